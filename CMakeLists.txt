@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.16)
+project(gap_monitor)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(diagnostic_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+# In the ROS wheels from PyPI, these targets name include folders that do not exist.
+foreach(package builtin_interfaces diagnostic_msgs geometry_msgs service_msgs std_msgs)
+  set(target ${package}::${package}__rosidl_generator_py)
+  if(TARGET ${target})
+    get_target_property(folders ${target} INTERFACE_INCLUDE_DIRECTORIES)
+    foreach(folder ${folders})
+      if(NOT EXISTS "${folder}")
+        set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
+      endif()
+    endforeach()
+  endif()
+endforeach()
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/EpisodeMetric.msg
+  msg/EpisodeRecord.msg
+  msg/GapAlert.msg
+  msg/GapTick.msg
+  DEPENDENCIES diagnostic_msgs std_msgs
+)
+
+# CMake refuses to export numpy's headers from a virtual environment inside the source folder.
+get_target_property(folders ${PROJECT_NAME}__rosidl_generator_py INTERFACE_INCLUDE_DIRECTORIES)
+if(folders MATCHES "numpy")
+  list(FILTER folders EXCLUDE REGEX "numpy")
+  set_target_properties(${PROJECT_NAME}__rosidl_generator_py PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${folders}")
+endif()
+
+# The generator has already claimed this Python package, so ament_python_install_package cannot.
+install(DIRECTORY gap_monitor/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
+  PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(PROGRAMS scripts/gap-monitor DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/gap-monitor DESTINATION bin)
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()

@@ -1,0 +1,23 @@
+"""A sim-to-real gap monitor. The names in ``__all__`` are public; all else is internal."""
+
+from importlib import import_module
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+# The generated ``gap_monitor.msg`` lives in the colcon install tree, not beside this file.
+__path__ = extend_path(__path__, __name__)
+
+__all__ = ["InputError", "__version__", "replay"]
+
+from gap_monitor.errors import InputError
+from gap_monitor.version import __version__
+
+if TYPE_CHECKING:
+    from gap_monitor.offline import replay
+
+
+def __getattr__(name: str) -> Any:
+    # Late, so that a subscriber importing ``gap_monitor.msg`` does not load MuJoCo and numba.
+    if name == "replay":
+        return import_module("gap_monitor.offline").replay
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,101 @@
+"""``demo`` and ``stand-in``."""
+
+import tempfile
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gap_monitor.cli.logs import read
+from gap_monitor.cli.printing import alert_line, episode_line, print_json, print_summary, say
+from gap_monitor.demo.plant import Fault, Plant
+from gap_monitor.demo.robots import robot_named, simulate
+from gap_monitor.diagnosis.baseline import save_baseline
+from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.logs.message_log import StreamLog
+from gap_monitor.offline import learn_baseline, replay_log
+from gap_monitor.ros import environment
+from gap_monitor.setting_up import Setup
+
+FAULT_AT, AFTER_FAULT = 15.0, 7.0
+#: s of a separate healthy run to learn from, when the fault comes too early to learn live.
+COMMISSIONING = 20.0
+
+
+def stand_in(args: Namespace) -> None:
+    kind, _ = robot_named(args.robot)
+    fault = kind.plan(args.fault, FAULT_AT if args.fault_at is None else args.fault_at)
+    environment.require()
+    from gap_monitor.ros.stand_in import run_stand_in
+
+    run_stand_in(kind(fault, args.seed), args.ros_args)
+
+
+def demo(args: Namespace) -> None:
+    kind, config = robot_named(args.robot)
+    start = args.fault_at
+    if start is None:
+        start = min(FAULT_AT, 0.7 * args.seconds) if args.seconds else FAULT_AT
+    seconds = args.seconds or start + AFTER_FAULT
+    fault = kind.plan(args.fault, start)
+    if fault and fault.start >= seconds:
+        say("The run ends before the fault would strike.")
+        fault = None
+    setup = Setup.load(config, args.set)
+    out = args.out or Path(tempfile.mkdtemp(prefix="gap_monitor_demo_"))
+    if fault:
+        say(f"Due at {fault.start:g} s, unknown to the monitor: {_words(fault)}.")
+        if fault.start < 1.3 * setup.config.detector.learning_time + 1:
+            say("That is too early to learn live, so a baseline comes first, from a healthy run.")
+            healthy = _log(kind(None, args.seed, run=1), COMMISSIONING, setup)
+            setup = replace(setup, healthy=learn_baseline(setup, [read(healthy)])[0])
+    if reason := environment.why_unavailable():
+        say(f"No ROS 2 here: {reason}. Running the same engine without ROS, in virtual time.")
+        result = replay_log(setup, _log(kind(fault, args.seed), seconds, setup), out, read)
+        del result["log"], result["notes"]
+    else:
+        result = _over_ros(args, setup, config, fault, seconds, out)
+    result |= {"transport": "none" if reason else "ros2", "fault": fault and fault._asdict()}
+    if args.json:
+        print_json(result)
+        return
+    print()
+    print_summary(result)
+    if fault:
+        after = [a["start"] - fault.start for a in result["alerts"] if a["start"] >= fault.start]
+        verdict = f"First alert {min(after):.2f} s later." if after else "No alert followed."
+        print(f"\nPlanted at {fault.start:g} s: {_words(fault)}. {verdict}")
+    print(f"Records and replays: {out}")
+
+
+def _words(fault: Fault) -> str:
+    return f"{fault.cause} of {fault.size:g} at {fault.where}"
+
+
+def _log(plant: Plant, seconds: float, setup: Setup) -> StreamLog:
+    return StreamLog(simulate(plant, seconds), seconds, setup.config, setup.robot.layout)
+
+
+def _over_ros(
+    args: Namespace, setup: Setup, config: Path, fault: Fault | None, seconds: float, out: Path
+) -> dict[str, Any]:
+    environment.isolate()
+    from gap_monitor.ros.demo import run_demo
+
+    monitor = ["run", str(config), f"--out={out}", *(f"--set={entry}" for entry in args.set)]
+    if setup.healthy:
+        save_baseline(
+            out / "baseline.json", setup.healthy, residual_settings(setup.config, setup.robot)
+        )
+        monitor.append(f"--baseline={out / 'baseline.json'}")
+    robot = ["stand-in", args.robot, f"--seed={args.seed}"]
+    robot += [f"--fault={fault.cause}", f"--fault-at={fault.start}"] if fault else ["--fault=none"]
+    say(f"Starting the robot and the monitor as two ROS 2 processes, for {seconds:g} s.")
+
+    def show(kind: str, event: Any) -> None:
+        if kind != "state":
+            say(f"  {alert_line(event) if kind == 'alert' else episode_line(event)}")
+        elif event[1] != "stale" or event[0] < seconds:  # It signs off as stale.
+            say(f"  {event[0]:.1f} s: {event[1]}")
+
+    return run_demo(monitor, robot, seconds, show)

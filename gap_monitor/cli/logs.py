@@ -1,0 +1,67 @@
+"""``replay`` and ``baseline``."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+
+from gap_monitor.cli.printing import (
+    alert_line,
+    print_json,
+    print_summary,
+    printable,
+    say,
+    with_progress,
+)
+from gap_monitor.diagnosis.baseline import check_replaceable, save_baseline
+from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.logs.base import Log
+from gap_monitor.logs.opening import open_logs
+from gap_monitor.offline import learn_baseline, replay_log
+from gap_monitor.setting_up import Setup
+from gap_monitor.streams.frame import Frame
+
+
+def read(log: Log) -> Iterator[Frame]:
+    return with_progress(log, log.frames())
+
+
+def replay(args: Namespace) -> None:
+    setup = Setup.load(args.config, args.set, args.baseline, allow_code=args.allow_code)
+    logs = open_logs(args.logs, setup.config, setup.robot.layout)
+    results = []
+    for log in logs:
+        with redirect_stdout(sys.stderr):  # A user's policy may print.
+            results.append(replay_log(setup, log, args.out, read))
+        for note in log.notes:
+            say(f"note: {note}")
+        if not args.json:
+            if len(logs) > 1:
+                print(printable(f"\n== {log.path}"))
+            print_summary(results[-1])
+    if args.json:
+        print_json(results[0] if len(results) == 1 else {"logs": results})
+
+
+def baseline(args: Namespace) -> None:
+    setup = Setup.load(args.config, args.set, allow_code=args.allow_code)
+    check_replaceable(args.output)
+    logs = open_logs(args.logs, setup.config, setup.robot.layout)
+    with redirect_stdout(sys.stderr):
+        healthy, alerts = learn_baseline(setup, [read(log) for log in logs])
+    save_baseline(args.output, healthy, residual_settings(setup.config, setup.robot))
+    for note in (note for log in logs for note in log.notes):
+        say(f"note: {note}")
+    for alert in alerts:
+        say(f"warning: these logs should be healthy, but have {alert_line(alert)}")
+    budget = setup.config.detector.false_alerts_per_hour
+    threshold = healthy.threshold(budget)
+    if args.json:
+        print_json(
+            {"baseline": str(args.output), "seconds": healthy.seconds, "threshold": threshold}
+        )
+        return
+    print(f"Wrote {args.output}, learned from {healthy.seconds:.0f} s of healthy running.")
+    print(f"For {budget:g} false alerts an hour, the threshold is {threshold:.1f} healthy spreads.")
+    if healthy.seconds * budget < 3600:
+        print(f"That is extrapolated: showing it would take over {1 / budget:.2g} h of logs.")

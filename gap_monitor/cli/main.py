@@ -1,0 +1,118 @@
+"""Arguments and exit status. The heavy imports wait until a command needs them."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from gap_monitor.errors import InputError
+from gap_monitor.version import __version__
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help")
+
+
+def _within(kind: type, low: float, high: float) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value: float = kind(text)
+        except ValueError:
+            value = math.nan
+        if not low <= value <= high:
+            whole = "whole " if kind is int else ""
+            raise argparse.ArgumentTypeError(f"{text!r} is no {whole}number from {low} to {high}")
+        return value
+
+    return parse
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="gap-monitor", description="A sim-to-real gap monitor.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, purpose: str) -> argparse.ArgumentParser:
+        own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        own.set_defaults(handler=handler)
+        if handler.startswith("demo"):
+            own.add_argument("robot", nargs="?", default="arm", help="the stand-in (default: arm)")
+            own.add_argument(
+                "--fault", metavar="CAUSE|none", help="what to plant; a wrong name lists all"
+            )
+            own.add_argument(
+                "--fault-at", type=_within(float, 0, 10**6), metavar="S", help="when it strikes"
+            )
+            own.add_argument(
+                "--seed", type=_within(int, 0, 2**32), default=0, metavar="N", help="picks the unit"
+            )
+        else:
+            own.add_argument("config", type=Path, metavar="CONFIG", help="the robot's YAML config")
+            own.add_argument(
+                "--allow-code", action="store_true", help="load Python code that CONFIG names"
+            )
+        if name != "stand-in":
+            own.add_argument(
+                "--set",
+                action="append",
+                default=[],
+                metavar="KEY=VALUE",
+                help="override a config entry",
+            )
+        return own
+
+    demo = command("demo", "demo:demo", "Run a stand-in robot and the monitor, and show the result")
+    demo.add_argument(
+        "--seconds", type=_within(float, 1, 10**6), metavar="N", help="how long to run"
+    )
+    run = command("run", "live:run", "Run the ROS 2 node")
+    play = command("play", "live:play", "Publish a log on the topics that CONFIG names")
+    play.add_argument("log", metavar="LOG", help="a bag, a CSV file or a replay")
+    baseline = command("baseline", "logs:baseline", "Learn what healthy looks like on this unit")
+    baseline.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    replay = command("replay", "logs:replay", "Run the monitor over logs, without ROS")
+    command("stand-in", "demo:stand_in", "Run only the demo's robot, as a ROS 2 node")
+    for own in (baseline, replay):
+        own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
+    for own in (run, replay):
+        own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
+    for own in (run, replay, demo):
+        own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
+    for own in (demo, replay, baseline):
+        own.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    split = words.index("--ros-args") if "--ros-args" in words else len(words)
+    # The matrices here are tiny; a spinning BLAS pool would only take a core from the controller.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        args = _parser().parse_args(words[:split])
+        args.ros_args = words[split:]
+        module, _, function = args.handler.partition(":")
+        getattr(import_module(f"gap_monitor.cli.{module}"), function)(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        print(f"gap-monitor: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except ModuleNotFoundError as error:
+        print(
+            f"gap-monitor: {error}. Install the Python packages as the README says", file=sys.stderr
+        )
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return 0

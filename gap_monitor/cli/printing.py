@@ -1,0 +1,102 @@
+"""Results and progress for people. Only results go to standard output."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.episodes.tracker import Record
+from gap_monitor.logs.base import Log
+
+_Item = TypeVar("_Item")
+
+
+def say(text: str) -> None:
+    tqdm.write(printable(text), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Names from someone else's files must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    print(json.dumps(result, indent=1, allow_nan=False))
+
+
+def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
+    """Show how much of a log has been read, once that has taken more than a moment."""
+    terminal = sys.stderr.isatty()
+    with tqdm(
+        total=1000,
+        desc=printable(log.path.name),
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left",
+        delay=1 if terminal else 3,
+        mininterval=0.2 if terminal else 3,
+        leave=False,
+    ) as bar:
+        for item in items:
+            if (done := int(1000 * log.progress)) > bar.n:
+                bar.update(done - bar.n)
+            yield item
+
+
+def alert_line(alert: Alert) -> str:
+    span = f"{alert['start']:.2f} s" + ("" if alert["end"] is None else f" to {alert['end']:.2f} s")
+    cause = " or ".join([alert["cause"], *alert["rivals"]])
+    return f"alert {alert['id']} at {span} ({alert['kind']}, {cause}): {alert['message']}"
+
+
+def episode_line(record: Record) -> str:
+    span = f"{record['start']:.1f} to {record['end']:.1f} s"
+    return f"{record['case_id']}, {span}, label {record['failure_label']}"
+
+
+def print_summary(result: dict[str, Any]) -> None:
+    horizon = f"{1e3 * result['horizon']:.0f} ms"
+    lines = [
+        f"Gap per channel: observed minus predicted {horizon} ahead, over {result['ticks']} ticks"
+    ]
+    rows = [["channel", "unit", "rms", "bias", "hold_rms", ""]]
+    for name, channel in result["channels"].items():
+        remark = "" if channel["has_skill"] else 'no better than "nothing changes"'
+        figures = [_figure(channel[key]) for key in ("rms", "bias", "hold_rms")]
+        rows.append([name, channel["unit"], *figures, remark])
+    lines += _table(rows)
+    lines += ["", "Alerts" if result["alerts"] else "No alerts"]
+    lines += [f"  {alert_line(alert)}" for alert in result["alerts"]]
+    needs: dict[str, list[str]] = {}
+    for item in result["not_testable"]:
+        cause = "changes" if item["cause"] == "unknown" else item["cause"]
+        needs.setdefault(item["needs"], []).append(cause)
+    lines += [f"  not tested: {', '.join(causes)} (needs {need})" for need, causes in needs.items()]
+    if result["episodes"]:
+        names = list(
+            dict.fromkeys(name for record in result["episodes"] for name in record["metrics"])
+        )
+        rows = [["case", "time", "label", *names]]
+        for record in result["episodes"]:
+            cells = [_paired(record["metrics"].get(name)) for name in names]
+            span = f"{record['start']:.0f}-{record['end']:.0f} s"
+            rows.append([record["case_id"], span, record["failure_label"], *cells])
+        lines += ["", "Episodes: the robot's value, and its gap (real minus sim)", *_table(rows)]
+    print(printable("\n".join(lines)))
+
+
+def _figure(value: float) -> str:
+    return f"{value:.3g}"
+
+
+def _paired(metric: dict[str, Any] | None) -> str:
+    if metric is None:
+        return "-"
+    gap = "no sim" if metric["gap"] is None else f"{metric['gap']:+.2g}"
+    return f"{metric['real']:.3g} ({gap})"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,0 +1,1 @@
+"""The YAML config: its declaration, and reading it."""

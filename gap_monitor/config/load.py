@@ -1,0 +1,81 @@
+"""From a file and ``--set`` overrides to a validated config."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from gap_monitor.config import document
+from gap_monitor.config.schema import Config
+from gap_monitor.errors import InputError
+from gap_monitor.files import read_text
+
+MAX_BYTES = 1 << 20
+_SHORT_FORMS = {"model": "path", "state": "topic", "command": "topic", "goal": "topic"}
+
+
+def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
+    """Read a config. Each override is ``KEY=VALUE``, with a dotted key and a YAML value."""
+    tree = document.parse(read_text("config", path, MAX_BYTES), str(path))
+    if not isinstance(tree, dict):
+        raise InputError(f"{path} is no config: it needs the keys rate, model, state and command")
+    if _spelling(tree, "name") not in tree:
+        tree["name"] = path.stem
+    for override in overrides:
+        _override(tree, override, path.parent)
+    try:
+        return Config.model_validate(tree, context={"folder": path.parent})
+    except ValidationError as error:
+        raise InputError(f"{path}: {_explain(error)}") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}: {str(error.filename)[:200]}") from None
+
+
+def _spelling(mapping: dict[str, Any], key: str) -> str:
+    return next((own for own in mapping if own.lower() == key.lower()), key)
+
+
+def _override(tree: dict[str, Any], override: str, folder: Path) -> None:
+    key, equals, text = override.partition("=")
+    if not equals or not key:
+        raise InputError(f"--set {override}: expected KEY=VALUE, such as twin.horizon=0.1")
+    value = document.parse(text, f"--set {key}")
+    # A path typed in a shell is usually meant from there; the config's folder comes first.
+    if key.endswith(".path") and isinstance(value, str) and not (folder / value).exists():
+        value = str(Path(value).absolute()) if Path(value).exists() else value
+    node: Any = tree
+    parts = key.strip().split(".")
+    for depth, part in enumerate(parts):
+        if isinstance(node, list) and len(node) == 1 and not part.isdecimal():
+            node = node[0]
+        slot: int | str
+        if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
+            slot = int(part)
+        elif isinstance(node, dict):
+            slot = _spelling(node, part)
+            node.setdefault(slot, None)
+        else:
+            raise InputError(f"--set {key}: {'.'.join(parts[:depth])} has no entry {part!r}")
+        if depth == len(parts) - 1:
+            node[slot] = value
+        elif node[slot] is None:
+            node[slot] = {}
+        elif isinstance(node[slot], str) and part in _SHORT_FORMS:
+            node[slot] = {_SHORT_FORMS[part]: node[slot]}
+        node = node[slot]
+
+
+def _explain(error: ValidationError) -> str:
+    problems = error.errors()
+    first = problems[0]
+    # The parts of a location that name a union's branches mean nothing to the user.
+    place = [str(part) for part in first["loc"] if "[" not in str(part) and part != "float"]
+    text = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "missing":
+        text = "is required"
+    elif any("tuple[" in str(part) for problem in problems[:3] for part in problem["loc"]):
+        text = "expected a number, a list with one for each joint, or numbers by joint name"
+    elif first["type"] != "value_error":
+        text = f"{text[0].lower()}{text[1:]}, not {str(first['input'])[:60]!r}"
+    return f"{'.'.join(place)}: {text}" if place else text

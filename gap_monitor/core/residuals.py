@@ -1,0 +1,138 @@
+"""Observed against predicted: residuals, their force equivalents and running statistics.
+
+NaN always means "not measured here"; invalid readings never get this far.
+"""
+
+import math
+
+import numpy as np
+
+from gap_monitor.core.jit import Floats, Ints, kernel
+
+POSITION, VELOCITY, EFFORT = range(3)
+COUNT, SUM, SQUARES, HOLD_SQUARES = range(4)
+#: Rows of a comparison.
+OBSERVED, PREDICTED, RESIDUAL, MEAN_RESIDUAL, HOLD_RESIDUAL = range(5)
+#: Columns of a feature row: the residual as a force; the terms that may explain its healthy value;
+#: and those that may explain its healthy spread. LINGERING is ACTIVITY, to be smoothed for longer.
+FORCE, ONE, SPEED, DIRECTION, LOAD, INERTIAL, SURGE, ACTIVITY, LINGERING, JOLT = range(10)
+FEATURES = 10
+#: rad/s or m/s, at which dry friction is taken to have mostly built up.
+SLIP_SPEED = 0.1
+
+
+@kernel("void(i8[:], f8[:, :], i8, i8, f8[:, :], f8[:], i8, f8[:, :])")
+def compare(
+    times: Ints,
+    rows: Floats,
+    start: int,
+    end: int,
+    path: Floats,
+    before: Floats,
+    window: int,
+    out: Floats,
+) -> None:
+    """Compare a frame's rows with a predicted path, sampled evenly from ``start`` to ``end``.
+
+    Per channel, ``out`` gets the newest reading, its prediction, their difference, the mean
+    difference over the ``window`` ns up to that reading, and the change since ``before``.
+    """
+    steps = len(path) - 1
+    out[:] = np.nan
+    for c in range(rows.shape[1]):
+        total, count, newest = 0.0, 0, 0
+        for i in range(len(times) - 1, -1, -1):
+            if math.isnan(rows[i, c]):
+                continue
+            if count and (newest - times[i] >= window or times[i] <= start):
+                break
+            place = max(0.0, (times[i] - start) / (end - start) * steps)
+            k = min(int(place), steps - 1)
+            predicted = path[k, c] + (place - k) * (path[k + 1, c] - path[k, c])
+            if count == 0:
+                newest = times[i]
+                out[OBSERVED, c] = rows[i, c]
+                out[PREDICTED, c] = predicted
+                out[RESIDUAL, c] = rows[i, c] - predicted
+                out[HOLD_RESIDUAL, c] = rows[i, c] - before[c]
+            total += rows[i, c] - predicted
+            count += 1
+        if count:
+            out[MEAN_RESIDUAL, c] = total / count
+
+
+@kernel("void(f8[:, :], f8[:])")
+def hold_latest(rows: Floats, held: Floats) -> None:
+    """Overwrite ``held`` with each channel's newest reading in ``rows``."""
+    for i in range(len(rows)):
+        for c in range(len(held)):
+            if not math.isnan(rows[i, c]):
+                held[c] = rows[i, c]
+
+
+@kernel("void(f8[:, :], f8[:, :])")
+def accumulate(comparison: Floats, sums: Floats) -> None:
+    """Add one comparison to the sums behind rms, bias and hold_rms."""
+    for c in range(comparison.shape[1]):
+        residual, hold = comparison[RESIDUAL, c], comparison[HOLD_RESIDUAL, c]
+        if not (math.isnan(residual) or math.isnan(hold)):
+            sums[COUNT, c] += 1.0
+            sums[SUM, c] += residual
+            sums[SQUARES, c] += residual * residual
+            sums[HOLD_SQUARES, c] += hold * hold
+
+
+@kernel("void(f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8[:, :], f8, f8[:, :])")
+def as_forces(
+    residual: Floats,
+    kinds: Ints,
+    dofs: Ints,
+    inertia: Floats,
+    springs: Floats,
+    motion: Floats,
+    span: float,
+    out: Floats,
+) -> None:
+    """Express each channel's residual as the constant force that would have caused it.
+
+    Over a span T, with inertia M, stiffness K and damping D (the rows of ``springs``), that is
+    (M/T + D) dv for velocities and (2M/T^2 + D/T + K) dq for positions. A push on one joint moves
+    them all; as a force it shows on that joint alone.
+
+    ``motion`` holds each degree of freedom's velocity at the start and at the end, its load
+    (gravity and Coriolis), and its surge: the rate of its commanded effort, which a delay turns
+    into residual. The command itself is no feature. In closed loop it answers a fault, so it would
+    explain the fault away.
+    """
+    size = len(inertia)
+    error = np.zeros((2, size))
+    activity, jolt = 0.0, 0.0
+    for c in range(len(residual)):
+        if kinds[c] != EFFORT and not math.isnan(residual[c]):
+            error[kinds[c], dofs[c]] = residual[c]
+    for d in range(size):
+        activity += (0.5 * (motion[0, d] + motion[1, d])) ** 2
+        jolt += motion[3, d] ** 2
+    for c in range(len(residual)):
+        d = dofs[c]
+        momentum, inertial = 0.0, 0.0
+        for other in range(size):
+            inertial += inertia[d, other] * (motion[1, other] - motion[0, other]) / span
+            if kinds[c] != EFFORT:
+                momentum += inertia[d, other] * error[kinds[c], other]
+        if kinds[c] == POSITION:
+            force = 2 * momentum / span**2 + (springs[1, d] / span + springs[0, d]) * residual[c]
+        elif kinds[c] == VELOCITY:
+            force = momentum / span + springs[1, d] * residual[c]
+        else:
+            force = residual[c]
+        speed = 0.5 * (motion[0, d] + motion[1, d])
+        out[c, FORCE] = force
+        out[c, ONE] = 1.0
+        out[c, SPEED] = speed
+        out[c, DIRECTION] = math.tanh(speed / SLIP_SPEED)
+        out[c, LOAD] = motion[2, d]
+        out[c, INERTIAL] = inertial
+        out[c, SURGE] = motion[3, d]
+        out[c, ACTIVITY] = out[c, LINGERING] = math.sqrt(activity)
+        out[c, JOLT] = math.sqrt(jolt)

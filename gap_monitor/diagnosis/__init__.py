@@ -1,0 +1,1 @@
+"""From residuals and findings to alerts."""

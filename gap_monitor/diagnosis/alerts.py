@@ -1,0 +1,123 @@
+"""The life of alerts: raised, reworded, cleared."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, TypedDict
+
+from gap_monitor.core.snapshot import Stateful
+from gap_monitor.diagnosis.rules import RULES, SINGLE_ALERT_CHECKS
+from gap_monitor.streams.frame import SECOND, Finding, nanoseconds
+
+#: An open alert is reworded at most this often.
+REWORD_PERIOD = SECOND // 2
+#: An estimate that moves by less than this share is not worth a new message.
+NOTABLE_SHARE = 0.25
+
+
+class Alert(TypedDict):
+    """The fields of ``GapAlert`` and of the JSON. Times are s from the first state sample."""
+
+    id: int
+    start: float
+    end: float | None
+    kind: str
+    level: str
+    label: str
+    cause: str
+    rivals: list[str]
+    where: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    unit: str
+    explained: float | None
+    message: str
+
+
+class AlertBook(Stateful):
+    """An alert changes only when an event says so, so subscribers and replays agree."""
+
+    MEMORY = ("_entries", "_raised")
+
+    def __init__(self) -> None:
+        self._entries: dict[str, dict[str, Any]] = {}
+        self._raised = 0
+
+    @property
+    def open(self) -> list[Alert]:
+        return [entry["alert"] for entry in self._entries.values() if entry["alert"]]
+
+    def of_checks(self, *checks: str) -> list[Alert]:
+        entries = (
+            entry for entry in self._entries.values() if RULES[entry["rule"]].check in checks
+        )
+        return [entry["alert"] for entry in entries if entry["alert"]]
+
+    def has(self, rule: str) -> bool:
+        return any(entry["rule"] == rule and entry["alert"] for entry in self._entries.values())
+
+    def update(
+        self, time: int, findings: Iterable[Finding], checks: Collection[str]
+    ) -> list[Alert]:
+        """Take what the ``checks`` that ran found. Returns each alert that changed."""
+        events: list[Alert] = []
+        found: dict[str, Finding] = {}
+        for finding in findings:
+            check = RULES[finding.rule].check
+            single = check in SINGLE_ALERT_CHECKS
+            found.setdefault(check if single else f"{finding.rule} {finding.where}", finding)
+        for key, finding in found.items():
+            entry = self._entries.setdefault(
+                key, {"since": time, "alert": None, "rule": finding.rule}
+            )
+            entry["seen"] = time
+            old: Alert | None = entry["alert"]
+            if old is None and time - entry["since"] >= nanoseconds(RULES[finding.rule].onset):
+                self._raised += 1
+                new = _word(finding, self._raised, time / SECOND)
+            elif old and time - entry["worded"] >= REWORD_PERIOD and _differs(old, finding):
+                new = _word(finding, old["id"], old["start"])
+            else:
+                continue
+            entry.update(alert=new, worded=time, rule=finding.rule)
+            events.append(new)
+        for key in [key for key in self._entries if key not in found]:
+            entry = self._entries[key]
+            rule = RULES[entry["rule"]]
+            if entry["alert"] is None:
+                del self._entries[key]
+            elif rule.check not in checks:
+                entry["seen"] = time
+            elif time - entry["seen"] >= nanoseconds(rule.release):
+                cleared: Alert = self._entries.pop(key)["alert"].copy()
+                cleared["end"] = time / SECOND
+                events.append(cleared)
+        return events
+
+
+def _differs(alert: Alert, finding: Finding) -> bool:
+    named = (RULES[finding.rule].cause, finding.where, list(finding.rivals))
+    if named != (alert["cause"], alert["where"], alert["rivals"]):
+        return True
+    old, new = alert["estimate"], finding.estimate
+    return old is not None and new is not None and abs(new - old) > NOTABLE_SHARE * abs(old)
+
+
+def _word(finding: Finding, number: int, start: float) -> Alert:
+    rule = RULES[finding.rule]
+    return Alert(
+        id=number,
+        start=start,
+        end=None,
+        kind=rule.kind,
+        level=rule.level,
+        label=rule.label,
+        cause=rule.cause,
+        rivals=list(finding.rivals),
+        where=finding.where,
+        estimate=None if finding.estimate is None else float(finding.estimate),
+        low=None,
+        high=None,
+        unit=finding.unit,
+        explained=finding.explained,
+        message=f"{finding.text}. {rule.remedy}",
+    )

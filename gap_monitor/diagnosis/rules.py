@@ -1,0 +1,127 @@
+"""The one table of alerts. ``docs/alerts.md`` is generated from it."""
+
+from dataclasses import dataclass
+
+LABELS = {
+    "dynamics": (
+        "payload", "joint_friction", "actuator_strength", "inertia", "drag", "backlash", "geometry",
+    ),
+    "actuation_delay": ("command_delay", "actuator_lag"),
+    "controller_limits": ("saturation", "control_rate", "command_jump"),
+    "contact": ("surface_friction", "external_force"),
+    "sensing": (
+        "sensor_bias", "sensor_drift", "sensor_scale", "sensor_noise", "sensor_frozen",
+        "sensor_delay", "sensor_frame", "sensor_stale", "localization",
+    ),
+    "contract": (
+        "joint_order", "action_scale", "action_offset", "observation", "gains", "second_commander",
+    ),
+    "monitor": ("overloaded", "twin_diverged", "policy_error", "disk"),
+    "other": ("unknown",),
+}  # fmt: skip
+LEVELS = ("info", "warn", "error")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How one kind of finding becomes an alert."""
+
+    check: str  # While this check cannot run, its alerts neither clear nor change.
+    kind: str
+    level: str
+    cause: str
+    onset: float  # s that a finding must last to raise the alert.
+    release: float  # s that it must be gone to clear it.
+    meaning: str
+    remedy: str
+
+    @property
+    def label(self) -> str:
+        return next(label for label, causes in LABELS.items() if self.cause in causes)
+
+
+#: These checks find one thing at a time, so a new finding rewords their open alert.
+SINGLE_ALERT_CHECKS = ("change", "policy")
+
+RULES = {
+    "change": Rule(
+        "change", "change", "warn", "unknown", 0.0, 0.0,
+        "The step twin's residual left what this unit showed when healthy.",
+        "Look for a load, contact or a failing drive there.",
+    ),
+    "stale": Rule(
+        "input", "data", "error", "sensor_stale", 0.0, 0.0,
+        "A topic has been silent for longer than its timeout.",
+        "Check its publisher and the network.",
+    ),
+    "invalid": Rule(
+        "input", "data", "error", "sensor_stale", 0.0, 0.5,
+        "A message held NaN or a huge value, or could not be read.",
+        "Check the driver, and the topic's type and joints in the config.",
+    ),
+    "frozen": Rule(
+        "stream", "data", "error", "sensor_frozen", 0.0, 0.25,
+        "A joint's position stays the same to the bit while its velocity says that it moves.",
+        "Check the encoder and its bus.",
+    ),
+    "sensor_scale": Rule(
+        "stream", "standing", "warn", "sensor_scale", 0.0, 1.0,
+        "A joint's velocity is not the rate of its position.",
+        "Check units, signs and gear ratios in the driver.",
+    ),
+    "state_rate": Rule(
+        "stream", "data", "warn", "sensor_stale", 1.2, 1.0,
+        "A topic arrives more slowly than declared.",
+        "Check CPU and network load, or correct the rate in the config.",
+    ),
+    "control_rate": Rule(
+        "stream", "standing", "warn", "control_rate", 0.8, 1.0,
+        "Commands are not sent at the declared rate.",
+        "Check the controller's timer and load.",
+    ),
+    "second_commander": Rule(
+        "stream", "standing", "error", "second_commander", 1.0, 1.0,
+        "A command topic has more publishers than declared.",
+        "Stop the other controller, or raise command.publishers.",
+    ),
+    "action_scale": Rule(
+        "policy", "standing", "error", "action_scale", 0.0, 1.0,
+        "The commands sent are a multiple of the policy's actions.",
+        "Compare the deployed action scale with training.",
+    ),
+    "action_offset": Rule(
+        "policy", "standing", "error", "action_offset", 0.0, 1.0,
+        "The commands sent differ from the policy's by a constant.",
+        "Compare the deployed default pose with training.",
+    ),
+    "joint_order": Rule(
+        "policy", "standing", "error", "joint_order", 0.0, 1.0,
+        "Joints get each other's actions.",
+        "Compare the driver's joint order with training.",
+    ),
+    "observation": Rule(
+        "policy", "standing", "error", "observation", 0.0, 1.0,
+        "The commands sent are not the policy's, and no scale, offset or order explains it.",
+        "Compare the deployed observation and policy file with training.",
+    ),
+    "twin_diverged": Rule(
+        "twin", "data", "error", "twin_diverged", 0.0, 1.0,
+        "A twin's simulation blew up.",
+        "Check the gains, the units of state and commands, and the time step.",
+    ),
+    "policy_error": Rule(
+        "twin", "data", "error", "policy_error", 0.0, 1.0,
+        "The monitor's copy of the policy raised or returned no usable action.",
+        "Check the policy and its observation in the config.",
+    ),
+    "overloaded": Rule(
+        "input", "data", "warn", "overloaded", 0.0, 1.0,
+        "The monitor fell behind and skipped ticks.",
+        "Lower rate or twin.horizon, or free some CPU.",
+    ),
+    "disk": Rule(
+        "input", "data", "warn", "disk", 0.0, 0.0,
+        "Records or replays cannot be written. Monitoring goes on.",
+        "Free some space, or choose another output folder.",
+    ),
+}  # fmt: skip

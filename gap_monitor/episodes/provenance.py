@@ -1,0 +1,53 @@
+"""Hashes that say what a result was computed from. Where files lie does not enter them."""
+
+import hashlib
+import json
+from typing import Any
+
+import mujoco
+
+from gap_monitor.config.schema import Config
+from gap_monitor.episodes.evaluator import METRIC_HASH
+from gap_monitor.policy.contract import Policy
+from gap_monitor.twin.robot import Robot
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def provenance(config: Config, robot: Robot, policy: Policy | None) -> dict[str, str]:
+    """The identifying fields of a record."""
+    hashes = {
+        "model_hash": robot.hash,
+        "policy_hash": policy.network.hash if policy else "",
+        "metric_hash": METRIC_HASH,
+    }
+    settings = config.model_dump(
+        mode="json",
+        exclude_defaults=True,
+        exclude={"name": True, "csv": True, "model": {"path"}, "policy": {"path", "callable"}},
+    )
+    return {
+        "robot_id": config.name,
+        "policy_id": policy.network.name if policy else "",
+        "simulator": f"MuJoCo {mujoco.__version__}",
+        "config_hash": digest([settings, hashes]),
+        **hashes,
+    }
+
+
+def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
+    """The settings that change residuals, and so bind a baseline."""
+    return {
+        "model": robot.hash,
+        "channels": list(robot.layout.state),
+        "rate": config.rate,
+        "twin.horizon": config.horizon,
+        "twin.command_delay": config.twin.command_delay,
+        "twin.timestep": config.twin.timestep,
+        "actuators.mode": list(robot.actuators.modes),
+        "actuators.kp": robot.actuators.kp.tolist(),
+        "actuators.kd": robot.actuators.kd.tolist(),
+        "actuators.effort_limit": robot.actuators.limits,
+    }

@@ -1,0 +1,77 @@
+"""Reading text as editors save it, and writing files whole or not at all."""
+
+import codecs
+import os
+from pathlib import Path
+
+from gap_monitor.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def encoding_of(head: bytes) -> str:
+    """The encoding of a text file that starts with these bytes."""
+    for mark, name in _MARKS:
+        if head.startswith(mark):
+            return name
+    if head[1:8:2] == bytes(4) and all(head[0:8:2]):
+        return "utf-16-le"
+    if head[0:8:2] == bytes(4) and all(head[1:8:2]):
+        return "utf-16-be"
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def missing(what: str, path: Path) -> InputError:
+    """The error for a path that does not exist, listing what does exist near it."""
+    folder = next(parent for parent in path.absolute().parents if os.path.isdir(parent))
+    try:
+        names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+    except OSError:
+        names = []
+    alike = [name for name in names if path.suffix and name.endswith(path.suffix)]
+    listed = ", ".join((alike or names)[:20]) or "nothing"
+    return InputError(f"{what} {path} does not exist. {folder} holds: {listed}")
+
+
+def read_bytes(what: str, path: Path, limit: int) -> bytes:
+    """The content of a file of at most ``limit`` bytes."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except FileNotFoundError:
+        raise missing(what, path) from None
+    except OSError as error:
+        raise InputError(f"cannot read {what} {path}: {error.strerror}") from None
+    if len(content) > limit:
+        raise InputError(f"{what} {path} is over the limit of {limit >> 20} MB")
+    return content
+
+
+def read_text(what: str, path: Path, limit: int) -> str:
+    """The text of a file of at most ``limit`` bytes, in whichever encoding it was saved."""
+    content = read_bytes(what, path, limit)
+    return content.decode(encoding_of(content), errors="replace")
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a failure leaves the old one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

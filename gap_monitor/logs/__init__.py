@@ -1,0 +1,1 @@
+"""Reading CSV logs and bags, and writing and reading the monitor's own replays."""

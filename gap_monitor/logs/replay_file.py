@@ -1,0 +1,225 @@
+"""The monitor's own replays: MCAP files that hold the frames exactly as it got them.
+
+Each file starts with a snapshot of the engine, so it gives the live verdict on its own, even if
+it begins in the middle of a run. ``docs/formats.md`` describes the layout.
+"""
+
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap import records
+from mcap.writer import Writer
+from rosbags.serde import SerdeError
+from rosbags.typesys import get_types_from_msg
+
+from gap_monitor.config.schema import Config
+from gap_monitor.errors import InputError
+from gap_monitor.logs.base import Log
+from gap_monitor.logs.storage import MAX_RECORD, mcap_records
+from gap_monitor.streams.frame import Frame, Layout, Sample, Series
+from gap_monitor.streams.messages import typestore
+from gap_monitor.version import __version__
+
+FORMAT = "gap_monitor.replay"
+VERSION = 1
+TOPIC = "/gap_monitor/frames"
+FRAME_TYPE = "gap_monitor/msg/ReplayFrame"
+FRAME_DEFINITION = """\
+int64 time
+int64 stamp
+int64[] state_times
+float64[] state
+int64[] command_times
+float64[] command
+int64[] goal_times
+float64[] goal
+float64[] ages
+int64[] counts
+float64[] gaps
+int64[] publishers
+int64[] invalid_sources
+string[] invalid
+bool jumped
+bool shed
+string disk_error
+"""
+GROUPS = ("state", "command", "goal")
+
+
+@cache
+def _frame_class() -> Any:
+    typestore().register(get_types_from_msg(FRAME_DEFINITION, FRAME_TYPE))
+    return typestore().types[FRAME_TYPE]
+
+
+def _shape(config: Config, layout: Layout) -> dict[str, list[str]]:
+    """What a frame's columns mean."""
+    topics = [source.topic for source in config.sources]
+    return {group: list(layout.signals(group)) for group in GROUPS} | {"topics": topics}
+
+
+class ReplayWriter:
+    """Writes one file. Every method may raise OSError."""
+
+    def __init__(
+        self,
+        path: Path,
+        config: Config,
+        layout: Layout,
+        about: dict[str, str],
+        snapshot: dict[str, Any],
+    ) -> None:
+        self.path = path
+        self._file = path.open("xb")
+        self._epoch: int | None = None
+        self._writer = writer = Writer(self._file)
+        writer.start("ros2", f"gap_monitor {__version__}")
+        shape = json.dumps(_shape(config, layout))
+        writer.add_metadata(FORMAT, about | {"version": str(VERSION), "shape": shape})
+        packed = zlib.compress(json.dumps(snapshot).encode(), 1)
+        writer.add_attachment(0, 0, "snapshot", "application/zlib", packed)
+        schema = writer.register_schema(FRAME_TYPE, "ros2msg", FRAME_DEFINITION.encode())
+        self._channel = writer.register_channel(TOPIC, "cdr", schema)
+
+    def write(self, frame: Frame) -> None:
+        series = [frame.state, frame.command, frame.goal]
+        message = _frame_class()(
+            frame.time,
+            frame.stamp,
+            *(array for times, rows in series for array in (times, rows.ravel())),
+            frame.ages,
+            frame.counts,
+            frame.gaps,
+            frame.publishers,
+            np.array([source for source, _ in frame.invalid], np.int64),
+            [text for _, text in frame.invalid],
+            frame.jumped,
+            frame.shed,
+            frame.disk_error,
+        )
+        if self._epoch is None:
+            self._epoch = max(0, frame.stamp - frame.time)
+        raw = bytes(typestore().serialize_cdr(message, FRAME_TYPE))
+        self._writer.add_message(
+            self._channel, self._epoch + frame.time, raw, self._epoch + frame.time
+        )
+
+    def flush(self) -> None:
+        self._writer.flush()
+
+    def close(self) -> None:
+        with self._file:
+            self._writer.finish()
+            self._file.flush()
+            os.fsync(self._file.fileno())
+
+
+@dataclass(frozen=True)
+class ReplayPart:
+    """One file, and the metadata at its start."""
+
+    path: Path
+    about: dict[str, str]
+
+    @classmethod
+    def of(cls, path: Path) -> "ReplayPart | None":
+        """None if the file is not a replay."""
+        if path.suffix.lower() != ".mcap" or not path.is_file():
+            return None
+        for count, (record, _) in enumerate(mcap_records(path, [])):
+            if isinstance(record, records.Metadata) and record.name == FORMAT:
+                if record.metadata.get("version") != str(VERSION):
+                    raise InputError(f"{path} comes from a newer gap_monitor; upgrade to read it")
+                return cls(path, record.metadata)
+            if count:
+                break
+        return None
+
+    def follows(self, other: "ReplayPart") -> bool:
+        """Whether this file carries on exactly where the other stops."""
+        return self.about.get("follows") == other.about.get("id")
+
+
+class ReplayLog(Log):
+    """Consecutive files of one run."""
+
+    def __init__(self, parts: Sequence[ReplayPart], config: Config, layout: Layout) -> None:
+        super().__init__(parts[0].path, config, layout)
+        self.about = parts[0].about
+        self._parts = parts
+        try:
+            saved, own = dict(json.loads(self.about["shape"])), _shape(config, layout)
+            for key, names in own.items():
+                if len(saved[key]) != len(names) or (key != "topics" and saved[key] != names):
+                    raise InputError(
+                        f"{self.path} was recorded with other {key} than the config has: "
+                        f"{', '.join(saved[key]) or 'none'}"
+                    )
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path} is damaged: its metadata cannot be read") from None
+
+    def snapshot(self) -> Any:
+        """The engine's memory before the first frame. Raises ValueError if that is lost."""
+        for record, _ in mcap_records(self.path, self.notes):
+            if isinstance(record, records.Attachment):
+                try:
+                    return json.loads(zlib.decompressobj().decompress(record.data, MAX_RECORD))
+                except zlib.error:
+                    break
+        raise ValueError
+
+    def frames(self) -> Iterator[Frame]:
+        _frame_class()
+        for done, part in enumerate(self._parts):
+            for record, share in mcap_records(part.path, self.notes):
+                self.progress = (done + share) / len(self._parts)
+                if isinstance(record, records.Message):
+                    try:
+                        yield self._frame(typestore().deserialize_cdr(record.data, FRAME_TYPE))
+                    except (SerdeError, ValueError, AssertionError):
+                        raise InputError(
+                            f"{part.path} is damaged: a frame cannot be read"
+                        ) from None
+
+    def _frame(self, message: Any) -> Frame:
+        series = []
+        for group in GROUPS:
+            times = np.array(getattr(message, f"{group}_times"), np.int64)
+            rows = np.array(getattr(message, group), float)
+            series.append(Series(times, rows.reshape(len(times), len(self._layout.signals(group)))))
+        sources = len(self._config.sources)
+        if any(not 0 <= source < sources for source in message.invalid_sources):
+            raise ValueError
+        return Frame(
+            message.time,
+            message.stamp,
+            series[0],
+            series[1],
+            series[2],
+            np.array(message.ages, float).reshape(sources),
+            np.array(message.counts, np.int64).reshape(sources),
+            np.array(message.gaps, float).reshape(sources),
+            np.array(message.publishers, np.int64).reshape(sources),
+            tuple(zip(message.invalid_sources.tolist(), message.invalid, strict=True)),
+            message.jumped,
+            message.shed,
+            message.disk_error,
+        )
+
+    def samples(self) -> Iterator[Sample]:
+        for frame in self.frames():
+            found = []
+            for index, source in enumerate(self._config.sources):
+                for time, row in zip(*getattr(frame, source.GROUP), strict=True):
+                    columns = np.flatnonzero(~np.isnan(row))
+                    stamp = int(time) + frame.stamp - frame.time
+                    own = tuple(columns.tolist())
+                    found.append(Sample(index, own, row[columns], stamp, stamp, int(time)))
+            yield from sorted(found, key=lambda sample: sample.arrived)

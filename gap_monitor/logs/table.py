@@ -1,0 +1,109 @@
+"""A CSV file as people save it: any common encoding and separator, with titles and blank rows."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from gap_monitor.errors import InputError, unknown
+from gap_monitor.files import encoding_of
+
+SEPARATORS = ",;\t| "
+MAX_TITLE_LINES = 200
+MAX_LINE = 1 << 20
+
+
+def fold(name: str) -> str:
+    """A header without the differences that people do not mean."""
+    return re.sub(r"[\s_\-]+", "_", name.strip("\ufeff#% \t\xa0\"'").casefold())
+
+
+class Table:
+    """Finds the header row by the columns that are wanted, then yields the rows below it."""
+
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
+        self.path = path
+        self._size = max(1, path.stat().st_size)
+        self._file = path.open("rb")
+        try:
+            encoding = encoding_of(self._file.read(1 << 16))
+            self._file.seek(0)
+            self._text = io.TextIOWrapper(self._file, encoding, errors="replace", newline=None)
+            lines = self._lines()
+            top = list(islice(lines, MAX_TITLE_LINES))
+            self._header_line, separator, self.header = self._find_header(top, wanted)
+        except BaseException:
+            self._file.close()
+            raise
+        self._rest = chain(top[self._header_line :], lines)
+        self._separator = separator
+        self._folded = [fold(name) for name in self.header]
+
+    def close(self) -> None:
+        self._text.close()
+
+    @property
+    def progress(self) -> float:
+        return self._file.tell() / self._size
+
+    def column(self, name: str) -> int:
+        exact = [i for i, own in enumerate(self.header) if own.strip() == name]
+        found = exact or [i for i, own in enumerate(self._folded) if own == fold(name)]
+        if not found:
+            raise InputError(f"{self.path}: {unknown('column', name, filter(None, self.header))}")
+        if len(found) > 1:
+            raise InputError(f"{self.path} has {len(found)} columns named {name!r}")
+        return found[0]
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Line number and cells of each row that is not blank, a comment or the header again."""
+        reader = _reader(self._rest, self._separator)
+        try:
+            for cells in reader:
+                first = next((cell for cell in cells if cell.strip()), "#").lstrip()
+                if first[0] == "#" and first.upper() != "#N/A":
+                    continue
+                if first[0].isdigit() or [fold(cell) for cell in cells] != self._folded:
+                    yield self._header_line + reader.line_num, cells
+        except csv.Error as error:
+            line = self._header_line + reader.line_num
+            raise InputError(f"{self.path}, line {line}: {error}") from None
+
+    def _lines(self) -> Iterator[str]:
+        while line := self._text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise InputError(f"{self.path} has a line over the limit of {MAX_LINE} characters")
+            yield line.strip("\x00\x1a\ufeff")
+
+    def _find_header(self, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+        if not any(line.strip() for line in lines):
+            raise InputError(f"{self.path} is empty")
+        if any("\x00" in line for line in lines[:5]):
+            raise InputError(f"{self.path} is not a text file. Save a spreadsheet as CSV first")
+        names = {fold(name) for name in wanted}
+        best: tuple[tuple[int, int], int, str, list[str]] = ((-1, 0), 0, ",", [])
+        for number, line in enumerate(lines, 1):
+            for separator in SEPARATORS:
+                try:
+                    bare = line.lstrip("#% ") if separator == " " else line
+                    cells: list[str] = next(_reader(iter([bare]), separator), [])
+                except csv.Error:
+                    continue
+                folded = [fold(cell) for cell in cells]
+                # With no name found, the wordiest row is the one to list in the error.
+                words = sum(cell[:1].isalpha() for cell in folded) * (separator != " ")
+                rank = (len(names.intersection(folded)), words)
+                if rank > best[0]:
+                    best = (rank, number, separator, cells)
+            if best[0][0] == len(names):
+                break
+        return best[1:]
+
+
+def _reader(lines: Iterator[str], separator: str) -> Any:
+    if separator == " ":
+        lines = (line.strip() for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)

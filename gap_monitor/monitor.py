@@ -1,0 +1,212 @@
+"""The engine: frames in; comparisons, alerts and records out. No clock, no ROS, no files."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gap_monitor.config.schema import Config
+from gap_monitor.core import residuals
+from gap_monitor.core.history import History
+from gap_monitor.core.snapshot import Stateful
+from gap_monitor.diagnosis.alerts import Alert, AlertBook
+from gap_monitor.diagnosis.change import ChangeDetector
+from gap_monitor.diagnosis.contract import contract_finding
+from gap_monitor.diagnosis.healthy import Healthy
+from gap_monitor.episodes.provenance import provenance
+from gap_monitor.episodes.tracker import EpisodeTracker, Record
+from gap_monitor.policy.check import PolicyCheck
+from gap_monitor.policy.contract import Policy, PolicyError
+from gap_monitor.streams.check import StreamCheck
+from gap_monitor.streams.frame import SECOND, Finding, Frame, nanoseconds
+from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.step import Prediction, StepTwin
+
+#: With no prediction for this long, the monitor is waiting, whatever it last concluded.
+PATIENCE = SECOND // 2
+
+
+@dataclass
+class Tick:
+    """What one frame led to."""
+
+    frame: Frame
+    prediction: Prediction | None = None
+    alerts: list[Alert] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+
+
+class Monitor(Stateful):
+    """The same frames always give the same results, live or from a file."""
+
+    MEMORY = (
+        *("streams", "_twin", "detector", "alerts", "episodes", "_commands", "_goals"),
+        *("_predicted_at", "_time"),
+    )
+
+    def __init__(
+        self,
+        config: Config,
+        robot: Robot,
+        healthy: Healthy | None = None,
+        *,
+        allow_code: bool = False,
+    ) -> None:
+        self.config, self.robot = config, robot
+        self.layout = layout = robot.layout
+        self.policy = (
+            Policy(config.policy, layout, allow_code=allow_code) if config.policy else None
+        )
+        self.provenance = provenance(config, robot, self.policy)
+        self.streams = StreamCheck(config, layout)
+        self.detector = ChangeDetector(config, robot, healthy)
+        self.alerts = AlertBook()
+        self.episodes = EpisodeTracker(config, robot, self.policy, self.provenance)
+        self.policy_check = PolicyCheck(config, layout, self.policy) if self.policy else None
+        self._twin = StepTwin(config, robot)
+        fastest = sum(source.rate or 2000 for source in config.command)
+        span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
+        self._commands = History(round(2 * span * fastest) + 64, len(layout.command))
+        self._goals = History(64, len(layout.goal))
+        self._predicted_at: int | None = None
+        self._time = 0
+        self._sums = np.zeros((4, len(layout.state)))
+        self.ticks = self.shed = 0
+
+    def step(self, frame: Frame) -> Tick:
+        tick = Tick(frame)
+        self._time = frame.time
+        self.ticks += bool(len(frame.state.times))
+        self.shed += frame.shed
+        findings = self.streams.blinding(frame)
+        if frame.shed:
+            findings.append(Finding("overloaded", "monitor", "The monitor cannot keep up"))
+        blind = bool(findings) or not len(frame.state.times)
+        if frame.disk_error:
+            findings.append(Finding("disk", "monitor", f"Recording fails: {frame.disk_error}"))
+        if blind or frame.jumped:
+            self._interrupt(frame)
+        self._commands.extend(*frame.command)
+        self._goals.extend(*frame.goal)
+        checks = {"input"}
+        if not blind:
+            findings += self._check(tick, checks)
+        tick.alerts = self.alerts.update(frame.time, findings, checks)
+        self.episodes.note(self.alerts.open)
+        if blind or frame.jumped:
+            tick.records = self.episodes.close("interruption")
+        elif self.episodes.is_due():
+            tick.records = self.episodes.close("time")
+        return tick
+
+    def finish(self) -> list[Record]:
+        """End the open episode, as the input has ended."""
+        return self.episodes.close("stop")
+
+    def _interrupt(self, frame: Frame) -> None:
+        for part in (self.streams, self._twin, self.detector, self.policy_check):
+            if part:
+                part.interrupt()
+        self._predicted_at = None
+        if not len(frame.state.times):
+            self._commands.clear()  # A robot that comes back may have forgotten them too.
+
+    def _check(self, tick: Tick, checks: set[str]) -> list[Finding]:
+        """Run every check that can run on this frame, and add their names to ``checks``."""
+        frame = tick.frame
+        findings = self.streams.step(frame)
+        checks.update(("stream", "twin"))
+        try:
+            tick.prediction = self._twin.step(frame, self._commands, self._longest_hold())
+        except DivergedError as error:
+            findings.append(Finding("twin_diverged", "monitor", f"The twin diverged: {error}"))
+            self._twin.interrupt()
+            self.detector.interrupt()
+        if tick.prediction:
+            self._predicted_at = frame.time
+            residuals.accumulate(tick.prediction.comparison, self._sums)
+            judged, change = self.detector.step(tick.prediction.features, may_learn=self.can_see)
+            checks.update(["change"] * judged)
+            findings += [change] if change else []
+        if self.policy and self.policy_check:
+            try:
+                self.policy_check.step(frame, self._goals)
+                checks.add("policy")
+                broken = contract_finding(frame.time, self.policy_check.pairs, self.policy)
+                findings += [broken] if broken else []
+            except PolicyError as error:
+                findings.append(Finding("policy_error", "monitor", f"The policy {error}"))
+        if not frame.jumped and (tick.prediction or self._can_continue_episode()):
+            twin = self._twin
+            self.episodes.step(frame, twin.readings, twin.state, self._commands, self._goals)
+        if self.episodes.failure:
+            findings.append(Finding(self.episodes.failure[0], "monitor", self.episodes.failure[1]))
+        return findings
+
+    def _can_continue_episode(self) -> bool:
+        return self.episodes.is_open and len(self._commands) > 0
+
+    def _longest_hold(self) -> int:
+        """How long a command can be held before the next one must have been lost, in ns."""
+        first = len(self.config.state)
+        periods = [
+            1 / min(source.rate, measured if measured > 0 else source.rate)
+            for source, measured in zip(
+                self.config.command, self.streams.rates[first:], strict=False
+            )
+            if source.rate
+        ]
+        if not periods:
+            return 2**62
+        return nanoseconds(max(1.75 * min(periods), min(periods) + 0.01))
+
+    @property
+    def can_see(self) -> bool:
+        """Whether the data is sound enough to learn from."""
+        return not any(a["kind"] == "data" and a["level"] == "error" for a in self.alerts.open)
+
+    @property
+    def state(self) -> str:
+        """One word for the operator. Only ``healthy`` means that all is known to be well."""
+        alerts = [alert for alert in self.alerts.open if alert["level"] != "info"]
+        if self.alerts.has("overloaded"):
+            return "overloaded"
+        if self.alerts.has("stale") or self.alerts.has("invalid"):
+            return "stale"
+        if any(alert["kind"] != "data" for alert in alerts):
+            return "gap"
+        if any(alert["cause"] != "disk" for alert in alerts):
+            return "stale"
+        patience = max(PATIENCE, nanoseconds(3 * self.config.horizon))
+        if self._predicted_at is None or self._time - self._predicted_at > patience:
+            return "waiting"
+        return "healthy" if self.detector.healthy else "learning"
+
+    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """The channels compared so far, and their rms, bias and hold_rms as three rows."""
+        seen = np.flatnonzero(self._sums[residuals.COUNT])
+        means = self._sums[:, seen] / self._sums[residuals.COUNT, seen]
+        rms, hold = np.sqrt(means[[residuals.SQUARES, residuals.HOLD_SQUARES]])
+        return seen, np.array([rms, means[residuals.SUM], hold])
+
+    def not_testable(self) -> list[dict[str, str]]:
+        """Causes that could not have been found so far, and what each needs."""
+        needs = []
+        if not self.detector.healthy:
+            seconds = self.config.detector.learning_time
+            needs.append(("unknown", f"a baseline, or {seconds:g} s of motion to learn from"))
+        lacks = self.policy_check.lacks if self.policy_check else "a policy in the config"
+        if lacks:
+            causes = ("joint_order", "action_scale", "action_offset", "observation")
+            needs += [(cause, lacks) for cause in causes]
+        return [{"cause": cause, "needs": need} for cause, need in needs]
+
+    def snapshot(self) -> dict[str, Any]:
+        return super().snapshot() | {"policy": self.policy_check and self.policy_check.snapshot()}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        super().restore(saved)
+        if self.policy_check:
+            self.policy_check.restore(saved["policy"])
+            self.policy_check.reset_statistics()

@@ -1,0 +1,141 @@
+"""The engine over logs: ``replay`` and ``baseline``."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.diagnosis.change import Smoother, is_moving
+from gap_monitor.diagnosis.healthy import Healthy, learn
+from gap_monitor.episodes.tracker import Record
+from gap_monitor.errors import InputError
+from gap_monitor.logs.base import Log
+from gap_monitor.logs.opening import open_logs
+from gap_monitor.logs.replay_file import ReplayLog
+from gap_monitor.monitor import Monitor
+from gap_monitor.recording import Recorder, baseline_id
+from gap_monitor.setting_up import Setup
+from gap_monitor.streams.frame import Frame
+from gap_monitor.summary import channel_summary, summary
+from gap_monitor.version import __version__
+
+#: Wraps the reading of a log, for instance to show progress.
+Reader = Callable[[Log], Iterator[Frame]]
+#: s of motion that a baseline needs at least.
+LEAST_MOTION = 3.0
+#: Rows that a baseline learns from at most; longer logs are thinned evenly.
+MAX_ROWS = 72_000
+
+
+def replay(
+    config: str | Path,
+    log: str | Path,
+    *,
+    baseline: str | Path | None = None,
+    out: str | Path | None = None,
+    overrides: Mapping[str, object] | None = None,
+    allow_code: bool = False,
+) -> dict[str, Any]:
+    """Run the monitor over one log, and return what ``gap-monitor replay --json`` prints.
+
+    ``overrides`` maps dotted config keys to values. Raises ``InputError`` on unusable input.
+    """
+    settings = [f"{key}={value}" for key, value in (overrides or {}).items()]
+    healthy = None if baseline is None else Path(baseline)
+    setup = Setup.load(Path(config), settings, healthy, allow_code=allow_code)
+    logs = open_logs([log], setup.config, setup.robot.layout)
+    if len(logs) > 1:
+        raise InputError(f"{log} holds {len(logs)} recordings; give one of them")
+    return replay_log(setup, logs[0], None if out is None else Path(out))
+
+
+def replay_log(
+    setup: Setup, log: Log, out: Path | None = None, read: Reader = lambda log: log.frames()
+) -> dict[str, Any]:
+    monitor = _resumed(setup, log) if isinstance(log, ReplayLog) else setup.monitor()
+    recorder = Recorder(monitor, out) if out else None
+    engine = recorder or monitor
+    alerts: list[Alert] = list(monitor.alerts.open)
+    records: list[Record] = []
+    try:
+        for frame in read(log):
+            tick = engine.step(frame)
+            alerts += tick.alerts
+            records += tick.records
+            if recorder and recorder.error:
+                break
+    finally:
+        records += engine.finish()
+    if recorder and recorder.error:
+        raise InputError(f"cannot write the output: {recorder.error}")
+    for record in records:
+        record["replay_uri"] = record["replay_uri"] or log.path.absolute().as_uri()
+    seen, statistics = monitor.statistics()
+    if not len(seen) and not alerts:
+        log.notes.append(
+            "nothing was compared: the log is shorter than a horizon or has no commands"
+        )
+    names, units = ([own[c] for c in seen] for own in (monitor.layout.state, monitor.layout.units))
+    channels = channel_summary(names, units, *statistics.tolist())
+    result = summary(
+        monitor.ticks, setup.config.horizon, channels, alerts, monitor.not_testable(), records
+    )
+    return result | {"log": str(log.path), "notes": log.notes}
+
+
+def _resumed(setup: Setup, log: ReplayLog) -> Monitor:
+    """The monitor as it was live, unless the user asks what other settings would have found."""
+    monitor = setup.monitor()
+    changed = {
+        "config": log.about.get("config_hash") != monitor.provenance["config_hash"],
+        "baseline": setup.healthy and log.about.get("baseline") != baseline_id(setup.healthy),
+        "version": log.about.get("engine") != __version__,
+    }
+    if reason := next((name for name, differs in changed.items() if differs), None):
+        log.notes.append(f"{log.path} was recorded with another {reason}, so it is judged afresh")
+        return monitor
+    try:
+        monitor.restore(log.snapshot())
+    except (ValueError, KeyError, TypeError):
+        log.notes.append(f"{log.path} has no usable snapshot, so it is judged afresh")
+        return setup.monitor()
+    return monitor
+
+
+def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Healthy, list[Alert]]:
+    """Learn from healthy runs. Also returns the alerts in them that need no baseline."""
+    kept: list[np.ndarray] = []
+    alerts: list[Alert] = []
+    smoother = Smoother(setup.config.rate, len(setup.robot.kinds))
+    moving, count, stride = 0.0, 0, 1
+    run_length = round(2 / smoother.row_seconds)
+    for frames in runs:
+        monitor = setup.monitor()
+        monitor.detector.stop_learning()
+        smoother.interrupt()
+        raised = {}
+        for frame in frames:
+            tick = monitor.step(frame)
+            raised.update({alert["id"]: alert for alert in tick.alerts})
+            if not monitor.can_see:
+                smoother.interrupt()
+            elif tick.prediction:
+                row = smoother.step(tick.prediction.features)
+                if row is not None and smoother.row_due:
+                    moving += smoother.row_seconds * is_moving(row)
+                    if count // run_length % stride == 0:
+                        kept.append(row.astype(np.float32))
+                    count += 1
+                if len(kept) >= MAX_ROWS:
+                    kept = [row for i, row in enumerate(kept) if i // run_length % 2 == 0]
+                    stride *= 2
+        alerts += raised.values()
+    if moving < LEAST_MOTION:
+        why = f" The first alert: {alerts[0]['message']}" if alerts else ""
+        raise InputError(
+            f"a baseline needs {LEAST_MOTION:g} s of motion with commands; "
+            f"the logs have {moving:.1f} s.{why}"
+        )
+    return learn(np.array(kept, float), smoother.row_seconds), alerts

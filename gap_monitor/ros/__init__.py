@@ -1,0 +1,1 @@
+"""Everything that needs a ROS 2 installation."""

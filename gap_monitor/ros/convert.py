@@ -1,0 +1,96 @@
+"""The engine's results as ROS messages, and back. JSON's null is NaN in a message."""
+
+import math
+from array import array
+from typing import Any, cast
+
+import numpy as np
+from builtin_interfaces.msg import Time
+
+from gap_monitor.core import residuals
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION, Record
+from gap_monitor.monitor import Monitor, Tick
+from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
+from gap_monitor.streams.frame import SECOND
+
+_METRIC_FIELDS = ("sim", "real", "gap", "unit")
+_RECORD_FIELDS = [
+    name
+    for name in EpisodeRecord.get_fields_and_field_types()
+    if name not in ("header", "metrics", "start_channels", "start_state", "details")
+]
+
+
+def _time(stamp: int) -> Time:
+    seconds, rest = divmod(max(0, stamp), SECOND)
+    return Time(sec=min(seconds, 2**31 - 1), nanosec=rest)
+
+
+def _with_nan(value: Any) -> Any:
+    return math.nan if value is None else value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return list(value) if isinstance(value, array) else value
+
+
+def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
+    """Reusing one message saves building its lists of names on every tick."""
+    seen, statistics = monitor.statistics()
+    if len(seen) != len(message.channels):
+        message.channels = [monitor.layout.state[c] for c in seen]
+        message.units = [monitor.layout.units[c] for c in seen]
+    message.header.stamp = _time(tick.frame.stamp)
+    message.time = tick.frame.time / SECOND
+    message.ticks = monitor.ticks
+    message.state = monitor.state
+    message.horizon = monitor.config.horizon
+    message.score = monitor.detector.score if tick.prediction else math.nan
+    rows = [residuals.OBSERVED, residuals.PREDICTED, residuals.RESIDUAL]
+    now = (
+        tick.prediction.comparison[rows][:, seen]
+        if tick.prediction
+        else np.full((3, len(seen)), np.nan)
+    )
+    arrays = [array("d", row.tobytes()) for row in (*now, *statistics)]
+    message.observed, message.predicted, message.residual = arrays[:3]
+    message.rms, message.bias, message.hold_rms = arrays[3:]
+
+
+def alert_message(alert: Alert, stamp: int) -> GapAlert:
+    message = GapAlert(**{name: _with_nan(value) for name, value in alert.items()})
+    message.header.stamp = _time(stamp)
+    return message
+
+
+def alert_of(message: GapAlert) -> Alert:
+    return cast(Alert, {name: _plain(getattr(message, name)) for name in Alert.__annotations__})
+
+
+def record_message(record: Record) -> EpisodeRecord:
+    message = EpisodeRecord(**{name: record[name] for name in _RECORD_FIELDS})
+    message.header.stamp = _time(record["stamp"])
+    message.start_channels = list(record["start_state"])
+    message.start_state = list(record["start_state"].values())
+    message.metrics = [
+        EpisodeMetric(name=name, **{key: _with_nan(metric[key]) for key in _METRIC_FIELDS})
+        for name, metric in record["metrics"].items()
+    ]
+    return message
+
+
+def record_of(message: EpisodeRecord) -> Record:
+    return {
+        "format": RECORD_FORMAT,
+        "version": RECORD_VERSION,
+        **{name: _plain(getattr(message, name)) for name in _RECORD_FIELDS},
+        "stamp": message.header.stamp.sec * SECOND + message.header.stamp.nanosec,
+        "start_state": dict(zip(message.start_channels, message.start_state, strict=True)),
+        "metrics": {
+            metric.name: {key: _plain(getattr(metric, key)) for key in _METRIC_FIELDS}
+            for metric in message.metrics
+        },
+    }

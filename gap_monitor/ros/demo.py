@@ -1,0 +1,82 @@
+"""The demo over ROS 2: a monitor and a stand-in robot as two processes, and a listener."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+import rclpy
+
+from gap_monitor.errors import InputError
+from gap_monitor.ros.listener import Listener
+from gap_monitor.ros.process import running
+
+#: s that start-up may take, which on a first run includes compiling.
+START_UP = 120.0
+
+
+@contextmanager
+def _child(
+    arguments: Sequence[str], namespace: str, output: IO[str]
+) -> Iterator[subprocess.Popen[str]]:
+    command = [
+        sys.executable,
+        "-m",
+        "gap_monitor",
+        *arguments,
+        "--ros-args",
+        "-r",
+        f"__ns:={namespace}",
+    ]
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, text=True
+    )
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGINT)
+        try:
+            process.wait(10)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def run_demo(
+    monitor_arguments: Sequence[str],
+    robot_arguments: Sequence[str],
+    seconds: float,
+    on_event: Callable[[str, Any], None],
+) -> dict[str, Any]:
+    """Run both commands for that long, and sum up what arrived on the monitor's topics."""
+    namespace = f"/demo_{os.getpid()}"
+    with running("demo") as (node, stop), tempfile.TemporaryFile("w+") as output:
+        listener = Listener(node, namespace, on_event)
+        deadline = time.monotonic() + START_UP + 2 * seconds
+
+        def listen(done: Callable[[], object], *children: subprocess.Popen[str]) -> None:
+            while not (stop or done()):
+                rclpy.spin_once(node, timeout_sec=0.1)
+                ended = any(child.poll() is not None for child in children)
+                if not stop and (ended or time.monotonic() > deadline):
+                    output.seek(0)
+                    raise InputError(f"the demo broke off:\n{output.read()[-2000:].strip()}")
+
+        with ExitStack() as stack:
+            monitor = stack.enter_context(_child(monitor_arguments, namespace, output))
+            listen(lambda: listener.values, monitor)
+            robot = stack.enter_context(_child(robot_arguments, namespace, output))
+            listen(lambda: listener.tick.time >= seconds, monitor, robot)
+            # The monitor stops first, so that the robot's end is no silence to it.
+            monitor.send_signal(signal.SIGINT)
+            deadline = time.monotonic() + 10
+            while monitor.poll() is None and time.monotonic() < deadline:
+                rclpy.spin_once(node, timeout_sec=0.02)
+            for _ in range(50):
+                rclpy.spin_once(node, timeout_sec=0.002)
+        return listener.summary()

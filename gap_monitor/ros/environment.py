@@ -1,0 +1,43 @@
+"""Whether ROS 2 is there, and keeping a process away from real robots. Imports no ROS itself."""
+
+import os
+import secrets
+from importlib import import_module
+
+from gap_monitor.errors import InputError, one_line
+
+
+def why_unavailable() -> str | None:
+    """None if rclpy and this package's messages can be used."""
+    try:
+        import_module("rclpy.node")
+    except ImportError as error:
+        return f"rclpy cannot be imported ({one_line(error)})"
+    try:
+        import_module("gap_monitor.msg").GapTick.__class__.__import_type_support__()
+    except Exception:  # rosidl raises a class of its own for libraries that it cannot load.
+        return "gap_monitor's messages are not built or not sourced"
+    return None
+
+
+def require() -> None:
+    if reason := why_unavailable():
+        raise InputError(
+            f"this command needs ROS 2, but {reason}. On a robot: colcon build, then source "
+            "install/setup.bash. On x86-64 Linux without ROS: make setup, "
+            "then .venv/bin/gap-monitor"
+        )
+
+
+def isolate(domain: int | None = None) -> None:
+    """Confine this process and its children to this computer, in a domain of their own."""
+    if domain is None:
+        free = [n for n in range(30, 100) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
+        domain = secrets.choice(free)
+    os.environ["ROS_DOMAIN_ID"] = str(domain)
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI"):
+        os.environ.pop(name, None)
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    else:
+        os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"

@@ -1,0 +1,104 @@
+"""The robot's topics, drained as raw bytes once a tick.
+
+rclpy's executor costs several hundred microseconds a message, far more than the monitor's own
+work, so these subscriptions are kept from it.
+"""
+
+import time
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from gap_monitor.config.schema import Config
+from gap_monitor.ros.joining import Joiner, joinable
+from gap_monitor.ros.process import message_class
+from gap_monitor.streams.clock import SenderClock
+from gap_monitor.streams.frame import SECOND, Frame
+from gap_monitor.streams.intake import Intake
+from gap_monitor.streams.messages import CLOCK_TOPIC, first_stamp
+
+#: s of messages that each subscription holds while the monitor is busy.
+BACKLOG = 3
+UNDECLARED_RATE = 1000
+GRAPH_PERIOD = SECOND // 4
+
+
+class _NeverExecuted(CallbackGroup):
+    def can_execute(self, entity: Any) -> bool:
+        return False
+
+    def beginning_execution(self, entity: Any) -> bool:
+        return False
+
+    def ending_execution(self, entity: Any) -> None:
+        """Never called, as nothing begins."""
+
+
+class Inputs:
+    """Subscribes best-effort and volatile, which fits any publisher and never slows one down."""
+
+    def __init__(self, node: Node, config: Config, intake: Intake) -> None:
+        self._node = node
+        self._intake = intake
+        self._group = _NeverExecuted()
+        self._sources = [self._subscribe(s.topic, s.type, s.rate) for s in config.sources]
+        self._all = list(self._sources)
+        if node.get_parameter("use_sim_time").value:
+            self._all.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock", None))
+        self._clocks = [SenderClock() for _ in self._all]
+        self.joiner = None
+        if joined := joinable(config):
+            self.joiner = Joiner(joined, config.state[0].rate or 0.0, intake.aligner.push)
+        self._graph_due = 0
+
+    def _subscribe(self, topic: str, type_name: str, rate: float | None) -> Any:
+        depth = max(100, round(BACKLOG * (rate or UNDECLARED_RATE)))
+        qos = QoSProfile(depth=min(depth, 5000), reliability=ReliabilityPolicy.BEST_EFFORT)
+        return self._node.create_subscription(
+            message_class(type_name),
+            topic,
+            lambda _: None,
+            qos,
+            callback_group=self._group,
+            raw=True,
+        )
+
+    def poll(self) -> list[Frame]:
+        aligner = self._intake.aligner
+        # Read the clock first: a pause of this process must not look like the robot's silence.
+        before = time.monotonic_ns()
+        if before >= self._graph_due:
+            self._graph_due = before + GRAPH_PERIOD
+            aligner.publishers[:] = [
+                self._node.count_publishers(s.topic_name) for s in self._sources
+            ]
+        taken = self._drain()
+        arrived = time.monotonic_ns()
+        push = self.joiner.push if self.joiner else aligner.push
+        for sent, source, raw in taken:
+            if source == len(self._sources):
+                aligner.timeline.set_simulated_time(first_stamp(raw))
+            elif sample := self._intake.decode(source, raw, sent, arrived):
+                push(sample)
+        if self.joiner and not taken:
+            self.joiner.release()
+        return aligner.poll(before)
+
+    def _drain(self) -> list[tuple[int, int, bytes]]:
+        """Send time, source and bytes of every waiting message, in the order they were sent."""
+        taken = []
+        for source, subscription in enumerate(self._all):
+            own: list[Any] = []
+            with subscription.handle:
+                while len(own) < subscription.qos_profile.depth and (
+                    found := subscription.handle.take_message(subscription.msg_type, True)
+                ):
+                    own.append(found)
+            now, steady = time.time_ns(), time.monotonic_ns()
+            stamps = [(info["source_timestamp"], info["received_timestamp"]) for _, info in own]
+            sent = self._clocks[source].send_times(stamps, now, steady)
+            taken += [(at, source, raw) for at, (raw, _) in zip(sent, own, strict=True)]
+        taken.sort(key=lambda item: item[0])
+        return taken

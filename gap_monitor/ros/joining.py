@@ -1,0 +1,79 @@
+"""Joining state topics of one rate with message_filters, where that is installed."""
+
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
+
+from builtin_interfaces.msg import Time
+
+from gap_monitor.config.schema import Config
+from gap_monitor.streams.frame import SECOND, Sample
+
+try:
+    import message_filters
+except ImportError:
+    message_filters = None
+
+#: Hz. Above this, the synchronizer costs more than the rest of the tick.
+FASTEST = 200
+QUEUE = 10
+
+
+def joinable(config: Config) -> list[int]:
+    """The state sources that share the first one's declared rate; none if it stands alone."""
+    rate = config.state[0].rate
+    same = [i for i, source in enumerate(config.state) if source.rate == rate]
+    return same if message_filters and rate and rate <= FASTEST and len(same) > 1 else []
+
+
+class Joiner:
+    """Passes samples on in matched sets, and passes on unmatched ones once their time is up.
+
+    The synchronizer alone would drop those, and one silent topic would silence the others.
+    """
+
+    def __init__(self, sources: Sequence[int], rate: float, push: Callable[[Sample], None]) -> None:
+        self.matched = 0
+        self._push = push
+        self._sources = sources
+        self._slop = 0.5 / rate
+        self._longest_wait = round(2 * SECOND / rate)
+        self._waiting: list[Sample] = []
+        self._rebuild()
+
+    def _rebuild(self) -> None:
+        self._filters = {source: message_filters.SimpleFilter() for source in self._sources}
+        self._newest = 0
+        self._sets: list[tuple[SimpleNamespace, ...]] = []
+        synchronizer = message_filters.ApproximateTimeSynchronizer(
+            list(self._filters.values()), queue_size=QUEUE, slop=self._slop
+        )
+        # The callback only collects: an exception in it would leave the synchronizer locked.
+        synchronizer.registerCallback(lambda *matched: self._sets.append(matched))
+
+    def push(self, sample: Sample) -> None:
+        if sample.source not in self._filters or sample.stamp <= 0:
+            self._push(sample)
+            return
+        if abs(sample.stamp - self._newest) > QUEUE * self._longest_wait:
+            # After a jump back, a queue full of later stamps would never match again.
+            self.release()
+            self._rebuild()
+        self._newest = sample.stamp
+        self._waiting.append(sample)
+        seconds, rest = divmod(sample.stamp, SECOND)
+        header = SimpleNamespace(stamp=Time(sec=seconds, nanosec=rest))
+        self._filters[sample.source].signalMessage(SimpleNamespace(header=header, sample=sample))
+        due = sample.stamp - self._longest_wait
+        while self._sets:
+            self.matched += 1
+            due = max(due, *(message.sample.stamp for message in self._sets.pop()))
+        self.release(due)
+
+    def release(self, up_to: int | None = None) -> None:
+        """Pass on what waits with a stamp up to this one, or all of it."""
+        waiting, self._waiting = self._waiting, []
+        for sample in waiting:
+            if up_to is None or sample.stamp <= up_to:
+                self._push(sample)
+            else:
+                self._waiting.append(sample)

@@ -1,0 +1,62 @@
+"""Collecting what a monitor publishes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.episodes.tracker import Record
+from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
+from gap_monitor.ros import convert
+from gap_monitor.ros.process import LATCHED
+from gap_monitor.summary import channel_summary, summary
+
+
+class Listener:
+    """Calls ``on_event`` with ``state``, ``alert`` or ``episode`` and what arrived."""
+
+    def __init__(self, node: Node, namespace: str, on_event: Callable[[str, Any], None]) -> None:
+        self.tick = GapTick()
+        self.ticks = 0
+        self.alerts: list[Alert] = []
+        self.records: list[Record] = []
+        self.values: dict[str, str] = {}  # Of the summary diagnostic.
+        self._on_event = on_event
+        self._summary_name = f"{namespace} summary"
+        topics = f"{namespace}/gap_monitor"
+        node.create_subscription(GapTick, f"{topics}/tick", self._on_tick, 500)
+        node.create_subscription(GapAlert, f"{topics}/alerts", self._on_alert, LATCHED)
+        node.create_subscription(EpisodeRecord, f"{topics}/episodes", self._on_record, LATCHED)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
+
+    def _on_tick(self, message: GapTick) -> None:
+        self.tick = message
+        self.ticks += 1
+
+    def _on_alert(self, message: GapAlert) -> None:
+        self.alerts.append(convert.alert_of(message))
+        self._on_event("alert", self.alerts[-1])
+
+    def _on_record(self, message: EpisodeRecord) -> None:
+        self.records.append(convert.record_of(message))
+        self._on_event("episode", self.records[-1])
+
+    def _on_diagnostics(self, message: DiagnosticArray) -> None:
+        for status in message.status:
+            if status.name.endswith(self._summary_name):
+                before = self.values.get("state")
+                self.values = {pair.key: pair.value for pair in status.values}
+                if self.values["state"] != before:
+                    self._on_event("state", (self.tick.time, self.values["state"]))
+
+    def summary(self) -> dict[str, Any]:
+        tick = self.tick
+        channels = channel_summary(tick.channels, tick.units, tick.rms, tick.bias, tick.hold_rms)
+        not_testable = [
+            {"cause": key.partition("/")[2], "needs": needs}
+            for key, needs in self.values.items()
+            if key.startswith("not_testable/")
+        ]
+        return summary(self.ticks, tick.horizon, channels, self.alerts, not_testable, self.records)

@@ -1,0 +1,149 @@
+"""The monitor as a ROS 2 node. It only listens to the robot, and publishes no command."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rclpy.duration import Duration
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.monitor import Monitor
+from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
+from gap_monitor.recording import Recorder
+from gap_monitor.ros import convert, diagnostics, joining
+from gap_monitor.ros.inputs import Inputs
+from gap_monitor.ros.process import LATCHED, Stop, running
+from gap_monitor.status import STALE, Status, statuses
+from gap_monitor.streams.frame import Frame
+from gap_monitor.streams.intake import Intake
+
+#: s. Polls follow the tick, within these bounds.
+POLL_RANGE = (0.005, 0.05)
+#: s of work on one poll's frames, after which the rest are shed instead of judged late.
+WORK_BUDGET = 0.5
+#: s between turns of the executor, which serves only the parameter services.
+SERVICE_PERIOD = 0.1
+NICENESS = 5
+
+
+def default_folder(name: str) -> Path:
+    home = Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
+    return home / "gap_monitor" / re.sub(r"[^\w-]", "_", name)
+
+
+def run_node(monitor: Monitor, out: Path | None, ros_args: Sequence[str]) -> None:
+    with suppress(OSError):
+        os.nice(NICENESS)
+    with running("gap_monitor", ros_args) as (node, stop):
+        MonitorNode(node, monitor, out or default_folder(monitor.config.name)).spin(stop)
+
+
+class MonitorNode:
+    def __init__(self, node: Node, monitor: Monitor, out: Path) -> None:
+        self._node = node
+        self._monitor = monitor
+        self._recorder = Recorder(monitor, out)
+        self._ticks = node.create_publisher(GapTick, "gap_monitor/tick", 100)
+        self._alerts = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
+        self._episodes = node.create_publisher(EpisodeRecord, "gap_monitor/episodes", LATCHED)
+        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name)
+        self._tick_message = GapTick()
+        self._intake = Intake(monitor.config, monitor.layout)
+        # Last, because a player starts as soon as its topics have subscribers.
+        self._inputs = Inputs(node, monitor.config, self._intake)
+        self._last: Frame | None = None
+        self._shown: tuple[object, ...] = ()
+        self._report_due = 0.0
+        self._said = ""
+
+    def spin(self, stop: Stop) -> None:
+        """Run on the steady clock, which neither stops with /clock nor jumps."""
+        self._announce()
+        executor = SingleThreadedExecutor()
+        executor.add_node(self._node)
+        period = min(max(1 / self._monitor.config.rate, POLL_RANGE[0]), POLL_RANGE[1])
+        due = service_due = time.monotonic()
+        try:
+            while not stop:
+                self._judge(self._inputs.poll())
+                self._recorder.flush()
+                now = time.monotonic()
+                self._report(now)
+                if now >= service_due:
+                    service_due = now + SERVICE_PERIOD
+                    executor.spin_once(timeout_sec=0)
+                due = max(due + period, now)
+                time.sleep(max(0.0, due - time.monotonic()))
+            self._judge(self._inputs.poll() + self._intake.aligner.finish())
+        finally:
+            self._finish()
+            executor.shutdown()
+
+    def _announce(self) -> None:
+        log = self._node.get_logger()
+        modules = {
+            "message_filters": joining.message_filters,
+            "diagnostic_updater": diagnostics.diagnostic_updater,
+        }
+        if absent := [name for name, module in modules.items() if module is None]:
+            log.info(f"{' and '.join(absent)} not installed: the node does that work itself")
+        if self._inputs.joiner:
+            log.info("joining the state topics with message_filters")
+        log.info(f"ready; records and replays go to {self._recorder.store.folder}")
+
+    def _judge(self, frames: list[Frame]) -> None:
+        deadline = time.monotonic() + WORK_BUDGET
+        for frame in frames:
+            frame.shed = time.monotonic() > deadline
+            tick = self._recorder.step(frame)
+            self._last = frame
+            if len(frame.state.times) and not frame.shed:
+                convert.fill_tick(self._tick_message, self._monitor, tick)
+                self._ticks.publish(self._tick_message)
+            for alert in tick.alerts:
+                self._alerts.publish(convert.alert_message(alert, frame.stamp))
+                self._log(alert)
+            for record in tick.records:
+                self._episodes.publish(convert.record_message(record))
+
+    def _log(self, alert: Alert) -> None:
+        if alert["end"] is None:
+            self._node.get_logger().warning(f"alert {alert['id']}: {alert['message']}")
+        else:
+            self._node.get_logger().info(f"alert {alert['id']} cleared")
+
+    def _report(self, now: float) -> None:
+        """Publish diagnostics once a second, and at once when anything in them changes."""
+        state = self._monitor.state
+        alerts = [alert["message"] for alert in self._monitor.alerts.open]
+        shown = (state, *alerts, *self._intake.aligner.publishers.tolist())
+        if shown == self._shown and now < self._report_due:
+            return
+        self._shown, self._report_due = shown, now + 1.0
+        found = statuses(self._monitor, self._intake, self._last)
+        self._diagnostics.publish(found)
+        words = found["summary"].message if state == "waiting" else state
+        if words != self._said:
+            self._said = words
+            self._node.get_logger().info(words)
+
+    def _finish(self) -> None:
+        for record in self._recorder.finish():
+            self._episodes.publish(convert.record_message(record))
+        if self._recorder.error:
+            self._node.get_logger().error(f"not all was saved: {self._recorder.error}")
+        found = statuses(self._monitor, self._intake, self._last)
+        found["summary"].values["state"] = "stale"
+        self._diagnostics.publish(
+            {
+                name: Status(STALE, "stale: the monitor has stopped", s.values)
+                for name, s in found.items()
+            }
+        )
+        for publisher in (self._ticks, self._alerts, self._episodes):
+            publisher.wait_for_all_acked(Duration(seconds=0.5))

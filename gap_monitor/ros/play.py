@@ -1,0 +1,91 @@
+"""Publishing a log in real time, on the topics that a config names."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from gap_monitor.config.schema import Config
+from gap_monitor.logs.base import Message
+from gap_monitor.ros.process import Stop, message_class, running
+from gap_monitor.streams.frame import SECOND
+from gap_monitor.streams.messages import first_stamp, with_first_stamp
+
+#: s to wait for a monitor to confirm that it has found the publishers.
+CONFIRMATION = 3.0
+#: Messages read before the start, so that a bad log fails before anything is published.
+READ_AHEAD = 2000
+
+
+def play(
+    config: Config, messages: Iterable[Message], ros_args: Sequence[str], say: Callable[[str], None]
+) -> int:
+    """Returns how many messages were published. Stamps move to now and keep their spacing."""
+    rest = iter(messages)
+    first = list(islice(rest, READ_AHEAD))
+    if not first:
+        return 0
+    with running("gap_monitor_play", ros_args) as (node, stop):
+        classes = [message_class(source.type) for source in config.sources]
+        stamped = [next(iter(c.get_fields_and_field_types())) == "header" for c in classes]
+        publishers = [
+            node.create_publisher(kind, source.topic, 1000)
+            for kind, source in zip(classes, config.sources, strict=True)
+        ]
+        needed = [p for p, s in zip(publishers, config.sources, strict=True) if s.GROUP != "goal"]
+        wait_for_subscribers(node, needed, stop, say)
+        start, wall = time.monotonic_ns(), time.time_ns()
+        shift, count = None, 0
+        for source, at, raw in chain(first, rest):
+            elapsed = at - first[0].time
+            while not stop and (wait := start + elapsed - time.monotonic_ns()) > 0:
+                time.sleep(min(wait / SECOND, 0.1))
+            if stop:
+                break
+            if stamped[source] and len(raw) >= 12 and (stamp := first_stamp(raw)):
+                shift = wall + elapsed - stamp if shift is None else shift
+                raw = with_first_stamp(raw, stamp + shift)
+            publishers[source].publish(raw)
+            count += 1
+        for publisher in publishers:
+            publisher.wait_for_all_acked(Duration(seconds=1))
+    return count
+
+
+def wait_for_subscribers(
+    node: Node, publishers: Sequence[Any], stop: Stop, say: Callable[[str], None]
+) -> None:
+    """Return once each topic has a subscriber that will get the very first message.
+
+    Discovery completes on each side separately, and a best-effort subscriber drops what comes
+    before its side has. A monitor's diagnostics say when it has.
+    """
+    confirmed = []
+
+    def read(message: Any) -> None:
+        for status in message.status:
+            counts = {
+                v.key.split()[0]: v.value for v in status.values if v.key.endswith(" publishers")
+            }
+            found = tuple("/" + topic.lstrip("/") for topic, n in counts.items() if n != "0")
+            if all(publisher.topic_name.endswith(found) for publisher in publishers):
+                confirmed.append(True)
+
+    subscription = node.create_subscription(DiagnosticArray, "/diagnostics", read, 10)
+    patience: float | None = time.monotonic() + 2
+    while not stop and (
+        lonely := [p.topic_name for p in publishers if not p.get_subscription_count()]
+    ):
+        if patience and time.monotonic() > patience:
+            say(f"waiting for a subscriber on {', '.join(lonely)}")
+            patience = None
+        rclpy.spin_once(node, timeout_sec=0.05)
+    deadline = time.monotonic() + CONFIRMATION
+    while not (stop or confirmed) and time.monotonic() < deadline:
+        rclpy.spin_once(node, timeout_sec=0.05)
+    node.destroy_subscription(subscription)

@@ -1,0 +1,107 @@
+"""What the operator is told once a second, as plain data. ``ros.diagnostics`` publishes it."""
+
+import math
+from typing import NamedTuple
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.diagnosis.rules import LEVELS
+from gap_monitor.monitor import Monitor
+from gap_monitor.streams.frame import Frame
+from gap_monitor.streams.intake import Intake
+
+OK, WARN, ERROR, STALE = range(4)
+TASKS = ("summary", "streams", "twin", "policy")
+
+
+class Status(NamedTuple):
+    level: int
+    message: str
+    values: dict[str, str]
+
+
+def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, Status]:
+    """One status for each of ``TASKS``. None is OK while the monitor cannot see."""
+    summary = _summary(monitor, intake, last)
+    parts = {
+        "streams": _streams(monitor, intake, last),
+        "twin": _twin(monitor),
+        "policy": _policy(monitor),
+    }
+    if summary.values["state"] in ("waiting", "stale", "overloaded"):
+        for name, part in parts.items():
+            parts[name] = Status(summary.level, summary.message, part.values)
+    return {"summary": summary, **parts}
+
+
+def _gravest(alerts: list[Alert]) -> Alert | None:
+    return max(alerts, key=lambda a: (LEVELS.index(a["level"]), a["id"]), default=None)
+
+
+def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
+    state, detector = monitor.state, monitor.detector
+    alerts = [alert for alert in monitor.alerts.open if alert["level"] != "info"]
+    fitting = [alert for alert in alerts if (alert["kind"] == "data") == (state != "gap")]
+    alert = _gravest(fitting)
+    if alert:
+        level = STALE if state == "stale" else ERROR if alert["level"] == "error" else WARN
+        message = alert["message"]
+    elif state == "waiting":
+        topics = ", ".join(source.topic for source in monitor.config.command)
+        level, message = WARN, f"no commands on {topics}" if last else intake.why_waiting()
+    elif state == "learning":
+        level, message = WARN, f"{detector.progress:.0%} of the motion needed; changes go unnoticed"
+    else:
+        level, message = OK, "the robot behaves as it did when healthy"
+    values = {
+        "state": state,
+        "open_alerts": str(len(alerts)),
+        "ticks": str(monitor.ticks),
+        "ticks_shed": str(monitor.shed),
+        "false_alerts_per_hour": f"{monitor.config.detector.false_alerts_per_hour:g}",
+        "healthy_seconds_learned": f"{detector.healthy.seconds if detector.healthy else 0:.0f}",
+    }
+    values |= {f"not_testable/{item['cause']}": item["needs"] for item in monitor.not_testable()}
+    return Status(level, f"{state}: {message}", values)
+
+
+def _streams(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
+    values = {}
+    for i, source in enumerate(monitor.config.sources):
+        values[f"{source.topic} publishers"] = str(intake.aligner.publishers[i])
+        values[f"{source.topic} rate"] = _figure(monitor.streams.rates[i], "Hz")
+        values[f"{source.topic} jitter"] = _figure(1e3 * monitor.streams.jitter[i], "ms")
+        values[f"{source.topic} age"] = _figure(last.ages[i] if last else math.nan, "s")
+    return _from_alerts(monitor.alerts.of_checks("stream"), "all topics arrive", values)
+
+
+def _twin(monitor: Monitor) -> Status:
+    seen, statistics = monitor.statistics()
+    values, weak = {}, []
+    for c, (rms, bias, hold) in zip(seen, statistics.T, strict=True):
+        name, unit = monitor.layout.state[c], monitor.layout.units[c]
+        values[name] = f"rms {rms:.3g}, bias {bias:.3g}, hold_rms {hold:.3g} {unit}"
+        weak += [name] * bool(rms >= hold)
+    fine = f'no better than "nothing changes" on {", ".join(weak)}' if weak else "predicting"
+    status = _from_alerts(monitor.alerts.of_checks("change"), fine, values)
+    return status._replace(level=max(status.level, WARN)) if weak else status
+
+
+def _policy(monitor: Monitor) -> Status:
+    check = monitor.policy_check
+    if check is None:
+        return Status(OK, "no policy in the config", {})
+    if check.lacks:
+        return Status(WARN, f"not testable without {check.lacks}", {})
+    values = {"rms": _figure(math.nan if check.rms is None else check.rms, "")}
+    return _from_alerts(monitor.alerts.of_checks("policy"), "commands match the policy", values)
+
+
+def _from_alerts(alerts: list[Alert], otherwise: str, values: dict[str, str]) -> Status:
+    alert = _gravest(alerts)
+    if alert is None:
+        return Status(OK, otherwise, values)
+    return Status(LEVELS.index(alert["level"]), alert["message"], values)
+
+
+def _figure(value: float, unit: str) -> str:
+    return "unknown" if math.isnan(value) else f"{value:.3g} {unit}".strip()

@@ -1,0 +1,1 @@
+"""From messages to aligned frames, and the checks that need no model."""

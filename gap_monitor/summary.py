@@ -1,0 +1,41 @@
+"""The JSON that ``replay`` and ``demo`` print."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.episodes.tracker import Record
+
+
+def channel_summary(
+    names: Sequence[str],
+    units: Sequence[str],
+    rms: Iterable[float],
+    bias: Iterable[float],
+    hold_rms: Iterable[float],
+) -> dict[str, dict[str, Any]]:
+    """``has_skill`` is false where the twin predicts no better than "nothing changes"."""
+    return {
+        name: {"unit": unit, "rms": own, "bias": mean, "hold_rms": hold, "has_skill": own < hold}
+        for name, unit, own, mean, hold in zip(names, units, rms, bias, hold_rms, strict=True)
+    }
+
+
+def summary(
+    ticks: int,
+    horizon: float,
+    channels: dict[str, dict[str, Any]],
+    alert_events: Iterable[Alert],
+    not_testable: list[dict[str, str]],
+    episodes: list[Record],
+) -> dict[str, Any]:
+    """Each alert appears once, as its last event left it."""
+    alerts = {alert["id"]: alert for alert in alert_events}
+    return {
+        "ticks": ticks,
+        "horizon": horizon,
+        "channels": channels,
+        "alerts": [alerts[number] for number in sorted(alerts)],
+        "not_testable": not_testable,
+        "episodes": episodes,
+    }

@@ -1,0 +1,8 @@
+# One metric, from one evaluator run on both sides. NaN where a side has no value.
+string name
+string unit
+float64 sim
+float64 real
+float64 gap                 # Real minus sim.
+
+diagnostic_msgs/KeyValue[] details
