@@ -89,7 +89,7 @@ class Monitor(Stateful):
             self._interrupt(frame)
         self._commands.extend(*frame.command)
         self._goals.extend(*frame.goal)
-        checks = {"input"}
+        checks = {"input", "silence"}
         if not blind:
             findings += self._check(tick, checks)
         tick.alerts = self.alerts.update(frame.time, findings, checks)

@@ -1,11 +1,10 @@
 """The monitor: ros2 launch gap_monitor monitor.launch.py config:=FILE."""
 
+from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
-
-from launch import LaunchDescription
 
 ARGUMENTS = {
     "config": (None, "The robot's YAML config"),

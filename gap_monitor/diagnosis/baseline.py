@@ -34,7 +34,7 @@ def from_json(saved: dict[str, Any], channels: int) -> Healthy:
         if array.shape != shapes.get(name, ()) or not np.isfinite(array).all():
             raise ValueError(name)
         values[name] = array if array.shape else float(array)
-    if values["tail_count"] < 1 or values["seconds"] <= 0:
+    if min(values["tail_count"], values["tail_power"], values["seconds"]) < 1:
         raise ValueError("tail_count")
     return Healthy(**values)
 

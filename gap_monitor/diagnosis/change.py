@@ -43,7 +43,7 @@ class Smoother(Stateful):
         constants = np.full(FEATURES, smoothing)
         constants[LINGERING] *= LINGERING_FACTOR
         self._gains = 1 - np.exp(-1 / (rate * constants))
-        self._settling = math.ceil(2 * smoothing * rate)
+        self._settling = math.ceil(4 * smoothing * rate)
         self._stride = max(1, round(ROW_SECONDS * rate))
         self.row_seconds = self._stride / rate
         self._poles = np.full((2, channels, FEATURES), np.nan)

@@ -47,7 +47,9 @@ def contract_finding(time: int, pairs: History, policy: Policy) -> Finding | Non
         (float(((sent - fit) ** 2).sum() / squares.sum()), i) for i, (fit, _) in enumerate(fits)
     )
     misfit = np.sqrt(left[0][0] * squares.sum() / len(rows))
-    if left[0][0] > 1 - CONVINCING or misfit > 2 * policy.tolerance:
+    # Swapped joints hide which sample the policy saw, so that fit is never exact.
+    exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
+    if left[0][0] > 1 - CONVINCING or not exact:
         size = np.sqrt(squares[j] / len(rows)) * abs(policy.scale[j])
         text = f"{joint} is commanded {size:.3f} rms off the policy's target"
         return Finding("observation", joint, text, float(size), policy.units[j])

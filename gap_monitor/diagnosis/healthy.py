@@ -23,7 +23,7 @@ RIDGE = 0.02
 LEAST_OF_FORCE = 0.003
 LEAST_OF_AVERAGE = 0.25
 #: Scores are in spreads; no budget or lucky baseline lowers the threshold below this.
-LEAST_THRESHOLD = 4.0
+LEAST_THRESHOLD = 5.0
 _MEAN_TO_SPREAD = np.sqrt(np.pi / 2)
 
 
@@ -35,19 +35,21 @@ class Healthy:
     spread: Floats
     doubt: Floats
     tail_start: float  # A score that only the highest of the blocks' peaks exceed.
-    tail_scale: float  # By how much, on average.
+    tail_power: float  # From 1 to 2: scores raised to this have an exponential tail.
+    tail_scale: float  # Its scale.
     tail_count: float  # How many did.
     seconds: float  # Of healthy running behind all this.
 
     def threshold(self, false_alerts_per_hour: float) -> float:
-        """The score that peaks pass at that rate, if their tail is exponential.
+        """The score that peaks pass at that rate, by the Weibull tail that was fitted to them.
 
-        Its scale is itself an estimate from few peaks. Averaging over that doubt gives a Pareto
-        tail, which raises the threshold of a short baseline and leaves a long one's alone.
+        Its scale is itself an estimate from few peaks. Averaging over that doubt makes the tail
+        heavier, which raises the threshold of a short baseline and leaves a long one's alone.
         """
         rarity = max(1.0, 3600 * self.tail_count / self.seconds / false_alerts_per_hour)
         excess = self.tail_scale * self.tail_count * (rarity ** (1 / self.tail_count) - 1)
-        return max(LEAST_THRESHOLD, float(self.tail_start + excess))
+        score = (self.tail_start**self.tail_power + excess) ** (1 / self.tail_power)
+        return max(LEAST_THRESHOLD, float(score))
 
 
 def learn(rows: Floats, row_seconds: float) -> Healthy:
@@ -64,11 +66,19 @@ def learn(rows: Floats, row_seconds: float) -> Healthy:
             detector.score(rows[i], *model, out)
             scores[i] = out[1].max()
     peaks = np.maximum.reduceat(scores, np.arange(0, len(rows), per_block))
+    return Healthy(*_fit(rows, per_block), *_fit_tail(peaks), len(rows) * row_seconds)
+
+
+def _fit_tail(peaks: Floats) -> tuple[float, float, float, int]:
+    """Start, most likely power, scale and count of the highest peaks."""
     count = min(len(peaks) // 2, round(4 * np.sqrt(len(peaks))))
-    top = np.sort(peaks)[-count - 1 :]
-    seconds = len(rows) * row_seconds
-    tail = float(top[0]), float(top[1:].mean() - top[0]), count
-    return Healthy(*_fit(rows, per_block), *tail, seconds)
+    highest = np.maximum(np.sort(peaks)[-count - 1 :], 1e-6)
+    start, above = highest[0], highest[1:]
+    powers = np.linspace(1, 2, 11)
+    scales = (above[:, None] ** powers - start**powers).mean(axis=0) + 1e-9
+    likelihood = np.log(powers / scales) + (powers - 1) * np.log(above).mean()
+    best = likelihood.argmax()
+    return float(start), float(powers[best]), float(scales[best]), count
 
 
 def _fit(rows: Floats, per_block: int) -> tuple[Floats, Floats, Floats]:

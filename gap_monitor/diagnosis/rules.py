@@ -40,8 +40,8 @@ class Rule:
         return next(label for label, causes in LABELS.items() if self.cause in causes)
 
 
-#: These checks find one thing at a time, so a new finding rewords their open alert.
-SINGLE_ALERT_CHECKS = ("change", "policy")
+#: A new finding of one of these checks rewords its open alert, since one fault gives one alert.
+SINGLE_ALERT_CHECKS = ("change", "policy", "silence")
 
 RULES = {
     "change": Rule(
@@ -50,9 +50,9 @@ RULES = {
         "Look for a load, contact or a failing drive there.",
     ),
     "stale": Rule(
-        "input", "data", "error", "sensor_stale", 0.0, 0.0,
+        "silence", "data", "error", "sensor_stale", 0.0, 0.0,
         "A topic has been silent for longer than its timeout.",
-        "Check its publisher and the network.",
+        "Check the publisher and the network.",
     ),
     "invalid": Rule(
         "input", "data", "error", "sensor_stale", 0.0, 0.5,
@@ -81,7 +81,7 @@ RULES = {
     ),
     "second_commander": Rule(
         "stream", "standing", "error", "second_commander", 1.0, 1.0,
-        "A command topic has more publishers than declared.",
+        "A command topic has more publishers than declared, and extra messages or for over 25 s.",
         "Stop the other controller, or raise command.publishers.",
     ),
     "action_scale": Rule(

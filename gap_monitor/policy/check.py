@@ -94,7 +94,7 @@ class PolicyCheck(Stateful):
             return None
         self.lacks = self._policy.lacks(self._states.rows[newest], aims[0])
         expected, error = self._search(newest, inputs, sent, previous)
-        if error > self._policy.tolerance and not np.isnan(self._last_own).any():
+        if error > 1 and not np.isnan(self._last_own).any():
             expected, _ = self._search(newest, inputs, sent, self._last_own)
         if expected is not None:
             self.lacks = None
@@ -104,17 +104,20 @@ class PolicyCheck(Stateful):
     def _search(
         self, newest: int, inputs: list[tuple[int, Floats | None]], sent: Floats, last: Floats
     ) -> tuple[Floats | None, float]:
-        best, least, worst = None, np.inf, np.inf
+        """The best action, and its largest error in tolerances."""
+        tried = []
         for lag, goal in inputs:
             state = self._states.rows[newest - lag]
-            if self._policy.lacks(state, goal):
-                continue
-            action = self._policy.act(state, goal, last)
-            errors = np.abs(action - sent)
-            # Square roots favour fitting most joints exactly over fitting all roughly.
-            cost = np.sqrt(errors).sum()
-            if cost < least:
-                best, least, worst, self._lag = action, cost, errors.max(), lag
-            if worst < EXACT * self._policy.tolerance:
-                break
-        return best, float(worst)
+            if not self._policy.lacks(state, goal):
+                action = self._policy.act(state, goal, last)
+                errors = np.abs(action - sent) / self._policy.tolerance
+                tried.append((lag, action, errors))
+                if errors.max() < EXACT:
+                    break
+        if not tried:
+            return None, np.inf
+        # Square roots favour fitting most joints exactly over fitting all roughly. Where nothing
+        # fits, the nearest is only chance, and the sample that fitted last time is the better guess.
+        fitting = [t for t in tried if t[2].max() <= 1 or t[2].min() < EXACT**2] or tried[:1]
+        self._lag, action, errors = min(fitting, key=lambda t: np.sqrt(t[2]).sum())
+        return action, float(errors.max())

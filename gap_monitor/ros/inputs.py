@@ -22,7 +22,8 @@ from gap_monitor.streams.messages import CLOCK_TOPIC, first_stamp
 #: s of messages that each subscription holds while the monitor is busy.
 BACKLOG = 3
 UNDECLARED_RATE = 1000
-GRAPH_PERIOD = SECOND // 4
+GRAPH_PERIOD = STALL = SECOND // 4
+CATCH_UP = 0.1  # s
 
 
 class _NeverExecuted(CallbackGroup):
@@ -52,6 +53,7 @@ class Inputs:
         if joined := joinable(config):
             self.joiner = Joiner(joined, config.state[0].rate or 0.0, intake.aligner.push)
         self._graph_due = 0
+        self._polled = time.monotonic_ns()
 
     def _subscribe(self, topic: str, type_name: str, rate: float | None) -> Any:
         depth = max(100, round(BACKLOG * (rate or UNDECLARED_RATE)))
@@ -69,6 +71,9 @@ class Inputs:
         aligner = self._intake.aligner
         # Read the clock first: a pause of this process must not look like the robot's silence.
         before = time.monotonic_ns()
+        if before - self._polled > STALL:
+            time.sleep(CATCH_UP)  # DDS's threads were paused too, and still hold messages.
+        self._polled = before
         if before >= self._graph_due:
             self._graph_due = before + GRAPH_PERIOD
             aligner.publishers[:] = [

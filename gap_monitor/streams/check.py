@@ -10,6 +10,8 @@ from gap_monitor.streams.frame import SECOND, Finding, Frame, Layout
 
 #: A rate this far from the declared one, as a ratio either way, is wrong.
 RATE_TOLERANCE = 1.3
+#: DDS lists a killed publisher for 20 s. Until then, only extra messages prove a second one.
+DDS_LEASE = 25 * SECOND
 #: Over this long, position is compared with the integral of velocity.
 TRAVEL_WINDOW = SECOND // 4
 #: rad or m. Less travel in a window is within what encoder steps and velocity bias explain.
@@ -22,7 +24,7 @@ class StreamCheck(Stateful):
     """Judges each frame's topics."""
 
     MEMORY = (
-        *("rates", "jitter", "_since", "_counts", "_gaps"),
+        *("rates", "jitter", "_since", "_counts", "_gaps", "_uncrowded"),
         *("_travel", "_travel_since", "_last", "_fit", "_frozen"),
     )
 
@@ -38,6 +40,7 @@ class StreamCheck(Stateful):
         self._gaps = np.zeros(len(config.sources))
         self._since: int | None = None
         self._counts = np.zeros(len(config.sources), np.int64)
+        self._uncrowded = np.zeros(len(config.sources), np.int64)
         self._travel = np.zeros((TRAVEL_ROWS, len(layout.joints)))
         self._travel_since = 0
         self._last = np.full((3, len(layout.joints)), np.nan)
@@ -48,9 +51,13 @@ class StreamCheck(Stateful):
         """Silence and invalid values: with any of these, the frame cannot be judged."""
         topic = [source.topic for source in self._sources]
         findings = [Finding("invalid", topic[s], f"{topic[s]} sent {t}") for s, t in frame.invalid]
-        for source, age in zip(self._sources, frame.ages.tolist(), strict=True):
-            if source.stale_after is not None and age > source.stale_after:
-                findings.append(Finding("stale", source.topic, f"{source.topic} has gone silent"))
+        silent = [
+            source.topic
+            for source, age in zip(self._sources, frame.ages.tolist(), strict=True)
+            if source.stale_after is not None and age > source.stale_after
+        ]
+        if silent:
+            findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
         return findings
 
     def interrupt(self) -> None:
@@ -82,22 +89,20 @@ class StreamCheck(Stateful):
 
     def _topic_findings(self, frame: Frame) -> list[Finding]:
         findings = []
-        for source, rate, publishers in zip(
-            self._sources, self.rates.tolist(), frame.publishers.tolist(), strict=True
-        ):
-            commands = source.GROUP == "command"
-            if source.rate and rate > 0:
-                slow, fast = (
-                    rate * RATE_TOLERANCE < source.rate,
-                    rate > source.rate * RATE_TOLERANCE,
-                )
-                if slow or (fast and commands):
-                    text = f"{source.topic} runs at {rate:.3g} Hz, not {source.rate:g}"
-                    rule = "control_rate" if commands else "state_rate"
-                    findings.append(Finding(rule, source.topic, text, rate, "Hz"))
-            if publishers > getattr(source, "publishers", publishers):
+        for i, source in enumerate(self._sources):
+            rate, publishers = float(self.rates[i]), int(frame.publishers[i])
+            ratio = rate / source.rate if source.rate and rate > 0 else 1.0
+            if publishers <= getattr(source, "publishers", publishers):
+                self._uncrowded[i] = frame.time
+            elif ratio > RATE_TOLERANCE or frame.time - self._uncrowded[i] > DDS_LEASE:
                 text = f"{source.topic} has {publishers} publishers"
                 findings.append(Finding("second_commander", source.topic, text, publishers))
+                continue
+            commands = source.GROUP == "command"
+            if ratio < 1 / RATE_TOLERANCE or (commands and ratio > RATE_TOLERANCE):
+                text = f"{source.topic} runs at {rate:.3g} Hz, not {source.rate:g}"
+                rule = "control_rate" if commands else "state_rate"
+                findings.append(Finding(rule, source.topic, text, rate, "Hz"))
         return findings
 
     def _close_travel_window(self) -> None:

@@ -12,8 +12,7 @@ command:
 twin:
   horizon: 0.05
 detector:
-  # Runs last 10 s, so this is one false alert in 60 runs. Two runs cannot support a smaller budget.
-  false_alerts_per_hour: 6
+  false_alerts_per_hour: 1    # runs last 10 s: one false alert in 360 runs
 csv:
   time: time
   state:

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+import pytest
+from hypothesis import settings
+
+from gap_monitor.ros import environment
+from rig import ROOT, Rig
+
+environment.isolate()
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def rig(tmp_path):
+    return Rig(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"no recordings at {folder}; set GAP_MONITOR_DATA")
+    return folder

@@ -1,0 +1,155 @@
+"""The node on the real rclpy, in real time, on this computer only."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+import uuid
+
+import pytest
+
+from gap_monitor import replay
+from gap_monitor.cli.main import main
+from gap_monitor.ros import environment
+from rig import POLICY, ROOT, as_text, column, record, records_in
+
+if reason := environment.why_unavailable():
+    pytest.skip(reason, allow_module_level=True)
+
+import rclpy
+
+from bags import leg_messages, write_bag
+from live import TOOL, Graph
+
+pytestmark = pytest.mark.xdist_group("live")
+needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
+
+
+@pytest.fixture
+def graph(tmp_path):
+    rclpy.init()
+    node = rclpy.create_node("test")
+    graph = Graph(node, f"/test_{uuid.uuid4().hex[:8]}", tmp_path)
+    yield graph
+    graph.close()
+    node.destroy_node()
+    rclpy.shutdown()
+
+
+def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
+    arguments = ["demo", "--json", "--fault-at=3", "--seconds=7", f"--out={tmp_path}"]
+    result = json.loads(subprocess.run([*TOOL, *arguments], check=True, capture_output=True).stdout)
+    assert result["transport"] == "ros2"
+    assert result["ticks"] > 300
+    assert result["channels"]["elbow/velocity"]["has_skill"]
+    assert 0 < result["alerts"][0]["start"] - result["fault"]["start"] < 2
+    assert result["episodes"] == records_in(tmp_path)
+    assert result["episodes"][-1]["ended_by"] == "stop"
+    assert replay(ROOT / "config/arm.yaml", tmp_path)["alerts"] == result["alerts"]
+
+
+def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_files(data, graph, tmp_path):
+    config, folder = ROOT / "test/field/double_pendulum.yaml", data / "double_pendulum"
+    baseline, log = tmp_path / "baseline.json", folder / "swingup_perturbed/experiment08.csv"
+    clean = [str(folder / f"swingup/experiment0{n}.csv") for n in (1, 2)]
+    assert main(["baseline", str(config), *clean, "-o", str(baseline)]) == 0
+    node = graph.tool("run", config, "--baseline", baseline, "--out", tmp_path / "out")
+    graph.finish(graph.tool("play", config, log))
+    graph.until(lambda: graph.state == "stale")
+    graph.interrupt(node)
+
+    live = [alert for alert in graph.alerts if alert["start"] < 10]
+    offline = replay(config, log, baseline=baseline)["alerts"]
+    assert len(offline) >= 3
+    assert [a["where"] for a in live] == [a["where"] for a in offline]
+    assert [a["start"] for a in live] == pytest.approx([a["start"] for a in offline], abs=0.1)
+    assert replay(config, tmp_path / "out", baseline=baseline)["alerts"] == graph.alerts
+
+
+def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(graph, tmp_path):
+    config = ROOT / "config/arm.yaml"
+    node = graph.tool("run", config, "--set=detector.learning_time=6", "--out", tmp_path / "out")
+    graph.until(lambda: graph.state == "waiting")
+    robot = graph.tool("stand-in", "--fault=none")
+    graph.until(lambda: graph.state == "healthy")
+    robot.kill()
+    stopped = time.monotonic()
+    graph.until(lambda: graph.state == "stale")
+    assert graph.states[-1][1] - stopped < 1
+    graph.tool("stand-in", "--fault=none")
+    graph.until(lambda: graph.state == "healthy")
+    ticks = graph.listener.ticks
+    graph.until(lambda: graph.listener.ticks > ticks + 150)
+    graph.interrupt(node)
+
+    assert [state for state, _ in graph.states[:4]] == ["waiting", "learning", "healthy", "stale"]
+    assert {(a["cause"], a["end"] is None) for a in graph.alerts} == {("sensor_stale", False)}
+    for status in graph.statuses:
+        if status.name.endswith("summary"):
+            assert (status.level == b"\x00") == status.message.startswith("healthy")
+
+
+def test_nan_and_a_raising_policy_never_crash_the_node(rig, graph):
+    (rig.folder / "policy.py").write_text("def act(observation):\n    raise ValueError('no')")
+    rows = record(3)
+    rows[100:110, column("q_knee")] = float("nan")
+    (rig.folder / "log.csv").write_text(as_text(rows))
+    rig.configure(policy=POLICY)
+    node = graph.tool("run", rig.config, "--allow-code", "--out", rig.folder / "out")
+    graph.finish(graph.tool("play", rig.config, rig.folder / "log.csv"))
+    graph.interrupt(node)
+    assert {alert["kind"] for alert in graph.alerts} == {"data"}
+    assert graph.alerts[0]["cause"] == "policy_error"
+    assert "NaN for knee/position" in graph.alerts[1]["message"]
+    assert {state for state, _ in graph.states} <= {"waiting", "stale"}
+
+
+def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
+    bag = write_bag(rig.folder / "bag", leg_messages(record(4)))
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
+    player = graph.tool("play", rig.config, bag)
+    graph.until(lambda: graph.listener.ticks > 20)
+    node.send_signal(signal.SIGSTOP)
+    time.sleep(0.7)
+    node.send_signal(signal.SIGCONT)
+    graph.finish(player)
+    graph.interrupt(node)
+    assert graph.listener.tick.ticks == 200
+    assert [alert for alert in graph.alerts if alert["start"] < 4] == []
+
+
+def press_ctrl_c(graph, process):
+    os.killpg(process.pid, signal.SIGINT)
+    graph.finish(process)
+    assert "process has died" not in graph.output
+
+
+@needs_launch
+def test_monitor_launch_file(rig, graph):
+    launch = graph.start(
+        *("ros2", "launch", "gap_monitor", "monitor.launch.py", f"config:={rig.config}"),
+        *(f"namespace:={graph.namespace}", f"baseline:={rig.baseline()}", f"out:={rig.folder}/out"),
+    )
+    graph.tool("play", rig.config, rig.log(record(20, push=(1, 1.5, 1.0))))
+    graph.until(lambda: graph.listener.tick.time > 3)
+    press_ctrl_c(graph, launch)
+    assert graph.alerts[0]["kind"] == "change"
+    assert graph.listener.records == records_in(rig.folder / "out")
+    assert graph.listener.records[-1]["ended_by"] == "stop"
+
+
+@needs_launch
+def test_demo_launch_file(graph, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    launch = graph.start(
+        *("ros2", "launch", "gap_monitor", "demo.launch.py", f"namespace:={graph.namespace}"),
+        f"domain_id:={os.environ['ROS_DOMAIN_ID']}",
+    )
+    graph.until(lambda: graph.state == "gap")
+    press_ctrl_c(graph, launch)
+    assert 15 < graph.alerts[0]["start"] < 17
+    assert "joining the state topics with message_filters" in graph.output
+    assert not any("starting up" in status.message for status in graph.statuses)
+    assert records_in(tmp_path / "gap_monitor/demo_arm") == graph.listener.records
