@@ -117,7 +117,7 @@ class PolicyCheck(Stateful):
         if not tried:
             return None, np.inf
         # Square roots favour fitting most joints exactly over fitting all roughly. Where nothing
-        # fits, the nearest is only chance, and the sample that fitted last time is the better guess.
+        # fits, the nearest is only chance, and the lag that fitted last is the better guess.
         fitting = [t for t in tried if t[2].max() <= 1 or t[2].min() < EXACT**2] or tried[:1]
         self._lag, action, errors = min(fitting, key=lambda t: np.sqrt(t[2]).sum())
         return action, float(errors.max())

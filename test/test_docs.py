@@ -1,0 +1,27 @@
+import re
+
+import pytest
+
+import write_reference
+from gap_monitor.diagnosis.rules import LEVELS, RULES
+from rig import ROOT
+
+
+@pytest.mark.parametrize("name", write_reference.pages())
+def test_generated_pages_are_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == write_reference.pages()[name], (
+        "run make docs"
+    )
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_rule_has_a_label_a_level_and_a_short_remedy():
+    for rule in RULES.values():
+        assert rule.label
+        assert rule.level in LEVELS
+        assert 0 < len(rule.remedy) <= 80
