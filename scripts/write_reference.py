@@ -20,7 +20,7 @@ be one number, a list in the joints' order, or a mapping by name.
 ALERTS_INTRO = """\
 | Kind | Means |
 |---|---|
-| `standing` | The robot differs from the model or the contract. No baseline is needed, and none hides it. |
+| `standing` | The robot differs from the model or the contract. No baseline hides it. |
 | `change` | The residual has left what this unit showed when healthy. |
 | `data` | The monitor cannot see, keep up or record. |
 
