@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import residuals
+from gap_monitor.core import residuals, rotations
 from gap_monitor.core.history import History
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.diagnosis.alerts import Alert, AlertBook
@@ -19,6 +19,7 @@ from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import Policy, PolicyError
 from gap_monitor.streams.check import StreamCheck
 from gap_monitor.streams.frame import SECOND, Finding, Frame, nanoseconds
+from gap_monitor.streams.modes import Modes
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.step import Prediction, StepTwin
@@ -42,7 +43,7 @@ class Monitor(Stateful):
 
     MEMORY = (
         *("streams", "_twin", "detector", "alerts", "episodes", "_commands", "_goals"),
-        *("_predicted_at", "_time"),
+        *("modes", "_readings", "_predicted_at", "_time"),
     )
 
     def __init__(
@@ -60,6 +61,7 @@ class Monitor(Stateful):
         )
         self.provenance = provenance(config, robot, self.policy)
         self.streams = StreamCheck(config, layout)
+        self.modes = Modes(config, layout)
         self.detector = ChangeDetector(config, robot, healthy)
         self.alerts = AlertBook()
         self.episodes = EpisodeTracker(config, robot, self.policy, self.provenance)
@@ -69,6 +71,8 @@ class Monitor(Stateful):
         span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
         self._commands = History(round(2 * span * fastest) + 64, len(layout.command))
         self._goals = History(64, len(layout.goal))
+        self._turning = layout.columns("command", layout.continuous)
+        self._readings = np.full(len(layout.state), np.nan)
         self._predicted_at: int | None = None
         self._time = 0
         self._sums = np.zeros((4, len(layout.state)))
@@ -79,25 +83,30 @@ class Monitor(Stateful):
         self._time = frame.time
         self.ticks += bool(len(frame.state.times))
         self.shed += frame.shed
-        findings = self.streams.blinding(frame)
+        switched = self.modes.step(frame)
+        watched = self.modes.seconds_watched(frame.time)
+        findings = self.streams.blinding(frame, watched) if self.modes.checks else []
         if frame.shed:
             findings.append(Finding("overloaded", "monitor", "The monitor cannot keep up"))
         blind = bool(findings) or not len(frame.state.times)
         if frame.disk_error:
             findings.append(Finding("disk", "monitor", f"Recording fails: {frame.disk_error}"))
-        if blind or frame.jumped:
+        if switched:
+            tick.records = self.episodes.close("mode")
+        if blind or frame.jumped or switched:
             self._interrupt(frame)
-        self._commands.extend(*frame.command)
+        self._take_commands(frame)
         self._goals.extend(*frame.goal)
+        residuals.hold_latest(frame.state.rows, self._readings)
         checks = {"input", "silence"}
         if not blind:
             findings += self._check(tick, checks)
         tick.alerts = self.alerts.update(frame.time, findings, checks)
         self.episodes.note(self.alerts.open)
         if blind or frame.jumped:
-            tick.records = self.episodes.close("interruption")
+            tick.records += self.episodes.close("interruption")
         elif self.episodes.is_due():
-            tick.records = self.episodes.close("time")
+            tick.records += self.episodes.close("time")
         return tick
 
     def finish(self) -> list[Record]:
@@ -112,24 +121,24 @@ class Monitor(Stateful):
         if not len(frame.state.times):
             self._commands.clear()  # A robot that comes back may have forgotten them too.
 
+    def _take_commands(self, frame: Frame) -> None:
+        times, rows = frame.command
+        if len(self._turning) and len(times):
+            rows = rows.copy()
+            rotations.unwrap(
+                rows, (self._commands.rows if len(self._commands) else rows[:1])[-1], self._turning
+            )
+        self._commands.extend(times, rows)
+
     def _check(self, tick: Tick, checks: set[str]) -> list[Finding]:
         """Run every check that can run on this frame, and add their names to ``checks``."""
-        frame = tick.frame
-        findings = self.streams.step(frame)
-        checks.update(("stream", "twin"))
-        try:
-            tick.prediction = self._twin.step(frame, self._commands, self._longest_hold())
-        except DivergedError as error:
-            findings.append(Finding("twin_diverged", "monitor", f"The twin diverged: {error}"))
-            self._twin.interrupt()
-            self.detector.interrupt()
-        if tick.prediction:
-            self._predicted_at = frame.time
-            residuals.accumulate(tick.prediction.comparison, self._sums)
-            judged, change = self.detector.step(tick.prediction.features, may_learn=self.can_see)
-            checks.update(["change"] * judged)
-            findings += [change] if change else []
-        if self.policy and self.policy_check:
+        frame, wanted, findings = tick.frame, self.modes.checks, []
+        if "stream" in wanted:
+            findings += self.streams.step(frame, self._commands)
+            checks.add("stream")
+        if "twin" in wanted:
+            findings += self._check_twin(tick, checks)
+        if "policy" in wanted and self.policy and self.policy_check:
             try:
                 self.policy_check.step(frame, self._goals)
                 checks.add("policy")
@@ -137,12 +146,29 @@ class Monitor(Stateful):
                 findings += [broken] if broken else []
             except PolicyError as error:
                 findings.append(Finding("policy_error", "monitor", f"The policy {error}"))
+        if "episodes" not in wanted:
+            return findings
         if not frame.jumped and (tick.prediction or self._can_continue_episode()):
-            twin = self._twin
-            self.episodes.step(frame, twin.readings, twin.state, self._commands, self._goals)
+            self.episodes.step(frame, self._readings, self._twin.state, self._commands, self._goals)
         if self.episodes.failure:
             findings.append(Finding(self.episodes.failure[0], "monitor", self.episodes.failure[1]))
         return findings
+
+    def _check_twin(self, tick: Tick, checks: set[str]) -> list[Finding]:
+        checks.add("twin")
+        try:
+            tick.prediction = self._twin.step(tick.frame, self._commands, self._longest_hold())
+        except DivergedError as error:
+            self._twin.interrupt()
+            self.detector.interrupt()
+            return [Finding("twin_diverged", "monitor", f"The twin diverged: {error}")]
+        if not tick.prediction:
+            return []
+        self._predicted_at = tick.frame.time
+        residuals.accumulate(tick.prediction.comparison, self._sums)
+        judged, change = self.detector.step(tick.prediction.features, may_learn=self.can_see)
+        checks.update(["change"] * judged)
+        return [change] if change else []
 
     def _can_continue_episode(self) -> bool:
         return self.episodes.is_open and len(self._commands) > 0
@@ -157,7 +183,7 @@ class Monitor(Stateful):
             )
             if source.rate
         ]
-        if not periods:
+        if not periods or any(source.expires for source in self.config.command):
             return 2**62
         return nanoseconds(max(1.75 * min(periods), min(periods) + 0.01))
 
@@ -172,12 +198,16 @@ class Monitor(Stateful):
         alerts = [alert for alert in self.alerts.open if alert["level"] != "info"]
         if self.alerts.has("overloaded"):
             return "overloaded"
+        if not self.modes.checks and self.ticks:
+            return "paused"
         if self.alerts.has("stale") or self.alerts.has("invalid"):
             return "stale"
         if any(alert["kind"] != "data" for alert in alerts):
             return "gap"
         if any(alert["cause"] != "disk" for alert in alerts):
             return "stale"
+        if self.ticks and "twin" not in self.modes.checks:
+            return "healthy"
         patience = max(PATIENCE, nanoseconds(3 * self.config.horizon))
         if self._predicted_at is None or self._time - self._predicted_at > patience:
             return "waiting"

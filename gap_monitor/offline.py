@@ -1,6 +1,7 @@
 """The engine over logs: ``replay`` and ``baseline``."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from gap_monitor.diagnosis.healthy import Healthy, learn
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
-from gap_monitor.logs.opening import open_logs
+from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.logs.replay_file import ReplayLog
 from gap_monitor.monitor import Monitor
 from gap_monitor.recording import Recorder, baseline_id
@@ -44,7 +45,13 @@ def replay(
     """
     settings = [f"{key}={value}" for key, value in (overrides or {}).items()]
     healthy = None if baseline is None else Path(baseline)
-    setup = Setup.load(Path(config), settings, healthy, allow_code=allow_code)
+    setup = Setup.load(
+        Path(config),
+        settings,
+        healthy,
+        allow_code=allow_code,
+        describe=partial(recorded_description, [log]),
+    )
     logs = open_logs([log], setup.config, setup.robot.layout)
     if len(logs) > 1:
         raise InputError(f"{log} holds {len(logs)} recordings; give one of them")
@@ -75,14 +82,15 @@ def replay_log(
     seen, statistics = monitor.statistics()
     if not len(seen) and not alerts:
         log.notes.append(
-            "nothing was compared: the log is shorter than a horizon or has no commands"
+            "nothing was compared: the log is shorter than a horizon, has no commands, "
+            "or has no mode in which the twin runs"
         )
     names, units = ([own[c] for c in seen] for own in (monitor.layout.state, monitor.layout.units))
     channels = channel_summary(names, units, *statistics.tolist())
     result = summary(
         monitor.ticks, setup.config.horizon, channels, alerts, monitor.not_testable(), records
     )
-    return result | {"log": str(log.path), "notes": log.notes}
+    return result | {"log": str(log.path), "notes": setup.robot.notes + log.notes}
 
 
 def _resumed(setup: Setup, log: ReplayLog) -> Monitor:

@@ -1,5 +1,6 @@
 """A monitor whose frames and records go to an output folder."""
 
+import json
 import secrets
 from collections import deque
 from contextlib import suppress
@@ -104,9 +105,10 @@ class Recorder:
             self.store.replays.mkdir(parents=True, exist_ok=True)
             self.store.prune()
             self._save_records()
-            self._writer = ReplayWriter(
-                path, monitor.config, monitor.layout, about, monitor.snapshot()
-            )
+            attachments = {"snapshot": json.dumps(monitor.snapshot())}
+            if monitor.robot.description:
+                attachments["model"] = monitor.robot.description
+            self._writer = ReplayWriter(path, monitor.config, monitor.layout, about, attachments)
             self._writer.flush()
             self.error = ""
         except OSError as error:

@@ -1,6 +1,7 @@
 """From the user's files to a monitor, with every mistake in them found before it starts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,14 @@ from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.baseline import load_baseline
 from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.errors import InputError
 from gap_monitor.logs.csv_log import column_map
+from gap_monitor.logs.opening import recorded_description
 from gap_monitor.monitor import Monitor
+from gap_monitor.streams.definitions import UnknownTypeError
+from gap_monitor.streams.frame import Layout
+from gap_monitor.streams.intake import Intake
+from gap_monitor.streams.modes import Modes
 from gap_monitor.twin.robot import Robot
 
 
@@ -29,9 +36,13 @@ class Setup:
         baseline: Path | None = None,
         *,
         allow_code: bool = False,
+        describe: Callable[[str], str] = lambda topic: recorded_description((), topic),
     ) -> "Setup":
+        """``describe`` gets the text of a topic, for a config that takes its model from one."""
         config = load_config(path, overrides)
-        robot = Robot(config)
+        topic = config.model.topic if config.model and not config.model.path else None
+        robot = Robot(config, describe(topic) if topic else "")
+        _check_sources(config, robot.layout)
         if config.csv:
             column_map(config.csv, robot.layout)
         healthy = load_baseline(baseline, residual_settings(config, robot)) if baseline else None
@@ -39,3 +50,15 @@ class Setup:
 
     def monitor(self) -> Monitor:
         return Monitor(self.config, self.robot, self.healthy, allow_code=self.allow_code)
+
+
+def _check_sources(config: Config, layout: Layout) -> None:
+    Modes(config, layout)
+    given = set(layout.defaults)
+    for codec in Intake(config, layout).codecs:
+        with suppress(UnknownTypeError):  # A bag may bring the definition, and a CSV needs none.
+            codec.check_paths()
+        if codec.source.GROUP == "command":
+            given.update(layout.command[c] for own in codec.readings for c in own.columns if c >= 0)
+    if absent := [name for name in layout.command if name not in given]:
+        raise InputError(f"no command topic gives {', '.join(absent)}")

@@ -8,6 +8,7 @@ from gap_monitor.diagnosis.rules import LEVELS
 from gap_monitor.monitor import Monitor
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
+from gap_monitor.summary import has_skill
 
 OK, WARN, ERROR, STALE = range(4)
 TASKS = ("summary", "streams", "twin", "policy")
@@ -27,9 +28,12 @@ def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, 
         "twin": _twin(monitor),
         "policy": _policy(monitor),
     }
-    if summary.values["state"] in ("waiting", "stale", "overloaded"):
+    if summary.values["state"] in ("waiting", "paused", "stale", "overloaded"):
         for name, part in parts.items():
             parts[name] = Status(summary.level, summary.message, part.values)
+    for name, check in (("streams", "stream"), ("twin", "twin"), ("policy", "policy")):
+        if check not in monitor.modes.checks and parts[name].level == OK:
+            parts[name] = Status(WARN, f"paused in mode {monitor.modes.name}", parts[name].values)
     return {"summary": summary, **parts}
 
 
@@ -42,7 +46,10 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
     alerts = [alert for alert in monitor.alerts.open if alert["level"] != "info"]
     fitting = [alert for alert in alerts if (alert["kind"] == "data") == (state != "gap")]
     alert = _gravest(fitting)
-    if alert:
+    mode, checks = monitor.modes.name, monitor.modes.checks
+    if state == "paused":
+        level, message = WARN, f"no check runs in mode {mode}"
+    elif alert:
         level = STALE if state == "stale" else ERROR if alert["level"] == "error" else WARN
         message = alert["message"]
     elif state == "waiting":
@@ -50,10 +57,13 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
         level, message = WARN, f"no commands on {topics}" if last else intake.why_waiting()
     elif state == "learning":
         level, message = WARN, f"{detector.progress:.0%} of the motion needed; changes go unnoticed"
+    elif "twin" not in checks:
+        level, message = OK, f"in mode {mode}, only {' and '.join(checks)} is checked"
     else:
         level, message = OK, "the robot behaves as it did when healthy"
     values = {
         "state": state,
+        "mode": mode,
         "open_alerts": str(len(alerts)),
         "ticks": str(monitor.ticks),
         "ticks_shed": str(monitor.shed),
@@ -80,7 +90,7 @@ def _twin(monitor: Monitor) -> Status:
     for c, (rms, bias, hold) in zip(seen, statistics.T, strict=True):
         name, unit = monitor.layout.state[c], monitor.layout.units[c]
         values[name] = f"rms {rms:.3g}, bias {bias:.3g}, hold_rms {hold:.3g} {unit}"
-        weak += [name] * bool(rms >= hold)
+        weak += [name] * (not has_skill(rms, hold))
     fine = f'no better than "nothing changes" on {", ".join(weak)}' if weak else "predicting"
     status = _from_alerts(monitor.alerts.of_checks("change"), fine, values)
     return status._replace(level=max(status.level, WARN)) if weak else status

@@ -7,6 +7,11 @@ from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.episodes.tracker import Record
 
 
+def has_skill(rms: float, hold_rms: float) -> bool:
+    """False where the twin errs, and no less than "nothing changes" does."""
+    return bool(rms < max(hold_rms, 1e-9))
+
+
 def channel_summary(
     names: Sequence[str],
     units: Sequence[str],
@@ -14,9 +19,14 @@ def channel_summary(
     bias: Iterable[float],
     hold_rms: Iterable[float],
 ) -> dict[str, dict[str, Any]]:
-    """``has_skill`` is false where the twin predicts no better than "nothing changes"."""
     return {
-        name: {"unit": unit, "rms": own, "bias": mean, "hold_rms": hold, "has_skill": own < hold}
+        name: {
+            "unit": unit,
+            "rms": own,
+            "bias": mean,
+            "hold_rms": hold,
+            "has_skill": has_skill(own, hold),
+        }
         for name, unit, own, mean, hold in zip(names, units, rms, bias, hold_rms, strict=True)
     }
 

@@ -6,7 +6,7 @@ string robot_id
 string policy_id
 float64 start               # s since the first state sample.
 float64 end
-string ended_by             # time, interruption or stop.
+string ended_by             # time, mode, interruption or stop.
 string shadow               # What drove the shadow twin: policy or commands.
 string shadow_error         # Why there are no sim values; empty if there are.
 

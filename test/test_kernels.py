@@ -127,7 +127,8 @@ def test_travel_is_the_same_in_any_batches(rng):
     times, rows = np.cumsum(rng.integers(1, 10**7, 20)), rng.normal(size=(20, 2))
     last, sums, cut = np.full((3, 1), np.nan), np.zeros((3, 1)), rng.integers(20)
     for part in (slice(cut), slice(cut, None)):
-        travel.travel(times[part], rows[part], np.array([0]), np.array([1]), last, sums)
+        columns = np.array([0]), np.array([1])
+        travel.travel(times[part], rows[part], *columns, np.array([False]), last, sums)
     area = ((rows[1:, 1] + rows[:-1, 1]) / 2 * np.diff(times) / 1e9).sum()
     steps = np.diff(rows[:, 0])
     assert_allclose(sums[:, 0], [steps.sum(), area, abs(steps).sum()], atol=1e-12)

@@ -48,8 +48,10 @@ def test_other_settings_judge_a_replay_afresh(run):
     result = rig.replay(out, overrides={"twin.horizon": 0.1})
     assert result["horizon"] == 0.1
     assert "another config" in result["notes"][0]
-    with pytest.raises(InputError, match="recorded with other state"):
-        rig.replay(out, overrides={"joints": "[knee, hip]"})
+    swapped = rig.replay(out, overrides={"joints": "[knee, hip]", "policy": "null"})
+    assert swapped["channels"]["hip/velocity"] == pytest.approx(run[2]["channels"]["hip/velocity"])
+    with pytest.raises(InputError, match="recorded with other command"):
+        rig.replay(out, overrides={"actuators.mode": "torque", "csv": "null"})
 
 
 def test_a_replay_is_a_bag_that_describes_itself(run):

@@ -2,8 +2,10 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
 
 from gap_monitor.cli.printing import (
     alert_line,
@@ -16,10 +18,19 @@ from gap_monitor.cli.printing import (
 from gap_monitor.diagnosis.baseline import check_replaceable, save_baseline
 from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.logs.base import Log
-from gap_monitor.logs.opening import open_logs
+from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.offline import learn_baseline, replay_log
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
+
+
+def set_up(args: Namespace, baseline: Path | None, describe: Callable[[str], str]) -> Setup:
+    setup = Setup.load(
+        args.config, args.set, baseline, allow_code=args.allow_code, describe=describe
+    )
+    for note in setup.robot.notes:
+        say(f"warning: {note}")
+    return setup
 
 
 def read(log: Log) -> Iterator[Frame]:
@@ -27,7 +38,7 @@ def read(log: Log) -> Iterator[Frame]:
 
 
 def replay(args: Namespace) -> None:
-    setup = Setup.load(args.config, args.set, args.baseline, allow_code=args.allow_code)
+    setup = set_up(args, args.baseline, partial(recorded_description, args.logs))
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
     results = []
     for log in logs:
@@ -44,7 +55,7 @@ def replay(args: Namespace) -> None:
 
 
 def baseline(args: Namespace) -> None:
-    setup = Setup.load(args.config, args.set, allow_code=args.allow_code)
+    setup = set_up(args, None, partial(recorded_description, args.logs))
     check_replaceable(args.output)
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
     with redirect_stdout(sys.stderr):

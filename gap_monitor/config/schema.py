@@ -1,46 +1,40 @@
 """Every config key, declared once. ``docs/config.md`` is generated from these classes."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from gap_monitor.config.sources import CommandSource, Csv, GoalSource, Source, StateSource
+from gap_monitor.config.entries import Entry, MessageField, stem
+from gap_monitor.config.mechanics import Actuators, Base, Drive, Model, Rotors
+from gap_monitor.config.modes import Mode, Texts
+from gap_monitor.config.sources import (
+    CommandSource,
+    Csv,
+    GoalSource,
+    ModeSource,
+    Source,
+    StateSource,
+)
 from gap_monitor.config.values import (
     File,
+    Folder,
     Names,
     Number,
     PerJoint,
     Section,
+    choice,
     existing,
     listed,
-    one_of,
 )
 
-MODES = ("position", "velocity", "torque")
-TERMS = ("joint_position", "joint_velocity", "goal", "goal_error", "last_action")
+TERMS = (
+    *("joint_position", "joint_velocity", "goal", "goal_error", "last_action"),
+    *("base_linear_velocity", "base_angular_velocity", "projected_gravity"),
+)
 MAX_HORIZON_TICKS = 200
-
-
-class Model(Section):
-    """The simulator's model, as the policy was trained on it."""
-
-    path: File = Field(description="An MJCF file.")
-
-    @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str) else given
-
-
-class Actuators(Section):
-    """How commands become effort. What is left out comes from the model's actuators."""
-
-    mode: Annotated[str, BeforeValidator(one_of("mode", MODES))] | None = Field(
-        default=None, description="What a command is: `position`, `velocity` or `torque`."
-    )
-    kp: PerJoint | None = Field(default=None, description="N m/rad or N/m. Position gain.")
-    kd: PerJoint | None = Field(default=None, description="N m s/rad or N s/m. Velocity gain.")
-    effort_limit: PerJoint | None = Field(default=None, description="N m or N. Largest effort.")
+MAX_TOPICS = 64
 
 
 class Twin(Section):
@@ -65,12 +59,17 @@ class Twin(Section):
         le=0.05,
         description="s. Integration step, unless the model's is finer.",
     )
+    ignore: Texts = Field(
+        default=(),
+        description="Signals that it neither uses nor predicts, such as `'*/effort'` or "
+        "`base/linear_velocity`. The policy still gets them.",
+    )
 
 
 class Term(Section):
     """One block of the observation. A bare name is short for `{term: NAME}`."""
 
-    term: Annotated[str, BeforeValidator(one_of("term", TERMS))] = Field(
+    term: Annotated[str, choice("term", TERMS)] = Field(
         description=", ".join(f"`{term}`" for term in TERMS) + "."
     )
     scale: Number = Field(default=1.0, description="Multiplies the block.")
@@ -148,15 +147,25 @@ class Config(Section):
         min_length=1, max_length=100, description="The unit's id. Default: the file's."
     )
     rate: Number = Field(ge=0.5, le=2000, description="Hz. Ticks per second; the policy's rate.")
-    model: Model
+    model: Model | None = None
     joints: Names | None = Field(
         default=None,
         description="Joints to watch, in the policy's order. Default: the actuated ones.",
     )
+    aliases: dict[str, str] = Field(
+        default={}, description="By a joint's name in the model, its name in topics and logs."
+    )
+    messages: Annotated[tuple[Folder, ...], BeforeValidator(listed)] = Field(
+        default=(), description="Folders with `.msg` files, for types that bags and ROS lack."
+    )
     state: Annotated[tuple[StateSource, ...], BeforeValidator(listed)] = Field(min_length=1)
     command: Annotated[tuple[CommandSource, ...], BeforeValidator(listed)] = Field(min_length=1)
     goal: GoalSource | None = None
+    modes: dict[str, Mode] = Field(default={}, description="By name, in order of precedence.")
+    base: Base = Base()
     actuators: Actuators = Actuators()
+    rotors: Rotors | None = None
+    drive: Drive | None = None
     twin: Twin = Twin()
     policy: Policy | None = None
     detector: Detector = Detector()
@@ -165,10 +174,23 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> "Config":
-        topics = [source.topic for source in self.sources]
-        for topic in topics:
-            if topics.count(topic) > 1:
-                raise ValueError(f"topic {topic!r} is given twice")
+        if not (self.model or self.drive):
+            raise ValueError("model is required, unless the robot is only a drive")
+        if self.drive and (self.rotors or self.base.floating):
+            raise ValueError("with a drive, the base cannot also float or have rotors")
+        if len(self.sources) > MAX_TOPICS:
+            raise ValueError(f"there are over the limit of {MAX_TOPICS} topics")
+        for i, source in enumerate(self.sources):
+            for other in self.sources[:i]:
+                if source.topic == other.topic and source.type != other.type:
+                    raise ValueError(f"topic {source.topic!r} is given twice, with different types")
+                if (source.topic, source.GROUP) == (other.topic, other.GROUP):
+                    raise ValueError(f"topic {source.topic!r} is given twice")
+        for signal in self.world_velocities:
+            if any(
+                e.frame in ("body", "frd") for s, e in self.declared("state") if stem(s) == signal
+            ):
+                raise ValueError(f"{signal} needs the same kind of frame in state and csv.state")
         if self.horizon_ticks > MAX_HORIZON_TICKS:
             raise ValueError(f"twin.horizon is over the limit of {MAX_HORIZON_TICKS} ticks")
         terms = self.policy.observation if self.policy else ()
@@ -176,10 +198,38 @@ class Config(Section):
             raise ValueError("policy.observation uses the goal, but there is no goal topic")
         return self
 
-    @property
+    @cached_property
     def sources(self) -> tuple[Source, ...]:
         """Every topic; frames refer to them by position in this tuple."""
-        return (*self.state, *self.command, *([self.goal] if self.goal else []))
+        announcing = {(mode.topic, mode.type): None for mode in self.modes.values() if mode.topic}
+        modes = [ModeSource(topic=topic, type=kind) for topic, kind in announcing]
+        return (*self.state, *self.command, *([self.goal] if self.goal else []), *modes)
+
+    def entries(self, source: Source) -> dict[str, MessageField]:
+        """What is read from a source. Its preset yields a body's signals to other topics."""
+        taken: set[str] = set()
+        if isinstance(source, StateSource):
+            place = self.state.index(source)
+            for i, other in enumerate(self.state):
+                named = other.entries if i < place else other.fields.keys() & other.entries.keys()
+                taken.update(stem(signal) for signal in named if "{joint}" not in signal)
+        return {
+            signal: entry
+            for signal, entry in source.entries.items()
+            if signal in source.fields or stem(signal) not in taken
+        }
+
+    def declared(self, group: str) -> list[tuple[str, Entry]]:
+        """The signals of a group that topics or CSV columns give, as they are written there."""
+        maps: list[Any] = [self.entries(s) for s in self.sources if group == s.GROUP]
+        maps.append(getattr(self.csv, group, {}))
+        return [pair for entries in maps for pair in entries.items()]
+
+    @property
+    def world_velocities(self) -> tuple[str, ...]:
+        """The velocities that are measured along the world's axes."""
+        found = {stem(s) for s, entry in self.declared("state") if entry.frame in ("world", "ned")}
+        return tuple(sorted(signal for signal in found if signal.endswith("_velocity")))
 
     @property
     def horizon_ticks(self) -> int:

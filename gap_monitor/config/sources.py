@@ -1,28 +1,64 @@
 """Config sections that say where data comes from: topics and CSV columns."""
 
+import re
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from gap_monitor.config.values import Names, Number, Section, Topic, one_of
+from gap_monitor.config.entries import NANOSECONDS, Column, MessageField, Stamp
+from gap_monitor.config.presets import FLOAT_ARRAY, JOINT_STATE, PRESETS, Preset
+from gap_monitor.config.values import Flag, Number, Section, Slots, Topic, choice
+from gap_monitor.errors import unknown
 
-JOINT_STATE = "sensor_msgs/msg/JointState"
-FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+
+def _full_type(given: str) -> str:
+    parts = given.strip().replace("::", "/").replace(".", "/").split("/")
+    package, name = parts[0] if len(parts) > 1 else "", parts[-1]
+    if name.lower() == "jointtrajectory":
+        raise ValueError(
+            "a JointTrajectory is a plan. Give the controller's controller_state topic, "
+            "of type JointTrajectoryControllerState, which has what was applied"
+        )
+    fits = [
+        known
+        for known in PRESETS
+        if known.lower().endswith(f"/{name.lower()}") and package in ("", known.split("/")[0])
+    ]
+    if len(fits) > 1:
+        raise ValueError(f"{given!r} could be {' or '.join(fits)}")
+    if fits:
+        return fits[0]
+    if len(parts) > 3 or not re.fullmatch(r"\w+/\w+", f"{package}/{name}", re.ASCII):
+        short = dict.fromkeys(known.rpartition("/")[2] for known in PRESETS)
+        raise ValueError(f"{unknown('type', given, short)}, or any package/msg/Type")
+    return f"{package}/msg/{name}"
+
+
+MessageType = Annotated[str, AfterValidator(_full_type)]
 
 
 class Source(Section):
     """One topic."""
 
     GROUP: ClassVar[str]
-    TYPES: ClassVar[tuple[str, ...]] = (JOINT_STATE, FLOAT_ARRAY)
 
     topic: Topic = Field(description="Without a leading `/`, it lies in the node's namespace.")
-    type: str = Field(default=JOINT_STATE, description="Message type; the last part is enough.")
-    joints: Names | None = Field(
-        default=None,
-        description="The joints on this topic, in the order of a message without names.",
+    type: MessageType = Field(
+        default=JOINT_STATE, description="Message type. For a preset, the last part is enough."
     )
+    joints: Slots | None = Field(
+        default=None,
+        description="The joints or rotors on this topic, in the order of a message without "
+        "names. `_` passes over one.",
+    )
+    fields: dict[str, MessageField | None] = Field(
+        default={}, description="By signal. Adds to the preset or adjusts it; `null` drops one."
+    )
+    names: str | None = Field(
+        default=None, description="Path of the joints' names or ids, such as `motors[{index}].id`."
+    )
+    stamp: Stamp | None = Field(default=None, description="Default: the header's, or the preset's.")
     rate: Number | None = Field(
         default=None, gt=0, le=20_000, description="Hz. The rate it should have."
     )
@@ -30,74 +66,153 @@ class Source(Section):
         default=None,
         ge=0.02,
         le=3600,
-        description="s. Silence that counts as stale. Default: 0.5, or 5 periods if longer.",
+        description="s. Silence that counts as stale. Default: 0.5, or 5 periods if longer; "
+        "none for objects, and for commands and goals with no `rate`.",
     )
 
     @classmethod
     def _expand(cls, given: Any) -> Any:
         return {"topic": given} if isinstance(given, str) else given
 
-    @field_validator("type")
-    @classmethod
-    def _known_type(cls, given: str) -> str:
-        short = {name.rsplit("/")[-1].lower(): name for name in cls.TYPES}
-        return one_of("type", cls.TYPES)(short.get(given.rsplit("/")[-1].lower(), given))
+    @model_validator(mode="after")
+    def _complete(self) -> "Source":
+        if self.GROUP == "mode":
+            return self
+        for signal in self.fields:
+            if (
+                signal not in self._preset_entries()
+                and not (self.fields[signal] or MessageField()).path
+            ):
+                problem = unknown("signal", signal, self._preset_entries())
+                raise ValueError(f"fields: to add a signal, give its path. Else: {problem}")
+        if not self.entries:
+            raise ValueError(f"{self.type} has no preset as {self.GROUP}; give its fields")
+        if self.preset.needs_joints and self.joints is None and self.has_joints:
+            raise ValueError(f"{self.type} has no names; list joints in the order of its motors")
+        return self
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS.get(self.type) or Preset()
+
+    def _preset_entries(self) -> dict[str, MessageField]:
+        given = getattr(self.preset, self.GROUP, {})
+        return {signal: MessageField.model_validate(entry) for signal, entry in given.items()}
+
+    @cached_property
+    def entries(self) -> dict[str, MessageField]:
+        """The preset's fields with the user's laid over them."""
+        entries = self._preset_entries()
+        for signal, own in self.fields.items():
+            if own is None:
+                entries.pop(signal, None)
+            elif own.path:
+                entries[signal] = own
+            else:
+                changes = {key: getattr(own, key) for key in own.model_fields_set}
+                entries[signal] = entries[signal].model_copy(update=changes)
+        return entries
+
+    @property
+    def has_joints(self) -> bool:
+        return any("{joint}" in signal for signal in self.entries)
 
     @property
     def stale_after(self) -> float | None:
         """Seconds of silence that blind the monitor; None where the last value simply holds."""
-        if self.timeout is not None:
-            return self.timeout
-        if self.rate is not None:
-            return max(0.5, 5 / self.rate)
-        return 0.5 if self.GROUP == "state" else None
+        if self.timeout is None and self.rate is not None:
+            return max(self.preset.timeout, 5 / self.rate)
+        return self.timeout
 
 
 class StateSource(Source):
-    """A topic with measured state."""
+    """A topic with measured state. Of two that give the same signal of a body, the first counts."""
 
     GROUP = "state"
-    TYPES = (JOINT_STATE,)
+
+    body: str = Field(
+        default="base", description="Whose pose this is: `base`, or a free body of the model."
+    )
+    partial: Flag = Field(
+        default=False,
+        description="Whether joints may go unreported. The twin then carries them itself, "
+        "and holds those that get no command in the model's first pose.",
+    )
+
+    def _preset_entries(self) -> dict[str, MessageField]:
+        entries = super()._preset_entries().items()
+        return {signal.replace("base/", f"{self.body}/", 1): entry for signal, entry in entries}
+
+    @property
+    def stale_after(self) -> float | None:
+        if self.body != "base":
+            return self.timeout  # Objects go out of sight in normal work.
+        return super().stale_after or self.preset.timeout
 
 
-class CommandSource(Source):
-    """A topic with the commands sent to the actuators. Each holds until the next."""
+class HeldSource(Source):
+    """A topic whose last message stays in force."""
+
+    expires: Number | None = Field(
+        default=None,
+        ge=0.01,
+        le=3600,
+        description="s of silence after which the robot takes speeds and efforts as zero. "
+        "Such silence is normal. Default: the last message holds.",
+    )
+
+    @property
+    def stale_after(self) -> float | None:
+        return self.timeout if self.expires else super().stale_after
+
+
+class CommandSource(HeldSource):
+    """A topic with the commands sent to the actuators."""
 
     GROUP = "command"
 
-    type: str = Field(default=FLOAT_ARRAY, description="Message type; the last part is enough.")
-    publishers: int = Field(
-        default=1, ge=1, description="More publishers than this raise an alert."
+    type: MessageType = Field(default=FLOAT_ARRAY, description="As in `state`.")
+    publishers: int | None = Field(
+        default=None,
+        ge=1,
+        description="More publishers than this raise an alert. Default: 1; any for a drive.",
     )
 
+    @property
+    def most_publishers(self) -> int | None:
+        return self.publishers or (None if self.preset.shared else 1)
 
-class GoalSource(Source):
-    """A topic with the joint positions that the policy is asked to reach."""
+
+class GoalSource(HeldSource):
+    """A topic with what the controller is asked for: joint positions, a place or a velocity."""
 
     GROUP = "goal"
 
 
-class Column(Section):
-    """One CSV column. A bare name is short for `{column: NAME}`."""
+class ModeSource(HeldSource):
+    """A topic that one or more modes look at."""
 
-    column: str = Field(description="Header text, in any letter case. May hold `{joint}`.")
-    scale: Number = Field(default=1.0, description="Multiplies the value.")
-    offset: Number = Field(default=0.0, description="Added after scaling.")
-
-    @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
+    GROUP = "mode"
 
 
 class Csv(Section):
     """The column map for CSV logs. Columns that it does not name are never read."""
 
     time: str = Field(default="time", description="The column with each row's time.")
-    time_unit: Annotated[str, BeforeValidator(one_of("unit", list(NANOSECONDS)))] = Field(
+    time_unit: Annotated[str, choice("unit", NANOSECONDS)] = Field(
         default="s", description="`s`, `ms`, `us` or `ns`."
     )
-    state: dict[str, Column] = Field(
-        description="Column by signal, such as `elbow/position` or `'{joint}/velocity'`."
+    even_rows: Flag = Field(
+        default=False, description="Whether rows are evenly spaced, and only their times jitter."
     )
-    command: dict[str, Column] = Field(description="Column by signal, such as `elbow/effort`.")
-    goal: dict[str, Column] = Field(default={}, description="Column by signal.")
+    joint: str | None = Field(
+        default=None,
+        description="With a joint per row: the column with its name, or its place in `joints`.",
+    )
+    joints: Slots | None = Field(
+        default=None, description="The order behind `{index}` and `joint`. Default: the robot's."
+    )
+    mode: str | None = Field(default=None, description="The column that stands for mode topics.")
+    state: dict[str, Column] = Field(description="By signal.")
+    command: dict[str, Column] = Field(description="By signal.")
+    goal: dict[str, Column] = Field(default={}, description="By signal.")

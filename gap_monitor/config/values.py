@@ -1,7 +1,8 @@
 """The kinds of value that a config holds, and how typed text becomes them."""
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,8 @@ from pydantic import (
 
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.files import missing
+
+UNUSED = "_"
 
 
 class Section(BaseModel):
@@ -47,7 +50,8 @@ class Section(BaseModel):
         return {name: value for name, value in folded.items() if value is not None}
 
 
-def _number(given: Any) -> Any:
+def number(given: Any) -> Any:
+    """A typed number, with its decimal comma or minus sign as Python wants them."""
     if not isinstance(given, str):
         return given
     if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", given):
@@ -62,7 +66,7 @@ def listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
-def one_of(what: str, valid: Sequence[str]) -> Callable[[Any], str]:
+def one_of(what: str, valid: Collection[str]) -> Callable[[Any], str]:
     """A validator for a choice, in any letter case."""
 
     def choose(given: Any) -> str:
@@ -74,11 +78,35 @@ def one_of(what: str, valid: Sequence[str]) -> Callable[[Any], str]:
     return choose
 
 
+def choice(what: str, valid: Collection[str]) -> BeforeValidator:
+    return BeforeValidator(one_of(what, valid))
+
+
+def _spellings(path: Path, info: ValidationInfo) -> list[Path]:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    text = re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", _variable, str(path))
+    return [folder / os.path.expanduser(own) for own in (text, text.replace("\\", "/"))]
+
+
+def _variable(found: re.Match[str]) -> str:
+    """A path in the environment is meant from the working directory."""
+    if value := os.environ.get(found[1]):
+        return os.path.abspath(value) if os.path.isdir(value) else value
+    if found[2] is None:
+        raise ValueError(f"the environment variable {found[1]} is not set")
+    return found[2]
+
+
+def _folder(path: Path, info: ValidationInfo) -> Path:
+    for found in _spellings(path, info):
+        if found.is_dir():
+            return found.absolute()
+    raise ValueError(f"{found} is no folder" if found.exists() else str(missing("folder", found)))
+
+
 def existing(path: Path, info: ValidationInfo) -> Path:
     """Resolve a path against the config's folder."""
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    for spelling in (path, Path(str(path).replace("\\", "/"))):
-        found = folder / spelling.expanduser()
+    for found in _spellings(path, info):
         if found.is_file():
             return found.absolute()
     if found.is_dir():
@@ -92,19 +120,25 @@ def _topic(name: str) -> str:
     return name
 
 
-def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+def _distinct(names: tuple[str, ...], but: str | None = None) -> tuple[str, ...]:
     seen = set()
     for name in names:
-        if name in seen:
+        if name in seen and name != but:
             raise ValueError(f"{name!r} is listed twice")
         seen.add(name)
     return names
 
 
-Number = Annotated[float, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(number)]
+Flag = Annotated[bool, BeforeValidator(lambda given: str(given).strip())]
 File = Annotated[Path, AfterValidator(existing)]
+Folder = Annotated[Path, AfterValidator(_folder)]
 Topic = Annotated[str, AfterValidator(_topic)]
-Names = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(_distinct)]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda n: _distinct(n))]
+#: Names by place in an array, of which some may be unused.
+Slots = Annotated[
+    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda n: _distinct(n, UNUSED))
+]
 PerJoint = Number | tuple[Number, ...] | dict[str, Number]
 
 

@@ -41,3 +41,19 @@ def evaluate(seconds: float, joints: Floats, totals: Floats) -> None:
         totals[ERROR_SQUARES] += squares / tracked * seconds
         totals[ERROR_SECONDS] += seconds
         totals[LAST_ERROR] = math.sqrt(squares / tracked)
+
+
+@kernel("void(f8, f8[:, :, :], f8[:, :])")
+def track(seconds: float, vectors: Floats, totals: Floats) -> None:
+    """Add one tick of vectors, shaped (measured and reference, vector, axis).
+
+    The rows of ``totals`` are each one's integral of squared distance, and its seconds.
+    """
+    for v in range(vectors.shape[1]):
+        squares, known = 0.0, False
+        for axis in range(vectors.shape[2]):
+            error = vectors[0, v, axis] - vectors[1, v, axis]
+            if not math.isnan(error):
+                squares, known = squares + error * error, True
+        totals[0, v] += squares * seconds
+        totals[1, v] += known * seconds

@@ -9,7 +9,8 @@ import numpy as np
 
 from gap_monitor.core.jit import Floats, Ints, kernel
 
-POSITION, VELOCITY, EFFORT = range(3)
+#: What a signal measures. CONTEXT, such as a voltage, is given to the twin and not predicted.
+POSITION, VELOCITY, EFFORT, CONTEXT = range(4)
 COUNT, SUM, SQUARES, HOLD_SQUARES = range(4)
 #: Rows of a comparison.
 OBSERVED, PREDICTED, RESIDUAL, MEAN_RESIDUAL, HOLD_RESIDUAL = range(5)
@@ -70,6 +71,25 @@ def hold_latest(rows: Floats, held: Floats) -> None:
                 held[c] = rows[i, c]
 
 
+@kernel("f8[:, :](f8[:, :], f8[:])")
+def filled_forward(rows: Floats, held: Floats) -> Floats:
+    """What ``hold_latest`` leaves in ``held`` after each row."""
+    filled = np.empty(rows.shape)
+    for i in range(len(rows)):
+        hold_latest(rows[i : i + 1], held)
+        filled[i] = held
+    return filled
+
+
+@kernel("void(i8[:], f8[:, :], f8[:], i8[:])")
+def hold_with_times(times: Ints, rows: Floats, held: Floats, held_at: Ints) -> None:
+    """As ``hold_latest``, and note the time of each."""
+    for i in range(len(rows)):
+        for c in range(len(held)):
+            if not math.isnan(rows[i, c]):
+                held[c], held_at[c] = rows[i, c], times[i]
+
+
 @kernel("void(f8[:, :], f8[:, :])")
 def accumulate(comparison: Floats, sums: Floats) -> None:
     """Add one comparison to the sums behind rms, bias and hold_rms."""
@@ -108,7 +128,7 @@ def as_forces(
     error = np.zeros((2, size))
     activity, jolt = 0.0, 0.0
     for c in range(len(residual)):
-        if kinds[c] != EFFORT and not math.isnan(residual[c]):
+        if kinds[c] < EFFORT and not math.isnan(residual[c]):
             error[kinds[c], dofs[c]] = residual[c]
     for d in range(size):
         activity += (0.5 * (motion[0, d] + motion[1, d])) ** 2
@@ -118,7 +138,7 @@ def as_forces(
         momentum, inertial = 0.0, 0.0
         for other in range(size):
             inertial += inertia[d, other] * (motion[1, other] - motion[0, other]) / span
-            if kinds[c] != EFFORT:
+            if kinds[c] < EFFORT:
                 momentum += inertia[d, other] * error[kinds[c], other]
         if kinds[c] == POSITION:
             force = 2 * momentum / span**2 + (springs[1, d] / span + springs[0, d]) * residual[c]

@@ -149,9 +149,12 @@ class ChangeDetector(Stateful):
         higher = self._scores[1] > self._peaks[1]
         self._peaks[:, higher] = self._scores[:, higher]
         c = int(self._peaks[1].argmax())
-        where, unit = self._robot.layout.state[c].rpartition("/")[0], self._robot.force_units[c]
+        signal = self._robot.signals[c]
+        (where, _, quantity), unit = signal.name.rpartition("/"), signal.force_unit
         force = float(self._peaks[FORCE, c])
         text = f"{where} departs from its healthy self, as if by {force:+.2g} {unit}"
+        if quantity.endswith(("_x", "_y", "_z")):
+            text += f" {'about' if quantity.startswith(('ang', 'ori')) else 'along'} {quantity[-1]}"
         return Finding("change", where, text, force, unit)
 
     def snapshot(self) -> dict[str, Any]:

@@ -61,13 +61,23 @@ RULES = {
     ),
     "frozen": Rule(
         "stream", "data", "error", "sensor_frozen", 0.0, 0.25,
-        "A joint's position stays the same to the bit while its velocity says that it moves.",
-        "Check the encoder and its bus.",
+        "A position or orientation stays the same to the bit while its velocity says otherwise.",
+        "Check the sensor and its bus, or drop that signal in the config.",
     ),
     "sensor_scale": Rule(
         "stream", "standing", "warn", "sensor_scale", 0.0, 1.0,
-        "A joint's velocity is not the rate of its position.",
+        "A velocity is a multiple of the rate of its position or orientation.",
         "Check units, signs and gear ratios in the driver.",
+    ),
+    "sensor_frame": Rule(
+        "stream", "standing", "warn", "sensor_frame", 0.0, 1.0,
+        "The base's velocities and its pose use different axes.",
+        "Correct order, frame or mount in the config, or the driver.",
+    ),
+    "echo": Rule(
+        "stream", "data", "error", "localization", 0.0, 0.0,
+        "Odometry is computed from the command, not measured.",
+        "Turn the controller's open_loop off, or use another odometry topic.",
     ),
     "state_rate": Rule(
         "stream", "data", "warn", "sensor_stale", 1.2, 1.0,

@@ -7,6 +7,7 @@ from typing import Any
 import mujoco
 
 from gap_monitor.config.schema import Config
+from gap_monitor.config.values import Section
 from gap_monitor.episodes.evaluator import METRIC_HASH
 from gap_monitor.policy.contract import Policy
 from gap_monitor.twin.robot import Robot
@@ -26,7 +27,13 @@ def provenance(config: Config, robot: Robot, policy: Policy | None) -> dict[str,
     settings = config.model_dump(
         mode="json",
         exclude_defaults=True,
-        exclude={"name": True, "csv": True, "model": {"path"}, "policy": {"path", "callable"}},
+        exclude={
+            "name": True,
+            "csv": True,
+            "model": True,
+            "messages": True,
+            "policy": {"path", "callable"},
+        },
     )
     return {
         "robot_id": config.name,
@@ -39,6 +46,7 @@ def provenance(config: Config, robot: Robot, policy: Policy | None) -> dict[str,
 
 def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
     """The settings that change residuals, and so bind a baseline."""
+    servos = robot.actuation.joints
     return {
         "model": robot.hash,
         "channels": list(robot.layout.state),
@@ -46,8 +54,18 @@ def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
         "twin.horizon": config.horizon,
         "twin.command_delay": config.twin.command_delay,
         "twin.timestep": config.twin.timestep,
-        "actuators.mode": list(robot.actuators.modes),
-        "actuators.kp": robot.actuators.kp.tolist(),
-        "actuators.kd": robot.actuators.kd.tolist(),
-        "actuators.effort_limit": robot.actuators.limits,
+        "twin.ignore": robot.ignored,
+        "frame of velocities": list(robot.layout.world),
+        "actuators.mode": list(servos.modes),
+        "actuators.kp": servos.kp.tolist(),
+        "actuators.kd": servos.kd.tolist(),
+        "actuators": _given(config.actuators, "mode", "kp", "kd"),
+        **{key: _given(getattr(config, key)) for key in ("base", "rotors", "drive")},
     }
+
+
+def _given(section: Section | None, *but: str) -> dict[str, Any]:
+    """Only what differs from the defaults, so that a key added later leaves baselines valid."""
+    return (
+        section.model_dump(mode="json", exclude_defaults=True, exclude=set(but)) if section else {}
+    )

@@ -31,7 +31,7 @@ class EpisodeTracker(Stateful):
     def __init__(
         self, config: Config, robot: Robot, policy: Policy | None, provenance: dict[str, str]
     ) -> None:
-        self._layout = robot.layout
+        self._robot, self._layout = robot, robot.layout
         self._policy = policy
         self._provenance = provenance
         self._duration = nanoseconds(config.episodes.duration - 0.5 / config.rate)
@@ -68,17 +68,26 @@ class EpisodeTracker(Stateful):
                 self._open["shadow_error"] = f"the policy had no {absent} at the start"
             return
         sim = None
-        if not self._open["shadow_error"] and self._advance_shadow(frame.time, commands, goals):
+        if not self._open["shadow_error"] and self._advance_shadow(
+            frame.time, readings, commands, goals
+        ):
             sim = np.concatenate([self._shadow.readings, self._shadow.command, goal, [np.nan]])
         real = np.concatenate([readings, commands.rows[-1], goal, [np.nan]])
         self._evaluator.step((frame.time - self._open["end"]) / SECOND, real, sim)
         self._open["end"] = frame.time
 
-    def _advance_shadow(self, time: int, commands: History, goals: History) -> bool:
+    def _advance_shadow(
+        self, time: int, readings: Floats, commands: History, goals: History
+    ) -> bool:
         assert self._open is not None
         try:
-            self._shadow.advance(time, commands, goals)
+            self._shadow.advance(time, commands, goals, self._robot.voltage(readings))
+            if self._shadow.has_toppled(readings):
+                raise DivergedError("it lost its balance")
         except DivergedError as error:
+            if not self._policy:  # Commands without feedback may well lead nowhere.
+                self._open["shadow_error"] = f"on the robot's commands, with no policy, {error}"
+                return False
             self.failure = ["twin_diverged", f"The shadow twin diverged: {error}"]
         except PolicyError as error:
             self.failure = ["policy_error", f"The policy {error}"]

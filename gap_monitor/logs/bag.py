@@ -1,14 +1,20 @@
 """Bags: a rosbag2 folder, or one .mcap, .db3 or ROS 1 .bag file."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
 from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_typestore
+from rosbags.typesys.store import Typestore
 
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.config.presets import STRING
+from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.logs.base import Message
 from gap_monitor.logs.message_log import CLOCK, MessageLog
 from gap_monitor.logs.storage import Channel, open_storage, storage_files
-from gap_monitor.streams.messages import CLOCK_TOPIC, typestore
+from gap_monitor.streams.cdr import BadMessageError, Shape
+from gap_monitor.streams.definitions import Definitions, parse
+from gap_monitor.streams.messages import CLOCK_TOPIC
 
 
 class BagLog(MessageLog):
@@ -16,46 +22,103 @@ class BagLog(MessageLog):
 
     def _read(self) -> Iterator[Message]:
         files = storage_files(self.path)
-        channels: dict[str, Channel] = {}
-        for file in files:
-            with open_storage(file, self.notes) as (own, _):
-                channels.update({channel.topic: channel for channel in own})
+        channels = _channels(files, self.notes)
         sources = self._match(channels)
+        used = [channels[topic] for topic in sources]
+        self._intake.define({channel.type: channel.definition for channel in used})
+        for index in {index for own in sources.values() for index in own} - {CLOCK}:
+            self._intake.codecs[index].check_paths()
+        store = _ros1_store(used)
         for done, file in enumerate(files):
             with open_storage(file, self.notes) as (_, read):
                 for topic, time, raw, share in read(set(sources)):
                     self.progress = (done + share) / len(files)
-                    yield Message(sources[topic], time, _as_cdr(raw, channels[topic]))
+                    raw = _as_cdr(raw, channels[topic], store)
+                    for source in sources[topic]:
+                        yield Message(source, time, raw)
 
-    def _match(self, channels: dict[str, Channel]) -> dict[str, int]:
-        """The source for each wanted topic of the bag. A relative name fits any one namespace."""
-        found = {CLOCK_TOPIC: CLOCK} if CLOCK_TOPIC in channels else {}
+    def _match(self, channels: dict[str, Channel]) -> dict[str, list[int]]:
+        """The sources that read each wanted topic of the bag."""
+        found = {CLOCK_TOPIC: [CLOCK]} if CLOCK_TOPIC in channels else {}
+        wanted = [source.topic for source in self._config.sources]
         for index, source in enumerate(self._config.sources):
-            name = "/" + source.topic.lstrip("/")
-            fits = [topic for topic in channels if "/" + topic.lstrip("/") == name]
-            if not fits and not source.topic.startswith("/"):
-                longer = [f"/{s.topic}" for s in self._config.sources if len(s.topic) >= len(name)]
-                fits = [t for t in channels if t.endswith(name) and not t.endswith(tuple(longer))]
-            if len(fits) > 1:
-                raise InputError(f"{self.path}: {source.topic!r} could be {' or '.join(fits)}")
-            if not fits:
-                if source.GROUP == "goal":
-                    self.notes.append(f"{self.path} has no {source.topic}")
-                    continue
-                raise InputError(f"{self.path}: {unknown('topic', source.topic, sorted(channels))}")
-            if channels[fits[0]].type != source.type:
+            topic = _find(self.path, source.topic, channels, wanted)
+            if topic is None:
+                if (
+                    source.GROUP not in ("goal", "mode")
+                    and getattr(source, "body", "base") == "base"
+                ):
+                    problem = unknown("topic", source.topic, sorted(channels))
+                    raise InputError(f"{self.path}: {problem}")
+                self.notes.append(f"{self.path} has no {source.topic}")
+            elif channels[topic].type != source.type:
                 raise InputError(
-                    f"{self.path}: {fits[0]} is a {channels[fits[0]].type}, "
+                    f"{self.path}: {topic} is a {channels[topic].type}, "
                     f"but {source.GROUP}.type says {source.type}"
                 )
-            found[fits[0]] = index
+            else:
+                found.setdefault(topic, []).append(index)
         return found
 
 
-def _as_cdr(raw: bytes, channel: Channel) -> bytes:
-    if not channel.ros1:
+def description_in(path: Path, topic: str) -> str | None:
+    """The first text on a bag's topic, such as ``robot_description``."""
+    for file in storage_files(path):
+        with open_storage(file, []) as (channels, read):
+            texts = {channel.topic: channel for channel in channels if channel.type == STRING}
+            if found := _find(path, topic, texts, ()):
+                for _, _, raw, _ in read({found}):
+                    return text_of(_as_cdr(raw, texts[found], _ros1_store([texts[found]])), topic)
+    return None
+
+
+def text_of(raw: bytes, topic: str) -> str:
+    try:
+        return Shape(raw, STRING, Definitions(), ["data"]).texts["data"]
+    except BadMessageError as error:
+        raise InputError(f"{topic} holds {error}") from None
+
+
+def _channels(files: Sequence[Path], notes: list[str]) -> dict[str, Channel]:
+    channels: dict[str, Channel] = {}
+    for file in files:
+        with open_storage(file, notes) as (own, _):
+            channels.update({channel.topic: channel for channel in own})
+    return channels
+
+
+def _find(path: Path, topic: str, there: Collection[str], others: Sequence[str]) -> str | None:
+    """A relative name fits any one namespace, unless that is one of the ``others``."""
+    name = "/" + topic.lstrip("/")
+    fits = [own for own in there if "/" + own.lstrip("/") == name]
+    if not fits and not topic.startswith("/"):
+        longer = tuple(f"/{other}" for other in others if len(other) >= len(name))
+        fits = [own for own in there if own.endswith(name) and not own.endswith(longer)]
+    if len(fits) > 1:
+        raise InputError(f"{path}: {topic!r} could be {' or '.join(fits)}")
+    return fits[0] if fits else None
+
+
+def _ros1_store(channels: Sequence[Channel]) -> Typestore | None:
+    if not any(channel.ros1 for channel in channels):
+        return None
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    for channel in channels:
+        if channel.type not in store.fielddefs:
+            types = parse(channel.definition, channel.type)
+            try:
+                store.register(
+                    {name: own for name, own in types.items() if name not in store.types}
+                )
+            except TypesysError as error:
+                raise InputError(f"{channel.type} cannot be read: {one_line(error)}") from None
+    return store
+
+
+def _as_cdr(raw: bytes, channel: Channel, store: Typestore | None) -> bytes:
+    if not (channel.ros1 and store):
         return raw
     try:
-        return bytes(typestore().ros1_to_cdr(raw, channel.type))
+        return bytes(store.ros1_to_cdr(raw, channel.type))
     except (SerdeError, AssertionError):
         return raw  # The decoder will report it.

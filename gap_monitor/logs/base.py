@@ -36,10 +36,15 @@ class Log(ABC):
 
     def messages(self) -> Iterator[Message]:
         """The content as messages on the config's topics."""
+        topics = [source.topic for source in self._config.sources]
         for sample in self.samples():
+            if topics.count(topics[sample.source]) > 1:
+                raise InputError(
+                    f"{topics[sample.source]} serves twice, so only a bag can be played"
+                )
             # A stamp of zero would mean "none".
             stamp = sample.stamp % (2**30 * 10**9) + 1
-            raw = self._intake.codecs[sample.source].encode(sample.columns, sample.values, stamp)
+            raw = self._intake.codecs[sample.source].encode(sample, stamp)
             if raw is not None:
                 yield Message(sample.source, sample.arrived, raw)
 

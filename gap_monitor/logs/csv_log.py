@@ -1,86 +1,110 @@
 """CSV logs, read through the config's column map."""
 
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass
+import heapq
+import math
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from fnmatch import fnmatch
 from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
 
-from gap_monitor.config.schema import Config
-from gap_monitor.config.sources import NANOSECONDS, Column, Csv, Source
-from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.config.sources import Csv, Source
+from gap_monitor.errors import InputError
+from gap_monitor.files import missing
 from gap_monitor.logs.base import Log
-from gap_monitor.logs.numbers import NumberReader, decimal_mark
+from gap_monitor.logs.csv_rows import PREVIEW, JointRows, Row, evened, read_rows, spellings
 from gap_monitor.logs.table import Table
 from gap_monitor.streams.frame import SECOND, Layout, Sample, nanoseconds
+from gap_monitor.streams.readings import Converter, Reading, check_signal, readings_of
 
-#: Rows looked at to settle the decimal mark and the time step.
-PREVIEW = 1000
-Row = tuple[int, list[float | None]]  # Time, and the value of each mapped cell; None if empty.
+_Key = tuple[str, ...]
 
 
-def column_map(settings: Csv, layout: Layout) -> dict[tuple[str, int], Column]:
-    """The CSV column for each group and signal that has one, with `{joint}` filled in."""
-    found = {}
+def column_map(settings: Csv, layout: Layout) -> list[tuple[str, str | None, Reading]]:
+    """Group, file and reading of all that the config takes from CSV files."""
+    found: dict[tuple[str, tuple[int, ...]], tuple[str, str | None, Reading]] = {}
     for group in ("state", "command", "goal"):
-        index = layout.index[group]
-        for pattern, column in getattr(settings, group).items():
-            joints = layout.joints if "{joint}" in pattern else [""]
-            named = {pattern.replace("{joint}", joint): joint for joint in joints}
-            if not named.keys() & index.keys():
-                raise InputError(f"csv.{group}: {unknown('signal', pattern, index)}")
-            for signal in named.keys() & index.keys():
-                name = column.column.replace("{joint}", named[signal])
-                found[group, index[signal]] = column.model_copy(update={"column": name})
-    needed = [("state", name) for name in layout.required] + [
-        ("command", n) for n in layout.command
-    ]
+        # What names one joint overrides the pattern for all.
+        for name, column in sorted(getattr(settings, group).items(), key=lambda e: "{" not in e[0]):
+            check_signal(name, column, layout, group, f"csv.{group}")
+            slots = settings.joints or tuple(layout.main_signals(group))
+            for reading in readings_of({name: column}, slots, layout, group):
+                found[group, reading.columns] = group, column.file, reading
+    mapped = {(group, c) for group, columns in found for c in columns}
+    needed = [("state", name) for name in layout.required]
+    needed += [("command", name) for name in layout.command if name not in layout.defaults]
     for group, signal in needed:
-        if (group, layout.index[group][signal]) not in found:
+        if (group, layout.index[group][signal]) not in mapped:
             raise InputError(f"csv.{group} has no column for {signal}")
-    return dict(sorted(found.items()))
+    if len({file is None for _, file, _ in found.values()}) > 1:
+        raise InputError("csv: give a file for every column, or for none")
+    return list(found.values())
 
 
-@dataclass
+def file_patterns(settings: Csv | None) -> list[str]:
+    """The files of a recording, if it is a folder."""
+    groups = (settings.state, settings.command, settings.goal) if settings else ()
+    return list({c.file: None for group in groups for c in group.values() if c.file})
+
+
+def files_like(pattern: str, folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if fnmatch(file.name.lower(), pattern.lower()))
+
+
 class _Share:
-    """The cells that stand for one topic."""
+    """The readings that stand for one topic."""
 
-    index: int
-    source: Source
-    columns: tuple[int, ...]
-    cells: list[int]
-    last: list[float | None] | None = None
-    last_time: int = 0
+    def __init__(
+        self,
+        index: int,
+        source: Source,
+        readings: list[Reading],
+        cell_of: Callable[[Reading, _Key], int],
+        layout: Layout,
+    ) -> None:
+        self.index, self._source = index, source
+        self._readings, self._cell_of, self._layout = readings, cell_of, layout
+        self._cells = sorted({cell_of(r, key) for r in readings for key in r.keys})
+        self._converters: dict[tuple[int, ...], Converter] = {}
+        self._last: list[float | None] | None = None
+        self._last_time = 0
 
-    def is_new(self, time: int, values: list[float | None], spacing: int) -> bool:
+    def sample(self, row: Row, arrived: int, spacing: int) -> Sample | None:
+        filled = tuple(cell for cell in self._cells if row.values[cell] is not None)
+        own = [row.values[cell] for cell in filled]
+        if filled not in self._converters:
+            if len(self._converters) > 500:
+                self._converters.clear()
+            place = {cell: i for i, cell in enumerate(filled)}
+            self._converters[filled] = Converter(
+                self._readings,
+                lambda reading, key: place.get(self._cell_of(reading, key)),
+                self._layout,
+                self._source.GROUP,
+            )
+        converter = self._converters[filled]
+        if not converter.columns or not self._is_new(row.time, [*own, *filled], spacing):
+            return None
+        values = converter.values(np.array(own, float))
+        times = row.time, row.time, arrived
+        return Sample(self.index, converter.columns, values, *times, converter.lapses)
+
+    def _is_new(self, time: int, values: list[float | None], spacing: int) -> bool:
         """Whether a row is a message, or only repeats a held value because rows come faster."""
-        rate = self.source.rate
-        if self.source.GROUP == "state" or (rate is None and self.source.timeout):
+        source, rate = self._source, self._source.rate
+        timed = source.timeout or getattr(source, "expires", None)
+        if source.GROUP == "state" or (rate is None and timed):
             return True
         period = nanoseconds(1 / rate) if rate else None
-        if values != self.last or time < self.last_time or (period and 2 * spacing > period):
-            self.last, self.last_time = values, time
+        if values != self._last or time < self._last_time or (period and 2 * spacing > period):
+            self._last, self._last_time = values, time
             return True
-        if period and 2 * (time - self.last_time) >= 3 * period:
-            self.last_time = max(self.last_time + period, time - period)
+        if period and 2 * (time - self._last_time) >= 3 * period:
+            self._last_time = max(self._last_time + period, time - period)
             return True
         return False
-
-
-def _shares(config: Config, layout: Layout, keys: list[tuple[str, int]]) -> list[_Share]:
-    """Give each signal to the topic that lists its joint, or else to its group's first topic."""
-    owned: dict[int, list[int]] = {}
-    for cell, (group, column) in enumerate(keys):
-        joint = layout.signals(group)[column].rpartition("/")[0]
-        sources = [(i, s) for i, s in enumerate(config.sources) if group == s.GROUP]
-        owner = min(sources, key=lambda s: (joint not in (s[1].joints or ()), bool(s[1].joints)))
-        owned.setdefault(owner[0], []).append(cell)
-    return [
-        _Share(i, config.sources[i], tuple(keys[cell][1] for cell in cells), cells)
-        for i, cells in sorted(owned.items())
-    ]
 
 
 class CsvLog(Log):
@@ -90,85 +114,122 @@ class CsvLog(Log):
         settings = self._config.csv
         if settings is None:
             raise InputError(f"to read {self.path}, the config needs a csv section: the column map")
-        mapped = column_map(settings, self._layout)
-        shares = _shares(self._config, self._layout, list(mapped))
-        names = [settings.time, *(column.column for column in mapped.values())]
-        with closing(Table(self.path, names)) as table:
-            rows = self._rows(table, names, list(mapped.values()), NANOSECONDS[settings.time_unit])
-            preview = list(islice(rows, PREVIEW))
-            spacing = self._spacing([time for time, _ in preview])
-            arrived = previous = preview[0][0]
-            for count, (time, values) in enumerate(chain(preview, rows)):
-                arrived += time - previous if time >= previous else spacing
-                previous = time
-                if count % 256 == 0:
-                    self.progress = table.progress
-                for share in shares:
-                    own = [values[cell] for cell in share.cells]
-                    columns, numbers = _filled(share.columns, own)
-                    if columns and share.is_new(time, own, spacing):
-                        yield Sample(share.index, columns, numbers, time, time, arrived)
+        files: dict[str | None, dict[int, list[Reading]]] = {}
+        for group, file, reading in column_map(settings, self._layout):
+            files.setdefault(file, {}).setdefault(self._owner(group, reading), []).append(reading)
+        self._intake.aligner.unheard &= {source for own in files.values() for source in own}
+        with ExitStack() as stack:
+            streams = [self._read(self._file(f), settings, own, stack) for f, own in files.items()]
+            yield from heapq.merge(*streams, key=lambda sample: (sample.arrived, sample.source))
 
-    def _spacing(self, times: list[int]) -> int:
-        """The usual step between rows, which must suit the config."""
+    def _owner(self, group: str, reading: Reading) -> int:
+        """The topic that would carry a reading, or else its group's first."""
+        codecs = [codec for codec in self._intake.codecs if group == codec.source.GROUP]
+        columns = set(reading.columns) - {-1}
+        return min(
+            codecs,
+            key=lambda c: (
+                not any(columns & set(own.columns) for own in c.readings),
+                reading.joint is not None and not c.source.joints,
+            ),
+        ).index
+
+    def _file(self, pattern: str | None) -> Path:
+        if pattern is None:
+            return self.path
+        found = files_like(pattern, self.path)
+        if len(found) > 1:
+            raise InputError(
+                f"{self.path}: {pattern} could be {' or '.join(f.name for f in found)}"
+            )
+        if not found:
+            raise missing("file", self.path / pattern)
+        return found[0]
+
+    def _read(
+        self, path: Path, settings: Csv, owned: dict[int, list[Reading]], stack: ExitStack
+    ) -> Iterator[Sample]:
+        keys = list({key: None for own in owned.values() for r in own for key in r.keys})
+        slots = (settings.joints or self._layout.joints) if settings.joint else ()
+        headers = [settings.time, *(name for key in keys for name in spellings(key))]
+        tables = []
+
+        def rows() -> Iterator[Row]:
+            tables.append(stack.enter_context(closing(Table(path, headers))))
+            return read_rows(tables[-1], settings, keys, self.notes)
+
+        def cell_of(reading: Reading, key: _Key) -> int:
+            block = slots.index(reading.joint) if reading.joint in slots else len(slots)
+            return block * len(keys) + keys.index(key)
+
+        shares = [
+            _Share(index, self._config.sources[index], readings, cell_of, self._layout)
+            for index, readings in sorted(owned.items())
+        ]
+        moments = self._gathered(path, rows, slots) if slots else rows()
+        preview = list(islice(moments, PREVIEW))
+        spacing = self._spacing(path, [row.time for row in preview], leads=0 in owned)
+        if settings.mode and 0 in owned:
+            tables[0].column(settings.mode)
+        arrived = previous = preview[0].time
+        said = ""
+        moments = chain(preview, moments)
+        for count, row in enumerate(evened(moments, spacing) if settings.even_rows else moments):
+            arrived += row.time - previous if row.time >= previous else spacing
+            previous = row.time
+            if count % 256 == 0:
+                self.progress = tables[-1].progress
+            yield from filter(None, (share.sample(row, arrived, spacing) for share in shares))
+            if row.mode not in ("", said):
+                said = row.mode
+                yield from self._mode_samples(row, arrived)
+
+    def _gathered(
+        self, path: Path, rows: Callable[[], Iterator[Row]], slots: tuple[str, ...]
+    ) -> Iterator[Row]:
+        joints = JointRows(slots, self._layout.aliases)
+
+        def of_slot(slot: int) -> Iterator[Row]:
+            return (row for row in rows() if joints.slot(row) == slot)
+
+        blocks = [of_slot(slot) for slot in joints.blocks(rows())]
+        moments = joints.moments(heapq.merge(*blocks, key=lambda r: r.time) if blocks else rows())
+        first = next(moments, None)
+        if first is None and joints.strangers:
+            raise InputError(
+                f"{path} has the joints {', '.join(joints.strangers)}, and none of "
+                f"{', '.join(slots)}. Check csv.joints or aliases"
+            )
+        yield from chain([first] if first else [], moments)
+        if joints.strangers:
+            self.notes.append(f"{path}: left out the rows of {', '.join(joints.strangers)}")
+
+    def _mode_samples(self, row: Row, arrived: int) -> Iterator[Sample]:
+        modes = self._config.modes
+        for index, source in enumerate(self._config.sources):
+            if source.GROUP == "mode":
+                names = [name for name, mode in modes.items() if mode.topic == source.topic]
+                columns = tuple(self._layout.columns("mode", names).tolist())
+                meant = [
+                    modes[name].is_meant_by(name, row.mode) or name.lower() == row.mode.lower()
+                    for name in names
+                ]
+                yield Sample(index, columns, np.array(meant, float), row.time, row.time, arrived)
+
+    def _spacing(self, path: Path, times: list[int], *, leads: bool) -> int:
+        """The usual step between rows, which must suit the config if they hold the first topic."""
         steps = np.diff(times)
         if not steps.any():
-            raise InputError(f"{self.path} needs at least two rows of numbers, at different times")
+            if times and not leads:
+                return nanoseconds(1 / self._config.rate)
+            raise InputError(f"{path} needs at least two rows of numbers, at different times")
         step = int(np.median(steps[steps != 0]))
         if step < 0:
-            raise InputError(f"{self.path} runs backwards in time; sort it oldest first")
-        if not SECOND // 50_000 <= step <= nanoseconds(self._config.state[0].stale_after or 0):
+            raise InputError(f"{path} runs backwards in time; sort it oldest first")
+        slowest = (self._config.state[0].stale_after if leads else None) or math.inf
+        if not SECOND // 50_000 <= step <= slowest * SECOND:
             raise InputError(
-                f"rows of {self.path} are {step / SECOND:.3g} s apart. "
+                f"rows of {path} are {step / SECOND:.3g} s apart. "
                 "Check csv.time_unit, or give state.rate for a slow log"
             )
         return step
-
-    def _rows(
-        self, table: Table, names: list[str], columns: list[Column], unit: int
-    ) -> Iterator[Row]:
-        places = [table.column(name) for name in names]
-        rows = table.rows()
-        preview = list(islice(rows, PREVIEW))
-        reader = NumberReader(
-            decimal_mark(cells[p] for _, cells in preview for p in places if p < len(cells))
-        )
-        width, started = len(table.header), False
-        # A bad row is fatal if data follows it. At the very end it is a footer or a cut-off line.
-        pending: str | None = None
-        for line, cells in chain(preview, rows):
-            picked = [cells[p] if p < len(cells) else "" for p in places]
-            if not any(cell.strip()[:1] in tuple("0123456789+-.\u2212='") for cell in picked):
-                continue  # Units, or a caption.
-            at = 0
-            try:
-                if len(cells) <= max(places) or "".join(cells[width:]).strip():
-                    at = -1
-                    raise ValueError(f"{len(cells)} cells under a header of {width}")
-                time = reader.nanoseconds(picked[0], unit)
-                values: list[float | None] = []
-                for at, column in enumerate(columns, 1):
-                    number = reader.number(picked[at]) if picked[at].strip() else None
-                    values.append(
-                        number if number is None else number * column.scale + column.offset
-                    )
-            except ValueError as error:
-                place = f", column {names[at]!r}" if at >= 0 else ""
-                problem = f"{self.path}, line {line}{place}: {error}"
-                if at > 0 or not started:
-                    raise InputError(problem) from None
-                pending = pending or problem
-                continue
-            if pending:
-                raise InputError(pending)
-            started = True
-            yield time, values
-        if pending:
-            self.notes.append(f"left out the end of {pending}")
-
-
-def _filled(columns: tuple[int, ...], values: list[float | None]) -> tuple[tuple[int, ...], Floats]:
-    if None not in values:
-        return columns, np.array(values, float)
-    kept = [i for i, value in enumerate(values) if value is not None]
-    return tuple(columns[i] for i in kept), np.array([values[i] for i in kept], float)

@@ -23,13 +23,15 @@ class MessageLog(Log):
         for source, time, raw in self._read():
             arrived += max(0, time - (time if previous is None else previous))
             previous = time
-            if source == CLOCK:
+            if source == CLOCK and len(raw) >= 12:
                 self._intake.aligner.timeline.set_simulated_time(first_stamp(raw))
-            elif sample := self._intake.decode(source, raw, time, arrived):
+            elif source != CLOCK and (sample := self._intake.decode(source, raw, time, arrived)):
                 yield sample
 
     def messages(self) -> Iterator[Message]:
-        return (message for message in self._read() if message.source != CLOCK)
+        topics = [source.topic for source in self._config.sources]
+        firsts = {topics.index(topic) for topic in topics}
+        return (message for message in self._read() if message.source in firsts)
 
 
 class StreamLog(MessageLog):
@@ -46,10 +48,9 @@ class StreamLog(MessageLog):
         self._stream, self._seconds = stream, seconds
 
     def _read(self) -> Iterator[Message]:
-        sources = {source.topic: i for i, source in enumerate(self._config.sources)}
+        topics = [source.topic for source in self._config.sources]
         first = None
         for topic, time, raw in self._stream:
             first = time if first is None else first
             self.progress = (time - first) / SECOND / self._seconds
-            if topic in sources:
-                yield Message(sources[topic], time, raw)
+            yield from (Message(i, time, raw) for i, own in enumerate(topics) if own == topic)

@@ -75,3 +75,18 @@ class NumberReader:
         except ValueError:
             raise ValueError(f"{cell.strip()[:40]!r} is not a number") from None
         return text
+
+
+def listed_numbers(cell: str) -> list[float]:
+    """The numbers of a list in one cell, as JSON, Python or NumPy print it."""
+    found = re.fullmatch(
+        r"(?:array\((?:'\w', )?)?[\[(](.*?)[\])](?:, dtype=\w+)?\)?", cell, re.DOTALL
+    )
+    text = (found[1] if found else cell).replace("\u2212", "-").strip().rstrip(",")
+    if ";" in text or ("." not in text and re.search(r"\d,\d", text) and re.search(r"\s", text)):
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)
+    try:
+        words = re.split(r"\s*[,;]\s*|\s+", text) if text else []
+        return [math.nan if word.lower() in _NOT_A_NUMBER else float(word) for word in words]
+    except ValueError:
+        raise ValueError(f"{cell[:40]!r} is no list of numbers") from None

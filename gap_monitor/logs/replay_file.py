@@ -8,6 +8,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -23,8 +24,8 @@ from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.storage import MAX_RECORD, mcap_records
-from gap_monitor.streams.frame import Frame, Layout, Sample, Series
-from gap_monitor.streams.messages import typestore
+from gap_monitor.streams.definitions import typestore
+from gap_monitor.streams.frame import GROUPS, Frame, Layout, Sample, Series
 from gap_monitor.version import __version__
 
 FORMAT = "gap_monitor.replay"
@@ -40,6 +41,8 @@ int64[] command_times
 float64[] command
 int64[] goal_times
 float64[] goal
+int64[] mode_times
+float64[] mode
 float64[] ages
 int64[] counts
 float64[] gaps
@@ -50,7 +53,6 @@ bool jumped
 bool shed
 string disk_error
 """
-GROUPS = ("state", "command", "goal")
 
 
 @cache
@@ -74,7 +76,7 @@ class ReplayWriter:
         config: Config,
         layout: Layout,
         about: dict[str, str],
-        snapshot: dict[str, Any],
+        attachments: dict[str, str],
     ) -> None:
         self.path = path
         self._file = path.open("xb")
@@ -83,13 +85,13 @@ class ReplayWriter:
         writer.start("ros2", f"gap_monitor {__version__}")
         shape = json.dumps(_shape(config, layout))
         writer.add_metadata(FORMAT, about | {"version": str(VERSION), "shape": shape})
-        packed = zlib.compress(json.dumps(snapshot).encode(), 1)
-        writer.add_attachment(0, 0, "snapshot", "application/zlib", packed)
+        for name, text in attachments.items():
+            writer.add_attachment(0, 0, name, "application/zlib", zlib.compress(text.encode(), 1))
         schema = writer.register_schema(FRAME_TYPE, "ros2msg", FRAME_DEFINITION.encode())
         self._channel = writer.register_channel(TOPIC, "cdr", schema)
 
     def write(self, frame: Frame) -> None:
-        series = [frame.state, frame.command, frame.goal]
+        series = [getattr(frame, group) for group in GROUPS]
         message = _frame_class()(
             frame.time,
             frame.stamp,
@@ -142,6 +144,16 @@ class ReplayPart:
                 break
         return None
 
+    def attachment(self, name: str, notes: list[str]) -> bytes:
+        """Empty if the file does not have it whole."""
+        for record, _ in mcap_records(self.path, notes):
+            if isinstance(record, records.Message):
+                break
+            if isinstance(record, records.Attachment) and record.name == name:
+                with suppress(zlib.error):
+                    return zlib.decompressobj().decompress(record.data, MAX_RECORD)
+        return b""
+
     def follows(self, other: "ReplayPart") -> bool:
         """Whether this file carries on exactly where the other stops."""
         return self.about.get("follows") == other.about.get("id")
@@ -155,25 +167,26 @@ class ReplayLog(Log):
         self.about = parts[0].about
         self._parts = parts
         try:
-            saved, own = dict(json.loads(self.about["shape"])), _shape(config, layout)
-            for key, names in own.items():
-                if len(saved[key]) != len(names) or (key != "topics" and saved[key] != names):
-                    raise InputError(
-                        f"{self.path} was recorded with other {key} than the config has: "
-                        f"{', '.join(saved[key]) or 'none'}"
-                    )
+            saved = self._shape = dict(json.loads(self.about["shape"]))
+            needed = {"state": layout.required, "command": layout.actions}
+            fits = {group: set(names) <= set(saved[group]) for group, names in needed.items()}
+            fits["topics"] = len(saved["topics"]) == len(config.sources)
+            for key in (key for key, fit in fits.items() if not fit):
+                raise InputError(
+                    f"{self.path} was recorded with other {key} than the config has: "
+                    f"{', '.join(saved[key]) or 'none'}"
+                )
+            # Columns are matched by name, so that either side may have more.
+            self._picks = {
+                group: [(*saved[group], name).index(name) for name in layout.signals(group)]
+                for group in GROUPS
+            }
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{self.path} is damaged: its metadata cannot be read") from None
 
     def snapshot(self) -> Any:
         """The engine's memory before the first frame. Raises ValueError if that is lost."""
-        for record, _ in mcap_records(self.path, self.notes):
-            if isinstance(record, records.Attachment):
-                try:
-                    return json.loads(zlib.decompressobj().decompress(record.data, MAX_RECORD))
-                except zlib.error:
-                    break
-        raise ValueError
+        return json.loads(self._parts[0].attachment("snapshot", self.notes))
 
     def frames(self) -> Iterator[Frame]:
         _frame_class()
@@ -192,8 +205,9 @@ class ReplayLog(Log):
         series = []
         for group in GROUPS:
             times = np.array(getattr(message, f"{group}_times"), np.int64)
-            rows = np.array(getattr(message, group), float)
-            series.append(Series(times, rows.reshape(len(times), len(self._layout.signals(group)))))
+            rows = np.full((len(times), len(self._shape[group]) + 1), np.nan)
+            rows[:, :-1] = np.reshape(getattr(message, group), rows[:, :-1].shape)
+            series.append(Series(times, rows.take(self._picks[group], axis=1)))
         sources = len(self._config.sources)
         if any(not 0 <= source < sources for source in message.invalid_sources):
             raise ValueError
@@ -203,6 +217,7 @@ class ReplayLog(Log):
             series[0],
             series[1],
             series[2],
+            series[3],
             np.array(message.ages, float).reshape(sources),
             np.array(message.counts, np.int64).reshape(sources),
             np.array(message.gaps, float).reshape(sources),

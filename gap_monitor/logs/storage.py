@@ -24,7 +24,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 class Channel:
     topic: str
     type: str
-    definition: str = ""  # As .msg text, where the file has it.
+    definition: str = ""  # As .msg or IDL text, where the file has it.
     ros1: bool = False
 
 
@@ -81,10 +81,7 @@ def _unpacked(path: Path, stack: ExitStack) -> Path:
 def _open_indexed(path: Path, stack: ExitStack) -> tuple[list[Channel], Read]:
     ros1 = path.suffix.lower() == ".bag"
     reader: Any = stack.enter_context(rosbag1.Reader(path) if ros1 else rosbag2.Reader(path))
-    channels = [
-        Channel(c.topic, c.msgtype, c.msgdef.data if c.msgdef.format.name == "MSG" else "", ros1)
-        for c in reader.connections
-    ]
+    channels = [Channel(c.topic, c.msgtype, c.msgdef.data, ros1) for c in reader.connections]
 
     def read(topics: set[str]) -> Iterator[tuple[str, int, bytes, float]]:
         wanted = [c for c in reader.connections if c.topic in topics]
@@ -106,7 +103,7 @@ def _open_streamed(path: Path, notes: list[str]) -> tuple[list[Channel], Read]:
             schemas[record.id] = record
         elif isinstance(record, records.Channel) and record.schema_id in schemas:
             schema = schemas[record.schema_id]
-            text = schema.data.decode(errors="replace") if schema.encoding == "ros2msg" else ""
+            text = schema.data.decode(errors="replace")
             channels[record.id] = Channel(record.topic, schema.name, text)
 
     def read(topics: set[str]) -> Iterator[tuple[str, int, bytes, float]]:

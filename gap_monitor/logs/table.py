@@ -49,6 +49,9 @@ class Table:
     def progress(self) -> float:
         return self._file.tell() / self._size
 
+    def has(self, name: str) -> bool:
+        return fold(name) in self._folded
+
     def column(self, name: str) -> int:
         exact = [i for i, own in enumerate(self.header) if own.strip() == name]
         found = exact or [i for i, own in enumerate(self._folded) if own == fold(name)]

@@ -5,6 +5,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
+from gap_monitor.core.residuals import filled_forward
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
 from gap_monitor.streams.frame import SECOND, Frame, Layout, nanoseconds
@@ -21,6 +22,7 @@ class PolicyCheck(Stateful):
 
     MEMORY = (
         "_states",
+        "_held",
         "pairs",
         "_last_sent",
         "_last_own",
@@ -36,8 +38,9 @@ class PolicyCheck(Stateful):
         self._period = nanoseconds(1 / config.rate)
         self._look_back = max(LOOK_BACK, self._period)
         self._last_step = 0
-        width = len(layout.command)
+        width = len(layout.actions)
         self._states = History(256, len(layout.state))
+        self._held = np.full(len(layout.state), np.nan)
         #: Recent rows of sent action, then expected action.
         self.pairs = History(max(20, round(2 * config.rate)), 2 * width)
         self._last_sent = np.full(width, np.nan)
@@ -57,11 +60,11 @@ class PolicyCheck(Stateful):
 
     def interrupt(self) -> None:
         self._states.clear()
-        self._last_sent[:] = self._last_own[:] = np.nan
+        self._held[:] = self._last_sent[:] = self._last_own[:] = np.nan
 
     def step(self, frame: Frame, goals: History) -> None:
         """Check the frame's commands. Raises ``PolicyError``."""
-        self._states.extend(*frame.state)
+        self._states.extend(frame.state.times, filled_forward(frame.state.rows, self._held))
         for time, command in zip(*frame.command, strict=True):
             sent = self._policy.action_of(command)
             previous, self._last_sent = self._last_sent, sent

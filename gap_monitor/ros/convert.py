@@ -47,6 +47,7 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     message.time = tick.frame.time / SECOND
     message.ticks = monitor.ticks
     message.state = monitor.state
+    message.mode = monitor.modes.name
     message.horizon = monitor.config.horizon
     message.score = monitor.detector.score if tick.prediction else math.nan
     rows = [residuals.OBSERVED, residuals.PREDICTED, residuals.RESIDUAL]

@@ -9,11 +9,11 @@ from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gap_monitor.config.schema import Config
 from gap_monitor.ros.joining import Joiner, joinable
-from gap_monitor.ros.process import message_class
+from gap_monitor.ros.process import LATCHED, message_class
 from gap_monitor.streams.clock import SenderClock
 from gap_monitor.streams.frame import SECOND, Frame
 from gap_monitor.streams.intake import Intake
@@ -45,7 +45,11 @@ class Inputs:
         self._intake = intake
         self._group = _NeverExecuted()
         self._sources = [self._subscribe(s.topic, s.type, s.rate) for s in config.sources]
+        self._config = config
         self._all = list(self._sources)
+        self._latched: set[int] = set()
+        for codec in intake.codecs:
+            codec.check_paths()
         if node.get_parameter("use_sim_time").value:
             self._all.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock", None))
         self._clocks = [SenderClock() for _ in self._all]
@@ -55,14 +59,16 @@ class Inputs:
         self._graph_due = 0
         self._polled = time.monotonic_ns()
 
-    def _subscribe(self, topic: str, type_name: str, rate: float | None) -> Any:
+    def _subscribe(
+        self, topic: str, type_name: str, rate: float | None, *, latched: bool = False
+    ) -> Any:
         depth = max(100, round(BACKLOG * (rate or UNDECLARED_RATE)))
         qos = QoSProfile(depth=min(depth, 5000), reliability=ReliabilityPolicy.BEST_EFFORT)
         return self._node.create_subscription(
             message_class(type_name),
             topic,
             lambda _: None,
-            qos,
+            LATCHED if latched else qos,
             callback_group=self._group,
             raw=True,
         )
@@ -76,9 +82,7 @@ class Inputs:
         self._polled = before
         if before >= self._graph_due:
             self._graph_due = before + GRAPH_PERIOD
-            aligner.publishers[:] = [
-                self._node.count_publishers(s.topic_name) for s in self._sources
-            ]
+            self._look_at_graph()
         taken = self._drain()
         arrived = time.monotonic_ns()
         push = self.joiner.push if self.joiner else aligner.push
@@ -90,6 +94,26 @@ class Inputs:
         if self.joiner and not taken:
             self.joiner.release()
         return aligner.poll(before)
+
+    def _look_at_graph(self) -> None:
+        aligner = self._intake.aligner
+        for i, source in enumerate(self._config.sources):
+            found = self._node.get_publishers_info_by_topic(self._sources[i].topic_name)
+            aligner.publishers[i] = len(found)
+            if found and all(info.topic_type != source.type for info in found):
+                aligner.reject(i, f"a {found[0].topic_type}, but the config says {source.type}")
+            # A mode or a goal is often sent once and latched, and only such a subscriber gets it.
+            kept = found and all(
+                info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+                and info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
+                for info in found
+            )
+            if source.GROUP in ("mode", "goal") and found and bool(kept) != (i in self._latched):
+                self._latched ^= {i}
+                self._node.destroy_subscription(self._sources[i])
+                self._sources[i] = self._all[i] = self._subscribe(
+                    source.topic, source.type, source.rate, latched=bool(kept)
+                )
 
     def _drain(self) -> list[tuple[int, int, bytes]]:
         """Send time, source and bytes of every waiting message, in the order they were sent."""

@@ -121,7 +121,12 @@ class MonitorNode:
         """Publish diagnostics once a second, and at once when anything in them changes."""
         state = self._monitor.state
         alerts = [alert["message"] for alert in self._monitor.alerts.open]
-        shown = (state, *alerts, *self._intake.aligner.publishers.tolist())
+        shown = (
+            state,
+            self._monitor.modes.name,
+            *alerts,
+            *self._intake.aligner.publishers.tolist(),
+        )
         if shown == self._shown and now < self._report_due:
             return
         self._shown, self._report_due = shown, now + 1.0

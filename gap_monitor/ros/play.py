@@ -10,9 +10,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.node import Node
 
+from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
 from gap_monitor.logs.base import Message
-from gap_monitor.ros.process import Stop, message_class, running
+from gap_monitor.ros.process import LATCHED, Stop, message_class, running
 from gap_monitor.streams.frame import SECOND
 from gap_monitor.streams.messages import first_stamp, with_first_stamp
 
@@ -23,7 +24,11 @@ READ_AHEAD = 2000
 
 
 def play(
-    config: Config, messages: Iterable[Message], ros_args: Sequence[str], say: Callable[[str], None]
+    config: Config,
+    description: str,
+    messages: Iterable[Message],
+    ros_args: Sequence[str],
+    say: Callable[[str], None],
 ) -> int:
     """Returns how many messages were published. Stamps move to now and keep their spacing."""
     rest = iter(messages)
@@ -33,10 +38,14 @@ def play(
     with running("gap_monitor_play", ros_args) as (node, stop):
         classes = [message_class(source.type) for source in config.sources]
         stamped = [next(iter(c.get_fields_and_field_types())) == "header" for c in classes]
-        publishers = [
-            node.create_publisher(kind, source.topic, 1000)
-            for kind, source in zip(classes, config.sources, strict=True)
-        ]
+        kinds = {source.topic: kind for kind, source in zip(classes, config.sources, strict=True)}
+        by_topic = {
+            topic: node.create_publisher(kind, topic, 1000) for topic, kind in kinds.items()
+        }
+        publishers = [by_topic[source.topic] for source in config.sources]
+        if description and config.model:
+            text = message_class(STRING)
+            node.create_publisher(text, config.model.topic, LATCHED).publish(text(data=description))
         needed = [p for p, s in zip(publishers, config.sources, strict=True) if s.GROUP != "goal"]
         wait_for_subscribers(node, needed, stop, say)
         start, wall = time.monotonic_ns(), time.time_ns()

@@ -1,7 +1,8 @@
 """Samples in, one frame per tick out. The node and the log readers both feed this.
 
-The topic part that carries the first required signal leads: each of its samples starts a row, and
-other state joins the row nearest in time. Frames depend on stamps, not on how polls fall.
+The topic part that carries the first joint leads, or else the first state topic. Each of its
+samples starts a row, and other state joins the row nearest in time. Frames depend on stamps, not
+on how polls fall.
 """
 
 import math
@@ -13,14 +14,14 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.streams.clock import Timeline
-from gap_monitor.streams.frame import SECOND, Frame, Layout, Sample, Series, nanoseconds
+from gap_monitor.streams.frame import GROUPS, SECOND, Frame, Layout, Sample, Series, nanoseconds
+from gap_monitor.streams.held import MAX_QUEUED, Held
 
 #: How long a row waits for a slower topic.
 PATIENCE = SECOND // 20
 SILENT_FRAME_PERIOD = SECOND // 10
 #: No robot reads this in SI units, and its square is still finite.
 LARGEST_VALUE = 1e9
-MAX_QUEUED = 50_000
 
 
 @dataclass
@@ -29,7 +30,6 @@ class _Part:
 
     source: int
     columns: Ints
-    leads: bool
     queue: deque[tuple[int, Floats]] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
     newest: int = 0  # Time of the last sample queued.
     used: int = 0  # Time of the last sample put in a row.
@@ -43,7 +43,10 @@ class Aligner:
         self.timeline = Timeline()
         self.publishers = np.zeros(len(config.sources), np.int64)
         self.lacking = list(layout.required)  # Signals that no message has carried yet.
+        #: State topics that are awaited and have not spoken yet.
+        self.unheard = {i for i, source in enumerate(config.state) if source.body == "base"}
         self._sources = config.sources
+        self._partial = {i for i, source in enumerate(config.state) if source.partial}
         self._layout = layout
         self._period = nanoseconds(1 / config.rate)
         self._required = [layout.index["state"][name] for name in layout.required]
@@ -51,14 +54,14 @@ class Aligner:
         self._expected[self._required] = True
         self._parts: dict[tuple[int, tuple[int, ...]], _Part] = {}
         self._leads: deque[tuple[int, _Part, Floats]] = deque(maxlen=MAX_QUEUED)
-        self._lead_source = 0
+        self._lead_source = min(self.unheard, default=0)
+        self._lead_column = self._required[0] if self._required else -1
+        self._resets_column = layout.index["state"].get("base/resets")
+        self._resets = math.nan
         self._spacing = 0  # Typical time between leading samples.
-        self._early: deque[Sample] = deque(maxlen=1000)
-        self._held = {g: np.full(len(layout.signals(g)), np.nan) for g in ("command", "goal")}
-        self._sent: dict[str, deque[tuple[int, int, Floats]]] = {
-            group: deque(maxlen=MAX_QUEUED) for group in self._held
-        }
-        self._last_sent = dict.fromkeys(self._held, -(2**62))
+        # Until the lead speaks. One for each source, so that a fast one displaces no latched mode.
+        self._early: list[deque[Sample]] = [deque(maxlen=200) for _ in config.sources]
+        self._held = {group: Held(config, layout, group) for group in GROUPS[1:]}
         self._heard: list[float] = [math.nan] * len(config.sources)
         self._counts = [0] * len(config.sources)
         self._gaps = [0.0] * len(config.sources)
@@ -91,10 +94,10 @@ class Aligner:
         if not sample.columns:
             return
         group = self._sources[sample.source].GROUP
-        if group == "state" and self._required[0] in sample.columns:
+        if group == "state" and self._leads_with(sample):
             self._push_lead(sample)
         elif not self.timeline.started:
-            self._early.append(sample)
+            self._early[sample.source].append(sample)
         elif group == "state":
             part = self._part(sample)
             part.newest = max(part.newest, self.timeline.place(sample))
@@ -106,7 +109,7 @@ class Aligner:
         """The frames that are complete at steady time ``now``."""
         silent = self.timeline.started and now >= self.silent_at
         self._join(everything=silent)
-        if silent and not self.lacking:
+        if silent and self._complete:
             self._rows.clear()  # Part of a tick, which the end of a log would drop too.
             time = self.timeline.time + now - self.timeline.arrived
             if time - self._emitted >= SILENT_FRAME_PERIOD or self._emitted <= self._last_row:
@@ -120,6 +123,19 @@ class Aligner:
         ready, self._ready = self._ready, []
         return ready
 
+    @property
+    def _complete(self) -> bool:
+        return not (self.lacking or self.unheard)
+
+    def _leads_with(self, sample: Sample) -> bool:
+        """Where no joint is required, the lead passes on if its part of the topic falls silent."""
+        if not self._required and sample.source == self._lead_source:
+            waited = sample.arrived - self.timeline.arrived
+            if not self.timeline.started or waited > 2 * (self._spacing or self._period):
+                self._lead_column = sample.columns[0]
+        own = self._required or sample.source == self._lead_source
+        return bool(own) and self._lead_column in sample.columns
+
     def _push_lead(self, sample: Sample) -> None:
         first = not self.timeline.started
         time = self.timeline.lead(sample, self._emitted)
@@ -127,23 +143,26 @@ class Aligner:
             self._join(everything=True)
             self._rows.clear()
             self._base, self._jumped = self.timeline.base, not first
-            for group, queue in self._sent.items():
-                self._last_sent[group] = min(self._last_sent[group], self.timeline.time)
-                for _ in range(len(queue)):
-                    sent, source, row = queue.popleft()
-                    queue.append((min(sent, self.timeline.time), source, row))
+            for held in self._held.values():
+                held.pull_back(self.timeline.time)
+            for part in self._parts.values():
+                part.newest = min(part.newest, self.timeline.time)
+                part.queue.clear()
         if time is not None:
             part = self._part(sample)
             self._lead_source = sample.source
             self._leads.append((time, part, self._checked(sample, part)))
-        while first and self._early:
-            self.push(self._early.popleft())
+        if first:
+            for early in sorted((s for own in self._early for s in own), key=lambda s: s.sent):
+                self.push(early)
+            self._early.clear()
 
     def _part(self, sample: Sample) -> _Part:
         key = (sample.source, sample.columns)
         if key not in self._parts:
             columns = np.array(sample.columns, np.int64)
-            part = _Part(sample.source, columns, self._required[0] in sample.columns)
+            part = _Part(sample.source, columns)
+            self.unheard.discard(sample.source)
             part.used = part.newest = self.timeline.time - PATIENCE
             self._parts[key] = part
             self.lacking = [
@@ -159,7 +178,10 @@ class Aligner:
                 self._expected[part.columns] = part.whole = True
             return sample.values
         self._expected[part.columns[good]] = True
-        bad = ~good & (self._expected[part.columns] | ~np.isnan(sample.values))
+        needed = (
+            np.isin(part.columns, self._required) if sample.lapses else self._expected[part.columns]
+        )
+        bad = ~good & (needed | ~np.isnan(sample.values))
         if bad.any():
             self._reject_value(sample, int(bad.argmax()))
         return np.where(good, sample.values, np.nan)
@@ -170,23 +192,24 @@ class Aligner:
         self.reject(sample.source, f"{'NaN' if np.isnan(value) else 'a huge value'} for {name}")
 
     def _push_held(self, group: str, sample: Sample) -> None:
-        good = np.abs(sample.values) < LARGEST_VALUE
-        if not good.all():
-            self._reject_value(sample, int(good.argmin()))
-        row = self._held[group] = self._held[group].copy()
-        row[list(sample.columns)] = np.where(good, sample.values, np.nan)
+        held, columns, values = self._held[group], list(sample.columns), sample.values
+        if not (np.abs(values) < LARGEST_VALUE).all():
+            values = np.where(np.isnan(values), held.defaults[columns], values)
+            good = np.abs(values) < LARGEST_VALUE
+            if not good.all():
+                self._reject_value(sample, int(good.argmin()))
+            values = np.where(good, values, np.nan)
         # A stamp from the future would hold up every later command.
         latest = self.timeline.time + sample.arrived - self.timeline.arrived + 5 * SECOND
-        time = max(min(self.timeline.place(sample), latest), self._last_sent[group])
-        self._last_sent[group] = time
-        self._sent[group].append((time, sample.source, row))
+        held.push(min(self.timeline.place(sample), latest), sample.source, columns, values)
 
     def _join(self, *, everything: bool) -> None:
         while self._leads:
             time, lead, values = self._leads[0]
-            others = [p for p in self._parts.values() if not p.leads]
+            others = [p for p in self._parts.values() if p is not lead]
             overdue = everything or self.timeline.time - time >= PATIENCE
-            if not overdue and (self.lacking or any(p.newest < time for p in others)):
+            late = any(p.newest < time and not self._may_lead(p) for p in others)
+            if not overdue and (late or not self._complete):
                 return
             self._leads.popleft()
             if time > self._last_row:
@@ -198,8 +221,12 @@ class Aligner:
             row[lead.columns] = values
             lead.used = self._last_row = time
             self._count(lead.source, time)
-            if not self.lacking:
+            if self._complete:
                 self._add_row(time, row)
+
+    def _may_lead(self, part: _Part) -> bool:
+        """Such a part is another form of the leading message, and so is not waited for."""
+        return part.source == self._lead_source and self._lead_column in part.columns
 
     def _take_nearest(self, part: _Part, time: int, row: Floats) -> None:
         queue, reach = part.queue, (self._spacing or self._period) // 2
@@ -218,6 +245,10 @@ class Aligner:
         self._counts[source] += 1
 
     def _add_row(self, time: int, row: Floats) -> None:
+        if self._resets_column is not None and not math.isnan(resets := row[self._resets_column]):
+            if abs(resets - self._resets) > 0:
+                self._rows, self._jumped = [], True
+            self._resets = resets
         self._rows.append((time, row))
         slack = min(self._spacing, self._period) // 2
         if time >= self._due - slack:
@@ -226,21 +257,15 @@ class Aligner:
             self._emit(time)
 
     def _emit(self, time: int) -> None:
-        series = {}
-        for group, queue in self._sent.items():
-            rows = []
-            while queue and queue[0][0] <= time:
-                sent, source, row = queue.popleft()
-                rows.append((sent, row))
-                self._count(source, sent)
-            series[group] = Series.of(rows, len(self._held[group]))
+        command, goal, mode = (held.take(time, self._count) for held in self._held.values())
         self._ready.append(
             Frame(
                 time,
                 time + self._base,
                 Series.of(self._rows, len(self._layout.state)),
-                series["command"],
-                series["goal"],
+                command,
+                goal,
+                mode,
                 self._ages(time),
                 np.array(self._counts, np.int64),
                 np.array(self._gaps) / SECOND,
@@ -258,7 +283,7 @@ class Aligner:
         heard = np.array(self._heard)
         covered = np.zeros(len(self._layout.state), bool)
         for key, part in sorted(self._parts.items(), key=lambda item: -item[1].used):
-            if not covered[part.columns].all():
+            if part.source not in self._partial and not covered[part.columns].all():
                 heard[part.source] = part.used
                 covered[part.columns] = True
             elif time - part.used > SECOND and not part.queue:

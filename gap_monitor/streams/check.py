@@ -3,21 +3,23 @@
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.core.travel import INTEGRAL, MOVED, TRAVEL_ROWS, VARIED, travel
+from gap_monitor.streams.base_check import SCALE_TOLERANCE, BaseCheck
 from gap_monitor.streams.frame import SECOND, Finding, Frame, Layout
 
 #: A rate this far from the declared one, as a ratio either way, is wrong.
 RATE_TOLERANCE = 1.3
+#: s over which rates are measured at most. A topic with few messages in that is not judged.
+LONGEST_WINDOW = 2.0
 #: DDS lists a killed publisher for 20 s. Until then, only extra messages prove a second one.
 DDS_LEASE = 25 * SECOND
 #: Over this long, position is compared with the integral of velocity.
 TRAVEL_WINDOW = SECOND // 4
 #: rad or m. Less travel in a window is within what encoder steps and velocity bias explain.
 LEAST_TRAVEL = 0.03
-#: Position and velocity that disagree by this ratio, either way, are in different units.
-SCALE_TOLERANCE = 1.6
 
 
 class StreamCheck(Stateful):
@@ -25,7 +27,7 @@ class StreamCheck(Stateful):
 
     MEMORY = (
         *("rates", "jitter", "_since", "_counts", "_gaps", "_uncrowded"),
-        *("_travel", "_travel_since", "_last", "_fit", "_frozen"),
+        *("_travel", "_travel_since", "_last", "_fit", "_frozen", "_base"),
     )
 
     def __init__(self, config: Config, layout: Layout) -> None:
@@ -33,8 +35,10 @@ class StreamCheck(Stateful):
         self._joints = layout.joints
         self._positions = layout.of_joints("position")
         self._velocities = layout.of_joints("velocity")
+        self._wraps = np.array([f"{j}/position" in layout.continuous for j in layout.joints], bool)
+        self._base = BaseCheck(config, layout)
         slowest = min((s.rate for s in config.sources if s.rate), default=config.rate)
-        self._window = round(max(0.5, 10 / slowest) * SECOND)
+        self._window = round(min(max(0.5, 10 / slowest), LONGEST_WINDOW) * SECOND)
         self.rates = np.full(len(config.sources), np.nan)  # Hz, over the last window.
         self.jitter = self.rates.copy()  # s by which the longest gap there exceeded the mean.
         self._gaps = np.zeros(len(config.sources))
@@ -47,14 +51,17 @@ class StreamCheck(Stateful):
         self._fit = np.zeros((4, len(layout.joints)))
         self._frozen = np.zeros(len(layout.joints), np.int64)
 
-    def blinding(self, frame: Frame) -> list[Finding]:
-        """Silence and invalid values: with any of these, the frame cannot be judged."""
+    def blinding(self, frame: Frame, watched: float) -> list[Finding]:
+        """Silence and invalid values: with any of these, the frame cannot be judged.
+
+        Only silence within the last ``watched`` seconds counts.
+        """
         topic = [source.topic for source in self._sources]
         findings = [Finding("invalid", topic[s], f"{topic[s]} sent {t}") for s, t in frame.invalid]
         silent = [
             source.topic
             for source, age in zip(self._sources, frame.ages.tolist(), strict=True)
-            if source.stale_after is not None and age > source.stale_after
+            if source.stale_after is not None and source.stale_after < min(age, watched)
         ]
         if silent:
             findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
@@ -66,14 +73,19 @@ class StreamCheck(Stateful):
         self.rates[:] = self.jitter[:] = np.nan
         self._last[:] = np.nan
         self._travel[:] = 0.0
+        self._base.interrupt()
 
-    def step(self, frame: Frame) -> list[Finding]:
+    def step(self, frame: Frame, commands: History) -> list[Finding]:
         self._measure_rates(frame)
-        travel(*frame.state, self._positions, self._velocities, self._last, self._travel)
+        travel(
+            *frame.state, self._positions, self._velocities, self._wraps, self._last, self._travel
+        )
         if frame.time - self._travel_since >= TRAVEL_WINDOW:
             self._close_travel_window()
             self._travel_since = frame.time
-        return self._topic_findings(frame) + self._sensor_findings()
+        return (
+            self._topic_findings(frame) + self._sensor_findings() + self._base.step(frame, commands)
+        )
 
     def _measure_rates(self, frame: Frame) -> None:
         self._counts += frame.counts
@@ -91,8 +103,11 @@ class StreamCheck(Stateful):
         findings = []
         for i, source in enumerate(self._sources):
             rate, publishers = float(self.rates[i]), int(frame.publishers[i])
-            ratio = rate / source.rate if source.rate and rate > 0 else 1.0
-            if publishers <= getattr(source, "publishers", publishers):
+            judged = source.rate and rate > 0 and source.rate * LONGEST_WINDOW >= 8
+            ratio = rate / source.rate if source.rate and judged else 1.0
+            if getattr(source, "expires", None):  # Its pauses are normal.
+                ratio = max(ratio, 1.0)
+            if publishers <= (getattr(source, "most_publishers", None) or publishers):
                 self._uncrowded[i] = frame.time
             elif ratio > RATE_TOLERANCE or frame.time - self._uncrowded[i] > DDS_LEASE:
                 text = f"{source.topic} has {publishers} publishers"

@@ -1,5 +1,6 @@
 """What flows towards the monitor: samples, and the frames that they are aligned into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from gap_monitor.core.jit import Floats, Ints
 
 SECOND = 10**9
+GROUPS = ("state", "command", "goal", "mode")
 
 
 def nanoseconds(seconds: float) -> int:
@@ -20,11 +22,18 @@ class Layout:
     """The names of a robot's signals. A row of a group has one number for each, in this order."""
 
     joints: tuple[str, ...]
+    steering: tuple[str, ...]  # A drive's joint, which has only a position.
     state: tuple[str, ...]
     command: tuple[str, ...]
     goal: tuple[str, ...]
+    mode: tuple[str, ...]  # The modes that a topic announces: 1 while it does, else 0.
     units: tuple[str, ...]  # Of the state.
     required: tuple[str, ...]  # State without which the monitor is blind.
+    continuous: tuple[str, ...]  # Angles that may wrap, as state, command or goal.
+    world: tuple[str, ...]  # Velocities measured along the world's axes.
+    actions: tuple[str, ...]  # The commands that a controller or policy decides.
+    defaults: dict[str, float]  # Commands that need not be sent, and their values then.
+    aliases: dict[str, str]  # What topics and logs call a joint.
 
     def signals(self, group: str) -> tuple[str, ...]:
         names: tuple[str, ...] = getattr(self, group)
@@ -33,14 +42,30 @@ class Layout:
     @cached_property
     def index(self) -> dict[str, dict[str, int]]:
         """Column by group and signal."""
-        return {
-            group: {name: i for i, name in enumerate(self.signals(group))}
-            for group in ("state", "command", "goal")
-        }
+        return {group: {name: i for i, name in enumerate(self.signals(group))} for group in GROUPS}
 
     def of_joints(self, quantity: str) -> Ints:
         """The state columns that hold one quantity of every joint."""
-        return np.array([self.index["state"][f"{j}/{quantity}"] for j in self.joints], np.int64)
+        return self.columns("state", [f"{joint}/{quantity}" for joint in self.joints])
+
+    def columns(self, group: str, signals: Iterable[str]) -> Ints:
+        """The columns of those of the signals that the group has."""
+        index = self.index[group]
+        return np.array([index[name] for name in signals if name in index], np.int64)
+
+    def vector(self, group: str, name: str) -> Ints:
+        """The columns of a vector's x, y and z; -1 for each that the group lacks."""
+        return np.array([self.index[group].get(f"{name}_{axis}", -1) for axis in "xyz"], np.int64)
+
+    def main_signals(self, group: str) -> dict[str, str]:
+        """By joint or rotor: the signal that a bare number for it stands for."""
+        names = self.actions if group == "command" else self.signals(group)
+        found: dict[str, str] = {}
+        for signal in names:
+            part, _, quantity = signal.rpartition("/")
+            if part in self.joints + self.steering or (quantity == "throttle" and part != "base"):
+                found.setdefault(part, signal)
+        return found
 
 
 class Sample(NamedTuple):
@@ -52,6 +77,7 @@ class Sample(NamedTuple):
     stamp: int  # From the header; 0 if there is none.
     sent: int  # When it was published, on this computer's wall clock.
     arrived: int  # When it was taken, on a steady clock.
+    lapses: bool = False  # Whether NaN is this source's way to say "not now", and no fault.
 
 
 class Series(NamedTuple):
@@ -75,12 +101,13 @@ class Frame:
     state: Series
     command: Series
     goal: Series
+    mode: Series
     ages: Floats  # Per source: s since it last spoke; NaN if it never has.
     counts: Ints  # Per source: messages since the last frame.
     gaps: Floats  # Per source: the longest time between two of those messages, in s.
     publishers: Ints  # Per source; 0 where unknown.
     invalid: tuple[tuple[int, str], ...] = ()  # (source, what was wrong)
-    jumped: bool = False  # The robot's clock jumped just before this frame.
+    jumped: bool = False  # The robot's clock or its state estimate jumped just before this frame.
     shed: bool = False  # The monitor was too far behind to judge it.
     disk_error: str = ""  # Why recording is failing.
 

@@ -1,22 +1,33 @@
 """The way in for serialized messages, shared by the node and the bag reader."""
 
+from collections.abc import Mapping
+
 from gap_monitor.config.schema import Config
 from gap_monitor.streams.aligner import Aligner
+from gap_monitor.streams.cdr import BadMessageError
+from gap_monitor.streams.definitions import Definitions
 from gap_monitor.streams.frame import Layout, Sample
-from gap_monitor.streams.messages import BadMessageError, Codec
+from gap_monitor.streams.messages import Codec
 
 
 class Intake:
     """One codec for each source, in front of an aligner."""
 
     def __init__(self, config: Config, layout: Layout) -> None:
-        self.codecs = [Codec(source, layout) for source in config.sources]
         self.aligner = Aligner(config, layout)
+        self._config, self._layout = config, layout
+        self.define({})
+
+    def define(self, schemas: Mapping[str, str]) -> None:
+        """Take a bag's own definitions of its types."""
+        definitions = Definitions(self._config.messages, schemas)
+        count = len(self._config.sources)
+        self.codecs = [Codec(self._config, i, self._layout, definitions) for i in range(count)]
 
     def decode(self, source: int, raw: bytes, sent: int, arrived: int) -> Sample | None:
         """The sample in a message. A bad message gives None and is noted in the next frame."""
         try:
-            return Sample(source, *self.codecs[source].decode(raw), sent, arrived)
+            return self.codecs[source].decode(raw, sent, arrived)
         except BadMessageError as error:
             self.aligner.reject(source, str(error))
             return None
@@ -28,6 +39,8 @@ class Intake:
         states = [codec for codec in self.codecs if codec.source.GROUP == "state"]
         topics = ", ".join(codec.source.topic for codec in states)
         seen = [name for codec in states for name in codec.names_seen]
-        if not seen or not self.aligner.lacking:
-            return f"no state on {topics}"
-        return f"no {', '.join(self.aligner.lacking)} on {topics}. Names there: {', '.join(seen)}"
+        if seen and (self.aligner.lacking or not self.aligner.timeline.started):
+            wanted = ", ".join(self.aligner.lacking) or "watched joint"
+            return f"no {wanted} on {topics}. Names there: {', '.join(seen)}"
+        silent = [self.codecs[source].source.topic for source in sorted(self.aligner.unheard)]
+        return f"no state on {', '.join(silent) or topics}"

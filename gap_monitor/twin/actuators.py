@@ -1,7 +1,7 @@
 """How joint commands become MuJoCo controls.
 
 Every commanded joint's actuator is rewritten to one form, effort = control - kp q - kd v, so that
-position, velocity and torque commands differ only in how the control is computed.
+all kinds of command differ only in how the control is computed.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from gap_monitor.config.schema import Actuators
+from gap_monitor.config.mechanics import Actuators
 from gap_monitor.config.values import per_joint
 from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError
+from gap_monitor.errors import InputError, unknown
 
-QUANTITY = {"position": "position", "velocity": "velocity", "torque": "effort"}
+QUANTITY = {"position": "position", "velocity": "velocity", "torque": "effort", "pd": "position"}
+#: What a `pd` command may have beside its position.
+PD_EXTRAS = ("velocity", "effort", "kp", "kd")
 _SIMPLE_DYNAMICS = (
     mujoco.mjtDyn.mjDYN_NONE,
     mujoco.mjtDyn.mjDYN_FILTER,
@@ -55,23 +57,44 @@ def provide_actuators(
 ) -> None:
     """Leave each commanded joint in ``spec`` with exactly one actuator that can be rewritten."""
     existing, elements = actuators_by_joint(model), list(spec.actuators)
+    for joint in settings.mode if isinstance(settings.mode, dict) else ():
+        if joint not in joints:
+            raise InputError(f"actuators.mode: {unknown('commanded joint', joint, joints)}")
+    if settings.gravity_compensation:
+        for joint in joints:
+            spec.joint(joint).actgravcomp = True
+            body = spec.joint(joint).parent
+            for carried in (body, *body.find_all(mujoco.mjtObj.mjOBJ_BODY)):
+                carried.gravcomp = 1.0
     for joint in joints:
         own = existing.get(joint, [])
         if len(own) == 1 and _is_simple(model, own[0]):
             # MuJoCo's own delay breaks when time is rewound; JointActuators.delay stands in.
             elements[own[0]].delay, elements[own[0]].nsample = 0.0, 0
             continue
-        if settings.mode is None:
+        if _mode(settings, joint) is None:
             has = "actuators that are no single motor or servo" if own else "no actuator"
             raise InputError(
                 f"joint {joint!r} has {has} in the model. "
-                "Set actuators.mode (position, velocity or torque), with kp and kd as needed"
+                "Set actuators.mode (position, velocity, torque or pd), with kp and kd as needed"
             )
         for a in own:
             spec.delete(elements[a])
-        spec.add_actuator(trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint).set_to_motor()
-        for key in spec.keys:
-            key.ctrl, key.act = [], []
+        motor = spec.add_actuator(trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint)
+        motor.set_to_motor()
+        motor.ctrlrange = motor.forcerange = [0, 0]  # Not those of the model's default class.
+        motor.ctrllimited = motor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
+        clear_key_controls(spec)
+
+
+def clear_key_controls(spec: mujoco.MjSpec) -> None:
+    """Keyframes no longer fit once actuators have been added or removed."""
+    for key in spec.keys:
+        key.ctrl, key.act = [], []
+
+
+def _mode(settings: Actuators, joint: str) -> str | None:
+    return settings.mode.get(joint) if isinstance(settings.mode, dict) else settings.mode
 
 
 def _is_simple(model: mujoco.MjModel, a: int) -> bool:
@@ -99,55 +122,115 @@ def _read(model: mujoco.MjModel, a: int) -> _Servo:
 
 
 class JointActuators:
-    """Rewrites a compiled model's actuators, and turns command rows into its controls."""
+    """Rewrites a compiled model's actuators, and turns command rows into its controls.
 
-    def __init__(self, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators) -> None:
+    A row has each joint's main signal, then each of ``PD_EXTRAS`` for all joints in `pd` mode.
+    """
+
+    def __init__(
+        self, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators, gains_sent: bool
+    ) -> None:
         existing = actuators_by_joint(model)
-        ids = [existing[joint][0] for joint in joints]
+        self._ids = ids = np.array([existing[joint][0] for joint in joints], np.int64)
         servos = [_read(model, a) for a in ids]
-        self.joints = tuple(joints)
-        self.modes = tuple(settings.mode or servo.mode for servo in servos)
-        self.signals = tuple(f"{j}/{QUANTITY[m]}" for j, m in zip(joints, self.modes, strict=True))
-        kp = np.array(per_joint("actuators.kp", settings.kp, joints, [s.kp for s in servos]))
-        kd = np.array(per_joint("actuators.kd", settings.kd, joints, [s.kd for s in servos]))
-        limits = per_joint(
-            "actuators.effort_limit", settings.effort_limit, joints, [0.0] * len(ids)
+        self.modes = tuple(
+            _mode(settings, j) or s.mode for j, s in zip(joints, servos, strict=True)
         )
-        if min(*kp, *kd, *limits) < 0:
-            raise InputError("actuators.kp, kd and effort_limit cannot be negative")
-        self.limits = limits
-        modes = np.array(self.modes)
-        if settings.kp is not None and not (modes == "position").any():
-            raise InputError("actuators.kp has no effect unless actuators.mode is position")
-        self.kp, self.kd = kp * (modes == "position"), kd * (modes != "torque")
-        self.gains = np.select([modes == "position", modes == "velocity"], [kp, kd], 1.0)
-        for joint, mode, gain in zip(joints, self.modes, self.gains, strict=True):
-            if gain == 0:
-                key = "kp" if mode == "position" else "kd"
+        modes = np.array(self.modes, str)
+
+        def spread(key: str, default: Sequence[float] = (0.0,) * len(ids)) -> Floats:
+            values = np.array(
+                per_joint(f"actuators.{key}", getattr(settings, key), joints, default)
+            )
+            if (values < 0).any():
+                raise InputError(f"actuators.{key} cannot be negative")
+            return values
+
+        stiff = np.isin(modes, ("position", "pd"))
+        if settings.kp is not None and not stiff.any():
+            raise InputError("actuators.kp has no effect unless actuators.mode is position or pd")
+        self.kp = spread("kp", [s.kp for s in servos]) * stiff
+        self.kd = spread("kd", [s.kd for s in servos]) * (modes != "torque")
+        self._gains = np.select([stiff, modes == "velocity"], [self.kp, self.kd], 1.0)
+        for joint, mode, gain in zip(joints, self.modes, self._gains, strict=True):
+            if gain == 0 and not (mode == "pd" and gains_sent):
+                key = "kd" if mode == "velocity" else "kp"
                 raise InputError(f"joint {joint!r} takes {mode} commands, so needs actuators.{key}")
-        self._slots = model.actuator_ctrladr[ids]
-        self._range = np.array(
-            [
-                servo.command if mode == servo.mode else (-np.inf, np.inf)
-                for servo, mode in zip(servos, self.modes, strict=True)
-            ]
-        ).T
-        self._idle = model.key_ctrl[0].copy() if model.nkey else np.zeros(model.nu)
-        for i, a in enumerate(ids):
+
+        self._pd = np.flatnonzero(modes == "pd")
+        self.actions = tuple(f"{j}/{QUANTITY[m]}" for j, m in zip(joints, self.modes, strict=True))
+        extras = [f"{joints[i]}/{extra}" for extra in PD_EXTRAS for i in self._pd.tolist()]
+        self.signals = (*self.actions, *extras)
+        zeros = np.zeros(2 * len(self._pd))
+        usual = np.concatenate([zeros, self.kp[self._pd], self.kd[self._pd]])
+        self.defaults = dict(zip(extras, usual.tolist(), strict=True))
+        self.slots = model.actuator_ctrladr[ids]
+        self.dofs = model.jnt_dofadr[model.actuator_trnid[ids, 0]]
+        unlimited = (-np.inf, np.inf)
+        ranges = [
+            s.command if m == s.mode else unlimited for s, m in zip(servos, modes, strict=True)
+        ]
+        self._range = np.array(ranges).reshape(-1, 2).T
+
+        limits = spread("effort_limit")
+        for i, a in enumerate(ids.tolist()):
+            joint_id = model.actuator_trnid[a, 0]
             low, high = (-limits[i], limits[i]) if limits[i] else servos[i].effort
+            if limits[i]:
+                model.jnt_actfrclimited[joint_id] = False
+            elif model.jnt_actfrclimited[joint_id] and not np.isfinite(high):
+                low, high = model.jnt_actfrcrange[joint_id]
             model.actuator_gear[a, 0] = model.actuator_gainprm[a, 0] = 1.0
             model.actuator_biastype[a] = mujoco.mjtBias.mjBIAS_AFFINE
             model.actuator_biasprm[a, :3] = 0.0, -self.kp[i], -self.kd[i]
-            model.actuator_ctrllimited[self._slots[i]] = False
+            model.actuator_ctrllimited[self.slots[i]] = False
             model.actuator_forcelimited[a] = np.isfinite(high)
             model.actuator_forcerange[a] = (low, high) if np.isfinite(high) else (0, 0)
-            if limits[i]:
-                model.jnt_actfrclimited[model.joint(joints[i]).id] = False
+
+        fastest, corner = spread("max_speed"), spread("corner_speed")
+        self._fading = np.flatnonzero(fastest)
+        for i in self._fading.tolist():
+            if corner[i] >= fastest[i] or not model.actuator_forcelimited[ids[i]]:
+                raise InputError(
+                    f"actuators.max_speed of {joints[i]!r} needs an effort limit, "
+                    "and a lower corner_speed"
+                )
+        self._fastest, self._fade = fastest[self._fading], (fastest - corner)[self._fading]
+        self._full_effort = model.actuator_forcerange[ids[self._fading]].copy()
+
+    def _extras(self, commands: Floats) -> Floats:
+        """Shaped (extra, ..., joint)."""
+        extras = commands[..., len(self.actions) :]
+        return np.moveaxis(extras.reshape(*commands.shape[:-1], len(PD_EXTRAS), -1), -2, 0)
 
     def controls(self, commands: Floats) -> Floats:
-        """MuJoCo's control vector for each row of commands."""
-        controls = np.empty((len(commands), len(self._idle)))
-        controls[:] = self._idle
-        limited = np.minimum(np.maximum(commands, self._range[0]), self._range[1])
-        controls[:, self._slots] = limited * self.gains
+        """The control of each actuator, for each row of commands."""
+        main = np.minimum(
+            np.maximum(commands[:, : len(self.actions)], self._range[0]), self._range[1]
+        )
+        controls: Floats = main * self._gains
+        if len(self._pd):
+            velocity, effort, kp, kd = self._extras(commands)
+            controls[:, self._pd] = kp * main[:, self._pd] + kd * velocity + effort
         return controls
+
+    def springs(self, command: Floats) -> Floats:
+        """The two gains of each joint under a command."""
+        springs = np.array([self.kp, self.kd])
+        if len(self._pd):
+            springs[:, self._pd] = self._extras(command)[2:]
+        return springs
+
+    def vary_within(self, commands: Floats) -> bool:
+        """Whether ``adjust`` would do something different on some step of these commands."""
+        gains = commands[:, len(self.signals) - 2 * len(self._pd) :]
+        return bool(len(self._fading) or (len(self._pd) and np.ptp(gains, axis=0).max() > 1e-9))
+
+    def adjust(self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats) -> None:
+        """Set the gains that the command has, and the limits that the present speeds leave."""
+        if len(self._pd):
+            model.actuator_biasprm[self._ids[self._pd], 1:3] = -self._extras(command)[2:].T
+        if len(self._fading):
+            along = np.outer(data.qvel[self.dofs[self._fading]], [-1, 1])
+            share = np.clip((self._fastest[:, None] - along) / self._fade[:, None], 0.0, 1.0)
+            model.actuator_forcerange[self._ids[self._fading]] = share * self._full_effort

@@ -1,44 +1,71 @@
-"""Reading the user's model."""
+"""Reading the user's model: MJCF or URDF, from a file or a topic."""
 
 import hashlib
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import mujoco
 
+from gap_monitor.config.mechanics import Model
 from gap_monitor.errors import InputError, one_line
-from gap_monitor.files import read_bytes
+from gap_monitor.files import encoding_of, read_bytes
+from gap_monitor.twin.assets import settle_assets
+from gap_monitor.twin.urdf import is_urdf, prepare_urdf
 
 MAX_BYTES = 64 << 20
 _INCLUDE = re.compile(rb"<include\s[^>]*?file\s*=\s*[\"']([^\"']+)")
 
 
-def load_spec(path: Path) -> mujoco.MjSpec:
+@dataclass(frozen=True)
+class Loaded:
+    spec: mujoco.MjSpec
+    name: str  # For messages.
+    hash: str
+    notes: list[str]  # What was lost, for the user to know.
+
+    def compile(self) -> mujoco.MjModel:
+        try:
+            return self.spec.compile()
+        except (ValueError, mujoco.FatalError) as error:
+            raise InputError(f"model {self.name}: {one_line(error)}") from None
+
+
+def load_model(settings: Model | None, description: str = "") -> Loaded:
+    """``description`` is the text of the model's topic. With no settings, the model is empty."""
     # Without a callback MuJoCo writes MUJOCO_LOG.TXT. The twins read ``data.warning`` instead.
     mujoco.set_mju_user_warning(lambda _text: None)
-    read_bytes("model", path, MAX_BYTES)
+    if settings is None:
+        return Loaded(mujoco.MjSpec(), "", "", [])
+    path, name = settings.path, str(settings.path or settings.topic)
+    content = read_bytes("model", path, MAX_BYTES) if path else description.encode()
+    if len(content) > MAX_BYTES:
+        raise InputError(f"model {name} is over the limit of {MAX_BYTES >> 20} MB")
+    encoding = encoding_of(content)
+    text = re.sub(r"^\s*<\?xml[^>]*>", "", content.decode(encoding, errors="replace"))
+    folder = path.parent if path else Path.cwd()
     try:
-        return mujoco.MjSpec.from_file(str(path))
-    except (ValueError, mujoco.FatalError) as error:
-        raise InputError(f"model {path}: {one_line(error)}") from None
+        if is_urdf(text):
+            spec = mujoco.MjSpec.from_string(prepare_urdf(text))
+        elif path and encoding.startswith("utf-8") and path.suffix == ".xml":
+            spec = mujoco.MjSpec.from_file(str(path))  # Only this finds included files.
+        else:
+            spec = mujoco.MjSpec.from_string(text)
+        notes = settle_assets(spec, folder, settings.packages)
+    except (ValueError, mujoco.FatalError, InputError) as error:
+        raise InputError(f"model {name}: {one_line(error)}") from None
+    return Loaded(spec, name, _hash(content, folder), notes)
 
 
-def compile_spec(spec: mujoco.MjSpec, origin: object) -> mujoco.MjModel:
-    try:
-        return spec.compile()
-    except (ValueError, mujoco.FatalError) as error:
-        raise InputError(f"model {origin}: {one_line(error)}") from None
-
-
-def model_hash(path: Path) -> str:
+def _hash(content: bytes, folder: Path) -> str:
     """SHA-256 of the model's XML and all that it includes, whatever their line endings."""
-    digest, files = hashlib.sha256(), [path.resolve()]
-    for file in files:
-        content = read_bytes("model", file, MAX_BYTES)
-        digest.update(content.replace(b"\r\n", b"\n"))
-        for name in _INCLUDE.findall(content):
-            for folder in (path.parent, file.parent):
-                included = (folder / name.decode(errors="replace")).resolve()
-                if included.is_file() and included not in files:
-                    files.append(included)
+    digest, seen, files = hashlib.sha256(), set(), [(content, folder)]
+    for own, beside in files:
+        digest.update(own.replace(b"\r\n", b"\n"))
+        for name in _INCLUDE.findall(own):
+            for place in (folder, beside):
+                included = (place / name.decode(errors="replace")).resolve()
+                if included.is_file() and included not in seen:
+                    seen.add(included)
+                    files.append((read_bytes("model", included, MAX_BYTES), included.parent))
     return digest.hexdigest()

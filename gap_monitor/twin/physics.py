@@ -1,4 +1,4 @@
-"""Stepping MuJoCo from any state, with no memory of earlier calls."""
+"""Stepping the twin from any state, with no memory of earlier calls."""
 
 import copy
 
@@ -7,8 +7,9 @@ import numpy as np
 from mujoco import rollout
 
 from gap_monitor.core.jit import Floats
+from gap_monitor.core.rotations import unwrap
 from gap_monitor.errors import one_line
-from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.robot import FULL_STATE, Robot
 
 #: rad, m or per second. Past this a simulation has blown up, whatever MuJoCo says.
 LARGEST_STATE = 1e7
@@ -27,7 +28,11 @@ class Physics:
         self._robot = robot
         self._runner = rollout.Rollout(nthread=0)
         self._warnings = self.data.warning.number
-        self._moving = slice(1, robot.velocity.stop)
+        turning = [name for name in robot.layout.continuous if name in robot.layout.command]
+        self._turning = robot.layout.columns("command", turning)
+        self._turning_slots = [
+            1 + self.model.joint(n.rpartition("/")[0]).qposadr[0] for n in turning
+        ]
 
     def make_accurate(self, timestep: float) -> None:
         """Trade the training options for a fine step and a converged solver."""
@@ -40,28 +45,67 @@ class Physics:
             options.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
         options.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
 
-    def run(self, state: Floats, commands: Floats, timestep: float) -> Floats:
+    def run(self, state: Floats, commands: Floats, timestep: float, voltage: float) -> Floats:
         """Take one step for each row of commands. Returns ``state`` and each state after it."""
+        robot = self._robot
         states = np.empty((len(commands) + 1, len(state)))
-        states[0] = state
-        self.model.opt.timestep = timestep
+        states[:] = state
+        if len(self._turning):
+            commands = self._nearest_turn(state, commands)
+        if self.model.nv:
+            states[1:, : robot.physical] = self._simulate(state, commands, timestep, voltage)
+        if robot.drive:
+            robot.drive.run(states, commands[:, robot.actuation.of_vehicle], timestep)
+        if not np.abs(states[-1, 1:]).max() < LARGEST_STATE:
+            raise DivergedError("its state is huge or NaN")
+        return states
+
+    def dynamics(self, inertia: Floats, load: Floats) -> None:
+        """Fill in the mass matrix, and gravity and Coriolis forces, of the last step."""
+        size = self.model.nv
+        own = np.empty((size, size))
+        mujoco.mj_fullM(self.model, self.data, own)
+        inertia[:] = 0.0
+        inertia[:size, :size], load[:size] = own, self.data.qfrc_bias
+
+    def _nearest_turn(self, state: Floats, commands: Floats) -> Floats:
+        """A continuous joint goes the short way to its target, as under ros2_control."""
+        commands, start = commands.copy(), np.zeros(commands.shape[1])
+        start[self._turning] = state[self._turning_slots]
+        unwrap(commands, start, self._turning)
+        return commands
+
+    def _simulate(self, state: Floats, commands: Floats, timestep: float, voltage: float) -> Floats:
+        model, data, actuation = self.model, self.data, self._robot.actuation
+        start = state[None, : self._robot.physical]
+        states = np.empty((len(commands), start.shape[1]))
+        controls = actuation.controls(commands, voltage)
+        model.opt.timestep = timestep
         try:
-            self._runner.rollout(
-                [self.model],
-                [self.data],
-                states[:1],
-                self._robot.actuators.controls(commands)[None],
-                skip_checks=True,
-                nstep=len(commands),
-                state=states[None, 1:],
-            )
+            if actuation.needs_feedback(commands):
+                mujoco.mj_setState(model, data, start[0], FULL_STATE)
+                data.qacc_warmstart[:] = self._warnings[:] = 0
+                for control, command, after in zip(controls, commands, states, strict=True):
+                    data.ctrl[:] = control
+                    actuation.adjust(model, data, command, voltage)
+                    mujoco.mj_step(model, data)
+                    mujoco.mj_getState(model, data, after, FULL_STATE)
+            else:
+                actuation.adjust(model, data, commands[0], voltage)
+                self._runner.rollout(
+                    [model],
+                    [data],
+                    start,
+                    controls[None],
+                    skip_checks=True,
+                    nstep=len(commands),
+                    state=states[None],
+                )
         except mujoco.FatalError as error:
-            mujoco.mj_resetData(self.model, self.data)
+            mujoco.mj_resetData(model, data)
             raise DivergedError(one_line(error)) from None
         # On a bad state MuJoCo resets itself and carries on; only the counters tell.
         if self._warnings.any():
             kind = mujoco.mjtWarning(int(self._warnings.argmax())).name
             raise DivergedError(f"MuJoCo reports {kind.removeprefix('mjWARN_')}")
-        if not np.abs(states[-1, self._moving]).max() < LARGEST_STATE:
-            raise DivergedError("its state is huge or NaN")
         return states

@@ -1,133 +1,212 @@
-"""A model bound to a config: which signals it has, and where they lie in MuJoCo's state."""
+"""A model bound to a config: which signals it has, and where they lie in the twin's state."""
+
+import math
+from fnmatch import fnmatchcase
 
 import mujoco
 import numpy as np
 
+from gap_monitor.config.entries import stem
 from gap_monitor.config.schema import Config
+from gap_monitor.core import driving, rotations
 from gap_monitor.core.jit import Floats
-from gap_monitor.core.residuals import EFFORT, POSITION, VELOCITY
+from gap_monitor.core.residuals import CONTEXT
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.streams.frame import Layout, nanoseconds
-from gap_monitor.twin.actuators import (
-    JointActuators,
-    actuators_by_joint,
-    is_scalar,
-    provide_actuators,
-)
-from gap_monitor.twin.model import compile_spec, load_spec, model_hash
+from gap_monitor.twin import drive
+from gap_monitor.twin.actuation import Actuation
+from gap_monitor.twin.actuators import JointActuators, actuators_by_joint, provide_actuators
+from gap_monitor.twin.bodies import VECTORS, Body, prepare_base
+from gap_monitor.twin.joints import Joints, choose_joints
+from gap_monitor.twin.model import load_model
+from gap_monitor.twin.parts import Part, Signal
+from gap_monitor.twin.rotors import Rotors, provide_rotors
 
 FULL_STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
-MAX_JOINTS = 128
-_QUANTITIES = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}
-_HINGE_UNITS = ("rad", "rad/s", "N m")
-_SLIDE_UNITS = ("m", "m/s", "N")
+VOLTAGE = "battery/voltage"
 
 
 class Robot:
-    """States are MuJoCo's full physics vectors: time, then qpos, then qvel, then the rest."""
+    """A state is MuJoCo's full physics vector (time, qpos, qvel, ...), then the base's own part.
 
-    def __init__(self, config: Config) -> None:
-        path = config.model.path
-        spec = load_spec(path)
-        original = compile_spec(spec, path)
-        joints, commanded = _choose_joints(original, config)
+    ``description`` is the text of the model's topic, if the config has one in place of a file.
+    """
+
+    def __init__(self, config: Config, description: str = "") -> None:
+        loaded = load_model(config.model, description)
+        original = loaded.compile()
+        joints, commanded = choose_joints(original, config)
+        sent = {name.rpartition("/")[2] for name, _ in config.declared("command")}
+        settings = config.actuators
+        if settings.mode is None and "kp" in sent:
+            settings = settings.model_copy(update={"mode": "pd"})
+        base_name = prepare_base(loaded.spec, original, config, joints)
+        provide_actuators(loaded.spec, original, commanded, settings)
+        if config.rotors:
+            provide_rotors(loaded.spec, original, config.rotors)
+        self.model = model = loaded.compile()
+        self.hash, self.notes, self.description = loaded.hash, loaded.notes, description
         native = [original.actuator_delay[own[0]] for own in actuators_by_joint(original).values()]
-        provide_actuators(spec, original, commanded, config.actuators)
-        self.model = model = compile_spec(spec, path)
-        self.hash = model_hash(path)
-        self.actuators = JointActuators(model, commanded, config.actuators)
         self.command_delay = nanoseconds(config.twin.command_delay + max(native, default=0.0))
 
-        ids = [model.joint(joint).id for joint in joints]
-        units = [
-            _HINGE_UNITS if model.jnt_type[i] == mujoco.mjtJoint.mjJNT_HINGE else _SLIDE_UNITS
-            for i in ids
+        self.physical = mujoco.mj_stateSize(model, FULL_STATE)
+        self.base = Body(model, config, "base", base_name) if base_name else None
+        self.drive = drive.Drive(config, self.physical, model.nv) if config.drive else None
+        if config.base.site and not self.base:
+            raise InputError("base.site has no effect unless the base floats")
+        rotors = None
+        if self.base and config.rotors:
+            by_rates = any(name == "base/throttle" for name, _ in config.declared("command"))
+            rotors = Rotors(model, config.rotors, self.base, by_rates)
+        elif self.base:
+            self.base.height_slot = self.physical
+        servos = JointActuators(model, commanded, settings, gains_sent="kp" in sent)
+        self.actuation = Actuation(model, servos, rotors, self.drive)
+        self.dof_count = model.nv + drive.DOFS * bool(self.drive)
+
+        objects = dict.fromkeys(source.body for source in config.state if source.body != "base")
+        parts: list[Part | None] = [
+            Joints(model, joints) if joints else None,
+            self.base,
+            self.drive,
         ]
-        goals = (config.goal.joints or joints) if config.goal else ()
-        self.layout = Layout(
-            joints=joints,
-            state=tuple(f"{joint}/{quantity}" for joint in joints for quantity in _QUANTITIES),
-            command=self.actuators.signals,
-            goal=tuple(f"{joint}/position" for joint in joints if joint in goals),
-            units=tuple(unit for three in units for unit in three),
-            required=tuple(f"{joint}/position" for joint in joints),
-        )
-        #: Per channel: what it measures, its degree of freedom, and the unit of force there.
-        self.kinds = np.tile(np.array(list(_QUANTITIES.values()), np.int64), len(joints))
-        self.dofs = np.repeat(model.jnt_dofadr[ids], 3).astype(np.int64)
-        self.force_units = tuple(three[2] for three in units for _ in three)
-        self.velocity = slice(1 + model.nq, 1 + model.nq + model.nv)
-        self._positions, self._velocities, self._efforts = map(self.layout.of_joints, _QUANTITIES)
-        self._joint_dofs = model.jnt_dofadr[ids]
-        self._commanded_dofs = [model.joint(joint).dofadr[0] for joint in commanded]
-        self._position_slots = 1 + model.jnt_qposadr[ids]
-        self._velocity_slots = self.velocity.start + self._joint_dofs
+        parts += [Body(model, config, name, name) for name in objects]
+        self._parts: list[tuple[Part, slice]] = []
+        self.signals: list[Signal] = []
+        for part in filter(None, parts):
+            self._parts.append(
+                (part, slice(len(self.signals), len(self.signals) + len(part.signals)))
+            )
+            self.signals += part.signals
+        context = {VOLTAGE: "V", "base/resets": ""}
+        declared = {name for name, _ in config.declared("state")}
+        self.signals += [
+            Signal(name, unit, CONTEXT) for name, unit in context.items() if name in declared
+        ]
+        if len({signal.name for signal in self.signals}) < len(self.signals):
+            raise InputError("drive.steering_joint is modelled by the drive; take it out of joints")
 
         data = mujoco.MjData(model)
         if model.nkey:
             mujoco.mj_resetDataKeyframe(model, data, 0)
-        self.home = np.zeros(mujoco.mj_stateSize(model, FULL_STATE))
-        mujoco.mj_getState(model, data, self.home, FULL_STATE)
+        self.home = np.zeros(self.physical + (driving.STATE if self.drive else 1))
+        mujoco.mj_getState(model, data, self.home[: self.physical], FULL_STATE)
+        self.layout = layout = self._layout(config, joints, data)
+        self.kinds = np.array([signal.kind for signal in self.signals], np.int64)
+        self.dofs = np.array([signal.dof for signal in self.signals], np.int64)
+        #: Velocities that are reported as their mean since the message before.
+        self.differenced = slice(0)
+        if self.drive and self.drive.differenced:
+            first = layout.index["state"]["base/linear_velocity_x"]
+            self.differenced = slice(first, first + 3)
+        self.ignored = _matching(config.twin.ignore, layout.state)
+        starts = [name for name in layout.state if name.endswith("/orientation_x")]
+        self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
 
-    def springs(self) -> Floats:
+    def _layout(self, config: Config, joints: tuple[str, ...], data: mujoco.MjData) -> Layout:
+        partial = any(source.partial for source in config.state)
+        defaults = dict(self.actuation.joints.defaults)
+        for action in self.actuation.joints.actions if partial else ():
+            joint, _, quantity = action.rpartition("/")
+            defaults[action] = float(data.joint(joint).qpos[0]) if quantity == "position" else 0.0
+        if "base/steering_angle" in self.actuation.signals:
+            defaults["base/steering_angle"] = 0.0
+        wanted = [name for name, _ in config.declared("goal")] if config.goal else []
+        goals = [f"{j}/position" for j in (config.goal and config.goal.joints) or joints]
+        goal = [
+            f"{joint}/position"
+            for joint in joints
+            if f"{joint}/position" in wanted
+            or (f"{joint}/position" in goals and any("{joint}" in name for name in wanted))
+        ]
+        places = [f"base/{vector[0]}_{axis}" for vector in VECTORS for axis in "xyz"]
+        goal += [name for name in places if name in wanted or stem(name) in wanted]
+        steering = config.drive and config.drive.steering_joint
+        return Layout(
+            joints=joints,
+            steering=(steering,) if steering else (),
+            state=tuple(signal.name for signal in self.signals),
+            command=self.actuation.signals,
+            goal=tuple(goal),
+            mode=tuple(name for name, mode in config.modes.items() if mode.topic),
+            units=tuple(signal.unit for signal in self.signals),
+            required=() if partial else tuple(f"{joint}/position" for joint in joints),
+            continuous=tuple(signal.name for signal in self.signals if signal.continuous),
+            world=config.world_velocities,
+            actions=self.actuation.actions,
+            defaults=defaults,
+            aliases=config.aliases,
+        )
+
+    def voltage(self, readings: Floats) -> float:
+        column = self.layout.index["state"].get(VOLTAGE)
+        return math.nan if column is None else float(readings[column])
+
+    def velocities(self, state: Floats) -> Floats:
+        """Of each degree of freedom."""
+        own = state[1 + self.model.nq : 1 + self.model.nq + self.model.nv]
+        return np.concatenate([own, self.drive.velocities(state)]) if self.drive else own
+
+    def springs(self, command: Floats) -> Floats:
         """Stiffness and damping of each degree of freedom, servos included."""
-        springs = np.array([np.zeros(self.model.nv), self.model.dof_damping])
-        springs[:, self._commanded_dofs] += [self.actuators.kp, self.actuators.kd]
+        springs, servos = np.zeros((2, self.dof_count)), self.actuation.joints
+        springs[1, : self.model.nv] = self.model.dof_damping
+        springs[:, servos.dofs] += servos.springs(command[self.actuation.of_joints])
+        if self.drive:
+            springs[:, self.model.nv :] = self.drive.springs
         return springs
 
-    def commanded_effort(self, change: Floats) -> Floats:
-        """The effort that a change of command adds on each degree of freedom."""
-        effort = np.zeros(self.model.nv)
-        effort[self._commanded_dofs] = change * self.actuators.gains
-        return effort
-
-    def observe(self, states: Floats, effort: Floats) -> Floats:
+    def observe(self, states: Floats, effort: Floats | None = None) -> Floats:
         """What perfect sensors would read in each state, given the effort on each dof."""
-        rows = np.empty((len(states), len(self.kinds)))
-        rows[:, self._positions] = states[:, self._position_slots]
-        rows[:, self._velocities] = states[:, self._velocity_slots]
-        rows[:, self._efforts] = effort[self._joint_dofs]
+        rows = np.full((len(states), len(self.signals)), np.nan)
+        effort = np.full(self.model.nv, np.nan) if effort is None else effort
+        for part, columns in self._parts:
+            part.observe(states, effort, rows[:, columns])
         return rows
 
-    def correct(self, state: Floats, error: Floats, span: float | None = None) -> None:
-        """Move a state by each channel's error. What was not measured stays the twin's own.
+    def related(self, rows: Floats, reference: Floats) -> Floats:
+        """Rows whose angles can be subtracted from each other, near those of ``reference``."""
+        if len(self._angles[0]) or len(self._angles[1]):
+            rows = rows.copy()
+            rotations.relate(rows, reference, *self._angles)
+        return rows
 
-        With the ``span`` that the error built up over, a position also corrects a velocity that
-        has no sensor.
-        """
-        position, velocity = error[self._positions], error[self._velocities]
-        if span is not None:
-            velocity = np.where(np.isnan(velocity), position / span, velocity)
-        state[self._position_slots] += np.where(np.isnan(position), 0.0, position)
-        state[self._velocity_slots] += np.where(np.isnan(velocity), 0.0, velocity)
+    def correct(self, state: Floats, error: Floats, span: float = math.nan) -> None:
+        """As ``Part.correct``, with errors between ``related`` rows."""
+        for part, columns in self._parts:
+            part.correct(state, error[columns], span)
+
+    def aligned(self, error: Floats, readings: Floats) -> Floats:
+        """Errors along the degrees of freedom."""
+        error = error.copy()
+        for part, columns in self._parts:
+            part.align(error[columns], readings[columns])
+        return error
+
+    def settle(self, state: Floats, command: Floats, voltage: float) -> None:
+        """Fill in the actuators' own state, as if they had been running steadily."""
+        self.actuation.settle(state, command, voltage)
+        if self.drive:
+            self.drive.settle(state)
 
     def state_reading(self, row: Floats, like: Floats) -> Floats:
         """The state that gives these readings and is otherwise ``like`` another."""
         state = like.copy()
-        self.correct(state, row - self.observe(like[None], np.zeros(self.model.nv))[0])
+        own = self.observe(like[None])[0]
+        wanted, now = self.related(np.array([row, own]), own)
+        self.correct(state, wanted - now)
         return state
 
 
-def _choose_joints(model: mujoco.MjModel, config: Config) -> tuple[tuple[str, ...], list[str]]:
-    """The joints that are watched, and those of them that are commanded."""
-    valid = [model.joint(j).name for j in range(model.njnt) if is_scalar(model, j)]
-    valid = [name for name in valid if name]
-    actuated = actuators_by_joint(model)
-    joints = config.joints or tuple(actuated or valid)
-    for joint in joints:
-        if joint not in valid:
-            raise InputError(f"joints: {unknown('joint', joint, valid)}")
-    if not 0 < len(joints) <= MAX_JOINTS:
-        raise InputError(f"the model needs 1 to {MAX_JOINTS} named hinges or slides")
-    for j in range(model.njnt):
-        root = model.jnt_bodyid[j]
-        carried = model.body_rootid[model.joint(joints[0]).bodyid[0]] == root
-        if model.jnt_type[j] == mujoco.mjtJoint.mjJNT_FREE and carried:
-            raise InputError(f"{config.model.path} has a floating base; only fixed bases work")
-    for source in config.sources:
-        for joint in source.joints or ():
-            if joint not in joints:
-                raise InputError(f"{source.GROUP}.joints: {unknown('joint', joint, joints)}")
-    default = [j for j in joints if j in actuated] or list(joints)
-    named = {joint for source in config.command for joint in source.joints or default}
-    return joints, [joint for joint in joints if joint in named]
+def _matching(patterns: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
+    found = []
+    for pattern in patterns:
+        own = [
+            i
+            for i, n in enumerate(names)
+            if fnmatchcase(n, pattern) or fnmatchcase(stem(n), pattern)
+        ]
+        if not own:
+            raise InputError(f"twin.ignore: {unknown('signal', pattern, names)}")
+        found += own
+    return sorted(set(found))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.core import rotations
 from gap_monitor.core.history import History, average_held
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
@@ -10,6 +11,10 @@ from gap_monitor.policy.contract import Policy
 from gap_monitor.streams.frame import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError, Physics
 from gap_monitor.twin.robot import Robot
+
+UP = (0.0, 0.0, 1.0)
+#: rad between the tilt of the twin and that of the robot.
+TOPPLED = 0.7
 
 
 class ShadowTwin(Stateful):
@@ -33,7 +38,7 @@ class ShadowTwin(Stateful):
         self._state = robot.home.copy()
         self.readings = np.full(len(robot.kinds), np.nan)
         self.command = np.full(width, np.nan)
-        self._action = np.zeros(width)
+        self._action = np.zeros(len(robot.layout.actions))
         self._sent = History(robot.command_delay // self._period + 4, width)
         self._time = 0
 
@@ -41,7 +46,7 @@ class ShadowTwin(Stateful):
         """Begin in the robot's state, with the commands that it still has under way."""
         self._time = time
         self._state[:] = state
-        self.readings[:] = self._robot.observe(state[None], np.full(self._robot.model.nv, np.nan))
+        self.readings[:] = self._robot.observe(state[None])
         self._sent.clear()
         for back in range(self._robot.command_delay // self._period + 1, 0, -1):
             then = time - back * self._period
@@ -51,7 +56,7 @@ class ShadowTwin(Stateful):
         if self._policy:
             self._action[:] = self._policy.action_of(self._sent.rows[-1])
 
-    def advance(self, time: int, commands: History, goals: History) -> None:
+    def advance(self, time: int, commands: History, goals: History, voltage: float) -> None:
         """Run whole control periods up to about ``time``.
 
         Raises ``DivergedError`` or ``PolicyError``.
@@ -65,10 +70,22 @@ class ShadowTwin(Stateful):
             since = self._time - self._robot.command_delay
             if average_held(sent.times, sent.rows, since, since + self._period, self._steps) < 0:
                 raise DivergedError("it has no command to follow")
-            states = self._physics.run(
-                self._state, self._steps, self._period / SECOND / len(self._steps)
-            )
+            timestep = self._period / SECOND / len(self._steps)
+            states = self._physics.run(self._state, self._steps, timestep, voltage)
             self._state[:] = states[-1]
             self.readings[:] = self._robot.observe(states[-1:], self._physics.data.qfrc_actuator)
             self._time += self._period
             self.command[:] = sent.rows[sent.index_at(self._time - 1)]
+
+    def has_toppled(self, readings: Floats) -> bool:
+        """Whether it has lost the balance that the robot keeps by feedback."""
+        if self._policy or not self._robot.base:
+            return False
+        roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
+        own, real = (
+            rotations.rotated(
+                rotations.inverse(rotations.from_angles(row[roll], row[pitch], 0.0)), UP
+            )
+            for row in (self.readings, readings)
+        )
+        return bool(np.dot(own, real) < np.cos(TOPPLED))

@@ -3,7 +3,6 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from gap_monitor.config.schema import Config
@@ -11,13 +10,18 @@ from gap_monitor.core import residuals
 from gap_monitor.core.history import History, average_held
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.streams.frame import SECOND, Frame, nanoseconds
+from gap_monitor.streams.frame import SECOND, Frame, Series, nanoseconds
+from gap_monitor.twin.drive import Drive
 from gap_monitor.twin.physics import Physics
 from gap_monitor.twin.robot import Robot
 
 #: The twin restarts from the readings averaged over this long. Where state comes faster than
 #: ticks, that keeps one sample's noise from becoming the next prediction's error.
 AVERAGING = SECOND // 100
+#: A base on the ground needs this long to find the height and speed that no sensor gives.
+FINDING_FEET = 3 * SECOND // 10
+#: A reading older than this is forgotten, and the next one starts its channel afresh.
+FORGOTTEN = 3 * SECOND
 
 
 class Prediction(NamedTuple):
@@ -28,7 +32,16 @@ class Prediction(NamedTuple):
 class StepTwin(Stateful):
     """Keeps, for each recent tick, its best estimate of the full state and the readings."""
 
-    MEMORY = ("_past", "state", "readings", "_inertia", "_load")
+    MEMORY = (
+        "_past",
+        "state",
+        "_readings",
+        "_read_at",
+        "_inertia",
+        "_load",
+        "_ready_at",
+        "_last_two",
+    )
 
     def __init__(self, config: Config, robot: Robot) -> None:
         self._robot = robot
@@ -37,12 +50,16 @@ class StepTwin(Stateful):
         self._timestep = float(self._physics.model.opt.timestep)
         self._horizon = nanoseconds(config.horizon)
         self._slack = max(nanoseconds(0.9 / config.rate), self._horizon // 4)
-        self._springs = robot.springs()
-        size, channels = robot.model.nv, len(robot.kinds)
+        size, channels = robot.dof_count, len(robot.kinds)
         self.state = robot.home.copy()
-        self.readings = np.full(channels, np.nan)  # The newest of each channel.
+        self._readings = np.full(channels, np.nan)  # The newest of each channel, and its time.
+        self._read_at = np.zeros(channels, np.int64)
+        self._predicted = robot.kinds != residuals.CONTEXT
+        self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
         self._inertia = np.full((size, size), np.nan)
-        self._load = np.full(size, np.nan)
+        self._load = np.zeros(size)
+        self._ready_at: int | None = None
+        self._last_two = [0, 0]  # Times of the newest differenced velocities.
         ends = np.cumsum([0, len(self.state), channels, size * size, size])
         self._fields = [slice(a, b) for a, b in pairwise(ends)]
         self._past = History(2 * config.horizon_ticks + 4, int(ends[-1]))
@@ -51,58 +68,117 @@ class StepTwin(Stateful):
         """Forget the past, so that no prediction spans a gap."""
         self._past.clear()
         self.state[:] = self._robot.home
-        self.readings[:] = np.nan
+        self._readings[self._predicted] = np.nan
         self._inertia[:] = np.nan
+        self._ready_at = None
 
     def step(self, frame: Frame, commands: History, longest_hold: int) -> Prediction | None:
         """Predict this frame, if the last horizon is known in full. Raises ``DivergedError``.
 
         A command held for over ``longest_hold`` ns is taken as a sign that the next was lost.
         """
-        residuals.hold_latest(frame.state.rows, self.readings)
+        robot, (times, rows) = self._robot, frame.state
+        if robot.ignored:
+            rows = rows.copy()
+            rows[:, robot.ignored] = np.nan
+        if robot.differenced.stop:
+            at = robot.differenced.start
+            self._last_two = [*self._last_two, *times[~np.isnan(rows[:, at])].tolist()][-2:]
+        residuals.hold_with_times(times, rows, self._readings, self._read_at)
+        self._readings[self._predicted & (self._read_at < frame.time - FORGOTTEN)] = np.nan
         prediction = None
         if len(self._past):
             start = int(np.abs(self._past.times - (frame.time - self._horizon)).argmin())
             if abs(frame.time - self._past.times[start] - self._horizon) <= self._slack:
-                prediction = self._predict(frame, start, commands, longest_hold)
+                prediction = self._predict(
+                    frame.time, Series(times, rows), start, commands, longest_hold
+                )
         if prediction is None:
-            self.state[:] = self._robot.state_reading(self.readings, self.state)
-        row = np.concatenate([self.state, self.readings, self._inertia.ravel(), self._load])
+            self.state[:] = robot.state_reading(self._readings, self.state)
+            self._inertia[:] = np.nan
+            if robot.base and self._ready_at is None:
+                robot.base.put_on_ground(self.state)
+        row = np.concatenate([self.state, self._readings, self._inertia.ravel(), self._load])
         self._past.append(frame.time, row)
-        return prediction
+        if prediction is None:
+            return None
+        if self._ready_at is None:
+            grounded = robot.base and robot.base.height_slot is not None
+            self._ready_at = frame.time + FINDING_FEET * bool(grounded)
+        compared = not np.isnan(prediction.comparison[residuals.RESIDUAL]).all()
+        return prediction if compared and frame.time >= self._ready_at else None
 
     def _predict(
-        self, frame: Frame, start: int, commands: History, longest_hold: int
+        self, time: int, measured: Series, start: int, commands: History, longest_hold: int
     ) -> Prediction | None:
         robot, physics = self._robot, self._physics
         since = int(self._past.times[start])
-        state, readings, inertia, load = (self._past.rows[start, part] for part in self._fields)
-        span = (frame.time - since) / SECOND
+        state, before, inertia, load = (self._past.rows[start, part] for part in self._fields)
+        span = (time - since) / SECOND
         steps = np.empty((max(1, round(span / self._timestep)), len(robot.layout.command)))
         delay = robot.command_delay
-        held = average_held(commands.times, commands.rows, since - delay, frame.time - delay, steps)
+        held = average_held(commands.times, commands.rows, since - delay, time - delay, steps)
         if not 0 <= held <= longest_hold or np.isnan(steps).any():
             return None
-        states = physics.run(state, steps, span / len(steps))
-
-        comparison = np.empty((5, len(readings)))
+        voltage = robot.voltage(self._readings)
+        if np.isnan(inertia[0]):  # That state came from readings alone.
+            state = state.copy()
+            robot.settle(state, steps[0], voltage)
+        states = physics.run(state, steps, span / len(steps), voltage)
         path = robot.observe(states, physics.data.qfrc_actuator)
-        residuals.compare(*frame.state, since, frame.time, path, readings, AVERAGING, comparison)
-        error = comparison[residuals.MEAN_RESIDUAL]
-        self.state[:] = states[-1]
-        robot.correct(self.state, error, span)
+        if robot.differenced.stop:
+            share = max(0.0, (self._last_two[0] - since) / (time - since))
+            Drive.average_since(path[:, robot.differenced], share)
+        comparison = self._compare(measured, since, time, path, before)
 
-        mujoco.mj_fullM(physics.model, physics.data, self._inertia)
-        self._load[:] = physics.data.qfrc_bias
+        # A channel's first reading is no error of the twin's, but the first news of it.
+        error, new = comparison[residuals.MEAN_RESIDUAL].copy(), np.isnan(before)
+        new &= ~np.isnan(error)
+        self.state[:] = states[-1]
+        if new.any():
+            robot.correct(self.state, np.where(new, error, np.nan))
+            error[new] = comparison[:, new] = np.nan
+        robot.correct(self.state, error, span)
+        comparison[:, self._read_at < measured.times[0]] = np.nan
+
+        physics.dynamics(self._inertia, self._load)
         if np.isnan(inertia[0]):
             inertia, load = self._inertia, self._load
         # Averaging both ends matters on fast swings, where inertia changes within a horizon.
         inertia = 0.5 * (inertia.reshape(self._inertia.shape) + self._inertia)
-        surge = robot.commanded_effort(steps[-1] - steps[0]) / span
-        velocities = state[robot.velocity], self.state[robot.velocity]
+        surge = robot.actuation.added_effort(steps[0], steps[-1], robot.dof_count) / span
+        velocities = robot.velocities(state), robot.velocities(self.state)
         motion = np.array([*velocities, (load + self._load) / 2, surge])
-        features = np.empty((len(readings), residuals.FEATURES))
+        if robot.drive:
+            # What stands for its load is its speed, and for its surge its acceleration.
+            then, now = robot.drive.velocities(state), robot.drive.velocities(states[-1])
+            motion[2:, robot.model.nv :] = now, (now - then) / span
+        features = np.empty((len(error), residuals.FEATURES))
+        error, springs = robot.aligned(error, path[-1]), robot.springs(steps[-1])
         residuals.as_forces(
-            error, robot.kinds, robot.dofs, inertia, self._springs, motion, span, features
+            error, robot.kinds, robot.dofs, inertia, springs, motion, span, features
         )
+        features[self._unjudged, residuals.FORCE] = np.nan
         return Prediction(comparison, features)
+
+    def _compare(
+        self, measured: Series, since: int, time: int, path: Floats, before: Floats
+    ) -> Floats:
+        """Slow channels are compared on their newest reading since the start, in any frame."""
+        robot, (times, rows) = self._robot, measured
+        earlier = (since < self._read_at) & (self._read_at < times[0]) & self._predicted
+        if earlier.any():
+            own = np.unique(self._read_at[earlier])
+            late = np.where(earlier & (self._read_at == own[:, None]), self._readings, np.nan)
+            times, rows = np.concatenate([own, times]), np.concatenate([late, rows])
+        end = path[-1]
+        rows, related = robot.related(rows, end), robot.related(path, end)
+        before = robot.related(before[None], end)[0]
+        comparison = np.empty((5, len(before)))
+        residuals.compare(times, rows, since, time, related, before, AVERAGING, comparison)
+        comparison[:, ~self._predicted] = np.nan
+        if related is not path:
+            known = ~np.isnan(comparison[residuals.RESIDUAL])
+            comparison[residuals.OBSERVED, known] = self._readings[known]
+            comparison[residuals.PREDICTED] += end - related[-1]
+        return comparison

@@ -1,0 +1,22 @@
+"""The robot's model from a latched topic."""
+
+from collections.abc import Sequence
+
+import rclpy
+
+from gap_monitor.config.presets import STRING
+from gap_monitor.ros.process import LATCHED, message_class, running
+
+
+def wait_for_description(topic: str, ros_args: Sequence[str]) -> str:
+    texts: list[str] = []
+    with running("gap_monitor", ros_args) as (node, stop):
+        subscription = node.create_subscription(
+            message_class(STRING), topic, lambda message: texts.append(message.data), LATCHED
+        )
+        node.get_logger().info(f"waiting for the model on {subscription.topic_name}")
+        while not (stop or texts):
+            rclpy.spin_once(node, timeout_sec=0.1)
+    if stop:
+        raise KeyboardInterrupt
+    return texts[-1]

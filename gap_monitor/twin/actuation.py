@@ -1,0 +1,74 @@
+"""All of a robot's commands, and how they reach its joints, rotors and drive."""
+
+import math
+
+import mujoco
+import numpy as np
+
+from gap_monitor.core.jit import Floats
+from gap_monitor.twin.actuators import JointActuators
+from gap_monitor.twin.drive import Drive
+from gap_monitor.twin.rotors import Rotors
+
+
+class Actuation:
+    """A command row has the joints' signals, then those of the rotors or the drive."""
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        joints: JointActuators,
+        rotors: Rotors | None,
+        drive: Drive | None,
+    ) -> None:
+        self.joints, self.rotors = joints, rotors
+        vehicle = rotors.signals if rotors else drive.commands if drive else ()
+        self.signals = (*joints.signals, *vehicle)
+        self.actions = (*joints.actions, *vehicle)
+        self.of_joints = slice(len(joints.signals))
+        self.of_vehicle = slice(len(joints.signals), None)
+        self._idle = model.key_ctrl[0].copy() if model.nkey else np.zeros(model.nu)
+        lagging = np.flatnonzero(
+            np.isin(
+                model.actuator_dyntype,
+                [int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT)],
+            )
+        )
+        self._lag_slots = 1 + model.nq + model.nv + model.actuator_actadr[lagging]
+        self._lag_controls = model.actuator_ctrladr[lagging]
+
+    def controls(self, commands: Floats, voltage: float = math.nan) -> Floats:
+        """MuJoCo's control vector for each row of commands."""
+        controls = np.empty((len(commands), len(self._idle)))
+        controls[:] = self._idle
+        controls[:, self.joints.slots] = self.joints.controls(commands[:, self.of_joints])
+        if self.rotors:
+            controls[:, self.rotors.slots] = self.rotors.controls(
+                commands[:, self.of_vehicle], voltage
+            )
+        return controls
+
+    def needs_feedback(self, commands: Floats) -> bool:
+        """Whether ``adjust`` must run before every step, and not just the first."""
+        by_rates = self.rotors is not None and self.rotors.by_rates
+        return by_rates or self.joints.vary_within(commands[:, self.of_joints])
+
+    def adjust(
+        self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats, voltage: float
+    ) -> None:
+        self.joints.adjust(model, data, command[self.of_joints])
+        if self.rotors and self.rotors.by_rates:
+            self.rotors.follow_rates(data, command[self.of_vehicle], voltage)
+
+    def settle(self, state: Floats, command: Floats, voltage: float) -> None:
+        """Let lagging actuators, which no sensor gives, have caught up with a command."""
+        state[self._lag_slots] = self.controls(command[None], voltage)[0, self._lag_controls]
+
+    def added_effort(self, first: Floats, last: Floats, dofs: int) -> Floats:
+        """The effort that a change of command adds on each degree of freedom."""
+        effort = np.zeros(dofs)
+        before, after = self.joints.controls(np.array([first, last])[:, self.of_joints])
+        effort[self.joints.dofs] = after - before
+        if self.rotors:
+            self.rotors.add_effort(first[self.of_vehicle], last[self.of_vehicle], effort)
+        return effort
