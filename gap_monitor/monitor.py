@@ -1,7 +1,6 @@
 """The engine: frames in; comparisons, alerts and records out. No clock, no ROS, no files."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -11,14 +10,16 @@ from gap_monitor.core.history import History
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.diagnosis.alerts import Alert, AlertBook
 from gap_monitor.diagnosis.change import ChangeDetector
-from gap_monitor.diagnosis.contract import contract_finding
+from gap_monitor.diagnosis.contract import contract_findings
 from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.tracker import EpisodeTracker, Record
+from gap_monitor.policy.cadence import Cadence
 from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import Policy, PolicyError
 from gap_monitor.streams.check import StreamCheck
 from gap_monitor.streams.frame import SECOND, Finding, Frame, nanoseconds
+from gap_monitor.streams.goals import Goals
 from gap_monitor.streams.modes import Modes
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
@@ -43,34 +44,32 @@ class Monitor(Stateful):
 
     MEMORY = (
         *("streams", "_twin", "detector", "alerts", "episodes", "_commands", "_goals"),
-        *("modes", "_readings", "_predicted_at", "_time"),
+        *("modes", "_readings", "_predicted_at", "_time", "policy_check", "_cadence"),
     )
 
     def __init__(
         self,
         config: Config,
         robot: Robot,
+        policy: Policy | None = None,
         healthy: Healthy | None = None,
-        *,
-        allow_code: bool = False,
     ) -> None:
         self.config, self.robot = config, robot
         self.layout = layout = robot.layout
-        self.policy = (
-            Policy(config.policy, layout, allow_code=allow_code) if config.policy else None
-        )
+        self.policy = policy
         self.provenance = provenance(config, robot, self.policy)
         self.streams = StreamCheck(config, layout)
         self.modes = Modes(config, layout)
         self.detector = ChangeDetector(config, robot, healthy)
         self.alerts = AlertBook()
-        self.episodes = EpisodeTracker(config, robot, self.policy, self.provenance)
-        self.policy_check = PolicyCheck(config, layout, self.policy) if self.policy else None
+        self.policy_check = PolicyCheck(config, layout, policy) if policy else None
+        self._cadence = Cadence(config, layout) if config.policy else None
+        self.episodes = EpisodeTracker(config, robot, self.policy_check, self.provenance)
         self._twin = StepTwin(config, robot)
         fastest = sum(source.rate or 2000 for source in config.command)
         span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
         self._commands = History(round(2 * span * fastest) + 64, len(layout.command))
-        self._goals = History(64, len(layout.goal))
+        self._goals = Goals(config, layout)
         self._turning = layout.columns("command", layout.continuous)
         self._readings = np.full(len(layout.state), np.nan)
         self._predicted_at: int | None = None
@@ -96,7 +95,7 @@ class Monitor(Stateful):
         if blind or frame.jumped or switched:
             self._interrupt(frame)
         self._take_commands(frame)
-        self._goals.extend(*frame.goal)
+        self._goals.extend(frame.goal)
         residuals.hold_latest(frame.state.rows, self._readings)
         checks = {"input", "silence"}
         if not blind:
@@ -114,7 +113,7 @@ class Monitor(Stateful):
         return self.episodes.close("stop")
 
     def _interrupt(self, frame: Frame) -> None:
-        for part in (self.streams, self._twin, self.detector, self.policy_check):
+        for part in (self.streams, self._twin, self.detector, self.policy_check, self._cadence):
             if part:
                 part.interrupt()
         self._predicted_at = None
@@ -138,14 +137,8 @@ class Monitor(Stateful):
             checks.add("stream")
         if "twin" in wanted:
             findings += self._check_twin(tick, checks)
-        if "policy" in wanted and self.policy and self.policy_check:
-            try:
-                self.policy_check.step(frame, self._goals)
-                checks.add("policy")
-                broken = contract_finding(frame.time, self.policy_check.pairs, self.policy)
-                findings += [broken] if broken else []
-            except PolicyError as error:
-                findings.append(Finding("policy_error", "monitor", f"The policy {error}"))
+        if "policy" in wanted and self._cadence:
+            findings += self._cadence.step(frame.command) + self._check_policy(frame, checks)
         if "episodes" not in wanted:
             return findings
         if not frame.jumped and (tick.prediction or self._can_continue_episode()):
@@ -153,6 +146,17 @@ class Monitor(Stateful):
         if self.episodes.failure:
             findings.append(Finding(self.episodes.failure[0], "monitor", self.episodes.failure[1]))
         return findings
+
+    def _check_policy(self, frame: Frame, checks: set[str]) -> list[Finding]:
+        checks.update(["stream", "jumps"])
+        if not self.policy_check:
+            return []
+        try:
+            self.policy_check.step(frame, self._goals)
+        except PolicyError as error:
+            return [Finding("policy_error", "monitor", f"The policy {error}")]
+        checks.update(["policy", "gains"])
+        return contract_findings(frame.time, self.policy_check, self.layout)
 
     def _check_twin(self, tick: Tick, checks: set[str]) -> list[Finding]:
         checks.add("twin")
@@ -226,17 +230,10 @@ class Monitor(Stateful):
         if not self.detector.healthy:
             seconds = self.config.detector.learning_time
             needs.append(("unknown", f"a baseline, or {seconds:g} s of motion to learn from"))
-        lacks = self.policy_check.lacks if self.policy_check else "a policy in the config"
+        lacks = "a policy that the twin can feed" if self._cadence else "a policy in the config"
+        if self.policy_check:
+            lacks = self.policy_check.lacks or ""
         if lacks:
             causes = ("joint_order", "action_scale", "action_offset", "observation")
             needs += [(cause, lacks) for cause in causes]
         return [{"cause": cause, "needs": need} for cause, need in needs]
-
-    def snapshot(self) -> dict[str, Any]:
-        return super().snapshot() | {"policy": self.policy_check and self.policy_check.snapshot()}
-
-    def restore(self, saved: dict[str, Any]) -> None:
-        super().restore(saved)
-        if self.policy_check:
-            self.policy_check.restore(saved["policy"])
-            self.policy_check.reset_statistics()

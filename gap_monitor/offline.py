@@ -90,6 +90,7 @@ def replay_log(
     result = summary(
         monitor.ticks, setup.config.horizon, channels, alerts, monitor.not_testable(), records
     )
+    result["policy"] = monitor.policy_check and monitor.policy_check.statistics()
     return result | {"log": str(log.path), "notes": setup.robot.notes + log.notes}
 
 

@@ -1,8 +1,8 @@
 """From the user's files to a monitor, with every mistake in them found before it starts."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gap_monitor.config.load import load_config
@@ -14,42 +14,61 @@ from gap_monitor.errors import InputError
 from gap_monitor.logs.csv_log import column_map
 from gap_monitor.logs.opening import recorded_description
 from gap_monitor.monitor import Monitor
+from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.importing import import_contract
 from gap_monitor.streams.definitions import UnknownTypeError
 from gap_monitor.streams.frame import Layout
 from gap_monitor.streams.intake import Intake
 from gap_monitor.streams.modes import Modes
+from gap_monitor.twin.joints import model_joints
 from gap_monitor.twin.robot import Robot
+
+#: Stands in until it is known whether the policy's contract has a rate.
+_ANY_RATE = {"rate": 1.0}
 
 
 @dataclass(frozen=True)
 class Setup:
     config: Config
     robot: Robot
+    policy: Policy | None = None
     healthy: Healthy | None = None
-    allow_code: bool = False
 
     @classmethod
     def load(
         cls,
         path: Path,
-        overrides: Iterable[str] = (),
+        overrides: Sequence[str] = (),
         baseline: Path | None = None,
         *,
         allow_code: bool = False,
         describe: Callable[[str], str] = lambda topic: recorded_description((), topic),
     ) -> "Setup":
         """``describe`` gets the text of a topic, for a config that takes its model from one."""
-        config = load_config(path, overrides)
+        config = load_config(path, overrides, _ANY_RATE)
         topic = config.model.topic if config.model and not config.model.path else None
-        robot = Robot(config, describe(topic) if topic else "")
+        description = describe(topic) if topic else ""
+        imported = import_contract(config, lambda: model_joints(config, description))
+        config = load_config(path, overrides, imported)
+        robot = Robot(config, description)
+        policy = None
+        if config.policy and not config.policy.external:
+            policy = Policy(config, robot.layout, allow_code=allow_code)
+            if config.observation:
+                robot.layout = replace(robot.layout, observation=policy.observer.names())
         _check_sources(config, robot.layout)
         if config.csv:
             column_map(config.csv, robot.layout)
         healthy = load_baseline(baseline, residual_settings(config, robot)) if baseline else None
-        return cls(config, robot, healthy, allow_code)
+        return cls(config, robot, policy, healthy)
 
     def monitor(self) -> Monitor:
-        return Monitor(self.config, self.robot, self.healthy, allow_code=self.allow_code)
+        if self.policy and not self.policy.hash:
+            raise InputError(
+                f"policy.callable would run Python code ({self.policy.settings.callable}). "
+                "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
+            )
+        return Monitor(self.config, self.robot, self.policy, self.healthy)
 
 
 def _check_sources(config: Config, layout: Layout) -> None:

@@ -99,11 +99,14 @@ def _twin(monitor: Monitor) -> Status:
 def _policy(monitor: Monitor) -> Status:
     check = monitor.policy_check
     if check is None:
-        return Status(OK, "no policy in the config", {})
+        if not monitor.config.policy:
+            return Status(OK, "no policy in the config", {})
+        return _from_alerts(monitor.alerts.of_checks("jumps"), "external; its commands flow", {})
     if check.lacks:
         return Status(WARN, f"not testable without {check.lacks}", {})
-    values = {"rms": _figure(math.nan if check.rms is None else check.rms, "")}
-    return _from_alerts(monitor.alerts.of_checks("policy"), "commands match the policy", values)
+    values = {key: f"{value or 0:.3g}" for key, value in check.statistics().items()}
+    alerts = monitor.alerts.of_checks("policy", "gains")
+    return _from_alerts(alerts, "commands match the policy", values)
 
 
 def _from_alerts(alerts: list[Alert], otherwise: str, values: dict[str, str]) -> Status:

@@ -148,3 +148,14 @@ class Rig:
 
 def records_in(folder):
     return [json.loads(line) for line in (folder / "records.jsonl").read_text().splitlines()]
+
+
+def worst_ratio(result, text="velocity"):
+    """Of the twin's error to that of "nothing changes", over the channels with that text."""
+    channels = [c for name, c in result["channels"].items() if text in name]
+    return max(channel["rms"] / max(channel["hold_rms"], 1e-9) for channel in channels)
+
+
+def assert_exact(result, limit=1e-3, text="velocity"):
+    assert result["alerts"] == []
+    assert worst_ratio(result, text) < limit

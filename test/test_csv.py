@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gap_monitor import InputError
-from rig import COLUMNS, as_text, column, numbers, record
+from rig import COLUMNS, as_text, assert_exact, column, numbers, record, worst_ratio
 
 CLEAN = as_text(record(1))
 HEADER, *ROWS = CLEAN.splitlines()
@@ -95,3 +95,56 @@ def test_columns_outside_the_map_are_never_read(rig):
         lines(f"{HEADER},secret", *(f"{row},#REF!" for row in ROWS))
     )
     assert numbers(rig.replay(rig.folder / "more.csv")) == numbers(rig.replay(record(1)))
+
+
+def by_joint(order):
+    """A row for each joint, with the joint's name or number in it."""
+    rows = record(1)
+    cells = {
+        (i, j): [row[0], name, *row[1 + j : 11 : 2]]
+        for i, row in enumerate(rows)
+        for j, name in enumerate(("HIP", "1"))
+    }
+    body = [",".join(map(str, cells[key])) for key in sorted(cells, key=order)]
+    return lines("time,joint,q,v,tau,u,goal", *body)
+
+
+@pytest.mark.parametrize("order", [lambda k: k, lambda k: (k[0], -k[1]), lambda k: k[::-1]])
+def test_a_joint_per_row(rig, order):
+    clean = rig.replay(record(1))
+    groups = {group: dict(own) for group, own in rig.settings["csv"].items()}
+    csv = {
+        g: {signal: name.split("_")[0] for signal, name in own.items()} for g, own in groups.items()
+    }
+    (rig.folder / "long.csv").write_bytes(by_joint(order))
+    result = rig.configure(csv=csv | {"joint": "joint"}).replay(rig.folder / "long.csv")
+    assert result["ticks"] == clean["ticks"]
+    for name, channel in clean["channels"].items():
+        assert result["channels"][name] == pytest.approx(channel, abs=1e-6)
+
+
+@pytest.mark.parametrize("form", ['"[{}, {}]"', "[{} {}]", '"({},{})"', '"array([{}, {}])"'])
+def test_a_folder_of_files_with_lists_in_their_cells(rig, form):
+    rows, run = record(1, noise=0), rig.folder / "run"
+    run.mkdir()
+    states = (f"{r[0]},{form.format(*r[1:3])},{form.format(*r[3:5])}" for r in rows)
+    (run / "State.csv").write_bytes(lines("time,q,v", *states))
+    (run / "sent.csv").write_bytes(
+        lines("time,u", *(f"{r[0]},{form.format(*r[7:9])}" for r in rows[::2]))
+    )
+    state = {
+        f"{{joint}}/{q}": {"file": "state.csv", "column": f"{q[0].replace('p', 'q')}[{{index}}]"}
+        for q in ("position", "velocity")
+    }
+    rig.configure(
+        csv={"state": state, "command": {"{joint}": {"file": "se*.csv", "column": "u[{index}]"}}}
+    )
+    assert_exact(rig.replay(run))
+    assert_exact(rig.replay(run / "sent.csv"))
+
+
+def test_times_that_only_jitter(rig):
+    rows = record(2, noise=0)
+    rows[:, 0] += np.random.default_rng(0).uniform(0, 0.004, len(rows))
+    rough = worst_ratio(rig.replay(rows))
+    assert worst_ratio(rig.replay(rows, overrides={"csv.even_rows": True})) < rough / 3

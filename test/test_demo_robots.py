@@ -10,7 +10,7 @@ from gap_monitor.logs.message_log import StreamLog
 from gap_monitor.offline import learn_baseline, replay_log
 from gap_monitor.setting_up import Setup
 
-SEED, FAULT_AT = 7, 1.5
+SEED, FAULT_AT = 7, 2.5
 
 
 def log_of(name, setup, cause, seconds, run=0):

@@ -36,7 +36,7 @@ def test_without_its_goal_the_policy_is_not_testable(rig):
     result = rig.configure(policy=POLICY).replay(record(3))
     assert result["alerts"] == []
     assert {"cause": "action_scale", "needs": "goal hip/position"} in result["not_testable"]
-    assert result["episodes"][0]["metrics"]["energy"]["sim"] is None
+    assert result["episodes"][0]["shadow"] == "commands"
 
 
 @pytest.mark.parametrize(

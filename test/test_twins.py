@@ -2,12 +2,7 @@ import numpy as np
 import pytest
 
 from gap_monitor import InputError
-from rig import MODEL, POLICY, column, record
-
-
-def worst_ratio(result, quantity="velocity"):
-    channels = [c for name, c in result["channels"].items() if name.endswith(quantity)]
-    return max(channel["rms"] / channel["hold_rms"] for channel in channels)
+from rig import MODEL, POLICY, column, record, worst_ratio
 
 
 def test_a_perfect_model_predicts_exactly_and_has_no_episode_gap(rig):

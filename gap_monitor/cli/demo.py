@@ -8,7 +8,8 @@ from typing import Any
 
 from gap_monitor.cli.logs import read
 from gap_monitor.cli.printing import alert_line, episode_line, print_json, print_summary, say
-from gap_monitor.demo.plant import Fault, Plant
+from gap_monitor.demo.faults import Fault
+from gap_monitor.demo.plant import Plant
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.diagnosis.baseline import save_baseline
 from gap_monitor.episodes.provenance import residual_settings
@@ -52,7 +53,7 @@ def demo(args: Namespace) -> None:
     if reason := environment.why_unavailable():
         say(f"No ROS 2 here: {reason}. Running the same engine without ROS, in virtual time.")
         result = replay_log(setup, _log(kind(fault, args.seed), seconds, setup), out, read)
-        del result["log"], result["notes"]
+        del result["log"], result["notes"], result["policy"]
     else:
         result = _over_ros(args, setup, config, fault, seconds, out)
     result |= {"transport": "none" if reason else "ros2", "fault": fault and fault._asdict()}

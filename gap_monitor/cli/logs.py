@@ -25,9 +25,10 @@ from gap_monitor.streams.frame import Frame
 
 
 def set_up(args: Namespace, baseline: Path | None, describe: Callable[[str], str]) -> Setup:
-    setup = Setup.load(
-        args.config, args.set, baseline, allow_code=args.allow_code, describe=describe
-    )
+    with redirect_stdout(sys.stderr):  # A user's policy may print.
+        setup = Setup.load(
+            args.config, args.set, baseline, allow_code=args.allow_code, describe=describe
+        )
     for note in setup.robot.notes:
         say(f"warning: {note}")
     return setup
@@ -42,7 +43,7 @@ def replay(args: Namespace) -> None:
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
     results = []
     for log in logs:
-        with redirect_stdout(sys.stderr):  # A user's policy may print.
+        with redirect_stdout(sys.stderr):
             results.append(replay_log(setup, log, args.out, read))
         for note in log.notes:
             say(f"note: {note}")

@@ -66,6 +66,9 @@ def print_summary(result: dict[str, Any]) -> None:
         figures = [_figure(channel[key]) for key in ("rms", "bias", "hold_rms")]
         rows.append([name, channel["unit"], *figures, remark])
     lines += _table(rows)
+    if (policy := result.get("policy")) and policy["steps"]:
+        sizes = f"{_figure(policy['rms'])} rms, {_figure(policy['max'])} at most"
+        lines += ["", f"Sent minus the policy's command, over {policy['steps']} steps: {sizes}"]
     lines += ["", "Alerts" if result["alerts"] else "No alerts"]
     lines += [f"  {alert_line(alert)}" for alert in result["alerts"]]
     needs: dict[str, list[str]] = {}

@@ -69,7 +69,8 @@ class MessageField(Entry):
 
     path: Places = Field(
         default=(),
-        description="Such as `motors[{index}].q`; a list for a vector. Default: the type's own.",
+        description="Such as `motors[{index}].q`; a list for a vector. `bytes[4]:float32` reads "
+        "a number packed into bytes. Default: the type's own.",
     )
 
     @classmethod

@@ -12,24 +12,37 @@ from gap_monitor.errors import InputError
 from gap_monitor.files import read_text
 
 MAX_BYTES = 1 << 20
-_SHORT_FORMS = {"model": "path", "state": "topic", "command": "topic", "goal": "topic"}
+_SHORT_FORMS = {"model": "path"} | dict.fromkeys(("state", "command", "goal"), "topic")
+_BY_JOINT = ("kp", "kd", "armature", "default_pose", "action_scale", "action_offset")
+Tree = dict[str, Any]
 
 
-def load_config(path: Path, overrides: Iterable[str] = ()) -> Config:
-    """Read a config. Each override is ``KEY=VALUE``, with a dotted key and a YAML value."""
+def load_config(path: Path, overrides: Iterable[str] = (), beneath: Tree | None = None) -> Config:
+    """Read a config. Each override is ``KEY=VALUE``, with a dotted key and a YAML value.
+
+    ``beneath`` has entries for the keys that the file leaves out.
+    """
     tree = document.parse(read_text("config", path, MAX_BYTES), str(path))
     if not isinstance(tree, dict):
         raise InputError(f"{path} is no config: it needs the keys rate, model, state and command")
-    if _spelling(tree, "name") not in tree:
-        tree["name"] = path.stem
     for override in overrides:
         _override(tree, override, path.parent)
+    _fill(tree, {"name": path.stem} | (beneath or {}))
     try:
         return Config.model_validate(tree, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}: {str(error.filename)[:200]}") from None
+
+
+def _fill(tree: Tree, beneath: Tree, *, sections: bool = True) -> None:
+    for key, value in beneath.items():
+        own = tree.get(slot := _spelling(tree, key))
+        if own is None:
+            tree[slot] = value
+        elif isinstance(own, dict) and isinstance(value, dict) and (sections or key in _BY_JOINT):
+            _fill(own, value, sections=False)
 
 
 def _spelling(mapping: dict[str, Any], key: str) -> str:

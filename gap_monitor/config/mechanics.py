@@ -72,6 +72,7 @@ class Actuators(Section):
     kp: PerJoint | None = Field(default=None, description="N m/rad or N/m. Position gain.")
     kd: PerJoint | None = Field(default=None, description="N m s/rad or N s/m. Velocity gain.")
     effort_limit: PerJoint | None = Field(default=None, description="N m or N. Largest effort.")
+    armature: PerJoint | None = Field(default=None, description="kg m² or kg. Of the rotor.")
     max_speed: PerJoint | None = Field(
         default=None, description="rad/s or m/s at which a motor can no longer drive."
     )
@@ -81,6 +82,20 @@ class Actuators(Section):
     gravity_compensation: Flag = Field(
         default=False, description="Whether the robot adds gravity's torque to every command."
     )
+
+
+class Load(Section):
+    """Something that the robot carries in normal work, and whose mass the twin estimates."""
+
+    body: str = Field(description="The model's body that carries it, at its centre of mass.")
+    max_mass: Number = Field(gt=0, description="kg. More than this is a fault.")
+    min_mass: Number = Field(default=0.0, description="kg. Negative if the model includes a load.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Load":
+        if self.min_mass >= self.max_mass:
+            raise ValueError("min_mass must be less than max_mass")
+        return self
 
 
 class Rotors(Section):

@@ -7,10 +7,10 @@ from gap_monitor.config.entries import Stamp
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
+FLOAT32_ARRAY = "std_msgs/msg/Float32MultiArray"
 STRING = "std_msgs/msg/String"
-Fields = dict[
-    str, Any
-]  # As a user would write them. Of paths joined by |, the first present counts.
+#: As a user would write them. Of paths joined by |, the first present counts.
+Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Preset:
     state: Fields = field(default_factory=dict)
     command: Fields = field(default_factory=dict)
     goal: Fields = field(default_factory=dict)
+    observation: Fields = field(default_factory=dict)
     names: str | None = None
     stamp: Stamp | None = None
     #: The path of the count of leading array elements to pass over.
@@ -33,6 +34,8 @@ class Preset:
     shared: bool = False
     timeout: float = 0.5
     mode_field: str = "data"
+    #: The time constant in s and the dead zone with which the vendor's controller takes a goal.
+    goal_filter: tuple[float, float] = (0.0, 0.0)
 
 
 def _joints(*paths: str) -> Fields:
@@ -73,16 +76,27 @@ def _px4(path: Any, frame: str = "body", **more: Any) -> Fields:
     return {"path": path, "frame": frame, "unset": "nan", **more}
 
 
+def _sticks(forward: str, right: str, clockwise: str) -> Fields:
+    return {
+        "base/linear_velocity_x": forward,
+        "base/linear_velocity_y": {"path": right, "scale": -1},
+        "base/angular_velocity_z": {"path": clockwise, "scale": -1},
+    }
+
+
+_GAMEPAD_FILTER = (0.033, 0.01)
 _NAMED = _joints("position[{index}]", "velocity[{index}]", "effort[{index}]")
 _BARE = {"{joint}": "data[{index}]"}
-_ARRAY = Preset(_BARE, _BARE, _BARE, skip="layout.data_offset")
+_ARRAY = Preset(_BARE, _BARE, _BARE, _BARE, skip="layout.data_offset")
 _LOW_STATE = Preset(
     state=_joints(*(f"motor_state[{{index}}].{name}" for name in ("q", "dq", "tau_est")))
     | {
         "base/orientation": {"path": "imu_state.quaternion", "order": "wxyz"},
         "base/angular_velocity": "imu_state.gyroscope",
     },
+    goal=_sticks(*(f"wireless_remote[{at}]:float32" for at in (20, 4, 8))),
     stamp=Stamp(path="tick", unit="ms"),
+    goal_filter=_GAMEPAD_FILTER,
     needs_joints=True,
 )
 _LOW_COMMAND = Preset(
@@ -100,7 +114,7 @@ _SENT, _SAMPLED = Stamp(path="timestamp", unit="us"), Stamp(path="timestamp_samp
 PRESETS = {
     JOINT_STATE: Preset(_NAMED, _NAMED, {"{joint}/position": "position[{index}]"}, names="name"),
     FLOAT_ARRAY: _ARRAY,
-    "std_msgs/msg/Float32MultiArray": _ARRAY,
+    FLOAT32_ARRAY: _ARRAY,
     "sensor_msgs/msg/Imu": Preset(
         state={"base/orientation": "orientation", "base/angular_velocity": "angular_velocity"},
         absent_flags={
@@ -130,6 +144,9 @@ PRESETS = {
     ),
     "unitree_go/msg/LowState": _LOW_STATE,
     "unitree_go/msg/LowCmd": _LOW_COMMAND,
+    "unitree_go/msg/WirelessController": Preset(
+        goal=_sticks("ly", "lx", "rx"), goal_filter=_GAMEPAD_FILTER
+    ),
     "unitree_hg/msg/LowState": _LOW_STATE,
     "unitree_hg/msg/LowCmd": _LOW_COMMAND,
     "px4_msgs/msg/VehicleOdometry": Preset(

@@ -1,38 +1,32 @@
 """Every config key, declared once. ``docs/config.md`` is generated from these classes."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gap_monitor.config.entries import Entry, MessageField, stem
-from gap_monitor.config.mechanics import Actuators, Base, Drive, Model, Rotors
+from gap_monitor.config.mechanics import Actuators, Base, Drive, Load, Model, Rotors
 from gap_monitor.config.modes import Mode, Texts
+from gap_monitor.config.policy import Policy
 from gap_monitor.config.sources import (
     CommandSource,
     Csv,
     GoalSource,
+    LeRobot,
     ModeSource,
+    ObservationSource,
     Source,
     StateSource,
 )
 from gap_monitor.config.values import (
-    File,
     Folder,
     Names,
     Number,
-    PerJoint,
     Section,
-    choice,
-    existing,
     listed,
 )
 
-TERMS = (
-    *("joint_position", "joint_velocity", "goal", "goal_error", "last_action"),
-    *("base_linear_velocity", "base_angular_velocity", "projected_gravity"),
-)
 MAX_HORIZON_TICKS = 200
 MAX_TOPICS = 64
 
@@ -64,55 +58,6 @@ class Twin(Section):
         description="Signals that it neither uses nor predicts, such as `'*/effort'` or "
         "`base/linear_velocity`. The policy still gets them.",
     )
-
-
-class Term(Section):
-    """One block of the observation. A bare name is short for `{term: NAME}`."""
-
-    term: Annotated[str, choice("term", TERMS)] = Field(
-        description=", ".join(f"`{term}`" for term in TERMS) + "."
-    )
-    scale: Number = Field(default=1.0, description="Multiplies the block.")
-
-    @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"term": given} if isinstance(given, str) else given
-
-
-class Policy(Section):
-    """The policy and its training contract: command = action_offset + action_scale * action."""
-
-    path: File | None = Field(default=None, description="An ONNX file with one input.")
-    callable: str | None = Field(
-        default=None,
-        description="`module:function` or `file.py:function`, from observation to action, "
-        "keeping no state. Needs `--allow-code`.",
-    )
-    observation: tuple[Term, ...] = Field(min_length=1, description="The blocks, in order.")
-    default_pose: PerJoint = Field(
-        default=0.0, description="rad or m. Subtracted from positions, goals."
-    )
-    action_scale: PerJoint = Field(default=1.0, description="Command per unit of action.")
-    action_offset: PerJoint | None = Field(
-        default=None, description="Default: `default_pose` for position commands, else 0."
-    )
-    tolerance: Number = Field(
-        default=0.01, gt=0, description="In action units. A larger difference is a mismatch."
-    )
-
-    @field_validator("callable")
-    @classmethod
-    def _locate(cls, given: str, info: ValidationInfo) -> str:
-        module, _, function = given.rpartition(":")
-        if not module or not function.isidentifier():
-            raise ValueError(f"{given!r} should be module:function or file.py:function")
-        return f"{existing(Path(module), info)}:{function}" if module.endswith(".py") else given
-
-    @model_validator(mode="after")
-    def _one_form(self) -> "Policy":
-        if (self.path is None) == (self.callable is None):
-            raise ValueError("give either path or callable")
-        return self
 
 
 class Detector(Section):
@@ -150,7 +95,7 @@ class Config(Section):
     model: Model | None = None
     joints: Names | None = Field(
         default=None,
-        description="Joints to watch, in the policy's order. Default: the actuated ones.",
+        description="Joints to watch, in the order of messages without names. Default: actuated.",
     )
     aliases: dict[str, str] = Field(
         default={}, description="By a joint's name in the model, its name in topics and logs."
@@ -161,16 +106,19 @@ class Config(Section):
     state: Annotated[tuple[StateSource, ...], BeforeValidator(listed)] = Field(min_length=1)
     command: Annotated[tuple[CommandSource, ...], BeforeValidator(listed)] = Field(min_length=1)
     goal: GoalSource | None = None
+    observation: ObservationSource | None = None
     modes: dict[str, Mode] = Field(default={}, description="By name, in order of precedence.")
     base: Base = Base()
     actuators: Actuators = Actuators()
     rotors: Rotors | None = None
     drive: Drive | None = None
+    load: Load | None = None
     twin: Twin = Twin()
     policy: Policy | None = None
     detector: Detector = Detector()
     episodes: Episodes = Episodes()
     csv: Csv | None = None
+    lerobot: LeRobot = LeRobot()
 
     @model_validator(mode="after")
     def _consistent(self) -> "Config":
@@ -193,9 +141,10 @@ class Config(Section):
                 raise ValueError(f"{signal} needs the same kind of frame in state and csv.state")
         if self.horizon_ticks > MAX_HORIZON_TICKS:
             raise ValueError(f"twin.horizon is over the limit of {MAX_HORIZON_TICKS} ticks")
-        terms = self.policy.observation if self.policy else ()
-        if self.goal is None and any(term.term.startswith("goal") for term in terms):
+        if self.goal is None and self.policy and self.policy.terms_of("goal", "goal_error"):
             raise ValueError("policy.observation uses the goal, but there is no goal topic")
+        if self.observation and (not self.policy or self.policy.external):
+            raise ValueError("an observation topic needs a policy with its contract")
         return self
 
     @cached_property
@@ -203,7 +152,8 @@ class Config(Section):
         """Every topic; frames refer to them by position in this tuple."""
         announcing = {(mode.topic, mode.type): None for mode in self.modes.values() if mode.topic}
         modes = [ModeSource(topic=topic, type=kind) for topic, kind in announcing]
-        return (*self.state, *self.command, *([self.goal] if self.goal else []), *modes)
+        single = [source for source in (self.goal, self.observation) if source]
+        return (*self.state, *self.command, *single, *modes)
 
     def entries(self, source: Source) -> dict[str, MessageField]:
         """What is read from a source. Its preset yields a body's signals to other topics."""
@@ -222,7 +172,7 @@ class Config(Section):
     def declared(self, group: str) -> list[tuple[str, Entry]]:
         """The signals of a group that topics or CSV columns give, as they are written there."""
         maps: list[Any] = [self.entries(s) for s in self.sources if group == s.GROUP]
-        maps.append(getattr(self.csv, group, {}))
+        maps.append(self.csv.columns(group) if self.csv else {})
         return [pair for entries in maps for pair in entries.items()]
 
     @property

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field, model_validator
 
 from gap_monitor.config.entries import NANOSECONDS, Column, MessageField, Stamp
-from gap_monitor.config.presets import FLOAT_ARRAY, JOINT_STATE, PRESETS, Preset
-from gap_monitor.config.values import Flag, Number, Section, Slots, Topic, choice
+from gap_monitor.config.presets import FLOAT32_ARRAY, FLOAT_ARRAY, JOINT_STATE, PRESETS, Preset
+from gap_monitor.config.values import Flag, Number, PerJoint, Section, Slots, Topic, choice
 from gap_monitor.errors import unknown
 
 
@@ -184,9 +184,32 @@ class CommandSource(HeldSource):
 
 
 class GoalSource(HeldSource):
-    """A topic with what the controller is asked for: joint positions, a place or a velocity."""
+    """A topic with what the controller is asked for: joint positions, a place or a velocity.
+
+    In `fields`, a name without a `/`, such as `height`, is a goal of your own.
+    """
 
     GROUP = "goal"
+
+    lag: Number | None = Field(
+        default=None,
+        ge=0,
+        le=5,
+        description="s over which the controller smooths it. Default: 0; 0.033 for a gamepad.",
+    )
+
+    def _preset_entries(self) -> dict[str, MessageField]:
+        """An array is taken for joint positions only until its fields are named."""
+        named = self.preset.skip and any(entry and entry.path for entry in self.fields.values())
+        return {} if named else super()._preset_entries()
+
+
+class ObservationSource(Source):
+    """A topic on which the controller publishes what its policy gets, as one array."""
+
+    GROUP = "observation"
+
+    type: MessageType = Field(default=FLOAT32_ARRAY, description="As in `state`.")
 
 
 class ModeSource(HeldSource):
@@ -216,3 +239,26 @@ class Csv(Section):
     state: dict[str, Column] = Field(description="By signal.")
     command: dict[str, Column] = Field(description="By signal.")
     goal: dict[str, Column] = Field(default={}, description="By signal.")
+    observation: Column | None = Field(default=None, description="Such as `obs_{index}`.")
+
+    def columns(self, group: str) -> dict[str, Column]:
+        if group == "observation":
+            return {"{joint}": self.observation} if self.observation else {}
+        return getattr(self, group) if group != "mode" else {}
+
+
+class LeRobot(Section):
+    """How to read a LeRobot dataset. Its names are matched to the joints, or to their `aliases`."""
+
+    state: str = Field(default="observation.state", description="The feature with the positions.")
+    command: str = Field(default="action", description="The feature with the commands.")
+    joints: Slots | None = Field(
+        default=None, description="The order in both features, in place of their names."
+    )
+    unit: Annotated[str, choice("unit", ("rad", "deg"))] | None = Field(
+        default=None, description="`rad` or `deg`. Needed if the values are too large for rad."
+    )
+    scale: PerJoint | None = Field(
+        default=None, description="In place of `unit`: SI units for each one of the dataset's."
+    )
+    offset: PerJoint = Field(default=0.0, description="In SI units. Added after scaling.")

@@ -9,7 +9,8 @@ import numpy as np
 class Stateful:
     """An object whose memory is the attributes named in ``MEMORY``.
 
-    Each is a JSON value, an array of fixed shape, or another ``Stateful``.
+    Each is a JSON value, an array of fixed shape, or another ``Stateful`` (or None in place
+    of one).
     """
 
     MEMORY: ClassVar[tuple[str, ...]] = ()

@@ -1,4 +1,4 @@
-"""The stand-in arm: it reaches for random goals under the ONNX policy."""
+"""The stand-in arm: under its ONNX policy, it moves a part from place to place."""
 
 from typing import ClassVar
 
@@ -6,30 +6,22 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.plant import (
-    SECOND,
-    Fault,
-    Floats,
-    Plant,
-    Publish,
-    config_folder,
-    make_imperfect,
-    strike_mechanics,
-)
-from gap_monitor.errors import InputError
+from gap_monitor.demo.deployment import Deployment
+from gap_monitor.demo.faults import Floats, make_imperfect
+from gap_monitor.demo.picking import HOME, pick_and_place
+from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
+from gap_monitor.demo.sensors import Encoders, Estimator
 
-JOINTS = ("waist", "shoulder", "elbow", "wrist")
-HOME = np.array([0.0, -0.7, 1.1, 0.3])
-REACH = np.array([1.0, 0.5, 0.7, 0.9])  # rad around HOME in which goals lie.
-ACTION_SCALE, VELOCITY_SCALE = 0.5, 0.1
-NOISE = np.array([[2e-4], [0.01], [0.03]])  # Of position, velocity and effort.
-ENCODER_STEP = 2 * np.pi / 2**14
+JOINTS = ("waist", "shoulder", "elbow", "wrist", "gripper")
+ACTION_SCALE, VELOCITY_SCALE = (0.5, 0.5, 0.5, 0.5, 0.02), 0.1
+NOISE = np.outer([2e-4, 0.01, 0.03], [1, 1, 1, 1, 0.05])
 
 
 class Arm(Plant):
     TOPICS: ClassVar = {
         "joint_states": wire.JOINT_STATE,
         "wrist/joint_states": wire.JOINT_STATE,
+        "part/pose": wire.POSE,
         "arm_controller/commands": wire.FLOAT_ARRAY,
         "goal": wire.JOINT_STATE,
     }
@@ -50,61 +42,41 @@ class Arm(Plant):
         "joint_order": ("elbow", 1.0),
         "action_scale": ("elbow", 0.7),
         "action_offset": ("elbow", 0.1),
-        "observation": ("elbow", -1.0),
+        "observation": ("joint_position", 0.8),
         "gains": ("shoulder", 0.6),
     }
 
     def build(self, unit: np.random.Generator) -> mujoco.MjModel:
-        try:
-            import onnxruntime
-        except ImportError:
-            raise InputError("the demo arm needs onnxruntime: pip install onnxruntime") from None
         folder = config_folder() / "arm"
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        self._policy = onnxruntime.InferenceSession(str(folder / "policy.onnx"), options)
-        self._readings = np.array([HOME, 0 * HOME, 0 * HOME])
-        self._action = 0 * HOME
+        self._policy = Deployment(folder / "policy.onnx", JOINTS, HOME, ACTION_SCALE, self.struck)
+        self._encoders = Encoders(JOINTS, NOISE, self.struck)
+        self._camera = Estimator([1e-4, 2e-3, 0, 0], self.struck)
+        self._task = pick_and_place(lambda: self._camera.position, self.rng)
         self._goal, self._goal_until = HOME, 0
-        self._joint = 0  # The faulty one.
         return make_imperfect(mujoco.MjSpec.from_file(str(folder / "arm.xml")), unit, lag=0.002)
 
-    def strike(self, fault: Fault) -> None:
-        self._joint = JOINTS.index(fault.where) if fault.where in JOINTS else 0
-        strike_mechanics(self.model, self.data, fault)
-
-    def _size(self, cause: str, otherwise: float) -> Floats:
-        """Per joint: the fault's size where that cause has struck."""
-        sizes = np.full(len(JOINTS), float(otherwise))
-        if self.fault and self.cause == cause:
-            sizes[self._joint] = self.fault.size
-        return sizes
-
     def sense(self, stamp: int, publish: Publish) -> None:
-        truth = np.array([self.data.qpos, self.data.qvel, self.data.qfrc_actuator])
-        readings = truth + NOISE * self._size("sensor_noise", 1) * self.rng.normal(size=truth.shape)
-        readings[0] = np.round(readings[0] / ENCODER_STEP) * ENCODER_STEP + self._size(
-            "sensor_bias", 0
-        )
-        if self.cause == "sensor_frozen":
-            readings[0, self._joint] = self._readings[0, self._joint]
-        self._readings = readings
+        data, own = self.data, slice(len(JOINTS))
+        truth = np.array([data.qpos[own], data.qvel[own], data.qfrc_actuator[own]])
+        readings = self._encoders.read(truth, self.rng)
         publish("joint_states", wire.joint_state(stamp, JOINTS[:3], *readings[:, :3]))
-        if self.cause != "sensor_stale":
-            publish("wrist/joint_states", wire.joint_state(stamp, JOINTS[3:], *readings[:, 3:]))
+        publish("wrist/joint_states", wire.joint_state(stamp, JOINTS[3:], *readings[:, 3:]))
+        if self.every(SECOND // 50):
+            self._camera.read(data.qpos[-7:], data.qvel[-6:], self.rng)
+            publish("part/pose", wire.pose(stamp, self._camera.position, self._camera.orientation))
 
     def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
         if stamp >= self._goal_until:
-            self._goal = HOME + REACH * self.rng.uniform(-1, 1, len(JOINTS))
-            self._goal_until = stamp + round(self.rng.uniform(0.8, 1.5) * SECOND)
+            self._goal, seconds = next(self._task)
+            self._goal_until = stamp + round(seconds * SECOND)
             publish("goal", wire.joint_state(stamp, JOINTS, self._goal))
-        position, velocity, _ = self._readings
-        error = (self._goal - position) * self._size("observation", 1)
-        blocks = [position - HOME, VELOCITY_SCALE * velocity, error, self._action]
-        observation = np.concatenate(blocks).astype(np.float32)[None]
-        self._action = self._policy.run(None, {"obs": observation})[0][0].astype(float)
-        action = self._action * self._size("action_scale", 1)
-        if self.cause == "joint_order":
-            action = action[[0, 1, 3, 2]]
-        target = HOME + ACTION_SCALE * action + self._size("action_offset", 0)
+        position, velocity, _ = self._encoders.readings
+        target = self._policy.command(
+            {
+                "joint_position": position - HOME,
+                "joint_velocity": VELOCITY_SCALE * velocity,
+                "goal_error": self._goal - position,
+                "last_action": self._policy.action,
+            }
+        )
         return target, [("arm_controller/commands", wire.float_array(target))]

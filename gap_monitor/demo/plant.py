@@ -5,24 +5,16 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 
+from gap_monitor.demo.faults import Fault, Floats, Struck, strike_mechanics
 from gap_monitor.errors import InputError, unknown
 
-Floats = NDArray[np.float64]
 Publish = Callable[[str, bytes], None]
 SECOND = 10**9
-
-
-class Fault(NamedTuple):
-    cause: str
-    start: float  # s after the first state sample.
-    where: str
-    size: float
 
 
 def config_folder() -> Path:
@@ -54,8 +46,8 @@ class Plant(ABC):
     COMMAND_DELAY = 3 * SECOND // 1000
 
     def __init__(self, fault: Fault | None = None, seed: int = 0, run: int = 0) -> None:
-        self.fault = fault
-        self.cause = ""  # The fault's, once it has struck.
+        self._due = [fault] if fault else []
+        self.struck = Struck()
         self.rng = np.random.default_rng([seed, run + 1])
         self.model = self.build(np.random.default_rng([seed, 0]))
         self.model.opt.timestep = self.TIMESTEP / SECOND
@@ -64,7 +56,7 @@ class Plant(ABC):
         mujoco.mj_forward(self.model, self.data)
         self.control_period, self.command_delay = self.CONTROL_PERIOD, self.COMMAND_DELAY
         self.epoch = 0
-        self._time = self._next_sample = 0
+        self.time = self._next_sample = 0
         self._next_control = self.SENSOR_DELAY
         self._under_way: deque[tuple[int, Floats]] = deque()
 
@@ -85,12 +77,16 @@ class Plant(ABC):
 
     def run(self, clock: Callable[[], int], publish: Publish) -> None:
         """Catch up with the clock, publishing what is due. Set ``epoch`` to the start first."""
+
+        def unless_silent(topic: str, raw: bytes) -> None:
+            if not self.struck.size("sensor_stale", topic, 0):
+                publish(topic, raw)
+
         while self._next_sample + self.SENSOR_DELAY <= clock() - self.epoch:
             self._advance(self._next_sample)
-            if self.fault and not self.cause and self._time >= self.fault.start * SECOND:
-                self.cause = self.fault.cause
-                self._strike(self.fault)
-            self.sense(self.epoch + self._time, publish)
+            while self._due and self.time >= self._due[0].start * SECOND:
+                self._strike(self._due.pop(0))
+            self.sense(self.epoch + self.time, unless_silent)
             self._next_sample += self.SENSOR_PERIOD
         now = clock() - self.epoch
         if now >= self._next_control:
@@ -102,14 +98,18 @@ class Plant(ABC):
                 1 + (now - self._next_control) // self.control_period
             )
 
+    def every(self, period: int) -> bool:
+        """Whether a sensor of this period is due on the present sample."""
+        return self._next_sample % period == 0
+
     def _advance(self, time: int) -> None:
-        while self._time < time:
-            while self._under_way and self._under_way[0][0] <= self._time + self.TIMESTEP // 2:
+        while self.time < time:
+            while self._under_way and self._under_way[0][0] <= self.time + self.TIMESTEP // 2:
                 self.actuate(self._under_way.popleft()[1])
             until = min(time, self._under_way[0][0]) if self._under_way else time
-            steps = max(1, round((until - self._time) / self.TIMESTEP))
+            steps = max(1, round((until - self.time) / self.TIMESTEP))
             self.step(steps)
-            self._time += steps * self.TIMESTEP
+            self.time += steps * self.TIMESTEP
 
     def step(self, steps: int) -> None:
         mujoco.mj_step(self.model, self.data, steps)
@@ -119,20 +119,17 @@ class Plant(ABC):
         self.data.ctrl[:] = command
 
     def _strike(self, fault: Fault) -> None:
+        self.struck.add(fault)
         if fault.cause == "command_delay":
             self.command_delay += round(fault.size * SECOND)
         elif fault.cause == "control_rate":
             self.control_period = round(SECOND / fault.size)
         else:
-            self.strike(fault)
+            strike_mechanics(self.model, self.data, fault)
 
     @abstractmethod
     def build(self, unit: np.random.Generator) -> mujoco.MjModel:
         """This unit's true physics."""
-
-    @abstractmethod
-    def strike(self, fault: Fault) -> None:
-        """Change the physics as the fault starts."""
 
     @abstractmethod
     def sense(self, stamp: int, publish: Publish) -> None:
@@ -141,56 +138,3 @@ class Plant(ABC):
     @abstractmethod
     def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
         """The next command, and the messages that announce it."""
-
-
-def make_imperfect(spec: mujoco.MjSpec, unit: np.random.Generator, lag: float) -> mujoco.MjModel:
-    """Compile a model with lagging actuators, and masses, friction and gains a little off."""
-    for actuator in spec.actuators:
-        actuator.dyntype = mujoco.mjtDyn.mjDYN_FILTEREXACT
-        actuator.dynprm[0] = lag
-    for key in spec.keys:
-        key.act = list(key.ctrl)
-    model = spec.compile()
-    heavier = unit.uniform(0.95, 1.05, model.nbody)
-    model.body_mass[:] *= heavier
-    model.body_inertia[:] *= heavier[:, None]
-    for values in (model.dof_frictionloss, model.dof_damping, model.dof_armature):
-        values[:] *= unit.uniform(0.8, 1.2, model.nv)
-    for a, stronger in enumerate(unit.uniform(0.97, 1.03, model.nu)):
-        scale_strength(model, a, stronger)
-    mujoco.mj_setConst(model, mujoco.MjData(model))
-    return model
-
-
-def scale_strength(model: mujoco.MjModel, actuator: int, factor: float) -> None:
-    model.actuator_gainprm[actuator] *= factor
-    model.actuator_biasprm[actuator] *= factor
-
-
-def strike_mechanics(model: mujoco.MjModel, data: mujoco.MjData, fault: Fault) -> None:
-    """Plant a fault of a body, or of a joint with its actuator. Other causes change nothing."""
-    cause, _, where, size = fault
-    if cause == "payload":
-        model.body(where).mass[0] += size
-        mujoco.mj_setConst(model, mujoco.MjData(model))
-        return
-    if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, where) < 0:
-        return
-    joint = model.joint(where)
-    dof = joint.dofadr[0]
-    a = int(np.flatnonzero(model.actuator_trnid[:, 0] == joint.id)[0])
-    if cause == "joint_friction":
-        model.dof_frictionloss[dof] += size
-    elif cause == "inertia":
-        model.dof_armature[dof] += size
-    elif cause == "external_force":
-        data.qfrc_applied[dof] = size
-    elif cause == "actuator_strength":
-        scale_strength(model, a, size)
-    elif cause == "gains":
-        model.actuator_gainprm[a, 0] *= size
-        model.actuator_biasprm[a, 1] *= size
-    elif cause == "actuator_lag":
-        model.actuator_dynprm[a, 0] += size
-    elif cause == "saturation":
-        model.actuator_forcerange[a] = -size, size

@@ -4,28 +4,71 @@ import numpy as np
 
 from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
+from gap_monitor.diagnosis.observation import observation_finding
+from gap_monitor.policy.check import MATCH, MISMATCH, PHASE_SLIP, PINNED, VERDICT, PolicyCheck
 from gap_monitor.policy.contract import Policy
-from gap_monitor.streams.frame import SECOND, Finding
+from gap_monitor.streams.frame import SECOND, Finding, Layout
 
 #: Most commands of this last stretch must mismatch. A lost message spoils only one or two.
 RECENT = SECOND // 2
 LEAST_COMMANDS = 5
 #: A cause must explain this share of the squared mismatch.
 CONVINCING = 0.95
+#: Shares by which a gain, and the pace of the gait, may differ from the contract's.
+GAIN_TOLERANCE, PACE_TOLERANCE = 0.1, 0.03
 
 
-def contract_finding(time: int, pairs: History, policy: Policy) -> Finding | None:
-    """Judge recent pairs of sent and expected action."""
-    width = len(policy.joints)
+def contract_findings(time: int, check: PolicyCheck, layout: Layout) -> list[Finding]:
+    """The likeliest cause comes first."""
+    policy, recent, found = check.policy, _recent(time, check.pairs), []
+    if check.published:
+        found.append(observation_finding(_recent(time, check.published.pairs), check.published))
+    if 2 * np.count_nonzero(recent[:, VERDICT]) > len(recent):
+        found.append(_action_finding(recent, check.pairs.rows, policy))
+    if policy.pace and len(recent):
+        found.append(_pace_finding(recent, policy))
+    if layout.defaults:
+        found.append(_gain_finding(check.last_command, layout))
+    return [finding for finding in found if finding]
+
+
+def _recent(time: int, pairs: History) -> Floats:
+    """No rows unless there have been pairs for all of that time, and still are."""
     first = min(pairs.index_at(time - RECENT) + 1, len(pairs) - LEAST_COMMANDS)
     if first < 0 or (first == 0 and pairs.times[0] > time - RECENT):
+        return pairs.rows[:0]
+    lapsed = time - pairs.times[-1] > max(RECENT, pairs.times[-1] - pairs.times[first])
+    return pairs.rows[:0] if lapsed else pairs.rows[first:]
+
+
+def _gain_finding(command: Floats, layout: Layout) -> Finding | None:
+    trained = {n: v for n, v in layout.defaults.items() if v and n.endswith(("/kp", "/kd"))}
+    ratios = command[layout.columns("command", trained)] / list(trained.values())
+    if not (np.abs(ratios - 1) > GAIN_TOLERANCE).any():
         return None
-    recent = pairs.rows[first:]
-    if 2 * _mismatched(recent, policy).any(axis=1).sum() <= len(recent):
+    worst = int(np.abs(ratios - 1).argmax())
+    (name, value), ratio = list(trained.items())[worst], float(ratios[worst])
+    joint, _, gain = name.rpartition("/")
+    text = f"{joint} is sent {gain} {ratio * value:.3g}; training had {value:.3g}"
+    return Finding("gains", joint, text, ratio)
+
+
+def _pace_finding(recent: Floats, policy: Policy) -> Finding | None:
+    """The search follows the robot's phase, so a wrong period shows only in how far it has to."""
+    if recent[:, VERDICT].any():
         return None
-    wrong = _mismatched(pairs.rows, policy)
-    rows = pairs.rows[wrong.any(axis=1)]
-    sent, expected = rows[:, :width], rows[:, width:]
+    low, middle, high = 1 + np.percentile(recent[:, PHASE_SLIP], [25, 50, 75]) / policy.pace
+    if low < 1 + PACE_TOLERANCE and high > 1 - PACE_TOLERANCE:
+        return None
+    text = f"The gait's phase advances at {middle:.2f} times the contract's pace"
+    return Finding("observation", "gait_phase", text, float(middle))
+
+
+def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | None:
+    width = len(policy.joints)
+    pinned = 2 * (recent[:, VERDICT] == PINNED).sum() > len(recent)
+    rows = pairs[pairs[:, VERDICT] == PINNED if pinned else pairs[:, VERDICT] != MATCH]
+    sent, expected = rows[:, :width], rows[:, width : 2 * width]
     squares = ((sent - expected) ** 2).sum(axis=0)
     j = int(squares.argmax())
     joint = policy.joints[j]
@@ -49,7 +92,10 @@ def contract_finding(time: int, pairs: History, policy: Policy) -> Finding | Non
     misfit = np.sqrt(left[0][0] * squares.sum() / len(rows))
     # Swapped joints hide which sample the policy saw, so that fit is never exact.
     exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
+    clear = 2 * (recent[:, VERDICT] >= MISMATCH).sum() > len(recent)
     if left[0][0] > 1 - CONVINCING or not exact:
+        if not clear:
+            return None
         size = np.sqrt(squares[j] / len(rows)) * abs(policy.scale[j])
         text = f"{joint} is commanded {size:.3f} rms off the policy's target"
         return Finding("observation", joint, text, float(size), policy.units[j])
@@ -58,8 +104,3 @@ def contract_finding(time: int, pairs: History, policy: Policy) -> Finding | Non
     if rivals:  # The action hardly varied, so any function of it would have fitted.
         rivals += ("observation",)
     return fits[left[0][1]][1]._replace(explained=1 - left[0][0], rivals=rivals)
-
-
-def _mismatched(rows: Floats, policy: Policy) -> np.ndarray:
-    width = len(policy.joints)
-    return np.abs(rows[:, :width] - rows[:, width:]) > policy.tolerance

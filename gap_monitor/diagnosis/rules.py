@@ -41,7 +41,7 @@ class Rule:
 
 
 #: A new finding of one of these checks rewords its open alert, since one fault gives one alert.
-SINGLE_ALERT_CHECKS = ("change", "policy", "silence")
+SINGLE_ALERT_CHECKS = ("change", "policy", "silence", "jumps", "gains")
 
 RULES = {
     "change": Rule(
@@ -89,6 +89,16 @@ RULES = {
         "Commands are not sent at the declared rate.",
         "Check the controller's timer and load.",
     ),
+    "stall": Rule(
+        "stream", "standing", "warn", "control_rate", 0.0, 5.0,
+        "An external policy's commands stopped in mid-motion, then went on.",
+        "Start inference before the last chunk of actions runs out.",
+    ),
+    "jump": Rule(
+        "jumps", "standing", "warn", "command_jump", 0.0, 5.0,
+        "An external policy's command leapt by several of its usual steps, or past its rate limit.",
+        "Blend chunks where they meet, and check that no action is skipped.",
+    ),
     "second_commander": Rule(
         "stream", "standing", "error", "second_commander", 1.0, 1.0,
         "A command topic has more publishers than declared, and extra messages or for over 25 s.",
@@ -113,6 +123,11 @@ RULES = {
         "policy", "standing", "error", "observation", 0.0, 1.0,
         "The commands sent are not the policy's, and no scale, offset or order explains it.",
         "Compare the deployed observation and policy file with training.",
+    ),
+    "gains": Rule(
+        "gains", "standing", "error", "gains", 0.5, 1.0,
+        "The kp or kd that is sent differs from the contract's by over 10%.",
+        "Compare the deployed gains with training; give standing up a mode of its own.",
     ),
     "twin_diverged": Rule(
         "twin", "data", "error", "twin_diverged", 0.0, 1.0,

@@ -21,7 +21,7 @@ def provenance(config: Config, robot: Robot, policy: Policy | None) -> dict[str,
     """The identifying fields of a record."""
     hashes = {
         "model_hash": robot.hash,
-        "policy_hash": policy.network.hash if policy else "",
+        "policy_hash": policy.hash if policy else "",
         "metric_hash": METRIC_HASH,
     }
     settings = config.model_dump(
@@ -32,7 +32,8 @@ def provenance(config: Config, robot: Robot, policy: Policy | None) -> dict[str,
             "csv": True,
             "model": True,
             "messages": True,
-            "policy": {"path", "callable"},
+            "lerobot": True,
+            "policy": {"path": True, "callable": True, "contract": True, "encoder": {"path"}},
         },
     )
     return {
@@ -60,7 +61,7 @@ def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
         "actuators.kp": servos.kp.tolist(),
         "actuators.kd": servos.kd.tolist(),
         "actuators": _given(config.actuators, "mode", "kp", "kd"),
-        **{key: _given(getattr(config, key)) for key in ("base", "rotors", "drive")},
+        **{key: _given(getattr(config, key)) for key in ("base", "rotors", "drive", "load")},
     }
 
 

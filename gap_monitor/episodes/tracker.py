@@ -12,8 +12,10 @@ from gap_monitor.core.snapshot import Stateful
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.diagnosis.rules import LEVELS
 from gap_monitor.episodes.evaluator import METRICS, Evaluator
-from gap_monitor.policy.contract import Policy, PolicyError
+from gap_monitor.policy.check import PolicyCheck
+from gap_monitor.policy.contract import PolicyError
 from gap_monitor.streams.frame import SECOND, Frame, nanoseconds
+from gap_monitor.streams.goals import Goals
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowTwin
@@ -29,15 +31,14 @@ class EpisodeTracker(Stateful):
     MEMORY = ("_shadow", "_evaluator", "_open", "_count", "failure")
 
     def __init__(
-        self, config: Config, robot: Robot, policy: Policy | None, provenance: dict[str, str]
+        self, config: Config, robot: Robot, check: PolicyCheck | None, provenance: dict[str, str]
     ) -> None:
         self._robot, self._layout = robot, robot.layout
-        self._policy = policy
+        self._check = check
         self._provenance = provenance
         self._duration = nanoseconds(config.episodes.duration - 0.5 / config.rate)
-        self._shadow = ShadowTwin(config, robot, policy)
+        self._shadow = ShadowTwin(config, robot, check.policy if check else None)
         self._evaluator = Evaluator(robot.layout)
-        self._no_goal = np.full(len(robot.layout.goal), np.nan)
         self._open: dict[str, Any] | None = None
         self._count = 0
         #: The rule and text of what stopped the shadow twin, until a later episode gets going.
@@ -48,12 +49,13 @@ class EpisodeTracker(Stateful):
         return self._open is not None
 
     def step(
-        self, frame: Frame, readings: Floats, state: Floats, commands: History, goals: History
+        self, frame: Frame, readings: Floats, state: Floats, commands: History, goals: Goals
     ) -> None:
         """Add a tick on which the robot's readings, full state and command are all known."""
-        goal = goals.rows[-1] if len(goals) else self._no_goal
+        goal = goals.latest
         if self._open is None:
-            self._shadow.start(frame.time, state, commands)
+            memory = self._check.memory_before(frame.time, goals) if self._check else None
+            self._shadow.start(frame.time, state, commands, goal, memory)
             self._evaluator.start()
             pairs = zip(self._layout.state, readings.tolist(), strict=True)
             self._open = {
@@ -64,10 +66,9 @@ class EpisodeTracker(Stateful):
                 "alerts": {},
                 "shadow_error": "",
             }
-            if self._policy and (absent := self._policy.lacks(self._shadow.readings, goal)):
-                self._open["shadow_error"] = f"the policy had no {absent} at the start"
             return
         sim = None
+        self._shadow.carry(state)
         if not self._open["shadow_error"] and self._advance_shadow(
             frame.time, readings, commands, goals
         ):
@@ -76,16 +77,14 @@ class EpisodeTracker(Stateful):
         self._evaluator.step((frame.time - self._open["end"]) / SECOND, real, sim)
         self._open["end"] = frame.time
 
-    def _advance_shadow(
-        self, time: int, readings: Floats, commands: History, goals: History
-    ) -> bool:
+    def _advance_shadow(self, time: int, readings: Floats, commands: History, goals: Goals) -> bool:
         assert self._open is not None
         try:
             self._shadow.advance(time, commands, goals, self._robot.voltage(readings))
             if self._shadow.has_toppled(readings):
                 raise DivergedError("it lost its balance")
         except DivergedError as error:
-            if not self._policy:  # Commands without feedback may well lead nowhere.
+            if self._shadow.kind == "commands":  # Commands without feedback may well lead nowhere.
                 self._open["shadow_error"] = f"on the robot's commands, with no policy, {error}"
                 return False
             self.failure = ["twin_diverged", f"The shadow twin diverged: {error}"]

@@ -45,7 +45,7 @@ class BagLog(MessageLog):
             topic = _find(self.path, source.topic, channels, wanted)
             if topic is None:
                 if (
-                    source.GROUP not in ("goal", "mode")
+                    source.GROUP in ("state", "command")
                     and getattr(source, "body", "base") == "base"
                 ):
                     problem = unknown("topic", source.topic, sorted(channels))

@@ -16,7 +16,7 @@ from gap_monitor.files import missing
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.csv_rows import PREVIEW, JointRows, Row, evened, read_rows, spellings
 from gap_monitor.logs.table import Table
-from gap_monitor.streams.frame import SECOND, Layout, Sample, nanoseconds
+from gap_monitor.streams.frame import GROUPS, SECOND, Layout, Sample, nanoseconds
 from gap_monitor.streams.readings import Converter, Reading, check_signal, readings_of
 
 _Key = tuple[str, ...]
@@ -25,11 +25,12 @@ _Key = tuple[str, ...]
 def column_map(settings: Csv, layout: Layout) -> list[tuple[str, str | None, Reading]]:
     """Group, file and reading of all that the config takes from CSV files."""
     found: dict[tuple[str, tuple[int, ...]], tuple[str, str | None, Reading]] = {}
-    for group in ("state", "command", "goal"):
+    for group in GROUPS:
         # What names one joint overrides the pattern for all.
-        for name, column in sorted(getattr(settings, group).items(), key=lambda e: "{" not in e[0]):
+        for name, column in sorted(settings.columns(group).items(), key=lambda e: "{" not in e[0]):
             check_signal(name, column, layout, group, f"csv.{group}")
-            slots = settings.joints or tuple(layout.main_signals(group))
+            slots = layout.observation if group == "observation" else settings.joints
+            slots = slots or tuple(layout.main_signals(group))
             for reading in readings_of({name: column}, slots, layout, group):
                 found[group, reading.columns] = group, column.file, reading
     mapped = {(group, c) for group, columns in found for c in columns}
@@ -45,7 +46,7 @@ def column_map(settings: Csv, layout: Layout) -> list[tuple[str, str | None, Rea
 
 def file_patterns(settings: Csv | None) -> list[str]:
     """The files of a recording, if it is a folder."""
-    groups = (settings.state, settings.command, settings.goal) if settings else ()
+    groups = [settings.columns(group) for group in GROUPS] if settings else []
     return list({c.file: None for group in groups for c in group.values() if c.file})
 
 

@@ -43,6 +43,8 @@ int64[] goal_times
 float64[] goal
 int64[] mode_times
 float64[] mode
+int64[] observation_times
+float64[] observation
 float64[] ages
 int64[] counts
 float64[] gaps
@@ -218,6 +220,7 @@ class ReplayLog(Log):
             series[1],
             series[2],
             series[3],
+            series[4],
             np.array(message.ages, float).reshape(sources),
             np.array(message.counts, np.int64).reshape(sources),
             np.array(message.gaps, float).reshape(sources),

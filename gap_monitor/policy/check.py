@@ -1,126 +1,178 @@
 """The policy check: the policy on the measured state, against the command really sent."""
 
+import math
+from typing import Any
+
 import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.core.history import History
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.residuals import filled_forward
+from gap_monitor.core.rotations import wrapped
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.follower import Candidates, Follower
+from gap_monitor.policy.published import PublishedObservation
+from gap_monitor.policy.search import Fit
+from gap_monitor.policy.steps import Step, Steps
 from gap_monitor.streams.frame import SECOND, Frame, Layout, nanoseconds
+from gap_monitor.streams.goals import Goals
 
 #: The robot's policy saw a sample at most this much older than its command, or one period.
-LOOK_BACK = SECOND // 25
-MAX_CANDIDATES = 24
-#: A difference below this share of the tolerance is rounding: the right sample has been found.
-EXACT = 0.05
+#: Between two clocks, that sample may also seem a little newer than the command.
+LOOK_BACK, LOOK_AHEAD = SECOND // 25, SECOND // 100
+MAX_LAG = 40
+#: Columns of a pair, after the sent and the expected actions.
+VERDICT, PHASE_SLIP = -2, -1
+#: A step's verdict. An UNCLEAR mismatch is no more than an unpublished sample would explain; a
+#: PINNED one is on a step whose inputs were found all the same.
+MATCH, UNCLEAR, MISMATCH, PINNED = range(4)
 
 
 class PolicyCheck(Stateful):
     """Pairs each sent action with the expected one."""
 
     MEMORY = (
-        "_states",
-        "_held",
-        "pairs",
-        "_last_sent",
-        "_last_own",
-        "_last_step",
-        "_lag",
-        "lacks",
-        "_squares",
-        "_count",
+        *("_states", "_held", "_steps", "_follower", "_lags", "_stepped_at"),
+        *("pairs", "last_command", "_sums", "_lacks", "published"),
     )
 
     def __init__(self, config: Config, layout: Layout, policy: Policy) -> None:
-        self._policy = policy
+        self.policy = policy
         self._period = nanoseconds(1 / config.rate)
         self._look_back = max(LOOK_BACK, self._period)
-        self._last_step = 0
-        width = len(layout.actions)
         self._states = History(256, len(layout.state))
         self._held = np.full(len(layout.state), np.nan)
-        #: Recent rows of sent action, then expected action.
-        self.pairs = History(max(20, round(2 * config.rate)), 2 * width)
-        self._last_sent = np.full(width, np.nan)
-        self._last_own = np.full(width, np.nan)
-        self._lag = 0  # Samples between the one that fitted last and its command.
-        self.lacks: str | None = "a command"
-        self._squares = 0.0
-        self._count = 0
+        self._steps = Steps(config, policy.columns, len(layout.command))
+        self._follower = Follower(policy, _sensor_groups(config, layout))
+        self.published = PublishedObservation(config, policy) if layout.observation else None
+        self.pairs = History(max(20, round(2 * config.rate)), 2 * len(policy.joints) + 2)
+        self.last_command = np.full(len(layout.command), np.nan)
+        #: How often each lag has fitted lately, from MAX_LAG samples ahead to as many behind.
+        self._lags = -1e-3 * np.abs(np.arange(-MAX_LAG, MAX_LAG + 1) - 0.1)
+        self._stepped_at: int | None = None
+        self._sums = np.zeros(3)  # Of sent minus expected command: count, squares and the largest.
+        unmeasured = policy.settings.terms_of("unmeasured")
+        self._blind_to = [f"a sensor for {term.name or term.term}" for term in unmeasured]
+        self._lacks: str | None = (*self._blind_to, "a command")[0]
 
     @property
-    def rms(self) -> float | None:
-        """Of sent minus expected command."""
-        return (self._squares / self._count) ** 0.5 if self._count else None
+    def lacks(self) -> str | None:
+        """What the check needs and does not have."""
+        recent = self.pairs.rows[-25:, VERDICT]
+        if not self._lacks and 2 * (recent == UNCLEAR).sum() > len(recent):
+            return "the very samples that the policy saw, or its observation topic"
+        return self._lacks
 
-    def reset_statistics(self) -> None:
-        self._squares, self._count = 0.0, 0
+    def statistics(self) -> dict[str, Any]:
+        """Of sent minus expected command, in the command's units."""
+        count, squares, largest = self._sums.tolist()
+        rms, most = (math.sqrt(squares / count), largest) if count else (None, None)
+        return {"steps": round(count), "rms": rms, "max": most}
 
     def interrupt(self) -> None:
         self._states.clear()
-        self._held[:] = self._last_sent[:] = self._last_own[:] = np.nan
+        self.pairs.clear()
+        self._steps.interrupt()
+        self._held[:] = self.last_command[:] = np.nan
+        self._stepped_at = None
+        if self.published:
+            self.published.interrupt()
 
-    def step(self, frame: Frame, goals: History) -> None:
-        """Check the frame's commands. Raises ``PolicyError``."""
-        self._states.extend(frame.state.times, filled_forward(frame.state.rows, self._held))
-        for time, command in zip(*frame.command, strict=True):
-            sent = self._policy.action_of(command)
-            previous, self._last_sent = self._last_sent, sent
-            # A controller may repeat one action until the policy's next step.
-            repeat = time - self._last_step < self._period * 3 // 4 and (sent == previous).all()
-            if repeat:
-                continue
-            self._last_step = int(time)
-            if np.isnan(previous).any() or np.isnan(sent).any():
-                continue
-            expected = self._expect(int(time), sent, previous, goals)
-            if expected is not None:
-                self.pairs.append(int(time), np.concatenate([sent, expected]))
-                self._squares += float(np.mean(((sent - expected) * self._policy.scale) ** 2))
-                self._count += 1
+    def step(self, frame: Frame, goals: Goals) -> None:
+        """Check the commands whose samples have all arrived. Raises ``PolicyError``."""
+        unknown = np.isnan(self._held).sum()
+        times, rows = frame.state.times, filled_forward(frame.state.rows, self._held)
+        if (
+            np.isnan(self._held).sum() < unknown
+        ):  # No policy ran on the rows before a first reading.
+            self._states.clear()
+            whole = np.isnan(rows).sum(axis=1) == np.isnan(self._held).sum()
+            times, rows = times[whole], rows[whole]
+        self._states.extend(times, rows)
+        self._steps.extend(frame.command)
+        if self.published:
+            self.published.extend(frame.observation)
+        for step in self._steps.take(frame.time - LOOK_AHEAD):
+            self._check(step, goals)
+            self.last_command[:] = step.command
 
-    def _expect(self, time: int, sent: Floats, previous: Floats, goals: History) -> Floats | None:
-        """The policy's action on whichever recent inputs bring it nearest to the one sent.
-
-        The last action is first taken from the last command, which lets the check start mid-run.
-        If the robot garbles actions on their way out, only the check's own last one is right.
-        """
-        newest = self._states.index_at(time)
-        oldest = max(0, self._states.index_at(time - self._look_back), newest - MAX_CANDIDATES)
-        lags = sorted(range(newest - oldest + 1), key=lambda lag: abs(lag - self._lag))
-        first, last = goals.index_at(time - self._look_back), goals.index_at(time)
-        aims = [goals.rows[i] for i in range(last, max(first, last - 2, 0) - 1, -1)] or [None]
-        inputs = [(lag, goal) for goal in aims for lag in lags]
-        if not inputs:
+    def memory_before(self, time: int, goals: Goals) -> Floats | None:
+        """What the robot's controller had in mind just before ``time``, if that is known."""
+        if self._stepped_at is None:
             return None
-        self.lacks = self._policy.lacks(self._states.rows[newest], aims[0])
-        expected, error = self._search(newest, inputs, sent, previous)
-        if error > 1 and not np.isnan(self._last_own).any():
-            expected, _ = self._search(newest, inputs, sent, self._last_own)
-        if expected is not None:
-            self.lacks = None
-            self._last_own[:] = expected
-        return expected
+        policy, memory = self.policy, self._follower.memory.copy()
+        for step in self._steps.pending(time - 1):
+            state, goal = self._states.rows[self._rows(step.time)[0]], goals.at(step.time)
+            if step.is_new and not policy.lacks(state, goal):
+                memory = policy.step(memory, state, goal)
+                memory[policy.command] = step.command[policy.columns]
+        return None if np.isnan(memory[policy.history]).any() else memory
 
-    def _search(
-        self, newest: int, inputs: list[tuple[int, Floats | None]], sent: Floats, last: Floats
-    ) -> tuple[Floats | None, float]:
-        """The best action, and its largest error in tolerances."""
-        tried = []
-        for lag, goal in inputs:
-            state = self._states.rows[newest - lag]
-            if not self._policy.lacks(state, goal):
-                action = self._policy.act(state, goal, last)
-                errors = np.abs(action - sent) / self._policy.tolerance
-                tried.append((lag, action, errors))
-                if errors.max() < EXACT:
-                    break
-        if not tried:
-            return None, np.inf
-        # Square roots favour fitting most joints exactly over fitting all roughly. Where nothing
-        # fits, the nearest is only chance, and the lag that fitted last is the better guess.
-        fitting = [t for t in tried if t[2].max() <= 1 or t[2].min() < EXACT**2] or tried[:1]
-        self._lag, action, errors = min(fitting, key=lambda t: np.sqrt(t[2]).sum())
-        return action, float(errors.max())
+    def _rows(self, time: int) -> list[int]:
+        """The samples that a command may have come from, most likely first."""
+        now = self._states.index_at(time)
+        oldest = max(0, self._states.index_at(time - self._look_back), now - MAX_LAG)
+        newest = min(self._states.index_at(time + LOOK_AHEAD), now + MAX_LAG)
+        rows = np.arange(oldest, max(oldest, newest) + 1)
+        order = np.argsort(-self._lags[MAX_LAG + now - rows], kind="stable")
+        return list(rows[order].tolist())
+
+    def _check(self, step: Step, goals: Goals) -> None:
+        policy, follower, time = self.policy, self._follower, step.time
+        rows = self._rows(time)
+        aims = goals.choices(time, time - self._look_back, time + LOOK_AHEAD)
+        inputs = self.published.inputs_at(time) if self.published else None
+        absent = [policy.lacks(self._states.rows[rows[0]], goal) for goal in aims]
+        if inputs is None and (self._blind_to or all(absent)):
+            self._lacks, self._stepped_at = (*self._blind_to, *absent)[0], None
+            return
+        aims = [goal for goal, lacks in zip(aims, absent, strict=True) if not lacks] or aims
+        given, sent = Candidates(self._states.rows, rows, aims), step.command[policy.columns]
+        if self._stepped_at is None:
+            follower.start(self.last_command)
+        elif 4 * (time - self._stepped_at) > 7 * self._period and step.is_new:
+            follower.lose_track()
+        if self.published and inputs is not None:
+            seen = self.published.compare(time, inputs, follower, given)
+            fit, clear = follower.given(sent, seen, given.states[seen.choice.rows[0]], inputs), True
+        else:
+            fit, clear = follower.search(sent, given)
+        self._keep(time, fit, clear)
+        if step.is_new:
+            row = fit.choice.rows[0]
+            follower.advance(sent, fit, given.states[row], inputs)
+            self._lags *= 0.98
+            self._lags[MAX_LAG + self._states.index_at(time) - row] += 1.0 if fit.exact else 0.1
+            self._stepped_at = time
+
+    def _keep(self, time: int, fit: Fit, clear: bool) -> None:
+        policy = self.policy
+        matches = np.abs(fit.error).max() <= policy.tolerance
+        if not (self._follower.is_sure or (matches and fit.exact)):
+            if self._follower.unsettled:
+                self._lacks = "time for the recurrent state to forget its start"
+            return
+        verdict = MATCH if matches else PINNED if fit.exact else MISMATCH if clear else UNCLEAR
+        expected, notes = fit.memory[policy.action], [verdict, wrapped(fit.choice.phase)]
+        self.pairs.append(time, np.concatenate([expected + fit.error, expected, notes]))
+        self._lacks = None
+        error = np.abs(fit.error * policy.gain)
+        self._sums[:2] += 1.0, np.mean(error**2)
+        self._sums[2] = max(self._sums[2], error.max())
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        super().restore(saved)
+        self._sums[:] = 0.0
+
+
+def _sensor_groups(config: Config, layout: Layout) -> list[Ints]:
+    """The columns of each state topic after the first. The policy may see one a sample late."""
+    groups = []
+    for source in config.state[1:]:
+        names = [name for name in config.entries(source) if name.startswith("base/")]
+        names += [f"{joint}/" for joint in source.joints or ()]
+        if own := [signal for signal in layout.state if signal.startswith(tuple(names))]:
+            groups.append(layout.columns("state", own))
+    return groups

@@ -1,86 +1,188 @@
-"""The training contract: how state becomes an observation, and an action a command."""
+"""The policy under its training contract: from state and goal to a command, step by step."""
+
+import hashlib
+import math
+from itertools import pairwise
 
 import numpy as np
 
-from gap_monitor.config import schema
+from gap_monitor.config.schema import Config
 from gap_monitor.config.values import per_joint
+from gap_monitor.core import observing
 from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError, one_line
-from gap_monitor.policy.network import load_network
-from gap_monitor.policy.observation import Observer
+from gap_monitor.errors import InputError, one_line, unknown
+from gap_monitor.policy.network import Network, load_callable, load_onnx, withheld_callable
+from gap_monitor.policy.observation import Observer, limits
+from gap_monitor.policy.terms import Sources
 from gap_monitor.streams.frame import Layout
+
+PHASE, STEPS = range(2)
 
 
 class PolicyError(Exception):
     """The policy raised, or returned something that is no action."""
 
 
+def driven_signals(config: Config, layout: Layout) -> dict[str, str]:
+    """By joint, rotor or signal of the base, in the policy's order: the command that it decides."""
+    parts = [signal.rpartition("/")[0] for signal in layout.actions]
+    found = {
+        part if parts.count(part) == 1 else signal: signal
+        for part, signal in zip(parts, layout.actions, strict=True)
+    }
+    names = (config.policy and config.policy.joints) or tuple(found)
+    for name in names:
+        if name not in found:
+            raise InputError(f"policy.joints: {unknown('commanded joint', name, found)}")
+    return {name: found[name] for name in names}
+
+
 class Policy:
-    """A network with its contract. It keeps no state, so the check and the shadow share one."""
+    """Keeps no state, so the check and the shadow twin share one.
 
-    def __init__(self, settings: schema.Policy, layout: Layout, *, allow_code: bool) -> None:
-        self.network = load_network(settings, allow_code=allow_code)
-        self._actions = layout.columns("command", layout.actions)
-        self._rest = np.array([layout.defaults.get(name, np.nan) for name in layout.command])
-        parts = [signal.rpartition("/")[0] for signal in layout.actions]
-        #: What each action drives: a joint, a rotor, or a signal of the base.
-        self.joints = tuple(
-            part if parts.count(part) == 1 else signal
-            for part, signal in zip(parts, layout.actions, strict=True)
-        )
+    All that the robot's controller carries from step to step is in a *memory*: the gait's phase,
+    a count of steps, and the parts that this class has slices for.
+    """
+
+    def __init__(self, config: Config, layout: Layout, *, allow_code: bool) -> None:
+        assert config.policy is not None
+        settings = self.settings = config.policy
+        if settings.path:
+            self.network = load_onnx(settings.path, settings.output)
+        else:
+            self.network = (load_callable if allow_code else withheld_callable)(
+                str(settings.callable)
+            )
+        self._encoder = load_onnx(settings.encoder.path) if settings.encoder else None
+        self.hash = self.network.hash
+        if self._encoder:
+            self.hash = hashlib.sha256((self.hash + self._encoder.hash).encode()).hexdigest()
+        driven = driven_signals(config, layout)
+        self.joints, self.tolerance = tuple(driven), settings.tolerance
+        self.columns = layout.columns("command", driven.values())
         units = dict(zip(layout.state, layout.units, strict=True))
-        self.units = [units.get(signal, "") for signal in layout.actions]
-        self.tolerance = settings.tolerance
-        zeros = [0.0] * len(layout.joints)
-        rest = per_joint("policy.default_pose", settings.default_pose, layout.joints, zeros)
-        pose = {f"{joint}/position": at for joint, at in zip(layout.joints, rest, strict=True)}
-        offsets = [pose.get(signal, 0.0) for signal in layout.actions]
-        self.offset = np.array(
-            per_joint("policy.action_offset", settings.action_offset, self.joints, offsets)
-        )
-        self.scale = np.array(
-            per_joint(
-                "policy.action_scale", settings.action_scale, self.joints, [1.0] * len(offsets)
-            )
-        )
-        if not self.scale.all():
-            raise InputError("policy.action_scale cannot be zero")
-
-        self._observer = Observer(settings.observation, layout, pose)
-
-        widths = self._observer.widths
-        if self.network.inputs not in (None, total := sum(width for _, width in widths)):
-            raise InputError(
-                f"policy {self.network.name} takes {self.network.inputs} inputs, but "
-                f"policy.observation gives {total}: {', '.join(f'{t} {n}' for t, n in widths)}"
-            )
-        if self.network.outputs not in (None, len(self.joints)):
+        self.units = [units.get(signal, "") for signal in driven.values()]
+        if self.network.outputs not in (None, len(driven)):
             raise InputError(
                 f"policy {self.network.name} gives {self.network.outputs} actions, "
-                f"but {len(self.joints)} joints are commanded: {', '.join(self.joints)}"
+                f"but {len(driven)} joints are commanded: {', '.join(driven)}"
             )
 
-    def lacks(self, state: Floats, goal: Floats | None) -> str | None:
+        watched = all(name in layout.joints for name in driven)
+        joints = self.joints if settings.joints and watched else layout.joints
+        posed = layout.joints if isinstance(settings.default_pose, dict) else joints
+        rest = per_joint("policy.default_pose", settings.default_pose, posed, [0.0] * len(posed))
+        self.pose = {f"{joint}/position": at for joint, at in zip(posed, rest, strict=True)}
+        sources = Sources(layout, joints, self.joints, self.pose)
+        self.observer = Observer(settings, layout, sources, self.network, self._encoder)
+        self._shaping = self._action_settings(list(driven.values()), 1 / config.rate)
+        self.scale = self._shaping[observing.SCALE]
+        #: The change of command for a unit of action, within one step.
+        self.gain = self.scale * (1 - settings.smoothing)
+        self._measured = layout.columns("state", driven.values())
+        if settings.relative_to == "state" and len(self._measured) < len(driven):
+            raise InputError("policy.relative_to: these commands have no counterpart in the state")
+        self._zeros = np.zeros(len(driven))
+        self.no_goal = np.full(len(layout.goal), np.nan)
+        periods = [term.period for term in settings.terms_of("gait_phase") if term.period]
+        #: rad by which the gait's phase advances in a step.
+        self.pace = math.tau / config.rate / periods[0] if periods else 0.0
+
+        encoder_hidden = self._encoder.hidden if self._encoder else 0
+        sizes = [len(driven)] * 3 + [self.network.hidden, encoder_hidden]
+        ends = np.cumsum([2, *sizes, self.observer.depth * self.observer.width]).tolist()
+        self.action, self.command, self.free, self._hidden, self._encoder_hidden, self.history = (
+            slice(start, end) for start, end in pairwise(ends)
+        )
+        self.hidden = slice(self._hidden.start, self._encoder_hidden.stop)
+        self.newest = slice(ends[-1] - self.observer.width, ends[-1])
+        self._latent = self.newest.start + np.flatnonzero(self.observer.of_kind("encoder"))
+
+    def _action_settings(self, signals: list[str], period: float) -> Floats:
+        settings, names = self.settings, self.joints
+        usual = [0.0 if settings.relative_to else self.pose.get(s, 0.0) for s in signals]
+        scale = per_joint("policy.action_scale", settings.action_scale, names, [1.0] * len(names))
+        if not all(scale):
+            raise InputError("policy.action_scale cannot be zero")
+        rates = per_joint("policy.rate_limit", settings.rate_limit, names, [math.inf] * len(names))
+        if min(rates) <= 0:
+            raise InputError("policy.rate_limit must be above zero")
+        return np.array(
+            [
+                scale,
+                per_joint("policy.action_offset", settings.action_offset, names, usual),
+                *limits("policy.action_clip", settings.action_clip, names),
+                *limits("policy.command_clip", settings.command_clip, names),
+                np.multiply(rates, period),
+            ]
+        )
+
+    def fresh(self, command: Floats | None = None) -> Floats:
+        """The memory of a controller that has just started, after this row of commands."""
+        memory = np.zeros(self.history.stop)
+        memory[self.command] = np.nan if command is None else command[self.columns]
+        return memory
+
+    def guess_action(self, command: Floats) -> Floats:
+        """The action behind a row of commands, were nothing smoothed, limited or relative."""
+        if self.settings.relative_to:
+            return self._zeros
+        action: Floats = (command[self.columns] - self._shaping[observing.OFFSET]) / self.scale
+        return action
+
+    def shift_phase(self, memory: Floats, angle: float) -> None:
+        memory[PHASE] += angle
+        memory[self.history].reshape(self.observer.depth, -1)[:, self.observer.angles] += angle
+
+    def observe(self, memory: Floats, state: Floats, goal: Floats) -> Floats:
+        """A new memory, with this step's terms added to the history."""
+        after, width = memory.copy(), self.observer.width
+        history, newest = after[self.history], after[self.newest]
+        history[:-width] = memory[self.history][width:]
+        self.observer.row(state, goal, memory[self.action], memory[PHASE], newest)
+        if not memory[STEPS]:
+            zeros = self.settings.history_start == "zeros"
+            history.reshape(-1, width)[:-1] = observing.BLANK if zeros else newest
+        after[PHASE] = (memory[PHASE] + self.pace) % math.tau
+        after[STEPS] += 1
+        return after
+
+    def lacks(self, state: Floats, goal: Floats) -> str | None:
         """An input that the observation needs and these do not have."""
-        return self._observer.lacks(state, goal)
+        return self.observer.lacks(self.observe(self.fresh(), state, goal)[self.newest])
 
-    def act(self, state: Floats, goal: Floats | None, last_action: Floats) -> Floats:
-        try:
-            result = self.network.function(self._observer.observe(state, goal, last_action))
-            action = np.array(result, float).ravel()
-        except (Exception, SystemExit) as error:  # The user's code may raise anything.
-            raise PolicyError(f"raised {type(error).__name__}: {one_line(error)}") from None
-        if len(action) != len(self.joints):
-            raise PolicyError(f"returned {len(action)} values for {len(self.joints)} joints")
-        if not np.abs(action).max() < 1e9:
-            raise PolicyError("returned NaN or a huge value")
-        return action
+    def act(self, memory: Floats, state: Floats, inputs: list[Floats] | None = None) -> None:
+        """Complete a step that ``observe`` began, on the memory's inputs unless given others."""
+        observer, history = self.observer, memory[self.history]
+        if inputs is None:
+            if self._encoder:
+                own = [observer.assembled(history, order) for order in observer.encoder_inputs]
+                hidden = memory[self._encoder_hidden]
+                memory[self._latent] = _run(self._encoder, own, hidden, len(self._latent))
+            inputs = [observer.assembled(history, order) for order in observer.inputs]
+        action, last = memory[self.action], memory[self.command].copy()
+        action[:] = _run(self.network, inputs, memory[self._hidden], len(action))
+        reference = self._zeros
+        if self.settings.relative_to:
+            reference = state[self._measured] if self.settings.relative_to == "state" else last
+        command, free = memory[self.command], memory[self.free]
+        smoothing = self.settings.smoothing
+        observing.actuate(action, reference, last, smoothing, self._shaping, command, free)
 
-    def command_of(self, action: Floats) -> Floats:
-        command = self._rest.copy()
-        command[self._actions] = self.offset + self.scale * action
-        return command
+    def step(self, memory: Floats, state: Floats, goal: Floats) -> Floats:
+        """The memory after one step, with its command in it. Raises ``PolicyError``."""
+        after = self.observe(memory, state, goal)
+        self.act(after, state)
+        return after
 
-    def action_of(self, command: Floats) -> Floats:
-        action: Floats = (command[self._actions] - self.offset) / self.scale
-        return action
+
+def _run(network: Network, inputs: list[Floats], hidden: Floats, width: int) -> Floats:
+    try:
+        result = np.asarray(network.run(inputs, hidden), float).ravel()
+    except (Exception, SystemExit) as error:  # The user's code may raise anything.
+        raise PolicyError(f"raised {type(error).__name__}: {one_line(error)}") from None
+    if len(result) != width:
+        raise PolicyError(f"returned {len(result)} values, not {width}")
+    if not np.abs(result).max() < 1e9:
+        raise PolicyError("returned NaN or a huge value")
+    return result

@@ -1,79 +1,137 @@
-"""Loading a policy as a function from observation to action."""
+"""Loading a policy as a function from its inputs to an action."""
 
 import hashlib
 import importlib
 import importlib.util
+import math
+import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gap_monitor.config import schema
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.files import read_bytes
 
 MAX_BYTES = 512 << 20
-_TYPES = {"tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16}
+_TYPES = {
+    "tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16,
+    "tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_,
+}  # fmt: skip
+_ACTIONS = ("deterministic_continuous_actions", "continuous_actions", "actions", "action")
+_RECURRENT = re.compile(r"(^|[_.])([hc]x?\d*|hidden|state|cell|memory|rnn|lstm|gru)", re.I)
+_DIRECTION = re.compile(r"in(put)?|out(put)?|next|new|prev|[_.]", re.I)
+TORCH_ADVICE = (
+    "is a PyTorch file, which is never loaded because it can run code. Export it where it was "
+    'trained: torch.onnx.export(torch.jit.load("policy.pt"), torch.zeros(1, INPUTS), '
+    '"policy.onnx", input_names=["obs"], output_names=["actions"], dynamo=False). '
+    "Isaac Lab's play.py writes exported/policy.onnx by itself"
+)
 
 
 @dataclass(frozen=True)
 class Network:
+    """``run`` takes the inputs and the recurrent state, which it updates in place."""
+
     name: str
     hash: str
-    function: Callable[[Floats], Any]
-    inputs: int | None = None  # Widths, where the file states them.
+    run: Callable[[Sequence[Floats], Floats], Any]
+    inputs: dict[str, int | None]  # Widths, where the file states them.
     outputs: int | None = None
+    hidden: int = 0
+    metadata: dict[str, str] = field(default_factory=dict)
 
 
-def load_network(settings: schema.Policy, *, allow_code: bool) -> Network:
-    if settings.path is not None:
-        return _load_onnx(settings.path)
-    if not allow_code:
-        raise InputError(
-            f"policy.callable would run Python code ({settings.callable}). If you trust it, "
-            "pass --allow-code (allow_code:=true to ros2 launch)"
-        )
-    return _load_callable(str(settings.callable))
+def load_onnx(path: Path, output: str | None = None) -> Network:
+    content = read_bytes("policy", path, MAX_BYTES)
+    if content.startswith((b"PK\x03\x04", b"\x80\x02\x8a")) or path.suffix in (".pt", ".pth"):
+        raise InputError(f"policy {path} {TORCH_ADVICE}")
+    digest, weights = hashlib.sha256(content), path.with_name(path.name + ".data")
+    if weights.is_file():
+        digest.update(read_bytes("policy weights", weights, MAX_BYTES))
+    session = _session(path)
+    ports, results = session.get_inputs(), session.get_outputs()
+    for port in ports:
+        if port.type not in _TYPES:
+            raise InputError(f"policy {path}: its input {port.name} is a {port.type}")
+    names = [result.name for result in results]
+    if output is not None and output not in names:
+        raise InputError(f"policy.output: {unknown('output', output, names)}")
+    chosen = output or next((name for name in _ACTIONS if name in names), None)
+    carried = _recurrent_pairs(ports, [result for result in results if result.name != chosen])
+    chosen = chosen or next((name for name in names if name not in carried.values()), names[0])
+    fed = [port for port in ports if port.name not in carried]
+    kept = [port for port in ports if port.name in carried]
+    ends = np.cumsum([0, *(_width(port) or 0 for port in kept)]).tolist()
+    forms = [(port.name, _TYPES[port.type], _shape(port)) for port in (*fed, *kept)]
+    wanted = [chosen, *(carried[port.name] for port in kept)]
+    parts = [slice(start, end) for start, end in pairwise(ends)]
+
+    def run(inputs: Sequence[Floats], hidden: Floats) -> Any:
+        arrays = zip(forms, [*inputs, *(hidden[part] for part in parts)], strict=True)
+        feed: Any = {name: own.astype(kind).reshape(shape) for (name, kind, shape), own in arrays}
+        action, *states = session.run(wanted, feed)
+        for part, state in zip(parts, states, strict=True):
+            hidden[part] = state.ravel()
+        return action
+
+    return Network(
+        path.name,
+        digest.hexdigest(),
+        run,
+        {port.name: _width(port) for port in fed},
+        _width(results[names.index(chosen)]),
+        ends[-1],
+        dict(session.get_modelmeta().custom_metadata_map),
+    )
 
 
-def _load_onnx(path: Path) -> Network:
+def _session(path: Path) -> Any:
     try:
         import onnxruntime
     except ImportError:
         raise InputError("an ONNX policy needs onnxruntime: pip install onnxruntime") from None
-    digest = hashlib.sha256(read_bytes("policy", path, MAX_BYTES))
-    weights = path.with_name(path.name + ".data")
-    if weights.is_file():
-        digest.update(read_bytes("policy weights", weights, MAX_BYTES))
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no base class.
-        raise InputError(f"policy {path} is no usable ONNX file: {one_line(error)}") from None
-    inputs, output = session.get_inputs(), session.get_outputs()[0]
-    if len(inputs) != 1 or inputs[0].type not in _TYPES:
-        listed = ", ".join(f"{port.name} ({port.type})" for port in inputs)
-        raise InputError(f"policy {path} should have one floating-point input, not: {listed}")
-    name, dtype = inputs[0].name, _TYPES[inputs[0].type]
-    shape = [1] * (len(inputs[0].shape) - 1) + [-1]
+        lost = ".data" in str(error) or "external data" in str(error).lower()
+        hint = f". Its weights may lie in {path.name}.data, which must be beside it" * lost
+        raise InputError(f"policy {path} is no usable ONNX file: {one_line(error)}{hint}") from None
 
-    def run(observation: Floats) -> Any:
-        return session.run([output.name], {name: observation.astype(dtype).reshape(shape)})[0]
 
-    return Network(path.name, digest.hexdigest(), run, _width(inputs[0]), _width(output))
+def _recurrent_pairs(ports: Sequence[Any], results: Sequence[Any]) -> dict[str, str]:
+    """By input that carries state from step to step, the output that it comes from."""
+    pairs: dict[str, str] = {}
+    for by_name, port, result in product((True, False), ports[1:], results):
+        alike = _DIRECTION.sub("", port.name) == _DIRECTION.sub("", result.name)
+        named = alike if by_name else _RECURRENT.search(port.name) and _width(result)
+        fits = _width(port) and _width(result) in (None, _width(port))
+        if named and fits and port.name not in pairs and result.name not in pairs.values():
+            pairs[port.name] = result.name
+    return pairs
+
+
+def _shape(port: Any) -> list[int]:
+    """Axes of no stated size are batches of one, except that a last one takes what is given."""
+    shape = [size if isinstance(size, int) else 1 for size in port.shape]
+    return shape if _width(port) else [*shape[:-1], -1]
 
 
 def _width(port: Any) -> int | None:
-    return port.shape[-1] if port.shape and isinstance(port.shape[-1], int) else None
+    if port.shape and not isinstance(port.shape[-1], int):
+        return None
+    return math.prod(size for size in port.shape if isinstance(size, int))
 
 
-def _load_callable(target: str) -> Network:
+def load_callable(target: str) -> Network:
     where, _, name = target.rpartition(":")
     try:
         if where.endswith(".py"):
@@ -94,4 +152,10 @@ def _load_callable(target: str) -> Network:
     file = getattr(module, "__file__", None)
     source = Path(file).read_bytes() if file else where.encode()
     digest = hashlib.sha256(source + name.encode()).hexdigest()
-    return Network(f"{Path(where).name}:{name}", digest, function)
+    label = f"{Path(where).name}:{name}"
+    return Network(label, digest, lambda inputs, _: function(inputs[0]), {"observation": None})
+
+
+def withheld_callable(_target: str) -> Network:
+    """Stands in for code that may not run, so that the rest of the config can still be used."""
+    return Network("", "", lambda *_: None, {"observation": None})

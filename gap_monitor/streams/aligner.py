@@ -257,7 +257,7 @@ class Aligner:
             self._emit(time)
 
     def _emit(self, time: int) -> None:
-        command, goal, mode = (held.take(time, self._count) for held in self._held.values())
+        command, goal, mode, observation = (h.take(time, self._count) for h in self._held.values())
         self._ready.append(
             Frame(
                 time,
@@ -266,6 +266,7 @@ class Aligner:
                 command,
                 goal,
                 mode,
+                observation,
                 self._ages(time),
                 np.array(self._counts, np.int64),
                 np.array(self._gaps) / SECOND,

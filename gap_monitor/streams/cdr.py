@@ -92,6 +92,12 @@ class Shape:
 
     def place(self, path: str) -> Place | None:
         """Where a number lies; None if it is past the end of its sequence."""
+        if ":" in path:
+            path, _, packed = path.partition(":")
+            array, _, index = path[:-1].rpartition("[")
+            end = int(index) + struct.calcsize(f"<{CODES[packed]}") - 1
+            first = self.place(f"{array}[{end}]") and self.place(path)
+            return first and Place(first.offset, CODES[packed])
         if not path.endswith("]"):
             return self._places[path][0] if path in self._places else None
         array, _, index = path[:-1].rpartition("[")
@@ -115,6 +121,8 @@ class Shape:
     def _joined(self, places: list[Place]) -> struct.Struct:
         parts, at = [self._order], 0
         for offset, code in places:
+            if offset < at:
+                raise BadMessageError("a message in which the config's fields overlap")
             parts.append(f"{offset - at}x{code}")
             at = offset + struct.calcsize(f"<{code}")
         return struct.Struct("".join(parts))
@@ -133,8 +141,18 @@ class Reader(NamedTuple):
         return self.values.unpack_from(raw)
 
 
+def _as_bytes(path: str, value: Any) -> list[tuple[str, Any]]:
+    element, _, packed = path.partition(":")
+    if not packed:
+        return [(path, value)]
+    array, _, index = element[:-1].rpartition("[")
+    raw = struct.pack(f"<{CODES[packed]}", value if packed.startswith("float") else round(value))
+    return [(f"{array}[{int(index) + i}]", byte) for i, byte in enumerate(raw)]
+
+
 def pack(name: str, definitions: Definitions, values: Mapping[str, Any]) -> bytes:
     """A message with these values by path. The rest is zero or empty; holes in arrays are NaN."""
+    values = dict(pair for path, value in values.items() for pair in _as_bytes(path, value))
     lengths: dict[str, int] = {}
     for path in values:
         for at in (i for i, letter in enumerate(path) if letter == "["):

@@ -98,6 +98,7 @@ class Definitions:
 
     def member_at(self, name: str, path: str) -> Member:
         """What a field path leads to. Raises ``InputError`` with the valid fields."""
+        path, _, packed = path.partition(":")
         member, walked = Member(name, None), name
         for step in path.split("."):
             if not (found := _STEP.fullmatch(step)):
@@ -116,7 +117,9 @@ class Definitions:
                 if found[2].isdigit() and 0 < member.length <= int(found[2]):
                     raise InputError(f"{walked}: {found[1]} has only {member.length} elements")
                 member = Member(member.type, None)
-        return member
+        if packed and (member.type not in ("uint8", "byte", "octet") or not path.endswith("]")):
+            raise InputError(f"{walked} is no element of an array of bytes, so takes no :{packed}")
+        return Member(packed, None) if packed else member
 
 
 def _member(node: Any) -> Member:

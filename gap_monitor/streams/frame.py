@@ -10,7 +10,7 @@ import numpy as np
 from gap_monitor.core.jit import Floats, Ints
 
 SECOND = 10**9
-GROUPS = ("state", "command", "goal", "mode")
+GROUPS = ("state", "command", "goal", "mode", "observation")
 
 
 def nanoseconds(seconds: float) -> int:
@@ -34,6 +34,7 @@ class Layout:
     actions: tuple[str, ...]  # The commands that a controller or policy decides.
     defaults: dict[str, float]  # Commands that need not be sent, and their values then.
     aliases: dict[str, str]  # What topics and logs call a joint.
+    observation: tuple[str, ...] = ()  # The policy's inputs, if the robot publishes them.
 
     def signals(self, group: str) -> tuple[str, ...]:
         names: tuple[str, ...] = getattr(self, group)
@@ -59,6 +60,8 @@ class Layout:
 
     def main_signals(self, group: str) -> dict[str, str]:
         """By joint or rotor: the signal that a bare number for it stands for."""
+        if group == "observation":
+            return {name: name for name in self.observation}
         names = self.actions if group == "command" else self.signals(group)
         found: dict[str, str] = {}
         for signal in names:
@@ -102,6 +105,7 @@ class Frame:
     command: Series
     goal: Series
     mode: Series
+    observation: Series
     ages: Floats  # Per source: s since it last spoke; NaN if it never has.
     counts: Ints  # Per source: messages since the last frame.
     gaps: Floats  # Per source: the longest time between two of those messages, in s.

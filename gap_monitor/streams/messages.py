@@ -182,8 +182,9 @@ class Codec:
             for array in re.findall(r"([^|]+?)\[\{index\}\]", "|".join(entry.places)):
                 length = shape.lengths.get(array, len(slots))
                 if length != len(slots) and (length or preset.skip):
-                    said = ", ".join(slots[skipped:])
-                    raise BadMessageError(f"{length} values for {len(slots)} joints ({said})")
+                    what = f"joints ({', '.join(slots[skipped:])})"
+                    what = "inputs of the policy" if self.source.GROUP == "observation" else what
+                    raise BadMessageError(f"{length} values for {len(slots)} {what}")
         if preset.body_frame_flag and "base/linear_velocity" in self._layout.world:
             path, value = preset.body_frame_flag
             if "base/linear_velocity" in self._entries and shape.constant(path) == value:

@@ -29,8 +29,8 @@ class Modes(Stateful):
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._config = config
-        prefixes = {"state": "", "command": "command.", "goal": "goal.", "mode": "mode."}
-        self._names = [prefixes[g] + name for g in GROUPS for name in layout.signals(g)]
+        names = (f"{group}.{name}" for group in GROUPS for name in layout.signals(group))
+        self._names = [name.removeprefix("state.") for name in names]
         self._ends = np.cumsum([len(layout.signals(group)) for group in GROUPS])[:-1]
         self._latest = np.full(len(self._names), np.nan)
         self._checks = {"": CHECKS, OTHER: ()}

@@ -39,6 +39,9 @@ LAYOUTS = {
     ),
     "unitree_go/msg/MotorCmd": f"{_TARGETS}; uint32[3] reserve",
     "unitree_go/msg/LowCmd": f"{_GO_HEAD}; MotorCmd[20] motor_cmd",
+    "unitree_go/msg/WirelessController": (
+        "float32 lx; float32 ly; float32 rx; float32 ry; uint16 keys"
+    ),
     "unitree_hg/msg/IMUState": f"{_IMU}; int16 temperature",
     "unitree_hg/msg/MotorState": (
         f"{_MOTION}; float32 ddq; float32 tau_est; int16[2] temperature; float32 vol; "

@@ -60,6 +60,11 @@ def provide_actuators(
     for joint in settings.mode if isinstance(settings.mode, dict) else ():
         if joint not in joints:
             raise InputError(f"actuators.mode: {unknown('commanded joint', joint, joints)}")
+    usual = [spec.joint(joint).armature for joint in joints]
+    for joint, armature in zip(
+        joints, per_joint("actuators.armature", settings.armature, joints, usual), strict=True
+    ):
+        spec.joint(joint).armature = armature
     if settings.gravity_compensation:
         for joint in joints:
             spec.joint(joint).actgravcomp = True
@@ -85,6 +90,9 @@ def provide_actuators(
         motor.ctrlrange = motor.forcerange = [0, 0]  # Not those of the model's default class.
         motor.ctrllimited = motor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
         clear_key_controls(spec)
+        if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
+            # The model's time step was not chosen with this servo's damping in mind.
+            spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
 
 
 def clear_key_controls(spec: mujoco.MjSpec) -> None:

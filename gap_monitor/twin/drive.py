@@ -51,6 +51,7 @@ class Drive(Part):
             *(settings.max_acceleration, settings.max_deceleration or settings.max_acceleration),
             settings.max_steering_rate or settings.max_turn_acceleration,
         )
+        self.has_ramps = any(limits[-3:])
         self._parameters = np.array(
             [
                 (settings.wheelbase or 0.0) * (-1 if settings.steered == "rear" else 1),
@@ -66,6 +67,12 @@ class Drive(Part):
     def velocities(self, state: Floats) -> Floats:
         own = state[self.slots]
         return np.array([own[driving.SPEED], 0.0, own[driving.TURN], 0.0])
+
+    def describe(self, start: Floats, end: Floats, span: float, motion: Floats) -> None:
+        """Fill in ``as_forces``' motion: speed stands for load, and acceleration for surge."""
+        then, now = self.velocities(start), self.velocities(end)
+        motion[2:] = now, (now - then) / span
+        motion[:, -1] = (end - start)[self.slots][driving.STEERING] / span
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
         driving.odometry(states[:, self.slots], self._averaged, self._world, out)

@@ -12,6 +12,7 @@ from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import EFFORT, POSITION, VELOCITY
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.twin.actuators import actuators_by_joint, is_scalar
+from gap_monitor.twin.model import load_model
 from gap_monitor.twin.parts import Part, Signal
 
 MAX_JOINTS = 128
@@ -68,6 +69,15 @@ def mimics(model: mujoco.MjModel) -> dict[int, tuple[int, int]]:
         for e in range(model.neq)
         if model.eq_type[e] == mujoco.mjtEq.mjEQ_JOINT and model.eq_obj2id[e] >= 0
     }
+
+
+def model_joints(config: Config, description: str) -> tuple[list[str], list[str]]:
+    """The model's named hinges and slides that follow no other, and those that have actuators."""
+    model = load_model(config.model, description).compile()
+    own = [j for j in range(model.njnt) if is_scalar(model, j) and j not in mimics(model)]
+    return [model.joint(j).name for j in own if model.joint(j).name], list(
+        actuators_by_joint(model)
+    )
 
 
 def choose_joints(model: mujoco.MjModel, config: Config) -> tuple[tuple[str, ...], list[str]]:

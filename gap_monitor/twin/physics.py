@@ -52,6 +52,8 @@ class Physics:
         states[:] = state
         if len(self._turning):
             commands = self._nearest_turn(state, commands)
+        if robot.load:
+            robot.load.apply(self.model, self.data, state)
         if self.model.nv:
             states[1:, : robot.physical] = self._simulate(state, commands, timestep, voltage)
         if robot.drive:

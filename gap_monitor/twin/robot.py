@@ -18,6 +18,7 @@ from gap_monitor.twin.actuation import Actuation
 from gap_monitor.twin.actuators import JointActuators, actuators_by_joint, provide_actuators
 from gap_monitor.twin.bodies import VECTORS, Body, prepare_base
 from gap_monitor.twin.joints import Joints, choose_joints
+from gap_monitor.twin.load import Load
 from gap_monitor.twin.model import load_model
 from gap_monitor.twin.parts import Part, Signal
 from gap_monitor.twin.rotors import Rotors, provide_rotors
@@ -27,7 +28,7 @@ VOLTAGE = "battery/voltage"
 
 
 class Robot:
-    """A state is MuJoCo's full physics vector (time, qpos, qvel, ...), then the base's own part.
+    """A state is MuJoCo's physics vector (time, qpos, qvel, ...), the base's part and a load's.
 
     ``description`` is the text of the model's topic, if the config has one in place of a file.
     """
@@ -89,7 +90,9 @@ class Robot:
         data = mujoco.MjData(model)
         if model.nkey:
             mujoco.mj_resetDataKeyframe(model, data, 0)
-        self.home = np.zeros(self.physical + (driving.STATE if self.drive else 1))
+        size = self.physical + (driving.STATE if self.drive else 1)
+        self.load = Load(model, config.load, size) if config.load else None
+        self.home = np.zeros(size + bool(self.load))
         mujoco.mj_getState(model, data, self.home[: self.physical], FULL_STATE)
         self.layout = layout = self._layout(config, joints, data)
         self.kinds = np.array([signal.kind for signal in self.signals], np.int64)
@@ -121,6 +124,7 @@ class Robot:
         ]
         places = [f"base/{vector[0]}_{axis}" for vector in VECTORS for axis in "xyz"]
         goal += [name for name in places if name in wanted or stem(name) in wanted]
+        goal += dict.fromkeys(name for name in wanted if not {"/", "{"} & set(name))
         steering = config.drive and config.drive.steering_joint
         return Layout(
             joints=joints,

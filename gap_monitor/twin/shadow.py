@@ -9,6 +9,7 @@ from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
 from gap_monitor.streams.frame import SECOND, nanoseconds
+from gap_monitor.streams.goals import Goals
 from gap_monitor.twin.physics import DivergedError, Physics
 from gap_monitor.twin.robot import Robot
 
@@ -20,53 +21,69 @@ TOPPLED = 0.7
 class ShadowTwin(Stateful):
     """Runs free from an episode's start, with the model's own solver options.
 
-    With a policy it closes its own loop on the robot's goals; with none it replays the robot's
-    commands.
+    With a policy it closes its own loop on the robot's goals. With none that it can feed, it
+    replays the robot's commands.
     """
 
-    MEMORY = ("_state", "readings", "command", "_action", "_sent", "_time")
+    MEMORY = ("kind", "_state", "readings", "command", "_memory", "_sent", "_time")
 
     def __init__(self, config: Config, robot: Robot, policy: Policy | None) -> None:
-        self.kind = "policy" if policy else "commands"
+        self.kind = "commands"
         self._robot = robot
         self._policy = policy
         self._physics = Physics(robot)
         self._period = nanoseconds(1 / config.rate)
         substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
         width = len(robot.layout.command)
-        self._steps = np.empty((substeps, width))
+        self._steps = np.empty(((policy and policy.settings.decimation) or substeps, width))
         self._state = robot.home.copy()
         self.readings = np.full(len(robot.kinds), np.nan)
         self.command = np.full(width, np.nan)
-        self._action = np.zeros(len(robot.layout.actions))
+        self._memory = policy.fresh() if policy else np.zeros(0)
         self._sent = History(robot.command_delay // self._period + 4, width)
         self._time = 0
+        gains = {n: v for n, v in robot.layout.defaults.items() if v and n.endswith(("/kp", "/kd"))}
+        self._gains = robot.layout.columns("command", gains), list(gains.values())
 
-    def start(self, time: int, state: Floats, commands: History) -> None:
-        """Begin in the robot's state, with the commands that it still has under way."""
+    def start(
+        self, time: int, state: Floats, commands: History, goal: Floats, memory: Floats | None
+    ) -> None:
+        """Begin in the robot's state, with the commands that it still has under way.
+
+        ``memory`` is that of the robot's policy, where the policy check has found it.
+        """
         self._time = time
         self._state[:] = state
-        self.readings[:] = self._robot.observe(state[None])
+        self.readings[:] = self._robot.observe(state[None], np.zeros(self._robot.model.nv))
         self._sent.clear()
         for back in range(self._robot.command_delay // self._period + 1, 0, -1):
             then = time - back * self._period
             self._sent.append(
                 then, commands.rows[max(0, commands.index_at(then + self._period - 1))]
             )
-        if self._policy:
-            self._action[:] = self._policy.action_of(self._sent.rows[-1])
+        policy, last = self._policy, self._sent.rows[-1]
+        self.kind = "policy" if policy and not policy.lacks(self.readings, goal) else "commands"
+        if policy and memory is None:
+            self._memory[:] = policy.fresh(last)
+            self._memory[policy.action] = policy.guess_action(last)
+        elif policy:
+            self._memory[:] = memory
 
-    def advance(self, time: int, commands: History, goals: History, voltage: float) -> None:
+    def advance(self, time: int, commands: History, goals: Goals, voltage: float) -> None:
         """Run whole control periods up to about ``time``.
 
         Raises ``DivergedError`` or ``PolicyError``.
         """
+        policy = self._policy if self.kind == "policy" else None
         while self._time + self._period // 2 <= time:
-            if self._policy:
-                goal = goals.rows[max(0, goals.index_at(self._time))] if len(goals) else None
-                self._action[:] = self._policy.act(self.readings, goal, self._action)
-                self._sent.append(self._time, self._policy.command_of(self._action))
-            sent = self._sent if self._policy else commands
+            if policy:
+                self._memory[:] = policy.step(self._memory, self.readings, goals.at(self._time))
+                # What the policy does not decide is as on the robot, but the gains are as trained.
+                command = commands.rows[max(0, commands.index_at(self._time))].copy()
+                command[policy.columns] = self._memory[policy.command]
+                command[self._gains[0]] = self._gains[1]
+                self._sent.append(self._time, command)
+            sent = self._sent if policy else commands
             since = self._time - self._robot.command_delay
             if average_held(sent.times, sent.rows, since, since + self._period, self._steps) < 0:
                 raise DivergedError("it has no command to follow")
@@ -77,9 +94,14 @@ class ShadowTwin(Stateful):
             self._time += self._period
             self.command[:] = sent.rows[sent.index_at(self._time - 1)]
 
+    def carry(self, state: Floats) -> None:
+        """Take on the load that the robot has in this state."""
+        if load := self._robot.load:
+            self._state[load.slot] = state[load.slot]
+
     def has_toppled(self, readings: Floats) -> bool:
         """Whether it has lost the balance that the robot keeps by feedback."""
-        if self._policy or not self._robot.base:
+        if self.kind == "policy" or not self._robot.base:
             return False
         roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
         own, real = (

@@ -20,6 +20,8 @@ from gap_monitor.twin.robot import Robot
 AVERAGING = SECOND // 100
 #: A base on the ground needs this long to find the height and speed that no sensor gives.
 FINDING_FEET = 3 * SECOND // 10
+#: And a drive this long to find where its driver's ramps are.
+FINDING_RAMPS = SECOND
 #: A reading older than this is forgotten, and the next one starts its channel afresh.
 FORGOTTEN = 3 * SECOND
 
@@ -104,7 +106,10 @@ class StepTwin(Stateful):
             return None
         if self._ready_at is None:
             grounded = robot.base and robot.base.height_slot is not None
-            self._ready_at = frame.time + FINDING_FEET * bool(grounded)
+            ramping = robot.drive and robot.drive.has_ramps
+            self._ready_at = (
+                frame.time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
+            )
         compared = not np.isnan(prediction.comparison[residuals.RESIDUAL]).all()
         return prediction if compared and frame.time >= self._ready_at else None
 
@@ -124,8 +129,13 @@ class StepTwin(Stateful):
         if np.isnan(inertia[0]):  # That state came from readings alone.
             state = state.copy()
             robot.settle(state, steps[0], voltage)
+        if robot.load:
+            heavier = physics.run(robot.load.trial(state), steps, span / len(steps), voltage)
+            loaded = robot.observe(heavier[-1:], physics.data.qfrc_actuator)
         states = physics.run(state, steps, span / len(steps), voltage)
         path = robot.observe(states, physics.data.qfrc_actuator)
+        if robot.load:
+            effect = np.subtract(*robot.related(np.concatenate([loaded, path[-1:]]), path[-1]))
         if robot.differenced.stop:
             share = max(0.0, (self._last_two[0] - since) / (time - since))
             Drive.average_since(path[:, robot.differenced], share)
@@ -150,15 +160,19 @@ class StepTwin(Stateful):
         velocities = robot.velocities(state), robot.velocities(self.state)
         motion = np.array([*velocities, (load + self._load) / 2, surge])
         if robot.drive:
-            # What stands for its load is its speed, and for its surge its acceleration.
-            then, now = robot.drive.velocities(state), robot.drive.velocities(states[-1])
-            motion[2:, robot.model.nv :] = now, (now - then) / span
-        features = np.empty((len(error), residuals.FEATURES))
-        error, springs = robot.aligned(error, path[-1]), robot.springs(steps[-1])
-        residuals.as_forces(
-            error, robot.kinds, robot.dofs, inertia, springs, motion, span, features
-        )
-        features[self._unjudged, residuals.FORCE] = np.nan
+            robot.drive.describe(state, states[-1], span, motion[:, robot.model.nv :])
+        springs = robot.springs(steps[-1])
+
+        def as_forces(own: Floats) -> Floats:
+            out, own = np.empty((len(own), residuals.FEATURES)), robot.aligned(own, path[-1])
+            residuals.as_forces(own, robot.kinds, robot.dofs, inertia, springs, motion, span, out)
+            out[self._unjudged, residuals.FORCE] = np.nan
+            return out
+
+        features = as_forces(error)
+        if robot.load:
+            forces, effect = features[:, residuals.FORCE], as_forces(effect)[:, residuals.FORCE]
+            robot.load.explain(state, self.state, forces, effect)
         return Prediction(comparison, features)
 
     def _compare(
