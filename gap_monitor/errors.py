@@ -10,6 +10,10 @@ class InputError(Exception):
     """A config, model, policy, log or argument cannot be used. The message says why."""
 
 
+class MismatchError(InputError):
+    """A readable log does not have what the config says."""
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Word the answer to a mistyped name: the nearest valid one, then all of them."""
     choices = list(valid)

@@ -19,7 +19,7 @@ from gap_monitor.monitor import Monitor
 from gap_monitor.recording import Recorder, baseline_id
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
-from gap_monitor.summary import channel_summary, summary
+from gap_monitor.summary import channels_of, summary
 from gap_monitor.version import __version__
 
 #: Wraps the reading of a log, for instance to show progress.
@@ -79,14 +79,12 @@ def replay_log(
         raise InputError(f"cannot write the output: {recorder.error}")
     for record in records:
         record["replay_uri"] = record["replay_uri"] or log.path.absolute().as_uri()
-    seen, statistics = monitor.statistics()
-    if not len(seen) and not alerts:
+    channels = channels_of(monitor)
+    if not channels and not alerts:
         log.notes.append(
             "nothing was compared: the log is shorter than a horizon, has no commands, "
             "or has no mode in which the twin runs"
         )
-    names, units = ([own[c] for c in seen] for own in (monitor.layout.state, monitor.layout.units))
-    channels = channel_summary(names, units, *statistics.tolist())
     result = summary(
         monitor.ticks, setup.config.horizon, channels, alerts, monitor.not_testable(), records
     )

@@ -5,6 +5,7 @@ from typing import Any
 
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.episodes.tracker import Record
+from gap_monitor.monitor import Monitor
 
 
 def has_skill(rms: float, hold_rms: float) -> bool:
@@ -29,6 +30,12 @@ def channel_summary(
         }
         for name, unit, own, mean, hold in zip(names, units, rms, bias, hold_rms, strict=True)
     }
+
+
+def channels_of(monitor: Monitor) -> dict[str, dict[str, Any]]:
+    seen, statistics = monitor.statistics()
+    names, units = ([own[c] for c in seen] for own in (monitor.layout.state, monitor.layout.units))
+    return channel_summary(names, units, *statistics.tolist())
 
 
 def summary(

@@ -28,7 +28,8 @@ UPSTREAM = {
     "unitree_go/MotorCmd": f"{_CMD}; uint32[3] reserve",
     "unitree_go/BmsCmd": "uint8 off; uint8[3] reserve",
     "unitree_go/LowCmd": f"{_GO}; MotorCmd[20] motor_cmd; BmsCmd bms_cmd; "
-    "uint8[40] wireless_remote; uint8[12] led; uint8[2] fan; uint8 gpio; uint32 reserve; uint32 crc",
+    "uint8[40] wireless_remote; uint8[12] led; uint8[2] fan; uint8 gpio; "
+    "uint32 reserve; uint32 crc",
     "unitree_hg/IMUState": f"{_IMU}; int16 temperature",
     "unitree_hg/MotorState": f"{_MOTOR}; int16[2] temperature; float32 vol; uint32[2] sensor; "
     "uint32 motorstate; uint32[4] reserve",

@@ -157,5 +157,5 @@ def worst_ratio(result, text="velocity"):
 
 
 def assert_exact(result, limit=1e-3, text="velocity"):
-    assert result["alerts"] == []
-    assert worst_ratio(result, text) < limit
+    assert result["alerts"] == [], result["alerts"]
+    assert worst_ratio(result, text) < limit, worst_ratio(result, text)

@@ -47,3 +47,13 @@ def test_every_fault_raises_an_alert_within_two_seconds(name, cause):
     alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 2))["alerts"]
     assert alerts
     assert alerts[0]["start"] >= FAULT_AT
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    each([("quadruped", "action_scale"), ("quadruped", "joint_order"), ("drone", "action_offset")]),
+)
+def test_a_garbled_action_is_named(name, cause):
+    setup = commissioned(name)
+    alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 2))["alerts"]
+    assert [alert["cause"] for alert in alerts if alert["kind"] == "standing"] == [cause]

@@ -5,7 +5,7 @@ import pytest
 
 from gap_monitor import InputError
 from messages import UPSTREAM, bag_of, header, message
-from rig import JOINTS, MODEL, assert_exact, causes, record
+from rig import JOINTS, MODEL, assert_exact, record
 
 ROWS = record(2, noise=0)
 STATE, ARRAY = "sensor_msgs/JointState", "std_msgs/Float64MultiArray"
@@ -177,7 +177,7 @@ def test_a_type_that_is_not_needed_need_not_be_known(rig):
 
 def test_a_continuous_joint_that_wraps_raises_nothing(rig):
     rows = ROWS.copy()
-    rows[:, [1, 7]] %= 2 * np.pi
+    rows[:, [1, 7]] = (rows[:, [1, 7]] - 0.2) % (2 * np.pi) + 0.2
     assert np.ptp(np.diff(rows[:, 1])) > 6
     assert_exact(rig.replay(rows))
     (rig.folder / "leg.xml").write_text(MODEL.replace('name="hip"', 'name="hip" range="-170 170"'))
@@ -185,4 +185,7 @@ def test_a_continuous_joint_that_wraps_raises_nothing(rig):
 
 
 def test_state_that_comes_too_slowly_is_named(rig):
-    assert causes(replay(rig, [state(row) for row in record(4)[::2]])) == ["sensor_stale"]
+    rows = record(4)[::2]
+    sent = [message("/commands", ARRAY, row[0], data=row[7:9]) for row in rows]
+    (alert,) = replay(rig, [state(row) for row in rows] + sent)["alerts"]
+    assert "runs at 50 Hz, not 100" in alert["message"]

@@ -13,14 +13,19 @@ import pytest
 from gap_monitor import replay
 from gap_monitor.cli.main import main
 from gap_monitor.ros import environment
-from rig import POLICY, ROOT, as_text, column, record, records_in
+from rig import MODEL, POLICY, ROOT, as_text, column, record, records_in, worst_ratio
 
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
 import rclpy
+from builtin_interfaces.msg import Time
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, JointState
+from std_msgs.msg import Float64MultiArray, String
 
 from bags import leg_messages, write_bag
+from gap_monitor.ros.process import LATCHED
 from live import TOOL, Graph
 
 pytestmark = pytest.mark.xdist_group("live")
@@ -118,6 +123,72 @@ def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
     graph.interrupt(node)
     assert graph.listener.tick.ticks == 200
     assert [alert for alert in graph.alerts if alert["start"] < 4] == []
+
+
+def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_path):
+    config, bag = ROOT / "test/field/neato_rosbag2.yaml", data / "neato_rosbag2/obstacle-avoider"
+    node = graph.tool("run", config, "--out", tmp_path / "out")
+    graph.finish(graph.tool("play", config, bag))
+    graph.interrupt(node)
+    live, offline = graph.listener.summary(), replay(config, bag)
+    assert graph.listener.tick.ticks == offline["ticks"]
+    for name in ("base/linear_velocity_x", "base/angular_velocity_z"):
+        assert live["channels"][name]["rms"] == pytest.approx(
+            offline["channels"][name]["rms"], rel=0.05
+        )
+
+
+def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
+    rig.configure(model={"topic": "robot_description"}, modes={"policy": {"topic": "mode"}})
+    for topic, text in (("robot_description", MODEL), ("mode", "policy")):
+        graph.node.create_publisher(String, f"{graph.namespace}/{topic}", LATCHED).publish(
+            String(data=text)
+        )
+    node = graph.tool(
+        "run", rig.config, "--out", rig.folder / "out", ros=["-p", "use_sim_time:=true"]
+    )
+    kinds = {"/joint_states": JointState, "/commands": Float64MultiArray, "/goal": JointState}
+    publishers = {
+        t: graph.node.create_publisher(k, graph.namespace + t, 100) for t, k in kinds.items()
+    }
+    clock = graph.node.create_publisher(Clock, "/clock", 100)
+    graph.until(
+        lambda: any(
+            v.value == "1"
+            for s in graph.statuses
+            for v in s.values
+            if v.key == "commands publishers"
+        )
+    )
+    for topic, _, at, raw in leg_messages(record(1.5, noise=0)):
+        if topic == "/joint_states":  # At half of real time.
+            time.sleep(0.02)
+            clock.publish(Clock(clock=Time(sec=at // 10**9, nanosec=at % 10**9)))
+        publishers[topic].publish(raw)
+    graph.interrupt(node)
+    assert graph.listener.tick.mode == "policy"
+    assert worst_ratio(graph.listener.summary()) < 0.01
+
+
+def test_the_preflight_on_the_live_graph(graph):
+    def checked(*more):
+        ros = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
+        words = ["check", str(ROOT / "config/quadruped.yaml"), "--json", "--seconds=3", *more, *ros]
+        done = subprocess.run([*TOOL, *words], capture_output=True)
+        return done.returncode, {
+            (c["check"], c["level"]): c for c in json.loads(done.stdout)["checks"]
+        }
+
+    graph.tool("stand-in", "quadruped", "--fault=none")
+    code, found = checked()
+    assert code == 0, found
+    assert {("contract", "ok"), ("skill", "ok"), ("rollout", "ok")} <= found.keys()
+    graph.node.create_subscription(Imu, f"{graph.namespace}/imu", lambda _: None, LATCHED)
+    code, found = checked("--set=state.0.topic=joints", "--set=goal.type=TwistStamped")
+    assert code == 1
+    assert "joint_states" in found["topics", "problem"]["remedy"]
+    assert "is a geometry_msgs/msg/Twist," in found["types", "problem"]["message"]
+    assert "test gets nothing" in found["qos", "problem"]["message"]
 
 
 def press_ctrl_c(graph, process):

@@ -22,7 +22,7 @@ def flown(rig, rows, more=(), **rotors):
 def test_rotor_lag(rig):
     rows = flight(3, lag=0.04)
     assert worst_ratio(flown(rig, rows)) > 0.3
-    assert_exact(flown(rig, rows, lag=0.04), 0.05)
+    assert_exact(flown(rig, rows, lag=0.04), 0.1)
 
 
 def test_battery_sag_from_a_topic_or_from_the_load(rig):

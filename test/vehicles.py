@@ -24,7 +24,7 @@ DRONE_CONFIG = {
 
 @cache
 def flight(seconds=5.0, voltage=lambda throttle: 1.0, lag=0.0):
-    """At 100 Hz: time, position, wxyz, velocity in the world and in the body, spin and throttles."""
+    """At 100 Hz: time, position, wxyz, velocity in the world and the body, spin, throttles."""
     model = mujoco.MjModel.from_xml_string(DRONE)
     data, rows = mujoco.MjData(model), []
     wrench = np.array([[1, y, -x, 0.016 * spin] for x, y, spin in ROTORS.values()]).T

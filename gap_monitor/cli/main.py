@@ -81,13 +81,29 @@ def _parser() -> argparse.ArgumentParser:
     baseline.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
     replay = command("replay", "logs:replay", "Run the monitor over logs, without ROS")
     command("stand-in", "demo:stand_in", "Run only the demo's robot, as a ROS 2 node")
+    check = command("check", "check:check", "Check a config on a log, or else on the live graph")
+    check.add_argument("log", nargs="?", metavar="LOG", help="a bag, a CSV file or a replay")
+    check.add_argument("--rollout", metavar="LOG", help="a run from the training simulator")
+    check.add_argument(
+        "--goal", action="append", default=[], metavar="SIGNAL=VALUE", help="for the policy's trial"
+    )
+    check.add_argument(
+        "--seconds", type=_within(float, 1, 3600), default=5.0, metavar="N", help="to listen for"
+    )
+    purpose = "Draft a config from a model, a log and a policy"
+    init = commands.add_parser("init", help=purpose, description=purpose, allow_abbrev=False)
+    init.set_defaults(handler="init:init")
+    init.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="an MJCF or URDF file")
+    init.add_argument("--log", metavar="LOG", help="a bag, CSV files or a LeRobot dataset")
+    init.add_argument("--policy", type=Path, metavar="FILE", help="an ONNX file, or its contract")
+    init.add_argument("-o", "--output", type=Path, required=True, metavar="CONFIG")
     for own in (baseline, replay):
         own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
     for own in (run, replay):
         own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
     for own in (run, replay, demo):
         own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
-    for own in (demo, replay, baseline):
+    for own in (demo, replay, baseline, check):
         own.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -97,11 +113,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     split = words.index("--ros-args") if "--ros-args" in words else len(words)
     # The matrices here are tiny; a spinning BLAS pool would only take a core from the controller.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = 0
     try:
         args = _parser().parse_args(words[:split])
         args.ros_args = words[split:]
         module, _, function = args.handler.partition(":")
-        getattr(import_module(f"gap_monitor.cli.{module}"), function)(args)
+        status = getattr(import_module(f"gap_monitor.cli.{module}"), function)(args)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -115,4 +132,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    return 0
+    return status or 0

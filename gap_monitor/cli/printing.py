@@ -55,17 +55,21 @@ def episode_line(record: Record) -> str:
     return f"{record['case_id']}, {span}, label {record['failure_label']}"
 
 
+def channel_table(channels: dict[str, dict[str, Any]]) -> list[str]:
+    rows = [["channel", "unit", "rms", "bias", "hold_rms", ""]]
+    for name, channel in channels.items():
+        remark = "" if channel["has_skill"] else 'no better than "nothing changes"'
+        figures = [_figure(channel[key]) for key in ("rms", "bias", "hold_rms")]
+        rows.append([name, channel["unit"], *figures, remark])
+    return _table(rows)
+
+
 def print_summary(result: dict[str, Any]) -> None:
     horizon = f"{1e3 * result['horizon']:.0f} ms"
     lines = [
         f"Gap per channel: observed minus predicted {horizon} ahead, over {result['ticks']} ticks"
     ]
-    rows = [["channel", "unit", "rms", "bias", "hold_rms", ""]]
-    for name, channel in result["channels"].items():
-        remark = "" if channel["has_skill"] else 'no better than "nothing changes"'
-        figures = [_figure(channel[key]) for key in ("rms", "bias", "hold_rms")]
-        rows.append([name, channel["unit"], *figures, remark])
-    lines += _table(rows)
+    lines += channel_table(result["channels"])
     if (policy := result.get("policy")) and policy["steps"]:
         sizes = f"{_figure(policy['rms'])} rms, {_figure(policy['max'])} at most"
         lines += ["", f"Sent minus the policy's command, over {policy['steps']} steps: {sizes}"]

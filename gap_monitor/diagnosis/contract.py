@@ -5,8 +5,9 @@ import numpy as np
 from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.observation import observation_finding
-from gap_monitor.policy.check import MATCH, MISMATCH, PHASE_SLIP, PINNED, VERDICT, PolicyCheck
+from gap_monitor.policy.check import PHASE_SLIP, VERDICT, PolicyCheck
 from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.follower import MATCH, MISMATCH, PINNED
 from gap_monitor.streams.frame import SECOND, Finding, Layout
 
 #: Most commands of this last stretch must mismatch. A lost message spoils only one or two.
@@ -14,6 +15,8 @@ RECENT = SECOND // 2
 LEAST_COMMANDS = 5
 #: A cause must explain this share of the squared mismatch.
 CONVINCING = 0.95
+#: Through noise, it takes this many steps, and may leave this share on its own joint.
+ROUGH_STEPS, ROUGH_LEFT = 25, 0.15
 #: Shares by which a gain, and the pace of the gait, may differ from the contract's.
 GAIN_TOLERANCE, PACE_TOLERANCE = 0.1, 0.03
 
@@ -23,7 +26,11 @@ def contract_findings(time: int, check: PolicyCheck, layout: Layout) -> list[Fin
     policy, recent, found = check.policy, _recent(time, check.pairs), []
     if check.published:
         found.append(observation_finding(_recent(time, check.published.pairs), check.published))
-    if 2 * np.count_nonzero(recent[:, VERDICT]) > len(recent):
+    # A mismatch on a step whose inputs were found is no accident, so fewer of those will do.
+    if (
+        np.count_nonzero(recent[:, VERDICT]) + (recent[:, VERDICT] == PINNED).sum()
+        > len(recent) / 2
+    ):
         found.append(_action_finding(recent, check.pairs.rows, policy))
     if policy.pace and len(recent):
         found.append(_pace_finding(recent, policy))
@@ -55,9 +62,10 @@ def _gain_finding(command: Floats, layout: Layout) -> Finding | None:
 
 def _pace_finding(recent: Floats, policy: Policy) -> Finding | None:
     """The search follows the robot's phase, so a wrong period shows only in how far it has to."""
-    if recent[:, VERDICT].any():
+    slips = recent[recent[:, VERDICT] == MATCH, PHASE_SLIP]
+    if 2 * len(slips) <= len(recent):
         return None
-    low, middle, high = 1 + np.percentile(recent[:, PHASE_SLIP], [25, 50, 75]) / policy.pace
+    low, middle, high = 1 + np.percentile(slips, [25, 50, 75]) / policy.pace
     if low < 1 + PACE_TOLERANCE and high > 1 - PACE_TOLERANCE:
         return None
     text = f"The gait's phase advances at {middle:.2f} times the contract's pace"
@@ -66,7 +74,7 @@ def _pace_finding(recent: Floats, policy: Policy) -> Finding | None:
 
 def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | None:
     width = len(policy.joints)
-    pinned = 2 * (recent[:, VERDICT] == PINNED).sum() > len(recent)
+    pinned = 3 * (recent[:, VERDICT] == PINNED).sum() > np.count_nonzero(recent[:, VERDICT])
     rows = pairs[pairs[:, VERDICT] == PINNED if pinned else pairs[:, VERDICT] != MATCH]
     sent, expected = rows[:, :width], rows[:, width : 2 * width]
     squares = ((sent - expected) ** 2).sum(axis=0)
@@ -92,9 +100,10 @@ def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | 
     misfit = np.sqrt(left[0][0] * squares.sum() / len(rows))
     # Swapped joints hide which sample the policy saw, so that fit is never exact.
     exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
-    clear = 2 * (recent[:, VERDICT] >= MISMATCH).sum() > len(recent)
     if left[0][0] > 1 - CONVINCING or not exact:
-        if not clear:
+        if rough := _through_noise(sent[:, j], expected[:, j], [fit for _, fit in fits[:2]]):
+            return rough
+        if 2 * (recent[:, VERDICT] >= MISMATCH).sum() <= len(recent):
             return None
         size = np.sqrt(squares[j] / len(rows)) * abs(policy.scale[j])
         text = f"{joint} is commanded {size:.3f} rms off the policy's target"
@@ -104,3 +113,17 @@ def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | 
     if rivals:  # The action hardly varied, so any function of it would have fitted.
         rivals += ("observation",)
     return fits[left[0][1]][1]._replace(explained=1 - left[0][0], rivals=rivals)
+
+
+def _through_noise(sent: Floats, expected: Floats, findings: list[Finding]) -> Finding | None:
+    """One action's scale or offset, where not knowing the policy's samples blurs every step."""
+    if len(sent) < ROUGH_STEPS:
+        return None
+    squares = float(((sent - expected) ** 2).sum())
+    # Noise in the expected action would shrink a least-squares slope, but not this ratio.
+    ratio = float(np.linalg.norm(sent) / (np.linalg.norm(expected) + 1e-9))
+    guesses = np.copysign(ratio, sent @ expected) * expected, expected + (sent - expected).mean()
+    scaled, moved = (float(((sent - guess) ** 2).sum()) / squares for guess in guesses)
+    if min(scaled, moved) > ROUGH_LEFT or 0.5 < scaled / max(moved, 1e-12) < 2:
+        return None
+    return findings[moved < scaled]._replace(explained=1 - min(scaled, moved))

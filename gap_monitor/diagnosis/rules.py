@@ -105,22 +105,22 @@ RULES = {
         "Stop the other controller, or raise command.publishers.",
     ),
     "action_scale": Rule(
-        "policy", "standing", "error", "action_scale", 0.0, 1.0,
+        "policy", "standing", "error", "action_scale", 0.0, 3.0,
         "The commands sent are a multiple of the policy's actions.",
         "Compare the deployed action scale with training.",
     ),
     "action_offset": Rule(
-        "policy", "standing", "error", "action_offset", 0.0, 1.0,
+        "policy", "standing", "error", "action_offset", 0.0, 3.0,
         "The commands sent differ from the policy's by a constant.",
         "Compare the deployed default pose with training.",
     ),
     "joint_order": Rule(
-        "policy", "standing", "error", "joint_order", 0.0, 1.0,
+        "policy", "standing", "error", "joint_order", 0.0, 3.0,
         "Joints get each other's actions.",
         "Compare the driver's joint order with training.",
     ),
     "observation": Rule(
-        "policy", "standing", "error", "observation", 0.0, 1.0,
+        "policy", "standing", "error", "observation", 0.0, 3.0,
         "The commands sent are not the policy's, and no scale, offset or order explains it.",
         "Compare the deployed observation and policy file with training.",
     ),

@@ -8,7 +8,7 @@ from rosbags.typesys import Stores, TypesysError, get_typestore
 from rosbags.typesys.store import Typestore
 
 from gap_monitor.config.presets import STRING
-from gap_monitor.errors import InputError, one_line, unknown
+from gap_monitor.errors import InputError, MismatchError, one_line, unknown
 from gap_monitor.logs.base import Message
 from gap_monitor.logs.message_log import CLOCK, MessageLog
 from gap_monitor.logs.storage import Channel, open_storage, storage_files
@@ -22,18 +22,18 @@ class BagLog(MessageLog):
 
     def _read(self) -> Iterator[Message]:
         files = storage_files(self.path)
-        channels = _channels(files, self.notes)
+        channels = channels_of(files, self.notes)
         sources = self._match(channels)
         used = [channels[topic] for topic in sources]
         self._intake.define({channel.type: channel.definition for channel in used})
         for index in {index for own in sources.values() for index in own} - {CLOCK}:
             self._intake.codecs[index].check_paths()
-        store = _ros1_store(used)
+        store = ros1_store(used)
         for done, file in enumerate(files):
             with open_storage(file, self.notes) as (_, read):
                 for topic, time, raw, share in read(set(sources)):
                     self.progress = (done + share) / len(files)
-                    raw = _as_cdr(raw, channels[topic], store)
+                    raw = as_cdr(raw, channels[topic], store)
                     for source in sources[topic]:
                         yield Message(source, time, raw)
 
@@ -49,10 +49,10 @@ class BagLog(MessageLog):
                     and getattr(source, "body", "base") == "base"
                 ):
                     problem = unknown("topic", source.topic, sorted(channels))
-                    raise InputError(f"{self.path}: {problem}")
+                    raise MismatchError(f"{self.path}: {problem}")
                 self.notes.append(f"{self.path} has no {source.topic}")
             elif channels[topic].type != source.type:
-                raise InputError(
+                raise MismatchError(
                     f"{self.path}: {topic} is a {channels[topic].type}, "
                     f"but {source.GROUP}.type says {source.type}"
                 )
@@ -68,7 +68,7 @@ def description_in(path: Path, topic: str) -> str | None:
             texts = {channel.topic: channel for channel in channels if channel.type == STRING}
             if found := _find(path, topic, texts, ()):
                 for _, _, raw, _ in read({found}):
-                    return text_of(_as_cdr(raw, texts[found], _ros1_store([texts[found]])), topic)
+                    return text_of(as_cdr(raw, texts[found], ros1_store([texts[found]])), topic)
     return None
 
 
@@ -79,7 +79,7 @@ def text_of(raw: bytes, topic: str) -> str:
         raise InputError(f"{topic} holds {error}") from None
 
 
-def _channels(files: Sequence[Path], notes: list[str]) -> dict[str, Channel]:
+def channels_of(files: Sequence[Path], notes: list[str]) -> dict[str, Channel]:
     channels: dict[str, Channel] = {}
     for file in files:
         with open_storage(file, notes) as (own, _):
@@ -99,7 +99,7 @@ def _find(path: Path, topic: str, there: Collection[str], others: Sequence[str])
     return fits[0] if fits else None
 
 
-def _ros1_store(channels: Sequence[Channel]) -> Typestore | None:
+def ros1_store(channels: Sequence[Channel]) -> Typestore | None:
     if not any(channel.ros1 for channel in channels):
         return None
     store = get_typestore(Stores.ROS2_HUMBLE)
@@ -115,7 +115,7 @@ def _ros1_store(channels: Sequence[Channel]) -> Typestore | None:
     return store
 
 
-def _as_cdr(raw: bytes, channel: Channel, store: Typestore | None) -> bytes:
+def as_cdr(raw: bytes, channel: Channel, store: Typestore | None) -> bytes:
     if not (channel.ros1 and store):
         return raw
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError
+from gap_monitor.errors import InputError, MismatchError
 from gap_monitor.streams.frame import Frame, Layout, Sample
 from gap_monitor.streams.intake import Intake
 
@@ -55,7 +55,7 @@ class Log(ABC):
             empty = False
             yield frame
         if empty:
-            raise InputError(f"{self.path} has {self._intake.why_waiting()}")
+            raise MismatchError(f"{self.path} has {self._intake.why_waiting()}")
 
     def _align(self, samples: Iterable[Sample]) -> Iterator[Frame]:
         aligner, now = self._intake.aligner, None

@@ -12,6 +12,7 @@ from gap_monitor.files import missing
 from gap_monitor.logs.bag import BagLog, description_in
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.csv_log import CsvLog, file_patterns, files_like
+from gap_monitor.logs.lerobot import LeRobotLog, dataset_root
 from gap_monitor.logs.replay_file import ReplayLog, ReplayPart
 from gap_monitor.logs.storage import in_order, storage_files
 from gap_monitor.streams.frame import Layout
@@ -20,7 +21,10 @@ from gap_monitor.streams.frame import Layout
 def open_logs(given: Iterable[str | Path], config: Config, layout: Layout) -> list[Log]:
     """One log for each recording. Consecutive replay files of a run are one recording."""
     found: list[Log | list[ReplayPart]] = []
-    for path in map(_path, given):
+    for path in map(log_path, given):
+        if dataset_root(path):
+            found.append(LeRobotLog(path, config, layout))
+            continue
         files = storage_files(path)
         parts = [part for part in map(ReplayPart.of, files) if part]
         for part in parts:
@@ -39,14 +43,14 @@ def open_logs(given: Iterable[str | Path], config: Config, layout: Layout) -> li
 
 def recorded_description(given: Iterable[str | Path], topic: str) -> str:
     """The model that the first of the logs to have one holds."""
-    for path in map(_path, given):
+    for path in map(log_path, given):
         part = next(filter(None, map(ReplayPart.of, storage_files(path))), None)
         if text := part.attachment("model", []).decode() if part else description_in(path, topic):
             return text
     raise InputError(f"the log has no {topic}; give the model with --set model.path=FILE")
 
 
-def _path(given: str | Path) -> Path:
+def log_path(given: str | Path) -> Path:
     name = str(given)
     path = Path(url2pathname(urlparse(name).path) if name.startswith("file://") else name)
     if not os.path.exists(path):

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.errors import InputError, MismatchError, unknown
 from gap_monitor.files import encoding_of
 
 SEPARATORS = ",;\t| "
@@ -56,7 +56,8 @@ class Table:
         exact = [i for i, own in enumerate(self.header) if own.strip() == name]
         found = exact or [i for i, own in enumerate(self._folded) if own == fold(name)]
         if not found:
-            raise InputError(f"{self.path}: {unknown('column', name, filter(None, self.header))}")
+            problem = unknown("column", name, filter(None, self.header))
+            raise MismatchError(f"{self.path}: {problem}")
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns named {name!r}")
         return found[0]

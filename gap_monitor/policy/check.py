@@ -12,7 +12,7 @@ from gap_monitor.core.residuals import filled_forward
 from gap_monitor.core.rotations import wrapped
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
-from gap_monitor.policy.follower import Candidates, Follower
+from gap_monitor.policy.follower import MATCH, UNCLEAR, Candidates, Follower
 from gap_monitor.policy.published import PublishedObservation
 from gap_monitor.policy.search import Fit
 from gap_monitor.policy.steps import Step, Steps
@@ -22,12 +22,9 @@ from gap_monitor.streams.goals import Goals
 #: The robot's policy saw a sample at most this much older than its command, or one period.
 #: Between two clocks, that sample may also seem a little newer than the command.
 LOOK_BACK, LOOK_AHEAD = SECOND // 25, SECOND // 100
-MAX_LAG = 40
+MAX_LAG, LONGEST_BRIDGE = 40, 4
 #: Columns of a pair, after the sent and the expected actions.
 VERDICT, PHASE_SLIP = -2, -1
-#: A step's verdict. An UNCLEAR mismatch is no more than an unpublished sample would explain; a
-#: PINNED one is on a step whose inputs were found all the same.
-MATCH, UNCLEAR, MISMATCH, PINNED = range(4)
 
 
 class PolicyCheck(Stateful):
@@ -133,28 +130,36 @@ class PolicyCheck(Stateful):
         if self._stepped_at is None:
             follower.start(self.last_command)
         elif 4 * (time - self._stepped_at) > 7 * self._period and step.is_new:
-            follower.lose_track()
+            self._bridge(self._stepped_at, time, aims[0])
         if self.published and inputs is not None:
             seen = self.published.compare(time, inputs, follower, given)
-            fit, clear = follower.given(sent, seen, given.states[seen.choice.rows[0]], inputs), True
+            fit, verdict = follower.given(sent, seen, given.states[seen.choice.row], inputs)
         else:
-            fit, clear = follower.search(sent, given)
-        self._keep(time, fit, clear)
+            fit, verdict = follower.search(sent, given)
+        self._keep(time, fit, verdict)
         if step.is_new:
-            row = fit.choice.rows[0]
+            row = fit.choice.row
             follower.advance(sent, fit, given.states[row], inputs)
             self._lags *= 0.98
-            self._lags[MAX_LAG + self._states.index_at(time) - row] += 1.0 if fit.exact else 0.1
+            lag = min(max(self._states.index_at(time) - row, -MAX_LAG), MAX_LAG)
+            self._lags[MAX_LAG + lag] += follower.trusts
             self._stepped_at = time
 
-    def _keep(self, time: int, fit: Fit, clear: bool) -> None:
+    def _bridge(self, last: int, time: int, goal: Floats) -> None:
+        """Take the steps whose commands seem to have been lost, as well as they can be guessed."""
+        memory, steps = self._follower.memory, round((time - last) / self._period)
+        for step in range(1, steps if steps <= LONGEST_BRIDGE and not self._blind_to else 0):
+            state = self._states.rows[self._rows(last + (time - last) * step // steps)[0]]
+            if not self.policy.lacks(state, goal):
+                memory[:] = self.policy.step(memory, state, goal)
+        self._follower.lose_track()
+
+    def _keep(self, time: int, fit: Fit, verdict: int) -> None:
         policy = self.policy
-        matches = np.abs(fit.error).max() <= policy.tolerance
-        if not (self._follower.is_sure or (matches and fit.exact)):
+        if not (self._follower.is_sure or (verdict == MATCH and fit.exact)):
             if self._follower.unsettled:
                 self._lacks = "time for the recurrent state to forget its start"
             return
-        verdict = MATCH if matches else PINNED if fit.exact else MISMATCH if clear else UNCLEAR
         expected, notes = fit.memory[policy.action], [verdict, wrapped(fit.choice.phase)]
         self.pairs.append(time, np.concatenate([expected + fit.error, expected, notes]))
         self._lacks = None

@@ -8,12 +8,20 @@ import numpy as np
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
-from gap_monitor.policy.search import EXACT, Fit, Search
+from gap_monitor.policy.search import EXACT, SHIFTS, Fit, Search
 
 #: While nothing fits, all samples are tried on only one step in this many.
 THOROUGH = 10
-#: Steps in a row that settle a question.
+#: Steps in a row that show a recurrent state to have forgotten its start, or an action garbled.
 PROOF = 5
+#: Exact fits in a row which show that the state topics carry the samples that the policy sees.
+PUBLISHED = 50
+#: Otherwise an error must be this many times the change from one sample to the next.
+CLEARLY = 1.5
+MANY = 6
+#: A step's verdict. An UNCLEAR mismatch is no more than an unpublished sample would explain; a
+#: PINNED one is on a step whose inputs were found all the same.
+MATCH, UNCLEAR, MISMATCH, PINNED = range(4)
 
 
 class Candidates(NamedTuple):
@@ -28,8 +36,8 @@ class Follower(Stateful):
     """Keeps the controller's memory. Just after a start or a lost command, that is a guess."""
 
     MEMORY = (
-        *("memory", "_own_action", "_rival_hidden", "_excused"),
-        *("_doubt", "unsettled", "_misses", "_proofs"),
+        *("memory", "_own_action", "_rival_hidden", "_garbled", "_shifts"),
+        *("_doubt", "unsettled", "_misses", "_pins", "_proofs"),
     )
 
     def __init__(self, policy: Policy, groups: Sequence[Ints]) -> None:
@@ -39,8 +47,11 @@ class Follower(Stateful):
         self._own_action = self.memory[policy.action].copy()
         #: Another recurrent state. Once it gives the same actions, the start no longer matters.
         self._rival_hidden = self.memory[policy.hidden].copy()
-        self._excused = np.zeros(len(policy.joints), bool)
-        self._doubt = self.unsettled = self._misses = self._proofs = 0
+        self._garbled = np.zeros(len(policy.joints), bool)
+        self._found = False  # Whether this step's inputs are known.
+        self.trusts = False  # Whether its sample is at least likely.
+        self._shifts = np.zeros((len(groups), len(SHIFTS)))  # How often each has fitted lately.
+        self._doubt = self.unsettled = self._misses = self._pins = self._proofs = 0
 
     @property
     def is_sure(self) -> bool:
@@ -49,57 +60,69 @@ class Follower(Stateful):
     def start(self, last_command: Floats) -> None:
         """As a controller that has just started would. If it has not, its commands will tell."""
         self.memory[:] = self._policy.fresh(last_command)
-        self._own_action[:] = self._excused[:] = self._misses = 0
+        self._own_action[:] = self._misses = self._pins = 0
         self.lose_track()
 
     def lose_track(self) -> None:
         hidden = self.memory[self._policy.hidden]
-        self._doubt = self._policy.observer.depth + 2
+        self._doubt, self._proofs = self._policy.observer.depth + 2, 0
         self.unsettled = PROOF * bool(len(hidden))
         self._rival_hidden[:] = hidden + 0.5 * np.cos(np.arange(len(hidden)) ** 2)
 
-    def search(self, sent: Floats, given: Candidates) -> tuple[Fit, bool]:
-        """The best fit, and whether its error is more than an unpublished sample would explain."""
+    def search(self, sent: Floats, given: Candidates) -> tuple[Fit, int]:
+        """The best fit, and the verdict on it."""
         policy, memory = self._policy, self.memory
         if np.isnan(memory[policy.command]).any() and policy.settings.relative_to == "command":
             memory[policy.command] = sent
         thorough = self._misses < THOROUGH or self._misses % THOROUGH == 0
         phase_known = not (thorough and (self._doubt or self._misses > 1))
+        shifts = tuple(SHIFTS[at] for at in self._shifts.argmax(axis=1))
+        excused = self._garbled & bool(self._pins > PROOF and self._pins % PROOF)
 
         def search_from(start: Floats) -> Search:
-            own = Search(
-                policy, start, sent, given.states, self._groups, given.goals, self._excused
-            )
-            own.run(given.rows if thorough else given.rows[:3], phase_known=phase_known)
+            own = Search(policy, start, sent, given.states, self._groups, given.goals, excused)
+            own.run(given.rows if thorough else given.rows[:4], shifts, phase_known=phase_known)
             return own
 
-        searches = [search_from(memory)]
+        searches = [chosen := search_from(memory)]
         drift = np.abs(self._own_action - memory[policy.action]).max() / policy.tolerance
-        if not searches[0].best.exact and drift > EXACT:
+        if not (chosen.best.exact or chosen.is_pinned(chosen.best)) and drift > EXACT:
             # If the robot garbles actions on their way out, only this last action is right.
             own = memory.copy()
             own[policy.action] = self._own_action
-            searches.append(search_from(own))
-        near = np.abs(searches[0].best.error).max() <= policy.tolerance
-        chosen = searches[0] if near and not searches[-1].best.exact else searches[-1]
-        # Where nothing fits, the nearest is only chance, and the usual sample is the better guess.
-        stands_out = chosen.best.exact or chosen.best.score < 0.7 * chosen.first.score
-        fit = chosen.best if stands_out else chosen.first
-        if self._proofs >= PROOF:
-            return fit, True
-        if fit.exact:
-            self._proofs += chosen.change_nearby(fit.choice) > policy.tolerance
-            return fit, True
-        errors = [float(np.linalg.norm(own.fit(fit.choice).error)) for own in searches]
-        return fit, min(errors) > chosen.change_nearby(fit.choice)
+            searches.append(other := search_from(own))
+            if other.best.exact or np.abs(chosen.best.error).max() > policy.tolerance:
+                chosen = other
+        fit = chosen.best
+        self._found = fit.exact or chosen.is_pinned(fit)
+        # Among few actions the nearest fit may be chance, and the usual sample the better guess.
+        stands_out = len(sent) >= MANY and (self._doubt or fit.score < 0.7 * chosen.first.score)
+        self.trusts = bool(self._found or stands_out or np.abs(fit.error).max() <= policy.tolerance)
+        if self.trusts:
+            self._shifts[:] = 0.95 * self._shifts + np.equal.outer(fit.choice.shifts, SHIFTS)
+        else:
+            fit = fit if fit.choice.phase else chosen.first
+        if self._proofs < PUBLISHED:
+            proves = self._found and chosen.change_nearby(fit.choice) > policy.tolerance
+            self._proofs = (self._proofs + proves) * self._found
+        if np.abs(fit.error).max() <= policy.tolerance:
+            return fit, MATCH
+        if self._found or self._proofs >= PUBLISHED:
+            return fit, PINNED if self._found else MISMATCH
+        error = min(float(np.linalg.norm(own.fit(fit.choice).error)) for own in searches)
+        return fit, MISMATCH if error > CLEARLY * chosen.change_nearby(fit.choice) else UNCLEAR
 
-    def given(self, sent: Floats, observed: Fit, state: Floats, inputs: list[Floats]) -> Fit:
-        """The fit of a step whose inputs the robot has published."""
+    def given(
+        self, sent: Floats, observed: Fit, state: Floats, inputs: list[Floats]
+    ) -> tuple[Fit, int]:
+        """The same, for a step whose inputs the robot has published."""
         policy = self._policy
         policy.act(observed.memory, state, inputs)
         error = (sent - observed.memory[policy.command]) / policy.gain
-        exact = np.abs(error[~self._excused]).max() < EXACT * policy.tolerance
-        return observed._replace(error=error, exact=bool(exact))
+        largest = np.abs(error).max() / policy.tolerance
+        self._found = self.trusts = True
+        fit = observed._replace(error=error, exact=bool(largest < EXACT))
+        return fit, MATCH if largest <= 1 else PINNED
 
     def advance(self, sent: Floats, fit: Fit, state: Floats, inputs: list[Floats] | None) -> None:
         policy, memory = self._policy, self.memory
@@ -112,13 +135,12 @@ class Follower(Stateful):
             self.unsettled = self.unsettled - 1 if fit.exact or apart < EXACT else PROOF
         memory[:] = fit.memory
         self._own_action[:] = memory[policy.action]
-        close = np.abs(fit.error) < EXACT * policy.tolerance
-        locked = 2 * close.sum() >= len(close)
-        self._excused[:] = ~close & locked
-        if locked or not fit.exact:
-            memory[policy.action] += fit.error * memory[policy.free] * ~self._excused
-        if self._doubt and not (locked or fit.exact):
+        if self._found:
+            self._garbled[:] = np.abs(fit.error) >= EXACT * policy.tolerance
+        memory[policy.action] += fit.error * memory[policy.free] * ~(self._garbled & self._found)
+        if self._doubt and not self._found:
             self._own_action[:] = memory[policy.action]
         memory[policy.command] = sent
-        self._misses = 0 if fit.exact else self._misses + 1
+        self._misses = 0 if self._found else self._misses + 1
+        self._pins = self._pins + 1 if self._found and not fit.exact else 0
         self._doubt = max(0, self._doubt - 1)

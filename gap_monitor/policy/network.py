@@ -45,6 +45,7 @@ class Network:
     outputs: int | None = None
     hidden: int = 0
     metadata: dict[str, str] = field(default_factory=dict)
+    output: str = ""
 
 
 def load_onnx(path: Path, output: str | None = None) -> Network:
@@ -88,6 +89,7 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
         _width(results[names.index(chosen)]),
         ends[-1],
         dict(session.get_modelmeta().custom_metadata_map),
+        chosen,
     )
 
 

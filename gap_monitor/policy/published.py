@@ -76,18 +76,19 @@ class PublishedObservation(Stateful):
         ours = np.where(self._is_newest, ours, self._before[self._newer])
         errors = np.nan_to_num(np.abs(ours - theirs))
         expected, differs = theirs.copy(), []
+        likeliest = int(np.sqrt(np.minimum(errors, 10 * TOLERANCE)).sum(axis=1).argmin())
         for _, _, places in self.parts:
             own = ours[:, places]
             best = int(errors[:, places].sum(axis=1).argmin())
             # The policy may have seen a sample between two that were published.
             leeway = np.abs(own[max(0, best - 1) : best + 2] - own[best]).max(axis=0)
-            expected[places] = own[best]
             differs.append((errors[best, places] > TOLERANCE + leeway / 2).any())
+            expected[places] = own[likeliest if differs[-1] else best]
         if follower.is_sure:
             self.pairs.append(time, np.concatenate([theirs, expected, differs]))
         self._before[:] = theirs
-        best = int(errors.sum(axis=1).argmin())
-        return Fit(Choice((choices[best][0],), 0, slip), memories[best], theirs[:0], 0.0, False)
+        choice = Choice(choices[likeliest][0], phase=slip)
+        return Fit(choice, memories[likeliest], theirs[:0], 0.0, False)
 
     def _inputs(self, memory: Floats) -> Floats:
         return self._policy.observer.assembled(memory[self._policy.history], self._order)

@@ -1,7 +1,7 @@
 """Finding what the robot's policy saw: which sample of each sensor, which goal, what phase."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +11,17 @@ from gap_monitor.policy.contract import Policy
 
 #: A difference below this share of the tolerance is rounding: the right inputs have been found.
 EXACT = 0.05
+#: Actions are far off if they err by this many times as much as the others.
+GAP = 30
 #: Phases tried when none is known, and the rad by which one is moved to find its effect.
 PHASE_GRID, PHASE_PROBE = 12, 0.02
+#: Samples by which one topic's may be ahead of the first's, or behind it.
+SHIFTS = (0, -1, 1, -2, 2)
 
 
 class Choice(NamedTuple):
-    rows: tuple[int, ...]  # Of the state, for each group of sensors.
+    row: int  # Of the state.
+    shifts: tuple[int, ...] = ()  # From that row, for each further group of sensors.
     goal: int = 0
     phase: float = 0.0  # Added to the memory's.
 
@@ -26,13 +31,13 @@ class Fit(NamedTuple):
     memory: Floats  # After the step.
     error: Floats  # Sent minus expected, in action units.
     score: float
-    exact: bool
+    exact: bool  # On all actions, or on all but for one factor.
 
 
 class Search:
     """One step's search, from one memory. It stops as soon as a fit is exact.
 
-    Actions that are ``excused`` were wrong on the last step, and need not be right now.
+    It also stops at a fit that is pinned, if only ``excused`` actions are wrong in that.
     """
 
     def __init__(
@@ -47,22 +52,43 @@ class Search:
     ) -> None:
         self._policy, self._memory, self._sent = policy, memory, sent
         self._states, self._groups, self._goals = states, groups, goals
-        self._judged = ~excused
+        self._excused = excused
         self._tried: dict[Choice, Fit] = {}
         self.best: Fit
         self.first: Fit
-        self._rows: Sequence[int] = ()
 
-    def run(self, rows: Sequence[int], *, phase_known: bool) -> None:
-        """``rows`` are the samples to try, most likely first."""
-        count, self._rows = 1 + len(self._groups), rows
-        self.best = self.first = self.fit(Choice((rows[0],) * count))
+    def close(self, fit: Fit) -> np.ndarray:
+        return np.abs(fit.error) < EXACT * self._policy.tolerance
+
+    def is_pinned(self, fit: Fit) -> bool:
+        """Whether half of the actions are right on this sample alone, and the rest far off."""
+        close, sizes = self.close(fit), np.sort(np.abs(fit.error))
+        if (
+            fit.exact
+            or 2 * close.sum() < len(close)
+            or sizes[-1] < GAP * sizes[(len(close) - 1) // 2]
+        ):
+            return False
+        row = fit.choice.row + (1 if fit.choice.row == 0 and len(self._states) > 1 else -1)
+        other = self.fit(fit.choice._replace(row=max(0, row)))
+        return bool(2 * self.close(other).sum() < len(close))
+
+    @property
+    def _is_done(self) -> bool:
+        best = self.best
+        if best.exact or not self._excused.any():
+            return best.exact
+        return bool((self.close(best) | self._excused).all()) and self.is_pinned(best)
+
+    def run(self, rows: Sequence[int], shifts: tuple[int, ...], *, phase_known: bool) -> None:
+        """``rows`` are the samples to try, most likely first, and ``shifts`` the usual ones."""
+        self.best = self.first = self.fit(Choice(rows[0], shifts))
         if self._policy.pace and not phase_known:
             turns = np.arange(1, PHASE_GRID) * math.tau / PHASE_GRID
             self._try(self.best.choice._replace(phase=turn) for turn in turns.tolist())
-        for some in (rows[:3], rows[3:]):
+        for some in (rows[:4], rows[4:]):
             before = self.best
-            self._try(self.best.choice._replace(rows=(row,) * count) for row in some)
+            self._try(self.best.choice._replace(row=row, shifts=shifts) for row in some)
             if before is self.first or self.best is not before:
                 self._polish()
 
@@ -73,7 +99,7 @@ class Search:
                 policy.shift_phase(memory := memory.copy(), choice.phase)
             after = policy.step(memory, self.state(choice), self._goals[choice.goal])
             error = (self._sent - after[policy.command]) / policy.gain
-            left = np.abs(error[self._judged]) / policy.tolerance
+            left = np.abs(error) / policy.tolerance
             if left.max() >= EXACT and len(left) >= 4:
                 left = min(left, self._after_gain(after, error), key=lambda own: own.sum())
             # Square roots favour fitting most actions exactly over fitting all roughly.
@@ -82,56 +108,71 @@ class Search:
         return self._tried[choice]
 
     def state(self, choice: Choice) -> Floats:
-        state: Floats = self._states[choice.rows[0]]
-        for columns, row in zip(self._groups, choice.rows[1:], strict=True):
-            if row != choice.rows[0]:
+        state: Floats = self._states[choice.row]
+        for columns, shift in zip(self._groups, choice.shifts, strict=True):
+            if shift and 0 <= choice.row + shift < len(self._states):
                 state = state.copy()
-                state[columns] = self._states[row, columns]
+                state[columns] = self._states[choice.row + shift, columns]
         return state
 
     def change_nearby(self, choice: Choice) -> float:
         """How far the action moves from that sample to the one before or after."""
-        near = [
-            row for row in (choice.rows[0] - 1, choice.rows[0] + 1) if 0 <= row < len(self._states)
-        ]
-        others = [self.fit(choice._replace(rows=(row,) * len(choice.rows))) for row in near]
-        changes = [np.linalg.norm(other.error - self.fit(choice).error) for other in others]
-        return float(max(changes, default=0.0))
+        near = [row for row in (choice.row - 1, choice.row + 1) if 0 <= row < len(self._states)]
+        errors = [self.fit(choice._replace(row=row)).error for row in near]
+        return float(max((np.linalg.norm(e - self.fit(choice).error) for e in errors), default=0))
 
     def _after_gain(self, after: Floats, error: Floats) -> Floats:
         """What is left once one factor on all actions is allowed for, in tolerances."""
-        action, error = after[self._policy.action][self._judged], error[self._judged]
+        action = after[self._policy.action]
         left: Floats = np.abs(error - action * (action @ error) / (action @ action + 1e-12))
         return left / self._policy.tolerance
 
     def _try(self, choices: Iterable[Choice]) -> None:
         for choice in choices:
-            if self.best.exact:
+            if self._is_done:
                 return
             if (fit := self.fit(choice)).score < self.best.score:
                 self.best = fit
 
     def _polish(self) -> None:
-        self._try(self.best.choice._replace(goal=goal) for goal in range(len(self._goals)))
-        self._refine_phase()
-        for group in range(len(self.best.choice.rows) if self._groups else 0):
-            choice = self.best.choice
-            near = (choice.rows[group] + step for step in (-1, 1, -2, 2))
-            self._try(
-                choice._replace(rows=(*choice.rows[:group], row, *choice.rows[group + 1 :]))
-                for row in near
-                if row in self._rows
-            )
-        self._refine_phase()
+        """Change one thing at a time, for as long as that helps."""
+        for _ in range(3):
+            before = self.best
+            self._try(self.best.choice._replace(goal=goal) for goal in range(len(self._goals)))
+            self._refine_phase()
+            self._try(self._first_topic_moved(self.best.choice))
+            for i in range(len(self._groups)):
+                own = self.best.choice
+                shifted = ((*own.shifts[:i], shift, *own.shifts[i + 1 :]) for shift in SHIFTS)
+                self._try(own._replace(shifts=shifts) for shifts in shifted)
+            if self.best is before:
+                return
+
+    def _first_topic_moved(self, choice: Choice) -> Iterator[Choice]:
+        for step in SHIFTS[1:]:
+            if 0 <= choice.row + step < len(self._states):
+                shifts = tuple(shift - step for shift in choice.shifts)
+                yield choice._replace(row=choice.row + step, shifts=shifts)
+                yield choice._replace(row=choice.row + step)
 
     def _refine_phase(self) -> None:
         """Gauss-Newton steps, for as long as they help."""
         for _ in range(4 if self._policy.pace else 0):
-            if (best := self.best).exact:
+            if self._is_done:
                 return
+            best = self.best
             probe = self.fit(best.choice._replace(phase=best.choice.phase + PHASE_PROBE))
-            slope = (best.error - probe.error)[self._judged] / PHASE_PROBE
-            step = float(slope @ best.error[self._judged] / (slope @ slope + 1e-9))
-            self._try([best.choice._replace(phase=best.choice.phase + max(-0.6, min(step, 0.6)))])
+            slope = (best.error - probe.error) / PHASE_PROBE
+            # The second is the weighted median of what each action asks for, which one that is
+            # garbled cannot pull.
+            asked = best.error * slope / (slope * slope + 1e-12)
+            order = asked.argsort()
+            weights = np.abs(slope[order]).cumsum()
+            steps = (
+                slope @ best.error / (slope @ slope + 1e-9),
+                asked[order[weights.searchsorted(weights[-1] / 2)]],
+            )
+            phases = best.choice.phase + np.clip(steps, -0.6, 0.6)
+            self._try(best.choice._replace(phase=phase) for phase in phases.tolist())
             if self.best is best:
                 return

@@ -45,6 +45,7 @@ class Aligner:
         self.lacking = list(layout.required)  # Signals that no message has carried yet.
         #: State topics that are awaited and have not spoken yet.
         self.unheard = {i for i, source in enumerate(config.state) if source.body == "base"}
+        self.has_state = False
         self._sources = config.sources
         self._partial = {i for i, source in enumerate(config.state) if source.partial}
         self._layout = layout
@@ -94,6 +95,7 @@ class Aligner:
         if not sample.columns:
             return
         group = self._sources[sample.source].GROUP
+        self.has_state |= sample.source == self._lead_source
         if group == "state" and self._leads_with(sample):
             self._push_lead(sample)
         elif not self.timeline.started:

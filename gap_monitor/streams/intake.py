@@ -42,5 +42,7 @@ class Intake:
         if seen and (self.aligner.lacking or not self.aligner.timeline.started):
             wanted = ", ".join(self.aligner.lacking) or "watched joint"
             return f"no {wanted} on {topics}. Names there: {', '.join(seen)}"
+        if self.aligner.lacking and self.aligner.has_state:
+            return f"no {self.aligner.lacking[0]}; for only some joints, set state.partial"
         silent = [self.codecs[source].source.topic for source in sorted(self.aligner.unheard)]
         return f"no state on {', '.join(silent) or topics}"

@@ -116,7 +116,7 @@ def _is_simple(model: mujoco.MjModel, a: int) -> bool:
     )
 
 
-def _read(model: mujoco.MjModel, a: int) -> _Servo:
+def servo_of(model: mujoco.MjModel, a: int) -> _Servo:
     gear, gain = model.actuator_gear[a, 0], model.actuator_gainprm[a, 0]
     affine = model.actuator_biastype[a] == mujoco.mjtBias.mjBIAS_AFFINE
     kp, kd = -model.actuator_biasprm[a, 1:3] * gear**2 if affine else (0.0, 0.0)
@@ -140,7 +140,7 @@ class JointActuators:
     ) -> None:
         existing = actuators_by_joint(model)
         self._ids = ids = np.array([existing[joint][0] for joint in joints], np.int64)
-        servos = [_read(model, a) for a in ids]
+        servos = [servo_of(model, a) for a in ids]
         self.modes = tuple(
             _mode(settings, j) or s.mode for j, s in zip(joints, servos, strict=True)
         )

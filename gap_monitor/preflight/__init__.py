@@ -1,0 +1,1 @@
+"""``check``: whether a config fits the robot, its logs and its policy."""
