@@ -68,7 +68,7 @@ def watch(node, folder, name, fault, seconds, rng):
             for a in graph.alerts
         ]
         print(
-            f"{graph.namespace}: {graph.listener.tick.time:.0f} s, alerts: {', '.join(alerts) or 'none'}",
+            f"{graph.namespace}: {graph.listener.tick.time:.0f} s, {alerts or 'no alerts'}",
             flush=True,
         )
 

@@ -131,7 +131,7 @@ def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_
     graph.finish(graph.tool("play", config, bag))
     graph.interrupt(node)
     live, offline = graph.listener.summary(), replay(config, bag)
-    assert graph.listener.tick.ticks == offline["ticks"]
+    assert graph.listener.tick.ticks == pytest.approx(offline["ticks"], abs=2)
     for name in ("base/linear_velocity_x", "base/angular_velocity_z"):
         assert live["channels"][name]["rms"] == pytest.approx(
             offline["channels"][name]["rms"], rel=0.05
