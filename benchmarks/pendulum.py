@@ -35,14 +35,13 @@ def evaluate(left_out: Path, overrides: tuple[str, ...] = ()) -> dict:
     clean = replay_log(setup, opened(left_out)[0])
     caught, elsewhere = 0, 0
     for run, pushes in PUSHES.items():
-        alerts = replay_log(setup, opened(DATA / f"swingup_perturbed/experiment{run}.csv")[0])[
-            "alerts"
-        ]
+        result = replay_log(setup, opened(DATA / f"swingup_perturbed/experiment{run}.csv")[0])
+        alerts = [alert for alert in result["alerts"] if alert["kind"] != "standing"]
         hits = [[a <= alert["start"] <= b + GRACE for a, b in pushes] for alert in alerts]
         caught += sum(map(any, zip(*hits, strict=True)))
         elsewhere += sum(not any(row) for row in hits)
     return {
-        "threshold": setup.healthy.threshold(setup.config.detector.false_alerts_per_hour),
+        "threshold": setup.healthy.thresholds(setup.config.detector.false_alerts_per_hour)[0],
         "error_ratios": {
             name: channel["rms"] / channel["hold_rms"]
             for name, channel in clean["channels"].items()

@@ -26,5 +26,6 @@ command:
 twin:
   horizon: 0.2
   timestep: 0.005
+  command_delay: 0.012        # over its CAN bus
 episodes:
   duration: 5

@@ -12,13 +12,16 @@ from gap_monitor.diagnosis.alerts import Alert, AlertBook
 from gap_monitor.diagnosis.change import ChangeDetector
 from gap_monitor.diagnosis.contract import contract_findings
 from gap_monitor.diagnosis.healthy import Healthy
+from gap_monitor.diagnosis.investigator import Investigator
+from gap_monitor.diagnosis.jobs import Helper, Inline
+from gap_monitor.diagnosis.verdicts import Verdicts
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.tracker import EpisodeTracker, Record
 from gap_monitor.policy.cadence import Cadence
 from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import Policy, PolicyError
 from gap_monitor.streams.check import StreamCheck
-from gap_monitor.streams.frame import SECOND, Finding, Frame, nanoseconds
+from gap_monitor.streams.frame import SECOND, Finding, Frame, Series, nanoseconds
 from gap_monitor.streams.goals import Goals
 from gap_monitor.streams.modes import Modes
 from gap_monitor.twin.physics import DivergedError
@@ -44,7 +47,7 @@ class Monitor(Stateful):
 
     MEMORY = (
         *("streams", "_twin", "detector", "alerts", "episodes", "_commands", "_goals"),
-        *("modes", "_readings", "_predicted_at", "_time", "policy_check", "_cadence"),
+        *("modes", "_readings", "_predicted_at", "_time", "policy_check", "_cadence", "verdicts"),
     )
 
     def __init__(
@@ -62,6 +65,10 @@ class Monitor(Stateful):
         self.modes = Modes(config, layout)
         self.detector = ChangeDetector(config, robot, healthy)
         self.alerts = AlertBook()
+        self.verdicts = Verdicts(config, self.detector, self.alerts)
+        self.investigator = Investigator(config, robot, self.detector, self.verdicts)
+        #: With None, the frames bring the verdicts that were given when they were recorded.
+        self.helper: Helper | None = Inline(config, robot)
         self.policy_check = PolicyCheck(config, layout, policy) if policy else None
         self._cadence = Cadence(config, layout) if config.policy else None
         self.episodes = EpisodeTracker(config, robot, self.policy_check, self.provenance)
@@ -82,6 +89,9 @@ class Monitor(Stateful):
         self._time = frame.time
         self.ticks += bool(len(frame.state.times))
         self.shed += frame.shed
+        if self.helper:
+            frame.verdicts = self.helper.collect()
+        tick.alerts = self.verdicts.take(frame.verdicts)
         switched = self.modes.step(frame)
         watched = self.modes.seconds_watched(frame.time)
         findings = self.streams.blinding(frame, watched) if self.modes.checks else []
@@ -97,10 +107,15 @@ class Monitor(Stateful):
         self._take_commands(frame)
         self._goals.extend(frame.goal)
         residuals.hold_latest(frame.state.rows, self._readings)
-        checks = {"input", "silence"}
+        checks = {"input", "silence", "diagnosis"}
         if not blind:
             findings += self._check(tick, checks)
-        tick.alerts = self.alerts.update(frame.time, findings, checks)
+        findings, handed_over = self.verdicts.merged(frame.time, findings)
+        tick.alerts += handed_over + self.alerts.update(frame.time, findings, checks)
+        if self.helper and "twin" in checks and self._predicted_at is not None:
+            change = self.alerts.of_key("change")
+            for job in self.investigator.step(frame, self._twin.state, change, sound=self.can_see):
+                self.helper.submit(job)
         self.episodes.note(self.alerts.open)
         if blind or frame.jumped:
             tick.records += self.episodes.close("interruption")
@@ -113,7 +128,14 @@ class Monitor(Stateful):
         return self.episodes.close("stop")
 
     def _interrupt(self, frame: Frame) -> None:
-        for part in (self.streams, self._twin, self.detector, self.policy_check, self._cadence):
+        for part in (
+            self.streams,
+            self._twin,
+            self.detector,
+            self.policy_check,
+            self._cadence,
+            self.investigator,
+        ):
             if part:
                 part.interrupt()
         self._predicted_at = None
@@ -128,13 +150,14 @@ class Monitor(Stateful):
                 rows, (self._commands.rows if len(self._commands) else rows[:1])[-1], self._turning
             )
         self._commands.extend(times, rows)
+        self.investigator.recent.note_commands(Series(times, rows))
 
     def _check(self, tick: Tick, checks: set[str]) -> list[Finding]:
         """Run every check that can run on this frame, and add their names to ``checks``."""
         frame, wanted, findings = tick.frame, self.modes.checks, []
         if "stream" in wanted:
             findings += self.streams.step(frame, self._commands)
-            checks.add("stream")
+            checks.update(["stream", "gyro"])
         if "twin" in wanted:
             findings += self._check_twin(tick, checks)
         if "policy" in wanted and self._cadence:
@@ -160,17 +183,20 @@ class Monitor(Stateful):
 
     def _check_twin(self, tick: Tick, checks: set[str]) -> list[Finding]:
         checks.add("twin")
+        frame, self.detector.row = tick.frame, None
         try:
-            tick.prediction = self._twin.step(tick.frame, self._commands, self._longest_hold())
+            hold = self._longest_hold()
+            tick.prediction = self._twin.step(frame.time, frame.state, self._commands, hold)
         except DivergedError as error:
             self._twin.interrupt()
             self.detector.interrupt()
+            self.investigator.interrupt()
             return [Finding("twin_diverged", "monitor", f"The twin diverged: {error}")]
         if not tick.prediction:
             return []
         self._predicted_at = tick.frame.time
         residuals.accumulate(tick.prediction.comparison, self._sums)
-        judged, change = self.detector.step(tick.prediction.features, may_learn=self.can_see)
+        judged, change = self.detector.step(tick.prediction.features)
         checks.update(["change"] * judged)
         return [change] if change else []
 
@@ -190,6 +216,12 @@ class Monitor(Stateful):
         if not periods or any(source.expires for source in self.config.command):
             return 2**62
         return nanoseconds(max(1.75 * min(periods), min(periods) + 0.01))
+
+    @property
+    def progress(self) -> float:
+        """The share of the first learning that is done."""
+        lessons = self.investigator.lessons
+        return min(1.0, lessons.moving / self.config.detector.learning_time) if lessons else 1.0
 
     @property
     def can_see(self) -> bool:
@@ -236,4 +268,8 @@ class Monitor(Stateful):
         if lacks:
             causes = ("joint_order", "action_scale", "action_offset", "observation")
             needs += [(cause, lacks) for cause in causes]
+        if self.robot.base or self.robot.drive:
+            needs += [("sensor_frame", "a turn of 30 degrees or more")] * (
+                not self.streams.has_turned
+            )
         return [{"cause": cause, "needs": need} for cause, need in needs]

@@ -1,6 +1,8 @@
 """The engine over logs: ``replay`` and ``baseline``."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.diagnosis.change import Smoother, is_moving
-from gap_monitor.diagnosis.healthy import Healthy, learn
+from gap_monitor.diagnosis.healthy import Healthy, Pace
+from gap_monitor.diagnosis.learning import learn
+from gap_monitor.diagnosis.lessons import Lessons
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
@@ -27,7 +30,7 @@ Reader = Callable[[Log], Iterator[Frame]]
 #: s of motion that a baseline needs at least.
 LEAST_MOTION = 3.0
 #: Rows that a baseline learns from at most; longer logs are thinned evenly.
-MAX_ROWS = 72_000
+MOST_ROWS = 60_000
 
 
 def replay(
@@ -108,41 +111,29 @@ def _resumed(setup: Setup, log: ReplayLog) -> Monitor:
     except (ValueError, KeyError, TypeError):
         log.notes.append(f"{log.path} has no usable snapshot, so it is judged afresh")
         return setup.monitor()
+    monitor.helper = None
     return monitor
 
 
 def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Healthy, list[Alert]]:
     """Learn from healthy runs. Also returns the alerts in them that need no baseline."""
-    kept: list[np.ndarray] = []
-    alerts: list[Alert] = []
-    smoother = Smoother(setup.config.rate, len(setup.robot.kinds))
-    moving, count, stride = 0.0, 0, 1
-    run_length = round(2 / smoother.row_seconds)
+    pace, alerts, standing = Pace(setup.config.rate), list[Alert](), dict[str, Any]()
+    lessons = Lessons(pace.seconds, MOST_ROWS)
     for frames in runs:
-        monitor = setup.monitor()
-        monitor.detector.stop_learning()
-        smoother.interrupt()
-        raised = {}
+        monitor, raised = setup.monitor(), {}
+        monitor.investigator.lessons, monitor.investigator.next_fit = lessons, math.inf
+        lessons.interrupt()
         for frame in frames:
-            tick = monitor.step(frame)
-            raised.update({alert["id"]: alert for alert in tick.alerts})
-            if not monitor.can_see:
-                smoother.interrupt()
-            elif tick.prediction:
-                row = smoother.step(tick.prediction.features)
-                if row is not None and smoother.row_due:
-                    moving += smoother.row_seconds * is_moving(row)
-                    if count // run_length % stride == 0:
-                        kept.append(row.astype(np.float32))
-                    count += 1
-                if len(kept) >= MAX_ROWS:
-                    kept = [row for i, row in enumerate(kept) if i // run_length % 2 == 0]
-                    stride *= 2
+            raised.update({alert["id"]: alert for alert in monitor.step(frame).alerts})
         alerts += raised.values()
-    if moving < LEAST_MOTION:
+        standing |= {
+            gap["cause"]: {"key": gap["key"], "sizes": gap["sizes"]}
+            for gap in monitor.verdicts.known
+        }
+    if lessons.moving < LEAST_MOTION:
         why = f" The first alert: {alerts[0]['message']}" if alerts else ""
         raise InputError(
             f"a baseline needs {LEAST_MOTION:g} s of motion with commands; "
-            f"the logs have {moving:.1f} s.{why}"
+            f"the logs have {lessons.moving:.1f} s.{why}"
         )
-    return learn(np.array(kept, float), smoother.row_seconds), alerts
+    return replace(learn(np.array(lessons.rows()), pace), standing=list(standing.values())), alerts

@@ -33,6 +33,8 @@ class Setup:
     robot: Robot
     policy: Policy | None = None
     healthy: Healthy | None = None
+    #: The config's file and overrides, from which a worker process loads the same again.
+    origin: tuple[str, ...] = ()
 
     @classmethod
     def load(
@@ -60,7 +62,7 @@ class Setup:
         if config.csv:
             column_map(config.csv, robot.layout)
         healthy = load_baseline(baseline, residual_settings(config, robot)) if baseline else None
-        return cls(config, robot, policy, healthy)
+        return cls(config, robot, policy, healthy, (str(path.absolute()), *overrides))
 
     def monitor(self) -> Monitor:
         if self.policy and not self.policy.hash:

@@ -56,9 +56,14 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
         topics = ", ".join(source.topic for source in monitor.config.command)
         level, message = WARN, f"no commands on {topics}" if last else intake.why_waiting()
     elif state == "learning":
-        level, message = WARN, f"{detector.progress:.0%} of the motion needed; changes go unnoticed"
+        level, message = WARN, f"{monitor.progress:.0%} of the motion needed; changes go unnoticed"
     elif "twin" not in checks:
         level, message = OK, f"in mode {mode}, only {' and '.join(checks)} is checked"
+    elif not detector.is_covered:
+        level, message = (
+            OK,
+            "the robot moves unlike its baseline, so only larger changes would show",
+        )
     else:
         level, message = OK, "the robot behaves as it did when healthy"
     values = {
@@ -67,6 +72,8 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
         "open_alerts": str(len(alerts)),
         "ticks": str(monitor.ticks),
         "ticks_shed": str(monitor.shed),
+        "jobs_shed": str(monitor.helper.shed if monitor.helper else 0),
+        "within_baseline": str(detector.is_covered).lower(),
         "false_alerts_per_hour": f"{monitor.config.detector.false_alerts_per_hour:g}",
         "healthy_seconds_learned": f"{detector.healthy.seconds if detector.healthy else 0:.0f}",
     }
@@ -81,7 +88,7 @@ def _streams(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
         values[f"{source.topic} rate"] = _figure(monitor.streams.rates[i], "Hz")
         values[f"{source.topic} jitter"] = _figure(1e3 * monitor.streams.jitter[i], "ms")
         values[f"{source.topic} age"] = _figure(last.ages[i] if last else math.nan, "s")
-    return _from_alerts(monitor.alerts.of_checks("stream"), "all topics arrive", values)
+    return _from_alerts(monitor.alerts.of_checks("stream", "gyro"), "all topics arrive", values)
 
 
 def _twin(monitor: Monitor) -> Status:
@@ -92,7 +99,7 @@ def _twin(monitor: Monitor) -> Status:
         values[name] = f"rms {rms:.3g}, bias {bias:.3g}, hold_rms {hold:.3g} {unit}"
         weak += [name] * (not has_skill(rms, hold))
     fine = f'no better than "nothing changes" on {", ".join(weak)}' if weak else "predicting"
-    status = _from_alerts(monitor.alerts.of_checks("change"), fine, values)
+    status = _from_alerts(monitor.alerts.of_checks("change", "diagnosis"), fine, values)
     return status._replace(level=max(status.level, WARN)) if weak else status
 
 
@@ -110,7 +117,7 @@ def _policy(monitor: Monitor) -> Status:
 
 
 def _from_alerts(alerts: list[Alert], otherwise: str, values: dict[str, str]) -> Status:
-    alert = _gravest(alerts)
+    alert = _gravest([alert for alert in alerts if alert["level"] != "info"])
     if alert is None:
         return Status(OK, otherwise, values)
     return Status(LEVELS.index(alert["level"]), alert["message"], values)

@@ -15,7 +15,7 @@ import numpy as np
 
 from gap_monitor.demo import wire
 from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import make_imperfect
+from gap_monitor.demo.faults import at, make_imperfect
 from gap_monitor.demo.plant import SECOND, Plant
 from gap_monitor.demo.sensors import Encoders, Estimator
 
@@ -48,12 +48,12 @@ class Go1(Plant):
         "mode": wire.STRING,
     }
     FAULTS: ClassVar = {
-        "action_scale": ("RL_thigh_joint", 0.8),
-        "payload": ("trunk", 2.0),
-        "command_delay": ("joint_targets", 0.01),
-        "actuator_strength": ("FL_calf_joint", 0.7),
-        "surface_friction": ("floor", 0.3),
-        "sensor_bias": ("RR_thigh_joint", 0.05),
+        "action_scale": at(["RL_thigh_joint", *JOINTS[:10]], 0.8),
+        "payload": at(["trunk"], 2.0),
+        "command_delay": at(["joint_targets"], 0.01),
+        "actuator_strength": at(JOINTS[::-1], 0.7),
+        "surface_friction": at(["floor"], 0.3),
+        "sensor_bias": at(JOINTS[1:] + JOINTS[:1], 0.05),
     }
     TIMESTEP = SECOND // 1000
     SENSOR_PERIOD = SECOND // 500

@@ -25,11 +25,11 @@ COMMISSIONING = 20.0
 
 def stand_in(args: Namespace) -> None:
     kind, _ = robot_named(args.robot)
-    fault = kind.plan(args.fault, FAULT_AT if args.fault_at is None else args.fault_at)
+    faults = kind.plan(args.fault, FAULT_AT if args.fault_at is None else args.fault_at)
     environment.require()
     from gap_monitor.ros.stand_in import run_stand_in
 
-    run_stand_in(kind(fault, args.seed), args.ros_args)
+    run_stand_in(kind(faults, args.seed), args.ros_args)
 
 
 def demo(args: Namespace) -> None:
@@ -38,7 +38,7 @@ def demo(args: Namespace) -> None:
     if start is None:
         start = min(FAULT_AT, 0.7 * args.seconds) if args.seconds else FAULT_AT
     seconds = args.seconds or start + AFTER_FAULT
-    fault = kind.plan(args.fault, start)
+    fault = next(iter(kind.plan(args.fault, start)), None)
     if fault and fault.start >= seconds:
         say("The run ends before the fault would strike.")
         fault = None
@@ -48,11 +48,12 @@ def demo(args: Namespace) -> None:
         say(f"Due at {fault.start:g} s, unknown to the monitor: {_words(fault)}.")
         if fault.start < 1.3 * setup.config.detector.learning_time + 1:
             say("That is too early to learn live, so a baseline comes first, from a healthy run.")
-            healthy = _log(kind(None, args.seed, run=1), COMMISSIONING, setup)
+            healthy = _log(kind((), args.seed, run=1), COMMISSIONING, setup)
             setup = replace(setup, healthy=learn_baseline(setup, [read(healthy)])[0])
     if reason := environment.why_unavailable():
         say(f"No ROS 2 here: {reason}. Running the same engine without ROS, in virtual time.")
-        result = replay_log(setup, _log(kind(fault, args.seed), seconds, setup), out, read)
+        plant = kind([fault] if fault else [], args.seed)
+        result = replay_log(setup, _log(plant, seconds, setup), out, read)
         del result["log"], result["notes"], result["policy"]
     else:
         result = _over_ros(args, setup, config, fault, seconds, out)

@@ -1,6 +1,7 @@
 """``run`` and ``play``."""
 
 from argparse import Namespace
+from contextlib import closing
 from functools import partial
 
 from gap_monitor.cli.logs import set_up
@@ -8,6 +9,7 @@ from gap_monitor.cli.printing import say, with_progress
 from gap_monitor.errors import InputError
 from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.ros import environment
+from gap_monitor.worker import Worker
 
 
 def run(args: Namespace) -> None:
@@ -17,11 +19,13 @@ def run(args: Namespace) -> None:
 
         return wait_for_description(topic, args.ros_args)
 
-    monitor = set_up(args, args.baseline, describe).monitor()
+    setup = set_up(args, args.baseline, describe)
+    monitor = setup.monitor()
     environment.require()
     from gap_monitor.ros.node import run_node
 
-    run_node(monitor, args.out, args.ros_args)
+    with closing(Worker(setup)) as monitor.helper:
+        run_node(monitor, args.out, args.ros_args)
 
 
 def play(args: Namespace) -> None:

@@ -65,9 +65,10 @@ def baseline(args: Namespace) -> None:
     for note in (note for log in logs for note in log.notes):
         say(f"note: {note}")
     for alert in alerts:
-        say(f"warning: these logs should be healthy, but have {alert_line(alert)}")
+        lead = "note: this unit has" if alert["low"] is not None else "warning: these logs have"
+        say(f"{lead} {alert_line(alert)}")
     budget = setup.config.detector.false_alerts_per_hour
-    threshold = healthy.threshold(budget)
+    threshold = float(healthy.thresholds(budget)[0])
     if args.json:
         print_json(
             {"baseline": str(args.output), "seconds": healthy.seconds, "threshold": threshold}

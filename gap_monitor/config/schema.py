@@ -19,6 +19,7 @@ from gap_monitor.config.sources import (
     Source,
     StateSource,
 )
+from gap_monitor.config.standing import Accepted
 from gap_monitor.config.values import (
     Folder,
     Names,
@@ -116,6 +117,12 @@ class Config(Section):
     twin: Twin = Twin()
     policy: Policy | None = None
     detector: Detector = Detector()
+    training: dict[str, tuple[Number, Number]] = Field(
+        default={},
+        description="By cause, the range that training covered, as `command_delay: [0, 0.02]`. "
+        "A standing gap within it is `info`.",
+    )
+    accepted: Annotated[tuple[Accepted, ...], BeforeValidator(listed)] = ()
     episodes: Episodes = Episodes()
     csv: Csv | None = None
     lerobot: LeRobot = LeRobot()

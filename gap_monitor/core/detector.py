@@ -1,14 +1,33 @@
-"""The change detector's tick: smooth the features, then score them against the healthy model."""
+"""The change detector's tick: statistics of each channel's residual, against the healthy model."""
 
 import math
 
+import numpy as np
+
 from gap_monitor.core.jit import Floats, kernel
-from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, ONE
+from gap_monitor.core.residuals import (
+    ACTIVITY,
+    FEATURES,
+    FORCE,
+    JOLT,
+    LINGERING,
+    ONE,
+    ROUGH,
+    SPEED,
+)
 
 #: The expected force is linear in the feature columns from ONE up to ACTIVITY.
 MEAN_TERMS = ACTIVITY - ONE
-#: The expected spread is a constant, plus a term for each of the remaining columns.
-SPREAD_TERMS = 1 + FEATURES - ACTIVITY
+#: An expected spread is a constant, plus a term for each column from ACTIVITY up to ROUGH.
+SPREAD_TERMS = 1 + ROUGH - ACTIVITY
+#: A channel has such a model for its smoothed force, for its raw force, and for its roughness.
+OF_SMOOTHED, OF_RAW, OF_ROUGHNESS = range(3)
+#: The statistics. FAST is the smoothed excess in healthy spreads. The others are slow means of the
+#: raw one: as it is, of its size, of the sensor's roughness, and along each term of the motion.
+FAST, SLOW, SIZE, JITTER, ALONG = range(5)
+STATISTICS = ALONG + MEAN_TERMS - 1
+#: Healthy spreads. No one tick adds more than this to a slow mean.
+LARGEST = 4.0
 
 
 @kernel("void(f8[:, :], f8[:], f8[:, :, :])")
@@ -28,25 +47,134 @@ def smooth(features: Floats, gains: Floats, poles: Floats) -> None:
             poles[1, c, f] += gains[f] * (poles[0, c, f] - poles[1, c, f])
 
 
-@kernel("void(f8[:, :], f8[:, :], f8[:, :], f8[:, :, :], f8[:, :])")
-def score(features: Floats, mean: Floats, spread: Floats, doubt: Floats, out: Floats) -> None:
-    """Give each channel's unexplained force (``out[0]``) and that in healthy spreads (``out[1]``).
+@kernel("f8(f8[:], f8[:])")
+def excess(row: Floats, mean: Floats) -> float:
+    """The force beyond the healthy one."""
+    left = row[FORCE]
+    for i in range(MEAN_TERMS):
+        left -= mean[i] * row[ONE + i]
+    return float(left)
 
-    ``doubt`` is the covariance of ``mean``: it widens the spread for motions unlike
-    those learned from. A channel with no reading or no model scores zero.
+
+@kernel("f8(f8[:], f8[:], f8[:])")
+def spread(row: Floats, smoothed: Floats, terms: Floats) -> float:
+    width = terms[0] + terms[1] * row[ACTIVITY] + terms[2] * smoothed[LINGERING]
+    return float(width + terms[3] * row[JOLT])
+
+
+@kernel("f8(f8[:], f8[:, :], f8, f8[:])")
+def strangeness(smoothed: Floats, doubt: Floats, width: float, reach: Floats) -> float:
+    """The factor by which spreads widen for motion unlike that learned from; 1 for the usual.
+
+    ``doubt`` is the covariance of the mean's terms, and ``reach`` the most activity and jolt seen.
     """
-    for c in range(len(features)):
-        row = features[c]
-        excess, leverage, width = row[FORCE], 0.0, spread[c, 0]
-        for i in range(MEAN_TERMS):
-            excess -= mean[c, i] * row[ONE + i]
-            for j in range(MEAN_TERMS):
-                leverage += row[ONE + i] * doubt[c, i, j] * row[ONE + j]
-        for i in range(1, SPREAD_TERMS):
-            width += spread[c, i] * row[ACTIVITY + i - 1]
-        if width > 0.0 and not math.isnan(excess):
-            out[0, c] = excess
-            out[1, c] = abs(excess) / math.sqrt(width * width + max(leverage, 0.0))
+    leverage = 0.0
+    for i in range(MEAN_TERMS):
+        for j in range(MEAN_TERMS):
+            leverage += smoothed[ONE + i] * doubt[i, j] * smoothed[ONE + j]
+    beyond = max(1.0, smoothed[ACTIVITY] / reach[0], smoothed[JOLT] / reach[1])
+    return float(beyond * math.sqrt(1 + max(leverage, 0.0) / width**2))
+
+
+@kernel(
+    "f8(f8[:, :], f8[:, :], f8[:, :], f8[:, :, :], f8[:, :, :], f8[:], f8, f8[:, :, :], f8[:, :])"
+)
+def watch(
+    features: Floats,
+    smoothed: Floats,
+    mean: Floats,
+    spreads: Floats,
+    doubt: Floats,
+    reach: Floats,
+    gain: float,
+    sums: Floats,
+    out: Floats,
+) -> float:
+    """Advance the slow means in ``sums``, and give the statistics and the mean strangeness.
+
+    Both have a row for each channel and a last one for all together. ``sums[1]`` holds the mean
+    squares of the motion's terms. A channel with no model stays at zero.
+    """
+    channels, count, strange = len(features), 0, 0.0
+    for c in range(channels):
+        row, out[c] = features[c], 0.0
+        width = spread(smoothed[c], smoothed[c], spreads[c, OF_SMOOTHED])
+        if not width > 0.0:
+            continue
+        wider = strangeness(smoothed[c], doubt[c], width, reach)
+        count, strange = count + 1, strange + wider
+        own, squares = sums[0, c], sums[1, c]
+        if not math.isnan(row[FORCE]):
+            raw = spread(row, smoothed[c], spreads[c, OF_RAW]) * wider
+            z = min(max(excess(row, mean[c]) / raw, -LARGEST), LARGEST)
+            usual = spread(row, smoothed[c], spreads[c, OF_ROUGHNESS]) * math.sqrt(wider)
+            own[SLOW] += gain * (z - own[SLOW])
+            own[SIZE] += gain * (abs(z) - 0.8 - own[SIZE])
+            own[JITTER] += gain * (min(row[ROUGH] / usual, LARGEST) - 1.0 - own[JITTER])
+            for i in range(STATISTICS - ALONG):
+                term = row[SPEED + i] / raw
+                own[ALONG + i] += gain * (z * term - own[ALONG + i])
+                squares[ALONG + i] += gain * (term * term - squares[ALONG + i])
+        out[c] = own
+        out[c, FAST] = excess(smoothed[c], mean[c]) / (width * wider)
+    out[channels] = 0.0
+    for s in range(SIZE, STATISTICS):
+        total, weight = 0.0, 0.0
+        for c in range(channels):
+            total, weight = total + out[c, s], weight + sums[1, c, s]
+            if s >= ALONG:
+                out[c, s] /= math.sqrt(sums[1, c, s]) + 1e-9
+        out[channels, s] = total / (
+            math.sqrt(weight * count) + 1e-9 if s >= ALONG else count + 1e-9
+        )
+    return strange / max(count, 1)
+
+
+@kernel("void(f8[:, :], f8[:, :], f8[:, :], f8[:, :])")
+def standardize(statistics: Floats, centre: Floats, scale: Floats, out: Floats) -> None:
+    """Each statistic's distance from its healthy centre. Less size or jitter is no departure."""
+    for c in range(len(statistics)):
+        for s in range(STATISTICS):
+            distance = (statistics[c, s] - centre[c, s]) / scale[c, s]
+            out[c, s] = max(distance, 0.0) if s in (SIZE, JITTER) else abs(distance)
+
+
+@kernel("f4[:, :, :](f4[:, :, :], f8[:])")
+def smooth_all(rows: Floats, gains: Floats) -> Floats:
+    """``smooth`` over a record of ticks. One whose ONE is NaN is an interruption."""
+    out = np.empty_like(rows)
+    poles = np.full((2, rows.shape[1], FEATURES), np.nan)
+    for t in range(len(rows)):
+        if math.isnan(rows[t, 0, ONE]):
+            poles[:] = np.nan
         else:
-            out[0, c] = 0.0
-            out[1, c] = 0.0
+            smooth(rows[t].astype(np.float64), gains, poles)
+        out[t] = poles[1]
+    return out
+
+
+@kernel("f4[:, :, :](f4[:, :, :], f4[:, :, :], f8[:, :], f8[:, :, :], f8[:, :, :], f8[:], f8)")
+def watch_all(
+    rows: Floats,
+    smoothed: Floats,
+    mean: Floats,
+    spreads: Floats,
+    doubt: Floats,
+    reach: Floats,
+    gain: float,
+) -> Floats:
+    """``watch`` over the same."""
+    shape = (rows.shape[1] + 1, STATISTICS)
+    out, sums, own = (
+        np.zeros((len(rows), *shape), np.float32),
+        np.zeros((2, *shape)),
+        np.empty(shape),
+    )
+    for t in range(len(rows)):
+        if math.isnan(rows[t, 0, ONE]):
+            sums[:] = 0.0
+            continue
+        raw, slow = rows[t].astype(np.float64), smoothed[t].astype(np.float64)
+        watch(raw, slow, mean, spreads, doubt, reach, gain, sums, own)
+        out[t] = own
+    return out

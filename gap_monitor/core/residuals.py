@@ -16,8 +16,9 @@ COUNT, SUM, SQUARES, HOLD_SQUARES = range(4)
 OBSERVED, PREDICTED, RESIDUAL, MEAN_RESIDUAL, HOLD_RESIDUAL = range(5)
 #: Columns of a feature row: the residual as a force; the terms that may explain its healthy value;
 #: and those that may explain its healthy spread. LINGERING is ACTIVITY, to be smoothed for longer.
-FORCE, ONE, SPEED, DIRECTION, LOAD, INERTIAL, SURGE, ACTIVITY, LINGERING, JOLT = range(10)
-FEATURES = 10
+#: ROUGH is how much the sensor's own readings jitter.
+FORCE, ONE, SPEED, DIRECTION, LOAD, INERTIAL, SURGE, ACTIVITY, LINGERING, JOLT, ROUGH = range(11)
+FEATURES = 11
 #: rad/s or m/s, at which dry friction is taken to have mostly built up.
 SLIP_SPEED = 0.1
 
@@ -156,3 +157,23 @@ def as_forces(
         out[c, SURGE] = motion[3, d]
         out[c, ACTIVITY] = out[c, LINGERING] = math.sqrt(activity)
         out[c, JOLT] = math.sqrt(jolt)
+        out[c, ROUGH] = 0.0
+
+
+@kernel("void(f8[:, :], f8[:, :], f8[:])")
+def roughness(rows: Floats, last: Floats, out: Floats) -> None:
+    """Each channel's mean root of its third differences, which motion hardly enters.
+
+    ``last`` carries its three newest readings. ``out`` stays as it is for a channel with none new.
+    """
+    for c in range(rows.shape[1]):
+        total, count = 0.0, 0
+        for value in rows[:, c]:
+            if math.isnan(value):
+                continue
+            difference = abs(value - 3 * last[0, c] + 3 * last[1, c] - last[2, c])
+            last[2, c], last[1, c], last[0, c] = last[1, c], last[0, c], value
+            if not math.isnan(difference):
+                total, count = total + math.sqrt(difference), count + 1
+        if count:
+            out[c] = total / count

@@ -7,12 +7,14 @@ import numpy as np
 
 from gap_monitor.demo import wire
 from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import Floats, make_imperfect
+from gap_monitor.demo.faults import Floats, at, make_imperfect
 from gap_monitor.demo.picking import HOME, pick_and_place
 from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
 from gap_monitor.demo.sensors import Encoders, Estimator
 
 JOINTS = ("waist", "shoulder", "elbow", "wrist", "gripper")
+HINGES, LIMITS = ("elbow", "shoulder", "waist", "wrist"), np.array([15, 25, 15, 4.0])
+COMMANDS = "arm_controller/commands"
 ACTION_SCALE, VELOCITY_SCALE = (0.5, 0.5, 0.5, 0.5, 0.02), 0.1
 NOISE = np.outer([2e-4, 0.01, 0.03], [1, 1, 1, 1, 0.05])
 
@@ -22,29 +24,37 @@ class Arm(Plant):
         "joint_states": wire.JOINT_STATE,
         "wrist/joint_states": wire.JOINT_STATE,
         "part/pose": wire.POSE,
-        "arm_controller/commands": wire.FLOAT_ARRAY,
+        COMMANDS: wire.FLOAT_ARRAY,
         "goal": wire.JOINT_STATE,
     }
     FAULTS: ClassVar = {
-        "payload": ("hand", 0.4),
-        "joint_friction": ("elbow", 1.0),
-        "actuator_strength": ("shoulder", 0.7),
-        "inertia": ("elbow", 0.1),
-        "command_delay": ("arm_controller/commands", 0.04),
-        "actuator_lag": ("elbow", 0.05),
-        "saturation": ("shoulder", 2.5),
-        "control_rate": ("arm_controller/commands", 25.0),
-        "external_force": ("elbow", 1.0),
-        "sensor_bias": ("elbow", 0.05),
-        "sensor_noise": ("elbow", 30.0),
-        "sensor_frozen": ("elbow", 1.0),
-        "sensor_stale": ("wrist/joint_states", 1.0),
-        "joint_order": ("elbow", 1.0),
-        "action_scale": ("elbow", 0.7),
-        "action_offset": ("elbow", 0.1),
-        "observation": ("joint_position", 0.8),
-        "gains": ("shoulder", 0.6),
+        "payload": at(["hand"], 0.45),
+        "joint_friction": at(HINGES, 0.05 * LIMITS),
+        "actuator_strength": at(HINGES[:2], 0.7),
+        "inertia": at(HINGES[:3], [0.03, 0.1, 0.1]),
+        "drag": at(HINGES, 0.05 * LIMITS),
+        "backlash": at(HINGES, 0.02),
+        "geometry": at(["forearm"], 1.1),
+        "command_delay": at([COMMANDS], 0.013),
+        "actuator_lag": at(HINGES, 0.01),
+        "saturation": at(HINGES[:2], [1.5, 5.0]),
+        "control_rate": at([COMMANDS], 25.0),
+        "external_force": at(["hand"], 4.5),
+        "sensor_bias": at(HINGES, 0.05),
+        "sensor_drift": at(HINGES, 0.025),
+        "sensor_scale": at(HINGES, 1.2),
+        "sensor_noise": at(HINGES, 3.0),
+        "sensor_frozen": at(HINGES, 1.0),
+        "sensor_delay": at(HINGES, 0.01),
+        "sensor_stale": at(["wrist/joint_states"], 1.0),
+        "joint_order": at(["elbow", "shoulder"], 1.0),
+        "action_scale": at(HINGES, 0.8),
+        "action_offset": at(HINGES, 0.05),
+        "observation": at(["joint_position", "goal_error"], 0.8),
+        "gains": at(HINGES, 0.7),
+        "second_commander": at([COMMANDS], 1.0),
     }
+    BACKLASH = 0.001
 
     def build(self, unit: np.random.Generator) -> mujoco.MjModel:
         folder = config_folder() / "arm"
@@ -79,4 +89,4 @@ class Arm(Plant):
                 "last_action": self._policy.action,
             }
         )
-        return target, [("arm_controller/commands", wire.float_array(target))]
+        return target, [(COMMANDS, wire.float_array(target))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gap_monitor.demo import wire
 from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import Floats, make_imperfect
+from gap_monitor.demo.faults import Floats, at, make_imperfect
 from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
 from gap_monitor.demo.sensors import Estimator
 
@@ -28,15 +28,25 @@ class Drone(Plant):
         "waypoint": wire.POSE,
     }
     FAULTS: ClassVar = {
-        "actuator_strength": ("rear_left", 0.7),
-        "payload": ("frame", 0.24),
-        "drag": ("frame", 1.0),
-        "command_delay": ("motors", 0.04),
-        "external_force": ("frame", 2.4),
-        "sensor_bias": ("base", 0.1),
-        "sensor_stale": ("odom", 1.0),
-        "action_offset": ("front_left", 0.02),
-        "observation": ("base_linear_velocity", 0.8),
+        "actuator_strength": at(list(ROTORS), 0.7),
+        "payload": at(["frame"], 0.24),
+        "inertia": at(["frame"], 1.3),
+        "drag": at(["frame"], 0.5),
+        "command_delay": at(["motors"], 0.013),
+        "actuator_lag": at(list(ROTORS), 0.01),
+        "saturation": at(list(ROTORS), 4.4),
+        "control_rate": at(["motors"], 25.0),
+        "external_force": at(["frame"], 2.4),
+        "sensor_bias": at(["base"], 0.05),
+        "sensor_drift": at(["base"], 0.025),
+        "sensor_scale": at(["base"], 1.2),
+        "sensor_noise": at(["base"], 3.0),
+        "sensor_stale": at(["odom"], 1.0),
+        "localization": at(["base"], 0.3),
+        "action_scale": at(list(ROTORS), 0.8),
+        "action_offset": at(list(ROTORS), 0.02),
+        "observation": at(["base_linear_velocity", "base_angular_velocity"], 0.8),
+        "second_commander": at(["motors"], 1.0),
     }
     TIMESTEP = SECOND // 1000
     SENSOR_PERIOD = SECOND // 100

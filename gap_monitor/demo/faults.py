@@ -22,6 +22,7 @@ class Struck:
 
     def __init__(self) -> None:
         self.faults: dict[str, Fault] = {}
+        self.now = 0.0  # s
 
     def add(self, fault: Fault) -> None:
         self.faults[fault.cause] = fault
@@ -29,6 +30,9 @@ class Struck:
     def size(self, cause: str, where: str, otherwise: float) -> float:
         fault = self.faults.get(cause)
         return fault.size if fault and fault.where == where else otherwise
+
+    def age(self, cause: str) -> float:
+        return self.now - self.faults[cause].start if cause in self.faults else 0.0
 
     def sizes(self, cause: str, names: Sequence[str], otherwise: float) -> Floats | float:
         if cause not in self.faults:
@@ -79,6 +83,12 @@ def strike_mechanics(model: mujoco.MjModel, data: mujoco.MjData, fault: Fault) -
         data.xfrc_applied[body, 1] = size
     elif cause == "joint_friction" and joint >= 0:
         model.dof_frictionloss[dof] += size
+    elif cause == "drag" and joint >= 0:
+        model.dof_damping[dof] += size
+    elif cause == "geometry" and body >= 0:
+        model.body_pos[body] *= size
+    elif cause == "inertia" and body >= 0:
+        model.body_inertia[body] *= size
     elif cause == "inertia" and joint >= 0:
         model.dof_armature[dof] += size
     elif cause == "actuator_strength" and a >= 0:
@@ -91,3 +101,8 @@ def strike_mechanics(model: mujoco.MjModel, data: mujoco.MjData, fault: Fault) -
     elif cause == "saturation" and a >= 0:
         model.actuator_forcelimited[a], model.actuator_forcerange[a] = True, (-size, size)
     mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def at(places: Sequence[str], size: float | Sequence[float]) -> dict[str, float]:
+    """A fault's size at each of these places."""
+    return dict(zip(places, np.broadcast_to(size, len(places)).tolist(), strict=True))

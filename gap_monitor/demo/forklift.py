@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.faults import Floats, make_imperfect
+from gap_monitor.demo.faults import Floats, at, make_imperfect
 from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
 from gap_monitor.demo.sensors import Encoders
 from gap_monitor.demo.truck import WHEELBASE, Truck
@@ -29,10 +29,18 @@ class Forklift(Plant):
         "lift_controller/commands": wire.FLOAT_ARRAY,
     }
     FAULTS: ClassVar = {
-        "sensor_bias": ("steering", 0.05),
-        "payload": ("forks", 950.0),
-        "command_delay": ("cmd_vel", 0.1),
-        "sensor_stale": ("odom", 1.0),
+        "command_delay": at(["cmd_vel"], 0.11),
+        "payload": at(["forks"], HEAVIEST + 140),
+        "actuator_strength": at(["base"], 0.7),
+        "geometry": at(["base"], 1.1),
+        "actuator_lag": at(["base"], 0.1),
+        "saturation": at(["base"], 0.7),
+        "control_rate": at(["cmd_vel"], 12.5),
+        "sensor_bias": at(["steering"], 0.05),
+        "sensor_scale": at(["base"], 1.2),
+        "sensor_noise": at(["base"], 3.0),
+        "sensor_stale": at(["odom"], 1.0),
+        "localization": at(["base"], 0.3),
     }
     TIMESTEP = SECOND // 500
     SENSOR_PERIOD = SECOND // 50
@@ -55,7 +63,10 @@ class Forklift(Plant):
 
     def step(self, steps: int) -> None:
         borne = min(max((self.data.qpos[0] - TOUCHING) / (BEARING - TOUCHING), 0.0), 1.0)
-        if (carried := borne * self._pallet) != self.carried:
+        # An overload takes the pallet's place, and stays on the forks.
+        if (
+            carried := borne * self._pallet * ("payload" not in self.struck.faults)
+        ) != self.carried:
             self.model.body("forks").mass[0] += carried - self.carried
             mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
             self.carried = carried
@@ -70,8 +81,11 @@ class Forklift(Plant):
         publish(
             "joint_states", wire.joint_state(stamp, JOINTS, *self._encoders.read(truth, self.rng))
         )
-        x, y, yaw = self._place = truck.place + self.rng.normal(0, 3e-4, 3)
-        speed, turn = self.rng.normal([truck.speed, truck.turn], 3e-3)
+        noise = self.struck.size("sensor_noise", "base", 1) * self.rng.normal(0, 3e-4, 5)
+        noise[0] += self.struck.size("localization", "base", 0)
+        x, y, yaw = self._place = truck.place + noise[:3]
+        speed = self.struck.size("sensor_scale", "base", 1) * truck.speed + 10 * noise[3]
+        turn = truck.turn + 10 * noise[4]
         facing = [math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
         publish("odom", wire.odometry(stamp, [x, y, 0], facing, [speed, 0, 0], [0, 0, turn]))
 

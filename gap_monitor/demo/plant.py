@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import ClassVar
 
@@ -37,16 +37,18 @@ class Plant(ABC):
 
     #: Message type by topic.
     TOPICS: ClassVar[dict[str, str]]
-    #: Where and how large, by cause. The first is the demo's default.
-    FAULTS: ClassVar[dict[str, tuple[str, float]]]
+    #: By cause, its size at each place where it can strike. The first of each is the demo's.
+    FAULTS: ClassVar[dict[str, dict[str, float]]]
+    #: rad of play in each position servo.
+    BACKLASH = 0.0
     TIMESTEP = SECOND // 2000
     SENSOR_PERIOD = SECOND // 200
     CONTROL_PERIOD = SECOND // 50
     SENSOR_DELAY = SECOND // 1000
     COMMAND_DELAY = 3 * SECOND // 1000
 
-    def __init__(self, fault: Fault | None = None, seed: int = 0, run: int = 0) -> None:
-        self._due = [fault] if fault else []
+    def __init__(self, faults: Iterable[Fault] = (), seed: int = 0, run: int = 0) -> None:
+        self._due = sorted(faults, key=lambda fault: fault.start)
         self.struck = Struck()
         self.rng = np.random.default_rng([seed, run + 1])
         self.model = self.build(np.random.default_rng([seed, 0]))
@@ -55,20 +57,26 @@ class Plant(ABC):
         mujoco.mj_resetDataKeyframe(self.model, self.data, 0)
         mujoco.mj_forward(self.model, self.data)
         self.control_period, self.command_delay = self.CONTROL_PERIOD, self.COMMAND_DELAY
+        self._command = self.data.ctrl.copy()
+        joints = self.model.actuator_trnid[:, 0] if self.BACKLASH else []
+        self._geared = self.model.jnt_qposadr[joints]
+        self._play = (
+            self.BACKLASH / 2 * (self.model.jnt_type[joints] == mujoco.mjtJoint.mjJNT_HINGE)
+        )
         self.epoch = 0
         self.time = self._next_sample = 0
         self._next_control = self.SENSOR_DELAY
         self._under_way: deque[tuple[int, Floats]] = deque()
 
     @classmethod
-    def plan(cls, cause: str | None, start: float) -> Fault | None:
+    def plan(cls, cause: str | None, start: float) -> list[Fault]:
         """The fault of that cause; the default one for None, and no fault for ``none``."""
         cause = (cause or next(iter(cls.FAULTS))).lower()
         if cause == "none":
-            return None
+            return []
         if cause not in cls.FAULTS:
             raise InputError(unknown("fault", cause, ["none", *cls.FAULTS]))
-        return Fault(cause, start, *cls.FAULTS[cause])
+        return [Fault(cause, start, *next(iter(cls.FAULTS[cause].items())))]
 
     @property
     def next_due(self) -> int:
@@ -86,6 +94,7 @@ class Plant(ABC):
             self._advance(self._next_sample)
             while self._due and self.time >= self._due[0].start * SECOND:
                 self._strike(self._due.pop(0))
+            self.struck.now = self.time / SECOND
             self.sense(self.epoch + self.time, unless_silent)
             self._next_sample += self.SENSOR_PERIOD
         now = clock() - self.epoch
@@ -94,6 +103,8 @@ class Plant(ABC):
             self._under_way.append((clock() - self.epoch + self.command_delay, command))
             for topic, raw in messages:
                 publish(topic, raw)
+                if self.struck.size("second_commander", topic, 0):  # It happens to agree.
+                    publish(topic, raw)
             self._next_control += self.control_period * (
                 1 + (now - self._next_control) // self.control_period
             )
@@ -112,16 +123,23 @@ class Plant(ABC):
             self.time += steps * self.TIMESTEP
 
     def step(self, steps: int) -> None:
+        if self.BACKLASH:
+            slack = np.minimum(
+                np.maximum(self._command - self.data.qpos[self._geared], -self._play), self._play
+            )
+            self.data.ctrl[:] = self._command - slack
         mujoco.mj_step(self.model, self.data, steps)
 
     def actuate(self, command: Floats) -> None:
         """Apply a command that has arrived."""
-        self.data.ctrl[:] = command
+        self.data.ctrl[:] = self._command[:] = command
 
     def _strike(self, fault: Fault) -> None:
         self.struck.add(fault)
         if fault.cause == "command_delay":
-            self.command_delay += round(fault.size * SECOND)
+            self.command_delay = round(fault.size * SECOND)
+        elif fault.cause == "backlash":
+            self._play[self.model.actuator(fault.where).id] += fault.size / 2
         elif fault.cause == "control_rate":
             self.control_period = round(SECOND / fault.size)
         else:

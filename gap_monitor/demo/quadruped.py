@@ -8,12 +8,13 @@ import numpy as np
 
 from gap_monitor.demo import wire
 from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import Floats, make_imperfect
+from gap_monitor.demo.faults import Floats, at, make_imperfect
 from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
 from gap_monitor.demo.sensors import Encoders, Estimator
 
 LEGS = ("front_left", "front_right", "rear_left", "rear_right")
 JOINTS = tuple(f"{leg}_{joint}" for leg in LEGS for joint in ("roll", "hip", "knee"))
+HIPS, KNEES, COMMANDS = JOINTS[1::3], JOINTS[2::3], "leg_controller/commands"
 HOME, CROUCH = np.tile([0.0, 0.8, -1.6], 4), np.tile([0.0, 1.15, -2.3], 4)
 ACTION_SCALE, GAIT_STEPS = 0.4, 20
 SLOWEST, FASTEST = (-0.3, -0.15, -0.6), (0.6, 0.15, 0.6)  # Forward, left and turning.
@@ -24,23 +25,40 @@ class Quadruped(Plant):
     TOPICS: ClassVar = {
         "joint_states": wire.JOINT_STATE,
         "imu": wire.IMU,
-        "leg_controller/commands": wire.FLOAT_ARRAY,
+        COMMANDS: wire.FLOAT_ARRAY,
         "cmd_vel": wire.TWIST,
         "mode": wire.STRING,
     }
     FAULTS: ClassVar = {
-        "actuator_strength": ("front_left_knee", 0.7),
-        "payload": ("trunk", 2.0),
-        "joint_friction": ("rear_right_hip", 1.25),
-        "command_delay": ("leg_controller/commands", 0.01),
-        "surface_friction": ("floor", 0.1),
-        "external_force": ("trunk", 20.0),
-        "sensor_bias": ("front_right_hip", 0.05),
-        "sensor_stale": ("imu", 1.0),
-        "joint_order": ("front_left_hip", 3.0),
-        "action_scale": ("rear_left_knee", 0.8),
-        "observation": ("goal", 0.5),
+        "actuator_strength": at(KNEES + HIPS, 0.7),
+        "payload": at(["trunk"], 1.75),
+        "joint_friction": at(HIPS + KNEES, 1.25),
+        "inertia": at(HIPS + KNEES, 0.01),
+        "drag": at(HIPS + KNEES, 0.4),
+        "backlash": at(KNEES + HIPS, 0.02),
+        "geometry": at([f"{leg}_calf" for leg in LEGS], 1.1),
+        "command_delay": at([COMMANDS], 0.013),
+        "actuator_lag": at(KNEES + HIPS, 0.01),
+        "saturation": at(KNEES, 8.0),
+        "control_rate": at([COMMANDS], 25.0),
+        "surface_friction": at(["floor"], 0.3),
+        "external_force": at(["trunk"], 17.0),
+        "sensor_bias": at(HIPS + KNEES, 0.05),
+        "sensor_drift": at(HIPS + KNEES, 0.025),
+        "sensor_scale": at(["base"], 1.2),
+        "sensor_noise": at(["base", *HIPS], 3.0),
+        "sensor_frozen": at(KNEES, 1.0),
+        "sensor_delay": at(["base", *KNEES], 0.01),
+        "sensor_frame": at(["base"], 1.57),
+        "sensor_stale": at(["imu"], 1.0),
+        "joint_order": at(HIPS, 3.0),
+        "action_scale": at(KNEES + HIPS, 0.8),
+        "action_offset": at(HIPS + KNEES, 0.05),
+        "observation": at(["goal", "gait_phase"], 0.8),
+        "gains": at(KNEES + HIPS, 0.7),
+        "second_commander": at([COMMANDS], 1.0),
     }
+    BACKLASH = 0.001
     TIMESTEP = SECOND // 1000
 
     def build(self, unit: np.random.Generator) -> mujoco.MjModel:
@@ -72,7 +90,7 @@ class Quadruped(Plant):
                 self._goal_until = stamp + round(self.rng.uniform(1.5, 2.5) * SECOND)
             publish("cmd_vel", wire.twist([*self._goal[:2], 0], [0, 0, self._goal[2]]))
         target = CROUCH + (HOME - CROUCH) * risen if risen < 1 else self._walk()
-        return target, [("leg_controller/commands", wire.float_array(target))]
+        return target, [(COMMANDS, wire.float_array(target))]
 
     def _walk(self) -> Floats:
         phase = math.tau * self._steps / GAIT_STEPS

@@ -28,23 +28,27 @@ class Truck:
         self._wheelbase, self._tyre = WHEELBASE * unit.uniform(0.99, 1.01), unit.uniform(0.99, 1.01)
         self.place = np.zeros(3)
         self.speed = self.turn = self.steering = self.steering_rate = 0.0
-        self._wheel = self._force = 0.0  # The wheel's speed, and the speed loop's integral.
+        self._wheel = self._wanted = 0.0  # The wheel's speed, and what the speed loop aims at.
+        self._force = 0.0  # That loop's integral.
         self._asked, self._ramps = [0.0, 0.0], [0.0, 0.0]  # Wheel speed and steering angle.
 
     def command(self, speed: float, turn: float) -> None:
         if speed:
             self._asked[1] = _within(math.atan(-turn * WHEELBASE / speed), WIDEST)
-        self._asked[0] = _within(speed / math.cos(self._asked[1]), FASTEST)
+        fastest = self._struck.size("saturation", "base", FASTEST)
+        self._asked[0] = _within(speed / math.cos(self._asked[1]), fastest)
 
     def step(self, seconds: float, load: float) -> None:
         ramps, mass, (x, _, yaw) = self._ramps, MASS + load, self.place.tolist()
         missing = self._asked[0] - ramps[0]
         ramps[0] += _within(missing, seconds * (SLOW_DOWN if missing * ramps[0] < 0 else SPEED_UP))
         ramps[1] += _within(self._asked[1] - ramps[1], seconds * STEERING_RATE)
-        self.steering_rate = (ramps[1] - self.steering) / STEERING_LAG
+        lag = self._struck.size("actuator_lag", "base", 0)
+        self._wanted += (ramps[0] - self._wanted) * seconds / max(lag, seconds)
+        self.steering_rate = (ramps[1] - self.steering) / (STEERING_LAG + lag)
         self.steering += seconds * self.steering_rate
 
-        error = ramps[0] - self._wheel
+        error = self._struck.size("actuator_strength", "base", 1) * self._wanted - self._wheel
         self._force += seconds * INTEGRAL * error
         on_ramp = min(max(min(x - RAMP[0], RAMP[1] - x) / WHEELBASE + 0.5, 0.0), 1.0)
         against = SLOPE * on_ramp * math.cos(yaw) + ROLLING * math.tanh(self._wheel / 0.02)

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable
 from typing import Any, TypedDict
 
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.diagnosis.rules import RULES, SINGLE_ALERT_CHECKS
+from gap_monitor.diagnosis.rules import ALL_RULES, SINGLE_ALERT_CHECKS
 from gap_monitor.streams.frame import SECOND, Finding, nanoseconds
 
 #: An open alert is reworded at most this often.
 REWORD_PERIOD = SECOND // 2
 #: An estimate that moves by less than this share is not worth a new message.
 NOTABLE_SHARE = 0.25
+KEPT = 20
 
 
 class Alert(TypedDict):
@@ -36,10 +37,11 @@ class Alert(TypedDict):
 class AlertBook(Stateful):
     """An alert changes only when an event says so, so subscribers and replays agree."""
 
-    MEMORY = ("_entries", "_raised")
+    MEMORY = ("_entries", "_closed", "_raised")
 
     def __init__(self) -> None:
         self._entries: dict[str, dict[str, Any]] = {}
+        self._closed: list[Alert] = []  # The last few, whose diagnosis may yet come.
         self._raised = 0
 
     @property
@@ -48,12 +50,41 @@ class AlertBook(Stateful):
 
     def of_checks(self, *checks: str) -> list[Alert]:
         entries = (
-            entry for entry in self._entries.values() if RULES[entry["rule"]].check in checks
+            entry for entry in self._entries.values() if ALL_RULES[entry["rule"]].check in checks
         )
         return [entry["alert"] for entry in entries if entry["alert"]]
 
     def has(self, rule: str) -> bool:
         return any(entry["rule"] == rule and entry["alert"] for entry in self._entries.values())
+
+    def of_key(self, key: str) -> Alert | None:
+        """The open alert of a check that has only one."""
+        alert: Alert | None = self._entries.get(key, {}).get("alert")
+        return alert
+
+    def amend(self, number: int, finding: Finding) -> list[Alert]:
+        """Give an alert its diagnosis, which later findings leave alone. Returns any change."""
+        for entry in self._entries.values():
+            if (old := entry["alert"]) and old["id"] == number and _differs(old, finding):
+                entry.update(alert=_word(finding, number, old["start"]), diagnosed=True)
+                return [entry["alert"]]
+        for i, old in enumerate(self._closed):
+            if old["id"] == number and _differs(old, finding):
+                self._closed[i] = _word(finding, number, old["start"])
+                self._closed[i]["end"] = old["end"]
+                return [self._closed[i]]
+        return []
+
+    def hand_over(self, key: str, finding: Finding) -> list[Alert]:
+        """Let an open alert become that of a finding which explains it."""
+        entry = self._entries.pop(key)
+        alert = _word(finding, entry["alert"]["id"], entry["alert"]["start"])
+        self._entries[key_of(finding)] = entry | {
+            "alert": alert,
+            "rule": finding.rule,
+            "diagnosed": False,
+        }
+        return [alert]
 
     def update(
         self, time: int, findings: Iterable[Finding], checks: Collection[str]
@@ -62,18 +93,18 @@ class AlertBook(Stateful):
         events: list[Alert] = []
         found: dict[str, Finding] = {}
         for finding in findings:
-            check = RULES[finding.rule].check
-            single = check in SINGLE_ALERT_CHECKS
-            found.setdefault(check if single else f"{finding.rule} {finding.where}", finding)
+            found.setdefault(key_of(finding), finding)
         for key, finding in found.items():
             entry = self._entries.setdefault(
                 key, {"since": time, "alert": None, "rule": finding.rule}
             )
             entry["seen"] = time
             old: Alert | None = entry["alert"]
-            if old is None and time - entry["since"] >= nanoseconds(RULES[finding.rule].onset):
+            if old is None and time - entry["since"] >= nanoseconds(ALL_RULES[finding.rule].onset):
                 self._raised += 1
                 new = _word(finding, self._raised, time / SECOND)
+            elif entry.get("diagnosed"):
+                continue
             elif old and time - entry["worded"] >= REWORD_PERIOD and _differs(old, finding):
                 new = _word(finding, old["id"], old["start"])
             else:
@@ -82,7 +113,7 @@ class AlertBook(Stateful):
             events.append(new)
         for key in [key for key in self._entries if key not in found]:
             entry = self._entries[key]
-            rule = RULES[entry["rule"]]
+            rule = ALL_RULES[entry["rule"]]
             if entry["alert"] is None:
                 del self._entries[key]
             elif rule.check not in checks:
@@ -90,33 +121,46 @@ class AlertBook(Stateful):
             elif time - entry["seen"] >= nanoseconds(rule.release):
                 cleared: Alert = self._entries.pop(key)["alert"].copy()
                 cleared["end"] = time / SECOND
+                self._closed = [*self._closed[-KEPT:], cleared]
                 events.append(cleared)
         return events
 
 
+def key_of(finding: Finding) -> str:
+    """Findings with the same key are one alert."""
+    check = ALL_RULES[finding.rule].check
+    return check if check in SINGLE_ALERT_CHECKS else f"{finding.rule} {finding.where}"
+
+
 def _differs(alert: Alert, finding: Finding) -> bool:
-    named = (RULES[finding.rule].cause, finding.where, list(finding.rivals))
+    named = (ALL_RULES[finding.rule].cause, finding.where, list(finding.rivals))
     if named != (alert["cause"], alert["where"], alert["rivals"]):
         return True
+    if finding.expected != (alert["level"] == "info"):
+        return True
     old, new = alert["estimate"], finding.estimate
-    return old is not None and new is not None and abs(new - old) > NOTABLE_SHARE * abs(old)
+    if old is None or new is None:
+        return False
+    if finding.low is not None and finding.high is not None:
+        return abs(new - old) > (finding.high - finding.low) / 4
+    return abs(new - old) > NOTABLE_SHARE * abs(old)
 
 
 def _word(finding: Finding, number: int, start: float) -> Alert:
-    rule = RULES[finding.rule]
+    rule = ALL_RULES[finding.rule]
     return Alert(
         id=number,
         start=start,
         end=None,
         kind=rule.kind,
-        level=rule.level,
+        level="info" if finding.expected else rule.level,
         label=rule.label,
         cause=rule.cause,
         rivals=list(finding.rivals),
         where=finding.where,
         estimate=None if finding.estimate is None else float(finding.estimate),
-        low=None,
-        high=None,
+        low=finding.low,
+        high=finding.high,
         unit=finding.unit,
         explained=finding.explained,
         message=f"{finding.text}. {rule.remedy}",

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gap_monitor.core.detector import MEAN_TERMS, SPREAD_TERMS
-from gap_monitor.diagnosis.healthy import Healthy
+from gap_monitor.core.detector import MEAN_TERMS, SPREAD_TERMS, STATISTICS
+from gap_monitor.diagnosis.healthy import FAMILIES, Healthy
 from gap_monitor.errors import InputError
 from gap_monitor.files import read_text, write_whole
 
@@ -18,25 +18,37 @@ MAX_BYTES = 16 << 20
 
 
 def to_json(healthy: Healthy) -> dict[str, Any]:
-    return {f.name: np.asarray(getattr(healthy, f.name)).tolist() for f in fields(healthy)}
+    values = {f.name: getattr(healthy, f.name) for f in fields(healthy)}
+    return {
+        name: own.tolist() if isinstance(own, np.ndarray) else own for name, own in values.items()
+    }
 
 
 def from_json(saved: dict[str, Any], channels: int) -> Healthy:
     """Raises ValueError, TypeError or KeyError on anything that ``to_json`` did not write."""
     shapes = {
         "mean": (channels, MEAN_TERMS),
-        "spread": (channels, SPREAD_TERMS),
+        "spreads": (channels, 3, SPREAD_TERMS),
         "doubt": (channels, MEAN_TERMS, MEAN_TERMS),
+        "reach": (2,),
+        "centre": (channels + 1, STATISTICS),
+        "scale": (channels + 1, STATISTICS),
+        "tails": (FAMILIES, 4),
+        "correlation": (channels, channels),
+        "seconds": (),
     }
     values: dict[str, Any] = {}
-    for name in (f.name for f in fields(Healthy)):
+    for name, shape in shapes.items():
         array = np.array(saved[name], float)
-        if array.shape != shapes.get(name, ()) or not np.isfinite(array).all():
+        positive = name in ("reach", "scale", "tails", "seconds")
+        if array.shape != shape or not np.isfinite(array).all() or (positive and array.min() <= 0):
             raise ValueError(name)
-        values[name] = array if array.shape else float(array)
-    if min(values["tail_count"], values["tail_power"], values["seconds"]) < 1:
-        raise ValueError("tail_count")
-    return Healthy(**values)
+        values[name] = array if shape else float(array)
+    standing = [
+        {"key": str(gap["key"]), "sizes": np.clip(gap["sizes"], -1e6, 1e6).astype(float).tolist()}
+        for gap in saved["standing"]
+    ]
+    return Healthy(**values, standing=standing)
 
 
 def save_baseline(path: Path, healthy: Healthy, settings: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""The change detector: learns what is healthy unless told, then watches for departures."""
+"""The change detector: how far the residual has left the healthy model."""
 
 import math
 from typing import Any
@@ -8,147 +8,122 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.core import detector
 from gap_monitor.core.jit import Floats
-from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, LINGERING
+from gap_monitor.core.residuals import FEATURES, FORCE
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.diagnosis import baseline
-from gap_monitor.diagnosis.healthy import Healthy, learn
+from gap_monitor.diagnosis.healthy import FAMILY, Healthy, Pace
 from gap_monitor.streams.frame import Finding
 from gap_monitor.twin.robot import Robot
 
-#: s. Time constant of each of the two smoothing poles.
-SMOOTHING = 0.08
-#: A robot rings and its cables swing for a while after it has moved.
-LINGERING_FACTOR = 3
-#: s between the rows kept for learning.
-ROW_SECONDS = 0.05
-#: rad/s or m/s, over all joints. Slower than this is not motion.
-MOVING = 0.05
-#: Without a baseline, the model is refitted as healthy time doubles, up to this much.
-LEARNING_LIMIT = 160.0
 #: An alert ends once the score has stayed under this share of the threshold for its hold time.
 RELEASE_SHARE = 0.7
 #: s. A brief event clears quickly. A fault that shows only in motion is held through the pauses.
-HOLD_RANGE = (0.2, 5.0)
+HOLD_RANGE = (0.2, 8.0)
 #: s over which time spent above the threshold is remembered, to lengthen the hold.
 PERSISTENCE = 10.0
-
-
-class Smoother(Stateful):
-    """Low-passes the step twin's features, and picks the rows worth learning from."""
-
-    MEMORY = ("_poles", "_ticks")
-
-    def __init__(self, rate: float, channels: int) -> None:
-        smoothing = max(SMOOTHING, 1 / rate)
-        constants = np.full(FEATURES, smoothing)
-        constants[LINGERING] *= LINGERING_FACTOR
-        self._gains = 1 - np.exp(-1 / (rate * constants))
-        self._settling = math.ceil(4 * smoothing * rate)
-        self._stride = max(1, round(ROW_SECONDS * rate))
-        self.row_seconds = self._stride / rate
-        self._poles = np.full((2, channels, FEATURES), np.nan)
-        self._ticks = 0
-
-    @property
-    def row_due(self) -> bool:
-        return self._ticks % self._stride == 0
-
-    def interrupt(self) -> None:
-        self._poles[:] = np.nan
-        self._ticks = 0
-
-    def step(self, features: Floats) -> Floats | None:
-        """The smoothed features, once they have settled."""
-        detector.smooth(features, self._gains, self._poles)
-        self._ticks += 1
-        return self._poles[1] if self._ticks > self._settling else None
-
-
-def is_moving(row: Floats) -> bool:
-    return bool((row[:, ACTIVITY] > MOVING).any())
+#: s: that a knock lasts at most, and within which a lasting fault that returns is the same one.
+BRIEF, RELAPSE = 0.8, 20.0
+#: Motion is outside what the baseline covers while spreads are widened by more than this.
+STRANGE = 1.5
 
 
 class ChangeDetector(Stateful):
-    MEMORY = ("_smoother", "_rows", "_kept", "_moving", "_next_fit", "_quiet", "_above", "_peaks")
+    MEMORY = (
+        *("_poles", "_sums", "_gathered", "_ticks", "_rows"),
+        *("_quiet", "_above", "_peaks", "_strangeness", "score"),
+        *("_age", "_rested", "_sudden", "lasting"),
+    )
 
     def __init__(self, config: Config, robot: Robot, healthy: Healthy | None) -> None:
-        self._settings = config.detector
+        self._budget = config.detector.false_alerts_per_hour
         self._robot = robot
-        self._period = 1 / config.rate
+        self.pace = Pace(config.rate)
         channels = len(robot.kinds)
-        self._smoother = Smoother(config.rate, channels)
-        self.healthy: Healthy | None = None
-        self.threshold = math.nan
-        self._adopt(healthy)
-        capacity = math.ceil(2 * LEARNING_LIMIT / self._smoother.row_seconds)
-        self._rows = np.zeros((0 if healthy else capacity, channels, FEATURES), np.float32)
-        self._kept = 0
-        self._moving = 0.0  # s of motion among the kept rows.
-        self._next_fit = config.detector.learning_time
+        self.adopt(healthy)
+        self._poles = np.full((2, channels, FEATURES), np.nan)
+        self._sums = np.zeros((2, channels + 1, detector.STATISTICS))
+        self._statistics, self._scores = np.zeros_like(self._sums)
+        self._gathered = np.zeros((channels, FEATURES))
+        self._ticks = self._rows = 0
+        self.row: Floats | None = None  # The features of the row that this tick completed.
         self._quiet: float | None = None  # s under the release level; None with no alert.
-        self._above = 0.0
+        self._above = self._age = self._rested = 0.0
+        self._sudden = False
+        self.lasting = False  # Whether the diagnosis is of a fault that does not pass by itself.
         self._peaks = np.zeros((2, channels))  # In this alert: the force at each one's top score.
-        self._scores = np.zeros((2, channels))
-        self.score = math.nan  # The worst channel's, as a share of the threshold.
+        self._strangeness = 1.0
+        self.score = math.nan  # The worst statistic's, as a share of its threshold.
 
     @property
-    def progress(self) -> float:
-        """The share of the first learning that is done."""
-        return 1.0 if self.healthy else min(1.0, self._moving / self._settings.learning_time)
+    def is_covered(self) -> bool:
+        """Whether the baseline knows motion like the present."""
+        return self._strangeness < STRANGE
 
-    def interrupt(self) -> None:
-        self._smoother.interrupt()
-        self.score = math.nan
-
-    def stop_learning(self) -> None:
-        self._rows = self._rows[:0].copy()
-
-    def step(self, features: Floats, *, may_learn: bool) -> tuple[bool, Finding | None]:
-        """Whether this tick could be judged, and what was found."""
-        row = self._smoother.step(features)
-        if row is None:
-            return False, None
-        finding = self._judge(row, self.healthy) if self.healthy else None
-        if may_learn and finding is None and self._smoother.row_due and len(self._rows):
-            self._learn(row)
-        return self.healthy is not None, finding
-
-    def _adopt(self, healthy: Healthy | None) -> None:
+    def adopt(self, healthy: Healthy | None) -> None:
         self.healthy = healthy
         if healthy:
-            self.threshold = healthy.threshold(self._settings.false_alerts_per_hour)
+            self._scale = healthy.scale * healthy.thresholds(self._budget)[FAMILY]
 
-    def _learn(self, row: Floats) -> None:
-        seconds = self._smoother.row_seconds
-        if is_moving(row):
-            self._moving += seconds
-        elif self._kept * seconds >= 2 * self._moving + 2:
-            return  # Rest may fill half of the rows, however long the robot stands still.
-        self._rows[self._kept] = row
-        self._kept += 1
-        full = self._kept == len(self._rows)
-        if full or self._moving >= self._next_fit:
-            self._adopt(learn(self._rows[: self._kept].astype(float), seconds))
-            self._next_fit *= 2
-            if full or self._next_fit > LEARNING_LIMIT:
-                self.stop_learning()
+    def interrupt(self) -> None:
+        self._poles[:], self._sums[:], self._gathered[:] = np.nan, 0.0, 0.0
+        self._ticks = self._rows = 0
+        self.score = math.nan
 
-    def _judge(self, row: Floats, healthy: Healthy) -> Finding | None:
-        detector.score(row, healthy.mean, healthy.spread, healthy.doubt, self._scores)
-        self.score = float(self._scores[1].max()) / self.threshold
-        self._above += self._period * ((self.score > 1) - self._above / PERSISTENCE)
+    def step(self, features: Floats) -> tuple[bool, Finding | None]:
+        """Whether this tick could be judged, and what was found."""
+        self.row, self._ticks = None, self._ticks + 1
+        if self.pace.stride > 1:
+            self._gathered += np.nan_to_num(features) / self.pace.stride
+            if self._ticks % self.pace.stride:
+                return False, None
+            features, self._gathered[:] = np.where(np.isnan(features), np.nan, self._gathered), 0.0
+        self.row, self._rows, healthy = features, self._rows + 1, self.healthy
+        detector.smooth(features, self.pace.gains, self._poles)
+        if not healthy:
+            return False, None
+        model = healthy.mean, healthy.spreads, healthy.doubt, healthy.reach, self.pace.slow_gain
+        wider = detector.watch(features, self._poles[1], *model, self._sums, self._statistics)
+        self._strangeness += self.pace.slow_gain * (wider - self._strangeness)
+        if self._rows <= self.pace.settling:
+            return False, None
+        detector.standardize(self._statistics, healthy.centre, self._scale, self._scores)
+        self.score = float(self._scores.max())
+        return True, self._describe(healthy) if self._is_alarming() else None
+
+    def _is_alarming(self) -> bool:
+        seconds = self.pace.seconds
+        self._above += seconds * ((self.score > 1) - self._above / PERSISTENCE)
+        fast = float(self._scores[:, detector.FAST].max())
         if self.score > 1 and self._quiet is None:
-            self._peaks[:] = 0.0
-            self._quiet = 0.0
+            self._peaks[:] = self._quiet = self._age = 0.0
+            self._sudden, self.lasting = (
+                fast > RELEASE_SHARE,
+                self.lasting and self._rested < RELAPSE,
+            )
         if self._quiet is None:
-            return None
-        self._quiet = 0.0 if self.score > RELEASE_SHARE else self._quiet + self._period
-        if self._quiet > min(max(4 * (self._above - 1), HOLD_RANGE[0]), HOLD_RANGE[1]):
-            self._quiet = None
-            return None
-        higher = self._scores[1] > self._peaks[1]
-        self._peaks[:, higher] = self._scores[:, higher]
-        c = int(self._peaks[1].argmax())
+            self._rested += seconds
+            return False
+        # A knock is over when it is over, though the slow means would remember it.
+        self._age += seconds
+        brief = self._sudden and not self.lasting and self._age - self._quiet < BRIEF
+        self._quiet = (
+            0.0 if (fast if brief else self.score) > RELEASE_SHARE else self._quiet + seconds
+        )
+        hold = (
+            HOLD_RANGE[1]
+            if self.lasting
+            else min(max(4 * (self._above - 1), HOLD_RANGE[0]), HOLD_RANGE[1])
+        )
+        if self._quiet > (HOLD_RANGE[0] if brief else hold):
+            self._quiet, self._rested = None, 0.0
+            self._sums[0] *= not brief
+        return self._quiet is not None
+
+    def _describe(self, healthy: Healthy) -> Finding:
+        scores = self._scores[:-1].max(axis=1)
+        for c in np.flatnonzero(scores > self._peaks[1]):
+            self._peaks[:, c] = detector.excess(self._poles[1, c], healthy.mean[c]), scores[c]
+        c = self._peaks[1].argmax()
         signal = self._robot.signals[c]
         (where, _, quantity), unit = signal.name.rpartition("/"), signal.force_unit
         force = float(self._peaks[FORCE, c])
@@ -158,11 +133,8 @@ class ChangeDetector(Stateful):
         return Finding("change", where, text, force, unit)
 
     def snapshot(self) -> dict[str, Any]:
-        model = baseline.to_json(self.healthy) if self.healthy else None
-        return super().snapshot() | {"healthy": model, "capacity": len(self._rows)}
+        return super().snapshot() | {"healthy": self.healthy and baseline.to_json(self.healthy)}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        shape = self._rows.shape[1:]
-        self._rows = np.zeros((min(saved["capacity"], len(saved["_rows"])), *shape), np.float32)
         super().restore(saved)
-        self._adopt(saved["healthy"] and baseline.from_json(saved["healthy"], shape[0]))
+        self.adopt(saved["healthy"] and baseline.from_json(saved["healthy"], len(self._gathered)))

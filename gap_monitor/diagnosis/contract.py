@@ -7,7 +7,7 @@ from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.observation import observation_finding
 from gap_monitor.policy.check import PHASE_SLIP, VERDICT, PolicyCheck
 from gap_monitor.policy.contract import Policy
-from gap_monitor.policy.follower import MATCH, MISMATCH, PINNED
+from gap_monitor.policy.follower import MATCH, MISMATCH, PINNED, UNCLEAR
 from gap_monitor.streams.frame import SECOND, Finding, Layout
 
 #: Most commands of this last stretch must mismatch. A lost message spoils only one or two.
@@ -32,7 +32,7 @@ def contract_findings(time: int, check: PolicyCheck, layout: Layout) -> list[Fin
         > len(recent) / 2
     ):
         found.append(_action_finding(recent, check.pairs.rows, policy))
-    if policy.pace and len(recent):
+    if policy.pace and len(recent) > 0.7 * RECENT / check.period:
         found.append(_pace_finding(recent, policy))
     if layout.defaults:
         found.append(_gain_finding(check.last_command, layout))
@@ -65,7 +65,10 @@ def _pace_finding(recent: Floats, policy: Policy) -> Finding | None:
     slips = recent[recent[:, VERDICT] == MATCH, PHASE_SLIP]
     if 2 * len(slips) <= len(recent):
         return None
-    low, middle, high = 1 + np.percentile(slips, [25, 50, 75]) / policy.pace
+    slips.sort()
+    low, middle, high = (
+        1 + slips[len(slips) * quarter // 4] / policy.pace for quarter in (1, 2, 3)
+    )
     if low < 1 + PACE_TOLERANCE and high > 1 - PACE_TOLERANCE:
         return None
     text = f"The gait's phase advances at {middle:.2f} times the contract's pace"
@@ -101,7 +104,12 @@ def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | 
     # Swapped joints hide which sample the policy saw, so that fit is never exact.
     exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
     if left[0][0] > 1 - CONVINCING or not exact:
-        if rough := _through_noise(sent[:, j], expected[:, j], [fit for _, fit in fits[:2]]):
+        rough = _through_noise(sent[:, j], expected[:, j], [fit for _, fit in fits[:2]])
+        if (
+            rough
+            and (pairs[:, VERDICT] == UNCLEAR).any()
+            and squares[j] > 2 * np.sort(squares)[:-1].max(initial=0)
+        ):
             return rough
         if 2 * (recent[:, VERDICT] >= MISMATCH).sum() <= len(recent):
             return None

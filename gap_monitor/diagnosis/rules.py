@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from gap_monitor.diagnosis.causes import CAUSES
+
 LABELS = {
     "dynamics": (
         "payload", "joint_friction", "actuator_strength", "inertia", "drag", "backlash", "geometry",
@@ -41,7 +43,7 @@ class Rule:
 
 
 #: A new finding of one of these checks rewords its open alert, since one fault gives one alert.
-SINGLE_ALERT_CHECKS = ("change", "policy", "silence", "jumps", "gains")
+SINGLE_ALERT_CHECKS = ("change", "policy", "silence", "jumps", "gains", "gyro")
 
 RULES = {
     "change": Rule(
@@ -73,6 +75,21 @@ RULES = {
         "stream", "standing", "warn", "sensor_frame", 0.0, 1.0,
         "The base's velocities and its pose use different axes.",
         "Correct order, frame or mount in the config, or the driver.",
+    ),
+    "gyro_bias": Rule(
+        "gyro", "standing", "warn", "sensor_bias", 0.0, 5.0,
+        "The gyro is steadily off the rate of the orientation, by 0.03 rad/s or more.",
+        "Calibrate the gyro at rest.",
+    ),
+    "gyro_drift": Rule(
+        "gyro", "standing", "warn", "sensor_drift", 0.0, 5.0,
+        "That difference keeps growing.",
+        "Check the gyro's temperature.",
+    ),
+    "track": Rule(
+        "stream", "standing", "warn", "geometry", 0.0, 1.0,
+        "A wheeled base's odometry turns over 6% further, or less far, than its gyro.",
+        "Correct the track or the wheel radius in the controller.",
     ),
     "echo": Rule(
         "stream", "data", "error", "localization", 0.0, 0.0,
@@ -150,3 +167,10 @@ RULES = {
         "Free some space, or choose another output folder.",
     ),
 }  # fmt: skip
+#: Those of a diagnosis, as ``change:CAUSE`` and ``standing:CAUSE``.
+DIAGNOSED = {
+    f"{kind}:{cause}": Rule("diagnosis", kind, "warn", cause, 0.0, 0.0, own.text, own.remedy)
+    for kind in ("change", "standing")
+    for cause, own in CAUSES.items()
+}
+ALL_RULES = RULES | DIAGNOSED

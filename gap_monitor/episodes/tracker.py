@@ -99,7 +99,7 @@ class EpisodeTracker(Stateful):
     def note(self, alerts: Iterable[Alert]) -> None:
         """Remember the alerts that are open during this episode."""
         if self._open is not None:
-            for alert in alerts:
+            for alert in (alert for alert in alerts if alert["level"] != "info"):
                 rank = [LEVELS.index(alert["level"]), alert["kind"] != "data"]
                 self._open["alerts"][str(alert["id"])] = [rank[::-1], alert["label"]]
 

@@ -54,6 +54,7 @@ string[] invalid
 bool jumped
 bool shed
 string disk_error
+string[] verdicts
 """
 
 
@@ -107,6 +108,7 @@ class ReplayWriter:
             frame.jumped,
             frame.shed,
             frame.disk_error,
+            list(frame.verdicts),
         )
         if self._epoch is None:
             self._epoch = max(0, frame.stamp - frame.time)
@@ -229,6 +231,7 @@ class ReplayLog(Log):
             message.jumped,
             message.shed,
             message.disk_error,
+            tuple(message.verdicts),
         )
 
     def samples(self) -> Iterator[Sample]:

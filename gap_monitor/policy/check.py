@@ -37,8 +37,11 @@ class PolicyCheck(Stateful):
 
     def __init__(self, config: Config, layout: Layout, policy: Policy) -> None:
         self.policy = policy
-        self._period = nanoseconds(1 / config.rate)
-        self._look_back = max(LOOK_BACK, self._period)
+        self.period = nanoseconds(1 / config.rate)
+        self._look_back = max(LOOK_BACK, self.period)
+        self._overdue = np.array(
+            [3 / own.rate + 0.02 if own.rate else np.inf for own in config.state]
+        )
         self._states = History(256, len(layout.state))
         self._held = np.full(len(layout.state), np.nan)
         self._steps = Steps(config, policy.columns, len(layout.command))
@@ -91,6 +94,8 @@ class PolicyCheck(Stateful):
         self._steps.extend(frame.command)
         if self.published:
             self.published.extend(frame.observation)
+        if (frame.ages[: len(self._overdue)] > self._overdue).any():
+            self._follower.lose_track()  # The policy may well have samples that did not get here.
         for step in self._steps.take(frame.time - LOOK_AHEAD):
             self._check(step, goals)
             self.last_command[:] = step.command
@@ -129,7 +134,7 @@ class PolicyCheck(Stateful):
         given, sent = Candidates(self._states.rows, rows, aims), step.command[policy.columns]
         if self._stepped_at is None:
             follower.start(self.last_command)
-        elif 4 * (time - self._stepped_at) > 7 * self._period and step.is_new:
+        elif 4 * (time - self._stepped_at) > 7 * self.period and step.is_new:
             self._bridge(self._stepped_at, time, aims[0])
         if self.published and inputs is not None:
             seen = self.published.compare(time, inputs, follower, given)
@@ -147,7 +152,7 @@ class PolicyCheck(Stateful):
 
     def _bridge(self, last: int, time: int, goal: Floats) -> None:
         """Take the steps whose commands seem to have been lost, as well as they can be guessed."""
-        memory, steps = self._follower.memory, round((time - last) / self._period)
+        memory, steps = self._follower.memory, round((time - last) / self.period)
         for step in range(1, steps if steps <= LONGEST_BRIDGE and not self._blind_to else 0):
             state = self._states.rows[self._rows(last + (time - last) * step // steps)[0]]
             if not self.policy.lacks(state, goal):

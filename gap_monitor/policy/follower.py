@@ -7,7 +7,7 @@ import numpy as np
 
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.contract import STEPS, Policy
 from gap_monitor.policy.search import EXACT, SHIFTS, Fit, Search
 
 #: While nothing fits, all samples are tried on only one step in this many.
@@ -103,8 +103,9 @@ class Follower(Stateful):
         else:
             fit = fit if fit.choice.phase else chosen.first
         if self._proofs < PUBLISHED:
-            proves = self._found and chosen.change_nearby(fit.choice) > policy.tolerance
-            self._proofs = (self._proofs + proves) * self._found
+            due = self._found and memory[STEPS] % PROOF == 0
+            proves = due and chosen.change_nearby(fit.choice) > policy.tolerance
+            self._proofs = (self._proofs + PROOF * bool(proves)) * self._found
         if np.abs(fit.error).max() <= policy.tolerance:
             return fit, MATCH
         if self._found or self._proofs >= PUBLISHED:

@@ -18,8 +18,6 @@ _CHECKS = {
 }  # fmt: skip
 #: A reading this far outside its joint's range, as a share of that, is in other units.
 OUT_OF_RANGE = {"state": 0.25, "command": 3.0}
-#: rad. Frame faults show only once the base has faced this far from where its world's x points.
-LEAST_YAW = 0.5
 
 
 class Observed:
@@ -27,7 +25,7 @@ class Observed:
 
     def __init__(self, setup: Setup) -> None:
         self._setup, self.monitor = setup, setup.monitor()
-        self.monitor.detector.stop_learning()
+        self.monitor.investigator.lessons = None
         self._alerts: dict[int, Alert] = {}
         self._counts = np.zeros(len(setup.config.sources))
         self._seconds = 0.0
@@ -63,7 +61,7 @@ class Observed:
             lasted = (alert["end"] or self._seconds) - alert["start"]
             brief = alert["kind"] == "data" and lasted < self._seconds / 4
             # A difference from the model is what the monitor is for, and no fault of the set-up.
-            gap = alert["label"] in ("dynamics", "actuation_delay", "contact", "other")
+            gap = alert["low"] is not None
             level = WARNING if brief or gap or alert["level"] == "info" else PROBLEM
             check = "gap" if gap else _CHECKS.get(alert["cause"], alert["label"])
             yield Item(check, level, text, remedy)
@@ -109,8 +107,8 @@ class Observed:
         if layout.joints:
             yield Item("names", OK, f"All of {len(layout.joints)} joints are reported")
         yield Item("units", OK, "Positions are within range, and agree with their velocities")
-        if (yaw := layout.index["state"].get("base/orientation_z")) is not None:
-            if np.abs(self._ranges["state"][:, yaw]).max() > LEAST_YAW:
+        if "base/orientation_z" in layout.state:
+            if monitor.streams.has_turned:
                 yield Item("frames", OK, "The base's pose and velocities agree")
             else:
                 text = "The base's frames are not yet testable"

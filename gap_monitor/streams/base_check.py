@@ -14,6 +14,11 @@ SCALE_TOLERANCE = 1.6
 WINDOW = SECOND // 2
 #: rad or m. Less motion in a window is within what noise and bias explain.
 LEAST_MOTION = 0.05
+LEAST_YAW = 0.5
+#: rad/s between a gyro and the orientation's rate; and as a ratio, if that is wheel odometry.
+LEAST_BIAS, TRACK_TOLERANCE = 0.03, 1.06
+#: A bias must be this many times its own scatter.
+STEADY = 10.0
 #: The weight left to earlier windows by each new one, and the total needed for a verdict.
 FORGETTING, ENOUGH = 0.9, 4.0
 #: Odometry that equals a moving command for this long is an echo, until it has not for longer.
@@ -25,7 +30,18 @@ _TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
 class BaseCheck(Stateful):
     """Does nothing for a fixed base."""
 
-    MEMORY = ("_last", "_sums", "_since", "_fits", "_stuck", "_echo", "_echo_at", "_is_echo")
+    MEMORY = (
+        "_last",
+        "_sums",
+        "_since",
+        "_fits",
+        "_stuck",
+        "_echo",
+        "_echo_at",
+        "_is_echo",
+        "has_turned",
+        "_biases",
+    )
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._columns = np.concatenate([layout.vector("state", f"base/{v}") for v in _VECTORS])
@@ -39,10 +55,15 @@ class BaseCheck(Stateful):
         self._since = 0
         # For the gyro, the velocity as declared, and that in the other frame; see _add.
         self._fits = np.zeros((3, 4))
+        # Of the last windows: the gyro's excess over the orientation's rate, and that rate.
+        self._biases = np.zeros((2, 6, 3))
+        self._is_drive = bool(config.drive)
         self._stuck = 0
         self._echo = np.zeros(2)  # s that it has matched, and not matched, without a break.
         self._echo_at = 0
         self._is_echo = False
+        #: Until the base has faced away from the world's x, its two frames are the same.
+        self.has_turned = False
         self._findings: list[Finding] | None = None
 
     def interrupt(self) -> None:
@@ -54,18 +75,23 @@ class BaseCheck(Stateful):
         rows = np.where(self._columns < 0, np.nan, frame.state.rows[:, self._columns])
         body_travel(frame.state.times, rows, self._world_spin, self._last, self._sums)
         if frame.time - self._since >= WINDOW:
-            self._close_window()
+            self._close_window((frame.time - self._since) / SECOND)
             self._since, self._findings = frame.time, None
         if self._findings is None:
-            self._findings = self._gyro_findings() + self._velocity_findings()
+            self._findings = (
+                self._gyro_findings() or self._bias_findings()
+            ) + self._velocity_findings()
         return self._findings + self._echo_findings(frame, commands)
 
-    def _close_window(self) -> None:
+    def _close_window(self, seconds: float) -> None:
         sums = self._sums
+        self.has_turned |= bool(abs(self._last[1, 2]) > LEAST_YAW)
         if np.isfinite(sums[[TURNED, SPUN]]).all():
             if sums[TURNED].any():
                 self._stuck = 0
                 self._add(0, sums[TURNED], sums[SPUN])
+                self._biases[:] = np.roll(self._biases, -1, axis=1)
+                self._biases[:, -1] = np.array([sums[SPUN] - sums[TURNED], sums[TURNED]]) / seconds
             else:
                 self._stuck += bool(np.linalg.norm(sums[SPUN]) > LEAST_MOTION)
         if np.isfinite(sums[[TURNED, SHIFTED, AS_BODY]]).all():
@@ -88,7 +114,27 @@ class BaseCheck(Stateful):
         if both < 0.3 * (change * integral) ** 0.5:
             text = "Orientation and gyro turn about different axes: check the quaternion's order"
             return [Finding("sensor_frame", "base", text)]
+        ratio, steady = change / both, both * both > 0.98 * change * integral
+        if self._is_drive and steady and TRACK_TOLERANCE < max(ratio, 1 / ratio) < SCALE_TOLERANCE:
+            text = f"The odometry turns {ratio:.2f} times as far as the gyro"
+            return [Finding("track", "base", text, ratio)]
         return _scale_findings(self._fits[0], "angular velocity", "orientation")
+
+    def _bias_findings(self) -> list[Finding]:
+        """On an axis that turns steadily, a bias cannot be told from a scale."""
+        axis = np.abs(self._biases[0].mean(axis=0)).argmax()
+        biases, rates = self._biases[:, :, axis]
+        bias, windows = float(biases.mean()), np.arange(len(biases))
+        growth, start = np.polyfit(windows, biases, 1).tolist()
+        scatter = float((biases - start - growth * windows).std())
+        if abs(bias) < max(LEAST_BIAS, 0.15 * abs(rates.mean()), STEADY * scatter):
+            return []
+        if growth / bias > 0.1:
+            rate = growth * SECOND / WINDOW
+            text = f"The gyro drifts about {'xyz'[axis]} by {rate:+.2g} rad/s a second"
+            return [Finding("gyro_drift", "base", text, rate, "rad/s a second")]
+        text = f"The gyro is off by {bias:+.2g} rad/s about {'xyz'[axis]}"
+        return [Finding("gyro_bias", "base", text, bias, "rad/s")] * (abs(growth / bias) < 0.07)
 
     def _velocity_findings(self) -> list[Finding]:
         if self._fits[1, 3] < ENOUGH:

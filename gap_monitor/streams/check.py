@@ -51,6 +51,10 @@ class StreamCheck(Stateful):
         self._fit = np.zeros((4, len(layout.joints)))
         self._frozen = np.zeros(len(layout.joints), np.int64)
 
+    @property
+    def has_turned(self) -> bool:
+        return self._base.has_turned
+
     def blinding(self, frame: Frame, watched: float) -> list[Finding]:
         """Silence and invalid values: with any of these, the frame cannot be judged.
 

@@ -114,6 +114,7 @@ class Frame:
     jumped: bool = False  # The robot's clock or its state estimate jumped just before this frame.
     shed: bool = False  # The monitor was too far behind to judge it.
     disk_error: str = ""  # Why recording is failing.
+    verdicts: tuple[str, ...] = ()  # Results of slow work that have just come in, as JSON.
 
 
 class Finding(NamedTuple):
@@ -126,3 +127,6 @@ class Finding(NamedTuple):
     unit: str = ""
     explained: float | None = None
     rivals: tuple[str, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    expected: bool = False  # Within training, or accepted: only for information.

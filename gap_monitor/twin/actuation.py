@@ -64,11 +64,11 @@ class Actuation:
         """Let lagging actuators, which no sensor gives, have caught up with a command."""
         state[self._lag_slots] = self.controls(command[None], voltage)[0, self._lag_controls]
 
-    def added_effort(self, first: Floats, last: Floats, dofs: int) -> Floats:
-        """The effort that a change of command adds on each degree of freedom."""
+    def added_effort(self, commands: Floats, states: Floats, dofs: int) -> Floats:
+        """The effort that is added on each degree of freedom, from one moment to a second."""
         effort = np.zeros(dofs)
-        before, after = self.joints.controls(np.array([first, last])[:, self.of_joints])
+        before, after = self.joints.controls(commands[:, self.of_joints])
         effort[self.joints.dofs] = after - before
         if self.rotors:
-            self.rotors.add_effort(first[self.of_vehicle], last[self.of_vehicle], effort)
+            self.rotors.add_effort(commands[:, self.of_vehicle], states, effort)
         return effort

@@ -139,7 +139,7 @@ class JointActuators:
         self, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators, gains_sent: bool
     ) -> None:
         existing = actuators_by_joint(model)
-        self._ids = ids = np.array([existing[joint][0] for joint in joints], np.int64)
+        self.ids = ids = np.array([existing[joint][0] for joint in joints], np.int64)
         servos = [servo_of(model, a) for a in ids]
         self.modes = tuple(
             _mode(settings, j) or s.mode for j, s in zip(joints, servos, strict=True)
@@ -180,6 +180,7 @@ class JointActuators:
         ]
         self._range = np.array(ranges).reshape(-1, 2).T
 
+        self._factors = np.ones((3, len(ids)))  # On kp, on kd and on a commanded effort.
         limits = spread("effort_limit")
         for i, a in enumerate(ids.tolist()):
             joint_id = model.actuator_trnid[a, 0]
@@ -219,8 +220,24 @@ class JointActuators:
         controls: Floats = main * self._gains
         if len(self._pd):
             velocity, effort, kp, kd = self._extras(commands)
+            kp, kd, effort = (
+                own * f[self._pd] for own, f in zip((kp, kd, effort), self._factors, strict=True)
+            )
             controls[:, self._pd] = kp * main[:, self._pd] + kd * velocity + effort
         return controls
+
+    def scale(self, model: mujoco.MjModel, i: int, kp: float, rest: float) -> None:
+        """Multiply one servo's stiffness, and the rest of its effort. ``springs`` stays."""
+        self._factors[:, i] *= kp, rest, rest
+        self._gains[i] *= kp if self.modes[i] in ("position", "pd") else rest
+        model.actuator_biasprm[self.ids[i], 1:3] *= kp, rest
+
+    def limit(self, model: mujoco.MjModel, i: int, effort: float) -> None:
+        model.actuator_forcelimited[self.ids[i]] = True
+        model.actuator_forcerange[self.ids[i]] = self._full_effort[self._fading == i] = (
+            -effort,
+            effort,
+        )
 
     def springs(self, command: Floats) -> Floats:
         """The two gains of each joint under a command."""
@@ -237,8 +254,10 @@ class JointActuators:
     def adjust(self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats) -> None:
         """Set the gains that the command has, and the limits that the present speeds leave."""
         if len(self._pd):
-            model.actuator_biasprm[self._ids[self._pd], 1:3] = -self._extras(command)[2:].T
+            model.actuator_biasprm[self.ids[self._pd], 1:3] = -(
+                self._extras(command)[2:] * self._factors[:2, self._pd]
+            ).T
         if len(self._fading):
             along = np.outer(data.qvel[self.dofs[self._fading]], [-1, 1])
             share = np.clip((self._fastest[:, None] - along) / self._fade[:, None], 0.0, 1.0)
-            model.actuator_forcerange[self._ids[self._fading]] = share * self._full_effort
+            model.actuator_forcerange[self.ids[self._fading]] = share * self._full_effort

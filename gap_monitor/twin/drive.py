@@ -52,7 +52,7 @@ class Drive(Part):
             settings.max_steering_rate or settings.max_turn_acceleration,
         )
         self.has_ramps = any(limits[-3:])
-        self._parameters = np.array(
+        self.parameters = np.array(
             [
                 (settings.wheelbase or 0.0) * (-1 if settings.steered == "rear" else 1),
                 *(tricycle, by_angle, settings.track or 0.0, settings.turn_efficiency),
@@ -62,7 +62,7 @@ class Drive(Part):
         )
 
     def run(self, states: Floats, commands: Floats, timestep: float) -> None:
-        driving.drive(states[:, self.slots], commands, timestep, self._parameters)
+        driving.drive(states[:, self.slots], commands, timestep, self.parameters)
 
     def velocities(self, state: Floats) -> Floats:
         own = state[self.slots]
@@ -104,12 +104,12 @@ class Drive(Part):
 
     def settle(self, state: Floats) -> None:
         """Take the driver's ramps, which no sensor gives, to be where the robot is."""
-        own, wheelbase = state[self.slots], self._parameters[driving.WHEELBASE]
-        speed, turn = own[driving.SPEED], own[driving.TURN] / self._parameters[driving.EFFICIENCY]
+        own, wheelbase = state[self.slots], self.parameters[driving.WHEELBASE]
+        speed, turn = own[driving.SPEED], own[driving.TURN] / self.parameters[driving.EFFICIENCY]
         if wheelbase:
             if len(self.signals) == 6 and speed:
                 own[driving.STEERING] = math.atan(turn * wheelbase / speed)
-            if self._parameters[driving.TRICYCLE]:
+            if self.parameters[driving.TRICYCLE]:
                 angle = own[driving.STEERING]
                 speed = speed * math.cos(angle) + turn * wheelbase * math.sin(angle)
             turn = own[driving.STEERING]

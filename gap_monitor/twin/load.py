@@ -14,6 +14,8 @@ STEPS = 200
 TRIAL, FOLLOWING = 0.1, 0.3
 #: An estimate that is off by this many trials is of a load that is changing.
 CHANGING = 0.3
+#: Share of the range by which the estimate may leave it, as no model is exact.
+MARGIN = 0.04
 
 
 class Load:
@@ -21,17 +23,21 @@ class Load:
 
     def __init__(self, model: mujoco.MjModel, settings: mechanics.Load, slot: int) -> None:
         self.slot = slot
-        self._body = frame_body(model, settings.body, "load.body")
-        self._empty = float(model.body_mass[self._body])
-        self._range = settings.min_mass, settings.max_mass
+        self.body = frame_body(model, settings.body, "load.body")
+        self.empty = float(model.body_mass[self.body])
+        self.margin = margin = MARGIN * (settings.max_mass - settings.min_mass)
+        self._range = (
+            settings.min_mass - min(margin, (self.empty + settings.min_mass) / 2),
+            settings.max_mass + margin,
+        )
         self._step = (settings.max_mass - settings.min_mass) / STEPS
-        if self._empty + settings.min_mass <= 0 or not model.body_weldid[self._body]:
+        if self.empty + settings.min_mass <= 0 or not model.body_weldid[self.body]:
             raise InputError(f"load: {settings.body!r} must move, and keep some mass at min_mass")
 
     def apply(self, model: mujoco.MjModel, data: mujoco.MjData, state: Floats) -> None:
-        mass = self._empty + self._step * round(state[self.slot] / self._step)
-        if mass != model.body_mass[self._body]:
-            model.body_mass[self._body] = mass
+        mass = self.empty + self._step * round(state[self.slot] / self._step)
+        if mass != model.body_mass[self.body]:
+            model.body_mass[self.body] = mass
             mujoco.mj_setConst(model, data)
 
     def trial(self, state: Floats) -> Floats:

@@ -84,7 +84,9 @@ class Physics:
         controls = actuation.controls(commands, voltage)
         model.opt.timestep = timestep
         try:
-            if actuation.needs_feedback(commands):
+            pushed = self._robot.pushes is not None
+            if pushed or actuation.needs_feedback(commands):
+                data.xfrc_applied[:, :3] = self._robot.pushes if pushed else 0.0
                 mujoco.mj_setState(model, data, start[0], FULL_STATE)
                 data.qacc_warmstart[:] = self._warnings[:] = 0
                 for control, command, after in zip(controls, commands, states, strict=True):

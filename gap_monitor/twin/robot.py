@@ -102,6 +102,8 @@ class Robot:
         if self.drive and self.drive.differenced:
             first = layout.index["state"]["base/linear_velocity_x"]
             self.differenced = slice(first, first + 3)
+        #: A force on each body, in the world's axes, that a diagnosis supposes.
+        self.pushes: Floats | None = None
         self.ignored = _matching(config.twin.ignore, layout.state)
         starts = [name for name in layout.state if name.endswith("/orientation_x")]
         self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)

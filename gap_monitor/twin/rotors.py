@@ -40,7 +40,9 @@ class Rotors:
     ) -> None:
         self.by_rates = by_rates
         self.signals = RATE_SIGNALS if by_rates else tuple(f"{n}/throttle" for n in settings.at)
-        self.slots = model.actuator_ctrladr[[model.actuator(_PREFIX + n).id for n in settings.at]]
+        self.ids = [model.actuator(_PREFIX + name).id for name in settings.at]
+        self.slots = model.actuator_ctrladr[self.ids]
+        self._thrusts = 1 + model.nq + model.nv + model.actuator_actadr[self.ids]  # If they lag.
         self._settings = settings
         self._dof = base.dof
         data = mujoco.MjData(model)
@@ -83,9 +85,11 @@ class Rotors:
         thrust = data.ctrl[self.slots] + self._mixer @ (self._torque_per_error @ error)
         data.ctrl[self.slots] = np.clip(thrust, 0.0, self.thrust(np.ones(1), voltage))
 
-    def add_effort(self, first: Floats, last: Floats, out: Floats) -> None:
-        """Add the force and torque that a change of command makes, as if flying level."""
-        before, after = self.controls(np.array([first, last]), np.nan)
+    def add_effort(self, commands: Floats, states: Floats, out: Floats) -> None:
+        """Add the force and torque gained between two moments, as if flying level."""
+        lagging = bool(self._settings.lag)
+        before, after = states[:, self._thrusts] if lagging else self.controls(commands, np.nan)
         out[self._dof + 2 : self._dof + 6] += (self._wrench * (after - before)).sum(axis=1)
-        if self.by_rates:
-            out[self._dof + 3 : self._dof + 6] += self._torque_per_error @ (last - first)[1:]
+        if self.by_rates and not lagging:
+            asked = (commands[1] - commands[0])[1:]
+            out[self._dof + 3 : self._dof + 6] += self._torque_per_error @ asked

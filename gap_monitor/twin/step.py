@@ -10,7 +10,7 @@ from gap_monitor.core import residuals
 from gap_monitor.core.history import History, average_held
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.streams.frame import SECOND, Frame, Series, nanoseconds
+from gap_monitor.streams.frame import SECOND, Series, nanoseconds
 from gap_monitor.twin.drive import Drive
 from gap_monitor.twin.physics import Physics
 from gap_monitor.twin.robot import Robot
@@ -43,6 +43,8 @@ class StepTwin(Stateful):
         "_load",
         "_ready_at",
         "_last_two",
+        "_newest",
+        "_rough",
     )
 
     def __init__(self, config: Config, robot: Robot) -> None:
@@ -56,11 +58,14 @@ class StepTwin(Stateful):
         self.state = robot.home.copy()
         self._readings = np.full(channels, np.nan)  # The newest of each channel, and its time.
         self._read_at = np.zeros(channels, np.int64)
+        self._newest, self._rough = np.full((3, channels), np.nan), np.zeros(channels)
+        self._efforts = robot.kinds == residuals.EFFORT
         self._predicted = robot.kinds != residuals.CONTEXT
         self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
         self._inertia = np.full((size, size), np.nan)
         self._load = np.zeros(size)
         self._ready_at: int | None = None
+        self._resumed_until: int | None = None
         self._last_two = [0, 0]  # Times of the newest differenced velocities.
         ends = np.cumsum([0, len(self.state), channels, size * size, size])
         self._fields = [slice(a, b) for a, b in pairwise(ends)]
@@ -71,47 +76,58 @@ class StepTwin(Stateful):
         self._past.clear()
         self.state[:] = self._robot.home
         self._readings[self._predicted] = np.nan
-        self._inertia[:] = np.nan
+        self._inertia[:] = self._newest[:] = np.nan
         self._ready_at = None
 
-    def step(self, frame: Frame, commands: History, longest_hold: int) -> Prediction | None:
-        """Predict this frame, if the last horizon is known in full. Raises ``DivergedError``.
+    def resume(self, state: Floats, ready_at: int) -> None:
+        """Start from another twin's estimate, in place of finding what no sensor gives."""
+        self.state[:], self._resumed_until = state, ready_at
+
+    @property
+    def effort(self) -> Floats:
+        """On each degree of freedom, at the end of the last prediction."""
+        effort: Floats = self._physics.data.qfrc_actuator
+        return effort
+
+    def step(
+        self, time: int, measured: Series, commands: History, longest_hold: int
+    ) -> Prediction | None:
+        """Predict this tick, if the last horizon is known in full. Raises ``DivergedError``.
 
         A command held for over ``longest_hold`` ns is taken as a sign that the next was lost.
         """
-        robot, (times, rows) = self._robot, frame.state
+        robot, (times, rows) = self._robot, measured
         if robot.ignored:
             rows = rows.copy()
             rows[:, robot.ignored] = np.nan
         if robot.differenced.stop:
             at = robot.differenced.start
             self._last_two = [*self._last_two, *times[~np.isnan(rows[:, at])].tolist()][-2:]
+        residuals.roughness(rows, self._newest, self._rough)
         residuals.hold_with_times(times, rows, self._readings, self._read_at)
-        self._readings[self._predicted & (self._read_at < frame.time - FORGOTTEN)] = np.nan
+        self._readings[self._predicted & (self._read_at < time - FORGOTTEN)] = np.nan
         prediction = None
         if len(self._past):
-            start = int(np.abs(self._past.times - (frame.time - self._horizon)).argmin())
-            if abs(frame.time - self._past.times[start] - self._horizon) <= self._slack:
-                prediction = self._predict(
-                    frame.time, Series(times, rows), start, commands, longest_hold
-                )
+            start = int(np.abs(self._past.times - (time - self._horizon)).argmin())
+            if abs(time - self._past.times[start] - self._horizon) <= self._slack:
+                prediction = self._predict(time, Series(times, rows), start, commands, longest_hold)
         if prediction is None:
             self.state[:] = robot.state_reading(self._readings, self.state)
             self._inertia[:] = np.nan
             if robot.base and self._ready_at is None:
                 robot.base.put_on_ground(self.state)
         row = np.concatenate([self.state, self._readings, self._inertia.ravel(), self._load])
-        self._past.append(frame.time, row)
+        self._past.append(time, row)
         if prediction is None:
             return None
-        if self._ready_at is None:
+        if self._ready_at is None and self._resumed_until is not None:
+            self._ready_at = self._resumed_until
+        elif self._ready_at is None:
             grounded = robot.base and robot.base.height_slot is not None
             ramping = robot.drive and robot.drive.has_ramps
-            self._ready_at = (
-                frame.time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
-            )
+            self._ready_at = time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
         compared = not np.isnan(prediction.comparison[residuals.RESIDUAL]).all()
-        return prediction if compared and frame.time >= self._ready_at else None
+        return prediction if compared and time >= self._ready_at else None
 
     def _predict(
         self, time: int, measured: Series, start: int, commands: History, longest_hold: int
@@ -126,7 +142,9 @@ class StepTwin(Stateful):
         if not 0 <= held <= longest_hold or np.isnan(steps).any():
             return None
         voltage = robot.voltage(self._readings)
-        if np.isnan(inertia[0]):  # That state came from readings alone.
+        if (
+            np.isnan(inertia[0]) and self._resumed_until is None
+        ):  # That state came from readings alone.
             state = state.copy()
             robot.settle(state, steps[0], voltage)
         if robot.load:
@@ -141,9 +159,11 @@ class StepTwin(Stateful):
             Drive.average_since(path[:, robot.differenced], share)
         comparison = self._compare(measured, since, time, path, before)
 
+        # Effort is predicted only for the end of the horizon, so is not averaged.
+        newest, mean = comparison[[residuals.RESIDUAL, residuals.MEAN_RESIDUAL]]
+        error = np.where(self._efforts, newest, mean)
         # A channel's first reading is no error of the twin's, but the first news of it.
-        error, new = comparison[residuals.MEAN_RESIDUAL].copy(), np.isnan(before)
-        new &= ~np.isnan(error)
+        new = np.isnan(before) & ~np.isnan(error)
         self.state[:] = states[-1]
         if new.any():
             robot.correct(self.state, np.where(new, error, np.nan))
@@ -156,7 +176,9 @@ class StepTwin(Stateful):
             inertia, load = self._inertia, self._load
         # Averaging both ends matters on fast swings, where inertia changes within a horizon.
         inertia = 0.5 * (inertia.reshape(self._inertia.shape) + self._inertia)
-        surge = robot.actuation.added_effort(steps[0], steps[-1], robot.dof_count) / span
+        surge = (
+            robot.actuation.added_effort(steps[[0, -1]], states[[0, -1]], robot.dof_count) / span
+        )
         velocities = robot.velocities(state), robot.velocities(self.state)
         motion = np.array([*velocities, (load + self._load) / 2, surge])
         if robot.drive:
@@ -170,6 +192,7 @@ class StepTwin(Stateful):
             return out
 
         features = as_forces(error)
+        features[:, residuals.ROUGH] = self._rough
         if robot.load:
             forces, effect = features[:, residuals.FORCE], as_forces(effect)[:, residuals.FORCE]
             robot.load.explain(state, self.state, forces, effect)

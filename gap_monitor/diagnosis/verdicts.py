@@ -1,0 +1,121 @@
+"""From the results of slow work to findings, and from many findings to one alert a fault."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from gap_monitor.config.schema import Config
+from gap_monitor.core.snapshot import Stateful
+from gap_monitor.diagnosis import baseline
+from gap_monitor.diagnosis.alerts import Alert, AlertBook, key_of
+from gap_monitor.diagnosis.causes import CAUSES
+from gap_monitor.diagnosis.change import ChangeDetector
+from gap_monitor.diagnosis.explain import Cause
+from gap_monitor.diagnosis.jobs import AUDIT, LEARN
+from gap_monitor.diagnosis.rules import ALL_RULES, LABELS
+from gap_monitor.errors import InputError, unknown
+from gap_monitor.streams.frame import SECOND, Finding
+
+#: These explain a change that begins within this many s of them.
+EXPLAINING = (
+    *("frozen", "sensor_scale", "sensor_frame", "control_rate", "second_commander"),
+    *("gyro_bias", "gyro_drift"),
+    *("joint_order", "action_scale", "action_offset", "observation", "gains"),
+)
+TOGETHER = 4.0
+PASSING = ("external_force", "localization")
+#: An acceptance lapses when the gap has grown by this factor.
+GROWN = 1.25
+
+
+class Verdicts(Stateful):
+    MEMORY = ("known", "known_when_healthy", "_second", "_absorbed")
+
+    def __init__(self, config: Config, detector: ChangeDetector, book: AlertBook) -> None:
+        self._config, self._detector, self._book = config, detector, book
+        causes = [cause for own in LABELS.values() for cause in own]
+        for key, names in (
+            ("training", config.training),
+            ("accepted", [a.cause for a in config.accepted]),
+        ):
+            for name in (name for name in names if name not in causes):
+                raise InputError(f"{key}: {unknown('cause', name, causes)}")
+        self.known: list[Cause] = []  # The standing gaps.
+        self.known_when_healthy: list[Cause] = []
+        self._second: list[Any] = []  # A change alert's id, and another cause beside its own.
+        self._absorbed = False  # Whether the present change belongs to another alert.
+
+    def take(self, verdicts: Sequence[str]) -> list[Alert]:
+        events = []
+        for verdict in map(json.loads, verdicts):
+            if verdict["kind"] == LEARN:
+                channels = len(verdict["healthy"]["mean"])
+                self._detector.adopt(baseline.from_json(verdict["healthy"], channels))
+            elif verdict["kind"] == AUDIT:
+                self.known = verdict["causes"]
+                if not self._book.of_key("change"):
+                    self.known_when_healthy = self.known
+            elif causes := verdict["causes"]:
+                events += self._book.amend(verdict["alert"], finding_of("change", causes[0]))
+                self._detector.lasting = causes[0]["cause"] not in PASSING
+                self._second = [verdict["alert"], causes[1]] if causes[1:] else []
+        return events
+
+    def merged(self, time: int, findings: list[Finding]) -> tuple[list[Finding], list[Alert]]:
+        """This tick's findings with the lasting ones, and the alerts that changed hands."""
+        book, events = self._book, []
+        change = book.of_key("change")
+        reasons = [finding for finding in findings if finding.rule in EXPLAINING]
+        if not any(finding.rule == "change" for finding in findings):
+            self._absorbed &= not self._detector.score <= 1
+        elif reasons and not self._absorbed:
+            other, now = book.of_key(key_of(reasons[0])), time / SECOND
+            if (
+                change
+                and not other
+                and (now - change["start"] < TOGETHER or change["cause"] == "unknown")
+            ):
+                events, change, self._absorbed = book.hand_over("change", reasons[0]), None, True
+            elif not change:
+                self._absorbed = (
+                    not other or now - other["start"] < TOGETHER or other["kind"] == "data"
+                )
+        if self._absorbed and reasons:
+            findings = [finding for finding in findings if finding.rule != "change"]
+        named = {change["cause"], *change["rivals"]} if change else set()
+        findings = findings + [
+            finding_of("standing", gap)
+            for gap in self.known
+            if not named & {gap["cause"], *gap["rivals"]}
+        ]
+        if change and self._second and self._second[0] == change["id"]:
+            findings.append(finding_of("change", self._second[1]))
+        if self._config.training or self._config.accepted:
+            findings = [own._replace(expected=self._is_expected(own)) for own in findings]
+        return findings, events
+
+    def _is_expected(self, finding: Finding) -> bool:
+        rule, size = ALL_RULES[finding.rule], finding.estimate
+        if rule.kind != "standing":
+            return False
+        low, high = self._config.training.get(rule.cause, (1.0, 0.0))
+        neutral = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
+        for own in self._config.accepted:
+            if own.cause == rule.cause and own.where in (None, finding.where):
+                if own.estimate is None or size is None:
+                    return size is None
+                ends = neutral, neutral + GROWN * (own.estimate - neutral)
+                if min(ends) <= size <= max(ends):
+                    return True
+        return size is not None and low <= size <= high
+
+
+def finding_of(kind: str, cause: Cause) -> Finding:
+    own, size, rivals = CAUSES[cause["cause"]], cause["estimate"], tuple(cause["rivals"])
+    unit = cause["unit"] or "times the model's"
+    text = own.text.format(where=cause["where"], size=size, milli=1e3 * (size or 0), unit=unit)
+    if rivals:
+        tellings = dict.fromkeys(CAUSES[name].telling for name in (cause["cause"], *rivals))
+        text += f". It may as well be {' or '.join(rivals)}; {', or '.join(tellings)}, would tell"
+    numbers = {key: cause[key] for key in ("estimate", "unit", "explained", "low", "high")}
+    return Finding(f"{kind}:{cause['cause']}", cause["where"], text, rivals=rivals, **numbers)
