@@ -31,11 +31,15 @@ def audit(config: Config, robot: Robot, window: Window, known: Sequence[Cause]) 
     before = measure(fitter.plain)
     found = _search(fitter, measure) if level(before) > NEGLIGIBLE else []
     found = [_pooled(cause, known) for cause in found]
-    causes = {cause["cause"] == "command_delay" for cause in found}
     for hypothesis, sizes in granted(fitter, known):
-        worse = cost_of(fitter.errors(hypothesis, sizes, measure)) > REFUTED * cost_of(before)
-        if not worse and (hypothesis.cause == "command_delay") not in causes:
-            found += [gap for gap in known if gap["key"] == hypothesis.key and "cause" in gap]
+        left = cost_of(fitter.errors(hypothesis, sizes, measure)) / max(cost_of(before), 1e-9)
+        is_delay = hypothesis.cause == "command_delay"
+        old = [gap for gap in known if gap["key"] == hypothesis.key and "cause" in gap]
+        new = [gap for gap in found if (gap["cause"] == "command_delay") == is_delay]
+        # One window does not swap a gap that still helps for one of another cause.
+        kept = left < 1 and new[0]["cause"] != hypothesis.cause if new else left <= REFUTED
+        if old and kept:
+            found = [gap for gap in found if gap not in new] + old
     return found
 
 
@@ -66,9 +70,9 @@ def _search(fitter: Fitter, measure: Measure) -> list[Cause]:
             delayed = fitter.granting(again)
             fit = min((delayed.confirm(own, measure) for own in others[:3]), key=lambda f: f.cost)
             left = measure(delayed.plain)
-            if _share(left, fit) >= OTHER_EXPLAINING and _is_notable(fit):
-                if others := _unless_bettered(delayed, fit, measure):
-                    return _kept([again], measure(rest.plain)) + _kept(others, left)
+            convinces = _share(left, fit) >= OTHER_EXPLAINING and _is_notable(fit)
+            if convinces and (others := _unless_bettered(delayed, fit, measure)):
+                return _kept([again], measure(rest.plain)) + _kept(others, left)
     return _kept([delay], before)
 
 

@@ -65,19 +65,20 @@ def explain_change(
     usual = None if given else healthy
 
     before = _yardstick(fitter, usual)(fitter.plain)
-    first = best_fits(fitter, usual) if usual or level(before) > SMALL else []
+    first = best_fits(fitter, usual, knocks=brief) if usual or level(before) > SMALL else []
     share = explained(before, first[0].errors) if first else 0.0
-    if share < EXPLAINING and not brief:
-        if noise := _noise(robot, ratios, costs_of(errors).sum(axis=0)):
+    if not brief:
+        if share < EXPLAINING and (noise := _noise(robot, ratios, costs_of(errors).sum(axis=0))):
             return [noise]
-    if first and not brief and 0.25 < share < TWO_EXPLAIN:
-        if pair := _pair(fitter, usual, first, share):
+        if 0.25 < share < TWO_EXPLAIN and (pair := _pair(fitter, usual, first, share)):
             return pair
     if not first or cost_of(before) - first[0].cost < SIGNIFICANT:
         return []
     # Almost anything can be fitted to a moment's knock.
     is_knock = first[0].hypothesis.cause == "external_force"
     if share < (KNOCK_EXPLAINS if is_knock else BRIEFLY_EXPLAINING if brief else EXPLAINING):
+        return []
+    if brief and np.isin(first[0].sizes, first[0].hypothesis.bounds).any():
         return []
     cause = describe(first, before)
     if cause["cause"] == "command_delay" and usual:  # Its total includes the unit's own.
@@ -125,8 +126,13 @@ def granted(fitter: Fitter, known: Sequence[Cause]) -> list[tuple[Hypothesis, Fl
     ]
 
 
-def best_fits(fitter: Fitter, healthy: Healthy | None, *, standing: bool = False) -> list[Fit]:
-    """The confirmed hypotheses, best first. ``standing`` keeps to those that can be such a gap."""
+def best_fits(
+    fitter: Fitter, healthy: Healthy | None, *, standing: bool = False, knocks: bool = False
+) -> list[Fit]:
+    """The confirmed hypotheses, best first.
+
+    ``standing`` keeps to those that can be such a gap, and ``knocks`` adds passing pushes.
+    """
     robot, measure = fitter.robot, _yardstick(fitter, healthy)
     local = against_healthy(healthy, fitter.plain, whitened=False) if healthy else measure
     costs = costs_of(local(fitter.plain))
@@ -142,6 +148,8 @@ def best_fits(fitter: Fitter, healthy: Healthy | None, *, standing: bool = False
     fits = [
         fitter.confirm(fit, measure) for fit in brief.rank(hypotheses, _yardstick(brief, healthy))
     ]
+    if knocks:
+        fits += [fitter.knock(own, measure) for own in hypotheses if own.cause == "external_force"]
     gain = cost_of(measure(fitter.plain)) - min((fit.cost for fit in fits), default=0.0)
     return sorted(fits, key=lambda fit: fit.cost + PER_SIZE * gain * fit.hypothesis.claims)
 

@@ -1,6 +1,7 @@
 """Fitting hypotheses to a window: ranked by their sensitivities, then confirmed by reruns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -125,6 +126,19 @@ class Fitter:
             [(self.errors(hypothesis, own, measure) - plain) / own.sum() for own in steps]
         )
         return _stepped(Fit(hypothesis, np.zeros(count), plain, slopes))
+
+    def knock(self, hypothesis: Hypothesis, measure: Measure) -> Fit:
+        """A force that swells and fades. Each horizon starts afresh, so its effect does too."""
+        steady, plain = self.guess(hypothesis, measure), measure(self.plain)
+        rows = np.arange(len(plain))[:, None]
+        start = Fit(replace(hypothesis, variant="knock"), 0 * steady.sizes, plain, steady.slopes)
+        shapes = (
+            np.exp(-0.5 * ((rows - centre) / (share * len(rows))) ** 2)
+            for centre in np.linspace(0, len(rows) - 1, 11)
+            for share in (0.1, 0.2, 0.4)
+        )
+        fits = (_stepped(start._replace(slopes=steady.slopes * shape)) for shape in shapes)
+        return min(fits, key=lambda fit: fit.cost)
 
     def confirm(self, start: Fit, measure: Measure, rounds: int = ROUNDS) -> Fit:
         """Secant steps from a guess, which may come from another window. The errors are real."""

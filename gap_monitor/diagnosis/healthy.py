@@ -23,8 +23,13 @@ FAMILY = np.minimum(np.arange(STATISTICS), ALONG)
 SHARES = np.array([0.6, 0.1, 0.1, 0.1, 0.1])
 #: Scores are in spreads; no budget or lucky baseline lowers a family's threshold below this.
 LEAST_THRESHOLDS = np.array([5.0, 6.0, 6.0, 6.5, 6.5])
-#: s. A baseline this short has seen few independent slow means, whose thresholds it raises by half.
+#: s. A baseline this short has seen few independent slow means, and little of what wanders.
 SHORT = 25.0
+
+
+def shortness(seconds: float) -> float:
+    """1 for a short baseline, and towards 0 for a long one."""
+    return min(1.0, SHORT / seconds) ** 2
 
 
 class Pace:
@@ -68,5 +73,5 @@ class Healthy:
         rarity = np.maximum(1.0, 3600 * count / self.seconds / SHARES / false_alerts_per_hour)
         excess = scale * count * (rarity ** (1 / count) - 1)
         scores: Floats = np.maximum(LEAST_THRESHOLDS, (start**power + excess) ** (1 / power))
-        scores[SLOW:] *= 1 + 0.5 * min(1.0, SHORT / self.seconds) ** 2
+        scores[SLOW:] *= 1 + 0.5 * shortness(self.seconds)
         return scores

@@ -34,8 +34,8 @@ class Hypothesis:
 
     @property
     def claims(self) -> int:
-        """Its sizes, and one more if it blames all servos at once."""
-        return max(1, len(self.probe)) + (self.variant == "all")
+        """Its sizes, and one more if it blames all servos at once or picks its own moment."""
+        return max(1, len(self.probe)) + (self.variant in ("all", "knock"))
 
     def estimated(self, sizes: Floats) -> float:
         if self.estimate:

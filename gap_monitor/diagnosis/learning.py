@@ -11,7 +11,7 @@ from gap_monitor.core import detector
 from gap_monitor.core.detector import FAST, JITTER, MEAN_TERMS, SIZE, SPREAD_TERMS, STATISTICS
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import ACTIVITY, FORCE, INERTIAL, JOLT, LINGERING, LOAD, ONE, ROUGH
-from gap_monitor.diagnosis.healthy import FAMILIES, FAMILY, Healthy, Pace
+from gap_monitor.diagnosis.healthy import FAMILIES, FAMILY, Healthy, Pace, shortness
 
 #: s. Smoothed residuals this far apart are nearly independent. Folds take turns of this long.
 BLOCK, TURN, FOLDS = 0.5, 1.0, 8
@@ -105,13 +105,15 @@ def _fit(
         if known.sum() >= 2 * MEAN_TERMS:
             per_block = max(1.0, BLOCK / pace.seconds / every)
             mean[c], spreads[c], doubt[c] = _fit_channel(
-                rows[known, c], smoothed[known, c], per_block
+                rows[known, c], smoothed[known, c], per_block, shortness(used.sum() * pace.seconds)
             )
     reach = np.fmax.reduce(smoothed[..., [ACTIVITY, JOLT]].reshape(-1, 2), initial=0.0)
     return mean, spreads, doubt, REACH * reach + 1e-6
 
 
-def _fit_channel(raw: Floats, rows: Floats, per_block: float) -> tuple[Floats, Floats, Floats]:
+def _fit_channel(
+    raw: Floats, rows: Floats, per_block: float, short: float
+) -> tuple[Floats, Floats, Floats]:
     force, terms = rows[:, FORCE], rows[:, ONE:ACTIVITY]
     drivers = np.column_stack([np.ones(len(rows)), rows[:, ACTIVITY:ROUGH]])
     at_work = float(np.sqrt(np.mean((rows[:, LOAD] + rows[:, INERTIAL]) ** 2))) + 1e-6
@@ -130,7 +132,7 @@ def _fit_channel(raw: Floats, rows: Floats, per_block: float) -> tuple[Floats, F
     drivers[:, [1, 3]] = raw[:, [ACTIVITY, JOLT]]
     errors = np.abs(raw[:, FORCE] - raw[:, ONE:ACTIVITY] @ mean) * _MEAN_TO_SPREAD
     spreads = [smooth]
-    for sizes, floor in ((errors, least), (raw[:, ROUGH], 1e-4)):
+    for sizes, floor in ((errors, least * (1 + 1.5 * short)), (raw[:, ROUGH], 1e-4)):
         own = _fit_spread(sizes, drivers, np.ones(len(sizes)), floor)
         spreads.append(_fit_spread(sizes, drivers, drivers @ own, floor))
     return mean, np.array(spreads), inverse * per_block

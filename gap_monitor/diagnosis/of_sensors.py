@@ -36,6 +36,7 @@ def offset(
 def scaled(where: str, columns: list[int], variant: str = "") -> Hypothesis:
     def apply(trial: Trial, factor: float) -> None:
         trial.rows[:, columns] /= factor
+        trial.weights[columns] *= factor
 
     return ratio("sensor_scale", where, apply, variant, step=0.05)
 

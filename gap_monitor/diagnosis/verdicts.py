@@ -23,7 +23,7 @@ EXPLAINING = (
     *("joint_order", "action_scale", "action_offset", "observation", "gains"),
 )
 TOGETHER = 4.0
-PASSING = ("external_force", "localization")
+PASSING = {"external_force", "localization"}
 #: An acceptance lapses when the gap has grown by this factor.
 GROWN = 1.25
 
@@ -57,7 +57,7 @@ class Verdicts(Stateful):
                     self.known_when_healthy = self.known
             elif causes := verdict["causes"]:
                 events += self._book.amend(verdict["alert"], finding_of("change", causes[0]))
-                self._detector.lasting = causes[0]["cause"] not in PASSING
+                self._detector.lasting = not PASSING & {causes[0]["cause"], *causes[0]["rivals"]}
                 self._second = [verdict["alert"], causes[1]] if causes[1:] else []
         return events
 

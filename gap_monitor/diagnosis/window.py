@@ -84,6 +84,8 @@ class Trial:
     command_times: Ints
     commands: Floats
     start: int
+    #: Each channel's residual counts this many times, so that shrinking its readings gains nothing.
+    weights: Floats
 
     @classmethod
     def of(cls, robot: Robot, window: Window) -> "Trial":
@@ -92,7 +94,8 @@ class Trial:
             window.times < window.ticks[-1] + SECOND // 4
         )
         data = window.times[near], window.rows[near], window.command_times, window.commands.copy()
-        return cls(copy.deepcopy(robot, shared), *data, int(window.ticks[0]))
+        weights = np.ones(len(robot.kinds))
+        return cls(copy.deepcopy(robot, shared), *data, int(window.ticks[0]), weights)
 
     def reading(self, column: int, times: Ints) -> Floats:
         known = ~np.isnan(self.rows[:, column])
@@ -142,4 +145,5 @@ def rerun(config: Config, trial: Trial, window: Window) -> Rerun:
         if first < last and (found := twin.step(time, state, commands, 2**62)):
             residual[i], hold[i] = found.comparison[[residuals.RESIDUAL, residuals.HOLD_RESIDUAL]]
             features[i], effort[i] = found.features, twin.effort
-    return Rerun(ticks, residual, hold, features, effort, robot.command_delay)
+    features[..., residuals.FORCE] *= trial.weights
+    return Rerun(ticks, residual * trial.weights, hold, features, effort, robot.command_delay)
