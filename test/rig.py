@@ -62,7 +62,7 @@ POLICY = {
 
 
 @cache
-def _recorded(seconds, seed, noise, push, mass, delay, garble):
+def _recorded(seconds, seed, noise, push, mass, delay, garble, alter):
     model = mujoco.MjModel.from_xml_string(MODEL)
     model.body_mass[2] *= mass
     data, rng, scope = mujoco.MjData(model), np.random.default_rng(seed), {}
@@ -83,13 +83,20 @@ def _recorded(seconds, seed, noise, push, mass, delay, garble):
         sent.append(command)
         data.ctrl[:] = sent[-1 - delay]
         data.qfrc_applied[1] = push[2] if push and push[0] <= time < push[1] else 0.0
+        if alter:
+            alter(model, data, time)
         mujoco.mj_step(model, data, 5)
     return np.array(rows)
 
 
-def record(seconds=3.0, *, seed=0, noise=1.0, push=None, mass=1.0, delay=0, garble=None):
-    """Rows at 100 Hz. ``push`` is start, end and torque on the knee; ``delay`` is in rows."""
-    return _recorded(seconds, seed, noise, push, mass, delay, garble).copy()
+def record(
+    seconds=3.0, *, seed=0, noise=1.0, push=None, mass=1.0, delay=0, garble=None, alter=None
+):
+    """Rows at 100 Hz. ``push`` is start, end and torque on the knee; ``delay`` is in rows.
+
+    ``alter(model, data, time)`` is called before each row's physics.
+    """
+    return _recorded(seconds, seed, noise, push, mass, delay, garble, alter).copy()
 
 
 def column(name):
@@ -140,8 +147,9 @@ class Rig:
         log = self.log(log) if isinstance(log, np.ndarray) else log
         return gap_monitor.replay(self.config, log, allow_code=True, **options)
 
-    def baseline(self):
-        path, log = self.folder / "baseline.json", self.log(record(12, seed=9), "healthy.csv")
+    def baseline(self, rows=None):
+        log = self.log(record(12, seed=9) if rows is None else rows, "healthy.csv")
+        path = self.folder / "baseline.json"
         assert main(["baseline", str(self.config), str(log), "-o", str(path), "--allow-code"]) == 0
         return path
 

@@ -5,9 +5,12 @@ import pytest
 
 from gap_monitor import InputError
 from gap_monitor.core import detector
-from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, ONE, SPEED
-from gap_monitor.diagnosis.healthy import BLOCK, learn
+from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, LINGERING, ONE, SPEED
+from gap_monitor.diagnosis.healthy import FAMILY, Pace
+from gap_monitor.diagnosis.learning import learn
 from rig import Rig, record
+
+PACE = Pace(25)
 
 
 @pytest.fixture(scope="module")
@@ -16,41 +19,51 @@ def learned(tmp_path_factory):
     return rig, rig.baseline()
 
 
-def planted_rows(rng, count, noise):
-    rows = rng.normal(size=(count, 1, FEATURES))
-    rows[..., ONE] = 1
-    rows[..., ACTIVITY:] = abs(rows[..., ACTIVITY:])
-    spread = 0.05 + 0.1 * rows[..., ACTIVITY]
-    rows[..., FORCE] = 0.2 + 0.5 * rows[..., SPEED] + spread * noise(size=(count, 1))
+def planted_rows(rng, seconds, noise):
+    """A joint that moves to and fro, with a bias, drag, and noise that grows with its speed."""
+    count = round(seconds / PACE.seconds)
+    rows = np.zeros((count, 1, FEATURES), np.float32)
+    speed = np.sin(np.cumsum(rng.uniform(0, 0.2, count)))[:, None]
+    rows[..., ONE], rows[..., SPEED] = 1, speed
+    rows[..., ACTIVITY] = rows[..., LINGERING] = abs(speed)
+    rows[..., FORCE] = 0.2 + 0.5 * speed + (0.05 + 0.1 * abs(speed)) * noise(size=(count, 1))
     return rows
 
 
 def test_a_planted_healthy_model_is_recovered():
     rng = np.random.default_rng(0)
-    healthy = learn(planted_rows(rng, 8000, rng.normal), 0.05)
+    healthy = learn(planted_rows(rng, 400, rng.normal), PACE)
     assert healthy.mean[0, :3] == pytest.approx([0.2, 0.5, 0], abs=0.02)
-    assert healthy.spread[0, :2] == pytest.approx([0.05, 0.1], abs=0.015)
+    constant, *by_activity, _ = healthy.spreads[0, detector.OF_RAW]
+    assert (constant, sum(by_activity)) == pytest.approx((0.05, 0.1), abs=0.015)
+    assert healthy.seconds == pytest.approx(400, abs=1)
 
 
 def test_the_budget_holds_on_heavy_tailed_noise():
-    rng, budget, hours, count = np.random.default_rng(1), 10, 2, 0
-    healthy, out = learn(planted_rows(rng, 6000, rng.laplace), 0.05), np.empty((2, 1))
-    threshold = healthy.threshold(budget)
-    for row in planted_rows(rng, round(hours * 3600 / 0.05), rng.laplace):
-        detector.score(row, healthy.mean, healthy.spread, healthy.doubt, out)
-        count += out[1, 0] > threshold
-    assert budget * hours / 5 <= count <= 2 * budget * hours
-    assert healthy.threshold(0.1) > threshold
-    assert healthy.seconds / BLOCK == 600
+    rng, budget, hours = np.random.default_rng(1), 2, 10
+
+    def noise(size):
+        return rng.standard_t(4, size)
+
+    healthy, rows = (
+        learn(planted_rows(rng, 600, noise), PACE),
+        planted_rows(rng, hours * 3600, noise),
+    )
+    model = healthy.mean, healthy.spreads, healthy.doubt, healthy.reach, PACE.slow_gain
+    statistics = detector.watch_all(rows, detector.smooth_all(rows, PACE.gains), *model)
+    limits = healthy.scale * healthy.thresholds(budget)[FAMILY]
+    above = (abs(statistics - healthy.centre) > limits).any(axis=(1, 2))
+    assert 0 < (above[1:] > above[:-1]).sum() <= 2 * budget * hours
+    assert healthy.thresholds(0.01)[detector.FAST] > healthy.thresholds(budget)[detector.FAST]
 
 
 def test_a_push_raises_one_alert_with_its_joint_sign_and_size(learned):
     rig, baseline = learned
-    (alert,) = rig.replay(record(4, push=(2, 2.5, -0.5)), baseline=baseline)["alerts"]
-    assert (alert["kind"], alert["cause"], alert["where"]) == ("change", "unknown", "knee")
+    (alert,) = rig.replay(record(5, push=(2, 2.5, -0.5)), baseline=baseline)["alerts"]
+    assert (alert["kind"], alert["cause"], alert["where"]) == ("change", "external_force", "knee")
     assert 2 < alert["start"] < 2.2
     assert 2.5 < alert["end"] < 4
-    assert (alert["estimate"], alert["unit"]) == (pytest.approx(-0.5, rel=0.4), "N m")
+    assert (alert["estimate"], alert["unit"]) == (pytest.approx(-0.5, rel=0.2), "N m")
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -60,15 +73,12 @@ def test_other_healthy_runs_raise_nothing(learned, seed):
 
 
 def test_without_a_baseline_it_learns_and_never_gets_used_to_a_fault(rig):
-    result = rig.replay(record(30, push=(8, 99, 0.3)))
+    result = rig.replay(record(22, push=(8, 99, 0.3)))
     (alert,) = result["alerts"]
     assert 8 < alert["start"] < 8.5
     assert alert["end"] is None
-    assert [record["failure_label"] for record in result["episodes"]][2:5] == [
-        "none",
-        "other",
-        "other",
-    ]
+    labels = [record["failure_label"] for record in result["episodes"]]
+    assert (labels[2], labels[-1]) == ("none", "contact")
 
 
 def test_a_baseline_is_bound_to_what_changes_residuals_and_nothing_else(learned):

@@ -94,18 +94,60 @@ def test_smoothing_matches_convolution(rng):
 
 
 @given(generators)
-def test_score_matches_its_formula(rng):
-    features = rng.random((4, residuals.FEATURES))
-    features[3, residuals.FORCE] = np.nan
-    mean, spread = rng.normal(size=(4, detector.MEAN_TERMS)), rng.random((4, detector.SPREAD_TERMS))
-    root = rng.normal(size=(4, detector.MEAN_TERMS, detector.MEAN_TERMS))
-    doubt, out = root @ root.transpose(0, 2, 1), np.empty((2, 4))
-    detector.score(features, mean, spread, doubt, out)
-    terms = features[:, residuals.ONE : residuals.ACTIVITY]
-    excess = features[:, residuals.FORCE] - (mean * terms).sum(axis=1)
-    width = spread[:, 0] + (spread[:, 1:] * features[:, residuals.ACTIVITY :]).sum(axis=1)
-    scores = abs(excess) / np.sqrt(width**2 + np.einsum("ci,cij,cj->c", terms, doubt, terms))
-    assert_allclose(out, np.nan_to_num([excess, scores]))
+def test_watching_matches_its_formulas(rng):
+    rows, smoothed = rng.random((2, 12, 3, residuals.FEATURES)).astype(np.float32)
+    mean, spreads = rng.normal(size=(3, detector.MEAN_TERMS)), rng.random((3, 3, 4))
+    root, reach = rng.normal(size=(3, *[detector.MEAN_TERMS] * 2)), rng.uniform(0.5, 1.5, 2)
+    doubt, gain = 0.1 * root @ root.transpose(0, 2, 1), rng.uniform(0.05, 0.5)
+    found = detector.watch_all(rows, smoothed, mean, spreads, doubt, reach, gain)[-1]
+
+    terms = slice(residuals.ONE, residuals.ACTIVITY)
+
+    def excess(own):
+        return own[..., residuals.FORCE] - (own[..., terms] * mean).sum(axis=-1)
+
+    def width(own, model):
+        drivers = own[..., residuals.ACTIVITY], smoothed[..., residuals.LINGERING]
+        drivers = np.stack([np.ones((12, 3)), *drivers, own[..., residuals.JOLT]], axis=-1)
+        return (drivers * spreads[:, model]).sum(axis=-1)
+
+    def slow(values):
+        return np.tensordot(gain * (1 - gain) ** np.arange(12)[::-1], values, 1)
+
+    usual = width(smoothed, detector.OF_SMOOTHED)
+    leverage = np.einsum("tci,cij,tcj->tc", smoothed[..., terms], doubt, smoothed[..., terms])
+    beyond = (smoothed[..., [residuals.ACTIVITY, residuals.JOLT]] / reach).max(axis=-1).clip(1)
+    wider = beyond * np.sqrt(1 + leverage / usual**2)
+    raw = width(rows, detector.OF_RAW) * wider
+    z = (excess(rows) / raw).clip(-4, 4)
+    rough = rows[..., residuals.ROUGH] / width(rows, detector.OF_ROUGHNESS) / np.sqrt(wider)
+    motion = (
+        rows[..., [*range(residuals.SPEED, residuals.ACTIVITY), residuals.APPLIED]] / raw[..., None]
+    )
+    along, squares = slow(z[..., None] * motion), slow(motion**2)
+    fast, sizes = (excess(smoothed) / usual / wider)[-1], slow(abs(z) - 0.8)
+    jitter = slow(rough.clip(max=4) - 1)
+    expected = np.column_stack([fast, slow(z), sizes, jitter, along / np.sqrt(squares)])
+    together = along.sum(axis=0) / np.sqrt(3 * squares.sum(axis=0))
+    assert_allclose(found[:3], expected, atol=1e-4)
+    assert_allclose(found[3], [0, 0, sizes.mean(), jitter.mean(), *together], atol=1e-4)
+
+
+@given(generators)
+def test_less_size_or_jitter_is_no_departure(rng):
+    statistics, centre = rng.normal(size=(2, 3, detector.STATISTICS))
+    scale, out = rng.uniform(0.5, 2, centre.shape), np.empty(centre.shape)
+    detector.standardize(statistics, centre, scale, out)
+    expected, one_sided = abs(statistics - centre) / scale, [detector.SIZE, detector.JITTER]
+    expected[:, one_sided] *= (statistics > centre)[:, one_sided]
+    assert_allclose(out, expected)
+
+
+@given(generators)
+def test_roughness_is_the_mean_root_of_third_differences(rng):
+    rows, last, out = with_holes(rng, (40, 3)), np.full((3, 3), np.nan), np.zeros(3)
+    residuals.roughness(rows, last, out)
+    assert_allclose(out, [np.sqrt(abs(np.diff(own[~np.isnan(own)], 3))).mean() for own in rows.T])
 
 
 @given(generators)

@@ -7,6 +7,7 @@ import numpy as np
 from gap_monitor.core.jit import Floats, kernel
 from gap_monitor.core.residuals import (
     ACTIVITY,
+    APPLIED,
     FEATURES,
     FORCE,
     JOLT,
@@ -23,9 +24,10 @@ SPREAD_TERMS = 1 + ROUGH - ACTIVITY
 #: A channel has such a model for its smoothed force, for its raw force, and for its roughness.
 OF_SMOOTHED, OF_RAW, OF_ROUGHNESS = range(3)
 #: The statistics. FAST is the smoothed excess in healthy spreads. The others are slow means of the
-#: raw one: as it is, of its size, of the sensor's roughness, and along each term of the motion.
+#: raw one: as it is, of its size, of the sensor's roughness, along each term of the motion, and
+#: lastly along the applied effort, which is where a weak motor shows.
 FAST, SLOW, SIZE, JITTER, ALONG = range(5)
-STATISTICS = ALONG + MEAN_TERMS - 1
+STATISTICS = ALONG + MEAN_TERMS
 #: Healthy spreads. No one tick adds more than this to a slow mean.
 LARGEST = 4.0
 
@@ -112,7 +114,7 @@ def watch(
             own[SIZE] += gain * (abs(z) - 0.8 - own[SIZE])
             own[JITTER] += gain * (min(row[ROUGH] / usual, LARGEST) - 1.0 - own[JITTER])
             for i in range(STATISTICS - ALONG):
-                term = row[SPEED + i] / raw
+                term = row[SPEED + i if SPEED + i < ACTIVITY else APPLIED] / raw
                 own[ALONG + i] += gain * (z * term - own[ALONG + i])
                 squares[ALONG + i] += gain * (term * term - squares[ALONG + i])
         out[c] = own

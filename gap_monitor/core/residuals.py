@@ -16,9 +16,9 @@ COUNT, SUM, SQUARES, HOLD_SQUARES = range(4)
 OBSERVED, PREDICTED, RESIDUAL, MEAN_RESIDUAL, HOLD_RESIDUAL = range(5)
 #: Columns of a feature row: the residual as a force; the terms that may explain its healthy value;
 #: and those that may explain its healthy spread. LINGERING is ACTIVITY, to be smoothed for longer.
-#: ROUGH is how much the sensor's own readings jitter.
-FORCE, ONE, SPEED, DIRECTION, LOAD, INERTIAL, SURGE, ACTIVITY, LINGERING, JOLT, ROUGH = range(11)
-FEATURES = 11
+#: ROUGH is how much the sensor's own readings jitter, and APPLIED the twin's actuator effort.
+FORCE, ONE, SPEED, DIRECTION, LOAD, INERTIAL, SURGE, ACTIVITY, LINGERING, JOLT = range(10)
+ROUGH, APPLIED, FEATURES = range(10, 13)
 #: rad/s or m/s, at which dry friction is taken to have mostly built up.
 SLIP_SPEED = 0.1
 
@@ -157,7 +157,7 @@ def as_forces(
         out[c, SURGE] = motion[3, d]
         out[c, ACTIVITY] = out[c, LINGERING] = math.sqrt(activity)
         out[c, JOLT] = math.sqrt(jolt)
-        out[c, ROUGH] = 0.0
+        out[c, ROUGH] = out[c, APPLIED] = 0.0
 
 
 @kernel("void(f8[:, :], f8[:, :], f8[:])")

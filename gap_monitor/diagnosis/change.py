@@ -17,8 +17,10 @@ from gap_monitor.twin.robot import Robot
 
 #: An alert ends once the score has stayed under this share of the threshold for its hold time.
 RELEASE_SHARE = 0.7
-#: s. A brief event clears quickly. A fault that shows only in motion is held through the pauses.
-HOLD_RANGE = (0.2, 8.0)
+#: s of that hold: after a knock; and the range for a fault, which may show only in some motions.
+KNOCK_HOLD, HOLD_RANGE = 0.2, (2.0, 8.0)
+#: The slow means have stopped being fed once they are under this share of their peak.
+FADING = 0.8
 #: s over which time spent above the threshold is remembered, to lengthen the hold.
 PERSISTENCE = 10.0
 #: s: that a knock lasts at most, and within which a lasting fault that returns is the same one.
@@ -31,7 +33,7 @@ class ChangeDetector(Stateful):
     MEMORY = (
         *("_poles", "_sums", "_gathered", "_ticks", "_rows"),
         *("_quiet", "_above", "_peaks", "_strangeness", "score"),
-        *("_age", "_rested", "_sudden", "lasting"),
+        *("_age", "_rested", "_sudden", "_slow_peak", "lasting"),
     )
 
     def __init__(self, config: Config, robot: Robot, healthy: Healthy | None) -> None:
@@ -47,7 +49,7 @@ class ChangeDetector(Stateful):
         self._ticks = self._rows = 0
         self.row: Floats | None = None  # The features of the row that this tick completed.
         self._quiet: float | None = None  # s under the release level; None with no alert.
-        self._above = self._age = self._rested = 0.0
+        self._above = self._age = self._rested = self._slow_peak = 0.0
         self._sudden = False
         self.lasting = False  # Whether the diagnosis is of a fault that does not pass by itself.
         self._peaks = np.zeros((2, channels))  # In this alert: the force at each one's top score.
@@ -94,27 +96,23 @@ class ChangeDetector(Stateful):
         seconds = self.pace.seconds
         self._above += seconds * ((self.score > 1) - self._above / PERSISTENCE)
         fast = float(self._scores[:, detector.FAST].max())
+        slow = float(self._scores[:, detector.SLOW :].max())
         if self.score > 1 and self._quiet is None:
-            self._peaks[:] = self._quiet = self._age = 0.0
-            self._sudden, self.lasting = (
-                fast > RELEASE_SHARE,
-                self.lasting and self._rested < RELAPSE,
-            )
+            self._peaks[:] = self._quiet = self._age = self._slow_peak = 0.0
+            self._sudden = fast > RELEASE_SHARE
+            self.lasting &= self._rested < RELAPSE
         if self._quiet is None:
             self._rested += seconds
             return False
         # A knock is over when it is over, though the slow means would remember it.
-        self._age += seconds
+        self._age, self._slow_peak = self._age + seconds, max(self._slow_peak, slow)
         brief = self._sudden and not self.lasting and self._age - self._quiet < BRIEF
+        fading = brief and slow < FADING * self._slow_peak
         self._quiet = (
-            0.0 if (fast if brief else self.score) > RELEASE_SHARE else self._quiet + seconds
+            0.0 if (fast if fading else self.score) > RELEASE_SHARE else self._quiet + seconds
         )
-        hold = (
-            HOLD_RANGE[1]
-            if self.lasting
-            else min(max(4 * (self._above - 1), HOLD_RANGE[0]), HOLD_RANGE[1])
-        )
-        if self._quiet > (HOLD_RANGE[0] if brief else hold):
+        hold = float(np.clip(math.inf if self.lasting else 4 * (self._above - 1), *HOLD_RANGE))
+        if self._quiet > (KNOCK_HOLD if brief else hold):
             self._quiet, self._rested = None, 0.0
             self._sums[0] *= not brief
         return self._quiet is not None

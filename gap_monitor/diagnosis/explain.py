@@ -78,13 +78,20 @@ def explain_change(
     is_knock = first[0].hypothesis.cause == "external_force"
     if share < (KNOCK_EXPLAINS if is_knock else BRIEFLY_EXPLAINING if brief else EXPLAINING):
         return []
-    if brief and np.isin(first[0].sizes, first[0].hypothesis.bounds).any():
+    if brief and (
+        _is_slight(first[0]) or np.isin(first[0].sizes, first[0].hypothesis.bounds).any()
+    ):
         return []
     cause = describe(first, before)
     if cause["cause"] == "command_delay" and usual:  # Its total includes the unit's own.
         total = fitter.confirm(first[0], against_holding(robot, fitter.plain))
         cause |= {key: describe([total], before)[key] for key in ("estimate", "low", "high")}
     return [cause]
+
+
+def _is_slight(fit: Fit) -> bool:
+    """Whether any unit might have that much."""
+    return bool(abs(fit.sizes[0]) < (fit.hypothesis.least or 0))
 
 
 def _yardstick(fitter: Fitter, healthy: Healthy | None) -> Measure:
@@ -102,6 +109,8 @@ def _pair(fitter: Fitter, healthy: Healthy | None, first: list[Fit], share: floa
     if both < max(TWO_EXPLAIN, share + 0.15):
         return []
     if explained(first[0].errors, second[0].errors) < EXPLAINING:
+        return []
+    if _is_slight(first[0]) or _is_slight(second[0]):
         return []
     alone = fitter.granting(second[0])
     again = sorted((alone.confirm(fit, measure) for fit in first[:3]), key=lambda fit: fit.cost)

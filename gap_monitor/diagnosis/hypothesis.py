@@ -34,8 +34,8 @@ class Hypothesis:
 
     @property
     def claims(self) -> int:
-        """Its sizes, and one more if it blames all servos at once or picks its own moment."""
-        return max(1, len(self.probe)) + (self.variant in ("all", "knock"))
+        """Its sizes, and one more for all servos at once, a chosen moment or a misread effort."""
+        return max(1, len(self.probe)) + (self.variant in ("all", "knock", "unseen"))
 
     def estimated(self, sizes: Floats) -> float:
         if self.estimate:

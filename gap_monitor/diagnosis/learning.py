@@ -25,6 +25,8 @@ LEAST_OF_FORCE, LEAST_OF_AVERAGE = 0.006, 0.25
 LEAST_SCALES = np.select([FAMILY == FAST, FAMILY == SIZE, FAMILY == JITTER], [1, 0.15, 0.075], 0.2)
 #: Activity up to this many times the most that was seen counts as known.
 REACH = 1.25
+#: The statistics whose healthy value is not zero, since the regression does not remove it.
+_CENTRED = np.isin(np.arange(STATISTICS), (SIZE, JITTER, STATISTICS - 1))
 _MEAN_TO_SPREAD = np.sqrt(np.pi / 2)
 
 
@@ -40,7 +42,7 @@ def learn(rows: Floats, pace: Pace) -> Healthy:
         unseen[own] = detector.watch_all(rows, smoothed, *model, pace.slow_gain)[own]
     unseen = unseen[settled]
     # The scale is from the tail, so that a channel with rare bursts sets no other's threshold.
-    centre = np.where(np.isin(FAMILY, (SIZE, JITTER)), np.median(unseen, axis=0), 0).astype(float)
+    centre = np.where(_CENTRED, np.median(unseen, axis=0), 0).astype(float)
     unseen -= centre
     distances = np.where(np.isin(FAMILY, (SIZE, JITTER)), np.maximum(unseen, 0), np.abs(unseen))
     scale = np.maximum(np.quantile(distances, 0.995, axis=0) / 2.8, LEAST_SCALES).astype(float)

@@ -24,6 +24,8 @@ EXPLAINING = (
 )
 TOGETHER = 4.0
 PASSING = {"external_force", "localization"}
+#: A diagnosis that explained less than this is withdrawn when a later window does not bear it out.
+DOUBTFUL = 0.8
 #: An acceptance lapses when the gap has grown by this factor.
 GROWN = 1.25
 
@@ -59,6 +61,12 @@ class Verdicts(Stateful):
                 events += self._book.amend(verdict["alert"], finding_of("change", causes[0]))
                 self._detector.lasting = not PASSING & {causes[0]["cause"], *causes[0]["rivals"]}
                 self._second = [verdict["alert"], causes[1]] if causes[1:] else []
+            elif (alert := self._book.of_key("change")) and (alert["explained"] or 1) < DOUBTFUL:
+                text = f"{alert['where']} departs from its healthy self, and no cause fits for long"
+                events += self._book.amend(
+                    verdict["alert"], Finding("change", alert["where"], text)
+                )
+                self._second = []
         return events
 
     def merged(self, time: int, findings: list[Finding]) -> tuple[list[Finding], list[Alert]]:

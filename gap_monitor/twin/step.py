@@ -61,6 +61,7 @@ class StepTwin(Stateful):
         self._newest, self._rough = np.full((3, channels), np.nan), np.zeros(channels)
         self._efforts = robot.kinds == residuals.EFFORT
         self._predicted = robot.kinds != residuals.CONTEXT
+        self._simulated = self._predicted & (robot.dofs < robot.model.nv)
         self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
         self._inertia = np.full((size, size), np.nan)
         self._load = np.zeros(size)
@@ -193,6 +194,7 @@ class StepTwin(Stateful):
 
         features = as_forces(error)
         features[:, residuals.ROUGH] = self._rough
+        features[self._simulated, residuals.APPLIED] = self.effort[robot.dofs[self._simulated]]
         if robot.load:
             forces, effect = features[:, residuals.FORCE], as_forces(effect)[:, residuals.FORCE]
             robot.load.explain(state, self.state, forces, effect)
