@@ -136,4 +136,5 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Healt
             f"a baseline needs {LEAST_MOTION:g} s of motion with commands; "
             f"the logs have {lessons.moving:.1f} s.{why}"
         )
-    return replace(learn(np.array(lessons.rows()), pace), standing=list(standing.values())), alerts
+    healthy = learn(np.array(lessons.rows()), pace, setup.robot.dofs)
+    return replace(healthy, standing=list(standing.values())), alerts

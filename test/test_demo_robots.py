@@ -31,29 +31,29 @@ def each(cases):
     return [pytest.param(*case, marks=pytest.mark.xdist_group(case[0])) for case in cases]
 
 
-@pytest.mark.parametrize(("name", "seconds"), each((name, 15) for name in ROBOTS))
-def test_a_healthy_unit_is_quiet(name, seconds):
+@pytest.mark.parametrize("name", each((name,) for name in ROBOTS))
+def test_a_healthy_unit_is_quiet(name):
     setup = commissioned(name)
-    result = replay_log(setup, log_of(name, setup, "none", seconds))
+    result = replay_log(setup, log_of(name, setup, "none", 10))
     assert result["alerts"] == []
     assert result["episodes"][0]["shadow_error"] == ""
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"), each((name, cause) for name, kind in ROBOTS.items() for cause in kind.FAULTS)
-)
-def test_every_fault_raises_an_alert_within_two_seconds(name, cause):
-    setup = commissioned(name)
-    alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 2))["alerts"]
-    assert alerts
-    assert alerts[0]["start"] >= FAULT_AT
+#: Each robot's default fault, and those that the two-joint test robot cannot have.
+#: benchmarks/faults runs them all.
+FAULTS = {
+    "arm": ["payload", "backlash", "actuator_lag", "sensor_drift", "sensor_delay"],
+    "quadruped": ["actuator_strength", "action_scale", "joint_order", "sensor_frame"],
+    "drone": ["actuator_strength", "drag", "external_force", "action_offset", "sensor_bias"],
+    "forklift": ["command_delay", "actuator_strength", "localization"],
+}
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"),
-    each([("quadruped", "action_scale"), ("quadruped", "joint_order"), ("drone", "action_offset")]),
+    ("name", "cause"), each((name, cause) for name, causes in FAULTS.items() for cause in causes)
 )
-def test_a_garbled_action_is_named(name, cause):
+def test_a_fault_raises_an_alert_within_two_seconds_and_is_named(name, cause):
     setup = commissioned(name)
-    alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 2))["alerts"]
-    assert [alert["cause"] for alert in alerts if alert["kind"] == "standing"] == [cause]
+    alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 4.5))["alerts"]
+    assert FAULT_AT <= alerts[0]["start"] < FAULT_AT + 2
+    assert {alert["cause"] for alert in alerts} - {"unknown"} == {cause}

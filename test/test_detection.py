@@ -5,7 +5,7 @@ import pytest
 
 from gap_monitor import InputError
 from gap_monitor.core import detector
-from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, LINGERING, ONE, SPEED
+from gap_monitor.core.residuals import ACTIVITY, FEATURES, FORCE, LINGERING, LOAD, ONE, SPEED
 from gap_monitor.diagnosis.healthy import FAMILY, Pace
 from gap_monitor.diagnosis.learning import learn
 from rig import Rig, record
@@ -24,7 +24,7 @@ def planted_rows(rng, seconds, noise):
     count = round(seconds / PACE.seconds)
     rows = np.zeros((count, 1, FEATURES), np.float32)
     speed = np.sin(np.cumsum(rng.uniform(0, 0.2, count)))[:, None]
-    rows[..., ONE], rows[..., SPEED] = 1, speed
+    rows[..., ONE], rows[..., SPEED], rows[..., LOAD] = 1, speed, rng.normal(size=(count, 1))
     rows[..., ACTIVITY] = rows[..., LINGERING] = abs(speed)
     rows[..., FORCE] = 0.2 + 0.5 * speed + (0.05 + 0.1 * abs(speed)) * noise(size=(count, 1))
     return rows
@@ -32,7 +32,7 @@ def planted_rows(rng, seconds, noise):
 
 def test_a_planted_healthy_model_is_recovered():
     rng = np.random.default_rng(0)
-    healthy = learn(planted_rows(rng, 400, rng.normal), PACE)
+    healthy = learn(planted_rows(rng, 400, rng.normal), PACE, np.zeros(1, int))
     assert healthy.mean[0, :3] == pytest.approx([0.2, 0.5, 0], abs=0.02)
     constant, *by_activity, _ = healthy.spreads[0, detector.OF_RAW]
     assert (constant, sum(by_activity)) == pytest.approx((0.05, 0.1), abs=0.015)
@@ -45,15 +45,13 @@ def test_the_budget_holds_on_heavy_tailed_noise():
     def noise(size):
         return rng.standard_t(4, size)
 
-    healthy, rows = (
-        learn(planted_rows(rng, 600, noise), PACE),
-        planted_rows(rng, hours * 3600, noise),
-    )
-    model = healthy.mean, healthy.spreads, healthy.doubt, healthy.reach, PACE.slow_gain
+    healthy = learn(planted_rows(rng, 600, noise), PACE, np.zeros(1, int))
+    rows = planted_rows(rng, hours * 3600, noise)
+    model = *healthy.model, PACE.slow_gain
     statistics = detector.watch_all(rows, detector.smooth_all(rows, PACE.gains), *model)
     limits = healthy.scale * healthy.thresholds(budget)[FAMILY]
     above = (abs(statistics - healthy.centre) > limits).any(axis=(1, 2))
-    assert 0 < (above[1:] > above[:-1]).sum() <= 2 * budget * hours
+    assert 0 < (np.diff(np.flatnonzero(above)) * PACE.seconds > 2).sum() <= 2 * budget * hours
     assert healthy.thresholds(0.01)[detector.FAST] > healthy.thresholds(budget)[detector.FAST]
 
 

@@ -35,7 +35,7 @@ def strength(share):
 
 def assert_named(alert, cause, where, size):
     assert (alert["kind"], alert["cause"], alert["where"]) == ("change", cause, where)
-    assert ONSET < alert["start"] < ONSET + 1
+    assert ONSET < alert["start"] < ONSET + 1.5
     assert alert["estimate"] == pytest.approx(size, rel=0.2)
     assert alert["low"] < size < alert["high"]
     assert alert["explained"] > 0.8

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import write_reference
-from gap_monitor.diagnosis.rules import LEVELS, RULES
+from gap_monitor.diagnosis.rules import ALL_RULES, LEVELS
 from rig import ROOT
 
 
@@ -21,7 +21,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_rule_has_a_label_a_level_and_a_short_remedy():
-    for rule in RULES.values():
+    for rule in ALL_RULES.values():
         assert rule.label
         assert rule.level in LEVELS
         assert 0 < len(rule.remedy) <= 80

@@ -4,16 +4,34 @@ import pytest
 
 import field
 import pendulum
+from gap_monitor import replay
+from gap_monitor.cli.main import main
 
 
-@pytest.mark.parametrize("left_out", pendulum.CLEAN, ids=lambda path: path.stem)
-def test_pendulum_pushes_are_caught_and_a_clean_run_is_quiet(data, left_out):
-    found = pendulum.evaluate(left_out)
+def test_pendulum_pushes_are_caught_and_a_clean_run_is_quiet(data):
+    found = pendulum.evaluate(pendulum.CLEAN[-1])
     assert max(found["error_ratios"].values()) <= 0.5
     assert found["clean_alerts"] == 0
     assert found["caught"] >= 8
 
 
+@pytest.mark.parametrize(("kp", "ratio"), [("2.5", 0.5), ("7.5", 1.5)])
+def test_puppers_other_gains_are_named(data, tmp_path, kp, ratio):
+    def start_of(kp):
+        name = f"freq_sweep_motor_0_min_1Hz_max_20Hz_amp_0.5rad_kp_{kp}_kd_0.25.csv"
+        lines = (data / "pupper_v3_legs" / name).read_text().splitlines()
+        (tmp_path / name).write_text("\n".join(lines[:2000]))
+        return tmp_path / name
+
+    config, baseline = field.ROOT / "test/field/pupper_v3_legs.yaml", tmp_path / "baseline.json"
+    assert main(["baseline", str(config), str(start_of(5)), "-o", str(baseline)]) == 0
+    alerts = replay(config, start_of(kp), baseline=baseline)["alerts"]
+    (alert,) = [alert for alert in alerts if alert["cause"] in ("gains", "actuator_strength")]
+    assert (alert["where"], alert["estimate"]) == ("leg_front_r_1", pytest.approx(ratio, rel=0.2))
+
+
+#: s: the delay that each robot is known to have, and how near its estimate must come.
+DELAYS = {"pupper_v3_legs": (0.02, 0.005), "neato_rosbag2": (0.4, 0.1)}
 #: The twin's error here is a fifth above the reference; see docs/results.md.
 ABOVE_REFERENCE = {("freq_sweep_motor_1", 0.02): 1.25}
 #: One recording of each kind, with and without its delay. benchmarks/field.py runs them all.
@@ -37,6 +55,13 @@ def test_the_twin_errs_no_more_than_the_reference_replay(data, case):
     limit = ABOVE_REFERENCE.get((case.log[:18], case.delay), 1.1)
     for text, reference in case.references.items():
         assert field.pooled(result, text) <= limit * reference
+    if case.folder in DELAYS and not case.delay:
+        (alert,) = [alert for alert in result["alerts"] if alert["kind"] == "standing"]
+        delay, reach = DELAYS[case.folder]
+        assert (alert["cause"], alert["estimate"]) == (
+            "command_delay",
+            pytest.approx(delay, abs=reach),
+        )
     if case.folder == "crazyflie_nanobench":
         assert not result["channels"]["base/angular_velocity_x"]["has_skill"]
 

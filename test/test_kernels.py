@@ -99,7 +99,8 @@ def test_watching_matches_its_formulas(rng):
     mean, spreads = rng.normal(size=(3, detector.MEAN_TERMS)), rng.random((3, 3, 4))
     root, reach = rng.normal(size=(3, *[detector.MEAN_TERMS] * 2)), rng.uniform(0.5, 1.5, 2)
     doubt, gain = 0.1 * root @ root.transpose(0, 2, 1), rng.uniform(0.05, 0.5)
-    found = detector.watch_all(rows, smoothed, mean, spreads, doubt, reach, gain)[-1]
+    mixing = rng.normal(size=(3, 3))
+    found = detector.watch_all(rows, smoothed, mean, spreads, doubt, reach, mixing, gain)[-1]
 
     terms = slice(residuals.ONE, residuals.ACTIVITY)
 
@@ -119,7 +120,7 @@ def test_watching_matches_its_formulas(rng):
     beyond = (smoothed[..., [residuals.ACTIVITY, residuals.JOLT]] / reach).max(axis=-1).clip(1)
     wider = beyond * np.sqrt(1 + leverage / usual**2)
     raw = width(rows, detector.OF_RAW) * wider
-    z = (excess(rows) / raw).clip(-4, 4)
+    z = (excess(rows) / raw @ mixing.T).clip(-4, 4)
     rough = rows[..., residuals.ROUGH] / width(rows, detector.OF_ROUGHNESS) / np.sqrt(wider)
     motion = (
         rows[..., [*range(residuals.SPEED, residuals.ACTIVITY), residuals.APPLIED]] / raw[..., None]

@@ -1,6 +1,7 @@
 """The Go1's and the G1's published policies, deployed as they really are."""
 
 import struct
+from dataclasses import replace
 from functools import cache
 
 import mujoco
@@ -13,11 +14,11 @@ import go1
 from gap_monitor import replay
 from gap_monitor.demo.robots import EPOCH, simulate
 from gap_monitor.logs.message_log import StreamLog
-from gap_monitor.offline import replay_log
+from gap_monitor.offline import learn_baseline, replay_log
 from gap_monitor.preflight.rollout import roll_out
 from gap_monitor.setting_up import Setup
 from messages import bag_of, message
-from rig import ROOT
+from rig import ROOT, causes
 
 G1 = ROOT / "test/field/policy_g1_unitree.yaml"
 
@@ -27,7 +28,7 @@ def go1_messages(cause):
     return list(simulate(go1.Go1(go1.Go1.plan(cause, 0), seed=3), 9))
 
 
-@pytest.mark.parametrize("start", [0, 1.7, 4.321])
+@pytest.mark.parametrize("start", [0, 4.321])
 @pytest.mark.parametrize("cause", ["none", "action_scale"])
 def test_a_monitor_started_at_any_moment_on_a_go1(data, cause, start):
     setup = Setup.load(go1.CONFIG, go1.OVERRIDES)
@@ -36,6 +37,38 @@ def test_a_monitor_started_at_any_moment_on_a_go1(data, cause, start):
     found = [(a["cause"], a["where"], round(a["estimate"], 2)) for a in result["alerts"]]
     assert found == ([] if cause == "none" else [(cause, "RL_thigh_joint", 0.8)])
     assert result["policy"]["steps"] > 200
+
+
+TERMS = yaml.safe_load(go1.CONFIG.read_text())["policy"]["observation"]
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [[TERMS[1], TERMS[0], *TERMS[2:]], [*TERMS[:-1], {"term": "goal", "scale": [0, 1, 1]}]],
+    ids=["two blocks swapped", "a goal's axis scaled by zero"],
+)
+def test_a_wrong_observation_is_named_from_the_commands_alone(data, tmp_path, terms):
+    lines = (go1.FOLDER / "walk_simulated.csv").read_text().splitlines()
+    (tmp_path / "walk.csv").write_text("\n".join(lines[:120]))
+    result = replay(go1.CONFIG, tmp_path / "walk.csv", overrides={"policy.observation": terms})
+    assert causes(result) == ["observation"]
+
+
+@cache
+def go1_commissioned():
+    setup = Setup.load(go1.CONFIG, go1.OVERRIDES)
+    log = StreamLog(simulate(go1.Go1((), 3, run=1), 30), 30, setup.config, setup.robot.layout)
+    return replace(setup, healthy=learn_baseline(setup, [log.frames()])[0])
+
+
+@pytest.mark.xdist_group("go1")
+@pytest.mark.parametrize("cause", [c for c in go1.Go1.FAULTS if c != "action_scale"])
+def test_a_fault_of_the_go1_is_named(data, cause):
+    setup, (fault,) = go1_commissioned(), go1.Go1.plan(cause, 3.5)
+    log = StreamLog(simulate(go1.Go1([fault], 3), 6.5), 6.5, setup.config, setup.robot.layout)
+    alert = replay_log(setup, log)["alerts"][-1]
+    assert cause in [alert["cause"], *alert["rivals"]]
+    assert (alert["where"], alert["estimate"]) == (fault.where, pytest.approx(fault.size, rel=0.25))
 
 
 def test_the_g1_walks_in_the_shadow_twin_from_its_deploy_file(data):

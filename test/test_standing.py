@@ -86,8 +86,8 @@ def test_a_gyro_that_is_rotated_into_the_world(rig):
 
 
 def test_frames_are_not_testable_before_a_turn(rig):
-    sent = [twist(i / 10, 0.3, 0) for i in range(60)]
-    drive_rig(rig, kind="differential", track=0.3)
+    sent = [twist(i / 10, 0.3001, 0) for i in range(60)]
+    drive_rig(rig, type="differential", track=0.3)
     result = rig.replay(bag_of(rig.folder, driven(lambda time: (0.3, 0)) + sent))
     assert result["alerts"] == []
     assert "sensor_frame" in [item["cause"] for item in result["not_testable"]]
@@ -106,7 +106,7 @@ def test_a_controller_with_the_wrong_track(rig):
     ]
     found += driven(lambda time: (0.3, 0.6)) + [twist(i / 10, 0.3001, 0.6) for i in range(60)]
     odom = {"topic": "odom", "type": "Odometry", "fields": {"base/angular_velocity": None}}
-    drive_rig(rig, kind="differential", track=0.3)
+    drive_rig(rig, type="differential", track=0.3)
     rig.configure(state=[odom, {"topic": "imu", "type": "Imu"}])
     (alert,) = rig.replay(bag_of(rig.folder, found))["alerts"]
     assert (alert["cause"], alert["estimate"]) == ("geometry", pytest.approx(1.2, rel=0.03))

@@ -78,9 +78,10 @@ def strangeness(smoothed: Floats, doubt: Floats, width: float, reach: Floats) ->
     return float(beyond * math.sqrt(1 + max(leverage, 0.0) / width**2))
 
 
-@kernel(
-    "f8(f8[:, :], f8[:, :], f8[:, :], f8[:, :, :], f8[:, :, :], f8[:], f8, f8[:, :, :], f8[:, :])"
-)
+_MODEL = "f8[:, :], f8[:, :, :], f8[:, :, :], f8[:], f8[:, :], f8"
+
+
+@kernel(f"f8(f8[:, :], f8[:, :], {_MODEL}, f8[:, :, :], f8[:, :])")
 def watch(
     features: Floats,
     smoothed: Floats,
@@ -88,6 +89,7 @@ def watch(
     spreads: Floats,
     doubt: Floats,
     reach: Floats,
+    mixing: Floats,
     gain: float,
     sums: Floats,
     out: Floats,
@@ -95,31 +97,35 @@ def watch(
     """Advance the slow means in ``sums``, and give the statistics and the mean strangeness.
 
     Both have a row for each channel and a last one for all together. ``sums[1]`` holds the mean
-    squares of the motion's terms. A channel with no model stays at zero.
+    squares of the motion's terms. A row of ``mixing`` takes from a channel's raw excess what other
+    joints' would lead one to expect. A channel with no model stays at zero.
     """
     channels, count, strange = len(features), 0, 0.0
+    plain, widths, out[:] = np.zeros(channels), np.zeros(channels), 0.0
     for c in range(channels):
-        row, out[c] = features[c], 0.0
+        row = features[c]
         width = spread(smoothed[c], smoothed[c], spreads[c, OF_SMOOTHED])
         if not width > 0.0:
             continue
         wider = strangeness(smoothed[c], doubt[c], width, reach)
         count, strange = count + 1, strange + wider
-        own, squares = sums[0, c], sums[1, c]
+        out[c, FAST] = excess(smoothed[c], mean[c]) / (width * wider)
         if not math.isnan(row[FORCE]):
-            raw = spread(row, smoothed[c], spreads[c, OF_RAW]) * wider
-            z = min(max(excess(row, mean[c]) / raw, -LARGEST), LARGEST)
+            widths[c] = spread(row, smoothed[c], spreads[c, OF_RAW]) * wider
+            plain[c] = excess(row, mean[c]) / widths[c]
             usual = spread(row, smoothed[c], spreads[c, OF_ROUGHNESS]) * math.sqrt(wider)
+            sums[0, c, JITTER] += gain * (min(row[ROUGH] / usual, LARGEST) - 1 - sums[0, c, JITTER])
+    for c in range(channels):
+        own, squares = sums[0, c], sums[1, c]
+        if widths[c]:
+            z = min(max((mixing[c] * plain).sum(), -LARGEST), LARGEST)
             own[SLOW] += gain * (z - own[SLOW])
             own[SIZE] += gain * (abs(z) - 0.8 - own[SIZE])
-            own[JITTER] += gain * (min(row[ROUGH] / usual, LARGEST) - 1.0 - own[JITTER])
             for i in range(STATISTICS - ALONG):
-                term = row[SPEED + i if SPEED + i < ACTIVITY else APPLIED] / raw
+                term = features[c, SPEED + i if SPEED + i < ACTIVITY else APPLIED] / widths[c]
                 own[ALONG + i] += gain * (z * term - own[ALONG + i])
                 squares[ALONG + i] += gain * (term * term - squares[ALONG + i])
-        out[c] = own
-        out[c, FAST] = excess(smoothed[c], mean[c]) / (width * wider)
-    out[channels] = 0.0
+        out[c, SLOW:] = own[SLOW:]
     for s in range(SIZE, STATISTICS):
         total, weight = 0.0, 0.0
         for c in range(channels):
@@ -155,7 +161,7 @@ def smooth_all(rows: Floats, gains: Floats) -> Floats:
     return out
 
 
-@kernel("f4[:, :, :](f4[:, :, :], f4[:, :, :], f8[:, :], f8[:, :, :], f8[:, :, :], f8[:], f8)")
+@kernel(f"f4[:, :, :](f4[:, :, :], f4[:, :, :], {_MODEL})")
 def watch_all(
     rows: Floats,
     smoothed: Floats,
@@ -163,6 +169,7 @@ def watch_all(
     spreads: Floats,
     doubt: Floats,
     reach: Floats,
+    mixing: Floats,
     gain: float,
 ) -> Floats:
     """``watch`` over the same."""
@@ -177,6 +184,6 @@ def watch_all(
             sums[:] = 0.0
             continue
         raw, slow = rows[t].astype(np.float64), smoothed[t].astype(np.float64)
-        watch(raw, slow, mean, spreads, doubt, reach, gain, sums, own)
+        watch(raw, slow, mean, spreads, doubt, reach, mixing, gain, sums, own)
         out[t] = own
     return out

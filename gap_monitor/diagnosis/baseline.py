@@ -31,6 +31,7 @@ def from_json(saved: dict[str, Any], channels: int) -> Healthy:
         "spreads": (channels, 3, SPREAD_TERMS),
         "doubt": (channels, MEAN_TERMS, MEAN_TERMS),
         "reach": (2,),
+        "mixing": (channels, channels),
         "centre": (channels + 1, STATISTICS),
         "scale": (channels + 1, STATISTICS),
         "tails": (FAMILIES, 4),

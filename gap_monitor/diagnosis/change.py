@@ -33,7 +33,7 @@ class ChangeDetector(Stateful):
     MEMORY = (
         *("_poles", "_sums", "_gathered", "_ticks", "_rows"),
         *("_quiet", "_above", "_peaks", "_strangeness", "score"),
-        *("_age", "_rested", "_sudden", "_slow_peak", "lasting"),
+        *("_age", "_rested", "_sudden", "_slow_peak", "_fed", "lasting"),
     )
 
     def __init__(self, config: Config, robot: Robot, healthy: Healthy | None) -> None:
@@ -49,7 +49,8 @@ class ChangeDetector(Stateful):
         self._ticks = self._rows = 0
         self.row: Floats | None = None  # The features of the row that this tick completed.
         self._quiet: float | None = None  # s under the release level; None with no alert.
-        self._above = self._age = self._rested = self._slow_peak = 0.0
+        self._above = self._age = self._rested = 0.0
+        self._slow_peak = self._fed = 0.0  # In this alert, and its age when last near that peak.
         self._sudden = False
         self.lasting = False  # Whether the diagnosis is of a fault that does not pass by itself.
         self._peaks = np.zeros((2, channels))  # In this alert: the force at each one's top score.
@@ -83,7 +84,7 @@ class ChangeDetector(Stateful):
         detector.smooth(features, self.pace.gains, self._poles)
         if not healthy:
             return False, None
-        model = healthy.mean, healthy.spreads, healthy.doubt, healthy.reach, self.pace.slow_gain
+        model = *healthy.model, self.pace.slow_gain
         wider = detector.watch(features, self._poles[1], *model, self._sums, self._statistics)
         self._strangeness += self.pace.slow_gain * (wider - self._strangeness)
         if self._rows <= self.pace.settling:
@@ -106,8 +107,10 @@ class ChangeDetector(Stateful):
             return False
         # A knock is over when it is over, though the slow means would remember it.
         self._age, self._slow_peak = self._age + seconds, max(self._slow_peak, slow)
-        brief = self._sudden and not self.lasting and self._age - self._quiet < BRIEF
-        fading = brief and slow < FADING * self._slow_peak
+        self._fed = self._age if slow >= FADING * self._slow_peak else self._fed
+        lasted = min(self._fed, self._age - self._quiet)
+        brief = self._sudden and not self.lasting and lasted < BRIEF
+        fading = brief and self._fed < self._age
         self._quiet = (
             0.0 if (fast if fading else self.score) > RELEASE_SHARE else self._quiet + seconds
         )

@@ -83,24 +83,19 @@ def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | 
     squares = ((sent - expected) ** 2).sum(axis=0)
     j = int(squares.argmax())
     joint = policy.joints[j]
-
-    slope = (sent * expected).sum(axis=0) / np.maximum((expected**2).sum(axis=0), 1e-12)
-    shift = (sent - expected).mean(axis=0)
-    order = np.abs(sent[:, :, None] - expected[:, None, :]).sum(axis=0).argmin(axis=1)
-    offset = float(shift[j] * policy.scale[j])
-    ratio = f"{joint} gets {slope[j]:.2f} times the policy's action"
-    moved = f"{joint} is commanded {offset:+.3f} off the policy's target"
-    swapped = f"{joint} gets the action meant for {policy.joints[order[j]]}"
-    fits = [
-        (slope * expected, Finding("action_scale", joint, ratio, float(slope[j]))),
-        (expected + shift, Finding("action_offset", joint, moved, offset, policy.units[j])),
-    ]
-    if len(set(order.tolist())) == width:
-        fits.append((expected[:, order], Finding("joint_order", joint, swapped)))
-    left = sorted(
-        (float(((sent - fit) ** 2).sum() / squares.sum()), i) for i, (fit, _) in enumerate(fits)
+    fits = _garblings(sent, expected, j, policy)
+    # A wrong sample can fit by chance, and then spoils its row.
+    spoiled = min((((sent - fit) ** 2).sum(axis=1) for fit, _ in fits), key=np.sum)
+    kept = spoiled.argsort()[: len(rows) - len(rows) // 5]
+    fits, total = (
+        _garblings(sent[kept], expected[kept], j, policy),
+        ((sent - expected)[kept] ** 2).sum(),
     )
-    misfit = np.sqrt(left[0][0] * squares.sum() / len(rows))
+    left = sorted(
+        (float(((sent[kept] - fit) ** 2).sum() / (total + 1e-12)), i)
+        for i, (fit, _) in enumerate(fits)
+    )
+    misfit = np.sqrt(left[0][0] * total / len(kept))
     # Swapped joints hide which sample the policy saw, so that fit is never exact.
     exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
     if left[0][0] > 1 - CONVINCING or not exact:
@@ -121,6 +116,26 @@ def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | 
     if rivals:  # The action hardly varied, so any function of it would have fitted.
         rivals += ("observation",)
     return fits[left[0][1]][1]._replace(explained=1 - left[0][0], rivals=rivals)
+
+
+def _garblings(
+    sent: Floats, expected: Floats, j: int, policy: Policy
+) -> list[tuple[Floats, Finding]]:
+    """The best scales, offsets and order: what each would send, and its finding for joint ``j``."""
+    slope = (sent * expected).sum(axis=0) / np.maximum((expected**2).sum(axis=0), 1e-12)
+    shift = (sent - expected).mean(axis=0)
+    order = np.abs(sent[:, :, None] - expected[:, None, :]).sum(axis=0).argmin(axis=1)
+    joint, offset = policy.joints[j], float(shift[j] * policy.scale[j])
+    ratio = f"{joint} gets {slope[j]:.2f} times the policy's action"
+    moved = f"{joint} is commanded {offset:+.3f} off the policy's target"
+    swapped = f"{joint} gets the action meant for {policy.joints[order[j]]}"
+    fits = [
+        (slope * expected, Finding("action_scale", joint, ratio, float(slope[j]))),
+        (expected + shift, Finding("action_offset", joint, moved, offset, policy.units[j])),
+    ]
+    if len(set(order.tolist())) == len(order):
+        fits.append((expected[:, order], Finding("joint_order", joint, swapped)))
+    return fits
 
 
 def _through_noise(sent: Floats, expected: Floats, findings: list[Finding]) -> Finding | None:

@@ -59,13 +59,19 @@ def explain_change(
     fitter = fitter.within(_under_the_fault(fitter, errors))
     brief = over or fitter.window.seconds < BRIEF
     ratios = noise_ratios(healthy, fitter.plain.features)
+    steps, sizes = ((own**2).sum(axis=0) for own in (np.diff(errors, axis=0), errors))
+    ratios = np.where(steps > sizes, ratios, np.minimum(ratios, 1.0))  # Noise does not carry over.
     given = granted(fitter, known)
     fitter = Fitter(config, robot, fitter.window, given) if given else fitter
     # With the standing gaps in the twin, the healthy residual, which is mostly theirs, is gone.
     usual = None if given else healthy
 
     before = _yardstick(fitter, usual)(fitter.plain)
-    first = best_fits(fitter, usual, knocks=brief) if usual or level(before) > SMALL else []
+    first = (
+        best_fits(fitter, usual, knocks=brief or _has_passed(fitter, usual))
+        if usual or level(before) > SMALL
+        else []
+    )
     share = explained(before, first[0].errors) if first else 0.0
     if not brief:
         if share < EXPLAINING and (noise := _noise(robot, ratios, costs_of(errors).sum(axis=0))):
@@ -87,6 +93,12 @@ def explain_change(
         total = fitter.confirm(first[0], against_holding(robot, fitter.plain))
         cause |= {key: describe([total], before)[key] for key in ("estimate", "low", "high")}
     return [cause]
+
+
+def _has_passed(fitter: Fitter, healthy: Healthy | None) -> bool:
+    """Whether the last quarter of the window is quiet."""
+    costs = costs_of(_yardstick(fitter, healthy)(fitter.plain)).sum(axis=1)
+    return bool(costs[-len(costs) // 4 :].mean() < 0.1 * costs.mean())
 
 
 def _is_slight(fit: Fit) -> bool:
@@ -238,7 +250,7 @@ def _noise(robot: Robot, ratios: Floats, costs: Floats) -> Cause | None:
     """Only if one sensor stands out. A robot that shakes jitters everywhere."""
     parts = np.array([signal.name.rpartition("/")[0] for signal in robot.signals])
     by_part = {
-        str(part): float(np.median(own))
+        str(part): float(np.sqrt(np.median(own) * own.max()))
         for part in dict.fromkeys(parts)
         if len(own := ratios[(parts == part) & ~np.isnan(ratios)])
     }

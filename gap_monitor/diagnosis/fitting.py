@@ -128,15 +128,16 @@ class Fitter:
         return _stepped(Fit(hypothesis, np.zeros(count), plain, slopes))
 
     def knock(self, hypothesis: Hypothesis, measure: Measure) -> Fit:
-        """A force that swells and fades. Each horizon starts afresh, so its effect does too."""
+        """A force that comes and goes. Each horizon starts afresh, so its effect does too."""
         steady, plain = self.guess(hypothesis, measure), measure(self.plain)
         rows = np.arange(len(plain))[:, None]
         start = Fit(replace(hypothesis, variant="knock"), 0 * steady.sizes, plain, steady.slopes)
-        shapes = (
+        shapes = [
             np.exp(-0.5 * ((rows - centre) / (share * len(rows))) ** 2)
             for centre in np.linspace(0, len(rows) - 1, 11)
             for share in (0.1, 0.2, 0.4)
-        )
+        ]
+        shapes.append(_loudest_run(costs_of(plain).sum(axis=1))[:, None])
         fits = (_stepped(start._replace(slopes=steady.slopes * shape)) for shape in shapes)
         return min(fits, key=lambda fit: fit.cost)
 
@@ -177,3 +178,11 @@ def _stepped(fit: Fit) -> Fit:
     return fit._replace(
         sizes=sizes, errors=(errors + (sizes - fit.sizes) @ slopes).reshape(fit.errors.shape)
     )
+
+
+def _loudest_run(costs: Floats) -> Floats:
+    """Ones on the rows around the highest cost that have a good part of it."""
+    loud = costs > 0.25 * np.quantile(costs, 0.9)
+    run = np.cumsum(~loud)
+    ones: Floats = 1.0 * (loud & (run == run[costs.argmax()]))
+    return ones

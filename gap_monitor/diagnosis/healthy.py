@@ -48,20 +48,25 @@ class Pace:
 
 @dataclass(frozen=True)
 class Healthy:
-    """The first four are ``core.detector.watch``'s, and the next two ``standardize``'s."""
+    """The first five are ``core.detector.watch``'s, and the next two ``standardize``'s."""
 
     mean: Floats
     spreads: Floats
     doubt: Floats
     reach: Floats
+    mixing: Floats
     centre: Floats
     scale: Floats
-    #: For each family, of its peaks: a score that only the highest exceed; the power, from 1 to 2,
+    #: For each family, of its peaks: a score that only the highest exceed; the power, up to 2,
     #: at which those have an exponential tail; its scale; and their count.
     tails: Floats
     correlation: Floats  # Between the channels' raw excesses.
     seconds: float  # Of healthy running behind all this.
     standing: list[dict[str, Any]] = field(default_factory=list)  # The unit's known gaps.
+
+    @property
+    def model(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        return self.mean, self.spreads, self.doubt, self.reach, self.mixing
 
     def thresholds(self, false_alerts_per_hour: float) -> Floats:
         """For each family, the score that peaks pass at its share of that rate.

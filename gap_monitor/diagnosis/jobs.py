@@ -53,7 +53,9 @@ def work(config: Config, robot: Robot, job: Job) -> str:
     about = job.about
     verdict = {"kind": about["kind"], "alert": about.get("alert")}
     if about["kind"] == LEARN:
-        verdict["healthy"] = baseline.to_json(learn(np.array(job.arrays), Pace(config.rate)))
+        verdict["healthy"] = baseline.to_json(
+            learn(np.array(job.arrays), Pace(config.rate), robot.dofs)
+        )
         return json.dumps(verdict)
     window = Window(*job.arrays)
     try:

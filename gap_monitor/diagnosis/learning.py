@@ -9,7 +9,7 @@ import numpy as np
 
 from gap_monitor.core import detector
 from gap_monitor.core.detector import FAST, JITTER, MEAN_TERMS, SIZE, SPREAD_TERMS, STATISTICS
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.residuals import ACTIVITY, FORCE, INERTIAL, JOLT, LINGERING, LOAD, ONE, ROUGH
 from gap_monitor.diagnosis.healthy import FAMILIES, FAMILY, Healthy, Pace, shortness
 
@@ -18,6 +18,10 @@ BLOCK, TURN, FOLDS = 0.5, 1.0, 8
 #: Rows that a regression takes at most, and the s between them at least.
 MOST_ROWS, ROW_SECONDS = 6000, 0.04
 RIDGE = 0.02
+#: It takes this many peaks to show a tail that is heavier than exponential.
+MANY_PEAKS = 80
+#: Added to the healthy correlation's diagonal, so that no mix of channels is trusted too far.
+SHRINKING = 0.05
 #: The spread is at least this share of the forces at work, and this share of its own average.
 #: Without the first, a noiseless simulator would alert on rounding.
 LEAST_OF_FORCE, LEAST_OF_AVERAGE = 0.006, 0.25
@@ -30,15 +34,18 @@ _CENTRED = np.isin(np.arange(STATISTICS), (SIZE, JITTER, STATISTICS - 1))
 _MEAN_TO_SPREAD = np.sqrt(np.pi / 2)
 
 
-def learn(rows: Floats, pace: Pace) -> Healthy:
-    """Fit raw features, shaped (time, channel, feature), with a row of NaN at each interruption."""
+def learn(rows: Floats, pace: Pace, dofs: Ints) -> Healthy:
+    """Fit raw features, shaped (time, channel, feature), with a row of NaN at each interruption.
+
+    ``dofs`` has each channel's degree of freedom.
+    """
     smoothed = detector.smooth_all(rows, pace.gains)
     index, broken = np.arange(len(rows)), np.isnan(rows[:, 0, ONE])
     settled = index - np.maximum.accumulate(np.where(broken, index, -1)) > pace.settling
     fold = (index * pace.seconds // TURN).astype(int) % FOLDS
     unseen = np.zeros((len(rows), rows.shape[1] + 1, STATISTICS), np.float32)
     for own in (fold == i for i in range(FOLDS)):
-        model = _fit(rows, smoothed, settled & ~own, pace)
+        model = _fit(rows, smoothed, settled & ~own, pace, dofs)[:5]
         unseen[own] = detector.watch_all(rows, smoothed, *model, pace.slow_gain)[own]
     unseen = unseen[settled]
     # The scale is from the tail, so that a channel with rare bursts sets no other's threshold.
@@ -50,13 +57,10 @@ def learn(rows: Floats, pace: Pace) -> Healthy:
     starts = np.arange(0, len(scores), max(1, round(BLOCK / pace.seconds)))
     peaks = np.maximum.reduceat(scores, starts)
     tails = [_fit_tail(peaks[:, family == FAMILY].max(axis=1)) for family in range(FAMILIES)]
-    mean, spreads, doubt, reach = _fit(rows, smoothed, settled, pace)
-    correlation = _correlation(
-        rows[settled][-MOST_ROWS:], smoothed[settled][-MOST_ROWS:], mean, spreads
-    )
+    mean, spreads, doubt, reach, mixing, correlation = _fit(rows, smoothed, settled, pace, dofs)
     seconds = float(settled.sum() * pace.seconds)
     return Healthy(
-        mean, spreads, doubt, reach, centre, scale, np.array(tails), correlation, seconds
+        mean, spreads, doubt, reach, mixing, centre, scale, np.array(tails), correlation, seconds
     )
 
 
@@ -82,7 +86,7 @@ def _fit_tail(peaks: Floats) -> tuple[float, float, float, int]:
     count = max(1, min(len(peaks) // 2, round(4 * np.sqrt(len(peaks)))))
     highest = np.maximum(np.sort(peaks)[-count - 1 :], 1e-6).astype(float)
     start, above = highest[0], highest[-count:]
-    powers = np.linspace(1, 2, 11)
+    powers = np.linspace(0.3 if count >= MANY_PEAKS else 1.0, 2, 18)
     scales = (above[:, None] ** powers - start**powers).mean(axis=0) + 1e-9
     likelihood = np.log(powers / scales) + (powers - 1) * np.log(above).mean()
     best = likelihood.argmax()
@@ -90,8 +94,9 @@ def _fit_tail(peaks: Floats) -> tuple[float, float, float, int]:
 
 
 def _fit(
-    rows: Floats, smoothed: Floats, used: np.ndarray, pace: Pace
-) -> tuple[Floats, Floats, Floats, Floats]:
+    rows: Floats, smoothed: Floats, used: np.ndarray, pace: Pace, dofs: Ints
+) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
+    """``Healthy.model``, and the correlation."""
     every = max(1, round(ROW_SECONDS / pace.seconds), used.sum() // MOST_ROWS)
     # Not evenly spaced, which could fall in step with a gait.
     picked = np.flatnonzero(used & (np.arange(len(rows)) * 0.6180339887 % 1 < 1 / every))
@@ -110,7 +115,23 @@ def _fit(
                 rows[known, c], smoothed[known, c], per_block, shortness(used.sum() * pace.seconds)
             )
     reach = np.fmax.reduce(smoothed[..., [ACTIVITY, JOLT]].reshape(-1, 2), initial=0.0)
-    return mean, spreads, doubt, REACH * reach + 1e-6
+    correlation = _correlation(rows, smoothed, mean, spreads)
+    return mean, spreads, doubt, REACH * reach + 1e-6, _mixing(correlation, dofs), correlation
+
+
+def _mixing(correlation: Floats, dofs: Ints) -> Floats:
+    """Each channel less its regression on the other joints', at its own former spread.
+
+    A footfall that the twin mistimes shows on a whole leg, and a weak motor on one joint.
+    """
+    mixing = np.eye(len(dofs))
+    for c, dof in enumerate(dofs):
+        others = np.flatnonzero(dofs != dof)
+        among = correlation[others][:, others] + SHRINKING * np.eye(len(others))
+        mixing[c, others] = -np.linalg.solve(among, correlation[c, others])
+        left = mixing[c] @ correlation @ mixing[c]
+        mixing[c] *= np.sqrt((correlation[c, c] + 1e-9) / (left + 1e-9))
+    return mixing
 
 
 def _fit_channel(

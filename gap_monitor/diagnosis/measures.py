@@ -7,12 +7,10 @@ from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import ACTIVITY, EFFORT, FORCE, JOLT, POSITION, ROUGH, VELOCITY
 from gap_monitor.diagnosis.fitting import Measure
 from gap_monitor.diagnosis.healthy import Healthy
-from gap_monitor.diagnosis.learning import raw_excess
+from gap_monitor.diagnosis.learning import SHRINKING, raw_excess
 from gap_monitor.diagnosis.window import Rerun
 from gap_monitor.twin.robot import Robot
 
-#: Added to the healthy correlation's diagonal, so that no mix of channels is trusted too far.
-SHRINKING = 0.05
 #: A twin whose error is this share of that of "nothing changes" errs by one spread.
 GOOD_TWIN = 0.1
 
