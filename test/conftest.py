@@ -2,11 +2,13 @@ import os
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each process would compile everything again.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 import pytest
 from hypothesis import settings
 
+from gap_monitor.diagnosis import jobs
 from gap_monitor.ros import environment
 from rig import ROOT, Rig
 
@@ -26,3 +28,10 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no recordings at {folder}; set GAP_MONITOR_DATA")
     return folder
+
+
+@pytest.fixture
+def undiagnosed(monkeypatch):
+    """Skips the search for causes, which is most of the time of a test that is not about it."""
+    for name in ("audit", "explain_change"):
+        monkeypatch.setattr(jobs, name, lambda *_, **__: [])

@@ -6,6 +6,8 @@ from bags import leg_messages, write_bag
 from gap_monitor import InputError
 from rig import causes, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 
 def assert_same_channels(result, clean):
     assert result["alerts"] == []

@@ -8,6 +8,8 @@ from gap_monitor.cli.main import main
 from gap_monitor.ros import environment
 from rig import POLICY, POLICY_CODE, ROOT, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 
 @pytest.fixture
 def tool(rig, capsys, monkeypatch):

@@ -9,6 +9,8 @@ from gap_monitor.config import document
 from gap_monitor.config.load import load_config
 from rig import POLICY, Rig
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 
 @pytest.mark.parametrize(
     ("override", "answer"),

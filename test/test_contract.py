@@ -10,6 +10,8 @@ from gap_monitor import InputError
 from messages import bag_of
 from rig import causes
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 PLAIN = ["joint_position", {"term": "joint_velocity", "scale": 0.1}, "goal", "last_action"]
 
 

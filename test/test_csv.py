@@ -6,6 +6,8 @@ import pytest
 from gap_monitor import InputError
 from rig import COLUMNS, as_text, assert_exact, column, numbers, record, worst_ratio
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 CLEAN = as_text(record(1))
 HEADER, *ROWS = CLEAN.splitlines()
 

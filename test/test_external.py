@@ -12,6 +12,8 @@ from gap_monitor import InputError
 from messages import bag_of
 from rig import assert_exact, causes, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 
 def plan(steps):
     return np.array([0.6 * np.sin(0.04 * steps), 0.5 * np.cos(0.05 * steps)])

@@ -9,6 +9,8 @@ from gap_monitor import InputError
 from messages import bag_of
 from rig import MODEL
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 POSE, SCALE = np.array([-0.4, 0.2]), np.array([0.5, 0.25])  # Knee first, as the policy has them.
 MJLAB = {
     "joint_names": "knee,hip",

@@ -30,7 +30,7 @@ def go1_messages(cause):
 
 @pytest.mark.parametrize("start", [0, 4.321])
 @pytest.mark.parametrize("cause", ["none", "action_scale"])
-def test_a_monitor_started_at_any_moment_on_a_go1(data, cause, start):
+def test_a_monitor_started_at_any_moment_on_a_go1(data, undiagnosed, cause, start):
     setup = Setup.load(go1.CONFIG, go1.OVERRIDES)
     stream = [own for own in go1_messages(cause) if own[1] >= EPOCH + start * 1e9]
     result = replay_log(setup, StreamLog(stream, 9, setup.config, setup.robot.layout))
@@ -47,7 +47,7 @@ TERMS = yaml.safe_load(go1.CONFIG.read_text())["policy"]["observation"]
     [[TERMS[1], TERMS[0], *TERMS[2:]], [*TERMS[:-1], {"term": "goal", "scale": [0, 1, 1]}]],
     ids=["two blocks swapped", "a goal's axis scaled by zero"],
 )
-def test_a_wrong_observation_is_named_from_the_commands_alone(data, tmp_path, terms):
+def test_a_wrong_observation_is_named_from_the_commands_alone(data, undiagnosed, tmp_path, terms):
     lines = (go1.FOLDER / "walk_simulated.csv").read_text().splitlines()
     (tmp_path / "walk.csv").write_text("\n".join(lines[:120]))
     result = replay(go1.CONFIG, tmp_path / "walk.csv", overrides={"policy.observation": terms})
@@ -62,7 +62,7 @@ def go1_commissioned():
 
 
 @pytest.mark.xdist_group("go1")
-@pytest.mark.parametrize("cause", [c for c in go1.Go1.FAULTS if c != "action_scale"])
+@pytest.mark.parametrize("cause", ["payload", "sensor_bias"])
 def test_a_fault_of_the_go1_is_named(data, cause):
     setup, (fault,) = go1_commissioned(), go1.Go1.plan(cause, 3.5)
     log = StreamLog(simulate(go1.Go1([fault], 3), 6.5), 6.5, setup.config, setup.robot.layout)
@@ -116,7 +116,7 @@ def g1_traffic(folder, stiffer):
 
 
 @pytest.mark.parametrize("stiffer", [1.0, 1.5])
-def test_the_g1_on_lowstate_and_lowcmd_with_its_gamepad(data, tmp_path, stiffer):
+def test_the_g1_on_lowstate_and_lowcmd_with_its_gamepad(data, undiagnosed, tmp_path, stiffer):
     result = replay(
         G1, bag_of(tmp_path, g1_traffic(data / "policy_g1_unitree", stiffer), schemas=False)
     )

@@ -5,6 +5,8 @@ from gap_monitor import InputError, replay
 from gap_monitor.setting_up import Setup
 from rig import POLICY, ROOT, causes, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 GARBLES = {
     "action_scale": (lambda action: action * [1, 0.8], 0.8),
     "action_offset": (lambda action: action + np.array([0, 0.1]), 0.1),

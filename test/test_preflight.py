@@ -12,6 +12,8 @@ from gap_monitor.demo.robots import robot_named, simulate
 from messages import bag_of, message
 from rig import MODEL, POLICY, ROOT, as_text, column, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 
 @pytest.fixture
 def tool(rig, capsys, monkeypatch):
@@ -134,8 +136,11 @@ FIELD = {
 
 
 @pytest.mark.parametrize("name", FIELD)
-def test_from_nothing_to_a_checked_config_with_no_edit(data, tool, name):
+def test_from_nothing_to_a_checked_config_with_no_edit(data, rig, tool, name):
     model, log, policy, channel = FIELD[name]
+    if name == "go1":
+        lines, log = (data / log).read_text().splitlines(), rig.folder / "walk.csv"
+        log.write_text("\n".join(lines[:600]))
     given = [data / model] if model else []
     given += ["--log", data / log, *(["--policy", data / policy] if policy else [])]
     assert "does not load" not in tool("init", *given, "-o", "robot.yaml")[1]

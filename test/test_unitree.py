@@ -10,6 +10,8 @@ from gap_monitor.streams.intake import Intake
 from messages import bag_of, message
 from rig import assert_exact, record
 
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
 ROWS = record(2, noise=0)
 MOTORS = ["_", "knee", "hip"]
 

@@ -72,6 +72,13 @@ def explain_change(
         if usual or level(before) > SMALL
         else []
     )
+    if first and first[0].hypothesis.cause == "sensor_drift":
+        # A step in mid-window looks like a drift too, but does not go on growing.
+        ticks = fitter.window.ticks
+        late = fitter.within(fitter.window.between(ticks[len(ticks) // 2], ticks[-1]))
+        if _rate(late.confirm(first[0], _yardstick(late, usual))) < 0.5 * _rate(first[0]):
+            fitter, first = late, best_fits(late, usual)
+            before = _yardstick(fitter, usual)(fitter.plain)
     share = explained(before, first[0].errors) if first else 0.0
     if not brief:
         if share < EXPLAINING and (noise := _noise(robot, ratios, costs_of(errors).sum(axis=0))):
@@ -99,6 +106,10 @@ def _has_passed(fitter: Fitter, healthy: Healthy | None) -> bool:
     """Whether the last quarter of the window is quiet."""
     costs = costs_of(_yardstick(fitter, healthy)(fitter.plain)).sum(axis=1)
     return bool(costs[-len(costs) // 4 :].mean() < 0.1 * costs.mean())
+
+
+def _rate(drift: Fit) -> float:
+    return abs(drift.hypothesis.estimated(drift.sizes))
 
 
 def _is_slight(fit: Fit) -> bool:
