@@ -4,6 +4,7 @@ rate: 50                      # Hz: the policy's rate
 model:
   path: arm/arm.xml           # gains and effort limits come from its actuators
 joints: [waist, shoulder, elbow, wrist, gripper]
+grippers: [gripper]           # a grasp is normal work
 state:                        # the wrist has a driver of its own
   - {topic: joint_states, joints: [waist, shoulder, elbow], rate: 200}
   - {topic: wrist/joint_states, joints: [wrist, gripper], rate: 200}

@@ -21,7 +21,7 @@ import go1
 
 ROBOTS = robots.ROBOTS | {"go1": go1.Go1}
 #: s: of the healthy run that is learned from, and of the longest piece of healthy running.
-BASELINE, PIECE = 55.0, 300.0
+BASELINE, PIECE = 180.0, 300.0
 ONSET, WATCHED = (3.5, 6.0), {"forklift": 8.0}
 #: The size that is no fault, where that is not zero.
 NEUTRAL = dict.fromkeys(
@@ -105,7 +105,7 @@ def frames_of(plan):
 
 def commission(unit):
     setup = setup_of(unit[0])
-    frames = list(frames_of(Plan(*unit, 1, [], 0, BASELINE * (3 if unit[0] == "forklift" else 1))))
+    frames = list(frames_of(Plan(*unit, 1, [], 0, BASELINE)))
     return learn_baseline(setup, [frames])[0], Baselines(setup, frames)
 
 

@@ -114,6 +114,11 @@ class Config(Section):
     rotors: Rotors | None = None
     drive: Drive | None = None
     load: Load | None = None
+    grippers: Texts = Field(
+        default=(),
+        description="Joints that close on things. Their gap is reported, but is taken to be the "
+        "grasp's and raises no `change` alert.",
+    )
     twin: Twin = Twin()
     policy: Policy | None = None
     detector: Detector = Detector()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gap_monitor.core.detector import ALONG, SLOW, STATISTICS
+from gap_monitor.core.detector import ALONG, STATISTICS
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import FEATURES, LINGERING
 
@@ -25,6 +25,8 @@ SHARES = np.array([0.6, 0.1, 0.1, 0.1, 0.1])
 LEAST_THRESHOLDS = np.array([5.0, 6.0, 6.0, 6.5, 6.5])
 #: s. A baseline this short has seen few independent slow means, and little of what wanders.
 SHORT = 25.0
+#: The share by which that raises each family's threshold.
+SHORT_MARGINS = np.array([0.0, 0.5, 1.0, 0.5, 0.5])
 
 
 def shortness(seconds: float) -> float:
@@ -78,5 +80,5 @@ class Healthy:
         rarity = np.maximum(1.0, 3600 * count / self.seconds / SHARES / false_alerts_per_hour)
         excess = scale * count * (rarity ** (1 / count) - 1)
         scores: Floats = np.maximum(LEAST_THRESHOLDS, (start**power + excess) ** (1 / power))
-        scores[SLOW:] *= 1 + 0.5 * shortness(self.seconds)
+        scores *= 1 + SHORT_MARGINS * shortness(self.seconds)
         return scores

@@ -51,6 +51,8 @@ def describe_body(path: Path | None, description: str, draft: Draft) -> Body:
     rest = model.key_qpos[0] if model.nkey else model.qpos0
     body.pose = [float(rest[model.joint(joint).qposadr[0]]) for joint in body.joints]
     draft["joints"] = body.joints
+    if grippers := [name for name in body.joints if re.search("grip|finger|jaw", name, re.I)]:
+        draft["grippers"] = Guess(grippers, "they close on things, which is no fault")
     sites = [model.site(s).name for s in range(model.nsite) if model.site_bodyid[s] == root]
     if body.floats and (imus := [name for name in sites if "imu" in name.lower()]):
         draft["base"] = {"site": Guess(imus[0], "the base's signals are those of this site")}

@@ -11,7 +11,7 @@ Draft = dict[str, Any]
 MARK = "GUESS"
 _ORDER = (
     *("rate", "model", "joints", "aliases", "base", "actuators", "rotors", "drive", "state"),
-    *("command", "goal", "observation", "modes", "twin", "policy", "csv", "lerobot"),
+    *("command", "goal", "observation", "modes", "grippers", "twin", "policy", "csv", "lerobot"),
 )
 _HEAD = f"# Drafted by gap-monitor init. Go through each {MARK}, then run gap-monitor check.\n"
 WIDTH = 100

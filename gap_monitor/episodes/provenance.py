@@ -56,6 +56,7 @@ def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
         "twin.command_delay": config.twin.command_delay,
         "twin.timestep": config.twin.timestep,
         "twin.ignore": robot.ignored,
+        "grippers": sorted(config.grippers),
         "frame of velocities": list(robot.layout.world),
         "actuators.mode": list(servos.modes),
         "actuators.kp": servos.kp.tolist(),

@@ -79,6 +79,12 @@ class Robot:
                 (part, slice(len(self.signals), len(self.signals) + len(part.signals)))
             )
             self.signals += part.signals
+        for name in (name for name in config.grippers if name not in joints):
+            raise InputError(f"grippers: {unknown('joint', name, joints)}")
+        self.signals = [
+            own._replace(force_unit="") if own.name.rpartition("/")[0] in config.grippers else own
+            for own in self.signals
+        ]
         context = {VOLTAGE: "V", "base/resets": ""}
         declared = {name for name, _ in config.declared("state")}
         self.signals += [
