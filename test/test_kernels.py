@@ -126,7 +126,8 @@ def test_watching_matches_its_formulas(rng):
         rows[..., [*range(residuals.SPEED, residuals.ACTIVITY), residuals.APPLIED]] / raw[..., None]
     )
     along, squares = slow(z[..., None] * motion), slow(motion**2)
-    fast, sizes = (excess(smoothed) / usual / wider)[-1], slow(abs(z) - 0.8)
+    timing = detector.TIMING * smoothed[..., residuals.SURGE]
+    fast, sizes = (excess(smoothed) / np.hypot(usual * wider, timing))[-1], slow(abs(z) - 0.8)
     jitter = slow(rough.clip(max=4) - 1)
     expected = np.column_stack([fast, slow(z), sizes, jitter, along / np.sqrt(squares)])
     together = along.sum(axis=0) / np.sqrt(3 * squares.sum(axis=0))

@@ -15,6 +15,7 @@ from gap_monitor.core.residuals import (
     ONE,
     ROUGH,
     SPEED,
+    SURGE,
 )
 
 #: The expected force is linear in the feature columns from ONE up to ACTIVITY.
@@ -30,6 +31,8 @@ FAST, SLOW, SIZE, JITTER, ALONG = range(5)
 STATISTICS = ALONG + MEAN_TERMS
 #: Healthy spreads. No one tick adds more than this to a slow mean.
 LARGEST = 4.0
+#: s by which a command's moment differs from one start of the robot to the next.
+TIMING = 0.001
 
 
 @kernel("void(f8[:, :], f8[:], f8[:, :, :])")
@@ -109,7 +112,8 @@ def watch(
             continue
         wider = strangeness(smoothed[c], doubt[c], width, reach)
         count, strange = count + 1, strange + wider
-        out[c, FAST] = excess(smoothed[c], mean[c]) / (width * wider)
+        timing = TIMING * smoothed[c, SURGE]
+        out[c, FAST] = excess(smoothed[c], mean[c]) / math.hypot(width * wider, timing)
         if not math.isnan(row[FORCE]):
             widths[c] = spread(row, smoothed[c], spreads[c, OF_RAW]) * wider
             plain[c] = excess(row, mean[c]) / widths[c]
