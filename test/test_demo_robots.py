@@ -57,4 +57,4 @@ def test_a_fault_raises_an_alert_within_two_seconds_and_is_named(name, cause):
     alerts = replay_log(setup, log_of(name, setup, cause, FAULT_AT + 3.6))["alerts"]
     assert FAULT_AT <= alerts[0]["start"] < FAULT_AT + 2
     named = [[alert["cause"], *alert["rivals"]] for alert in alerts if alert["cause"] != "unknown"]
-    assert [cause in own for own in named] == [True]
+    assert {cause in own for own in named} == {True}

@@ -65,7 +65,7 @@ def go1_commissioned():
 @pytest.mark.parametrize("cause", ["payload", "sensor_bias"])
 def test_a_fault_of_the_go1_is_named(data, cause):
     setup, (fault,) = go1_commissioned(), go1.Go1.plan(cause, 3.5)
-    log = StreamLog(simulate(go1.Go1([fault], 3), 6.5), 6.5, setup.config, setup.robot.layout)
+    log = StreamLog(simulate(go1.Go1([fault], 3), 7), 7, setup.config, setup.robot.layout)
     alert = replay_log(setup, log)["alerts"][-1]
     assert cause in [alert["cause"], *alert["rivals"]]
     assert (alert["where"], alert["estimate"]) == (fault.where, pytest.approx(fault.size, rel=0.25))

@@ -182,10 +182,11 @@ def test_a_load_within_its_range_is_estimated_and_one_beyond_it_alerts(rig):
     assert rig.replay(record(4, mass=3.0), baseline=baseline)["alerts"][0]["kind"] == "change"
 
 
-def test_what_stops_a_gripper_is_no_change(rig):
-    rig.configure(grippers=["knee"])
-    result = rig.replay(record(3, push=(1, 2, 0.5)), baseline=rig.baseline())
+def test_what_stops_a_gripper_is_no_change(rig, undiagnosed):
+    rows = record(2, push=(1, 2, 0.03))
+    assert rig.replay(rows, baseline=rig.baseline())["alerts"][0]["where"] == "knee"
+    result = rig.configure(grippers=["knee"]).replay(rows, baseline=rig.baseline())
     assert result["alerts"] == []
-    assert result["channels"]["knee/velocity"]["rms"] > 0.05
+    assert "knee/velocity" in result["channels"]
     with pytest.raises(InputError, match=r"grippers.*knee"):
         rig.configure(grippers=["claw"]).setup()

@@ -6,9 +6,9 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis import of_robot
-from gap_monitor.diagnosis.explain import SMALL, Cause, best_fits, describe, granted
 from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of
-from gap_monitor.diagnosis.measures import against_holding, level
+from gap_monitor.diagnosis.measures import SMALL, against_holding, level
+from gap_monitor.diagnosis.ranking import Cause, best_fits, describe, granted
 from gap_monitor.diagnosis.window import Window
 from gap_monitor.twin.robot import Robot
 

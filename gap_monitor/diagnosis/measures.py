@@ -13,6 +13,8 @@ from gap_monitor.twin.robot import Robot
 
 #: A twin whose error is this share of that of "nothing changes" errs by one spread.
 GOOD_TWIN = 0.1
+#: A twin whose errors against holding have a lower level than this is as good as twins get.
+SMALL = 4.0
 
 
 def against_healthy(healthy: Healthy, plain: Rerun, *, whitened: bool = True) -> Measure:

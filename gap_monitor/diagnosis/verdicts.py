@@ -10,8 +10,8 @@ from gap_monitor.diagnosis import baseline
 from gap_monitor.diagnosis.alerts import Alert, AlertBook, key_of
 from gap_monitor.diagnosis.causes import CAUSES
 from gap_monitor.diagnosis.change import ChangeDetector
-from gap_monitor.diagnosis.explain import Cause
 from gap_monitor.diagnosis.jobs import AUDIT, LEARN
+from gap_monitor.diagnosis.ranking import Cause
 from gap_monitor.diagnosis.rules import ALL_RULES, LABELS
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.streams.frame import SECOND, Finding
