@@ -25,7 +25,7 @@ FADING = 0.8
 PERSISTENCE = 10.0
 #: s: that a knock lasts at most, and within which a lasting fault that returns is the same one.
 BRIEF, RELAPSE = 0.8, 20.0
-#: Feet scuff too rarely for a baseline to show it, so with them a knock must be this much larger.
+#: Feet scuff and wheels slip too rarely for a baseline, so there a knock must be this much larger.
 SCUFFING = 2.0
 #: Motion is outside what the baseline covers while spreads are widened by more than this.
 STRANGE = 1.5
@@ -68,7 +68,8 @@ class ChangeDetector(Stateful):
         self.healthy = healthy
         if healthy:
             self._scale = healthy.scale * healthy.thresholds(self._budget)[FAMILY]
-            if self._robot.base and self._robot.base.height_slot is not None:
+            base = self._robot.base
+            if self._robot.drive or (base and base.height_slot is not None):
                 self._scale[:, detector.FAST] *= SCUFFING
 
     def interrupt(self) -> None:
