@@ -6,12 +6,14 @@ SOURCE.md. Usage: python benchmarks/field.py [FOLDER ...]
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import gap_monitor
+from gap_monitor.cli.main import main as tool
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data"))
@@ -83,6 +85,22 @@ def evaluate(case):
     return replay(case.folder, case.log, **{"twin.command_delay": case.delay})
 
 
+def said(result):
+    return [
+        f"{a['kind']} {a['cause']} {a['where']} {a['estimate'] or 0:.3g}" for a in result["alerts"]
+    ]
+
+
+def other_gains():
+    """Pupper's sweeps at kp 2.5 and 7.5, against the config and a baseline at kp 5."""
+    config, folder = ROOT / "test/field/pupper_v3_legs.yaml", DATA / "pupper_v3_legs"
+    with tempfile.TemporaryDirectory() as scratch:
+        baseline, healthy = f"{scratch}/baseline.json", sorted(folder.glob("*kp_5_kd_0.25.csv"))
+        tool(["baseline", str(config), *map(str, healthy), "-o", baseline])
+        for log in sorted(folder.glob("*kp_?.5_*.csv")):
+            print(log.stem, said(gap_monitor.replay(config, log, baseline=baseline)))
+
+
 def main(folders):
     for case in CASES:
         if case.folder in folders or not folders:
@@ -92,8 +110,9 @@ def main(folders):
                 f"of {own:g}; hold {pooled(result, text, 'hold_rms'):.3g})"
                 for text, own in case.references.items()
             ]
-            causes = sorted({alert["cause"] for alert in result["alerts"]})
-            print(f"{case.log[:40]}, delay {case.delay:g}: {', '.join(figures)}; alerts: {causes}")
+            print(f"{case.log[:40]}, delay {case.delay:g}: {', '.join(figures)}; {said(result)}")
+    if "pupper_v3_legs" in folders or not folders:
+        other_gains()
     if "policy_go1" in folders or not folders:
         result = replay("policy_go1", "walk_simulated.csv")
         own, hold = (pooled(result, "joint/velocity", key) for key in ("rms", "hold_rms"))

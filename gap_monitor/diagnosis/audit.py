@@ -7,7 +7,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis import of_robot
 from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of
-from gap_monitor.diagnosis.measures import SMALL, against_holding, level
+from gap_monitor.diagnosis.measures import GOOD_TWIN, SMALL, against_holding, level
 from gap_monitor.diagnosis.ranking import Cause, best_fits, describe, granted
 from gap_monitor.diagnosis.window import Window
 from gap_monitor.twin.robot import Robot
@@ -16,6 +16,8 @@ from gap_monitor.twin.robot import Robot
 EXPLAINING, OTHER_EXPLAINING = 0.5, 0.7
 #: Below this level of errors, no gap is looked for.
 NEGLIGIBLE = 0.5
+#: A delay alone must bring it below that of "nothing changes", or it stands in for something else.
+HOLDING = 1 / GOOD_TWIN**2
 #: Estimates that differ by less than this ratio are averaged, over at most this many windows.
 AGREEING, POOLED = 1.5, 4
 #: The share of its gain by which another cause must fit better to refute it.
@@ -73,7 +75,7 @@ def _search(fitter: Fitter, measure: Measure) -> list[Cause]:
             convinces = _share(left, fit) >= OTHER_EXPLAINING and _is_notable(fit)
             if convinces and (others := _unless_bettered(delayed, fit, measure)):
                 return _kept([again], measure(rest.plain)) + _kept(others, left)
-    return _kept([delay], before)
+    return _kept([delay], before) if level(delay.errors) < HOLDING else []
 
 
 def _others(fitter: Fitter, *, standing: bool = True) -> list[Fit]:

@@ -72,6 +72,13 @@ def explain_change(
             return pair
     if not fits or not _convinces(fits, before, brief=brief):
         return []
+    best = fits[0].hypothesis
+    if (
+        not usual
+        and best.cause.startswith("sensor")
+        and (abs(fits[0].sizes) < 1.2 * abs(best.probe[0])).all()
+    ):
+        return []  # With no healthy self to go by, any sensor is that far off.
     cause = describe(fits, before)
     if cause["cause"] == "command_delay" and usual:  # Its total includes the unit's own.
         total = fitter.confirm(fits[0], against_holding(robot, fitter.plain))
