@@ -92,8 +92,8 @@ def pages() -> dict[str, str]:
     ]
     alerts += ["", CAUSES_INTRO]
     for cause, own in CAUSES.items():
-        text = re.sub(r"{size[^}]*}|{milli[^}]*}", "*N*", own.text).format(where="*X*", unit="")
-        label, text = DIAGNOSED[f"change:{cause}"].label, " ".join(text.split())
+        text = re.sub(r"{size[^}]*}|{milli[^}]*}", "*N*", own.text).format(where="*X*", unit="units")
+        label = DIAGNOSED[f"change:{cause}"].label
         alerts.append(f"| `{cause}` (`{label}`) | {text} | {own.remedy} | {own.telling} |")
     return {
         "config.md": "\n".join(["# Config", "", NOTICE, "", CONFIG_INTRO, *tables(Config, "", {})]),

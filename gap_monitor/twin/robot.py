@@ -79,8 +79,9 @@ class Robot:
                 (part, slice(len(self.signals), len(self.signals) + len(part.signals)))
             )
             self.signals += part.signals
-        for name in (name for name in config.grippers if name not in joints):
-            raise InputError(f"grippers: {unknown('joint', name, joints)}")
+        named = [model.joint(j).name for j in range(model.njnt)]
+        for name in (name for name in config.grippers if name not in named):
+            raise InputError(f"grippers: {unknown('joint', name, named)}")
         self.signals = [
             own._replace(force_unit="") if own.name.rpartition("/")[0] in config.grippers else own
             for own in self.signals
