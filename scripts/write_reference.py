@@ -92,7 +92,9 @@ def pages() -> dict[str, str]:
     ]
     alerts += ["", CAUSES_INTRO]
     for cause, own in CAUSES.items():
-        text = re.sub(r"{size[^}]*}|{milli[^}]*}", "*N*", own.text).format(where="*X*", unit="units")
+        text = re.sub(r"{size[^}]*}|{milli[^}]*}", "*N*", own.text).format(
+            where="*X*", unit="units"
+        )
         label = DIAGNOSED[f"change:{cause}"].label
         alerts.append(f"| `{cause}` (`{label}`) | {text} | {own.remedy} | {own.telling} |")
     return {

@@ -32,6 +32,7 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , ").encode(),
     "capitals": lines(HEADER.upper().replace("_", " "), *ROWS),
     "title": lines("Run 7, the leg", "", ",,,", HEADER, "s,rad,rad", *ROWS),
+    "no units": lines(HEADER, ",".join("-" * 11), *ROWS),
     "blank rows": lines(HEADER, *ROWS[:9], "", ",,,,,,", "# paused", *ROWS[9:], "", ""),
     "header again": lines(HEADER, *ROWS[:9], HEADER, *ROWS[9:]),
     "footer": lines(HEADER, *ROWS, "Total" + ",1.5" * 10, "exported today"),
@@ -58,6 +59,7 @@ REFUSED = {
     "line 7, column 'q_hip': 'oops' is not": lines(
         HEADER, *ROWS[:5], re.sub(",[^,]*", ",oops", ROWS[5], count=1), *ROWS[6:]
     ),
+    "line 3, column 'time': '#DIV/0!'": lines(HEADER, ROWS[0], "#DIV/0!" + ROWS[1][11:], *ROWS[2:]),
     "line 7: 2 cells under a header of 11": lines(HEADER, *ROWS[:5], "0.05,0.1", *ROWS[6:]),
     "22 cells under a header of 11": CLEAN.replace(".", ",").encode(),
     "backwards in time": lines(HEADER, *ROWS[::-1]),

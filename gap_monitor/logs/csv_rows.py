@@ -47,7 +47,8 @@ def read_rows(
     # A bad row is fatal if data follows it. At the very end it is a footer or a cut-off line.
     pending: str | None = None
     for line, row in chain(preview, rows):
-        if not any(row[at].strip()[:1] in _NUMERIC_START for at in used[:-2] if at < len(row)):
+        texts = (row[at].strip() for at in used[:-2] if at < len(row))
+        if not any(text[:1] in _NUMERIC_START and text != "-" for text in texts):
             continue  # Units, or a caption.
         at, lists, fatal = None, {}, False
         try:

@@ -14,6 +14,7 @@ from gap_monitor.files import encoding_of
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 200
 MAX_LINE = 1 << 20
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
 
 
 def fold(name: str) -> str:
@@ -68,7 +69,7 @@ class Table:
         try:
             for cells in reader:
                 first = next((cell for cell in cells if cell.strip()), "#").lstrip()
-                if first[0] == "#" and first.upper() != "#N/A":
+                if first[0] == "#" and not _ERROR_CELL.fullmatch(first.rstrip()):
                     continue
                 if first[0].isdigit() or [fold(cell) for cell in cells] != self._folded:
                     yield self._header_line + reader.line_num, cells
