@@ -25,6 +25,9 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/EpisodeRecord.msg
   msg/GapAlert.msg
   msg/GapTick.msg
+  srv/Acknowledge.srv
+  srv/EndEpisode.srv
+  srv/StartEpisode.srv
   DEPENDENCIES diagnostic_msgs std_msgs
 )
 

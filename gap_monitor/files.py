@@ -1,8 +1,11 @@
 """Reading text as editors save it, and writing files whole or not at all."""
 
 import codecs
+import hashlib
+import json
 import os
 from pathlib import Path
+from typing import Any
 
 from gap_monitor.errors import InputError
 
@@ -75,3 +78,8 @@ def write_whole(path: Path, text: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def digest(value: Any) -> str:
+    """A hash of JSON content, whatever its layout in a file."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

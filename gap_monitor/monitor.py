@@ -1,6 +1,8 @@
 """The engine: frames in; comparisons, alerts and records out. No clock, no ROS, no files."""
 
+import json
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +17,14 @@ from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.diagnosis.investigator import Investigator
 from gap_monitor.diagnosis.jobs import Helper, Inline
 from gap_monitor.diagnosis.verdicts import Verdicts
+from gap_monitor.episodes.pairing import Pairing
 from gap_monitor.episodes.provenance import provenance
+from gap_monitor.episodes.task import Task
 from gap_monitor.episodes.tracker import EpisodeTracker, Record
 from gap_monitor.policy.cadence import Cadence
 from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import Policy, PolicyError
+from gap_monitor.streams import requests
 from gap_monitor.streams.check import StreamCheck
 from gap_monitor.streams.frame import SECOND, Finding, Frame, Series, nanoseconds
 from gap_monitor.streams.goals import Goals
@@ -46,21 +51,22 @@ class Monitor(Stateful):
     """The same frames always give the same results, live or from a file."""
 
     MEMORY = (
-        *("streams", "_twin", "detector", "alerts", "episodes", "_commands", "_goals"),
-        *("modes", "_readings", "_predicted_at", "_time", "policy_check", "_cadence", "verdicts"),
+        *("streams", "twin", "detector", "alerts", "episodes", "_commands", "_goals"),
+        *("modes", "readings", "_predicted_at", "_time", "policy_check", "_cadence", "verdicts"),
     )
 
     def __init__(
         self,
         config: Config,
         robot: Robot,
+        task: Task,
         policy: Policy | None = None,
         healthy: Healthy | None = None,
     ) -> None:
-        self.config, self.robot = config, robot
+        self.config, self.robot, self.task = config, robot, task
         self.layout = layout = robot.layout
         self.policy = policy
-        self.provenance = provenance(config, robot, self.policy)
+        self.provenance = provenance(config, robot, self.policy, task)
         self.streams = StreamCheck(config, layout)
         self.modes = Modes(config, layout)
         self.detector = ChangeDetector(config, robot, healthy)
@@ -71,14 +77,15 @@ class Monitor(Stateful):
         self.helper: Helper | None = Inline(config, robot)
         self.policy_check = PolicyCheck(config, layout, policy) if policy else None
         self._cadence = Cadence(config, layout) if config.policy else None
-        self.episodes = EpisodeTracker(config, robot, self.policy_check, self.provenance)
-        self._twin = StepTwin(config, robot)
+        pairing = Pairing(config, robot, self.policy_check, task)
+        self.episodes = EpisodeTracker(task, pairing, self.provenance)
+        self.twin = StepTwin(config, robot)
         fastest = sum(source.rate or 2000 for source in config.command)
         span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
         self._commands = History(round(2 * span * fastest) + 64, len(layout.command))
         self._goals = Goals(config, layout)
         self._turning = layout.columns("command", layout.continuous)
-        self._readings = np.full(len(layout.state), np.nan)
+        self.readings = np.full(len(layout.state), np.nan)
         self._predicted_at: int | None = None
         self._time = 0
         self._sums = np.zeros((4, len(layout.state)))
@@ -92,7 +99,10 @@ class Monitor(Stateful):
         if self.helper:
             frame.verdicts = self.helper.collect()
         tick.alerts = self.verdicts.take(frame.verdicts)
-        switched = self.modes.step(frame)
+        paused = self.modes.paused
+        for action, value in map(json.loads, frame.requests):
+            tick.alerts += self._obey(action, value)
+        switched = self.modes.step(frame) or paused != self.modes.paused
         watched = self.modes.seconds_watched(frame.time)
         findings = self.streams.blinding(frame, watched) if self.modes.checks else []
         if frame.shed:
@@ -101,12 +111,12 @@ class Monitor(Stateful):
         if frame.disk_error:
             findings.append(Finding("disk", "monitor", f"Recording fails: {frame.disk_error}"))
         if switched:
-            tick.records = self.episodes.close("mode")
+            tick.records = self.episodes.close("mode", mode=self.modes.name)
         if blind or frame.jumped or switched:
             self._interrupt(frame)
         self._take_commands(frame)
         self._goals.extend(frame.goal)
-        residuals.hold_latest(frame.state.rows, self._readings)
+        residuals.hold_latest(frame.state.rows, self.readings)
         checks = {"input", "silence", "diagnosis"}
         if not blind:
             findings += self._check(tick, checks)
@@ -114,14 +124,29 @@ class Monitor(Stateful):
         tick.alerts += handed_over + self.alerts.update(frame.time, findings, checks)
         if self.helper and "twin" in checks and self._predicted_at is not None:
             change = self.alerts.of_key("change")
-            for job in self.investigator.step(frame, self._twin.state, change, sound=self.can_see):
+            for job in self.investigator.step(frame, self.twin.state, change, sound=self.can_see):
                 self.helper.submit(job)
         self.episodes.note(self.alerts.open)
         if blind or frame.jumped:
             tick.records += self.episodes.close("interruption")
-        elif self.episodes.is_due():
-            tick.records += self.episodes.close("time")
+        tick.records += self.episodes.conclude(frame.time, frame.requests)
         return tick
+
+    def _obey(self, action: str, value: Any) -> list[Alert]:
+        if action in (requests.PAUSE, requests.RESUME):
+            self.modes.paused = action == requests.PAUSE
+        elif action == requests.ACCEPT:
+            self.verdicts.accept(value)
+        elif action == requests.ACKNOWLEDGE:
+            seen = self.alerts.acknowledge(value)
+            self.verdicts.accept([alert for alert in seen if alert["kind"] == "standing"])
+            return seen
+        elif action == requests.RELEARN:
+            self.detector.forget()
+            self.verdicts.forget_changes()
+            self.investigator = Investigator(self.config, self.robot, self.detector, self.verdicts)
+            return self.alerts.withdraw(self._time, ["change"])
+        return []
 
     def finish(self) -> list[Record]:
         """End the open episode, as the input has ended."""
@@ -130,7 +155,7 @@ class Monitor(Stateful):
     def _interrupt(self, frame: Frame) -> None:
         for part in (
             self.streams,
-            self._twin,
+            self.twin,
             self.detector,
             self.policy_check,
             self._cadence,
@@ -165,9 +190,9 @@ class Monitor(Stateful):
         if "episodes" not in wanted:
             return findings
         if not frame.jumped and (tick.prediction or self._can_continue_episode()):
-            self.episodes.step(frame, self._readings, self._twin.state, self._commands, self._goals)
-        if self.episodes.failure:
-            findings.append(Finding(self.episodes.failure[0], "monitor", self.episodes.failure[1]))
+            self.episodes.step(frame, self.readings, self.twin.state, self._commands, self._goals)
+        if failure := self.episodes.pairing.failure:
+            findings.append(Finding(failure[0], "monitor", failure[1]))
         return findings
 
     def _check_policy(self, frame: Frame, checks: set[str]) -> list[Finding]:
@@ -186,9 +211,9 @@ class Monitor(Stateful):
         frame, self.detector.row = tick.frame, None
         try:
             hold = self._longest_hold()
-            tick.prediction = self._twin.step(frame.time, frame.state, self._commands, hold)
+            tick.prediction = self.twin.step(frame.time, frame.state, self._commands, hold)
         except DivergedError as error:
-            self._twin.interrupt()
+            self.twin.interrupt()
             self.detector.interrupt()
             self.investigator.interrupt()
             return [Finding("twin_diverged", "monitor", f"The twin diverged: {error}")]

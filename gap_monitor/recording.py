@@ -3,24 +3,29 @@
 import json
 import secrets
 from collections import deque
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
+from gap_monitor.core.residuals import OBSERVED, PREDICTED
 from gap_monitor.diagnosis import baseline
 from gap_monitor.diagnosis.healthy import Healthy
-from gap_monitor.episodes.provenance import digest
+from gap_monitor.episodes.lead_in import LeadIn
 from gap_monitor.episodes.store import Store
 from gap_monitor.episodes.tracker import Record
-from gap_monitor.logs.replay_file import ReplayWriter
+from gap_monitor.files import digest
+from gap_monitor.logs.replay_file import TOPIC, Entry, ReplayWriter, frame_entry
+from gap_monitor.logs.viewable import Viewable, alert_entry
 from gap_monitor.monitor import Monitor, Tick
-from gap_monitor.streams.frame import SECOND, Frame
+from gap_monitor.streams.frame import SECOND, Frame, nanoseconds
 from gap_monitor.version import __version__
 
 RETRY_PERIOD = 5 * SECOND
 #: A replay with no episode, as of a robot that stays off, is closed after this long.
 LONGEST_IDLE = 600 * SECOND
 MAX_UNSAVED = 10_000
+#: Between the observed and predicted states that a replay has for viewers.
+VIEW_PERIOD = SECOND * 38 // 1000
 
 
 def baseline_id(healthy: Healthy | None) -> str:
@@ -48,22 +53,67 @@ class Recorder:
         self._parts = 0
         self._opened_at = self._flushed_at = self._time = 0
         self._episode_over = False
+        self._epoch = self._viewed_at = self._newest_alert = 0
+        self._viewable = Viewable(monitor.layout)
+        self._recent = LeadIn(nanoseconds(monitor.config.episodes.lead_in))
+        self._led_in = False  # Whether the open file has what came before it.
         self._unsaved: deque[Record] = deque(maxlen=MAX_UNSAVED)
 
     def step(self, frame: Frame) -> Tick:
         """Run the monitor on a frame. Records in the result are already on the disk."""
-        self._time = frame.time
+        self._time, self._epoch = frame.time, frame.stamp - frame.time
+        going_on = []
         if self._needs_new_replay(frame):
             self._open_replay()
+            going_on = [alert for alert in self.monitor.alerts.open if alert["kind"] != "standing"]
         frame.disk_error = frame.disk_error or self.error
         tick = self.monitor.step(frame)
-        try:
-            if self._writer:
-                self._writer.write(frame)
-        except OSError as error:
-            self._fail(error)
+        if (newest := max((own["id"] for own in tick.alerts), default=0)) > self._newest_alert:
+            self._newest_alert = newest
+            self._lead_in()
+        entries = [frame_entry(frame), *(alert_entry(frame, own) for own in going_on + tick.alerts)]
+        if tick.prediction and frame.time - self._viewed_at >= VIEW_PERIOD:
+            self._viewed_at, rows = frame.time, tick.prediction.comparison
+            entries += self._viewable.entries("observed", frame, rows[OBSERVED])
+            entries += self._viewable.entries("predicted", frame, rows[PREDICTED])
+        for entry in entries:
+            self._recent.add(entry)
+            self._write(entry)
         self._keep(tick.records)
         return tick
+
+    def add(self, topic: str, type_name: str, raw: bytes) -> None:
+        """Keep a message of a listed topic, unless this replay already has half of the disk."""
+        entry = Entry(topic, type_name, self._time, raw)
+        self._recent.add(entry)
+        if self._writer and self._writer.size < self.store.limit / 2:
+            self._write(entry)
+
+    def save(self) -> Path:
+        """Write the last seconds to a file that is never pruned. Raises OSError."""
+        if not any(self._recent):
+            raise OSError("there is nothing to save: the robot has not spoken yet")
+        name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        path = self.store.folder / "saved" / f"{name}.mcap"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(self._new_writer(path, "", {})) as writer:
+            for entry in self._recent:
+                writer.write(entry)
+        return path
+
+    def _lead_in(self) -> None:
+        """Give a file the seconds before its alert. Its frames stay those of its snapshot."""
+        for entry in () if self._led_in else self._recent:
+            if entry.time < self._opened_at and entry.topic != TOPIC:
+                self._write(entry)
+        self._led_in = True
+
+    def _write(self, entry: Entry) -> None:
+        try:
+            if self._writer:
+                self._writer.write(entry)
+        except OSError as error:
+            self._fail(error)
 
     def flush(self) -> None:
         """Hand the replay to the operating system, about once a second. Call after publishing."""
@@ -91,30 +141,33 @@ class Recorder:
             return not self.error or age >= RETRY_PERIOD
         if self.monitor.episodes.is_open:
             return False
-        return (self._episode_over and len(frame.state.times) > 0) or age >= LONGEST_IDLE
+        idle = age >= LONGEST_IDLE or self._writer.size > self.store.limit / 10
+        return idle or (self._episode_over and len(frame.state.times) > 0)
 
     def _open_replay(self) -> None:
-        monitor = self.monitor
         follows = self._writer.path.stem if self._writer else ""
-        self._opened_at, self._episode_over = self._time, False
+        self._opened_at, self._episode_over, self._led_in = self._time, False, False
         self._parts += 1
         path = self.store.replays / f"{self._run}-{self._parts:05d}.mcap"
-        about = self._about | {"id": path.stem, "follows": follows}
         try:
             self._close_replay()
             self.store.replays.mkdir(parents=True, exist_ok=True)
             self.store.prune()
             self._save_records()
-            attachments = {"snapshot": json.dumps(monitor.snapshot())}
-            if monitor.robot.description:
-                attachments["model"] = monitor.robot.description
-            self._writer = ReplayWriter(path, monitor.config, monitor.layout, about, attachments)
+            snapshot = json.dumps(self.monitor.snapshot())
+            self._writer = self._new_writer(path, follows, {"snapshot": snapshot})
             self._writer.flush()
             self.error = ""
         except OSError as error:
             self._fail(error)
             with suppress(OSError):
                 path.unlink()
+
+    def _new_writer(self, path: Path, follows: str, attachments: dict[str, str]) -> ReplayWriter:
+        monitor, about = self.monitor, self._about | {"id": path.stem, "follows": follows}
+        if monitor.robot.description:
+            attachments = attachments | {"model": monitor.robot.description}
+        return ReplayWriter(path, monitor.config, monitor.layout, about, attachments, self._epoch)
 
     def _close_replay(self) -> None:
         writer, self._writer = self._writer, None

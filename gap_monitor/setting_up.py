@@ -10,6 +10,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.baseline import load_baseline
 from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.episodes.task import Task
 from gap_monitor.errors import InputError
 from gap_monitor.logs.csv_log import column_map
 from gap_monitor.logs.opening import recorded_description
@@ -31,6 +32,7 @@ _ANY_RATE = {"rate": 1.0}
 class Setup:
     config: Config
     robot: Robot
+    task: Task
     policy: Policy | None = None
     healthy: Healthy | None = None
     #: The config's file and overrides, from which a worker process loads the same again.
@@ -62,15 +64,26 @@ class Setup:
         if config.csv:
             column_map(config.csv, robot.layout)
         healthy = load_baseline(baseline, residual_settings(config, robot)) if baseline else None
-        return cls(config, robot, policy, healthy, (str(path.absolute()), *overrides))
+        task = Task(config, robot.layout, allow_code=allow_code)
+        return cls(config, robot, task, policy, healthy, (str(path.absolute()), *overrides))
 
-    def monitor(self) -> Monitor:
+    def check_code(self) -> None:
+        """Raises ``InputError`` if the config names code that was not allowed."""
+        own = self.config.episodes.metrics.items()
+        withheld = {
+            f"episodes.metrics.{n}": m.callable for n, m in own if n not in self.task.functions
+        }
         if self.policy and not self.policy.hash:
+            withheld["policy.callable"] = str(self.policy.settings.callable)
+        for key, target in withheld.items():
             raise InputError(
-                f"policy.callable would run Python code ({self.policy.settings.callable}). "
+                f"{key} would run Python code ({target}). "
                 "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
             )
-        return Monitor(self.config, self.robot, self.policy, self.healthy)
+
+    def monitor(self) -> Monitor:
+        self.check_code()
+        return Monitor(self.config, self.robot, self.task, self.policy, self.healthy)
 
 
 def _check_sources(config: Config, layout: Layout) -> None:

@@ -33,12 +33,16 @@ def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, 
             parts[name] = Status(summary.level, summary.message, part.values)
     for name, check in (("streams", "stream"), ("twin", "twin"), ("policy", "policy")):
         if check not in monitor.modes.checks and parts[name].level == OK:
-            parts[name] = Status(WARN, f"paused in mode {monitor.modes.name}", parts[name].values)
+            parts[name] = Status(WARN, monitor.modes.why_paused, parts[name].values)
     return {"summary": summary, **parts}
 
 
 def _gravest(alerts: list[Alert]) -> Alert | None:
-    return max(alerts, key=lambda a: (LEVELS.index(a["level"]), a["id"]), default=None)
+    return max(
+        alerts,
+        key=lambda a: (not a["acknowledged"], LEVELS.index(a["level"]), a["id"]),
+        default=None,
+    )
 
 
 def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
@@ -48,10 +52,13 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
     alert = _gravest(fitting)
     mode, checks = monitor.modes.name, monitor.modes.checks
     if state == "paused":
-        level, message = WARN, f"no check runs in mode {mode}"
+        level, message = (
+            WARN,
+            "by the operator" if monitor.modes.paused else f"no check runs in mode {mode}",
+        )
     elif alert:
         level = STALE if state == "stale" else ERROR if alert["level"] == "error" else WARN
-        message = alert["message"]
+        message = "(acknowledged) " * alert["acknowledged"] + alert["message"]
     elif state == "waiting":
         topics = ", ".join(source.topic for source in monitor.config.command)
         level, message = WARN, f"no commands on {topics}" if last else intake.why_waiting()

@@ -4,5 +4,6 @@ string unit
 float64 sim
 float64 real
 float64 gap                 # Real minus sim.
+string better               # more or less.
 
 diagnostic_msgs/KeyValue[] details

@@ -16,5 +16,6 @@ float64 high
 string unit
 float64 explained           # Share of the difference that the cause explains, 0 to 1.
 string message
+bool acknowledged           # By the operator.
 
 diagnostic_msgs/KeyValue[] details

@@ -146,7 +146,8 @@ def main():
         lambda: install(ros, extras),
     )
     if ros != "none":
-        sources = [ROOT / "CMakeLists.txt", ROOT / "package.xml", *sorted(ROOT.glob("msg/*.msg"))]
+        sources = [ROOT / "CMakeLists.txt", ROOT / "package.xml"]
+        sources += sorted([*ROOT.glob("msg/*.msg"), *ROOT.glob("srv/*.srv")])
         step("colcon", "Building the messages", sources, lambda: build_messages(ros))
 
 

@@ -56,8 +56,15 @@ def test_other_settings_judge_a_replay_afresh(run):
 
 def test_a_replay_is_a_bag_that_describes_itself(run):
     with AnyReader([min(run[1].glob("replays/*.mcap"))]) as reader:
-        times = [reader.deserialize(raw, c.msgtype).time for c, _, raw in reader.messages()]
-    assert times[:3] == [0, 20_000_000, 40_000_000]
+        found = {c.topic: [] for c in reader.connections}
+        for own, _, raw in reader.messages():
+            found[own.topic].append(reader.deserialize(raw, own.msgtype))
+    assert [frame.time for frame in found["/gap_monitor/frames"][:3]] == [0, 20_000_000, 40_000_000]
+    observed, predicted = (
+        found[f"/gap_monitor/{side}/joint_states"][-1] for side in ("observed", "predicted")
+    )
+    assert observed.name == ["hip", "knee"]
+    assert 0 < np.abs(observed.position - predicted.position).max() < 0.01
 
 
 def frames_of(rig, seconds):

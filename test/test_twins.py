@@ -74,7 +74,11 @@ def test_only_measured_signals_have_channels_and_metrics(rig):
     assert result["alerts"] == []
     assert list(result["channels"]) == ["hip/position", "knee/position"]
     assert worst_ratio(result, "position") < 0.2
-    assert list(result["episodes"][0]["metrics"]) == ["tracking_error", "final_error"]
+    assert list(result["episodes"][0]["metrics"]) == [
+        "tracking_error",
+        "final_error",
+        "action_jerk",
+    ]
 
 
 def test_a_twin_with_no_skill_says_so(rig):

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from gap_monitor.config import document
+from gap_monitor.config.episodes import Panel
 from gap_monitor.config.schema import Config
+from gap_monitor.config.values import Section
 from gap_monitor.errors import InputError
 from gap_monitor.files import read_text
 
@@ -15,6 +17,7 @@ MAX_BYTES = 1 << 20
 _SHORT_FORMS = {"model": "path"} | dict.fromkeys(("state", "command", "goal"), "topic")
 _BY_JOINT = ("kp", "kd", "armature", "default_pose", "action_scale", "action_offset")
 Tree = dict[str, Any]
+_Section = TypeVar("_Section", bound=Section)
 
 
 def load_config(path: Path, overrides: Iterable[str] = (), beneath: Tree | None = None) -> Config:
@@ -28,8 +31,17 @@ def load_config(path: Path, overrides: Iterable[str] = (), beneath: Tree | None 
     for override in overrides:
         _override(tree, override, path.parent)
     _fill(tree, {"name": path.stem} | (beneath or {}))
+    return _validated(Config, tree, path)
+
+
+def load_panel(path: Path) -> Panel:
+    tree = document.parse(read_text("panel", path, MAX_BYTES), str(path))
+    return _validated(Panel, {"cases": tree} if isinstance(tree, list) else tree, path)
+
+
+def _validated(kind: type[_Section], tree: Any, path: Path) -> _Section:
     try:
-        return Config.model_validate(tree, context={"folder": path.parent})
+        return kind.model_validate(tree, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from None
     except OSError as error:

@@ -1,13 +1,14 @@
 """The config's modes: how each is recognised, and which checks run in it."""
 
 import re
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from gap_monitor.config.conditions import Conditions
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.sources import MessageType
-from gap_monitor.config.values import Section, Topic, choice, listed, number
+from gap_monitor.config.values import Section, Texts, Topic, choice, listed
 
 CHECKS = ("stream", "twin", "policy", "episodes")
 USUAL_CHECKS = {
@@ -16,32 +17,6 @@ USUAL_CHECKS = {
     "standing_up": ("stream",),
     "harness": ("stream", "policy"),
 }
-_COMPARISON = re.compile(r"(abs\()?([^()<>=!]+)(?(1)\))\s*([<>]=?|[=!]=)([^<>=!]+)")
-_SILENCE = re.compile(r"silent\(([^()]+)\)")
-Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
-
-
-class Condition(NamedTuple):
-    subject: str  # A signal, or the topic of ``silent``.
-    operator: str
-    value: float = 0.0
-    absolute: bool = False
-
-    @classmethod
-    def parse(cls, text: str) -> "Condition":
-        if found := _SILENCE.fullmatch(text.strip()):
-            return cls(found[1].strip(), "silent")
-        if found := _COMPARISON.fullmatch(text.strip()[:500]):
-            try:
-                return cls(
-                    found[2].strip(), found[3], float(number(found[4].strip())), bool(found[1])
-                )
-            except ValueError:
-                pass
-        raise ValueError(
-            f"{text[:80]!r} is no condition. Write, for instance, base/position_z > 0.3, "
-            "abs(base/orientation_x) >= 1, command.knee/kp == 0 or silent(cmd_vel)"
-        )
 
 
 class Mode(Section):
@@ -53,7 +28,7 @@ class Mode(Section):
     value: Texts = Field(
         default=(), description="Text, numbers or `true` that mean this mode. Default: its name."
     )
-    when: Texts = Field(
+    when: Conditions = Field(
         default=(),
         description="Conditions, such as `base/position_z > 0.3`, `abs(hip/velocity) < 1`, "
         "`command.knee/kp >= 60` or `silent(TOPIC)`.",
@@ -70,13 +45,6 @@ class Mode(Section):
     @classmethod
     def _expand(cls, given: Any) -> Any:
         return {} if given is None else given
-
-    @field_validator("when")
-    @classmethod
-    def _readable(cls, given: tuple[str, ...]) -> tuple[str, ...]:
-        for text in given:
-            Condition.parse(text)
-        return given
 
     @model_validator(mode="after")
     def _consistent(self) -> "Mode":

@@ -1,19 +1,18 @@
 """The config's policy section: the network, and the contract that it was trained under."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gap_monitor.config.values import (
     File,
     Flag,
+    Function,
     Names,
     Number,
     PerJoint,
     Section,
     choice,
-    existing,
     listed,
 )
 
@@ -116,7 +115,7 @@ class Policy(Section):
     """The policy and its contract. [Policies](policies.md) has the formulas, and examples."""
 
     path: File | None = Field(default=None, description="An ONNX file.")
-    callable: str | None = Field(
+    callable: Function | None = Field(
         default=None,
         description="`module:function` or `file.py:function`, from observation to action, "
         "keeping no state. Needs `--allow-code`.",
@@ -174,14 +173,6 @@ class Policy(Section):
     tolerance: Number = Field(
         default=0.01, gt=0, description="In action units. A larger difference is a mismatch."
     )
-
-    @field_validator("callable")
-    @classmethod
-    def _locate(cls, given: str, info: ValidationInfo) -> str:
-        module, _, function = given.rpartition(":")
-        if not module or not function.isidentifier():
-            raise ValueError(f"{given!r} should be module:function or file.py:function")
-        return f"{existing(Path(module), info)}:{function}" if module.endswith(".py") else given
 
     @model_validator(mode="after")
     def _consistent(self) -> "Policy":

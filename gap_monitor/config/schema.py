@@ -6,10 +6,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from gap_monitor.config.entries import Entry, MessageField, stem
+from gap_monitor.config.episodes import Episodes
 from gap_monitor.config.mechanics import Actuators, Base, Drive, Load, Model, Rotors
-from gap_monitor.config.modes import Mode, Texts
+from gap_monitor.config.modes import Mode
 from gap_monitor.config.policy import Policy
 from gap_monitor.config.sources import (
+    CaseSource,
     CommandSource,
     Csv,
     GoalSource,
@@ -25,6 +27,7 @@ from gap_monitor.config.values import (
     Names,
     Number,
     Section,
+    Texts,
     listed,
 )
 
@@ -75,17 +78,6 @@ class Detector(Section):
     )
 
 
-class Episodes(Section):
-    """Episodes and their replays."""
-
-    duration: Number = Field(default=30.0, ge=0.5, le=3600, description="s. Length of an episode.")
-    disk_limit: Number = Field(
-        default=2000.0,
-        ge=1,
-        description="MB of replays to keep. The oldest without alerts go first.",
-    )
-
-
 class Config(Section):
     """One robot."""
 
@@ -129,6 +121,11 @@ class Config(Section):
     )
     accepted: Annotated[tuple[Accepted, ...], BeforeValidator(listed)] = ()
     episodes: Episodes = Episodes()
+    frame: str | None = Field(
+        default=None,
+        description="The TF frame of markers. Default: `odom` if the base's position is measured, "
+        "else `base_link`.",
+    )
     csv: Csv | None = None
     lerobot: LeRobot = LeRobot()
 
@@ -165,7 +162,8 @@ class Config(Section):
         announcing = {(mode.topic, mode.type): None for mode in self.modes.values() if mode.topic}
         modes = [ModeSource(topic=topic, type=kind) for topic, kind in announcing]
         single = [source for source in (self.goal, self.observation) if source]
-        return (*self.state, *self.command, *single, *modes)
+        cases = [CaseSource(topic=topic) for topic in [self.episodes.topic] if topic]
+        return (*self.state, *self.command, *single, *modes, *cases)
 
     def entries(self, source: Source) -> dict[str, MessageField]:
         """What is read from a source. Its preset yields a body's signals to other topics."""

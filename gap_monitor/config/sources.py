@@ -7,7 +7,14 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, Field, model_validator
 
 from gap_monitor.config.entries import NANOSECONDS, Column, MessageField, Stamp
-from gap_monitor.config.presets import FLOAT32_ARRAY, FLOAT_ARRAY, JOINT_STATE, PRESETS, Preset
+from gap_monitor.config.presets import (
+    FLOAT32_ARRAY,
+    FLOAT_ARRAY,
+    JOINT_STATE,
+    PRESETS,
+    STRING,
+    Preset,
+)
 from gap_monitor.config.values import Flag, Number, PerJoint, Section, Slots, Topic, choice
 from gap_monitor.errors import unknown
 
@@ -216,6 +223,12 @@ class ModeSource(HeldSource):
     """A topic that one or more modes look at."""
 
     GROUP = "mode"
+
+
+class CaseSource(ModeSource):
+    """The topic that starts and ends episodes."""
+
+    type: MessageType = STRING
 
 
 class Csv(Section):

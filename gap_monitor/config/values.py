@@ -114,6 +114,13 @@ def existing(path: Path, info: ValidationInfo) -> Path:
     raise ValueError(str(missing("file", found)))
 
 
+def _function(given: str, info: ValidationInfo) -> str:
+    module, _, function = given.rpartition(":")
+    if not module or not function.isidentifier():
+        raise ValueError(f"{given!r} should be module:function or file.py:function")
+    return f"{existing(Path(module), info)}:{function}" if module.endswith(".py") else given
+
+
 def _topic(name: str) -> str:
     if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
         raise ValueError(f"{name!r} is no ROS topic name: use letters, digits, _ and /")
@@ -133,6 +140,8 @@ Number = Annotated[float, BeforeValidator(number)]
 Flag = Annotated[bool, BeforeValidator(lambda given: str(given).strip())]
 File = Annotated[Path, AfterValidator(existing)]
 Folder = Annotated[Path, AfterValidator(_folder)]
+Function = Annotated[str, AfterValidator(_function)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Topic = Annotated[str, AfterValidator(_topic)]
 Names = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda n: _distinct(n))]
 #: Names by place in an array, of which some may be unused.

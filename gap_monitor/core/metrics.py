@@ -2,7 +2,7 @@
 
 import math
 
-from gap_monitor.core.jit import Floats, kernel
+from gap_monitor.core.jit import Floats, Ints, kernel
 
 SECONDS, ERROR_SQUARES, ERROR_SECONDS, LAST_ERROR, ENERGY, PEAK_EFFORT, PEAK_SPEED = range(7)
 EFFORT_SECONDS, SPEED_SECONDS, ENERGY_SECONDS = range(7, 10)
@@ -57,3 +57,62 @@ def track(seconds: float, vectors: Floats, totals: Floats) -> None:
                 squares, known = squares + error * error, True
         totals[0, v] += squares * seconds
         totals[1, v] += known * seconds
+
+
+@kernel("void(f8, f8[:], i8[:], f8[:, :], f8[:])")
+def saturate(seconds: float, row: Floats, columns: Ints, limits: Floats, totals: Floats) -> None:
+    """Add one tick to the seconds with any column at a limit, and to those with any known."""
+    reached = known = False
+    for i, column in enumerate(columns):
+        known |= not math.isnan(row[column])
+        reached |= row[column] <= limits[0, i] or row[column] >= limits[1, i]
+    totals[0] += seconds * reached
+    totals[1] += seconds * known
+
+
+SEEN, DUE, CHANGED, STEPS, JERK_SQUARES = range(5)
+CLOCK = 5
+
+
+@kernel("void(f8[:], f8[:, :], f8[:], i8[:], f8)")
+def _add_action(action: Floats, last: Floats, clock: Floats, columns: Ints, period: float) -> None:
+    for column in columns:
+        third = action[column] - 3 * last[0, column] + 3 * last[1, column] - last[2, column]
+        if clock[STEPS] >= 3:
+            clock[JERK_SQUARES] += (third / period**3) ** 2 / len(columns)
+        last[2, column], last[1, column] = last[1, column], last[0, column]
+        last[0, column] = action[column]
+    clock[STEPS] += 1
+    clock[DUE] += period
+
+
+@kernel("void(i8, i8[:], f8[:, :], i8[:], f8, f8[:, :], f8[:])")
+def jerk(
+    now: int, times: Ints, rows: Floats, columns: Ints, period: float, last: Floats, clock: Floats
+) -> None:
+    """Take one action for each period from the commands that are newer than ``clock[SEEN]``.
+
+    The periods follow the commands' changes, not the ticks: a tick that caught one action twice
+    and the next not at all would look like a jolt. Times are ns; ``period`` and ``clock`` are s.
+    ``last`` has the three last actions, newest first, and then the last command.
+    """
+    for i in range(len(times)):
+        time = times[i] * 1e-9
+        if clock[STEPS] and time <= clock[SEEN]:
+            continue
+        clock[SEEN], changed = time, not clock[STEPS]
+        for column in columns:
+            changed |= rows[i, column] != last[3, column]
+        if not changed:
+            continue
+        if not clock[STEPS]:
+            clock[DUE] = clock[CHANGED] = time
+        while time >= clock[DUE] + period / 2:
+            _add_action(last[3], last, clock, columns, period)
+        if time >= clock[DUE] - period / 2:
+            if time - clock[CHANGED] > period / 2:
+                clock[DUE] += 0.2 * (time - clock[DUE])
+            _add_action(rows[i], last, clock, columns, period)
+        clock[CHANGED], last[3] = time, rows[i]
+    while clock[STEPS] and now * 1e-9 >= clock[DUE] + 2 * period:
+        _add_action(last[3], last, clock, columns, period)

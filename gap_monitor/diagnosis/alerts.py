@@ -32,6 +32,7 @@ class Alert(TypedDict):
     unit: str
     explained: float | None
     message: str
+    acknowledged: bool
 
 
 class AlertBook(Stateful):
@@ -66,19 +67,34 @@ class AlertBook(Stateful):
         """Give an alert its diagnosis, which later findings leave alone. Returns any change."""
         for entry in self._entries.values():
             if (old := entry["alert"]) and old["id"] == number and _differs(old, finding):
-                entry.update(alert=_word(finding, number, old["start"]), diagnosed=True)
+                entry.update(alert=_reword(finding, old), diagnosed=True)
                 return [entry["alert"]]
         for i, old in enumerate(self._closed):
             if old["id"] == number and _differs(old, finding):
-                self._closed[i] = _word(finding, number, old["start"])
+                self._closed[i] = _reword(finding, old)
                 self._closed[i]["end"] = old["end"]
                 return [self._closed[i]]
         return []
 
+    def acknowledge(self, number: int) -> list[Alert]:
+        """Mark an open alert as seen, or all of them for 0. Returns those that it changed."""
+        changed = []
+        for entry in self._entries.values():
+            if (old := entry["alert"]) and number in (0, old["id"]) and not old["acknowledged"]:
+                entry["alert"] = old | {"acknowledged": True}
+                changed.append(entry["alert"])
+        return changed
+
+    def withdraw(self, time: int, checks: Collection[str]) -> list[Alert]:
+        """Clear the alerts of these checks at once."""
+        keys = [k for k, entry in self._entries.items() if ALL_RULES[entry["rule"]].check in checks]
+        alerts = [self._entries.pop(key)["alert"] for key in keys]
+        return [alert | {"end": time / SECOND} for alert in alerts if alert]
+
     def hand_over(self, key: str, finding: Finding) -> list[Alert]:
         """Let an open alert become that of a finding which explains it."""
         entry = self._entries.pop(key)
-        alert = _word(finding, entry["alert"]["id"], entry["alert"]["start"])
+        alert = _reword(finding, entry["alert"])
         self._entries[key_of(finding)] = entry | {
             "alert": alert,
             "rule": finding.rule,
@@ -106,7 +122,7 @@ class AlertBook(Stateful):
             elif entry.get("diagnosed"):
                 continue
             elif old and time - entry["worded"] >= REWORD_PERIOD and _differs(old, finding):
-                new = _word(finding, old["id"], old["start"])
+                new = _reword(finding, old)
             else:
                 continue
             entry.update(alert=new, worded=time, rule=finding.rule)
@@ -146,8 +162,14 @@ def _differs(alert: Alert, finding: Finding) -> bool:
     return abs(new - old) > NOTABLE_SHARE * abs(old)
 
 
-def _word(finding: Finding, number: int, start: float) -> Alert:
+def _reword(finding: Finding, old: Alert) -> Alert:
+    return _word(finding, old["id"], old["start"], old)
+
+
+def _word(finding: Finding, number: int, start: float, old: Alert | None = None) -> Alert:
     rule = ALL_RULES[finding.rule]
+    seen = old is not None and old["acknowledged"] and old["cause"] == rule.cause
+    lapsed = old is not None and old["level"] == "info" and not finding.expected
     return Alert(
         id=number,
         start=start,
@@ -164,4 +186,5 @@ def _word(finding: Finding, number: int, start: float) -> Alert:
         unit=finding.unit,
         explained=finding.explained,
         message=f"{finding.text}. {rule.remedy}",
+        acknowledged=seen and not lapsed,
     )

@@ -72,6 +72,18 @@ class ChangeDetector(Stateful):
             if self._robot.drive or (base and base.height_slot is not None):
                 self._scale[:, detector.FAST] *= SCUFFING
 
+    @property
+    def scores(self) -> Floats:
+        """Each channel's worst statistic, as a share of its threshold. NaN if not judged."""
+        scores: Floats = self._scores[:-1].max(axis=1) + 0 * self.score
+        return scores
+
+    def forget(self) -> None:
+        """Drop the healthy model, and any alarm that it has raised."""
+        self.adopt(None)
+        self.interrupt()
+        self._quiet, self._above, self._strangeness, self.lasting = None, 0.0, 1.0, False
+
     def interrupt(self) -> None:
         self._poles[:], self._sums[:], self._gathered[:] = np.nan, 0.0, 0.0
         self._ticks = self._rows = 0
@@ -126,7 +138,7 @@ class ChangeDetector(Stateful):
         return self._quiet is not None
 
     def _describe(self, healthy: Healthy) -> Finding:
-        scores = self._scores[:-1].max(axis=1)
+        scores = self.scores
         for c in np.flatnonzero(scores > self._peaks[1]):
             self._peaks[:, c] = detector.excess(self._poles[1, c], healthy.mean[c]), scores[c]
         c = self._peaks[1].argmax()

@@ -1,7 +1,7 @@
 """From the results of slow work to findings, and from many findings to one alert a fault."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gap_monitor.config.schema import Config
@@ -31,7 +31,7 @@ GROWN = 1.25
 
 
 class Verdicts(Stateful):
-    MEMORY = ("known", "known_when_healthy", "_second", "_absorbed")
+    MEMORY = ("known", "known_when_healthy", "accepted", "_second", "_absorbed")
 
     def __init__(self, config: Config, detector: ChangeDetector, book: AlertBook) -> None:
         self._config, self._detector, self._book = config, detector, book
@@ -44,6 +44,8 @@ class Verdicts(Stateful):
                 raise InputError(f"{key}: {unknown('cause', name, causes)}")
         self.known: list[Cause] = []  # The standing gaps.
         self.known_when_healthy: list[Cause] = []
+        self.accepted: list[dict[str, Any]] = []  # By the operator, beside the config's.
+        self._in_config = [own.model_dump() for own in config.accepted]
         self._second: list[Any] = []  # A change alert's id, and another cause beside its own.
         self._absorbed = False  # Whether the present change belongs to another alert.
 
@@ -68,6 +70,15 @@ class Verdicts(Stateful):
                 )
                 self._second = []
         return events
+
+    def accept(self, gaps: Sequence[Mapping[str, Any]]) -> None:
+        """Each, an alert or a stored entry, replaces any earlier one of its cause and place."""
+        entries = {(own["cause"], own["where"]): own for own in (*self.accepted, *gaps)}
+        keys = ("cause", "where", "estimate")
+        self.accepted = [{key: own[key] for key in keys} for own in entries.values()]
+
+    def forget_changes(self) -> None:
+        self._second, self._absorbed = [], False
 
     def merged(self, time: int, findings: list[Finding]) -> tuple[list[Finding], list[Alert]]:
         """This tick's findings with the lasting ones, and the alerts that changed hands."""
@@ -98,7 +109,7 @@ class Verdicts(Stateful):
         ]
         if change and self._second and self._second[0] == change["id"]:
             findings.append(finding_of("change", self._second[1]))
-        if self._config.training or self._config.accepted:
+        if self._config.training or self._in_config or self.accepted:
             findings = [own._replace(expected=self._is_expected(own)) for own in findings]
         return findings, events
 
@@ -108,11 +119,11 @@ class Verdicts(Stateful):
             return False
         low, high = self._config.training.get(rule.cause, (1.0, 0.0))
         neutral = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
-        for own in self._config.accepted:
-            if own.cause == rule.cause and own.where in (None, finding.where):
-                if own.estimate is None or size is None:
+        for own in self._in_config + self.accepted:
+            if own["cause"] == rule.cause and own["where"] in (None, finding.where):
+                if own["estimate"] is None or size is None:
                     return size is None
-                ends = neutral, neutral + GROWN * (own.estimate - neutral)
+                ends = neutral, neutral + GROWN * (own["estimate"] - neutral)
                 if min(ends) <= size <= max(ends):
                     return True
         return size is not None and low <= size <= high

@@ -1,90 +1,102 @@
-"""One evaluator for both sides of an episode."""
+"""One evaluator, of which each side of an episode has a copy."""
 
-import hashlib
 import math
 
 import numpy as np
 
+from gap_monitor.config.schema import Config
 from gap_monitor.core import metrics
+from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.streams.frame import Layout
+from gap_monitor.episodes.outcome import Outcome
+from gap_monitor.episodes.own_metrics import OwnMetrics
+from gap_monitor.episodes.task import Task
+from gap_monitor.twin.robot import Robot
 
-#: Name: unit and definition. Editing a definition changes the hash that records carry.
-METRICS = {
-    "tracking_error": ("rad or m", "Rms over joints and time of position minus its reference"),
-    "final_error": ("rad or m", "Rms over joints of position minus its reference, at the end"),
-    "energy": ("J", "Integral of the sum over joints of abs(effort * velocity)"),
-    "peak_effort": ("N m or N", "Largest abs(effort) of any joint"),
-    "peak_speed": ("rad/s or m/s", "Largest abs(velocity) of any joint"),
-    "position_error": ("m", "Rms over time of the base's distance from its goal"),
-    "velocity_error": ("m/s", "Rms over time of the base's linear velocity minus its reference"),
-    "turn_error": ("rad/s", "Rms over time of the base's angular velocity minus its reference"),
-}
 _OF_BASE = {
     "position_error": "base/position",
     "velocity_error": "base/linear_velocity",
     "turn_error": "base/angular_velocity",
 }
-METRIC_HASH = hashlib.sha256(repr(METRICS).encode()).hexdigest()
+SATURATED = 0.98
+
+
+def row_of(state: Floats, command: Floats, goal: Floats) -> Floats:
+    """A side's signals in the order of ``Task.names``, and a NaN for those that it lacks."""
+    return np.concatenate([state, command, goal, [np.nan]])
 
 
 class Evaluator(Stateful):
     """The reference of a position or a velocity is its goal, or else its command.
 
-    A joint's effort is the measured one, or else its torque command. Both sides use only the
-    signals that the robot reports, so that the twin's perfect knowledge does not show up as a gap.
+    A joint's effort is the measured one, or else its torque command.
     """
 
-    MEMORY = ("_totals", "_base_totals")
-    REAL, SIM = 0, 1
+    MEMORY = ("_totals", "_base_totals", "_saturation", "_actions", "_clock", "outcome")
 
-    def __init__(self, layout: Layout) -> None:
-        # Columns in state, command and goal, end to end, followed by one NaN.
-        def column(group: str, signal: str) -> int:
-            start = {"state": 0, "command": len(layout.state)}.get(
-                group, len(layout.state) + len(layout.command)
-            )
-            return start + layout.index[group][signal] if signal in layout.index[group] else -1
+    def __init__(self, config: Config, robot: Robot, task: Task) -> None:
+        layout, index = robot.layout, {name: i for i, name in enumerate(task.names)}
 
-        def of_joints(group: str, quantity: str) -> list[int]:
-            return [column(group, f"{joint}/{quantity}") for joint in layout.joints]
+        def of_joints(prefix: str, quantity: str) -> list[int]:
+            return [index.get(f"{prefix}{joint}/{quantity}", -1) for joint in layout.joints]
 
-        measured = [of_joints("state", q) for q in ("position", "velocity", "effort")]
-        self._first = np.array([*measured, of_joints("goal", "position")], np.int64)
-        commanded = [of_joints("command", q) for q in ("effort", "position")]
+        measured = [of_joints("", q) for q in ("position", "velocity", "effort")]
+        self._first = np.array([*measured, of_joints("goal.", "position")], np.int64)
+        commanded = [of_joints("command.", q) for q in ("effort", "position")]
         self._second = np.array([*measured[:2], *commanded], np.int64)
-        self._totals = np.zeros((2, metrics.TOTALS))
+        self._totals = np.zeros(metrics.TOTALS)
         self._wraps = [f"{joint}/position" in layout.continuous for joint in layout.joints]
 
-        def of_base(group: str) -> list[list[int]]:
+        def of_base(prefix: str) -> list[list[int]]:
             # A reference is along the body, so a velocity along the world has none.
             names = ["" if name in layout.world else name for name in _OF_BASE.values()]
-            return [[column(group, f"{name}_{axis}") for axis in "xyz"] for name in names]
+            return [[index.get(f"{prefix}{name}_{axis}", -1) for axis in "xyz"] for name in names]
 
-        goal, command = np.array(of_base("goal")), np.array(of_base("command"))
+        goal, command = np.array(of_base("goal.")), np.array(of_base("command."))
         reference = np.where((goal >= 0).any(axis=1, keepdims=True), goal, command)
-        self._base = np.array([of_base("state"), reference])
-        self._base_totals = np.zeros((2, 2, len(_OF_BASE)))
+        self._base = np.array([of_base(""), reference])
+        self._base_totals = np.zeros((2, len(_OF_BASE)))
 
-    def start(self) -> None:
-        self._totals[:] = self._base_totals[:] = 0.0
+        limits = {name: own for name, own in _limits(config, robot).items() if name in index}
+        self._limited = np.array([index[name] for name in limits], np.int64)
+        self._limits = SATURATED * np.array([*limits.values()], float).reshape(-1, 2).T
+        self._saturation = np.zeros(2)
+        self._decided, self._period = layout.columns("command", layout.actions), 1 / config.rate
+        self._actions, self._clock = np.zeros((4, len(layout.command))), np.zeros(metrics.CLOCK)
+        self.outcome, self.own = Outcome(task), OwnMetrics(task)
 
-    def step(self, seconds: float, real: Floats, sim: Floats | None) -> None:
-        """Add one tick. Each side is its state, command and goal, then NaN, end to end."""
-        columns = np.where(np.isnan(real[self._first]), self._second, self._first)
-        for side, row in enumerate([real] if sim is None else [real, sim + 0 * real]):
-            values = row[columns]
-            if any(self._wraps):
-                turns = np.round((values[0] - values[3]) / math.tau) * self._wraps
-                values[3] += math.tau * np.nan_to_num(turns)
-            metrics.evaluate(seconds, values, self._totals[side])
-            metrics.track(seconds, row[self._base], self._base_totals[side])
+    def start(self, case: str) -> None:
+        self._totals[:] = self._base_totals[:] = self._saturation[:] = self._clock[:] = 0.0
+        self.outcome.start(case)
+        self.own.start()
 
-    def results(self, side: int) -> dict[str, float]:
+    def step(self, seconds: float, row: Floats, like: Floats) -> None:
+        """Add one tick, with only the signals that ``like``, the robot's row, has too.
+
+        So the twin's perfect knowledge does not show up as a gap.
+        """
+        row = row + 0 * like
+        values = row[np.where(np.isnan(like[self._first]), self._second, self._first)]
+        if any(self._wraps):
+            turns = np.round((values[0] - values[3]) / math.tau) * self._wraps
+            values[3] += math.tau * np.nan_to_num(turns)
+        metrics.evaluate(seconds, values, self._totals)
+        metrics.track(seconds, row[self._base], self._base_totals)
+        metrics.saturate(seconds, row, self._limited, self._limits, self._saturation)
+        self.outcome.step(seconds, row)
+        self.own.step(seconds, row)
+
+    def follow(self, time: int, sent: History) -> None:
+        """Take in the commands that were decided since the last call, or else the newest."""
+        new = slice(None if self._clock[metrics.STEPS] else -1, None)
+        memory = self._period, self._actions, self._clock
+        metrics.jerk(time, sent.times[new], sent.rows[new], self._decided, *memory)
+
+    def results(self) -> dict[str, float]:
         """The metrics that the sensors could give. The others are absent, never zero."""
-        totals = self._totals[side].tolist()
-        found = {}
+        totals = self._totals.tolist()
+        found = self.outcome.results() | self.own.results()
         if totals[metrics.ERROR_SECONDS]:
             mean_square = totals[metrics.ERROR_SQUARES] / totals[metrics.ERROR_SECONDS]
             found["tracking_error"] = math.sqrt(mean_square)
@@ -95,7 +107,24 @@ class Evaluator(Stateful):
             found["peak_effort"] = totals[metrics.PEAK_EFFORT]
         if totals[metrics.SPEED_SECONDS]:
             found["peak_speed"] = totals[metrics.PEAK_SPEED]
-        for name, (squares, seconds) in zip(_OF_BASE, self._base_totals[side].T, strict=True):
+        for name, (squares, seconds) in zip(_OF_BASE, self._base_totals.T, strict=True):
             if seconds:
                 found[name] = math.sqrt(squares / seconds)
-        return found
+        if self._saturation[1]:
+            found["saturation_share"] = float(self._saturation[0] / self._saturation[1])
+        if (steps := self._clock[metrics.STEPS] - 3) > 0:
+            found["action_jerk"] = math.sqrt(self._clock[metrics.JERK_SQUARES] / steps)
+        return {name: value for name, value in found.items() if math.isfinite(value)}
+
+
+def _limits(config: Config, robot: Robot) -> dict[str, tuple[float, float]]:
+    """By signal, what its actuator can give. A gripper is meant to reach that, so has none."""
+    servos, model = robot.actuation.joints, robot.model
+    found = {f"command.{n}": (-math.inf, 1.0) for n in robot.layout.actions if "/throttle" in n}
+    for action, a in zip(servos.actions, servos.ids, strict=True):
+        joint = action.rpartition("/")[0]
+        if model.actuator_forcelimited[a] and joint not in config.grippers:
+            found[f"{joint}/effort"] = tuple(model.actuator_forcerange[a])
+            if action.endswith("/effort"):
+                found[f"command.{action}"] = found[f"{joint}/effort"]
+    return found

@@ -3,10 +3,14 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from mcap.reader import SeekingReader
 
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.logs.replay_file import ReplayPart
+from gap_monitor.logs.viewable import LOG_TOPIC
 
 
 class Store:
@@ -16,7 +20,8 @@ class Store:
         self.folder = folder.absolute()
         self.records = self.folder / "records.jsonl"
         self.replays = self.folder / "replays"
-        self._limit = megabytes * 1e6
+        self.limit = megabytes * 1e6
+        self._alerted: set[str] = set()
 
     def append(self, records: Sequence[Record]) -> None:
         """Add records, and return once they are on the disk."""
@@ -33,20 +38,22 @@ class Store:
     def prune(self) -> None:
         """Delete replays until they fit: the oldest without alerts first, and never the newest."""
         files = sorted((file, file.stat().st_size) for file in self.replays.glob("*.mcap"))
-        excess = sum(size for _, size in files) - self._limit
-        if excess <= 0:
-            return
-        alerted = self._alerted()
-        for file, size in sorted(files[:-1], key=lambda item: item[0].name in alerted):
-            if excess > 0 and ReplayPart.of(file):
-                file.unlink()
-                excess -= size
+        excess = sum(size for _, size in files) - self.limit
+        for spared in (self._has_alerts, lambda _: False):
+            for file, size in files[:-1]:
+                if excess <= 0:
+                    return
+                if not spared(file) and ReplayPart.of(file):
+                    file.unlink()
+                    self._alerted.discard(file.name)
+                    excess -= size
 
-    def _alerted(self) -> set[str]:
-        names = set()
-        with self.records.open("a+", encoding="utf-8", errors="replace") as file:
-            file.seek(0)
-            for line in file:
-                if '"alerts": []' not in line:
-                    names.add(line.partition('.mcap"')[0].rpartition("/")[2] + ".mcap")
-        return names
+    def _has_alerts(self, file: Path) -> bool:
+        """One that a crash cut off counts as having them."""
+        if file.name not in self._alerted:
+            with suppress(Exception), file.open("rb") as stream:  # Damage may raise anything.
+                summary = SeekingReader(stream).get_summary()
+                if summary and all(own.topic != LOG_TOPIC for own in summary.channels.values()):
+                    return False
+            self._alerted.add(file.name)
+        return True

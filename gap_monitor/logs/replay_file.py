@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mcap import records
@@ -24,7 +24,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.storage import MAX_RECORD, mcap_records
-from gap_monitor.streams.definitions import typestore
+from gap_monitor.streams.definitions import Definitions, typestore
 from gap_monitor.streams.frame import GROUPS, Frame, Layout, Sample, Series
 from gap_monitor.version import __version__
 
@@ -55,6 +55,7 @@ bool jumped
 bool shed
 string disk_error
 string[] verdicts
+string[] requests
 """
 
 
@@ -70,8 +71,40 @@ def _shape(config: Config, layout: Layout) -> dict[str, list[str]]:
     return {group: list(layout.signals(group)) for group in GROUPS} | {"topics": topics}
 
 
+class Entry(NamedTuple):
+    """One message of a replay."""
+
+    topic: str
+    type: str
+    time: int  # As a frame's.
+    raw: bytes
+
+
+def frame_entry(frame: Frame) -> Entry:
+    series = [getattr(frame, group) for group in GROUPS]
+    message = _frame_class()(
+        frame.time,
+        frame.stamp,
+        *(array for times, rows in series for array in (times, rows.ravel())),
+        frame.ages,
+        frame.counts,
+        frame.gaps,
+        frame.publishers,
+        np.array([source for source, _ in frame.invalid], np.int64),
+        [text for _, text in frame.invalid],
+        frame.jumped,
+        frame.shed,
+        frame.disk_error,
+        list(frame.verdicts),
+        list(frame.requests),
+    )
+    return Entry(
+        TOPIC, FRAME_TYPE, frame.time, bytes(typestore().serialize_cdr(message, FRAME_TYPE))
+    )
+
+
 class ReplayWriter:
-    """Writes one file. Every method may raise OSError."""
+    """Writes one file, in which time zero is ``epoch``. Every method may raise OSError."""
 
     def __init__(
         self,
@@ -80,42 +113,31 @@ class ReplayWriter:
         layout: Layout,
         about: dict[str, str],
         attachments: dict[str, str],
+        epoch: int,
     ) -> None:
         self.path = path
         self._file = path.open("xb")
-        self._epoch: int | None = None
+        self._epoch = max(0, epoch)
+        self._types = Definitions(config.messages)
+        self._channels: dict[str, int] = {}
         self._writer = writer = Writer(self._file)
         writer.start("ros2", f"gap_monitor {__version__}")
         shape = json.dumps(_shape(config, layout))
         writer.add_metadata(FORMAT, about | {"version": str(VERSION), "shape": shape})
         for name, text in attachments.items():
             writer.add_attachment(0, 0, name, "application/zlib", zlib.compress(text.encode(), 1))
-        schema = writer.register_schema(FRAME_TYPE, "ros2msg", FRAME_DEFINITION.encode())
-        self._channel = writer.register_channel(TOPIC, "cdr", schema)
 
-    def write(self, frame: Frame) -> None:
-        series = [getattr(frame, group) for group in GROUPS]
-        message = _frame_class()(
-            frame.time,
-            frame.stamp,
-            *(array for times, rows in series for array in (times, rows.ravel())),
-            frame.ages,
-            frame.counts,
-            frame.gaps,
-            frame.publishers,
-            np.array([source for source, _ in frame.invalid], np.int64),
-            [text for _, text in frame.invalid],
-            frame.jumped,
-            frame.shed,
-            frame.disk_error,
-            list(frame.verdicts),
-        )
-        if self._epoch is None:
-            self._epoch = max(0, frame.stamp - frame.time)
-        raw = bytes(typestore().serialize_cdr(message, FRAME_TYPE))
-        self._writer.add_message(
-            self._channel, self._epoch + frame.time, raw, self._epoch + frame.time
-        )
+    @property
+    def size(self) -> int:
+        return self._file.tell()
+
+    def write(self, entry: Entry) -> None:
+        if entry.topic not in self._channels:
+            text = FRAME_DEFINITION if entry.topic == TOPIC else self._types.schema(entry.type)
+            schema = self._writer.register_schema(entry.type, "ros2msg", text.encode())
+            self._channels[entry.topic] = self._writer.register_channel(entry.topic, "cdr", schema)
+        time = max(0, self._epoch + entry.time)
+        self._writer.add_message(self._channels[entry.topic], time, entry.raw, time)
 
     def flush(self) -> None:
         self._writer.flush()
@@ -195,9 +217,12 @@ class ReplayLog(Log):
     def frames(self) -> Iterator[Frame]:
         _frame_class()
         for done, part in enumerate(self._parts):
+            channel = None
             for record, share in mcap_records(part.path, self.notes):
                 self.progress = (done + share) / len(self._parts)
-                if isinstance(record, records.Message):
+                if isinstance(record, records.Channel) and record.topic == TOPIC:
+                    channel = record.id
+                elif isinstance(record, records.Message) and record.channel_id == channel:
                     try:
                         yield self._frame(typestore().deserialize_cdr(record.data, FRAME_TYPE))
                     except (SerdeError, ValueError, AssertionError):
@@ -232,6 +257,7 @@ class ReplayLog(Log):
             message.shed,
             message.disk_error,
             tuple(message.verdicts),
+            tuple(message.requests),
         )
 
     def samples(self) -> Iterator[Sample]:

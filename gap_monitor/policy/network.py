@@ -1,11 +1,8 @@
 """Loading a policy as a function from its inputs to an action."""
 
 import hashlib
-import importlib
-import importlib.util
 import math
 import re
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
@@ -17,6 +14,7 @@ import numpy as np
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.files import read_bytes
+from gap_monitor.user_code import load_function
 
 MAX_BYTES = 512 << 20
 _TYPES = {
@@ -134,27 +132,8 @@ def _width(port: Any) -> int | None:
 
 
 def load_callable(target: str) -> Network:
-    where, _, name = target.rpartition(":")
-    try:
-        if where.endswith(".py"):
-            spec = importlib.util.spec_from_file_location("_gap_monitor_policy", where)
-            assert spec is not None
-            assert spec.loader is not None
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-        else:
-            module = importlib.import_module(where)
-    except (Exception, SystemExit) as error:
-        problem = f"{type(error).__name__}: {one_line(error)}"
-        raise InputError(f"policy.callable: importing {where} failed with {problem}") from None
-    function = getattr(module, name, None)
-    if not callable(function):
-        valid = [key for key, value in vars(module).items() if callable(value) and key[0] != "_"]
-        raise InputError(f"policy.callable: {unknown('function', name, valid)}")
-    file = getattr(module, "__file__", None)
-    source = Path(file).read_bytes() if file else where.encode()
-    digest = hashlib.sha256(source + name.encode()).hexdigest()
-    label = f"{Path(where).name}:{name}"
+    function, digest = load_function("policy.callable", target)
+    label = Path(target).name
     return Network(label, digest, lambda inputs, _: function(inputs[0]), {"observation": None})
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
+from gap_monitor.episodes.outcome import FALLEN
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
@@ -20,8 +21,8 @@ from gap_monitor.twin.shadow import ShadowTwin
 SECONDS = 20.0
 #: Where the user names no goal: m/s ahead, m ahead, and rad or a share of a short range.
 SPEED, DISTANCE, BEND = 0.5, 1.0, 0.2
-#: rad of tilt at which a base has fallen, and the share of its goal that a policy must reach.
-FALLEN, ENOUGH = 1.0, 0.5
+#: The share of its goal that a policy must reach.
+ENOUGH = 0.5
 _REMEDY = (
     "Compare the contract, the gains and the model with training, "
     "and check that the export kept the input normalization."

@@ -1,5 +1,6 @@
 """The engine's results as ROS messages, and back. JSON's null is NaN in a message."""
 
+import json
 import math
 from array import array
 from typing import Any, cast
@@ -14,11 +15,11 @@ from gap_monitor.monitor import Monitor, Tick
 from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
 from gap_monitor.streams.frame import SECOND
 
-_METRIC_FIELDS = ("sim", "real", "gap", "unit")
+_METRIC_FIELDS = ("sim", "real", "gap", "unit", "better")
 _RECORD_FIELDS = [
     name
     for name in EpisodeRecord.get_fields_and_field_types()
-    if name not in ("header", "metrics", "start_channels", "start_state", "details")
+    if name not in ("header", "metrics", "start_channels", "start_state", "calibration", "details")
 ]
 
 
@@ -48,6 +49,7 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     message.ticks = monitor.ticks
     message.state = monitor.state
     message.mode = monitor.modes.name
+    message.case_id = monitor.episodes.case
     message.horizon = monitor.config.horizon
     message.score = monitor.detector.score if tick.prediction else math.nan
     rows = [residuals.OBSERVED, residuals.PREDICTED, residuals.RESIDUAL]
@@ -58,6 +60,7 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     )
     arrays = [array("d", row.tobytes()) for row in (*now, *statistics)]
     message.observed, message.predicted, message.residual = arrays[:3]
+    message.scores = array("d", (monitor.detector.scores[seen] + 0 * message.score).tobytes())
     message.rms, message.bias, message.hold_rms = arrays[3:]
 
 
@@ -74,6 +77,7 @@ def alert_of(message: GapAlert) -> Alert:
 def record_message(record: Record) -> EpisodeRecord:
     message = EpisodeRecord(**{name: record[name] for name in _RECORD_FIELDS})
     message.header.stamp = _time(record["stamp"])
+    message.calibration = json.dumps(record["calibration"])
     message.start_channels = list(record["start_state"])
     message.start_state = list(record["start_state"].values())
     message.metrics = [
@@ -89,6 +93,7 @@ def record_of(message: EpisodeRecord) -> Record:
         "version": RECORD_VERSION,
         **{name: _plain(getattr(message, name)) for name in _RECORD_FIELDS},
         "stamp": message.header.stamp.sec * SECOND + message.header.stamp.nanosec,
+        "calibration": json.loads(message.calibration),
         "start_state": dict(zip(message.start_channels, message.start_state, strict=True)),
         "metrics": {
             metric.name: {key: _plain(getattr(metric, key)) for key in _METRIC_FIELDS}

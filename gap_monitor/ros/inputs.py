@@ -12,6 +12,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gap_monitor.config.schema import Config
+from gap_monitor.config.sources import CaseSource
 from gap_monitor.ros.joining import Joiner, joinable
 from gap_monitor.ros.process import LATCHED, message_class
 from gap_monitor.streams.clock import SenderClock
@@ -26,7 +27,7 @@ GRAPH_PERIOD = STALL = SECOND // 4
 CATCH_UP = 0.1  # s
 
 
-class _NeverExecuted(CallbackGroup):
+class NeverExecuted(CallbackGroup):
     def can_execute(self, entity: Any) -> bool:
         return False
 
@@ -43,7 +44,7 @@ class Inputs:
     def __init__(self, node: Node, config: Config, intake: Intake) -> None:
         self._node = node
         self._intake = intake
-        self._group = _NeverExecuted()
+        self._group = NeverExecuted()
         self._sources = [self._subscribe(s.topic, s.type, s.rate) for s in config.sources]
         self._config = config
         self._all = list(self._sources)
@@ -108,7 +109,8 @@ class Inputs:
                 and info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
                 for info in found
             )
-            if source.GROUP in ("mode", "goal") and found and bool(kept) != (i in self._latched):
+            held = source.GROUP in ("mode", "goal") and not isinstance(source, CaseSource)
+            if held and found and bool(kept) != (i in self._latched):
                 self._latched ^= {i}
                 self._node.destroy_subscription(self._sources[i])
                 self._sources[i] = self._all[i] = self._subscribe(

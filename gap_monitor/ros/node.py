@@ -11,13 +11,19 @@ from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
+from gap_monitor.controls import Controls
 from gap_monitor.diagnosis.alerts import Alert
+from gap_monitor.errors import InputError
+from gap_monitor.keeping import Keeper
 from gap_monitor.monitor import Monitor
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.recording import Recorder
 from gap_monitor.ros import convert, diagnostics, joining
 from gap_monitor.ros.inputs import Inputs
+from gap_monitor.ros.listed import ListedTopics
+from gap_monitor.ros.markers import Markers
 from gap_monitor.ros.process import LATCHED, Stop, running
+from gap_monitor.ros.services import offer_services
 from gap_monitor.status import STALE, Status, statuses
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
@@ -26,7 +32,7 @@ from gap_monitor.streams.intake import Intake
 POLL_RANGE = (0.005, 0.05)
 #: s of work on one poll's frames, after which the rest are shed instead of judged late.
 WORK_BUDGET = 0.5
-#: s between turns of the executor, which serves only the parameter services.
+#: s between turns of the executor, which serves only the services.
 SERVICE_PERIOD = 0.1
 NICENESS = 5
 
@@ -54,12 +60,18 @@ class MonitorNode:
         self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name)
         self._tick_message = GapTick()
         self._intake = Intake(monitor.config, monitor.layout)
+        self._keeper = Keeper(monitor, out)
+        for request in self._keeper.requests:
+            self._intake.aligner.ask(request)
+        offer_services(node, Controls(monitor, self._intake.aligner.ask), self._recorder)
+        self._markers = Markers(node, monitor)
+        self._listed = ListedTopics(node, monitor.config, self._recorder)
         # Last, because a player starts as soon as its topics have subscribers.
         self._inputs = Inputs(node, monitor.config, self._intake)
         self._last: Frame | None = None
         self._shown: tuple[object, ...] = ()
         self._report_due = 0.0
-        self._said = ""
+        self._said = self._summary = ""
 
     def spin(self, stop: Stop) -> None:
         """Run on the steady clock, which neither stops with /clock nor jumps."""
@@ -71,18 +83,28 @@ class MonitorNode:
         try:
             while not stop:
                 self._judge(self._inputs.poll())
+                self._listed.poll()
                 self._recorder.flush()
                 now = time.monotonic()
                 self._report(now)
                 if now >= service_due:
                     service_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
+                    self._markers.update(now, self._summary)
+                    self._keep()
                 due = max(due + period, now)
                 time.sleep(max(0.0, due - time.monotonic()))
             self._judge(self._inputs.poll() + self._intake.aligner.finish())
         finally:
+            self._keep()
             self._finish()
             executor.shutdown()
+
+    def _keep(self) -> None:
+        try:
+            self._keeper.update()
+        except InputError as error:
+            self._node.get_logger().error(str(error))
 
     def _announce(self) -> None:
         log = self._node.get_logger()
@@ -120,7 +142,7 @@ class MonitorNode:
     def _report(self, now: float) -> None:
         """Publish diagnostics once a second, and at once when anything in them changes."""
         state = self._monitor.state
-        alerts = [alert["message"] for alert in self._monitor.alerts.open]
+        alerts = [(own["message"], own["acknowledged"]) for own in self._monitor.alerts.open]
         shown = (
             state,
             self._monitor.modes.name,
@@ -132,7 +154,8 @@ class MonitorNode:
         self._shown, self._report_due = shown, now + 1.0
         found = statuses(self._monitor, self._intake, self._last)
         self._diagnostics.publish(found)
-        words = found["summary"].message if state == "waiting" else state
+        self._summary = found["summary"].message
+        words = self._summary if state == "waiting" else state
         if words != self._said:
             self._said = words
             self._node.get_logger().info(words)

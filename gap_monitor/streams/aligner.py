@@ -16,10 +16,13 @@ from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.streams.clock import Timeline
 from gap_monitor.streams.frame import GROUPS, SECOND, Frame, Layout, Sample, Series, nanoseconds
 from gap_monitor.streams.held import MAX_QUEUED, Held
+from gap_monitor.streams.requests import case_request
 
 #: How long a row waits for a slower topic.
 PATIENCE = SECOND // 20
 SILENT_FRAME_PERIOD = SECOND // 10
+#: A text that comes again within this time on the episodes' topic is no news.
+REPEATING = 2 * SECOND
 #: No robot reads this in SI units, and its square is still finite.
 LARGEST_VALUE = 1e9
 
@@ -68,6 +71,8 @@ class Aligner:
         self._gaps = [0.0] * len(config.sources)
         self._rows: list[tuple[int, Floats]] = []
         self._invalid: dict[tuple[int, str], None] = {}
+        self._requests: deque[str] = deque(maxlen=MAX_QUEUED)
+        self._said: tuple[str | None, int] = None, 0
         self._last_row = 0
         self._base = 0
         self._jumped = False
@@ -91,7 +96,15 @@ class Aligner:
         if len(self._invalid) < 20:
             self._invalid[source, problem] = None
 
+    def ask(self, request: str) -> None:
+        """Put an operator's request in the next frame."""
+        self._requests.append(request)
+
     def push(self, sample: Sample) -> None:
+        if sample.text is not None:
+            if sample.text != self._said[0] or sample.arrived - self._said[1] > REPEATING:
+                self.ask(case_request(sample.text))
+            self._said = sample.text, sample.arrived
         if not sample.columns:
             return
         group = self._sources[sample.source].GROUP
@@ -275,8 +288,10 @@ class Aligner:
                 self.publishers.copy(),
                 tuple(self._invalid),
                 self._jumped,
+                requests=tuple(self._requests),
             )
         )
+        self._requests.clear()
         self._emitted, self._rows, self._invalid = time, [], {}
         self._counts, self._gaps = [0] * len(self._sources), [0.0] * len(self._sources)
         self._jumped = False

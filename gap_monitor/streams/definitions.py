@@ -76,6 +76,20 @@ class Definitions:
             self._members[name] = {field: _member(node) for field, node in found[1]}
         return self._members[name]
 
+    def schema(self, name: str) -> str:
+        """A type's definition and those that it uses, as a bag stores them."""
+        names, texts = [name], []
+        for own in names:
+            used = (member.type for member in self.members(own).values() if member.is_message)
+            names += [other for other in dict.fromkeys(used) if other not in names]
+            if own in typestore().fielddefs:
+                text = typestore().generate_msgdef(own, ros_version=2)[0].partition("=" * 80)[0]
+            else:
+                text = self._text(own)
+            heading = f"{'=' * 80}\nMSG: {own.replace('/msg/', '/')}\n" * (own != name)
+            texts.append(f"{heading}{text.strip()}\n")
+        return "".join(texts)
+
     def _text(self, name: str) -> str:
         if self._schemas.get(name):
             return self._schemas[name]

@@ -81,6 +81,7 @@ class Sample(NamedTuple):
     sent: int  # When it was published, on this computer's wall clock.
     arrived: int  # When it was taken, on a steady clock.
     lapses: bool = False  # Whether NaN is this source's way to say "not now", and no fault.
+    text: str | None = None  # In place of values, from the episodes' topic.
 
 
 class Series(NamedTuple):
@@ -115,6 +116,7 @@ class Frame:
     shed: bool = False  # The monitor was too far behind to judge it.
     disk_error: str = ""  # Why recording is failing.
     verdicts: tuple[str, ...] = ()  # Results of slow work that have just come in, as JSON.
+    requests: tuple[str, ...] = ()  # The operator's, as JSON.
 
 
 class Finding(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 
 from gap_monitor.config.entries import NANOSECONDS
 from gap_monitor.config.schema import Config
+from gap_monitor.config.sources import CaseSource
 from gap_monitor.config.values import UNUSED
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError
@@ -65,12 +66,13 @@ class Codec:
             for name, mode in config.modes.items()
             if group == "mode" and mode.topic == source.topic
         ]
+        self._is_text = isinstance(source, CaseSource)
         self._plans: deque[_Plan] = deque(maxlen=_MAX_PLANS)
         for name in self._entries.keys() & source.fields.keys():
             check_signal(name, self._entries[name], layout, group, f"{source.topic}: fields")
         #: As they are in a message that has the config's joints in the config's order.
         self.readings = self._readings(self._slots)
-        if not self.readings and not self._modes:
+        if not self.readings and group != "mode":
             raise InputError(
                 f"{source.topic} ({source.type}) gives no {group} signal that this robot has and "
                 f"no earlier topic gives. It gives {', '.join(source.entries)}; "
@@ -125,6 +127,9 @@ class Codec:
 
     def decode(self, raw: bytes, sent: int, arrived: int) -> Sample:
         """Raises ``BadMessageError``."""
+        if self._is_text:
+            text = Shape(raw, self.source.type, self._definitions, ["data"]).texts["data"]
+            return Sample(self.index, (), np.zeros(0), 0, sent, arrived, text=text)
         for plan in self._plans:
             if (numbers := plan.reader.read(raw)) is not None:
                 break

@@ -1,7 +1,6 @@
 """A model bound to a config: which signals it has, and where they lie in the twin's state."""
 
 import math
-from fnmatch import fnmatchcase
 
 import mujoco
 import numpy as np
@@ -12,6 +11,7 @@ from gap_monitor.core import driving, rotations
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import CONTEXT
 from gap_monitor.errors import InputError, unknown
+from gap_monitor.streams.conditions import matching
 from gap_monitor.streams.frame import Layout, nanoseconds
 from gap_monitor.twin import drive
 from gap_monitor.twin.actuation import Actuation
@@ -111,7 +111,8 @@ class Robot:
             self.differenced = slice(first, first + 3)
         #: A force on each body, in the world's axes, that a diagnosis supposes.
         self.pushes: Floats | None = None
-        self.ignored = _matching(config.twin.ignore, layout.state)
+        ignored = (matching("twin.ignore", own, layout.state) for own in config.twin.ignore)
+        self.ignored = sorted({column for own in ignored for column in own})
         starts = [name for name in layout.state if name.endswith("/orientation_x")]
         self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
 
@@ -209,17 +210,3 @@ class Robot:
         wanted, now = self.related(np.array([row, own]), own)
         self.correct(state, wanted - now)
         return state
-
-
-def _matching(patterns: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
-    found = []
-    for pattern in patterns:
-        own = [
-            i
-            for i, n in enumerate(names)
-            if fnmatchcase(n, pattern) or fnmatchcase(stem(n), pattern)
-        ]
-        if not own:
-            raise InputError(f"twin.ignore: {unknown('signal', pattern, names)}")
-        found += own
-    return sorted(set(found))

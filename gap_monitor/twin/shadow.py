@@ -25,7 +25,7 @@ class ShadowTwin(Stateful):
     replays the robot's commands.
     """
 
-    MEMORY = ("kind", "_state", "readings", "command", "_memory", "_sent", "_time")
+    MEMORY = ("kind", "state", "readings", "command", "_memory", "sent", "_time")
 
     def __init__(self, config: Config, robot: Robot, policy: Policy | None) -> None:
         self.kind = "commands"
@@ -36,11 +36,11 @@ class ShadowTwin(Stateful):
         substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
         width = len(robot.layout.command)
         self._steps = np.empty(((policy and policy.settings.decimation) or substeps, width))
-        self._state = robot.home.copy()
+        self.state = robot.home.copy()
         self.readings = np.full(len(robot.kinds), np.nan)
         self.command = np.full(width, np.nan)
         self._memory = policy.fresh() if policy else np.zeros(0)
-        self._sent = History(robot.command_delay // self._period + 4, width)
+        self.sent = History(robot.command_delay // self._period + 4, width)
         self._time = 0
         gains = {n: v for n, v in robot.layout.defaults.items() if v and n.endswith(("/kp", "/kd"))}
         self._gains = robot.layout.columns("command", gains), list(gains.values())
@@ -53,15 +53,15 @@ class ShadowTwin(Stateful):
         ``memory`` is that of the robot's policy, where the policy check has found it.
         """
         self._time = time
-        self._state[:] = state
+        self.state[:] = state
         self.readings[:] = self._robot.observe(state[None], np.zeros(self._robot.model.nv))
-        self._sent.clear()
+        self.sent.clear()
         for back in range(self._robot.command_delay // self._period + 1, 0, -1):
             then = time - back * self._period
-            self._sent.append(
+            self.sent.append(
                 then, commands.rows[max(0, commands.index_at(then + self._period - 1))]
             )
-        policy, last = self._policy, self._sent.rows[-1]
+        policy, last = self._policy, self.sent.rows[-1]
         self.kind = "policy" if policy and not policy.lacks(self.readings, goal) else "commands"
         if policy and memory is None:
             self._memory[:] = policy.fresh(last)
@@ -82,14 +82,14 @@ class ShadowTwin(Stateful):
                 command = commands.rows[max(0, commands.index_at(self._time))].copy()
                 command[policy.columns] = self._memory[policy.command]
                 command[self._gains[0]] = self._gains[1]
-                self._sent.append(self._time, command)
-            sent = self._sent if policy else commands
+                self.sent.append(self._time, command)
+            sent = self.sent if policy else commands
             since = self._time - self._robot.command_delay
             if average_held(sent.times, sent.rows, since, since + self._period, self._steps) < 0:
                 raise DivergedError("it has no command to follow")
             timestep = self._period / SECOND / len(self._steps)
-            states = self._physics.run(self._state, self._steps, timestep, voltage)
-            self._state[:] = states[-1]
+            states = self._physics.run(self.state, self._steps, timestep, voltage)
+            self.state[:] = states[-1]
             self.readings[:] = self._robot.observe(states[-1:], self._physics.data.qfrc_actuator)
             self._time += self._period
             self.command[:] = sent.rows[sent.index_at(self._time - 1)]
@@ -97,7 +97,7 @@ class ShadowTwin(Stateful):
     def carry(self, state: Floats) -> None:
         """Take on the load that the robot has in this state."""
         if load := self._robot.load:
-            self._state[load.slot] = state[load.slot]
+            self.state[load.slot] = state[load.slot]
 
     def has_toppled(self, readings: Floats) -> bool:
         """Whether it has lost the balance that the robot keeps by feedback."""

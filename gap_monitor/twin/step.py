@@ -85,6 +85,11 @@ class StepTwin(Stateful):
         self.state[:], self._resumed_until = state, ready_at
 
     @property
+    def has_state(self) -> bool:
+        """Whether ``state`` is the robot's, as of the last tick."""
+        return len(self._past) > 0
+
+    @property
     def effort(self) -> Floats:
         """On each degree of freedom, at the end of the last prediction."""
         effort: Floats = self._physics.data.qfrc_actuator
