@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 # The generated ``gap_monitor.msg`` lives in the colcon install tree, not beside this file.
 __path__ = extend_path(__path__, __name__)
 
-__all__ = ["InputError", "__version__", "replay"]
+__all__ = ["Engine", "InputError", "__version__", "replay"]
 
 from gap_monitor.errors import InputError
 from gap_monitor.version import __version__
 
 if TYPE_CHECKING:
+    from gap_monitor.engine import Engine
     from gap_monitor.offline import replay
 
 
 def __getattr__(name: str) -> Any:
     # Late, so that a subscriber importing ``gap_monitor.msg`` does not load MuJoCo and numba.
-    if name == "replay":
-        return import_module("gap_monitor.offline").replay
+    if module := {"Engine": "engine", "replay": "offline"}.get(name):
+        return getattr(import_module(f"gap_monitor.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

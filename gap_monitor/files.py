@@ -72,7 +72,7 @@ def write_whole(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(text, encoding="utf-8")
+            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

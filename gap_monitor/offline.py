@@ -20,8 +20,12 @@ from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.logs.replay_file import ReplayLog
 from gap_monitor.monitor import Monitor
 from gap_monitor.recording import Recorder, baseline_id
-from gap_monitor.setting_up import Setup
-from gap_monitor.streams.frame import Frame
+from gap_monitor.report.build import build
+from gap_monitor.report.from_records import evidence_of
+from gap_monitor.report.page import Run, write_page
+from gap_monitor.report.traces import Traces
+from gap_monitor.setting_up import Setup, settings_of
+from gap_monitor.streams.frame import SECOND, Frame
 from gap_monitor.summary import channels_of, summary
 from gap_monitor.version import __version__
 
@@ -31,6 +35,7 @@ Reader = Callable[[Log], Iterator[Frame]]
 LEAST_MOTION = 3.0
 #: Rows that a baseline learns from at most; longer logs are thinned evenly.
 MOST_ROWS = 60_000
+PAGE = "report.html"
 
 
 def replay(
@@ -46,11 +51,10 @@ def replay(
 
     ``overrides`` maps dotted config keys to values. Raises ``InputError`` on unusable input.
     """
-    settings = [f"{key}={value}" for key, value in (overrides or {}).items()]
     healthy = None if baseline is None else Path(baseline)
     setup = Setup.load(
         Path(config),
-        settings,
+        settings_of(overrides),
         healthy,
         allow_code=allow_code,
         describe=partial(recorded_description, [log]),
@@ -58,11 +62,31 @@ def replay(
     logs = open_logs([log], setup.config, setup.robot.layout)
     if len(logs) > 1:
         raise InputError(f"{log} holds {len(logs)} recordings; give one of them")
-    return replay_log(setup, logs[0], None if out is None else Path(out))
+    return replay_logs(setup, logs, None if out is None else Path(out))[0]
+
+
+def replay_logs(
+    setup: Setup, logs: Sequence[Log], out: Path | None, read: Reader = lambda log: log.frames()
+) -> list[dict[str, Any]]:
+    """An output folder also gets one page for them all."""
+    if out is None:
+        return [replay_log(setup, log, None, read) for log in logs]
+    runs, columns = [], setup.robot.layout.index["state"]
+    for log in logs:
+        traces = Traces()
+        result = replay_log(setup, log, out, read, traces)
+        runs.append(Run(result, {name: traces.of(columns[name]) for name in result["channels"]}))
+    records = [record for run in runs for record in run.result["episodes"]]
+    write_page(out / PAGE, build(evidence_of(records)), records, runs)
+    return [run.result for run in runs]
 
 
 def replay_log(
-    setup: Setup, log: Log, out: Path | None = None, read: Reader = lambda log: log.frames()
+    setup: Setup,
+    log: Log,
+    out: Path | None = None,
+    read: Reader = lambda log: log.frames(),
+    traces: Traces | None = None,
 ) -> dict[str, Any]:
     monitor = _resumed(setup, log) if isinstance(log, ReplayLog) else setup.monitor()
     recorder = Recorder(monitor, out) if out else None
@@ -74,6 +98,8 @@ def replay_log(
             tick = engine.step(frame)
             alerts += tick.alerts
             records += tick.records
+            if traces and tick.prediction:
+                traces.add(frame.time / SECOND, tick.prediction.comparison)
             if recorder and recorder.error:
                 break
     finally:

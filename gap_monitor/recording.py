@@ -32,6 +32,10 @@ def baseline_id(healthy: Healthy | None) -> str:
     return digest(baseline.to_json(healthy)) if healthy else ""
 
 
+def _new_name() -> str:
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+
+
 class Recorder:
     """Keeps one replay for each episode, running up to the start of the next.
 
@@ -43,7 +47,7 @@ class Recorder:
         self.monitor = monitor
         self.store = Store(folder, monitor.config.episodes.disk_limit)
         self.error = ""
-        self._run = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+        self.run_id = _new_name()
         self._about = {
             "engine": __version__,
             "config_hash": monitor.provenance["config_hash"],
@@ -93,8 +97,7 @@ class Recorder:
         """Write the last seconds to a file that is never pruned. Raises OSError."""
         if not any(self._recent):
             raise OSError("there is nothing to save: the robot has not spoken yet")
-        name = f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
-        path = self.store.folder / "saved" / f"{name}.mcap"
+        path = self.store.folder / "saved" / f"{_new_name()}.mcap"
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(self._new_writer(path, "", {})) as writer:
             for entry in self._recent:
@@ -148,7 +151,7 @@ class Recorder:
         follows = self._writer.path.stem if self._writer else ""
         self._opened_at, self._episode_over, self._led_in = self._time, False, False
         self._parts += 1
-        path = self.store.replays / f"{self._run}-{self._parts:05d}.mcap"
+        path = self.store.replays / f"{self.run_id}-{self._parts:05d}.mcap"
         try:
             self._close_replay()
             self.store.replays.mkdir(parents=True, exist_ok=True)
@@ -176,7 +179,7 @@ class Recorder:
 
     def _keep(self, records: list[Record]) -> None:
         for record in records:
-            record["run_id"] = self._run
+            record["run_id"] = self.run_id
             record["replay_uri"] = self._writer.path.as_uri() if self._writer else ""
             self._episode_over = True
             self._unsaved.append(record)

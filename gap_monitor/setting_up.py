@@ -1,6 +1,6 @@
 """From the user's files to a monitor, with every mistake in them found before it starts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -84,6 +84,11 @@ class Setup:
     def monitor(self) -> Monitor:
         self.check_code()
         return Monitor(self.config, self.robot, self.task, self.policy, self.healthy)
+
+
+def settings_of(overrides: Mapping[str, object] | None) -> list[str]:
+    """As ``--set`` takes them."""
+    return [f"{key}={value}" for key, value in (overrides or {}).items()]
 
 
 def _check_sources(config: Config, layout: Layout) -> None:

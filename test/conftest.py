@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -35,3 +36,18 @@ def undiagnosed(monkeypatch):
     """Skips the search for causes, which is most of the time of a test that is not about it."""
     for name in ("audit", "explain_change"):
         monkeypatch.setattr(jobs, name, lambda *_, **__: [])
+
+
+@pytest.fixture
+def graph(tmp_path):
+    import rclpy
+
+    from live import Graph
+
+    rclpy.init()
+    node = rclpy.create_node("test")
+    graph = Graph(node, f"/test_{uuid.uuid4().hex[:8]}", tmp_path)
+    yield graph
+    graph.close()
+    node.destroy_node()
+    rclpy.shutdown()

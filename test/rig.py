@@ -62,7 +62,7 @@ POLICY = {
 
 
 @cache
-def _recorded(seconds, seed, noise, push, mass, delay, garble, alter):
+def _recorded(seconds, seed, noise, push, mass, delay, garble, alter, still):
     model = mujoco.MjModel.from_xml_string(MODEL)
     model.body_mass[2] *= mass
     data, rng, scope = mujoco.MjData(model), np.random.default_rng(seed), {}
@@ -70,7 +70,7 @@ def _recorded(seconds, seed, noise, push, mass, delay, garble, alter):
     rows, sent, action = [], [np.zeros(2)] * (delay + 1), np.zeros(2)
     for i in range(round(seconds * 100)):
         time = i / 100
-        if i % 70 == 0:
+        if i % 70 == 0 and not (still and i):
             goal = rng.uniform(-1, 1, 2)
         q, v = (
             data.qpos + noise * rng.normal(0, 1e-4, 2),
@@ -90,13 +90,22 @@ def _recorded(seconds, seed, noise, push, mass, delay, garble, alter):
 
 
 def record(
-    seconds=3.0, *, seed=0, noise=1.0, push=None, mass=1.0, delay=0, garble=None, alter=None
+    seconds=3.0,
+    *,
+    seed=0,
+    noise=1.0,
+    push=None,
+    mass=1.0,
+    delay=0,
+    garble=None,
+    alter=None,
+    still=False,
 ):
     """Rows at 100 Hz. ``push`` is start, end and torque on the knee; ``delay`` is in rows.
 
-    ``alter(model, data, time)`` is called before each row's physics.
+    ``alter(model, data, time)`` is called before each row's physics. ``still`` keeps one goal.
     """
-    return _recorded(seconds, seed, noise, push, mass, delay, garble, alter).copy()
+    return _recorded(seconds, seed, noise, push, mass, delay, garble, alter, still).copy()
 
 
 def column(name):

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-import uuid
 
 import pytest
 
@@ -18,7 +17,6 @@ from rig import MODEL, POLICY, ROOT, as_text, column, record, records_in, worst_
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
-import rclpy
 from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
@@ -26,21 +24,10 @@ from std_msgs.msg import Float64MultiArray, String
 
 from bags import leg_messages, write_bag
 from gap_monitor.ros.process import LATCHED
-from live import TOOL, Graph
+from live import TOOL
 
 pytestmark = pytest.mark.xdist_group("live")
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
-
-
-@pytest.fixture
-def graph(tmp_path):
-    rclpy.init()
-    node = rclpy.create_node("test")
-    graph = Graph(node, f"/test_{uuid.uuid4().hex[:8]}", tmp_path)
-    yield graph
-    graph.close()
-    node.destroy_node()
-    rclpy.shutdown()
 
 
 def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):

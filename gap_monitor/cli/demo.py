@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gap_monitor.cli.demo_panel import demo_panel
 from gap_monitor.cli.logs import read
 from gap_monitor.cli.printing import alert_line, episode_line, print_json, print_summary, say
 from gap_monitor.demo.faults import Fault
@@ -33,6 +34,9 @@ def stand_in(args: Namespace) -> None:
 
 
 def demo(args: Namespace) -> None:
+    if args.robot.lower() == "panel":
+        demo_panel(args)
+        return
     kind, config = robot_named(args.robot)
     start = args.fault_at
     if start is None:

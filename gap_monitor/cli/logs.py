@@ -19,7 +19,7 @@ from gap_monitor.diagnosis.baseline import check_replaceable, save_baseline
 from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.opening import open_logs, recorded_description
-from gap_monitor.offline import learn_baseline, replay_log
+from gap_monitor.offline import PAGE, learn_baseline, replay_logs
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
 
@@ -41,16 +41,17 @@ def read(log: Log) -> Iterator[Frame]:
 def replay(args: Namespace) -> None:
     setup = set_up(args, args.baseline, partial(recorded_description, args.logs))
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
-    results = []
-    for log in logs:
-        with redirect_stdout(sys.stderr):
-            results.append(replay_log(setup, log, args.out, read))
+    with redirect_stdout(sys.stderr):
+        results = replay_logs(setup, logs, args.out, read)
+    for log, result in zip(logs, results, strict=True):
         for note in log.notes:
             say(f"note: {note}")
         if not args.json:
             if len(logs) > 1:
                 print(printable(f"\n== {log.path}"))
-            print_summary(results[-1])
+            print_summary(result)
+    if args.out:
+        say(f"Wrote {args.out / PAGE}")
     if args.json:
         print_json(results[0] if len(results) == 1 else {"logs": results})
 

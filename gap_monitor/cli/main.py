@@ -41,11 +41,17 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, handler: str, purpose: str) -> argparse.ArgumentParser:
+    def bare(name: str, handler: str, purpose: str) -> argparse.ArgumentParser:
         own = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
         own.set_defaults(handler=handler)
+        return own
+
+    def command(name: str, handler: str, purpose: str) -> argparse.ArgumentParser:
+        own = bare(name, handler, purpose)
         if handler.startswith("demo"):
-            own.add_argument("robot", nargs="?", default="arm", help="the stand-in (default: arm)")
+            own.add_argument(
+                "robot", nargs="?", default="arm", help="the stand-in (default: arm), or panel"
+            )
             own.add_argument(
                 "--fault", metavar="CAUSE|none", help="what to plant; a wrong name lists all"
             )
@@ -90,20 +96,41 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--seconds", type=_within(float, 1, 3600), default=5.0, metavar="N", help="to listen for"
     )
-    purpose = "Draft a config from a model, a log and a policy"
-    init = commands.add_parser("init", help=purpose, description=purpose, allow_abbrev=False)
-    init.set_defaults(handler="init:init")
+    init = bare("init", "init:init", "Draft a config from a model, a log and a policy")
     init.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="an MJCF or URDF file")
     init.add_argument("--log", metavar="LOG", help="a bag, CSV files or a LeRobot dataset")
     init.add_argument("--policy", type=Path, metavar="FILE", help="an ONNX file, or its contract")
     init.add_argument("-o", "--output", type=Path, required=True, metavar="CONFIG")
+    panel = command("panel", "panel:panel", "Run the policy on each case of a panel, in the twin")
+    panel.add_argument("panel", nargs="?", type=Path, metavar="PANEL", help="default: CONFIG's")
+    panel.add_argument(
+        "--seeds", type=_within(int, 1, 10**4), default=10, metavar="N", help="for each case"
+    )
+    panel.add_argument("-o", "--output", type=Path, metavar="CSV", help="for report --sim")
+    report = bare("report", "report:report", "Rank the gaps in episode records or a CSV of pairs")
+    report.add_argument("records", nargs="+", type=Path, metavar="RECORDS", help="files or folders")
+    report.add_argument("--sim", type=Path, metavar="CSV", help="sim results to join by case id")
+    report.add_argument("--metric", metavar="NAME", help="report only this one")
+    report.add_argument(
+        "--alpha", type=_within(float, 0, 100), default=2.0, metavar="A", help="sigmas for priority"
+    )
+    report.add_argument(
+        "--budget", type=_within(int, 0, 10**4), default=10, metavar="N", help="trials to plan"
+    )
+    report.add_argument("--html", type=Path, metavar="FILE", help="write one page with plots")
+    report.add_argument("--csv", type=Path, metavar="FILE", help="write the cases")
+    watch = bare("watch", "watch:watch", "Show running monitors in the terminal")
+    watch.add_argument("namespaces", nargs="*", metavar="NAMESPACE", help="default: all")
+    watch.add_argument(
+        "--seconds", type=_within(float, 0.1, 10**9), metavar="N", help="end after this long"
+    )
     for own in (baseline, replay):
         own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
     for own in (run, replay):
         own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
     for own in (run, replay, demo):
         own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
-    for own in (demo, replay, baseline, check):
+    for own in (demo, replay, baseline, check, panel, report):
         own.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

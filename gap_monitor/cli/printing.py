@@ -12,6 +12,7 @@ from gap_monitor.episodes.tracker import Record
 from gap_monitor.logs.base import Log
 
 _Item = TypeVar("_Item")
+MOST_METRICS = 4
 
 
 def say(text: str) -> None:
@@ -47,7 +48,8 @@ def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
 def alert_line(alert: Alert) -> str:
     span = f"{alert['start']:.2f} s" + ("" if alert["end"] is None else f" to {alert['end']:.2f} s")
     cause = " or ".join([alert["cause"], *alert["rivals"]])
-    return f"alert {alert['id']} at {span} ({alert['kind']}, {cause}): {alert['message']}"
+    about = f"{alert['kind']}, {cause}{', acknowledged' * alert['acknowledged']}"
+    return f"alert {alert['id']} at {span} ({about}): {alert['message']}"
 
 
 def episode_line(record: Record) -> str:
@@ -61,7 +63,20 @@ def channel_table(channels: dict[str, dict[str, Any]]) -> list[str]:
         remark = "" if channel["has_skill"] else 'no better than "nothing changes"'
         figures = [_figure(channel[key]) for key in ("rms", "bias", "hold_rms")]
         rows.append([name, channel["unit"], *figures, remark])
-    return _table(rows)
+    return table(rows)
+
+
+def episode_table(records: Sequence[Record]) -> list[str]:
+    """With the first few metrics that are not zero throughout."""
+    metrics = (pair for record in records for pair in record["metrics"].items())
+    names = [n for n, own in metrics if own["real"] or own["sim"] or n == "success"]
+    names = list(dict.fromkeys(names))[:MOST_METRICS]
+    rows = [["case", "time", "label", *names]]
+    for record in records:
+        cells = [_paired(record["metrics"].get(name)) for name in names]
+        span = f"{record['start']:.0f}-{record['end']:.0f} s"
+        rows.append([record["case_id"], span, record["failure_label"], *cells])
+    return table(rows)
 
 
 def print_summary(result: dict[str, Any]) -> None:
@@ -81,15 +96,8 @@ def print_summary(result: dict[str, Any]) -> None:
         needs.setdefault(item["needs"], []).append(cause)
     lines += [f"  not tested: {', '.join(causes)} (needs {need})" for need, causes in needs.items()]
     if result["episodes"]:
-        names = list(
-            dict.fromkeys(name for record in result["episodes"] for name in record["metrics"])
-        )
-        rows = [["case", "time", "label", *names]]
-        for record in result["episodes"]:
-            cells = [_paired(record["metrics"].get(name)) for name in names]
-            span = f"{record['start']:.0f}-{record['end']:.0f} s"
-            rows.append([record["case_id"], span, record["failure_label"], *cells])
-        lines += ["", "Episodes: the robot's value, and its gap (real minus sim)", *_table(rows)]
+        title = "Episodes: the robot's value, and its gap (real minus sim)"
+        lines += ["", title, *episode_table(result["episodes"])]
     print(printable("\n".join(lines)))
 
 
@@ -104,6 +112,7 @@ def _paired(metric: dict[str, Any] | None) -> str:
     return f"{metric['real']:.3g} ({gap})"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    rows = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -7,7 +7,7 @@ from gap_monitor.config.conditions import Condition
 from gap_monitor.config.episodes import Case
 from gap_monitor.config.load import load_panel
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError
+from gap_monitor.errors import InputError, unknown
 from gap_monitor.files import digest
 from gap_monitor.streams.conditions import Test, all_of, qualified
 from gap_monitor.streams.frame import Layout
@@ -64,6 +64,12 @@ class Task:
                 f"episodes.panel_hash is {settings.panel_hash}, but there is {found}. "
                 "Restore the panel, or start a new series with the new hash"
             )
+        for case in self.cases.values():
+            given = [("start", case.start, layout.state)]
+            given += [("goal", stage, ("at", *layout.goal)) for stage in case.goal]
+            for key, names, valid in given:
+                for name in (name for name in names if name not in valid):
+                    raise InputError(f"case {case.id}: {key}: {unknown('signal', name, valid)}")
         keys = ("start", "end", "success", *(key for key, _ in EVENTS.values()))
         self.rules = {key: self._rule(f"episodes.{key}", getattr(settings, key)) for key in keys}
         self._successes = {

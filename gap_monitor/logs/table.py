@@ -63,13 +63,16 @@ class Table:
             raise InputError(f"{self.path} has {len(found)} columns named {name!r}")
         return found[0]
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Line number and cells of each row that is not blank, a comment or the header again."""
+    def rows(self, *, named: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Line number and cells of each row that is not blank, a comment or the header again.
+
+        Where rows are ``named``, one that starts with # is left for the caller to judge.
+        """
         reader = _reader(self._rest, self._separator)
         try:
             for cells in reader:
-                first = next((cell for cell in cells if cell.strip()), "#").lstrip()
-                if first[0] == "#" and not _ERROR_CELL.fullmatch(first.rstrip()):
+                first = next((cell for cell in cells if cell.strip()), "").strip()
+                if not first or (first[0] == "#" and not (named or _ERROR_CELL.fullmatch(first))):
                     continue
                 if first[0].isdigit() or [fold(cell) for cell in cells] != self._folded:
                     yield self._header_line + reader.line_num, cells

@@ -6,17 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats
 from gap_monitor.episodes.outcome import FALLEN
+from gap_monitor.episodes.solo import Solo, resting_state
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
 from gap_monitor.setting_up import Setup
-from gap_monitor.streams.frame import SECOND, Series, nanoseconds
-from gap_monitor.streams.goals import Goals
+from gap_monitor.streams.frame import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError
-from gap_monitor.twin.shadow import ShadowTwin
 
 SECONDS = 20.0
 #: Where the user names no goal: m/s ahead, m ahead, and rad or a share of a short range.
@@ -35,17 +33,13 @@ def roll_out(
     """``seen`` is the robot's last goal, which supplies those of the user's own."""
     robot, policy, layout = setup.robot, setup.policy, setup.robot.layout
     assert policy is not None
-    state = _start(setup)
+    state = resting_state(robot, policy, {})
     start = dict(zip(layout.state, robot.observe(state[None])[0].tolist(), strict=True))
     goal = _goal(setup, start, wanted, seen)
-    commands, goals = History(1, len(layout.command)), Goals(setup.config, layout)
-    rest = [layout.defaults.get(name, start.get(name, 0.0)) for name in layout.command]
-    commands.append(-SECOND, np.array(rest))
-    goals.extend(Series(np.zeros(1, np.int64), np.array([list(goal.values())], float)))
-    twin = ShadowTwin(setup.config, robot, policy)
-    twin.start(0, state, commands, goals.latest, policy.fresh(commands.rows[0]))
-    if twin.kind != "policy":
-        text = f"The twin cannot run the policy without {policy.lacks(twin.readings, goals.latest)}"
+    solo = Solo(setup.config, robot, policy, state, np.array(list(goal.values()), float))
+    twin = solo.twin
+    if solo.lacks:
+        text = f"The twin cannot run the policy without {solo.lacks}"
         return Item("rollout", WARNING, text, "Give that term the value it has in plain use."), None
     rows: list[Floats] = []
     failure, period = "", nanoseconds(1 / setup.config.rate)
@@ -53,7 +47,7 @@ def roll_out(
     while len(rows) * period < SECONDS * SECOND and not failure:
         rows.append(twin.readings.copy())
         try:
-            twin.advance(len(rows) * period, commands, goals, math.nan)
+            solo.step()
         except (DivergedError, PolicyError) as error:
             failure = (
                 f"the twin diverged: {error}" if isinstance(error, DivergedError) else f"it {error}"
@@ -71,18 +65,6 @@ def roll_out(
         text = f"The policy already fails in the twin, within {seconds:.1f} s: {failure}{told}"
         return Item("rollout", PROBLEM, text, _REMEDY), result
     return Item("rollout", OK, f"The policy runs {seconds:g} s in the twin{told}"), result
-
-
-def _start(setup: Setup) -> Floats:
-    robot, policy = setup.robot, setup.policy
-    assert policy is not None
-    pose = policy.pose if any(policy.pose.values()) else {}
-    state = robot.state_reading(
-        np.array([pose.get(n, np.nan) for n in robot.layout.state]), robot.home
-    )
-    if robot.base:
-        robot.base.put_on_ground(state)
-    return state
 
 
 def _goal(

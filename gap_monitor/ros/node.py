@@ -152,7 +152,7 @@ class MonitorNode:
         if shown == self._shown and now < self._report_due:
             return
         self._shown, self._report_due = shown, now + 1.0
-        found = statuses(self._monitor, self._intake, self._last)
+        found = self._statuses()
         self._diagnostics.publish(found)
         self._summary = found["summary"].message
         words = self._summary if state == "waiting" else state
@@ -160,12 +160,17 @@ class MonitorNode:
             self._said = words
             self._node.get_logger().info(words)
 
+    def _statuses(self) -> dict[str, Status]:
+        found = statuses(self._monitor, self._intake, self._last)
+        found["summary"].values["run_id"] = self._recorder.run_id
+        return found
+
     def _finish(self) -> None:
         for record in self._recorder.finish():
             self._episodes.publish(convert.record_message(record))
         if self._recorder.error:
             self._node.get_logger().error(f"not all was saved: {self._recorder.error}")
-        found = statuses(self._monitor, self._intake, self._last)
+        found = self._statuses()
         found["summary"].values["state"] = "stale"
         self._diagnostics.publish(
             {

@@ -1,0 +1,95 @@
+"""The operator's controls, without ROS."""
+
+import json
+
+import pytest
+from rosbags.highlevel import AnyReader
+
+from gap_monitor import InputError
+from gap_monitor.controls import Controls
+from gap_monitor.episodes.accepted import load_accepted
+from gap_monitor.keeping import Keeper
+from gap_monitor.logs.opening import open_logs
+from gap_monitor.recording import Recorder
+from gap_monitor.setting_up import Setup
+from rig import ROOT, record
+
+
+def operate(rig, rows, at, baseline=None):
+    """Run as the node does, calling ``at[second]`` with the controls. Returns states and alerts."""
+    setup, out = Setup.load(rig.config, (), baseline), rig.folder / "out"
+    monitor, states, alerts = setup.monitor(), {}, {}
+    recorder, keeper = Recorder(monitor, out), Keeper(monitor, out)
+    asked = list(keeper.requests)
+    for frame in open_logs([rig.log(rows)], setup.config, setup.robot.layout)[0].frames():
+        at.get(frame.time / 1e9, lambda *_: None)(Controls(monitor, asked.append), recorder)
+        frame.requests, asked[:] = tuple(asked), []
+        alerts |= {alert["id"]: alert for alert in recorder.step(frame).alerts}
+        states[frame.time / 1e9] = monitor.state
+        keeper.update()
+    recorder.finish()
+    return states, list(alerts.values())
+
+
+def test_a_pause_hides_a_push_and_says_so(rig, undiagnosed):
+    at = {0.8: lambda c, _: c.pause(), 2.0: lambda c, _: c.resume()}
+    states, alerts = operate(rig, record(3, push=(1, 1.3, 0.5)), at, rig.baseline())
+    assert ([states[t] for t in (0.7, 1.2, 2.9)], alerts) == (["healthy", "paused", "healthy"], [])
+
+
+def test_an_acknowledged_change_is_still_a_gap_until_it_is_relearned(rig, undiagnosed):
+    rig.configure(detector={"learning_time": 3})
+    at = {2.0: lambda c, _: c.acknowledge(1), 3.0: lambda c, _: c.relearn()}
+    states, alerts = operate(rig, record(8, push=(1, 9, 0.5)), at, rig.baseline())
+    assert [states[t] for t in (2.5, 3.5, 7.9)] == ["gap", "learning", "healthy"]
+    assert [(a["acknowledged"], a["end"]) for a in alerts] == [(True, 3.0)]
+    assert rig.replay(rig.folder / "out")["alerts"] == alerts
+    assert (
+        rig.replay(record(2, push=(0, 9, 0.5)), baseline=rig.folder / "out/learned.json")["alerts"]
+        == []
+    )
+
+
+def test_an_accepted_gap_survives_a_restart_and_lapses_when_it_grows(rig):
+    states, _ = operate(rig, record(3.5, delay=2), {3.0: lambda c, _: c.acknowledge()})
+    assert [states[2.9], states[3.4]] == ["gap", "learning"]
+    levels = [operate(rig, record(3, delay=delay), {})[1][0]["level"] for delay in (2, 4)]
+    assert levels == ["info", "warn"]
+
+
+def test_stored_acceptances_open(tmp_path):
+    for file in ROOT.glob("test/fixtures/v*/accepted.json"):
+        assert load_accepted(file) == json.loads(file.read_text())["gaps"]
+    (tmp_path / "cut.json").write_text('{"version": 1, "ga')
+    with pytest.raises(InputError, match="damaged"):
+        load_accepted(tmp_path / "cut.json")
+
+
+def times_in(path, topic):
+    with AnyReader([path]) as reader:
+        return [time / 1e9 for own, time, _ in reader.messages() if own.topic == topic]
+
+
+def test_a_replay_has_the_seconds_before_its_alert_and_save_has_the_last(rig, undiagnosed):
+    rig.configure(episodes={"duration": 2, "lead_in": 1.5})
+    saved = []
+    at = {3.5: lambda _, recorder: saved.append(recorder.save())}
+    _, (alert,) = operate(rig, record(4, push=(2.1, 2.4, 0.5)), at, rig.baseline())
+    second = sorted(rig.folder.glob("out/replays/*"))[1]
+    assert times_in(second, "/gap_monitor/log")[0] == alert["start"] < 2.3
+    assert times_in(second, "/gap_monitor/observed/joint_states")[0] == pytest.approx(
+        alert["start"] - 1.5, abs=0.06
+    )
+    assert rig.replay(saved[0])["ticks"] == pytest.approx(75, abs=1)
+
+
+def test_what_cannot_be_done_is_refused(rig):
+    controls = Controls(rig.setup().monitor(), lambda _: pytest.fail("nothing is to be asked"))
+    for act, answer in (
+        (controls.acknowledge, "no alert is open"),
+        (controls.end_episode, "no episode is open"),
+        (lambda: controls.end_episode("sucess"), "Did you mean 'success'"),
+        (lambda: controls.start_episode("x" * 999), "at most"),
+    ):
+        with pytest.raises(InputError, match=answer):
+            act()
