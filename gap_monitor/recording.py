@@ -88,6 +88,8 @@ class Recorder:
 
     def add(self, topic: str, type_name: str, raw: bytes) -> None:
         """Keep a message of a listed topic, unless this replay already has half of the disk."""
+        if not self._parts:  # Until the robot speaks, there is no time to give it.
+            return
         entry = Entry(topic, type_name, self._time, raw)
         self._recent.add(entry)
         if self._writer and self._writer.size < self.store.limit / 2:

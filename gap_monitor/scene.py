@@ -13,7 +13,7 @@ from gap_monitor.twin.shapes import BALL, Pose, Shapes
 
 LINE, TEXT = "line", "text"
 Colour = tuple[float, float, float, float]
-ROBOT, GHOST = (0.75, 0.75, 0.75, 1.0), (0.2, 0.6, 1.0, 0.4)
+ROBOT, GHOST = (0.85, 0.85, 0.85, 0.55), (0.2, 0.6, 1.0, 0.3)
 GREY, GREEN = (0.45, 0.45, 0.45, 1.0), (0.1, 0.8, 0.2, 1.0)
 YELLOW, RED = (1.0, 0.8, 0.0, 1.0), (1.0, 0.1, 0.1, 1.0)
 #: The width of a space, nothing, and the height of a letter, as shares of the robot.

@@ -25,3 +25,12 @@ def test_every_rule_has_a_label_a_level_and_a_short_remedy():
         assert rule.label
         assert rule.level in LEVELS
         assert 0 < len(rule.remedy) <= 80
+
+
+def test_the_python_example_runs(monkeypatch, capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text("utf-8"), re.S)[1]
+    monkeypatch.chdir(ROOT)
+    exec(code, scope := {})
+    assert len(code.splitlines()) <= 12
+    assert abs(scope["result"]["residuals"]["waist/position"]) > 0.01
+    assert "'gap': " in capsys.readouterr().out

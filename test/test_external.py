@@ -9,8 +9,10 @@ from pyarrow import parquet
 
 from deployed import deploy
 from gap_monitor import InputError
+from gap_monitor.policy.cadence import Cadence
+from gap_monitor.streams.frame import Series
 from messages import bag_of
-from rig import assert_exact, causes, record
+from rig import POLICY, assert_exact, causes, record
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -116,3 +118,11 @@ def test_a_dataset_that_does_not_fit_names_the_cause(rig):
     next(folder.glob("data/*/*")).write_text("version https://git-lfs.github.com/spec/v1")
     with pytest.raises(InputError, match="Git LFS pointer"):
         rig.replay(folder, overrides={"aliases": "{hip: motor_1, knee: motor_0}"})
+
+
+def test_commands_that_were_held_up_and_come_at_once_are_no_rate(rig):
+    setup = rig.configure(policy=POLICY).setup()
+    times = 20_000_000 * np.arange(100)
+    times[40:58] = times[57] + 50_000 * np.arange(18)
+    cadence, rows = Cadence(setup.config, setup.robot.layout), np.arange(200.0).reshape(100, 2)
+    assert not any(cadence.step(Series(times[i : i + 1], rows[i : i + 1])) for i in range(100))

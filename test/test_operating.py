@@ -60,10 +60,10 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     monitor = graph.tool(
         "run", rig.config, "--allow-code", "--baseline", rig.baseline(), "--out", out
     )
-    assert not call("save").success
-    graph.tool("play", rig.config, rig.log(rows))
     watch = subprocess.Popen([*TOOL, "watch", graph.namespace], stdout=subprocess.PIPE, text=True)
     graph.processes.append(watch)
+    assert not call("save").success
+    graph.tool("play", rig.config, rig.log(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
 
     markers = seen[-1]
@@ -94,7 +94,7 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     graph.interrupt(monitor)
     graph.interrupt(watch)
 
-    assert graph.alerts[0]["acknowledged"]
+    assert any(alert["acknowledged"] for alert in graph.alerts if alert["where"] == "knee")
     assert [
         own["metrics"]["success"]["real"] for own in records_in(out) if own["case_id"] == "../x"
     ] == [0]

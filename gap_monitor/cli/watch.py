@@ -20,19 +20,20 @@ _HOME, _REST_OF_LINE, _REST = "\x1b[H", "\x1b[K", "\x1b[J"
 
 
 def watch(args: Namespace) -> None:
-    """A terminal is redrawn. A pipe gets the view whenever a state or an alert changes."""
+    """A terminal is redrawn. A pipe gets the view on each new state or alert, and at the end."""
     environment.require()
     from gap_monitor.ros.fleet import watch as follow
 
-    last: list[object] = []
+    printed: object = []
 
-    def show(units: "dict[str, Unit]") -> None:
+    def show(units: "dict[str, Unit]", last: bool) -> None:
+        nonlocal printed
         news = [(name, _state(own), dict(own.alerts)) for name, own in units.items()]
         if sys.stdout.isatty():
             _redraw(view(units))
-        elif [news] != last:
+        elif last or (news != printed and not args.seconds):
             print("\n".join(view(units)), end="\n\n", flush=True)
-        last[:] = [news]
+        printed = news
 
     follow(args.namespaces, args.seconds or math.inf, args.ros_args, show)
 

@@ -168,8 +168,9 @@ def _reword(finding: Finding, old: Alert) -> Alert:
 
 def _word(finding: Finding, number: int, start: float, old: Alert | None = None) -> Alert:
     rule = ALL_RULES[finding.rule]
-    seen = old is not None and old["acknowledged"] and old["cause"] == rule.cause
-    lapsed = old is not None and old["level"] == "info" and not finding.expected
+    seen = False
+    if old and old["acknowledged"] and (finding.expected or old["level"] != "info"):
+        seen = old["cause"] == rule.cause or old["kind"] == rule.kind == "change"
     return Alert(
         id=number,
         start=start,
@@ -186,5 +187,5 @@ def _word(finding: Finding, number: int, start: float, old: Alert | None = None)
         unit=finding.unit,
         explained=finding.explained,
         message=f"{finding.text}. {rule.remedy}",
-        acknowledged=seen and not lapsed,
+        acknowledged=seen,
     )

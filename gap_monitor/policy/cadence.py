@@ -17,6 +17,8 @@ from gap_monitor.streams.frame import SECOND, Finding, Layout, Series, nanosecon
 
 #: Changes over which the rate is judged, and how many on each side show what a usual step is.
 COUNTED, AROUND = 25, 3
+#: No controller decides this fast.
+BURST = SECOND // 4000
 #: A stall lasts at least this many periods. After longer than this, the policy was only at rest.
 STALL_PERIODS, LONGEST_STALL = 3.5, 3 * SECOND
 #: In the command's units per second, over all actions. A slower command is not in mid-motion.
@@ -61,7 +63,9 @@ class Cadence(Stateful):
                 gaps = np.sort(np.diff(changes.times[-COUNTED - 1 :]))
                 # A policy may repeat an action. Its own period is then that of the short gaps.
                 usual = gaps[gaps <= 1.5 * gaps[COUNTED // 2]].mean()
-                steady = gaps[COUNTED // 5] > usual / RATE_TOLERANCE or usual < self._period
+                steady = gaps[COUNTED // 5] > usual / RATE_TOLERANCE
+                if usual < self._period:  # Commands that were held up arrive in a burst.
+                    steady = usual > BURST and gaps[-COUNTED // 5] < self._period
                 self._rate = SECOND / max(float(usual), 1.0) if steady else self._trained
             if self._external and len(changes) > 2 * AROUND + 1:
                 findings += self._seam()

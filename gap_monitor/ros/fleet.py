@@ -29,9 +29,9 @@ GONE = 3.0
 class Unit:
     ticks: Any  # The subscription, which is read only when the view is drawn.
     tick: Any = None
-    summary: str = ""
+    summary: str = "connecting"
     run_id: str = ""
-    heard: float = -GONE
+    heard: float = field(default_factory=time.monotonic)
     alerts: dict[int, Alert] = field(default_factory=dict)  # The open ones.
     records: deque[Record] = field(default_factory=lambda: deque(maxlen=3))
 
@@ -99,7 +99,7 @@ def watch(
     namespaces: Sequence[str],
     seconds: float,
     ros_args: Sequence[str],
-    show: Callable[[dict[str, Unit]], None],
+    show: Callable[[dict[str, Unit], bool], None],
 ) -> None:
     with running("gap_monitor_watch", ros_args) as (node, stop):
         fleet, end = Fleet(node, namespaces), time.monotonic() + seconds
@@ -107,4 +107,4 @@ def watch(
             while not stop and (left := now + PERIOD - time.monotonic()) > 0:
                 rclpy.spin_once(node, timeout_sec=left)
             fleet.refresh()
-            show(fleet.units)
+            show(fleet.units, bool(stop) or time.monotonic() >= end)
