@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
+from gap_monitor.config.episodes import Panel
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import Section
 from gap_monitor.diagnosis.causes import CAUSES
@@ -97,8 +98,10 @@ def pages() -> dict[str, str]:
         )
         label = DIAGNOSED[f"change:{cause}"].label
         alerts.append(f"| `{cause}` (`{label}`) | {text} | {own.remedy} | {own.telling} |")
+    written: dict[Any, str] = {}
+    keys = tables(Config, "", written) + tables(Panel, "panel", written)
     return {
-        "config.md": "\n".join(["# Config", "", NOTICE, "", CONFIG_INTRO, *tables(Config, "", {})]),
+        "config.md": "\n".join(["# Config", "", NOTICE, "", CONFIG_INTRO, *keys]),
         "alerts.md": "\n".join(["# Alerts", "", NOTICE, "", ALERTS_INTRO, *alerts, ""]),
     }
 
