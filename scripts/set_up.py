@@ -92,7 +92,7 @@ def install(ros, extras):
         "wheels": ["-r", "requirements-ros.txt"],
         "sourced": ["-c", "constraints.txt", "coverage"],
     }
-    run(PYTHON, "-m", "pip", "install", "-e", f".{extras}", *more.get(ros, []))
+    run(PYTHON, "-m", "pip", "install", "--no-compile", "-e", f".{extras}", *more.get(ros, []))
     if ros == "sourced":
         # A ROS installation is found through the environment, which the overlay's script sets.
         for tool, module in (("gap-monitor", "gap_monitor"), ("pytest", "pytest")):

@@ -79,5 +79,5 @@ def test_without_ros_the_demo_says_so_and_run_says_what_to_do(tool, monkeypatch)
 
 
 def test_the_public_api_and_the_version():
-    assert gap_monitor.__all__ == ["InputError", "__version__", "replay"]
+    assert gap_monitor.__all__ == ["Engine", "InputError", "__version__", "replay"]
     assert f"<version>{gap_monitor.__version__}</version>" in (ROOT / "package.xml").read_text()

@@ -167,8 +167,9 @@ def test_the_preflight_on_the_live_graph(graph):
         }
 
     graph.tool("stand-in", "quadruped", "--fault=none")
+    graph.until(lambda: graph.node.count_publishers(f"{graph.namespace}/imu"))
     code, found = checked()
-    assert code == 0, found
+    assert code == 0, [own["message"] for own in found.values() if own["level"] == "problem"]
     assert {("contract", "ok"), ("skill", "ok"), ("rollout", "ok")} <= found.keys()
     graph.node.create_subscription(Imu, f"{graph.namespace}/imu", lambda _: None, LATCHED)
     code, found = checked("--set=state.0.topic=joints", "--set=goal.type=TwistStamped")
