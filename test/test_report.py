@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import schedule
 from gap_monitor.cli.main import main
 from gap_monitor.report.build import build
+from gap_monitor.report.csv_file import SIDES, read_trials
 from gap_monitor.report.schedule import allot
 from gap_monitor.report.trials import Evidence, Trial
 from rig import ROOT
@@ -215,3 +216,11 @@ def test_the_whole_budget_is_spent(gaps, budget):
 def test_the_scheduler_needs_fewer_trials_than_an_even_split():
     planned, even = schedule.compare("continuous", panels=100, seed=0)
     assert planned <= 0.7 * even
+
+
+def test_a_spreadsheets_total_is_no_case(tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text("case_id,sim_metric,real_metric\na,1,2\nb,3,5\nTotal,4,7\nAverage:,2,3.5\n")
+    trials = read_trials(path, SIDES, notes := [])
+    assert [trial.case_id for trial in trials] == ["a", "b"]
+    assert "'Total'" in notes[1]

@@ -20,6 +20,7 @@ SIDES = ("sim_metric", "real_metric")
 _TEXTS = ("metric", *Trial._fields[4:-1])
 #: A spreadsheet would run such a cell, unless it starts with an apostrophe.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _WORDS = {"true": 1.0, "false": 0.0, "": math.nan, "-": math.nan}
 
 
@@ -57,6 +58,8 @@ def read_trials(path: Path, sides: Sequence[str], notes: list[str]) -> list[Tria
         trials.append(Trial(sim=values.get(SIDES[0]), real=values.get(SIDES[1]), **texts))
     if blank:
         notes.append(f"{path}: no case or no value on lines {', '.join(blank[:10])}")
+    while len(trials) > 1 and trials[-1].case_id.lower().rstrip(":") in _SUMMARIES:
+        notes.append(f"{path}: the last row, {trials.pop().case_id!r}, is a summary and no case")
     return trials
 
 
