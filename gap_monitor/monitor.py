@@ -79,7 +79,7 @@ class Monitor(Stateful):
         self._cadence = Cadence(config, layout) if config.policy else None
         pairing = Pairing(config, robot, self.policy_check, task)
         self.episodes = EpisodeTracker(task, pairing, self.provenance)
-        self.twin = StepTwin(config, robot)
+        self.twin = StepTwin(config, robot, learned=True)
         fastest = sum(source.rate or 2000 for source in config.command)
         span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
         self._commands = History(round(2 * span * fastest) + 64, len(layout.command))

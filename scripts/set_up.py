@@ -92,6 +92,8 @@ def install(ros, extras):
         "wheels": ["-r", "requirements-ros.txt"],
         "sourced": ["-c", "constraints.txt", "coverage"],
     }
+    # The pip that comes with Python 3.10 searches without end for packages that fit numpy 1.
+    run(PYTHON, "-m", "pip", "install", "--no-compile", "pip>=24")
     run(PYTHON, "-m", "pip", "install", "--no-compile", "-e", f".{extras}", *more.get(ros, []))
     if ros == "sourced":
         # A ROS installation is found through the environment, which the overlay's script sets.

@@ -124,13 +124,35 @@ def _parser() -> argparse.ArgumentParser:
     watch.add_argument(
         "--seconds", type=_within(float, 0.1, 10**9), metavar="N", help="end after this long"
     )
+    fit = command("fit", "fit:fit", "Calibrate the model on logs, and size the training ranges")
+    fit.add_argument("logs", nargs="*", metavar="LOG", help="of one unit")
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    fit.add_argument(
+        "--unit",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar=("NAME", "LOG"),
+        help="another unit's logs",
+    )
+    fit.add_argument(
+        "--validate", nargs="+", default=[], metavar="LOG", help="judge the result on these"
+    )
+    fit.add_argument(
+        "--only", nargs="+", default=[], metavar="NAME", help="parameters, such as kp or 'elbow/*'"
+    )
+    fit.add_argument("--no-residual", action="store_true", help="learn nothing beyond physics")
+    for own in (fit,):
+        own.add_argument(
+            "--jobs", type=_within(int, 1, 1024), metavar="N", help="default: all cores"
+        )
     for own in (baseline, replay):
         own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
     for own in (run, replay):
         own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
     for own in (run, replay, demo):
         own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
-    for own in (demo, replay, baseline, check, panel, report):
+    for own in (demo, replay, baseline, check, panel, report, fit):
         own.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

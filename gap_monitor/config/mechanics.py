@@ -72,6 +72,10 @@ class Actuators(Section):
     kp: PerJoint | None = Field(default=None, description="N m/rad or N/m. Position gain.")
     kd: PerJoint | None = Field(default=None, description="N m s/rad or N s/m. Velocity gain.")
     effort_limit: PerJoint | None = Field(default=None, description="N m or N. Largest effort.")
+    strength: PerJoint | None = Field(
+        default=None, description="The effort that a motor gives, over what gains and commands ask."
+    )
+    lag: PerJoint | None = Field(default=None, description="s. Time constant of the commands.")
     armature: PerJoint | None = Field(default=None, description="kg m² or kg. Of the rotor.")
     max_speed: PerJoint | None = Field(
         default=None, description="rad/s or m/s at which a motor can no longer drive."
@@ -108,6 +112,9 @@ class Rotors(Section):
         description="For each, the sign of its torque on the body: 1 if it turns clockwise."
     )
     max_thrust: Number = Field(gt=0, description="N of one rotor at throttle 1.")
+    strength: tuple[Annotated[Number, Field(gt=0)], ...] = Field(
+        default=(), description="For each, a factor on its thrust. Default: 1."
+    )
     curve: Number = Field(
         default=1.0, ge=0, le=1, description="1 if throttle is speed or PWM; 0 if it is thrust."
     )
@@ -129,6 +136,8 @@ class Rotors(Section):
     def _consistent(self) -> "Rotors":
         if len(self.spin) != len(self.at) or not set(self.spin) <= {-1, 1}:
             raise ValueError(f"spin needs 1 or -1 for each of {', '.join(self.at)}")
+        if len(self.strength) not in (0, len(self.at)):
+            raise ValueError(f"strength needs a number for each of {', '.join(self.at)}")
         if self.sag and self.sag >= (self.voltage or 0):
             raise ValueError("sag needs a larger voltage")
         return self

@@ -23,6 +23,7 @@ from gap_monitor.config.sources import (
 )
 from gap_monitor.config.standing import Accepted
 from gap_monitor.config.values import (
+    File,
     Folder,
     Names,
     Number,
@@ -61,6 +62,9 @@ class Twin(Section):
         default=(),
         description="Signals that it neither uses nor predicts, such as `'*/effort'` or "
         "`base/linear_velocity`. The policy still gets them.",
+    )
+    offsets: dict[str, Number] = Field(
+        default={}, description="By signal, how much too high its sensor reads, in both twins."
     )
 
 
@@ -112,12 +116,16 @@ class Config(Section):
         "grasp's and raises no `change` alert.",
     )
     twin: Twin = Twin()
+    calibration: File | None = Field(
+        default=None,
+        description="From `fit`. Records cite it, and the step twin takes its learned residual.",
+    )
     policy: Policy | None = None
     detector: Detector = Detector()
     training: dict[str, tuple[Number, Number]] = Field(
         default={},
-        description="By cause, the range that training covered, as `command_delay: [0, 0.02]`. "
-        "A standing gap within it is `info`.",
+        description="By cause or `place/cause`, the range of its estimate that training covered, "
+        "as `command_delay: [0, 0.02]`. A standing gap within it is `info`; one outside warns.",
     )
     accepted: Annotated[tuple[Accepted, ...], BeforeValidator(listed)] = ()
     episodes: Episodes = Episodes()
@@ -148,6 +156,8 @@ class Config(Section):
                 e.frame in ("body", "frd") for s, e in self.declared("state") if stem(s) == signal
             ):
                 raise ValueError(f"{signal} needs the same kind of frame in state and csv.state")
+        for key in (key for key, (low, high) in self.training.items() if low > high):
+            raise ValueError(f"training.{key} needs its lower end first")
         if self.horizon_ticks > MAX_HORIZON_TICKS:
             raise ValueError(f"twin.horizon is over the limit of {MAX_HORIZON_TICKS} ticks")
         if self.goal is None and self.policy and self.policy.terms_of("goal", "goal_error"):
@@ -184,6 +194,10 @@ class Config(Section):
         maps: list[Any] = [self.entries(s) for s in self.sources if group == s.GROUP]
         maps.append(self.csv.columns(group) if self.csv else {})
         return [pair for entries in maps for pair in entries.items()]
+
+    def trained(self, cause: str, where: str) -> tuple[float, float] | None:
+        """The range that training covered."""
+        return self.training.get(f"{where}/{cause}") or self.training.get(cause)
 
     @property
     def world_velocities(self) -> tuple[str, ...]:

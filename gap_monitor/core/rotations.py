@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gap_monitor.core.jit import Floats, Ints, kernel
 
 Quaternion = tuple[float, float, float, float]
@@ -105,6 +107,19 @@ def relate(rows: Floats, reference: Floats, orientations: Ints, continuous: Ints
         for row in rows:
             if abs(row[at] - reference[at]) > math.pi:
                 row[at] = reference[at] + wrapped(row[at] - reference[at])
+
+
+@kernel("f8[:, :](f8[:, :], f8[:, :], i8[:], i8[:])")
+def differences(rows: Floats, references: Floats, orientations: Ints, continuous: Ints) -> Floats:
+    """Each row minus its own reference, after ``relate``."""
+    found, pair = np.empty(rows.shape), np.empty((2, rows.shape[1]))
+    for i in range(len(rows)):
+        for c in range(rows.shape[1]):
+            pair[0, c], pair[1, c] = rows[i, c], references[i, c]
+        relate(pair, references[i], orientations, continuous)
+        for c in range(rows.shape[1]):
+            found[i, c] = pair[0, c] - pair[1, c]
+    return found
 
 
 @kernel("void(f8[:, :], f8[:], i8[:])")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,7 +41,20 @@ def hypotheses(
         found += _of_rotors(robot, config.rotors.at, window)
     if robot.drive:
         found += _of_drive(robot, window)
-    return list({hypothesis.key: hypothesis for hypothesis in found}.values())
+    return list({own.key: _against_training(config, own) for own in found}.values())
+
+
+def _against_training(config: Config, hypothesis: Hypothesis) -> Hypothesis:
+    """A gap is also worth a standing alert once it can have left the range of training."""
+    ends = config.trained(hypothesis.cause, hypothesis.where)
+    if not ends or len(hypothesis.probe) != 1 or hypothesis.variant not in ("", "all"):
+        return hypothesis
+    probe = abs(hypothesis.probe[0])
+    for size in probe * np.geomspace(0.5, 20, 24):
+        both = (np.clip([own], *hypothesis.bounds) for own in (size, -size))
+        if any(not ends[0] <= hypothesis.estimated(own) <= ends[1] for own in both):
+            return replace(hypothesis, least=min(float(size), hypothesis.least or math.inf))
+    return hypothesis
 
 
 def delay(config: Config, robot: Robot) -> Hypothesis:
@@ -51,7 +65,7 @@ def delay(config: Config, robot: Robot) -> Hypothesis:
 
     steps = (1, 2, 4, 6, 8, 11, 15) if robot.drive else (1, 2.5, 5, 10, 20, 35)
     grid = (*(step * own for own in steps), *([-known / 2, -known] if known else []))
-    return Hypothesis(
+    own = Hypothesis(
         "command_delay",
         config.command[0].topic,
         apply,
@@ -62,6 +76,7 @@ def delay(config: Config, robot: Robot) -> Hypothesis:
         grid,
         NOTABLE_DRIVE_DELAY if robot.drive else NOTABLE_DELAY,
     )
+    return _against_training(config, own)
 
 
 def _of_order(robot: Robot, window: Window) -> Iterator[Hypothesis]:

@@ -37,7 +37,7 @@ class Verdicts(Stateful):
         self._config, self._detector, self._book = config, detector, book
         causes = [cause for own in LABELS.values() for cause in own]
         for key, names in (
-            ("training", config.training),
+            ("training", [key.rpartition("/")[2] for key in config.training]),
             ("accepted", [a.cause for a in config.accepted]),
         ):
             for name in (name for name in names if name not in causes):
@@ -60,7 +60,7 @@ class Verdicts(Stateful):
                 if not self._book.of_key("change"):
                     self.known_when_healthy = self.known
             elif causes := verdict["causes"]:
-                events += self._book.amend(verdict["alert"], finding_of("change", causes[0]))
+                events += self._book.amend(verdict["alert"], self._finding("change", causes[0]))
                 self._detector.lasting = not PASSING & {causes[0]["cause"], *causes[0]["rivals"]}
                 self._second = [verdict["alert"], causes[1]] if causes[1:] else []
             elif (alert := self._book.of_key("change")) and (alert["explained"] or 1) < DOUBTFUL:
@@ -103,21 +103,29 @@ class Verdicts(Stateful):
             findings = [finding for finding in findings if finding.rule != "change"]
         named = {change["cause"], *change["rivals"]} if change else set()
         findings = findings + [
-            finding_of("standing", gap)
+            self._finding("standing", gap)
             for gap in self.known
             if not named & {gap["cause"], *gap["rivals"]}
         ]
         if change and self._second and self._second[0] == change["id"]:
-            findings.append(finding_of("change", self._second[1]))
+            findings.append(self._finding("change", self._second[1]))
         if self._config.training or self._in_config or self.accepted:
             findings = [own._replace(expected=self._is_expected(own)) for own in findings]
         return findings, events
+
+    def _finding(self, kind: str, cause: Cause) -> Finding:
+        finding = finding_of(kind, cause)
+        ends, size = self._config.trained(cause["cause"], cause["where"]), finding.estimate
+        if ends and size is not None and not ends[0] <= size <= ends[1]:
+            span = f"{ends[0]:g} to {ends[1]:g} {finding.unit}".rstrip()
+            return finding._replace(text=f"{finding.text}. That is outside training's {span}")
+        return finding
 
     def _is_expected(self, finding: Finding) -> bool:
         rule, size = ALL_RULES[finding.rule], finding.estimate
         if rule.kind != "standing":
             return False
-        low, high = self._config.training.get(rule.cause, (1.0, 0.0))
+        low, high = self._config.trained(rule.cause, finding.where) or (1.0, 0.0)
         neutral = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
         for own in self._in_config + self.accepted:
             if own["cause"] == rule.cause and own["where"] in (None, finding.where):

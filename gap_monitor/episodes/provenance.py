@@ -26,6 +26,7 @@ def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) 
         exclude_defaults=True,
         exclude={
             **dict.fromkeys(("name", "csv", "model", "messages", "lerobot", "frame"), True),
+            "calibration": True,
             "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
             "policy": {"path": True, "callable": True, "contract": True, "encoder": {"path"}},
         },
@@ -51,12 +52,17 @@ def calibration(config: Config, robot: Robot) -> dict[str, Any]:
         "actuators.kd": servos.kd.tolist(),
         "actuators": _given(config.actuators, "mode", "kp", "kd"),
         **{key: _given(getattr(config, key)) for key in ("base", "rotors", "drive", "load")},
+        **({"twin.offsets": config.twin.offsets} if config.twin.offsets else {}),
+        **({"fit": robot.calibration.cited()} if robot.calibration else {}),
     }
 
 
 def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
     """The settings that change residuals, and so bind a baseline."""
-    return calibration(config, robot) | {
+    settings = calibration(config, robot)
+    settings.pop("fit", None)  # Its values are in the model and the other settings.
+    return settings | {
+        "twin.offsets": config.twin.offsets or None,
         "model": robot.hash,
         "channels": list(robot.layout.state),
         "rate": config.rate,

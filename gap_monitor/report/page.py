@@ -1,7 +1,7 @@
 """One self-contained HTML page. It has no script, and loads nothing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
@@ -14,7 +14,7 @@ from gap_monitor.files import write_whole
 from gap_monitor.report import plots, wording
 from gap_monitor.report.build import Report
 from gap_monitor.report.cases import grouped
-from gap_monitor.report.markup import tag
+from gap_monitor.report.markup import Child, tag
 from gap_monitor.version import __version__
 
 MOST_ROWS, MOST_RUNS, MOST_SHOWN, SMOOTHED = 200, 12, 4, 25
@@ -53,31 +53,35 @@ class Run(NamedTuple):
 def write_page(
     path: Path, report: Report, records: Sequence[Record], runs: Sequence[Run] = ()
 ) -> None:
+    rule = f"A gap is real minus sim. A case has priority beyond {report['alpha']:g} sigma."
+    write_document(
+        path,
+        "Sim-to-real gap",
+        tag("p", rule, class_="faint"),
+        (part for run in runs[:MOST_RUNS] for part in _run(run)),
+        tag("p", f"And {len(runs) - MOST_RUNS} more logs.") if runs[MOST_RUNS:] else None,
+        tag("h2", "Episodes") if runs else None,
+        warning_lines(wording.warnings(report, "") + report["notes"]),
+        _metrics(report, records) if report["metrics"] else tag("p", "No episode has both sides."),
+        _sources(records),
+    )
+
+
+def write_document(path: Path, title: str, *parts: Child | Iterable[Child]) -> None:
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width"),
-        tag("title", "Sim-to-real gap"),
+        tag("title", title),
         tag("style", _STYLE),
     )
-    rule = f"A gap is real minus sim. A case has priority beyond {report['alpha']:g} sigma."
-    body = tag(
-        "body",
-        tag("h1", "Sim-to-real gap"),
-        tag("p", rule, class_="faint"),
-        (part for run in runs[:MOST_RUNS] for part in _run(run)),
-        tag("p", f"And {len(runs) - MOST_RUNS} more logs.") if runs[MOST_RUNS:] else None,
-        tag("h2", "Episodes") if runs else None,
-        _warnings(wording.warnings(report, "") + report["notes"]),
-        _metrics(report, records) if report["metrics"] else tag("p", "No episode has both sides."),
-        _sources(records),
-    )
+    body = tag("body", tag("h1", title), *parts)
     text = tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
     write_whole(path, f"<!DOCTYPE html>\n{text}\n")
 
 
-def _table(rows: wording.Rows, links: Sequence[str] = ()) -> Element:
+def html_table(rows: wording.Rows, links: Sequence[str] = ()) -> Element:
     table = tag("table", tag("tr", (tag("th", cell) for cell in [*rows[0], *[""] * bool(links)])))
     for i, row in enumerate(rows[1:]):
         cells = [tag("td", cell) for cell in row] + [
@@ -92,12 +96,12 @@ def _link(uri: str) -> Element | str:
     return tag("a", "replay", href=uri) if followable else uri
 
 
-def _warnings(lines: Sequence[str]) -> Iterator[Element]:
+def warning_lines(lines: Sequence[str]) -> Iterator[Element]:
     return (tag("p", line, class_="warning") for line in lines)
 
 
 def _metrics(report: Report, records: Sequence[Record]) -> Iterator[Element]:
-    yield _table(wording.overview(report))
+    yield html_table(wording.overview(report))
     first = wording.lead(report)
     for name in dict.fromkeys([first, *report["metrics"]]):
         own = report["metrics"][name]
@@ -105,15 +109,15 @@ def _metrics(report: Report, records: Sequence[Record]) -> Iterator[Element]:
         yield tag(
             "details",
             tag("summary", name),
-            _warnings(wording.warnings(report, name)),
+            warning_lines(wording.warnings(report, name)),
             plots.real_against_sim(own),
             plots.gap_bars(own, report["alpha"] * own["std_gap"]),
             _episodes(name, records),
-            _table(wording.case_rows(own, MOST_ROWS), links),
+            html_table(wording.case_rows(own, MOST_ROWS), links),
             (
                 part
                 for title, rows in wording.sections(own, MOST_ROWS)
-                for part in (tag("h3", title), _table(rows))
+                for part in (tag("h3", title), html_table(rows))
             ),
             **({"open": ""} if name == first else {}),
         )
@@ -143,7 +147,7 @@ def _run(run: Run) -> Iterator[Element]:
         [f"{a['start']:.2f}\xa0s", a["kind"], " or ".join([a["cause"], *a["rivals"]]), a["message"]]
         for a in alerts[:MOST_ROWS]
     ]
-    yield _table([["alert", "kind", "cause", ""], *rows]) if rows else tag("p", "No alerts.")
+    yield html_table([["alert", "kind", "cause", ""], *rows]) if rows else tag("p", "No alerts.")
     marks = [
         plots.Mark(a["start"], math.inf if a["end"] is None else a["end"], a["cause"])
         for a in alerts
@@ -183,5 +187,7 @@ def _sources(records: Sequence[Record]) -> Iterator[Element]:
     if rows:
         header = ["unit", "policy", "simulator", *(f"{name} hash" for name in hashes), "episodes"]
         yield tag("h2", "Sources")
-        yield _table([header, *([*key, str(len(own))] for key, own in rows.items())][:MOST_ROWS])
+        yield html_table(
+            [header, *([*key, str(len(own))] for key, own in rows.items())][:MOST_ROWS]
+        )
     yield tag("p", f"gap_monitor {__version__}", class_="faint")

@@ -123,7 +123,12 @@ def gap_bars(metric: dict[str, Any], limit: float) -> Element:
 
 
 def time_line(
-    title: str, times: ArrayLike, real: ArrayLike, sim: ArrayLike, alerts: Sequence[Mark]
+    title: str,
+    times: ArrayLike,
+    real: ArrayLike,
+    sim: ArrayLike,
+    alerts: Sequence[Mark],
+    names: tuple[str, str] = ("real", "twin"),
 ) -> Element:
     """NaN breaks a line."""
     moments = [*np.ravel(times), *(mark.start for mark in alerts)]
@@ -162,6 +167,6 @@ def time_line(
         parts.append(tag("path", d="".join(steps), class_=style))
     legend = [
         tag("text", text, x=at, y=12, class_=f"key-{style}")
-        for text, at, style in (("━ real", 880, "real"), ("╍ twin", 945, "sim"))
+        for text, at, style in ((f"━ {names[0]}", 880, "real"), (f"╍ {names[1]}", 945, "sim"))
     ]
     return _svg(1020, 175, title, _grid(x, y, "s", title), parts, legend)

@@ -37,7 +37,7 @@ class Actuation:
         self._lag_slots = 1 + model.nq + model.nv + model.actuator_actadr[lagging]
         self._lag_controls = model.actuator_ctrladr[lagging]
 
-    def controls(self, commands: Floats, voltage: float = math.nan) -> Floats:
+    def controls(self, commands: Floats, voltage: float | Floats = math.nan) -> Floats:
         """MuJoCo's control vector for each row of commands."""
         controls = np.empty((len(commands), len(self._idle)))
         controls[:] = self._idle

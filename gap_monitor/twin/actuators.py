@@ -71,11 +71,13 @@ def provide_actuators(
             body = spec.joint(joint).parent
             for carried in (body, *body.find_all(mujoco.mjtObj.mjOBJ_BODY)):
                 carried.gravcomp = 1.0
-    for joint in joints:
+    lags = per_joint("actuators.lag", settings.lag, joints, [0.0] * len(joints))
+    for joint, lag in zip(joints, lags, strict=True):
         own = existing.get(joint, [])
-        if len(own) == 1 and _is_simple(model, own[0]):
+        if len(own) == 1 and is_simple(model, own[0]):
             # MuJoCo's own delay breaks when time is rewound; JointActuators.delay stands in.
             elements[own[0]].delay, elements[own[0]].nsample = 0.0, 0
+            set_lag(spec, elements[own[0]], lag)
             continue
         if _mode(settings, joint) is None:
             has = "actuators that are no single motor or servo" if own else "no actuator"
@@ -90,9 +92,22 @@ def provide_actuators(
         motor.ctrlrange = motor.forcerange = [0, 0]  # Not those of the model's default class.
         motor.ctrllimited = motor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
         clear_key_controls(spec)
+        set_lag(spec, motor, lag)
         if spec.option.integrator == mujoco.mjtIntegrator.mjINT_EULER:
             # The model's time step was not chosen with this servo's damping in mind.
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+
+
+def set_lag(spec: mujoco.MjSpec, actuator: mujoco.MjsActuator, seconds: float) -> None:
+    """Zero leaves the actuator as it is."""
+    if seconds < 0:
+        raise InputError("actuators.lag cannot be negative")
+    if seconds:
+        if actuator.dyntype == mujoco.mjtDyn.mjDYN_NONE:
+            for key in spec.keys:
+                key.act = []
+        actuator.dyntype, actuator.actearly = mujoco.mjtDyn.mjDYN_FILTEREXACT, True
+        actuator.dynprm[0], actuator.actdim = seconds, -1
 
 
 def clear_key_controls(spec: mujoco.MjSpec) -> None:
@@ -105,7 +120,7 @@ def _mode(settings: Actuators, joint: str) -> str | None:
     return settings.mode.get(joint) if isinstance(settings.mode, dict) else settings.mode
 
 
-def _is_simple(model: mujoco.MjModel, a: int) -> bool:
+def is_simple(model: mujoco.MjModel, a: int) -> bool:
     return bool(
         model.actuator_gaintype[a] == mujoco.mjtGain.mjGAIN_FIXED
         and int(model.actuator_biastype[a])
@@ -206,6 +221,9 @@ class JointActuators:
                 )
         self._fastest, self._fade = fastest[self._fading], (fastest - corner)[self._fading]
         self._full_effort = model.actuator_forcerange[ids[self._fading]].copy()
+        self.strength = spread("strength", [1.0] * len(ids))
+        for i, factor in enumerate(self.strength.tolist()):
+            self.scale(model, i, factor, factor)
 
     def _extras(self, commands: Floats) -> Floats:
         """Shaped (extra, ..., joint)."""
@@ -231,6 +249,13 @@ class JointActuators:
         self._factors[:, i] *= kp, rest, rest
         self._gains[i] *= kp if self.modes[i] in ("position", "pd") else rest
         model.actuator_biasprm[self.ids[i], 1:3] *= kp, rest
+
+    def set_gains(self, model: mujoco.MjModel, i: int, kp: float, kd: float) -> None:
+        """For a servo whose gains are not sent with its commands."""
+        self.kp[i], self.kd[i] = kp, kd
+        kp, kd = self._factors[:2, i] * (kp, kd)
+        self._gains[i] = kd if self.modes[i] == "velocity" else kp
+        model.actuator_biasprm[self.ids[i], 1:3] = -kp, -kd
 
     def limit(self, model: mujoco.MjModel, i: int, effort: float) -> None:
         model.actuator_forcelimited[self.ids[i]] = True

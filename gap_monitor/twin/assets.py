@@ -12,11 +12,16 @@ from gap_monitor.errors import InputError
 _READABLE = (".stl", ".obj", ".msh")
 
 
-def settle_assets(spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path]) -> list[str]:
-    """Drop what only shows, and what is not there. Returns a note if that loses collisions."""
-    for looks in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
-        looks.material = ""
-    for element in (*spec.sensors, *spec.skins, *spec.lights, *spec.materials, *spec.textures):
+def settle_assets(
+    spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path], whole: bool
+) -> list[str]:
+    """Drop what is not there, and unless ``whole`` what only shows. Notes any lost collisions."""
+    if not (whole and _find_textures(spec, folder)):
+        for looks in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
+            looks.material = ""
+        for element in (*spec.skins, *spec.materials, *spec.textures):
+            spec.delete(element)
+    for element in () if whole else (*spec.sensors, *spec.lights):
         spec.delete(element)
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     users: dict[str, list[Any]] = {}
@@ -30,7 +35,7 @@ def settle_assets(spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path
         heavy = [geom for geom in geoms if _gives_mass(spec, geom)]
         solid = [g for g in geoms if g.contype or g.conaffinity or g.name in paired]
         found = next(filter(_is_usable, _places(mesh.file, folder, spec.meshdir, packages)), None)
-        if found and (heavy or solid):
+        if found and (heavy or solid or whole):
             mesh.name, mesh.file = mesh.name or Path(mesh.file).stem, str(found.absolute())
             continue
         if heavy:
@@ -44,13 +49,22 @@ def settle_assets(spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path
         for element in (*pairs, *geoms, mesh):
             spec.delete(element)
     for field in spec.hfields:
-        field.file = field.file and str(folder / spec.meshdir / field.file)
+        field.file = field.file and str((folder / spec.meshdir / field.file).absolute())
     if not lost:
         return []
     return [
         f"{', '.join(lost)} cannot collide in the twin: meshes such as {next(iter(lost.values()))} "
         "are missing, or are no STL or OBJ files"
     ]
+
+
+def _find_textures(spec: mujoco.MjSpec, folder: Path) -> bool:
+    """Make their paths absolute. Returns whether all are there."""
+    for texture in spec.textures:
+        texture.file = texture.file and str((folder / spec.texturedir / texture.file).absolute())
+    return all(
+        not any(t.cubefiles) and (not t.file or os.path.isfile(t.file)) for t in spec.textures
+    )
 
 
 def _gives_mass(spec: mujoco.MjSpec, geom: Any) -> bool:

@@ -63,9 +63,10 @@ def prepare_base(
         model.body_rootid[model.geom_bodyid] != root
     )
     if not config.rotors and not grounded.any():
-        spec.worldbody.add_geom(
+        floor = spec.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], conaffinity=0xFFFF
         )
+        floor.friction[0] = 0.0  # A contact takes the larger of the two: the robot's own.
     body.name = body.name or "gap_monitor_base"
     return str(body.name)
 

@@ -31,8 +31,11 @@ class Loaded:
             raise InputError(f"model {self.name}: {one_line(error)}") from None
 
 
-def load_model(settings: Model | None, description: str = "") -> Loaded:
-    """``description`` is the text of the model's topic. With no settings, the model is empty."""
+def load_model(settings: Model | None, description: str = "", *, whole: bool = False) -> Loaded:
+    """``description`` is the text of the model's topic. With no settings, the model is empty.
+
+    ``whole`` keeps the looks and sensors that a twin has no use for.
+    """
     # Without a callback MuJoCo writes MUJOCO_LOG.TXT. The twins read ``data.warning`` instead.
     mujoco.set_mju_user_warning(lambda _text: None)
     if settings is None:
@@ -51,7 +54,7 @@ def load_model(settings: Model | None, description: str = "") -> Loaded:
             spec = mujoco.MjSpec.from_file(str(path))  # Only this finds included files.
         else:
             spec = mujoco.MjSpec.from_string(text)
-        notes = settle_assets(spec, folder, settings.packages)
+        notes = settle_assets(spec, folder, settings.packages, whole)
     except (ValueError, mujoco.FatalError, InputError) as error:
         raise InputError(f"model {name}: {one_line(error)}") from None
     return Loaded(spec, name, _hash(content, folder), notes)

@@ -1,6 +1,7 @@
 """A model bound to a config: which signals it has, and where they lie in the twin's state."""
 
 import math
+from collections.abc import Callable
 
 import mujoco
 import numpy as np
@@ -17,6 +18,7 @@ from gap_monitor.twin import drive
 from gap_monitor.twin.actuation import Actuation
 from gap_monitor.twin.actuators import JointActuators, actuators_by_joint, provide_actuators
 from gap_monitor.twin.bodies import VECTORS, Body, prepare_base
+from gap_monitor.twin.calibration import load_calibration
 from gap_monitor.twin.joints import Joints, choose_joints
 from gap_monitor.twin.load import Load
 from gap_monitor.twin.model import load_model
@@ -31,9 +33,15 @@ class Robot:
     """A state is MuJoCo's physics vector (time, qpos, qvel, ...), the base's part and a load's.
 
     ``description`` is the text of the model's topic, if the config has one in place of a file.
+    ``prepare`` may edit the model just before it is compiled.
     """
 
-    def __init__(self, config: Config, description: str = "") -> None:
+    def __init__(
+        self,
+        config: Config,
+        description: str = "",
+        prepare: Callable[[mujoco.MjSpec], None] | None = None,
+    ) -> None:
         loaded = load_model(config.model, description)
         original = loaded.compile()
         joints, commanded = choose_joints(original, config)
@@ -45,6 +53,8 @@ class Robot:
         provide_actuators(loaded.spec, original, commanded, settings)
         if config.rotors:
             provide_rotors(loaded.spec, original, config.rotors)
+        if prepare:
+            prepare(loaded.spec)
         self.model = model = loaded.compile()
         self.hash, self.notes, self.description = loaded.hash, loaded.notes, description
         native = [original.actuator_delay[own[0]] for own in actuators_by_joint(original).values()]
@@ -113,6 +123,11 @@ class Robot:
         self.pushes: Floats | None = None
         ignored = (matching("twin.ignore", own, layout.state) for own in config.twin.ignore)
         self.ignored = sorted({column for own in ignored for column in own})
+        self.offsets = np.zeros(len(layout.state))
+        for pattern, offset in config.twin.offsets.items():
+            self.offsets[matching("twin.offsets", pattern, layout.state)] = offset
+        self.calibration = load_calibration(config, layout)
+        self.notes += filter(None, [self.calibration and self.calibration.note])
         starts = [name for name in layout.state if name.endswith("/orientation_x")]
         self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
 
@@ -171,11 +186,12 @@ class Robot:
         return springs
 
     def observe(self, states: Floats, effort: Floats | None = None) -> Floats:
-        """What perfect sensors would read in each state, given the effort on each dof."""
+        """What noiseless sensors would read in each state, given the effort on each dof."""
         rows = np.full((len(states), len(self.signals)), np.nan)
         effort = np.full(self.model.nv, np.nan) if effort is None else effort
         for part, columns in self._parts:
             part.observe(states, effort, rows[:, columns])
+        rows += self.offsets
         return rows
 
     def related(self, rows: Floats, reference: Floats) -> Floats:
@@ -184,6 +200,10 @@ class Robot:
             rows = rows.copy()
             rotations.relate(rows, reference, *self._angles)
         return rows
+
+    def differences(self, rows: Floats, references: Floats) -> Floats:
+        """Each row minus its own reference, with angles as ``related`` has them."""
+        return rotations.differences(rows, references, *self._angles)
 
     def correct(self, state: Floats, error: Floats, span: float = math.nan) -> None:
         """As ``Part.correct``, with errors between ``related`` rows."""

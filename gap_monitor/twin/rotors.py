@@ -18,7 +18,7 @@ def provide_rotors(spec: mujoco.MjSpec, model: mujoco.MjModel, settings: Setting
     for actuator in list(spec.actuators):
         if actuator.trntype == mujoco.mjtTrn.mjTRN_SITE:
             spec.delete(actuator)
-    for name, spin in zip(settings.at, settings.spin, strict=True):
+    for i, (name, spin) in enumerate(zip(settings.at, settings.spin, strict=True)):
         body, site = frame_body(model, name, "rotors.at"), name
         if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SITE, name) < 0:
             site = spec.bodies[body].add_site(name=_PREFIX + name).name
@@ -27,6 +27,7 @@ def provide_rotors(spec: mujoco.MjSpec, model: mujoco.MjModel, settings: Setting
         )
         rotor.set_to_motor()
         rotor.gear = [0, 0, 1, 0, 0, spin * settings.torque_ratio]
+        rotor.gainprm[0] = settings.strength[i] if settings.strength else 1.0
         rotor.ctrllimited = rotor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
         if settings.lag:
             rotor.dyntype, rotor.actearly = mujoco.mjtDyn.mjDYN_FILTEREXACT, True
@@ -43,7 +44,7 @@ class Rotors:
         self.ids = [model.actuator(_PREFIX + name).id for name in settings.at]
         self.slots = model.actuator_ctrladr[self.ids]
         self._thrusts = 1 + model.nq + model.nv + model.actuator_actadr[self.ids]  # If they lag.
-        self._settings = settings
+        self.settings = settings
         self._dof = base.dof
         data = mujoco.MjData(model)
         mujoco.mj_forward(model, data)
@@ -65,17 +66,17 @@ class Rotors:
         self._torque_per_error = about_centre * np.array(settings.rate_gain)
         self._mixer = np.linalg.pinv(self._wrench)[:, 1:]
 
-    def thrust(self, throttle: Floats, voltage: float) -> Floats:
+    def thrust(self, throttle: Floats, voltage: float | Floats) -> Floats:
         """Of each rotor, for rows of throttles. ``voltage`` is NaN where it is not measured."""
-        settings = self._settings
+        settings = self.settings
         throttle = np.clip(throttle, 0.0, 1.0)
         if settings.voltage:
             load = (throttle**2).mean(axis=-1, keepdims=True)
-            volts = settings.voltage - settings.sag * load if np.isnan(voltage) else voltage
+            volts = np.where(np.isnan(voltage), settings.voltage - settings.sag * load, voltage)
             throttle = throttle * volts / settings.voltage
         return settings.max_thrust * throttle * (settings.curve * throttle + 1 - settings.curve)
 
-    def controls(self, commands: Floats, voltage: float) -> Floats:
+    def controls(self, commands: Floats, voltage: float | Floats) -> Floats:
         """For rate commands, this is the share of each before any torque."""
         return self.thrust(commands[:, :1] if self.by_rates else commands, voltage)
 
@@ -87,7 +88,7 @@ class Rotors:
 
     def add_effort(self, commands: Floats, states: Floats, out: Floats) -> None:
         """Add the force and torque gained between two moments, as if flying level."""
-        lagging = bool(self._settings.lag)
+        lagging = bool(self.settings.lag)
         before, after = states[:, self._thrusts] if lagging else self.controls(commands, np.nan)
         out[self._dof + 2 : self._dof + 6] += (self._wrench * (after - before)).sum(axis=1)
         if self.by_rates and not lagging:

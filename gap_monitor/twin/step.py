@@ -12,6 +12,7 @@ from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import SECOND, Series, nanoseconds
 from gap_monitor.twin.drive import Drive
+from gap_monitor.twin.learned import Learned, inputs_of
 from gap_monitor.twin.physics import Physics
 from gap_monitor.twin.robot import Robot
 
@@ -45,9 +46,11 @@ class StepTwin(Stateful):
         "_last_two",
         "_newest",
         "_rough",
+        "_changes",
     )
 
-    def __init__(self, config: Config, robot: Robot) -> None:
+    def __init__(self, config: Config, robot: Robot, *, learned: bool = False) -> None:
+        """``learned`` applies the calibration's residual to comparisons, never to features."""
         self._robot = robot
         self._physics = Physics(robot)
         self._physics.make_accurate(config.twin.timestep)
@@ -71,10 +74,13 @@ class StepTwin(Stateful):
         ends = np.cumsum([0, len(self.state), channels, size * size, size])
         self._fields = [slice(a, b) for a, b in pairwise(ends)]
         self._past = History(2 * config.horizon_ticks + 4, int(ends[-1]))
+        self._learned = robot.calibration.learned if robot.calibration and learned else None
+        self._changes = History(config.horizon_ticks + 1 if self._learned else 0, channels)
 
     def interrupt(self) -> None:
         """Forget the past, so that no prediction spans a gap."""
         self._past.clear()
+        self._changes.clear()
         self.state[:] = self._robot.home
         self._readings[self._predicted] = np.nan
         self._inertia[:] = self._newest[:] = np.nan
@@ -132,8 +138,18 @@ class StepTwin(Stateful):
             grounded = robot.base and robot.base.height_slot is not None
             ramping = robot.drive and robot.drive.has_ramps
             self._ready_at = time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
+        if self._learned:
+            self._correct(self._learned, time, prediction.comparison)
         compared = not np.isnan(prediction.comparison[residuals.RESIDUAL]).all()
         return prediction if compared and time >= self._ready_at else None
+
+    def _correct(self, learned: Learned, time: int, comparison: Floats) -> None:
+        changes, earlier = self._changes, np.full(comparison.shape[1], np.nan)
+        if len(changes):
+            apart = np.abs(changes.times - (time - self._horizon))
+            earlier = changes.rows[apart.argmin()] if apart.min() <= self._slack else earlier
+        learned.correct(comparison, inputs_of(comparison, earlier, learned.columns))
+        changes.append(time, comparison[residuals.HOLD_RESIDUAL])
 
     def _predict(
         self, time: int, measured: Series, start: int, commands: History, longest_hold: int

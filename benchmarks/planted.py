@@ -1,0 +1,149 @@
+"""``fit`` on stand-ins with planted parameters: how often its intervals hold the truth, and how
+far the paired episode gap falls on a run that it has not seen.
+
+Usage: python benchmarks/planted.py [--robots ...] [--seeds 100 101] [--seconds 40] [--each]
+"""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import numpy as np
+
+from gap_monitor.calibration.fit import Options, fit
+from gap_monitor.calibration.parallel import cores
+from gap_monitor.demo.faults import Fault
+from gap_monitor.demo.robots import robot_named, simulate
+from gap_monitor.logs.message_log import StreamLog
+from gap_monitor.offline import replay_log
+from gap_monitor.setting_up import Setup
+
+#: Planted together, each at a random place.
+CAUSES = {
+    "arm": ("payload", "joint_friction", "gains", "command_delay", "sensor_bias"),
+    "quadruped": ("payload", "joint_friction", "gains", "command_delay"),
+    "drone": ("payload", "actuator_strength", "command_delay", "drag"),
+    "forklift": ("command_delay", "actuator_lag", "geometry"),
+}
+METRICS = (
+    "tracking_error",
+    "position_error",
+    "velocity_error",
+    "turn_error",
+    "energy",
+    "peak_effort",
+)
+
+
+def faults_of(robot, seed):
+    kind, rng = robot_named(robot)[0], np.random.default_rng(seed)
+    places = {cause: rng.choice(list(kind.FAULTS[cause])).item() for cause in CAUSES[robot]}
+    return [Fault(cause, 0, where, kind.FAULTS[cause][where]) for cause, where in places.items()]
+
+
+def truth_of(robot, plant):
+    """By parameter, where the plant has one that means the same."""
+    truth = {"command_delay": plant.command_delay / 1e9}
+    if robot in ("drone", "forklift"):
+        return truth | OF_VEHICLE[robot](plant)
+    model = plant.model
+    for a in range(model.nu):
+        joint = model.joint(model.actuator_trnid[a, 0])
+        values = {
+            "kp": -model.actuator_biasprm[a, 1],
+            "kd": -model.actuator_biasprm[a, 2],
+            "lag": model.actuator_dynprm[a, 0],
+            "effort_limit": model.actuator_forcerange[a, 1],
+            "friction": joint.frictionloss[0],
+            "damping": model.dof_damping[joint.dofadr[0]],
+            "armature": joint.armature[0],
+            "zero_offset": 0.0,
+            "sensor_offset": plant.struck.size("sensor_bias", joint.name, 0.0),
+        }
+        truth |= {f"{joint.name}/{quantity}": value for quantity, value in values.items()}
+    return truth | of_bodies(model)
+
+
+def of_bodies(model):
+    truth = {}
+    for body in map(model.body, range(1, model.nbody)):
+        truth[f"{body.name}/mass"] = body.mass[0]
+        truth |= {f"{body.name}/com_{axis}": at for axis, at in zip("xyz", body.ipos, strict=True)}
+    return truth
+
+
+OF_VEHICLE = {"drone": lambda plant: of_bodies(plant.model), "forklift": lambda plant: {}}
+
+
+def log_of(setup, plant, seconds):
+    return StreamLog(simulate(plant, seconds), seconds, setup.config, setup.robot.layout)
+
+
+def episode_gaps(config, plant, seconds):
+    """By metric, the mean size of the gap."""
+    setup = Setup.load(config)
+    records = replay_log(setup, log_of(setup, plant, seconds))["episodes"]
+    gaps = {
+        name: [
+            abs(own["gap"])
+            for r in records
+            if (own := r["metrics"].get(name)) and own["gap"] is not None
+        ]
+        for name in METRICS
+    }
+    return {name: np.mean(own) for name, own in gaps.items() if own}
+
+
+def run(robot, seed, seconds, each=False):
+    kind, config = robot_named(robot)
+    faults, setup = faults_of(robot, seed), Setup.load(config)
+    plant = kind(faults, seed)
+    with tempfile.TemporaryDirectory() as folder:
+        units = {robot: [log_of(setup, plant, seconds).frames()]}
+        result = fit(setup, units, Path(folder), Options(cores()))
+        before, after = (
+            episode_gaps(own, kind(faults, seed, run=1), 30)
+            for own in (config, Path(folder, "config.yaml"))
+        )
+    truth, rows = truth_of(robot, plant), []
+    for own in (own for own in result["parameters"] if own["name"] in truth):
+        true = truth[own["name"]]
+        rows.append((own["identifiable"], own["low"] - 1e-9 <= true <= own["high"] + 1e-9))
+        if each and not rows[-1][1]:
+            print(f"    {own['name']} is {true:.4g}, not {own['low']:.4g} to {own['high']:.4g}")
+    return (
+        np.array(rows),
+        {name: (before[name], after[name]) for name in before},
+        result["error_ratio"],
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--robots", nargs="+", default=list(CAUSES), choices=CAUSES)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[100, 101, 102])
+    parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--each", action="store_true", help="print every miss")
+    args = parser.parse_args()
+    for robot in args.robots:
+        rows, gaps, ratios = zip(
+            *(run(robot, seed, args.seconds, args.each) for seed in args.seeds), strict=True
+        )
+        identifiable, held = np.concatenate(rows).T
+        print(
+            f"{robot}: intervals hold {held.sum()} of {len(held)}, and {held[identifiable].sum()} of the {identifiable.sum()} identifiable"
+        )
+        print(f"  prediction error falls to {np.mean(ratios):.2f}")
+        for name in gaps[0]:
+            before, after = np.mean([own[name] for own in gaps], axis=0)
+            print(
+                f"  {name} gap {before:.3g} to {after:.3g}: {1 - after / before:.0%} less",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

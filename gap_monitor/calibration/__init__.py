@@ -1,0 +1,1 @@
+"""From logs to a better simulator: fitting, training ranges, test motions and what-ifs."""

@@ -1,0 +1,98 @@
+"""The cost that a fit lowers. Its unknowns are each parameter's steps from the model's value."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gap_monitor.calibration.parallel import each
+from gap_monitor.calibration.parameters import Parameter, changed
+from gap_monitor.calibration.shooting import Shooting
+from gap_monitor.core.jit import Floats
+from gap_monitor.core.residuals import CONTEXT
+from gap_monitor.twin.robot import Robot
+
+#: In a channel's usual errors: beyond this an error counts ever less, and a lost one is this large.
+OUTLYING, LOST = 3.0, 30.0
+#: Steps by which a parameter is moved to see its effect.
+PROBE = 0.02
+#: No channel is taken to be more exact than this, in its own unit.
+FINEST = 1e-5
+TAILS = 3.0
+#: The share of a channel's mean square over all logs that is added to that in each.
+POOLED = 0.03
+
+
+class Problem:
+    """A channel is weighed by its errors in each log. A segment counts as one observation of it."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        parameters: Sequence[Parameter],
+        shooting: Shooting,
+        x: Floats,
+        jobs: int,
+    ) -> None:
+        self.robot, self.parameters, self.shooting, self.jobs = robot, parameters, shooting, jobs
+        self.bounds = np.clip([[p.steps(p.least), p.steps(p.most)] for p in parameters], -50, 50).T
+        errors = shooting.errors(self.robot_at(x))
+        judged = [bool(own.force_unit) and own.kind != CONTEXT for own in robot.signals]
+        self._used = ~np.isnan(errors) & judged
+        rows, self._channel_of = np.nonzero(self._used)
+        self.segment_of = shooting.segment_of[rows]
+        pairs = self.segment_of * len(judged) + self._channel_of
+        self._weights = np.bincount(pairs)[pairs] ** -0.5
+        self._group_of = shooting.log_of[self.segment_of] * len(judged) + self._channel_of
+        self._latest = x.copy(), errors
+        self.reweigh(x)
+
+    def robot_at(self, x: Floats) -> Robot:
+        values = [p.value(steps) for p, steps in zip(self.parameters, x.tolist(), strict=True)]
+        return changed(self.robot, self.parameters, values)
+
+    def reweigh(self, x: Floats) -> None:
+        sizes = np.abs(np.nan_to_num(self._errors(x)[self._used]))
+        self._scale = np.full(len(sizes), np.inf)
+        for _ in range(4):
+            squares = np.minimum(sizes, OUTLYING * self._scale) ** 2
+            whole, own = (
+                np.bincount(group, squares)[group] / np.bincount(group)[group]
+                for group in (self._channel_of, self._group_of)
+            )
+            self._scale = np.sqrt(own + POOLED * whole) + FINEST
+
+    def _errors(self, x: Floats) -> Floats:
+        if not np.array_equal(x, self._latest[0]):
+            self._latest = x.copy(), self.shooting.errors(self.robot_at(x))
+        return self._latest[1]
+
+    def misfit(self, x: Floats, finer: bool = False) -> Floats:
+        """Errors whose squares sum to Cauchy's loss."""
+        errors = self.shooting.errors(self.robot_at(x), finer) if finer else self._errors(x)
+        own = np.nan_to_num(errors[self._used] / self._scale, nan=LOST)
+        found: Floats = np.sign(own) * OUTLYING * np.sqrt(np.log1p((own / OUTLYING) ** 2))
+        found *= self._weights
+        return found
+
+    def cost(self, x: Floats) -> float:
+        return float(np.square(self.misfit(x)).sum() + np.square(doubt(x)[0]).sum())
+
+    def slopes(self, x: Floats, directions: Floats) -> Floats:
+        """Of the misfit, with a column for each row of ``directions``."""
+        here = self.misfit(x)
+
+        def slope(direction: Floats) -> Floats:
+            step = -PROBE if (x + PROBE * direction > self.bounds[1]).any() else PROBE
+            return (self.misfit(x + step * direction) - here) / step
+
+        return np.array(each(slope, list(directions), self.jobs)).T
+
+
+def doubt(x: Floats) -> tuple[Floats, Floats]:
+    """What leaving the model's values costs, as errors, and their slopes.
+
+    The tails are Student's, as a few values are often far off and must not drag the others along.
+    """
+    squares = np.maximum(x**2 / TAILS, 1e-12)
+    shrunk = np.sqrt(np.log1p(squares) / squares)
+    return x * shrunk, 1 / (1 + squares) / shrunk

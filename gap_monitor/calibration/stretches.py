@@ -1,0 +1,139 @@
+"""Logs as stretches of unbroken data, and the step twin's track through each."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.config.schema import Config
+from gap_monitor.core import residuals, rotations
+from gap_monitor.core.history import History
+from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.streams.check import StreamCheck
+from gap_monitor.streams.frame import SECOND, Frame, Layout, Series, nanoseconds
+from gap_monitor.streams.modes import Modes
+from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.step import StepTwin
+
+#: Horizons in a stretch at most, and ns of commands that it keeps from before its start.
+LONGEST, LEAD = 200, 3 * SECOND
+#: Beyond this many horizons, stretches are thinned evenly.
+MOST_HORIZONS = 6000
+#: A base on the ground gets this long to settle into a changed model.
+RUN_IN = SECOND // 10
+
+
+class Stretch(NamedTuple):
+    log: int
+    ticks: Ints  # One horizon apart.
+    state: Series
+    commands: Series
+
+    @property
+    def seconds(self) -> float:
+        return float(self.ticks[-1] - self.ticks[0]) / SECOND
+
+
+class Track(NamedTuple):
+    """One row for each tick. NaN where the twin had no state, or compared nothing."""
+
+    states: Floats
+    comparisons: Floats
+    effort: Floats
+
+
+def read_stretches(
+    config: Config, layout: Layout, runs: Iterable[Iterable[Frame]]
+) -> list[Stretch]:
+    kept: list[Stretch] = []
+    found = (own for log, frames in enumerate(runs) for own in _cut(config, layout, log, frames))
+    stride, horizons = 1, 0
+    for i, stretch in enumerate(found):
+        if i % stride == 0:
+            kept.append(stretch)
+            horizons += len(stretch.ticks)
+        if horizons > MOST_HORIZONS:
+            kept, stride = kept[::2], 2 * stride
+            horizons = sum(len(own.ticks) for own in kept)
+    return kept
+
+
+def _cut(config: Config, layout: Layout, log: int, frames: Iterable[Frame]) -> Iterator[Stretch]:
+    modes, streams = Modes(config, layout), StreamCheck(config, layout)
+    seen: list[Frame] = []
+    sent: list[Series] = []
+
+    def close() -> Iterator[Stretch]:
+        if len(seen) > 3 * config.horizon_ticks and sent:
+            ticks = np.array([frame.time for frame in seen[:: config.horizon_ticks]], np.int64)
+            times, rows = _joined(sent)
+            whole = ~np.isnan(rows).any(axis=1)
+            if len(rows := rows[whole]):
+                rotations.unwrap(rows, rows[0].copy(), layout.columns("command", layout.continuous))
+                state = _joined([frame.state for frame in seen])
+                yield Stretch(log, ticks, state, Series(times[whole], rows))
+        seen.clear()
+
+    for frame in frames:
+        switched = modes.step(frame)
+        blind = streams.blinding(frame, modes.seconds_watched(frame.time)) or frame.shed
+        usable = len(frame.state.times) and not blind and "twin" in modes.checks
+        if switched or frame.jumped or not usable or len(seen) > LONGEST * config.horizon_ticks:
+            yield from close()
+            while sent[1:] and sent[1].times[0] < frame.time - LEAD:
+                del sent[0]
+        if not len(frame.state.times):
+            sent.clear()
+        sent += [frame.command] * bool(len(frame.command.times))
+        seen += [frame] * bool(usable)
+    yield from close()
+
+
+def _joined(parts: list[Series]) -> Series:
+    return Series(*(np.concatenate(own) for own in zip(*parts, strict=True)))
+
+
+def follow(config: Config, robot: Robot, stretch: Stretch, start: Floats | None = None) -> Track:
+    """Predict horizon after horizon, from the readings alone or from an earlier estimate."""
+    ticks, (times, rows), sent = stretch.ticks, stretch.state, stretch.commands
+    twin, commands = StepTwin(config, robot), History(len(sent.times), sent.rows.shape[1])
+    commands.extend(*sent)
+    if start is not None:
+        twin.resume(start, int(ticks[0]) + RUN_IN * is_grounded(robot))
+    track = Track(
+        np.full((len(ticks), len(robot.home)), np.nan),
+        np.full((len(ticks), 5, len(robot.kinds)), np.nan),
+        np.zeros((len(ticks), robot.model.nv)),
+    )
+    edges = [ticks[0] - nanoseconds(config.horizon), *ticks]
+    ends = times.searchsorted(edges, "right").tolist()
+    for i, (time, first, last) in enumerate(zip(ticks.tolist(), ends, ends[1:], strict=False)):
+        if first == last:
+            continue
+        try:
+            found = twin.step(time, Series(times[first:last], rows[first:last]), commands, 2**62)
+        except DivergedError:
+            twin.interrupt()
+            continue
+        if found:
+            track.states[i], track.comparisons[i] = twin.state, found.comparison
+            track.effort[i] = twin.effort
+    return track
+
+
+def is_grounded(robot: Robot) -> bool:
+    return bool(robot.base and robot.base.height_slot is not None)
+
+
+def rms(values: Floats) -> Floats:
+    """Down the rows, over those that are not NaN. NaN if all are."""
+    count = (~np.isnan(values)).sum(axis=0)
+    found: Floats = np.sqrt(np.nansum(values**2, axis=0) / np.where(count, count, np.nan))
+    return found
+
+
+def errors_of(comparisons: Floats) -> Floats:
+    """Rms of the twin and of "nothing changes", as two rows."""
+    both = comparisons[:, [residuals.RESIDUAL, residuals.HOLD_RESIDUAL]]
+    return rms(both + 0 * both[:, ::-1])

@@ -1,0 +1,59 @@
+"""``fit``."""
+
+from argparse import Namespace
+from functools import partial
+from typing import Any
+
+from gap_monitor.calibration import findings
+from gap_monitor.calibration.fit import Options
+from gap_monitor.calibration.fit import fit as fit_units
+from gap_monitor.calibration.parallel import cores
+from gap_monitor.cli.logs import read, set_up
+from gap_monitor.cli.printing import print_json, printable, say, table
+from gap_monitor.errors import InputError
+from gap_monitor.logs.opening import open_logs, recorded_description
+
+
+def fit(args: Namespace) -> None:
+    units: dict[str, list[str]] = {}
+    for name, *paths in args.unit:
+        if not paths:
+            raise InputError(f"--unit {name}: give a name and then the unit's logs")
+        units.setdefault(name, []).extend(paths)
+    every = [*args.logs, *(path for paths in units.values() for path in paths)]
+    if not every:
+        raise InputError("give the logs to fit on. See gap-monitor fit --help")
+    setup = set_up(args, None, partial(recorded_description, every))
+    if args.logs:
+        units.setdefault(setup.config.name, []).extend(args.logs)
+    opened = partial(open_logs, config=setup.config, layout=setup.robot.layout)
+    logs, validation = {name: opened(own) for name, own in units.items()}, opened(args.validate)
+    result = fit_units(
+        setup,
+        {name: [read(log) for log in own] for name, own in logs.items()},
+        args.output,
+        Options(args.jobs or cores(), not args.no_residual, args.only, say),
+        [read(log) for log in validation],
+    )
+    for note in (note for own in (*logs.values(), validation) for log in own for note in log.notes):
+        say(f"note: {note}")
+    if args.json:
+        print_json(result)
+    else:
+        print(printable("\n".join(_lines(result))))
+
+
+def _lines(result: dict[str, Any]) -> list[str]:
+    lines = ["Parameters", *table(findings.fitted_table(result))]
+    if left := findings.unidentified(result):
+        lines += [
+            "",
+            "Not identifiable, and left as they were. gap-monitor excite plans a motion for them",
+        ]
+        lines += [f"  {line}" for line in left]
+    lines += ["", findings.error_title(result), *table(findings.error_table(result)), ""]
+    if (ratio := result["error_ratio"]) is not None:
+        lines.append(
+            f"The fitted model's errors are {ratio:.2g} times those before (geometric mean)."
+        )
+    return [*lines, *result["notes"], f"Wrote {result['folder']}; monitor with its config.yaml."]
