@@ -15,6 +15,7 @@ import numpy as np
 
 from gap_monitor.calibration.fit import Options, fit
 from gap_monitor.calibration.parallel import cores
+from gap_monitor.demo import drone, truck
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.logs.message_log import StreamLog
@@ -48,7 +49,7 @@ def truth_of(robot, plant):
     """By parameter, where the plant has one that means the same."""
     truth = {"command_delay": plant.command_delay / 1e9}
     if robot in ("drone", "forklift"):
-        return truth | OF_VEHICLE[robot](plant)
+        return truth | (of_drone if robot == "drone" else of_forklift)(plant)
     model = plant.model
     for a in range(model.nu):
         joint = model.joint(model.actuator_trnid[a, 0])
@@ -75,7 +76,37 @@ def of_bodies(model):
     return truth
 
 
-OF_VEHICLE = {"drone": lambda plant: of_bodies(plant.model), "forklift": lambda plant: {}}
+def of_drone(plant):
+    model = plant.model
+    truth = {
+        f"base/{own}": 0.0
+        for own in ("tilt_offset_x", "tilt_offset_y", *(f"gyro_offset_{a}" for a in "xyz"))
+    }
+    truth |= {f"{name}/strength": model.actuator(name).gainprm[0] for name in drone.ROTORS}
+    truth |= {"rotors/lag": model.actuator_dynprm[0, 0], "rotors/curve": 1.0}
+    truth |= {"rotors/max_thrust": drone.MAX_THRUST, "rotors/torque_ratio": drone.TORQUE_RATIO}
+    return (
+        truth
+        | of_bodies(model)
+        | {"rotors/drag": drone.DRAG + plant.struck.size("drag", "frame", 0)}
+    )
+
+
+def of_forklift(plant):
+    wheelbase = plant.truck._wheelbase * plant.struck.size("geometry", "base", 1)
+    limits = {
+        "max_acceleration": truck.SPEED_UP,
+        "max_deceleration": truck.SLOW_DOWN,
+        "max_wheel_speed": truck.FASTEST,
+    }
+    values = limits | {
+        "wheelbase": truck.WHEELBASE,
+        "turn_efficiency": truck.WHEELBASE / wheelbase,
+        "max_steering_rate": truck.STEERING_RATE,
+    }
+    return {f"drive/{key}": value for key, value in values.items()} | {
+        "steering/sensor_offset": 0.0
+    }
 
 
 def log_of(setup, plant, seconds):
@@ -134,7 +165,8 @@ def main():
         )
         identifiable, held = np.concatenate(rows).T
         print(
-            f"{robot}: intervals hold {held.sum()} of {len(held)}, and {held[identifiable].sum()} of the {identifiable.sum()} identifiable"
+            f"{robot}: intervals hold {held.sum()} of {len(held)}, "
+            f"and {held[identifiable].sum()} of the {identifiable.sum()} identifiable"
         )
         print(f"  prediction error falls to {np.mean(ratios):.2f}")
         for name in gaps[0]:

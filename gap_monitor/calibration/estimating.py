@@ -10,7 +10,7 @@ from gap_monitor.calibration.intervals import NARROWED, half_widths, pruned
 from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.problem import Problem
-from gap_monitor.calibration.shooting import shooting_for
+from gap_monitor.calibration.shooting import Batched, shooting_for
 from gap_monitor.calibration.stretches import Stretch, Track, follow
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats
@@ -20,6 +20,8 @@ from gap_monitor.twin.robot import Robot
 
 #: Rounds at most, with shared values and with all. One that gains less than this share ends them.
 SHARED_ROUNDS, ROUNDS, SETTLED = 5, 8, 0.005
+#: Contacts are left out of a fit if this share of the segments remains.
+FREE = 0.2
 Progress = Callable[[str], None]
 
 
@@ -60,6 +62,10 @@ def estimate(
         now = changed(robot, parameters, [p.value(s) for p, s in zip(parameters, x, strict=True)])
         tracks = tracks or follow_all(config, now, data.stretches, jobs)
         segments = sampling.choose(tracks, data.held, kind.HORIZONS, kind.MOST)
+        if kind is Batched:  # A contact that is a millimetre off outweighs all else.
+            unfit = [*map(np.logical_or, data.held, sampling.disturbed(now, tracks))]
+            free = sampling.choose(tracks, unfit, kind.HORIZONS, kind.MOST)
+            segments = free if len(free) > FREE * len(segments) else segments
         if not segments:
             raise InputError("the logs have too little motion with commands to fit on")
         return Problem(
@@ -85,6 +91,9 @@ def estimate(
         x, _ = improve(problem, x, shared, SHARED_ROUNDS)
     problem, every = pose(x), np.eye(len(x))
     x, slopes = improve(problem, x, every, ROUNDS)
+    if kind is not Batched:
+        progress("intervals")
+        slopes = problem.slopes(x, every, checked=True)
     half, left = half_widths(problem, x, slopes)
     tidy, back = pruned(x, slopes, left > NARROWED)
     if not back.all():

@@ -19,7 +19,8 @@ def half_widths(problem: Problem, x: Floats, slopes: Floats) -> tuple[Floats, Fl
     """Of each 95% interval, in steps; and that as a share of what it was before the data.
 
     Errors within a block may be correlated in any way (the sandwich estimate). Added to that is
-    how far the value would move were the twin's time step to shrink to nothing.
+    how far the value would move were the twin's time step to shrink to nothing, and to a time,
+    half of that step.
     """
     misfit, prior = problem.misfit(x), _prior(x)
     inverse = np.linalg.inv(slopes.T @ slopes + np.diag(prior))
@@ -32,6 +33,8 @@ def half_widths(problem: Problem, x: Floats, slopes: Floats) -> tuple[Floats, Fl
     variance = np.maximum(scatter + np.square(inverse) @ prior, inverse.diagonal())
     stepping = 2 * np.abs(inverse @ ((problem.misfit(x, finer=True) - misfit) @ slopes))
     half = 1.96 * np.sqrt(variance) + stepping
+    timestep = problem.shooting.timestep(problem.robot)
+    half += [timestep / 2 / p.width * (p.unit == "s") for p in problem.parameters]
     return half, half * np.sqrt(prior) / 1.96
 
 

@@ -89,7 +89,6 @@ class ModelFile:
                     geom.friction[0] = model.geom_friction[0, 0]
             for pair in spec.pairs:
                 pair.friction[:2] = model.geom_friction[0, 0]
-        spec.option.viscosity = model.opt.viscosity
         loaded.compile()
         text = _text(loaded)
         old, new = (own.splitlines(keepends=True) for own in (self._before, text))

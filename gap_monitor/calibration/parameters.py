@@ -9,6 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from gap_monitor.calibration.stretches import is_grounded
 from gap_monitor.config.schema import Config
 from gap_monitor.core import driving
 from gap_monitor.core.jit import Floats
@@ -192,18 +193,8 @@ def _of_joint(config: Config, robot: Robot, joint: str, efforts: Floats) -> Iter
 
 
 def _of_base(robot: Robot) -> Iterator[Parameter]:
-    model = robot.model
     yield from _of_body(robot, robot.base.id) if robot.base else ()
-    if robot.base and robot.base.height_slot is None:
-        base = robot.base.id
-        each = _drag_per_viscosity(model, base)
-
-        def drag(own: Robot, value: float) -> None:
-            own.model.opt.viscosity = value / _drag_per_viscosity(own.model, base)
-
-        known, width = each * model.opt.viscosity, 0.3 * model.body_subtreemass[robot.base.id]
-        yield Parameter("base", "drag", "N s/m", float(known), float(width), drag, least=0)
-    elif robot.base:
+    if is_grounded(robot):
 
         def grip(own: Robot, value: float) -> None:
             own.model.geom_friction[:, 0] = own.model.pair_friction[:, :2] = value
@@ -237,14 +228,6 @@ def _of_body(robot: Robot, body: int) -> Iterator[Parameter]:
         )
 
 
-def _drag_per_viscosity(model: mujoco.MjModel, base: int) -> float:
-    """MuJoCo drags each body as a sphere the mean size of the box that has its inertia."""
-    own = (model.body_rootid == base) & (model.body_mass > 0)
-    inertia, mass = model.body_inertia[own], model.body_mass[own, None]
-    sides = np.sqrt(6 * np.maximum(inertia.sum(axis=1, keepdims=True) - 2 * inertia, 1e-15) / mass)
-    return float(3 * math.pi * sides.mean(axis=1).sum())
-
-
 def _ground_friction(robot: Robot) -> float:
     """Of the contacts that the robot has when it stands."""
     assert robot.base is not None
@@ -273,6 +256,10 @@ def _of_rotors(config: Config, robot: Robot) -> Iterator[Parameter]:
     yield Parameter("rotors", "curve", "", settings.curve, 0.3, key("curve"), least=0, most=1)
     lag, put = settings.lag or NO_LAG, _setting("actuator_dynprm", (rotors.ids, 0))
     yield Parameter("rotors", "lag", "s", lag, max(lag, 0.02), put, least=NO_LAG, most=2)
+    assert robot.base is not None
+    put = _setting("dof_damping", slice(robot.base.dof, robot.base.dof + 3))
+    width = max(settings.drag, 0.3 * float(robot.model.body_subtreemass[robot.base.id]))
+    yield Parameter("rotors", "drag", "N s/m", settings.drag, width, put, least=0)
     if ratio := settings.torque_ratio:
         put = _setting("actuator_gear", (rotors.ids, 5), np.array(settings.spin))
         yield Parameter("rotors", "torque_ratio", "m", ratio, 0.5, put, True, most=1)
@@ -301,10 +288,8 @@ def _of_drive(config: Config, robot: Robot) -> Iterator[Parameter]:
         if known := getattr(settings, key):
             both = key == "max_acceleration" and not settings.max_deceleration
             put = slots(slot, *[driving.SLOW_DOWN] * both)
-            # On a steered drive, turns alone cannot tell skidding from a longer wheelbase.
-            if not (key == "turn_efficiency" and settings.is_steered):
-                most = 2.0 if key == "turn_efficiency" else math.inf
-                yield Parameter("drive", key, unit, known, width, put, True, most=most)
+            most = 2.0 if key == "turn_efficiency" else math.inf
+            yield Parameter("drive", key, unit, known, width, put, True, most=most)
 
 
 def _of_sensors(config: Config, robot: Robot, measured: Sequence[str]) -> Iterator[Parameter]:

@@ -7,13 +7,16 @@ from numpy.typing import NDArray
 
 from gap_monitor.calibration.shooting import Segment
 from gap_monitor.calibration.stretches import Stretch, Track, rms
-from gap_monitor.core.residuals import HOLD_RESIDUAL
+from gap_monitor.core.residuals import HOLD_RESIDUAL, RESIDUAL
+from gap_monitor.twin.robot import Robot
 
 Mask = NDArray[np.bool_]
 #: Horizons in a block, and one block in how many is held out.
 BLOCK, HELD = 20, 5
 #: A segment at rest is chosen this often, against one with its stretch's mean motion.
 AT_REST = 0.3
+#: An object moves if it does so by this many times what it does on its quieter ticks.
+STIRRED = 15.0
 
 
 def held_out(stretches: Sequence[Stretch]) -> list[Mask]:
@@ -48,3 +51,18 @@ def choose(
     ends = np.cumsum(weights)
     picked = ends.searchsorted((np.arange(most) + 0.5) / most * ends[-1])
     return [segments[i] for i in np.unique(picked)]
+
+
+def disturbed(robot: Robot, tracks: Sequence[Track]) -> list[Mask]:
+    """Ticks near a contact, or at which an object moves or fails to: the robot may hold it."""
+    parts = [name.rpartition("/")[0] for name in robot.layout.state]
+    objects = [part not in (*robot.layout.joints, "base", "battery") for part in parts]
+    sizes = [
+        np.nan_to_num(np.abs(t.comparisons[:, [RESIDUAL, HOLD_RESIDUAL]][..., objects]))
+        for t in tracks
+    ]
+    still = STIRRED * np.percentile(np.concatenate(sizes), 25, axis=0) + 1e-3
+    stirred = [
+        t.touching | (own > still).any(axis=(1, 2)) for t, own in zip(tracks, sizes, strict=True)
+    ]
+    return [np.convolve(own, np.ones(3), "same") > 0 for own in stirred]

@@ -34,6 +34,7 @@ class Shooting(ABC):
 
     HORIZONS: int  # In a segment.
     MOST: int  # Segments.
+    PROBE: float  # Steps by which a parameter is moved to see its effect.
     segment_of: Ints
 
     def __init__(
@@ -54,7 +55,7 @@ class Shooting(ABC):
     def errors(self, robot: Robot, finer: bool = False) -> Floats:
         """Measured minus predicted; NaN for none. ``finer`` halves the time step."""
 
-    def _accuracy(self, robot: Robot, finer: bool) -> float:
+    def timestep(self, robot: Robot, finer: bool = False) -> float:
         return float(min(self.config.twin.timestep, robot.model.opt.timestep)) / (1 + finer)
 
 
@@ -67,7 +68,7 @@ def shooting_for(robot: Robot, stretches: Sequence[Stretch]) -> type[Shooting]:
 class Tracked(Shooting):
     """The step twin itself, where it must carry states that no sensor gives."""
 
-    HORIZONS, MOST = 20, 16
+    HORIZONS, MOST, PROBE = 20, 16, 0.02
 
     def __init__(
         self,
@@ -81,7 +82,7 @@ class Tracked(Shooting):
         self.segment_of = np.repeat(np.arange(len(segments)), self.HORIZONS)
 
     def errors(self, robot: Robot, finer: bool = False) -> Floats:
-        twin = self.config.twin.model_copy(update={"timestep": self._accuracy(robot, finer)})
+        twin = self.config.twin.model_copy(update={"timestep": self.timestep(robot, finer)})
         config, found = self.config.model_copy(update={"twin": twin}), []
         for (s, first), start in zip(self._segments, self._starts, strict=True):
             whole = self._stretches[s]
@@ -93,7 +94,7 @@ class Tracked(Shooting):
 class Batched(Shooting):
     """All segments in one call to MuJoCo."""
 
-    HORIZONS, MOST = 2, 240
+    HORIZONS, MOST, PROBE = 2, 240, 0.002
 
     def __init__(
         self,
@@ -104,6 +105,10 @@ class Batched(Shooting):
         segments: Sequence[Segment],
     ) -> None:
         super().__init__(config, robot, stretches, tracks, segments)
+        ends = self.HORIZONS + 1
+        self._free = not any(
+            tracks[s].touching[first : first + ends].any() for s, first in segments
+        )
         self._span = nanoseconds(self.HORIZONS * config.horizon)
         self._since = [int(stretches[s].ticks[first]) for s, first in segments]
         owners, shares, rows, voltages = [], [], [], []
@@ -131,8 +136,10 @@ class Batched(Shooting):
 
     def errors(self, robot: Robot, finer: bool = False) -> Floats:
         physics = Physics(robot)
-        physics.make_accurate(self._accuracy(robot, finer))
+        physics.make_accurate(self.timestep(robot, finer))
         model = physics.model
+        if self._free:
+            model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
         count = max(1, round(self._span / SECOND / model.opt.timestep))
         model.opt.timestep = timestep = self._span / SECOND / count
         lagging = np.flatnonzero(model.actuator_actadr >= 0)

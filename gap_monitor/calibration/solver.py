@@ -23,7 +23,14 @@ STRIDE = 12
 
 def shared_directions(problem: Problem) -> Floats:
     quantities = np.array([p.quantity for p in problem.parameters])
-    return np.array([quantities == name for name in _SHARED if name in quantities], float)
+    found = [quantities == name for name in _SHARED if name in quantities]
+    if base := problem.robot.base:
+        mass = (
+            np.array([p.name for p in problem.parameters])
+            == f"{problem.robot.model.body(base.id).name}/mass"
+        )
+        found += [mass] * bool(mass.any() and "max_thrust" not in quantities)
+    return np.array(found, float)
 
 
 def scan(problem: Problem, x: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.config.schema import Config
 from gap_monitor.core import residuals, rotations
@@ -41,6 +42,7 @@ class Track(NamedTuple):
     states: Floats
     comparisons: Floats
     effort: Floats
+    touching: NDArray[np.bool_]  # Whether the robot is in contact with anything.
 
 
 def read_stretches(
@@ -105,6 +107,12 @@ def follow(config: Config, robot: Robot, stretch: Stretch, start: Floats | None 
         np.full((len(ticks), len(robot.home)), np.nan),
         np.full((len(ticks), 5, len(robot.kinds)), np.nan),
         np.zeros((len(ticks), robot.model.nv)),
+        np.zeros(len(ticks), bool),
+    )
+    roots = robot.model.body_rootid[robot.model.geom_bodyid]
+    links = [robot.model.joint(joint).bodyid[0] for joint in robot.layout.joints]
+    own = np.isin(
+        roots, robot.model.body_rootid[[*links, *([robot.base.id] if robot.base else [])]]
     )
     edges = [ticks[0] - nanoseconds(config.horizon), *ticks]
     ends = times.searchsorted(edges, "right").tolist()
@@ -118,7 +126,7 @@ def follow(config: Config, robot: Robot, stretch: Stretch, start: Floats | None 
             continue
         if found:
             track.states[i], track.comparisons[i] = twin.state, found.comparison
-            track.effort[i] = twin.effort
+            track.effort[i], track.touching[i] = twin.effort, own[twin.contacts].any()
     return track
 
 

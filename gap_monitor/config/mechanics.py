@@ -120,6 +120,7 @@ class Rotors(Section):
     )
     torque_ratio: Number = Field(default=0.016, ge=0, le=1, description="m. Torque per thrust.")
     lag: Number = Field(default=0.03, ge=0, le=2, description="s. Time constant of thrust.")
+    drag: Number = Field(default=0.0, ge=0, description="N s/m. Of the air, on the base.")
     voltage: Number | None = Field(
         default=None, gt=0, description="V at which `max_thrust` holds. Default: no dependence."
     )

@@ -46,6 +46,8 @@ class Rotors:
         self._thrusts = 1 + model.nq + model.nv + model.actuator_actadr[self.ids]  # If they lag.
         self.settings = settings
         self._dof = base.dof
+        if settings.drag:
+            model.dof_damping[base.dof : base.dof + 3] = settings.drag
         data = mujoco.MjData(model)
         mujoco.mj_forward(model, data)
         axes = data.xmat[base.id].reshape(3, 3)

@@ -8,7 +8,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.core import residuals
 from gap_monitor.core.history import History, average_held
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import SECOND, Series, nanoseconds
 from gap_monitor.twin.drive import Drive
@@ -100,6 +100,12 @@ class StepTwin(Stateful):
         """On each degree of freedom, at the end of the last prediction."""
         effort: Floats = self._physics.data.qfrc_actuator
         return effort
+
+    @property
+    def contacts(self) -> Ints:
+        """The pairs of geoms that touch, at the end of the last prediction."""
+        pairs: Ints = self._physics.data.contact.geom
+        return pairs
 
     def step(
         self, time: int, measured: Series, commands: History, longest_hold: int
