@@ -243,6 +243,11 @@ class Monitor(Stateful):
         return nanoseconds(max(1.75 * min(periods), min(periods) + 0.01))
 
     @property
+    def inputs(self) -> tuple[History, Goals]:
+        """The recent commands and goals."""
+        return self._commands, self._goals
+
+    @property
     def progress(self) -> float:
         """The share of the first learning that is done."""
         lessons = self.investigator.lessons

@@ -11,9 +11,10 @@ from gap_monitor.calibration.model_file import ModelFile
 from gap_monitor.calibration.parameters import Parameter, commanded
 from gap_monitor.config.schema import Config
 from gap_monitor.streams.frame import SECOND
+from gap_monitor.twin.calibration import FILE as CALIBRATION
 from gap_monitor.twin.robot import Robot
 
-MODEL, CALIBRATION = "model.xml", "calibration.json"
+MODEL = "model.xml"
 _HEAD = f"# Written by gap-monitor fit. {CALIBRATION} has each value's interval.\n"
 
 

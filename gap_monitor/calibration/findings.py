@@ -113,12 +113,18 @@ def fitted_table(result: Mapping[str, Any]) -> Rows:
 
 
 def unidentified(result: Mapping[str, Any]) -> list[str]:
-    """A line for each quantity, with the parts on which it was left as it was."""
+    """Those that were left as they were."""
+    rows = result["parameters"]
+    return by_quantity(
+        [p["name"] for p in rows if not p["identifiable"] and p["value"] == p["before"]]
+    )
+
+
+def by_quantity(names: Sequence[str]) -> list[str]:
+    """A line for each quantity, with its parts."""
     parts: dict[str, list[str]] = {}
-    for own in result["parameters"]:
-        if not own["identifiable"] and own["value"] == own["before"]:
-            part, _, quantity = own["name"].rpartition("/")
-            parts.setdefault(quantity, []).append(part)
+    for part, _, quantity in (name.rpartition("/") for name in names):
+        parts.setdefault(quantity, []).append(part)
     return [f"{quantity}: {_some(own)}".removesuffix(": ") for quantity, own in parts.items()]
 
 

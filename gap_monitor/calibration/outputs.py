@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.calibration import findings, page, residual
-from gap_monitor.calibration.config_file import CALIBRATION, MODEL, config_text, yaml_text
+from gap_monitor.calibration.config_file import MODEL, config_text, yaml_text
 from gap_monitor.calibration.estimating import Data, follow_all
 from gap_monitor.calibration.model_file import ModelFile
 from gap_monitor.calibration.parameters import Parameter, changed
@@ -20,6 +20,7 @@ from gap_monitor.core.residuals import POSITION, RESIDUAL
 from gap_monitor.errors import InputError
 from gap_monitor.files import write_whole
 from gap_monitor.setting_up import Setup
+from gap_monitor.twin.calibration import FILE as CALIBRATION
 from gap_monitor.twin.calibration import FORMAT, VERSION, Estimate
 from gap_monitor.twin.learned import Learned
 from gap_monitor.twin.robot import Robot

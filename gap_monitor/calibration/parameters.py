@@ -199,7 +199,7 @@ def _of_base(robot: Robot) -> Iterator[Parameter]:
         def grip(own: Robot, value: float) -> None:
             own.model.geom_friction[:, 0] = own.model.pair_friction[:, :2] = value
 
-        if known := _ground_friction(robot):
+        if known := ground_friction(robot):
             yield Parameter(
                 "", "contact_friction", "", known, 0.5, grip, True, most=max(known, 3.0)
             )
@@ -228,9 +228,10 @@ def _of_body(robot: Robot, body: int) -> Iterator[Parameter]:
         )
 
 
-def _ground_friction(robot: Robot) -> float:
+def ground_friction(robot: Robot) -> float:
     """Of the contacts that the robot has when it stands."""
-    assert robot.base is not None
+    if not robot.base:
+        return 0.0
     state, data = robot.home.copy(), mujoco.MjData(robot.model)
     robot.base.put_on_ground(state)
     data.qpos[:] = state[1 : 1 + robot.model.nq]

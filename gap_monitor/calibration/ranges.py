@@ -51,17 +51,22 @@ def ranges_of(
     return {"format": FORMAT, "version": VERSION, "curriculum": curriculum, "parameters": found}
 
 
+def as_alerts_say(name: str, value: float, model: float) -> tuple[str, str, float] | None:
+    """Cause, place (empty for the whole robot) and size, of a value against the model's."""
+    part, _, quantity = name.rpartition("/")
+    cause, kind = _CAUSES.get(quantity, ("", ""))
+    if not cause or (kind == "ratio" and not model):
+        return None
+    size = value / model if kind == "ratio" else value - model * (kind == "excess")
+    return cause, "" if part == "rotors" else part, size
+
+
 def training_of(ranges: dict[str, Any]) -> dict[str, list[float]]:
-    """The wide ranges as the config's ``training`` has them: in the terms of alerts."""
-    found = {}
+    """The wide ranges, as the config's ``training`` has them."""
+    found: dict[str, list[float]] = {}
     for name, own in ranges["parameters"].items():
-        part, _, quantity = name.rpartition("/")
-        if quantity in _CAUSES:
-            (cause, kind), centre = _CAUSES[quantity], own["centre"]
-            key = f"{part}/{cause}" if part not in ("", "rotors") else cause
-            ends = [
-                end / centre if kind == "ratio" else end - centre * (kind == "excess")
-                for end in own["wide"]
-            ]
-            found[key] = [rounded(end, 3) for end in ends]
+        for cause, where, size in filter(
+            None, (as_alerts_say(name, end, own["centre"]) for end in own["wide"])
+        ):
+            found.setdefault(f"{where}/{cause}".lstrip("/"), []).append(rounded(size, 3))
     return found

@@ -15,7 +15,7 @@ from gap_monitor.core import residuals
 from gap_monitor.core.history import average_held
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.streams.frame import SECOND, nanoseconds
-from gap_monitor.twin.physics import LARGEST_STATE, Physics
+from gap_monitor.twin.physics import LARGEST_STATE, Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 
 #: Readings of a segment that are compared, at most.
@@ -68,7 +68,7 @@ def shooting_for(robot: Robot, stretches: Sequence[Stretch]) -> type[Shooting]:
 class Tracked(Shooting):
     """The step twin itself, where it must carry states that no sensor gives."""
 
-    HORIZONS, MOST, PROBE = 20, 16, 0.02
+    HORIZONS, MOST, PROBE = 20, 16, 0.15
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ class Batched(Shooting):
 
     def errors(self, robot: Robot, finer: bool = False) -> Floats:
         physics = Physics(robot)
-        physics.make_accurate(self.timestep(robot, finer))
+        make_accurate(physics.model, self.timestep(robot, finer))
         model = physics.model
         if self._free:
             model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT

@@ -8,7 +8,7 @@ from typing import Any
 
 from gap_monitor.cli.logs import read
 from gap_monitor.cli.printing import channel_table, print_json, printable
-from gap_monitor.config.values import number
+from gap_monitor.config.values import assignment
 from gap_monitor.errors import InputError, MismatchError
 from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
@@ -19,6 +19,7 @@ from gap_monitor.ros import environment
 from gap_monitor.setting_up import Setup
 
 FOUND_A_PROBLEM = 1
+_GOAL = "SIGNAL=NUMBER, such as base/linear_velocity_x=0.5"
 MODEL_PATIENCE = 10.0  # s
 
 
@@ -34,7 +35,7 @@ def check(args: Namespace) -> int:
 
 
 def _preflight(args: Namespace) -> tuple[list[Item], dict[str, Any]]:
-    wanted = dict(map(_goal, args.goal))
+    wanted = dict(assignment("--goal", text, _GOAL) for text in args.goal)
     describe = partial(recorded_description, [args.log]) if args.log else partial(_live_model, args)
     setup = Setup.load(args.config, args.set, allow_code=args.allow_code, describe=describe)
     items = [Item("model", WARNING, note, "Set model.packages.") for note in setup.robot.notes]
@@ -80,16 +81,6 @@ def _live_model(args: Namespace, topic: str) -> str:
     from gap_monitor.ros.description import wait_for_description
 
     return wait_for_description(topic, args.ros_args, MODEL_PATIENCE)
-
-
-def _goal(text: str) -> tuple[str, float]:
-    name, _, value = text.partition("=")
-    try:
-        if abs(size := float(number(value))) < 1e9:
-            return name.strip(), size
-    except ValueError:
-        pass
-    raise InputError(f"--goal {text}: expected SIGNAL=NUMBER, such as base/linear_velocity_x=0.5")
 
 
 def _lines(items: list[Item], result: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-"""``replay`` and ``baseline``."""
+"""``replay``, ``export`` and ``baseline``."""
 
 import sys
 from argparse import Namespace
@@ -54,6 +54,21 @@ def replay(args: Namespace) -> None:
         say(f"Wrote {args.out / PAGE}")
     if args.json:
         print_json(results[0] if len(results) == 1 else {"logs": results})
+
+
+def export(args: Namespace) -> None:
+    from gap_monitor.calibration.export import export as export_logs
+
+    setup = set_up(args, args.baseline, partial(recorded_description, args.logs))
+    logs = open_logs(args.logs, setup.config, setup.robot.layout)
+    with redirect_stdout(sys.stderr):
+        result = export_logs(setup, logs, args.output, read)
+    for note in (note for log in logs for note in log.notes):
+        say(f"note: {note}")
+    if args.json:
+        print_json(result)
+    else:
+        print(printable("Wrote {file}: {rows} transitions, {hard} of them hard.".format(**result)))
 
 
 def baseline(args: Namespace) -> None:

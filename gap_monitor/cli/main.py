@@ -142,17 +142,61 @@ def _parser() -> argparse.ArgumentParser:
         "--only", nargs="+", default=[], metavar="NAME", help="parameters, such as kp or 'elbow/*'"
     )
     fit.add_argument("--no-residual", action="store_true", help="learn nothing beyond physics")
-    for own in (fit,):
+    excite = command("excite", "excite:excite", "Plan a motion for what a fit could not identify")
+    excite.add_argument("-o", "--output", type=Path, required=True, metavar="CSV")
+    excite.add_argument("--kind", type=str.lower, choices=("chirp", "step"), help="default: both")
+    excite.add_argument(
+        "--seconds", type=_within(float, 5, 600), default=30.0, metavar="N", help="its length"
+    )
+    excite.add_argument(
+        "--speed",
+        type=_within(float, 0.01, 100),
+        default=2.0,
+        metavar="V",
+        help="rad/s at most (default: 2)",
+    )
+    stress = command(
+        "stress", "stress:stress", "Find how much change the policy survives in the twin"
+    )
+    stress.add_argument(
+        "log", metavar="LOG", help="gives the start, the goals and the robot's gaps"
+    )
+    stress.add_argument(
+        "--at", type=_within(float, 0, 10**6), metavar="S", help="when in the log to start"
+    )
+    stress.add_argument(
+        "--seconds", type=_within(float, 0.1, 600), default=5.0, metavar="N", help="of each trial"
+    )
+    stress.add_argument(
+        "--change",
+        action="append",
+        default=[],
+        metavar="[PLACE/]CAUSE=SIZE",
+        help="try this, with no search",
+    )
+    stress.add_argument(
+        "--causes", nargs="+", type=str.lower, default=[], metavar="CAUSE", help="search only these"
+    )
+    stress.add_argument(
+        "--limit", action="append", default=[], metavar="METRIC=VALUE", help="more is a failure"
+    )
+    export = command(
+        "export", "logs:export", "Write transitions with labels as Parquet, for training"
+    )
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    for own in (excite, stress):
+        own.add_argument("--fit", type=Path, metavar="DIR", help="from gap-monitor fit")
+    for own in (fit, stress):
         own.add_argument(
             "--jobs", type=_within(int, 1, 1024), metavar="N", help="default: all cores"
         )
-    for own in (baseline, replay):
+    for own in (baseline, replay, export):
         own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
-    for own in (run, replay):
+    for own in (run, replay, stress, export):
         own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
     for own in (run, replay, demo):
         own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
-    for own in (demo, replay, baseline, check, panel, report, fit):
+    for own in (demo, replay, baseline, check, panel, report, fit, excite, stress, export):
         own.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

@@ -61,6 +61,17 @@ def number(given: Any) -> Any:
     return given.replace(",", ".").replace("\u2212", "-")
 
 
+def assignment(flag: str, text: str, form: str) -> tuple[str, float]:
+    """A command line's NAME=NUMBER. ``form`` describes it to the user."""
+    name, _, value = text.rpartition("=")
+    try:
+        if name and abs(size := float(number(value))) < 1e9:
+            return name.strip(), size
+    except ValueError:
+        pass
+    raise InputError(f"{flag} {text}: expected {form}")
+
+
 def listed(given: Any) -> Any:
     """One item stands for a list of one."""
     return given if isinstance(given, list | tuple) else [given]

@@ -1,6 +1,7 @@
 """The calibration file that ``fit`` writes, as the twins and the records need it."""
 
 import json
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from gap_monitor.twin.learned import Learned
 
 FORMAT = "gap_monitor.calibration"
 VERSION = 1
+FILE = "calibration.json"
 MAX_BYTES = 16 << 20
 
 
@@ -38,9 +40,9 @@ class Calibration(NamedTuple):
         return {"hash": self.hash, "values": changed}
 
 
-def load_calibration(config: Config, layout: Layout) -> Calibration | None:
-    if not (path := config.calibration):
-        return None
+def load_calibration(path: Path, config: Config, layout: Layout) -> Calibration:
+    """``path`` is the file, or the fit's folder."""
+    path = path / FILE if path.is_dir() else path
     try:
         saved = json.loads(read_text("calibration", path, MAX_BYTES))
         if saved["format"] != FORMAT:

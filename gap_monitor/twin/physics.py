@@ -19,6 +19,18 @@ class DivergedError(Exception):
     """The simulation gave no usable result."""
 
 
+def make_accurate(model: mujoco.MjModel, timestep: float) -> None:
+    """Trade the training options for a fine step and a converged solver."""
+    options = model.opt
+    options.timestep = min(options.timestep, timestep)
+    options.iterations = max(options.iterations, 50)
+    options.ls_iterations = max(options.ls_iterations, 50)
+    options.solver = mujoco.mjtSolver.mjSOL_NEWTON
+    if options.integrator == mujoco.mjtIntegrator.mjINT_EULER:
+        options.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    options.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+
+
 class Physics:
     """One copy of the model. ``data`` describes the last step taken."""
 
@@ -33,17 +45,6 @@ class Physics:
         self._turning_slots = [
             1 + self.model.joint(n.rpartition("/")[0]).qposadr[0] for n in turning
         ]
-
-    def make_accurate(self, timestep: float) -> None:
-        """Trade the training options for a fine step and a converged solver."""
-        options = self.model.opt
-        options.timestep = min(options.timestep, timestep)
-        options.iterations = max(options.iterations, 50)
-        options.ls_iterations = max(options.ls_iterations, 50)
-        options.solver = mujoco.mjtSolver.mjSOL_NEWTON
-        if options.integrator == mujoco.mjtIntegrator.mjINT_EULER:
-            options.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        options.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
 
     def run(self, state: Floats, commands: Floats, timestep: float, voltage: float) -> Floats:
         """Take one step for each row of commands. Returns ``state`` and each state after it."""

@@ -126,7 +126,9 @@ class Robot:
         self.offsets = np.zeros(len(layout.state))
         for pattern, offset in config.twin.offsets.items():
             self.offsets[matching("twin.offsets", pattern, layout.state)] = offset
-        self.calibration = load_calibration(config, layout)
+        self.calibration = (
+            load_calibration(config.calibration, config, layout) if config.calibration else None
+        )
         self.notes += filter(None, [self.calibration and self.calibration.note])
         starts = [name for name in layout.state if name.endswith("/orientation_x")]
         self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)

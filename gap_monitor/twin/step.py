@@ -13,7 +13,7 @@ from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import SECOND, Series, nanoseconds
 from gap_monitor.twin.drive import Drive
 from gap_monitor.twin.learned import Learned, inputs_of
-from gap_monitor.twin.physics import Physics
+from gap_monitor.twin.physics import Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 
 #: The twin restarts from the readings averaged over this long. Where state comes faster than
@@ -53,7 +53,7 @@ class StepTwin(Stateful):
         """``learned`` applies the calibration's residual to comparisons, never to features."""
         self._robot = robot
         self._physics = Physics(robot)
-        self._physics.make_accurate(config.twin.timestep)
+        make_accurate(self._physics.model, config.twin.timestep)
         self._timestep = float(self._physics.model.opt.timestep)
         self._horizon = nanoseconds(config.horizon)
         self._slack = max(nanoseconds(0.9 / config.rate), self._horizon // 4)
