@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gap_monitor.calibration import motions
-from gap_monitor.calibration.bench import Bench
+from gap_monitor.calibration.bench import SLIDING, Bench
 from gap_monitor.calibration.intervals import NARROWED
 from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import changed, parameters_of
@@ -42,6 +42,7 @@ def plan(
     parameters = parameters_of(bench.config, robot, np.zeros(robot.model.nv), robot.layout.state)
     parts = [name.rpartition("/")[0] for name in robot.layout.state]
     errors = np.array([ERRORS.get(kind, np.inf) for kind in robot.kinds.tolist()])
+    errors[np.isin(robot.layout.units, ("m", "m/s"))] *= SLIDING
     watched = np.isin(parts, robot.layout.joints) | (
         (np.array(parts) == "base") & (robot.kinds == VELOCITY)
     )

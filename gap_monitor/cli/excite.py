@@ -54,7 +54,7 @@ def excite(args: Namespace) -> None:
     )
     for title, wanted in (
         ("Should become identifiable", True),
-        ("Will not, by this motion", False),
+        ("Will not, from this motion's positions and velocities", False),
     ):
         if names := [p["name"] for p in own.parameters if p["identifiable"] == wanted]:
             lines += ["", title, *(f"  {line}" for line in by_quantity(names))]

@@ -49,14 +49,17 @@ def prepare_base(
         earlier = np.flatnonzero(model.jnt_bodyid >= root)
         at = int(model.jnt_qposadr[earlier[0]]) if len(earlier) else model.nq
         pose = [*model.body_pos[root], *model.body_quat[root]] if floats else []
-        for key in spec.keys:
-            if values := list(key.qpos):
-                key.qpos = [*values[:at], *pose, *values[at + 7 * (not floats) :]]
-            key.qvel = []
+        # MuJoCo checks the keyframes as a joint is deleted, so they are put back afterwards.
+        keys = [(key.name, list(key.qpos), list(key.ctrl), list(key.act)) for key in spec.keys]
+        for key in list(spec.keys):
+            spec.delete(key)
         if floats:
             body.add_freejoint()
         else:
             spec.delete(body.joints[0])
+        for name, qpos, ctrl, act in keys:
+            qpos = qpos and [*qpos[:at], *pose, *qpos[at + 7 * (not floats) :]]
+            spec.add_key(name=name, qpos=qpos, ctrl=ctrl, act=act)
     if not floats:
         return None
     grounded = (model.body_weldid[model.geom_bodyid] == 0) & (

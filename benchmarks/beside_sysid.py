@@ -1,0 +1,115 @@
+"""``fit`` beside ``mujoco.sysid``, on the same SO-101 logs and the same twenty parameters.
+
+``mujoco.sysid`` runs with its defaults: each log in one shot, from the model as published. Both
+results are judged by ``replay`` on a third log. It needs ``pip install "mujoco[sysid]"``.
+Usage: python benchmarks/beside_sysid.py [MOST_ITERATIONS]
+"""
+
+import sys
+import tempfile
+import time
+
+import mujoco
+import numpy as np
+from mujoco import sysid
+
+import calibration
+import gap_monitor
+from field import DATA, ROOT, pooled
+from gap_monitor.logs.opening import open_logs
+from gap_monitor.setting_up import Setup
+from gap_monitor.twin.model import load_model
+
+FOLDER = "so101_arm"
+CONFIG = ROOT / f"test/field/{FOLDER}.yaml"
+FITTED, (JUDGED, *_), _ = calibration.SPLITS[FOLDER]
+BOUNDS = {"kp": (1, 2000), "kd": (0, 20), "friction": (0, 2), "armature": (0.001, 0.5)}
+
+
+def put(spec, joint, quantity, value):
+    actuator = spec.actuator(joint)
+    if quantity == "kp":
+        actuator.gainprm[0], actuator.biasprm[1] = value, -value
+    elif quantity == "kd":
+        actuator.biasprm[2] = -value
+    else:
+        setattr(spec.joint(joint), {"friction": "frictionloss"}.get(quantity, quantity), value)
+
+
+def sequence(setup, model, log):
+    """The start, the commands and the readings."""
+    layout, joints = setup.robot.layout, len(setup.robot.layout.joints)
+    frames = list(open_logs([DATA / FOLDER / log], setup.config, layout)[0].frames())
+    (times, rows), (sent_at, sent) = (
+        [np.concatenate([getattr(frame, group)[i] for frame in frames]) for i in (0, 1)]
+        for group in ("state", "command")
+    )
+    readings = np.hstack([rows[:, layout.of_joints(own)] for own in ("position", "velocity")])
+    data = mujoco.MjData(model)
+    data.qpos[:joints], data.qvel[:joints] = readings[0].reshape(2, -1)
+    steps = np.arange(0, times[-1] / 1e9, model.opt.timestep)
+    controls = np.zeros((len(steps), model.nu))
+    controls[:, :joints] = sent[np.maximum(sent_at.searchsorted(steps * 1e9, "right") - 1, 0)]
+    return (
+        sysid.create_initial_state(model, data.qpos, data.qvel, data.act),
+        sysid.TimeSeries(steps, controls),
+        sysid.TimeSeries.from_names(times / 1e9, readings, model),
+    )
+
+
+def with_sysid(path, iterations):
+    setup = Setup.load(CONFIG)
+    spec, joints = load_model(setup.config.model).spec, setup.robot.layout.joints
+    for kind in (mujoco.mjtSensor.mjSENS_JOINTPOS, mujoco.mjtSensor.mjSENS_JOINTVEL):
+        for joint in joints:
+            spec.add_sensor(
+                name=f"{joint}_{kind.name}",
+                type=kind,
+                objtype=mujoco.mjtObj.mjOBJ_JOINT,
+                objname=joint,
+            )
+    model, parameters = spec.compile(), sysid.ParameterDict()
+    for joint in joints:
+        bias, own = model.actuator(joint).biasprm, model.joint(joint)
+        for quantity, value in zip(
+            BOUNDS, (-bias[1], -bias[2], own.frictionloss[0], own.armature[0]), strict=True
+        ):
+
+            def modify(spec, parameter, joint=joint, quantity=quantity):
+                put(spec, joint, quantity, parameter.value[0])
+
+            parameters.add(
+                sysid.Parameter(f"{joint}/{quantity}", value, *BOUNDS[quantity], modifier=modify)
+            )
+    starts, controls, readings = map(
+        list, zip(*(sequence(setup, model, log) for log in FITTED), strict=True)
+    )
+    residual = sysid.build_residual_fn(
+        models_sequences=[sysid.ModelSequences(FOLDER, spec, FITTED, starts, controls, readings)]
+    )
+    found, _ = sysid.optimize(parameters, residual, verbose=False, max_iters=iterations)
+    for joint in joints:
+        for quantity in BOUNDS:
+            put(spec, joint, quantity, found[f"{joint}/{quantity}"].value[0])
+    spec.compile()
+    spec.to_file(path)
+
+
+def main(iterations):
+    with tempfile.TemporaryDirectory() as out:
+        start = time.monotonic()
+        calibration.fit(FOLDER, FITTED, out, "--no-residual", "--only", *BOUNDS)
+        between = time.monotonic()
+        with_sysid(f"{out}/sysid.xml", iterations)
+        seconds = {"model.xml": between - start, "sysid.xml": time.monotonic() - between}
+        for name, model in (("fit", "model.xml"), ("mujoco.sysid", "sysid.xml")):
+            result = gap_monitor.replay(
+                CONFIG, DATA / FOLDER / JUDGED, overrides={"model.path": f"{out}/{model}"}
+            )
+            errors = f"{1e3 * pooled(result, '/position'):.1f} mrad, {pooled(result, '/velocity'):.3f} rad/s"
+            print(f"{name}: {errors}, in {seconds[model]:.0f} s")
+    print(f"fit takes {seconds['model.xml'] / seconds['sysid.xml']:.2f} of the time")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 200)
