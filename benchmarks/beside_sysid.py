@@ -106,7 +106,8 @@ def main(iterations):
             result = gap_monitor.replay(
                 CONFIG, DATA / FOLDER / JUDGED, overrides={"model.path": f"{out}/{model}"}
             )
-            errors = f"{1e3 * pooled(result, '/position'):.1f} mrad, {pooled(result, '/velocity'):.3f} rad/s"
+            position, velocity = pooled(result, "/position"), pooled(result, "/velocity")
+            errors = f"{1e3 * position:.1f} mrad, {velocity:.3f} rad/s"
             print(f"{name}: {errors}, in {seconds[model]:.0f} s")
     print(f"fit takes {seconds['model.xml'] / seconds['sysid.xml']:.2f} of the time")
 

@@ -76,7 +76,8 @@ def axes_of(config: Config, robot: Robot, grip: float) -> Iterator[Axis]:
 
 def _of_sensor(where: str, length: str, speed: str) -> Iterator[Axis]:
     largest = LARGEST_ERROR * (1 if length == "rad" else 0.1)
-    yield Axis("sensor_bias", where, length, 0.0, largest)
+    gyro = where == "base"
+    yield Axis("sensor_bias", where, speed if gyro else length, 0.0, largest * (10 if gyro else 1))
     yield Axis("sensor_noise", where, speed, 0.0, 10 * largest)
     yield Axis("sensor_delay", where, "s", 0.0, LONGEST)
     yield Axis("sensor_frozen", where, "s", 0.0, 5 * LONGEST)
@@ -115,7 +116,7 @@ def altered(config: Config, robot: Robot, changes: Sequence[Change], unit: int) 
     if unit:
         model.body_mass[:] *= 1 + 0.05 * (-1) ** unit
         for where in actuators:
-            scale(where, *[rng.uniform(0.97, 1.03)] * 2)
+            scale(where, *[1 - (-1) ** unit * rng.uniform(0, 0.03)] * 2)
     mujoco.mj_setConst(model, mujoco.MjData(model))
     return own
 
@@ -127,13 +128,13 @@ class Sensors:
         self._period, self._rng, self._past = period, np.random.default_rng(seed), list[Floats]()
         self._faults = []
         for cause, where, size in (own for own in changes if own.cause.startswith("sensor_")):
-            angle, speed = ("position", "velocity")
+            biased, noisy = "position", "velocity"
             if where == "base":
-                angle, speed = (
-                    "orientation_z" if robot.drive else "orientation_x",
+                biased, noisy = (
+                    f"angular_velocity_{'z' if robot.drive else 'x'}",
                     "angular_velocity",
                 )
-            lead = f"{where}/" + {"sensor_bias": angle, "sensor_noise": speed}.get(cause, "")
+            lead = f"{where}/" + {"sensor_bias": biased, "sensor_noise": noisy}.get(cause, "")
             columns = [i for i, name in enumerate(robot.layout.state) if name.startswith(lead)]
             self._faults.append((cause, columns, size))
 

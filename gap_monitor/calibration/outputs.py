@@ -16,7 +16,7 @@ from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.ranges import ranges_of, rounded, training_of
 from gap_monitor.calibration.stretches import Stretch, errors_of
 from gap_monitor.config.load import load_config
-from gap_monitor.core.residuals import POSITION, RESIDUAL
+from gap_monitor.core.residuals import RESIDUAL
 from gap_monitor.errors import InputError
 from gap_monitor.files import write_whole
 from gap_monitor.setting_up import Setup
@@ -86,12 +86,7 @@ class Output:
         robot, given = Robot(config), self._setup.robot
         after = follow_all(config, robot, data.stretches, self._jobs)
         measured = np.flatnonzero(errors_of(np.concatenate([t.comparisons for t in after]))[0] >= 0)
-        places = (robot.kinds == POSITION) & [
-            name.rpartition("/")[0] not in robot.layout.joints for name in robot.layout.state
-        ]
-        learned = (
-            residual.learn(after, data.held, measured, places[measured]) if self._learning else None
-        )
+        learned = residual.learn(robot, after, data.held, measured) if self._learning else None
         stretches, held = data.stretches, np.concatenate(data.held)
         if validation:
             stretches, after = validation, follow_all(config, robot, validation, self._jobs)

@@ -1,6 +1,7 @@
 """The learned residual: a small linear correction of the step twin's prediction.
 
-It never sees an earlier residual, with which it would follow a lasting fault and hide it.
+Only where physics has little skill does it follow the recent mean residual. Elsewhere that would
+hide a lasting gap.
 """
 
 from dataclasses import dataclass
@@ -11,10 +12,13 @@ import numpy as np
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.residuals import HOLD_RESIDUAL, MEAN_RESIDUAL, OBSERVED, PREDICTED, RESIDUAL
 
+#: Horizons over which the recent mean residual is taken.
+TRAILING = 10
+
 
 @dataclass(frozen=True)
 class Learned:
-    TERMS: ClassVar = 3
+    TERMS: ClassVar = 4
 
     columns: Ints  # The channels that it reads and corrects.
     weights: Floats  # A row for each input and one for a constant; a column for each channel.
@@ -35,11 +39,17 @@ class Learned:
         comparison[MEAN_RESIDUAL, self.columns] -= correction
 
 
-def inputs_of(comparison: Floats, earlier: Floats, columns: Ints) -> Floats:
-    """The change that physics predicts, the readings at the start, and their change up to then.
+def past_of(comparison: Floats, before: Floats, horizons: float) -> Floats:
+    """What a tick leaves for the prediction that starts there: its change, and the mean residual.
 
-    ``earlier`` is that change, over one horizon. Both may have a leading axis of ticks.
+    ``before`` is what the tick before it left, this many ``horizons`` earlier.
     """
-    change = comparison[..., HOLD_RESIDUAL, :]
-    terms = (change - comparison[..., RESIDUAL, :], comparison[..., OBSERVED, :] - change, earlier)
-    return np.concatenate([term[..., columns] for term in terms], axis=-1)
+    mean = before[1] + horizons / TRAILING * (comparison[RESIDUAL] - before[1])
+    return np.array([comparison[HOLD_RESIDUAL], np.where(np.isnan(mean), before[1], mean)])
+
+
+def inputs_of(comparison: Floats, past: Floats, columns: Ints) -> Floats:
+    """The change that physics predicts, the readings at the start, and the ``past_of`` that."""
+    change = comparison[HOLD_RESIDUAL]
+    terms = np.array([change - comparison[RESIDUAL], comparison[OBSERVED] - change, *past])
+    return terms[:, columns].ravel()

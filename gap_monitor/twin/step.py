@@ -12,7 +12,7 @@ from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import SECOND, Series, nanoseconds
 from gap_monitor.twin.drive import Drive
-from gap_monitor.twin.learned import Learned, inputs_of
+from gap_monitor.twin.learned import Learned, inputs_of, past_of
 from gap_monitor.twin.physics import Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 
@@ -75,7 +75,7 @@ class StepTwin(Stateful):
         self._fields = [slice(a, b) for a, b in pairwise(ends)]
         self._past = History(2 * config.horizon_ticks + 4, int(ends[-1]))
         self._learned = robot.calibration.learned if robot.calibration and learned else None
-        self._changes = History(config.horizon_ticks + 1 if self._learned else 0, channels)
+        self._changes = History(config.horizon_ticks + 1 if self._learned else 0, 2 * channels)
 
     def interrupt(self) -> None:
         """Forget the past, so that no prediction spans a gap."""
@@ -150,12 +150,18 @@ class StepTwin(Stateful):
         return prediction if compared and time >= self._ready_at else None
 
     def _correct(self, learned: Learned, time: int, comparison: Floats) -> None:
-        changes, earlier = self._changes, np.full(comparison.shape[1], np.nan)
+        changes = self._changes
+        past = last = np.zeros((2, comparison.shape[1]))
+        horizons = 1.0
         if len(changes):
             apart = np.abs(changes.times - (time - self._horizon))
-            earlier = changes.rows[apart.argmin()] if apart.min() <= self._slack else earlier
-        learned.correct(comparison, inputs_of(comparison, earlier, learned.columns))
-        changes.append(time, comparison[residuals.HOLD_RESIDUAL])
+            if apart.min() <= self._slack:
+                past = changes.rows[apart.argmin()].reshape(2, -1)
+            last = changes.rows[-1].reshape(2, -1)
+            horizons = min(1.0, (time - changes.times[-1]) / self._horizon)
+        inputs = inputs_of(comparison, past, learned.columns)
+        changes.append(time, past_of(comparison, last, horizons).ravel())
+        learned.correct(comparison, inputs)
 
     def _predict(
         self, time: int, measured: Series, start: int, commands: History, longest_hold: int
