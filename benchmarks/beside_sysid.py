@@ -1,7 +1,8 @@
 """``fit`` beside ``mujoco.sysid``, on the same SO-101 logs and the same twenty parameters.
 
-``mujoco.sysid`` runs with its defaults: each log in one shot, from the model as published. Both
-results are judged by ``replay`` on a third log. It needs ``pip install "mujoco[sysid]"``.
+``mujoco.sysid`` runs each log in one shot, for ten iterations at most. Both start from the model as
+published, whose servos saturate, and then from softer ones. Results are judged by ``replay`` on a
+third log. It needs ``pip install "mujoco[sysid]"``.
 Usage: python benchmarks/beside_sysid.py [MOST_ITERATIONS]
 """
 
@@ -57,8 +58,8 @@ def sequence(setup, model, log):
     )
 
 
-def with_sysid(path, iterations):
-    setup = Setup.load(CONFIG)
+def with_sysid(start, path, iterations):
+    setup = Setup.load(CONFIG, [f"model.path={start}"])
     spec, joints = load_model(setup.config.model).spec, setup.robot.layout.joints
     for kind in (mujoco.mjtSensor.mjSENS_JOINTPOS, mujoco.mjtSensor.mjSENS_JOINTVEL):
         for joint in joints:
@@ -95,22 +96,36 @@ def with_sysid(path, iterations):
     spec.to_file(path)
 
 
+def compare(start, out, iterations):
+    began = time.monotonic()
+    options = "--no-residual", "--set", f"model.path={start}", "--only", *BOUNDS
+    calibration.fit(FOLDER, FITTED, out, *options)
+    between = time.monotonic()
+    with_sysid(start, f"{out}/sysid.xml", iterations)
+    seconds = {"model.xml": between - began, "sysid.xml": time.monotonic() - between}
+    for name, model in (("fit", "model.xml"), ("mujoco.sysid", "sysid.xml")):
+        result = gap_monitor.replay(
+            CONFIG, DATA / FOLDER / JUDGED, overrides={"model.path": f"{out}/{model}"}
+        )
+        position, velocity = pooled(result, "/position"), pooled(result, "/velocity")
+        print(f"  {name}: {1e3 * position:.1f} mrad, {velocity:.3f} rad/s, {seconds[model]:.0f} s")
+    print(f"  fit takes {seconds['model.xml'] / seconds['sysid.xml']:.2f} of the time", flush=True)
+
+
 def main(iterations):
+    config = Setup.load(CONFIG).config
+    spec = load_model(config.model).spec
     with tempfile.TemporaryDirectory() as out:
-        start = time.monotonic()
-        calibration.fit(FOLDER, FITTED, out, "--no-residual", "--only", *BOUNDS)
-        between = time.monotonic()
-        with_sysid(f"{out}/sysid.xml", iterations)
-        seconds = {"model.xml": between - start, "sysid.xml": time.monotonic() - between}
-        for name, model in (("fit", "model.xml"), ("mujoco.sysid", "sysid.xml")):
-            result = gap_monitor.replay(
-                CONFIG, DATA / FOLDER / JUDGED, overrides={"model.path": f"{out}/{model}"}
-            )
-            position, velocity = pooled(result, "/position"), pooled(result, "/velocity")
-            errors = f"{1e3 * position:.1f} mrad, {velocity:.3f} rad/s"
-            print(f"{name}: {errors}, in {seconds[model]:.0f} s")
-    print(f"fit takes {seconds['model.xml'] / seconds['sysid.xml']:.2f} of the time")
+        print("From the model as published")
+        compare(config.model.path, out, iterations)
+        for joint in config.joints:
+            put(spec, joint, "kp", 20)
+            put(spec, joint, "kd", 0.5)
+        spec.compile()
+        spec.to_file(f"{out}/soft.xml")
+        print("From kp 20 and kd 0.5")
+        compare(f"{out}/soft.xml", out, iterations)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
+    main(int(sys.argv[1]) if sys.argv[1:] else 10)

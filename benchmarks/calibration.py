@@ -48,14 +48,19 @@ SPLITS = {
 }
 
 
-def fit(folder, logs, out, *options):
-    words = [ROOT / f"test/field/{folder}.yaml", *(DATA / folder / log for log in logs), "-o", out]
+def run_fit(*words):
     with (
         contextlib.redirect_stdout(text := io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()),
+        contextlib.redirect_stderr(errors := io.StringIO()),
     ):
-        tool(["fit", *map(str, words), "--json", *options])
+        status = tool(["fit", *map(str, words), "--json"])
+    assert status == 0, errors.getvalue()
     return json.loads(text.getvalue())
+
+
+def fit(folder, logs, out, *options):
+    logs = [DATA / folder / log for log in logs]
+    return run_fit(ROOT / f"test/field/{folder}.yaml", *logs, "-o", out, *options)
 
 
 def main(folders):

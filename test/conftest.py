@@ -1,3 +1,4 @@
+import json
 import os
 import uuid
 from pathlib import Path
@@ -9,6 +10,7 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 import pytest
 from hypothesis import settings
 
+from gap_monitor.cli.main import main
 from gap_monitor.diagnosis import jobs
 from gap_monitor.ros import environment
 from rig import ROOT, Rig
@@ -51,3 +53,15 @@ def graph(tmp_path):
     graph.close()
     node.destroy_node()
     rclpy.shutdown()
+
+
+@pytest.fixture
+def tool(rig, capsys, monkeypatch):
+    monkeypatch.chdir(rig.folder)
+
+    def call(*words):
+        code = main([str(word) for word in words])
+        out, err = capsys.readouterr()
+        return code, json.loads(out) if "--json" in words and code != 2 else out + err
+
+    return call

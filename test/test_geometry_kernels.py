@@ -145,3 +145,16 @@ def test_tracked_vectors_match_numpy(rng):
         metrics.track(0.1, vectors, totals)
     squares = np.nansum((ticks[:, 0] - ticks[:, 1]) ** 2, axis=(0, 2))
     assert_allclose(totals, [0.1 * squares, [0.9, 0.5]])
+
+
+@given(generators)
+def test_differences_are_turns_and_short_ways(rng):
+    references = rng.uniform(-1, 1, (3, 5))
+    rows = references + rng.normal(0, 0.2, (3, 5)) + [0, 0, 0, 2 * np.pi, 7]
+    found = rotations.differences(rows, references, np.array([0]), np.array([3]))
+    for row, reference, own in zip(rows, references, found, strict=True):
+        turn = np.empty(3)
+        mujoco.mju_subQuat(
+            turn, *(np.array(rotations.from_angles(*q[:3])) for q in (row, reference))
+        )
+        assert_allclose(own, [*turn, *(row - reference)[3:] - [2 * np.pi, 0]], atol=1e-9)

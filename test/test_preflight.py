@@ -1,30 +1,15 @@
 """``init`` and ``check``, from the command line."""
 
-import json
-
 import pytest
 import yaml
 
 from bags import leg_messages
 from deployed import save_network
-from gap_monitor.cli.main import main
 from gap_monitor.demo.robots import robot_named, simulate
 from messages import bag_of, message
 from rig import MODEL, POLICY, ROOT, as_text, column, record
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
-
-
-@pytest.fixture
-def tool(rig, capsys, monkeypatch):
-    monkeypatch.chdir(rig.folder)
-
-    def call(*words):
-        code = main([str(word) for word in words])
-        out, err = capsys.readouterr()
-        return code, json.loads(out) if "--json" in words and code != 2 else out + err
-
-    return call
 
 
 def problems(result, level="problem"):

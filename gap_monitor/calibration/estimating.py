@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.calibration import sampling, solver
+from gap_monitor.calibration.excited import excited
 from gap_monitor.calibration.intervals import NARROWED, half_widths, pruned
 from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import Parameter, changed
@@ -46,16 +47,25 @@ def estimate(
     progress: Progress,
 ) -> list[Estimate]:
     """``robot`` is ``adjustable``, and so is the one that ``data`` was tracked with."""
-    if unseen := {p.name: p for p in parameters if not p.seen}:
-        found = iter(
-            estimate(config, robot, [p for p in parameters if p.seen], data, jobs, progress)
-        )
-        return [
-            Estimate(p.nominal, p.nominal, p.value(-1.96), p.value(1.96), False)
-            if p.name in unseen
-            else next(found)
-            for p in parameters
-        ]
+    wanted = excited(robot, parameters, data.stretches)
+    chosen = [p for p, is_wanted in zip(parameters, wanted, strict=True) if is_wanted]
+    found = iter(_estimate(config, robot, chosen, data, jobs, progress) if chosen else [])
+    return [
+        next(found)
+        if is_wanted
+        else Estimate(p.nominal, p.nominal, p.value(-1.96), p.value(1.96), False)
+        for p, is_wanted in zip(parameters, wanted, strict=True)
+    ]
+
+
+def _estimate(
+    config: Config,
+    robot: Robot,
+    parameters: Sequence[Parameter],
+    data: Data,
+    jobs: int,
+    progress: Progress,
+) -> list[Estimate]:
     kind = shooting_for(robot, data.stretches)
 
     def pose(x: Floats, tracks: Sequence[Track] | None = None) -> Problem:

@@ -11,6 +11,8 @@ from gap_monitor.core.jit import Floats
 BLOCKS = 16
 #: A parameter is identifiable if the data narrow its interval to this share of what it was.
 NARROWED = 0.5
+#: Steps. No interval is narrower, as sensors and twins have small errors that no log reveals.
+FINEST = 0.02
 #: A move of less than this squared number of standard deviations is not asked for.
 UNASKED = 2.0
 
@@ -32,7 +34,7 @@ def half_widths(problem: Problem, x: Floats, slopes: Floats) -> tuple[Floats, Fl
     scatter *= (stdtrit(max(count - 1, 1), 0.975) / 1.96) ** 2
     variance = np.maximum(scatter + np.square(inverse) @ prior, inverse.diagonal())
     stepping = 2 * np.abs(inverse @ ((problem.misfit(x, finer=True) - misfit) @ slopes))
-    half = 1.96 * np.sqrt(variance) + stepping
+    half = 1.96 * np.sqrt(variance) + stepping + FINEST
     timestep = problem.shooting.timestep(problem.robot)
     half += [timestep / 2 / p.width * (p.unit == "s") for p in problem.parameters]
     return half, half * np.sqrt(prior) / 1.96

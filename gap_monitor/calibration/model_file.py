@@ -7,14 +7,13 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from gap_monitor.calibration.parameters import NO_LAG, Parameter, commanded
+from gap_monitor.calibration.parameters import NO_LAG, OF_BODY, Parameter, commanded
 from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError, one_line
 from gap_monitor.twin.actuators import actuators_by_joint, is_simple, servo_of, set_lag
 from gap_monitor.twin.model import Loaded, load_model
 from gap_monitor.twin.robot import Robot
 
-_OF_BODY = ("mass", "com_x", "com_y", "com_z", "inertia")
 _LIMITED = mujoco.mjtLimited.mjLIMITED_TRUE
 
 
@@ -58,7 +57,7 @@ class ModelFile:
         """The text and its diff. ``robot`` has the values, of which ``moved`` are new."""
         loaded, model = self._load(), robot.model
         spec, quantities = loaded.spec, {(p.part, p.quantity) for p in moved}
-        bodies = {part for part, quantity in quantities if quantity in _OF_BODY}
+        bodies = {part for part, quantity in quantities if quantity in OF_BODY}
         overruled = spec.compiler.settotalmass > 0 or spec.compiler.inertiafromgeom == 1
         for i, body in enumerate(spec.bodies):
             if i and (body.name in bodies or (bodies and overruled)):

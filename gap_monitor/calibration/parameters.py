@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import mujoco
@@ -18,6 +18,7 @@ from gap_monitor.twin.robot import Robot
 
 #: s. Stands for no lag, in an actuator that must be able to have one.
 NO_LAG = 1e-6
+OF_BODY = ("mass", "com_x", "com_y", "com_z", "inertia")
 _DRIVE = {
     "wheelbase": (driving.WHEELBASE, "m", 0.1),
     "turn_efficiency": (driving.EFFICIENCY, "", 0.15),
@@ -45,7 +46,6 @@ class Parameter:
     by_factor: bool = False
     least: float = -math.inf
     most: float = math.inf
-    seen: bool = True  # Whether any sensor is on its part.
 
     @property
     def name(self) -> str:
@@ -108,12 +108,10 @@ def parameters_of(
     found = [Parameter("", "command_delay", "s", known, width, delay, least=0, most=2)]
     for joint in robot.layout.joints:
         if joint not in config.grippers:
-            own = [*_of_joint(config, robot, joint, effort)]
+            found += _of_joint(config, robot, joint, effort)
             body = int(robot.model.joint(joint).bodyid[0])
             if robot.model.joint(joint).id == robot.model.body_jntadr[body]:
-                own += _of_body(robot, body)
-            seen = any(name.rpartition("/")[0] == joint for name in measured)
-            found += [replace(parameter, seen=seen) for parameter in own]
+                found += _of_body(robot, body)
     found += [*_of_base(robot), *_of_rotors(config, robot), *_of_drive(config, robot)]
     return [*found, *_of_sensors(config, robot, measured)]
 

@@ -20,6 +20,8 @@ MOST_OBSERVATIONS = 60
 #: No channel is taken to be more exact than this, in its own unit.
 FINEST = 1e-5
 TAILS = 3.0
+#: In finding the usual error, larger ones count as this many times it.
+TRIMMED = 2.0
 #: The share of a channel's mean square over all logs that is added to that in each.
 POOLED = 0.03
 
@@ -57,8 +59,8 @@ class Problem:
     def reweigh(self, x: Floats) -> None:
         sizes = np.abs(np.nan_to_num(self._errors(x)[self._used]))
         self._scale = np.full(len(sizes), np.inf)
-        for _ in range(4):
-            squares = np.minimum(sizes, OUTLYING * self._scale) ** 2
+        for _ in range(10):
+            squares = np.minimum(sizes, TRIMMED * self._scale) ** 2
             whole, own = (
                 np.bincount(group, squares)[group] / np.bincount(group)[group]
                 for group in (self._channel_of, self._group_of)

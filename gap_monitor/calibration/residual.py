@@ -96,4 +96,6 @@ def _ridge(inputs: Floats, errors: Floats, known: Floats) -> Floats | None:
         return float(np.mean(shares)) if max(shares) < 1 + (1 - HELPING) * known.any() else 1.0
 
     least, penalty = min((share_left(own), own) for own in PENALTIES)
-    return solve(penalty, np.ones(FOLDS, bool)) if least < (1.0 if known.any() else HELPING) else None
+    return (
+        solve(penalty, np.ones(FOLDS, bool)) if least < (1.0 if known.any() else HELPING) else None
+    )
