@@ -208,22 +208,13 @@ def _of_body(robot: Robot, body: int) -> Iterator[Parameter]:
     mass, inertia = float(model.body_mass[body]), model.body_inertia[body]
     if not (name and mass):
         return
-    is_base = robot.base is not None and body == robot.base.id
-
-    def weigh(own: Robot, value: float) -> None:
-        own.model.body_mass[body] = value
-        own.model.body_inertia[body] *= 1.0 if is_base else value / mass
-
     if not (robot.load and robot.load.body == body):
-        yield Parameter(name, "mass", "kg", mass, 0.15, weigh, True)
+        yield Parameter(name, "mass", "kg", mass, 0.15, _setting("body_mass", body), True)
     width = max(0.002, 0.2 * math.sqrt(inertia.max() / mass))
     for k, axis in enumerate("xyz"):
         put = _setting("body_ipos", (body, k))
         yield Parameter(name, f"com_{axis}", "m", float(model.body_ipos[body, k]), width, put)
-    if is_base:
-        yield Parameter(
-            name, "inertia", "", 1.0, 0.3, _setting("body_inertia", body, inertia), True
-        )
+    yield Parameter(name, "inertia", "", 1.0, 0.3, _setting("body_inertia", body, inertia), True)
 
 
 def ground_friction(robot: Robot) -> float:
