@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format docs setup setup-dev clean
+.PHONY: demo test lint kernels format docs setup setup-dev clean
 
 demo: setup
 	@$(BIN)/gap-monitor demo $(ARGS)
 
-test: lint
+test: setup-dev
+	@$(MAKE) --no-print-directory -j 2 lint kernels
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: setup-dev
@@ -14,6 +15,10 @@ lint: setup-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Compiled once beside the linters, and not by each test process.
+kernels: setup-dev
+	@$(BIN)/python -c "import gap_monitor.engine"
 
 format: setup-dev
 	$(BIN)/ruff format .

@@ -68,7 +68,7 @@ def test_the_twin_errs_no_more_than_the_reference_replay(data, case, request):
         assert not result["channels"]["base/angular_velocity_x"]["has_skill"]
 
 
-def test_the_go1_with_encoders_and_an_imu(data):
+def test_the_go1_with_encoders_and_an_imu(data, undiagnosed):
     result = field.replay("policy_go1", "walk_simulated.csv")
     own, hold = (field.pooled(result, "joint/velocity", key) for key in ("rms", "hold_rms"))
     assert own <= hold / 10

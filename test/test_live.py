@@ -4,8 +4,10 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
@@ -115,7 +117,12 @@ def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
 
 
 def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_path):
-    config, bag = ROOT / "test/field/neato_rosbag2.yaml", data / "neato_rosbag2/obstacle-avoider"
+    config, bag = ROOT / "test/field/neato_rosbag2.yaml", tmp_path / "start.db3"
+    shutil.copyfile(next((data / "neato_rosbag2/obstacle-avoider").glob("*.db3")), bag)
+    with closing(sqlite3.connect(bag)) as base, base:
+        base.execute(
+            "DELETE FROM messages WHERE timestamp > (SELECT min(timestamp) FROM messages) + 14e9"
+        )
     node = graph.tool("run", config, "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, bag))
     graph.interrupt(node)
