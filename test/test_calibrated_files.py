@@ -52,6 +52,8 @@ LEGS = {
     "own delay": (MODEL.replace("<position ", '<position delay=".01" nsample="8" '), {}),
 }
 
+FIELD = ("policy_go1", "policy_g1_unitree", "double_pendulum", "so101_arm", "crazyflie_nanobench")
+
 
 def played(config, robot):
     """The readings after some arbitrary commands, from the same readings."""
@@ -66,9 +68,12 @@ def played(config, robot):
 
 
 @pytest.mark.filterwarnings("ignore:.*settotalmass")
-@pytest.mark.parametrize("name", [*LEGS, "arm", "quadruped", "drone", "forklift"])
-def test_every_parameter_reaches_the_files(rig, name):
+@pytest.mark.parametrize("name", [*LEGS, "arm", "quadruped", "drone", "forklift", *FIELD])
+def test_every_parameter_reaches_the_files(rig, name, request):
     path = ROOT / f"config/{name}.yaml"
+    if name in FIELD:
+        request.getfixturevalue("data")
+        path = ROOT / f"test/field/{name}.yaml"
     if name in LEGS:
         (rig.folder / "leg.xml").write_text(LEGS[name][0])
         path = rig.configure(**LEGS[name][1]).config

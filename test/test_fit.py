@@ -190,7 +190,7 @@ def test_no_residual_is_kept_for_noise(rig, tool):
 @pytest.mark.parametrize(
     ("words", "answer"),
     [
-        (("log.csv", "-o", "fit"), "a fit needs 2.4 s"),
+        (("-o", "fit", "log.csv"), "a fit needs 2.4 s"),
         (("-o", "fit"), "give the logs"),
         (("long.csv", "-o", "mine"), "is not from a fit"),
         (("long.csv", "-o", "log.csv"), "cannot make the folder"),

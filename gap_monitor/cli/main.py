@@ -201,6 +201,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _arguments(words: Sequence[str]) -> argparse.Namespace:
+    """argparse leaves over the logs that come after an option, if they are not required."""
+    parser = _parser()
+    args, rest = parser.parse_known_args(words)
+    if rest and not any(word.startswith("-") for word in rest):
+        if hasattr(args, "logs"):
+            args.logs, rest = args.logs + rest, []
+        elif getattr(args, "log", "") is None and args.command == "check":
+            args.log = rest.pop(0)
+    if rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return args
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     split = words.index("--ros-args") if "--ros-args" in words else len(words)
@@ -208,7 +222,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = 0
     try:
-        args = _parser().parse_args(words[:split])
+        args = _arguments(words[:split])
         args.ros_args = words[split:]
         module, _, function = args.handler.partition(":")
         status = getattr(import_module(f"gap_monitor.cli.{module}"), function)(args)

@@ -77,7 +77,9 @@ class ShadowTwin(Stateful):
         policy = self._policy if self.kind == "policy" else None
         while self._time + self._period // 2 <= time:
             if policy:
-                self._memory[:] = policy.step(self._memory, self.readings, goals.at(self._time))
+                # The robot's own step is up to half a period before or after this one.
+                goal = goals.at(self._time + self._period // 2)
+                self._memory[:] = policy.step(self._memory, self.readings, goal)
                 # What the policy does not decide is as on the robot, but the gains are as trained.
                 command = commands.rows[max(0, commands.index_at(self._time))].copy()
                 command[policy.columns] = self._memory[policy.command]
