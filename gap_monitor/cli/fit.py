@@ -46,10 +46,9 @@ def fit(args: Namespace) -> None:
 def _lines(result: dict[str, Any]) -> list[str]:
     lines = ["Parameters", *table(findings.fitted_table(result))]
     if left := findings.unidentified(result):
-        lines += [
-            "",
-            "Not identifiable, and left as they were. gap-monitor excite plans a motion for them",
-        ]
+        flies = any(own["name"].startswith("rotors/") for own in result["parameters"])
+        hint = "" if flies else ". gap-monitor excite plans a motion for them"
+        lines += ["", f"Not identifiable, and left as they were{hint}"]
         lines += [f"  {line}" for line in left]
     lines += ["", findings.error_title(result), *table(findings.error_table(result)), ""]
     if (ratio := result["error_ratio"]) is not None:

@@ -36,7 +36,7 @@ class _Axis:
         return float(self.first + share * (self.last - self.first))
 
     def ticks(self) -> Iterator[tuple[float, str]]:
-        rough = (self.high - self.low) / max(3, min(10, abs(self.last - self.first) // 55))
+        rough = (self.high - self.low) / max(5, min(10, abs(self.last - self.first) // 55))
         step = min(
             s for k in (1, 2, 5, 10) if (s := k * 10 ** math.floor(math.log10(rough))) >= rough
         )
