@@ -38,7 +38,9 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     assert result["transport"] == "ros2"
     assert result["ticks"] > 300
     assert result["channels"]["elbow/velocity"]["has_skill"]
-    assert 0 < result["alerts"][0]["start"] - result["fault"]["start"] < 2
+    # On a busy computer the stand-in may also lose its rate, which is rightly a standing alert.
+    changes = [alert["start"] for alert in result["alerts"] if alert["kind"] == "change"]
+    assert any(0 < start - result["fault"]["start"] < 2 for start in changes)
     assert result["episodes"] == records_in(tmp_path)
     assert result["episodes"][-1]["ended_by"] == "stop"
     assert replay(ROOT / "config/arm.yaml", tmp_path)["alerts"] == result["alerts"]

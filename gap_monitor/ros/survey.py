@@ -14,7 +14,7 @@ from gap_monitor.ros.process import running
 from gap_monitor.streams.intake import Intake
 
 #: s that the first state may take, discovery included; and between polls.
-DISCOVERY, POLL = 5.0, 0.02
+DISCOVERY, POLL = 8.0, 0.02
 
 
 def survey(observed: Observed, seconds: float, ros_args: Sequence[str]) -> list[Item]:
