@@ -1,5 +1,6 @@
 """Publishing a log in real time, on the topics that a config names."""
 
+import gc
 import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
@@ -47,6 +48,7 @@ def play(
             text = message_class(STRING)
             node.create_publisher(text, config.model.topic, LATCHED).publish(text(data=description))
         needed = [p for p, s in zip(publishers, config.sources, strict=True) if s.GROUP != "goal"]
+        gc.freeze()  # A full collection over the imported libraries would pause the log.
         wait_for_subscribers(node, needed, stop, say)
         start, wall = time.monotonic_ns(), time.time_ns()
         shift, count = None, 0

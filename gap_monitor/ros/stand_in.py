@@ -1,5 +1,6 @@
 """A stand-in robot as a ROS 2 node, in real time."""
 
+import gc
 import time
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ def run_stand_in(plant: Plant, ros_args: Sequence[str]) -> None:
             topic: node.create_publisher(message_class(kind), topic, 100)
             for topic, kind in plant.TOPICS.items()
         }
+        gc.freeze()  # A full collection over the imported libraries would pause the robot.
         wait_for_subscribers(node, list(publishers.values()), stop, node.get_logger().info)
         # Stamps are wall time, paced by the steady clock so that a clock step is no stall.
         plant.epoch = time.time_ns()
