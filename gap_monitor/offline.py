@@ -16,7 +16,7 @@ from gap_monitor.diagnosis.lessons import Lessons
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
-from gap_monitor.logs.opening import open_logs, recorded_description
+from gap_monitor.logs.opening import open_log, recorded_description
 from gap_monitor.logs.replay_file import ReplayLog
 from gap_monitor.monitor import Monitor
 from gap_monitor.recording import Recorder, baseline_id
@@ -59,9 +59,7 @@ def replay(
         allow_code=allow_code,
         describe=partial(recorded_description, [log]),
     )
-    logs = open_logs([log], setup.config, setup.robot.layout)
-    if len(logs) > 1:
-        raise InputError(f"{log} holds {len(logs)} recordings; give one of them")
+    logs = [open_log(log, setup.config, setup.robot.layout)]
     return replay_logs(setup, logs, None if out is None else Path(out))[0]
 
 

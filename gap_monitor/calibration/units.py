@@ -20,8 +20,6 @@ def pooled(parameter: Parameter, units: Sequence[Estimate]) -> tuple[Estimate, f
         [[parameter.steps(v) for v in (own.low, own.value, own.high)] for own in known]
     ).T
     moved = any(own.value != own.before for own in known)
-    ends = (parameter.value(float(own.mean())) for own in (centre * moved, low, high))
-    value, least, most = ends
-    return known[0]._replace(value=value, low=least, high=most), float(centre.std(ddof=1)) * known[
-        0
-    ].identifiable
+    value, least, most = (parameter.value(float(own.mean())) for own in (centre * moved, low, high))
+    spread = float(centre.std(ddof=1)) if known[0].identifiable else 0.0
+    return known[0]._replace(value=value, low=least, high=most), spread

@@ -10,7 +10,7 @@ from gap_monitor.cli.logs import read
 from gap_monitor.cli.printing import channel_table, print_json, printable
 from gap_monitor.config.values import assignment
 from gap_monitor.errors import InputError, MismatchError
-from gap_monitor.logs.opening import open_logs, recorded_description
+from gap_monitor.logs.opening import open_log, recorded_description
 from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
 from gap_monitor.preflight.observed import Observed
 from gap_monitor.preflight.rollout import roll_out
@@ -66,11 +66,9 @@ def _preflight(args: Namespace) -> tuple[list[Item], dict[str, Any]]:
 
 def _read(observed: Observed, setup: Setup, path: str) -> list[Item]:
     """Nothing, unless the log does not fit the config at all."""
-    logs = open_logs([path], setup.config, setup.robot.layout)
-    if len(logs) > 1:
-        raise InputError(f"{path} holds {len(logs)} recordings; give one of them")
+    log = open_log(path, setup.config, setup.robot.layout)
     try:
-        observed.take(read(logs[0]))
+        observed.take(read(log))
     except MismatchError as error:
         return [Item("names", PROBLEM, str(error), "Correct the config.")]
     return []

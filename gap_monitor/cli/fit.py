@@ -8,7 +8,7 @@ from gap_monitor.calibration import findings
 from gap_monitor.calibration.fit import Options
 from gap_monitor.calibration.fit import fit as fit_units
 from gap_monitor.calibration.parallel import cores
-from gap_monitor.cli.logs import read, set_up
+from gap_monitor.cli.logs import read, say_notes, set_up
 from gap_monitor.cli.printing import print_json, printable, say, table
 from gap_monitor.errors import InputError
 from gap_monitor.logs.opening import open_logs, recorded_description
@@ -35,8 +35,7 @@ def fit(args: Namespace) -> None:
         Options(args.jobs or cores(), not args.no_residual, args.only, say),
         [read(log) for log in validation],
     )
-    for note in (note for own in (*logs.values(), validation) for log in own for note in log.notes):
-        say(f"note: {note}")
+    say_notes(log for own in (*logs.values(), validation) for log in own)
     if args.json:
         print_json(result)
     else:

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -38,6 +38,11 @@ def read(log: Log) -> Iterator[Frame]:
     return with_progress(log, log.frames())
 
 
+def say_notes(logs: Iterable[Log]) -> None:
+    for note in (note for log in logs for note in log.notes):
+        say(f"note: {note}")
+
+
 def replay(args: Namespace) -> None:
     setup = set_up(args, args.baseline, partial(recorded_description, args.logs))
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
@@ -63,8 +68,7 @@ def export(args: Namespace) -> None:
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
     with redirect_stdout(sys.stderr):
         result = export_logs(setup, logs, args.output, read)
-    for note in (note for log in logs for note in log.notes):
-        say(f"note: {note}")
+    say_notes(logs)
     if args.json:
         print_json(result)
     else:
@@ -78,8 +82,7 @@ def baseline(args: Namespace) -> None:
     with redirect_stdout(sys.stderr):
         healthy, alerts = learn_baseline(setup, [read(log) for log in logs])
     save_baseline(args.output, healthy, residual_settings(setup.config, setup.robot))
-    for note in (note for log in logs for note in log.notes):
-        say(f"note: {note}")
+    say_notes(logs)
     for alert in alerts:
         lead = "note: this unit has" if alert["low"] is not None else "warning: these logs have"
         say(f"{lead} {alert_line(alert)}")

@@ -16,7 +16,7 @@ from gap_monitor.cli.logs import read, set_up
 from gap_monitor.cli.printing import print_json, printable, say, table
 from gap_monitor.config.values import assignment
 from gap_monitor.errors import InputError, unknown
-from gap_monitor.logs.opening import open_logs, recorded_description
+from gap_monitor.logs.opening import open_log, recorded_description
 from gap_monitor.streams.frame import SECOND
 from gap_monitor.twin.calibration import load_calibration
 
@@ -33,11 +33,9 @@ def stress(args: Namespace) -> None:
         for text in args.limit
     )
     fitted = load_calibration(args.fit, config, robot.layout).estimates if args.fit else {}
-    logs = open_logs([args.log], config, robot.layout)
-    if len(logs) > 1:
-        raise InputError(f"{args.log} holds {len(logs)} recordings; give one of them")
+    log = open_log(args.log, config, robot.layout)
     with redirect_stdout(sys.stderr):  # A user's policy may print.
-        what_if = WhatIf(setup, read(logs[0]), args.at, args.seconds)
+        what_if = WhatIf(setup, read(log), args.at, args.seconds)
         plain = what_if.judge_by(limits)
         result: dict[str, Any] = {
             "start": what_if.start / SECOND,

@@ -76,3 +76,11 @@ def _tables(path: Path, config: Config) -> list[Path]:
         hint = f". Give the bags in it: {', '.join(sorted(bags)[:20])}" if bags else ""
         raise InputError(f"{path} holds no .mcap, .db3, .bag or .csv file{hint}")
     return tables
+
+
+def open_log(path: str | Path, config: Config, layout: Layout) -> Log:
+    """For a command that works on one recording."""
+    logs = open_logs([path], config, layout)
+    if len(logs) > 1:
+        raise InputError(f"{path} holds {len(logs)} recordings; give one of them")
+    return logs[0]
