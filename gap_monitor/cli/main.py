@@ -184,6 +184,12 @@ def _parser() -> argparse.ArgumentParser:
         "export", "logs:export", "Write transitions with labels as Parquet, for training"
     )
     export.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    images = bare("images", "images:images", "Compare simulated pictures with real ones")
+    images.add_argument("sim", type=Path, metavar="SIM", help="a folder, or one picture")
+    images.add_argument("real", type=Path, metavar="REAL", help="likewise; equal names are pairs")
+    images.add_argument(
+        "--network", metavar="NAME|DIR|none", help="on Hugging Face, or a folder with its weights"
+    )
     for own in (excite, stress):
         own.add_argument("--fit", type=Path, metavar="DIR", help="from gap-monitor fit")
     for own in (fit, stress):
@@ -196,7 +202,7 @@ def _parser() -> argparse.ArgumentParser:
         own.add_argument("--baseline", type=Path, metavar="FILE", help="from gap-monitor baseline")
     for own in (run, replay, demo):
         own.add_argument("--out", type=Path, metavar="DIR", help="where records and replays go")
-    for own in (demo, replay, baseline, check, panel, report, fit, excite, stress, export):
+    for own in (demo, replay, baseline, check, panel, report, fit, excite, stress, export, images):
         own.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 

@@ -1,0 +1,1 @@
+"""Comparing simulated pictures with real ones, offline."""
