@@ -5,7 +5,6 @@ Usage: python benchmarks/pendulum.py [KEY=VALUE ...]
 
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.logs.opening import open_logs
@@ -31,7 +30,7 @@ def evaluate(left_out: Path, overrides: tuple[str, ...] = ()) -> dict:
         return open_logs(paths, setup.config, setup.robot.layout)
 
     learned_from = opened(*(path for path in CLEAN if path != left_out))
-    setup = replace(setup, healthy=learn_baseline(setup, [log.frames() for log in learned_from])[0])
+    setup = learn_baseline(setup, [log.frames() for log in learned_from])[0]
     clean = replay_log(setup, opened(left_out)[0])
     caught, elsewhere = 0, 0
     for run, pushes in PUSHES.items():

@@ -27,5 +27,10 @@ twin:
   horizon: 0.2
   timestep: 0.005
   command_delay: 0.012        # over its CAN bus
+perception:
+  scene: forklift/warehouse.xml
+  range: {topic: scan, mount: {position: [-0.6, 0, 0.3]}}
+  mask: {body: forks, low: [-0.1, -0.5, -0.1], high: [1.25, 0.5, 1.3]}    # its load
+  camera: camera/image
 episodes:
   duration: 5

@@ -1,23 +1,26 @@
 """What the node keeps in its output folder for the next start."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from gap_monitor.diagnosis.baseline import save_baseline
 from gap_monitor.episodes.accepted import load_accepted, save_accepted
-from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.monitor import Monitor
+from gap_monitor.setting_up import Setup
 from gap_monitor.streams.requests import ACCEPT, request
+
+LEARNED = "learned.json"
 
 
 class Keeper:
     """Acceptances come back by themselves. What was learned is there to be given as a baseline."""
 
-    def __init__(self, monitor: Monitor, folder: Path) -> None:
-        self._monitor, self._folder = monitor, folder
+    def __init__(self, setup: Setup, monitor: Monitor, folder: Path) -> None:
+        self._setup, self._monitor, self._folder = setup, monitor, folder
         stored = load_accepted(folder / "accepted.json")
         #: For the first frame.
         self.requests = [request(ACCEPT, stored)] if stored else []
         self._accepted, self._healthy = monitor.verdicts.accepted, monitor.detector.healthy
+        self._learned = monitor.sensing and monitor.sensing.learned
 
     def update(self) -> None:
         """Write what has changed. Raises ``InputError``, once, if that fails."""
@@ -25,6 +28,10 @@ class Keeper:
         if monitor.verdicts.accepted != self._accepted:
             self._accepted = monitor.verdicts.accepted
             save_accepted(self._folder / "accepted.json", self._accepted)
-        if (healthy := monitor.detector.healthy) and healthy is not self._healthy:
-            self._healthy, settings = healthy, residual_settings(monitor.config, monitor.robot)
-            save_baseline(self._folder / "learned.json", healthy, settings)
+        healthy, learned = monitor.detector.healthy, monitor.sensing and monitor.sensing.learned
+        if healthy and (healthy is not self._healthy or learned is not self._learned):
+            self._healthy, self._learned = healthy, learned
+            sensors = {**self._setup.sensors, **(learned or {})}
+            replace(self._setup, healthy=healthy, sensors=sensors).save_baseline(
+                self._folder / LEARNED
+            )

@@ -21,6 +21,7 @@ from gap_monitor.episodes.pairing import Pairing
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.task import Task
 from gap_monitor.episodes.tracker import EpisodeTracker, Record
+from gap_monitor.perception.sensing import KIND, Senses, Sensing
 from gap_monitor.policy.cadence import Cadence
 from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import Policy, PolicyError
@@ -53,6 +54,7 @@ class Monitor(Stateful):
     MEMORY = (
         *("streams", "twin", "detector", "alerts", "episodes", "_commands", "_goals"),
         *("modes", "readings", "_predicted_at", "_time", "policy_check", "_cadence", "verdicts"),
+        "sensing",
     )
 
     def __init__(
@@ -62,6 +64,7 @@ class Monitor(Stateful):
         task: Task,
         policy: Policy | None = None,
         healthy: Healthy | None = None,
+        senses: Senses | None = None,
     ) -> None:
         self.config, self.robot, self.task = config, robot, task
         self.layout = layout = robot.layout
@@ -75,6 +78,9 @@ class Monitor(Stateful):
         self.investigator = Investigator(config, robot, self.detector, self.verdicts)
         #: With None, the frames bring the verdicts that were given when they were recorded.
         self.helper: Helper | None = Inline(config, robot)
+        #: Likewise for the sensors.
+        self.senses = senses
+        self.sensing = Sensing(config) if config.perception.sensors else None
         self.policy_check = PolicyCheck(config, layout, policy) if policy else None
         self._cadence = Cadence(config, layout) if config.policy else None
         pairing = Pairing(config, robot, self.policy_check, task)
@@ -96,9 +102,7 @@ class Monitor(Stateful):
         self._time = frame.time
         self.ticks += bool(len(frame.state.times))
         self.shed += frame.shed
-        if self.helper:
-            frame.verdicts = self.helper.collect()
-        tick.alerts = self.verdicts.take(frame.verdicts)
+        tick.alerts = self._take_verdicts(frame)
         paused = self.modes.paused
         for action, value in map(json.loads, frame.requests):
             tick.alerts += self._obey(action, value)
@@ -120,6 +124,8 @@ class Monitor(Stateful):
         checks = {"input", "silence", "diagnosis"}
         if not blind:
             findings += self._check(tick, checks)
+        if self.sensing:
+            findings += self._check_sensors(self.sensing, frame, checks)
         findings, handed_over = self.verdicts.merged(frame.time, findings)
         tick.alerts += handed_over + self.alerts.update(frame.time, findings, checks)
         if self.helper and "twin" in checks and self._predicted_at is not None:
@@ -132,6 +138,31 @@ class Monitor(Stateful):
         tick.records += self.episodes.conclude(frame.time, frame.requests)
         return tick
 
+    def _take_verdicts(self, frame: Frame) -> list[Alert]:
+        """A recorded frame keeps those on its sensors, whose messages it does not have."""
+        verdicts = frame.verdicts
+        if self.helper:
+            kept = [own for own in verdicts if json.loads(own)["kind"] == KIND]
+            verdicts = (*kept, *self.helper.collect())
+        frame.verdicts = verdicts + (self.senses.collect() if self.senses else ())
+        others = []
+        for verdict in map(json.loads, frame.verdicts):
+            if verdict["kind"] != KIND:
+                others.append(verdict)
+            elif self.sensing:
+                self.sensing.take(frame.time, verdict)
+        return self.verdicts.take(others)
+
+    def _check_sensors(self, sensing: Sensing, frame: Frame, checks: set[str]) -> list[Finding]:
+        active = KIND in self.modes.checks and bool(len(frame.state.times))
+        if self.senses:
+            self.senses.step(frame, active=active)
+        if not active:
+            sensing.pause()
+            return []
+        checks.add(KIND)
+        return sensing.findings(frame.time)
+
     def _obey(self, action: str, value: Any) -> list[Alert]:
         if action in (requests.PAUSE, requests.RESUME):
             self.modes.paused = action == requests.PAUSE
@@ -143,6 +174,8 @@ class Monitor(Stateful):
             return seen
         elif action == requests.RELEARN:
             self.detector.forget()
+            if self.senses:
+                self.senses.relearn()
             self.verdicts.forget_changes()
             self.investigator = Investigator(self.config, self.robot, self.detector, self.verdicts)
             return self.alerts.withdraw(self._time, ["change"])
@@ -277,7 +310,11 @@ class Monitor(Stateful):
         patience = max(PATIENCE, nanoseconds(3 * self.config.horizon))
         if self._predicted_at is None or self._time - self._predicted_at > patience:
             return "waiting"
-        return "healthy" if self.detector.healthy else "learning"
+        return "healthy" if self.detector.healthy and not self.unlearned_sensors else "learning"
+
+    @property
+    def unlearned_sensors(self) -> list[str]:
+        return self.sensing.learning if self.sensing and KIND in self.modes.checks else []
 
     def statistics(self) -> tuple[np.ndarray, np.ndarray]:
         """The channels compared so far, and their rms, bias and hold_rms as three rows."""
@@ -302,4 +339,5 @@ class Monitor(Stateful):
             needs += [("sensor_frame", "a turn of 30 degrees or more")] * (
                 not self.streams.has_turned
             )
+        needs += self.sensing.not_testable() if self.sensing else []
         return [{"cause": cause, "needs": need} for cause, need in needs]

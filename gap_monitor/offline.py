@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.diagnosis.healthy import Healthy, Pace
+from gap_monitor.diagnosis.healthy import Pace
 from gap_monitor.diagnosis.learning import learn
 from gap_monitor.diagnosis.lessons import Lessons
 from gap_monitor.episodes.tracker import Record
@@ -115,6 +115,7 @@ def replay_log(
     result = summary(
         monitor.ticks, setup.config.horizon, channels, alerts, monitor.not_testable(), records
     )
+    result["perception"] = monitor.sensing.summaries() if monitor.sensing else {}
     result["policy"] = monitor.policy_check and monitor.policy_check.statistics()
     return result | {"log": str(log.path), "notes": setup.robot.notes + log.notes}
 
@@ -139,13 +140,16 @@ def _resumed(setup: Setup, log: ReplayLog) -> Monitor:
     return monitor
 
 
-def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Healthy, list[Alert]]:
-    """Learn from healthy runs. Also returns the alerts in them that need no baseline."""
+def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup, list[Alert]]:
+    """The setup with what healthy runs teach, and the alerts in them that need no baseline."""
+    setup = replace(setup, healthy=None, sensors={})
+    watcher = setup.watcher(math.inf)
     pace, alerts, standing = Pace(setup.config.rate), list[Alert](), dict[str, Any]()
     lessons = Lessons(pace.seconds, MOST_ROWS)
     for frames in runs:
         monitor, raised = setup.monitor(), {}
         monitor.investigator.lessons, monitor.investigator.next_fit = lessons, math.inf
+        monitor.senses = watcher
         lessons.interrupt()
         for frame in frames:
             raised.update({alert["id"]: alert for alert in monitor.step(frame).alerts})
@@ -161,4 +165,7 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Healt
             f"the logs have {lessons.moving:.1f} s.{why}"
         )
     healthy = learn(np.array(lessons.rows()), pace, setup.robot.dofs)
-    return replace(healthy, standing=list(standing.values())), alerts
+    sensors = watcher.learned() if watcher else {}
+    sensors = {topic: own for topic, own in sensors.items() if own["seconds"] >= LEAST_MOTION}
+    healthy = replace(healthy, standing=list(standing.values()))
+    return replace(setup, healthy=healthy, sensors=sensors), alerts

@@ -55,9 +55,13 @@ def decoded(content: bytes, name: str, width: int | None = None) -> Image.Image:
 
 
 def as_rgb(picture: Image.Image) -> Pixels:
-    """Rows, columns and three colours. Sixteen bits become eight."""
+    """Rows, columns and three colours. Sixteen bits become eight, and so do shares of 1."""
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
+    elif picture.mode == "F":
+        values = np.nan_to_num(np.asarray(picture))
+        values = values * (255 if values.max() < 2 else 1)
+        picture = Image.fromarray(values.clip(0, 255).round().astype(np.uint8))
     elif picture.mode == "P":
         picture = picture.convert("RGBA")
     return np.asarray(picture.convert("RGB"))

@@ -3,23 +3,23 @@
 import math
 import textwrap
 from collections import deque
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.core.jit import Floats
 from gap_monitor.monitor import Monitor
-from gap_monitor.twin.shapes import BALL, Pose, Shapes
+from gap_monitor.twin.shapes import BALL, ORIGIN, Pose, Shapes
 
-LINE, TEXT = "line", "text"
+LINE, POINTS, TEXT = "line", "points", "text"
 Colour = tuple[float, float, float, float]
 ROBOT, GHOST = (0.85, 0.85, 0.85, 0.55), (0.2, 0.6, 1.0, 0.3)
 GREY, GREEN = (0.45, 0.45, 0.45, 1.0), (0.1, 0.8, 0.2, 1.0)
 YELLOW, RED = (1.0, 0.8, 0.0, 1.0), (1.0, 0.1, 0.1, 1.0)
 #: The width of a space, nothing, and the height of a letter, as shares of the robot.
 LETTERS = np.array([0.02, 0.0, 0.05])
-PATH_POINTS = 100
-_ORIGIN = Pose(np.zeros(3), np.eye(3))
+PATH_POINTS, RETURNS = 100, 300
 
 
 class Item(NamedTuple):
@@ -32,6 +32,16 @@ class Item(NamedTuple):
     points: tuple[Floats, ...] = ()
 
 
+def marked(marks: Mapping[str, tuple[Floats, Floats]]) -> list[Item]:
+    """By range sensor, the returns that are missing and those that are unexpected."""
+    return [
+        Item(group, POINTS, ORIGIN, np.full(3, 0.06), colour, points=tuple(own[:: len(own) // RETURNS + 1]))
+        for pair in marks.values()
+        for group, colour, own in zip(("missing", "unexpected"), (YELLOW, RED), pair, strict=True)
+        if len(own)
+    ]
+
+
 class Scene:
     """The ghost is the shadow twin, and is there while that runs."""
 
@@ -42,12 +52,7 @@ class Scene:
             deque(maxlen=PATH_POINTS),
         )
         self._episode = -1
-        robot = monitor.robot
-        placed = any(
-            name.startswith("base/position") for name, _ in monitor.config.declared("state")
-        )
-        self._in_world = placed and bool(robot.base or robot.drive)
-        self.frame = monitor.config.frame or ("odom" if self._in_world else "base_link")
+        self._in_world, self.frame = monitor.robot.is_located, monitor.robot.frame
 
     def items(self, summary: str) -> list[Item]:
         monitor, extent = self._monitor, self._shapes.extent
@@ -60,8 +65,8 @@ class Scene:
             for path in self._paths:
                 path.clear()
         drawings = {group: self._shapes.draw(state) for group, state in states.items()}
-        base = drawings["robot"].base if drawings else _ORIGIN
-        view = _ORIGIN if self._in_world else base.inverse()
+        base = drawings["robot"].base if drawings else ORIGIN
+        view = ORIGIN if self._in_world else base.inverse()
         items = []
         for (group, own), colour, path in zip(
             drawings.items(), (ROBOT, GHOST), self._paths, strict=False

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.baseline import load_baseline
+from gap_monitor.diagnosis.baseline import load_baseline, save_baseline
 from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.episodes.task import Task
@@ -24,6 +25,9 @@ from gap_monitor.streams.modes import Modes
 from gap_monitor.twin.joints import model_joints
 from gap_monitor.twin.robot import Robot
 
+if TYPE_CHECKING:  # Only a robot with such sensors pays for their libraries and kernels.
+    from gap_monitor.perception.watcher import Watcher, World
+
 #: Stands in until it is known whether the policy's contract has a rate.
 _ANY_RATE = {"rate": 1.0}
 
@@ -37,6 +41,9 @@ class Setup:
     healthy: Healthy | None = None
     #: The config's file and overrides, from which a worker process loads the same again.
     origin: tuple[str, ...] = ()
+    world: "World | None" = None
+    #: What a baseline has learned of range sensors and cameras, by topic.
+    sensors: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def load(
@@ -63,9 +70,31 @@ class Setup:
         _check_sources(config, robot.layout)
         if config.csv:
             column_map(config.csv, robot.layout)
-        healthy = load_baseline(baseline, residual_settings(config, robot)) if baseline else None
         task = Task(config, robot.layout, allow_code=allow_code)
-        return cls(config, robot, task, policy, healthy, (str(path.absolute()), *overrides))
+        world = None
+        if config.perception.sensors:
+            from gap_monitor.perception.watcher import World
+
+            world = World(config, robot)
+        setup = cls(config, robot, task, policy, None, (str(path.absolute()), *overrides), world)
+        return setup.with_baseline(baseline) if baseline else setup
+
+    def with_baseline(self, path: Path) -> "Setup":
+        healthy, sensors = load_baseline(path, residual_settings(self.config, self.robot))
+        setup = replace(self, healthy=healthy, sensors=sensors)
+        setup.watcher()
+        return setup
+
+    def save_baseline(self, path: Path) -> None:
+        assert self.healthy is not None
+        save_baseline(path, self.healthy, self.sensors, residual_settings(self.config, self.robot))
+
+    def watcher(self, learning_time: float | None = None) -> "Watcher | None":
+        if self.world is None:
+            return None
+        from gap_monitor.perception.watcher import Watcher
+
+        return Watcher(self.config, self.robot, self.world, self.sensors, learning_time)
 
     def check_code(self) -> None:
         """Raises ``InputError`` if the config names code that was not allowed."""
@@ -83,7 +112,9 @@ class Setup:
 
     def monitor(self) -> Monitor:
         self.check_code()
-        return Monitor(self.config, self.robot, self.task, self.policy, self.healthy)
+        return Monitor(
+            self.config, self.robot, self.task, self.policy, self.healthy, self.watcher()
+        )
 
 
 def settings_of(overrides: Mapping[str, object] | None) -> list[str]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.diagnosis.rules import LEVELS
 from gap_monitor.monitor import Monitor
+from gap_monitor.perception.sensing import Sensing
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
 from gap_monitor.summary import has_skill
 
 OK, WARN, ERROR, STALE = range(4)
-TASKS = ("summary", "streams", "twin", "policy")
 
 
 class Status(NamedTuple):
@@ -20,20 +20,26 @@ class Status(NamedTuple):
     values: dict[str, str]
 
 
+def tasks_of(monitor: Monitor) -> list[str]:
+    return ["summary", "streams", "twin", "policy"] + ["perception"] * bool(monitor.sensing)
+
+
 def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, Status]:
-    """One status for each of ``TASKS``. None is OK while the monitor cannot see."""
+    """One status for each task. None is OK while the monitor cannot see."""
     summary = _summary(monitor, intake, last)
     parts = {
         "streams": _streams(monitor, intake, last),
         "twin": _twin(monitor),
         "policy": _policy(monitor),
     }
+    if monitor.sensing:
+        parts["perception"] = _perception(monitor, monitor.sensing)
     if summary.values["state"] in ("waiting", "paused", "stale", "overloaded"):
         for name, part in parts.items():
             parts[name] = Status(summary.level, summary.message, part.values)
-    for name, check in (("streams", "stream"), ("twin", "twin"), ("policy", "policy")):
-        if check not in monitor.modes.checks and parts[name].level == OK:
-            parts[name] = Status(WARN, monitor.modes.why_paused, parts[name].values)
+    for name, part in parts.items():
+        if name.removesuffix("s") not in monitor.modes.checks and part.level == OK:
+            parts[name] = Status(WARN, monitor.modes.why_paused, part.values)
     return {"summary": summary, **parts}
 
 
@@ -62,6 +68,8 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
     elif state == "waiting":
         topics = ", ".join(source.topic for source in monitor.config.command)
         level, message = WARN, f"no commands on {topics}" if last else intake.why_waiting()
+    elif state == "learning" and detector.healthy:
+        level, message = WARN, f"what is normal on {', '.join(monitor.unlearned_sensors)}"
     elif state == "learning":
         level, message = WARN, f"{monitor.progress:.0%} of the motion needed; changes go unnoticed"
     elif "twin" not in checks:
@@ -121,6 +129,19 @@ def _policy(monitor: Monitor) -> Status:
     values = {key: f"{value or 0:.3g}" for key, value in check.statistics().items()}
     alerts = monitor.alerts.of_checks("policy", "gains")
     return _from_alerts(alerts, "commands match the policy", values)
+
+
+def _perception(monitor: Monitor, sensing: Sensing) -> Status:
+    values = {
+        f"{topic} {name}": f"{value['mean'] if isinstance(value, dict) else value:g}"
+        for topic, own in sensing.summaries().items()
+        for name, value in own.items()
+        if isinstance(value, int | float | dict)
+    }
+    status = _from_alerts(monitor.alerts.of_checks("perception"), "the sensors see as usual", values)
+    if status.level == OK and sensing.learning:
+        return Status(WARN, f"learning what is normal on {', '.join(sensing.learning)}", values)
+    return status
 
 
 def _from_alerts(alerts: list[Alert], otherwise: str, values: dict[str, str]) -> Status:

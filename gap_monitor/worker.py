@@ -1,21 +1,27 @@
 """Slow work in a process of its own, so that it never delays a tick.
 
-A job goes down a pipe as one line of JSON and its arrays' bytes; its verdict comes back as a line.
+Perception runs there too, over a line of its own. A job goes down a pipe as one line of JSON and its arrays' bytes; its verdict comes back as a line.
 """
 
 import json
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
+from gap_monitor import link
 from gap_monitor.diagnosis.jobs import LEARN, Job, work
 from gap_monitor.setting_up import Setup
 
@@ -28,9 +34,14 @@ _ENTRY = "import sys; sys.path[0] = sys.argv[1]; from gap_monitor.worker import 
 class Worker:
     """Jobs beyond the queue's room, and those that the process dies of, are shed and counted."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, ros_args: Sequence[str] | None = None) -> None:
+        """With no ``ros_args``, it watches no sensors."""
         self.shed = 0
-        self._greeting = {"origin": setup.origin, "description": setup.robot.description}
+        #: What is known of the sensors when healthy, for each process to start from.
+        self.sensors = dict(setup.sensors)
+        self._line = link.pair() if setup.world and ros_args is not None else ()
+        self._greeting: dict[str, Any] = {"origin": setup.origin, "description": setup.robot.description}
+        self._greeting |= {"ros_args": ros_args or (), "line": [own.fileno() for own in self._line[1:]]}
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._done: deque[str] = deque()
         self._closed = False
@@ -48,19 +59,29 @@ class Worker:
     def collect(self) -> tuple[str, ...]:
         return tuple(self._done.popleft() for _ in range(len(self._done)))
 
+    def senses(self, ahead: Callable[[], int]) -> link.Link | None:
+        """``ahead`` gives the robot's clock minus this computer's."""
+        return link.Link(self._line[0], ahead) if self._line else None
+
     def close(self) -> None:
         self._closed = True
         self._jobs.put(None)
+        self._process.terminate()  # So that its node leaves the graph.
+        self._thread.join(2.0)
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(1.0)
         self._process.kill()
         self._thread.join()
         self._stop()
+        for end in self._line:
+            end.close()
 
     def _start(self) -> "subprocess.Popen[bytes]":
         """In a session of its own, out of reach of Ctrl-C. It ends when its input does."""
         command = [sys.executable, "-c", _ENTRY, str(Path(__file__).parents[1])]
         pipe = subprocess.PIPE
         self._greeted = False
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=[own.fileno() for own in self._line[1:]])
 
     def _stop(self) -> None:
         self._process.kill()
@@ -74,7 +95,16 @@ class Worker:
             # A process that was killed from outside gets one successor for the same job.
             if not (self._attempt(job) or self._attempt(job)):
                 self.shed += 1
-            job = self._jobs.get()
+            job = self._next_job()
+
+    def _next_job(self) -> Job | None:
+        """An empty one if the process has died meanwhile, as the sensors need a successor."""
+        while not self._line or self._process.poll() is None:
+            with suppress(queue.Empty):
+                return self._jobs.get(timeout=1.0 if self._line else None)
+        time.sleep(1.0)
+        self._greeted = False
+        return Job({}, [])
 
     def _attempt(self, job: Job) -> bool:
         into, out = self._process.stdin, self._process.stdout
@@ -83,7 +113,7 @@ class Worker:
         with suppress(OSError, ValueError):
             if not self._greeted:
                 self._greeted = True
-                _send(into, self._greeting, [])
+                _send(into, self._greeting | {"sensors": self.sensors}, [])
             if not job.about:
                 return True
             _send(into, job.about, job.arrays)
@@ -124,7 +154,12 @@ def serve() -> None:
         return
     path, *overrides = greeting.about["origin"]
     setup = Setup.load(Path(path), overrides, describe=lambda _: greeting.about["description"])
-    with suppress(BrokenPipeError):
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with ExitStack() as stack, suppress(BrokenPipeError):
+        for descriptor in greeting.about["line"]:
+            sensing = import_module("gap_monitor.ros.senses").sensing
+            known = replace(setup, sensors=greeting.about["sensors"])
+            stack.enter_context(sensing(known, descriptor, greeting.about["ros_args"]))
         while job := _receive(into):
             out.write(work(setup.config, setup.robot, job).encode() + b"\n")
             out.flush()

@@ -1,6 +1,5 @@
 """The stand-ins in virtual time, with a baseline from another run of the same unit."""
 
-from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -22,9 +21,9 @@ def log_of(name, setup, cause, seconds, run=0):
 @cache
 def commissioned(name):
     setup = Setup.load(robot_named(name)[1])
-    healthy, alerts = learn_baseline(setup, [log_of(name, setup, "none", 20, run=1).frames()])
+    setup, alerts = learn_baseline(setup, [log_of(name, setup, "none", 20, run=1).frames()])
     assert alerts == []
-    return replace(setup, healthy=healthy)
+    return setup
 
 
 def each(cases):

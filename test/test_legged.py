@@ -1,7 +1,6 @@
 """The Go1's and the G1's published policies, deployed as they really are."""
 
 import struct
-from dataclasses import replace
 from functools import cache
 
 import mujoco
@@ -60,7 +59,7 @@ def test_a_payload_on_the_go1_is_named(data, monkeypatch):
     setup, cause = Setup.load(go1.CONFIG, go1.OVERRIDES), "payload"
     monkeypatch.setattr(jobs, "audit", lambda *_, **__: [])
     log = StreamLog(simulate(go1.Go1((), 3, run=1), 30), 30, setup.config, setup.robot.layout)
-    setup = replace(setup, healthy=learn_baseline(setup, [log.frames()])[0])
+    setup = learn_baseline(setup, [log.frames()])[0]
     (fault,) = go1.Go1.plan(cause, 3.5)
     log = StreamLog(simulate(go1.Go1([fault], 3), 7), 7, setup.config, setup.robot.layout)
     alert = replay_log(setup, log)["alerts"][-1]

@@ -2,7 +2,6 @@
 
 import tempfile
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,6 @@ from gap_monitor.cli.printing import alert_line, episode_line, print_json, print
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.plant import Plant
 from gap_monitor.demo.robots import robot_named, simulate
-from gap_monitor.diagnosis.baseline import save_baseline
-from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.logs.message_log import StreamLog
 from gap_monitor.offline import learn_baseline, replay_log
 from gap_monitor.ros import environment
@@ -53,15 +50,16 @@ def demo(args: Namespace) -> None:
         if fault.start < 1.3 * setup.config.detector.learning_time + 1:
             say("That is too early to learn live, so a baseline comes first, from a healthy run.")
             healthy = _log(kind((), args.seed, run=1), COMMISSIONING, setup)
-            setup = replace(setup, healthy=learn_baseline(setup, [read(healthy)])[0])
+            setup = learn_baseline(setup, [read(healthy)])[0]
     if reason := environment.why_unavailable():
         say(f"No ROS 2 here: {reason}. Running the same engine without ROS, in virtual time.")
         plant = kind([fault] if fault else [], args.seed)
         result = replay_log(setup, _log(plant, seconds, setup), out, read)
-        del result["log"], result["notes"], result["policy"]
+        del result["log"], result["notes"], result["policy"], result["perception"]
     else:
         result = _over_ros(args, setup, config, fault, seconds, out)
-    result |= {"transport": "none" if reason else "ros2", "fault": fault and fault._asdict()}
+    named = fault and fault._replace(cause=kind.CAUSES.get(fault.cause, fault.cause))._asdict()
+    result |= {"transport": "none" if reason else "ros2", "fault": named}
     if args.json:
         print_json(result)
         return
@@ -90,9 +88,7 @@ def _over_ros(
 
     monitor = ["run", str(config), f"--out={out}", *(f"--set={entry}" for entry in args.set)]
     if setup.healthy:
-        save_baseline(
-            out / "baseline.json", setup.healthy, residual_settings(setup.config, setup.robot)
-        )
+        setup.save_baseline(out / "baseline.json")
         monitor.append(f"--baseline={out / 'baseline.json'}")
     robot = ["stand-in", args.robot, f"--seed={args.seed}"]
     robot += [f"--fault={fault.cause}", f"--fault-at={fault.start}"] if fault else ["--fault=none"]

@@ -9,7 +9,6 @@ from gap_monitor.cli.printing import say, with_progress
 from gap_monitor.errors import InputError
 from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.ros import environment
-from gap_monitor.worker import Worker
 
 
 def run(args: Namespace) -> None:
@@ -20,12 +19,11 @@ def run(args: Namespace) -> None:
         return wait_for_description(topic, args.ros_args)
 
     setup = set_up(args, args.baseline, describe)
-    monitor = setup.monitor()
+    setup.check_code()
     environment.require()
     from gap_monitor.ros.node import run_node
 
-    with closing(Worker(setup)) as monitor.helper:
-        run_node(monitor, args.out, args.ros_args)
+    run_node(setup, args.out, args.ros_args)
 
 
 def play(args: Namespace) -> None:

@@ -15,8 +15,7 @@ from gap_monitor.cli.printing import (
     say,
     with_progress,
 )
-from gap_monitor.diagnosis.baseline import check_replaceable, save_baseline
-from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.diagnosis.baseline import check_replaceable
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.offline import PAGE, learn_baseline, replay_logs
@@ -80,8 +79,13 @@ def baseline(args: Namespace) -> None:
     check_replaceable(args.output)
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
     with redirect_stdout(sys.stderr):
-        healthy, alerts = learn_baseline(setup, [read(log) for log in logs])
-    save_baseline(args.output, healthy, residual_settings(setup.config, setup.robot))
+        setup, alerts = learn_baseline(setup, [read(log) for log in logs])
+    setup.save_baseline(args.output)
+    healthy = setup.healthy
+    assert healthy is not None
+    for sensor in setup.config.perception.sensors:
+        if sensor.topic not in setup.sensors:
+            say(f"note: the logs have too little of {sensor.topic}, which will be learned live")
     say_notes(logs)
     for alert in alerts:
         lead = "note: this unit has" if alert["low"] is not None else "warning: these logs have"

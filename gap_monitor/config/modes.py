@@ -10,7 +10,7 @@ from gap_monitor.config.presets import STRING
 from gap_monitor.config.sources import MessageType
 from gap_monitor.config.values import Section, Texts, Topic, choice, listed
 
-CHECKS = ("stream", "twin", "policy", "episodes")
+CHECKS = ("stream", "twin", "policy", "perception", "episodes")
 USUAL_CHECKS = {
     "off": (),
     "emergency_stop": (),
@@ -38,8 +38,8 @@ class Mode(Section):
         | None
     ) = Field(
         default=None,
-        description="Of `stream`, `twin`, `policy` and `episodes`. Default: all, but none for "
-        "`off` and `emergency_stop`, `stream` for `standing_up`, and also `policy` for `harness`.",
+        description="Of `stream`, `twin`, `policy`, `perception` and `episodes`. Default: all, but "
+        "none for `off` and `emergency_stop`, `stream` for `standing_up`, and also `policy` for `harness`.",
     )
 
     @classmethod

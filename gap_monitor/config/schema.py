@@ -9,6 +9,7 @@ from gap_monitor.config.entries import Entry, MessageField, stem
 from gap_monitor.config.episodes import Episodes
 from gap_monitor.config.mechanics import Actuators, Base, Drive, Load, Model, Rotors
 from gap_monitor.config.modes import Mode
+from gap_monitor.config.perception import Perception
 from gap_monitor.config.policy import Policy
 from gap_monitor.config.sources import (
     CaseSource,
@@ -121,6 +122,7 @@ class Config(Section):
         description="From `fit`. Records cite it, and the step twin takes its learned residual.",
     )
     policy: Policy | None = None
+    perception: Perception = Perception()
     detector: Detector = Detector()
     training: dict[str, tuple[Number, Number]] = Field(
         default={},
@@ -131,7 +133,7 @@ class Config(Section):
     episodes: Episodes = Episodes()
     frame: str | None = Field(
         default=None,
-        description="The TF frame of markers. Default: `odom` if the base's position is measured, "
+        description="The TF frame of markers and of the base's pose. Default: `odom` if the base's position is measured, "
         "else `base_link`.",
     )
     csv: Csv | None = None

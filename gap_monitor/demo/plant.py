@@ -39,6 +39,8 @@ class Plant(ABC):
     TOPICS: ClassVar[dict[str, str]]
     #: By cause, its size at each place where it can strike. The first of each is the demo's.
     FAULTS: ClassVar[dict[str, dict[str, float]]]
+    #: The cause that the monitor should name, for faults that are called otherwise.
+    CAUSES: ClassVar[dict[str, str]] = {}
     #: rad of play in each position servo.
     BACKLASH = 0.0
     TIMESTEP = SECOND // 2000

@@ -7,16 +7,16 @@ import numpy as np
 
 from gap_monitor.demo.arm import Arm
 from gap_monitor.demo.drone import Drone
-from gap_monitor.demo.forklift import Forklift
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
+from gap_monitor.demo.sighted import SightedForklift
 from gap_monitor.errors import InputError, unknown
 
 ROBOTS: dict[str, type[Plant]] = {
     "arm": Arm,
     "quadruped": Quadruped,
     "drone": Drone,
-    "forklift": Forklift,
+    "forklift": SightedForklift,
 }
 EPOCH = 1_700_000_000 * SECOND
 #: ns. Mean lateness of a wake-up on an ordinary computer.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from rosbags.typesys import Stores, get_typestore
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
@@ -14,6 +14,8 @@ BATTERY = "sensor_msgs/msg/BatteryState"
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
 TWIST = "geometry_msgs/msg/Twist"
+SCAN = "sensor_msgs/msg/LaserScan"
+IMAGE = "sensor_msgs/msg/Image"
 STRING = "std_msgs/msg/String"
 _STORE = get_typestore(Stores.ROS2_HUMBLE)
 
@@ -91,3 +93,23 @@ def battery(stamp: int, voltage: float) -> bytes:
 
 def string(text: str) -> bytes:
     return _serialized(STRING, text)
+
+
+def scan(
+    stamp: int,
+    angles: NDArray[np.float64],
+    timing: Sequence[float],
+    limits: Sequence[float],
+    ranges: ArrayLike,
+) -> bytes:
+    """``timing`` has the s between rays and between sweeps."""
+    field = angles[0], angles[-1], angles[1] - angles[0]
+    values = np.array(ranges, np.float32), np.zeros(0, np.float32)
+    return _serialized(SCAN, _header(stamp, "laser"), *field, *timing, *limits, *values)
+
+
+def image(stamp: int, rgb: NDArray[np.uint8]) -> bytes:
+    rows, columns, _ = rgb.shape
+    return _serialized(
+        IMAGE, _header(stamp, "camera"), rows, columns, "rgb8", 0, 3 * columns, rgb.ravel()
+    )

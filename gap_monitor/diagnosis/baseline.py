@@ -1,6 +1,7 @@
 """The baseline file: a healthy model, bound to the settings that shaped its residuals."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -52,13 +53,15 @@ def from_json(saved: dict[str, Any], channels: int) -> Healthy:
     return Healthy(**values, standing=standing)
 
 
-def save_baseline(path: Path, healthy: Healthy, settings: dict[str, Any]) -> None:
+def save_baseline(
+    path: Path, healthy: Healthy, sensors: Mapping[str, Any], settings: dict[str, Any]
+) -> None:
     content = {"format": FORMAT, "version": VERSION, "settings": settings, **to_json(healthy)}
-    write_whole(path, json.dumps(content) + "\n")
+    write_whole(path, json.dumps(content | {"sensors": dict(sensors)}) + "\n")
 
 
-def load_baseline(path: Path, settings: dict[str, Any]) -> Healthy:
-    """Read a baseline, which must have been learned under the same ``settings``."""
+def load_baseline(path: Path, settings: dict[str, Any]) -> tuple[Healthy, dict[str, Any]]:
+    """The robot's part, which must have been learned under these ``settings``; and the sensors'."""
     try:
         saved = json.loads(read_text("baseline", path, MAX_BYTES))
         if saved["format"] != FORMAT:
@@ -72,7 +75,7 @@ def load_baseline(path: Path, settings: dict[str, Any]) -> Healthy:
                     f"baseline {path} was learned with another {key} ({str(then)[:80]}, now "
                     f"{str(now)[:80]}). Learn a new one with gap-monitor baseline"
                 )
-        return from_json(saved, len(settings["channels"]))
+        return from_json(saved, len(settings["channels"])), dict(saved.get("sensors", {}))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise InputError(f"{path} is not a baseline that gap-monitor baseline wrote") from None
 

@@ -18,6 +18,7 @@ LABELS = {
     "contract": (
         "joint_order", "action_scale", "action_offset", "observation", "gains", "second_commander",
     ),
+    "perception": ("ray_dropout", "range_bias", "occlusion", "unexpected_object", "image_shift"),
     "monitor": ("overloaded", "twin_diverged", "policy_error", "disk"),
     "other": ("unknown",),
 }  # fmt: skip
@@ -145,6 +146,81 @@ RULES = {
         "gains", "standing", "error", "gains", 0.5, 1.0,
         "The kp or kd that is sent differs from the contract's by over 10%.",
         "Compare the deployed gains with training; give standing up a mode of its own.",
+    ),
+    "ray_dropout": Rule(
+        "perception", "change", "warn", "ray_dropout", 0.0, 1.5,
+        "More rays than when healthy are missing from surfaces that are still seen.",
+        "Clean its window; look for dust, wrap or shiny surfaces.",
+    ),
+    "range_bias": Rule(
+        "perception", "change", "warn", "range_bias", 0.0, 1.5,
+        "Ranges have grown or shrunk, in a way that no error of the pose explains.",
+        "Check its temperature and window, and calibrate it.",
+    ),
+    "standing_range_bias": Rule(
+        "perception", "standing", "warn", "range_bias", 0.0, 5.0,
+        "Ranges have always differed from the scene's, by 3.5 cm or more.",
+        "Calibrate it, or correct the scene's dimensions.",
+    ),
+    "range_noise": Rule(
+        "perception", "change", "warn", "sensor_noise", 0.0, 1.5,
+        "Ranges scatter over twice as much as when healthy.",
+        "Check its window and mount; look for sunlight or another scanner.",
+    ),
+    "occlusion": Rule(
+        "perception", "change", "warn", "occlusion", 0.0, 1.0,
+        "A sector returns nothing where it should, or only something that rides with the sensor.",
+        "Look for a cover or a shifted load; mask it if it is normal.",
+    ),
+    "blind_sector": Rule(
+        "perception", "standing", "warn", "occlusion", 0.0, 10.0,
+        "A sector has never returned what the scene has there.",
+        "Clear it, or list it under ignore if the robot's build is the cause.",
+    ),
+    "unexpected_object": Rule(
+        "perception", "change", "warn", "unexpected_object", 0.0, 1.5,
+        "Returns lie well in front of the scene. The estimate is the nearest object's distance.",
+        "Add it to the scene, or train with such objects.",
+    ),
+    "misplaced": Rule(
+        "perception", "change", "warn", "localization", 0.0, 1.5,
+        "A sweep fits the scene only from another pose, or not at all.",
+        "Check the localization, the sensor's mount and the scene.",
+    ),
+    "image_shift": Rule(
+        "perception", "change", "warn", "image_shift", 0.0, 1.5,
+        "Glare, darkness, flicker or blur; the message starts with which.",
+        "Check the light, the exposure and the lens.",
+    ),
+    "image_drift": Rule(
+        "perception", "standing", "warn", "image_shift", 0.3, 3.0,
+        "Pictures differ from those of training in colour, light or texture.",
+        "Compare them with gap-monitor images, and widen training.",
+    ),
+    "blocked_lens": Rule(
+        "perception", "change", "warn", "occlusion", 0.0, 1.5,
+        "Much more of a camera's picture than when healthy shows nothing.",
+        "Look at the lens.",
+    ),
+    "frozen_frame": Rule(
+        "perception", "data", "warn", "sensor_frozen", 0.0, 0.5,
+        "A camera repeats a frame to the bit.",
+        "Check the camera's driver and cable.",
+    ),
+    "late_frame": Rule(
+        "perception", "change", "warn", "sensor_delay", 0.0, 1.5,
+        "Frames arrive longer after their stamps than when healthy.",
+        "Check the bus, the network and the driver's queue.",
+    ),
+    "unseen": Rule(
+        "perception", "data", "warn", "sensor_stale", 0.0, 0.5,
+        "A range sensor or camera is silent, unreadable, or has no known mount.",
+        "Check its driver, and its entry in the config.",
+    ),
+    "unjudged": Rule(
+        "perception", "data", "warn", "overloaded", 0.0, 1.0,
+        "The worker has said nothing of a sensor for 4 s.",
+        "Lower its looks, or free some CPU.",
     ),
     "twin_diverged": Rule(
         "twin", "data", "error", "twin_diverged", 0.0, 1.0,

@@ -1,6 +1,5 @@
 """From the results of slow work to findings, and from many findings to one alert a fault."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,9 +48,9 @@ class Verdicts(Stateful):
         self._second: list[Any] = []  # A change alert's id, and another cause beside its own.
         self._absorbed = False  # Whether the present change belongs to another alert.
 
-    def take(self, verdicts: Sequence[str]) -> list[Alert]:
+    def take(self, verdicts: Sequence[dict[str, Any]]) -> list[Alert]:
         events = []
-        for verdict in map(json.loads, verdicts):
+        for verdict in verdicts:
             if verdict["kind"] == LEARN:
                 channels = len(verdict["healthy"]["mean"])
                 self._detector.adopt(baseline.from_json(verdict["healthy"], channels))
@@ -110,7 +109,9 @@ class Verdicts(Stateful):
         if change and self._second and self._second[0] == change["id"]:
             findings.append(self._finding("change", self._second[1]))
         if self._config.training or self._in_config or self.accepted:
-            findings = [own._replace(expected=self._is_expected(own)) for own in findings]
+            findings = [
+                own._replace(expected=own.expected or self._is_expected(own)) for own in findings
+            ]
         return findings, events
 
     def _finding(self, kind: str, cause: Cause) -> Finding:

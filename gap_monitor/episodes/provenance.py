@@ -27,6 +27,7 @@ def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) 
         exclude={
             **dict.fromkeys(("name", "csv", "model", "messages", "lerobot", "frame"), True),
             "calibration": True,
+            "perception": {"scene": True, "camera": {"__all__": {"training"}}},
             "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
             "policy": {"path": True, "callable": True, "contract": True, "encoder": {"path"}},
         },

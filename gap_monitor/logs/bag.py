@@ -26,8 +26,9 @@ class BagLog(MessageLog):
         sources = self._match(channels)
         used = [channels[topic] for topic in sources]
         self._intake.define({channel.type: channel.definition for channel in used})
-        for index in {index for own in sources.values() for index in own} - {CLOCK}:
-            self._intake.codecs[index].check_paths()
+        for codec in self._intake.codecs:
+            if any(codec.index in own for own in sources.values()):
+                codec.check_paths()
         store = ros1_store(used)
         for done, file in enumerate(files):
             with open_storage(file, self.notes) as (_, read):
@@ -58,6 +59,19 @@ class BagLog(MessageLog):
                 )
             else:
                 found.setdefault(topic, []).append(index)
+        settings, self._sensors = self._config.perception, ()
+        for index, (name, kind) in enumerate(settings.topics.items(), len(wanted)):
+            topic = _find(self.path, name, channels, self._topics)
+            is_sensor = any(sensor.topic == name for sensor in settings.sensors)
+            if topic is None:
+                self.notes += [f"{self.path} has no {name}"] * is_sensor
+            elif channels[topic].type != kind:
+                raise MismatchError(
+                    f"{self.path}: {topic} is a {channels[topic].type}, but perception needs a {kind}"
+                )
+            else:
+                found.setdefault(topic, []).append(index)
+                self._sensors += (name,) * is_sensor
         return found
 
 

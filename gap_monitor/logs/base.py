@@ -12,7 +12,10 @@ from gap_monitor.streams.intake import Intake
 
 
 class Message(NamedTuple):
-    """A serialized message for one source, and when it was sent, in ns."""
+    """A serialized message for one source, and when it was sent, in ns.
+
+    Perception's topics are numbered after the sources.
+    """
 
     source: int
     time: int

@@ -1,36 +1,57 @@
 """Logs that consist of serialized messages."""
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from gap_monitor.config.schema import Config
 from gap_monitor.logs.base import Log, Message
-from gap_monitor.streams.frame import SECOND, Layout, Sample
+from gap_monitor.streams.frame import SECOND, Frame, Layout, Sample, Sensed
 from gap_monitor.streams.messages import first_stamp
 
 #: The source of ``/clock`` messages.
 CLOCK = -1
+#: Sensor messages that are kept for the next frame.
+MOST_SENSED = 200
 
 
 class MessageLog(Log):
+    def __init__(self, path: Path, config: Config, layout: Layout) -> None:
+        super().__init__(path, config, layout)
+        self._topics = [*(source.topic for source in config.sources), *config.perception.topics]
+        self._sensors: tuple[str, ...] = ()  # Those that the log has.
+        self._sensed: deque[Sensed] = deque(maxlen=MOST_SENSED)
+        self._mounts: deque[Sensed] = deque(maxlen=MOST_SENSED)
+
+    def frames(self) -> Iterator[Frame]:
+        for frame in super().frames():
+            frame.sensors, frame.sensed = self._sensors, (*self._mounts, *self._sensed)
+            self._mounts.clear()
+            self._sensed.clear()
+            yield frame
+
     @abstractmethod
     def _read(self) -> Iterator[Message]:
         """Every message of a source or the clock, in order of arrival."""
 
     def samples(self) -> Iterator[Sample]:
-        arrived, previous = 0, None
+        arrived, previous, timeline = 0, None, self._intake.aligner.timeline
+        sources, static = len(self._config.sources), f"{self._config.perception.tf}_static"
         for source, time, raw in self._read():
+            if source >= sources:
+                sensed = Sensed(self._topics[source], timeline.on_robot_clock(time), raw)
+                (self._mounts if sensed.topic == static else self._sensed).append(sensed)
+                continue
             arrived += max(0, time - (time if previous is None else previous))
             previous = time
             if source == CLOCK and len(raw) >= 12:
-                self._intake.aligner.timeline.set_simulated_time(first_stamp(raw))
+                timeline.set_simulated_time(first_stamp(raw))
             elif source != CLOCK and (sample := self._intake.decode(source, raw, time, arrived)):
                 yield sample
 
     def messages(self) -> Iterator[Message]:
-        topics = [source.topic for source in self._config.sources]
-        firsts = {topics.index(topic) for topic in topics}
+        firsts = {self._topics.index(topic) for topic in self._topics}
         return (message for message in self._read() if message.source in firsts)
 
 
@@ -46,10 +67,10 @@ class StreamLog(MessageLog):
     ) -> None:
         super().__init__(Path(config.name), config, layout)
         self._stream, self._seconds = stream, seconds
+        self._sensors = tuple(sensor.topic for sensor in config.perception.sensors)
 
     def _read(self) -> Iterator[Message]:
-        topics = [source.topic for source in self._config.sources]
-        first = None
+        topics, first = self._topics, None
         for topic, time, raw in self._stream:
             first = time if first is None else first
             self.progress = (time - first) / SECOND / self._seconds

@@ -1,12 +1,13 @@
 """Publishing statuses on /diagnostics, through diagnostic_updater where that is installed."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from gap_monitor.status import TASKS, Status
+from gap_monitor.status import Status
 
 try:
     import diagnostic_updater
@@ -17,12 +18,12 @@ except ImportError:
 class Diagnostics:
     """Statuses are named ``node: task``, or ``node: /namespace task`` so that robots differ."""
 
-    def __init__(self, node: Node, hardware_id: str) -> None:
+    def __init__(self, node: Node, hardware_id: str, tasks: Sequence[str]) -> None:
         self._node = node
         self._hardware_id = hardware_id
         self._statuses: dict[str, Status] = {}
         namespace = node.get_namespace()
-        self._names = {task: task if namespace == "/" else f"{namespace} {task}" for task in TASKS}
+        self._names = {task: task if namespace == "/" else f"{namespace} {task}" for task in tasks}
         self._updater = None
         if diagnostic_updater is None:
             self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)

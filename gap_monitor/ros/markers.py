@@ -1,6 +1,7 @@
 """The scene as rviz markers, built only while someone looks."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from builtin_interfaces.msg import Duration
 from geometry_msgs.msg import Point
@@ -8,7 +9,7 @@ from rclpy.node import Node
 from visualization_msgs.msg import Marker, MarkerArray
 
 from gap_monitor.monitor import Monitor
-from gap_monitor.scene import LINE, TEXT, Item, Scene
+from gap_monitor.scene import LINE, POINTS, TEXT, Item
 from gap_monitor.twin.shapes import BALL, BOX, CYLINDER
 
 PERIOD = 0.19  # s
@@ -17,6 +18,7 @@ _TYPES = {
     BALL: Marker.SPHERE,
     CYLINDER: Marker.CYLINDER,
     LINE: Marker.LINE_STRIP,
+    POINTS: Marker.POINTS,
     TEXT: Marker.TEXT_VIEW_FACING,
 }
 
@@ -26,17 +28,17 @@ class Markers:
     a monitor which has died shows nothing.
     """
 
-    def __init__(self, node: Node, monitor: Monitor) -> None:
+    def __init__(self, node: Node, frame: str) -> None:
         self._publisher = node.create_publisher(MarkerArray, "gap_monitor/markers", 1)
-        self._scene = Scene(monitor)
+        self._frame = frame
         self._made: dict[tuple[str, int], Marker] = {}
         self._due = 0.0
 
-    def update(self, now: float, summary: str) -> None:
+    def update(self, now: float, items: Callable[[], list[Item]]) -> None:
         if now < self._due or not self._publisher.get_subscription_count():
             return
         self._due, counts, markers = now + PERIOD, Counter[str](), []
-        for item in self._scene.items(summary):
+        for item in items():
             markers.append(self._marker(item, counts[item.group]))
             counts[item.group] += 1
         for key in [key for key in self._made if key[1] >= counts[key[0]]]:
@@ -48,7 +50,7 @@ class Markers:
         """Markers are reused, as making one costs far more than moving it."""
         if (item.group, number) not in self._made:
             made = self._made[item.group, number] = Marker(ns=item.group, id=number)
-            made.header.frame_id, made.type = self._scene.frame, _TYPES[item.kind]
+            made.header.frame_id, made.type = self._frame, _TYPES[item.kind]
             made.lifetime = Duration(sec=2)
         marker = self._made[item.group, number]
         place, turn = marker.pose.position, marker.pose.orientation

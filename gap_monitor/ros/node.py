@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rclpy.duration import Duration
@@ -24,7 +24,10 @@ from gap_monitor.ros.listed import ListedTopics
 from gap_monitor.ros.markers import Markers
 from gap_monitor.ros.process import LATCHED, Stop, running
 from gap_monitor.ros.services import offer_services
-from gap_monitor.status import STALE, Status, statuses
+from gap_monitor.scene import Scene
+from gap_monitor.setting_up import Setup
+from gap_monitor.worker import Worker
+from gap_monitor.status import STALE, Status, statuses, tasks_of
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
 
@@ -42,29 +45,32 @@ def default_folder(name: str) -> Path:
     return home / "gap_monitor" / re.sub(r"[^\w-]", "_", name)
 
 
-def run_node(monitor: Monitor, out: Path | None, ros_args: Sequence[str]) -> None:
+def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str]) -> None:
     with suppress(OSError):
         os.nice(NICENESS)
-    with running("gap_monitor", ros_args) as (node, stop):
-        MonitorNode(node, monitor, out or default_folder(monitor.config.name)).spin(stop)
+    with closing(Worker(setup, ros_args)) as worker, running("gap_monitor", ros_args) as (node, stop):
+        MonitorNode(node, setup, worker, out or default_folder(setup.config.name)).spin(stop)
 
 
 class MonitorNode:
-    def __init__(self, node: Node, monitor: Monitor, out: Path) -> None:
-        self._node = node
-        self._monitor = monitor
+    def __init__(self, node: Node, setup: Setup, worker: Worker, out: Path) -> None:
+        self._node, self._worker = node, worker
+        self._monitor = monitor = setup.monitor()
+        monitor.helper, monitor.senses = worker, worker.senses(self._robot_ahead)
+        if monitor.sensing:
+            monitor.sensing.is_live = True
         self._recorder = Recorder(monitor, out)
         self._ticks = node.create_publisher(GapTick, "gap_monitor/tick", 100)
         self._alerts = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
         self._episodes = node.create_publisher(EpisodeRecord, "gap_monitor/episodes", LATCHED)
-        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name)
+        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name, tasks_of(monitor))
         self._tick_message = GapTick()
         self._intake = Intake(monitor.config, monitor.layout)
-        self._keeper = Keeper(monitor, out)
+        self._keeper = Keeper(setup, monitor, out)
         for request in self._keeper.requests:
             self._intake.aligner.ask(request)
         offer_services(node, Controls(monitor, self._intake.aligner.ask), self._recorder)
-        self._markers = Markers(node, monitor)
+        self._markers, self._scene = Markers(node, setup.robot.frame), Scene(monitor)
         self._listed = ListedTopics(node, monitor.config, self._recorder)
         # Last, because a player starts as soon as its topics have subscribers.
         self._inputs = Inputs(node, monitor.config, self._intake)
@@ -90,7 +96,7 @@ class MonitorNode:
                 if now >= service_due:
                     service_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
-                    self._markers.update(now, self._summary)
+                    self._markers.update(now, lambda: self._scene.items(self._summary))
                     self._keep()
                 due = max(due + period, now)
                 time.sleep(max(0.0, due - time.monotonic()))
@@ -100,7 +106,13 @@ class MonitorNode:
             self._finish()
             executor.shutdown()
 
+    def _robot_ahead(self) -> int:
+        now = time.time_ns()
+        return self._intake.aligner.timeline.on_robot_clock(now) - now
+
     def _keep(self) -> None:
+        if self._monitor.sensing:
+            self._worker.sensors = self._worker.sensors | self._monitor.sensing.learned
         try:
             self._keeper.update()
         except InputError as error:

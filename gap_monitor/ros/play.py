@@ -11,6 +11,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.node import Node
 
+from gap_monitor.errors import InputError
+from gap_monitor.config.perception import CLOUD, COMPRESSED, IMAGE, TRANSFORMS
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
 from gap_monitor.logs.base import Message
@@ -22,6 +24,7 @@ from gap_monitor.streams.messages import first_stamp, with_first_stamp
 CONFIRMATION = 3.0
 #: Messages read before the start, so that a bad log fails before anything is published.
 READ_AHEAD = 2000
+_BULKY = (IMAGE, COMPRESSED, CLOUD)
 
 
 def play(
@@ -37,17 +40,23 @@ def play(
     if not first:
         return 0
     with running("gap_monitor_play", ros_args) as (node, stop):
-        classes = [message_class(source.type) for source in config.sources]
-        stamped = [next(iter(c.get_fields_and_field_types())) == "header" for c in classes]
-        kinds = {source.topic: kind for kind, source in zip(classes, config.sources, strict=True)}
-        by_topic = {
-            topic: node.create_publisher(kind, topic, 1000) for topic, kind in kinds.items()
-        }
-        publishers = [by_topic[source.topic] for source in config.sources]
+        kinds = {source.topic: source.type for source in config.sources} | config.perception.topics
+        topics = [*(source.topic for source in config.sources), *config.perception.topics]
+        by_topic: dict[str, Any] = {}
+        for topic, kind in kinds.items():
+            qos = LATCHED if topic == f"{config.perception.tf}_static" else 1000
+            try:
+                by_topic[topic] = node.create_publisher(message_class(kind), topic, 5 if kind in _BULKY else qos)
+            except InputError as error:
+                if kind != TRANSFORMS:
+                    raise
+                say(f"note: {topic} is not played: {error}")
+        publishers = [by_topic.get(topic) for topic in topics]
+        stamped = [own and next(iter(own.msg_type.get_fields_and_field_types())) == "header" for own in publishers]
         if description and config.model:
             text = message_class(STRING)
             node.create_publisher(text, config.model.topic, LATCHED).publish(text(data=description))
-        needed = [p for p, s in zip(publishers, config.sources, strict=True) if s.GROUP != "goal"]
+        needed = [by_topic[source.topic] for source in config.sources if source.GROUP != "goal"]
         gc.freeze()  # A full collection over the imported libraries would pause the log.
         wait_for_subscribers(node, needed, stop, say)
         start, wall = time.monotonic_ns(), time.time_ns()
@@ -61,9 +70,10 @@ def play(
             if stamped[source] and len(raw) >= 12 and (stamp := first_stamp(raw)):
                 shift = wall + elapsed - stamp if shift is None else shift
                 raw = with_first_stamp(raw, stamp + shift)
-            publishers[source].publish(raw)
-            count += 1
-        for publisher in publishers:
+            if publisher := publishers[source]:
+                publisher.publish(raw)
+                count += 1
+        for publisher in by_topic.values():
             publisher.wait_for_all_acked(Duration(seconds=1))
     return count
 

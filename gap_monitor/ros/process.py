@@ -31,10 +31,13 @@ class Stop:
 
 
 @contextmanager
-def running(name: str, ros_args: Sequence[str] = ()) -> Iterator[tuple[Node, Stop]]:
-    """A node that stays usable after a signal, so that its owner can finish its work."""
+def running(name: str, ros_args: Sequence[str] = (), *, helper: bool = False) -> Iterator[tuple[Node, Stop]]:
+    """A node that stays usable after a signal, so that its owner can finish its work.
+
+    A ``helper`` leaves signals to its process, and offers no services.
+    """
     stop = Stop()
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    signals = () if helper else (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     before = {
         number: signal.signal(number, stop.ask)
         for number in signals
@@ -42,7 +45,7 @@ def running(name: str, ros_args: Sequence[str] = ()) -> Iterator[tuple[Node, Sto
     }
     try:
         rclpy.init(args=[name, *ros_args], signal_handler_options=SignalHandlerOptions.NO)
-        node = Node(name)
+        node = Node(name, start_parameter_services=not helper)
     except Exception as error:  # rclpy's errors share no base class.
         raise InputError(f"ROS 2 did not start: {one_line(error)}") from None
     try:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 from gap_monitor.demo.plant import SECOND, Plant
+from gap_monitor.demo.wire import IMAGE, SCAN
 from gap_monitor.ros.play import wait_for_subscribers
 from gap_monitor.ros.process import message_class, running
 
@@ -17,7 +18,8 @@ def run_stand_in(plant: Plant, ros_args: Sequence[str]) -> None:
             for topic, kind in plant.TOPICS.items()
         }
         gc.freeze()  # A full collection over the imported libraries would pause the robot.
-        wait_for_subscribers(node, list(publishers.values()), stop, node.get_logger().info)
+        watched = [own for topic, own in publishers.items() if plant.TOPICS[topic] not in (SCAN, IMAGE)]
+        wait_for_subscribers(node, watched, stop, node.get_logger().info)
         # Stamps are wall time, paced by the steady clock so that a clock step is no stall.
         plant.epoch = time.time_ns()
         ahead = plant.epoch - time.monotonic_ns()

@@ -67,7 +67,7 @@ class Timeline:
             self._header, self._header_since = sample.stamp, sample.arrived
         stuck = sample.arrived - self._header_since > SAME_CLOCK and self._simulated is None
         stamped = sample.stamp != 0 and not stuck
-        stamp = sample.stamp if stamped else self._on_robot_clock(sample.sent)
+        stamp = sample.stamp if stamped else self.on_robot_clock(sample.sent)
         if self.started:
             step, elapsed = stamp - self._stamp, sample.arrived - self.arrived
             if -BACKWARD_JUMP < step <= 0:
@@ -88,7 +88,7 @@ class Timeline:
 
     def place(self, sample: Sample) -> int:
         """The time of any other sample."""
-        sent = self._on_robot_clock(sample.sent)
+        sent = self.on_robot_clock(sample.sent)
         if sample.stamp == 0:
             return sent - self.base
         offset = self._others.setdefault(sample.source, Offset())
@@ -99,7 +99,7 @@ class Timeline:
             stamp = sample.stamp
         return (stamp if abs(stamp - sent) < FORWARD_JUMP else sent) - self.base
 
-    def _on_robot_clock(self, sent: int) -> int:
+    def on_robot_clock(self, sent: int) -> int:
         return sent + self._robot_ahead.value if self._simulated is None else self._simulated
 
 

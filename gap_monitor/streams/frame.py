@@ -96,6 +96,14 @@ class Series(NamedTuple):
         return cls(times, np.array([row for _, row in timed], float).reshape(len(timed), width))
 
 
+class Sensed(NamedTuple):
+    """A serialized message on one of perception's topics."""
+
+    topic: str  # As in the config.
+    arrived: int  # On the robot's clock.
+    raw: bytes
+
+
 @dataclass
 class Frame:
     """Everything that arrived for one tick. With no state rows, it is time passing in silence."""
@@ -117,6 +125,15 @@ class Frame:
     disk_error: str = ""  # Why recording is failing.
     verdicts: tuple[str, ...] = ()  # Results of slow work that have just come in, as JSON.
     requests: tuple[str, ...] = ()  # The operator's, as JSON.
+    # From a log only, as live the worker takes them itself: the sensors that it has, and messages.
+    sensors: tuple[str, ...] = ()
+    sensed: tuple[Sensed, ...] = ()
+
+    @classmethod
+    def of_state(cls, time: int, stamp: int, state: Series) -> "Frame":
+        """With nothing else in it."""
+        none, numbers, counts = Series.of([], 0), np.zeros(0), np.zeros(0, np.int64)
+        return cls(time, stamp, state, none, none, none, none, numbers, counts, numbers, counts)
 
 
 class Finding(NamedTuple):

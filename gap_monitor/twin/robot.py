@@ -73,6 +73,10 @@ class Robot:
             self.base.height_slot = self.physical
         servos = JointActuators(model, commanded, settings, gains_sent="kp" in sent)
         self.actuation = Actuation(model, servos, rotors, self.drive)
+        placed = any(name.startswith("base/position") for name, _ in config.declared("state"))
+        #: Whether the base moves and its position is measured; and the TF frame of its pose.
+        self.is_located = placed and bool(self.base or self.drive)
+        self.frame = config.frame or ("odom" if self.is_located else "base_link")
         self.dof_count = model.nv + drive.DOFS * bool(self.drive)
 
         objects = dict.fromkeys(source.body for source in config.state if source.body != "base")

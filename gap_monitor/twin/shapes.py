@@ -24,12 +24,19 @@ class Pose(NamedTuple):
     def inverse(self) -> "Pose":
         return Pose(-self.axes.T @ self.position, self.axes.T)
 
+    def placed(self, points: Floats) -> Floats:
+        """Rows of points in this frame, in the outer one."""
+        return self.position + points @ self.axes.T
+
     @property
     def quaternion(self) -> Floats:
         """w, x, y, z."""
         found = np.empty(4)
         mujoco.mju_mat2Quat(found, np.ascontiguousarray(self.axes).ravel())
         return found
+
+
+ORIGIN = Pose(np.zeros(3), np.eye(3))
 
 
 class Shape(NamedTuple):
@@ -51,39 +58,45 @@ class Shapes:
     """A mesh is drawn as its bounding box, and a capsule as a cylinder."""
 
     def __init__(self, config: Config, robot: Robot) -> None:
-        self._robot, self._data = robot, mujoco.MjData(robot.model)
+        self._robot, self.data = robot, mujoco.MjData(robot.model)
         model = robot.model
         solid = ~np.isin(model.geom_type, [int(_GEOM.mjGEOM_PLANE), int(_GEOM.mjGEOM_HFIELD)])
         geoms = np.flatnonzero(solid & (model.body_weldid[model.geom_bodyid] > 0))
-        self._geoms = sorted(geoms.tolist(), key=lambda g: -model.geom_rbound[g])[:MOST_SHAPES]
+        self.geoms = sorted(geoms.tolist(), key=lambda g: -model.geom_rbound[g])[:MOST_SHAPES]
         names = ["base/position_x", "base/position_y", "base/orientation_z"]
         self._planar = robot.layout.columns("state", names)
         self._chassis = None
         if drive := config.drive:
             length = drive.wheelbase or drive.track or 0.3
             self._chassis = np.array([1.2 * length, drive.track or 0.6 * length, 0.2 * length])
-        reach = model.stat.extent if self._geoms else 0.0
+        reach = model.stat.extent if self.geoms else 0.0
         #: m. About the robot's size.
         self.extent = float(reach if self._chassis is None else max(reach, self._chassis[0])) or 1.0
 
-    def draw(self, state: Floats) -> Drawing:
-        robot, model, data = self._robot, self._robot.model, self._data
+    def place(self, state: Floats) -> tuple[Pose, Pose]:
+        """Put ``data`` in a state. Returns the poses of the model's world and of the base."""
+        robot, model, data = self._robot, self._robot.model, self.data
         data.qpos[:] = state[1 : 1 + model.nq]
         mujoco.mj_kinematics(model, data)
-        world = base = Pose(np.zeros(3), np.eye(3))
-        shapes = []
+        world = base = ORIGIN
         if self._chassis is not None:
             x, y, yaw = robot.observe(state[None])[0, self._planar]
             cos, sin = np.cos(yaw), np.sin(yaw)
             axes = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
             world = base = Pose(np.array([x, y, 0.0]), axes)
-            middle = Pose(np.array([0, 0, self._chassis[2] / 2]), np.eye(3))
-            shapes.append(Shape(BOX, base.of(middle), self._chassis))
         elif robot.base:
             if robot.base.height_slot is not None:
                 world = Pose(np.array([0, 0, state[robot.base.height_slot]]), np.eye(3))
             base = world.of(Pose(data.xpos[robot.base.id], data.xmat[robot.base.id].reshape(3, 3)))
-        for g in self._geoms:
+        return world, base
+
+    def draw(self, state: Floats) -> Drawing:
+        robot, model, data = self._robot, self._robot.model, self.data
+        (world, base), shapes = self.place(state), []
+        if self._chassis is not None:
+            middle = Pose(np.array([0, 0, self._chassis[2] / 2]), np.eye(3))
+            shapes.append(Shape(BOX, base.of(middle), self._chassis))
+        for g in self.geoms:
             own = world.of(Pose(data.geom_xpos[g], data.geom_xmat[g].reshape(3, 3)))
             middle, half = model.geom_aabb[g].reshape(2, 3)
             shapes.append(

@@ -9,3 +9,5 @@ state: {topic: odom, type: Odometry, rate: 5}
 command: {topic: cmd_vel, type: Twist}
 twin:
   horizon: 0.2
+perception:
+  range: scan

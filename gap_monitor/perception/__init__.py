@@ -1,0 +1,1 @@
+"""What range sensors and cameras see, against what they should."""

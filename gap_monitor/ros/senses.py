@@ -1,0 +1,110 @@
+"""Perception in the worker, as a node of its own, so that no image ever reaches the monitor's."""
+
+import os
+import select
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+from gap_monitor import link
+from gap_monitor.errors import InputError
+from gap_monitor.perception.watcher import Watcher
+from gap_monitor.ros.inputs import NeverExecuted
+from gap_monitor.ros.listed import NEWEST
+from gap_monitor.ros.markers import Markers
+from gap_monitor.ros.process import LATCHED, Stop, message_class, running
+from gap_monitor.scene import marked
+from gap_monitor.setting_up import Setup
+from gap_monitor.streams.frame import Frame, Sensed, Series
+
+NAME = "gap_monitor_senses"
+#: s that diagnosis, on the other thread, may keep the interpreter at a time.
+SLICE = 0.0005
+
+
+@contextmanager
+def sensing(setup: Setup, descriptor: int, ros_args: Sequence[str]) -> Iterator[None]:
+    """Watches the sensors on a thread, for as long as the block lasts."""
+    # Of two rules for a node's name, the first counts.
+    renamed = ["--ros-args", "-r", f"__node:={NAME}", "--", *ros_args]
+    with running(NAME, renamed, helper=True) as (node, stop), socket.socket(fileno=descriptor) as end:
+        thread = threading.Thread(target=Senses(node, setup, end).spin, args=(stop,))
+        sys.setswitchinterval(SLICE)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.ask()
+            thread.join()
+
+
+class Senses:
+    """Each sensor's subscription holds one message, so those not looked at never reach Python."""
+
+    def __init__(self, node: Node, setup: Setup, end: socket.socket) -> None:
+        watcher, settings = setup.watcher(), setup.config.perception
+        assert watcher is not None
+        self._node, self._end, self._watcher = node, end, watcher
+        self._width = len(setup.robot.layout.state)
+        self._sensors = tuple(sensor.topic for sensor in settings.sensors)
+        self._markers = Markers(node, setup.robot.frame)
+        self._subscriptions: dict[str, Any] = {}
+        self._buffer = bytearray(link.LARGEST)
+        transforms = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+        for topic, kind in settings.topics.items():
+            qos = {settings.tf: transforms, f"{settings.tf}_static": LATCHED}.get(topic, NEWEST)
+            try:
+                self._subscriptions[topic] = node.create_subscription(
+                    message_class(kind), topic, lambda _: None, qos, callback_group=NeverExecuted(), raw=True
+                )
+            except InputError as error:
+                node.get_logger().info(f"{topic} is not read: {error}")
+        end.setblocking(False)
+
+    def spin(self, stop: Stop) -> None:
+        try:
+            list(link.waiting(self._end, self._buffer))  # From before this process was ready.
+            while not stop:
+                select.select([self._end], [], [], 0.2)
+                packets = [link.unpacked(raw, self._width) for raw in link.waiting(self._end, self._buffer)]
+                if packets:
+                    self._judge(packets, self._watcher)
+        except Exception:  # Without this thread the process is of no use, and it gets a successor.
+            traceback.print_exc()
+            os._exit(1)
+
+    def _judge(self, packets: list[link.Packet], watcher: Watcher) -> None:
+        last = packets[-1]
+        if any(own.relearn for own in packets):
+            watcher.relearn()
+        state = Series(*(np.concatenate([own.state[i] for own in packets]) for i in (0, 1)))
+        frame = Frame.of_state(last.time, last.stamp, state)
+        frame.jumped, frame.sensors = any(own.jumped for own in packets), self._sensors
+        frame.sensed = tuple(self._take(last.ahead, active=last.active))
+        watcher.step(frame, active=last.active)
+        for verdict in watcher.collect():
+            with suppress(OSError):
+                self._end.send(verdict.encode())
+        self._markers.update(time.monotonic(), lambda: marked(watcher.marks()))
+
+    def _take(self, ahead: int, *, active: bool) -> Iterator[Sensed]:
+        now = time.time_ns()
+        for topic, subscription in self._subscriptions.items():
+            if topic in self._sensors and not (active and self._watcher.wants(topic, now + ahead)):
+                continue
+            for _ in range(subscription.qos_profile.depth):
+                with subscription.handle:
+                    taken = subscription.handle.take_message(subscription.msg_type, True)
+                if not taken:
+                    break
+                # Cyclone DDS does not say when a message came.
+                yield Sensed(topic, (taken[1]["received_timestamp"] or now) + ahead, taken[0])
