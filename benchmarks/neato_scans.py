@@ -53,8 +53,16 @@ def planted(frames, fault, start, rng, rays):
 
 def returns_in(frames, start, rays):
     """Per scan, on these rays, in the 2 s after ``start`` as recorded."""
-    scans = [m.raw for f in frames if 0 <= f.time / 1e9 - start < 2 for m in f.sensed if m.topic == "scan"]
-    return np.mean([np.isfinite(typestore().deserialize_cdr(raw, SCAN).ranges[rays]).sum() for raw in scans])
+    scans = [
+        m.raw
+        for f in frames
+        if 0 <= f.time / 1e9 - start < 2
+        for m in f.sensed
+        if m.topic == "scan"
+    ]
+    return np.mean(
+        [np.isfinite(typestore().deserialize_cdr(raw, SCAN).ranges[rays]).sum() for raw in scans]
+    )
 
 
 def alerts_of(setup, frames):
@@ -72,23 +80,34 @@ def main():
     parser.add_argument("--runs", type=int, default=10, help="for each bag and fault")
     parser.add_argument("--each", action="store_true", help="print every run")
     args = parser.parse_args()
-    setup, rng = Setup.load(ROOT / "test/field/neato_rosbag2.yaml"), np.random.default_rng(args.seed)
+    setup, rng = (
+        Setup.load(ROOT / "test/field/neato_rosbag2.yaml"),
+        np.random.default_rng(args.seed),
+    )
     runs = {bag: frames_of(setup, bag) for bag in BAGS}
     print("| Bag | Planted | Right alert | Median delay | Another alert |\n|---|---|---|---|---|")
     for bag, frames in runs.items():
         own = commissioned(setup, runs, bag)
-        print(f"| `{bag}` | Nothing | | | {[(a['start'], a['message']) for a in alerts_of(own, frames)] or 0} |")
+        print(f"| `{bag}` | Nothing | | | {len(alerts_of(own, frames))} |")
         for fault, (cause, _) in FAULTS.items():
             delays, others = [], 0
             for _ in range(args.runs):
                 start = rng.uniform(3, frames[-1].time / 1e9 - 10)
                 rays = (rng.integers(361) + np.arange(60)) % 361
                 alerts = alerts_of(own, planted(frames, fault, start, rng, rays))
-                right = [a["start"] - start for a in alerts if a["cause"] == cause and a["start"] >= start]
+                right = [
+                    a["start"] - start
+                    for a in alerts
+                    if a["cause"] == cause and a["start"] >= start
+                ]
                 delays, others = delays + right[:1], others + (len(right) < len(alerts))
                 if args.each:
-                    said = [(a["cause"], round(a["start"] - start, 1), round(a["estimate"] or 0, 2)) for a in alerts]
-                    print(f"  at {start:.1f} s, from ray {rays[0]} with {returns_in(frames, start, rays):.0f} returns: {said}")
+                    said = [
+                        (a["cause"], round(a["start"] - start, 1), round(a["estimate"] or 0, 2))
+                        for a in alerts
+                    ]
+                    returns = returns_in(frames, start, rays)
+                    print(f"  at {start:.1f} s, from ray {rays[0]}, {returns:.0f} returns: {said}")
             delay = f"{np.median(delays):.1f} s" if delays else ""
             print(f"| | {fault} | {len(delays)} of {args.runs} | {delay} | {others} |")
 

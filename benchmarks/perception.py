@@ -147,21 +147,18 @@ def report(faults, results):
         healthy, false = healthy + start, false + sum(own["start"] < start for own in alerts)
         others = [own for own in alerts if own not in right]
         for own in others:
-            print(
-                f"seed {seed}, run {run}, {planted[0].cause if planted else 'healthy'} at {start:.1f} s: {own['start']:.1f} s {own['message']}"
-            )
+            what = f"{planted[0].cause if planted else 'healthy'} at {start:.1f} s"
+            print(f"seed {seed}, run {run}, {what}: {own['start']:.1f} s {own['message']}")
         if planted:
             rows[planted[0].cause].append(
                 (right[0]["start"] - start if right else np.inf, bool(others))
             )
-    print(
-        "| Fault | Runs | Named within 2 s | Median delay | Runs with another alert |\n|---|---|---|---|---|"
-    )
+    print("| Fault | Runs | Named within 2 s | Median delay | Runs with another alert |")
+    print("|---|---|---|---|---|")
     for name, own in rows.items():
         delays, others = np.array(own).T
-        print(
-            f"| `{name}` | {len(own)} | {np.sum(delays <= 2)} | {np.median(delays):.2f} s | {others.sum():.0f} |"
-        )
+        named = f"{np.sum(delays <= 2)} | {np.median(delays):.2f} s"
+        print(f"| `{name}` | {len(own)} | {named} | {others.sum():.0f} |")
     print(f"{false} false alerts in {healthy / 3600:.2f} h")
 
 

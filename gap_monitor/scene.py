@@ -35,7 +35,14 @@ class Item(NamedTuple):
 def marked(marks: Mapping[str, tuple[Floats, Floats]]) -> list[Item]:
     """By range sensor, the returns that are missing and those that are unexpected."""
     return [
-        Item(group, POINTS, ORIGIN, np.full(3, 0.06), colour, points=tuple(own[:: len(own) // RETURNS + 1]))
+        Item(
+            group,
+            POINTS,
+            ORIGIN,
+            np.full(3, 0.06),
+            colour,
+            points=tuple(own[:: len(own) // RETURNS + 1]),
+        )
         for pair in marks.values()
         for group, colour, own in zip(("missing", "unexpected"), (YELLOW, RED), pair, strict=True)
         if len(own)

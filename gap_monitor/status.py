@@ -138,7 +138,9 @@ def _perception(monitor: Monitor, sensing: Sensing) -> Status:
         for name, value in own.items()
         if isinstance(value, int | float | dict)
     }
-    status = _from_alerts(monitor.alerts.of_checks("perception"), "the sensors see as usual", values)
+    status = _from_alerts(
+        monitor.alerts.of_checks("perception"), "the sensors see as usual", values
+    )
     if status.level == OK and sensing.learning:
         return Status(WARN, f"learning what is normal on {', '.join(sensing.learning)}", values)
     return status

@@ -1,6 +1,7 @@
 """Slow work in a process of its own, so that it never delays a tick.
 
-Perception runs there too, over a line of its own. A job goes down a pipe as one line of JSON and its arrays' bytes; its verdict comes back as a line.
+A job goes down a pipe as one line of JSON and its arrays' bytes; its verdict comes back as a line.
+Perception runs there too, on a thread with a ``link`` of its own.
 """
 
 import json
@@ -40,8 +41,14 @@ class Worker:
         #: What is known of the sensors when healthy, for each process to start from.
         self.sensors = dict(setup.sensors)
         self._line = link.pair() if setup.world and ros_args is not None else ()
-        self._greeting: dict[str, Any] = {"origin": setup.origin, "description": setup.robot.description}
-        self._greeting |= {"ros_args": ros_args or (), "line": [own.fileno() for own in self._line[1:]]}
+        self._greeting: dict[str, Any] = {
+            "origin": setup.origin,
+            "description": setup.robot.description,
+        }
+        self._greeting |= {
+            "ros_args": ros_args or (),
+            "line": [own.fileno() for own in self._line[1:]],
+        }
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._done: deque[str] = deque()
         self._closed = False
@@ -81,7 +88,13 @@ class Worker:
         command = [sys.executable, "-c", _ENTRY, str(Path(__file__).parents[1])]
         pipe = subprocess.PIPE
         self._greeted = False
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=[own.fileno() for own in self._line[1:]])
+        return subprocess.Popen(
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            start_new_session=True,
+            pass_fds=[own.fileno() for own in self._line[1:]],
+        )
 
     def _stop(self) -> None:
         self._process.kill()

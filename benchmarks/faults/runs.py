@@ -12,6 +12,7 @@ from baselines import Baselines
 
 from gap_monitor.demo import robots
 from gap_monitor.demo.faults import Fault
+from gap_monitor.demo.forklift import Forklift
 from gap_monitor.logs.message_log import StreamLog
 from gap_monitor.offline import learn_baseline
 from gap_monitor.setting_up import Setup
@@ -19,7 +20,8 @@ from gap_monitor.setting_up import Setup
 sys.path.insert(0, str(Path(__file__).parents[2] / "test"))
 import go1
 
-ROBOTS = robots.ROBOTS | {"go1": go1.Go1}
+#: The forklift's scanner and camera have benchmarks/perception.py.
+ROBOTS = robots.ROBOTS | {"go1": go1.Go1, "forklift": Forklift}
 #: s: of the healthy run that is learned from, and of the longest piece of healthy running.
 BASELINE, PIECE = 180.0, 300.0
 ONSET, WATCHED = (3.5, 6.0), {"forklift": 8.0}
@@ -89,7 +91,7 @@ def setup_of(robot):
     return (
         Setup.load(go1.CONFIG, go1.OVERRIDES)
         if robot == "go1"
-        else Setup.load(robots.robot_named(robot)[1])
+        else Setup.load(robots.robot_named(robot)[1], ["perception=null"])
     )
 
 
@@ -106,7 +108,7 @@ def frames_of(plan):
 def commission(unit):
     setup = setup_of(unit[0])
     frames = list(frames_of(Plan(*unit, 1, [], 0, BASELINE)))
-    return learn_baseline(setup, [frames])[0], Baselines(setup, frames)
+    return learn_baseline(setup, [frames])[0].healthy, Baselines(setup, frames)
 
 
 def run(plan, commissioned):

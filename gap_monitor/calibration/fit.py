@@ -14,6 +14,7 @@ from gap_monitor.calibration import sampling
 from gap_monitor.calibration.estimating import Data, Progress, estimate, follow_all
 from gap_monitor.calibration.outputs import Output
 from gap_monitor.calibration.parameters import Parameter, adjustable, parameters_of
+from gap_monitor.calibration.sensors import Survey
 from gap_monitor.calibration.stretches import Stretch, errors_of, read_stretches
 from gap_monitor.calibration.units import pooled
 from gap_monitor.errors import InputError, unknown
@@ -43,7 +44,12 @@ def fit(
     output = Output(
         setup, robot := adjustable(config, setup.robot), folder, options.jobs, options.residual
     )
-    data = {name: _data(setup, name, runs, robot, options) for name, runs in units.items()}
+    survey = Survey(setup)
+    data = {
+        name: _data(setup, name, [survey.through(run) for run in runs], robot, options)
+        for name, runs in units.items()
+    }
+    output.sensors = survey.models()
     checked = read_stretches(config, layout, validation)
     if validation and not checked:
         raise InputError(

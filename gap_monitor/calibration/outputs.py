@@ -54,6 +54,8 @@ class Output:
         except OSError as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
         self._model = ModelFile(config, setup.robot) if config.model else None
+        #: The models of range sensors and cameras, over all units.
+        self.sensors: dict[str, Any] = {}
 
     def within(self, place: Path, name: str) -> "Output":
         own = copy.copy(self)
@@ -78,6 +80,7 @@ class Output:
         ]
         saved: dict[str, Any] = {"format": FORMAT, "version": VERSION, "residual": None}
         saved["parameters"] = findings.parameter_rows(parameters, estimates, units)
+        saved["sensors"] = self.sensors
         self._write_calibration(saved)
         self._write_simulator(parameters, estimates, spreads)
 
@@ -127,7 +130,7 @@ class Output:
             CONFIG: config_text(
                 self._config, robot, moved, self._model, self._folder, training_of(ranges)
             ),
-            "ranges.yaml": yaml_text(ranges),
+            "ranges.yaml": yaml_text(ranges | {"sensors": self.sensors}),
             "randomize.py": Path(__file__).with_name("randomize.py").read_text("utf-8"),
         }
         if self._model:

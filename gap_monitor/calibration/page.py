@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.calibration import findings
+from gap_monitor.calibration.sensors import sensor_table
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import RESIDUAL
 from gap_monitor.report.markup import tag
@@ -36,6 +37,8 @@ def write(
         html_table(findings.fitted_table(result)),
         tag("h3", "Not identifiable, and left as they were") if left else None,
         tag("ul", (tag("li", line) for line in left)),
+        [tag("h2", "Sensors"), html_table(sensor_table(result["sensors"]))]
+        * bool(result["sensors"]),
         tag("h2", findings.error_title(result)),
         html_table(findings.error_table(result)),
         tag("p", "Measured minus predicted, with the held-out pieces end to end.", class_="faint"),

@@ -7,14 +7,17 @@
 
 Each takes a stage: narrow, medium or wide. Delay is set on the trainer's actuators, from
 ``delay_steps``. Rotors, drives and IMU offsets have no stock term: read them with ``ranges``.
+Pass a simulated LiDAR or depth camera through ``measured_ranges``.
 """
 
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 Range = tuple[float, float]
@@ -34,6 +37,25 @@ def ranges(stage: str = "wide", relative_to: str = "") -> dict[str, Range]:
     return {
         name: (own[stage][0] - own.get(relative_to, 0), own[stage][1] - own.get(relative_to, 0))
         for name, own in _saved()["parameters"].items()
+    }
+
+
+def measured_ranges(topic: str, exact: Any, rng: np.random.Generator) -> Any:
+    """A simulator's ranges with that sensor's bias and noise, and inf for rays that it drops."""
+    rows = _range_tables()[topic]
+
+    def at_range(name: str) -> Any:
+        known = [(row["range"], row[name]) for row in rows if name in row] or [(0.0, 0.0)]
+        return np.interp(exact, [own[0] for own in known], [own[1] for own in known])
+
+    noisy = exact + at_range("bias") + at_range("noise") * rng.standard_normal(np.shape(exact))
+    return np.where(rng.random(np.shape(exact)) < at_range("dropout"), np.inf, noisy)
+
+
+@cache
+def _range_tables() -> dict[str, Any]:
+    return {
+        topic: own["by_range"] for topic, own in _saved()["sensors"].items() if "by_range" in own
     }
 
 

@@ -8,6 +8,7 @@ from gap_monitor.calibration import findings
 from gap_monitor.calibration.fit import Options
 from gap_monitor.calibration.fit import fit as fit_units
 from gap_monitor.calibration.parallel import cores
+from gap_monitor.calibration.sensors import sensor_table
 from gap_monitor.cli.logs import read, say_notes, set_up
 from gap_monitor.cli.printing import print_json, printable, say, table
 from gap_monitor.errors import InputError
@@ -49,6 +50,8 @@ def _lines(result: dict[str, Any]) -> list[str]:
         hint = "" if flies else ". gap-monitor excite plans a motion for them"
         lines += ["", f"Not identifiable, and left as they were{hint}"]
         lines += [f"  {line}" for line in left]
+    if result["sensors"]:
+        lines += ["", "Sensors", *table(sensor_table(result["sensors"]))]
     lines += ["", findings.error_title(result), *table(findings.error_table(result)), ""]
     if (ratio := result["error_ratio"]) is not None:
         lines.append(

@@ -1,7 +1,6 @@
 """``run`` and ``play``."""
 
 from argparse import Namespace
-from contextlib import closing
 from functools import partial
 
 from gap_monitor.cli.logs import set_up

@@ -10,6 +10,7 @@ from tqdm import tqdm
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.logs.base import Log
+from gap_monitor.report.sensors import sensor_figures
 
 _Item = TypeVar("_Item")
 MOST_METRICS = 4
@@ -79,21 +80,6 @@ def episode_table(records: Sequence[Record]) -> list[str]:
     return table(rows)
 
 
-def sensor_lines(topic: str, summary: dict[str, Any]) -> list[str]:
-    title = f"{topic}, over {summary['looks']} looks"
-    if "against" not in summary:
-        ranges = [(name, own) for name, own in summary.items() if isinstance(own, dict)]
-        rows = [[name, *map(_figure, own.values())] for name, own in ranges]
-        return [f"{title}, as shares of white", *table([["", "low", "mean", "high"], *rows])]
-    rows = [["", "rays", "dropout", "bias, mm", "noise, mm"]]
-    for key, unit in (("by_range", "m"), ("by_sector", "degrees")):
-        for own in summary[key]:
-            sizes = [f"{1e3 * own[name]:.1f}" if name in own else "-" for name in ("bias", "noise")]
-            dropout = f"{own['dropout']:.1%}" if "dropout" in own else "-"
-            rows.append([f"{own['from']:g} to {own['to']:g} {unit}", str(own["rays"]), dropout, *sizes])
-    return [f"{title}, against the {summary['against']}", *table(rows)]
-
-
 def print_summary(result: dict[str, Any]) -> None:
     horizon = f"{1e3 * result['horizon']:.0f} ms"
     lines = [
@@ -104,7 +90,8 @@ def print_summary(result: dict[str, Any]) -> None:
         sizes = f"{_figure(policy['rms'])} rms, {_figure(policy['max'])} at most"
         lines += ["", f"Sent minus the policy's command, over {policy['steps']} steps: {sizes}"]
     for topic, own in result.get("perception", {}).items():
-        lines += ["", *sensor_lines(topic, own)]
+        title, rows = sensor_figures(topic, own)
+        lines += ["", title, *table(rows)]
     lines += ["", "Alerts" if result["alerts"] else "No alerts"]
     lines += [f"  {alert_line(alert)}" for alert in result["alerts"]]
     needs: dict[str, list[str]] = {}

@@ -39,7 +39,8 @@ class Mode(Section):
     ) = Field(
         default=None,
         description="Of `stream`, `twin`, `policy`, `perception` and `episodes`. Default: all, but "
-        "none for `off` and `emergency_stop`, `stream` for `standing_up`, and also `policy` for `harness`.",
+        "none for `off` and `emergency_stop`, `stream` for `standing_up`, and also `policy` for "
+        "`harness`.",
     )
 
     @classmethod

@@ -1,7 +1,7 @@
 """Config sections for range sensors and cameras."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -51,6 +51,8 @@ class Mask(Section):
 
 class Sensor(Section):
     """What range sensors and cameras have in common."""
+
+    GROUP: ClassVar[str] = "perception"
 
     topic: Topic = Field(description="Without a leading `/`, it lies in the node's namespace.")
     type: str

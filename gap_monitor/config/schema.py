@@ -133,8 +133,8 @@ class Config(Section):
     episodes: Episodes = Episodes()
     frame: str | None = Field(
         default=None,
-        description="The TF frame of markers and of the base's pose. Default: `odom` if the base's position is measured, "
-        "else `base_link`.",
+        description="The TF frame of markers and of the base's pose. Default: `odom` if the "
+        "base's position is measured, else `base_link`.",
     )
     csv: Csv | None = None
     lerobot: LeRobot = LeRobot()

@@ -50,9 +50,8 @@ def painted(sides: Floats, place: Floats, rows: int, columns: int) -> NDArray[np
     )
     is_wall = (height > 0) & (height < sides[met, 4]) & np.isfinite(lengths)
     paints = _PAINTS[met // 4 % len(_PAINTS)]
-    return np.where(is_wall[..., None], wall[..., None] * paints, level[..., None]).astype(
-        np.float32
-    )
+    light = np.where(is_wall[..., None], wall[..., None] * paints, level[..., None])
+    return np.array(light, np.float32)
 
 
 class Camera:

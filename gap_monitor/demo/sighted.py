@@ -30,8 +30,8 @@ class SightedForklift(Forklift):
     )
     CAUSES: ClassVar = {
         **dict.fromkeys(("glare", "darkness", "flicker", "blur", "colour_cast"), "image_shift"),
-        "walking_person": "unexpected_object", "range_noise": "sensor_noise", "blocked_lens": "occlusion",
-        "frozen_frame": "sensor_frozen", "late_frame": "sensor_delay",
+        "walking_person": "unexpected_object", "range_noise": "sensor_noise",
+        "blocked_lens": "occlusion", "frozen_frame": "sensor_frozen", "late_frame": "sensor_delay",
     }  # fmt: skip
     BEAMS, PICTURE = 720, (96, 128)
     SCAN_PERIOD = FRAME_PERIOD = SECOND // 10

@@ -5,6 +5,7 @@ from pathlib import Path
 from gap_monitor.drafting.body import Body, describe_body
 from gap_monitor.drafting.columns import draft_columns
 from gap_monitor.drafting.network import draft_policy
+from gap_monitor.drafting.sensors import draft_sensors
 from gap_monitor.drafting.text import Draft, Guess, plain
 from gap_monitor.drafting.topics import draft_topics, survey_bag
 from gap_monitor.errors import InputError
@@ -28,6 +29,7 @@ def draft_config(model: Path | None, log: Path | None, policy: Path | None) -> D
     rate = None
     if log and is_bag:
         rate = draft_topics(survey_bag(log), body, draft)
+        draft_sensors(log, draft)
     elif log and (root := dataset_root(log)):
         rate = _draft_dataset(root, body, draft)
     elif log:

@@ -67,7 +67,7 @@ class BagLog(MessageLog):
                 self.notes += [f"{self.path} has no {name}"] * is_sensor
             elif channels[topic].type != kind:
                 raise MismatchError(
-                    f"{self.path}: {topic} is a {channels[topic].type}, but perception needs a {kind}"
+                    f"{self.path}: {topic} is a {channels[topic].type}, but the config needs {kind}"
                 )
             else:
                 found.setdefault(topic, []).append(index)

@@ -115,7 +115,8 @@ def behind(hits: Hits, rays: Floats, ranges: Floats) -> Floats:
     """How far behind its surface each return lies, along the normal; NaN if either is lacking."""
     both = np.isfinite(hits.ranges) & np.isfinite(ranges)
     excess = np.subtract(ranges, hits.ranges, out=np.full(len(ranges), np.nan), where=both)
-    return excess * np.abs(dots(hits.normals, rays))
+    found: Floats = excess * np.abs(dots(hits.normals, rays))
+    return found
 
 
 def offset(said: Pose, pose: Pose) -> tuple[Floats, Floats]:

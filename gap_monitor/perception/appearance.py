@@ -82,10 +82,11 @@ def glance_at(pixels: Pixels) -> Glance:
     ]
     rows = grey[::3]
     return Glance(
-        *(
-            float(own)
-            for own in (coarse.mean(), black, white, coarse.std(), (rows >= SATURATED).mean())
-        ),
+        float(coarse.mean()),
+        float(black),
+        float(white),
+        float(coarse.std()),
+        float((rows >= SATURATED).mean()),
         float(np.fmax(_blur(rows), _blur(grey.T[::3]))),
         float(np.median(np.abs(np.diff(grey[::8], 2)))) / 1.652,
         coarse.reshape(BANDS, -1).mean(axis=1),
@@ -115,7 +116,7 @@ class Training:
         self._furthest = max(3.0, float(np.quantile([self._distance(own) for own in rows], 0.98)))
 
     def _distance(self, features: Floats) -> float:
-        return float((features - self._middle) @ self._weights @ (features - self._middle)) ** 0.5
+        return float(np.sqrt((features - self._middle) @ self._weights @ (features - self._middle)))
 
     def drift(self, features: Floats) -> tuple[float, str]:
         """The distance, as a multiple of that of training's own outliers; and what differs most."""

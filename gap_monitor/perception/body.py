@@ -38,8 +38,8 @@ class Body:
         self._robot, self._shapes = robot, Shapes(config, robot)
         self._masks, model = config.perception.mask, robot.model
         names = [model.body(b).name for b in range(1, model.nbody)]
-        mounts = [own.mount for own in config.perception.range if own.mount]
-        for name in (own.body for own in (*self._masks, *mounts) if own.body not in (BASE, *names)):
+        mounts = [own.mount.body for own in config.perception.range if own.mount]
+        for name in sorted({own.body for own in self._masks}.union(mounts) - {BASE, *names}):
             raise InputError(f"perception: {unknown('body', name, [BASE, *names])}")
         #: The TF frames that a mount may hang from, outermost links first.
         self.frames = [name for name in names[::-1] if name not in BASE_FRAMES] + [*BASE_FRAMES]

@@ -134,7 +134,7 @@ class CameraCheck(Check):
                 ratio,
             )
         elif is_blank:
-            text = f"{topic} is blocked, or faces a blank surface: {blank.mean():.0%} of it shows nothing"
+            text = f"{topic} is blocked, or faces a blank surface: {blank.mean():.0%} shows nothing"
             self._find("blocked_lens", text, float(blank.mean()))
 
     def _judge_drift(self, recent: list[Glance], *, explained: bool) -> None:

@@ -3,15 +3,23 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.core.jit import Floats, Ints, kernel
 
+Flags = NDArray[np.bool_]
 FREE, OCCUPIED, UNKNOWN = 0, 1, 2
 
 
 @kernel("void(u1[:, :], f8, f8, f8[:, :], f8, f8[:], i8[:, :])")
 def trace(
-    cells: Ints, x: float, y: float, directions: Floats, most: float, lengths: Floats, hits: Ints
+    cells: NDArray[np.uint8],
+    x: float,
+    y: float,
+    directions: Floats,
+    most: float,
+    lengths: Floats,
+    hits: Ints,
 ) -> None:
     """Follow rays over a map, in units of its cells. Gives the length to the first occupied one,
     inf for none within ``most``, or NaN for unknown ground; and that cell's column and row.
@@ -39,7 +47,7 @@ def trace(
 
 @kernel("void(f8[:, :], f8[:], f8[:, :], f8[:, :, :], f8[:, :], b1[:])")
 def within_boxes(
-    directions: Floats, ranges: Floats, middles: Floats, axes: Floats, halves: Floats, own: Ints
+    directions: Floats, ranges: Floats, middles: Floats, axes: Floats, halves: Floats, own: Flags
 ) -> None:
     """Mark the rays from the origin that end in a box, or that cross one and never return.
 
@@ -63,7 +71,7 @@ def within_boxes(
 
 
 @kernel("void(f8[:, :], f8, i8, b1[:, :])")
-def bracketed(ranges: Floats, step: float, reach: int, inside: Ints) -> None:
+def bracketed(ranges: Floats, step: float, reach: int, inside: Flags) -> None:
     """Mark the cells that have one surface on both sides: the nearest returns to the left and
     right, at most ``reach`` columns apart, at ranges that one slope could join.
     """

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from gap_monitor.core.jit import Floats
+from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.scenes import Hits
-from gap_monitor.perception.silence import Flags
 from gap_monitor.perception.sweeps import Grid
 
 #: m that a return must lie in front of the scene, and rad of doubt about where an edge is.
@@ -39,7 +39,8 @@ def in_front(grid: Grid, hits: Hits, ranges: Floats, past: Floats, grain: float)
     own = np.where(found, ranges, np.nan)
     # Dust and rain return single rays.
     joined = np.abs(np.diff(own)) < 0.1 + 3 * grid.step * own[1:]
-    return np.append(joined, False) | np.append(False, joined)
+    found[:] = np.append(joined, False) | np.append(False, joined)
+    return found
 
 
 class Objects:

@@ -1,7 +1,6 @@
 """Judging a range sensor, against the scene or against its own last sweeps."""
 
 import math
-from collections import deque
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -10,35 +9,37 @@ import numpy as np
 from gap_monitor.config.perception import RangeSensor
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats
-from gap_monitor.perception import kernels, tally
+from gap_monitor.perception import tally
 from gap_monitor.perception.aligning import CLOSE, Aligner, behind, offset
 from gap_monitor.perception.check import Check, Recent
 from gap_monitor.perception.geometry import dots, turn_of
+from gap_monitor.perception.holes import TRIALS, Holes, surrounded
+from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.memory import Memory, agrees, bias_step, widest
 from gap_monitor.perception.objects import Objects, Thing, in_front
 from gap_monitor.perception.scenes import Scene
-from gap_monitor.perception.silence import Flags, Silence, span_of
+from gap_monitor.perception.silence import Silence, span_of
 from gap_monitor.perception.sweeps import CLOUD_GRID, Grid
 from gap_monitor.perception.views import View
 from gap_monitor.twin.shapes import ORIGIN, Pose
 
-#: The least excess over a healthy sensor that is a fault: shares of rays, in all and in a sector,
-DROPOUT, SECTOR_DROPOUT = 0.08, 0.3
+#: The least excess over a healthy sensor that is a fault. Shares of rays that drop out singly,
+#: that do so in one sector, that are dead, and that drop out in runs:
+DROPOUT, SECTOR_DROPOUT, DEAD, BURSTS = 0.07, 0.25, 0.15, 0.28
 #: rad of vanished surface, m of bias, and times the noise, which must also grow by some m.
-BLOCKED, BIAS, NOISIER, NOISE = 0.17, 0.025, 2.2, 0.008
+BLOCKED, BIAS, NOISIER, NOISE = 0.22, 0.025, 2.5, 0.008
 #: m of bias against the scene that is reported even if it was always there.
 STANDING_BIAS = 0.035
-#: rad. A wider gap in a surface is no dropout, but an opening or a blocked view.
-HOLE = 0.12
-#: Rays that a share of dropout is taken over, if the last few s have so many.
-TRIALS = 80
+#: rad. A range that outlasts such a turn rides with the sensor: if the scene lacks it; if near.
+RIDING, RIDING_NEAR = 0.4, 1.5
 #: s for which a step in bias is reported. With no scene, nothing shows that it is still there.
 STEP_SHOWN = 30.0
 
 
 class Expectation(NamedTuple):
     ranges: Floats
-    trust: Floats  # From 0 to 1: how surely each cell should return.
+    likely: Flags  # Cells that should return.
+    due: Floats  # From 0 to 1: how sure that is, if the cell stays silent.
     foreign: Flags  # Returns that nothing known explains.
     smooth: Floats  # Ranges less what is known of their course, for finding the noise.
 
@@ -59,7 +60,7 @@ class RangeCheck(Check):
         self._aligner = Aligner(scene) if scene else None
         self._memory, self._objects, self._tally = Memory(), Objects(), tally.Tally()
         self._silence: Silence | None = None
-        self._holes: deque[tuple[float, Floats]] = deque(maxlen=200)
+        self._holes, self._losses = Holes(), Recent[float](0.65, 3)
         self._biases, self._noises = Recent[float](1.0, 3), Recent[tuple[float, float]](1.0, 3)
         self._poses = Recent[tuple[float, float, bool]](0.8, 3)
         self._last_pose, self._stepped = ORIGIN, (0.0, 0.0)
@@ -69,39 +70,41 @@ class RangeCheck(Check):
 
     def look(self, time: float, view: View) -> None:
         self._begin(time)
-        grid, ranges, silence = view.sweep.grid, view.ranges, self._silence_for(view.sweep.grid)
+        ranges, silence = view.ranges, self._silence_for(view.sweep.grid)
         expected = self._of_scene(view) if self._aligner else self._of_memory(view)
         turn, self._last_pose = turn_of(self._last_pose.inverse().of(view.pose))[2], view.pose
-        riding = silence.riding(ranges, turn) & (
-            expected.foreign if self._scene else (ranges < 1) & (grid.rows == 1)
-        )
-        covered = ~view.own & ((expected.foreign & (ranges < self._sensor.near)) | riding)
+        turn *= self.looks > 1
+        covered = self._covered(silence, view, expected.foreign, turn)
         returned = np.isfinite(ranges) & ~covered
-        trust = expected.trust * ~view.own
-        silence.note(
-            self._seconds,
-            returned,
-            np.maximum(covered, trust if self._scene else widest(grid, trust) ** 2),
-        )
+        silence.note(self._seconds, turn, returned)
         if self.usual.is_learning:
             silence.learn(returned, view.sweep.counts)
-        self._judge_silence(silence, view, covered)
-        trust = trust * ~(silence.blind | silence.held)
-        self._judge_holes(
-            view, expected, trust, np.where(returned, silence.fill(view.sweep.counts), 0)
+        due = expected.due if self._scene else np.maximum(expected.due, silence.swept())
+        self._judge_silence(silence, view, due, covered)
+        judged = ~(view.own | silence.blind | covered) & (silence.held == 0)
+        self._judge_holes(view, expected, judged, silence.fill(view.sweep.counts))
+        self._judge_noise(view, np.where(returned, expected.smooth, np.nan))
+        missing = (
+            expected.likely
+            & ~(view.own | silence.blind)
+            & np.isinf(ranges)
+            & np.isfinite(expected.ranges)
         )
-        self._judge_noise(view, expected, returned)
-        missing, foreign = (
-            (trust > 0.5) & ~np.isfinite(ranges),
-            ~view.own & (covered | expected.foreign & bool(self._scene)),
-        )
+        foreign = covered | (expected.foreign & ~view.own & bool(self._scene))
         self.marks = Marks(
-            *(
-                view.shown.placed(view.directions[own] * lengths[own, None])
-                for own, lengths in ((missing, expected.ranges), (foreign, ranges))
-            )
+            view.shown.placed(view.directions[missing] * expected.ranges[missing, None]),
+            view.shown.placed(view.directions[foreign] * ranges[foreign, None]),
         )
         self._end("unexpected_object", "standing_range_bias", "blind_sector")
+
+    def _covered(self, silence: Silence, view: View, foreign: Flags, turn: float) -> Flags:
+        """Returns from something on the sensor, or on the robot and not masked."""
+        outlasted = silence.outlasted(view.ranges, turn)
+        riding = foreign & (outlasted > RIDING)
+        if not self._scene:  # A floor keeps its range too, so only a flat scan can tell.
+            riding = (outlasted > RIDING_NEAR) & (view.ranges < 1) & (silence.grid.rows == 1)
+        covered: Flags = ~view.own & (riding | (foreign & (view.ranges <= self._sensor.near)))
+        return covered
 
     def _silence_for(self, grid: Grid) -> Silence:
         if self._silence is None or self._silence.grid != grid:
@@ -139,10 +142,8 @@ class RangeCheck(Check):
             if not self._scene.grain
             else np.where(met & (grid.rows == 1), view.ranges, np.nan)
         )
-        # A ray that grazes a surface seldom returns.
-        return Expectation(
-            hits.ranges, 1.0 * (reached & (facing > 0.25) & (not lost)), foreign, smooth
-        )
+        likely = reached & (facing > 0.25) & (not lost)  # A ray that grazes seldom returns.
+        return Expectation(hits.ranges, likely, np.array(likely, float), foreign, smooth)
 
     def _of_memory(self, view: View) -> Expectation:
         grid, memory = view.sweep.grid, self._memory
@@ -162,7 +163,8 @@ class RangeCheck(Check):
             )
         memory.update(grid, recalled, view.directions, ranges)
         smooth = np.where(np.isfinite(ranges) & (grid.rows == 1), ranges, np.nan)
-        return Expectation(recalled.ranges, recalled.trust, foreign, smooth)
+        likely = widest(grid, recalled.trust) > 0.3
+        return Expectation(recalled.ranges, likely, memory.solid(grid, recalled), foreign, smooth)
 
     def _judge_pose(self, said: Pose, pose: Pose, lost: bool) -> None:
         shift, turn = (float(np.linalg.norm(own)) for own in offset(said, pose))
@@ -174,14 +176,15 @@ class RangeCheck(Check):
         if mostly_lost:
             self._find("misplaced", f"{self.topic} fits the scene nowhere near the robot's pose")
         elif shift > furthest or turn > widest_turn:
-            text = f"{self.topic} is sound, but fits the scene {shift:.2f} m and {turn:.2f} rad from the robot's pose"
+            apart = f"{shift:.2f} m and {turn:.2f} rad from the robot's pose"
+            text = f"{self.topic} is sound, but fits the scene {apart}"
             self._find("misplaced", text, *((shift, "m") if shift > furthest else (turn, "rad")))
 
     def _judge_objects(
         self, pose: Pose, directions: Floats, ranges: Floats, foreign: Flags
     ) -> None:
         assert self._silence is not None
-        foreign = foreign & ~self._silence.held
+        foreign = foreign & (self._silence.held == 0)
         points = pose.placed(directions[foreign] * ranges[foreign, None])
         self._things = things = self._objects.step(self._time, points, pose.position)
         if things:
@@ -216,81 +219,81 @@ class RangeCheck(Check):
         ):
             self._find("standing_range_bias", text, bias, "m")
 
-    def _judge_silence(self, silence: Silence, view: View, covered: Flags) -> None:
-        grid = silence.grid
-        patch = silence.worst(~silence.blind & ~view.own)
-        rule = "occlusion" if self._exceeds("lost", patch.lost, BLOCKED, BLOCKED / 2) else ""
-        silence.held = patch.cells & bool(rule)
+    def _judge_silence(self, silence: Silence, view: View, due: Floats, covered: Flags) -> None:
+        grid, due = silence.grid, np.maximum(due, covered) * ~view.own
+        patch = silence.worst(np.maximum(due, silence.held) * ~silence.blind)
+        lost = min(self._losses.add(self._time, patch.lost), default=0.0)
+        least = BLOCKED if self._scene else 1.3 * BLOCKED  # The last sweeps are less sure.
+        rule = "occlusion" if self._exceeds("lost", lost, least, BLOCKED / 4) else ""
+        silence.held = patch.due * bool(rule)
         # A cloud does not say where its sensor looks.
         if not rule and self._scene and grid != CLOUD_GRID and not self.usual.is_learning:
-            patch = silence.worst(silence.blind & ~view.own)
+            patch = silence.worst(due * silence.blind)
             rule = "blind_sector" if patch.lost > BLOCKED else ""
-        if rule:
-            start, width = span_of(grid, patch.cells)
-            ends = f"from {math.degrees(start):.0f} to {(math.degrees(start + width) + 180) % 360 - 180:.0f} degrees"
-            is_near = covered[patch.cells].mean() > 0.3
-            text = f"{self.topic} {'is covered' if is_near else 'sees nothing'} {ends}"
-            self._find(rule, text, width + grid.step, "rad")
+        if rule and patch.lost:
+            is_near = (covered * patch.due).sum() > 0.3 * patch.due.sum()
+            start, width = span_of(
+                grid, (patch.due > patch.due.max() / 8) & (covered | (not is_near))
+            )
+            what = "is covered" if is_near else "sees nothing"
+            self._find(
+                rule, f"{self.topic} {what} {_sector(start, width)}", width + grid.step, "rad"
+            )
 
-    def _judge_holes(self, view: View, expected: Expectation, trust: Floats, fill: Floats) -> None:
-        """Only holes in a surface that is still seen count, so that open space is no dropout."""
-        grid = view.sweep.grid
-        inside = np.empty((grid.rows, grid.columns), bool)
-        kernels.bracketed(
-            view.ranges.reshape(inside.shape), grid.step, max(5, round(HOLE / grid.step)), inside
-        )
-        tried = inside.ravel() & (trust > 0.5)
-        # The report has every ray that the scene expects, such as those that glass swallows.
-        told = trust > 0.5 if self._scene else tried
-        self._tally.add(tally.DROPOUT, view.sectors[told], expected.ranges[told], 1 - fill[told])
-        sums = [
-            np.bincount(view.sectors[tried], own, tally.SECTORS) for own in (None, 1 - fill[tried])
+    def _judge_holes(self, view: View, expected: Expectation, judged: Flags, fill: Floats) -> None:
+        likely, ranges = expected.likely & judged, expected.ranges
+        tried = surrounded(view) & likely
+        # With a scene, the report also has the wide gaps, such as those that glass leaves.
+        told = likely if self._scene else tried & np.isfinite(ranges)
+        self._tally.add(tally.DROPOUT, view.sectors[told], ranges[told], 1 - fill[told])
+        fresh, single, every = self._holes.step(self._time, view, judged, tried, fill)
+        whole, parts = fresh.at_least()
+        self._measures["share"] = single.whole if single.trials.sum() >= TRIALS else math.nan
+        beyond = [
+            self._exceeds("sector", float(parts.max()), SECTOR_DROPOUT, 0.1),
+            self._exceeds("holes", whole, DROPOUT, 0.03),
+            self._exceeds("dead", single.at_least()[0], DEAD, 0.03),
+            self._exceeds("bursts", every.at_least()[0], BURSTS, 0.03),
         ]
-        self._holes.append((self._time, np.array(sums, float)))
-        counts, holes = total = np.zeros((2, tally.SECTORS))
-        for time, own in reversed(self._holes):
-            if self._time - time > (1.0 if counts.sum() >= TRIALS else 6.0):
-                break
-            total += own
-        if self.looks < 3:
-            return
-        whole, parts = _at_least(holes.sum(), counts.sum(), 2.0), _at_least(holes, counts, 3.0)
-        worst, share = int(parts.argmax()), float(holes.sum() / max(1, counts.sum()))
-        self._measures["share"] = share if counts.sum() >= TRIALS else math.nan
-        local = self._exceeds("sector", float(parts[worst]), SECTOR_DROPOUT, 0.1)
-        if self._exceeds("holes", float(whole), DROPOUT, 0.04) or local:
-            start, place = worst * 360 // tally.SECTORS - 180, ""
-            if holes[worst] / counts[worst] > 2.5 * share:
-                share, place = (
-                    holes[worst] / counts[worst],
-                    f" from {start} to {start + 360 // tally.SECTORS} degrees",
-                )
-            text = f"{self.topic} drops {share:.0%} of its rays{place}, against {max(0, self.usual.mean('share')):.0%} when healthy"
-            self._find("ray_dropout", text, float(share))
+        if any(beyond):
+            share, place = (single if any(beyond[:3]) else every).whole, ""
+            worst, width = int(parts.argmax()), 2 * math.pi / tally.SECTORS
+            local = fresh.holes[worst] / max(1, fresh.trials[worst])
+            if beyond[0] and local > 2.5 * share:
+                share, place = local, f" {_sector(worst * width - math.pi, width)}"
+            healthy = f"against {max(0, self.usual.mean('share')):.0%} when healthy"
+            self._find(
+                "ray_dropout",
+                f"{self.topic} drops {share:.0%} of its rays{place}, {healthy}",
+                float(share),
+            )
 
-    def _judge_noise(self, view: View, expected: Expectation, returned: Flags) -> None:
-        own, step = np.where(returned, expected.smooth, np.nan), view.sweep.grid.step
-        bends, ranges = np.abs(np.diff(own, 2)) / math.sqrt(6), view.ranges[1:-1]
-        used = (bends < 0.2) & (np.abs(own[2:] - own[:-2]) < 0.3 + 3 * step * ranges)
-        # Edges are no noise. The mean size of what is left is 0.8 of its standard deviation.
-        used &= bends <= 8 * np.median(bends[used]) + 0.002 if used.any() else False
-        sizes, ranges = 1.2533 * bends[used], ranges[used]
-        self._tally.add(tally.NOISE, view.sectors[1:-1][used], ranges, sizes)
-        bins, now, usual = tally.bins_of(ranges), [], []
-        for own_bin in np.flatnonzero(np.bincount(bins) >= tally.LEAST_RAYS):
-            self._measures[name := f"noise {tally.EDGES[own_bin]:g}"] = float(
-                sizes[bins == own_bin].mean()
+    def _judge_noise(self, view: View, smooth: Floats) -> None:
+        """By each ray's distance from the mean of its neighbours. A rough surface looks noisy
+        too, so the smoother rays count, and most bands of range must agree.
+        """
+        bends, ranges = np.abs(np.diff(smooth, 2)) / math.sqrt(6), view.ranges[1:-1]
+        slopes = np.abs(smooth[2:] - smooth[:-2])
+        used = np.flatnonzero((bends < 0.2) & (slopes < 0.3 + 3 * view.sweep.grid.step * ranges))
+        bins, pairs = tally.bins_of(ranges[used]), []
+        for band in np.flatnonzero(np.bincount(bins) >= 10):
+            rays = used[bins == band]
+            size, name = float(np.median(bends[rays])) / 0.6745, f"noise {tally.EDGES[band]:g}"
+            self._tally.add(
+                tally.NOISE, view.sectors[rays + 1], ranges[rays], np.full(len(rays), size)
             )
-            if self.usual.mean(name):
-                now.append(self._measures[name])
-                usual.append(self.usual.mean(name))
-        if now and (
-            recent := self._noises.add(
-                self._time, (float(np.median(np.divide(now, usual))), median(now))
-            )
+            if len(rays) >= tally.LEAST_RAYS:
+                self._measures[name] = size
+                # Ranges come in steps of a mm, so some bands show no noise at all.
+                pairs += (
+                    [(size / max(usual, 0.002), size)] if (usual := self.usual.mean(name)) else []
+                )
+        if len(pairs) > 1 and (
+            recent := self._noises.add(self._time, sorted(pairs)[len(pairs) // 4])
         ):
             ratio, size = np.median(recent, axis=0).tolist()
-            if self._exceeds("noisier", ratio, NOISIER - 1, 0.5) and size * (1 - 1 / ratio) > NOISE:
+            beyond = self._exceeds("noisier", ratio, 0.0, 0.5) and ratio > NOISIER
+            if beyond and size * (1 - 1 / ratio) > NOISE:
                 self._find(
                     "range_noise",
                     f"{self.topic} is {ratio:.1f} times as noisy as when healthy",
@@ -318,9 +321,6 @@ class RangeCheck(Check):
         self._silence = Silence.restored(saved["cells"])
 
 
-def _at_least(holes: Any, trials: Any, spreads: float) -> Floats:
-    """The lower end of Wilson's interval of a share."""
-    holes, square = np.clip(holes, 0, trials), spreads**2
-    doubt = spreads * np.sqrt(holes * (trials - holes) / np.maximum(trials, 1) + square / 4)
-    found: Floats = (holes + square / 2 - doubt) / (trials + square)
-    return found
+def _sector(start: float, width: float) -> str:
+    ends = (f"{(math.degrees(own) + 180) % 360 - 180:.0f}" for own in (start, start + width))
+    return "from {} to {} degrees".format(*ends)

@@ -4,26 +4,25 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from gap_monitor.core.jit import Floats
+from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.sweeps import Grid
 
-Flags = NDArray[np.bool_]
-#: s of returns that a cell must be owed to count in full; and s in which a debt fades.
-LONG, FADING = 0.7, 2.0
+#: s without a return that make a cell silent.
+LONG = 0.45
 #: A cell that returned in under this share of the healthy sweeps is a blind spot,
 RARELY = 0.01
 #: until it returns this many times in a row.
 REVIVED = 4
-#: rad. A range that outlasts such a turn belongs to something that rides with the sensor.
-RIDING = 0.4
+#: rad: of a turn that carries things through a gap, and of its flanks; and their share of returns.
+SWEPT, FLANK, BUSY = 2.0, 0.3, 0.2
 
 
 class Patch(NamedTuple):
     lost: float  # rad. How wide a surface has vanished in it.
-    cells: Flags
+    due: Floats  # For each cell; 0 outside it.
 
 
 class Silence:
@@ -32,25 +31,42 @@ class Silence:
         self._looks = 0.0
         self._returns, self._points = np.zeros(grid.size), np.zeros(grid.size)
         self.blind = np.ones(grid.size, bool)
-        self._owed, self._quiet, self._streak = (np.zeros(grid.size) for _ in range(3))
+        self._quiet, self._streak = np.zeros(grid.size), np.zeros(grid.size)
+        self._turned_quietly, self._busy = np.zeros(grid.size), np.zeros(grid.size)
         self._ranges, self._turned = np.zeros(grid.size), np.zeros(grid.size)
-        #: Cells under an alert, whose debt stands until they return.
-        self.held = np.zeros(grid.size, bool)
+        #: What the cells under an alert were due, which stands until they return.
+        self.held = np.zeros(grid.size)
 
-    def riding(self, ranges: Floats, turn: float) -> Flags:
-        steady = np.abs(ranges - self._ranges) < 0.05
+    def outlasted(self, ranges: Floats, turn: float) -> Floats:
+        """The rad that the sensor has turned while each range has stayed the same."""
+        steady = np.abs(ranges - self._ranges) < 0.02 + 0.03 * self._ranges
         self._turned = np.where(steady, self._turned + turn, 0.0)
         self._ranges = np.where(steady, self._ranges, np.where(np.isfinite(ranges), ranges, np.nan))
-        return np.abs(self._turned) > RIDING
+        return np.abs(self._turned)
 
-    def note(self, seconds: float, returned: Flags, due: Floats) -> None:
-        """``due`` is how surely each cell should have returned."""
-        fading = np.where(self.held, 1.0, math.exp(-seconds / FADING))
-        self._owed = np.where(returned, 0.0, self._owed * fading + seconds * due)
+    def swept(self) -> Floats:
+        """For a flat scan: how busy both flanks of each gap are, if a turn has not filled it."""
+        due, size = np.zeros(self.grid.size), self.grid.size
+        unfilled = np.abs(self._turned_quietly) > SWEPT
+        if self.grid.rows == 1 and unfilled.any():
+            flank = np.arange(max(2, round(FLANK / self.grid.step)))
+            seam = int(unfilled.argmin()) if self.grid.is_round else 0
+            for (gap,) in ndimage.find_objects(ndimage.label(np.roll(unfilled, -seam))[0]):
+                start, stop = gap.start + seam, gap.stop + seam
+                if self.grid.is_round or len(flank) <= start <= stop <= size - len(flank):
+                    busy = min(
+                        self._busy[own % size].mean() for own in (start - 1 - flank, stop + flank)
+                    )
+                    due[np.arange(start, stop) % size] = busy * (busy > BUSY)
+        return due
+
+    def note(self, seconds: float, turn: float, returned: Flags) -> None:
+        self._turned_quietly = np.where(returned, 0.0, self._turned_quietly + turn)
+        self._busy += (returned - self._busy) * (1 - math.exp(-seconds / 1.5))
         self._quiet = np.where(returned, 0.0, self._quiet + seconds)
         self._streak = np.where(returned, self._streak + 1, 0.0)
         self.blind &= self._streak < REVIVED
-        self.held &= ~returned
+        self.held *= ~returned
 
     def learn(self, returned: Flags, counts: Floats) -> None:
         self._looks += 1
@@ -63,12 +79,11 @@ class Silence:
         known = self._returns > 0
         return np.where(known, counts * self._returns / self._points.clip(1), counts > 0)
 
-    def worst(self, among: Flags) -> Patch:
-        """The silent patch that is owed the most."""
-        grid = self.grid
-        debts = np.where(among & (self._quiet >= LONG), (self._owed / LONG).clip(max=1), 0.0)
+    def worst(self, due: Floats) -> Patch:
+        """The silent patch that should return the most. ``due`` is how surely each cell should."""
+        grid, debts = self.grid, due * (self._quiet >= LONG)
         if debts.sum() < 1:
-            return Patch(0.0, np.zeros(grid.size, bool))
+            return Patch(0.0, np.zeros(grid.size))
         silent = (self._quiet >= LONG).reshape(grid.rows, -1)
         seam = int(silent.sum(axis=0).argmin()) if grid.is_round else 0
         # A stray return does not split a patch.
@@ -76,7 +91,7 @@ class Silence:
         labels = (np.roll(labels, seam, 1) * silent).ravel()
         sums = np.bincount(labels, debts)
         lost = sums.max() ** (1.0 if grid.rows == 1 else 0.5)
-        return Patch(float(grid.step * lost), (labels == sums.argmax()) & (debts > 0))
+        return Patch(float(grid.step * lost), debts * (labels == sums.argmax()))
 
     def saved(self) -> dict[str, Any]:
         arrays = {"returns": self._returns, "points": self._points}

@@ -145,7 +145,7 @@ def of_cloud(cloud: Any, sensor: RangeSensor, stamp: float) -> Sweep:
     directions, ranges, late = centres(grid).copy(), np.full(grid.size, np.inf), np.zeros(grid.size)
     directions[cells] = points / lengths[kept, None]
     ranges[cells], late[cells] = lengths[kept], delays[kept]
-    counts = np.bincount(cells, minlength=grid.size) * float(stride)
+    counts = stride * np.bincount(cells, minlength=grid.size).astype(float)
     return Sweep(grid, directions, ranges, counts, late, most, optical)
 
 

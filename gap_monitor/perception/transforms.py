@@ -32,7 +32,7 @@ class Transforms:
 
     def chain(self, frame: str, roots: Collection[str]) -> tuple[str, Pose] | None:
         """The first of the ``roots`` that a frame hangs from, and its pose there."""
-        frame, pose, reached = frame.lstrip("/"), ORIGIN, {}
+        frame, pose, reached = frame.lstrip("/"), ORIGIN, dict[str, Pose]()
         for _ in range(MAX_CHAIN):
             reached.setdefault(frame, pose)
             if frame not in self._parents:

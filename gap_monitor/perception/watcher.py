@@ -205,7 +205,8 @@ class Watcher:
         first, last = self._body.span
         mount = self._mount(sensor, frame_id, sweep.optical)
         if mount is None:
-            watch.problem = f"No static transform joins {frame_id[:80]!r} of {sensor.topic} to the robot. Publish one, or set mount"
+            name = f"{frame_id[:80]!r} of {sensor.topic}"
+            watch.problem = f"No static transform joins {name} to the robot; give it a mount"
         elif first <= stamp <= last + AHEAD:
             in_scene = self._transforms.in_scene(self._robot.frame)
             check.look(
@@ -240,7 +241,7 @@ class Watcher:
         learning = check.usual.is_learning
         told = (learning, bool(check.looks), *(own.rule for own in findings))
         if told != watch.told or self._time - watch.reported >= SECOND:
-            verdict = {
+            verdict: dict[str, Any] = {
                 "kind": KIND,
                 "topic": topic,
                 "findings": findings,

@@ -61,7 +61,7 @@ class Observed:
             lasted = (alert["end"] or self._seconds) - alert["start"]
             brief = alert["kind"] == "data" and lasted < self._seconds / 4
             # A difference from the model is what the monitor is for, and no fault of the set-up.
-            gap = alert["low"] is not None
+            gap = alert["low"] is not None or alert["label"] == "perception"
             level = WARNING if brief or gap or alert["level"] == "info" else PROBLEM
             check = "gap" if gap else _CHECKS.get(alert["cause"], alert["label"])
             yield Item(check, level, text, remedy)

@@ -15,6 +15,7 @@ from gap_monitor.report import plots, wording
 from gap_monitor.report.build import Report
 from gap_monitor.report.cases import grouped
 from gap_monitor.report.markup import Child, tag
+from gap_monitor.report.sensors import sensor_figures
 from gap_monitor.version import __version__
 
 MOST_ROWS, MOST_RUNS, MOST_SHOWN, SMOOTHED = 200, 12, 4, 25
@@ -148,6 +149,9 @@ def _run(run: Run) -> Iterator[Element]:
         for a in alerts[:MOST_ROWS]
     ]
     yield html_table([["alert", "kind", "cause", ""], *rows]) if rows else tag("p", "No alerts.")
+    for topic, own in result.get("perception", {}).items():
+        title, rows = sensor_figures(topic, own)
+        yield tag("details", tag("summary", title), html_table(rows))
     marks = [
         plots.Mark(a["start"], math.inf if a["end"] is None else a["end"], a["cause"])
         for a in alerts

@@ -15,7 +15,6 @@ from gap_monitor.controls import Controls
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.errors import InputError
 from gap_monitor.keeping import Keeper
-from gap_monitor.monitor import Monitor
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.recording import Recorder
 from gap_monitor.ros import convert, diagnostics, joining
@@ -26,10 +25,10 @@ from gap_monitor.ros.process import LATCHED, Stop, running
 from gap_monitor.ros.services import offer_services
 from gap_monitor.scene import Scene
 from gap_monitor.setting_up import Setup
-from gap_monitor.worker import Worker
 from gap_monitor.status import STALE, Status, statuses, tasks_of
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
+from gap_monitor.worker import Worker
 
 #: s. Polls follow the tick, within these bounds.
 POLL_RANGE = (0.005, 0.05)
@@ -48,7 +47,10 @@ def default_folder(name: str) -> Path:
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str]) -> None:
     with suppress(OSError):
         os.nice(NICENESS)
-    with closing(Worker(setup, ros_args)) as worker, running("gap_monitor", ros_args) as (node, stop):
+    with (
+        closing(Worker(setup, ros_args)) as worker,
+        running("gap_monitor", ros_args) as (node, stop),
+    ):
         MonitorNode(node, setup, worker, out or default_folder(setup.config.name)).spin(stop)
 
 

@@ -11,10 +11,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from gap_monitor.errors import InputError
 from gap_monitor.config.perception import CLOUD, COMPRESSED, IMAGE, TRANSFORMS
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
+from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Message
 from gap_monitor.ros.process import LATCHED, Stop, message_class, running
 from gap_monitor.streams.frame import SECOND
@@ -46,13 +46,18 @@ def play(
         for topic, kind in kinds.items():
             qos = LATCHED if topic == f"{config.perception.tf}_static" else 1000
             try:
-                by_topic[topic] = node.create_publisher(message_class(kind), topic, 5 if kind in _BULKY else qos)
+                by_topic[topic] = node.create_publisher(
+                    message_class(kind), topic, 5 if kind in _BULKY else qos
+                )
             except InputError as error:
                 if kind != TRANSFORMS:
                     raise
                 say(f"note: {topic} is not played: {error}")
         publishers = [by_topic.get(topic) for topic in topics]
-        stamped = [own and next(iter(own.msg_type.get_fields_and_field_types())) == "header" for own in publishers]
+        stamped = [
+            own and next(iter(own.msg_type.get_fields_and_field_types())) == "header"
+            for own in publishers
+        ]
         if description and config.model:
             text = message_class(STRING)
             node.create_publisher(text, config.model.topic, LATCHED).publish(text(data=description))

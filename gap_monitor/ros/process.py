@@ -31,7 +31,9 @@ class Stop:
 
 
 @contextmanager
-def running(name: str, ros_args: Sequence[str] = (), *, helper: bool = False) -> Iterator[tuple[Node, Stop]]:
+def running(
+    name: str, ros_args: Sequence[str] = (), *, helper: bool = False
+) -> Iterator[tuple[Node, Stop]]:
     """A node that stays usable after a signal, so that its owner can finish its work.
 
     A ``helper`` leaves signals to its process, and offers no services.

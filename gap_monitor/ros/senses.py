@@ -36,7 +36,10 @@ def sensing(setup: Setup, descriptor: int, ros_args: Sequence[str]) -> Iterator[
     """Watches the sensors on a thread, for as long as the block lasts."""
     # Of two rules for a node's name, the first counts.
     renamed = ["--ros-args", "-r", f"__node:={NAME}", "--", *ros_args]
-    with running(NAME, renamed, helper=True) as (node, stop), socket.socket(fileno=descriptor) as end:
+    with (
+        running(NAME, renamed, helper=True) as (node, stop),
+        socket.socket(fileno=descriptor) as end,
+    ):
         thread = threading.Thread(target=Senses(node, setup, end).spin, args=(stop,))
         sys.setswitchinterval(SLICE)
         thread.start()
@@ -64,7 +67,12 @@ class Senses:
             qos = {settings.tf: transforms, f"{settings.tf}_static": LATCHED}.get(topic, NEWEST)
             try:
                 self._subscriptions[topic] = node.create_subscription(
-                    message_class(kind), topic, lambda _: None, qos, callback_group=NeverExecuted(), raw=True
+                    message_class(kind),
+                    topic,
+                    lambda _: None,
+                    qos,
+                    callback_group=NeverExecuted(),
+                    raw=True,
                 )
             except InputError as error:
                 node.get_logger().info(f"{topic} is not read: {error}")
@@ -75,7 +83,9 @@ class Senses:
             list(link.waiting(self._end, self._buffer))  # From before this process was ready.
             while not stop:
                 select.select([self._end], [], [], 0.2)
-                packets = [link.unpacked(raw, self._width) for raw in link.waiting(self._end, self._buffer)]
+                packets = [
+                    link.unpacked(raw, self._width) for raw in link.waiting(self._end, self._buffer)
+                ]
                 if packets:
                     self._judge(packets, self._watcher)
         except Exception:  # Without this thread the process is of no use, and it gets a successor.
@@ -86,7 +96,8 @@ class Senses:
         last = packets[-1]
         if any(own.relearn for own in packets):
             watcher.relearn()
-        state = Series(*(np.concatenate([own.state[i] for own in packets]) for i in (0, 1)))
+        times, rows = zip(*(own.state for own in packets), strict=True)
+        state = Series(np.concatenate(times), np.concatenate(rows))
         frame = Frame.of_state(last.time, last.stamp, state)
         frame.jumped, frame.sensors = any(own.jumped for own in packets), self._sensors
         frame.sensed = tuple(self._take(last.ahead, active=last.active))

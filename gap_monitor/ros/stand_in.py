@@ -18,7 +18,9 @@ def run_stand_in(plant: Plant, ros_args: Sequence[str]) -> None:
             for topic, kind in plant.TOPICS.items()
         }
         gc.freeze()  # A full collection over the imported libraries would pause the robot.
-        watched = [own for topic, own in publishers.items() if plant.TOPICS[topic] not in (SCAN, IMAGE)]
+        watched = [
+            own for topic, own in publishers.items() if plant.TOPICS[topic] not in (SCAN, IMAGE)
+        ]
         wait_for_subscribers(node, watched, stop, node.get_logger().info)
         # Stamps are wall time, paced by the steady clock so that a clock step is no stall.
         plant.epoch = time.time_ns()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rclpy.node import Node
 from rclpy.qos import QoSCompatibility, qos_check_compatible
 
+from gap_monitor.config.perception import Sensor
 from gap_monitor.config.sources import Source
 from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
 from gap_monitor.preflight.observed import Observed
@@ -30,6 +31,7 @@ def survey(observed: Observed, seconds: float, ros_args: Sequence[str]) -> list[
             time.sleep(POLL)
         topics = {source.topic: source for source in reversed(config.sources)}
         items = [item for source in reversed(topics.values()) for item in _endpoints(node, source)]
+        items += [item for own in config.perception.sensors for item in _endpoints(node, own)]
     if observed.monitor.ticks:
         return items + observed.items()
     if all(item.level != PROBLEM for item in items):
@@ -38,7 +40,7 @@ def survey(observed: Observed, seconds: float, ros_args: Sequence[str]) -> list[
     return items
 
 
-def _endpoints(node: Node, source: Source) -> Iterator[Item]:
+def _endpoints(node: Node, source: Source | Sensor) -> Iterator[Item]:
     topic = node.resolve_topic_name(source.topic)
     publishers = node.get_publishers_info_by_topic(topic)
     if not publishers:
