@@ -21,6 +21,8 @@ SCENE = """<mujoco><default><geom type="box"/></default><worldbody>
 EPOCH, MOUNT, YAW = 1_700_000_000, np.array([0.2, 0.05, 0.4]), 0.3
 ONSET, SECONDS = 4.0, 6.2
 KINDS = {"scan": SCAN, "cloud": CLOUD, "depth": IMAGE}
+TYPES = {"odom": wire.ODOMETRY, "cmd_vel": wire.TWIST, "sensor": SCAN, "camera_info": CAMERA_INFO}
+TYPES |= dict.fromkeys(["/tf", "/tf_static"], TRANSFORMS)
 WIDTH, HEIGHT, FOCAL = 96, 72, 52.0
 OPTICAL = (-0.5, 0.5, -0.5, 0.5)  # x, y, z, w
 
@@ -64,6 +66,10 @@ def axes(yaw):
     return np.array(
         [[math.cos(yaw), -math.sin(yaw), 0], [math.sin(yaw), math.cos(yaw), 0], [0, 0, 1]]
     )
+
+
+def dropping(ranges, _, rng):
+    return np.where(rng.random(len(ranges)) < 0.3, np.inf, ranges)
 
 
 class Room:

@@ -9,6 +9,7 @@ import subprocess
 import time
 from contextlib import closing
 
+import psutil
 import pytest
 
 from gap_monitor import replay
@@ -23,6 +24,7 @@ from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64MultiArray, String
+from visualization_msgs.msg import MarkerArray
 
 from bags import leg_messages, write_bag
 from gap_monitor.ros.process import LATCHED
@@ -188,6 +190,27 @@ def test_the_preflight_on_the_live_graph(graph):
     assert "joint_states" in found["topics", "problem"]["remedy"]
     assert "is a geometry_msgs/msg/Twist," in found["types", "problem"]["message"]
     assert "test gets nothing" in found["qos", "problem"]["message"]
+
+
+def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_path):
+    config, markers = ROOT / "config/forklift.yaml", []
+    topic = f"{graph.namespace}/gap_monitor/markers"
+    graph.node.create_subscription(MarkerArray, topic, lambda own: markers.extend(own.markers), 5)
+    node = graph.tool("run", config, "--set=detector.learning_time=3", "--out", tmp_path / "out")
+    graph.tool("stand-in", "forklift", "--fault=unexpected_object", "--fault-at=2")
+    graph.until(lambda: "unexpected_object" in [own["cause"] for own in graph.alerts])
+    readers = graph.node.get_subscriptions_info_by_topic(f"{graph.namespace}/camera/image")
+    assert [own.node_name for own in readers] == ["gap_monitor_senses"]
+    (worker,) = psutil.Process(node.pid).children()
+    worker.kill()
+    graph.until(lambda: not worker.is_running())
+    markers.clear()
+    graph.until(lambda: any(own.ns == "unexpected" and own.points for own in markers))
+    graph.interrupt(node)
+    assert (
+        replay(config, tmp_path / "out", overrides={"detector.learning_time": 3})["alerts"]
+        == graph.alerts
+    )
 
 
 def press_ctrl_c(graph, process):

@@ -9,14 +9,10 @@ from PIL import Image
 import neato_scans
 from gap_monitor.errors import InputError
 from gap_monitor.setting_up import Setup
-from room import KINDS, ONSET, Room, config_of, judged
+from room import KINDS, ONSET, Room, config_of, dropping, judged
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 BOX = '<geom pos="-1.2 1.6 .5" size=".25 .25 .5"/>'
-
-
-def dropping(ranges, _, rng):
-    return np.where(rng.random(len(ranges)) < 0.3, np.inf, ranges)
 
 
 def blocking(value):

@@ -16,6 +16,7 @@ from gap_monitor.perception.geometry import dots, turn_of
 from gap_monitor.perception.holes import TRIALS, Holes, surrounded
 from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.memory import Memory, agrees, bias_step, widest
+from gap_monitor.perception.noise import noise_by_range
 from gap_monitor.perception.objects import Objects, Thing, in_front
 from gap_monitor.perception.scenes import Scene
 from gap_monitor.perception.silence import Silence, span_of
@@ -269,25 +270,13 @@ class RangeCheck(Check):
             )
 
     def _judge_noise(self, view: View, smooth: Floats) -> None:
-        """By each ray's distance from the mean of its neighbours. A rough surface looks noisy
-        too, so the smoother rays count, and most bands of range must agree.
-        """
-        bends, ranges = np.abs(np.diff(smooth, 2)) / math.sqrt(6), view.ranges[1:-1]
-        slopes = np.abs(smooth[2:] - smooth[:-2])
-        used = np.flatnonzero((bends < 0.2) & (slopes < 0.3 + 3 * view.sweep.grid.step * ranges))
-        bins, pairs = tally.bins_of(ranges[used]), []
-        for band in np.flatnonzero(np.bincount(bins) >= 10):
-            rays = used[bins == band]
-            size, name = float(np.median(bends[rays])) / 0.6745, f"noise {tally.EDGES[band]:g}"
-            self._tally.add(
-                tally.NOISE, view.sectors[rays + 1], ranges[rays], np.full(len(rays), size)
-            )
-            if len(rays) >= tally.LEAST_RAYS:
-                self._measures[name] = size
+        """A rough surface looks noisy too, so most bands of range must agree."""
+        pairs = []
+        for name, size in noise_by_range(view, smooth, self._tally).items():
+            self._measures[name] = size
+            if usual := self.usual.mean(name):
                 # Ranges come in steps of a mm, so some bands show no noise at all.
-                pairs += (
-                    [(size / max(usual, 0.002), size)] if (usual := self.usual.mean(name)) else []
-                )
+                pairs.append((size / max(usual, 0.002), size))
         if len(pairs) > 1 and (
             recent := self._noises.add(self._time, sorted(pairs)[len(pairs) // 4])
         ):
