@@ -182,6 +182,7 @@ class Room:
                 yield "/tf", stamp(time), transforms(("map", "odom", (*shift, 0.0), about_z(turn)))
             speeds = [self.speed, 0, 0], [0, 0, self.turn]
             yield "cmd_vel", stamp(time), wire.twist(*speeds)
+            speeds = np.multiply(speeds, 1 + 1e-3 * math.sin(tick**2))  # Or it would be an echo.
             yield (
                 "odom",
                 stamp(time),

@@ -12,6 +12,7 @@ MARK = "GUESS"
 _ORDER = (
     *("rate", "model", "joints", "aliases", "base", "actuators", "rotors", "drive", "state"),
     *("command", "goal", "observation", "modes", "grippers", "twin", "policy", "csv", "lerobot"),
+    "perception",
 )
 _HEAD = f"# Drafted by gap-monitor init. Go through each {MARK}, then run gap-monitor check.\n"
 WIDTH = 100

@@ -33,7 +33,8 @@ def pair_up(sim: Path, real: Path) -> Pairing:
     pairs = []
     # The strict rules go first, so that a.png beside a.jpg still finds its own partner.
     for key in (str, _stem, _folded):
-        ours, theirs = defaultdict(list), defaultdict(list)
+        ours: dict[str, list[Picture]] = defaultdict(list)
+        theirs: dict[str, list[Picture]] = defaultdict(list)
         for groups, pictures in ((ours, sims), (theirs, reals)):
             for picture in pictures:
                 groups[key(picture.name)].append(picture)

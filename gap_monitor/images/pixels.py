@@ -55,9 +55,9 @@ def ssim(a: Pixels, b: Pixels) -> float | None:
 
 def _similarity(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
     edge, unbiased = WINDOW // 2, WINDOW**2 / (WINDOW**2 - 1)
-    mean_x, mean_y, squares, product = (
+    mean_x, mean_y, squares, product = [
         uniform_filter(own, WINDOW)[edge:-edge, edge:-edge] for own in (x, y, x * x + y * y, x * y)
-    )
+    ]
     shared, level = mean_x * mean_y, mean_x**2 + mean_y**2
     c1, c2 = (0.01 * PEAK) ** 2, (0.03 * PEAK) ** 2
     brightness = (2 * shared + c1) / (level + c1)

@@ -224,7 +224,8 @@ class RangeCheck(Check):
         grid, due = silence.grid, np.maximum(due, covered) * ~view.own
         patch = silence.worst(np.maximum(due, silence.held) * ~silence.blind)
         lost = min(self._losses.add(self._time, patch.lost), default=0.0)
-        least = BLOCKED if self._scene else 1.3 * BLOCKED  # The last sweeps are less sure.
+        # Of a flat scan, the last sweeps say less than a scene: one table leg can hide a wall.
+        least = BLOCKED if self._scene or grid.rows > 1 else 1.3 * BLOCKED
         rule = "occlusion" if self._exceeds("lost", lost, least, BLOCKED / 4) else ""
         silence.held = patch.due * bool(rule)
         # A cloud does not say where its sensor looks.
