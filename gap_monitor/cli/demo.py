@@ -83,6 +83,7 @@ def _log(plant: Plant, seconds: float, setup: Setup) -> StreamLog:
 def _over_ros(
     args: Namespace, setup: Setup, config: Path, fault: Fault | None, seconds: float, out: Path
 ) -> dict[str, Any]:
+    environment.require()
     environment.isolate()
     from gap_monitor.ros.demo import run_demo
 

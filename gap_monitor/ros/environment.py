@@ -2,6 +2,8 @@
 
 import os
 import secrets
+import tempfile
+from contextlib import suppress
 from importlib import import_module
 
 from gap_monitor.errors import InputError, one_line
@@ -21,12 +23,26 @@ def why_unavailable() -> str | None:
 
 
 def require() -> None:
+    """Raises ``InputError`` unless a node can start."""
     if reason := why_unavailable():
         raise InputError(
-            f"this command needs ROS 2, but {reason}. On a robot: colcon build, then source "
-            "install/setup.bash. On x86-64 Linux without ROS: make setup, "
-            "then .venv/bin/gap-monitor"
+            f"this command needs ROS 2, but {reason}. pip does not install the node: it is built "
+            "from a clone (docs/install.md). With ROS 2: colcon build, then source "
+            "install/setup.bash. On x86-64 Linux without it: make setup, then .venv/bin/gap-monitor"
         )
+    _find_log_folder()
+
+
+def _find_log_folder() -> None:
+    """ROS 2 does not start without one, and a service's user may have no writable home."""
+    home = os.environ.get("ROS_HOME") or "~/.ros"
+    folder = os.path.expanduser(os.environ.get("ROS_LOG_DIR") or os.path.join(home, "log"))
+    if not folder.startswith("~"):
+        with suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        folder = tempfile.mkdtemp(prefix="gap_monitor_log_")
+    os.environ["ROS_LOG_DIR"] = folder
 
 
 def isolate(domain: int | None = None) -> None:
