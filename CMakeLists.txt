@@ -42,7 +42,8 @@ endif()
 # The generator has already claimed this Python package, so ament_python_install_package cannot.
 install(DIRECTORY gap_monitor/ DESTINATION ${PYTHON_INSTALL_DIR}/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY config launch views DESTINATION share/${PROJECT_NAME} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config deploy launch views DESTINATION share/${PROJECT_NAME}
+  PATTERN __pycache__ EXCLUDE)
 install(PROGRAMS scripts/gap-monitor DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/gap-monitor DESTINATION bin)
 

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint kernels format docs setup setup-dev clean
+.PHONY: demo test build lint kernels format docs setup setup-dev clean
 
 demo: setup
 	@$(BIN)/gap-monitor demo $(ARGS)
@@ -9,6 +9,15 @@ demo: setup
 test: setup-dev
 	@$(MAKE) --no-print-directory -j 2 lint kernels
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+# The wheel is made from the sdist, and then run from an empty environment outside this folder.
+build: setup-dev
+	rm -rf dist
+	$(BIN)/python -m build --quiet
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && cd "$$scratch" && \
+	  unset PYTHONPATH && "$(CURDIR)/$(BIN)/python" -m venv env && \
+	  env/bin/pip install --quiet --no-compile "$(CURDIR)"/dist/*.whl && \
+	  env/bin/gap-monitor demo --out out
 
 lint: setup-dev
 	$(BIN)/ruff check .
@@ -32,4 +41,4 @@ setup setup-dev:
 	@$(PYTHON) scripts/set_up.py $(if $(findstring dev,$@),--dev) >&2
 
 clean:
-	rm -rf .venv
+	rm -rf .venv build dist

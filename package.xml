@@ -14,7 +14,8 @@
   <depend>diagnostic_msgs</depend>
   <depend>std_msgs</depend>
 
-  <!-- The Python libraries come from pip, with constraints.txt: rosdep's keys would replace numpy. -->
+  <!-- The Python libraries come from constraints.txt: rosdep's unpinned pip keys would replace
+       numpy. The viewers of operator.launch.py are left out, as a robot has no screen. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_updater</exec_depend>
@@ -22,6 +23,7 @@
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>message_filters</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
   <exec_depend>rosgraph_msgs</exec_depend>
@@ -29,6 +31,7 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+  <exec_depend>trajectory_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
   <member_of_group>rosidl_interface_packages</member_of_group>
