@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
 from pathlib import Path
@@ -47,23 +48,60 @@ def missing(what: str, path: Path) -> InputError:
 
 
 def read_bytes(what: str, path: Path, limit: int) -> bytes:
-    """The content of a file of at most ``limit`` bytes."""
+    """The content of a file or a pipe of at most ``limit`` bytes."""
     try:
         with path.open("rb") as file:
-            content = file.read(limit + 1)
+            fits = os.fstat(file.fileno()).st_size <= limit
+            content = read_at_most(file, limit) if fits else None
     except FileNotFoundError:
         raise missing(what, path) from None
     except OSError as error:
         raise InputError(f"cannot read {what} {path}: {error.strerror}") from None
-    if len(content) > limit:
+    except ValueError:
+        raise InputError(f"{str(path)!r} cannot be the name of a {what}") from None
+    if content is None:
         raise InputError(f"{what} {path} is over the limit of {limit >> 20} MB")
     return content
+
+
+def read_at_most(stream: Any, limit: int) -> bytes | None:
+    """All of a stream; None if that is over ``limit`` bytes. Takes only the memory it fills."""
+    content = io.BytesIO()
+    while piece := stream.read(1 << 17):
+        if content.tell() + len(piece) > limit:
+            return None
+        content.write(piece)
+    return content.getvalue()
 
 
 def read_text(what: str, path: Path, limit: int) -> str:
     """The text of a file of at most ``limit`` bytes, in whichever encoding it was saved."""
     content = read_bytes(what, path, limit)
     return content.decode(encoding_of(content), errors="replace")
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
+    """Refuse a stored file of a later format. Raises ValueError if ``found`` is no version."""
+    version = int(str(found))
+    if not 0 < version < 10**6:
+        raise ValueError(found)
+    if version > newest:
+        raise InputError(
+            f"{path} comes from a newer gap_monitor: its format is version {version}, and this "
+            f"release reads up to {newest}. Upgrade to read it"
+        )
+
+
+def read_stored(what: str, path: Path, form: str, newest: int, limit: int) -> dict[str, Any]:
+    """A JSON file that gap_monitor wrote. Raises ValueError if it is not of this ``form``."""
+    try:
+        saved = json.loads(read_text(what, path, limit))
+    except RecursionError:
+        raise ValueError(form) from None
+    if not isinstance(saved, dict) or saved.get("format") != form:
+        raise ValueError(form)
+    check_version(path, saved.get("version"), newest)
+    return saved
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from gap_monitor.core.detector import MEAN_TERMS, SPREAD_TERMS, STATISTICS
 from gap_monitor.diagnosis.healthy import FAMILIES, Healthy
 from gap_monitor.errors import InputError
-from gap_monitor.files import read_text, write_whole
+from gap_monitor.files import read_stored, write_whole
 
 FORMAT = "gap_monitor.baseline"
 VERSION = 1
@@ -63,11 +63,7 @@ def save_baseline(
 def load_baseline(path: Path, settings: dict[str, Any]) -> tuple[Healthy, dict[str, Any]]:
     """The robot's part, which must have been learned under these ``settings``; and the sensors'."""
     try:
-        saved = json.loads(read_text("baseline", path, MAX_BYTES))
-        if saved["format"] != FORMAT:
-            raise ValueError
-        if saved["version"] > VERSION:
-            raise InputError(f"baseline {path} comes from a newer gap_monitor; upgrade to read it")
+        saved = read_stored("baseline", path, FORMAT, VERSION, MAX_BYTES)
         for key, now in settings.items():
             then = saved["settings"].get(key)
             if then != now:
@@ -76,7 +72,7 @@ def load_baseline(path: Path, settings: dict[str, Any]) -> tuple[Healthy, dict[s
                     f"{str(now)[:80]}). Learn a new one with gap-monitor baseline"
                 )
         return from_json(saved, len(settings["channels"])), dict(saved.get("sensors", {}))
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
         raise InputError(f"{path} is not a baseline that gap-monitor baseline wrote") from None
 
 

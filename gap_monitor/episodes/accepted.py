@@ -4,24 +4,21 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from gap_monitor.config.standing import Accepted
 from gap_monitor.errors import InputError
-from gap_monitor.files import read_text, write_whole
+from gap_monitor.files import read_stored, write_whole
 
 FORMAT, VERSION = "gap_monitor.accepted", 1
+MAX_BYTES = 1 << 20
 
 
 def load_accepted(path: Path) -> list[dict[str, Any]]:
     if not path.is_file():
         return []
     try:
-        saved = json.loads(read_text("file", path, 1 << 20))
-        if saved["version"] > VERSION:
-            raise InputError(f"{path} comes from a newer gap_monitor; upgrade to read it")
+        saved = read_stored("file", path, FORMAT, VERSION, MAX_BYTES)
         return [Accepted.model_validate(own).model_dump() for own in saved["gaps"]]
-    except (ValueError, KeyError, TypeError, RecursionError, ValidationError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
             f"{path} is damaged. Delete it, and acknowledge the alerts again"
         ) from None

@@ -9,6 +9,7 @@ from pathlib import Path
 from mcap.reader import SeekingReader
 
 from gap_monitor.episodes.tracker import Record
+from gap_monitor.errors import InputError
 from gap_monitor.logs.replay_file import ReplayPart
 from gap_monitor.logs.viewable import LOG_TOPIC
 
@@ -43,7 +44,7 @@ class Store:
             for file, size in files[:-1]:
                 if excess <= 0:
                     return
-                if not spared(file) and ReplayPart.of(file):
+                if not spared(file) and _is_own(file):
                     file.unlink()
                     self._alerted.discard(file.name)
                     excess -= size
@@ -57,3 +58,11 @@ class Store:
                     return False
             self._alerted.add(file.name)
         return True
+
+
+def _is_own(file: Path) -> bool:
+    """Whether it is a replay that this release could have written. No other file is deleted."""
+    try:
+        return ReplayPart.of(file) is not None
+    except InputError:
+        return False

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.errors import InputError
-from gap_monitor.files import encoding_of
+from gap_monitor.files import check_version, encoding_of
 from gap_monitor.logs.table import MAX_LINE
 from gap_monitor.report.trials import NUMBERED, UNNAMED, Evidence, Trial
 from gap_monitor.streams.frame import SECOND
@@ -74,8 +74,7 @@ def read_records(path: Path, notes: list[str]) -> list[Record]:
 def _record(path: Path, found: Record) -> Record:
     if found.get("format", RECORD_FORMAT) != RECORD_FORMAT:
         raise ValueError
-    if found.get("version", 1) > RECORD_VERSION:
-        raise InputError(f"{path} comes from a newer gap_monitor; upgrade to read it")
+    check_version(path, found.get("version", 1), RECORD_VERSION)
     return _Record.model_validate(found).model_dump()
 
 

@@ -1,6 +1,5 @@
 """The calibration file that ``fit`` writes, as the twins and the records need it."""
 
-import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError
-from gap_monitor.files import digest, read_text
+from gap_monitor.files import digest, read_stored
 from gap_monitor.streams.frame import Layout
 from gap_monitor.twin.learned import Learned
 
@@ -44,11 +43,7 @@ def load_calibration(path: Path, config: Config, layout: Layout) -> Calibration:
     """``path`` is the file, or the fit's folder."""
     path = path / FILE if path.is_dir() else path
     try:
-        saved = json.loads(read_text("calibration", path, MAX_BYTES))
-        if saved["format"] != FORMAT:
-            raise ValueError
-        if saved["version"] > VERSION:
-            raise InputError(f"{path} comes from a newer gap_monitor; upgrade to read it")
+        saved = read_stored("calibration", path, FORMAT, VERSION, MAX_BYTES)
         estimates = {str(own["name"]): _estimate(own) for own in saved["parameters"]}
         learned, note, own = None, "", saved["residual"]
         if own and (own["horizon"] != config.horizon or set(own["channels"]) - set(layout.state)):
