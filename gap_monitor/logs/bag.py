@@ -3,17 +3,14 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_typestore
-from rosbags.typesys.store import Typestore
-
 from gap_monitor.config.presets import STRING
-from gap_monitor.errors import InputError, MismatchError, one_line, unknown
+from gap_monitor.errors import InputError, MismatchError, unknown
 from gap_monitor.logs.base import Message
 from gap_monitor.logs.message_log import CLOCK, MessageLog
+from gap_monitor.logs.ros1 import from_ros1
 from gap_monitor.logs.storage import Channel, open_storage, storage_files
 from gap_monitor.streams.cdr import BadMessageError, Shape
-from gap_monitor.streams.definitions import Definitions, parse
+from gap_monitor.streams.definitions import Definitions
 from gap_monitor.streams.messages import CLOCK_TOPIC
 
 
@@ -113,26 +110,10 @@ def _find(path: Path, topic: str, there: Collection[str], others: Sequence[str])
     return fits[0] if fits else None
 
 
-def ros1_store(channels: Sequence[Channel]) -> Typestore | None:
-    if not any(channel.ros1 for channel in channels):
-        return None
-    store = get_typestore(Stores.ROS2_HUMBLE)
-    for channel in channels:
-        if channel.type not in store.fielddefs:
-            types = parse(channel.definition, channel.type)
-            try:
-                store.register(
-                    {name: own for name, own in types.items() if name not in store.types}
-                )
-            except TypesysError as error:
-                raise InputError(f"{channel.type} cannot be read: {one_line(error)}") from None
-    return store
+def ros1_store(channels: Sequence[Channel]) -> Definitions:
+    """The types that ``as_cdr`` needs for these channels."""
+    return Definitions((), {channel.type: channel.definition for channel in channels})
 
 
-def as_cdr(raw: bytes, channel: Channel, store: Typestore | None) -> bytes:
-    if not (channel.ros1 and store):
-        return raw
-    try:
-        return bytes(store.ros1_to_cdr(raw, channel.type))
-    except (SerdeError, AssertionError):
-        return raw  # The decoder will report it.
+def as_cdr(raw: bytes, channel: Channel, store: Definitions) -> bytes:
+    return from_ros1(raw, channel.type, store) if channel.ros1 else raw

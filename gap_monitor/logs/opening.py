@@ -45,7 +45,8 @@ def recorded_description(given: Iterable[str | Path], topic: str) -> str:
     """The model that the first of the logs to have one holds."""
     for path in map(log_path, given):
         part = next(filter(None, map(ReplayPart.of, storage_files(path))), None)
-        if text := part.attachment("model", []).decode() if part else description_in(path, topic):
+        attached = part.attachment("model", []).decode(errors="replace") if part else None
+        if text := attached if part else description_in(path, topic):
             return text
     raise InputError(f"the log has no {topic}; give the model with --set model.path=FILE")
 

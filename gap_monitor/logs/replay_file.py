@@ -22,14 +22,16 @@ from rosbags.typesys import get_types_from_msg
 
 from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError
+from gap_monitor.files import check_version
 from gap_monitor.logs.base import Log
-from gap_monitor.logs.storage import MAX_RECORD, mcap_records
+from gap_monitor.logs.mcap_file import mcap_records
 from gap_monitor.streams.definitions import Definitions, typestore
 from gap_monitor.streams.frame import GROUPS, Frame, Layout, Sample, Series
 from gap_monitor.version import __version__
 
 FORMAT = "gap_monitor.replay"
 VERSION = 1
+MAX_ATTACHMENT = 64 << 20
 TOPIC = "/gap_monitor/frames"
 FRAME_TYPE = "gap_monitor/msg/ReplayFrame"
 FRAME_DEFINITION = """\
@@ -163,8 +165,10 @@ class ReplayPart:
             return None
         for count, (record, _) in enumerate(mcap_records(path, [])):
             if isinstance(record, records.Metadata) and record.name == FORMAT:
-                if record.metadata.get("version") != str(VERSION):
-                    raise InputError(f"{path} comes from a newer gap_monitor; upgrade to read it")
+                try:
+                    check_version(path, record.metadata.get("version"), VERSION)
+                except ValueError:
+                    raise InputError(f"{path} is damaged: it has no format version") from None
                 return cls(path, record.metadata)
             if count:
                 break
@@ -177,7 +181,12 @@ class ReplayPart:
                 break
             if isinstance(record, records.Attachment) and record.name == name:
                 with suppress(zlib.error):
-                    return zlib.decompressobj().decompress(record.data, MAX_RECORD)
+                    unpacker = zlib.decompressobj()
+                    content = unpacker.decompress(record.data, MAX_ATTACHMENT + 1)
+                    if len(content) > MAX_ATTACHMENT:
+                        limit = f"the limit of {MAX_ATTACHMENT >> 20} MB"
+                        raise InputError(f"{self.path}: its {name} is over {limit}")
+                    return content if unpacker.eof else b""
         return b""
 
     def follows(self, other: "ReplayPart") -> bool:
@@ -207,12 +216,15 @@ class ReplayLog(Log):
                 group: [(*saved[group], name).index(name) for name in layout.signals(group)]
                 for group in GROUPS
             }
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise InputError(f"{self.path} is damaged: its metadata cannot be read") from None
 
     def snapshot(self) -> Any:
         """The engine's memory before the first frame. Raises ValueError if that is lost."""
-        return json.loads(self._parts[0].attachment("snapshot", self.notes))
+        try:
+            return json.loads(self._parts[0].attachment("snapshot", self.notes))
+        except RecursionError:
+            raise ValueError("snapshot") from None
 
     def frames(self) -> Iterator[Frame]:
         _frame_class()
