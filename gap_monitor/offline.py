@@ -1,8 +1,13 @@
 """The engine over logs: ``replay`` and ``baseline``."""
 
 import math
+import secrets
+import shutil
+import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,12 +18,14 @@ from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.diagnosis.healthy import Pace
 from gap_monitor.diagnosis.learning import learn
 from gap_monitor.diagnosis.lessons import Lessons
+from gap_monitor.episodes.store import Store
 from gap_monitor.episodes.tracker import Record
 from gap_monitor.errors import InputError
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.opening import open_log, recorded_description
 from gap_monitor.logs.replay_file import ReplayLog
 from gap_monitor.monitor import Monitor
+from gap_monitor.parallel import Jobs, stream
 from gap_monitor.recording import Recorder, baseline_id
 from gap_monitor.report.build import build
 from gap_monitor.report.from_records import evidence_of
@@ -64,19 +71,91 @@ def replay(
 
 
 def replay_logs(
-    setup: Setup, logs: Sequence[Log], out: Path | None, read: Reader = lambda log: log.frames()
+    setup: Setup,
+    logs: Sequence[Log],
+    out: Path | None,
+    read: Reader = lambda log: log.frames(),
+    jobs: Jobs = 1,
+    done: Callable[[], object] = lambda: None,
 ) -> list[dict[str, Any]]:
-    """An output folder also gets one page for them all."""
-    if out is None:
-        return [replay_log(setup, log, None, read) for log in logs]
-    runs, columns = [], setup.robot.layout.index["state"]
-    for log in logs:
-        traces = Traces()
-        result = replay_log(setup, log, out, read, traces)
-        runs.append(Run(result, {name: traces.of(columns[name]) for name in result["channels"]}))
-    records = [record for run in runs for record in run.result["episodes"]]
-    write_page(out / PAGE, build(evidence_of(records)), records, runs)
+    """An output folder gets their records in order, and one page. ``done`` follows each log."""
+    setup.check_code()
+    runs = []
+    with ExitStack() as stack:
+        draft = None
+        if out and (len(logs) > 1 or not isinstance(jobs, int)):
+            draft = stack.enter_context(_draft_in(out))
+        work = partial(_run, setup, draft or out, bool(draft), read)
+        named = list(zip(logs, _run_ids(len(logs)), strict=True))
+        for log, (run, folder) in zip(
+            logs, stack.enter_context(closing(stream(work, named, jobs))), strict=True
+        ):
+            if out and folder:
+                _adopt(Store(out, setup.config.episodes.disk_limit), folder, run.result["episodes"])
+            log.notes = run.result["notes"][len(setup.robot.notes) :]
+            runs.append(run)
+            done()
+    if out:
+        records = [record for run in runs for record in run.result["episodes"]]
+        write_page(out / PAGE, build(evidence_of(records)), records, runs)
     return [run.result for run in runs]
+
+
+def _run_ids(count: int) -> list[str]:
+    """As a recorder's own, but sorted as the logs are: that is the order of pruning."""
+    now, first = datetime.now(timezone.utc), secrets.randbelow(16**6 - count)
+    return [f"{now:%Y%m%dT%H%M%SZ}-{first + i:06x}" for i in range(count)]
+
+
+def _run(
+    setup: Setup, out: Path | None, is_draft: bool, read: Reader, named: tuple[Log, str]
+) -> tuple[Run, Path | None]:
+    """In a draft each attempt has its own folder, so one that dies counts for nothing."""
+    log, run_id = named
+    if out is None:
+        return Run(replay_log(setup, log, None, read), {}), None
+    if is_draft:
+        try:
+            (out := out / secrets.token_hex(8)).mkdir()
+        except OSError as error:
+            raise InputError(
+                f"{socket.gethostname()} cannot write in {out.parents[1]}: {error.strerror}. "
+                "Every worker needs the output folder at that path"
+            ) from None
+    traces, columns = Traces(), setup.robot.layout.index["state"]
+    result = replay_log(setup, log, out, read, traces, run_id)
+    run = Run(result, {name: traces.of(columns[name]) for name in result["channels"]})
+    return run, out if is_draft else None
+
+
+@contextmanager
+def _draft_in(out: Path) -> Iterator[Path]:
+    draft = out.absolute() / f".unfinished-{secrets.token_hex(4)}"
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"cannot write the output: {error.strerror} in {out}") from None
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _adopt(store: Store, folder: Path, records: Sequence[Record]) -> None:
+    """Move a finished run's replays into the store, and then add its records."""
+    theirs = Store(folder, math.inf).replays
+    for record in records:
+        uri = record["replay_uri"]
+        record["replay_uri"] = uri.replace(theirs.as_uri(), store.replays.as_uri(), 1)
+    try:
+        store.replays.mkdir(exist_ok=True)
+        for file in sorted(theirs.glob("*")):
+            shutil.move(file, store.replays / file.name)
+        if records:
+            store.append(records)
+        store.prune()
+    except OSError as error:
+        raise InputError(f"cannot write the output: {error.strerror} in {store.folder}") from None
 
 
 def replay_log(
@@ -85,9 +164,12 @@ def replay_log(
     out: Path | None = None,
     read: Reader = lambda log: log.frames(),
     traces: Traces | None = None,
+    run_id: str = "",
 ) -> dict[str, Any]:
     monitor = _resumed(setup, log) if isinstance(log, ReplayLog) else setup.monitor()
     recorder = Recorder(monitor, out) if out else None
+    if recorder and run_id:
+        recorder.run_id = run_id
     engine = recorder or monitor
     alerts: list[Alert] = list(monitor.alerts.open)
     records: list[Record] = []

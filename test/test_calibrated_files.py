@@ -14,7 +14,7 @@ from gap_monitor.calibration.config_file import config_text
 from gap_monitor.calibration.model_file import ModelFile
 from gap_monitor.calibration.parameters import adjustable, changed, parameters_of
 from gap_monitor.calibration.shooting import Batched
-from gap_monitor.calibration.stretches import follow, read_stretches
+from gap_monitor.calibration.stretches import cut, follow
 from gap_monitor.core.residuals import RESIDUAL
 from gap_monitor.logs.opening import open_logs
 from gap_monitor.setting_up import Setup
@@ -102,7 +102,7 @@ def test_a_batch_of_segments_errs_as_the_step_twin_does(rig, monkeypatch):
     setup = rig.setup("twin.command_delay=0.01")
     config, robot = setup.config, adjustable(setup.config, setup.robot)
     (log,) = open_logs([rig.log(record(2, mass=1.5))], config, robot.layout)
-    (stretch,) = read_stretches(config, robot.layout, [log.frames()])
+    (stretch,) = cut(config, robot.layout, 0, log.frames())
     track = follow(config, robot, stretch)
     segments = sampling.choose([track], [np.zeros(len(stretch.ticks), bool)], 1, 100)
     batch = Batched(config, robot, [stretch], [track], segments)

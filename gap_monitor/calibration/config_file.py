@@ -24,11 +24,16 @@ def config_text(
     moved: Mapping[Parameter, float],
     model: ModelFile | None,
     folder: Path,
-    training: Mapping[str, Sequence[float]],
+    training: Mapping[str, Sequence[float]] | None,
 ) -> str:
-    """``robot`` has the fitted values, of which ``moved`` are new."""
+    """``robot`` has the fitted values, of which ``moved`` are new.
+
+    With no ``training``, the config keeps its own, and its accepted gaps.
+    """
     tree = _plain(config.model_dump(exclude_unset=True), folder.resolve())
-    tree |= {"calibration": CALIBRATION, "training": dict(training), "accepted": None}
+    tree["calibration"] = CALIBRATION
+    if training is not None:
+        tree |= {"training": dict(training), "accepted": None}
     twin = tree.setdefault("twin", {})
     twin["command_delay"] = 0.0 if model and model.has_delay else robot.command_delay / SECOND
     twin["offsets"] = {

@@ -8,7 +8,6 @@ import numpy as np
 from gap_monitor.calibration import sampling, solver
 from gap_monitor.calibration.excited import excited
 from gap_monitor.calibration.intervals import NARROWED, half_widths, pruned
-from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.problem import Problem
 from gap_monitor.calibration.shooting import Batched, shooting_for
@@ -16,6 +15,7 @@ from gap_monitor.calibration.stretches import Stretch, Track, follow
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError
+from gap_monitor.parallel import Jobs, each
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.robot import Robot
 
@@ -33,7 +33,7 @@ class Data(NamedTuple):
 
 
 def follow_all(
-    config: Config, robot: Robot, stretches: Sequence[Stretch], jobs: int
+    config: Config, robot: Robot, stretches: Sequence[Stretch], jobs: Jobs
 ) -> list[Track]:
     return each(lambda stretch: follow(config, robot, stretch), stretches, jobs)
 
@@ -43,7 +43,7 @@ def estimate(
     robot: Robot,
     parameters: Sequence[Parameter],
     data: Data,
-    jobs: int,
+    jobs: Jobs,
     progress: Progress,
 ) -> list[Estimate]:
     """``robot`` is ``adjustable``, and so is the one that ``data`` was tracked with."""
@@ -63,7 +63,7 @@ def _estimate(
     robot: Robot,
     parameters: Sequence[Parameter],
     data: Data,
-    jobs: int,
+    jobs: Jobs,
     progress: Progress,
 ) -> list[Estimate]:
     kind = shooting_for(robot, data.stretches)

@@ -8,11 +8,11 @@ import numpy as np
 from gap_monitor.calibration import motions
 from gap_monitor.calibration.bench import SLIDING, Bench
 from gap_monitor.calibration.intervals import NARROWED
-from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import changed, parameters_of
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import POSITION, VELOCITY
 from gap_monitor.errors import InputError
+from gap_monitor.parallel import each
 from gap_monitor.setting_up import Setup
 from gap_monitor.twin.calibration import Estimate
 

@@ -1,10 +1,11 @@
 """``fit``: from the logs of one unit or several to a folder with the calibrated simulator."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,48 +15,62 @@ from gap_monitor.calibration import sampling
 from gap_monitor.calibration.estimating import Data, Progress, estimate, follow_all
 from gap_monitor.calibration.outputs import Output
 from gap_monitor.calibration.parameters import Parameter, adjustable, parameters_of
-from gap_monitor.calibration.sensors import Survey
-from gap_monitor.calibration.stretches import Stretch, errors_of, read_stretches
+from gap_monitor.calibration.reading import Reading, Run, read_all
+from gap_monitor.calibration.sensors import models_of
+from gap_monitor.calibration.stretches import errors_of
 from gap_monitor.calibration.units import pooled
+from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.files import digest
+from gap_monitor.logs.base import Log
+from gap_monitor.parallel import Jobs, at_once, stream
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
+from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.robot import Robot
 
 #: Horizons that a unit's logs must have.
 LEAST_HORIZONS = 3 * sampling.BLOCK
-Runs = Sequence[Iterable[Frame]]
 
 
 @dataclass(frozen=True)
 class Options:
-    jobs: int = 1
+    jobs: Jobs = 1
     residual: bool = True
     only: Sequence[str] = ()  # Patterns of the parameters to fit; default: all.
     progress: Progress = lambda _: None
+    read: Callable[[Log], Iterator[Frame]] = lambda log: log.frames()
 
 
 def fit(
-    setup: Setup, units: Mapping[str, Runs], folder: Path, options: Options, validation: Runs = ()
+    setup: Setup,
+    units: Mapping[str, Sequence[Run]],
+    folder: Path,
+    options: Options,
+    validation: Sequence[Run] = (),
 ) -> dict[str, Any]:
     """What ``fit --json`` prints. With ``validation``, results are judged on those runs."""
-    config, layout = setup.config, setup.robot.layout
-    output = Output(
-        setup, robot := adjustable(config, setup.robot), folder, options.jobs, options.residual
-    )
-    survey = Survey(setup)
-    data = {
-        name: _data(setup, name, [survey.through(run) for run in runs], robot, options)
-        for name, runs in units.items()
-    }
-    output.sensors = survey.models()
-    checked = read_stretches(config, layout, validation)
-    if validation and not checked:
+    config, layout, jobs = setup.config, setup.robot.layout, options.jobs
+    output = Output(setup, robot := adjustable(config, setup.robot), folder, jobs, options.residual)
+    *of_units, checked = read_all(setup, [*units.values(), validation], jobs, options.read)
+    read = dict(zip(units, of_units, strict=True))
+    sensors = models_of([seen for own in of_units for seen in own.sensors])
+    if lacks := [text for name, own in read.items() if (text := _lack(config, name, own))]:
+        if not sensors or len(lacks) < len(read) or options.only:
+            raise InputError(lacks[0])
+        return output.write_sensors(sensors, f"Only the sensors were modelled: {lacks[0]}.")
+    if validation and not checked.stretches:
         raise InputError(
             "the logs to validate on have no state with commands in a mode that the twin follows"
         )
-    tracks = [track for own in data.values() for track in own.before]
+
+    options.progress("running the model as given")
+    stretches = [stretch for own in of_units for stretch in own.stretches]
+    tracks = follow_all(config, robot, stretches, jobs)
+    data, rest = {}, iter(tracks)
+    for name, (own_stretches, _) in read.items():
+        before = list(islice(rest, len(own_stretches)))
+        data[name] = Data(own_stretches, sampling.held_out(own_stretches), before)
     errors = errors_of(np.concatenate([track.comparisons for track in tracks]))[0]
     measured = [name for name, error in zip(layout.state, errors, strict=True) if error >= 0]
     if not measured:
@@ -65,42 +80,61 @@ def fit(
     effort = np.percentile(np.abs(np.concatenate([track.effort for track in tracks])), 95, axis=0)
     parameters = _chosen(parameters_of(config, robot, effort, measured), options.only)
 
-    found = {}
-    for name, own in data.items():
-        progress = partial(_about, options.progress, f"{name}: " * (len(data) > 1))
-        found[name] = estimate(config, robot, parameters, own, options.jobs, progress)
+    found = dict(_estimates(config, robot, parameters, data, jobs, options.progress))
     options.progress("checking the result")
     by_unit = {}
     for name, own in data.items() if len(data) > 1 else ():
         unit = output.within(Path("units", _file_name(name)), name)
-        result = unit.write(parameters, found[name], [0.0] * len(parameters), own)
-        by_unit[name] = {
-            key: result[key] for key in ("folder", "parameters", "channels", "error_ratio", "notes")
-        }
+        spreads = (0.0,) * len(parameters)
+        result = unit.write(parameters, found[name], spreads, models_of(read[name].sensors), own)
+        keys = "folder", "parameters", "sensors", "channels", "error_ratio", "notes"
+        by_unit[name] = {key: result[key] for key in keys}
     estimates, spreads = zip(
         *map(pooled, parameters, zip(*found.values(), strict=True)), strict=True
     )
-    together = Data._make([item for own in data.values() for item in own[i]] for i in range(3))
-    return output.write(parameters, estimates, spreads, together, checked, by_unit)
+    together = Data(stretches, [mask for own in data.values() for mask in own.held], tracks)
+    return output.write(
+        parameters, estimates, spreads, sensors, together, checked.stretches, by_unit
+    )
+
+
+def _lack(config: Config, name: str, reading: Reading) -> str:
+    """Why a unit's mechanics cannot be fitted, if so."""
+    if sum(len(own.ticks) for own in reading.stretches) >= LEAST_HORIZONS:
+        return ""
+    return (
+        f"a fit needs {LEAST_HORIZONS * config.horizon:.3g} s of state with commands, "
+        "in a mode that the twin follows; "
+        f"the logs of {name} have {sum(own.seconds for own in reading.stretches):.1f} s"
+    )
+
+
+def _estimates(
+    config: Config,
+    robot: Robot,
+    parameters: Sequence[Parameter],
+    data: Mapping[str, Data],
+    jobs: Jobs,
+    progress: Progress,
+) -> Iterator[tuple[str, list[Estimate]]]:
+    """Whole units are the jobs if there are enough, as parts of a search run only in turn."""
+    if 1 < at_once(jobs) <= len(data):
+        found = stream(
+            lambda own: estimate(config, robot, parameters, own, 1, lambda _: None),
+            list(data.values()),
+            jobs,
+        )
+        for name, estimates in zip(data, found, strict=True):
+            progress(f"{name}: fitted")
+            yield name, estimates
+        return
+    for name, own in data.items():
+        about = partial(_about, progress, f"{name}: " * (len(data) > 1))
+        yield name, estimate(config, robot, parameters, own, jobs, about)
 
 
 def _about(progress: Progress, lead: str, text: str) -> None:
     progress(lead + text)
-
-
-def _data(setup: Setup, name: str, runs: Runs, robot: Robot, options: Options) -> Data:
-    config = setup.config
-    stretches: Sequence[Stretch] = read_stretches(config, robot.layout, runs)
-    if sum(len(own.ticks) for own in stretches) < LEAST_HORIZONS:
-        raise InputError(
-            f"a fit needs {LEAST_HORIZONS * config.horizon:.3g} s of state with commands, "
-            "in a mode that the twin follows; "
-            f"the logs of {name} have {sum(own.seconds for own in stretches):.1f} s"
-        )
-    options.progress("running the model as given")
-    return Data(
-        stretches, sampling.held_out(stretches), follow_all(config, robot, stretches, options.jobs)
-    )
 
 
 def _chosen(parameters: Sequence[Parameter], patterns: Sequence[str]) -> list[Parameter]:

@@ -16,9 +16,11 @@ from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.ranges import ranges_of, rounded, training_of
 from gap_monitor.calibration.stretches import Stretch, errors_of
 from gap_monitor.config.load import load_config
+from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import RESIDUAL
 from gap_monitor.errors import InputError
 from gap_monitor.files import write_whole
+from gap_monitor.parallel import Jobs
 from gap_monitor.setting_up import Setup
 from gap_monitor.twin.calibration import FILE as CALIBRATION
 from gap_monitor.twin.calibration import FORMAT, VERSION, Estimate
@@ -32,7 +34,9 @@ _FILES = (CONFIG, CALIBRATION, MODEL, "model.diff", "ranges.yaml", "randomize.py
 class Output:
     """Raises ``InputError`` at once if the result could not be written."""
 
-    def __init__(self, setup: Setup, robot: Robot, folder: Path, jobs: int, learning: bool) -> None:
+    def __init__(
+        self, setup: Setup, robot: Robot, folder: Path, jobs: Jobs, learning: bool
+    ) -> None:
         """``robot`` is ``adjustable``."""
         self._setup, self._config, self._robot = setup, setup.config, robot
         self._folder, self._jobs, self._learning = folder, jobs, learning
@@ -54,8 +58,6 @@ class Output:
         except OSError as error:
             raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
         self._model = ModelFile(config, setup.robot) if config.model else None
-        #: The models of range sensors and cameras, over all units.
-        self.sensors: dict[str, Any] = {}
 
     def within(self, place: Path, name: str) -> "Output":
         own = copy.copy(self)
@@ -70,6 +72,7 @@ class Output:
         parameters: Sequence[Parameter],
         estimates: Sequence[Estimate],
         spreads: Sequence[float],
+        sensors: Mapping[str, Any],
         data: Data,
         validation: Sequence[Stretch] = (),
         units: Mapping[str, Any] | None = None,
@@ -80,21 +83,24 @@ class Output:
         ]
         saved: dict[str, Any] = {"format": FORMAT, "version": VERSION, "residual": None}
         saved["parameters"] = findings.parameter_rows(parameters, estimates, units)
-        saved["sensors"] = self.sensors
+        saved["sensors"] = sensors
         self._write_calibration(saved)
-        self._write_simulator(parameters, estimates, spreads)
+        self._write_simulator(parameters, estimates, spreads, sensors)
 
         # What is judged is what was written, as a user will load it.
         config = load_config(self._folder / CONFIG)
         robot, given = Robot(config), self._setup.robot
-        after = follow_all(config, robot, data.stretches, self._jobs)
-        measured = np.flatnonzero(errors_of(np.concatenate([t.comparisons for t in after]))[0] >= 0)
-        learned = residual.learn(robot, after, data.held, measured) if self._learning else None
-        stretches, held = data.stretches, np.concatenate(data.held)
+        before, held, learned = data.before, np.concatenate(data.held), None
+        if self._learning or not validation:
+            after = follow_all(config, robot, data.stretches, self._jobs)
+        if self._learning:
+            errors = errors_of(np.concatenate([t.comparisons for t in after]))[0]
+            measured = np.flatnonzero(errors >= 0)
+            learned = residual.learn(robot, after, data.held, measured)
         if validation:
-            stretches, after = validation, follow_all(config, robot, validation, self._jobs)
+            before = follow_all(self._config, given, validation, self._jobs)
+            after = follow_all(config, robot, validation, self._jobs)
             held = np.ones(sum(len(own.ticks) for own in validation), bool)
-        before = follow_all(self._config, given, stretches, self._jobs)
         sides = [
             np.concatenate([t.comparisons for t in own])[held] for own in (before, after, after)
         ]
@@ -104,10 +110,27 @@ class Output:
             saved["residual"] = _saved(learned, robot, config.horizon)
         saved |= findings.judged(given, *sides) | {"held_out": float(held.sum() * config.horizon)}
         saved["notes"] = findings.notes(parameters, estimates, saved)
+        return self._finish(saved, units or {}, sides[0], sides[2])
+
+    def write_sensors(self, sensors: Mapping[str, Any], note: str) -> dict[str, Any]:
+        """The same files, with the model as it was given."""
+        self._write_simulator((), (), (), sensors)
+        saved: dict[str, Any] = {
+            "format": FORMAT,
+            "version": VERSION,
+            "residual": None,
+            "parameters": [],
+        }
+        saved |= {"sensors": sensors, "channels": {}, "error_ratio": None, "held_out": 0.0}
+        return self._finish(saved | {"notes": [note]}, {}, np.zeros(0), np.zeros(0))
+
+    def _finish(
+        self, saved: dict[str, Any], units: Mapping[str, Any], before: Floats, after: Floats
+    ) -> dict[str, Any]:
         self._write_calibration(saved)
         result = {k: v for k, v in saved.items() if k not in ("format", "version", "residual")}
-        result |= {"horizon": config.horizon, "units": units or {}, "folder": str(self._folder)}
-        page.write(self._folder / PAGE, result, given.layout.state, sides[0], sides[2])
+        result |= {"horizon": self._config.horizon, "units": units, "folder": str(self._folder)}
+        page.write(self._folder / PAGE, result, self._robot.layout.state, before, after)
         return result
 
     def _write_calibration(self, saved: dict[str, Any]) -> None:
@@ -118,6 +141,7 @@ class Output:
         parameters: Sequence[Parameter],
         estimates: Sequence[Estimate],
         spreads: Sequence[float],
+        sensors: Mapping[str, Any],
     ) -> None:
         robot = changed(self._robot, parameters, [own.value for own in estimates])
         moved = {
@@ -126,11 +150,10 @@ class Output:
             if own.value != own.before
         }
         ranges = ranges_of(parameters, estimates, spreads)
+        training = training_of(ranges) if parameters else None
         texts = {
-            CONFIG: config_text(
-                self._config, robot, moved, self._model, self._folder, training_of(ranges)
-            ),
-            "ranges.yaml": yaml_text(ranges | {"sensors": self.sensors}),
+            CONFIG: config_text(self._config, robot, moved, self._model, self._folder, training),
+            "ranges.yaml": yaml_text(ranges | {"sensors": sensors}),
             "randomize.py": Path(__file__).with_name("randomize.py").read_text("utf-8"),
         }
         if self._model:

@@ -29,18 +29,21 @@ def write(
             title = f"{name}, {result['channels'][name]['unit']}"
             plots.append(time_line(title, times, errors[0], errors[1], [], ("after", "before")))
     left = findings.unidentified(result)
+    fitted = [tag("h2", "Parameters"), html_table(findings.fitted_table(result))]
+    errors_shown = [
+        tag("h2", findings.error_title(result)),
+        html_table(findings.error_table(result)),
+        tag("p", "Measured minus predicted, with the held-out pieces end to end.", class_="faint"),
+    ]
     write_document(
         path,
         "Calibration",
         warning_lines(result["notes"]),
-        tag("h2", "Parameters"),
-        html_table(findings.fitted_table(result)),
+        fitted * bool(result["parameters"]),
         tag("h3", "Not identifiable, and left as they were") if left else None,
         tag("ul", (tag("li", line) for line in left)),
         [tag("h2", "Sensors"), html_table(sensor_table(result["sensors"]))]
         * bool(result["sensors"]),
-        tag("h2", findings.error_title(result)),
-        html_table(findings.error_table(result)),
-        tag("p", "Measured minus predicted, with the held-out pieces end to end.", class_="faint"),
+        errors_shown * bool(result["channels"]),
         plots,
     )

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.shooting import Shooting
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import CONTEXT
+from gap_monitor.parallel import Jobs, each
 from gap_monitor.twin.robot import Robot
 
 #: In a channel's usual errors: beyond this an error counts ever less, and a lost one is this large.
@@ -35,7 +35,7 @@ class Problem:
         parameters: Sequence[Parameter],
         shooting: Shooting,
         x: Floats,
-        jobs: int,
+        jobs: Jobs,
     ) -> None:
         self.robot, self.parameters, self.shooting, self.jobs = robot, parameters, shooting, jobs
         self.bounds = np.clip([[p.steps(p.least), p.steps(p.most)] for p in parameters], -50, 50).T

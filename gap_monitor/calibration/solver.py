@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.optimize import least_squares
 
-from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.problem import Problem, doubt
 from gap_monitor.core.jit import Floats
+from gap_monitor.parallel import each
 
 #: Steps to try outright, where the cost has several dips or no slope: a saturated servo has none.
 _GRIDS = {

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gap_monitor.calibration.changes import Axis
-from gap_monitor.calibration.parallel import each
 from gap_monitor.calibration.ranges import as_alerts_say
 from gap_monitor.calibration.what_if import WhatIf
+from gap_monitor.parallel import Jobs, each
 from gap_monitor.twin.calibration import Estimate
 
 #: Shares of an axis that are tried in turn, and how often the step that fails is then halved.
@@ -16,7 +16,7 @@ SURER, UNITS = 1.1, 2
 
 
 def margins(
-    what_if: WhatIf, axes: Sequence[Axis], fitted: Mapping[str, Estimate], jobs: int
+    what_if: WhatIf, axes: Sequence[Axis], fitted: Mapping[str, Estimate], jobs: Jobs
 ) -> list[dict[str, Any]]:
     """For each cause, at the place where it takes least. Those nearest to failing come first."""
     causes = list(dict.fromkeys(axis.cause for axis in axes))

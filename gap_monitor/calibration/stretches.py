@@ -45,23 +45,31 @@ class Track(NamedTuple):
     touching: NDArray[np.bool_]  # Whether the robot is in contact with anything.
 
 
-def read_stretches(
-    config: Config, layout: Layout, runs: Iterable[Iterable[Frame]]
-) -> list[Stretch]:
-    kept: list[Stretch] = []
-    found = (own for log, frames in enumerate(runs) for own in _cut(config, layout, log, frames))
-    stride, horizons = 1, 0
-    for i, stretch in enumerate(found):
-        if i % stride == 0:
-            kept.append(stretch)
-            horizons += len(stretch.ticks)
-        if horizons > MOST_HORIZONS:
-            kept, stride = kept[::2], 2 * stride
-            horizons = sum(len(own.ticks) for own in kept)
-    return kept
+class Thinned:
+    """Every ``stride``-th of the stretches that were added."""
+
+    def __init__(self) -> None:
+        self.stretches: list[Stretch] = []
+        self.stride, self._count = 1, 0
+
+    def add(self, stretch: Stretch, stands_for: int = 1) -> None:
+        while self.stride < stands_for:
+            self._halve()
+        if -self._count % self.stride < stands_for:
+            self.stretches.append(stretch)
+        self._count += stands_for
+        if sum(len(own.ticks) for own in self.stretches) > MOST_HORIZONS:
+            self._halve()
+
+    def extend(self, other: "Thinned") -> None:
+        for stretch in other.stretches:
+            self.add(stretch, other.stride)
+
+    def _halve(self) -> None:
+        self.stretches, self.stride = self.stretches[::2], 2 * self.stride
 
 
-def _cut(config: Config, layout: Layout, log: int, frames: Iterable[Frame]) -> Iterator[Stretch]:
+def cut(config: Config, layout: Layout, log: int, frames: Iterable[Frame]) -> Iterator[Stretch]:
     modes, streams = Modes(config, layout), StreamCheck(config, layout)
     seen: list[Frame] = []
     sent: list[Series] = []

@@ -37,7 +37,7 @@ class WhatIf:
     ) -> None:
         if not setup.policy:
             raise InputError("stress needs a policy that the twin can run; the config has none")
-        self._setup, self._policy, self.seconds = setup, setup.policy, seconds
+        self._setup, self.seconds = setup, seconds
         self.robot = adjustable(setup.config, setup.robot)
         monitor, alerts = replace(setup, robot=self.robot).monitor(), dict[int, Alert]()
         self._goals: list[Series] = []
@@ -87,14 +87,16 @@ class WhatIf:
 
     def run(self, changes: Sequence[Change], unit: int = 0) -> Trial:
         config, period = self._setup.config, 1 / self._setup.config.rate
+        policy = self._setup.policy
+        assert policy is not None
         robot = altered(config, self.robot, changes, unit)
         commands, goals = self._inputs[0], copy.deepcopy(self._inputs[1])
         twin, sensors = (
-            ShadowTwin(config, robot, self._policy),
+            ShadowTwin(config, robot, policy),
             Sensors(robot, changes, period, unit),
         )
         twin.start(self.start, self._state, commands, goals.latest, self._memory)
-        if lacks := self._policy.lacks(twin.readings, goals.latest):
+        if lacks := policy.lacks(twin.readings, goals.latest):
             raise InputError(f"the twin cannot run the policy without {lacks}")
         evaluator, due = Evaluator(config, robot, self._setup.task), self._goals[::-1]
         evaluator.start("")

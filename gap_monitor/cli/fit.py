@@ -7,10 +7,10 @@ from typing import Any
 from gap_monitor.calibration import findings
 from gap_monitor.calibration.fit import Options
 from gap_monitor.calibration.fit import fit as fit_units
-from gap_monitor.calibration.parallel import cores
 from gap_monitor.calibration.sensors import sensor_table
 from gap_monitor.cli.logs import read, say_notes, set_up
 from gap_monitor.cli.printing import print_json, printable, say, table
+from gap_monitor.cli.shipping import jobs_of
 from gap_monitor.errors import InputError
 from gap_monitor.logs.opening import open_logs, recorded_description
 
@@ -29,13 +29,9 @@ def fit(args: Namespace) -> None:
         units.setdefault(setup.config.name, []).extend(args.logs)
     opened = partial(open_logs, config=setup.config, layout=setup.robot.layout)
     logs, validation = {name: opened(own) for name, own in units.items()}, opened(args.validate)
-    result = fit_units(
-        setup,
-        {name: [read(log) for log in own] for name, own in logs.items()},
-        args.output,
-        Options(args.jobs or cores(), not args.no_residual, args.only, say),
-        [read(log) for log in validation],
-    )
+    with jobs_of(args, setup) as jobs:
+        options = Options(jobs, not args.no_residual, args.only, say, read)
+        result = fit_units(setup, logs, args.output, options, validation)
     say_notes(log for own in (*logs.values(), validation) for log in own)
     if args.json:
         print_json(result)
@@ -44,15 +40,18 @@ def fit(args: Namespace) -> None:
 
 
 def _lines(result: dict[str, Any]) -> list[str]:
-    lines = ["Parameters", *table(findings.fitted_table(result))]
+    lines = []
+    if result["parameters"]:
+        lines += ["Parameters", *table(findings.fitted_table(result)), ""]
     if left := findings.unidentified(result):
         flies = any(own["name"].startswith("rotors/") for own in result["parameters"])
         hint = "" if flies else ". gap-monitor excite plans a motion for them"
-        lines += ["", f"Not identifiable, and left as they were{hint}"]
-        lines += [f"  {line}" for line in left]
+        lines += [f"Not identifiable, and left as they were{hint}"]
+        lines += [*(f"  {line}" for line in left), ""]
     if result["sensors"]:
-        lines += ["", "Sensors", *table(sensor_table(result["sensors"]))]
-    lines += ["", findings.error_title(result), *table(findings.error_table(result)), ""]
+        lines += ["Sensors", *table(sensor_table(result["sensors"])), ""]
+    if result["channels"]:
+        lines += [findings.error_title(result), *table(findings.error_table(result)), ""]
     if (ratio := result["error_ratio"]) is not None:
         lines.append(
             f"The fitted model's errors are {ratio:.2g} times those before (geometric mean)."

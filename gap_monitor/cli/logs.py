@@ -9,16 +9,19 @@ from pathlib import Path
 
 from gap_monitor.cli.printing import (
     alert_line,
+    counting,
     print_json,
     print_summary,
     printable,
     say,
     with_progress,
 )
+from gap_monitor.cli.shipping import jobs_of
 from gap_monitor.diagnosis.baseline import check_replaceable
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.opening import open_logs, recorded_description
 from gap_monitor.offline import PAGE, learn_baseline, replay_logs
+from gap_monitor.parallel import job
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
 
@@ -34,7 +37,7 @@ def set_up(args: Namespace, baseline: Path | None, describe: Callable[[str], str
 
 
 def read(log: Log) -> Iterator[Frame]:
-    return with_progress(log, log.frames())
+    return log.frames() if job.in_worker else with_progress(log, log.frames())
 
 
 def say_notes(logs: Iterable[Log]) -> None:
@@ -45,8 +48,8 @@ def say_notes(logs: Iterable[Log]) -> None:
 def replay(args: Namespace) -> None:
     setup = set_up(args, args.baseline, partial(recorded_description, args.logs))
     logs = open_logs(args.logs, setup.config, setup.robot.layout)
-    with redirect_stdout(sys.stderr):
-        results = replay_logs(setup, logs, args.out, read)
+    with jobs_of(args, setup) as jobs, redirect_stdout(sys.stderr), counting(len(logs)) as done:
+        results = replay_logs(setup, logs, args.out, read, jobs, done)
     for log, result in zip(logs, results, strict=True):
         for note in log.notes:
             say(f"note: {note}")

@@ -192,10 +192,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     for own in (excite, stress):
         own.add_argument("--fit", type=Path, metavar="DIR", help="from gap-monitor fit")
-    for own in (fit, stress):
+    for own in (replay, fit, stress):
         own.add_argument(
-            "--jobs", type=_within(int, 1, 1024), metavar="N", help="default: all cores"
+            "--jobs", type=_within(int, 1, 1024), metavar="N", help="at once (default: all cores)"
         )
+        own.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
     for own in (baseline, replay, export):
         own.add_argument("logs", nargs="+", metavar="LOG", help="bags, CSV files or replays")
     for own in (run, replay, stress, export):

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -31,19 +32,33 @@ def print_json(result: dict[str, Any]) -> None:
 
 def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
     """Show how much of a log has been read, once that has taken more than a moment."""
-    terminal = sys.stderr.isatty()
-    with tqdm(
-        total=1000,
-        desc=printable(log.path.name),
-        bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left",
-        delay=1 if terminal else 3,
-        mininterval=0.2 if terminal else 3,
-        leave=False,
-    ) as bar:
+    with _bar(printable(log.path.name), 1000) as bar:
         for item in items:
             if (done := int(1000 * log.progress)) > bar.n:
                 bar.update(done - bar.n)
             yield item
+
+
+@contextmanager
+def counting(logs: int) -> Iterator[Callable[[], object]]:
+    """Likewise for several logs. Gives what to call after each."""
+    if logs < 2:
+        yield lambda: None
+        return
+    with _bar(f"{logs} logs", logs) as bar:
+        yield bar.update
+
+
+def _bar(title: str, total: int) -> Any:
+    terminal = sys.stderr.isatty()
+    return tqdm(
+        total=total,
+        desc=title,
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left",
+        delay=1 if terminal else 3,
+        mininterval=0.2 if terminal else 3,
+        leave=False,
+    )
 
 
 def alert_line(alert: Alert) -> str:

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from gap_monitor.calibration.changes import Axis, Change, axes_of
-from gap_monitor.calibration.parallel import cores
 from gap_monitor.calibration.parameters import ground_friction
 from gap_monitor.calibration.stress import margins
 from gap_monitor.calibration.what_if import WhatIf
 from gap_monitor.cli.logs import read, set_up
 from gap_monitor.cli.printing import print_json, printable, say, table
+from gap_monitor.cli.shipping import jobs_of
 from gap_monitor.config.values import assignment
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.logs.opening import open_log, recorded_description
@@ -34,7 +34,7 @@ def stress(args: Namespace) -> None:
     )
     fitted = load_calibration(args.fit, config, robot.layout).estimates if args.fit else {}
     log = open_log(args.log, config, robot.layout)
-    with redirect_stdout(sys.stderr):  # A user's policy may print.
+    with jobs_of(args, setup) as jobs, redirect_stdout(sys.stderr):  # A user's policy may print.
         what_if = WhatIf(setup, read(log), args.at, args.seconds)
         plain = what_if.judge_by(limits)
         result: dict[str, Any] = {
@@ -50,7 +50,7 @@ def stress(args: Namespace) -> None:
         elif not plain.failure:
             say("Searching for the smallest change of each kind that makes the policy fail ...")
             chosen = [axis for axis in axes if axis.cause in args.causes or not args.causes]
-            result["margins"] = margins(what_if, chosen, fitted, args.jobs or cores())
+            result["margins"] = margins(what_if, chosen, fitted, jobs)
     if args.json:
         print_json(result)
     else:
