@@ -45,6 +45,8 @@ class Controls:
             raise InputError(unknown("case", case, monitor.task.cases))
         if monitor.ticks and "episodes" not in monitor.modes.checks:
             raise InputError(f"no episode can start: {monitor.modes.why_paused}")
+        if monitor.modes.sparing:
+            raise InputError("no episode can start: the monitor is overloaded")
         self._ask(request(requests.START, case))
         return f"starting {case or 'the next case'}"
 

@@ -1,5 +1,7 @@
 """What the node keeps in its output folder for the next start."""
 
+import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +13,22 @@ from gap_monitor.streams.requests import ACCEPT, request
 LEARNED = "learned.json"
 
 
+def resume(setup: Setup, folder: Path) -> tuple[Setup, str]:
+    """With no baseline given, take what the last run learned. Also returns what to tell of that."""
+    path = folder / LEARNED
+    if setup.healthy or not os.path.isfile(path):
+        return setup, ""
+    try:
+        setup = replace(setup.with_baseline(path), is_resumed=True)
+    except InputError as error:
+        with suppress(OSError):
+            path.replace(path.with_name(f"learned-{path.stat().st_mtime:.0f}.json"))
+        return setup, f"learning afresh, and setting the old file aside: {error}"
+    return setup, f"going on from the baseline that was learned before, in {path}"
+
+
 class Keeper:
-    """Acceptances come back by themselves. What was learned is there to be given as a baseline."""
+    """Saves acceptances, and what is learned."""
 
     def __init__(self, setup: Setup, monitor: Monitor, folder: Path) -> None:
         self._setup, self._monitor, self._folder = setup, monitor, folder
@@ -29,6 +45,10 @@ class Keeper:
             self._accepted = monitor.verdicts.accepted
             save_accepted(self._folder / "accepted.json", self._accepted)
         healthy, learned = monitor.detector.healthy, monitor.sensing and monitor.sensing.learned
+        if self._healthy and not healthy:  # The operator has asked to relearn.
+            self._healthy = None
+            with suppress(OSError):
+                (self._folder / LEARNED).unlink()
         if healthy and (healthy is not self._healthy or learned is not self._learned):
             self._healthy, self._learned = healthy, learned
             sensors = {**self._setup.sensors, **(learned or {})}

@@ -95,7 +95,7 @@ class Monitor(Stateful):
         self._predicted_at: int | None = None
         self._time = 0
         self._sums = np.zeros((4, len(layout.state)))
-        self.ticks = self.shed = 0
+        self.ticks = self.shed = self.spared = 0
 
     def step(self, frame: Frame) -> Tick:
         tick = Tick(frame)
@@ -114,6 +114,10 @@ class Monitor(Stateful):
         blind = bool(findings) or not len(frame.state.times)
         if frame.disk_error:
             findings.append(Finding("disk", "monitor", f"Recording fails: {frame.disk_error}"))
+        if self.modes.sparing:
+            self.spared += bool(len(frame.state.times))
+            text = "The monitor is short of time: it still checks, but pairs no episodes"
+            findings.append(Finding("sparing", "monitor", text))
         if switched:
             tick.records = self.episodes.close("mode", mode=self.modes.name)
         if blind or frame.jumped or switched:
@@ -133,7 +137,7 @@ class Monitor(Stateful):
             for job in self.investigator.step(frame, self.twin.state, change, sound=self.can_see):
                 self.helper.submit(job)
         self.episodes.note(self.alerts.open)
-        if blind or frame.jumped:
+        if blind or frame.jumped or self.modes.sparing:
             tick.records += self.episodes.close("interruption")
         tick.records += self.episodes.conclude(frame.time, frame.requests)
         return tick
@@ -166,6 +170,8 @@ class Monitor(Stateful):
     def _obey(self, action: str, value: Any) -> list[Alert]:
         if action in (requests.PAUSE, requests.RESUME):
             self.modes.paused = action == requests.PAUSE
+        elif action == requests.SPARE:
+            self.modes.sparing = bool(value)
         elif action == requests.ACCEPT:
             self.verdicts.accept(value)
         elif action == requests.ACKNOWLEDGE:
@@ -220,7 +226,7 @@ class Monitor(Stateful):
             findings += self._check_twin(tick, checks)
         if "policy" in wanted and self._cadence:
             findings += self._cadence.step(frame.command) + self._check_policy(frame, checks)
-        if "episodes" not in wanted:
+        if "episodes" not in wanted or self.modes.sparing:
             return findings
         if not frame.jumped and (tick.prediction or self._can_continue_episode()):
             self.episodes.step(frame, self.readings, self.twin.state, self._commands, self._goals)
@@ -303,8 +309,10 @@ class Monitor(Stateful):
             return "stale"
         if any(alert["kind"] != "data" for alert in alerts):
             return "gap"
-        if any(alert["cause"] != "disk" for alert in alerts):
+        if any(alert["cause"] not in ("disk", "overloaded") for alert in alerts):
             return "stale"
+        if self.alerts.has("sparing") or self.alerts.has("unjudged"):
+            return "overloaded"
         if self.ticks and "twin" not in self.modes.checks:
             return "healthy"
         patience = max(PATIENCE, nanoseconds(3 * self.config.horizon))

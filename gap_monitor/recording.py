@@ -76,7 +76,8 @@ class Recorder:
             self._newest_alert = newest
             self._lead_in()
         entries = [frame_entry(frame), *(alert_entry(frame, own) for own in going_on + tick.alerts)]
-        if tick.prediction and frame.time - self._viewed_at >= VIEW_PERIOD:
+        due = frame.time - self._viewed_at >= VIEW_PERIOD and not self.monitor.modes.sparing
+        if tick.prediction and due:
             self._viewed_at, rows = frame.time, tick.prediction.comparison
             entries += self._viewable.entries("observed", frame, rows[OBSERVED])
             entries += self._viewable.entries("predicted", frame, rows[PREDICTED])

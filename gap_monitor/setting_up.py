@@ -44,6 +44,8 @@ class Setup:
     world: "World | None" = None
     #: What a baseline has learned of range sensors and cameras, by topic.
     sensors: Mapping[str, Any] = field(default_factory=dict)
+    #: Whether the baseline is the node's own, which more healthy motion may replace.
+    is_resumed: bool = False
 
     @classmethod
     def load(
@@ -112,9 +114,11 @@ class Setup:
 
     def monitor(self) -> Monitor:
         self.check_code()
-        return Monitor(
-            self.config, self.robot, self.task, self.policy, self.healthy, self.watcher()
-        )
+        parts = self.config, self.robot, self.task, self.policy, self.healthy, self.watcher()
+        monitor = Monitor(*parts)
+        if self.is_resumed and self.healthy:
+            monitor.investigator.learn_beyond(self.healthy.seconds)
+        return monitor
 
 
 def settings_of(overrides: Mapping[str, object] | None) -> list[str]:

@@ -87,6 +87,7 @@ def _summary(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
         "open_alerts": str(len(alerts)),
         "ticks": str(monitor.ticks),
         "ticks_shed": str(monitor.shed),
+        "ticks_spared": str(monitor.spared),
         "jobs_shed": str(monitor.helper.shed if monitor.helper else 0),
         "within_baseline": str(detector.is_covered).lower(),
         "false_alerts_per_hour": f"{monitor.config.detector.false_alerts_per_hour:g}",

@@ -57,6 +57,7 @@ class Go1(Plant):
     }
     TIMESTEP = SECOND // 1000
     SENSOR_PERIOD = SECOND // 500
+    VELOCITY_PERIOD = SENSOR_PERIOD
     COMMAND_DELAY = SECOND // 2000
 
     def build(self, unit):
@@ -87,12 +88,13 @@ class Go1(Plant):
         truth = np.array([data.qpos[7:], data.qvel[6:], data.qfrc_actuator[6:]])
         position, velocity, _ = self._encoders.read(truth, self.rng)
         imu.read(data.qpos[:7], data.qvel[:6], self.rng)
-        linear = imu.linear + np.cross(data.qvel[3:6], self.model.site("imu").pos)
         publish("joint_states", wire.joint_state(stamp, JOINTS, position, velocity))
         publish("imu", wire.imu(stamp, imu.orientation, imu.angular, [0, 0, 0]))
-        publish("velocity_estimate", wire.twist(linear, [0, 0, 0]))
+        if self.every(self.VELOCITY_PERIOD):
+            self._linear = imu.linear + np.cross(data.qvel[3:6], self.model.site("imu").pos)
+            publish("velocity_estimate", wire.twist(self._linear, [0, 0, 0]))
         self._seen.append(
-            (linear, imu.angular, imu.along_body([0, 0, -1]), position - HOME, velocity)
+            (self._linear, imu.angular, imu.along_body([0, 0, -1]), position - HOME, velocity)
         )
 
     def control(self, stamp, publish):

@@ -42,6 +42,13 @@ class Investigator:
         self._alert: Alert | None = None
         self._looks, self._look_due, self._quiet_since = 0, 0.0, 0.0
 
+    def learn_beyond(self, seconds: float) -> None:
+        """Replace a model of so many s once there is more motion than that to learn from."""
+        while self.next_fit < 1.2 * seconds:
+            self.next_fit *= 2
+        if self.next_fit <= LEARNING_LIMIT:
+            self.lessons = Lessons(self._detector.pace.seconds, MOST_ROWS)
+
     def interrupt(self) -> None:
         self.recent.interrupt()
         if self.lessons:

@@ -237,6 +237,11 @@ RULES = {
         "The monitor fell behind and skipped ticks.",
         "Lower rate or twin.horizon, or free some CPU.",
     ),
+    "sparing": Rule(
+        "input", "data", "warn", "overloaded", 0.0, 0.0,
+        "The monitor has little time to spare, so has stopped episodes and displays.",
+        "Lower rate or twin.horizon, or free some CPU.",
+    ),
     "disk": Rule(
         "input", "data", "warn", "disk", 0.0, 0.0,
         "Records or replays cannot be written. Monitoring goes on.",

@@ -1,5 +1,6 @@
 """The monitor as a ROS 2 node. It only listens to the robot, and publishes no command."""
 
+import gc
 import os
 import re
 import time
@@ -14,7 +15,7 @@ from rclpy.node import Node
 from gap_monitor.controls import Controls
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.errors import InputError
-from gap_monitor.keeping import Keeper
+from gap_monitor.keeping import Keeper, resume
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.recording import Recorder
 from gap_monitor.ros import convert, diagnostics, joining
@@ -28,12 +29,12 @@ from gap_monitor.setting_up import Setup
 from gap_monitor.status import STALE, Status, statuses, tasks_of
 from gap_monitor.streams.frame import Frame
 from gap_monitor.streams.intake import Intake
+from gap_monitor.streams.requests import SPARE, request
 from gap_monitor.worker import Worker
+from gap_monitor.workload import Workload
 
 #: s. Polls follow the tick, within these bounds.
 POLL_RANGE = (0.005, 0.05)
-#: s of work on one poll's frames, after which the rest are shed instead of judged late.
-WORK_BUDGET = 0.5
 #: s between turns of the executor, which serves only the services.
 SERVICE_PERIOD = 0.1
 NICENESS = 5
@@ -45,13 +46,24 @@ def default_folder(name: str) -> Path:
 
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str]) -> None:
-    with suppress(OSError):
-        os.nice(NICENESS)
+    _lower_priority()
+    out = out or default_folder(setup.config.name)
+    setup, resumed = resume(setup, out)
     with (
         closing(Worker(setup, ros_args)) as worker,
         running("gap_monitor", ros_args) as (node, stop),
     ):
-        MonitorNode(node, setup, worker, out or default_folder(setup.config.name)).spin(stop)
+        if resumed:
+            node.get_logger().info(resumed)
+        MonitorNode(node, setup, worker, out).spin(stop)
+
+
+def _lower_priority() -> None:
+    """Linux keeps one for each thread, and libraries have started some already."""
+    with suppress(OSError):
+        niceness = os.nice(NICENESS)
+        for thread in os.listdir("/proc/self/task"):
+            os.setpriority(os.PRIO_PROCESS, int(thread), niceness)
 
 
 class MonitorNode:
@@ -68,9 +80,10 @@ class MonitorNode:
         self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name, tasks_of(monitor))
         self._tick_message = GapTick()
         self._intake = Intake(monitor.config, monitor.layout)
+        self._workload = Workload(self._intake.aligner.ask, time.monotonic())
         self._keeper = Keeper(setup, monitor, out)
-        for request in self._keeper.requests:
-            self._intake.aligner.ask(request)
+        for kept in self._keeper.requests:
+            self._intake.aligner.ask(kept)
         offer_services(node, Controls(monitor, self._intake.aligner.ask), self._recorder)
         self._markers, self._scene = Markers(node, setup.robot.frame), Scene(monitor)
         self._listed = ListedTopics(node, monitor.config, self._recorder)
@@ -78,11 +91,12 @@ class MonitorNode:
         self._inputs = Inputs(node, monitor.config, self._intake)
         self._last: Frame | None = None
         self._shown: tuple[object, ...] = ()
-        self._report_due = 0.0
+        self._report_due = self._tick_due = 0.0
         self._said = self._summary = ""
 
     def spin(self, stop: Stop) -> None:
         """Run on the steady clock, which neither stops with /clock nor jumps."""
+        gc.freeze()  # A full collection over the imported libraries would take several ticks.
         self._announce()
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
@@ -91,17 +105,21 @@ class MonitorNode:
         try:
             while not stop:
                 self._judge(self._inputs.poll())
-                self._listed.poll()
+                if not self._workload.sparing:
+                    self._listed.poll()
                 self._recorder.flush()
                 now = time.monotonic()
                 self._report(now)
                 if now >= service_due:
                     service_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
-                    self._markers.update(now, lambda: self._scene.items(self._summary))
+                    if not self._workload.sparing:
+                        self._markers.update(now, lambda: self._scene.items(self._summary))
                     self._keep()
+                now = time.monotonic()
                 due = max(due + period, now)
-                time.sleep(max(0.0, due - time.monotonic()))
+                self._workload.rest(now, due - now)
+                time.sleep(due - now)
             self._judge(self._inputs.poll() + self._intake.aligner.finish())
         finally:
             self._keep()
@@ -133,14 +151,23 @@ class MonitorNode:
         log.info(f"ready; records and replays go to {self._recorder.store.folder}")
 
     def _judge(self, frames: list[Frame]) -> None:
-        deadline = time.monotonic() + WORK_BUDGET
+        workload = self._workload
+        workload.begin(now := time.monotonic())
+        watched = self._ticks.get_subscription_count()
         for frame in frames:
-            frame.shed = time.monotonic() > deadline
+            sparing, frame.shed = workload.sparing, workload.must_shed(now)
+            if workload.sparing != sparing:  # These frames were made before it was asked.
+                frame.requests += (request(SPARE, True),)
             tick = self._recorder.step(frame)
             self._last = frame
-            if len(frame.state.times) and not frame.shed:
+            judged = len(frame.state.times) and not frame.shed
+            if judged and watched and (now >= self._tick_due or not workload.sparing):
+                self._tick_due = now + SERVICE_PERIOD
                 convert.fill_tick(self._tick_message, self._monitor, tick)
                 self._ticks.publish(self._tick_message)
+            began, now = now, time.monotonic()
+            if judged:
+                workload.note_tick(now - began)
             for alert in tick.alerts:
                 self._alerts.publish(convert.alert_message(alert, frame.stamp))
                 self._log(alert)
@@ -176,7 +203,7 @@ class MonitorNode:
 
     def _statuses(self) -> dict[str, Status]:
         found = statuses(self._monitor, self._intake, self._last)
-        found["summary"].values["run_id"] = self._recorder.run_id
+        found["summary"].values.update(self._workload.values(), run_id=self._recorder.run_id)
         return found
 
     def _finish(self) -> None:

@@ -22,13 +22,15 @@ SILENCE = 0.5
 class Modes(Stateful):
     """With no modes in the config, the name is empty and every check runs."""
 
-    MEMORY = ("name", "paused", "_latest", "_since")
+    MEMORY = ("name", "paused", "sparing", "_latest", "_since")
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._config = config
         self._names = qualified(layout, GROUPS)
-        self._ends = np.cumsum([len(layout.signals(group)) for group in GROUPS])[:-1]
         self._latest = np.full(len(self._names), np.nan)
+        ends = np.cumsum([0, *(len(layout.signals(group)) for group in GROUPS)]).tolist()
+        tested = GROUPS if any(mode.when for mode in config.modes.values()) else ("mode",)
+        self._parts = {g: slice(*ends[i : i + 2]) for i, g in enumerate(GROUPS) if g in tested}
         self._checks = {"": CHECKS, OTHER: ()}
         self._tests: dict[str, list[Callable[[Frame], bool | None]]] = {}
         for name, mode in config.modes.items():
@@ -39,6 +41,7 @@ class Modes(Stateful):
             self._tests[name] = [self._test(f"modes.{name}.when", own) for own in conditions]
         self.name = OTHER if config.modes else ""
         self.paused = False  # By the operator.
+        self.sparing = False  # Whether the node has no time for episodes.
         self._since = -(2**61)
 
     def _test(self, key: str, condition: Condition) -> Callable[[Frame], bool | None]:
@@ -70,8 +73,8 @@ class Modes(Stateful):
             self._since = frame.time
         if not self._tests:
             return False
-        for group, latest in zip(GROUPS, np.split(self._latest, self._ends), strict=True):
-            hold_latest(getattr(frame, group).rows, latest)
+        for group, part in self._parts.items():
+            hold_latest(getattr(frame, group).rows, self._latest[part])
         fitting = (name for name, tests in self._tests.items() if all(t(frame) for t in tests))
         before, self.name = self.name, next(fitting, OTHER)
         return self.name != before

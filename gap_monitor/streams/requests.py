@@ -7,6 +7,8 @@ from gap_monitor.config.episodes import END_WORDS, MAX_ID
 
 START, END, PAUSE, RESUME, RELEARN = "start", "end", "pause", "resume", "relearn"
 ACKNOWLEDGE, ACCEPT = "acknowledge", "accept"
+#: The node's own, when it is behind and when it no longer is.
+SPARE = "spare"
 
 
 def request(action: str, value: Any = None) -> str:

@@ -1,0 +1,66 @@
+"""Time and memory as logs grow."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import subjects
+from processes import family, megabytes
+from subjects import CONFIG, LEGGED, OVERRIDES
+
+from bags import write_bag
+from gap_monitor.demo.robots import simulate
+from gap_monitor.recording import Recorder
+from gap_monitor.streams.definitions import typestore
+from gap_monitor.streams.frame import GROUPS, SECOND, Series
+from gap_monitor.worker import Worker
+
+LAP = 60
+
+
+def length(args, folder):
+    subjects.commissioned().save_baseline(folder / "baseline.json")
+    found = []
+    for seconds in (args.seconds, 10 * args.seconds):
+        sent = simulate(LEGGED(), seconds)
+        messages = ((f"/{topic}", LEGGED.TOPICS[topic], at, raw) for topic, at, raw in sent)
+        bag = write_bag(folder / f"{seconds}", messages, store=typestore())
+        options = [f"--set={own}" for own in OVERRIDES] + [f"--baseline={folder}/baseline.json"]
+        words = [sys.executable, "-m", "gap_monitor", "replay", CONFIG, bag, *options]
+        began, peak = time.monotonic(), 0
+        process = subprocess.Popen([*words, f"--out={bag}_out"], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            peak = megabytes(process.pid, "VmHWM") or peak
+            time.sleep(0.1)
+        assert process.returncode == 0
+        found.append((time.monotonic() - began, peak))
+    (short, least), (long, most) = found
+    yield f"{long / short:.1f} times the time ({short:.0f} s, {long:.0f} s)"
+    yield f"{most / least:.2f} times the memory ({least:.0f} MB, {most:.0f} MB)"
+
+
+def later(frame, ns):
+    moved = {g: Series(getattr(frame, g).times + ns, getattr(frame, g).rows.copy()) for g in GROUPS}
+    return replace(frame, time=frame.time + ns, stamp=frame.stamp + ns, **moved)
+
+
+def memory(args, folder):
+    """The node's work without ROS, unpaced: one minute with a fault in it, again and again."""
+    setup = subjects.commissioned(overrides=[*OVERRIDES, "episodes.disk_limit=200"])
+    frames = list(subjects.frames_of(setup, LEGGED(LEGGED.plan("payload", 45)), LAP))
+    frames[0].jumped, laps, sizes = True, round(args.hours * 3600 / LAP), []
+    with closing(Worker(setup)) as worker:
+        recorder = Recorder(setup.monitor(), folder)
+        recorder.monitor.helper = worker
+        for lap in range(laps):
+            for frame in frames:
+                recorder.step(later(frame, lap * LAP * SECOND))
+                recorder.flush()
+            if (lap + 1) % max(1, laps // 8) == 0:
+                sizes.append([megabytes(own) for own in family(os.getpid())])
+        recorder.finish()
+    said = ", ".join(f"{own:.0f} + {worker:.0f}" for own, worker in sizes)
+    yield f"MB of the engine and its worker, at even steps through {args.hours:g} h: {said}"
