@@ -32,6 +32,7 @@ SOURCES = (
 
 def python(folder, *words, **variables):
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA_", "XDG_"))}
+    kept["ORT_DISABLE_TELEMETRY"] = "1"
     env = kept | {name: str(value) for name, value in variables.items()}
     return subprocess.run(
         [sys.executable, *words], cwd=folder, env=env, capture_output=True, text=True, timeout=120
@@ -98,9 +99,9 @@ class Kernels:
         head = f"from gap_monitor.core.jit import kernel\n{imports}\n@kernel('f8()')"
         (self.folder / f"{name}.py").write_text(f"{head}\ndef {name}(): return {value}\n")
 
-    def start(self):
+    def start(self, first=""):
         """The outer one's value, and whether it came from a cache."""
-        code = "from outer import outer; print(outer(), len(outer.stats.cache_hits))"
+        code = f"{first}\nfrom outer import outer; print(outer(), len(outer.stats.cache_hits))"
         done = python(self.folder, "-c", code, HOME=os.devnull, TMPDIR=self.folder)
         assert done.returncode == 0, done.stderr
         value, hits = done.stdout.split()
@@ -113,7 +114,9 @@ def test_kernels_are_kept_with_no_home_and_renewed_after_damage_or_an_upgrade(tm
     for path in kernels.cache.rglob("outer*.nb?"):
         path.write_bytes(b"")
     assert kernels.start() == (2.0, False)
-    assert kernels.start() == (2.0, True)
+    unknown_user = "import os, pwd; del os.environ['HOME']; pwd.getpwuid = {}.__getitem__"
+    assert kernels.start(unknown_user) == (2.0, True)
+    assert not (tmp_path / "~").exists()
     kernels.write("inner", "", "5.0")
     assert kernels.start() == (6.0, False)
 

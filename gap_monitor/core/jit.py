@@ -38,6 +38,8 @@ def kernel(signature: str) -> Callable[[_Function], _Function]:
 def _cached(function: Callable[..., Any], signature: str) -> Any:
     # numba notices no change in a called kernel's file, but it files its cache under this name.
     function.__qualname__ += f"_{_checksum(function):08x}"
+    if os.path.expanduser("~") == "~" and not numba.config.CACHE_DIR:
+        numba.config.CACHE_DIR = str(_private_folder())  # Else it would make a folder named ~ here.
     try:
         lazy = numba.njit(cache=True)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
