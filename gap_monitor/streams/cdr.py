@@ -4,10 +4,12 @@ Decoding a whole message costs more than a tick's physics. Most messages on a to
 shape, so one is walked, and the rest are read at the offsets found.
 """
 
+import re
 import struct
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from gap_monitor.errors import InputError, quoted
 from gap_monitor.streams.definitions import Definitions, Member
 
 CODES = {
@@ -17,10 +19,14 @@ CODES = {
 }  # fmt: skip
 HEADER = 4
 MAX_DEPTH, MAX_FIELDS = 32, 50_000
+_ELEMENT = re.compile(r"(.+)\[(\d{1,7})\](?::(\w+))?", re.ASCII)
 
 
 class BadMessageError(Exception):
     """One message cannot be used. Others on its topic may be fine."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(quoted(message, 600))
 
 
 class Place(NamedTuple):
@@ -53,11 +59,15 @@ class Shape:
                 raise struct.error
         except struct.error:
             raise BadMessageError(f"a message that is no {name}") from None
+        except InputError as error:  # A type that only this message has turned out to hold.
+            raise BadMessageError(f"a message that cannot be read: {error}") from None
 
     def _walk(self, path: str, member: Member, depth: int) -> None:
         self._budget -= 1
         if self._budget < 0 or depth > MAX_DEPTH:
-            raise BadMessageError(f"a message over the limit of {MAX_FIELDS} fields")
+            raise BadMessageError(
+                f"a message over the limit of {MAX_FIELDS} fields or {MAX_DEPTH} levels"
+            )
         count = member.length
         if count == 0:
             count = self.lengths[path] = self._length()
@@ -92,19 +102,16 @@ class Shape:
 
     def place(self, path: str) -> Place | None:
         """Where a number lies; None if it is past the end of its sequence."""
-        if ":" in path:
-            path, _, packed = path.partition(":")
-            array, _, index = path[:-1].rpartition("[")
-            end = int(index) + struct.calcsize(f"<{CODES[packed]}") - 1
-            first = self.place(f"{array}[{end}]") and self.place(path)
-            return first and Place(first.offset, CODES[packed])
-        if not path.endswith("]"):
-            return self._places[path][0] if path in self._places else None
-        array, _, index = path[:-1].rpartition("[")
-        if array not in self._places or int(index) >= self._places[array][1]:
+        if path in self._places:
+            return self._places[path][0]
+        found = _ELEMENT.fullmatch(path)
+        if not found or found[1] not in self._places:
             return None
-        offset, code = self._places[array][0]
-        return Place(offset + int(index) * struct.calcsize(f"<{code}"), code)
+        (offset, code), count = self._places[found[1]]
+        size, own = struct.calcsize(f"<{code}"), CODES.get(found[3], code)
+        start = int(found[2]) * size
+        fits = start + struct.calcsize(f"<{own}") <= count * size
+        return Place(offset + start, own) if fits else None
 
     def constant(self, path: str) -> Any:
         """A text or number, or None. Other messages then match only if theirs is the same."""
@@ -152,19 +159,29 @@ def _as_bytes(path: str, value: Any) -> list[tuple[str, Any]]:
 
 def pack(name: str, definitions: Definitions, values: Mapping[str, Any]) -> bytes:
     """A message with these values by path. The rest is zero or empty; holes in arrays are NaN."""
-    values = dict(pair for path, value in values.items() for pair in _as_bytes(path, value))
+    try:
+        spread = dict(pair for path, value in values.items() for pair in _as_bytes(path, value))
+        return _packed(name, definitions, spread)
+    except (struct.error, ValueError, OverflowError, RecursionError):
+        raise BadMessageError(f"a value that does not fit a {name}") from None
+
+
+def _packed(name: str, definitions: Definitions, values: Mapping[str, Any]) -> bytes:
     lengths: dict[str, int] = {}
     for path in values:
         for at in (i for i, letter in enumerate(path) if letter == "["):
             index = int(path[at + 1 : path.index("]", at)])
             lengths[path[:at]] = max(lengths.get(path[:at], 0), index + 1)
-    out = bytearray(b"\0\1\0\0")
+    out, budget = bytearray(b"\0\1\0\0"), MAX_FIELDS + 2 * len(values)
 
     def put(code: str, value: Any) -> None:
         out.extend(bytes((HEADER - len(out)) % struct.calcsize(f"<{code}")))
         out.extend(struct.pack(f"<{code}", value if code in "fd" else round(value)))
 
     def write(path: str, member: Member, hole: float = 0.0) -> None:
+        nonlocal budget
+        if (budget := budget - 1) < 0:
+            raise BadMessageError(f"a {name} is over the limit of {MAX_FIELDS} fields")
         if member.length is not None:
             if not member.length:
                 put("I", lengths.get(path, 0))
@@ -181,8 +198,5 @@ def pack(name: str, definitions: Definitions, values: Mapping[str, Any]) -> byte
             put("I", len(text))
             out.extend(text)
 
-    try:
-        write("", Member(name, None))
-    except (struct.error, ValueError, OverflowError, RecursionError):
-        raise BadMessageError(f"a value that does not fit a {name}") from None
+    write("", Member(name, None))
     return bytes(out)

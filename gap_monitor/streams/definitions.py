@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +22,15 @@ from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.files import read_text
 from gap_monitor.streams.vendor_types import LAYOUTS
 
-MAX_BYTES = 1 << 20
+MAX_BYTES, MAX_WORDS, MAX_NESTING = 1 << 20, 10_000, 5
 TIME = "builtin_interfaces/msg/Time"
 _STEP = re.compile(r"([A-Za-z_]\w*)(?:\[(\d{1,6}|\{index\})\])?", re.ASCII)
+_IDL_IDLE = (
+    r'"(?:\\.|[^"\\])*"?|#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)',  # Texts, includes and comments.
+    r"@\w+\s*(\([^()@]*\))?",  # Annotations.
+    r"\bconst\s[^;]*;?",
+    r"\bmodule\s+\w+\s*\{\s*\}\s*;",  # What held only constants.
+)
 
 
 class UnknownTypeError(InputError):
@@ -50,11 +57,29 @@ def parse(text: str, name: str) -> dict[str, Any]:
         if len(text) > MAX_BYTES:
             raise TypesysError("it is over the limit of 1 MB")
         if not text.startswith("=" * 80 + "\nIDL: "):
-            return dict(get_types_from_msg(text, name))
-        files = re.split(r"={80}\nIDL: .*\n", text)[1:]
+            lines = [line for line in text.split("\n") if line.strip()[:1] not in ("", "#")]
+            _check_words("\n".join(line.partition("#")[0] for line in lines))
+            return dict(get_types_from_msg("\n".join([*lines, ""]), name))
+        files = [_bare_idl(file) for file in re.split(r"(?m)^={80}\nIDL: .*\n", text)[1:]]
+        _check_words(" ; ".join(files))
         return {key: value for file in files for key, value in get_types_from_idl(file).items()}
-    except (TypesysError, AssertionError, RecursionError) as error:
+    except Exception as error:  # Besides its own, rosbags raises those of int(), dicts and others.
         raise InputError(f"the definition of {name} cannot be read: {one_line(error)}") from None
+
+
+def _check_words(text: str) -> None:
+    if len(re.findall(r"\w+|\S", text)) > MAX_WORDS:
+        raise TypesysError(f"it is over the limit of {MAX_WORDS} words")
+
+
+def _bare_idl(text: str) -> str:
+    """Only the types. The parser is slow on values, and its time multiplies with their nesting."""
+    for idle in _IDL_IDLE:
+        text = re.sub(idle, " ", text)
+    depths = accumulate(1 if mark in "{<" else -1 for mark in re.findall(r"[{}<>]", text))
+    if "(" in text or any(not 0 <= depth <= MAX_NESTING for depth in depths):
+        raise TypesysError(f"it has parentheses, or is over the limit of {MAX_NESTING} levels")
+    return text
 
 
 class Definitions:
@@ -94,7 +119,7 @@ class Definitions:
         if self._schemas.get(name):
             return self._schemas[name]
         for file in self._files(name):
-            if file.is_file():
+            if os.path.isfile(file):
                 return read_text("message definition", file, MAX_BYTES).replace("\r", "")
         if name in LAYOUTS:
             return LAYOUTS[name].replace("; ", "\n")

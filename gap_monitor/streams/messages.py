@@ -22,16 +22,21 @@ from gap_monitor.streams.frame import SECOND, Layout, Sample
 from gap_monitor.streams.readings import Converter, Reading, check_signal, readings_of
 
 CLOCK_TOPIC = "/clock"
+MAX_NAMES, MAX_NAME = 2000, 200
 _MAX_PLANS = 32
 
 
 def first_stamp(raw: bytes) -> int:
-    """The time that a serialized message starts with, as a header or a clock does."""
+    """The time that a serialized message starts with, as a header or a clock does; or zero."""
+    if len(raw) < 12:
+        return 0
     seconds, rest = struct.unpack_from("<iI" if raw[1] else ">iI", raw, 4)
     return int(seconds * SECOND + rest)
 
 
 def with_first_stamp(raw: bytes, stamp: int) -> bytes:
+    if len(raw) < 12:
+        return raw
     packed = struct.pack("<iI" if raw[1] else ">iI", *divmod(stamp % (2**31 * SECOND), SECOND))
     return raw[:4] + packed + raw[12:]
 
@@ -86,7 +91,9 @@ class Codec:
         """Raises ``InputError`` on a path that the type lacks, or ``UnknownTypeError``."""
         for key in {key for reading in self.readings for key in reading.keys}:
             self._valid(key, CODES)
-        for path in filter(None, [self._names, *(path for _, _, path in self._modes)]):
+        for path in filter(
+            None, [self._names and self._name_path(0), *(m[2] for m in self._modes)]
+        ):
             self._valid([path], [*CODES, "string"])
         self._stamp_paths  # noqa: B018
 
@@ -96,6 +103,8 @@ class Codec:
         for path in paths:
             try:
                 member = self._definitions.member_at(self.source.type, path)
+                if "{index}" in path:
+                    raise InputError(f"{path}: {{index}} is only for signals with {{joint}}")
                 if member.length is None and member.type in types:
                     return path
                 what = "an array" if member.length is not None else f"a {member.type}"
@@ -115,7 +124,10 @@ class Codec:
                 return {}
         elif stamp.path.lower() == "none":
             return {}
-        elif self._definitions.member_at(self.source.type, stamp.path).type != TIME:
+        elif "{" in stamp.path or self._definitions.member_at(self.source.type, stamp.path) != (
+            TIME,
+            None,
+        ):
             return {self._valid([stamp.path], CODES): NANOSECONDS[stamp.unit]}
         else:
             path = stamp.path
@@ -203,6 +215,10 @@ class Codec:
         names: list[str] = []
         while self._names and (name := shape.constant(self._name_path(len(names)))) is not None:
             names.append(str(name))
+            if len(names) > MAX_NAMES or len(names[-1]) > MAX_NAME:
+                raise BadMessageError(
+                    f"names over the limit of {MAX_NAMES}, or of {MAX_NAME} characters each"
+                )
         if len(self.names_seen) < 200:
             self.names_seen.update(dict.fromkeys(names))
         return names
@@ -237,7 +253,7 @@ class Codec:
                 is_text = (
                     self._definitions.member_at(self.source.type, self._names).type == "string"
                 )
-                values[self._name_path(i)] = said if is_text or not said.isdigit() else int(said)
+                values[self._name_path(i)] = said if is_text or not said.isdecimal() else int(said)
         if not any(present & set(reading.columns) for reading in readings):
             return {}
         if self.source.preset.skip:
@@ -260,7 +276,10 @@ class Codec:
             said: Any = (*mode.value, name)[0]
             is_text = self._definitions.member_at(self.source.type, path).type == "string"
             if not is_text:
-                said = float({"true": 1, "false": 0}.get(said.lower(), said))
+                try:
+                    said = float({"true": 1, "false": 0}.get(said.lower(), said))
+                except ValueError:
+                    raise InputError(f"modes.{name}: {path} is a number, not {said!r}") from None
             if row[self._layout.index["mode"][name]] == 1:
                 return {path: said}
             values[path] = "" if is_text else float(said == 0)
