@@ -12,6 +12,8 @@ from gap_monitor.errors import InputError
 
 MAX_VALUES = 50_000
 MAX_DEPTH = 20
+#: Of all text, once aliases are spelled out.
+MAX_CHARACTERS = 2_000_000
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -28,7 +30,7 @@ def parse(text: str, origin: str) -> Any:
         tabbed = line < len(lines) and "\t" in lines[line]
         problem = "YAML allows no tabs here; use spaces" if tabbed else error.problem
         raise InputError(f"{origin}, line {line + 1}: {problem}") from None
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError, OverflowError):  # The others come of escapes and versions.
         raise InputError(f"{origin} is not YAML text") from None
     return None if root is None else _Converter(origin).convert(root, 0)
 
@@ -51,14 +53,14 @@ class _Converter:
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
-        self._count = 0
+        self._count = self._characters = 0
 
     def convert(self, node: yaml.Node, depth: int) -> Any:
         self._count += 1
         if self._count > MAX_VALUES or depth > MAX_DEPTH:
             raise _too_big(self._origin)
         if isinstance(node, yaml.ScalarNode):
-            return None if node.tag == _NULL else node.value
+            return None if node.tag == _NULL else self._text(node)
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, depth + 1) for item in node.value]
         merged: dict[str, Any] = {}
@@ -70,8 +72,22 @@ class _Converter:
                 raise InputError(f"{place}: put quotes around text that starts with {{ or [")
             if key.tag == _MERGE and isinstance(value, dict):
                 merged.update(value)
-            elif key.value in own:
-                raise InputError(f"{place}: {key.value!r} is given twice")
+            elif (name := self._text(key)) in own:
+                raise InputError(f"{place}: {name!r} is given twice")
             else:
-                own[key.value] = value
+                own[name] = value
         return merged | own
+
+    def _text(self, node: yaml.ScalarNode) -> str:
+        self._characters += len(node.value)
+        if self._characters > MAX_CHARACTERS:
+            raise InputError(f"{self._origin} is over the limit of {MAX_CHARACTERS} characters")
+        try:
+            # JSON writes a character beyond 16 bits as two escapes.
+            text: str = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+            if "\0" not in text:
+                return text
+        except UnicodeError:
+            pass
+        line = node.start_mark.line + 1
+        raise InputError(f"{self._origin}, line {line}: an escape that stands for no character")

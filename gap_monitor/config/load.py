@@ -1,5 +1,6 @@
 """From a file and ``--set`` overrides to a validated config."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,16 +68,18 @@ def _override(tree: dict[str, Any], override: str, folder: Path) -> None:
         raise InputError(f"--set {override}: expected KEY=VALUE, such as twin.horizon=0.1")
     value = document.parse(text, f"--set {key}")
     # A path typed in a shell is usually meant from there; the config's folder comes first.
-    if key.endswith(".path") and isinstance(value, str) and not (folder / value).exists():
-        value = str(Path(value).absolute()) if Path(value).exists() else value
+    if key.endswith(".path") and isinstance(value, str) and not os.path.exists(folder / value):
+        value = str(Path(value).absolute()) if os.path.exists(value) else value
     node: Any = tree
     parts = key.strip().split(".")
+    if len(parts) > document.MAX_DEPTH:
+        raise InputError(f"--set {key} is over the limit of {document.MAX_DEPTH} levels")
     for depth, part in enumerate(parts):
         if isinstance(node, list) and len(node) == 1 and not part.isdecimal():
             node = node[0]
         slot: int | str
-        if isinstance(node, list) and part.isdecimal() and int(part) < len(node):
-            slot = int(part)
+        if isinstance(node, list) and part.isdecimal() and int(part[:9]) < len(node):
+            slot = int(part[:9])
         elif isinstance(node, dict):
             slot = _spelling(node, part)
             node.setdefault(slot, None)

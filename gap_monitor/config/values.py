@@ -19,6 +19,8 @@ from gap_monitor.errors import InputError, unknown
 from gap_monitor.files import missing
 
 UNUSED = "_"
+#: Beyond these, products and quotients of settings would overflow.
+SMALLEST, LARGEST = 1e-30, 1e15
 
 
 class Section(BaseModel):
@@ -59,6 +61,12 @@ def number(given: Any) -> Any:
             f"{given!r} is ambiguous: write {given.replace(',', '')} or {given.replace(',', '.')}"
         )
     return given.replace(",", ".").replace("\u2212", "-")
+
+
+def _moderate(value: float) -> float:
+    if abs(value) > LARGEST:
+        raise ValueError(f"{value:g} is over the limit of {LARGEST:g}")
+    return 0.0 if 0 < abs(value) < SMALLEST else value
 
 
 def assignment(flag: str, text: str, form: str) -> tuple[str, float]:
@@ -147,7 +155,7 @@ def _distinct(names: tuple[str, ...], but: str | None = None) -> tuple[str, ...]
     return names
 
 
-Number = Annotated[float, BeforeValidator(number)]
+Number = Annotated[float, BeforeValidator(number), AfterValidator(_moderate)]
 Flag = Annotated[bool, BeforeValidator(lambda given: str(given).strip())]
 File = Annotated[Path, AfterValidator(existing)]
 Folder = Annotated[Path, AfterValidator(_folder)]

@@ -1,10 +1,10 @@
 """What the frameworks share: the names of their terms, and lists of numbers by joint."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from gap_monitor.config.load import Tree
+from gap_monitor.config.values import LARGEST
 
 _TWIST = ["base/linear_velocity_x", "base/linear_velocity_y", "base/angular_velocity_z"]
 _KNOWN = {
@@ -44,7 +44,7 @@ def ranges_by_joint(given: Any, joints: Sequence[str]) -> Tree:
         "low": by_joint("clip", values[::2], joints),
         "high": by_joint("clip", values[1::2], joints),
     }
-    return {end: {j: x for j, x in own.items() if math.isfinite(x)} for end, own in ends.items()}
+    return {end: {j: x for j, x in own.items() if abs(x) <= LARGEST} for end, own in ends.items()}
 
 
 def gains(kp: dict[str, float], kd: dict[str, float]) -> Tree:
@@ -72,6 +72,6 @@ def term(
         found["scale"] = factors if len(set(factors)) > 1 else factors[0]
     if clip is not None:
         ends = zip(("low", "high"), numbers(clip), strict=True)
-        found["clip"] = {end: value for end, value in ends if math.isfinite(value)} or None
+        found["clip"] = {end: value for end, value in ends if abs(value) <= LARGEST} or None
     found["history"] = max(1, int(number(history or 1)))
     return found
