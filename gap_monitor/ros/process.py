@@ -1,9 +1,13 @@
 """A node's life in a process: start, QoS, message classes, and a clean end on Ctrl-C."""
 
+import re
 import signal
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -61,10 +65,23 @@ def running(
 
 
 def message_class(type_name: str) -> Any:
-    package, _, name = type_name.split("/")
-    try:
-        return getattr(import_module(f"{package}.msg"), name)
-    except (ImportError, AttributeError):
-        raise InputError(
-            f"{type_name} is not installed; source the workspace that has it"
-        ) from None
+    """A config or the graph gives the name, so nothing but an installed message is imported."""
+    found = re.fullmatch(r"(\w+)/msg/([A-Z][A-Za-z0-9]*)", type_name, re.ASCII)
+    if found and _is_generated(found[1], found[2]):
+        with suppress(ImportError, AttributeError):
+            return getattr(import_module(f"{found[1]}.msg"), found[2])
+    raise InputError(f"{type_name} is not installed; source the workspace that has it")
+
+
+def _is_generated(package: str, name: str) -> bool:
+    """Whether the package has rosidl's file for the message. Runs none of its code."""
+    if package in sys.modules:
+        folders = getattr(sys.modules[package], "__path__", ())
+    else:
+        spec = find_spec(package)
+        # ``python -m`` searches the working folder, which may be where someone's files lie.
+        folders = (spec and spec.submodule_search_locations) or ()
+        if any(Path(own).parent.resolve() == Path.cwd().resolve() for own in folders):
+            return False
+    files = (file for own in folders for file in Path(own).glob("msg/_*.py"))
+    return any(file.stem.replace("_", "") == name.lower() for file in files)
