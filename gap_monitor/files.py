@@ -80,6 +80,16 @@ def read_text(what: str, path: Path, limit: int) -> str:
     return content.decode(encoding_of(content), errors="replace")
 
 
+def check_lines(path: Path, limit: int) -> None:
+    """Refuse a file of too many lines, far faster than parsing it would."""
+    lines = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            lines += max(piece.count(b"\n"), piece.count(b"\r"))
+            if lines > limit:
+                raise InputError(f"{path} is over the limit of {limit} lines")
+
+
 def check_version(path: Path, found: object, newest: int) -> None:
     """Refuse a stored file of a later format. Raises ValueError if ``found`` is no version."""
     version = int(str(found))

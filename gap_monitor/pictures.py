@@ -34,20 +34,22 @@ def picture_files(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def decoded(content: bytes, name: str, width: int | None = None) -> Image.Image:
+def decoded(
+    content: bytes, name: str, width: int | None = None, most: int = MAX_PIXELS
+) -> Image.Image:
     """A JPEG is decoded at a smaller size if that still has ``width``, which is much faster."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             picture = Image.open(io.BytesIO(content), formats=_FORMATS)
-            if picture.width * picture.height > MAX_PIXELS:
+            if picture.width * picture.height > most:
                 raise Image.DecompressionBombError
             if width:
                 picture.draft(None, (width, 1))
             picture.load()
             return ImageOps.exif_transpose(picture) or picture
     except Image.DecompressionBombError:
-        raise InputError(f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels") from None
+        raise InputError(f"{name} is over the limit of {most // 10**6} megapixels") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{name} is no picture ({', '.join(_FORMATS)})") from None
     except Exception as error:  # Each decoder has errors of its own.

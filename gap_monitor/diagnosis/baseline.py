@@ -16,6 +16,7 @@ from gap_monitor.files import read_stored, write_whole
 FORMAT = "gap_monitor.baseline"
 VERSION = 1
 MAX_BYTES = 16 << 20
+_LEAST_BUDGET = 1e-4  # False alerts an hour.
 
 
 def to_json(healthy: Healthy) -> dict[str, Any]:
@@ -43,14 +44,21 @@ def from_json(saved: dict[str, Any], channels: int) -> Healthy:
     for name, shape in shapes.items():
         array = np.array(saved[name], float)
         positive = name in ("reach", "scale", "tails", "seconds")
-        if array.shape != shape or not np.isfinite(array).all() or (positive and array.min() <= 0):
+        sound = (np.abs(array) < 1e30).all() and not (positive and (array < 1e-30).any())
+        if array.shape != shape or not sound:
             raise ValueError(name)
         values[name] = array if shape else float(array)
     standing = [
         {"key": str(gap["key"]), "sizes": np.clip(gap["sizes"], -1e6, 1e6).astype(float).tolist()}
         for gap in saved["standing"]
     ]
-    return Healthy(**values, standing=standing)
+    healthy = Healthy(**values, standing=standing)
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            healthy.thresholds(_LEAST_BUDGET)
+    except FloatingPointError:
+        raise ValueError("tails") from None
+    return healthy
 
 
 def save_baseline(

@@ -10,10 +10,10 @@ from gap_monitor.config.entries import NANOSECONDS
 from gap_monitor.config.sources import Csv
 from gap_monitor.errors import InputError
 from gap_monitor.logs.numbers import NumberReader, decimal_mark, listed_numbers
-from gap_monitor.logs.table import Table, fold
+from gap_monitor.logs.table import Table, first_few, fold
 
 #: Rows looked at to settle the decimal mark and the time step.
-PREVIEW = 1000
+PREVIEW, _PREVIEW_BYTES = 1000, 64 << 20
 EVEN_REACH = 12
 _ELEMENT = re.compile(r"(.+)\[(\d{1,6})\]")
 _NUMERIC_START = tuple("0123456789+-.\u2212='[(")
@@ -41,7 +41,7 @@ def read_rows(
     plain = [time_at, *(at for at, element in cells if element is None)]
     used = [*plain, *(at for at, _ in cells), joint_at or 0, mode_at or 0]
     rows = table.rows()
-    preview = list(islice(rows, PREVIEW))
+    preview = first_few(rows, PREVIEW, _PREVIEW_BYTES, lambda row: sum(60 + len(c) for c in row[1]))
     reader = NumberReader(decimal_mark(r[at] for _, r in preview for at in plain if at < len(r)))
     unit, width, started = NANOSECONDS[settings.time_unit], len(table.header), False
     # A bad row is fatal if data follows it. At the very end it is a footer or a cut-off line.

@@ -18,7 +18,7 @@ from gap_monitor.logs.storage import in_order
 from gap_monitor.logs.table import fold
 from gap_monitor.streams.frame import SECOND, Sample
 
-MAX_BYTES = 16 << 20
+MAX_BYTES, MAX_RATE, MAX_FEATURES, MAX_WIDTH = 16 << 20, 50_000, 1000, 10_000
 #: No hinge of an arm reads this in rad.
 LARGEST_RADIANS = 7.0
 #: The stamps of one episode lie this far from the next's, so that they count as a clock's jump.
@@ -37,13 +37,18 @@ def read_info(root: Path) -> tuple[float, dict[str, list[str]]]:
     try:
         info = json.loads(read_text("dataset description", file, MAX_BYTES))
         features = {}
+        if len(info["features"]) > MAX_FEATURES:
+            raise InputError(f"{file} is over the limit of {MAX_FEATURES} features")
         for key, feature in info["features"].items():
-            names = feature.get("names") or [""] * min(int(feature["shape"][0]), 10_000)
+            names = feature.get("names") or [""] * min(int(feature["shape"][0]), MAX_WIDTH)
             names = next(iter(names.values())) if isinstance(names, dict) else names
             features[key] = [str(n) for n in (names[0] if isinstance(names[0], list) else names)]
-        return float(info["fps"]), features
-    except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError):
+        rate = float(info["fps"])
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         raise InputError(f"{file} does not describe a LeRobot dataset") from None
+    if not 0.01 <= rate <= MAX_RATE:
+        raise InputError(f"{file}: fps is {rate:g}, and must be from 0.01 to {MAX_RATE}")
+    return rate, features
 
 
 def bare_name(name: str) -> str:
@@ -135,7 +140,13 @@ class LeRobotLog(Log):
                     if absent := [name for name in columns if name not in table.schema_arrow.names]:
                         raise InputError(f"{file} has no column {absent[0]}")
                     for i, batch in enumerate(table.iter_batches(1000, columns=columns)):
-                        self.progress = (done + 1000 * i / table.metadata.num_rows) / len(files)
+                        self.progress = (done + 1000 * i / max(1, table.metadata.num_rows)) / len(
+                            files
+                        )
+                        if batch.nbytes > 8 * MAX_WIDTH * len(batch):
+                            raise InputError(
+                                f"{file}: rows are over the limit of {MAX_WIDTH} values"
+                            )
                         times = batch["timestamp"].to_numpy(zero_copy_only=False)
                         if not (np.abs(times.astype(float)) < EPISODE_SPACING / SECOND / 2).all():
                             raise InputError(f"{file}: timestamp must count seconds of an episode")

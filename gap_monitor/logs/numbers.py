@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import datetime, timezone
+from datetime import datetime
 from decimal import Decimal
 
 _NOT_A_NUMBER = {"na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
@@ -51,12 +51,17 @@ class NumberReader:
         """A time, exact even when it counts from 1970."""
         if date := _DATE.fullmatch(cell.strip()):
             zone = (date[4] or "Z").replace("Z", "+00:00")
-            moment = datetime.fromisoformat(f"{date[1]}T{date[2]}{zone}").astimezone(timezone.utc)
+            moment = datetime.fromisoformat(f"{date[1]}T{date[2]}{zone}")
+            if not abs(moment.timestamp()) * 10**9 < 2**62:
+                raise ValueError(f"{cell.strip()[:40]!r} is not from the years 1824 to 2115")
             return int(moment.timestamp()) * 10**9 + int((date[3] or "").ljust(9, "0")[:9])
         if not abs(self.number(cell) * unit) < 2**62:
             raise ValueError(f"{cell.strip()[:40]!r} is no time in csv.time_unit")
         plain = cell if self._mark == "." and cell.replace(".", "").isdigit() else self._plain(cell)
-        return round(Decimal(plain) * unit)
+        try:
+            return round(Decimal(plain) * unit)
+        except ArithmeticError:
+            raise ValueError(f"{cell.strip()[:40]!r} is no time") from None
 
     def _plain(self, cell: str) -> str:
         text = _tidy(cell)

@@ -237,7 +237,14 @@ class ReplayLog(Log):
                 elif isinstance(record, records.Message) and record.channel_id == channel:
                     try:
                         yield self._frame(typestore().deserialize_cdr(record.data, FRAME_TYPE))
-                    except (SerdeError, ValueError, AssertionError):
+                    except (
+                        SerdeError,
+                        ValueError,
+                        AssertionError,
+                        KeyError,
+                        TypeError,
+                        RecursionError,
+                    ):
                         raise InputError(
                             f"{part.path} is damaged: a frame cannot be read"
                         ) from None
@@ -251,6 +258,11 @@ class ReplayLog(Log):
             series.append(Series(times, rows.take(self._picks[group], axis=1)))
         sources = len(self._config.sources)
         if any(not 0 <= source < sources for source in message.invalid_sources):
+            raise ValueError
+        for action, _ in map(json.loads, message.requests):
+            if not isinstance(action, str):
+                raise ValueError
+        if not all(isinstance(json.loads(text)["kind"], str) for text in message.verdicts):
             raise ValueError
         return Frame(
             message.time,

@@ -3,23 +3,39 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
+from operator import eq
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gap_monitor.errors import InputError, MismatchError, unknown
 from gap_monitor.files import encoding_of
 
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 200
-MAX_LINE = 1 << 20
+MAX_LINE, MAX_COLUMNS = 1 << 20, 20_000
+#: Characters in which the header is sought. One line is always looked at.
+MAX_TITLES = 1 << 18
 _ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])", re.IGNORECASE)
+_Item = TypeVar("_Item")
 
 
 def fold(name: str) -> str:
     """A header without the differences that people do not mean."""
     return re.sub(r"[\s_\-]+", "_", name.strip("\ufeff#% \t\xa0\"'").casefold())
+
+
+def first_few(
+    items: Iterator[_Item], count: int, most: int, size: Callable[[_Item], int]
+) -> list[_Item]:
+    """``count`` items, or fewer if their sizes already add up to ``most``."""
+    found = []
+    for item in islice(items, count):
+        found.append(item)
+        if (most := most - size(item)) <= 0:
+            break
+    return found
 
 
 class Table:
@@ -34,7 +50,7 @@ class Table:
             self._file.seek(0)
             self._text = io.TextIOWrapper(self._file, encoding, errors="replace", newline=None)
             lines = self._lines()
-            top = list(islice(lines, MAX_TITLE_LINES))
+            top = first_few(lines, MAX_TITLE_LINES, MAX_TITLES, len)
             self._header_line, separator, self.header = self._find_header(top, wanted)
         except BaseException:
             self._file.close()
@@ -71,14 +87,19 @@ class Table:
         reader = _reader(self._rest, self._separator)
         try:
             for cells in reader:
+                if len(cells) > MAX_COLUMNS:
+                    raise csv.Error(f"over the limit of {MAX_COLUMNS} columns")
                 first = next((cell for cell in cells if cell.strip()), "").strip()
                 if not first or (first[0] == "#" and not (named or _ERROR_CELL.fullmatch(first))):
                     continue
-                if first[0].isdigit() or [fold(cell) for cell in cells] != self._folded:
+                if first[0].isdigit() or not self._is_header(cells):
                     yield self._header_line + reader.line_num, cells
         except csv.Error as error:
             line = self._header_line + reader.line_num
             raise InputError(f"{self.path}, line {line}: {error}") from None
+
+    def _is_header(self, cells: list[str]) -> bool:
+        return len(cells) == len(self._folded) and all(map(eq, map(fold, cells), self._folded))
 
     def _lines(self) -> Iterator[str]:
         while line := self._text.readline(MAX_LINE):
@@ -100,7 +121,9 @@ class Table:
                     cells: list[str] = next(_reader(iter([bare]), separator), [])
                 except csv.Error:
                     continue
-                folded = [fold(cell) for cell in cells]
+                if len(cells) > MAX_COLUMNS and separator != " ":
+                    raise InputError(f"{self.path} is over the limit of {MAX_COLUMNS} columns")
+                folded = [fold(cell) for cell in cells[:MAX_COLUMNS]]
                 # With no name found, the wordiest row is the one to list in the error.
                 words = sum(cell[:1].isalpha() for cell in folded) * (separator != " ")
                 rank = (len(names.intersection(folded)), words)

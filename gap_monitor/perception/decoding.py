@@ -14,6 +14,8 @@ from gap_monitor.streams.definitions import typestore
 
 #: Columns that a camera's picture is thinned to, at least.
 WIDTH = 240
+#: Of a compressed frame, and rows for each column of any.
+MAX_PIXELS, MAX_ASPECT = 40_000_000, 16
 _DEPTHS = {"16UC1": ("u2", 1e-3), "MONO16": ("u2", 1e-3), "32FC1": ("f4", 1.0)}
 #: Where the brightness lies in a pair of bytes.
 _LUMA = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
@@ -51,7 +53,7 @@ def picture_of(image: Any, kind: str) -> Pixels:
     """Thinned, and not averaged, so that edges stay as sharp as they were."""
     if kind == COMPRESSED:
         try:
-            return thinned(as_rgb(decoded(image.data.tobytes(), "a frame that", WIDTH)))
+            return thinned(as_rgb(decoded(image.data.tobytes(), "a frame that", WIDTH, MAX_PIXELS)))
         except InputError as error:
             raise BadMessageError(str(error)) from None
     name = image.encoding.lower()
@@ -78,6 +80,8 @@ def picture_of(image: Any, kind: str) -> Pixels:
 
 
 def thinned(planes: NDArray[Any]) -> NDArray[Any]:
+    if planes.shape[0] > MAX_ASPECT * max(planes.shape[1], WIDTH):
+        raise BadMessageError(f"a picture over the limit of {MAX_ASPECT} times as high as wide")
     stride = max(1, planes.shape[1] // WIDTH)
     planes = planes[::stride, ::stride]
     if min(planes.shape[:2]) < 8:

@@ -1,5 +1,6 @@
 """What rays should meet: the solids of an MJCF file, or the walls of a Nav2 map."""
 
+import os
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -105,6 +106,8 @@ class OccupancyMap:
             raise InputError(
                 f"{path} is no Nav2 map: it needs image, resolution, and origin as [x, y, yaw]"
             ) from None
+        if os.path.exists(image) and not os.path.isfile(image):
+            raise InputError(f"{path}: its image {image} is no file")
         shades = np.arange(256) / 255
         shares = shades if str(keys["negate"]).lower() in ("1", "true") else 1 - shades
         if str(keys.get("mode")).lower() == "raw":

@@ -3,11 +3,12 @@
 import hashlib
 import math
 import re
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,10 @@ from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.files import read_bytes
 from gap_monitor.user_code import load_function
 
-MAX_BYTES = 512 << 20
+MAX_BYTES, MAX_VALUES, MAX_PORTS = 512 << 20, 1_000_000, 256
+#: s that one step of a network with a loop may take.
+MAX_SECONDS = 2.0
+_LOOP = b"\x22\x04Loop"  # A node's type, as protobuf writes it.
 _TYPES = {
     "tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16,
     "tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_,
@@ -46,6 +50,12 @@ class Network:
     output: str = ""
 
 
+class _Port(NamedTuple):
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
 def load_onnx(path: Path, output: str | None = None) -> Network:
     content = read_bytes("policy", path, MAX_BYTES)
     if content.startswith((b"PK\x03\x04", b"\x80\x02\x8a")) or path.suffix in (".pt", ".pth"):
@@ -54,10 +64,15 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
     if weights.is_file():
         digest.update(read_bytes("policy weights", weights, MAX_BYTES))
     session = _session(path)
-    ports, results = session.get_inputs(), session.get_outputs()
-    for port in ports:
-        if port.type not in _TYPES:
-            raise InputError(f"policy {path}: its input {port.name} is a {port.type}")
+    try:
+        ports, results = (
+            [_Port(own.name, own.type, own.shape) for own in side]
+            for side in (session.get_inputs(), session.get_outputs())
+        )
+        metadata = dict(session.get_modelmeta().custom_metadata_map)
+    except UnicodeError:
+        raise InputError(f"policy {path} is damaged: a name in it is no text") from None
+    _check_ports(path, ports, results)
     names = [result.name for result in results]
     if output is not None and output not in names:
         raise InputError(f"policy.output: {unknown('output', output, names)}")
@@ -69,12 +84,13 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
     ends = np.cumsum([0, *(_width(port) or 0 for port in kept)]).tolist()
     forms = [(port.name, _TYPES[port.type], _shape(port)) for port in (*fed, *kept)]
     wanted = [chosen, *(carried[port.name] for port in kept)]
+    infer = _watched(session) if _LOOP in content else session.run
     parts = [slice(start, end) for start, end in pairwise(ends)]
 
     def run(inputs: Sequence[Floats], hidden: Floats) -> Any:
         arrays = zip(forms, [*inputs, *(hidden[part] for part in parts)], strict=True)
         feed: Any = {name: own.astype(kind).reshape(shape) for (name, kind, shape), own in arrays}
-        action, *states = session.run(wanted, feed)
+        action, *states = infer(wanted, feed)
         for part, state in zip(parts, states, strict=True):
             hidden[part] = state.ravel()
         return action
@@ -86,9 +102,19 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
         {port.name: _width(port) for port in fed},
         _width(results[names.index(chosen)]),
         ends[-1],
-        dict(session.get_modelmeta().custom_metadata_map),
+        metadata,
         chosen,
     )
+
+
+def _check_ports(path: Path, ports: Sequence[_Port], results: Sequence[_Port]) -> None:
+    if not (0 < len(ports) <= MAX_PORTS and 0 < len(results) <= MAX_PORTS):
+        raise InputError(f"policy {path} needs 1 to {MAX_PORTS} inputs, and as many outputs")
+    if sum(abs(math.prod(_shape(port))) for port in ports) > MAX_VALUES:
+        raise InputError(f"policy {path}: its inputs are over the limit of {MAX_VALUES} values")
+    for port in ports:
+        if port.type not in _TYPES:
+            raise InputError(f"policy {path}: its input {port.name} is a {port.type}")
 
 
 def _session(path: Path) -> Any:
@@ -105,6 +131,27 @@ def _session(path: Path) -> Any:
         lost = ".data" in str(error) or "external data" in str(error).lower()
         hint = f". Its weights may lie in {path.name}.data, which must be beside it" * lost
         raise InputError(f"policy {path} is no usable ONNX file: {one_line(error)}{hint}") from None
+
+
+def _watched(session: Any) -> Callable[..., Any]:
+    """Runs a network that may never finish. Once stopped, it is not tried again."""
+    import onnxruntime
+
+    options = onnxruntime.RunOptions()
+
+    def infer(wanted: list[str], feed: Any) -> Any:
+        timer = threading.Timer(MAX_SECONDS, setattr, (options, "terminate", True))
+        timer.start()
+        try:
+            return session.run(wanted, feed, options)
+        except Exception:
+            if options.terminate:
+                raise TimeoutError(f"a step is over the limit of {MAX_SECONDS:g} s") from None
+            raise
+        finally:
+            timer.cancel()
+
+    return infer
 
 
 def _recurrent_pairs(ports: Sequence[Any], results: Sequence[Any]) -> dict[str, str]:

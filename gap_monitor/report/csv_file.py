@@ -6,12 +6,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from gap_monitor.errors import InputError
-from gap_monitor.files import write_whole
+from gap_monitor.files import check_lines, write_whole
 from gap_monitor.logs.numbers import NumberReader, decimal_mark
 from gap_monitor.logs.table import Table
 from gap_monitor.report.trials import MAX_TRIALS, UNNAMED, Trial
@@ -26,11 +25,12 @@ _WORDS = {"true": 1.0, "false": 0.0, "": math.nan, "-": math.nan}
 
 def read_trials(path: Path, sides: Sequence[str], notes: list[str]) -> list[Trial]:
     """``sides`` are the columns of numbers that the file must have."""
+    check_lines(path, MAX_TRIALS)
     with closing(Table(path, ["case_id", *sides])) as table:
         names = ["case_id", *sides, *filter(table.has, _TEXTS)]
         places = [table.column(name) for name in names]
         rows = []
-        for line, cells in islice(table.rows(named=True), MAX_TRIALS + 1):
+        for line, cells in table.rows(named=True):
             if any(cell.strip() for cell in cells[len(table.header) :]) and cells[0][:1] != "#":
                 raise InputError(
                     f"{path}, line {line} has more cells than the header. "
@@ -38,8 +38,6 @@ def read_trials(path: Path, sides: Sequence[str], notes: list[str]) -> list[Tria
                 )
             own = (cells[at].strip() if at < len(cells) else "" for at in places)
             rows.append((line, dict(zip(names, own, strict=True))))
-    if len(rows) > MAX_TRIALS:
-        raise InputError(f"{path} is over the limit of {MAX_TRIALS} rows")
     reader = NumberReader(decimal_mark(row[s].rstrip("% \xa0") for _, row in rows for s in sides))
     trials, blank = [], []
     for line, row in rows:

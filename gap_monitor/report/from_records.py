@@ -11,11 +11,12 @@ from pydantic import BaseModel, Field
 
 from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.errors import InputError
-from gap_monitor.files import check_version, encoding_of
+from gap_monitor.files import check_lines, check_version, encoding_of
 from gap_monitor.logs.table import MAX_LINE
 from gap_monitor.report.trials import NUMBERED, UNNAMED, Evidence, Trial
 from gap_monitor.streams.frame import SECOND
 
+MAX_RECORDS = 1_000_000
 _Value = Annotated[float, Field(gt=-1e100, lt=1e100)]
 
 
@@ -51,6 +52,7 @@ class _Record(BaseModel):
 
 def read_records(path: Path, notes: list[str]) -> list[Record]:
     """A line that a crash cut off is passed over, with a note."""
+    check_lines(path, MAX_RECORDS)
     records, damaged = [], []
     with path.open("rb") as file:
         encoding = encoding_of(file.read(1 << 16))

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 from gap_monitor.errors import InputError
 
+COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.S)
 _COMPILER = {
     "fusestatic": "false",  # Keeps the names of fixed links, such as the IMU's.
     "strippath": "false",
@@ -17,14 +18,14 @@ _COMPILER = {
 
 
 def is_urdf(text: str) -> bool:
-    first = re.search(r"<(?![!?])([\w:]+)", re.sub(r"<!--.*?-->", "", text[:100_000], flags=re.S))
+    first = re.search(r"<(?![!?])([\w:]+)", COMMENT.sub("", text[:100_000]))
     return first is not None and first[1] == "robot"
 
 
 def prepare_urdf(text: str) -> str:
     if "<!ENTITY" in text:
         raise InputError("XML entities are not supported")
-    if re.search(r"<xacro:|\$\{", re.sub(r"<!--.*?-->", "", text, flags=re.S)):
+    if re.search(r"<xacro:|\$\{", COMMENT.sub("", text)):
         raise InputError(
             "this is xacro. Expand it first (xacro FILE > robot.urdf), or use model.topic"
         )
@@ -51,4 +52,7 @@ def prepare_urdf(text: str) -> str:
     compiler = options.find("compiler")
     compiler = ElementTree.SubElement(options, "compiler") if compiler is None else compiler
     compiler.attrib = _COMPILER | compiler.attrib | {"fusestatic": "false"}
-    return ElementTree.tostring(robot, "unicode")
+    try:
+        return ElementTree.tostring(robot, "unicode")
+    except RecursionError:
+        raise InputError("its elements are nested too deeply") from None
