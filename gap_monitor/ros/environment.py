@@ -43,6 +43,8 @@ def _find_log_folder() -> None:
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
         folder = tempfile.mkdtemp(prefix="gap_monitor_log_")
     os.environ["ROS_LOG_DIR"] = folder
+    if os.path.expanduser(home).startswith("~"):  # Not even a name for one, as in a container.
+        os.environ["ROS_HOME"] = folder
 
 
 def isolate(domain: int | None = None) -> None:
