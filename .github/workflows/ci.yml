@@ -9,15 +9,30 @@ permissions:
   contents: read
 
 jobs:
-  without-ros:
+  wheels:
+    name: Python ${{ matrix.python }}, ${{ matrix.libraries }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - python: "3.10"
+            libraries: numpy 1.26 and MuJoCo 3.17
+            constraints: constraints.txt
+          - python: "3.12"
+            libraries: newest libraries
+            constraints: ""
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
+      - run: make setup-dev
+        env:
+          PIP_CONSTRAINT: ${{ matrix.constraints }}
       - run: .ci/run
+      - run: make build
 
   ros:
     runs-on: ubuntu-24.04
