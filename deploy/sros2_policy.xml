@@ -1,5 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Who may talk to the monitor; see docs/security.md. Whatever is not allowed here is denied. -->
+<!-- Who may talk to the monitor; see docs/security.md. Whatever is not allowed here is denied.
+     Put no comment between two enclaves: sros2 would take it for one. -->
 <policy version="0.2.0">
   <enclaves>
     <enclave path="/gap_monitor">
@@ -33,6 +34,7 @@
           <!-- Your sensors' topics. These are config/forklift.yaml's. -->
           <topics subscribe="ALLOW">
             <topic>scan</topic>
+            <topic>camera/image</topic>
             <topic>/tf</topic>
             <topic>/tf_static</topic>
           </topics>
@@ -43,8 +45,8 @@
       </profiles>
     </enclave>
 
-    <!-- Sees the results, and calls the services. -->
     <enclave path="/gap_monitor_operator">
+      <!-- Sees the results, and calls the services. -->
       <profiles>
         <profile ns="/" node="operator">
           <topics subscribe="ALLOW">
@@ -60,21 +62,21 @@
             <service>gap_monitor/start_episode</service>
             <service>gap_monitor/end_episode</service>
           </services>
-          <!-- What any node needs in order to start, whatever its name. -->
+          <!-- What the ros2 command and `gap-monitor watch` need in order to start. -->
           <topics publish="ALLOW" subscribe="ALLOW">
             <topic>/parameter_events</topic>
             <topic>/rosout</topic>
           </topics>
           <services reply="ALLOW">
-            <service>/*/*_parameter*</service>
-            <service>/*/get_type_description</service>
+            <service>/_ros2cli*/*</service>
+            <service>/gap_monitor_watch/*</service>
           </services>
         </profile>
       </profiles>
     </enclave>
 
-    <!-- Only sees the results. -->
     <enclave path="/gap_monitor_viewer">
+      <!-- Only sees the results. -->
       <profiles>
         <profile ns="/" node="viewer">
           <topics subscribe="ALLOW">
@@ -86,8 +88,8 @@
             <topic>/rosout</topic>
           </topics>
           <services reply="ALLOW">
-            <service>/*/*_parameter*</service>
-            <service>/*/get_type_description</service>
+            <service>/_ros2cli*/*</service>
+            <service>/gap_monitor_watch/*</service>
           </services>
         </profile>
       </profiles>
