@@ -5,7 +5,7 @@ import secrets
 import shutil
 import socket
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
@@ -43,6 +43,8 @@ LEAST_MOTION = 3.0
 #: Rows that a baseline learns from at most; longer logs are thinned evenly.
 MOST_ROWS = 60_000
 PAGE = "report.html"
+#: A file that a draft has until the command ends.
+_WANTED = "wanted"
 
 
 def replay(
@@ -110,22 +112,32 @@ def _run_ids(count: int) -> list[str]:
 def _run(
     setup: Setup, out: Path | None, is_draft: bool, read: Reader, named: tuple[Log, str]
 ) -> tuple[Run, Path | None]:
-    """In a draft each attempt has its own folder, so one that dies counts for nothing."""
+    """Also gives the folder within a draft that it wrote to."""
     log, run_id = named
     if out is None:
         return Run(replay_log(setup, log, None, read), {}), None
-    if is_draft:
-        try:
-            (out := out / secrets.token_hex(8)).mkdir()
-        except OSError as error:
-            raise InputError(
-                f"{socket.gethostname()} cannot write in {out.parents[1]}: {error.strerror}. "
-                "Every worker needs the output folder at that path"
-            ) from None
     traces, columns = Traces(), setup.robot.layout.index["state"]
-    result = replay_log(setup, log, out, read, traces, run_id)
-    run = Run(result, {name: traces.of(columns[name]) for name in result["channels"]})
-    return run, out if is_draft else None
+    with _attempt_in(out) if is_draft else nullcontext() as folder:
+        result = replay_log(setup, log, folder or out, read, traces, run_id)
+    return Run(result, {name: traces.of(columns[name]) for name in result["channels"]}), folder
+
+
+@contextmanager
+def _attempt_in(draft: Path) -> Iterator[Path]:
+    """Each attempt at a log has its own folder, so one that dies counts for nothing."""
+    try:
+        (folder := draft / secrets.token_hex(8)).mkdir()
+    except OSError as error:
+        raise InputError(
+            f"{socket.gethostname()} cannot write in {draft.parent}: {error.strerror}. "
+            "Every worker needs the output folder at that path"
+        ) from None
+    try:
+        yield folder
+    finally:
+        # A cluster's job outlives a command that gave up, and its recorder makes the folder anew.
+        if not (draft / _WANTED).exists():
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager
@@ -133,6 +145,7 @@ def _draft_in(out: Path) -> Iterator[Path]:
     draft = out.absolute() / f".unfinished-{secrets.token_hex(4)}"
     try:
         draft.mkdir(parents=True)
+        (draft / _WANTED).touch()
     except OSError as error:
         raise InputError(f"cannot write the output: {error.strerror} in {out}") from None
     try:

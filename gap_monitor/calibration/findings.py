@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gap_monitor.calibration.parameters import NO_LAG, Parameter
+from gap_monitor.calibration.problem import FINEST
 from gap_monitor.calibration.stretches import errors_of
 from gap_monitor.core.jit import Floats
 from gap_monitor.twin.calibration import Estimate
@@ -49,8 +50,13 @@ def judged(robot: Robot, before: Floats, physics: Floats, after: Floats) -> dict
         )
         if b > 0 and p > 0
     }
-    logs = [np.log(own["physics"] / own["before"]) for own in channels.values()]
+    logs = [np.log(_growth(own)) for own in channels.values()]
     return {"channels": channels, "error_ratio": float(np.exp(np.mean(logs))) if logs else None}
+
+
+def _growth(channel: Mapping[str, Any]) -> float:
+    """Of its error, through the fit. Rounding errors neither grow nor shrink."""
+    return float(max(channel["physics"], FINEST) / max(channel["before"], FINEST))
 
 
 def notes(
@@ -64,7 +70,7 @@ def notes(
             f"The fit made things worse: errors on held-out data are {ratio:.2f} times those "
             "before. Keep the old model."
         )
-    if worse := [name for name, own in channels if own["physics"] > WORSE * own["before"]]:
+    if worse := [name for name, own in channels if _growth(own) > WORSE]:
         found.append(f"Worse than before on {_some(worse)}.")
     if harmed := [name for name, own in channels if own["after"] > own["physics"]]:
         found.append(f"The learned residual does harm on {_some(harmed)}. Try --no-residual.")

@@ -1,7 +1,7 @@
 """``fit``: from the logs of one unit or several to a folder with the calibrated simulator."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -22,10 +22,9 @@ from gap_monitor.calibration.units import pooled
 from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.files import digest
-from gap_monitor.logs.base import Log
+from gap_monitor.offline import Reader
 from gap_monitor.parallel import Jobs, at_once, stream
 from gap_monitor.setting_up import Setup
-from gap_monitor.streams.frame import Frame
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.robot import Robot
 
@@ -39,7 +38,7 @@ class Options:
     residual: bool = True
     only: Sequence[str] = ()  # Patterns of the parameters to fit; default: all.
     progress: Progress = lambda _: None
-    read: Callable[[Log], Iterator[Frame]] = lambda log: log.frames()
+    read: Reader = lambda log: log.frames()
 
 
 def fit(
@@ -54,9 +53,9 @@ def fit(
     output = Output(setup, robot := adjustable(config, setup.robot), folder, jobs, options.residual)
     *of_units, checked = read_all(setup, [*units.values(), validation], jobs, options.read)
     read = dict(zip(units, of_units, strict=True))
-    sensors = models_of([seen for own in of_units for seen in own.sensors])
+    sensors = models_of(config, [seen for own in of_units for seen in own.sensors])
     if lacks := [text for name, own in read.items() if (text := _lack(config, name, own))]:
-        if not sensors or len(lacks) < len(read) or options.only:
+        if not sensors.by_topic or len(lacks) < len(read) or options.only:
             raise InputError(lacks[0])
         return output.write_sensors(sensors, f"Only the sensors were modelled: {lacks[0]}.")
     if validation and not checked.stretches:
@@ -85,8 +84,8 @@ def fit(
     by_unit = {}
     for name, own in data.items() if len(data) > 1 else ():
         unit = output.within(Path("units", _file_name(name)), name)
-        spreads = (0.0,) * len(parameters)
-        result = unit.write(parameters, found[name], spreads, models_of(read[name].sensors), own)
+        seen = models_of(config, read[name].sensors)
+        result = unit.write(parameters, found[name], [0.0] * len(parameters), seen, own)
         keys = "folder", "parameters", "sensors", "channels", "error_ratio", "notes"
         by_unit[name] = {key: result[key] for key in keys}
     estimates, spreads = zip(

@@ -14,6 +14,7 @@ from gap_monitor.calibration.estimating import Data, follow_all
 from gap_monitor.calibration.model_file import ModelFile
 from gap_monitor.calibration.parameters import Parameter, changed
 from gap_monitor.calibration.ranges import ranges_of, rounded, training_of
+from gap_monitor.calibration.sensors import Models
 from gap_monitor.calibration.stretches import Stretch, errors_of
 from gap_monitor.config.load import load_config
 from gap_monitor.core.jit import Floats
@@ -72,7 +73,7 @@ class Output:
         parameters: Sequence[Parameter],
         estimates: Sequence[Estimate],
         spreads: Sequence[float],
-        sensors: Mapping[str, Any],
+        sensors: Models,
         data: Data,
         validation: Sequence[Stretch] = (),
         units: Mapping[str, Any] | None = None,
@@ -83,7 +84,7 @@ class Output:
         ]
         saved: dict[str, Any] = {"format": FORMAT, "version": VERSION, "residual": None}
         saved["parameters"] = findings.parameter_rows(parameters, estimates, units)
-        saved["sensors"] = sensors
+        saved["sensors"] = sensors.by_topic
         self._write_calibration(saved)
         self._write_simulator(parameters, estimates, spreads, sensors)
 
@@ -109,10 +110,10 @@ class Output:
             sides[2][:, RESIDUAL, measured] -= correction[held]
             saved["residual"] = _saved(learned, robot, config.horizon)
         saved |= findings.judged(given, *sides) | {"held_out": float(held.sum() * config.horizon)}
-        saved["notes"] = findings.notes(parameters, estimates, saved)
+        saved["notes"] = findings.notes(parameters, estimates, saved) + sensors.notes
         return self._finish(saved, units or {}, sides[0], sides[2])
 
-    def write_sensors(self, sensors: Mapping[str, Any], note: str) -> dict[str, Any]:
+    def write_sensors(self, sensors: Models, note: str) -> dict[str, Any]:
         """The same files, with the model as it was given."""
         self._write_simulator((), (), (), sensors)
         saved: dict[str, Any] = {
@@ -121,8 +122,9 @@ class Output:
             "residual": None,
             "parameters": [],
         }
-        saved |= {"sensors": sensors, "channels": {}, "error_ratio": None, "held_out": 0.0}
-        return self._finish(saved | {"notes": [note]}, {}, np.zeros(0), np.zeros(0))
+        saved |= {"sensors": sensors.by_topic, "channels": {}, "error_ratio": None}
+        saved |= {"held_out": 0.0, "notes": [note, *sensors.notes]}
+        return self._finish(saved, {}, np.zeros(0), np.zeros(0))
 
     def _finish(
         self, saved: dict[str, Any], units: Mapping[str, Any], before: Floats, after: Floats
@@ -141,7 +143,7 @@ class Output:
         parameters: Sequence[Parameter],
         estimates: Sequence[Estimate],
         spreads: Sequence[float],
-        sensors: Mapping[str, Any],
+        sensors: Models,
     ) -> None:
         robot = changed(self._robot, parameters, [own.value for own in estimates])
         moved = {
@@ -153,7 +155,7 @@ class Output:
         training = training_of(ranges) if parameters else None
         texts = {
             CONFIG: config_text(self._config, robot, moved, self._model, self._folder, training),
-            "ranges.yaml": yaml_text(ranges | {"sensors": sensors}),
+            "ranges.yaml": yaml_text(ranges | {"sensors": sensors.by_topic}),
             "randomize.py": Path(__file__).with_name("randomize.py").read_text("utf-8"),
         }
         if self._model:

@@ -1,11 +1,14 @@
 """Each range sensor's and camera's flaws, as a model for training."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gap_monitor.config.perception import CLOUD, RangeSensor
+from gap_monitor.config.schema import Config
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame
 
@@ -19,27 +22,48 @@ class Survey:
 
     def __init__(self, setup: Setup) -> None:
         self._watcher = setup.watcher(math.inf)
+        self._problems: dict[str, str] = {}
 
     def through(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         for frame in frames:
             if self._watcher:
                 self._watcher.step(frame, active=bool(len(frame.state.times)))
-                self._watcher.collect()
+                for verdict in map(json.loads, self._watcher.collect()):
+                    for rule, topic, text, *_ in verdict["findings"]:
+                        if rule in ("unseen", "misplaced"):
+                            self._problems[topic] = text
             frame.sensed = ()
             yield frame
 
-    def summaries(self) -> dict[str, Any]:
+    def summaries(self) -> dict[str, Row]:
         found = self._watcher.summaries() if self._watcher else {}
-        return {topic: own for topic, own in found.items() if own["looks"]}
+        return {topic: own | {"problem": self._problems.get(topic)} for topic, own in found.items()}
 
 
-def models_of(logs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """By topic, from the summaries of each log."""
-    found = {}
-    for topic in dict.fromkeys(topic for log in logs for topic in log):
-        seen = [log[topic] for log in logs if topic in log]
-        model = _of_ranges(seen) if "by_range" in seen[0] else _of_camera(seen)
-        found[topic] = {"looks": sum(own["looks"] for own in seen)} | model
+class Models(NamedTuple):
+    by_topic: dict[str, Row]
+    notes: list[str]
+
+
+def models_of(config: Config, logs: Sequence[Mapping[str, Row]]) -> Models:
+    """From the summaries of each log."""
+    found = Models({}, [])
+    for sensor in config.perception.sensors:
+        every = [log[sensor.topic] for log in logs]
+        seen = [own for own in every if own["looks"]]
+        if not isinstance(sensor, RangeSensor):
+            model = _of_camera(seen)
+        else:
+            # A cloud leaves out the rays that it dropped, and does not say how many it has.
+            model = _of_ranges(seen, [n for n in _UNITS if (n, sensor.type) != ("dropout", CLOUD)])
+        if model:
+            found.by_topic[sensor.topic] = {"looks": sum(own["looks"] for own in seen)} | model
+            continue
+        why = "the logs have too little of it"
+        if seen and sensor.type == CLOUD and not config.perception.scene:
+            why = "a point cloud needs perception.scene"
+        why = next((own["problem"] for own in every if own["problem"]), why)
+        found.notes.append(f"No model of {sensor.topic}: {why}.")
     return found
 
 
@@ -55,27 +79,33 @@ def _of_camera(seen: Sequence[Row]) -> Row:
     return model
 
 
-def _of_ranges(seen: Sequence[Row]) -> Row:
-    """With a straight line through each quantity's table, where that has rows."""
-    tables = {key: _joined([row for own in seen for row in own[key]]) for key in _TABLES}
-    model = {"against": seen[0]["against"]}
-    for name in _UNITS:
+def _of_ranges(seen: Sequence[Row], names: Sequence[str]) -> Row:
+    tables = {key: _joined([row for own in seen for row in own[key]], names) for key in _TABLES}
+    model: Row = {}
+    for name in names:
         if rows := [row for row in tables["by_range"] if name in row]:
-            ranges, values, rays = np.array([[r["range"], r[name], r["rays"]] for r in rows]).T
-            line = np.polyfit(ranges, values, int(len(rows) > 2), w=np.sqrt(rays))[::-1]
-            at_zero, slope = np.append(line, 0.0)[:2].round(6).tolist()
-            model[name] = {"mean": _mean(seen, name), "at_zero": at_zero, "per_metre": slope}
-    return model | tables
+            model[name] = {"mean": _mean(seen, name)} | _line(rows, name)
+    return model and {"against": seen[0]["against"]} | model | tables
 
 
-def _joined(rows: Sequence[Row]) -> list[Row]:
+def _line(rows: Sequence[Row], name: str) -> Row:
+    """Level with under three rows. Only a bias may start below zero."""
+    ranges, values, rays = np.array([[row["range"], row[name], row["rays"]] for row in rows]).T
+    line = np.polyfit(ranges, values, int(len(rows) > 2), w=np.sqrt(rays))[::-1]
+    at_zero, slope = np.append(line, 0.0)[:2].tolist()
+    if at_zero < 0 and name != "bias":
+        at_zero, slope = 0.0, float((rays * ranges) @ values / (rays @ ranges**2))
+    return {"at_zero": round(at_zero, 6), "per_metre": round(slope, 6)}
+
+
+def _joined(rows: Sequence[Row], names: Sequence[str]) -> list[Row]:
     """One row for each band of range, or each sector."""
     found = []
     for start in sorted({row["from"] for row in rows}):
         alike = [row for row in rows if row["from"] == start]
-        names = [name for name in (*_UNITS, "range") if any(name in row for row in alike)]
-        span = {"from": start, "to": alike[0]["to"], "rays": sum(row["rays"] for row in alike)}
-        found.append(span | {name: _mean(alike, name) for name in names})
+        if known := [name for name in names if any(name in row for row in alike)]:
+            span = {"from": start, "to": alike[0]["to"], "rays": sum(r["rays"] for r in alike)}
+            found.append(span | {name: _mean(alike, name) for name in ("range", *known)})
     return found
 
 
@@ -85,7 +115,7 @@ def _mean(rows: Sequence[Row], name: str, weight: str = "rays") -> float:
 
 
 def sensor_table(models: Mapping[str, Any]) -> list[list[str]]:
-    rows = [["sensor", "quantity", "mean", ""]]
+    rows = [["sensor", "quantity", "mean", "course"]]
     for topic, model in models.items():
         for name, own in model.items():
             if isinstance(own, dict) and "at_zero" in own:

@@ -41,8 +41,8 @@ def fit(args: Namespace) -> None:
 
 def _lines(result: dict[str, Any]) -> list[str]:
     lines = []
-    if result["parameters"]:
-        lines += ["Parameters", *table(findings.fitted_table(result)), ""]
+    if (fitted := findings.fitted_table(result))[1:]:
+        lines += ["Parameters", *table(fitted), ""]
     if left := findings.unidentified(result):
         flies = any(own["name"].startswith("rotors/") for own in result["parameters"])
         hint = "" if flies else ". gap-monitor excite plans a motion for them"

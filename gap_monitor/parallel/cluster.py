@@ -5,12 +5,13 @@ import logging
 import os
 import pickle
 import pkgutil
+import threading
 import time
 import uuid
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -143,12 +144,24 @@ def connected(address: str, most: int | None, reducer: Reducer) -> Iterator[Clus
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # Each failure has one message.
     if not address.strip():
         raise InputError("--scheduler needs an address, such as tcp://HOST:8786")
+    client_due = Future[Any]()
+
+    def connect() -> None:
+        try:
+            client_due.set_result(distributed.Client(address, timeout=ANSWER, set_as_default=False))
+        except Exception as error:
+            client_due.set_exception(error)
+
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
-            client = distributed.Client(address, timeout=ANSWER, set_as_default=False)
+            # Dask waits for ever on a port that accepts and then stays silent.
+            threading.Thread(target=connect, daemon=True).start()
+            if not wait([client_due], ANSWER + 1).done:
+                raise TimeoutError
+        client = client_due.result()
     except Exception as error:  # A wrong address may raise anything.
-        why = f"no answer in {ANSWER:g} s" if isinstance(error, OSError) else one_line(error)
+        why = "none answers there" if isinstance(error, OSError) else one_line(error)
         raise InputError(f"cannot reach a Dask scheduler at {address}: {why}") from None
     try:
         yield Cluster(client, address, most, reducer)
