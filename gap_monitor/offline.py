@@ -118,8 +118,17 @@ def _run(
         return Run(replay_log(setup, log, None, read), {}), None
     traces, columns = Traces(), setup.robot.layout.index["state"]
     with _attempt_in(out) if is_draft else nullcontext() as folder:
-        result = replay_log(setup, log, folder or out, read, traces, run_id)
+        kind = partial(_DraftRecorder, run_id=run_id) if folder else Recorder
+        result = replay_log(setup, log, folder or out, read, traces, kind)
     return Run(result, {name: traces.of(columns[name]) for name in result["channels"]}), folder
+
+
+class _DraftRecorder(Recorder):
+    def __init__(self, monitor: Monitor, folder: Path, run_id: str) -> None:
+        super().__init__(monitor, folder)
+        self.run_id = run_id
+        # By another name, so that ``report`` passes over a draft that a killed command left.
+        self.store.records = self.store.records.with_suffix(".draft")
 
 
 @contextmanager
@@ -177,12 +186,10 @@ def replay_log(
     out: Path | None = None,
     read: Reader = lambda log: log.frames(),
     traces: Traces | None = None,
-    run_id: str = "",
+    recorder_of: Callable[[Monitor, Path], Recorder] = Recorder,
 ) -> dict[str, Any]:
     monitor = _resumed(setup, log) if isinstance(log, ReplayLog) else setup.monitor()
-    recorder = Recorder(monitor, out) if out else None
-    if recorder and run_id:
-        recorder.run_id = run_id
+    recorder = recorder_of(monitor, out) if out else None
     engine = recorder or monitor
     alerts: list[Alert] = list(monitor.alerts.open)
     records: list[Record] = []

@@ -38,7 +38,7 @@ _act, _here = act, pathlib.Path(__file__).parent
 
 def act(observation):
     if os.getpid() != {test} and (_here / "armed").exists():
-        for file in _here.glob("out/.unfinished-*/*/records.jsonl"):
+        for file in _here.glob("out/.unfinished-*/*/records.draft"):
             if any(file.parent.name in os.path.realpath(own) for own in
                    pathlib.Path("/proc/self/fd").iterdir() if own.exists()):
                 try:

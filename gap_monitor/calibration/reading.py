@@ -72,7 +72,8 @@ def _sensors_only(setup: Setup, path: Path, read: Reader) -> dict[str, Any]:
     if not setup.config.perception.sensors:
         return {}
     # A copy would keep the topics that the config has cached.
-    entries = {name: getattr(setup.config, name) for name in Config.model_fields} | {"command": ()}
+    entries = {name: getattr(setup.config, name) for name in Config.model_fields}
+    entries["command"] = ()
     log, survey = BagLog(path, Config.model_construct(**entries), setup.robot.layout), Survey(setup)
     try:
         deque(survey.through(read(log)), maxlen=0)

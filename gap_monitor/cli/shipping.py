@@ -47,8 +47,8 @@ def _reduced(config: Config, layout: Layout, allow_code: bool, own: Any) -> Any:
         paths = [source] if isinstance(source, Path) else [part.path for part in source]
         return _log, (_marks(paths), type(own), source, config, layout)
     if isinstance(own, Setup):
-        sent = {field.name: getattr(own, field.name) for field in fields(own)}
-        sent |= dict.fromkeys(("policy", "task", "world"))
+        names = {field.name for field in fields(own)} - {"policy", "task", "world"}
+        sent = {name: getattr(own, name) for name in names}
         named = _paths(own.config.model_dump(exclude={"model", "calibration"}))
         return _setup, (_marks(named), sent, allow_code, _hashes(own))
     return NotImplemented
@@ -62,7 +62,7 @@ def _log(marks: Marks, kind: type[Log], source: Any, config: Config, layout: Lay
 def _setup(marks: Marks, sent: dict[str, Any], allow_code: bool, hashes: dict[str, str]) -> Setup:
     _check(marks)
     config, robot = sent["config"], sent["robot"]
-    setup = Setup(**sent | {"task": Task(config, robot.layout, allow_code=allow_code)})
+    setup = Setup(task=Task(config, robot.layout, allow_code=allow_code), **sent)
     if config.policy and not config.policy.external:
         setup = replace(setup, policy=Policy(config, robot.layout, allow_code=allow_code))
     if config.perception.sensors:

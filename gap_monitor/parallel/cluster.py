@@ -62,7 +62,7 @@ class Cluster:
                 future.release()
 
     def _packed(self, value: Any) -> bytes:
-        import cloudpickle
+        import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
         reducer, file = self._reducer, io.BytesIO()
 
