@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test build lint kernels format docs setup setup-dev clean
+.PHONY: demo test build lint kernels format docs pin setup setup-dev clean
 
 demo: setup
 	@$(BIN)/gap-monitor demo $(ARGS)
@@ -35,6 +35,10 @@ format: setup-dev
 
 docs: setup
 	$(BIN)/python scripts/write_reference.py
+
+# Adds new public names to those that must keep working.
+pin: setup-dev
+	PYTHONPATH=scripts $(BIN)/python test/surface.py
 
 setup setup-dev:
 	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is missing: sudo apt install python3-venv" >&2; exit 2; }

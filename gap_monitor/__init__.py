@@ -1,11 +1,15 @@
 """A sim-to-real gap monitor. The names in ``__all__`` are public; all else is internal."""
 
+import os
 from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
 # The generated ``gap_monitor.msg`` lives in the colcon install tree, not beside this file.
 __path__ = extend_path(__path__, __name__)
+
+# ONNX Runtime would report its use to its maker. A robot's monitor sends nothing anywhere.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Engine", "InputError", "__version__", "replay"]
 

@@ -32,7 +32,6 @@ SOURCES = (
 
 def python(folder, *words, **variables):
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA_", "XDG_"))}
-    kept["ORT_DISABLE_TELEMETRY"] = "1"
     env = kept | {name: str(value) for name, value in variables.items()}
     return subprocess.run(
         [sys.executable, *words], cwd=folder, env=env, capture_output=True, text=True, timeout=120
