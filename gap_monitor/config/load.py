@@ -17,6 +17,7 @@ from gap_monitor.files import read_text
 MAX_BYTES = 1 << 20
 _SHORT_FORMS = {"model": "path"} | dict.fromkeys(("state", "command", "goal"), "topic")
 _BY_JOINT = ("kp", "kd", "armature", "default_pose", "action_scale", "action_offset")
+_OVER = "is over the limit"
 Tree = dict[str, Any]
 _Section = TypeVar("_Section", bound=Section)
 
@@ -96,13 +97,16 @@ def _override(tree: dict[str, Any], override: str, folder: Path) -> None:
 
 def _explain(error: ValidationError) -> str:
     problems = error.errors()
-    first = problems[0]
+    # Of a union's branches, the one that took the value for a number knows best what is wrong.
+    first = next((own for own in problems[:3] if _OVER in own["msg"]), problems[0])
     # The parts of a location that name a union's branches mean nothing to the user.
     place = [str(part) for part in first["loc"] if "[" not in str(part) and part != "float"]
     text = first["msg"].removeprefix("Value error, ")
     if first["type"] == "missing":
         text = "is required"
-    elif any("tuple[" in str(part) for problem in problems[:3] for part in problem["loc"]):
+    elif _OVER not in text and any(
+        "tuple[" in str(part) for problem in problems[:3] for part in problem["loc"]
+    ):
         text = "expected a number, a list with one for each joint, or numbers by joint name"
     elif first["type"] != "value_error":
         text = f"{text[0].lower()}{text[1:]}, not {str(first['input'])[:60]!r}"

@@ -121,8 +121,6 @@ class Table:
                     cells: list[str] = next(_reader(iter([bare]), separator), [])
                 except csv.Error:
                     continue
-                if len(cells) > MAX_COLUMNS and separator != " ":
-                    raise InputError(f"{self.path} is over the limit of {MAX_COLUMNS} columns")
                 folded = [fold(cell) for cell in cells[:MAX_COLUMNS]]
                 # With no name found, the wordiest row is the one to list in the error.
                 words = sum(cell[:1].isalpha() for cell in folded) * (separator != " ")
@@ -131,6 +129,8 @@ class Table:
                     best = (rank, number, separator, cells)
             if best[0][0] == len(names):
                 break
+        if len(best[3]) > MAX_COLUMNS:
+            raise InputError(f"{self.path} is over the limit of {MAX_COLUMNS} columns")
         return best[1:]
 
 

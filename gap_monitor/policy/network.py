@@ -126,7 +126,9 @@ def _session(path: Path) -> Any:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(
+            str(path), options, ["CPUExecutionProvider"], enable_fallback=0
+        )
     except Exception as error:  # onnxruntime's errors share no base class.
         lost = ".data" in str(error) or "external data" in str(error).lower()
         hint = f". Its weights may lie in {path.name}.data, which must be beside it" * lost

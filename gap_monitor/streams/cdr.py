@@ -181,7 +181,7 @@ def _packed(name: str, definitions: Definitions, values: Mapping[str, Any]) -> b
     def write(path: str, member: Member, hole: float = 0.0) -> None:
         nonlocal budget
         if (budget := budget - 1) < 0:
-            raise BadMessageError(f"a {name} is over the limit of {MAX_FIELDS} fields")
+            raise BadMessageError(f"{name} is over the limit of {MAX_FIELDS} fields")
         if member.length is not None:
             if not member.length:
                 put("I", lengths.get(path, 0))
