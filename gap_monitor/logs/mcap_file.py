@@ -71,7 +71,7 @@ def indexed_messages(
                     )
 
 
-def _chunk_at(path: Path, file: IO[bytes], index: records.ChunkIndex) -> records.Chunk:
+def _chunk_at(path: Path, file: IO[bytes], index: records.ChunkIndex) -> Any:
     if index.chunk_length > MAX_RECORD:
         raise too_large(f"a chunk of {path}")
     file.seek(index.chunk_start_offset + _RECORD.size)

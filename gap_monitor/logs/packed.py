@@ -3,7 +3,7 @@
 import bz2
 import io
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
 from gap_monitor.errors import InputError
