@@ -1,5 +1,7 @@
 """``--jobs`` and ``--scheduler``: the same results from a loop, forks and a real Dask cluster."""
 
+import ctypes
+import importlib
 import json
 import multiprocessing
 import os
@@ -11,7 +13,7 @@ import subprocess
 import sys
 import time
 from argparse import Namespace
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
@@ -19,7 +21,7 @@ import pytest
 
 import gap_monitor
 from bags import write_bag
-from gap_monitor import InputError, parallel
+from gap_monitor import InputError, offline, parallel
 from gap_monitor.cli import shipping
 from gap_monitor.parallel import cluster, job
 from gap_monitor.setting_up import Setup
@@ -219,6 +221,12 @@ def test_a_file_that_a_worker_lacks(fleet, tool, address, monkeypatch, name, cha
     assert re.search(rf"on worker tcp://127.0.0.1:\d+: /.*{answer}", text), text
 
 
+def test_an_output_folder_that_a_worker_lacks(fleet, tool, address, monkeypatch):
+    monkeypatch.setattr(offline, "_draft_in", lambda out: nullcontext(out.absolute() / "draft"))
+    text = refusal(tool, *REPLAY, "--out", "unshared", "--scheduler", address)
+    assert f"cannot write in {fleet.folder / 'unshared'}" in text
+
+
 def test_a_worker_that_joins_later_checks_its_own_versions(fleet, tool, address, monkeypatch):
     ours = job.versions() | {"mujoco": "0.1"}
     monkeypatch.setattr(job, "versions", lambda: ours)
@@ -226,19 +234,16 @@ def test_a_worker_that_joins_later_checks_its_own_versions(fleet, tool, address,
     assert re.search(r"worker \S+ has mujoco [\d.]+, but this is 0.1", text), text
 
 
-def test_a_worker_starts_no_thread_for_a_large_product(rig, address):
-    def busy_threads(_):
-        import numpy as np
-        from scipy.linalg import blas
-
-        matrix, process = np.ones((1200, 1200)), psutil.Process()
-        before = {own.id: own.user_time for own in process.threads()}
-        blas.dgemm(1.0, matrix @ matrix, matrix)
-        used = [own.user_time - before.get(own.id, 0) for own in process.threads()]
-        return sum(own > max(used) / 3 for own in used)
+def test_a_worker_that_was_started_with_a_thread_pool_uses_none(address):
+    def threads(_):
+        importlib.import_module("scipy.linalg")
+        paths = {own.path for own in psutil.Process().memory_maps() if "openblas" in own.path}
+        names = [f"{a}openblas_get_num_threads{b}" for a in ("", "scipy_") for b in ("", "64_")]
+        libraries = [ctypes.CDLL(path) for path in paths]
+        return {getattr(own, name)() for own in libraries for name in names if hasattr(own, name)}
 
     with cluster.connected(address, None, lambda _: NotImplemented) as jobs:
-        assert parallel.each(busy_threads, [0, 1], jobs) == [1, 1]
+        assert parallel.each(threads, [0, 1], jobs) == [{1}, {1}]
 
 
 def test_a_killed_worker_loses_nothing_and_doubles_nothing(fleet, tool, local, address):

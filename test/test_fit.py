@@ -11,7 +11,7 @@ import yaml
 import calibration
 import field
 from gap_monitor import InputError, replay
-from gap_monitor.calibration import findings
+from gap_monitor.calibration import findings, stretches
 from rig import ROOT, Rig, causes, record
 
 FIT = ("fit", "leg.yaml", "log.csv", "-o", "fit", "--json", "--jobs", 1)
@@ -157,6 +157,16 @@ def test_the_result_does_not_depend_on_the_cores(rig, tool):
     rig.log(record(4, mass=1.4))
     one, two = (tool(*FIT[:-1], jobs, "--only", "mass")[1] for jobs in (1, 2))
     assert one == two
+
+
+def test_long_and_short_logs_are_thinned_alike():
+    whole = stretches.Thinned()
+    for log, count in enumerate((16, 400, 16, 80)):
+        own = stretches.Thinned()
+        for _ in range(count):
+            own.add(stretches.Stretch(log, np.arange(100), None, None))
+        whole.extend(own)
+    assert np.bincount([own.log for own in whole.stretches]).tolist() == [1, 25, 1, 5]
 
 
 def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
