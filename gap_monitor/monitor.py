@@ -1,14 +1,16 @@
 """The engine: frames in; comparisons, alerts and records out. No clock, no ROS, no files."""
 
 import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import residuals, rotations
+from gap_monitor.core import residuals, rotations, tables
 from gap_monitor.core.history import History
+from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.diagnosis.alerts import Alert, AlertBook
 from gap_monitor.diagnosis.change import ChangeDetector
@@ -89,6 +91,9 @@ class Monitor(Stateful):
         fastest = sum(source.rate or 2000 for source in config.command)
         span = config.horizon + robot.command_delay / SECOND + 2 / config.rate
         self._commands = History(round(2 * span * fastest) + 64, len(layout.command))
+        commands = enumerate(config.command, len(config.state))
+        lapsing = any(source.expires for source in config.command)
+        self._command_rates = [(i, own.rate) for i, own in commands if own.rate and not lapsing]
         self._goals = Goals(config, layout)
         self._turning = layout.columns("command", layout.continuous)
         self.readings = np.full(len(layout.state), np.nan)
@@ -243,7 +248,7 @@ class Monitor(Stateful):
         except PolicyError as error:
             return [Finding("policy_error", "monitor", f"The policy {error}")]
         checks.update(["policy", "gains"])
-        return contract_findings(frame.time, self.policy_check, self.layout)
+        return contract_findings(frame.time, self.policy_check)
 
     def _check_twin(self, tick: Tick, checks: set[str]) -> list[Finding]:
         checks.add("twin")
@@ -269,17 +274,13 @@ class Monitor(Stateful):
 
     def _longest_hold(self) -> int:
         """How long a command can be held before the next one must have been lost, in ns."""
-        first = len(self.config.state)
-        periods = [
-            1 / min(source.rate, measured if measured > 0 else source.rate)
-            for source, measured in zip(
-                self.config.command, self.streams.rates[first:], strict=False
-            )
-            if source.rate
-        ]
-        if not periods or any(source.expires for source in self.config.command):
+        if not self._command_rates:
             return 2**62
-        return nanoseconds(max(1.75 * min(periods), min(periods) + 0.01))
+        rates = self.streams.rates.tolist()
+        period = 1 / max(
+            min(rate, rates[i]) if rates[i] > 0 else rate for i, rate in self._command_rates
+        )
+        return nanoseconds(max(1.75 * period, period + 0.01))
 
     @property
     def inputs(self) -> tuple[History, Goals]:
@@ -324,12 +325,16 @@ class Monitor(Stateful):
     def unlearned_sensors(self) -> list[str]:
         return self.sensing.learning if self.sensing and KIND in self.modes.checks else []
 
-    def statistics(self) -> tuple[np.ndarray, np.ndarray]:
+    def table(self, prediction: Prediction | None = None) -> tuple[Ints, Floats]:
+        """As ``tables.tabulate``."""
+        comparison = prediction.comparison if prediction else self._sums[:0]
+        score = self.detector.score if prediction else math.nan
+        return tables.tabulate(self._sums, comparison, self.detector.distances, score)
+
+    def statistics(self) -> tuple[Ints, Floats]:
         """The channels compared so far, and their rms, bias and hold_rms as three rows."""
-        seen = np.flatnonzero(self._sums[residuals.COUNT])
-        means = self._sums[:, seen] / self._sums[residuals.COUNT, seen]
-        rms, hold = np.sqrt(means[[residuals.SQUARES, residuals.HOLD_SQUARES]])
-        return seen, np.array([rms, means[residuals.SUM], hold])
+        seen, table = self.table()
+        return seen, table[tables.RMS :]
 
     def not_testable(self) -> list[dict[str, str]]:
         """Causes that could not have been found so far, and what each needs."""

@@ -32,7 +32,9 @@ def on_legs(bench):
 
 def ticks_of(bench, namespace="/robot"):
     values = bench.summaries[namespace]
-    said = ", ".join(f"{key} {value}" for key, value in values.items() if re.match("tick|.*_shed", key))
+    said = ", ".join(
+        f"{key} {value}" for key, value in values.items() if re.match("tick|.*_shed", key)
+    )
     return f"{said}; {values['message']}"
 
 
@@ -71,7 +73,9 @@ def jitter(args, folder):
             monitor = on_legs(bench)
             if not turn:
                 bench.subject(LEGGED.__name__)
-            bench.until(lambda: bench.count("ticks") and bench.summaries["/robot"]["state"] != "stale")
+            bench.until(
+                lambda: bench.count("ticks") and bench.summaries["/robot"]["state"] != "stale"
+            )
             found["beside the monitor"] += lateness()
             bench.stop(monitor)
             found["alone"] += lateness()

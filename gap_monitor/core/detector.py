@@ -122,7 +122,10 @@ def watch(
     for c in range(channels):
         own, squares = sums[0, c], sums[1, c]
         if widths[c]:
-            z = min(max((mixing[c] * plain).sum(), -LARGEST), LARGEST)
+            z = 0.0
+            for other in range(channels):
+                z += mixing[c, other] * plain[other]
+            z = min(max(z, -LARGEST), LARGEST)
             own[SLOW] += gain * (z - own[SLOW])
             own[SIZE] += gain * (abs(z) - 0.8 - own[SIZE])
             for i in range(STATISTICS - ALONG):
@@ -142,13 +145,29 @@ def watch(
     return strange / max(count, 1)
 
 
-@kernel("void(f8[:, :], f8[:, :], f8[:, :], f8[:, :])")
-def standardize(statistics: Floats, centre: Floats, scale: Floats, out: Floats) -> None:
-    """Each statistic's distance from its healthy centre. Less size or jitter is no departure."""
+@kernel("UniTuple(f8, 2)(f8[:, :], f8[:, :], f8[:, :], f8[:, :])")
+def standardize(
+    statistics: Floats, centre: Floats, scale: Floats, out: Floats
+) -> tuple[float, float]:
+    """Each statistic's distance from its healthy centre. Less size or jitter is no departure.
+
+    Returns the largest of the fast ones, and of the others.
+    """
+    fast = slow = 0.0
     for c in range(len(statistics)):
         for s in range(STATISTICS):
             distance = (statistics[c, s] - centre[c, s]) / scale[c, s]
             out[c, s] = max(distance, 0.0) if s in (SIZE, JITTER) else abs(distance)
+            fast, slow = (max(fast, out[c, s]), slow) if s == FAST else (fast, max(slow, out[c, s]))
+    return fast, slow
+
+
+@kernel("void(f8[:, :], f8, f8[:, :])")
+def gather(features: Floats, weight: float, sums: Floats) -> None:
+    """Add what is not NaN."""
+    for c in range(len(features)):
+        for f in range(FEATURES):
+            sums[c, f] += 0.0 if math.isnan(features[c, f]) else weight * features[c, f]
 
 
 @kernel("f4[:, :, :](f4[:, :, :], f8[:])")

@@ -1,5 +1,7 @@
 """A bounded history of timed rows."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from gap_monitor.core.jit import Floats, Ints, kernel
@@ -37,6 +39,12 @@ class History(Stateful):
         self._rows[self._count] = row
         self._count += 1
 
+    def append_joined(self, time: int, *parts: Floats) -> None:
+        self._make_room(1)
+        self._times[self._count] = time
+        np.concatenate(parts, out=self._rows[self._count])
+        self._count += 1
+
     def extend(self, times: Ints, rows: Floats) -> None:
         added = min(len(times), self._keep)
         if added:
@@ -47,7 +55,7 @@ class History(Stateful):
 
     def index_at(self, time: int) -> int:
         """The last row at or before ``time``; -1 if there is none."""
-        return int(self.times.searchsorted(time, "right")) - 1
+        return bisect_right(self._times.data, time, 0, self._count) - 1
 
     def _make_room(self, added: int) -> None:
         if self._count + added > len(self._times):
@@ -83,3 +91,22 @@ def average_held(times: Ints, rows: Floats, start: int, end: int, out: Floats) -
             longest = max(longest, until - times[i])
             at = until
     return longest
+
+
+@kernel("b1(f8[:], f8)")
+def all_within(values: Floats, limit: float) -> bool:
+    """Whether each is smaller in size than the limit, and so none is NaN."""
+    for value in values:  # noqa: SIM110
+        if not abs(value) < limit:
+            return False
+    return True
+
+
+@kernel("f8[:, ::1](f8[:, :], i8[:])")
+def picked(rows: Floats, columns: Ints) -> Floats:
+    """These columns of the rows, with NaN for each -1."""
+    out = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        for c, column in enumerate(columns):
+            out[i, c] = rows[i, column] if column >= 0 else np.nan
+    return out

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from gap_monitor.core.jit import Floats, Ints, kernel
 
 SECONDS, ERROR_SQUARES, ERROR_SECONDS, LAST_ERROR, ENERGY, PEAK_EFFORT, PEAK_SPEED = range(7)
@@ -116,3 +118,36 @@ def jerk(
         clock[CHANGED], last[3] = time, rows[i]
     while clock[STEPS] and now * 1e-9 >= clock[DUE] + 2 * period:
         _add_action(last[3], last, clock, columns, period)
+
+
+@kernel("f8[::1](f8, f8[:], f8[:], i8[:, :, :], b1[:], i8[:, :, :], f8[:], f8[:, :])")
+def score(
+    seconds: float,
+    given: Floats,
+    like: Floats,
+    joints: Ints,
+    wraps: Ints,
+    base: Ints,
+    totals: Floats,
+    base_totals: Floats,
+) -> Floats:
+    """``evaluate`` and ``track`` on a row, of which is returned what ``like`` has too.
+
+    ``joints[0]`` has the columns of ``evaluate``'s rows, and ``joints[1]`` those to take where
+    ``like`` lacks the first. ``base`` has the columns of ``track``'s vectors.
+    """
+    row, values, vectors = np.empty(len(given)), np.empty(joints.shape[1:]), np.empty(base.shape)
+    for c in range(len(row)):
+        row[c] = given[c] + 0 * like[c]
+    for j in range(len(wraps)):
+        for q in range(4):
+            values[q, j] = row[joints[int(math.isnan(like[joints[0, q, j]])), q, j]]
+        turns = np.rint((values[0, j] - values[3, j]) / (2 * math.pi))
+        if wraps[j] and abs(turns) > 0:
+            values[3, j] += 2 * math.pi * turns
+    for v in range(base.shape[1]):
+        for axis in range(base.shape[2]):
+            vectors[0, v, axis], vectors[1, v, axis] = row[base[0, v, axis]], row[base[1, v, axis]]
+    evaluate(seconds, values, totals)
+    track(seconds, vectors, base_totals)
+    return row

@@ -46,7 +46,7 @@ class ChangeDetector(Stateful):
         self.adopt(healthy)
         self._poles = np.full((2, channels, FEATURES), np.nan)
         self._sums = np.zeros((2, channels + 1, detector.STATISTICS))
-        self._statistics, self._scores = np.zeros_like(self._sums)
+        self._statistics, self.distances = np.zeros_like(self._sums)
         self._gathered = np.zeros((channels, FEATURES))
         self._ticks = self._rows = 0
         self.row: Floats | None = None  # The features of the row that this tick completed.
@@ -56,7 +56,7 @@ class ChangeDetector(Stateful):
         self._sudden = False
         self.lasting = False  # Whether the diagnosis is of a fault that does not pass by itself.
         self._peaks = np.zeros((2, channels))  # In this alert: the force at each one's top score.
-        self._strangeness = 1.0
+        self._strangeness, self._fast, self._slow = 1.0, 0.0, 0.0
         self.score = math.nan  # The worst statistic's, as a share of its threshold.
 
     @property
@@ -75,7 +75,7 @@ class ChangeDetector(Stateful):
     @property
     def scores(self) -> Floats:
         """Each channel's worst statistic, as a share of its threshold. NaN if not judged."""
-        scores: Floats = self._scores[:-1].max(axis=1) + 0 * self.score
+        scores: Floats = self.distances[:-1].max(axis=1) + 0 * self.score
         return scores
 
     def forget(self) -> None:
@@ -93,7 +93,7 @@ class ChangeDetector(Stateful):
         """Whether this tick could be judged, and what was found."""
         self.row, self._ticks = None, self._ticks + 1
         if self.pace.stride > 1:
-            self._gathered += np.nan_to_num(features) / self.pace.stride
+            detector.gather(features, 1 / self.pace.stride, self._gathered)
             if self._ticks % self.pace.stride:
                 return False, None
             features, self._gathered[:] = np.where(np.isnan(features), np.nan, self._gathered), 0.0
@@ -106,15 +106,16 @@ class ChangeDetector(Stateful):
         self._strangeness += self.pace.slow_gain * (wider - self._strangeness)
         if self._rows <= self.pace.settling:
             return False, None
-        detector.standardize(self._statistics, healthy.centre, self._scale, self._scores)
-        self.score = float(self._scores.max())
+        self._fast, self._slow = detector.standardize(
+            self._statistics, healthy.centre, self._scale, self.distances
+        )
+        self.score = max(self._fast, self._slow)
         return True, self._describe(healthy) if self._is_alarming() else None
 
     def _is_alarming(self) -> bool:
         seconds = self.pace.seconds
         self._above += seconds * ((self.score > 1) - self._above / PERSISTENCE)
-        fast = float(self._scores[:, detector.FAST].max())
-        slow = float(self._scores[:, detector.SLOW :].max())
+        fast, slow = self._fast, self._slow
         if self.score > 1 and self._quiet is None:
             self._peaks[:] = self._quiet = self._age = self._slow_peak = 0.0
             self._sudden = fast > RELEASE_SHARE
@@ -131,7 +132,8 @@ class ChangeDetector(Stateful):
         self._quiet = (
             0.0 if (fast if fading else self.score) > RELEASE_SHARE else self._quiet + seconds
         )
-        hold = float(np.clip(math.inf if self.lasting else 4 * (self._above - 1), *HOLD_RANGE))
+        shortest, longest = HOLD_RANGE
+        hold = longest if self.lasting else min(max(4 * (self._above - 1), shortest), longest)
         if self._quiet > (KNOCK_HOLD if brief else hold):
             self._quiet, self._rested = None, 0.0
             self._sums[0] *= not brief

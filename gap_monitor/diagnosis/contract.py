@@ -8,7 +8,7 @@ from gap_monitor.diagnosis.observation import observation_finding
 from gap_monitor.policy.check import PHASE_SLIP, VERDICT, PolicyCheck
 from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.follower import MATCH, MISMATCH, PINNED, UNCLEAR
-from gap_monitor.streams.frame import SECOND, Finding, Layout
+from gap_monitor.streams.frame import SECOND, Finding
 
 #: Most commands of this last stretch must mismatch. A lost message spoils only one or two.
 RECENT = SECOND // 2
@@ -21,21 +21,19 @@ ROUGH_STEPS, ROUGH_LEFT = 25, 0.15
 GAIN_TOLERANCE, PACE_TOLERANCE = 0.1, 0.03
 
 
-def contract_findings(time: int, check: PolicyCheck, layout: Layout) -> list[Finding]:
+def contract_findings(time: int, check: PolicyCheck) -> list[Finding]:
     """The likeliest cause comes first."""
     policy, recent, found = check.policy, _recent(time, check.pairs), []
     if check.published:
         found.append(observation_finding(_recent(time, check.published.pairs), check.published))
     # A mismatch on a step whose inputs were found is no accident, so fewer of those will do.
-    if (
-        np.count_nonzero(recent[:, VERDICT]) + (recent[:, VERDICT] == PINNED).sum()
-        > len(recent) / 2
-    ):
+    verdicts = recent[:, VERDICT].tolist()
+    if len(verdicts) - verdicts.count(MATCH) + verdicts.count(PINNED) > len(verdicts) / 2:
         found.append(_action_finding(recent, check.pairs.rows, policy))
     if policy.pace and len(recent) > 0.7 * RECENT / check.period:
         found.append(_pace_finding(recent, policy))
-    if layout.defaults:
-        found.append(_gain_finding(check.last_command, layout))
+    if check.trained_gains:
+        found.append(_gain_finding(check.last_command[check.gain_columns], check.trained_gains))
     return [finding for finding in found if finding]
 
 
@@ -48,9 +46,8 @@ def _recent(time: int, pairs: History) -> Floats:
     return pairs.rows[:0] if lapsed else pairs.rows[first:]
 
 
-def _gain_finding(command: Floats, layout: Layout) -> Finding | None:
-    trained = {n: v for n, v in layout.defaults.items() if v and n.endswith(("/kp", "/kd"))}
-    ratios = command[layout.columns("command", trained)] / list(trained.values())
+def _gain_finding(sent: Floats, trained: dict[str, float]) -> Finding | None:
+    ratios = sent / list(trained.values())
     if not (np.abs(ratios - 1) > GAIN_TOLERANCE).any():
         return None
     worst = int(np.abs(ratios - 1).argmax())

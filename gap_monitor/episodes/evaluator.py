@@ -20,11 +20,12 @@ _OF_BASE = {
     "turn_error": "base/angular_velocity",
 }
 SATURATED = 0.98
+_LACKING = np.array([np.nan])
 
 
 def row_of(state: Floats, command: Floats, goal: Floats) -> Floats:
     """A side's signals in the order of ``Task.names``, and a NaN for those that it lacks."""
-    return np.concatenate([state, command, goal, [np.nan]])
+    return np.concatenate((state, command, goal, _LACKING))
 
 
 class Evaluator(Stateful):
@@ -42,11 +43,11 @@ class Evaluator(Stateful):
             return [index.get(f"{prefix}{joint}/{quantity}", -1) for joint in layout.joints]
 
         measured = [of_joints("", q) for q in ("position", "velocity", "effort")]
-        self._first = np.array([*measured, of_joints("goal.", "position")], np.int64)
+        first = [*measured, of_joints("goal.", "position")]
         commanded = [of_joints("command.", q) for q in ("effort", "position")]
-        self._second = np.array([*measured[:2], *commanded], np.int64)
+        self._joints = np.array([first, [*measured[:2], *commanded]], np.int64)
         self._totals = np.zeros(metrics.TOTALS)
-        self._wraps = [f"{joint}/position" in layout.continuous for joint in layout.joints]
+        self._wraps = np.array([f"{j}/position" in layout.continuous for j in layout.joints], bool)
 
         def of_base(prefix: str) -> list[list[int]]:
             # A reference is along the body, so a velocity along the world has none.
@@ -76,13 +77,8 @@ class Evaluator(Stateful):
 
         So the twin's perfect knowledge does not show up as a gap.
         """
-        row = row + 0 * like
-        values = row[np.where(np.isnan(like[self._first]), self._second, self._first)]
-        if any(self._wraps):
-            turns = np.round((values[0] - values[3]) / math.tau) * self._wraps
-            values[3] += math.tau * np.nan_to_num(turns)
-        metrics.evaluate(seconds, values, self._totals)
-        metrics.track(seconds, row[self._base], self._base_totals)
+        columns = self._joints, self._wraps, self._base
+        row = metrics.score(seconds, row, like, *columns, self._totals, self._base_totals)
         metrics.saturate(seconds, row, self._limited, self._limits, self._saturation)
         self.outcome.step(seconds, row)
         self.own.step(seconds, row)

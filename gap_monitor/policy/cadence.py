@@ -4,6 +4,7 @@ It needs no network, so it is all that an external policy gets.
 """
 
 import math
+from bisect import bisect_right
 
 import numpy as np
 
@@ -52,27 +53,35 @@ class Cadence(Stateful):
 
     def step(self, commands: Series) -> list[Finding]:
         changes, findings = self._changes, []
-        for time, row in zip(commands.times.tolist(), commands.rows[:, self._columns], strict=True):
-            if np.isnan(row).any() or (len(changes) and (row == changes.rows[-1]).all()):
+        last = changes.rows[-1].tolist() if len(changes) else None
+        for time, row in zip(
+            commands.times.tolist(), commands.rows.take(self._columns, 1), strict=True
+        ):
+            if (values := row.tolist()) == last or math.isnan(sum(values)):
                 continue
+            last = values
             if len(changes) and time - changes.times[-1] < self._together:
                 changes.rows[-1] = row
                 continue
             changes.append(time, row)
             if len(changes) > COUNTED:
-                gaps = np.sort(np.diff(changes.times[-COUNTED - 1 :]))
-                # A policy may repeat an action. Its own period is then that of the short gaps.
-                usual = gaps[gaps <= 1.5 * gaps[COUNTED // 2]].mean()
-                steady = gaps[COUNTED // 5] > usual / RATE_TOLERANCE
-                if usual < self._period:  # Commands that were held up arrive in a burst.
-                    steady = usual > BURST and gaps[-COUNTED // 5] < self._period
-                self._rate = SECOND / max(float(usual), 1.0) if steady else self._trained
+                self._rate = self._rate_of(changes.times[-COUNTED - 1 :].tolist())
             if self._external and len(changes) > 2 * AROUND + 1:
                 findings += self._seam()
         if not 1 / RATE_TOLERANCE < self._rate / self._trained < RATE_TOLERANCE:
             text = f"The commands change at {self._rate:.3g} Hz, not {self._trained:g}"
             findings.append(Finding("control_rate", self._topic, text, self._rate, "Hz"))
         return findings
+
+    def _rate_of(self, times: list[int]) -> float:
+        gaps = sorted(map(int.__sub__, times[1:], times))
+        # A policy may repeat an action. Its own period is then that of the short gaps.
+        short = bisect_right(gaps, 1.5 * gaps[COUNTED // 2])
+        usual = sum(gaps[:short]) / max(short, 1)
+        steady = gaps[COUNTED // 5] > usual / RATE_TOLERANCE
+        if usual < self._period:  # Commands that were held up arrive in a burst.
+            steady = usual > BURST and gaps[-COUNTED // 5] < self._period
+        return SECOND / max(usual, 1.0) if steady else self._trained
 
     def _seam(self) -> list[Finding]:
         """Judge the change that has AROUND others on each side."""

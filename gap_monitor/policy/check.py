@@ -9,7 +9,6 @@ from gap_monitor.config.schema import Config
 from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.residuals import filled_forward
-from gap_monitor.core.rotations import wrapped
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.follower import MATCH, UNCLEAR, Candidates, Follower
@@ -39,9 +38,7 @@ class PolicyCheck(Stateful):
         self.policy = policy
         self.period = nanoseconds(1 / config.rate)
         self._look_back = max(LOOK_BACK, self.period)
-        self._overdue = np.array(
-            [3 / own.rate + 0.02 if own.rate else np.inf for own in config.state]
-        )
+        self._overdue = [3 / own.rate + 0.02 if own.rate else math.inf for own in config.state]
         self._states = History(256, len(layout.state))
         self._held = np.full(len(layout.state), np.nan)
         self._steps = Steps(config, policy.columns, len(layout.command))
@@ -49,6 +46,8 @@ class PolicyCheck(Stateful):
         self.published = PublishedObservation(config, policy) if layout.observation else None
         self.pairs = History(max(20, round(2 * config.rate)), 2 * len(policy.joints) + 2)
         self.last_command = np.full(len(layout.command), np.nan)
+        self.trained_gains = layout.trained_gains
+        self.gain_columns = layout.columns("command", self.trained_gains)
         #: How often each lag has fitted lately, from MAX_LAG samples ahead to as many behind.
         self._lags = -1e-3 * np.abs(np.arange(-MAX_LAG, MAX_LAG + 1) - 0.1)
         self._stepped_at: int | None = None
@@ -60,8 +59,8 @@ class PolicyCheck(Stateful):
     @property
     def lacks(self) -> str | None:
         """What the check needs and does not have."""
-        recent = self.pairs.rows[-25:, VERDICT]
-        if not self._lacks and 2 * (recent == UNCLEAR).sum() > len(recent):
+        recent = self.pairs.rows[-25:, VERDICT].tolist()
+        if not self._lacks and 2 * recent.count(UNCLEAR) > len(recent):
             return "the very samples that the policy saw, or its observation topic"
         return self._lacks
 
@@ -82,11 +81,9 @@ class PolicyCheck(Stateful):
 
     def step(self, frame: Frame, goals: Goals) -> None:
         """Check the commands whose samples have all arrived. Raises ``PolicyError``."""
-        unknown = np.isnan(self._held).sum()
+        unknown = np.isnan(self._held).tobytes()
         times, rows = frame.state.times, filled_forward(frame.state.rows, self._held)
-        if (
-            np.isnan(self._held).sum() < unknown
-        ):  # No policy ran on the rows before a first reading.
+        if np.isnan(self._held).tobytes() != unknown:  # No policy ran before a first reading.
             self._states.clear()
             whole = np.isnan(rows).sum(axis=1) == np.isnan(self._held).sum()
             times, rows = times[whole], rows[whole]
@@ -94,7 +91,7 @@ class PolicyCheck(Stateful):
         self._steps.extend(frame.command)
         if self.published:
             self.published.extend(frame.observation)
-        if (frame.ages[: len(self._overdue)] > self._overdue).any():
+        if any(map(float.__gt__, frame.ages.tolist(), self._overdue)):
             self._follower.lose_track()  # The policy may well have samples that did not get here.
         for step in self._steps.take(frame.time - LOOK_AHEAD):
             self._check(step, goals)
@@ -117,9 +114,8 @@ class PolicyCheck(Stateful):
         now = self._states.index_at(time)
         oldest = max(0, self._states.index_at(time - self._look_back), now - MAX_LAG)
         newest = min(self._states.index_at(time + LOOK_AHEAD), now + MAX_LAG)
-        rows = np.arange(oldest, max(oldest, newest) + 1)
-        order = np.argsort(-self._lags[MAX_LAG + now - rows], kind="stable")
-        return list(rows[order].tolist())
+        lags, rows = self._lags.data, range(oldest, max(oldest, newest) + 1)
+        return sorted(rows, key=lambda row: -lags[MAX_LAG + now - row])
 
     def _check(self, step: Step, goals: Goals) -> None:
         policy, follower, time = self.policy, self._follower, step.time
@@ -165,12 +161,12 @@ class PolicyCheck(Stateful):
             if self._follower.unsettled:
                 self._lacks = "time for the recurrent state to forget its start"
             return
-        expected, notes = fit.memory[policy.action], [verdict, wrapped(fit.choice.phase)]
-        self.pairs.append(time, np.concatenate([expected + fit.error, expected, notes]))
+        expected, slip = fit.memory[policy.action], math.remainder(fit.choice.phase, math.tau)
+        self.pairs.append_joined(time, expected + fit.error, expected, np.array([verdict, slip]))
         self._lacks = None
-        error = np.abs(fit.error * policy.gain)
-        self._sums[:2] += 1.0, np.mean(error**2)
-        self._sums[2] = max(self._sums[2], error.max())
+        errors, (count, squares, largest) = (fit.error * policy.gain).tolist(), self._sums.tolist()
+        squares += math.hypot(*errors) ** 2 / len(errors)
+        self._sums[:] = count + 1, squares, max(largest, max(errors), -min(errors))
 
     def restore(self, saved: dict[str, Any]) -> None:
         super().restore(saved)

@@ -9,14 +9,13 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import per_joint
 from gap_monitor.core import observing
+from gap_monitor.core.history import all_within
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.policy.network import Network, load_callable, load_onnx, withheld_callable
 from gap_monitor.policy.observation import Observer, limits
 from gap_monitor.policy.terms import Sources
 from gap_monitor.streams.frame import Layout
-
-PHASE, STEPS = range(2)
 
 
 class PolicyError(Exception):
@@ -90,13 +89,19 @@ class Policy:
 
         encoder_hidden = self._encoder.hidden if self._encoder else 0
         sizes = [len(driven)] * 3 + [self.network.hidden, encoder_hidden]
-        ends = np.cumsum([2, *sizes, self.observer.depth * self.observer.width]).tolist()
+        ends = np.cumsum(
+            [observing.ACTION, *sizes, self.observer.depth * self.observer.width]
+        ).tolist()
         self.action, self.command, self.free, self._hidden, self._encoder_hidden, self.history = (
             slice(start, end) for start, end in pairwise(ends)
         )
         self.hidden = slice(self._hidden.start, self._encoder_hidden.stop)
         self.newest = slice(ends[-1] - self.observer.width, ends[-1])
         self._latent = self.newest.start + np.flatnonzero(self.observer.of_kind("encoder"))
+        sizing = len(driven), self.observer.depth, self.pace, settings.history_start == "zeros"
+        self._observing = *self.observer.terms, *sizing
+        #: Which inputs were NaN when ``lacks`` was last worked out, and its answer.
+        self._lacked: tuple[bytes | None, str | None] = None, None
 
     def _action_settings(self, signals: list[str], period: float) -> Floats:
         settings, names = self.settings, self.joints
@@ -131,25 +136,21 @@ class Policy:
         return action
 
     def shift_phase(self, memory: Floats, angle: float) -> None:
-        memory[PHASE] += angle
+        memory[observing.GAIT] += angle
         memory[self.history].reshape(self.observer.depth, -1)[:, self.observer.angles] += angle
 
     def observe(self, memory: Floats, state: Floats, goal: Floats) -> Floats:
         """A new memory, with this step's terms added to the history."""
-        after, width = memory.copy(), self.observer.width
-        history, newest = after[self.history], after[self.newest]
-        history[:-width] = memory[self.history][width:]
-        self.observer.row(state, goal, memory[self.action], memory[PHASE], newest)
-        if not memory[STEPS]:
-            zeros = self.settings.history_start == "zeros"
-            history.reshape(-1, width)[:-1] = observing.BLANK if zeros else newest
-        after[PHASE] = (memory[PHASE] + self.pace) % math.tau
-        after[STEPS] += 1
-        return after
+        return observing.observe(memory, state, goal, *self._observing)
 
     def lacks(self, state: Floats, goal: Floats) -> str | None:
         """An input that the observation needs and these do not have."""
-        return self.observer.lacks(self.observe(self.fresh(), state, goal)[self.newest])
+        holes = np.isnan(state).tobytes() + np.isnan(goal).tobytes()
+        if holes != self._lacked[0]:
+            row = self.observe(self.fresh(), state, goal)[self.newest]
+            # A term that is blank for now may lack something later.
+            self._lacked = None if np.isinf(row).any() else holes, self.observer.lacks(row)
+        return self._lacked[1]
 
     def act(self, memory: Floats, state: Floats, inputs: list[Floats] | None = None) -> None:
         """Complete a step that ``observe`` began, on the memory's inputs unless given others."""
@@ -160,14 +161,11 @@ class Policy:
                 hidden = memory[self._encoder_hidden]
                 memory[self._latent] = _run(self._encoder, own, hidden, len(self._latent))
             inputs = [observer.assembled(history, order) for order in observer.inputs]
-        action, last = memory[self.action], memory[self.command].copy()
-        action[:] = _run(self.network, inputs, memory[self._hidden], len(action))
-        reference = self._zeros
-        if self.settings.relative_to:
-            reference = state[self._measured] if self.settings.relative_to == "state" else last
-        command, free = memory[self.command], memory[self.free]
-        smoothing = self.settings.smoothing
-        observing.actuate(action, reference, last, smoothing, self._shaping, command, free)
+        result = _run(self.network, inputs, memory[self._hidden], len(self.joints))
+        reference, relative_to = self._zeros, self.settings.relative_to
+        if relative_to:
+            reference = state[self._measured] if relative_to == "state" else memory[self.command]
+        observing.actuate(result, reference, self.settings.smoothing, self._shaping, memory)
 
     def step(self, memory: Floats, state: Floats, goal: Floats) -> Floats:
         """The memory after one step, with its command in it. Raises ``PolicyError``."""
@@ -178,11 +176,11 @@ class Policy:
 
 def _run(network: Network, inputs: list[Floats], hidden: Floats, width: int) -> Floats:
     try:
-        result = np.asarray(network.run(inputs, hidden), float).ravel()
+        result = np.array(network.run(inputs, hidden), float).ravel()
     except (Exception, SystemExit) as error:  # The user's code may raise anything.
         raise PolicyError(f"raised {type(error).__name__}: {one_line(error)}") from None
     if len(result) != width:
         raise PolicyError(f"returned {len(result)} values, not {width}")
-    if not np.abs(result).max() < 1e9:
+    if not all_within(result, 1e9):
         raise PolicyError("returned NaN or a huge value")
     return result

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.observing import STEPS
 from gap_monitor.core.snapshot import Stateful
-from gap_monitor.policy.contract import STEPS, Policy
+from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.search import EXACT, SHIFTS, Fit, Search
 
 #: While nothing fits, all samples are tried on only one step in this many.
@@ -19,6 +20,8 @@ PUBLISHED = 50
 #: Otherwise an error must be this many times the change from one sample to the next.
 CLEARLY = 1.5
 MANY = 6
+#: A shift whose fading count is below this has not fitted for some 50 steps.
+SELDOM = 0.08
 #: A step's verdict. An UNCLEAR mismatch is no more than an unpublished sample would explain; a
 #: PINNED one is on a step whose inputs were found all the same.
 MATCH, UNCLEAR, MISMATCH, PINNED = range(4)
@@ -72,12 +75,12 @@ class Follower(Stateful):
     def search(self, sent: Floats, given: Candidates) -> tuple[Fit, int]:
         """The best fit, and the verdict on it."""
         policy, memory = self._policy, self.memory
-        if np.isnan(memory[policy.command]).any() and policy.settings.relative_to == "command":
+        if policy.settings.relative_to == "command" and np.isnan(memory[policy.command]).any():
             memory[policy.command] = sent
         thorough = self._misses < THOROUGH or self._misses % THOROUGH == 0
         phase_known = not (thorough and (self._doubt or self._misses > 1))
-        shifts = tuple(SHIFTS[at] for at in self._shifts.argmax(axis=1))
-        excused = self._garbled & bool(self._pins > PROOF and self._pins % PROOF)
+        shifts = self._usual_shifts()
+        excused = self._garbled if self._pins > PROOF and self._pins % PROOF else None
 
         def search_from(start: Floats) -> Search:
             own = Search(policy, start, sent, given.states, self._groups, given.goals, excused)
@@ -85,33 +88,50 @@ class Follower(Stateful):
             return own
 
         searches = [chosen := search_from(memory)]
-        drift = np.abs(self._own_action - memory[policy.action]).max() / policy.tolerance
-        if not (chosen.best.exact or chosen.is_pinned(chosen.best)) and drift > EXACT:
+        if not (chosen.best.exact or chosen.is_pinned(chosen.best)) and self._has_drifted():
             # If the robot garbles actions on their way out, only this last action is right.
             own = memory.copy()
             own[policy.action] = self._own_action
             searches.append(other := search_from(own))
-            if other.best.exact or np.abs(chosen.best.error).max() > policy.tolerance:
+            if other.best.exact or chosen.best.largest > policy.tolerance:
                 chosen = other
         fit = chosen.best
         self._found = fit.exact or chosen.is_pinned(fit)
         # Among few actions the nearest fit may be chance, and the usual sample the better guess.
         stands_out = len(sent) >= MANY and (self._doubt or fit.score < 0.7 * chosen.first.score)
-        self.trusts = bool(self._found or stands_out or np.abs(fit.error).max() <= policy.tolerance)
+        self.trusts = bool(self._found or stands_out or fit.largest <= policy.tolerance)
         if self.trusts:
-            self._shifts[:] = 0.95 * self._shifts + np.equal.outer(fit.choice.shifts, SHIFTS)
+            self._shifts *= 0.95
+            for group, shift in enumerate(fit.choice.shifts):
+                if shift in SHIFTS:
+                    self._shifts[group, SHIFTS.index(shift)] += 1
         else:
             fit = fit if fit.choice.phase else chosen.first
         if self._proofs < PUBLISHED:
             due = self._found and memory[STEPS] % PROOF == 0
             proves = due and chosen.change_nearby(fit.choice) > policy.tolerance
             self._proofs = (self._proofs + PROOF * bool(proves)) * self._found
-        if np.abs(fit.error).max() <= policy.tolerance:
+        if fit.largest <= policy.tolerance:
             return fit, MATCH
         if self._found or self._proofs >= PUBLISHED:
             return fit, PINNED if self._found else MISMATCH
         error = min(float(np.linalg.norm(own.fit(fit.choice).error)) for own in searches)
         return fit, MISMATCH if error > CLEARLY * chosen.change_nearby(fit.choice) else UNCLEAR
+
+    def _usual_shifts(self) -> list[tuple[int, ...]]:
+        """Each group's commonest, and then the same with one group's other recent one."""
+        counts = self._shifts.tolist()
+        usual = tuple([SHIFTS[own.index(max(own))] for own in counts])
+        return [usual] + [
+            (*usual[:group], shift, *usual[group + 1 :])
+            for group, own in enumerate(counts)
+            for shift, count in zip(SHIFTS, own, strict=True)
+            if count > SELDOM and shift != usual[group]
+        ]
+
+    def _has_drifted(self) -> bool:
+        apart = np.abs(self._own_action - self.memory[self._policy.action]).max()
+        return bool(apart > EXACT * self._policy.tolerance)
 
     def given(
         self, sent: Floats, observed: Fit, state: Floats, inputs: list[Floats]
@@ -120,10 +140,12 @@ class Follower(Stateful):
         policy = self._policy
         policy.act(observed.memory, state, inputs)
         error = (sent - observed.memory[policy.command]) / policy.gain
-        largest = np.abs(error).max() / policy.tolerance
+        largest = float(np.abs(error).max())
         self._found = self.trusts = True
-        fit = observed._replace(error=error, exact=bool(largest < EXACT))
-        return fit, MATCH if largest <= 1 else PINNED
+        fit = observed._replace(
+            error=error, largest=largest, exact=largest < EXACT * policy.tolerance
+        )
+        return fit, MATCH if largest <= policy.tolerance else PINNED
 
     def advance(self, sent: Floats, fit: Fit, state: Floats, inputs: list[Floats] | None) -> None:
         policy, memory = self._policy, self.memory
@@ -136,9 +158,13 @@ class Follower(Stateful):
             self.unsettled = self.unsettled - 1 if fit.exact or apart < EXACT else PROOF
         memory[:] = fit.memory
         self._own_action[:] = memory[policy.action]
-        if self._found:
+        seen = fit.error * memory[policy.free]
+        if self._found and fit.largest < EXACT * policy.tolerance:
+            self._garbled.fill(False)
+        elif self._found:
             self._garbled[:] = np.abs(fit.error) >= EXACT * policy.tolerance
-        memory[policy.action] += fit.error * memory[policy.free] * ~(self._garbled & self._found)
+            seen[self._garbled] = 0.0
+        memory[policy.action] += seen
         if self._doubt and not self._found:
             self._own_action[:] = memory[policy.action]
         memory[policy.command] = sent

@@ -65,15 +65,17 @@ class Observer:
         )
         entries = [entry for block in self.blocks for entry in block.entries]
         self._needs = [entry.needs for entry in entries]
-        self._picks = np.array([(entry.plus, entry.minus) for entry in entries], np.int64).T
-        self._numbers = np.array([[entry.shift for entry in entries], [0.0] * len(entries)])
+        picks = np.array([(entry.plus, entry.minus) for entry in entries], np.int64).T
+        numbers = np.array([[entry.shift for entry in entries], [0.0] * len(entries)])
         self._shaping = np.concatenate([self._shape(block) for block in self.blocks], axis=1)
         self.angles = self.of_kind("gait_phase")
         for block in self.blocks:
-            self._numbers[1, block.columns] = block.term.still_below
+            numbers[1, block.columns] = block.term.still_below
         in_world = [1, *(f"base/{name}" in layout.world for name in _BASE[1:3])]
         columns = [layout.vector("state", f"base/{name}") for name in _BASE]
-        self._base = np.array([*columns, layout.vector("goal", "base/position"), in_world])
+        base = np.array([*columns, layout.vector("goal", "base/position"), in_world])
+        #: As ``observing.sense`` takes them.
+        self.terms = base, picks, numbers
 
     def of_kind(self, *kinds: str) -> np.ndarray:
         """Which entries of a row belong to such terms."""
@@ -85,13 +87,8 @@ class Observer:
         ages = [divmod(at, self.width) for at in np.concatenate(self.inputs).tolist()]
         return tuple(f"{own[entry]} {self.depth - 1 - row} steps ago" for row, entry in ages)
 
-    def row(self, state: Floats, goal: Floats, action: Floats, phase: float, out: Floats) -> None:
-        observing.sense(state, goal, action, phase, self._base, self._picks, self._numbers, out)
-
     def assembled(self, history: Floats, order: Ints) -> Floats:
-        out = np.empty(len(order))
-        observing.assemble(history, order, self.angles, self._shaping, out)
-        return out
+        return observing.assemble(history, order, self.angles, self._shaping)
 
     def lacks(self, row: Floats) -> str | None:
         absent = np.isnan(row)

@@ -88,7 +88,7 @@ class PublishedObservation(Stateful):
             self.pairs.append(time, np.concatenate([theirs, expected, differs]))
         self._before[:] = theirs
         choice = Choice(choices[likeliest][0], phase=slip)
-        return Fit(choice, memories[likeliest], theirs[:0], 0.0, False)
+        return Fit(choice, memories[likeliest], theirs[:0], 0.0, 0.0, False)
 
     def _inputs(self, memory: Floats) -> Floats:
         return self._policy.observer.assembled(memory[self._policy.history], self._order)

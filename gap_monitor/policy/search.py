@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.observing import mismatch
 from gap_monitor.policy.contract import Policy
 
 #: A difference below this share of the tolerance is rounding: the right inputs have been found.
@@ -30,6 +31,7 @@ class Fit(NamedTuple):
     choice: Choice
     memory: Floats  # After the step.
     error: Floats  # Sent minus expected, in action units.
+    largest: float  # Of that.
     score: float
     exact: bool  # On all actions, or on all but for one factor.
 
@@ -48,12 +50,15 @@ class Search:
         states: Floats,
         groups: Sequence[Ints],
         goals: Sequence[Floats],
-        excused: np.ndarray,
+        excused: np.ndarray | None,
     ) -> None:
         self._policy, self._memory, self._sent = policy, memory, sent
         self._states, self._groups, self._goals = states, groups, goals
         self._excused = excused
         self._tried: dict[Choice, Fit] = {}
+        self._results: dict[
+            tuple[bytes, int, float], tuple[Floats, Floats, float, float, bool]
+        ] = {}
         self.best: Fit
         self.first: Fit
 
@@ -62,12 +67,10 @@ class Search:
 
     def is_pinned(self, fit: Fit) -> bool:
         """Whether half of the actions are right on this sample alone, and the rest far off."""
+        if fit.exact:
+            return False
         close, sizes = self.close(fit), np.sort(np.abs(fit.error))
-        if (
-            fit.exact
-            or 2 * close.sum() < len(close)
-            or sizes[-1] < GAP * sizes[(len(close) - 1) // 2]
-        ):
+        if 2 * close.sum() < len(close) or sizes[-1] < GAP * sizes[(len(close) - 1) // 2]:
             return False
         row = fit.choice.row + (1 if fit.choice.row == 0 and len(self._states) > 1 else -1)
         other = self.fit(fit.choice._replace(row=max(0, row)))
@@ -76,36 +79,48 @@ class Search:
     @property
     def _is_done(self) -> bool:
         best = self.best
-        if best.exact or not self._excused.any():
+        if best.exact or self._excused is None:
             return best.exact
         return bool((self.close(best) | self._excused).all()) and self.is_pinned(best)
 
-    def run(self, rows: Sequence[int], shifts: tuple[int, ...], *, phase_known: bool) -> None:
-        """``rows`` are the samples to try, most likely first, and ``shifts`` the usual ones."""
+    def run(
+        self, rows: Sequence[int], usual: Sequence[tuple[int, ...]], *, phase_known: bool
+    ) -> None:
+        """``rows`` are the samples to try and ``usual`` the shifts, each most likely first."""
+        shifts = usual[0]
         self.best = self.first = self.fit(Choice(rows[0], shifts))
         if self._policy.pace and not phase_known:
             turns = np.arange(1, PHASE_GRID) * math.tau / PHASE_GRID
             self._try(self.best.choice._replace(phase=turn) for turn in turns.tolist())
         for some in (rows[:4], rows[4:]):
             before = self.best
-            self._try(self.best.choice._replace(row=row, shifts=shifts) for row in some)
+            self._try(Choice(row, shifts, *self.best.choice[2:]) for row in some)
+            if self.best.exact:
+                return
+            if before is self.first:
+                self._try(self._shifted(some, usual[1:]))
             if before is self.first or self.best is not before:
                 self._polish()
 
     def fit(self, choice: Choice) -> Fit:
         if choice not in self._tried:
-            policy, memory = self._policy, self._memory
-            if choice.phase:
-                policy.shift_phase(memory := memory.copy(), choice.phase)
-            after = policy.step(memory, self.state(choice), self._goals[choice.goal])
-            error = (self._sent - after[policy.command]) / policy.gain
-            left = np.abs(error) / policy.tolerance
-            if left.max() >= EXACT and len(left) >= 4:
-                left = min(left, self._after_gain(after, error), key=lambda own: own.sum())
-            # Square roots favour fitting most actions exactly over fitting all roughly.
-            score = float(np.sqrt(left).sum())
-            self._tried[choice] = Fit(choice, after, error, score, bool(left.max() < EXACT))
+            state = self.state(choice)
+            # A slow topic's samples repeat, so many choices come to the same inputs.
+            inputs = state.tobytes(), choice.goal, choice.phase
+            if inputs not in self._results:
+                self._results[inputs] = self._result(state, choice)
+            self._tried[choice] = Fit(choice, *self._results[inputs])
         return self._tried[choice]
+
+    def _result(self, state: Floats, choice: Choice) -> tuple[Floats, Floats, float, float, bool]:
+        policy, memory = self._policy, self._memory
+        if choice.phase:
+            policy.shift_phase(memory := memory.copy(), choice.phase)
+        after = policy.step(memory, state, self._goals[choice.goal])
+        error, largest, left, score = mismatch(
+            self._sent, after, policy.gain, policy.tolerance, EXACT
+        )
+        return after, error, largest, score, left < EXACT
 
     def state(self, choice: Choice) -> Floats:
         state: Floats = self._states[choice.row]
@@ -121,22 +136,16 @@ class Search:
         errors = [self.fit(choice._replace(row=row)).error for row in near]
         return float(max((np.linalg.norm(e - self.fit(choice).error) for e in errors), default=0))
 
-    def _after_gain(self, after: Floats, error: Floats) -> Floats:
-        """What is left once one factor on all actions is allowed for, in tolerances."""
-        action = after[self._policy.action]
-        left: Floats = np.abs(error - action * (action @ error) / (action @ action + 1e-12))
-        return left / self._policy.tolerance
-
     def _try(self, choices: Iterable[Choice]) -> None:
-        for choice in choices:
-            if self._is_done:
-                return
+        for choice in () if self._is_done else choices:
             if (fit := self.fit(choice)).score < self.best.score:
                 self.best = fit
+                if self._is_done:
+                    return
 
     def _polish(self) -> None:
         """Change one thing at a time, for as long as that helps."""
-        for _ in range(3):
+        for _ in range(0 if self.best.exact else 3):
             before = self.best
             self._try(self.best.choice._replace(goal=goal) for goal in range(len(self._goals)))
             self._refine_phase()
@@ -145,8 +154,14 @@ class Search:
                 own = self.best.choice
                 shifted = ((*own.shifts[:i], shift, *own.shifts[i + 1 :]) for shift in SHIFTS)
                 self._try(own._replace(shifts=shifts) for shifts in shifted)
-            if self.best is before:
+            if self.best is before or self.best.exact:
                 return
+
+    def _shifted(self, rows: Sequence[int], others: Sequence[tuple[int, ...]]) -> list[Choice]:
+        """The rows with other shifts, from the best one so far outwards."""
+        best = self.best.choice
+        rows = sorted(rows, key=lambda row: abs(row - best.row))
+        return [Choice(row, shifts, *best[2:]) for row in rows for shifts in others]
 
     def _first_topic_moved(self, choice: Choice) -> Iterator[Choice]:
         for step in SHIFTS[1:]:

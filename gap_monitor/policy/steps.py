@@ -1,5 +1,6 @@
 """Which commands are steps of the policy. Many controllers send each one again and again."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from gap_monitor.core.history import History
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import Series, nanoseconds
+
+_FLAGS = np.zeros(1), np.ones(1)
 
 
 class Step(NamedTuple):
@@ -37,21 +40,19 @@ class Steps(Stateful):
         self._last[:] = np.nan
 
     def extend(self, commands: Series) -> None:
-        times, rows = commands
-        own = rows[:, self._columns]
-        changed = (own != np.concatenate([self._last[None], own[:-1]])).any(axis=1).tolist()
-        for i, time in enumerate(times.tolist()):
+        for time, row in zip(commands.times.tolist(), commands.rows, strict=True):
+            own = row[self._columns]
+            values = own.tolist()
+            changed, self._last = values != self._last.tolist(), own
             waited, rare = time - self._stepped_at, 5 * (time - self._sent_at) > 3 * self._period
             self._sent_at = time
-            if not (changed[i] or rare or 2 * waited > 3 * self._period) or np.isnan(own[i]).any():
+            if not (changed or rare or 2 * waited > 3 * self._period) or math.isnan(sum(values)):
                 continue
             if waited < self._together and len(self._waiting):
-                self._waiting.rows[-1, :-1] = rows[i]
+                self._waiting.rows[-1, :-1] = row
             else:
                 self._stepped_at = max(time, self._stepped_at + 1)
-                self._waiting.append(self._stepped_at, np.append(rows[i], changed[i] or rare))
-        if len(own):
-            self._last[:] = own[-1]
+                self._waiting.append_joined(self._stepped_at, row, _FLAGS[changed or rare])
 
     def pending(self, until: int) -> list[Step]:
         waiting = self._waiting

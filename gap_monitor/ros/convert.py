@@ -5,10 +5,8 @@ import math
 from array import array
 from typing import Any, cast
 
-import numpy as np
 from builtin_interfaces.msg import Time
 
-from gap_monitor.core import residuals
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.monitor import Monitor, Tick
@@ -23,9 +21,14 @@ _RECORD_FIELDS = [
 ]
 
 
-def _time(stamp: int) -> Time:
+def _parts(stamp: int) -> tuple[int, int]:
     seconds, rest = divmod(max(0, stamp), SECOND)
-    return Time(sec=min(seconds, 2**31 - 1), nanosec=rest)
+    return min(seconds, 2**31 - 1), rest
+
+
+def _time(stamp: int) -> Time:
+    seconds, rest = _parts(stamp)
+    return Time(sec=seconds, nanosec=rest)
 
 
 def _with_nan(value: Any) -> Any:
@@ -40,28 +43,22 @@ def _plain(value: Any) -> Any:
 
 def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     """Reusing one message saves building its lists of names on every tick."""
-    seen, statistics = monitor.statistics()
+    message.score = monitor.detector.score if tick.prediction else math.nan
+    seen, table = monitor.table(tick.prediction)
     if len(seen) != len(message.channels):
         message.channels = [monitor.layout.state[c] for c in seen]
         message.units = [monitor.layout.units[c] for c in seen]
-    message.header.stamp = _time(tick.frame.stamp)
+    stamp = message.header.stamp
+    stamp.sec, stamp.nanosec = _parts(tick.frame.stamp)
     message.time = tick.frame.time / SECOND
     message.ticks = monitor.ticks
     message.state = monitor.state
     message.mode = monitor.modes.name
     message.case_id = monitor.episodes.case
     message.horizon = monitor.config.horizon
-    message.score = monitor.detector.score if tick.prediction else math.nan
-    rows = [residuals.OBSERVED, residuals.PREDICTED, residuals.RESIDUAL]
-    now = (
-        tick.prediction.comparison[rows][:, seen]
-        if tick.prediction
-        else np.full((3, len(seen)), np.nan)
-    )
-    arrays = [array("d", row.tobytes()) for row in (*now, *statistics)]
-    message.observed, message.predicted, message.residual = arrays[:3]
-    message.scores = array("d", (monitor.detector.scores[seen] + 0 * message.score).tobytes())
-    message.rms, message.bias, message.hold_rms = arrays[3:]
+    rows = [array("d", row.tobytes()) for row in table]
+    message.observed, message.predicted, message.residual, message.scores = rows[:4]
+    message.rms, message.bias, message.hold_rms = rows[4:]
 
 
 def alert_message(alert: Alert, stamp: int) -> GapAlert:

@@ -5,6 +5,9 @@ work, so these subscriptions are kept from it.
 """
 
 import time
+from functools import partial
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from rclpy.callback_groups import CallbackGroup
@@ -22,7 +25,7 @@ from gap_monitor.streams.messages import CLOCK_TOPIC, first_stamp
 
 #: s of messages that each subscription holds while the monitor is busy.
 BACKLOG = 3
-UNDECLARED_RATE = 1000
+UNDECLARED_RATE, DEEPEST = 1000, 5000
 GRAPH_PERIOD = STALL = SECOND // 4
 CATCH_UP = 0.1  # s
 
@@ -64,7 +67,7 @@ class Inputs:
         self, topic: str, type_name: str, rate: float | None, *, latched: bool = False
     ) -> Any:
         depth = max(100, round(BACKLOG * (rate or UNDECLARED_RATE)))
-        qos = QoSProfile(depth=min(depth, 5000), reliability=ReliabilityPolicy.BEST_EFFORT)
+        qos = QoSProfile(depth=min(depth, DEEPEST), reliability=ReliabilityPolicy.BEST_EFFORT)
         return self._node.create_subscription(
             message_class(type_name),
             topic,
@@ -121,15 +124,14 @@ class Inputs:
         """Send time, source and bytes of every waiting message, in the order they were sent."""
         taken = []
         for source, subscription in enumerate(self._all):
-            own: list[Any] = []
             with subscription.handle:
-                while len(own) < subscription.qos_profile.depth and (
-                    found := subscription.handle.take_message(subscription.msg_type, True)
-                ):
-                    own.append(found)
+                take = partial(subscription.handle.take_message, subscription.msg_type, True)
+                own: list[Any] = list(islice(iter(take, None), DEEPEST))
+            if not own:
+                continue
             now, steady = time.time_ns(), time.monotonic_ns()
             stamps = [(info["source_timestamp"], info["received_timestamp"]) for _, info in own]
             sent = self._clocks[source].send_times(stamps, now, steady)
             taken += [(at, source, raw) for at, (raw, _) in zip(sent, own, strict=True)]
-        taken.sort(key=lambda item: item[0])
+        taken.sort(key=itemgetter(0))
         return taken

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.core.history import all_within
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.streams.clock import Timeline
 from gap_monitor.streams.frame import GROUPS, SECOND, Frame, Layout, Sample, Series, nanoseconds
@@ -33,6 +34,7 @@ class _Part:
 
     source: int
     columns: Ints
+    members: frozenset[int]  # The same.
     queue: deque[tuple[int, Floats]] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
     newest: int = 0  # Time of the last sample queued.
     used: int = 0  # Time of the last sample put in a row.
@@ -50,6 +52,9 @@ class Aligner:
         self.unheard = {i for i, source in enumerate(config.state) if source.body == "base"}
         self.has_state = False
         self._sources = config.sources
+        self._groups = [source.GROUP for source in config.sources]
+        self._timeouts = [nanoseconds(source.stale_after or 0.0) for source in config.sources]
+        self._blank = np.full(len(layout.state), np.nan)
         self._partial = {i for i, source in enumerate(config.state) if source.partial}
         self._layout = layout
         self._period = nanoseconds(1 / config.rate)
@@ -88,8 +93,7 @@ class Aligner:
     @property
     def silent_at(self) -> int:
         """The steady time at which the leading topic will count as stale."""
-        timeout = self._sources[self._lead_source].stale_after or 0.0
-        return self.timeline.arrived + nanoseconds(timeout) + 1
+        return self.timeline.arrived + self._timeouts[self._lead_source] + 1
 
     def reject(self, source: int, problem: str) -> None:
         """Note a message that could not be used."""
@@ -107,7 +111,7 @@ class Aligner:
             self._said = sample.text, sample.arrived
         if not sample.columns:
             return
-        group = self._sources[sample.source].GROUP
+        group = self._groups[sample.source]
         self.has_state |= sample.source == self._lead_source
         if group == "state" and self._leads_with(sample):
             self._push_lead(sample)
@@ -174,24 +178,24 @@ class Aligner:
 
     def _part(self, sample: Sample) -> _Part:
         key = (sample.source, sample.columns)
-        if key not in self._parts:
+        if (part := self._parts.get(key)) is None:
             columns = np.array(sample.columns, np.int64)
-            part = _Part(sample.source, columns)
+            part = _Part(sample.source, columns, frozenset(sample.columns))
             self.unheard.discard(sample.source)
             part.used = part.newest = self.timeline.time - PATIENCE
             self._parts[key] = part
             self.lacking = [
                 name for name in self.lacking if self._layout.index["state"][name] not in columns
             ]
-        return self._parts[key]
+        return part
 
     def _checked(self, sample: Sample, part: _Part) -> Floats:
         """Blank out unusable values. NaN is a fault only where there has been a number."""
-        good = np.abs(sample.values) < LARGEST_VALUE
-        if good.all():
+        if all_within(sample.values, LARGEST_VALUE):
             if not part.whole:
                 self._expected[part.columns] = part.whole = True
             return sample.values
+        good = np.abs(sample.values) < LARGEST_VALUE
         self._expected[part.columns[good]] = True
         needed = (
             np.isin(part.columns, self._required) if sample.lapses else self._expected[part.columns]
@@ -208,7 +212,7 @@ class Aligner:
 
     def _push_held(self, group: str, sample: Sample) -> None:
         held, columns, values = self._held[group], list(sample.columns), sample.values
-        if not (np.abs(values) < LARGEST_VALUE).all():
+        if not all_within(values, LARGEST_VALUE):
             values = np.where(np.isnan(values), held.defaults[columns], values)
             good = np.abs(values) < LARGEST_VALUE
             if not good.all():
@@ -222,15 +226,17 @@ class Aligner:
         while self._leads:
             time, lead, values = self._leads[0]
             others = [p for p in self._parts.values() if p is not lead]
-            overdue = everything or self.timeline.time - time >= PATIENCE
-            late = any(p.newest < time and not self._may_lead(p) for p in others)
-            if not overdue and (late or not self._complete):
-                return
+            if not everything and self.timeline.time - time < PATIENCE:
+                for part in others:
+                    if part.newest < time and not self._may_lead(part):
+                        return
+                if not self._complete:
+                    return
             self._leads.popleft()
             if time > self._last_row:
                 step = min(time - self._last_row, 4 * self._spacing or self._period)
                 self._spacing += (step - self._spacing) // 16 if self._spacing else step
-            row = np.full(len(self._layout.state), np.nan)
+            row = self._blank.copy()
             for part in others:
                 self._take_nearest(part, time, row)
             row[lead.columns] = values
@@ -241,7 +247,7 @@ class Aligner:
 
     def _may_lead(self, part: _Part) -> bool:
         """Such a part is another form of the leading message, and so is not waited for."""
-        return part.source == self._lead_source and self._lead_column in part.columns
+        return part.source == self._lead_source and self._lead_column in part.members
 
     def _take_nearest(self, part: _Part, time: int, row: Floats) -> None:
         queue, reach = part.queue, (self._spacing or self._period) // 2
@@ -284,7 +290,7 @@ class Aligner:
                 observation,
                 self._ages(time),
                 np.array(self._counts, np.int64),
-                np.array(self._gaps) / SECOND,
+                np.array([gap / SECOND for gap in self._gaps]),
                 self.publishers.copy(),
                 tuple(self._invalid),
                 self._jumped,
@@ -298,13 +304,11 @@ class Aligner:
 
     def _ages(self, time: int) -> Floats:
         """A state source is as old as its oldest part that newer parts have not replaced."""
-        heard = np.array(self._heard)
-        covered = np.zeros(len(self._layout.state), bool)
+        heard, covered = self._heard.copy(), set[int]()
         for key, part in sorted(self._parts.items(), key=lambda item: -item[1].used):
-            if part.source not in self._partial and not covered[part.columns].all():
+            if part.source not in self._partial and not part.members <= covered:
                 heard[part.source] = part.used
-                covered[part.columns] = True
+                covered |= part.members
             elif time - part.used > SECOND and not part.queue:
                 del self._parts[key]
-        ages: Floats = (time - heard) / SECOND
-        return ages
+        return np.array([(time - own) / SECOND for own in heard])

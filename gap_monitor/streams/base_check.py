@@ -3,7 +3,7 @@
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core.history import History
+from gap_monitor.core.history import History, picked
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.core.travel import AS_BODY, AS_WORLD, BODY_ROWS, SHIFTED, SPUN, TURNED, body_travel
@@ -45,6 +45,7 @@ class BaseCheck(Stateful):
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._columns = np.concatenate([layout.vector("state", f"base/{v}") for v in _VECTORS])
+        self._moves = bool(self._columns.max() >= 0)
         self._world_spin = "base/angular_velocity" in layout.world
         self._frames = [AS_BODY, AS_WORLD][:: -1 if "base/linear_velocity" in layout.world else 1]
         self._twist = [
@@ -70,9 +71,9 @@ class BaseCheck(Stateful):
         self._last[:] = self._sums[:] = np.nan
 
     def step(self, frame: Frame, commands: History) -> list[Finding]:
-        if self._columns.max() < 0:
+        if not self._moves:
             return []
-        rows = np.where(self._columns < 0, np.nan, frame.state.rows[:, self._columns])
+        rows = picked(frame.state.rows, self._columns)
         body_travel(frame.state.times, rows, self._world_spin, self._last, self._sums)
         if frame.time - self._since >= WINDOW:
             self._close_window((frame.time - self._since) / SECOND)
@@ -81,7 +82,7 @@ class BaseCheck(Stateful):
             self._findings = (
                 self._gyro_findings() or self._bias_findings()
             ) + self._velocity_findings()
-        return self._findings + self._echo_findings(frame, commands)
+        return self._findings + (self._echo_findings(frame, commands) if self._is_drive else [])
 
     def _close_window(self, seconds: float) -> None:
         sums = self._sums
@@ -125,9 +126,11 @@ class BaseCheck(Stateful):
         axis = np.abs(self._biases[0].mean(axis=0)).argmax()
         biases, rates = self._biases[:, :, axis]
         bias, windows = float(biases.mean()), np.arange(len(biases))
+        if abs(bias) < LEAST_BIAS:
+            return []
         growth, start = np.polyfit(windows, biases, 1).tolist()
         scatter = float((biases - start - growth * windows).std())
-        if abs(bias) < max(LEAST_BIAS, 0.15 * abs(rates.mean()), STEADY * scatter):
+        if abs(bias) < max(0.15 * abs(rates.mean()), STEADY * scatter):
             return []
         if growth / bias > 0.1:
             rate = growth * SECOND / WINDOW

@@ -32,6 +32,11 @@ class StreamCheck(Stateful):
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._sources = config.sources
+        self._patience = [(own.topic, own.stale_after) for own in config.sources]
+        self._expected = [
+            (own, getattr(own, "most_publishers", None), getattr(own, "expires", None))
+            for own in config.sources
+        ]
         self._joints = layout.joints
         self._positions = layout.of_joints("position")
         self._velocities = layout.of_joints("velocity")
@@ -50,6 +55,7 @@ class StreamCheck(Stateful):
         self._last = np.full((3, len(layout.joints)), np.nan)
         self._fit = np.zeros((4, len(layout.joints)))
         self._frozen = np.zeros(len(layout.joints), np.int64)
+        self._of_sensors: list[Finding] | None = None  # Until the next window closes.
 
     @property
     def has_turned(self) -> bool:
@@ -60,13 +66,13 @@ class StreamCheck(Stateful):
 
         Only silence within the last ``watched`` seconds counts.
         """
-        topic = [source.topic for source in self._sources]
-        findings = [Finding("invalid", topic[s], f"{topic[s]} sent {t}") for s, t in frame.invalid]
-        silent = [
-            source.topic
-            for source, age in zip(self._sources, frame.ages.tolist(), strict=True)
-            if source.stale_after is not None and source.stale_after < min(age, watched)
-        ]
+        findings, silent = [], []
+        for source, text in frame.invalid:
+            topic = self._sources[source].topic
+            findings.append(Finding("invalid", topic, f"{topic} sent {text}"))
+        for (topic, limit), age in zip(self._patience, frame.ages.tolist(), strict=True):
+            if limit is not None and limit < age and limit < watched:
+                silent.append(topic)
         if silent:
             findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
         return findings
@@ -86,10 +92,10 @@ class StreamCheck(Stateful):
         )
         if frame.time - self._travel_since >= TRAVEL_WINDOW:
             self._close_travel_window()
-            self._travel_since = frame.time
-        return (
-            self._topic_findings(frame) + self._sensor_findings() + self._base.step(frame, commands)
-        )
+            self._travel_since, self._of_sensors = frame.time, None
+        if self._of_sensors is None:
+            self._of_sensors = self._sensor_findings()
+        return self._topic_findings(frame) + self._of_sensors + self._base.step(frame, commands)
 
     def _measure_rates(self, frame: Frame) -> None:
         self._counts += frame.counts
@@ -105,13 +111,14 @@ class StreamCheck(Stateful):
 
     def _topic_findings(self, frame: Frame) -> list[Finding]:
         findings = []
-        for i, source in enumerate(self._sources):
-            rate, publishers = float(self.rates[i]), int(frame.publishers[i])
+        rates, counts = self.rates.tolist(), frame.publishers.tolist()
+        for i, (source, most, expires) in enumerate(self._expected):
+            rate, publishers = rates[i], counts[i]
             judged = source.rate and rate > 0 and source.rate * LONGEST_WINDOW >= 8
             ratio = rate / source.rate if source.rate and judged else 1.0
-            if getattr(source, "expires", None):  # Its pauses are normal.
+            if expires:  # Its pauses are normal.
                 ratio = max(ratio, 1.0)
-            if publishers <= (getattr(source, "most_publishers", None) or publishers):
+            if publishers <= (most or publishers):
                 self._uncrowded[i] = frame.time
             elif ratio > RATE_TOLERANCE or frame.time - self._uncrowded[i] > DDS_LEASE:
                 text = f"{source.topic} has {publishers} publishers"

@@ -1,6 +1,6 @@
 """Putting samples from several clocks on one time line that never runs backwards."""
 
-from collections import deque
+from collections import defaultdict, deque
 
 from gap_monitor.streams.frame import SECOND, Sample
 
@@ -18,7 +18,7 @@ class Offset:
     WINDOW = 3 * SECOND
 
     def __init__(self, tolerance: int = SAME_CLOCK) -> None:
-        self._tolerance = tolerance
+        self._tolerance, self.value = tolerance, 0
         self._peaks: deque[tuple[int, int]] = deque()
 
     def observe(self, now: int, ahead: int) -> None:
@@ -28,14 +28,11 @@ class Offset:
         peaks.append((now, ahead))
         while now - peaks[0][0] > self.WINDOW:
             peaks.popleft()
+        self.value = peaks[0][1] if abs(peaks[0][1]) > self._tolerance else 0
 
     def forget(self) -> None:
         self._peaks.clear()
-
-    @property
-    def value(self) -> int:
-        ahead = self._peaks[0][1] if self._peaks else 0
-        return ahead if abs(ahead) > self._tolerance else 0
+        self.value = 0
 
 
 class Timeline:
@@ -54,7 +51,7 @@ class Timeline:
         self._header = 0
         self._header_since = 0
         self._robot_ahead = Offset()
-        self._others: dict[int, Offset] = {}
+        self._others: dict[int, Offset] = defaultdict(Offset)
         self._simulated: int | None = None
 
     def set_simulated_time(self, stamp: int) -> None:
@@ -91,7 +88,7 @@ class Timeline:
         sent = self.on_robot_clock(sample.sent)
         if sample.stamp == 0:
             return sent - self.base
-        offset = self._others.setdefault(sample.source, Offset())
+        offset = self._others[sample.source]
         offset.observe(sample.arrived, sample.stamp - sent)
         stamp = sample.stamp - offset.value
         if offset.value and abs(sample.stamp - sent) <= SAME_CLOCK:

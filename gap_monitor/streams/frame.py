@@ -11,6 +11,7 @@ from gap_monitor.core.jit import Floats, Ints
 
 SECOND = 10**9
 GROUPS = ("state", "command", "goal", "mode", "observation")
+_NO_TIMES = np.zeros(0, np.int64)
 
 
 def nanoseconds(seconds: float) -> int:
@@ -44,6 +45,11 @@ class Layout:
     def index(self) -> dict[str, dict[str, int]]:
         """Column by group and signal."""
         return {group: {name: i for i, name in enumerate(self.signals(group))} for group in GROUPS}
+
+    @property
+    def trained_gains(self) -> dict[str, float]:
+        """By the command that may give another."""
+        return {n: v for n, v in self.defaults.items() if v and n.endswith(("/kp", "/kd"))}
 
     def of_joints(self, quantity: str) -> Ints:
         """The state columns that hold one quantity of every joint."""
@@ -92,8 +98,10 @@ class Series(NamedTuple):
 
     @classmethod
     def of(cls, timed: list[tuple[int, Floats]], width: int) -> "Series":
-        times = np.array([time for time, _ in timed], np.int64)
-        return cls(times, np.array([row for _, row in timed], float).reshape(len(timed), width))
+        if not timed:
+            return cls(_NO_TIMES, np.empty((0, width)))
+        times, rows = zip(*timed, strict=True)
+        return cls(np.array(times, np.int64), np.array(rows, float))
 
 
 class Sensed(NamedTuple):

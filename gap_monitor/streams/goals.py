@@ -25,13 +25,12 @@ class Goals(Stateful):
         self._none = np.full(self._width, np.nan)
 
     def extend(self, series: Series) -> None:
-        times, rows = series
-        if len(times) and not (rows == self.latest).all():
-            for time, row in zip(times.tolist(), rows, strict=True):
-                if not (row == self.latest).all():
-                    smoothed = self._smoothed(time) if self._lag else row
-                    smoothed = np.where(np.isnan(smoothed), row, smoothed)
-                    self._changes.append(time, np.concatenate([row, smoothed]))
+        latest = self.latest.tolist()
+        for i, values in enumerate(series.rows.tolist()):
+            if values != latest:
+                time, row, latest = int(series.times[i]), series.rows[i], values
+                smoothed = self._smoothed(time) if self._lag else row
+                self._changes.append_joined(time, row, np.where(np.isnan(smoothed), row, smoothed))
 
     @property
     def latest(self) -> Floats:

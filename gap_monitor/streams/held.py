@@ -23,6 +23,7 @@ class Held:
         defaults = layout.defaults if group == "command" else {}
         self.defaults = np.array([defaults.get(name, math.nan) for name in names])
         self._row = self.defaults.copy()
+        self._nothing = Series.of([], len(names))
         self._stops = np.array([not n.rpartition("/")[2].startswith(_KEPT) for n in names], bool)
         self._queue: deque[tuple[int, int, list[int], Floats]] = deque(maxlen=MAX_QUEUED)
         self._newest = self._taken = -(2**62)
@@ -48,6 +49,8 @@ class Held:
 
     def take(self, time: int, count: Callable[[int, int], None]) -> Series:
         """The whole row after each change up to ``time``. ``count`` is told of every sample."""
+        if not (self._queue or self._deadlines):
+            return self._nothing
         rows: list[tuple[int, Floats]] = []
         while self._queue and self._queue[0][0] <= time:
             sent, source, columns, values = self._queue.popleft()
@@ -71,6 +74,6 @@ class Held:
         self, time: int, columns: list[int], values: Floats | float, rows: list[tuple[int, Floats]]
     ) -> None:
         self._row = self._row.copy()
-        self._row[columns] = values
+        self._row[slice(None) if len(columns) == len(self._row) else columns] = values
         self._taken = max(time, self._taken)
         rows.append((self._taken, self._row))

@@ -39,9 +39,7 @@ class Actuation:
 
     def controls(self, commands: Floats, voltage: float | Floats = math.nan) -> Floats:
         """MuJoCo's control vector for each row of commands."""
-        controls = np.empty((len(commands), len(self._idle)))
-        controls[:] = self._idle
-        controls[:, self.joints.slots] = self.joints.controls(commands[:, self.of_joints])
+        controls = self.joints.controls(commands, self.joints.slots, self._idle)
         if self.rotors:
             controls[:, self.rotors.slots] = self.rotors.controls(
                 commands[:, self.of_vehicle], voltage
@@ -51,12 +49,12 @@ class Actuation:
     def needs_feedback(self, commands: Floats) -> bool:
         """Whether ``adjust`` must run before every step, and not just the first."""
         by_rates = self.rotors is not None and self.rotors.by_rates
-        return by_rates or self.joints.vary_within(commands[:, self.of_joints])
+        return by_rates or self.joints.vary_within(commands)
 
     def adjust(
         self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats, voltage: float
     ) -> None:
-        self.joints.adjust(model, data, command[self.of_joints])
+        self.joints.adjust(model, data, command)
         if self.rotors and self.rotors.by_rates:
             self.rotors.follow_rates(data, command[self.of_vehicle], voltage)
 
@@ -65,10 +63,9 @@ class Actuation:
         state[self._lag_slots] = self.controls(command[None], voltage)[0, self._lag_controls]
 
     def added_effort(self, commands: Floats, states: Floats, dofs: int) -> Floats:
-        """The effort that is added on each degree of freedom, from one moment to a second."""
-        effort = np.zeros(dofs)
-        before, after = self.joints.controls(commands[:, self.of_joints])
-        effort[self.joints.dofs] = after - before
+        """The effort that is added on each degree of freedom, from the first row to the last."""
+        controls = self.joints.controls(commands, self.joints.dofs, np.zeros(dofs))
+        effort: Floats = controls[-1] - controls[0]
         if self.rotors:
-            self.rotors.add_effort(commands[:, self.of_vehicle], states, effort)
+            self.rotors.add_effort(commands[[0, -1], self.of_vehicle], states[[0, -1]], effort)
         return effort

@@ -12,7 +12,9 @@ import numpy as np
 
 from gap_monitor.config.mechanics import Actuators
 from gap_monitor.config.values import per_joint
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.history import all_within
+from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.stepping import servo_controls
 from gap_monitor.errors import InputError, unknown
 
 QUANTITY = {"position": "position", "velocity": "velocity", "torque": "effort", "pd": "position"}
@@ -187,8 +189,8 @@ class JointActuators:
         zeros = np.zeros(2 * len(self._pd))
         usual = np.concatenate([zeros, self.kp[self._pd], self.kd[self._pd]])
         self.defaults = dict(zip(extras, usual.tolist(), strict=True))
-        self.slots = model.actuator_ctrladr[ids]
-        self.dofs = model.jnt_dofadr[model.actuator_trnid[ids, 0]]
+        self.slots = model.actuator_ctrladr[ids].astype(np.int64)
+        self.dofs = model.jnt_dofadr[model.actuator_trnid[ids, 0]].astype(np.int64)
         unlimited = (-np.inf, np.inf)
         ranges = [
             s.command if m == s.mode else unlimited for s, m in zip(servos, modes, strict=True)
@@ -225,24 +227,15 @@ class JointActuators:
         for i, factor in enumerate(self.strength.tolist()):
             self.scale(model, i, factor, factor)
 
-    def _extras(self, commands: Floats) -> Floats:
-        """Shaped (extra, ..., joint)."""
-        extras = commands[..., len(self.actions) :]
-        return np.moveaxis(extras.reshape(*commands.shape[:-1], len(PD_EXTRAS), -1), -2, 0)
+    def _sent_gains(self, command: Floats) -> Floats:
+        """The kp and the kd of each joint in `pd` mode."""
+        return command[len(self.signals) - 2 * len(self._pd) : len(self.signals)].reshape(2, -1)
 
-    def controls(self, commands: Floats) -> Floats:
-        """The control of each actuator, for each row of commands."""
-        main = np.minimum(
-            np.maximum(commands[:, : len(self.actions)], self._range[0]), self._range[1]
+    def controls(self, commands: Floats, slots: Ints, idle: Floats) -> Floats:
+        """For each row of commands, ``idle`` with each actuator's control in its slot."""
+        return servo_controls(
+            commands, self._range, self._gains, self._pd, self._factors, slots, idle
         )
-        controls: Floats = main * self._gains
-        if len(self._pd):
-            velocity, effort, kp, kd = self._extras(commands)
-            kp, kd, effort = (
-                own * f[self._pd] for own, f in zip((kp, kd, effort), self._factors, strict=True)
-            )
-            controls[:, self._pd] = kp * main[:, self._pd] + kd * velocity + effort
-        return controls
 
     def scale(self, model: mujoco.MjModel, i: int, kp: float, rest: float) -> None:
         """Multiply one servo's stiffness, and the rest of its effort. ``springs`` stays."""
@@ -268,19 +261,21 @@ class JointActuators:
         """The two gains of each joint under a command."""
         springs = np.array([self.kp, self.kd])
         if len(self._pd):
-            springs[:, self._pd] = self._extras(command)[2:]
+            springs[:, self._pd] = self._sent_gains(command)
         return springs
 
     def vary_within(self, commands: Floats) -> bool:
         """Whether ``adjust`` would do something different on some step of these commands."""
-        gains = commands[:, len(self.signals) - 2 * len(self._pd) :]
-        return bool(len(self._fading) or (len(self._pd) and np.ptp(gains, axis=0).max() > 1e-9))
+        if len(self._fading) or not len(self._pd):
+            return bool(len(self._fading))
+        gains = commands[:, len(self.signals) - 2 * len(self._pd) : len(self.signals)]
+        return not all_within((gains - gains[0]).ravel(), 1e-9)
 
     def adjust(self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats) -> None:
         """Set the gains that the command has, and the limits that the present speeds leave."""
         if len(self._pd):
             model.actuator_biasprm[self.ids[self._pd], 1:3] = -(
-                self._extras(command)[2:] * self._factors[:2, self._pd]
+                self._sent_gains(command) * self._factors[:2, self._pd]
             ).T
         if len(self._fading):
             along = np.outer(data.qvel[self.dofs[self._fading]], [-1, 1])

@@ -1,5 +1,7 @@
 """Free bodies: a floating base, and objects in the scene."""
 
+import math
+
 import mujoco
 import numpy as np
 
@@ -137,9 +139,10 @@ class Body(Part):
             out[:, _HEIGHT] += states[:, self.height_slot]
 
     def correct(self, state: Floats, error: Floats, span: float) -> None:
-        if self.height_slot is not None and not np.isnan(error[_HEIGHT]):
+        if self.height_slot is not None and not math.isnan(error[_HEIGHT]):
             state[self.height_slot] += error[_HEIGHT]
-            error = np.where(np.arange(12) == _HEIGHT, np.nan, error)
+            error = error.copy()
+            error[_HEIGHT] = math.nan
         pose, speed = state[None, self._pose], state[None, self._speed]
         bodies.correct_body(pose, speed, self._frame, error, span, self._scratch)
 

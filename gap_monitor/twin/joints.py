@@ -10,6 +10,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.config.values import UNUSED
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.residuals import EFFORT, POSITION, VELOCITY
+from gap_monitor.core.stepping import correct_joints, read_joints
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.twin.actuators import actuators_by_joint, is_scalar
 from gap_monitor.twin.model import load_model
@@ -34,8 +35,7 @@ class Joints(Part):
                 for (quantity, kind), unit in zip(_QUANTITIES.items(), units, strict=True)
             ]
         positions, velocities = 1 + model.jnt_qposadr, 1 + model.nq + model.jnt_dofadr
-        self._dofs = model.jnt_dofadr[ids]
-        self._positions, self._velocities = positions[ids], velocities[ids]
+        self._places = np.array([positions, velocities, model.jnt_dofadr], np.int64).T[ids]
         self._mimics = [
             (positions[[own, leader]], velocities[[own, leader]], model.eq_data[e, :5].copy(),
              model.qpos0[model.jnt_qposadr[[own, leader]]])
@@ -44,16 +44,11 @@ class Joints(Part):
         ]  # fmt: skip
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
-        out[:, POSITION::3] = states[:, self._positions]
-        out[:, VELOCITY::3] = states[:, self._velocities]
-        out[:, EFFORT::3] = effort[self._dofs]
+        read_joints(states, effort, self._places, out)
 
     def correct(self, state: Floats, error: Floats, span: float) -> None:
-        position, velocity = error[POSITION::3], error[VELOCITY::3]
-        velocity = np.where(np.isnan(velocity), position / span, velocity)
         before = state.copy() if self._mimics else state
-        state[self._positions] += np.where(np.isnan(position), 0.0, position)
-        state[self._velocities] += np.where(np.isnan(velocity), 0.0, velocity)
+        correct_joints(state, error, self._places, span)
         # A joint that follows moves with its leader, and keeps the stretch that its load gave it.
         for (place, lead), (speed, lead_speed), terms, (_, rest) in self._mimics:
             then, now = polynomial.polyval(np.array([before[lead], state[lead]]) - rest, terms)

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 from mujoco import rollout
 
+from gap_monitor.core.history import all_within
 from gap_monitor.core.jit import Floats
 from gap_monitor.core.rotations import unwrap
 from gap_monitor.errors import one_line
@@ -39,7 +40,10 @@ class Physics:
         self.data = mujoco.MjData(self.model)
         self._robot = robot
         self._runner = rollout.Rollout(nthread=0)
-        self._warnings = self.data.warning.number
+        # Each look at a field of MuJoCo's builds a new array.
+        self._warnings, self._bias = self.data.warning.number, self.data.qfrc_bias
+        self.effort: Floats = self.data.qfrc_actuator
+        self._options, self._inertia = self.model.opt, np.empty((self.model.nv,) * 2)
         turning = [name for name in robot.layout.continuous if name in robot.layout.command]
         self._turning = robot.layout.columns("command", turning)
         self._turning_slots = [
@@ -55,21 +59,21 @@ class Physics:
             commands = self._nearest_turn(state, commands)
         if robot.load:
             robot.load.apply(self.model, self.data, state)
-        if self.model.nv:
+        if len(self._bias):
             states[1:, : robot.physical] = self._simulate(state, commands, timestep, voltage)
         if robot.drive:
             robot.drive.run(states, commands[:, robot.actuation.of_vehicle], timestep)
-        if not np.abs(states[-1, 1:]).max() < LARGEST_STATE:
+        if not all_within(states[-1, 1:], LARGEST_STATE):
             raise DivergedError("its state is huge or NaN")
         return states
 
     def dynamics(self, inertia: Floats, load: Floats) -> None:
         """Fill in the mass matrix, and gravity and Coriolis forces, of the last step."""
-        size = self.model.nv
-        own = np.empty((size, size))
-        mujoco.mj_fullM(self.model, self.data, own)
-        inertia[:] = 0.0
-        inertia[:size, :size], load[:size] = own, self.data.qfrc_bias
+        size = len(self._bias)
+        mujoco.mj_fullM(self.model, self.data, self._inertia)
+        if size < len(load):
+            inertia[:] = 0.0
+        inertia[:size, :size], load[:size] = self._inertia, self._bias
 
     def _nearest_turn(self, state: Floats, commands: Floats) -> Floats:
         """A continuous joint goes the short way to its target, as under ros2_control."""
@@ -83,7 +87,7 @@ class Physics:
         start = state[None, : self._robot.physical]
         states = np.empty((len(commands), start.shape[1]))
         controls = actuation.controls(commands, voltage)
-        model.opt.timestep = timestep
+        self._options.timestep = timestep
         try:
             pushed = self._robot.pushes is not None
             if pushed or actuation.needs_feedback(commands):
@@ -110,7 +114,7 @@ class Physics:
             mujoco.mj_resetData(model, data)
             raise DivergedError(one_line(error)) from None
         # On a bad state MuJoCo resets itself and carries on; only the counters tell.
-        if self._warnings.any():
+        if np.count_nonzero(self._warnings):
             kind = mujoco.mjtWarning(int(self._warnings.argmax())).name
             raise DivergedError(f"MuJoCo reports {kind.removeprefix('mjWARN_')}")
         return states

@@ -61,6 +61,7 @@ class Robot:
         self.command_delay = nanoseconds(config.twin.command_delay + max(native, default=0.0))
 
         self.physical = mujoco.mj_stateSize(model, FULL_STATE)
+        self._speeds = slice(1 + model.nq, 1 + model.nq + model.nv)
         self.base = Body(model, config, "base", base_name) if base_name else None
         self.drive = drive.Drive(config, self.physical, model.nv) if config.drive else None
         if config.base.site and not self.base:
@@ -135,7 +136,8 @@ class Robot:
         )
         self.notes += filter(None, [self.calibration and self.calibration.note])
         starts = [name for name in layout.state if name.endswith("/orientation_x")]
-        self._angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
+        #: The columns that ``relate`` rewrites.
+        self.angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
 
     def _layout(self, config: Config, joints: tuple[str, ...], data: mujoco.MjData) -> Layout:
         partial = any(source.partial for source in config.state)
@@ -179,7 +181,7 @@ class Robot:
 
     def velocities(self, state: Floats) -> Floats:
         """Of each degree of freedom."""
-        own = state[1 + self.model.nq : 1 + self.model.nq + self.model.nv]
+        own = state[self._speeds]
         return np.concatenate([own, self.drive.velocities(state)]) if self.drive else own
 
     def springs(self, command: Floats) -> Floats:
@@ -193,7 +195,8 @@ class Robot:
 
     def observe(self, states: Floats, effort: Floats | None = None) -> Floats:
         """What noiseless sensors would read in each state, given the effort on each dof."""
-        rows = np.full((len(states), len(self.signals)), np.nan)
+        rows = np.empty((len(states), len(self.signals)))
+        rows.fill(math.nan)
         effort = np.full(self.model.nv, np.nan) if effort is None else effort
         for part, columns in self._parts:
             part.observe(states, effort, rows[:, columns])
@@ -202,14 +205,14 @@ class Robot:
 
     def related(self, rows: Floats, reference: Floats) -> Floats:
         """Rows whose angles can be subtracted from each other, near those of ``reference``."""
-        if len(self._angles[0]) or len(self._angles[1]):
+        if len(self.angles[0]) or len(self.angles[1]):
             rows = rows.copy()
-            rotations.relate(rows, reference, *self._angles)
+            rotations.relate(rows, reference, *self.angles)
         return rows
 
     def differences(self, rows: Floats, references: Floats) -> Floats:
         """Each row minus its own reference, with angles as ``related`` has them."""
-        return rotations.differences(rows, references, *self._angles)
+        return rotations.differences(rows, references, *self.angles)
 
     def correct(self, state: Floats, error: Floats, span: float = math.nan) -> None:
         """As ``Part.correct``, with errors between ``related`` rows."""

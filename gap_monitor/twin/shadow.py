@@ -42,8 +42,8 @@ class ShadowTwin(Stateful):
         self._memory = policy.fresh() if policy else np.zeros(0)
         self.sent = History(robot.command_delay // self._period + 4, width)
         self._time = 0
-        gains = {n: v for n, v in robot.layout.defaults.items() if v and n.endswith(("/kp", "/kd"))}
-        self._gains = robot.layout.columns("command", gains), list(gains.values())
+        gains = robot.layout.trained_gains
+        self._gains = robot.layout.columns("command", gains), np.array([*gains.values()])
 
     def start(
         self, time: int, state: Floats, commands: History, goal: Floats, memory: Floats | None
@@ -83,7 +83,8 @@ class ShadowTwin(Stateful):
                 # What the policy does not decide is as on the robot, but the gains are as trained.
                 command = commands.rows[max(0, commands.index_at(self._time))].copy()
                 command[policy.columns] = self._memory[policy.command]
-                command[self._gains[0]] = self._gains[1]
+                if len(self._gains[0]):
+                    command[self._gains[0]] = self._gains[1]
                 self.sent.append(self._time, command)
             sent = self.sent if policy else commands
             since = self._time - self._robot.command_delay
@@ -92,7 +93,7 @@ class ShadowTwin(Stateful):
             timestep = self._period / SECOND / len(self._steps)
             states = self._physics.run(self.state, self._steps, timestep, voltage)
             self.state[:] = states[-1]
-            self.readings[:] = self._robot.observe(states[-1:], self._physics.data.qfrc_actuator)
+            self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
             self._time += self._period
             self.command[:] = sent.rows[sent.index_at(self._time - 1)]
 

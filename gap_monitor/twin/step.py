@@ -1,13 +1,14 @@
 """The step twin: from the measured state one horizon ago, under the real commands, to now."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import residuals
-from gap_monitor.core.history import History, average_held
+from gap_monitor.core import residuals, stepping
+from gap_monitor.core.history import History, all_within, average_held
 from gap_monitor.core.jit import Floats, Ints
 from gap_monitor.core.snapshot import Stateful
 from gap_monitor.streams.frame import SECOND, Series, nanoseconds
@@ -62,16 +63,21 @@ class StepTwin(Stateful):
         self._readings = np.full(channels, np.nan)  # The newest of each channel, and its time.
         self._read_at = np.zeros(channels, np.int64)
         self._newest, self._rough = np.full((3, channels), np.nan), np.zeros(channels)
-        self._efforts = robot.kinds == residuals.EFFORT
+        self._ignored = np.array(robot.ignored, np.int64)
         self._predicted = robot.kinds != residuals.CONTEXT
-        self._simulated = self._predicted & (robot.dofs < robot.model.nv)
         self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
-        self._inertia = np.full((size, size), np.nan)
-        self._load = np.zeros(size)
+        self._dynamics = np.zeros(size * size + size)
+        self._inertia, self._load = self._dynamics[:-size].reshape(size, -1), self._dynamics[-size:]
+        self._inertia[:] = np.nan
+        self._mean_inertia, self._motion = np.empty((size, size)), np.empty((4, size))
+        self._errors = np.empty((2, channels))
+        #: Unless gains are sent, the servos' springs are the same on every tick.
+        self._springs = None if robot.actuation.joints.defaults else robot.springs(np.zeros(0))
+        self._compared = False
         self._ready_at: int | None = None
         self._resumed_until: int | None = None
         self._last_two = [0, 0]  # Times of the newest differenced velocities.
-        ends = np.cumsum([0, len(self.state), channels, size * size, size])
+        ends = np.cumsum([0, len(self.state), channels, len(self._dynamics)])
         self._fields = [slice(a, b) for a, b in pairwise(ends)]
         self._past = History(2 * config.horizon_ticks + 4, int(ends[-1]))
         self._learned = robot.calibration.learned if robot.calibration and learned else None
@@ -98,8 +104,7 @@ class StepTwin(Stateful):
     @property
     def effort(self) -> Floats:
         """On each degree of freedom, at the end of the last prediction."""
-        effort: Floats = self._physics.data.qfrc_actuator
-        return effort
+        return self._physics.effort
 
     @property
     def contacts(self) -> Ints:
@@ -114,28 +119,23 @@ class StepTwin(Stateful):
 
         A command held for over ``longest_hold`` ns is taken as a sign that the next was lost.
         """
-        robot, (times, rows) = self._robot, measured
-        if robot.ignored:
-            rows = rows.copy()
-            rows[:, robot.ignored] = np.nan
+        robot, times = self._robot, measured.times
+        memory = self._newest, self._rough, self._readings, self._read_at
+        rows = stepping.take_readings(
+            *measured, robot.kinds, self._ignored, time - FORGOTTEN, *memory
+        )
         if robot.differenced.stop:
             at = robot.differenced.start
             self._last_two = [*self._last_two, *times[~np.isnan(rows[:, at])].tolist()][-2:]
-        residuals.roughness(rows, self._newest, self._rough)
-        residuals.hold_with_times(times, rows, self._readings, self._read_at)
-        self._readings[self._predicted & (self._read_at < time - FORGOTTEN)] = np.nan
         prediction = None
-        if len(self._past):
-            start = int(np.abs(self._past.times - (time - self._horizon)).argmin())
-            if abs(time - self._past.times[start] - self._horizon) <= self._slack:
-                prediction = self._predict(time, Series(times, rows), start, commands, longest_hold)
+        if (start := stepping.nearest(self._past.times, time - self._horizon, self._slack)) >= 0:
+            prediction = self._predict(time, times, rows, start, commands, longest_hold)
         if prediction is None:
             self.state[:] = robot.state_reading(self._readings, self.state)
             self._inertia[:] = np.nan
             if robot.base and self._ready_at is None:
                 robot.base.put_on_ground(self.state)
-        row = np.concatenate([self.state, self._readings, self._inertia.ravel(), self._load])
-        self._past.append(time, row)
+        self._past.append_joined(time, self.state, self._readings, self._dynamics)
         if prediction is None:
             return None
         if self._ready_at is None and self._resumed_until is not None:
@@ -146,8 +146,7 @@ class StepTwin(Stateful):
             self._ready_at = time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
         if self._learned:
             self._correct(self._learned, time, prediction.comparison)
-        compared = not np.isnan(prediction.comparison[residuals.RESIDUAL]).all()
-        return prediction if compared and time >= self._ready_at else None
+        return prediction if self._compared and time >= self._ready_at else None
 
     def _correct(self, learned: Learned, time: int, comparison: Floats) -> None:
         changes = self._changes
@@ -164,93 +163,68 @@ class StepTwin(Stateful):
         learned.correct(comparison, inputs)
 
     def _predict(
-        self, time: int, measured: Series, start: int, commands: History, longest_hold: int
+        self, time: int, times: Ints, rows: Floats, start: int, commands: History, longest_hold: int
     ) -> Prediction | None:
-        robot, physics = self._robot, self._physics
+        robot, physics, past = self._robot, self._physics, self._past.rows[start]
         since = int(self._past.times[start])
-        state, before, inertia, load = (self._past.rows[start, part] for part in self._fields)
+        state, before, dynamics = (
+            past[self._fields[0]],
+            past[self._fields[1]],
+            past[self._fields[2]],
+        )
         span = (time - since) / SECOND
         steps = np.empty((max(1, round(span / self._timestep)), len(robot.layout.command)))
         delay = robot.command_delay
         held = average_held(commands.times, commands.rows, since - delay, time - delay, steps)
-        if not 0 <= held <= longest_hold or np.isnan(steps).any():
+        if not 0 <= held <= longest_hold or not all_within(steps.ravel(), math.inf):
             return None
         voltage = robot.voltage(self._readings)
-        if (
-            np.isnan(inertia[0]) and self._resumed_until is None
-        ):  # That state came from readings alone.
-            state = state.copy()
+        if math.isnan(dynamics[0]) and self._resumed_until is None:
+            state = state.copy()  # It came from readings alone.
             robot.settle(state, steps[0], voltage)
         if robot.load:
             heavier = physics.run(robot.load.trial(state), steps, span / len(steps), voltage)
-            loaded = robot.observe(heavier[-1:], physics.data.qfrc_actuator)
+            loaded = robot.observe(heavier[-1:], physics.effort)
         states = physics.run(state, steps, span / len(steps), voltage)
-        path = robot.observe(states, physics.data.qfrc_actuator)
+        path = robot.observe(states, physics.effort)
+        end = path[-1]
         if robot.load:
-            effect = np.subtract(*robot.related(np.concatenate([loaded, path[-1:]]), path[-1]))
+            effect = np.subtract(*robot.related(np.concatenate([loaded, path[-1:]]), end))
         if robot.differenced.stop:
             share = max(0.0, (self._last_two[0] - since) / (time - since))
             Drive.average_since(path[:, robot.differenced], share)
-        comparison = self._compare(measured, since, time, path, before)
 
-        # Effort is predicted only for the end of the horizon, so is not averaged.
-        newest, mean = comparison[[residuals.RESIDUAL, residuals.MEAN_RESIDUAL]]
-        error = np.where(self._efforts, newest, mean)
-        # A channel's first reading is no error of the twin's, but the first news of it.
-        new = np.isnan(before) & ~np.isnan(error)
-        self.state[:] = states[-1]
-        if new.any():
-            robot.correct(self.state, np.where(new, error, np.nan))
-            error[new] = comparison[:, new] = np.nan
+        comparison = np.empty((5, len(before)))
+        known = before, self._readings, self._read_at, robot.kinds
+        stepping.compare_tick(
+            times, rows, since, time, path, *known, *robot.angles, AVERAGING, comparison
+        )
+        has_news, self._compared = stepping.split_errors(
+            comparison, before, robot.kinds, self._read_at, times[0], self._errors
+        )
+        self.state[:], error = states[-1], self._errors[0]
+        if has_news:
+            robot.correct(self.state, self._errors[1])
         robot.correct(self.state, error, span)
-        comparison[:, self._read_at < measured.times[0]] = np.nan
 
         physics.dynamics(self._inertia, self._load)
-        if np.isnan(inertia[0]):
-            inertia, load = self._inertia, self._load
-        # Averaging both ends matters on fast swings, where inertia changes within a horizon.
-        inertia = 0.5 * (inertia.reshape(self._inertia.shape) + self._inertia)
-        surge = (
-            robot.actuation.added_effort(steps[[0, -1]], states[[0, -1]], robot.dof_count) / span
-        )
-        velocities = robot.velocities(state), robot.velocities(self.state)
-        motion = np.array([*velocities, (load + self._load) / 2, surge])
+        added = robot.actuation.added_effort(steps, states, robot.dof_count)
+        ends = robot.velocities(state), robot.velocities(self.state), dynamics, self._dynamics
+        stepping.mean_motion(*ends, added, span, self._mean_inertia, self._motion)
         if robot.drive:
-            robot.drive.describe(state, states[-1], span, motion[:, robot.model.nv :])
-        springs = robot.springs(steps[-1])
-
-        def as_forces(own: Floats) -> Floats:
-            out, own = np.empty((len(own), residuals.FEATURES)), robot.aligned(own, path[-1])
-            residuals.as_forces(own, robot.kinds, robot.dofs, inertia, springs, motion, span, out)
-            out[self._unjudged, residuals.FORCE] = np.nan
-            return out
-
-        features = as_forces(error)
-        features[:, residuals.ROUGH] = self._rough
-        features[self._simulated, residuals.APPLIED] = self.effort[robot.dofs[self._simulated]]
+            robot.drive.describe(state, states[-1], span, self._motion[:, robot.model.nv :])
+        springs = robot.springs(steps[-1]) if self._springs is None else self._springs
+        features = self._features(robot.aligned(error, end), springs, span)
         if robot.load:
-            forces, effect = features[:, residuals.FORCE], as_forces(effect)[:, residuals.FORCE]
-            robot.load.explain(state, self.state, forces, effect)
+            effect = self._features(robot.aligned(effect, end), springs, span)[:, residuals.FORCE]
+            robot.load.explain(state, self.state, features[:, residuals.FORCE], effect)
         return Prediction(comparison, features)
 
-    def _compare(
-        self, measured: Series, since: int, time: int, path: Floats, before: Floats
-    ) -> Floats:
-        """Slow channels are compared on their newest reading since the start, in any frame."""
-        robot, (times, rows) = self._robot, measured
-        earlier = (since < self._read_at) & (self._read_at < times[0]) & self._predicted
-        if earlier.any():
-            own = np.unique(self._read_at[earlier])
-            late = np.where(earlier & (self._read_at == own[:, None]), self._readings, np.nan)
-            times, rows = np.concatenate([own, times]), np.concatenate([late, rows])
-        end = path[-1]
-        rows, related = robot.related(rows, end), robot.related(path, end)
-        before = robot.related(before[None], end)[0]
-        comparison = np.empty((5, len(before)))
-        residuals.compare(times, rows, since, time, related, before, AVERAGING, comparison)
-        comparison[:, ~self._predicted] = np.nan
-        if related is not path:
-            known = ~np.isnan(comparison[residuals.RESIDUAL])
-            comparison[residuals.OBSERVED, known] = self._readings[known]
-            comparison[residuals.PREDICTED] += end - related[-1]
-        return comparison
+    def _features(self, error: Floats, springs: Floats, span: float) -> Floats:
+        out, signals = (
+            np.empty((len(error), residuals.FEATURES)),
+            (self._robot.kinds, self._robot.dofs),
+        )
+        residuals.as_forces(error, *signals, self._mean_inertia, springs, self._motion, span, out)
+        stepping.finish_features(self._rough, self._physics.effort, *signals, self._unjudged, out)
+        return out
