@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.episodes.accepted import load_accepted, save_accepted
+from gap_monitor.errors import InputError
 from gap_monitor.monitor import Monitor
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.requests import ACCEPT, request

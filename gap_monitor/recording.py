@@ -20,7 +20,7 @@ from gap_monitor.monitor import Monitor, Tick
 from gap_monitor.streams.frame import SECOND, Frame, nanoseconds
 from gap_monitor.version import __version__
 
-RETRY_PERIOD = 5 * SECOND
+RETRY_PERIOD, FLUSH_PERIOD = 5 * SECOND, SECOND // 2
 #: A replay with no episode, as of a robot that stays off, is closed after this long.
 LONGEST_IDLE = 600 * SECOND
 MAX_UNSAVED = 10_000
@@ -122,8 +122,8 @@ class Recorder:
             self._fail(error)
 
     def flush(self) -> None:
-        """Hand the replay to the operating system, about once a second. Call after publishing."""
-        if self._writer and self._time - self._flushed_at >= SECOND * 9 // 10:
+        """Hand the replay to the operating system, twice a second. Call after publishing."""
+        if self._writer and self._time - self._flushed_at >= FLUSH_PERIOD:
             self._flushed_at = self._time
             try:
                 self._writer.flush()

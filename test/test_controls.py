@@ -8,18 +8,20 @@ from rosbags.highlevel import AnyReader
 from gap_monitor import InputError
 from gap_monitor.controls import Controls
 from gap_monitor.episodes.accepted import load_accepted
-from gap_monitor.keeping import Keeper
+from gap_monitor.keeping import Keeper, resume
 from gap_monitor.logs.opening import open_logs
 from gap_monitor.recording import Recorder
 from gap_monitor.setting_up import Setup
-from rig import ROOT, record
+from gap_monitor.streams.requests import SPARE, request
+from rig import ROOT, record, records_in
 
 
 def operate(rig, rows, at, baseline=None):
     """Run as the node does, calling ``at[second]`` with the controls. Returns states and alerts."""
-    setup, out = Setup.load(rig.config, (), baseline), rig.folder / "out"
+    out = rig.folder / "out"
+    setup, _ = resume(Setup.load(rig.config, (), baseline), out)
     monitor, states, alerts = setup.monitor(), {}, {}
-    recorder, keeper = Recorder(monitor, out), Keeper(monitor, out)
+    recorder, keeper = Recorder(monitor, out), Keeper(setup, monitor, out)
     asked = list(keeper.requests)
     for frame in open_logs([rig.log(rows)], setup.config, setup.robot.layout)[0].frames():
         at.get(frame.time / 1e9, lambda *_: None)(Controls(monitor, asked.append), recorder)
@@ -55,6 +57,40 @@ def test_an_accepted_gap_survives_a_restart_and_lapses_when_it_grows(rig):
     assert [states[2.9], states[3.4]] == ["gap", "learning"]
     levels = [operate(rig, record(3, delay=delay), {})[1][0]["level"] for delay in (2, 4)]
     assert levels == ["info", "warn"]
+
+
+def test_a_restart_keeps_the_baseline_until_it_has_a_better_one(rig, undiagnosed):
+    def seconds():
+        return rig.setup().with_baseline(rig.folder / "out/learned.json").healthy.seconds
+
+    operate(rig.configure(detector={"learning_time": 3}), record(4), {})
+    first = seconds()
+    states, (alert,) = operate(rig, record(3, push=(1, 1.3, 0.5)), {})
+    assert ("learning" in states.values(), alert["kind"], seconds()) == (False, "change", first)
+    operate(rig, record(7), {})
+    assert seconds() > 1.8 * first
+
+
+def test_a_restart_learns_afresh_after_a_relearn_or_a_new_model(rig, undiagnosed):
+    operate(rig.configure(detector={"learning_time": 3}), record(4), {})
+    operate(rig, record(1), {0.5: lambda c, _: c.relearn()})
+    assert operate(rig, record(4), {})[0][1.0] == "learning"
+    setup, said = resume(rig.setup("twin.horizon=0.1"), rig.folder / "out")
+    assert (setup.healthy, "learning afresh" in said) == (None, True)
+    (kept,) = rig.folder.glob("out/learned*.json")
+    assert rig.setup().with_baseline(kept).healthy
+
+
+def test_short_of_time_it_drops_episodes_and_still_sees_a_push(rig, undiagnosed):
+    def spare(on):
+        return lambda controls, _: controls._ask(request(SPARE, on))
+
+    at, baseline = {0.5: spare(True), 3.0: spare(False)}, rig.baseline()
+    states, alerts = operate(rig, record(4, push=(1, 1.3, 0.5)), at, baseline)
+    assert [states[t] for t in (0.4, 0.8, 1.3, 3.9)] == ["healthy", "overloaded", "gap", "healthy"]
+    spans = [(own["start"], own["end"]) for own in records_in(rig.folder / "out")]
+    assert [(round(start, 1), round(end, 1)) for start, end in spans] == [(0, 0.5), (3, 4)]
+    assert rig.replay(rig.folder / "out")["alerts"] == alerts
 
 
 def test_stored_acceptances_open(tmp_path):

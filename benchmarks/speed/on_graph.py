@@ -116,7 +116,7 @@ def perception(args, folder):
             bench.wait(5)
             medians.append([bench.count("tick_median", own) for own in ("/robot", "/blind")])
         own, blind = np.median(medians, axis=0)
-        yield f"the tick's median is {own / blind:.2f} times that without ({own:.2f}, {blind:.2f} ms)"
+        yield f"the median tick is {own / blind:.2f} times that without ({own:.2f} ms)"
         looks = {k: v for k, v in bench.statuses["/robot", "perception"].items() if "looks" in k}
         share, peak = cpu_seconds(pids[1]) - before, sum(megabytes(own, "VmHWM") for own in pids)
         yield f"worker {share / args.seconds:.0%} of a core; {peak:.0f} MB in all; {looks}"

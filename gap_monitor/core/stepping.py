@@ -70,9 +70,7 @@ def nearest(times: Ints, time: int, slack: int) -> int:
     return found
 
 
-@kernel(
-    "void(i8[:], f8[:, :], i8, i8, f8[:, :], f8[:], f8[:], i8[:], i8[:], i8[:], i8[:], i8, f8[:, :])"
-)
+@kernel(f"void(i8[:], f8[:, :], i8, i8, f8[:, :], f8[:], f8[:], {'i8[:], ' * 4}i8, f8[:, :])")
 def compare_tick(
     times: Ints,
     rows: Floats,

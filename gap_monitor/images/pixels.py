@@ -50,7 +50,7 @@ def ssim(a: Pixels, b: Pixels) -> float | None:
         for colour in range(3):
             x, y = (own[strip, :, colour].astype(np.float64) for own in (a, b))
             total += float(_similarity(x, y).sum())
-    return total / (3 * height * width)
+    return float(total / (3 * height * width))
 
 
 def _similarity(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -119,10 +119,10 @@ class StepTwin(Stateful):
 
         A command held for over ``longest_hold`` ns is taken as a sign that the next was lost.
         """
-        robot, times = self._robot, measured.times
+        robot, (times, given) = self._robot, measured
         memory = self._newest, self._rough, self._readings, self._read_at
         rows = stepping.take_readings(
-            *measured, robot.kinds, self._ignored, time - FORGOTTEN, *memory
+            times, given, robot.kinds, self._ignored, time - FORGOTTEN, *memory
         )
         if robot.differenced.stop:
             at = robot.differenced.start
