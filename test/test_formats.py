@@ -6,7 +6,11 @@ import pytest
 
 from gap_monitor import replay
 from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION
+from gap_monitor.logs.message_log import StreamLog
+from gap_monitor.offline import replay_log
+from gap_monitor.setting_up import Setup
 from rig import ROOT, records_in
+from room import SECONDS, Room, config_of, dropping
 
 SAMPLES = sorted((ROOT / "test/fixtures").glob("v*"))
 
@@ -30,3 +34,21 @@ def test_the_newest_sample_has_the_versions_that_are_written(rig):
     )
     assert written["version"] == kept["version"]
     assert records_in(SAMPLES[-1])[0]["version"] == RECORD_VERSION
+
+
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
+def test_a_stored_baseline_of_a_scanner_still_knows_it(folder, tmp_path, undiagnosed):
+    setup = Setup.load(config_of(tmp_path), ["detector.learning_time=60"], folder / "sensors.json")
+    log = StreamLog(Room(fault=dropping).stream(), SECONDS, setup.config, setup.robot.layout)
+    assert [own["cause"] for own in replay_log(setup, log)["alerts"]] == ["ray_dropout"]
+
+
+@pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
+def test_transitions_keep_their_columns(folder, tool, tmp_path, undiagnosed):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    assert tool("export", folder / "leg.yaml", folder, "-o", tmp_path / "new.parquet")[0] == 0
+    old, new = map(parquet.read_table, (folder / "transitions.parquet", tmp_path / "new.parquet"))
+    assert set(old.schema) <= set(new.schema)
+    before, now = (json.loads(own.schema.metadata[b"gap_monitor"]) for own in (old, new))
+    assert (before.keys() <= now.keys(), before["names"]) == (True, now["names"])
+    assert old["state"].to_pylist() == new["state"].to_pylist()
