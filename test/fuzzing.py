@@ -3,6 +3,7 @@
 A longer campaign than the tests': ``python test/fuzzing.py SECONDS [FIRST_SEED [TARGET...]]``.
 """
 
+import faulthandler
 import io
 import json
 import random
@@ -560,6 +561,7 @@ def campaign(name, seconds, first):
         for seed in count(first):
             try:
                 signal.alarm(20)
+                faulthandler.dump_traceback_later(30, exit=True)  # Native code ignores the alarm.
                 taken += is_taken(attempt, seed)
             except (Exception, HangError) as error:
                 frames = traceback.extract_tb(error.__traceback__)
@@ -573,6 +575,7 @@ def campaign(name, seconds, first):
                 )
             finally:
                 signal.alarm(0)
+                faulthandler.cancel_dump_traceback_later()
             if time.process_time() > end:
                 break
     print(f"{name}: {seed - first + 1} cases, {taken} taken, {len(failures)} failures", flush=True)

@@ -31,7 +31,7 @@ from gap_monitor.config.perception import COMPRESSED
 from gap_monitor.demo import wire
 from gap_monitor.episodes.accepted import load_accepted
 from gap_monitor.logs.opening import open_log, recorded_description
-from gap_monitor.logs.replay_file import FORMAT
+from gap_monitor.logs.replay_file import FORMAT, ReplayWriter, frame_entry
 from gap_monitor.perception.decoding import picture_of
 from gap_monitor.pictures import read_picture
 from gap_monitor.policy import network
@@ -198,6 +198,17 @@ def attachment(rig):
     recorded_description([rig.folder / "a.mcap"], "robot_description")
 
 
+def leaping_replay(rig):
+    setup = rig.setup()
+    frames = list(open_log(rig.log(record(0.2)), setup.config, setup.robot.layout).frames())
+    frames[5].time = 2**62
+    writer = ReplayWriter(rig.folder / "a.mcap", setup.config, setup.robot.layout, {}, {}, 0)
+    for own in frames:
+        writer.write(frame_entry(own))
+    writer.close()
+    rig.replay(rig.folder / "a.mcap")
+
+
 def log(rig, name, content):
     read_log(rig, file_of(rig, name, content))
 
@@ -210,6 +221,7 @@ case("chunks at once", "limit of 384 MB", mcap, "zstd", one_message, 31 + (1 << 
 case("packed message", "limit of 256 MB", packed_message)
 case("packed file", "1000 times its size", log, "a.mcap.zstd", partial(bomb, "zstd"))
 case("endless view", "has views", endless_view)
+case("replay time", "leaps by over a day", leaping_replay)
 case("replay attachment", "limit of 64 MB", attachment)
 
 _HEADER, _CELLS = ",".join(COLUMNS) + "\n", ",0" * (len(COLUMNS) - 1) + "\n"

@@ -67,7 +67,7 @@ class Source(Section):
     )
     stamp: Stamp | None = Field(default=None, description="Default: the header's, or the preset's.")
     rate: Number | None = Field(
-        default=None, gt=0, le=20_000, description="Hz. The rate it should have."
+        default=None, ge=0.001, le=20_000, description="Hz. The rate it should have."
     )
     timeout: Number | None = Field(
         default=None,

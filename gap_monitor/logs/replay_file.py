@@ -26,12 +26,12 @@ from gap_monitor.files import check_version
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.mcap_file import mcap_records
 from gap_monitor.streams.definitions import Definitions, typestore
-from gap_monitor.streams.frame import GROUPS, Frame, Layout, Sample, Series
+from gap_monitor.streams.frame import GROUPS, SECOND, Frame, Layout, Sample, Series
 from gap_monitor.version import __version__
 
 FORMAT = "gap_monitor.replay"
 VERSION = 1
-MAX_ATTACHMENT = 64 << 20
+MAX_ATTACHMENT, MAX_LEAP = 64 << 20, 86_400 * SECOND
 TOPIC = "/gap_monitor/frames"
 FRAME_TYPE = "gap_monitor/msg/ReplayFrame"
 FRAME_DEFINITION = """\
@@ -194,6 +194,14 @@ class ReplayPart:
         return self.about.get("follows") == other.about.get("id")
 
 
+def _leaps(last: Frame | None, frame: Frame) -> bool:
+    """The engine works through all the time that no silence or jump of the clock accounts for."""
+    if frame.jumped or not (last and len(last.state.times) and len(frame.state.times)):
+        last = frame
+    ends = (frame.time, *frame.state.times.tolist(), *frame.command.times.tolist())
+    return max(ends) - last.time > MAX_LEAP
+
+
 class ReplayLog(Log):
     """Consecutive files of one run."""
 
@@ -228,6 +236,7 @@ class ReplayLog(Log):
 
     def frames(self) -> Iterator[Frame]:
         _frame_class()
+        last = None
         for done, part in enumerate(self._parts):
             channel = None
             for record, share in mcap_records(part.path, self.notes):
@@ -236,7 +245,7 @@ class ReplayLog(Log):
                     channel = record.id
                 elif isinstance(record, records.Message) and record.channel_id == channel:
                     try:
-                        yield self._frame(typestore().deserialize_cdr(record.data, FRAME_TYPE))
+                        frame = self._frame(typestore().deserialize_cdr(record.data, FRAME_TYPE))
                     except (
                         SerdeError,
                         ValueError,
@@ -248,6 +257,9 @@ class ReplayLog(Log):
                         raise InputError(
                             f"{part.path} is damaged: a frame cannot be read"
                         ) from None
+                    if _leaps(last, frame):
+                        raise InputError(f"{part.path} is damaged: its time leaps by over a day")
+                    yield (last := frame)
 
     def _frame(self, message: Any) -> Frame:
         series = []
