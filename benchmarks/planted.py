@@ -14,12 +14,12 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 
 from gap_monitor.calibration.fit import Options, fit
-from gap_monitor.calibration.parallel import cores
 from gap_monitor.demo import drone, truck
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.logs.message_log import StreamLog
 from gap_monitor.offline import replay_log
+from gap_monitor.parallel import cores
 from gap_monitor.setting_up import Setup
 
 #: Planted together, each at a random place.

@@ -1,5 +1,6 @@
 """From the user's files to a monitor, with every mistake in them found before it starts."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -46,6 +47,8 @@ class Setup:
     sensors: Mapping[str, Any] = field(default_factory=dict)
     #: Whether the baseline is the node's own, which more healthy motion may replace.
     is_resumed: bool = False
+    #: What the policy's files have added to the config, as JSON.
+    contract: str = "{}"
 
     @classmethod
     def load(
@@ -62,6 +65,7 @@ class Setup:
         topic = config.model.topic if config.model and not config.model.path else None
         description = describe(topic) if topic else ""
         imported = import_contract(config, lambda: model_joints(config, description))
+        contract = json.dumps(imported)
         config = load_config(path, overrides, imported)
         robot = Robot(config, description)
         policy = None
@@ -78,7 +82,8 @@ class Setup:
             from gap_monitor.perception.watcher import World
 
             world = World(config, robot)
-        setup = cls(config, robot, task, policy, None, (str(path.absolute()), *overrides), world)
+        origin = str(path.absolute()), *overrides
+        setup = cls(config, robot, task, policy, None, origin, world, contract=contract)
         return setup.with_baseline(baseline) if baseline else setup
 
     def with_baseline(self, path: Path) -> "Setup":

@@ -1,35 +1,28 @@
-"""Slow work in a process of its own, so that it never delays a tick.
+"""Slow work in a process of its own, so that it never delays a tick. ``serving`` is that side."""
 
-A job goes down a pipe as one line of JSON and its arrays' bytes; its verdict comes back as a line.
-Perception runs there too, on a thread with a ``link`` of its own.
-"""
-
-import json
-import os
 import queue
-import signal
 import subprocess
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import replace
-from importlib import import_module
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+from typing import Any
 
 from gap_monitor import link
-from gap_monitor.diagnosis.jobs import LEARN, Job, work
+from gap_monitor.diagnosis.jobs import LEARN, Job
+from gap_monitor.serving import send
 from gap_monitor.setting_up import Setup
 
 QUEUED = 4
 NICENESS = 10
 #: The same package as this one, and never one that happens to lie in the working directory.
-_ENTRY = "import sys; sys.path[0] = sys.argv[1]; from gap_monitor.worker import serve; serve()"
+_ENTRY = (
+    f"import os, sys; os.nice({NICENESS}); sys.path[0] = sys.argv[1]; "
+    "from gap_monitor.serving import serve; serve()"
+)
 
 
 class Worker:
@@ -43,6 +36,7 @@ class Worker:
         self._line = link.pair() if setup.world and ros_args is not None else ()
         self._greeting: dict[str, Any] = {
             "origin": setup.origin,
+            "contract": setup.contract,
             "description": setup.robot.description,
         }
         self._greeting |= {
@@ -126,10 +120,10 @@ class Worker:
         with suppress(OSError, ValueError):
             if not self._greeted:
                 self._greeted = True
-                _send(into, self._greeting | {"sensors": self.sensors}, [])
+                send(into, self._greeting | {"sensors": self.sensors}, [])
             if not job.about:
                 return True
-            _send(into, job.about, job.arrays)
+            send(into, job.about, job.arrays)
             if (line := out.readline()).endswith(b"\n"):
                 self._done.append(line.decode().rstrip())
                 return True
@@ -137,42 +131,3 @@ class Worker:
             self._stop()
             self._process = self._start()
         return False
-
-
-def _send(pipe: IO[bytes], about: Any, arrays: list[np.ndarray]) -> None:
-    forms = [(array.dtype.str, array.shape) for array in arrays]
-    pipe.write(json.dumps([about, forms]).encode() + b"\n")
-    for array in arrays:
-        pipe.write(array.tobytes())
-    pipe.flush()
-
-
-def _receive(pipe: IO[bytes]) -> Job | None:
-    if not (line := pipe.readline()).endswith(b"\n"):
-        return None
-    about, forms = json.loads(line)
-    arrays = [np.empty(shape, kind) for kind, shape in forms]
-    for array in arrays:
-        if len(content := pipe.read(array.nbytes)) < array.nbytes:
-            return None
-        array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
-    return Job(about, arrays)
-
-
-def serve() -> None:
-    with suppress(OSError):
-        os.nice(NICENESS)
-    into, out = sys.stdin.buffer, sys.stdout.buffer
-    if not (greeting := _receive(into)):
-        return
-    path, *overrides = greeting.about["origin"]
-    setup = Setup.load(Path(path), overrides, describe=lambda _: greeting.about["description"])
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with ExitStack() as stack, suppress(BrokenPipeError):
-        for descriptor in greeting.about["line"]:
-            sensing = import_module("gap_monitor.ros.senses").sensing
-            known = replace(setup, sensors=greeting.about["sensors"])
-            stack.enter_context(sensing(known, descriptor, greeting.about["ros_args"]))
-        while job := _receive(into):
-            out.write(work(setup.config, setup.robot, job).encode() + b"\n")
-            out.flush()

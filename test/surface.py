@@ -59,7 +59,14 @@ def ros():
 
 def current():
     causes = (f"cause {cause} {label}" for label, own in LABELS.items() for cause in own)
-    return {*commands(), *keys(Config, "config "), *keys(Panel, "panel "), *python(), *ros(), *causes}
+    return {
+        *commands(),
+        *keys(Config, "config "),
+        *keys(Panel, "panel "),
+        *python(),
+        *ros(),
+        *causes,
+    }
 
 
 def pinned():

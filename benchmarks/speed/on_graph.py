@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import subjects
-from processes import HERE, bench_in, cpu_seconds, family, megabytes, niceness
+from processes import HERE, bench_in, cpu_seconds, family, footprint, megabytes, niceness
 from subjects import CONFIG, LEGGED, OVERRIDES
 
 from gap_monitor.msg import GapTick
@@ -38,6 +38,11 @@ def ticks_of(bench, namespace="/robot"):
     return f"{said}; {values['message']}"
 
 
+def memory_of(pids):
+    peaks = " + ".join(f"{megabytes(own, 'VmHWM'):.0f}" for own in pids)
+    return f"{footprint(pids):.0f} MB; peaks of {peaks}, with shared libraries counted in each"
+
+
 def node(args, folder):
     with bench_in(folder) as bench:
         monitor, empty = on_legs(bench), bench.subject("empty")
@@ -53,8 +58,7 @@ def node(args, folder):
                 f"{LEGGED.__name__}, {stretch} {args.seconds:g} s: {(own + worker) / bare:.2f} of "
                 f"an empty node's CPU (node {own:.1%}, worker {worker:.1%}, empty {bare:.1%})"
             )
-        peaks = [megabytes(own, "VmHWM") for own in pids[1:]]
-        yield f"{sum(peaks):.0f} MB at most (node {peaks[0]:.0f}, worker {peaks[1]:.0f})"
+        yield memory_of(pids[1:])
         yield f"niceness {[niceness(own) for own in pids[1:]]}; {ticks_of(bench)}"
 
 
@@ -118,8 +122,8 @@ def perception(args, folder):
         own, blind = np.median(medians, axis=0)
         yield f"the median tick is {own / blind:.2f} times that without ({own:.2f} ms)"
         looks = {k: v for k, v in bench.statuses["/robot", "perception"].items() if "looks" in k}
-        share, peak = cpu_seconds(pids[1]) - before, sum(megabytes(own, "VmHWM") for own in pids)
-        yield f"worker {share / args.seconds:.0%} of a core; {peak:.0f} MB in all; {looks}"
+        yield f"worker {(cpu_seconds(pids[1]) - before) / args.seconds:.0%} of a core; {looks}"
+        yield memory_of(pids)
         yield ticks_of(bench)
 
 

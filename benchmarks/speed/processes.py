@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -47,6 +48,22 @@ def niceness(pid):
 def megabytes(pid, field="VmRSS"):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return sum(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
+
+def footprint(pids):
+    """MB that are resident, with a library that several of them have loaded counted once."""
+    own, files = 0, Counter()
+    for pid in pids:
+        mapped = Counter()
+        for key, *rest in map(str.split, Path(f"/proc/{pid}/smaps").read_text().splitlines()):
+            if not key.endswith(":"):
+                name = " ".join(rest[4:])
+            elif key == "Rss:":
+                mapped[name] += int(rest[0])
+            elif key == "Anonymous:":
+                mapped[name], own = mapped[name] - int(rest[0]), own + int(rest[0])
+        files |= mapped
+    return (own + files.total()) * 1024 / 1e6
 
 
 class Bench:

@@ -47,6 +47,14 @@ class Bare:
             self.session.run(None, self.feed)
 
 
+class Idle:
+    def submit(self, job):
+        pass
+
+    def collect(self):
+        return ()
+
+
 def timed(call, *arguments):
     time.sleep(PERIOD - time.monotonic() % PERIOD)
     began = time.perf_counter()
@@ -61,7 +69,7 @@ def step(args, folder):
     for busy in (False, True):
         with closing(Worker(setup)) as worker:
             monitor, times = setup.monitor(), []
-            monitor.helper = worker if busy else None
+            monitor.helper = worker if busy else Idle()
             for frame in frames[:250]:
                 monitor.step(replace(frame))
             job = Job({"kind": AUDIT, "known": []}, list(monitor.investigator.recent.window(0)))

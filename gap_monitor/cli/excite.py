@@ -4,11 +4,11 @@ from argparse import Namespace
 
 from gap_monitor.calibration.excite import plan
 from gap_monitor.calibration.findings import by_quantity
-from gap_monitor.calibration.parallel import cores
 from gap_monitor.cli.logs import set_up
 from gap_monitor.cli.printing import print_json, printable, say
 from gap_monitor.errors import InputError
 from gap_monitor.logs.opening import recorded_description
+from gap_monitor.parallel import cores
 from gap_monitor.report.csv_file import write_rows
 from gap_monitor.twin.calibration import load_calibration
 

@@ -43,7 +43,7 @@ def jobs_of(args: Namespace, setup: Setup) -> Iterator[Jobs]:
 
 def _reduced(config: Config, layout: Layout, allow_code: bool, own: Any) -> Any:
     if isinstance(own, Log):
-        source = own._parts if isinstance(own, ReplayLog) else own.path
+        source = own.parts if isinstance(own, ReplayLog) else own.path
         paths = [source] if isinstance(source, Path) else [part.path for part in source]
         return _log, (_marks(paths), type(own), source, config, layout)
     if isinstance(own, Setup):

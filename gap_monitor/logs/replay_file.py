@@ -208,7 +208,7 @@ class ReplayLog(Log):
     def __init__(self, parts: Sequence[ReplayPart], config: Config, layout: Layout) -> None:
         super().__init__(parts[0].path, config, layout)
         self.about = parts[0].about
-        self._parts = parts
+        self.parts = parts
         try:
             saved = self._shape = dict(json.loads(self.about["shape"]))
             needed = {"state": layout.required, "command": layout.actions}
@@ -230,17 +230,17 @@ class ReplayLog(Log):
     def snapshot(self) -> Any:
         """The engine's memory before the first frame. Raises ValueError if that is lost."""
         try:
-            return json.loads(self._parts[0].attachment("snapshot", self.notes))
+            return json.loads(self.parts[0].attachment("snapshot", self.notes))
         except RecursionError:
             raise ValueError("snapshot") from None
 
     def frames(self) -> Iterator[Frame]:
         _frame_class()
         last = None
-        for done, part in enumerate(self._parts):
+        for done, part in enumerate(self.parts):
             channel = None
             for record, share in mcap_records(part.path, self.notes):
-                self.progress = (done + share) / len(self._parts)
+                self.progress = (done + share) / len(self.parts)
                 if isinstance(record, records.Channel) and record.topic == TOPIC:
                     channel = record.id
                 elif isinstance(record, records.Message) and record.channel_id == channel:

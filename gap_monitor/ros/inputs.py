@@ -1,4 +1,4 @@
-"""The robot's topics, drained as raw bytes once a tick.
+"""The robot's topics, drained as raw bytes at each poll.
 
 rclpy's executor costs several hundred microseconds a message, far more than the monitor's own
 work, so these subscriptions are kept from it.

@@ -33,8 +33,8 @@ from gap_monitor.streams.requests import SPARE, request
 from gap_monitor.worker import Worker
 from gap_monitor.workload import Workload
 
-#: s. Polls follow the tick, within these bounds.
-POLL_RANGE = (0.005, 0.05)
+#: s between polls. Of the ticks that one brings, only the first has to warm the CPU's caches.
+POLL_PERIOD = 0.04
 #: s between turns of the executor, which serves only the services.
 SERVICE_PERIOD = 0.1
 NICENESS = 5
@@ -100,7 +100,6 @@ class MonitorNode:
         self._announce()
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
-        period = min(max(1 / self._monitor.config.rate, POLL_RANGE[0]), POLL_RANGE[1])
         due = service_due = time.monotonic()
         try:
             while not stop:
@@ -117,7 +116,7 @@ class MonitorNode:
                         self._markers.update(now, lambda: self._scene.items(self._summary))
                     self._keep()
                 now = time.monotonic()
-                due = max(due + period, now)
+                due = max(due + POLL_PERIOD, now)
                 self._workload.rest(now, due - now)
                 time.sleep(due - now)
             self._judge(self._inputs.poll() + self._intake.aligner.finish())

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -16,15 +16,16 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gap_monitor import link
+from gap_monitor.config.schema import Config
 from gap_monitor.errors import InputError
-from gap_monitor.perception.watcher import Watcher
+from gap_monitor.perception.watcher import Watcher, World
 from gap_monitor.ros.inputs import NeverExecuted
 from gap_monitor.ros.listed import NEWEST
 from gap_monitor.ros.markers import Markers
 from gap_monitor.ros.process import LATCHED, Stop, message_class, running
 from gap_monitor.scene import marked
-from gap_monitor.setting_up import Setup
 from gap_monitor.streams.frame import Frame, Sensed, Series
+from gap_monitor.twin.robot import Robot
 
 NAME = "gap_monitor_senses"
 #: s that diagnosis, on the other thread, may keep the interpreter at a time.
@@ -32,7 +33,13 @@ SLICE = 0.0005
 
 
 @contextmanager
-def sensing(setup: Setup, descriptor: int, ros_args: Sequence[str]) -> Iterator[None]:
+def sensing(
+    config: Config,
+    robot: Robot,
+    healthy: Mapping[str, Any],
+    descriptor: int,
+    ros_args: Sequence[str],
+) -> Iterator[None]:
     """Watches the sensors on a thread, for as long as the block lasts."""
     # Of two rules for a node's name, the first counts.
     renamed = ["--ros-args", "-r", f"__node:={NAME}", "--", *ros_args]
@@ -40,7 +47,9 @@ def sensing(setup: Setup, descriptor: int, ros_args: Sequence[str]) -> Iterator[
         running(NAME, renamed, helper=True) as (node, stop),
         socket.socket(fileno=descriptor) as end,
     ):
-        thread = threading.Thread(target=Senses(node, setup, end).spin, args=(stop,))
+        thread = threading.Thread(
+            target=Senses(node, config, robot, healthy, end).spin, args=(stop,)
+        )
         sys.setswitchinterval(SLICE)
         thread.start()
         try:
@@ -53,13 +62,19 @@ def sensing(setup: Setup, descriptor: int, ros_args: Sequence[str]) -> Iterator[
 class Senses:
     """Each sensor's subscription holds one message, so those not looked at never reach Python."""
 
-    def __init__(self, node: Node, setup: Setup, end: socket.socket) -> None:
-        watcher, settings = setup.watcher(), setup.config.perception
-        assert watcher is not None
+    def __init__(
+        self,
+        node: Node,
+        config: Config,
+        robot: Robot,
+        healthy: Mapping[str, Any],
+        end: socket.socket,
+    ) -> None:
+        watcher, settings = Watcher(config, robot, World(config, robot), healthy), config.perception
         self._node, self._end, self._watcher = node, end, watcher
-        self._width = len(setup.robot.layout.state)
+        self._width = len(robot.layout.state)
         self._sensors = tuple(sensor.topic for sensor in settings.sensors)
-        self._markers = Markers(node, setup.robot.frame)
+        self._markers = Markers(node, robot.frame)
         self._subscriptions: dict[str, Any] = {}
         self._buffer = bytearray(link.LARGEST)
         transforms = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
