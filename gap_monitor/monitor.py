@@ -154,6 +154,8 @@ class Monitor(Stateful):
             kept = [own for own in verdicts if json.loads(own)["kind"] == KIND]
             verdicts = (*kept, *self.helper.collect())
         frame.verdicts = verdicts + (self.senses.collect() if self.senses else ())
+        if not frame.verdicts:
+            return []
         others = []
         for verdict in map(json.loads, frame.verdicts):
             if verdict["kind"] != KIND:

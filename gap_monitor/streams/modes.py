@@ -73,6 +73,10 @@ class Modes(Stateful):
             self._since = frame.time
         if not self._tests:
             return False
+        if len(self._parts) == 1:  # Only announcements count, and most repeat the last.
+            held = self._latest[self._parts["mode"]].tolist()
+            if all(row == held for row in frame.mode.rows.tolist()) and self.name != OTHER:
+                return False
         for group, part in self._parts.items():
             hold_latest(getattr(frame, group).rows, self._latest[part])
         fitting = (name for name, tests in self._tests.items() if all(t(frame) for t in tests))
