@@ -90,7 +90,7 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
     def run(inputs: Sequence[Floats], hidden: Floats) -> Any:
         if len(forms) == 1:
             name, kind, shape = forms[0]
-            return session.run(wanted, {name: inputs[0].astype(kind).reshape(shape)})[0]
+            return infer(wanted, {name: inputs[0].astype(kind).reshape(shape)})[0]
         arrays = zip(forms, [*inputs, *(hidden[part] for part in parts)], strict=True)
         feed: Any = {name: own.astype(kind).reshape(shape) for (name, kind, shape), own in arrays}
         action, *states = infer(wanted, feed)
