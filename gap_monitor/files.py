@@ -120,7 +120,10 @@ def write_whole(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(text, encoding="utf-8", errors="replace", newline="")
+            with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())  # Or a power cut could leave it empty.
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """The engine over logs: ``replay`` and ``baseline``."""
 
+import json
 import math
 import secrets
 import shutil
@@ -20,7 +21,7 @@ from gap_monitor.diagnosis.learning import learn
 from gap_monitor.diagnosis.lessons import Lessons
 from gap_monitor.episodes.store import Store
 from gap_monitor.episodes.tracker import Record
-from gap_monitor.errors import InputError
+from gap_monitor.errors import InputError, one_line
 from gap_monitor.logs.base import Log
 from gap_monitor.logs.opening import open_log, recorded_description
 from gap_monitor.logs.replay_file import ReplayLog
@@ -188,7 +189,26 @@ def replay_log(
     traces: Traces | None = None,
     recorder_of: Callable[[Monitor, Path], Recorder] = Recorder,
 ) -> dict[str, Any]:
-    monitor = _resumed(setup, log) if isinstance(log, ReplayLog) else setup.monitor()
+    if not isinstance(log, ReplayLog):
+        return _judged(setup, setup.monitor(), log, out, read, traces, recorder_of)
+    try:  # Its snapshot, verdicts and requests go into the engine as they are.
+        result = _judged(setup, _resumed(setup, log), log, out, read, traces, recorder_of)
+        json.dumps(result, allow_nan=False)
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        problem = f"{type(error).__name__}: {one_line(error)}"
+        raise InputError(f"{log.path} holds what the monitor cannot use ({problem})") from error
+    return result
+
+
+def _judged(
+    setup: Setup,
+    monitor: Monitor,
+    log: Log,
+    out: Path | None,
+    read: Reader,
+    traces: Traces | None,
+    recorder_of: Callable[[Monitor, Path], Recorder],
+) -> dict[str, Any]:
     recorder = recorder_of(monitor, out) if out else None
     engine = recorder or monitor
     alerts: list[Alert] = list(monitor.alerts.open)

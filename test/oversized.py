@@ -39,7 +39,7 @@ from gap_monitor.report.gathering import gather
 from gap_monitor.streams.cdr import Shape, pack
 from gap_monitor.streams.definitions import Definitions
 from gap_monitor.streams.intake import Intake
-from rig import COLUMNS, Rig, record
+from rig import COLUMNS, MODEL, Rig, record
 
 #: What a refusal may take, beyond the memory of the loaded program.
 MEGABYTES, SECONDS = 700, 15
@@ -268,6 +268,27 @@ case(
     "limit of 64 MB",
     lambda rig: rig.setup(f"model.path={file_of(rig, 'a.xml', 8 << 30)}"),
 )
+
+
+def model(rig, before, added):
+    (rig.folder / "leg.xml").write_text(MODEL.replace(before, added + before))
+    rig.setup()
+
+
+_TWICE = '<replicate count="9000"><replicate count="9000"><site/></replicate></replicate>'
+_FIELD = '<asset><hfield name="a" nrow="20000" ncol="20000" size="1 1 1 1"/></asset>'
+case("model repeats", "100000 elements", model, "</worldbody>", _TWICE)
+case(
+    "model in itself",
+    "includes itself",
+    model,
+    "<default>",
+    '<asset><model file="leg.xml"/></asset>',
+)
+case("model keys", "nkey is over", model, "<default>", '<size nkey="100000000"/>')
+case("model memory", "memory is over", model, "<default>", '<size memory="100G"/>')
+case("model cells", "25000000 cells", model, "<default>", _FIELD)
+case("model timestep", "under the limit", model, "<default>", '<option timestep="1e-9"/>')
 
 
 def frame(_, width, height, more=0):

@@ -17,13 +17,10 @@ from messages import build
 
 CASES = dict.fromkeys(TARGETS, 25) | {"raw_messages": 2000, "sensor_messages": 500}
 CASES |= {"definitions": 250, "field_paths": 80, "pictures": 200, "lerobot": 80, "network": 80}
-MARKS = {"replay_content": pytest.mark.xfail(reason="the engine trusts a snapshot and a verdict")}
 
 
 @pytest.mark.usefixtures("undiagnosed")
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=MARKS.get(name, ())) for name in TARGETS]
-)
+@pytest.mark.parametrize("name", TARGETS)
 def test_damaged_input_is_taken_or_refused(name, tmp_path):
     attempt = TARGETS[name](tmp_path)
     outcomes = {is_taken(attempt, seed) for seed in range(CASES[name])}

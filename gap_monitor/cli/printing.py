@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from gap_monitor.diagnosis.alerts import Alert
 from gap_monitor.episodes.tracker import Record
+from gap_monitor.errors import printable
 from gap_monitor.logs.base import Log
 from gap_monitor.report.sensors import sensor_figures
 
@@ -19,11 +20,6 @@ MOST_METRICS = 4
 
 def say(text: str) -> None:
     tqdm.write(printable(text), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Names from someone else's files must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
 
 
 def print_json(result: dict[str, Any]) -> None:

@@ -11,9 +11,9 @@ from gap_monitor.config.mechanics import Model
 from gap_monitor.errors import InputError, one_line
 from gap_monitor.files import encoding_of, read_bytes
 from gap_monitor.twin.assets import settle_assets
+from gap_monitor.twin.bounds import MAX_BYTES, check_size
 from gap_monitor.twin.urdf import is_urdf, prepare_urdf
 
-MAX_BYTES = 64 << 20
 _INCLUDE = re.compile(rb"<include\s[^>]*?file\s*=\s*[\"']([^\"']+)")
 
 
@@ -48,6 +48,7 @@ def load_model(settings: Model | None, description: str = "", *, whole: bool = F
     text = re.sub(r"^\s*<\?xml[^>]*>", "", content.decode(encoding, errors="replace"))
     folder = path.parent if path else Path.cwd()
     try:
+        check_size(text, folder)
         if is_urdf(text):
             spec = mujoco.MjSpec.from_string(prepare_urdf(text))
         elif path and encoding.startswith("utf-8") and path.suffix == ".xml":
