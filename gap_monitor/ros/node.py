@@ -36,7 +36,9 @@ from gap_monitor.workload import Workload
 #: s between polls. Of the ticks that one brings, only the first has to warm the CPU's caches.
 POLL_PERIOD = 0.04
 #: s between turns of the executor, which serves only the services.
-SERVICE_PERIOD = 0.1
+SERVICE_PERIOD = 0.19
+#: s between the ticks that are published while time is short.
+SPARING_PERIOD = 0.1
 NICENESS = 5
 
 
@@ -104,16 +106,15 @@ class MonitorNode:
         try:
             while not stop:
                 self._judge(self._inputs.poll())
-                if not self._workload.sparing:
-                    self._listed.poll()
                 self._recorder.flush()
                 now = time.monotonic()
                 self._report(now)
+                if not self._workload.sparing:
+                    self._listed.poll()
+                    self._markers.update(now, lambda: self._scene.items(self._summary))
                 if now >= service_due:
                     service_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
-                    if not self._workload.sparing:
-                        self._markers.update(now, lambda: self._scene.items(self._summary))
                     self._keep()
                 now = time.monotonic()
                 due = max(due + POLL_PERIOD, now)
@@ -161,7 +162,7 @@ class MonitorNode:
             self._last = frame
             judged = len(frame.state.times) and not frame.shed
             if judged and watched and (now >= self._tick_due or not workload.sparing):
-                self._tick_due = now + SERVICE_PERIOD
+                self._tick_due = now + SPARING_PERIOD
                 convert.fill_tick(self._tick_message, self._monitor, tick)
                 self._ticks.publish(self._tick_message)
             began, now = now, time.monotonic()
