@@ -5,6 +5,7 @@ Perception runs here too, on a thread with a ``link`` of its own.
 """
 
 import json
+import os
 import signal
 import sys
 from contextlib import ExitStack, suppress
@@ -40,6 +41,8 @@ def _receive(pipe: IO[bytes]) -> Job | None:
 
 
 def serve() -> None:
+    with suppress(OSError, AttributeError):  # On waking, it takes a core from nothing else.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     into, out = sys.stdin.buffer, sys.stdout.buffer
     if not (greeting := _receive(into)):
         return

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 
 import numpy as np
 import subjects
@@ -64,32 +65,27 @@ def node(args, folder):
 
 def jitter(args, folder):
     """The robot publishes throughout; the monitor runs in every other stretch."""
+    found = defaultdict(list)
 
-    def lateness():
-        words = [sys.executable, HERE / "subjects.py", "loop", str(args.seconds / 6)]
-        paths = {"PYTHONPATH": ":".join(sys.path)}
-        done = subprocess.run(words, capture_output=True, check=True, env=os.environ | paths)
-        return [float(own) for own in done.stdout.split()]
+    def measure(company):
+        for kind in ("ordinary", "real-time"):
+            words = [sys.executable, HERE / "subjects.py", "loop", str(args.seconds / 6), kind]
+            paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
+            done = subprocess.run(words, capture_output=True, check=True, env=os.environ | paths)
+            found[f"{kind}, {company}"] += map(float, done.stdout.split())
 
-    found = {"alone": [], "beside the monitor": []}
     with bench_in(folder) as bench:
         for turn in range(3):
             monitor = on_legs(bench)
             if not turn:
                 bench.subject(LEGGED.__name__)
-            bench.until(
-                lambda: bench.count("ticks") and bench.summaries["/robot"]["state"] != "stale"
-            )
-            found["beside the monitor"] += lateness()
+            bench.until(lambda: 0 < bench.count("ticks") < 200)
+            measure("beside the monitor")
             bench.stop(monitor)
-            found["alone"] += lateness()
-            bench.wait(0.5)
-    for name, late in found.items():
-        middle, most, worst = np.percentile(late, [50, 99, 99.9])
-        yield (
-            f"a 500 Hz loop {name} wakes late by a median of {middle:.2f} ms, {most:.2f} at the "
-            f"99th percentile and {worst:.2f} at the 99.9th"
-        )
+            measure("alone")
+    for name, late in sorted(found.items()):
+        figures = np.percentile(late, [50, 99, 99.9]).round(2) if late else "not permitted"
+        yield f"ms by which a 500 Hz loop wakes late (median, 99%, 99.9%), {name}: {figures}"
 
 
 def arm(args, folder):
@@ -106,25 +102,28 @@ def arm(args, folder):
 
 
 def perception(args, folder):
-    """Two monitors on one forklift at once, of which one watches its sensors."""
-    config, topics = subjects.config_folder() / "forklift.yaml", subjects.FastSensors.TOPICS
+    """Monitors with and without the sensors, in turn, on one forklift."""
+    config, medians = subjects.config_folder() / "forklift.yaml", {True: [], False: []}
     with bench_in(folder) as bench:
-        seeing = bench.monitor(config)
-        bench.monitor(config, ["perception={}"], namespace="/blind", topics=topics)
-        bench.until(lambda: len(bench.summaries) == 2)
-        bench.subject("FastSensors")
-        bench.until(lambda: bench.count("ticks"))
-        pids, medians = family(seeing.pid), []
-        before = cpu_seconds(pids[1])
-        for _ in range(round(args.seconds / 5)):
-            bench.wait(5)
-            medians.append([bench.count("tick_median", own) for own in ("/robot", "/blind")])
-        own, blind = np.median(medians, axis=0)
-        yield f"the median tick is {own / blind:.2f} times that without ({own:.2f} ms)"
-        looks = {k: v for k, v in bench.statuses["/robot", "perception"].items() if "looks" in k}
-        yield f"worker {(cpu_seconds(pids[1]) - before) / args.seconds:.0%} of a core; {looks}"
-        yield memory_of(pids)
-        yield ticks_of(bench)
+        for turn, sees in enumerate([False, True, True, False] * 2):
+            monitor = bench.monitor(
+                config, ["perception={}"] * (not sees), f"--out={folder}/{turn}"
+            )
+            if not turn:
+                bench.subject("FastSensors")
+            bench.until(lambda: 100 < bench.count("ticks") < 200)
+            pids = family(monitor.pid)
+            before, seconds = cpu_seconds(pids[1]), max(10, args.seconds / 4)
+            bench.wait(seconds)
+            medians[sees].append(bench.count("tick_median"))
+            share = (cpu_seconds(pids[1]) - before) / seconds
+            yield f"{'with' if sees else 'without'}: worker {share:.0%}; {ticks_of(bench)}"
+            if sees and turn > 5:
+                values = bench.statuses["/robot", "perception"]
+                yield f"{ {k: v for k, v in values.items() if 'looks' in k} }; {memory_of(pids)}"
+            bench.stop(monitor)
+    own, blind = np.mean(medians[True]), np.mean(medians[False])
+    yield f"the median tick is {own / blind:.2f} times that without ({own:.2f} ms, {blind:.2f} ms)"
 
 
 def start(args, folder):

@@ -82,8 +82,8 @@ class Bench:
             if task == "summary":
                 self.summaries[namespace] = values
 
-    def start(self, *words, namespace="/robot", ros=()):
-        words = [sys.executable, *map(str, words), "--ros-args", "-r", f"__ns:={namespace}", *ros]
+    def start(self, *words, namespace="/robot"):
+        words = [sys.executable, *map(str, words), "--ros-args", "-r", f"__ns:={namespace}"]
         paths = [str(HERE.parents[1] / "test"), *filter(None, [os.environ.get("PYTHONPATH")])]
         with (self.folder / f"{len(self._processes)}.txt").open("w") as output:
             process = subprocess.Popen(
@@ -99,13 +99,11 @@ class Bench:
     def subject(self, name):
         return self.start(HERE / "subjects.py", name)
 
-    def monitor(self, config, overrides=(), *more, namespace="/robot", topics=()):
-        """``topics`` are read from /robot."""
+    def monitor(self, config, overrides=(), *more, namespace="/robot"):
         self.summaries.pop(namespace, None)
         options = [f"--set={own}" for own in overrides] + [f"--out={self.folder}{namespace}"]
-        remaps = [word for topic in topics for word in ("-r", f"{topic}:=/robot/{topic}")]
         words = "-m", "gap_monitor", "run", config, *options, *more
-        return self.start(*words, namespace=namespace, ros=remaps)
+        return self.start(*words, namespace=namespace)
 
     def count(self, key, namespace="/robot"):
         return float(self.summaries.get(namespace, {}).get(key, "0").split()[0])

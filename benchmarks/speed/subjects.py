@@ -1,6 +1,7 @@
 """The robots that the monitor is timed on. As a program: one of them, or an empty node, in ROS."""
 
 import gc
+import os
 import sys
 import time
 from typing import ClassVar
@@ -130,8 +131,13 @@ def empty_node(ros_args):
     rclpy.spin(node)
 
 
-def control_loop(seconds):
+def control_loop(seconds, kind):
     """Prints how late a 500 Hz loop with 0.2 ms of work wakes, in ms."""
+    try:
+        if kind == "real-time":
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(50))
+    except PermissionError:
+        return
     gc.disable()
     late, due = [], time.monotonic()
     for _ in range(round(500 * seconds)):
@@ -148,7 +154,7 @@ if __name__ == "__main__":
     if name == "empty":
         empty_node(rest)
     elif name == "loop":
-        control_loop(float(rest[0]))
+        control_loop(float(rest[0]), rest[1])
     else:
         from gap_monitor.ros.stand_in import run_stand_in
 

@@ -32,7 +32,9 @@ class Recorded(Section):
     """Another topic that the node keeps in its replays, such as a camera's."""
 
     topic: Topic = Field(description="Of any type that is installed.")
-    rate: Number = Field(default=10.0, gt=0, le=200, description="Hz. Faster ones are thinned.")
+    rate: Number = Field(
+        default=10.0, gt=0, le=200, description="Hz. Faster ones are thinned, to 25 at most."
+    )
 
     @classmethod
     def _expand(cls, given: Any) -> Any:

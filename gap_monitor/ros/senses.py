@@ -1,7 +1,6 @@
 """Perception in the worker, as a node of its own, so that no image ever reaches the monitor's."""
 
 import os
-import select
 import socket
 import sys
 import threading
@@ -30,6 +29,8 @@ from gap_monitor.twin.robot import Robot
 NAME = "gap_monitor_senses"
 #: s that diagnosis, on the other thread, may keep the interpreter at a time.
 SLICE = 0.0005
+#: s between turns. To be woken by the tick would cost it time, and often its core.
+PERIOD = 0.03
 
 
 @contextmanager
@@ -97,7 +98,7 @@ class Senses:
         try:
             list(link.waiting(self._end, self._buffer))  # From before this process was ready.
             while not stop:
-                select.select([self._end], [], [], 0.2)
+                time.sleep(PERIOD)
                 packets = [
                     link.unpacked(raw, self._width) for raw in link.waiting(self._end, self._buffer)
                 ]
