@@ -13,6 +13,8 @@ from gap_monitor.msg import EpisodeRecord
 from gap_monitor.ros import convert
 from gap_monitor.ros.process import LATCHED
 
+STAND_IN = "-m", "gap_monitor", "stand-in", "arm", "--fault=none"
+
 
 def stored_in(folder):
     for line in (folder / "records.jsonl").read_text().splitlines():
@@ -38,10 +40,13 @@ def kills(args, folder):
             LATCHED,
         )
         first = bench.monitor(config)
-        bench.start("-m", "gap_monitor", "stand-in", "arm", "--fault=none")
+        robot = bench.start(*STAND_IN)
         bench.until((out / "learned.json").exists)
         bench.stop(first)
-        for _ in range(args.kills):
+        for count in range(args.kills):
+            if count % 2:  # Fast DDS slows a publisher for each dead reader of the last 20 s.
+                bench.stop(robot)
+                robot = bench.start(*STAND_IN)
             before = set(out.glob("replays/*"))
             monitor = bench.monitor(config, [f"episodes.duration={rng.choice([0.2, 1, 20])}"])
             bench.until(lambda: set(out.glob("replays/*")) - before)  # noqa: B023
