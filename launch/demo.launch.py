@@ -43,7 +43,10 @@ def generate_launch_description():
             LogInfo(msg=["To see the demo's topics: export ROS_DOMAIN_ID=", given["domain_id"]]),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource([share, "/launch/monitor.launch.py"]),
-                launch_arguments=[("config", [share, "/config/", given["robot"], ".yaml"])],
+                launch_arguments=[
+                    ("config", [share, "/config/", given["robot"], ".yaml"]),
+                    ("relearn", "true"),
+                ],
             ),
             Node(
                 package="gap_monitor",

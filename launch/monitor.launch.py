@@ -9,8 +9,9 @@ from launch_ros.actions import Node
 ARGUMENTS = {
     "config": (None, "The robot's YAML config"),
     "namespace": ("", "Namespace of the node, its topics and the config's relative topics"),
-    "baseline": ("", "A file from gap-monitor baseline; without one the monitor learns at start"),
+    "baseline": ("", "A file from gap-monitor baseline; without one the monitor learns its own"),
     "out": ("", "Folder for records and replays; default: ~/.ros/gap_monitor/<name>"),
+    "relearn": ("false", "Whether to ignore the baseline that the last run learned"),
     "use_sim_time": ("false", "Whether the robot is a simulator that publishes /clock"),
     "allow_code": ("false", "Whether to load Python code that the config names"),
 }
@@ -25,7 +26,7 @@ def monitor(context):
 
     arguments = ["run", text("config")]
     arguments += [f"--{name}={text(name)}" for name in ("baseline", "out") if text(name)]
-    arguments += ["--allow-code"] * flag("allow_code")
+    arguments += ["--allow-code"] * flag("allow_code") + ["--relearn"] * flag("relearn")
     return [
         Node(
             package="gap_monitor",

@@ -87,7 +87,13 @@ def _over_ros(
     environment.isolate()
     from gap_monitor.ros.demo import run_demo
 
-    monitor = ["run", str(config), f"--out={out}", *(f"--set={entry}" for entry in args.set)]
+    monitor = [
+        "run",
+        str(config),
+        f"--out={out}",
+        "--relearn",
+        *(f"--set={entry}" for entry in args.set),
+    ]
     if setup.healthy:
         setup.save_baseline(out / "baseline.json")
         monitor.append(f"--baseline={out / 'baseline.json'}")

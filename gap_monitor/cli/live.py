@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
     environment.require()
     from gap_monitor.ros.node import run_node
 
-    run_node(setup, args.out, args.ros_args)
+    run_node(setup, args.out, args.ros_args, relearn=args.relearn)
 
 
 def play(args: Namespace) -> None:

@@ -81,6 +81,7 @@ def _parser() -> argparse.ArgumentParser:
         "--seconds", type=_within(float, 1, 10**6), metavar="N", help="how long to run"
     )
     run = command("run", "live:run", "Run the ROS 2 node")
+    run.add_argument("--relearn", action="store_true", help="ignore what the last run learned")
     play = command("play", "live:play", "Publish a log on the topics that CONFIG names")
     play.add_argument("log", metavar="LOG", help="a bag, a CSV file or a replay")
     baseline = command("baseline", "logs:baseline", "Learn what healthy looks like on this unit")

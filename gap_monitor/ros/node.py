@@ -47,10 +47,10 @@ def default_folder(name: str) -> Path:
     return home / "gap_monitor" / re.sub(r"[^\w-]", "_", name)
 
 
-def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str]) -> None:
+def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
     _lower_priority()
     out = out or default_folder(setup.config.name)
-    setup, resumed = resume(setup, out)
+    setup, resumed = (setup, "") if relearn else resume(setup, out)
     with (
         closing(Worker(setup, ros_args)) as worker,
         running("gap_monitor", ros_args) as (node, stop),
