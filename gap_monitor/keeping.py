@@ -1,8 +1,10 @@
 """What the node keeps in its output folder for the next start."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gap_monitor.episodes.accepted import load_accepted, save_accepted
@@ -11,7 +13,7 @@ from gap_monitor.monitor import Monitor
 from gap_monitor.setting_up import Setup
 from gap_monitor.streams.requests import ACCEPT, request
 
-LEARNED = "learned.json"
+LEARNED, ACCEPTED = "learned.json", "accepted.json"
 
 
 def resume(setup: Setup, folder: Path) -> tuple[Setup, str]:
@@ -33,26 +35,33 @@ class Keeper:
 
     def __init__(self, setup: Setup, monitor: Monitor, folder: Path) -> None:
         self._setup, self._monitor, self._folder = setup, monitor, folder
-        stored = load_accepted(folder / "accepted.json")
+        stored = load_accepted(folder / ACCEPTED)
+        self._unsaved: dict[str, Callable[[], None]] = {}
         #: For the first frame.
         self.requests = [request(ACCEPT, stored)] if stored else []
         self._accepted, self._healthy = monitor.verdicts.accepted, monitor.detector.healthy
         self._learned = monitor.sensing and monitor.sensing.learned
 
-    def update(self) -> None:
-        """Write what has changed. Raises ``InputError``, once, if that fails."""
-        monitor = self._monitor
+    def update(self, *, retry: bool = False) -> None:
+        """Write what has changed, and with ``retry`` what failed before. Raises ``InputError``."""
+        monitor, folder = self._monitor, self._folder
+        due = dict(self._unsaved) if retry else {}
         if monitor.verdicts.accepted != self._accepted:
             self._accepted = monitor.verdicts.accepted
-            save_accepted(self._folder / "accepted.json", self._accepted)
+            due[ACCEPTED] = partial(save_accepted, folder / ACCEPTED, self._accepted)
         healthy, learned = monitor.detector.healthy, monitor.sensing and monitor.sensing.learned
         if self._healthy and not healthy:  # The operator has asked to relearn.
-            self._healthy = None
-            with suppress(OSError):
-                (self._folder / LEARNED).unlink()
+            self._healthy, due[LEARNED] = None, self._forget
         if healthy and (healthy is not self._healthy or learned is not self._learned):
             self._healthy, self._learned = healthy, learned
             sensors = {**self._setup.sensors, **(learned or {})}
-            replace(self._setup, healthy=healthy, sensors=sensors).save_baseline(
-                self._folder / LEARNED
-            )
+            known = replace(self._setup, healthy=healthy, sensors=sensors)
+            due[LEARNED] = partial(known.save_baseline, folder / LEARNED)
+        self._unsaved |= due
+        for name, write in due.items():
+            write()
+            del self._unsaved[name]
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            (self._folder / LEARNED).unlink()

@@ -198,6 +198,7 @@ class Recorder:
 
     def _fail(self, error: OSError) -> None:
         self.error = f"{error.strerror or error} in {self.store.folder}"
-        self._opened_at = self._time
+        if self._writer:
+            self._opened_at = self._time
         with suppress(OSError):
             self._close_replay()

@@ -1,6 +1,7 @@
 """The operator's controls, without ROS."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from rosbags.highlevel import AnyReader
@@ -28,7 +29,8 @@ def operate(rig, rows, at, baseline=None):
         frame.requests, asked[:] = tuple(asked), []
         alerts |= {alert["id"]: alert for alert in recorder.step(frame).alerts}
         states[frame.time / 1e9] = monitor.state
-        keeper.update()
+        with suppress(InputError):
+            keeper.update(retry=not recorder.error)
     recorder.finish()
     return states, list(alerts.values())
 
@@ -79,6 +81,15 @@ def test_a_restart_learns_afresh_after_a_relearn_or_a_new_model(rig, undiagnosed
     assert (setup.healthy, "learning afresh" in said) == (None, True)
     (kept,) = rig.folder.glob("out/learned*.json")
     assert rig.setup().with_baseline(kept).healthy
+
+
+def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed):
+    out = rig.configure(detector={"learning_time": 3}, episodes={"duration": 1}).folder / "out"
+    out.write_text("in the way")
+    states, (alert,) = operate(rig, record(6.5), {4.5: lambda *_: out.unlink()})
+    assert (alert["cause"], alert["end"], states[4.0]) == ("disk", 5.0, "healthy")
+    assert [round(own["start"]) for own in records_in(out)] == list(range(7))
+    assert rig.setup().with_baseline(out / "learned.json").healthy
 
 
 def test_short_of_time_it_drops_episodes_and_still_sees_a_push(rig, undiagnosed):

@@ -134,9 +134,9 @@ class MonitorNode:
         if self._monitor.sensing:
             self._worker.sensors = self._worker.sensors | self._monitor.sensing.learned
         try:
-            self._keeper.update()
+            self._keeper.update(retry=not self._recorder.error)
         except InputError as error:
-            self._node.get_logger().error(str(error))
+            self._node.get_logger().error(str(error), throttle_duration_sec=60.0)
 
     def _announce(self) -> None:
         log = self._node.get_logger()
