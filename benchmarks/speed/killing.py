@@ -48,7 +48,7 @@ def kills(args, folder):
                 bench.stop(robot)
                 robot = bench.start(*STAND_IN)
             before = set(out.glob("replays/*"))
-            monitor = bench.monitor(config, [f"episodes.duration={rng.choice([0.2, 1, 20])}"])
+            monitor = bench.monitor(config, [f"episodes.duration={rng.choice([0.5, 1, 20])}"])
             bench.until(lambda: set(out.glob("replays/*")) - before)  # noqa: B023
             began = time.time()
             bench.wait(rng.uniform(0, 2.5))
