@@ -104,7 +104,10 @@ def watch(
     joints' would lead one to expect. A channel with no model stays at zero.
     """
     channels, count, strange = len(features), 0, 0.0
-    plain, widths, out[:] = np.zeros(channels), np.zeros(channels), 0.0
+    plain, widths = np.zeros(channels), np.zeros(channels)
+    for c in range(channels + 1):
+        out[c, FAST] = 0.0
+    out[channels, SLOW] = 0.0
     for c in range(channels):
         row = features[c]
         width = spread(smoothed[c], smoothed[c], spreads[c, OF_SMOOTHED])
@@ -113,7 +116,7 @@ def watch(
         wider = strangeness(smoothed[c], doubt[c], width, reach)
         count, strange = count + 1, strange + wider
         timing = TIMING * smoothed[c, SURGE]
-        out[c, FAST] = excess(smoothed[c], mean[c]) / math.hypot(width * wider, timing)
+        out[c, FAST] = excess(smoothed[c], mean[c]) / math.sqrt((width * wider) ** 2 + timing**2)
         if not math.isnan(row[FORCE]):
             widths[c] = spread(row, smoothed[c], spreads[c, OF_RAW]) * wider
             plain[c] = excess(row, mean[c]) / widths[c]
@@ -132,7 +135,8 @@ def watch(
                 term = features[c, SPEED + i if SPEED + i < ACTIVITY else APPLIED] / widths[c]
                 own[ALONG + i] += gain * (z * term - own[ALONG + i])
                 squares[ALONG + i] += gain * (term * term - squares[ALONG + i])
-        out[c, SLOW:] = own[SLOW:]
+        for s in range(SLOW, STATISTICS):
+            out[c, s] = own[s]
     for s in range(SIZE, STATISTICS):
         total, weight = 0.0, 0.0
         for c in range(channels):

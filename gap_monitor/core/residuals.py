@@ -126,7 +126,7 @@ def as_forces(
     explain the fault away.
     """
     size = len(inertia)
-    error = np.zeros((2, size))
+    error, inertial, direction = np.zeros((2, size)), np.zeros(size), np.empty(size)
     activity, jolt = 0.0, 0.0
     for c in range(len(residual)):
         if kinds[c] < EFFORT and not math.isnan(residual[c]):
@@ -134,26 +134,25 @@ def as_forces(
     for d in range(size):
         activity += (0.5 * (motion[0, d] + motion[1, d])) ** 2
         jolt += motion[3, d] ** 2
-    for c in range(len(residual)):
-        d = dofs[c]
-        momentum, inertial = 0.0, 0.0
+        direction[d] = math.tanh(0.5 * (motion[0, d] + motion[1, d]) / SLIP_SPEED)
         for other in range(size):
-            inertial += inertia[d, other] * (motion[1, other] - motion[0, other]) / span
-            if kinds[c] < EFFORT:
-                momentum += inertia[d, other] * error[kinds[c], other]
+            inertial[d] += inertia[d, other] * (motion[1, other] - motion[0, other])
+    for c in range(len(residual)):
+        d, momentum = dofs[c], 0.0
+        for other in range(size if kinds[c] < EFFORT else 0):
+            momentum += inertia[d, other] * error[kinds[c], other]
         if kinds[c] == POSITION:
             force = 2 * momentum / span**2 + (springs[1, d] / span + springs[0, d]) * residual[c]
         elif kinds[c] == VELOCITY:
             force = momentum / span + springs[1, d] * residual[c]
         else:
             force = residual[c]
-        speed = 0.5 * (motion[0, d] + motion[1, d])
         out[c, FORCE] = force
         out[c, ONE] = 1.0
-        out[c, SPEED] = speed
-        out[c, DIRECTION] = math.tanh(speed / SLIP_SPEED)
+        out[c, SPEED] = 0.5 * (motion[0, d] + motion[1, d])
+        out[c, DIRECTION] = direction[d]
         out[c, LOAD] = motion[2, d]
-        out[c, INERTIAL] = inertial
+        out[c, INERTIAL] = inertial[d] / span
         out[c, SURGE] = motion[3, d]
         out[c, ACTIVITY] = out[c, LINGERING] = math.sqrt(activity)
         out[c, JOLT] = math.sqrt(jolt)
