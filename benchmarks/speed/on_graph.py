@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 import numpy as np
 import subjects
@@ -48,8 +49,11 @@ def node(args, folder):
     with bench_in(folder) as bench:
         monitor, empty = on_legs(bench), bench.subject("empty")
         bench.until(lambda: bench.summaries)
-        bench.subject(LEGGED.__name__)
+        robot = bench.subject(LEGGED.__name__)
         bench.until(lambda: bench.count("ticks"))
+        # As on a robot, its loop comes first. Kept waiting on a slow computer, it would fall.
+        with suppress(PermissionError):
+            os.sched_setscheduler(robot.pid, os.SCHED_FIFO, os.sched_param(50))
         pids = [empty.pid, *family(monitor.pid)]
         for stretch in ("first", "second", "third"):
             before = np.array([cpu_seconds(own) for own in pids])
@@ -61,6 +65,8 @@ def node(args, folder):
             )
         yield memory_of(pids[1:])
         yield f"niceness {[niceness(own) for own in pids[1:]]}; {ticks_of(bench)}"
+        if alerts := re.findall(r"alert \d+: .*", monitor.log.read_text()):
+            yield f"these figures include diagnosis, since the run was not healthy: {alerts[:3]}"
 
 
 def jitter(args, folder):
