@@ -51,7 +51,7 @@ def memory(args, folder):
     """The node's work without ROS, unpaced: one minute with a fault in it, again and again."""
     setup = subjects.commissioned(overrides=[*OVERRIDES, "episodes.disk_limit=200"])
     frames = list(subjects.frames_of(setup, LEGGED(LEGGED.plan("payload", 45)), LAP))
-    frames[0].jumped, laps, sizes = True, round(args.hours * 3600 / LAP), []
+    frames[0].jumped, laps = True, round(args.hours * 3600 / LAP)
     with closing(Worker(setup)) as worker:
         recorder = Recorder(setup.monitor(), folder)
         recorder.monitor.helper = worker
@@ -60,7 +60,6 @@ def memory(args, folder):
                 recorder.step(later(frame, lap * LAP * SECOND))
                 recorder.flush()
             if (lap + 1) % max(1, laps // 8) == 0:
-                sizes.append([megabytes(own) for own in family(os.getpid())])
+                sizes = " + ".join(f"{megabytes(own):.0f}" for own in family(os.getpid()))
+                yield f"{sizes} MB in the engine and its worker after {(lap + 1) * LAP / 3600:g} h"
         recorder.finish()
-    said = ", ".join(f"{own:.0f} + {worker:.0f}" for own, worker in sizes)
-    yield f"MB of the engine and its worker, at even steps through {args.hours:g} h: {said}"
