@@ -40,9 +40,17 @@ def _receive(pipe: IO[bytes]) -> Job | None:
     return Job(about, arrays)
 
 
-def serve() -> None:
+def _give_way() -> None:
     with suppress(OSError, AttributeError):  # On waking, it takes a core from nothing else.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    # Linux may share the processor evenly among sessions, whatever the niceness within each.
+    if os.getsid(0) == os.getpid():
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(os.nice(0)))
+
+
+def serve() -> None:
+    _give_way()
     into, out = sys.stdin.buffer, sys.stdout.buffer
     if not (greeting := _receive(into)):
         return

@@ -1,12 +1,14 @@
 """The process that does the node's slow work."""
 
+import os
 import time
+from pathlib import Path
 
 import pytest
 
 from gap_monitor.diagnosis.jobs import work
 from gap_monitor.logs.opening import open_logs
-from gap_monitor.worker import QUEUED, Worker
+from gap_monitor.worker import NICENESS, QUEUED, Worker
 from rig import record
 
 
@@ -45,3 +47,14 @@ def test_a_process_that_is_killed_is_replaced(audit):
     worker._process.kill()
     worker.submit(job)
     assert (verdicts(worker, 1), worker.shed) == ([expected], 0)
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="Linux has no autogroups")
+def test_its_session_is_as_nice_as_it_is_and_the_callers_is_left_alone(request):
+    before = Path("/proc/self/autogroup").read_text()
+    worker, job, expected = request.getfixturevalue("audit")
+    worker.submit(job)
+    assert verdicts(worker, 1) == [expected]
+    niceness = min(19, os.nice(0) + NICENESS)
+    assert Path(f"/proc/{worker._process.pid}/autogroup").read_text().endswith(f" {niceness}\n")
+    assert Path("/proc/self/autogroup").read_text() == before
