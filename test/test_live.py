@@ -60,7 +60,9 @@ def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_files(data, graph
 
     assert replay(config, tmp_path / "out", baseline=baseline)["alerts"] == graph.alerts
     live = [alert for alert in graph.alerts if alert["start"] < 10]
-    if any(alert["cause"] in ("sensor_stale", "control_rate") for alert in live):
+    # In every update, since a later cause may take a stall's place in the same alert.
+    causes = {update["cause"] for update in graph.listener.alerts if update["start"] < 10}
+    if causes & {"sensor_stale", "control_rate", "overloaded"}:
         pytest.skip("this computer stalled, so the node did not get the log as it is in the file")
     offline = replay(config, log, baseline=baseline)["alerts"]
     assert len(offline) >= 3
