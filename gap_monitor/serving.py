@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.config.load import load_config
 from gap_monitor.diagnosis.jobs import Job, work
 from gap_monitor.twin.robot import Robot
 
 
-def send(pipe: IO[bytes], about: Any, arrays: list[np.ndarray]) -> None:
+def send(pipe: IO[bytes], about: Any, arrays: list[NDArray[Any]]) -> None:
     forms = [(array.dtype.str, array.shape) for array in arrays]
     pipe.write(json.dumps([about, forms]).encode() + b"\n")
     for array in arrays:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.core.jit import Floats, kernel
 from gap_monitor.core.residuals import (
@@ -198,7 +199,7 @@ def watch_all(
     reach: Floats,
     mixing: Floats,
     gain: float,
-) -> Floats:
+) -> NDArray[np.float32]:
     """``watch`` over the same."""
     shape = (rows.shape[1] + 1, STATISTICS)
     out, sums, own = (

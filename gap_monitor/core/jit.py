@@ -15,6 +15,7 @@ import numpy as np
 from numba.extending import is_jitted
 from numpy.typing import NDArray
 
+Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats, Ints, kernel
+from gap_monitor.core.jit import Flags, Floats, Ints, kernel
 from gap_monitor.core.rotations import from_angles, inverse, rotated
 
 #: After the state, the goal and the last action, the sources go on with four vectors along the
@@ -94,7 +94,7 @@ def observe(
 
 
 @kernel("f8[::1](f8[:], i8[:], b1[:], f8[:, :])")
-def assemble(rows: Floats, order: Ints, angles: Ints, shaping: Floats) -> Floats:
+def assemble(rows: Floats, order: Ints, angles: Flags, shaping: Floats) -> Floats:
     """A network's input, from rows of terms laid end to end.
 
     For each entry of a row, ``angles`` says whether to take its sine, and the rows of ``shaping``

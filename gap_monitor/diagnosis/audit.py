@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis import of_robot
 from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of
 from gap_monitor.diagnosis.measures import GOOD_TWIN, SMALL, against_holding, level
@@ -90,7 +91,7 @@ def _unless_bettered(fitter: Fitter, fit: Fit, measure: Measure) -> list[Fit]:
     return [] if any(own.cost < fit.cost - margin for own in fits) else [fit, *fits]
 
 
-def _share(before: np.ndarray, fit: Fit) -> float:
+def _share(before: Floats, fit: Fit) -> float:
     return 1 - fit.cost / max(cost_of(before), 1e-9)
 
 
@@ -98,7 +99,7 @@ def _is_notable(fit: Fit) -> bool:
     return bool(fit.hypothesis.least and abs(fit.sizes[0]) >= fit.hypothesis.least)
 
 
-def _kept(fits: Sequence[Fit], before: np.ndarray) -> list[Cause]:
+def _kept(fits: Sequence[Fit], before: Floats) -> list[Cause]:
     share = _share(before, fits[0])
     return [describe(fits, before) | {"explained": share}] * (
         share >= EXPLAINING and _is_notable(fits[0])

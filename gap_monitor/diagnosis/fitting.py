@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.config.schema import Config
 from gap_monitor.core.jit import Floats
@@ -170,7 +171,7 @@ class Fitter:
 def _stepped(fit: Fit) -> Fit:
     """The robust least-squares step, were the errors linear in the sizes."""
     slopes, errors = fit.slopes.reshape(len(fit.sizes), -1), fit.errors.ravel()
-    step: np.ndarray = np.zeros(len(fit.sizes))
+    step: NDArray[np.floating[Any]] = np.zeros(len(fit.sizes))
     for _ in range(4):
         weighted = slopes * _weights(errors + step @ slopes)
         step = -np.linalg.lstsq(weighted @ slopes.T, weighted @ errors, rcond=1e-9)[0]

@@ -4,6 +4,7 @@ import json
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis import baseline
@@ -20,7 +21,7 @@ LEARN, EXPLAIN, AUDIT = "learn", "explain", "audit"
 
 class Job(NamedTuple):
     about: dict[str, Any]  # JSON values, with the ``kind``.
-    arrays: list[np.ndarray]  # The rows to learn from, or the fields of a window.
+    arrays: list[NDArray[Any]]  # The rows to learn from, or the fields of a window.
 
 
 class Helper(Protocol):

@@ -9,7 +9,7 @@ import numpy as np
 
 from gap_monitor.core import detector
 from gap_monitor.core.detector import FAST, JITTER, MEAN_TERMS, SIZE, SPREAD_TERMS, STATISTICS
-from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.jit import Flags, Floats, Ints
 from gap_monitor.core.residuals import ACTIVITY, FORCE, INERTIAL, JOLT, LINGERING, LOAD, ONE, ROUGH
 from gap_monitor.diagnosis.healthy import FAMILIES, FAMILY, Healthy, Pace, shortness
 
@@ -94,7 +94,7 @@ def _fit_tail(peaks: Floats) -> tuple[float, float, float, int]:
 
 
 def _fit(
-    rows: Floats, smoothed: Floats, used: np.ndarray, pace: Pace, dofs: Ints
+    rows: Floats, smoothed: Floats, used: Flags, pace: Pace, dofs: Ints
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """``Healthy.model``, and the correlation."""
     every = max(1, round(ROW_SECONDS / pace.seconds), used.sum() // MOST_ROWS)

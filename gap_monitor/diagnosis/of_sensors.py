@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.diagnosis.hypothesis import Hypothesis, ratio
 from gap_monitor.diagnosis.window import Trial
 from gap_monitor.streams.frame import SECOND, nanoseconds
@@ -55,7 +55,7 @@ def late(where: str, columns: list[int], probe: float = 0.005) -> Hypothesis:
     return Hypothesis("sensor_delay", where, apply, (probe,), "s", bounds=(0, 0.2))
 
 
-def of_base_sensors(robot: Robot, measured: np.ndarray) -> Iterator[Hypothesis]:
+def of_base_sensors(robot: Robot, measured: Flags) -> Iterator[Hypothesis]:
     def columns(vector: str) -> list[int]:
         own = robot.layout.vector("state", f"base/{vector}").tolist()
         return [column for column in own if column >= 0 and measured[column]]

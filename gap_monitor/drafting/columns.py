@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gap_monitor.core.jit import Floats
 from gap_monitor.drafting.body import Body
 from gap_monitor.drafting.tables import Cells, find_time, read_recording, words
 from gap_monitor.drafting.text import Draft, Guess
@@ -53,7 +54,7 @@ class Family(NamedTuple):
         return next((name for name, own in _QUANTITIES.items() if own & self.words), None)
 
     @property
-    def values(self) -> np.ndarray:
+    def values(self) -> Floats:
         return np.concatenate([cells.values.ravel() for cells in self.members])
 
 

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.perception import kernels
-from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.tally import SECTORS
 from gap_monitor.perception.views import View
 

@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gap_monitor.core.jit import Floats, Ints, kernel
+from gap_monitor.core.jit import Flags, Floats, Ints, kernel
 
-Flags = NDArray[np.bool_]
 FREE, OCCUPIED, UNKNOWN = 0, 1, 2
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.perception.aligning import best_step
 from gap_monitor.perception.geometry import axes_of_turn, dots, lengths_of, turn_of
-from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.sweeps import Grid, Sweep
 from gap_monitor.twin.shapes import ORIGIN, Pose
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from gap_monitor.config.perception import RangeSensor
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.perception import tally
 from gap_monitor.perception.aligning import CLOSE, Aligner, behind, offset
 from gap_monitor.perception.check import Check, Recent
 from gap_monitor.perception.geometry import dots, turn_of
 from gap_monitor.perception.holes import TRIALS, Holes, surrounded
-from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.memory import Memory, agrees, bias_step, widest
 from gap_monitor.perception.noise import noise_by_range
 from gap_monitor.perception.objects import Objects, Thing, in_front

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from gap_monitor.core.jit import Floats
-from gap_monitor.perception.kernels import Flags
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.perception.sweeps import Grid
 
 #: s without a return that make a cell silent.

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.config.perception import RangeSensor
 from gap_monitor.core.jit import Floats, Ints
@@ -126,7 +127,7 @@ def of_cloud(cloud: Any, sensor: RangeSensor, stamp: float) -> Sweep:
             return np.zeros(0)
         if not cloud.point_step:
             raise ValueError
-        own = np.ndarray(shape, kind, cloud.data, fields[name].offset, steps)
+        own: NDArray[np.generic] = np.ndarray(shape, kind, cloud.data, fields[name].offset, steps)
         return np.array(own.reshape(-1)[::stride], float)
 
     try:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.config.perception import RangeSensor
-from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.jit import Flags, Floats, Ints
 from gap_monitor.perception import kernels
 from gap_monitor.perception.body import Body
 from gap_monitor.perception.geometry import lengths_of, turn_of, turned
-from gap_monitor.perception.kernels import Flags
 from gap_monitor.perception.sweeps import TURN, Sweep
 from gap_monitor.perception.tally import sectors_of
 from gap_monitor.streams.frame import nanoseconds

@@ -9,7 +9,7 @@ import numpy as np
 from gap_monitor.config import policy as schema
 from gap_monitor.config.values import per_joint
 from gap_monitor.core import observing
-from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.jit import Flags, Floats, Ints
 from gap_monitor.errors import InputError, unknown
 from gap_monitor.policy.network import Network
 from gap_monitor.policy.terms import Entry, Sources
@@ -77,7 +77,7 @@ class Observer:
         #: As ``observing.sense`` takes them.
         self.terms = base, picks, numbers
 
-    def of_kind(self, *kinds: str) -> np.ndarray:
+    def of_kind(self, *kinds: str) -> Flags:
         """Which entries of a row belong to such terms."""
         return np.array([b.term.term in kinds for b in self.blocks for _ in b.entries], bool)
 

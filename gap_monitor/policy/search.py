@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats, Ints
+from gap_monitor.core.jit import Flags, Floats, Ints
 from gap_monitor.core.observing import mismatch
 from gap_monitor.policy.contract import Policy
 
@@ -50,7 +50,7 @@ class Search:
         states: Floats,
         groups: Sequence[Ints],
         goals: Sequence[Floats],
-        excused: np.ndarray | None,
+        excused: Flags | None,
     ) -> None:
         self._policy, self._memory, self._sent = policy, memory, sent
         self._states, self._groups, self._goals = states, groups, goals
@@ -62,7 +62,7 @@ class Search:
         self.best: Fit
         self.first: Fit
 
-    def close(self, fit: Fit) -> np.ndarray:
+    def close(self, fit: Fit) -> Flags:
         return np.abs(fit.error) < EXACT * self._policy.tolerance
 
     def is_pinned(self, fit: Fit) -> bool:

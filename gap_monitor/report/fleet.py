@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gap_monitor.core.jit import Floats
 from gap_monitor.report.cases import Case, grouped, student
 from gap_monitor.report.trials import NUMBERED
 
@@ -48,7 +49,7 @@ def fleet(cases: Sequence[Case]) -> dict[str, dict[str, Any]]:
     return found
 
 
-def _drift(times: np.ndarray, gaps: np.ndarray) -> dict[str, Any] | None:
+def _drift(times: Floats, gaps: Floats) -> dict[str, Any] | None:
     """A straight line, whose interval allows for neighbours that resemble each other."""
     if len(times) < LEAST_FOR_DRIFT or not np.ptp(times):
         return None
