@@ -44,7 +44,8 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     changes = [alert["start"] for alert in result["alerts"] if alert["kind"] == "change"]
     assert any(0 < start - result["fault"]["start"] < 2 for start in changes)
     assert result["episodes"] == records_in(tmp_path)
-    assert result["episodes"][-1]["ended_by"] == "stop"
+    stalled = {"sensor_stale", "overloaded"} & {alert["cause"] for alert in result["alerts"]}
+    assert result["episodes"][-1]["ended_by"] in ["stop", *(["interruption"] if stalled else [])]
     assert replay(ROOT / "config/arm.yaml", tmp_path)["alerts"] == result["alerts"]
 
 

@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import GraphProto, ModelProto, TensorProto, helper
 from oversized import port, saved_graph
 from test_importing import UNITREE, exported
 from test_models import SERVOS, urdf
@@ -20,6 +20,7 @@ from gap_monitor.logs.storage import Channel
 from gap_monitor.perception.scenes import OccupancyMap
 from gap_monitor.pictures import read_picture
 from gap_monitor.policy.network import load_onnx
+from gap_monitor.policy.weight_files import check_weight_files
 from rig import MODEL, POLICY, POLICY_CODE, record
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -105,8 +106,31 @@ def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
         (place / "w").write_bytes(np.float32([3, 4]).tobytes())
     assert with_weights("w").run([np.zeros(2)], np.zeros(0)).tolist() == [[3, 4]]
     for location in ("../w", str(rig.folder / "w")):
-        with pytest.raises(InputError, match="no usable ONNX file"):
+        with pytest.raises(InputError, match="weights outside its folder"):
             with_weights(location)
+
+
+@pytest.mark.parametrize("place", ["constant", "branch", "function", "sparse"])
+def test_weight_files_are_found_wherever_a_tensor_can_lie(place):
+    def model(location):
+        tensor = TensorProto(name="location", data_location=TensorProto.EXTERNAL)
+        tensor.external_data.add(key="location", value=location)
+        node, own = helper.make_node("Constant", [], ["location"], value=tensor), ModelProto()
+        if place == "branch":
+            node = helper.make_node("If", [], [], then_branch=GraphProto(node=[node]))
+        if place == "sparse":
+            own.graph.sparse_initializer.add(values=tensor)
+        else:
+            (own.functions.add() if place == "function" else own.graph).node.append(node)
+        return own.SerializeToString()
+
+    check_weight_files(model("weights/a..b"))
+    for location in ("a/../../w", "/w", "*/_ORT_MEM_ADDR_/*"):
+        with pytest.raises(ValueError, match="outside its folder"):
+            check_weight_files(model(location))
+    for damaged in (b"\x3a\x80", b"\x3b"):
+        with pytest.raises(ValueError, match="damaged"):
+            check_weight_files(model("w") + damaged)
 
 
 def test_a_model_loads_no_plugin_and_expands_no_macro(rig, canary):

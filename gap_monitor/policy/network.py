@@ -15,6 +15,7 @@ import numpy as np
 from gap_monitor.core.jit import Floats
 from gap_monitor.errors import InputError, one_line, unknown
 from gap_monitor.files import read_bytes
+from gap_monitor.policy.weight_files import check_weight_files
 from gap_monitor.user_code import load_function
 
 MAX_BYTES, MAX_VALUES, MAX_PORTS = 512 << 20, 1_000_000, 256
@@ -60,6 +61,10 @@ def load_onnx(path: Path, output: str | None = None) -> Network:
     content = read_bytes("policy", path, MAX_BYTES)
     if content.startswith((b"PK\x03\x04", b"\x80\x02\x8a")) or path.suffix in (".pt", ".pth"):
         raise InputError(f"policy {path} {TORCH_ADVICE}")
+    try:
+        check_weight_files(content)
+    except ValueError as error:
+        raise InputError(f"policy {path} is no usable ONNX file: {error}") from None
     digest, weights = hashlib.sha256(content), path.with_name(path.name + ".data")
     if weights.is_file():
         digest.update(read_bytes("policy weights", weights, MAX_BYTES))
