@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test build lint kernels format docs pin setup setup-dev clean
+.PHONY: demo test test-all build lint kernels format docs pin setup setup-dev packages-dev clean
 
 demo: setup
 	@$(BIN)/gap-monitor demo $(ARGS)
 
-test: setup-dev
-	@$(MAKE) --no-print-directory -j 2 lint kernels
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+test: CHOSEN := -m "not slow"
+test test-all:
+	@$(MAKE) --no-print-directory -j 3 setup-dev lint kernels
+	$(BIN)/pytest -n 2 --dist loadgroup $(CHOSEN) $(ARGS)
 
 # The wheel is made from the sdist, and then run from an empty environment outside this folder.
 build: setup-dev
@@ -19,15 +20,15 @@ build: setup-dev
 	  env/bin/pip install --quiet --no-compile "$(CURDIR)"/dist/*.whl && \
 	  env/bin/gap-monitor demo --out out
 
-lint: setup-dev
+lint: packages-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Compiled once beside the linters, and not by each test process.
-kernels: setup-dev
-	@$(BIN)/python -c "import gap_monitor.engine"
+# Compiled once, beside the linters and the messages, and not by each test process.
+kernels: packages-dev
+	@$(BIN)/python -c "import gap_monitor.engine, gap_monitor.perception.kernels"
 
 format: setup-dev
 	$(BIN)/ruff format .
@@ -40,9 +41,12 @@ docs: setup
 pin: setup-dev
 	PYTHONPATH=scripts $(BIN)/python test/surface.py
 
-setup setup-dev:
+setup-dev: packages-dev
+
+setup setup-dev packages-dev:
 	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is missing: sudo apt install python3-venv" >&2; exit 2; }
-	@$(PYTHON) scripts/set_up.py $(if $(findstring dev,$@),--dev) >&2
+	@$(PYTHON) scripts/set_up.py $(if $(findstring dev,$@),--dev) \
+	  $(if $(findstring packages,$@),--no-messages) >&2
 
 clean:
 	rm -rf .venv build dist

@@ -147,7 +147,7 @@ def main():
         [*wanted, extras],
         lambda: install(ros, extras),
     )
-    if ros != "none":
+    if ros != "none" and "--no-messages" not in sys.argv:
         sources = [ROOT / "CMakeLists.txt", ROOT / "package.xml"]
         sources += sorted([*ROOT.glob("msg/*.msg"), *ROOT.glob("srv/*.srv")])
         step("colcon", "Building the messages", sources, lambda: build_messages(ros))

@@ -217,6 +217,7 @@ def test_jerk_takes_each_action_once_however_ticks_and_resends_fall(seed, resend
     assert clock[metrics.JERK_SQUARES] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_gap_grows_with_the_mass_error(tmp_path, capsys, monkeypatch):
     monkeypatch.undo()
     cases = yaml.safe_load((ROOT / "config/arm/panel.yaml").read_text())["cases"]

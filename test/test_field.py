@@ -15,6 +15,7 @@ def test_pendulum_pushes_are_caught_and_a_clean_run_is_quiet(data, undiagnosed):
     assert found["caught"] >= 8
 
 
+@pytest.mark.slow
 def test_puppers_other_gains_are_named(data, tmp_path):
     def start_of(kp):
         name = f"freq_sweep_motor_0_min_1Hz_max_20Hz_amp_0.5rad_kp_{kp}_kd_0.25.csv"
@@ -49,6 +50,7 @@ CHOSEN = (
     [c for c in field.CASES if c.log.startswith(CHOSEN)],
     ids=lambda c: f"{c.log[:18]}-{c.delay}",
 )
+@pytest.mark.slow
 def test_the_twin_errs_no_more_than_the_reference_replay(data, case, request):
     judges_delay = case.folder in DELAYS and not case.delay
     if not judges_delay:
@@ -68,6 +70,7 @@ def test_the_twin_errs_no_more_than_the_reference_replay(data, case, request):
         assert not result["channels"]["base/angular_velocity_x"]["has_skill"]
 
 
+@pytest.mark.slow
 def test_the_go1_with_encoders_and_an_imu(data, undiagnosed):
     result = field.replay("policy_go1", "walk_simulated.csv")
     own, hold = (field.pooled(result, "joint/velocity", key) for key in ("rms", "hold_rms"))

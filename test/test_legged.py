@@ -54,6 +54,7 @@ def test_a_wrong_observation_is_named_from_the_commands_alone(data, undiagnosed,
     assert causes(result) == ["observation"]
 
 
+@pytest.mark.slow
 def test_a_payload_on_the_go1_is_named(data, monkeypatch):
     """benchmarks/faults plants the other causes."""
     setup, cause = Setup.load(go1.CONFIG, go1.OVERRIDES), "payload"
@@ -111,7 +112,7 @@ def g1_traffic(folder, stiffer):
         mujoco.mj_step(model, data)
 
 
-@pytest.mark.parametrize("stiffer", [1.0, 1.5])
+@pytest.mark.parametrize("stiffer", [pytest.param(1.0, marks=pytest.mark.slow), 1.5])
 def test_the_g1_on_lowstate_and_lowcmd_with_its_gamepad(data, undiagnosed, tmp_path, stiffer):
     result = replay(
         G1, bag_of(tmp_path, g1_traffic(data / "policy_g1_unitree", stiffer), schemas=False)

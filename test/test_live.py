@@ -14,7 +14,9 @@ import pytest
 
 from gap_monitor import replay
 from gap_monitor.cli.main import main
+from gap_monitor.logs.opening import open_logs
 from gap_monitor.ros import environment
+from gap_monitor.setting_up import Setup
 from rig import MODEL, POLICY, ROOT, as_text, column, record, records_in, worst_ratio
 
 if reason := environment.why_unavailable():
@@ -49,6 +51,7 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     assert replay(ROOT / "config/arm.yaml", tmp_path)["alerts"] == result["alerts"]
 
 
+@pytest.mark.slow
 def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_files(data, graph, tmp_path):
     config, folder = ROOT / "test/field/double_pendulum.yaml", data / "double_pendulum"
     baseline, log = tmp_path / "baseline.json", folder / "swingup_perturbed/experiment08.csv"
@@ -67,6 +70,14 @@ def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_files(data, graph
         pytest.skip("this computer stalled, so the node did not get the log as it is in the file")
     offline = replay(config, log, baseline=baseline)["alerts"]
     assert len(offline) >= 3
+    setup = Setup.load(config)
+    frames = open_logs([tmp_path / "out"], setup.config, setup.robot.layout)[0].frames()
+    if max(frame.gaps[1] for frame in frames if frame.time < 9e9) > 0.005:
+        # A command counts from when it is sent, so a late player blurs the faintest pushes.
+        for alert in [own for own in offline if own["cause"] == "external_force"]:
+            start = pytest.approx(alert["start"], abs=0.1)
+            assert (alert["where"], start) in [(own["where"], own["start"]) for own in live]
+        return
     assert [a["where"] for a in live] == [a["where"] for a in offline]
     assert [a["start"] for a in live] == pytest.approx([a["start"] for a in offline], abs=0.1)
 
@@ -123,6 +134,7 @@ def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
     assert [alert for alert in graph.alerts if alert["start"] < 4] == []
 
 
+@pytest.mark.slow
 def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_path):
     config, bag = ROOT / "test/field/neato_rosbag2.yaml", tmp_path / "start.db3"
     shutil.copyfile(next((data / "neato_rosbag2/obstacle-avoider").glob("*.db3")), bag)

@@ -31,7 +31,7 @@ jobs:
       - run: make setup-dev
         env:
           PIP_CONSTRAINT: ${{ matrix.constraints }}
-      - run: .ci/run
+      - run: make test-all
       - run: make build
 
   ros:
