@@ -52,8 +52,8 @@ class Lidar:
         dust = rng.random(count) < 0.001
         ranges[dust] = rng.uniform(0.2, 3.0, dust.sum())
         if width := size("occlusion", TOPIC, 0):
-            middle = rng.choice([-1, 1]) * rng.uniform(0.9, 2.0)
-            self._cover = self._cover or (middle, rng.choice([np.inf, -np.inf, 0.0, 0.12]))
+            middle = float(rng.choice([-1, 1]) * rng.uniform(0.9, 2.0))
+            self._cover = self._cover or (middle, float(rng.choice([np.inf, -np.inf, 0.0, 0.12])))
             ranges[np.abs(self._angles - self._cover[0]) < width / 2] = self._cover[1]
         timing = float(self._ages[0] - self._ages[1]), self._seconds
         start = stamp - round(1e9 * self._ages[0])

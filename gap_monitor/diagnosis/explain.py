@@ -92,7 +92,7 @@ def _search(fitter: Fitter, healthy: Healthy | None, *, brief: bool) -> tuple[Fi
     if not healthy and level(errors) <= SMALL:
         return fitter, []
     costs = costs_of(errors).sum(axis=1)
-    has_passed = costs[-len(costs) // 4 :].mean() < 0.1 * costs.mean()
+    has_passed = bool(costs[-len(costs) // 4 :].mean() < 0.1 * costs.mean())
     fits = best_fits(fitter, healthy, knocks=brief or has_passed)
     if fits and fits[0].hypothesis.cause == "sensor_drift":
         # A step in mid-window looks like a drift too, but does not go on growing.

@@ -97,7 +97,7 @@ def _fit(
     rows: Floats, smoothed: Floats, used: Flags, pace: Pace, dofs: Ints
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]:
     """``Healthy.model``, and the correlation."""
-    every = max(1, round(ROW_SECONDS / pace.seconds), used.sum() // MOST_ROWS)
+    every = max(1, round(ROW_SECONDS / pace.seconds), int(used.sum()) // MOST_ROWS)
     # Not evenly spaced, which could fall in step with a gait.
     picked = np.flatnonzero(used & (np.arange(len(rows)) * 0.6180339887 % 1 < 1 / every))
     rows, smoothed, channels = (

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
+from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.errors import InputError
 from gap_monitor.perception.decoding import WIDTH, thinned
 from gap_monitor.pictures import Pixels, picture_files, read_picture
@@ -31,7 +31,7 @@ class Glance(NamedTuple):
     blur: float  # NaN where there is no edge to tell by.
     noise: float
     bands: Floats  # Brightness from top to bottom.
-    flat: Floats  # For each tile: whether it shows nothing, and its brightness.
+    flat: Flags  # For each tile: whether it shows nothing, and its brightness.
     tiles: Floats
     features: Floats
 

@@ -121,7 +121,7 @@ class RangeCheck(Check):
         grid, said = view.sweep.grid, view.in_scene.of(view.pose)
         used = np.isfinite(view.ranges) & ~view.own & (view.ranges >= self._sensor.near)
         match = self._aligner.match(self._time, said, view.directions[used], view.ranges[used])
-        lost = match.is_lost and used.sum() >= 30
+        lost = match.is_lost and int(used.sum()) >= 30
         pose, bias = (said, 0.0) if match.is_lost else (match.pose, match.bias)
         self._judge_pose(said, pose, lost)
         rays, ranges = view.directions @ pose.axes.T, view.ranges - bias

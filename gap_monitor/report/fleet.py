@@ -57,7 +57,7 @@ def _drift(times: Floats, gaps: Floats) -> dict[str, Any] | None:
     days, gaps = (times[order] - times.mean()) / DAY, gaps[order] - gaps.mean()
     slope = days @ gaps / (days @ days)
     left = gaps - slope * days
-    alike = np.clip(left[1:] @ left[:-1] / (left @ left or 1.0), 0.0, 0.95)
+    alike = float(np.clip(left[1:] @ left[:-1] / (left @ left or 1.0), 0.0, 0.95))
     freedom = max(1.0, (len(times) - 2) * (1 - alike) / (1 + alike))
     half = student(freedom, DRIFT_LEVEL) * np.sqrt(left @ left / freedom / (days @ days))
     return {

@@ -26,7 +26,8 @@ class _Axis:
     """Maps a range that holds the values onto pixels."""
 
     def __init__(self, values: ArrayLike, first: float, last: float, margin: float = 0.06) -> None:
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        numbers = np.asarray(values, float)
+        low, high = float(np.nanmin(numbers)), float(np.nanmax(numbers))
         span = high - low if high - low > 1e-9 * abs(high) + 1e-12 else abs(high) or 1.0
         self.low, self.high = (low + high) / 2 + np.array([-1, 1]) * (0.5 + margin) * span
         self.first, self.last = float(first), float(last)
