@@ -40,13 +40,13 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     arguments = ["demo", "--json", "--fault-at=3", "--seconds=7", f"--out={tmp_path}"]
     result = json.loads(subprocess.run([*TOOL, *arguments], check=True, capture_output=True).stdout)
     assert result["transport"] == "ros2"
-    assert result["ticks"] > 300
+    stalled = {"sensor_stale", "overloaded"} & {alert["cause"] for alert in result["alerts"]}
+    assert result["ticks"] > (50 if stalled else 300)  # Overloaded, it publishes ten a second.
     assert result["channels"]["elbow/velocity"]["has_skill"]
     # On a busy computer the stand-in may also lose its rate, which is rightly a standing alert.
     changes = [alert["start"] for alert in result["alerts"] if alert["kind"] == "change"]
     assert any(0 < start - result["fault"]["start"] < 2 for start in changes)
     assert result["episodes"] == records_in(tmp_path)
-    stalled = {"sensor_stale", "overloaded"} & {alert["cause"] for alert in result["alerts"]}
     assert result["episodes"][-1]["ended_by"] in ["stop", *(["interruption"] if stalled else [])]
     assert replay(ROOT / "config/arm.yaml", tmp_path)["alerts"] == result["alerts"]
 
