@@ -214,10 +214,14 @@ def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_pa
     node = graph.tool("run", config, "--set=detector.learning_time=3", "--out", tmp_path / "out")
     graph.tool("stand-in", "forklift", "--fault=unexpected_object", "--fault-at=2")
     graph.until(lambda: "unexpected_object" in [own["cause"] for own in graph.alerts])
-    camera = f"{graph.namespace}/camera/image"
-    graph.until(lambda: graph.node.count_subscribers(camera))  # Each process discovers for itself.
-    readers = graph.node.get_subscriptions_info_by_topic(camera)
-    assert [own.node_name for own in readers] == ["gap_monitor_senses"]
+
+    def readers():
+        found = graph.node.get_subscriptions_info_by_topic(f"{graph.namespace}/camera/image")
+        return [own.node_name for own in found]
+
+    # This process discovers a subscription, and then its node's name, in its own time.
+    graph.until(lambda: readers() and "_NODE_NAME_UNKNOWN_" not in readers())
+    assert readers() == ["gap_monitor_senses"]
     (worker,) = psutil.Process(node.pid).children()
     worker.kill()
     graph.until(lambda: not worker.is_running())
