@@ -28,7 +28,7 @@ lint: packages-dev
 
 # Compiled once, beside the linters and the messages, and not by each test process.
 kernels: packages-dev
-	@$(BIN)/python -c "import gap_monitor.engine, gap_monitor.perception.kernels"
+	@$(BIN)/python -c "import gap_monitor.api, gap_monitor.checks.perception.kernels"
 
 format: setup-dev
 	$(BIN)/ruff format .
@@ -39,7 +39,7 @@ docs: setup
 
 # Adds new public names to those that must keep working.
 pin: setup-dev
-	PYTHONPATH=scripts $(BIN)/python test/surface.py
+	PYTHONPATH=scripts:test $(BIN)/python -m rigs.surface
 
 setup-dev: packages-dev
 

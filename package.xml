@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gap_monitor</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Measures the sim-to-real gap on a running robot, against a MuJoCo twin.</description>
   <maintainer email="maintainers@example.org">The gap_monitor maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -17,9 +17,9 @@ from mujoco import sysid
 import calibration
 import gap_monitor
 from field import DATA, ROOT, pooled
-from gap_monitor.logs.opening import open_logs
-from gap_monitor.setting_up import Setup
-from gap_monitor.twin.model import load_model
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.twin.loading.model import load_model
 
 FOLDER = "so101_arm"
 CONFIG = ROOT / f"test/field/{FOLDER}.yaml"

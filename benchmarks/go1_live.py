@@ -19,9 +19,9 @@ environment.isolate()
 import rclpy
 from rclpy.qos import qos_profile_sensor_data
 
-import go1
 from gap_monitor.ros.process import message_class
-from live import Graph
+from rigs import go1
+from rigs.live import Graph
 
 
 def monitor(graph, robot, folder):

@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from gap_monitor.config.perception import SCAN
-from gap_monitor.logs.opening import open_log
-from gap_monitor.offline import learn_baseline
-from gap_monitor.setting_up import Setup
-from gap_monitor.streams.definitions import typestore
+from gap_monitor.io.messages.definitions import typestore
+from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_log
+from gap_monitor.tools.replay.baseline import learn_baseline
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data")) / "neato_rosbag2"
@@ -47,8 +48,12 @@ def planted(frames, fault, start, rng, rays):
         return message._replace(raw=bytes(typestore().serialize_cdr(scan, SCAN)))
 
     for frame in frames:
-        sensed = tuple(map(struck, frame.sensed)) if frame.time >= start * 1e9 else frame.sensed
-        yield replace(frame, sensed=sensed, verdicts=())
+        sensed = (
+            tuple(map(struck, frame.sensor_messages))
+            if frame.time >= start * 1e9
+            else frame.sensor_messages
+        )
+        yield replace(frame, sensor_messages=sensed)
 
 
 def returns_in(frames, start, rays):
@@ -57,7 +62,7 @@ def returns_in(frames, start, rays):
         m.raw
         for f in frames
         if 0 <= f.time / 1e9 - start < 2
-        for m in f.sensed
+        for m in f.sensor_messages
         if m.topic == "scan"
     ]
     return np.mean(
@@ -66,11 +71,10 @@ def returns_in(frames, start, rays):
 
 
 def alerts_of(setup, frames):
-    monitor, alerts = setup.monitor(), {}
-    monitor.helper = None
+    monitor, alerts = build_monitor(setup, executor=None, sensor_watch=setup.watcher()), {}
     for frame in frames:
-        for alert in monitor.step(replace(frame, verdicts=())).alerts:
-            alerts.setdefault(alert["id"], alert)
+        for alert in monitor.step(frame).alerts:
+            alerts.setdefault(alert.id, alert.to_json())
     return [own for own in alerts.values() if own["where"] == "scan"]
 
 

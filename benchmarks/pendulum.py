@@ -7,9 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from gap_monitor.logs.opening import open_logs
-from gap_monitor.offline import learn_baseline, replay_log
-from gap_monitor.setting_up import Setup
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.tools.replay.baseline import learn_baseline
+from gap_monitor.tools.replay.run import replay_log
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data")) / "double_pendulum"
@@ -31,16 +32,18 @@ def evaluate(left_out: Path, overrides: tuple[str, ...] = ()) -> dict:
 
     learned_from = opened(*(path for path in CLEAN if path != left_out))
     setup = learn_baseline(setup, [log.frames() for log in learned_from])[0]
-    clean = replay_log(setup, opened(left_out)[0])
+    clean = replay_log(setup, opened(left_out)[0]).to_json()
     caught, elsewhere = 0, 0
     for run, pushes in PUSHES.items():
-        result = replay_log(setup, opened(DATA / f"swingup_perturbed/experiment{run}.csv")[0])
+        result = replay_log(
+            setup, opened(DATA / f"swingup_perturbed/experiment{run}.csv")[0]
+        ).to_json()
         alerts = [alert for alert in result["alerts"] if alert["kind"] != "standing"]
         hits = [[a <= alert["start"] <= b + GRACE for a, b in pushes] for alert in alerts]
         caught += sum(map(any, zip(*hits, strict=True)))
         elsewhere += sum(not any(row) for row in hits)
     return {
-        "threshold": setup.healthy.thresholds(setup.config.detector.false_alerts_per_hour)[0],
+        "threshold": setup.baseline.thresholds(setup.config.detector.false_alerts_per_hour)[0],
         "error_ratios": {
             name: channel["rms"] / channel["hold_rms"]
             for name, channel in clean["channels"].items()

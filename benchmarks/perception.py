@@ -12,6 +12,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from gap_monitor.monitor.builder import build_monitor
+
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
@@ -20,9 +22,9 @@ from PIL import Image, ImageDraw
 from gap_monitor.demo import camera, hall, lidar
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named, simulate
-from gap_monitor.logs.message_log import StreamLog
-from gap_monitor.offline import learn_baseline
-from gap_monitor.setting_up import Setup
+from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.replay.baseline import learn_baseline
 
 PLANT, CONFIG = robot_named("forklift")
 FAULTS = [*lidar.FAULTS, *camera.FAULTS]
@@ -78,19 +80,17 @@ def frames_of(setup, faults, seed, run, seconds):
 
 def commission(overrides, seed):
     setup = setup_of(overrides)
-    return learn_baseline(setup, [frames_of(setup, [], seed, 1, BASELINE)])[0].sensors
+    return learn_baseline(setup, [frames_of(setup, [], seed, 1, BASELINE)])[0].sensor_baselines
 
 
 def alerts_of(overrides, sensors, seed, run, faults, seconds):
     """Those on the sensors, as each was first raised."""
-    setup = replace(setup_of(overrides), sensors=sensors)
-    monitor, alerts = setup.monitor(), {}
-    monitor.helper = (
-        None  # The twin's own diagnosis is most of the time, and has another benchmark.
-    )
+    setup = replace(setup_of(overrides), sensor_baselines=sensors)
+    # No executor: the twin's own diagnosis is most of the time, and has another benchmark.
+    monitor, alerts = build_monitor(setup, executor=None, sensor_watch=setup.watcher()), {}
     for frame in frames_of(setup, faults, seed, run, seconds):
         for alert in monitor.step(frame).alerts:
-            alerts.setdefault(alert["id"], alert)
+            alerts.setdefault(alert.id, alert.to_json())
     return [own for own in alerts.values() if own["where"] in (lidar.TOPIC, camera.TOPIC)]
 
 

@@ -13,14 +13,14 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 
-from gap_monitor.calibration.fit import Options, fit
 from gap_monitor.demo import drone, truck
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named, simulate
-from gap_monitor.logs.message_log import StreamLog
-from gap_monitor.offline import replay_log
-from gap_monitor.parallel import cores
-from gap_monitor.setting_up import Setup
+from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.fit.fit import Options, fit
+from gap_monitor.tools.parallel import cores
+from gap_monitor.tools.replay.run import replay_log
 
 #: Planted together, each at a random place.
 CAUSES = {
@@ -116,7 +116,7 @@ def log_of(setup, plant, seconds):
 def episode_gaps(config, plant, seconds):
     """By metric, the mean size of the gap."""
     setup = Setup.load(config)
-    records = replay_log(setup, log_of(setup, plant, seconds))["episodes"]
+    records = replay_log(setup, log_of(setup, plant, seconds)).to_json()["episodes"]
     gaps = {
         name: [
             abs(own["gap"])

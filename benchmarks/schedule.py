@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from gap_monitor.report.schedule import allot
+from gap_monitor.tools.report.schedule import allot
 
 CASES, ROUND, FIRST, WANTED = 10, 10, 2, 0.9
 KINDS = ("success", "continuous")

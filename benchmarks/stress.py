@@ -8,15 +8,15 @@ import sys
 
 import numpy as np
 
-from gap_monitor.calibration.changes import axes_of
-from gap_monitor.calibration.parameters import ground_friction
-from gap_monitor.calibration.stress import margins
-from gap_monitor.calibration.what_if import WhatIf
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named
 from gap_monitor.episodes.evaluator import Evaluator, row_of
-from gap_monitor.parallel import cores, each
-from gap_monitor.setting_up import Setup
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.fit.parameters import ground_friction
+from gap_monitor.tools.parallel import cores, each
+from gap_monitor.tools.stress.changes import axes_of
+from gap_monitor.tools.stress.search import margins
+from gap_monitor.tools.stress.what_if import WhatIf
 from planted import log_of
 
 START, SECONDS = 3.0, 5.0

@@ -1,7 +1,6 @@
 """A sim-to-real gap monitor. The names in ``__all__`` are public; all else is internal."""
 
 import os
-from importlib import import_module
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +12,17 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["Engine", "InputError", "__version__", "replay"]
 
-from gap_monitor.errors import InputError
+from gap_monitor.utils.errors import InputError
 from gap_monitor.version import __version__
 
 if TYPE_CHECKING:
-    from gap_monitor.engine import Engine
-    from gap_monitor.offline import replay
+    from gap_monitor.api import Engine, replay
 
 
 def __getattr__(name: str) -> Any:
     # Late, so that a subscriber importing ``gap_monitor.msg`` does not load MuJoCo and numba.
-    if module := {"Engine": "engine", "replay": "offline"}.get(name):
-        return getattr(import_module(f"gap_monitor.{module}"), name)
+    if name in ("Engine", "replay"):
+        from gap_monitor import api
+
+        return getattr(api, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

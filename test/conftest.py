@@ -13,7 +13,7 @@ from hypothesis import settings
 from gap_monitor.cli.main import main
 from gap_monitor.diagnosis import jobs
 from gap_monitor.ros import environment
-from rig import ROOT, Rig
+from rigs.leg import ROOT, Rig
 
 environment.isolate()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -44,7 +44,7 @@ def undiagnosed(monkeypatch):
 def graph(tmp_path):
     import rclpy
 
-    from live import Graph
+    from rigs.live import Graph
 
     rclpy.init()
     node = rclpy.create_node("test")

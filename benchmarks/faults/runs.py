@@ -13,12 +13,13 @@ from baselines import Baselines
 from gap_monitor.demo import robots
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.forklift import Forklift
-from gap_monitor.logs.message_log import StreamLog
-from gap_monitor.offline import learn_baseline
-from gap_monitor.setting_up import Setup
+from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.replay.baseline import learn_baseline
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "test"))
-import go1
+from rigs import go1
 
 #: The forklift's scanner and camera have benchmarks/perception.py.
 ROBOTS = robots.ROBOTS | {"go1": go1.Go1, "forklift": Forklift}
@@ -101,23 +102,23 @@ def frames_of(plan):
     for frame in StreamLog(stream, plan.seconds, setup.config, setup.robot.layout).frames():
         # What the ROS graph would say: a second publisher is there once its messages are.
         for i, source in enumerate(setup.config.sources):
-            frame.publishers[i] = 1 + plant.struck.size("second_commander", source.topic, 0)
+            frame.topics.publishers[i] = 1 + plant.struck.size("second_commander", source.topic, 0)
         yield frame
 
 
 def commission(unit):
     setup = setup_of(unit[0])
     frames = list(frames_of(Plan(*unit, 1, [], 0, BASELINE)))
-    return learn_baseline(setup, [frames])[0].healthy, Baselines(setup, frames)
+    return learn_baseline(setup, [frames])[0].baseline, Baselines(setup, frames)
 
 
 def run(plan, commissioned):
     healthy, baselines = commissioned
-    monitor, alerts = replace(setup_of(plan.robot), healthy=healthy).monitor(), {}
+    monitor, alerts = offline_monitor(replace(setup_of(plan.robot), baseline=healthy)), {}
 
     def watched():
         for frame in frames_of(plan):
-            alerts.update({alert["id"]: alert for alert in monitor.step(frame).alerts})
+            alerts.update({alert.id: alert.to_json() for alert in monitor.step(frame).alerts})
             yield frame
 
     scores = baselines.scores(watched())

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import subjects
 
-from gap_monitor.core import detector as d
-from gap_monitor.core import residuals as r
+from gap_monitor.checks.dynamics import kernels as d
+from gap_monitor.twin import residuals as r
 
 START, END, WINDOW, SPAN, GAIN = 0, 20_000_000, 10_000_000, 0.02, 0.03
-TERMS = slice(r.ONE, r.ACTIVITY)
+TERMS = slice(r.CONSTANT, r.TOTAL_SPEED)
 
 
 def compiled(a, m):
@@ -42,12 +42,12 @@ def as_forces(a, error):
     by_velocity = momentum[1] / SPAN + damping * error
     out, speed = np.zeros((len(error), r.FEATURES)), (a.motion[0] + a.motion[1]) / 2
     out[:, r.FORCE] = np.where(moving, np.where(a.kinds, by_velocity, by_position), error)
-    out[:, r.ONE], out[:, r.SPEED] = 1.0, speed[dofs]
-    out[:, r.DIRECTION] = np.tanh(out[:, r.SPEED] / r.SLIP_SPEED)
-    out[:, r.LOAD], out[:, r.SURGE] = a.motion[2:, dofs]
-    out[:, r.INERTIAL] = (a.inertia @ (a.motion[1] - a.motion[0]) / SPAN)[dofs]
-    out[:, r.ACTIVITY] = out[:, r.LINGERING] = np.linalg.norm(speed)
-    out[:, r.JOLT] = np.linalg.norm(a.motion[3])
+    out[:, r.CONSTANT], out[:, r.SPEED] = 1.0, speed[dofs]
+    out[:, r.FRICTION_SIGN] = np.tanh(out[:, r.SPEED] / r.SLIP_SPEED)
+    out[:, r.BIAS_FORCE], out[:, r.EFFORT_RATE] = a.motion[2:, dofs]
+    out[:, r.INERTIAL_FORCE] = (a.inertia @ (a.motion[1] - a.motion[0]) / SPAN)[dofs]
+    out[:, r.TOTAL_SPEED] = out[:, r.RECENT_SPEED] = np.linalg.norm(speed)
+    out[:, r.TOTAL_EFFORT_RATE] = np.linalg.norm(a.motion[3])
     return out
 
 
@@ -60,22 +60,22 @@ def watch(a, m, row, slow):
 
     def width(own, kind):
         terms = spreads[:, kind].T
-        moved = terms[1] * own[:, r.ACTIVITY] + terms[2] * slow[:, r.LINGERING]
-        return terms[0] + moved + terms[3] * own[:, r.JOLT]
+        moved = terms[1] * own[:, r.TOTAL_SPEED] + terms[2] * slow[:, r.RECENT_SPEED]
+        return terms[0] + moved + terms[3] * own[:, r.TOTAL_EFFORT_RATE]
 
     usual = width(slow, d.OF_SMOOTHED)
     leverage = np.einsum("ci,cij,cj->c", slow[:, TERMS], doubt, slow[:, TERMS]).clip(0)
-    beyond = (slow[:, [r.ACTIVITY, r.JOLT]] / reach).max(axis=1).clip(1)
+    beyond = (slow[:, [r.TOTAL_SPEED, r.TOTAL_EFFORT_RATE]] / reach).max(axis=1).clip(1)
     wider = beyond * np.sqrt(1 + leverage / usual**2)
     raw, rough = width(row, d.OF_RAW) * wider, width(row, d.OF_ROUGHNESS) * np.sqrt(wider)
     z = (mixing @ (excess(row) / raw)).clip(-d.LARGEST, d.LARGEST)
-    terms = row[:, [*range(r.SPEED, r.ACTIVITY), r.APPLIED]] / raw[:, None]
-    jitter = np.minimum(row[:, r.ROUGH] / rough, d.LARGEST) - 1
+    terms = row[:, [*range(r.SPEED, r.TOTAL_SPEED), r.ACTUATOR_EFFORT]] / raw[:, None]
+    jitter = np.minimum(row[:, r.ROUGHNESS] / rough, d.LARGEST) - 1
     new = np.column_stack([z, np.abs(z) - 0.8, jitter, z[:, None] * terms])
     sums[:, d.SLOW :] += GAIN * (new - sums[:, d.SLOW :])
     squares[:, d.ALONG :] += GAIN * (terms**2 - squares[:, d.ALONG :])
     out = np.vstack([sums, sums.sum(axis=0)])
-    out[:-1, d.FAST] = excess(slow) / np.hypot(usual * wider, d.TIMING * slow[:, r.SURGE])
+    out[:-1, d.FAST] = excess(slow) / np.hypot(usual * wider, d.TIMING * slow[:, r.EFFORT_RATE])
     out[:-1, d.ALONG :] /= np.sqrt(squares[:, d.ALONG :]) + 1e-9
     out[-1, d.ALONG :] /= np.sqrt(squares[:, d.ALONG :].sum(axis=0) * count) + 1e-9
     out[-1, : d.ALONG] *= [0, 0, 1 / count, 1 / count]

@@ -8,8 +8,8 @@ from contextlib import suppress
 import subjects
 from processes import bench_in, family
 
-from gap_monitor.logs.opening import open_logs
 from gap_monitor.msg import EpisodeRecord
+from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros import convert
 from gap_monitor.ros.process import LATCHED
 

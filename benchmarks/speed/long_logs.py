@@ -11,12 +11,15 @@ import subjects
 from processes import family, megabytes
 from subjects import CONFIG, LEGGED, OVERRIDES
 
-from bags import write_bag
 from gap_monitor.demo.robots import simulate
-from gap_monitor.recording import Recorder
-from gap_monitor.streams.definitions import typestore
-from gap_monitor.streams.frame import GROUPS, SECOND, Series
-from gap_monitor.worker import Worker
+from gap_monitor.io.messages.definitions import typestore
+from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.recording.recorder import Recorder
+from gap_monitor.runtime.worker import Worker
+from gap_monitor.signals.frame import Series
+from gap_monitor.signals.layout import GROUPS
+from gap_monitor.signals.time import SECOND
+from rigs.bags import write_bag
 
 LAP = 60
 
@@ -51,10 +54,11 @@ def memory(args, folder):
     """The node's work without ROS, unpaced: one minute with a fault in it, again and again."""
     setup = subjects.commissioned(overrides=[*OVERRIDES, "episodes.disk_limit=200"])
     frames = list(subjects.frames_of(setup, LEGGED(LEGGED.plan("payload", 45)), LAP))
-    frames[0].jumped, laps = True, round(args.hours * 3600 / LAP)
+    frames[0], laps = replace(frames[0], jumped=True), round(args.hours * 3600 / LAP)
     with closing(Worker(setup)) as worker:
-        recorder = Recorder(setup.monitor(), folder)
-        recorder.monitor.helper = worker
+        recorder = Recorder(
+            build_monitor(setup, executor=worker, sensor_watch=setup.watcher()), folder
+        )
         for lap in range(laps):
             for frame in frames:
                 recorder.step(later(frame, lap * LAP * SECOND))

@@ -9,7 +9,6 @@ from typing import ClassVar
 import mujoco
 import numpy as np
 
-import go1
 from gap_monitor.demo import camera, wire
 from gap_monitor.demo.faults import make_imperfect
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
@@ -17,9 +16,10 @@ from gap_monitor.demo.quadruped import Quadruped
 from gap_monitor.demo.robots import simulate
 from gap_monitor.demo.sensors import Encoders
 from gap_monitor.demo.sighted import SightedForklift
-from gap_monitor.logs.message_log import StreamLog
-from gap_monitor.offline import learn_baseline
-from gap_monitor.setting_up import Setup
+from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.replay.baseline import learn_baseline
+from rigs import go1
 
 
 class Go1(go1.Go1):

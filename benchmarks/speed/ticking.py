@@ -4,16 +4,16 @@ import copy
 import gc
 import time
 from contextlib import closing
-from dataclasses import replace
 
 import mujoco
 import numpy as np
 import onnxruntime
 import subjects
 
-from gap_monitor.diagnosis.jobs import AUDIT, Job
+from gap_monitor.diagnosis.jobs import FindStandingGapsJob
+from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.runtime.worker import Worker
 from gap_monitor.twin.physics import make_accurate
-from gap_monitor.worker import Worker
 
 PERIOD, TURN = 0.02, 50
 
@@ -68,11 +68,15 @@ def step(args, folder):
     bare = Bare(setup)
     for busy in (False, True):
         with closing(Worker(setup)) as worker:
-            monitor, times = setup.monitor(), []
-            monitor.helper = worker if busy else Idle()
+            monitor, times = (
+                build_monitor(setup, executor=worker if busy else Idle(), sensor_watch=None),
+                [],
+            )
             for frame in frames[:250]:
-                monitor.step(replace(frame))
-            job = Job({"kind": AUDIT, "known": []}, list(monitor.investigator.recent.window(0)))
+                monitor.step(frame)
+            job = FindStandingGapsJob(
+                window=monitor.background.scheduler.recent.window(0), known_gaps=()
+            )
             time.sleep(5)  # For the worker to start.
             gc.freeze()
             for first in range(250, len(frames), TURN):
@@ -80,8 +84,13 @@ def step(args, folder):
                 for _ in range(2 * busy):
                     worker.submit(job)
                 for frame in frames[first : first + TURN]:
-                    own.append(timed(monitor.step, replace(frame)))
-                    states.append((monitor.twin.state.copy(), monitor.inputs[0].rows[-1].copy()))
+                    own.append(timed(monitor.step, frame))
+                    states.append(
+                        (
+                            monitor.predictor.twin.estimate.copy(),
+                            monitor.buffers.commands.rows[-1].copy(),
+                        )
+                    )
                 for seconds, state in zip(own, states, strict=True):
                     bare.place(*state)
                     times.append([seconds, timed(bare.step)])

@@ -16,14 +16,14 @@ from typing import Any
 
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.task import Task
-from gap_monitor.errors import InputError
-from gap_monitor.logs.base import Log
-from gap_monitor.logs.replay_file import ReplayLog
-from gap_monitor.parallel import Jobs, cores
-from gap_monitor.parallel.cluster import connected
+from gap_monitor.io.logs.base import Log
+from gap_monitor.monitor.setup import Setup
 from gap_monitor.policy.contract import Policy
-from gap_monitor.setting_up import Setup
-from gap_monitor.streams.frame import Layout
+from gap_monitor.recording.replay_log import ReplayLog
+from gap_monitor.signals.layout import Layout
+from gap_monitor.tools.parallel import Jobs, cores
+from gap_monitor.tools.parallel.cluster import connected
+from gap_monitor.utils.errors import InputError
 
 #: Bytes from a file's start that, with its size, stand for its content.
 SAMPLED = 1 << 16
@@ -66,7 +66,7 @@ def _setup(marks: Marks, sent: dict[str, Any], allow_code: bool, hashes: dict[st
     if config.policy and not config.policy.external:
         setup = replace(setup, policy=Policy(config, robot.layout, allow_code=allow_code))
     if config.perception.sensors:
-        from gap_monitor.perception.watcher import World
+        from gap_monitor.checks.perception.watcher import World
 
         setup = replace(setup, world=World(config, robot))
     for name in (name for name, own in _hashes(setup).items() if own != hashes[name]):

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gap_monitor.errors import InputError
+from gap_monitor.utils.errors import InputError
 
 MAX_VALUES = 50_000
 MAX_DEPTH = 20

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gap_monitor.config.conditions import Conditions
 from gap_monitor.config.values import File, Flag, Function, Number, Section, Topic, choice, listed
-from gap_monitor.files import digest
+from gap_monitor.utils.files import digest
 
 SUCCESS, FAILURE = "success", "failure"
 #: What ends an episode on its topic, and so cannot be a case's id.

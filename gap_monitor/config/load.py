@@ -11,8 +11,8 @@ from gap_monitor.config import document
 from gap_monitor.config.episodes import Panel
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import Section
-from gap_monitor.errors import InputError
-from gap_monitor.files import read_text
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import read_text
 
 MAX_BYTES = 1 << 20
 _SHORT_FORMS = {"model": "path"} | dict.fromkeys(("state", "command", "goal"), "topic")

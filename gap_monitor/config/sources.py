@@ -16,7 +16,7 @@ from gap_monitor.config.presets import (
     Preset,
 )
 from gap_monitor.config.values import Flag, Number, PerJoint, Section, Slots, Topic, choice
-from gap_monitor.errors import unknown
+from gap_monitor.utils.errors import unknown
 
 
 def _full_type(given: str) -> str:

@@ -15,8 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from gap_monitor.errors import InputError, unknown
-from gap_monitor.files import missing
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.files import missing
 
 UNUSED = "_"
 #: Beyond these, products and quotients of settings would overflow.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gap_monitor.demo.faults import Floats, Struck
-from gap_monitor.errors import InputError
+from gap_monitor.utils.errors import InputError
 
 
 class Deployment:

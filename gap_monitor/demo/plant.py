@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo.faults import Fault, Floats, Struck, strike_mechanics
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.utils.errors import InputError, unknown
 
 Publish = Callable[[str, bytes], None]
 SECOND = 10**9

@@ -10,7 +10,7 @@ from gap_monitor.demo.drone import Drone
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
 from gap_monitor.demo.sighted import SightedForklift
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.utils.errors import InputError, unknown
 
 ROBOTS: dict[str, type[Plant]] = {
     "arm": Arm,

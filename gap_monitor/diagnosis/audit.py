@@ -1,17 +1,19 @@
 """How the robot differs from the model as trained: a pure function of one window, no baseline."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis import of_robot
 from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of
 from gap_monitor.diagnosis.measures import GOOD_TWIN, SMALL, against_holding, level
-from gap_monitor.diagnosis.ranking import Cause, best_fits, describe, granted
+from gap_monitor.diagnosis.ranking import best_fits, describe, granted
 from gap_monitor.diagnosis.window import Window
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: The share of the cost that a delay must explain, and any other gap of what the delay leaves.
 EXPLAINING, OTHER_EXPLAINING = 0.5, 0.7
@@ -27,7 +29,9 @@ MARGIN = 0.03
 REFUTED = 1.3
 
 
-def audit(config: Config, robot: Robot, window: Window, known: Sequence[Cause]) -> list[Cause]:
+def audit(
+    config: Config, robot: Robot, window: Window, known: Sequence[Diagnosis]
+) -> list[Diagnosis]:
     """A delay and one other cause. A window that says nothing leaves the ``known`` ones."""
     fitter = Fitter(config, robot, window)
     measure = against_holding(robot, fitter.plain)
@@ -37,27 +41,27 @@ def audit(config: Config, robot: Robot, window: Window, known: Sequence[Cause]) 
     for hypothesis, sizes in granted(fitter, known):
         left = cost_of(fitter.errors(hypothesis, sizes, measure)) / max(cost_of(before), 1e-9)
         is_delay = hypothesis.cause == "command_delay"
-        old = [gap for gap in known if gap["key"] == hypothesis.key and "cause" in gap]
-        new = [gap for gap in found if (gap["cause"] == "command_delay") == is_delay]
+        old = [gap for gap in known if gap.key == hypothesis.key]
+        new = [gap for gap in found if (gap.cause == "command_delay") == is_delay]
         # One window does not swap a gap that still helps for one of another cause.
-        kept = left < 1 and new[0]["cause"] != hypothesis.cause if new else left <= REFUTED
+        kept = left < 1 and new[0].cause != hypothesis.cause if new else left <= REFUTED
         if old and kept:
             found = [gap for gap in found if gap not in new] + old
     return found
 
 
-def _pooled(new: Cause, known: Sequence[Cause]) -> Cause:
+def _pooled(new: Diagnosis, known: Sequence[Diagnosis]) -> Diagnosis:
     """A standing gap is constant, so each window is one more look at the same size."""
-    old = next((gap for gap in known if gap["key"] == new["key"] and gap.get("estimate")), None)
-    if not old or not 1 / AGREEING < new["sizes"][0] / old["sizes"][0] < AGREEING:
+    old = next((gap for gap in known if gap.key == new.key and gap.estimate), None)
+    if not old or not 1 / AGREEING < new.sizes[0] / old.sizes[0] < AGREEING:
         return new
-    looks = min(old.get("looks", 1) + 1, POOLED)
-    keys = ("estimate", "low", "high", "sizes")
-    means = {k: (old[k] + np.subtract(new[k], old[k]) / looks).tolist() for k in keys}
-    return new | means | {"looks": looks}
+    looks = min(old.looks + 1, POOLED)
+    then, now = (np.array([gap.estimate, gap.low, gap.high, *gap.sizes]) for gap in (old, new))
+    estimate, low, high, *sizes = (then + (now - then) / looks).tolist()
+    return replace(new, estimate=estimate, low=low, high=high, sizes=tuple(sizes), looks=looks)
 
 
-def _search(fitter: Fitter, measure: Measure) -> list[Cause]:
+def _search(fitter: Fitter, measure: Measure) -> list[Diagnosis]:
     before = measure(fitter.plain)
     guess = fitter.guess(of_robot.delay(fitter.config, fitter.robot), measure)
     delay = fitter.confirm(guess, measure)
@@ -99,8 +103,8 @@ def _is_notable(fit: Fit) -> bool:
     return bool(fit.hypothesis.least and abs(fit.sizes[0]) >= fit.hypothesis.least)
 
 
-def _kept(fits: Sequence[Fit], before: Floats) -> list[Cause]:
+def _kept(fits: Sequence[Fit], before: Floats) -> list[Diagnosis]:
     share = _share(before, fits[0])
-    return [describe(fits, before) | {"explained": share}] * (
+    return [replace(describe(fits, before), explained=share)] * (
         share >= EXPLAINING and _is_notable(fits[0])
     )

@@ -1,14 +1,15 @@
 """Why the residual has changed: a pure function of one window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis import signatures
 from gap_monitor.diagnosis.fitting import Fit, Fitter, cost_of, costs_of
-from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.diagnosis.measures import (
     SMALL,
     against_healthy,
@@ -17,7 +18,6 @@ from gap_monitor.diagnosis.measures import (
 )
 from gap_monitor.diagnosis.ranking import (
     HEALTHY_COST,
-    Cause,
     best_fits,
     describe,
     explained,
@@ -25,8 +25,9 @@ from gap_monitor.diagnosis.ranking import (
     yardstick,
 )
 from gap_monitor.diagnosis.window import Window
-from gap_monitor.streams.frame import SECOND, nanoseconds
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: The share of the excess that must be explained: by one cause; by that of a brief change; by a
 #: push, which is never as steady as its hypothesis; and by two causes.
@@ -41,11 +42,11 @@ def explain_change(
     config: Config,
     robot: Robot,
     window: Window,
-    healthy: Healthy,
-    known: Sequence[Cause],
+    healthy: Baseline,
+    known: Sequence[FittedGap],
     *,
     over: bool,
-) -> list[Cause]:
+) -> list[Diagnosis]:
     """One cause, two if one is not enough, or none.
 
     ``known`` are the unit's standing gaps, and ``over`` says that the change has already passed.
@@ -80,13 +81,14 @@ def explain_change(
     ):
         return []  # With no healthy self to go by, any sensor is that far off.
     cause = describe(fits, before)
-    if cause["cause"] == "command_delay" and usual:  # Its total includes the unit's own.
+    if cause.cause == "command_delay" and usual:  # Its total includes the unit's own.
         total = fitter.confirm(fits[0], against_holding(robot, fitter.plain))
-        cause |= {key: describe([total], before)[key] for key in ("estimate", "low", "high")}
+        whole = describe([total], before)
+        cause = replace(cause, estimate=whole.estimate, low=whole.low, high=whole.high)
     return [cause]
 
 
-def _search(fitter: Fitter, healthy: Healthy | None, *, brief: bool) -> tuple[Fitter, list[Fit]]:
+def _search(fitter: Fitter, healthy: Baseline | None, *, brief: bool) -> tuple[Fitter, list[Fit]]:
     """The fits, and the part of the window that they are of."""
     errors = yardstick(fitter, healthy)(fitter.plain)
     if not healthy and level(errors) <= SMALL:
@@ -124,7 +126,9 @@ def _is_slight(fit: Fit) -> bool:
     return bool(abs(fit.sizes[0]) < (fit.hypothesis.least or 0))
 
 
-def _pair(fitter: Fitter, healthy: Healthy | None, first: list[Fit], share: float) -> list[Cause]:
+def _pair(
+    fitter: Fitter, healthy: Baseline | None, first: list[Fit], share: float
+) -> list[Diagnosis]:
     """The best cause of what ``first`` leaves, and the best of those again beside it."""
     measure = yardstick(fitter, healthy)
     second = best_fits(fitter.granting(first[0]), healthy)
@@ -139,7 +143,7 @@ def _pair(fitter: Fitter, healthy: Healthy | None, first: list[Fit], share: floa
     alone = fitter.granting(second[0])
     again = sorted((alone.confirm(fit, measure) for fit in first[:3]), key=lambda fit: fit.cost)
     causes = describe(again, measure(alone.plain)), describe(second, first[0].errors)
-    return [cause | {"explained": both} for cause in causes]
+    return [replace(cause, explained=both) for cause in causes]
 
 
 def _under_the_fault(fitter: Fitter, errors: Floats) -> Window:

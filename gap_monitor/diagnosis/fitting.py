@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.hypothesis import Hypothesis
 from gap_monitor.diagnosis.window import Rerun, Trial, Window, rerun
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: From a rerun to its errors in spreads, shaped (time, channel). Zero where nothing was compared.
 Measure = Callable[[Rerun], Floats]

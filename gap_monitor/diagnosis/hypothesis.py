@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.window import Trial
+from gap_monitor.utils.jit import Floats
 
 
 @dataclass(frozen=True)

@@ -1,72 +1,56 @@
-"""Slow work: each job is a pure function of its arrays, and gives a verdict as JSON."""
+"""The diagnosis's two jobs. Each is a pure function of one window of recent data."""
 
-import json
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis import baseline
 from gap_monitor.diagnosis.audit import audit
 from gap_monitor.diagnosis.explain import explain_change
-from gap_monitor.diagnosis.healthy import Pace
-from gap_monitor.diagnosis.learning import learn
 from gap_monitor.diagnosis.window import Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 
-LEARN, EXPLAIN, AUDIT = "learn", "explain", "audit"
+#: A window that cannot be fitted gives no news. The live twin reports a divergence itself.
+_UNFITTABLE = (DivergedError, np.linalg.LinAlgError)
 
 
-class Job(NamedTuple):
-    about: dict[str, Any]  # JSON values, with the ``kind``.
-    arrays: list[NDArray[Any]]  # The rows to learn from, or the fields of a window.
+@dataclass(frozen=True, kw_only=True)
+class FindStandingGapsJob:
+    """How does the robot differ from the model as trained?"""
+
+    may_be_shed: ClassVar[bool] = True
+
+    window: Window
+    known_gaps: tuple[Diagnosis, ...]
+
+    def run(self, config: Config, robot: Robot) -> StandingGapsFound:
+        try:
+            return StandingGapsFound(tuple(audit(config, robot, self.window, self.known_gaps)))
+        except _UNFITTABLE:
+            return StandingGapsFound(self.known_gaps)
 
 
-class Helper(Protocol):
-    """Does jobs, sooner or later, or sheds them."""
+@dataclass(frozen=True, kw_only=True)
+class ExplainChangeJob:
+    """Why have the residuals left the baseline?"""
 
-    shed: int
+    may_be_shed: ClassVar[bool] = True
 
-    def submit(self, job: Job) -> None: ...
+    alert_id: int
+    window: Window
+    baseline: Baseline
+    standing_gaps: tuple[FittedGap, ...]
+    is_over: bool  # The alert has already cleared.
 
-    def collect(self) -> tuple[str, ...]: ...
-
-
-class Inline:
-    """Has each verdict ready for the very next frame."""
-
-    def __init__(self, config: Config, robot: Robot) -> None:
-        self.shed = 0
-        self._config, self._robot = config, robot
-        self._done: list[str] = []
-
-    def submit(self, job: Job) -> None:
-        self._done.append(work(self._config, self._robot, job))
-
-    def collect(self) -> tuple[str, ...]:
-        done, self._done = tuple(self._done), []
-        return done
-
-
-def work(config: Config, robot: Robot, job: Job) -> str:
-    about = job.about
-    verdict = {"kind": about["kind"], "alert": about.get("alert")}
-    if about["kind"] == LEARN:
-        verdict["healthy"] = baseline.to_json(
-            learn(np.array(job.arrays), Pace(config.rate), robot.dofs)
-        )
-        return json.dumps(verdict)
-    window = Window(*job.arrays)
-    try:
-        if about["kind"] == AUDIT:
-            verdict["causes"] = audit(config, robot, window, about["known"])
-        else:
-            healthy = baseline.from_json(about["healthy"], len(robot.kinds))
-            verdict["causes"] = explain_change(
-                config, robot, window, healthy, about["known"], over=about["over"]
+    def run(self, config: Config, robot: Robot) -> ChangeExplained:
+        try:
+            diagnoses = explain_change(
+                config, robot, self.window, self.baseline, self.standing_gaps, over=self.is_over
             )
-    except (DivergedError, np.linalg.LinAlgError):  # The live twin reports the first.
-        verdict["causes"] = about["known"] if about["kind"] == AUDIT else []
-    return json.dumps(verdict)
+        except _UNFITTABLE:
+            diagnoses = []
+        return ChangeExplained(self.alert_id, tuple(diagnoses))

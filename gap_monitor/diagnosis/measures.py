@@ -2,14 +2,22 @@
 
 import numpy as np
 
-from gap_monitor.core import detector
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.residuals import ACTIVITY, EFFORT, FORCE, JOLT, POSITION, ROUGH, VELOCITY
+from gap_monitor.checks.dynamics import kernels as detector
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.regression import SHRINKAGE, healthy_force_and_sigma
 from gap_monitor.diagnosis.fitting import Measure
-from gap_monitor.diagnosis.healthy import Healthy
-from gap_monitor.diagnosis.learning import SHRINKING, raw_excess
 from gap_monitor.diagnosis.window import Rerun
+from gap_monitor.twin.residuals import (
+    EFFORT,
+    FORCE,
+    POSITION,
+    ROUGHNESS,
+    TOTAL_EFFORT_RATE,
+    TOTAL_SPEED,
+    VELOCITY,
+)
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: A twin whose error is this share of that of "nothing changes" errs by one spread.
 GOOD_TWIN = 0.1
@@ -17,13 +25,16 @@ GOOD_TWIN = 0.1
 SMALL = 4.0
 
 
-def against_healthy(healthy: Healthy, plain: Rerun, *, whitened: bool = True) -> Measure:
+def against_healthy(healthy: Baseline, plain: Rerun, *, whitened: bool = True) -> Measure:
     """Forces beyond the healthy ones. Whitened, errors that usually come together count once."""
-    usual, width = raw_excess(
-        plain.features, plain.features[..., ACTIVITY], healthy.mean, healthy.spreads
+    usual, width = healthy_force_and_sigma(
+        plain.features,
+        plain.features[..., TOTAL_SPEED],
+        healthy.force_coefficients,
+        healthy.sigma_coefficients,
     )
     values, vectors = np.linalg.eigh(healthy.correlation)
-    mixing = vectors / np.sqrt(np.maximum(values, 0) + SHRINKING) @ vectors.T
+    mixing = vectors / np.sqrt(np.maximum(values, 0) + SHRINKAGE) @ vectors.T
     mixing = mixing if whitened else np.eye(len(mixing))
 
     def measure(run: Rerun) -> Floats:
@@ -57,19 +68,21 @@ def against_holding(robot: Robot, plain: Rerun) -> Measure:
     return lambda run: np.nan_to_num(run.residual / width)
 
 
-def noise_ratios(healthy: Healthy, features: Floats) -> Floats:
+def noise_ratios(healthy: Baseline, features: Floats) -> Floats:
     """Each channel's jitter over its healthy self's; NaN where that is not known.
 
     Noise is always there, unlike shaking, so this is the least of the window's thirds.
     """
-    terms = healthy.spreads[:, detector.OF_ROUGHNESS].T
+    terms = healthy.sigma_coefficients[:, detector.USUAL_ROUGHNESS].T
     usual = (
-        terms[0] + (terms[1] + terms[2]) * features[..., ACTIVITY] + terms[3] * features[..., JOLT]
+        terms[0]
+        + (terms[1] + terms[2]) * features[..., TOTAL_SPEED]
+        + terms[3] * features[..., TOTAL_EFFORT_RATE]
     )
     known = ~np.isnan(features[..., FORCE]) & (usual > 1e-3)
     rough, usual = (
         np.array([third.sum(axis=0) for third in np.array_split(np.where(known, own, 0.0), 3)])
-        for own in (features[..., ROUGH], usual)
+        for own in (features[..., ROUGHNESS], usual)
     )
     thirds = (rough / np.where(usual > 0, usual, np.nan)) ** 2
     ratios: Floats = np.minimum(thirds.mean(axis=0), 1.3 * thirds.min(axis=0))

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import mujoco
 import numpy as np
 
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.hypothesis import Hypothesis, ratio
 from gap_monitor.diagnosis.of_sensors import late, offset, scaled
 from gap_monitor.diagnosis.window import Rerun, Trial
-from gap_monitor.streams.frame import SECOND
+from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: ns between commands that are filtered.
 FINE = SECOND // 1000

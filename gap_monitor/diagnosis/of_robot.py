@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import driving
-from gap_monitor.core.jit import Floats
 from gap_monitor.diagnosis.hypothesis import Hypothesis, ratio
 from gap_monitor.diagnosis.of_joints import NOTABLE_GAIN, of_all_servos, of_joint, of_links
 from gap_monitor.diagnosis.of_sensors import of_base_sensors, offset
 from gap_monitor.diagnosis.window import Rerun, Trial, Window
-from gap_monitor.streams.frame import SECOND, nanoseconds
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin.parts import drive_kernels as driving
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 #: For a standing alert: s of delay, the share of the mass for a payload, and a logarithm of length.
 NOTABLE_DELAY, NOTABLE_DRIVE_DELAY, NOTABLE_MASS, NOTABLE_LENGTH = 0.008, 0.05, 0.1, 0.07

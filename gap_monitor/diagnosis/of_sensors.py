@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gap_monitor.core.jit import Flags, Floats
 from gap_monitor.diagnosis.hypothesis import Hypothesis, ratio
 from gap_monitor.diagnosis.window import Trial
-from gap_monitor.streams.frame import SECOND, nanoseconds
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Flags, Floats
 
 
 def offset(

@@ -1,18 +1,17 @@
 """Trying all hypotheses on a window, and describing the best with its rivals."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
+from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.results import Diagnosis
 from gap_monitor.diagnosis import of_robot
 from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of, costs_of
-from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.diagnosis.hypothesis import Hypothesis
 from gap_monitor.diagnosis.measures import against_healthy, against_holding
+from gap_monitor.utils.jit import Floats
 
-Cause = dict[str, Any]
 #: Joints whose own faults are tried, and the horizons on which all hypotheses are first ranked.
 SUSPECTS, RANKED_ON = 3, 40
 #: A channel is off its healthy self by what its mean cost exceeds this.
@@ -24,14 +23,16 @@ OF_LEFT, OF_GAIN, OF_UNEXPLAINED = 0.02, 0.07, 0.25
 PER_SIZE = 0.02
 
 
-def yardstick(fitter: Fitter, healthy: Healthy | None) -> Measure:
+def yardstick(fitter: Fitter, healthy: Baseline | None) -> Measure:
     if healthy:
         return against_healthy(healthy, fitter.plain)
     return against_holding(fitter.robot, fitter.plain)
 
 
-def granted(fitter: Fitter, known: Sequence[Cause]) -> list[tuple[Hypothesis, Floats]]:
-    sizes = {gap["key"]: np.array(gap["sizes"]) for gap in known}
+def granted(
+    fitter: Fitter, known: Sequence[Diagnosis | FittedGap]
+) -> list[tuple[Hypothesis, Floats]]:
+    sizes = {gap.key: np.array(gap.sizes) for gap in known}
     joints = [
         joint for joint in fitter.robot.layout.joints if any(joint in key.split() for key in sizes)
     ]
@@ -48,7 +49,7 @@ def granted(fitter: Fitter, known: Sequence[Cause]) -> list[tuple[Hypothesis, Fl
 
 
 def best_fits(
-    fitter: Fitter, healthy: Healthy | None, *, standing: bool = False, knocks: bool = False
+    fitter: Fitter, healthy: Baseline | None, *, standing: bool = False, knocks: bool = False
 ) -> list[Fit]:
     """The confirmed hypotheses, best first.
 
@@ -82,7 +83,7 @@ def explained(before: Floats, after: Floats) -> float:
     return float(1 - new / old) if old > 0 else 0.0
 
 
-def describe(fits: Sequence[Fit], before: Floats) -> Cause:
+def describe(fits: Sequence[Fit], before: Floats) -> Diagnosis:
     """The first, with the other causes that fit as well."""
     best, hypothesis = fits[0], fits[0].hypothesis
     share = max(0.0, explained(before, best.errors))
@@ -96,16 +97,16 @@ def describe(fits: Sequence[Fit], before: Floats) -> Cause:
         if fit.cost < near and fit.hypothesis.cause not in excluded
     ]
     numbers = hypothesis.estimated(best.sizes), *best.interval()
-    return {
-        "cause": hypothesis.cause,
-        "where": hypothesis.where,
-        **{
-            k: None if np.isnan(v) else v
-            for k, v in zip(("estimate", "low", "high"), numbers, strict=True)
-        },
-        "unit": hypothesis.unit,
-        "explained": share,
-        "rivals": list(dict.fromkeys(rivals)),
-        "key": hypothesis.key,
-        "sizes": best.sizes.tolist(),
-    }
+    estimate, low, high = (None if np.isnan(number) else number for number in numbers)
+    return Diagnosis(
+        cause=hypothesis.cause,
+        where=hypothesis.where,
+        estimate=estimate,
+        low=low,
+        high=high,
+        unit=hypothesis.unit,
+        explained=share,
+        rivals=tuple(dict.fromkeys(rivals)),
+        key=hypothesis.key,
+        sizes=tuple(best.sizes.tolist()),
+    )

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.residuals import POSITION
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.results import Diagnosis
 from gap_monitor.diagnosis.fitting import Fitter, costs_of
-from gap_monitor.diagnosis.healthy import Healthy
 from gap_monitor.diagnosis.measures import noise_ratios
-from gap_monitor.diagnosis.ranking import Cause
+from gap_monitor.twin.residuals import POSITION
+from gap_monitor.utils.jit import Floats
 
 #: A sensor that jitters this many times as much as when healthy is noisy.
 NOISY = 1.7
 
 
-def leap(fitter: Fitter, errors: Floats) -> Cause | None:
+def leap(fitter: Fitter, errors: Floats) -> Diagnosis | None:
     """The base's pose leapt, and its velocity did not."""
     robot, costs = fitter.robot, errors**2
     pose = np.array(
@@ -31,7 +31,7 @@ def leap(fitter: Fitter, errors: Floats) -> Cause | None:
     return _plain("localization", "base", size, unit, float(costs[at].sum() / costs.sum()))
 
 
-def noise(fitter: Fitter, healthy: Healthy, errors: Floats) -> Cause | None:
+def noise(fitter: Fitter, healthy: Baseline, errors: Floats) -> Diagnosis | None:
     """Only if one sensor stands out. A robot that shakes jitters everywhere."""
     robot, costs = fitter.robot, costs_of(errors).sum(axis=0)
     ratios = noise_ratios(healthy, fitter.plain.features)
@@ -53,6 +53,13 @@ def noise(fitter: Fitter, healthy: Healthy, errors: Floats) -> Cause | None:
     return _plain("sensor_noise", where, largest, "", None)
 
 
-def _plain(cause: str, where: str, size: float, unit: str, share: float | None) -> Cause:
-    numbers = {"estimate": size, "low": 0.8 * size, "high": 1.25 * size, "explained": share}
-    return {"cause": cause, "where": where, "unit": unit, "rivals": [], **numbers}
+def _plain(cause: str, where: str, size: float, unit: str, share: float | None) -> Diagnosis:
+    return Diagnosis(
+        cause=cause,
+        where=where,
+        estimate=size,
+        low=0.8 * size,
+        high=1.25 * size,
+        unit=unit,
+        explained=share,
+    )

@@ -9,12 +9,14 @@ import mujoco
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import residuals
-from gap_monitor.core.history import History, average_held
-from gap_monitor.core.jit import Floats, Ints
-from gap_monitor.streams.frame import SECOND, Frame, Series, nanoseconds
+from gap_monitor.signals.frame import Frame, Series
+from gap_monitor.signals.kernels import average_held
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin import residuals
+from gap_monitor.twin.predictor import StepTwin
 from gap_monitor.twin.robot import Robot
-from gap_monitor.twin.step import StepTwin
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats, Ints
 
 #: A base on the ground gets this long to settle into a changed model.
 RUN_IN = SECOND // 10

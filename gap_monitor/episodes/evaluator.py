@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import metrics
-from gap_monitor.core.history import History
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.snapshot import Stateful
+from gap_monitor.episodes import kernels as metrics
 from gap_monitor.episodes.outcome import Outcome
-from gap_monitor.episodes.own_metrics import OwnMetrics
 from gap_monitor.episodes.task import Task
+from gap_monitor.episodes.user_metrics import OwnMetrics
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import Stateful
 
 _OF_BASE = {
     "position_error": "base/position",

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.snapshot import Stateful
 from gap_monitor.episodes.task import EVENTS, Task
-from gap_monitor.streams.conditions import Test
+from gap_monitor.signals.conditions import Predicate
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import Stateful
 
 #: rad of tilt at which a base has fallen.
 FALLEN = 1.0
@@ -63,7 +63,7 @@ class Outcome(Stateful):
         return found
 
 
-def _tilted(names: list[str]) -> Test | None:
+def _tilted(names: list[str]) -> Predicate | None:
     if "base/orientation_x" not in names:
         return None
     roll, pitch = (names.index(f"base/orientation_{axis}") for axis in "xy")

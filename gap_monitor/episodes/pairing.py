@@ -1,22 +1,22 @@
 """One episode, scored on the robot and on the shadow twin beside it."""
 
 from contextlib import suppress
-from typing import Any
 
+from gap_monitor.checks.policy.comparison import PolicyComparison
 from gap_monitor.config.episodes import FAILURE, SUCCESS
 from gap_monitor.config.schema import Config
-from gap_monitor.core.history import History
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.snapshot import Stateful
 from gap_monitor.episodes.evaluator import Evaluator, row_of
+from gap_monitor.episodes.record import PairedMetric
 from gap_monitor.episodes.task import EVENTS, Task
-from gap_monitor.policy.check import PolicyCheck
 from gap_monitor.policy.contract import PolicyError
-from gap_monitor.streams.frame import SECOND, nanoseconds
-from gap_monitor.streams.goals import Goals
+from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowTwin
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import Stateful
 
 #: A twin that is slower than the robot gets this much longer to succeed, within the case's time.
 OVERTIME = 2 * SECOND
@@ -26,7 +26,9 @@ _OF_OUTCOME = ("success", "time_to_complete")
 class Pairing(Stateful):
     MEMORY = ("shadow", "_real", "_sim", "shadow_error", "failure", "time", "_limit")
 
-    def __init__(self, config: Config, robot: Robot, check: PolicyCheck | None, task: Task) -> None:
+    def __init__(
+        self, config: Config, robot: Robot, check: PolicyComparison | None, task: Task
+    ) -> None:
         self._robot, self._check, self._task = robot, check, task
         self._modes = {name.lower() for name in config.modes}
         self._period = nanoseconds(1 / config.rate)
@@ -86,7 +88,7 @@ class Pairing(Stateful):
         self.shadow_error = self.failure[1]
         return False
 
-    def metrics(self, *, whole: bool, verdict: str, mode: str) -> dict[str, dict[str, Any]]:
+    def metrics(self, *, whole: bool, verdict: str, mode: str) -> dict[str, PairedMetric]:
         """``whole`` is whether the task ran its course; ``mode`` is the one that cut it short."""
         if whole and self.shadow.kind == "policy" and not self.shadow_error:
             self._play_on()
@@ -105,13 +107,13 @@ class Pairing(Stateful):
         if self.shadow.kind != "policy":  # It succeeds or fails by the robot's decisions.
             sim = {name: value for name, value in sim.items() if name not in _OF_OUTCOME}
         return {
-            name: {
-                "sim": sim.get(name),
-                "real": real[name],
-                "gap": real[name] - sim[name] if name in sim else None,
-                "unit": metric.unit,
-                "better": metric.better,
-            }
+            name: PairedMetric(
+                sim=sim.get(name),
+                real=real[name],
+                gap=real[name] - sim[name] if name in sim else None,
+                unit=metric.unit,
+                better=metric.better,
+            )
             for name, metric in self._task.metrics.items()
             if name in real
         }

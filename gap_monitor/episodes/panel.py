@@ -8,16 +8,16 @@ import numpy as np
 
 from gap_monitor.config.episodes import Case
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
 from gap_monitor.episodes.evaluator import Evaluator, row_of
 from gap_monitor.episodes.solo import Solo, resting_state
 from gap_monitor.episodes.task import Task
-from gap_monitor.errors import InputError
 from gap_monitor.policy.contract import Policy, PolicyError
-from gap_monitor.streams.conditions import matching
-from gap_monitor.streams.frame import SECOND
+from gap_monitor.signals.conditions import matching
+from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.jit import Floats
 
 #: rad and m that a seed moves each joint's start, unless the panel says otherwise.
 SPREAD, SLIDE_SPREAD = 0.02, 0.001

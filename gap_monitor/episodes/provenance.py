@@ -6,13 +6,14 @@ import mujoco
 
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import Section
+from gap_monitor.episodes.record import Provenance
 from gap_monitor.episodes.task import Task
-from gap_monitor.files import digest
 from gap_monitor.policy.contract import Policy
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.files import digest
 
 
-def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) -> dict[str, Any]:
+def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) -> Provenance:
     """The identifying fields of a record."""
     snapshot = calibration(config, robot)
     hashes = {
@@ -33,14 +34,14 @@ def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) 
         },
     )
     settings = {key: value for key, value in settings.items() if value != {}}
-    return {
-        "robot_id": config.name,
-        "policy_id": policy.network.name if policy else "",
-        "simulator": f"MuJoCo {mujoco.__version__}",
-        "calibration": snapshot,
-        "config_hash": digest([settings, hashes, task.panel_hash]),
+    return Provenance(
+        robot_id=config.name,
+        policy_id=policy.network.name if policy else "",
+        simulator=f"MuJoCo {mujoco.__version__}",
+        calibration=snapshot,
+        config_hash=digest([settings, hashes, task.panel_hash]),
         **hashes,
-    }
+    )
 
 
 def calibration(config: Config, robot: Robot) -> dict[str, Any]:

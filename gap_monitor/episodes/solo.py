@@ -6,13 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core.history import History
-from gap_monitor.core.jit import Floats
 from gap_monitor.policy.contract import Policy
-from gap_monitor.streams.frame import SECOND, Series, nanoseconds
-from gap_monitor.streams.goals import Goals
+from gap_monitor.signals.frame import Series
+from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowTwin
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
 
 
 def resting_state(robot: Robot, policy: Policy, given: Mapping[str, float]) -> Floats:
@@ -31,7 +32,10 @@ class Solo:
     ) -> None:
         layout = robot.layout
         start = dict(zip(layout.state, robot.observe(state[None])[0].tolist(), strict=True))
-        self._commands, self._goals = History(1, len(layout.command)), Goals(config, layout)
+        self._commands, self._goals = (
+            History(1, len(layout.command)),
+            Goals(config.goal, len(layout.goal)),
+        )
         rest = np.array([layout.defaults.get(n, start.get(n, 0.0)) for n in layout.command])
         self._commands.append(-SECOND, rest)
         self._period, self.time = nanoseconds(1 / config.rate), 0

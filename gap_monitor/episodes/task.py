@@ -7,11 +7,11 @@ from gap_monitor.config.conditions import Condition
 from gap_monitor.config.episodes import Case
 from gap_monitor.config.load import load_panel
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError, unknown
-from gap_monitor.files import digest
-from gap_monitor.streams.conditions import Test, all_of, qualified
-from gap_monitor.streams.frame import Layout
-from gap_monitor.user_code import load_function
+from gap_monitor.signals.conditions import Predicate, all_of, qualified
+from gap_monitor.signals.layout import Layout
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.files import digest
+from gap_monitor.utils.user_code import load_function
 
 
 class Metric(NamedTuple):
@@ -87,7 +87,7 @@ class Task:
         rules = settings.model_dump(include={"hold", *keys[2:]}, exclude_defaults=True)
         self.metric_hash = digest([self.metrics, rules])
 
-    def _rule(self, key: str, texts: tuple[str, ...]) -> Test | None:
+    def _rule(self, key: str, texts: tuple[str, ...]) -> Predicate | None:
         conditions = [Condition.parse(text) for text in texts]
         if any(own.function == "silent" for own in conditions):
             raise InputError(f"{key}: the twin has no topics, so silent() is only for modes")
@@ -100,5 +100,5 @@ class Task:
     def duration(self, name: str) -> float:
         return self.case(name).duration or self.settings.duration
 
-    def success(self, name: str) -> Test | None:
+    def success(self, name: str) -> Predicate | None:
         return self._successes.get(name) or self.rules["success"]

@@ -1,148 +1,162 @@
 """Cutting a run into episodes, and making a record of each."""
 
-import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 
-import numpy as np
-
-from gap_monitor.core.history import History
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.snapshot import Stateful
-from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.diagnosis.rules import LEVELS
+from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.episodes.evaluator import row_of
 from gap_monitor.episodes.pairing import Pairing
+from gap_monitor.episodes.record import EndedBy, PairedMetric, Provenance, Record
 from gap_monitor.episodes.task import Task
-from gap_monitor.streams.frame import SECOND, Frame
-from gap_monitor.streams.goals import Goals
-from gap_monitor.streams.requests import END, START
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.requests import EndEpisode, StartEpisode
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import ComponentState
 
-Record = dict[str, Any]
-RECORD_FORMAT = "gap_monitor.record"
-RECORD_VERSION = 1
-#: Ends after which a task that is not done has failed.
-WHOLE = ("time", "rule", "request")
-#: A case that was asked for and could not start within this time is dropped.
-PATIENCE = 5 * SECOND
+#: ns. A case that was asked for and could not start within this time is dropped.
+START_TIMEOUT = 5 * SECOND
 
 
-class EpisodeTracker(Stateful):
-    """At most one episode is open. ``provenance`` is copied into every record."""
+@dataclass
+class OpenEpisode:
+    case_id: str
+    start: int  # ns from the first state sample.
+    stamp: int  # The same on the robot's clock.
+    start_state: dict[str, float]
+    alerts: dict[int, Alert] = field(default_factory=dict)  # By id, as each last stood.
+    ended_by: EndedBy | None = None  # Set on the tick that is its last.
 
-    MEMORY = ("pairing", "_open", "count", "_asked", "_held")
 
-    def __init__(self, task: Task, pairing: Pairing, provenance: dict[str, Any]) -> None:
-        self._task, self._provenance = task, provenance
-        self.pairing = pairing
-        self._open: dict[str, Any] | None = None
-        self.count = 0
-        self._asked: list[Any] = []  # The case that is to start, and when it was asked for.
-        self._held = {"start": False, "end": True}  # Whether each rule held on the last tick.
+@dataclass
+class TrackerState(ComponentState):
+    pairing: ComponentState
+    episode: OpenEpisode | None = None
+    count: int = 0  # Of the records so far.
+    requested: tuple[str, int] | None = None  # The case that is to start, and when it was asked.
+    #: Whether the config's ``start`` and ``end`` rules held on the last tick. They act on an edge.
+    rule_held: dict[str, bool] = field(default_factory=lambda: {"start": False, "end": True})
+
+
+class EpisodeTracker:
+    """At most one episode is open. Methods that may end it return its record, in a list."""
+
+    def __init__(self, task: Task, pairing: Pairing, provenance: Provenance) -> None:
+        self.task, self.pairing, self.provenance = task, pairing, provenance
+        self.state = TrackerState(pairing.state)
 
     @property
     def is_open(self) -> bool:
-        return self._open is not None
+        return self.state.episode is not None
+
+    @property
+    def count(self) -> int:
+        return self.state.count
 
     @property
     def case(self) -> str:
-        """Of the open episode, or of the one that is about to start."""
-        return str(self._open["case_id"] if self._open else "".join(self._asked[:1]))
+        """Of the open episode, or of the one that is about to start; else empty."""
+        if self.state.episode:
+            return self.state.episode.case_id
+        return self.state.requested[0] if self.state.requested else ""
 
     def step(
-        self, frame: Frame, readings: Floats, state: Floats, commands: History, goals: Goals
+        self, frame: Frame, readings: Floats, estimate: Floats, commands: History, goals: Goals
     ) -> None:
-        """Add a tick on which the robot's readings, full state and command are all known."""
-        real = row_of(readings, commands.rows[-1], goals.latest)
-        starts, ends = (self._comes_true(key, real) for key in ("start", "end"))
-        if self._open is not None:
-            self.pairing.step(frame.time, real, state, commands, goals)
-            self._open["ended_by"] = "rule" if ends else "time" if self.pairing.is_due else ""
-        elif self._asked or starts or self._task.settings.is_continuous:
-            case, self._asked = self.case or self._next_case(), []
-            self.pairing.start(case, frame.time, state, commands, goals)
-            pairs = zip(self._task.names, readings.tolist(), strict=False)
-            self._open = {
-                "case_id": case,
-                "start": frame.time,
-                "stamp": frame.stamp,
-                "start_state": {name: value for name, value in pairs if not np.isnan(value)},
-                "alerts": {},
-                "ended_by": "",
-            }
+        """Add a tick to the open episode, or start one. ``estimate`` is the step twin's."""
+        state, real = self.state, row_of(readings, commands.rows[-1], goals.latest)
+        starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
+        if state.episode:
+            self.pairing.step(frame.time, real, estimate, commands, goals)
+            if ends or self.pairing.is_due:
+                state.episode.ended_by = EndedBy.RULE if ends else EndedBy.TIME
+        elif state.requested or starts or self.task.settings.is_continuous:
+            case, state.requested = self.case or self._next_case(), None
+            self.pairing.start(case, frame.time, estimate, commands, goals)
+            named = zip(self.task.names, readings.tolist(), strict=False)
+            start_state = {name: value for name, value in named if not math.isnan(value)}
+            state.episode = OpenEpisode(case, frame.time, frame.stamp, start_state)
 
-    def _comes_true(self, key: str, row: Floats) -> bool:
-        rule = self._task.rules[key]
+    def _becomes_true(self, rule_name: str, row: Floats) -> bool:
+        rule = self.task.rules[rule_name]
         if not rule or (holds := rule(row)) is None:
             return False
-        held, self._held[key] = self._held[key], holds
+        held, self.state.rule_held[rule_name] = self.state.rule_held[rule_name], holds
         return holds and not held
 
     def _next_case(self) -> str:
-        cases = list(self._task.cases)
+        cases = list(self.task.cases)
         return cases[self.count % len(cases)] if cases else f"episode_{self.count + 1:04d}"
 
-    def note(self, alerts: Iterable[Alert]) -> None:
-        """Remember the alerts that are open during this episode, as each last stood."""
-        if self._open is not None:
-            for alert in alerts:
-                if alert["level"] != "info" or alert["kind"] == "standing":
-                    self._open["alerts"][str(alert["id"])] = alert
-
-    def conclude(self, time: int, requests: Sequence[str]) -> list[Record]:
-        """End the episode if its time, its rule or the operator says so."""
-        records = []
-        for action, value in map(json.loads, requests):
-            if action in (START, END):
-                records += self.close("request", verdict=value if action == END else "")
-                self._asked = [value, time] if action == START else []
-        if self._asked and time - self._asked[1] > PATIENCE:
-            self._asked = []
-        if self._open and self._open["ended_by"]:
-            records += self.close(self._open["ended_by"])
+    def end_tick(
+        self, frame: Frame, open_alerts: Iterable[Alert], *, is_interrupted: bool
+    ) -> list[Record]:
+        """Note the open alerts, and end the episode if the data, the operator or a rule says so."""
+        state = self.state
+        if state.episode:
+            for alert in open_alerts:
+                if alert.needs_attention or alert.kind is Kind.STANDING:
+                    state.episode.alerts[alert.id] = alert
+        records = self._close(EndedBy.INTERRUPTION) if is_interrupted else []
+        for request in frame.requests:
+            if isinstance(request, StartEpisode):
+                records += self._close(EndedBy.REQUEST)
+                state.requested = request.case, frame.time
+            elif isinstance(request, EndEpisode):
+                records += self._close(EndedBy.REQUEST, outcome=request.outcome)
+                state.requested = None
+        if state.requested and frame.time - state.requested[1] > START_TIMEOUT:
+            state.requested = None
+        if state.episode and state.episode.ended_by:
+            records += self._close(state.episode.ended_by)
         return records
 
-    def close(self, ended_by: str, *, verdict: str = "", mode: str = "") -> list[Record]:
-        """End the open episode. There is no record of one that never got past its first tick."""
-        episode, self._open, pairing = self._open, None, self.pairing
-        if episode is None or pairing.time == episode["start"]:
+    def end_by_mode(self, new_mode: str) -> list[Record]:
+        return self._close(EndedBy.MODE, mode=new_mode)
+
+    def stop(self) -> list[Record]:
+        return self._close(EndedBy.STOP)
+
+    def _close(self, ended_by: EndedBy, *, outcome: str = "", mode: str = "") -> list[Record]:
+        """There is no record of an episode that never got past its first tick."""
+        episode, self.state.episode, pairing = self.state.episode, None, self.pairing
+        if episode is None or pairing.time == episode.start:
             return []
-        self.count += 1
-        metrics = pairing.metrics(whole=ended_by in WHOLE, verdict=verdict, mode=mode)
-        alerts = [own for own in episode["alerts"].values() if own["level"] != "info"]
-        in_panel = episode["case_id"] in self._task.cases
-        return [
-            {
-                "format": RECORD_FORMAT,
-                "version": RECORD_VERSION,
-                "case_id": episode["case_id"],
-                "start": episode["start"] / SECOND,
-                "end": pairing.time / SECOND,
-                "stamp": episode["stamp"],
-                "ended_by": ended_by,
-                "shadow": pairing.shadow.kind,
-                "shadow_error": pairing.shadow_error,
-                "metrics": metrics,
-                "failure_label": _label(episode["alerts"].values(), metrics),
-                "alerts": [own["id"] for own in alerts],
-                "alert_starts": [own["start"] for own in alerts],
-                "alert_causes": [own["cause"] for own in alerts],
-                "notes": pairing.notes,
-                "start_state": episode["start_state"],
-                "replay_uri": "",
-                "panel_hash": self._task.panel_hash if in_panel else "",
-                **self._provenance,
-            }
-        ]
+        self.state.count += 1
+        metrics = pairing.metrics(whole=ended_by.ran_its_course, verdict=outcome, mode=mode)
+        alerts = [alert for alert in episode.alerts.values() if alert.needs_attention]
+        record = Record(
+            case_id=episode.case_id,
+            start=episode.start / SECOND,
+            end=pairing.time / SECOND,
+            stamp=episode.stamp,
+            ended_by=ended_by,
+            shadow=pairing.shadow.kind,
+            shadow_error=pairing.shadow_error,
+            metrics=metrics,
+            failure_label=_failure_label(episode.alerts.values(), metrics),
+            alerts=[alert.id for alert in alerts],
+            alert_starts=[alert.start for alert in alerts],
+            alert_causes=[alert.cause for alert in alerts],
+            notes=pairing.notes,
+            start_state=episode.start_state,
+            panel_hash=self.task.panel_hash if episode.case_id in self.task.cases else "",
+            provenance=self.provenance,
+        )
+        return [record]
 
 
-def _label(alerts: Iterable[Alert], metrics: dict[str, dict[str, Any]]) -> str:
-    """That of the gravest alert. An accepted gap counts only where the outcomes differ."""
-    differs = bool(metrics.get("success", {}).get("gap"))
-    counted = [own for own in alerts if differs or own["level"] != "info"]
+def _failure_label(alerts: Collection[Alert], metrics: dict[str, PairedMetric]) -> str:
+    """The label of the most telling alert. An accepted gap counts only if the outcomes differ."""
+    outcomes_differ = "success" in metrics and bool(metrics["success"].gap)
+    counted = [alert for alert in alerts if outcomes_differ or alert.needs_attention]
     if not counted:
-        return "task_semantics" if differs else "none"
-    return max(
-        counted,
-        key=lambda a: (a["kind"] != "data", a["cause"] != "unknown", LEVELS.index(a["level"])),
-    )["label"]
+        return "task_semantics" if outcomes_differ else "none"
+
+    def rank(alert: Alert) -> tuple[bool, bool, int]:
+        return alert.kind is not Kind.DATA, alert.cause != "unknown", alert.level.severity
+
+    return max(counted, key=rank).label.value

@@ -8,14 +8,14 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import per_joint
-from gap_monitor.core import observing
-from gap_monitor.core.history import all_within
-from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError, one_line, unknown
+from gap_monitor.policy import kernels as observing
 from gap_monitor.policy.network import Network, load_callable, load_onnx, withheld_callable
 from gap_monitor.policy.observation import Observer, limits
 from gap_monitor.policy.terms import Sources
-from gap_monitor.streams.frame import Layout
+from gap_monitor.signals.kernels import all_within
+from gap_monitor.signals.layout import Layout
+from gap_monitor.utils.errors import InputError, one_line, unknown
+from gap_monitor.utils.jit import Floats
 
 
 class PolicyError(Exception):

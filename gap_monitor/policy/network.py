@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError, one_line, unknown
-from gap_monitor.files import read_bytes
 from gap_monitor.policy.weight_files import check_weight_files
-from gap_monitor.user_code import load_function
+from gap_monitor.utils.errors import InputError, one_line, unknown
+from gap_monitor.utils.files import read_bytes
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.user_code import load_function
 
 MAX_BYTES, MAX_VALUES, MAX_PORTS = 512 << 20, 1_000_000, 256
 #: s that one step of a network with a loop may take.

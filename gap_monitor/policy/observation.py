@@ -8,12 +8,12 @@ import numpy as np
 
 from gap_monitor.config import policy as schema
 from gap_monitor.config.values import per_joint
-from gap_monitor.core import observing
-from gap_monitor.core.jit import Flags, Floats, Ints
-from gap_monitor.errors import InputError, unknown
+from gap_monitor.policy import kernels as observing
 from gap_monitor.policy.network import Network
 from gap_monitor.policy.terms import Entry, Sources
-from gap_monitor.streams.frame import Layout
+from gap_monitor.signals.layout import Layout
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.jit import Flags, Floats, Ints
 
 MAX_INPUTS = 1_000_000
 _BASE = ("orientation", "linear_velocity", "angular_velocity", "position")

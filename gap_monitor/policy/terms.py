@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gap_monitor.config.policy import Term
-from gap_monitor.core import observing
-from gap_monitor.errors import InputError, unknown
-from gap_monitor.streams.frame import Layout
+from gap_monitor.policy import kernels as observing
+from gap_monitor.signals.layout import Layout
+from gap_monitor.utils.errors import InputError, unknown
 
 _OF_JOINTS = {"joint_position": "position", "joint_velocity": "velocity", "joint_effort": "effort"}
 _OF_BASE = {

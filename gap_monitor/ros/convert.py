@@ -3,15 +3,18 @@
 import json
 import math
 from array import array
-from typing import Any, cast
+from typing import Any
 
 from builtin_interfaces.msg import Time
+from pydantic import TypeAdapter
 
-from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.episodes.tracker import RECORD_FORMAT, RECORD_VERSION, Record
-from gap_monitor.monitor import Monitor, Tick
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.episodes.record import Record
+from gap_monitor.monitor.channels import channel_table
+from gap_monitor.monitor.health import health_of
+from gap_monitor.monitor.monitor import Monitor, Tick
 from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
-from gap_monitor.streams.frame import SECOND
+from gap_monitor.signals.time import SECOND
 
 _METRIC_FIELDS = ("sim", "real", "gap", "unit", "better")
 _RECORD_FIELDS = [
@@ -43,16 +46,15 @@ def _plain(value: Any) -> Any:
 
 def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     """Reusing one message saves building its lists of names on every tick."""
-    message.score = monitor.detector.score if tick.prediction else math.nan
-    seen, table = monitor.table(tick.prediction)
+    message.score, seen, table = channel_table(monitor, tick.prediction)
     if len(seen) != len(message.channels):
         message.channels = [monitor.layout.state[c] for c in seen]
         message.units = [monitor.layout.units[c] for c in seen]
     stamp = message.header.stamp
     stamp.sec, stamp.nanosec = _parts(tick.frame.stamp)
     message.time = tick.frame.time / SECOND
-    message.ticks = monitor.ticks
-    message.state = monitor.state
+    message.ticks = monitor.gate.ticks
+    message.state = health_of(monitor).value
     message.mode = monitor.modes.name
     message.case_id = monitor.episodes.case
     message.horizon = monitor.config.horizon
@@ -62,16 +64,19 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
 
 
 def alert_message(alert: Alert, stamp: int) -> GapAlert:
-    message = GapAlert(**{name: _with_nan(value) for name, value in alert.items()})
+    message = GapAlert(**{name: _with_nan(value) for name, value in alert.to_json().items()})
     message.header.stamp = _time(stamp)
     return message
 
 
 def alert_of(message: GapAlert) -> Alert:
-    return cast(Alert, {name: _plain(getattr(message, name)) for name in Alert.__annotations__})
+    return TypeAdapter(Alert).validate_python(
+        {name: _plain(getattr(message, name)) for name in Alert.__annotations__}
+    )
 
 
-def record_message(record: Record) -> EpisodeRecord:
+def record_message(episode: Record) -> EpisodeRecord:
+    record = episode.to_json()
     message = EpisodeRecord(**{name: record[name] for name in _RECORD_FIELDS})
     message.header.stamp = _time(record["stamp"])
     message.calibration = json.dumps(record["calibration"])
@@ -85,9 +90,7 @@ def record_message(record: Record) -> EpisodeRecord:
 
 
 def record_of(message: EpisodeRecord) -> Record:
-    return {
-        "format": RECORD_FORMAT,
-        "version": RECORD_VERSION,
+    fields = {
         **{name: _plain(getattr(message, name)) for name in _RECORD_FIELDS},
         "stamp": message.header.stamp.sec * SECOND + message.header.stamp.nanosec,
         "calibration": json.loads(message.calibration),
@@ -97,3 +100,4 @@ def record_of(message: EpisodeRecord) -> Record:
             for metric in message.metrics
         },
     }
+    return TypeAdapter(Record).validate_python(fields | {"provenance": fields})

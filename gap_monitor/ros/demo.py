@@ -12,9 +12,10 @@ from typing import IO, Any
 
 import rclpy
 
-from gap_monitor.errors import InputError
+from gap_monitor.monitor.summary import RunSummary
 from gap_monitor.ros.listener import Listener
 from gap_monitor.ros.process import running
+from gap_monitor.utils.errors import InputError
 
 #: s that start-up may take, which on a first run includes compiling.
 START_UP = 120.0
@@ -52,7 +53,7 @@ def run_demo(
     robot_arguments: Sequence[str],
     seconds: float,
     on_event: Callable[[str, Any], None],
-) -> dict[str, Any]:
+) -> RunSummary:
     """Run both commands for that long, and sum up what arrived on the monitor's topics."""
     namespace = f"/demo_{os.getpid()}"
     with running("demo") as (node, stop), tempfile.TemporaryFile("w+") as output:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import rclpy
 
 from gap_monitor.config.presets import STRING
-from gap_monitor.errors import InputError
 from gap_monitor.ros.process import LATCHED, message_class, running
+from gap_monitor.utils.errors import InputError
 
 
 def wait_for_description(topic: str, ros_args: Sequence[str], seconds: float = math.inf) -> str:

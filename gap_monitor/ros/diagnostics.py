@@ -7,7 +7,7 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from gap_monitor.status import Status
+from gap_monitor.monitor.status import Status
 
 try:
     import diagnostic_updater

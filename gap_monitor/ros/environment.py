@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from importlib import import_module
 
-from gap_monitor.errors import InputError, one_line
+from gap_monitor.utils.errors import InputError, one_line
 
 
 def why_unavailable() -> str | None:

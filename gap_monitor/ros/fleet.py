@@ -10,14 +10,14 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.episodes.tracker import Record
-from gap_monitor.errors import InputError, one_line
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.episodes.record import Record
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.ros import convert
 from gap_monitor.ros.inputs import NeverExecuted
 from gap_monitor.ros.listed import NEWEST
 from gap_monitor.ros.process import LATCHED, running
+from gap_monitor.utils.errors import InputError, one_line
 
 TICK = "/gap_monitor/tick"
 PERIOD = 0.5  # s
@@ -41,7 +41,7 @@ class Unit:
 
     def take_alert(self, message: GapAlert) -> None:
         alert = self.alerts[message.id] = convert.alert_of(message)
-        if alert["end"] is not None:
+        if alert.end is not None:
             del self.alerts[message.id]
 
 

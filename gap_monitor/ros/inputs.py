@@ -16,12 +16,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from gap_monitor.config.schema import Config
 from gap_monitor.config.sources import CaseSource
+from gap_monitor.io.messages.codec import CLOCK_TOPIC, first_stamp
+from gap_monitor.io.sync.clock import SenderClock
+from gap_monitor.io.sync.intake import Intake
 from gap_monitor.ros.joining import Joiner, joinable
 from gap_monitor.ros.process import LATCHED, message_class
-from gap_monitor.streams.clock import SenderClock
-from gap_monitor.streams.frame import SECOND, Frame
-from gap_monitor.streams.intake import Intake
-from gap_monitor.streams.messages import CLOCK_TOPIC, first_stamp
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.time import SECOND
 
 #: s of messages that each subscription holds while the monitor is busy.
 BACKLOG = 3

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 from builtin_interfaces.msg import Time
 
 from gap_monitor.config.schema import Config
-from gap_monitor.streams.frame import SECOND, Sample
+from gap_monitor.signals.frame import Sample
+from gap_monitor.signals.time import SECOND
 
 try:
     import message_filters

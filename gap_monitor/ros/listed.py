@@ -7,11 +7,11 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError
-from gap_monitor.recording import Recorder
+from gap_monitor.io.messages.definitions import Definitions
+from gap_monitor.recording.recorder import Recorder
 from gap_monitor.ros.inputs import NeverExecuted
 from gap_monitor.ros.process import message_class
-from gap_monitor.streams.definitions import Definitions
+from gap_monitor.utils.errors import InputError
 
 #: Only the newest message is wanted, so older ones never reach Python.
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)

@@ -6,12 +6,14 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
 
-from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.episodes.tracker import Record
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.base import Untestable
+from gap_monitor.episodes.record import Record
+from gap_monitor.monitor.channels import ChannelErrors
+from gap_monitor.monitor.summary import RunSummary, final_alerts
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.ros import convert
 from gap_monitor.ros.process import LATCHED
-from gap_monitor.summary import channel_summary, summary
 
 
 class Listener:
@@ -51,12 +53,18 @@ class Listener:
                 if self.values["state"] != before:
                     self._on_event("state", (self.tick.time, self.values["state"]))
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> RunSummary:
         tick = self.tick
-        channels = channel_summary(tick.channels, tick.units, tick.rms, tick.bias, tick.hold_rms)
-        not_testable = [
-            {"cause": key.partition("/")[2], "needs": needs}
-            for key, needs in self.values.items()
-            if key.startswith("not_testable/")
-        ]
-        return summary(self.ticks, tick.horizon, channels, self.alerts, not_testable, self.records)
+        errors = map(ChannelErrors, tick.units, tick.rms, tick.bias, tick.hold_rms)
+        return RunSummary(
+            ticks=self.ticks,
+            horizon=tick.horizon,
+            channels=dict(zip(tick.channels, errors, strict=True)),
+            alerts=final_alerts(self.alerts),
+            not_testable=[
+                Untestable(key.partition("/")[2], needs)
+                for key, needs in self.values.items()
+                if key.startswith("not_testable/")
+            ],
+            episodes=self.records,
+        )

@@ -8,7 +8,7 @@ from geometry_msgs.msg import Point
 from rclpy.node import Node
 from visualization_msgs.msg import Marker, MarkerArray
 
-from gap_monitor.scene import LINE, POINTS, TEXT, Item
+from gap_monitor.ros.scene import LINE, POINTS, TEXT, Item
 from gap_monitor.twin.shapes import BALL, BOX, CYLINDER
 
 PERIOD = 0.19  # s

@@ -6,32 +6,38 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from gap_monitor.controls import Controls
-from gap_monitor.diagnosis.alerts import Alert
-from gap_monitor.errors import InputError
-from gap_monitor.keeping import Keeper, resume
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.io.sync.intake import Intake
+from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.monitor.controls import Controls
+from gap_monitor.monitor.health import health_of
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.monitor.status import Status, StatusLevel, statuses, task_names
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
-from gap_monitor.recording import Recorder
+from gap_monitor.recording.persistence import Persistence, resume
+from gap_monitor.recording.recorder import Recorder
 from gap_monitor.ros import convert, diagnostics, joining
 from gap_monitor.ros.inputs import Inputs
 from gap_monitor.ros.listed import ListedTopics
 from gap_monitor.ros.markers import Markers
 from gap_monitor.ros.process import LATCHED, Stop, running
+from gap_monitor.ros.scene import Scene
 from gap_monitor.ros.services import offer_services
-from gap_monitor.scene import Scene
-from gap_monitor.setting_up import Setup
-from gap_monitor.status import STALE, Status, statuses, tasks_of
-from gap_monitor.streams.frame import Frame
-from gap_monitor.streams.intake import Intake
-from gap_monitor.streams.requests import SPARE, request
-from gap_monitor.worker import Worker
-from gap_monitor.workload import Workload
+from gap_monitor.runtime.load_shedding import LoadShedder
+from gap_monitor.runtime.worker import Worker
+from gap_monitor.runtime.worker_process import SensorService
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.requests import SetDegraded
+from gap_monitor.utils.errors import InputError
 
 #: s between polls. Of the ticks that one brings, only the first has to warm the CPU's caches.
 POLL_PERIOD = 0.04
@@ -52,12 +58,20 @@ def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn
     out = out or default_folder(setup.config.name)
     setup, resumed = (setup, "") if relearn else resume(setup, out)
     with (
-        closing(Worker(setup, ros_args)) as worker,
+        closing(Worker(setup, _sensor_service(setup, ros_args))) as worker,
         running("gap_monitor", ros_args) as (node, stop),
     ):
         if resumed:
             node.get_logger().info(resumed)
         MonitorNode(node, setup, worker, out).spin(stop)
+
+
+def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | None:
+    if not setup.world:
+        return None
+    from gap_monitor.ros.senses import sensing  # Only a robot with such sensors pays for this.
+
+    return partial(sensing, ros_args=tuple(ros_args))
 
 
 def _lower_priority() -> None:
@@ -71,20 +85,19 @@ def _lower_priority() -> None:
 class MonitorNode:
     def __init__(self, node: Node, setup: Setup, worker: Worker, out: Path) -> None:
         self._node, self._worker = node, worker
-        self._monitor = monitor = setup.monitor()
-        monitor.helper, monitor.senses = worker, worker.senses(self._robot_ahead)
-        if monitor.sensing:
-            monitor.sensing.is_live = True
+        self._monitor = monitor = build_monitor(
+            setup, executor=worker, sensor_watch=worker.sensor_link(self._robot_ahead), is_live=True
+        )
         self._recorder = Recorder(monitor, out)
         self._ticks = node.create_publisher(GapTick, "gap_monitor/tick", 100)
         self._alerts = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
         self._episodes = node.create_publisher(EpisodeRecord, "gap_monitor/episodes", LATCHED)
-        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name, tasks_of(monitor))
+        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name, task_names(monitor))
         self._tick_message = GapTick()
         self._intake = Intake(monitor.config, monitor.layout)
-        self._workload = Workload(self._intake.aligner.ask, time.monotonic())
-        self._keeper = Keeper(setup, monitor, out)
-        for kept in self._keeper.requests:
+        self._workload = LoadShedder(self._intake.aligner.ask, time.monotonic())
+        self._keeper = Persistence(setup, monitor, out)
+        for kept in self._keeper.initial_requests:
             self._intake.aligner.ask(kept)
         offer_services(node, Controls(monitor, self._intake.aligner.ask), self._recorder)
         self._markers, self._scene = Markers(node, setup.robot.frame), Scene(monitor)
@@ -109,7 +122,7 @@ class MonitorNode:
                 self._recorder.flush()
                 now = time.monotonic()
                 self._report(now)
-                if not self._workload.sparing:
+                if not self._workload.is_degraded:
                     self._listed.poll()
                     self._markers.update(now, lambda: self._scene.items(self._summary))
                 if now >= service_due:
@@ -118,7 +131,7 @@ class MonitorNode:
                     self._keep()
                 now = time.monotonic()
                 due = max(due + POLL_PERIOD, now)
-                self._workload.rest(now, due - now)
+                self._workload.note_sleep(now, due - now)
                 time.sleep(due - now)
             self._judge(self._inputs.poll() + self._intake.aligner.finish())
         finally:
@@ -131,8 +144,8 @@ class MonitorNode:
         return self._intake.aligner.timeline.on_robot_clock(now) - now
 
     def _keep(self) -> None:
-        if self._monitor.sensing:
-            self._worker.sensors = self._worker.sensors | self._monitor.sensing.learned
+        learned = self._monitor.check(PerceptionCheck).learned
+        self._worker.sensor_baselines = self._worker.sensor_baselines | learned
         try:
             self._keeper.update(retry=not self._recorder.error)
         except InputError as error:
@@ -152,16 +165,18 @@ class MonitorNode:
 
     def _judge(self, frames: list[Frame]) -> None:
         workload = self._workload
-        workload.begin(now := time.monotonic())
+        workload.begin_poll(now := time.monotonic())
         watched = self._ticks.get_subscription_count()
         for frame in frames:
-            sparing, frame.shed = workload.sparing, workload.must_shed(now)
-            if workload.sparing != sparing:  # These frames were made before it was asked.
-                frame.requests += (request(SPARE, True),)
+            sparing, shed = workload.is_degraded, workload.must_shed(now)
+            if workload.is_degraded != sparing:  # These frames were made before it was asked.
+                frame = replace(frame, requests=(*frame.requests, SetDegraded(True)))
+            if shed:
+                frame = replace(frame, shed=True)
             tick = self._recorder.step(frame)
             self._last = frame
             judged = len(frame.state.times) and not frame.shed
-            if judged and watched and (now >= self._tick_due or not workload.sparing):
+            if judged and watched and (now >= self._tick_due or not workload.is_degraded):
                 self._tick_due = now + SPARING_PERIOD
                 convert.fill_tick(self._tick_message, self._monitor, tick)
                 self._ticks.publish(self._tick_message)
@@ -175,15 +190,15 @@ class MonitorNode:
                 self._episodes.publish(convert.record_message(record))
 
     def _log(self, alert: Alert) -> None:
-        if alert["end"] is None:
-            self._node.get_logger().warning(f"alert {alert['id']}: {alert['message']}")
+        if alert.end is None:
+            self._node.get_logger().warning(f"alert {alert.id}: {alert.message}")
         else:
-            self._node.get_logger().info(f"alert {alert['id']} cleared")
+            self._node.get_logger().info(f"alert {alert.id} cleared")
 
     def _report(self, now: float) -> None:
         """Publish diagnostics once a second, and at once when anything in them changes."""
-        state = self._monitor.state
-        alerts = [(own["message"], own["acknowledged"]) for own in self._monitor.alerts.open]
+        state = health_of(self._monitor)
+        alerts = [(own.message, own.acknowledged) for own in self._monitor.alerts.open]
         shown = (
             state,
             self._monitor.modes.name,
@@ -196,14 +211,16 @@ class MonitorNode:
         found = self._statuses()
         self._diagnostics.publish(found)
         self._summary = found["summary"].message
-        words = self._summary if state == "waiting" else state
+        words = self._summary if state == "waiting" else state.value
         if words != self._said:
             self._said = words
             self._node.get_logger().info(words)
 
     def _statuses(self) -> dict[str, Status]:
         found = statuses(self._monitor, self._intake, self._last)
-        found["summary"].values.update(self._workload.values(), run_id=self._recorder.run_id)
+        found["summary"].values.update(
+            self._workload.diagnostic_values(), run_id=self._recorder.run_id
+        )
         return found
 
     def _finish(self) -> None:
@@ -215,7 +232,7 @@ class MonitorNode:
         found["summary"].values["state"] = "stale"
         self._diagnostics.publish(
             {
-                name: Status(STALE, "stale: the monitor has stopped", s.values)
+                name: Status(StatusLevel.STALE, "stale: the monitor has stopped", s.values)
                 for name, s in found.items()
             }
         )

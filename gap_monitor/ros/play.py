@@ -14,11 +14,11 @@ from rclpy.node import Node
 from gap_monitor.config.perception import CLOUD, COMPRESSED, IMAGE, TRANSFORMS
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError
-from gap_monitor.logs.base import Message
+from gap_monitor.io.logs.base import Message
+from gap_monitor.io.messages.codec import first_stamp, with_first_stamp
 from gap_monitor.ros.process import LATCHED, Stop, message_class, running
-from gap_monitor.streams.frame import SECOND
-from gap_monitor.streams.messages import first_stamp, with_first_stamp
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.errors import InputError
 
 #: s to wait for a monitor to confirm that it has found the publishers.
 CONFIRMATION = 3.0

@@ -15,7 +15,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from gap_monitor.errors import InputError, one_line
+from gap_monitor.utils.errors import InputError, one_line
 
 #: Late subscribers still get the last alerts and episodes.
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)

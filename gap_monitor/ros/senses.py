@@ -7,24 +7,24 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from gap_monitor import link
+from gap_monitor.checks.perception.watcher import Watcher, World
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError
-from gap_monitor.perception.watcher import Watcher, World
 from gap_monitor.ros.inputs import NeverExecuted
 from gap_monitor.ros.listed import NEWEST
 from gap_monitor.ros.markers import Markers
 from gap_monitor.ros.process import LATCHED, Stop, message_class, running
-from gap_monitor.scene import marked
-from gap_monitor.streams.frame import Frame, Sensed, Series
+from gap_monitor.ros.scene import marked
+from gap_monitor.runtime import sensor_link as link
+from gap_monitor.signals.frame import Frame, SensorMessage, Series
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
 
 NAME = "gap_monitor_senses"
 #: s that diagnosis, on the other thread, may keep the interpreter at a time.
@@ -39,6 +39,7 @@ def sensing(
     robot: Robot,
     healthy: Mapping[str, Any],
     descriptor: int,
+    *,
     ros_args: Sequence[str],
 ) -> Iterator[None]:
     """Watches the sensors on a thread, for as long as the block lasts."""
@@ -72,12 +73,10 @@ class Senses:
         end: socket.socket,
     ) -> None:
         watcher, settings = Watcher(config, robot, World(config, robot), healthy), config.perception
-        self._node, self._end, self._watcher = node, end, watcher
-        self._width = len(robot.layout.state)
+        self._node, self._end, self._watcher = node, link.Endpoint(end), watcher
         self._sensors = tuple(sensor.topic for sensor in settings.sensors)
         self._markers = Markers(node, robot.frame)
         self._subscriptions: dict[str, Any] = {}
-        self._buffer = bytearray(link.LARGEST)
         transforms = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
         for topic, kind in settings.topics.items():
             qos = {settings.tf: transforms, f"{settings.tf}_static": LATCHED}.get(topic, NEWEST)
@@ -92,38 +91,39 @@ class Senses:
                 )
             except InputError as error:
                 node.get_logger().info(f"{topic} is not read: {error}")
-        end.setblocking(False)
 
     def spin(self, stop: Stop) -> None:
         try:
-            list(link.waiting(self._end, self._buffer))  # From before this process was ready.
+            self._end.receive_all()  # From before this process was ready.
             while not stop:
                 time.sleep(PERIOD)
-                packets = [
-                    link.unpacked(raw, self._width) for raw in link.waiting(self._end, self._buffer)
-                ]
+                packets = self._end.receive_all()
                 if packets:
                     self._judge(packets, self._watcher)
         except Exception:  # Without this thread the process is of no use, and it gets a successor.
             traceback.print_exc()
             os._exit(1)
 
-    def _judge(self, packets: list[link.Packet], watcher: Watcher) -> None:
+    def _judge(self, packets: list[link.StateBatch], watcher: Watcher) -> None:
         last = packets[-1]
         if any(own.relearn for own in packets):
             watcher.relearn()
-        times, rows = zip(*(own.state for own in packets), strict=True)
+        times, rows = zip(*(state for own in packets for state in own.states), strict=True)
         state = Series(np.concatenate(times), np.concatenate(rows))
-        frame = Frame.of_state(last.time, last.stamp, state)
-        frame.jumped, frame.sensors = any(own.jumped for own in packets), self._sensors
-        frame.sensed = tuple(self._take(last.ahead, active=last.active))
+        frame = Frame(
+            time=last.time,
+            stamp=last.stamp,
+            state=state,
+            jumped=any(own.jumped for own in packets),
+            sensor_topics=self._sensors,
+            sensor_messages=tuple(self._take(last.clock_offset, active=last.active)),
+        )
         watcher.step(frame, active=last.active)
-        for verdict in watcher.collect():
-            with suppress(OSError):
-                self._end.send(verdict.encode())
+        for report in watcher.collect():
+            self._end.send(report)
         self._markers.update(time.monotonic(), lambda: marked(watcher.marks()))
 
-    def _take(self, ahead: int, *, active: bool) -> Iterator[Sensed]:
+    def _take(self, ahead: int, *, active: bool) -> Iterator[SensorMessage]:
         now = time.time_ns()
         for topic, subscription in self._subscriptions.items():
             if topic in self._sensors and not (active and self._watcher.wants(topic, now + ahead)):
@@ -134,4 +134,6 @@ class Senses:
                 if not taken:
                     break
                 # Cyclone DDS does not say when a message came.
-                yield Sensed(topic, (taken[1]["received_timestamp"] or now) + ahead, taken[0])
+                yield SensorMessage(
+                    topic, (taken[1]["received_timestamp"] or now) + ahead, taken[0]
+                )

@@ -7,10 +7,10 @@ from typing import Any
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from gap_monitor.controls import Controls
-from gap_monitor.errors import InputError
-from gap_monitor.recording import Recorder
+from gap_monitor.monitor.controls import Controls
+from gap_monitor.recording.recorder import Recorder
 from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
+from gap_monitor.utils.errors import InputError
 
 
 def offer_services(node: Node, controls: Controls, recorder: Recorder) -> None:

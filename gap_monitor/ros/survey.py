@@ -8,11 +8,11 @@ from rclpy.qos import QoSCompatibility, qos_check_compatible
 
 from gap_monitor.config.perception import Sensor
 from gap_monitor.config.sources import Source
-from gap_monitor.preflight.items import OK, PROBLEM, WARNING, Item
-from gap_monitor.preflight.observed import Observed
+from gap_monitor.io.sync.intake import Intake
 from gap_monitor.ros.inputs import Inputs
 from gap_monitor.ros.process import running
-from gap_monitor.streams.intake import Intake
+from gap_monitor.tools.check.items import OK, PROBLEM, WARNING, Item
+from gap_monitor.tools.check.observed import Observed
 
 #: s that the first state may take, discovery included; and between polls.
 DISCOVERY, POLL = 8.0, 0.02
@@ -24,15 +24,15 @@ def survey(observed: Observed, seconds: float, ros_args: Sequence[str]) -> list[
     with running("gap_monitor_check", ros_args) as (node, stop):
         inputs, deadline = Inputs(node, config, intake), time.monotonic() + DISCOVERY
         while not stop and time.monotonic() < deadline:
-            started = observed.monitor.ticks
+            started = observed.monitor.gate.ticks
             observed.take(inputs.poll())
-            if observed.monitor.ticks and not started:
+            if observed.monitor.gate.ticks and not started:
                 deadline = time.monotonic() + seconds
             time.sleep(POLL)
         topics = {source.topic: source for source in reversed(config.sources)}
         items = [item for source in reversed(topics.values()) for item in _endpoints(node, source)]
         items += [item for own in config.perception.sensors for item in _endpoints(node, own)]
-    if observed.monitor.ticks:
+    if observed.monitor.gate.ticks:
         return items + observed.items()
     if all(item.level != PROBLEM for item in items):
         text = f"There is {intake.why_waiting()}"

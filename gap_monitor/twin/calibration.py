@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
-from gap_monitor.errors import InputError
-from gap_monitor.files import digest, read_stored
-from gap_monitor.streams.frame import Layout
+from gap_monitor.signals.layout import Layout
 from gap_monitor.twin.learned import Learned
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import digest, read_stored
+from gap_monitor.utils.jit import Floats
 
 FORMAT = "gap_monitor.calibration"
 VERSION = 1

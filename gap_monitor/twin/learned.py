@@ -9,8 +9,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from gap_monitor.core.jit import Floats, Ints
-from gap_monitor.core.residuals import HOLD_RESIDUAL, MEAN_RESIDUAL, OBSERVED, PREDICTED, RESIDUAL
+from gap_monitor.twin.residuals import (
+    HOLD_RESIDUAL,
+    MEAN_RESIDUAL,
+    OBSERVED,
+    PREDICTED,
+    RESIDUAL,
+)
+from gap_monitor.utils.jit import Floats, Ints
 
 #: Horizons over which the recent mean residual is taken.
 TRAILING = 10

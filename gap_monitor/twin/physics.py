@@ -6,11 +6,11 @@ import mujoco
 import numpy as np
 from mujoco import rollout
 
-from gap_monitor.core.history import all_within
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.rotations import unwrap
-from gap_monitor.errors import one_line
+from gap_monitor.signals.kernels import all_within
 from gap_monitor.twin.robot import FULL_STATE, Robot
+from gap_monitor.utils.errors import one_line
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.rotations import unwrap
 
 #: rad, m or per second. Past this a simulation has blown up, whatever MuJoCo says.
 LARGEST_STATE = 1e7

@@ -8,22 +8,28 @@ import numpy as np
 
 from gap_monitor.config.entries import stem
 from gap_monitor.config.schema import Config
-from gap_monitor.core import driving, rotations
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.residuals import CONTEXT
-from gap_monitor.errors import InputError, unknown
-from gap_monitor.streams.conditions import matching
-from gap_monitor.streams.frame import Layout, nanoseconds
-from gap_monitor.twin import drive
-from gap_monitor.twin.actuation import Actuation
-from gap_monitor.twin.actuators import JointActuators, actuators_by_joint, provide_actuators
-from gap_monitor.twin.bodies import VECTORS, Body, prepare_base
+from gap_monitor.signals.conditions import matching
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin.calibration import load_calibration
-from gap_monitor.twin.joints import Joints, choose_joints
-from gap_monitor.twin.load import Load
-from gap_monitor.twin.model import load_model
-from gap_monitor.twin.parts import Part, Signal
-from gap_monitor.twin.rotors import Rotors, provide_rotors
+from gap_monitor.twin.loading.model import load_model
+from gap_monitor.twin.parts import drive
+from gap_monitor.twin.parts import drive_kernels as driving
+from gap_monitor.twin.parts.actuation import Actuation
+from gap_monitor.twin.parts.actuators import (
+    JointActuators,
+    actuators_by_joint,
+    provide_actuators,
+)
+from gap_monitor.twin.parts.base import Part, Signal
+from gap_monitor.twin.parts.bodies import VECTORS, Body, prepare_base
+from gap_monitor.twin.parts.joints import Joints, choose_joints
+from gap_monitor.twin.parts.load import Load
+from gap_monitor.twin.parts.rotors import Rotors, provide_rotors
+from gap_monitor.twin.residuals import CONTEXT
+from gap_monitor.utils import rotations
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.jit import Floats
 
 FULL_STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
 VOLTAGE = "battery/voltage"

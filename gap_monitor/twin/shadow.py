@@ -3,15 +3,16 @@
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core import rotations
-from gap_monitor.core.history import History, average_held
-from gap_monitor.core.jit import Floats
-from gap_monitor.core.snapshot import Stateful
 from gap_monitor.policy.contract import Policy
-from gap_monitor.streams.frame import SECOND, nanoseconds
-from gap_monitor.streams.goals import Goals
+from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.kernels import average_held
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError, Physics
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils import rotations
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import Stateful
 
 UP = (0.0, 0.0, 1.0)
 #: rad between the tilt of the twin and that of the robot.
@@ -25,7 +26,7 @@ class ShadowTwin(Stateful):
     replays the robot's commands.
     """
 
-    MEMORY = ("kind", "state", "readings", "command", "_memory", "sent", "_time")
+    MEMORY = ("kind", "physics_state", "readings", "command", "_memory", "sent", "_time")
 
     def __init__(self, config: Config, robot: Robot, policy: Policy | None) -> None:
         self.kind = "commands"
@@ -36,7 +37,7 @@ class ShadowTwin(Stateful):
         substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
         width = len(robot.layout.command)
         self._steps = np.empty(((policy and policy.settings.decimation) or substeps, width))
-        self.state = robot.home.copy()
+        self.physics_state = robot.home.copy()
         self.readings = np.full(len(robot.kinds), np.nan)
         self.command = np.full(width, np.nan)
         self._memory = policy.fresh() if policy else np.zeros(0)
@@ -53,7 +54,7 @@ class ShadowTwin(Stateful):
         ``memory`` is that of the robot's policy, where the policy check has found it.
         """
         self._time = time
-        self.state[:] = state
+        self.physics_state[:] = state
         self.readings[:] = self._robot.observe(state[None], np.zeros(self._robot.model.nv))
         self.sent.clear()
         for back in range(self._robot.command_delay // self._period + 1, 0, -1):
@@ -91,8 +92,8 @@ class ShadowTwin(Stateful):
             if average_held(sent.times, sent.rows, since, since + self._period, self._steps) < 0:
                 raise DivergedError("it has no command to follow")
             timestep = self._period / SECOND / len(self._steps)
-            states = self._physics.run(self.state, self._steps, timestep, voltage)
-            self.state[:] = states[-1]
+            states = self._physics.run(self.physics_state, self._steps, timestep, voltage)
+            self.physics_state[:] = states[-1]
             self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
             self._time += self._period
             self.command[:] = sent.rows[sent.index_at(self._time - 1)]
@@ -100,13 +101,13 @@ class ShadowTwin(Stateful):
     def carry(self, state: Floats) -> None:
         """Take on the load that the robot has in this state."""
         if load := self._robot.load:
-            self.state[load.slot] = state[load.slot]
+            self.physics_state[load.slot] = state[load.slot]
 
     def has_toppled(self, readings: Floats) -> bool:
         """Whether it has lost the balance that the robot keeps by feedback."""
         if self.kind == "policy" or not self._robot.base:
             return False
-        roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
+        roll, pitch, _ = self._robot.layout.vector("physics_state", "base/orientation")
         own, real = (
             rotations.rotated(
                 rotations.inverse(rotations.from_angles(row[roll], row[pitch], 0.0)), UP

@@ -6,8 +6,8 @@ import mujoco
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.core.jit import Floats
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 BOX, BALL, CYLINDER = "box", "ball", "cylinder"
 MOST_SHAPES = 150

@@ -7,10 +7,10 @@ from typing import Any
 from gap_monitor.config import document
 from gap_monitor.config.load import MAX_BYTES, Tree
 from gap_monitor.config.schema import Config
-from gap_monitor.errors import InputError, one_line
-from gap_monitor.files import read_text
 from gap_monitor.policy.importing import isaac_lab, mjlab, unitree
 from gap_monitor.policy.network import load_onnx
+from gap_monitor.utils.errors import InputError, one_line
+from gap_monitor.utils.files import read_text
 
 #: Gives the model's joints, and those of them that have actuators.
 ModelJoints = Callable[[], tuple[list[str], list[str]]]

@@ -1,0 +1,68 @@
+"""Which standing gaps are no news: those within training's range, and those that were accepted."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gap_monitor.alerts.alert import Kind
+from gap_monitor.alerts.causes import CAUSES
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import ALL_RULES
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.requests import AcceptedGap
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.state import ComponentState
+
+#: An acceptance lapses once the gap has grown by this factor, which leaves room for the scatter
+#: of its estimate.
+MAX_GROWTH = 1.25
+
+
+@dataclass
+class AcceptanceState(ComponentState):
+    accepted: tuple[AcceptedGap, ...] = ()  # By the operator, beside those in the config.
+
+
+class Acceptance:
+    """Marks findings as expected, which makes their alerts ``info``.
+
+    Raises ``InputError`` if the config's ``training`` or ``accepted`` names no known cause.
+    """
+
+    def __init__(self, config: Config) -> None:
+        named = [("training", key.rpartition("/")[2]) for key in config.training]
+        named += [("accepted", gap.cause) for gap in config.accepted]
+        for section, cause in named:
+            if cause not in CAUSES:
+                raise InputError(f"{section}: {unknown('cause', cause, CAUSES)}")
+        self._config = config
+        self._configured = tuple(
+            AcceptedGap(gap.cause, gap.where, gap.estimate) for gap in config.accepted
+        )
+        self.state = AcceptanceState()
+
+    def accept(self, gaps: Iterable[AcceptedGap]) -> None:
+        """Each replaces any earlier acceptance of its cause at its place."""
+        by_place = {(gap.cause, gap.where): gap for gap in (*self.state.accepted, *gaps)}
+        self.state.accepted = tuple(by_place.values())
+
+    def mark_expected(self, findings: list[Finding]) -> list[Finding]:
+        return [
+            finding._replace(expected=True) if self._is_expected(finding) else finding
+            for finding in findings
+        ]
+
+    def _is_expected(self, finding: Finding) -> bool:
+        rule, size = ALL_RULES[finding.rule], finding.estimate
+        if rule.kind is not Kind.STANDING:
+            return False
+        # The estimate of a robot with no gap: 1 for a ratio, and the declared rate for a rate.
+        no_gap = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
+        for gap in self._configured + self.state.accepted:
+            if gap.cause == rule.cause and gap.where in (None, finding.where):
+                if gap.estimate is None or size is None:
+                    return size is None
+                limit = no_gap + MAX_GROWTH * (gap.estimate - no_gap)
+                if min(no_gap, limit) <= size <= max(no_gap, limit):
+                    return True
+        trained = self._config.trained(rule.cause, finding.where)
+        return trained is not None and size is not None and trained[0] <= size <= trained[1]

@@ -1,0 +1,22 @@
+"""What a check reports."""
+
+from typing import NamedTuple
+
+
+class Finding(NamedTuple):
+    """A problem that a check sees on this tick.
+
+    A check reports it on every tick while it lasts. Whether and when that raises or clears an
+    alert is decided by the alert manager, from the finding's rule.
+    """
+
+    rule: str  # A key of ``rules.ALL_RULES``.
+    where: str  # A name from the model, ``base``, a topic or ``monitor``.
+    text: str  # One sentence with no full stop; the rule's remedy follows it in the alert.
+    estimate: float | None = None  # The problem's size, in ``unit``.
+    unit: str = ""
+    explained: float | None = None  # The share of the error, 0 to 1, that this accounts for.
+    rivals: tuple[str, ...] = ()  # Other causes that fit equally well.
+    low: float | None = None  # The interval of the estimate.
+    high: float | None = None
+    expected: bool = False  # Within training's range, or accepted: its alert is only ``info``.

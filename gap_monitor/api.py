@@ -1,0 +1,198 @@
+"""The public Python interface: ``replay`` for a log, and ``Engine`` for a loop of one's own."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.config.schema import Config
+from gap_monitor.io.sync.aligner import LARGEST_VALUE
+from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.controls import Controls
+from gap_monitor.monitor.health import health_of
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_log, recorded_description
+from gap_monitor.recording.recorder import Recorder
+from gap_monitor.signals.frame import Frame, Series, TopicActivity
+from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.signals.requests import Request
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.tools.replay.batch import replay_logs
+from gap_monitor.twin.residuals import RESIDUAL
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.json_types import JsonObject
+
+Signals = Mapping[str, float]
+
+#: s. The difference of two times within this, in ns, fits 64 bits.
+MAX_TIME = 4e9
+#: A pause between steps of more than this many s, plus this many ticks, restarts the twin.
+MAX_PAUSE = 0.5
+MAX_PAUSE_TICKS = 5
+
+
+def replay(
+    config: str | Path,
+    log: str | Path,
+    *,
+    baseline: str | Path | None = None,
+    out: str | Path | None = None,
+    overrides: Mapping[str, object] | None = None,
+    allow_code: bool = False,
+) -> JsonObject:
+    """Run the monitor over one log, and return what ``gap-monitor replay --json`` prints.
+
+    ``overrides`` maps dotted config keys to values. Raises ``InputError`` on unusable input.
+    """
+    setup = Setup.load(
+        Path(config),
+        _as_settings(overrides),
+        _optional_path(baseline),
+        allow_code=allow_code,
+        describe=partial(recorded_description, [log]),
+    )
+    opened = open_log(log, setup.config, setup.robot.layout)
+    (summary,) = replay_logs(setup, [opened], _optional_path(out))
+    return summary.to_json()
+
+
+class Engine:
+    """Call ``step`` once for each control tick. Bad input raises ``InputError``.
+
+    ``overrides`` maps dotted config keys to values. Records and replays go to ``out``, if given.
+    """
+
+    def __init__(
+        self,
+        config: str | Path,
+        *,
+        baseline: str | Path | None = None,
+        out: str | Path | None = None,
+        overrides: Mapping[str, object] | None = None,
+        allow_code: bool = False,
+    ) -> None:
+        setup = Setup.load(
+            Path(config), _as_settings(overrides), _optional_path(baseline), allow_code=allow_code
+        )
+        self._monitor = offline_monitor(setup)
+        self._recorder = None if out is None else Recorder(self._monitor, Path(out))
+        self._frames = _FrameBuilder(setup.config, setup.robot.layout)
+        self._controls = Controls(self._monitor, self._frames.requests.append)
+
+    def step(
+        self, time: float, state: Signals, command: Signals, goal: Signals | None = None
+    ) -> JsonObject:
+        """``state`` was measured at ``time``, in s, and ``command`` was decided from it.
+
+        Keys are signals, such as ``elbow/position``. A command or goal that is left out holds.
+        Returns ``state``, ``score``, ``residuals``, and the new ``alerts`` and ``episodes``.
+        """
+        frame = self._frames.build(time, {"state": state, "command": command, "goal": goal or {}})
+        tick = (self._recorder or self._monitor).step(frame)
+        if self._recorder:
+            self._recorder.flush()
+        score, residuals = math.nan, {}
+        if tick.prediction:
+            score = self._monitor.check(DynamicsCheck).score
+            values = tick.prediction.comparison[RESIDUAL].tolist()
+            named = zip(self._monitor.layout.state, values, strict=True)
+            residuals = {name: value for name, value in named if not math.isnan(value)}
+        return {
+            "state": health_of(self._monitor).value,
+            "score": None if math.isnan(score) else score,
+            "residuals": residuals,
+            "alerts": [alert.to_json() for alert in tick.alerts],
+            "episodes": [record.to_json() for record in tick.records],
+        }
+
+    def start_episode(self, case_id: str = "") -> None:
+        """End any open episode with the next step, and start this one with the step after."""
+        self._controls.start_episode(case_id)
+
+    def end_episode(self, outcome: str = "") -> None:
+        """``outcome`` is ``success``, ``failure``, or empty to leave that to the rule."""
+        self._controls.end_episode(outcome)
+
+    def finish(self) -> list[JsonObject]:
+        """End the open episode, close the files, and return the last records."""
+        return [record.to_json() for record in (self._recorder or self._monitor).finish()]
+
+
+class _FrameBuilder:
+    """Makes frames of named values, as the aligner does of messages."""
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        self.requests: list[Request] = []  # For the next frame.
+        self._layout = layout
+        self._source_groups = [source.GROUP for source in config.sources]
+        self._max_pause = MAX_PAUSE + MAX_PAUSE_TICKS / config.rate
+        self._required = {"state": layout.required, "command": layout.command}
+        self._rows = {group: np.full(len(layout.signals(group)), np.nan) for group in GROUPS}
+        self._rows["command"][:] = [layout.defaults.get(name, np.nan) for name in layout.command]
+        self._first_stamp: int | None = None
+        self._last_stamp: int | None = None
+
+    def build(self, seconds: float, values: Mapping[str, Signals]) -> Frame:
+        """``values`` are by group. Raises ``InputError``, and then has changed nothing."""
+        last = self._last_stamp
+        if not abs(seconds) < MAX_TIME or (last is not None and nanoseconds(seconds) <= last):
+            raise InputError(f"time is in s, and must grow with each step; {seconds} does not")
+        for group, signals in values.items():
+            for name in signals:
+                if name not in self._layout.index[group]:
+                    raise InputError(unknown(f"{group} signal", name, self._layout.signals(group)))
+        stamp = self._last_stamp = nanoseconds(seconds)
+        if self._first_stamp is None:
+            self._first_stamp = stamp
+        time, pause = stamp - self._first_stamp, 0.0 if last is None else (stamp - last) / SECOND
+
+        self._rows["state"][:] = np.nan
+        series, invalid = {}, []
+        for group, row in self._rows.items():
+            signals = values.get(group, {})
+            if missing := self._update_row(group, signals):
+                invalid.append((self._source_groups.index(group), f"no number for {missing[0]}"))
+            series[group] = Series.of([(time, row)] if signals and not missing else [], len(row))
+
+        requests, self.requests[:] = tuple(self.requests), []
+        # There are no topics here, so each counts as just heard, and none is judged for its rate.
+        sources = len(self._source_groups)
+        no_counts = np.zeros(sources, np.int64)
+        topics = TopicActivity(
+            ages=np.zeros(sources),
+            counts=no_counts,
+            longest_gaps=np.full(sources, pause),
+            publishers=no_counts,
+            invalid=tuple(invalid),
+        )
+        return Frame(
+            time=time,
+            stamp=stamp,
+            state=series["state"],
+            command=series["command"],
+            goal=series["goal"],
+            mode=series["mode"],
+            observation=series["observation"],
+            topics=topics,
+            jumped=pause > self._max_pause,
+            requests=requests,
+        )
+
+    def _update_row(self, group: str, signals: Signals) -> list[str]:
+        """Returns the signals that are required or given, and have no usable number."""
+        row, index = self._rows[group], self._layout.index[group]
+        row[self._layout.columns(group, signals)] = list(signals.values())
+        needed = (*self._required.get(group, ()), *signals)
+        return [name for name in needed if not abs(row[index[name]]) < LARGEST_VALUE]
+
+
+def _as_settings(overrides: Mapping[str, object] | None) -> list[str]:
+    """As ``--set`` takes them."""
+    return [f"{key}={value}" for key, value in (overrides or {}).items()]
+
+
+def _optional_path(path: str | Path | None) -> Path | None:
+    return None if path is None else Path(path)

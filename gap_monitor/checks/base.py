@@ -1,0 +1,101 @@
+"""The ``Check`` protocol, and the values that go into a check and come out of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.signals.frame import Frame, JobResult
+from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.requests import Request
+from gap_monitor.twin.predictor import Prediction
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import ComponentState
+
+
+class TwinOutput(NamedTuple):
+    """What the step twin made of one tick."""
+
+    estimate: Floats  # Its estimate of the robot's full state, laid out as ``twin.robot.Robot``'s.
+    prediction: Prediction | None = None  # None while it lacks a horizon of state and commands.
+    #: (channels, FEATURES): the prediction's features at the detector's rate, which is at most
+    #: 100 Hz. None on the ticks in between.
+    features: Floats | None = None
+    error: str = ""  # How the simulation diverged, if it did.
+
+
+class CheckInput(NamedTuple):
+    """All that a check may look at on one tick. A check changes none of it.
+
+    Columns follow ``signals.layout.Layout``. Arrays are reused on the next tick: copy to keep one.
+    """
+
+    frame: Frame  # What arrived for this tick. ``frame.state.rows`` has at least one row.
+    readings: Floats  # (channels,): the newest value of each state signal; NaN if there is none.
+    commands: History  # The recent commands, with continuous angles unwrapped.
+    goals: Goals
+    rates: Floats  # Hz of each of ``Config.sources``, over the last window; NaN until measured.
+    twin: TwinOutput
+    degraded: bool  # The node is short of CPU time, so optional work is to be left out.
+
+
+class Coverage(NamedTuple):
+    """What a check judged on one tick. Outside of that, having no finding means nothing."""
+
+    judged: frozenset[Scope]
+    reason: str = ""  # Why it did not judge the rest; empty if it judged all that it can.
+
+    @classmethod
+    def of(cls, *judged: Scope, reason: str = "") -> "Coverage":
+        return cls(frozenset(judged), reason)
+
+
+class CheckResult(NamedTuple):
+    findings: Sequence[Finding]  # Of two that share an alert, the likelier comes first.
+    coverage: Coverage
+
+
+@dataclass(frozen=True)
+class Untestable:
+    """A cause that could not have been found so far."""
+
+    cause: str
+    needs: str  # What would make it testable, such as "a turn of 30 degrees or more".
+
+
+class Check(Protocol):
+    """One way of looking for problems. ``monitor.builder`` lists the checks that run.
+
+    A check reads its input, keeps what it must remember in ``state``, and returns findings. It
+    never sees an alert or another check, and uses no clock and no file, so that the same frames
+    always give the same findings. Subclass this to get the defaults of the optional methods.
+    """
+
+    name: str  # Unique. It identifies the check's state in replays, and its coverage in a tick.
+    group: CheckGroup  # The config's modes switch checks on and off by group.
+    #: A dataclass of all that the check carries from tick to tick. It may have no fields.
+    state: ComponentState
+    #: Whether the check is skipped while a topic is stale or invalid, or the tick is shed.
+    needs_valid_input: bool = True
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        """Judge one tick. A problem is reported on every tick for as long as it lasts."""
+
+    def skip(self, frame: Frame) -> None:
+        """Optional. Called in place of ``step`` on a tick on which the check may not run."""
+        return
+
+    def reset(self) -> None:
+        """Optional. The data has a gap or a jump, or the mode changed: let no window span that."""
+        return
+
+    def receive(self, time: int, event: JobResult | Request) -> None:
+        """Optional. Gets every job result and operator request, whether or not the check runs."""
+        return
+
+    def untestable(self) -> list[Untestable]:
+        """Optional. The causes that this check could not have found so far."""
+        return []

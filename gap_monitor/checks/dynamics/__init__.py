@@ -1,0 +1,1 @@
+"""The change detector: the step twin's residuals against this robot's healthy baseline."""

@@ -1,0 +1,81 @@
+"""Learning a baseline while the robot runs: when to fit one, and on which samples."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.fitting import fit_baseline
+from gap_monitor.checks.dynamics.sampling import Sampling
+from gap_monitor.checks.dynamics.training_buffer import TrainingBuffer
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import JobResult
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
+
+#: s of motion after which the baseline stays as it is, so that slow wear is not learned away.
+LEARNING_LIMIT = 160.0
+#: Samples that the node keeps to learn from: enough for LEARNING_LIMIT at the highest rate.
+CAPACITY = 20_000
+#: A stored baseline is replaced only by one from this many times as much motion.
+WORTH_REPLACING = 1.2
+
+
+@dataclass(frozen=True)
+class BaselineFitted(JobResult):
+    baseline: Baseline
+
+
+@dataclass(frozen=True)
+class FitBaselineJob:
+    may_be_shed: ClassVar[bool] = False  # Without its few fits, the monitor would learn for ever.
+
+    segments: list[Floats]  # As ``TrainingBuffer.segments``.
+
+    def run(self, config: Config, robot: Robot) -> BaselineFitted:
+        samples = np.concatenate(self.segments)
+        return BaselineFitted(fit_baseline(samples, Sampling(config.rate), robot.dofs))
+
+
+class BaselineLearner:
+    """Asks for a fit at ``first_fit`` s of motion, and again each time that the motion doubles.
+
+    With no ``buffer``, it learns nothing. It has no state in replays, which hold the fits instead.
+    """
+
+    def __init__(self, buffer: TrainingBuffer | None, first_fit: float = math.inf) -> None:
+        self._buffer, self._next_fit = buffer, first_fit
+
+    @classmethod
+    def beyond(cls, config: Config, seconds_known: float = 0.0) -> "BaselineLearner":
+        """One that improves on a baseline of so many s, or learns the first."""
+        first_fit = config.detector.learning_time
+        while first_fit < WORTH_REPLACING * seconds_known:
+            first_fit *= 2
+        if seconds_known and first_fit > LEARNING_LIMIT:
+            return cls(None)
+        return cls(TrainingBuffer(Sampling(config.rate).period, CAPACITY), first_fit)
+
+    @property
+    def seconds_moving(self) -> float:
+        """Of motion collected so far; infinite once learning is over."""
+        return self._buffer.seconds_moving if self._buffer else math.inf
+
+    def reset(self) -> None:
+        if self._buffer:
+            self._buffer.interrupt()
+
+    def add(self, sample: Floats) -> FitBaselineJob | None:
+        """Take a healthy sample (channels, FEATURES). Returns the fit that is due, if one is."""
+        if not self._buffer:
+            return None
+        self._buffer.add(sample)
+        if self._buffer.seconds_moving < self._next_fit:
+            return None
+        job = FitBaselineJob(self._buffer.segments())
+        self._next_fit *= 2
+        if self._next_fit > LEARNING_LIMIT:
+            self._buffer = None
+        return job

@@ -1,0 +1,59 @@
+"""Collecting the healthy samples that a baseline is fitted to."""
+
+import numpy as np
+
+from gap_monitor.checks.dynamics.sampling import is_moving
+from gap_monitor.utils.jit import Floats
+
+#: s of samples that stay together when a long recording is thinned.
+SEGMENT_TIME = 20.0
+#: s of rest that are kept beyond the s of motion, so that rest fills at most about half.
+EXTRA_REST = 2.0
+
+
+class TrainingBuffer:
+    """Holds about ``capacity`` samples, which lie ``period`` s apart, in segments.
+
+    When it is full, it drops every other segment, and from then on keeps half as many new ones.
+    """
+
+    def __init__(self, period: float, capacity: int) -> None:
+        self.seconds_moving = 0.0  # Among all samples so far, kept or not.
+        self._seconds_resting = 0.0
+        self._period, self._capacity = period, capacity
+        self._segments: list[Floats] = []
+        self._open_segment: list[Floats] = []
+        self._is_open_kept = False
+        self._segments_started, self._keep_every = 0, 1
+
+    def interrupt(self) -> None:
+        """End the open segment: the next sample does not follow on the last."""
+        if self._open_segment and self._is_open_kept:
+            self._segments.append(np.array(self._open_segment))
+        self._open_segment = []
+
+    def add(self, sample: Floats) -> None:
+        """Add one sample of (channels, FEATURES)."""
+        if is_moving(sample):
+            self.seconds_moving += self._period
+        elif self._seconds_resting >= self.seconds_moving + EXTRA_REST:
+            return
+        else:
+            self._seconds_resting += self._period
+        if not self._open_segment or len(self._open_segment) * self._period > SEGMENT_TIME:
+            self._start_segment(sample.shape)
+        self._open_segment.append(sample.astype(np.float32))
+
+    def _start_segment(self, shape: tuple[int, ...]) -> None:
+        self.interrupt()
+        if sum(map(len, self._segments)) > self._capacity:
+            self._segments, self._keep_every = self._segments[::2], 2 * self._keep_every
+        self._is_open_kept = self._segments_started % self._keep_every == 0
+        self._segments_started += 1
+        self._open_segment = [np.full(shape, np.nan, np.float32)]
+
+    def segments(self) -> list[Floats]:
+        """Each is (time, channels, FEATURES) in float32, and starts with a sample of NaN."""
+        if self._open_segment and self._is_open_kept:
+            return [*self._segments, np.array(self._open_segment)]
+        return list(self._segments)

@@ -1,0 +1,1 @@
+"""Checks that need no model: topic timing, and whether signals agree with each other."""

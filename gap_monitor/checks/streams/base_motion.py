@@ -1,0 +1,226 @@
+"""The check of whether a moving base's pose and velocities agree with each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
+from gap_monitor.checks.streams.kernels import (
+    BASE_SUMS,
+    BASE_VECTORS,
+    GYRO_INTEGRAL,
+    INTEGRAL_IF_BODY_FRAME,
+    INTEGRAL_IF_WORLD_FRAME,
+    ORIENTATION,
+    ROTATION,
+    TRANSLATION,
+    integrate_base,
+)
+from gap_monitor.checks.streams.scale_fit import FORGETTING, SCALE_TOLERANCE, ScaleFit
+from gap_monitor.signals.kernels import take_columns
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import ComponentState
+
+#: ns over which the change of pose is compared with the integrals of the velocities.
+WINDOW = SECOND // 2
+#: rad or m. Less motion in a window is within what noise and bias explain.
+MIN_MOTION = 0.05
+#: Windows of motion, after forgetting, that a scale or a frame is judged on at least.
+MIN_WINDOWS = 4.0
+#: Windows of reported turning at one orientation that make it frozen, and not merely slow.
+FROZEN_WINDOWS = 3
+#: rad of yaw. With less, the body's axes and the world's are too alike to be told apart.
+MIN_YAW = 0.5
+#: Under this correlation, the gyro and the orientation turn about different axes.
+MIN_AXIS_CORRELATION = 0.3
+#: The ratio by which wheel odometry may turn further than the gyro, or less far, through slip.
+TRACK_TOLERANCE = 1.06
+#: The squared correlation at which that ratio is a wrong track width: slip is never so steady.
+TRACK_R_SQUARED = 0.98
+#: A linear velocity is in the wrong frame if its squared error is over this share of the squared
+#: travel, and the other frame's is this many times smaller.
+WRONG_FRAME_ERROR = 0.25
+OTHER_FRAME_ADVANTAGE = 8
+#: Ratios around 57.3, the degrees in a radian.
+DEGREES_RATIO = (45, 70)
+
+#: Windows over which a gyro's bias is estimated: 3 s.
+BIAS_WINDOWS = 6
+#: rad/s. A smaller bias is usual in a MEMS gyro.
+MIN_GYRO_BIAS = 0.03
+#: A bias must exceed this share of the mean rate: on a steady turn, a scale error looks the same.
+MIN_BIAS_SHARE_OF_RATE = 0.15
+#: A bias must be this many times its scatter about a straight line, or it is noise.
+MIN_BIAS_TO_SCATTER = 10.0
+#: Growth in a window, as a share of the bias: above the first it drifts, and below the second it
+#: is constant. In between, neither is said, so that the alert does not flip between the two.
+DRIFTING_GROWTH = 0.1
+CONSTANT_GROWTH = 0.07
+
+#: Rows of ``BaseMotionState.scale_fits``.
+GYRO_FIT, DECLARED_FRAME_FIT, OTHER_FRAME_FIT = range(3)
+
+_COVERAGE = Coverage.of(Scope.STREAM, Scope.GYRO)
+_NO_BASE = CheckResult((), Coverage.of(reason="the base is fixed"))
+
+
+@dataclass
+class BaseMotionState(ComponentState):
+    previous: Floats  # (4, 4): for each of BASE_VECTORS, its last x, y and z, and their time.
+    sums: Floats  # (BASE_SUMS, 3), over the open window; NaN for what has no sensor.
+    scale_fits: Floats  # (3, 4): the fields of three ``ScaleFit``.
+    #: (2, BIAS_WINDOWS, 3), in rad/s: the gyro less the orientation's rate; and that rate.
+    gyro_windows: Floats
+    window_start: int = 0  # ns
+    frozen_windows: int = 0
+    has_turned: bool = False  # Whether the yaw has ever exceeded MIN_YAW.
+
+
+class BaseMotionCheck(Check):
+    """Finds a frozen orientation, a gyro's bias, and velocities in the wrong frame or unit."""
+
+    name = "base_motion"
+    group = CheckGroup.STREAM
+    state: BaseMotionState
+
+    def __init__(self, layout: Layout, *, has_base: bool, is_wheeled: bool) -> None:
+        self._columns = np.concatenate(
+            [layout.vector("state", f"base/{vector}") for vector in BASE_VECTORS]
+        )
+        self._has_base, self._is_wheeled = has_base, is_wheeled
+        self._has_signals = bool(self._columns.max() >= 0)
+        self._gyro_in_world = "base/angular_velocity" in layout.world
+        self._velocity_in_world = "base/linear_velocity" in layout.world
+        self.state = BaseMotionState(
+            previous=np.full((len(BASE_VECTORS), 4), np.nan),
+            sums=np.full((BASE_SUMS, 3), np.nan),
+            scale_fits=np.zeros((3, len(ScaleFit._fields))),
+            gyro_windows=np.zeros((2, BIAS_WINDOWS, 3)),
+        )
+        self._result: CheckResult | None = None  # It holds until the next window closes.
+
+    @property
+    def has_turned(self) -> bool:
+        return self.state.has_turned
+
+    def untestable(self) -> list[Untestable]:
+        if self._has_base and not self.has_turned:
+            return [Untestable("sensor_frame", "a turn of 30 degrees or more")]
+        return []
+
+    def reset(self) -> None:
+        self.state.previous[:] = self.state.sums[:] = np.nan
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        if not self._has_signals:
+            return _NO_BASE
+        state, frame = self.state, inputs.frame
+        rows = take_columns(frame.state.rows, self._columns)
+        integrate_base(frame.state.times, rows, self._gyro_in_world, state.previous, state.sums)
+        if frame.time - state.window_start >= WINDOW:
+            self._close_window((frame.time - state.window_start) / SECOND)
+            state.window_start, self._result = frame.time, None
+        if self._result is None:
+            findings = self._gyro_mismatch() or self._gyro_bias(), self._velocity_mismatch()
+            self._result = CheckResult([finding for finding in findings if finding], _COVERAGE)
+        return self._result
+
+    def _close_window(self, seconds: float) -> None:
+        state, sums = self.state, self.state.sums
+        yaw = state.previous[ORIENTATION, 2]
+        state.has_turned |= bool(abs(yaw) > MIN_YAW)
+        rotation, gyro = sums[ROTATION], sums[GYRO_INTEGRAL]
+        if np.isfinite([rotation, gyro]).all():
+            if rotation.any():
+                state.frozen_windows = 0
+                self._add_to_fit(GYRO_FIT, rotation, gyro)
+                state.gyro_windows[:] = np.roll(state.gyro_windows, -1, axis=1)
+                state.gyro_windows[:, -1] = np.array([gyro - rotation, rotation]) / seconds
+            elif np.linalg.norm(gyro) > MIN_MOTION:
+                state.frozen_windows += 1
+        if_body, if_world = sums[INTEGRAL_IF_BODY_FRAME], sums[INTEGRAL_IF_WORLD_FRAME]
+        if np.isfinite([rotation, sums[TRANSLATION], if_body]).all():
+            declared, other = (
+                (if_world, if_body) if self._velocity_in_world else (if_body, if_world)
+            )
+            self._add_to_fit(DECLARED_FRAME_FIT, sums[TRANSLATION], declared)
+            self._add_to_fit(OTHER_FRAME_FIT, sums[TRANSLATION], other)
+        sums[:] = np.nan
+
+    def _add_to_fit(self, fit: int, change: Floats, integral: Floats) -> None:
+        """Each window weighs the same, so that one jump of a state estimator decides nothing."""
+        size = max(change @ change, integral @ integral)
+        if size > MIN_MOTION**2:
+            terms = np.array([change @ integral, change @ change, integral @ integral, size]) / size
+            self.state.scale_fits[fit] = FORGETTING * self.state.scale_fits[fit] + terms
+
+    def _fit(self, row: int) -> ScaleFit:
+        return ScaleFit._make(self.state.scale_fits[row].tolist())
+
+    def _gyro_mismatch(self) -> Finding | None:
+        if self.state.frozen_windows >= FROZEN_WINDOWS:
+            return Finding("frozen", "base", "The gyro reports turns, but the orientation stays")
+        fit = self._fit(GYRO_FIT)
+        if fit.windows < MIN_WINDOWS:
+            return None
+        if fit.cross < MIN_AXIS_CORRELATION * (fit.change_squared * fit.integral_squared) ** 0.5:
+            text = "Orientation and gyro turn about different axes: check the quaternion's order"
+            return Finding("sensor_frame", "base", text)
+        if self._is_wheeled and fit.correlates(TRACK_R_SQUARED):
+            ratio = fit.change_squared / fit.cross
+            if TRACK_TOLERANCE < max(ratio, 1 / ratio) < SCALE_TOLERANCE:
+                text = f"The odometry turns {ratio:.2f} times as far as the gyro"
+                return Finding("track", "base", text, ratio)
+        return _wrong_scale(fit, "angular velocity", "orientation")
+
+    def _gyro_bias(self) -> Finding | None:
+        """Fit a straight line to the gyro's error over time, about the axis that errs most."""
+        axis = np.abs(self.state.gyro_windows[0].mean(axis=0)).argmax()
+        errors, rates = self.state.gyro_windows[:, :, axis]
+        bias, windows = float(errors.mean()), np.arange(BIAS_WINDOWS)
+        if abs(bias) < MIN_GYRO_BIAS:
+            return None
+        growth, intercept = np.polyfit(windows, errors, 1).tolist()
+        scatter = float((errors - intercept - growth * windows).std())
+        if abs(bias) < max(
+            MIN_BIAS_SHARE_OF_RATE * abs(rates.mean()), MIN_BIAS_TO_SCATTER * scatter
+        ):
+            return None
+        if growth / bias > DRIFTING_GROWTH:
+            drift = growth * SECOND / WINDOW
+            text = f"The gyro drifts about {'xyz'[axis]} by {drift:+.2g} rad/s a second"
+            return Finding("gyro_drift", "base", text, drift, "rad/s a second")
+        if abs(growth / bias) < CONSTANT_GROWTH:
+            text = f"The gyro is off by {bias:+.2g} rad/s about {'xyz'[axis]}"
+            return Finding("gyro_bias", "base", text, bias, "rad/s")
+        return None
+
+    def _velocity_mismatch(self) -> Finding | None:
+        declared = self._fit(DECLARED_FRAME_FIT)
+        if declared.windows < MIN_WINDOWS:
+            return None
+        error, other_error = _relative_error(declared), _relative_error(self._fit(OTHER_FRAME_FIT))
+        if error > WRONG_FRAME_ERROR and other_error < error / OTHER_FRAME_ADVANTAGE:
+            frame = "body" if self._velocity_in_world else "world"
+            text = f"The linear velocity is in the {frame} frame: give it frame: {frame}"
+            return Finding("sensor_frame", "base", text)
+        return _wrong_scale(declared, "linear velocity", "position")
+
+
+def _relative_error(fit: ScaleFit) -> float:
+    """The squared difference of change and integral, as a share of the squared change."""
+    squared_error = fit.change_squared + fit.integral_squared - 2 * fit.cross
+    return squared_error / max(fit.change_squared, 1e-12)
+
+
+def _wrong_scale(fit: ScaleFit, rate_name: str, pose_name: str) -> Finding | None:
+    if not fit.is_misscaled:
+        return None
+    hint = ": give it unit: deg/s" if DEGREES_RATIO[0] < fit.slope < DEGREES_RATIO[1] else ""
+    text = f"The {rate_name} is {fit.slope:.3g} times what the {pose_name} shows{hint}"
+    return Finding("sensor_scale", "base", text, fit.slope)

@@ -1,0 +1,103 @@
+"""The check of whether each joint's position and velocity agree with each other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.streams.kernels import (
+    DISPLACEMENT,
+    JOINT_SUMS,
+    PATH_LENGTH,
+    VELOCITY_INTEGRAL,
+    integrate_joints,
+)
+from gap_monitor.checks.streams.scale_fit import FORGETTING, ScaleFit
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.state import ComponentState
+
+#: ns over which the change of position is compared with the integral of velocity.
+WINDOW = SECOND // 4
+#: rad or m. Less travel in a window is within what encoder steps and a velocity's bias explain.
+MIN_TRAVEL = 0.03
+#: Windows of reported motion at one position that make an encoder frozen. One could be a glitch.
+FROZEN_WINDOWS = 2
+#: A scale is judged on more windows of motion than this, so that a correlation means something.
+MIN_WINDOWS = 3
+
+_COVERAGE = Coverage.of(Scope.STREAM)
+
+
+@dataclass
+class JointCheckState(ComponentState):
+    previous: Floats  # (3, joints): the time, position and velocity of the last sample.
+    sums: Floats  # (JOINT_SUMS, joints), over the open window.
+    scale_fits: Floats  # (4, joints): the fields of a ``ScaleFit``.
+    frozen_windows: Ints  # (joints,)
+    window_start: int = 0  # ns
+
+
+class JointCheck(Check):
+    """Finds frozen encoders, and velocities in other units than their positions."""
+
+    name = "joints"
+    group = CheckGroup.STREAM
+    state: JointCheckState
+
+    def __init__(self, layout: Layout) -> None:
+        self._joints = joints = layout.joints
+        self._columns = layout.of_joints("position"), layout.of_joints("velocity")
+        self._wraps = np.array([f"{joint}/position" in layout.continuous for joint in joints], bool)
+        self.state = JointCheckState(
+            previous=np.full((3, len(joints)), np.nan),
+            sums=np.zeros((JOINT_SUMS, len(joints))),
+            scale_fits=np.zeros((len(ScaleFit._fields), len(joints))),
+            frozen_windows=np.zeros(len(joints), np.int64),
+        )
+        self._result: CheckResult | None = None  # It holds until the next window closes.
+
+    def reset(self) -> None:
+        self.state.previous[:] = np.nan
+        self.state.sums[:] = 0.0
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        state, frame = self.state, inputs.frame
+        integrate_joints(*frame.state, *self._columns, self._wraps, state.previous, state.sums)
+        if frame.time - state.window_start >= WINDOW:
+            self._close_window()
+            state.window_start, self._result = frame.time, None
+        if self._result is None:
+            self._result = CheckResult(self._frozen() + self._misscaled(), _COVERAGE)
+        return self._result
+
+    def _close_window(self) -> None:
+        state = self.state
+        change, integral = state.sums[DISPLACEMENT], state.sums[VELOCITY_INTEGRAL]
+        is_still = state.sums[PATH_LENGTH] == 0
+        reports_motion = np.abs(integral) > MIN_TRAVEL
+        state.frozen_windows[:] = np.where(is_still, state.frozen_windows + reports_motion, 0)
+        moved = ~is_still & (integral != 0) & (reports_motion | (np.abs(change) > MIN_TRAVEL))
+        terms = np.array([change * integral, change**2, integral**2, np.ones_like(change)])
+        state.scale_fits[:, moved] = FORGETTING * state.scale_fits[:, moved] + terms[:, moved]
+        state.sums[:] = 0.0
+
+    def _frozen(self) -> list[Finding]:
+        return [
+            Finding("frozen", joint, f"{joint} reports motion, but its position does not change")
+            for joint, windows in zip(self._joints, self.state.frozen_windows.tolist(), strict=True)
+            if windows >= FROZEN_WINDOWS
+        ]
+
+    def _misscaled(self) -> list[Finding]:
+        findings = []
+        fits = map(ScaleFit._make, self.state.scale_fits.T.tolist())
+        for joint, fit in zip(self._joints, fits, strict=True):
+            if fit.windows > MIN_WINDOWS and fit.is_misscaled:
+                text = f"{joint} velocity is {fit.slope:.3g} times what its position shows"
+                findings.append(Finding("sensor_scale", joint, text, fit.slope))
+        return findings

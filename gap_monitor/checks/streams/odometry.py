@@ -1,0 +1,73 @@
+"""The check for open-loop odometry, which a controller computes from the command."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.state import ComponentState
+
+#: m/s or rad/s. No sensor agrees with a command this well, but a copy in float32 does.
+MATCH_TOLERANCE = 1e-7
+#: The newest commands that odometry is compared with, because it may copy one a little late.
+COMMANDS_COMPARED = 20
+#: s of motion for which odometry must equal the command to be a copy of it.
+ONSET = 1.0
+#: s of motion for which it must then differ: a copy does too, while the controller ramps.
+RELEASE = 10.0
+#: s that one tick counts for at most, so that a pause in the data is no evidence.
+MAX_TICK = 0.25
+
+_TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
+_COVERAGE = Coverage.of(Scope.STREAM)
+
+
+@dataclass
+class OdometryCheckState(ComponentState):
+    seconds_equal: float = 0.0  # Of motion, without a break.
+    seconds_different: float = 0.0
+    last_time: int = 0  # ns
+    is_open_loop: bool = False
+
+
+class OdometryCheck(Check):
+    """For a wheeled base. Odometry that copies the command can show no gap at all."""
+
+    name = "odometry"
+    group = CheckGroup.STREAM
+    state: OdometryCheckState
+
+    def __init__(self, layout: Layout) -> None:
+        self._command_columns = layout.columns("command", _TWIST)
+        self._state_columns = layout.columns("state", _TWIST)[: len(self._command_columns)]
+        self.state = OdometryCheckState()
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        state, frame = self.state, inputs.frame
+        twists = frame.state.rows[:, self._state_columns]
+        twists = twists[~np.isnan(twists).any(axis=1)]
+        if twists.size:
+            seconds = min((frame.time - state.last_time) / SECOND, MAX_TICK)
+            state.last_time = frame.time
+            if twists[-1].any():  # At rest, real odometry equals the command too.
+                commands = inputs.commands.rows[-COMMANDS_COMPARED:, self._command_columns]
+                errors = np.abs(commands - twists[-1]).max(axis=1, initial=0)
+                self._count(seconds, is_equal=bool((errors < MATCH_TOLERANCE).any()))
+        if not state.is_open_loop:
+            return CheckResult((), _COVERAGE)
+        text = "Odometry equals the command to the last digit, so it shows no gap"
+        return CheckResult([Finding("echo", "base", text)], _COVERAGE)
+
+    def _count(self, seconds: float, *, is_equal: bool) -> None:
+        state = self.state
+        state.seconds_equal = state.seconds_equal + seconds if is_equal else 0.0
+        state.seconds_different = 0.0 if is_equal else state.seconds_different + seconds
+        if state.seconds_equal > ONSET:
+            state.is_open_loop = True
+        elif state.seconds_different >= RELEASE:
+            state.is_open_loop = False

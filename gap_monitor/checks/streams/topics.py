@@ -1,0 +1,73 @@
+"""The check of each topic's rate and number of publishers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.config.sources import Source
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.rates import MAX_WINDOW
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.jit import Ints
+from gap_monitor.utils.state import ComponentState
+
+#: A measured rate that is this ratio above or below the declared one is wrong. That is well beyond
+#: a window's counting error.
+RATE_TOLERANCE = 1.3
+#: With fewer messages than this in the longest window, counting cannot judge a topic's rate.
+MIN_MESSAGES = 8
+#: ns. DDS lists a killed publisher for 20 s. Until then, only extra messages prove a second one.
+DDS_LEASE = 25 * SECOND
+
+_COVERAGE = Coverage.of(Scope.STREAM)
+
+
+@dataclass
+class TopicCheckState(ComponentState):
+    last_within_limit: Ints  # ns, for each source: when it last had no more publishers than it may.
+
+
+class TopicCheck(Check):
+    """Finds topics that run at another rate than declared, and second publishers of commands."""
+
+    name = "topics"
+    group = CheckGroup.STREAM
+    state: TopicCheckState
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        # Only command topics have a limit on their publishers, or commands that expire.
+        self._max_publishers = [getattr(source, "most_publishers", None) for source in sources]
+        self._may_pause = [bool(getattr(source, "expires", None)) for source in sources]
+        self.state = TopicCheckState(np.zeros(len(sources), np.int64))
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        time, findings = inputs.frame.time, []
+        measured = zip(inputs.rates.tolist(), inputs.frame.topics.publishers.tolist(), strict=True)
+        for i, (rate, publishers) in enumerate(measured):
+            source, limit = self._sources[i], self._max_publishers[i]
+            ratio = self._rate_ratio(i, rate)
+            if not limit or publishers <= limit:
+                self.state.last_within_limit[i] = time
+            elif ratio > RATE_TOLERANCE or time - self.state.last_within_limit[i] > DDS_LEASE:
+                text = f"{source.topic} has {publishers} publishers"
+                findings.append(Finding("second_commander", source.topic, text, publishers))
+                continue
+            # State that comes faster than declared does no harm; commands that do are a gap.
+            is_command = source.GROUP == "command"
+            if ratio < 1 / RATE_TOLERANCE or (is_command and ratio > RATE_TOLERANCE):
+                text = f"{source.topic} runs at {rate:.3g} Hz, not {source.rate:g}"
+                rule = "control_rate" if is_command else "state_rate"
+                findings.append(Finding(rule, source.topic, text, rate, "Hz"))
+        return CheckResult(findings, _COVERAGE)
+
+    def _rate_ratio(self, source: int, rate: float) -> float:
+        """Measured over declared rate; 1 where that cannot be judged."""
+        declared = self._sources[source].rate
+        if not (declared and rate > 0 and declared * MAX_WINDOW >= MIN_MESSAGES):
+            return 1.0
+        return max(rate / declared, 1.0) if self._may_pause[source] else rate / declared

@@ -1,0 +1,31 @@
+"""Whether a frame can be judged at all."""
+
+from collections.abc import Sequence
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.config.sources import Source
+from gap_monitor.signals.frame import Frame
+
+
+class InputValidator:
+    """Finds invalid messages and silent topics."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._topics = [source.topic for source in sources]
+        self._timeouts = [source.stale_after for source in sources]
+
+    def problems(self, frame: Frame, seconds_watched: float) -> list[Finding]:
+        """What keeps the frame from being judged. Only silence while checks ran counts."""
+        findings = [
+            Finding("invalid", self._topics[source], f"{self._topics[source]} sent {problem}")
+            for source, problem in frame.topics.invalid
+        ]
+        ages = frame.topics.ages.tolist()
+        silent = [
+            topic
+            for topic, timeout, age in zip(self._topics, self._timeouts, ages, strict=True)
+            if timeout is not None and timeout < age and timeout < seconds_watched
+        ]
+        if silent:
+            findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
+        return findings

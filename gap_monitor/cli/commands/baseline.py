@@ -1,0 +1,49 @@
+"""``baseline``."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
+
+from gap_monitor.cli import arguments
+from gap_monitor.cli.printing import alert_line, print_json, say
+
+PURPOSE = "Learn what healthy looks like on this unit"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    arguments.add_config(parser)
+    arguments.add_logs(parser)
+    arguments.add_output(parser, "FILE", "the baseline to write")
+    arguments.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from gap_monitor.checks.dynamics.baseline_file import check_replaceable
+    from gap_monitor.checks.dynamics.kernels import FAST
+    from gap_monitor.cli.loading import load_with_logs, read, say_notes
+    from gap_monitor.tools.replay.baseline import learn_baseline
+
+    check_replaceable(args.output)
+    setup, logs = load_with_logs(args, args.logs)
+    with redirect_stdout(sys.stderr):
+        setup, alerts = learn_baseline(setup, [read(log) for log in logs])
+    setup.save_baseline(args.output)
+    for sensor in setup.config.perception.sensors:
+        if sensor.topic not in setup.sensor_baselines:
+            say(f"note: the logs have too little of {sensor.topic}, which will be learned live")
+    say_notes(logs)
+    for alert in alerts:
+        # Only a standing gap that the diagnosis has fitted comes with an interval.
+        lead = "note: this unit has" if alert.low is not None else "warning: these logs have"
+        say(f"{lead} {alert_line(alert)}")
+
+    assert setup.baseline is not None
+    seconds, budget = setup.baseline.seconds, setup.config.detector.false_alerts_per_hour
+    threshold = float(setup.baseline.thresholds(budget)[FAST])
+    if args.json:
+        print_json({"baseline": str(args.output), "seconds": seconds, "threshold": threshold})
+        return
+    print(f"Wrote {args.output}, learned from {seconds:.0f} s of healthy running.")
+    print(f"For {budget:g} false alerts an hour, the threshold is {threshold:.1f} sigma.")
+    if seconds / 3600 * budget < 1:
+        print(f"That is extrapolated: showing it would take over {1 / budget:.2g} h of logs.")

@@ -1,0 +1,39 @@
+"""``init``."""
+
+import shlex
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
+
+from gap_monitor.cli.printing import printable
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import log_path, recorded_description
+from gap_monitor.tools.init.config import draft_config
+from gap_monitor.tools.init.text import MARK, as_yaml
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import write_whole
+
+PURPOSE = "Draft a config from a model, a log and a policy"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="an MJCF or URDF file")
+    parser.add_argument("--log", metavar="LOG", help="a bag, CSV files or a LeRobot dataset")
+    parser.add_argument("--policy", type=Path, metavar="FILE", help="an ONNX file, or its contract")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="CONFIG")
+
+
+def run(args: Namespace) -> None:
+    if args.output.exists():
+        raise InputError(f"{args.output} exists; choose another name, or delete it first")
+    logs = [args.log] if args.log else []
+    draft = draft_config(args.model, log_path(args.log) if logs else None, args.policy)
+    text = as_yaml(draft, args.output.absolute().parent)
+    write_whole(args.output, text)
+    lines = [f"Wrote {args.output}. Lines that are marked {MARK}: {text.count(f'# {MARK}:')}."]
+    try:
+        Setup.load(args.output, describe=partial(recorded_description, logs))
+    except InputError as error:
+        lines.append(f"It does not load yet: {error}")
+    lines.append(f"Next: gap-monitor check {shlex.join([str(args.output), *logs])}")
+    print(printable("\n".join(lines)))

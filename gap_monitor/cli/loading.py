@@ -1,0 +1,47 @@
+"""Loading the config and the logs that a command line names, and telling the user of any notes."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
+from functools import partial
+from pathlib import Path
+
+from gap_monitor.cli.printing import say, with_progress
+from gap_monitor.io.logs.base import Log
+from gap_monitor.monitor.setup import Setup, no_description
+from gap_monitor.recording.opening import open_logs, recorded_description
+from gap_monitor.signals.frame import Frame
+from gap_monitor.tools.parallel import job
+
+
+def load_setup(
+    args: Namespace, baseline: Path | None = None, describe: Callable[[str], str] = no_description
+) -> Setup:
+    """``describe`` gets the text of a topic, for a config that takes its model from one."""
+    with redirect_stdout(sys.stderr):  # A user's policy may print.
+        setup = Setup.load(
+            args.config, args.set, baseline, allow_code=args.allow_code, describe=describe
+        )
+    for note in setup.robot.notes:
+        say(f"warning: {note}")
+    return setup
+
+
+def load_with_logs(
+    args: Namespace, paths: Sequence[str], baseline: Path | None = None
+) -> tuple[Setup, list[Log]]:
+    """The setup, whose model may come from the logs, and one log for each recording."""
+    setup = load_setup(args, baseline, partial(recorded_description, paths))
+    return setup, open_logs(paths, setup.config, setup.robot.layout)
+
+
+def read(log: Log) -> Iterator[Frame]:
+    """The log's frames, with a progress bar unless this is one of several parallel workers."""
+    return log.frames() if job.in_worker else with_progress(log, log.frames())
+
+
+def say_notes(logs: Iterable[Log]) -> None:
+    for log in logs:
+        for note in log.notes:
+            say(f"note: {note}")

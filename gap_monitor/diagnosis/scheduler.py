@@ -1,0 +1,132 @@
+"""When the diagnosis runs, and on which window. It goes by the frames' time alone."""
+
+from typing import NamedTuple
+
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
+from gap_monitor.checks.results import Diagnosis
+from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob
+from gap_monitor.diagnosis.window import Recent
+from gap_monitor.signals.time import nanoseconds
+from gap_monitor.utils.jit import Floats
+
+
+class Span(NamedTuple):
+    """A length of time that must also hold enough of the twin's horizons, where those are long."""
+
+    seconds: float
+    horizons: int
+
+    def at(self, horizon: float) -> float:
+        return max(self.seconds, self.horizons * horizon)
+
+
+#: From a change alert to its first diagnosis: enough data to fit, soon enough for an operator.
+FIRST_DIAGNOSIS = Span(seconds=1.0, horizons=8)
+#: Before the alert, in its window: a fault starts some time before it is detected.
+LEAD_IN = Span(seconds=0.5, horizons=4)
+#: The longest window of a change, which bounds a job's CPU time.
+LONGEST_WINDOW = Span(seconds=4.0, horizons=50)
+#: Of motion before the first search for standing gaps; and that search's window.
+FIRST_SEARCH = Span(seconds=2.0, horizons=25)
+SEARCH_WINDOW = Span(seconds=2.5, horizons=50)
+#: A search needs this share of its window at least, after an interruption or a change.
+MIN_WINDOW_SHARE = 0.4
+#: Jobs on the same question come this many times later each, at most LONGEST_WAIT s apart. That
+#: keeps the worker mostly idle, however long a fault lasts.
+BACKOFF = 2.5
+LONGEST_WAIT = 120.0
+#: A diagnosis with no rival that explains more than this share is clear, and is not repeated until
+#: the alert is this many longest windows old, when the fault may have grown.
+CLEAR_SHARE = 0.9
+RECHECK_WINDOWS = 2
+
+
+class DiagnosisScheduler:
+    """Times are in s. It has no state in replays, which hold the jobs' results instead.
+
+    ``command_delay`` is the twin's, in ns.
+    """
+
+    def __init__(self, config: Config, command_delay: int) -> None:
+        self._first_diagnosis = FIRST_DIAGNOSIS.at(config.horizon)
+        self._lead_in = LEAD_IN.at(config.horizon)
+        self._longest_window = LONGEST_WINDOW.at(config.horizon)
+        self._search_window = SEARCH_WINDOW.at(config.horizon)
+        self._sample_period = Sampling(config.rate).period
+        self.recent = Recent(self._longest_window + self._lead_in, command_delay)
+
+        self._alert: Alert | None = None  # The change alert that is being diagnosed.
+        self._has_diagnosed = False
+        self._diagnosis_due = 0.0
+        self._change_ended_at = 0.0
+
+        self._seconds_moving = 0.0
+        self._search_due = FIRST_SEARCH.at(config.horizon)  # In s of motion.
+        self._has_searched = False
+
+    def explain_job(
+        self,
+        now: float,
+        change: Alert | None,
+        baseline: Baseline | None,
+        standing_gaps: tuple[Diagnosis, ...],
+    ) -> ExplainChangeJob | None:
+        """The diagnosis that is due, of the open ``change`` alert or of one that just cleared.
+
+        ``standing_gaps`` are used if the baseline has none of its own.
+        """
+        alert = self._alert_due(now, change)
+        if not alert or not baseline:
+            return None
+        start = max(alert.start - self._lead_in, now - self._longest_window)
+        window = self.recent.window(nanoseconds(start))
+        if not window or window.seconds < self._lead_in:
+            return None
+        found_live = tuple(FittedGap(gap.key, gap.sizes) for gap in standing_gaps)
+        return ExplainChangeJob(
+            alert_id=alert.id,
+            window=window,
+            baseline=baseline,
+            standing_gaps=baseline.standing_gaps or found_live,
+            is_over=alert is not change,
+        )
+
+    def _alert_due(self, now: float, change: Alert | None) -> Alert | None:
+        previous = self._alert
+        if previous and (change is None or change.id != previous.id):
+            self._alert, self._change_ended_at = None, now
+            return None if self._has_diagnosed else previous
+        if change and not previous:
+            self._alert, self._has_diagnosed = change, False
+            self._diagnosis_due = now + self._first_diagnosis
+        if not change or now < self._diagnosis_due:
+            return None
+        age = now - change.start
+        wait = (BACKOFF - 1) * age + self._first_diagnosis / 2
+        self._has_diagnosed, self._diagnosis_due = True, now + min(wait, LONGEST_WAIT)
+        is_named = change.cause != "unknown" and not change.rivals
+        is_clear = is_named and (change.explained or 1) > CLEAR_SHARE
+        return None if is_clear and age < RECHECK_WINDOWS * self._longest_window else change
+
+    def search_job(
+        self, now: float, sample: Floats, change: Alert | None, known_gaps: tuple[Diagnosis, ...]
+    ) -> FindStandingGapsJob | None:
+        """The search for standing gaps that is due. Call it with each of the detector's samples."""
+        # A change that is there from the start may be a standing gap that the baseline lacks.
+        is_from_start = not (self._has_searched or self._change_ended_at)
+        if not is_moving(sample) or (change and not is_from_start):
+            return None
+        self._seconds_moving += self._sample_period
+        if self._seconds_moving < self._search_due:
+            return None
+        window = self.recent.window(
+            nanoseconds(max(now - self._search_window, self._change_ended_at))
+        )
+        if not window or window.seconds < MIN_WINDOW_SHARE * self._search_window:
+            return None
+        self._search_due = min(BACKOFF * self._seconds_moving, self._seconds_moving + LONGEST_WAIT)
+        self._has_searched = True
+        return FindStandingGapsJob(window=window, known_gaps=known_gaps)

@@ -1,0 +1,36 @@
+"""The shadow twin check: advancing the open episode on the robot and in the shadow twin."""
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
+from gap_monitor.signals.modes import CheckGroup
+
+#: Its result is the paired record of each episode. It finds only a shadow twin that has failed,
+#: and such an alert is in the scope of the step twin, which runs whenever this does.
+_COVERAGE = Coverage.of()
+_DEGRADED = CheckResult((), Coverage.of(reason="the node is short of CPU time"))
+
+
+class ShadowTwinCheck(Check):
+    name = "shadow_twin"
+    group = CheckGroup.EPISODES
+    state: TrackerState
+
+    def __init__(self, episodes: EpisodeTracker) -> None:
+        self._episodes = episodes
+        self.state = episodes.state
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        if inputs.degraded:
+            return _DEGRADED
+        episodes, frame = self._episodes, inputs.frame
+        # An episode starts from a state that the step twin has confirmed, but can go on without.
+        can_continue = episodes.is_open and len(inputs.commands) > 0
+        if not frame.jumped and (inputs.twin.prediction or can_continue):
+            episodes.step(
+                frame, inputs.readings, inputs.twin.estimate, inputs.commands, inputs.goals
+            )
+        failure = episodes.pairing.failure
+        return CheckResult(
+            [Finding(failure[0], "monitor", failure[1])] if failure else (), _COVERAGE
+        )

@@ -1,0 +1,78 @@
+"""The record of one episode. ``docs/formats.md`` and ``msg/EpisodeRecord.msg`` have its fields."""
+
+from dataclasses import asdict, dataclass
+
+from gap_monitor.utils.enums import StrEnum
+from gap_monitor.utils.json_types import JsonObject
+
+RECORD_FORMAT = "gap_monitor.record"
+RECORD_VERSION = 1
+
+
+class EndedBy(StrEnum):
+    TIME = "time"
+    RULE = "rule"
+    REQUEST = "request"
+    MODE = "mode"
+    INTERRUPTION = "interruption"  # Of the data, or by an overloaded node.
+    STOP = "stop"  # Of the monitor.
+
+    @property
+    def ran_its_course(self) -> bool:
+        """Whether a task that is not done by then has failed."""
+        return self in (EndedBy.TIME, EndedBy.RULE, EndedBy.REQUEST)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PairedMetric:
+    sim: float | None  # None if the shadow twin could not give it.
+    real: float
+    gap: float | None  # Real minus sim.
+    unit: str
+    better: str  # ``more`` or ``less``.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """What a result was computed from."""
+
+    robot_id: str
+    policy_id: str
+    simulator: str
+    calibration: JsonObject  # The values that the twins take from the config.
+    config_hash: str
+    model_hash: str
+    calibration_hash: str
+    policy_hash: str
+    metric_hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    case_id: str
+    start: float  # s from the first state sample, as are ``end`` and ``alert_starts``.
+    end: float
+    stamp: int  # ns: the start on the robot's clock.
+    ended_by: EndedBy
+    shadow: str  # What drove the shadow twin: ``policy`` or ``commands``.
+    shadow_error: str
+    metrics: dict[str, PairedMetric]
+    failure_label: str
+    alerts: list[int]  # The ids of those that were open during it.
+    alert_starts: list[float]
+    alert_causes: list[str]
+    notes: list[str]
+    start_state: dict[str, float]
+    replay_uri: str = ""
+    panel_hash: str
+    provenance: Provenance
+    run_id: str = ""  # Of the recorder that stored it.
+
+    def to_json(self) -> JsonObject:
+        """With the provenance's fields beside the others."""
+        content = {"format": RECORD_FORMAT, "version": RECORD_VERSION, **asdict(self)}
+        content["ended_by"] = self.ended_by.value
+        content |= content.pop("provenance")
+        if run_id := content.pop("run_id"):
+            content["run_id"] = run_id
+        return content

@@ -1,0 +1,1 @@
+"""Reading the outside world: serialized messages, their synchronization, logs and pictures."""

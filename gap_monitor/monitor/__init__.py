@@ -1,0 +1,1 @@
+"""The monitor's tick, how a monitor is built, and what it reports of itself."""

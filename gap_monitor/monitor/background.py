@@ -1,0 +1,97 @@
+"""The tick's side of slow work: handing out jobs, and taking in their results."""
+
+from dataclasses import replace
+
+from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.manager import OpenAlerts
+from gap_monitor.checks.base import CheckInput
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.learner import BaselineLearner
+from gap_monitor.checks.jobs import Executor, Job
+from gap_monitor.checks.perception.check import SensorWatch
+from gap_monitor.checks.results import SensorReport
+from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.attribution import AttributionState
+from gap_monitor.diagnosis.scheduler import DiagnosisScheduler
+from gap_monitor.signals.frame import Frame, Series
+from gap_monitor.signals.time import SECOND
+
+
+class Background:
+    """Schedules learning and diagnosis on an executor. ``command_delay`` is the twin's, in ns.
+
+    With no ``executor``, no job runs, and the results that frames bring count instead. That is
+    how a replay gives exactly the alerts of the live run.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        command_delay: int,
+        *,
+        executor: Executor | None,
+        learner: BaselineLearner,
+        sensor_watch: SensorWatch | None,
+    ) -> None:
+        self._config, self._command_delay = config, command_delay
+        self._executor, self._learner, self._sensor_watch = executor, learner, sensor_watch
+        self.scheduler = DiagnosisScheduler(config, command_delay)
+
+    @property
+    def jobs_shed(self) -> int:
+        return self._executor.jobs_shed if self._executor else 0
+
+    @property
+    def learning_progress(self) -> float:
+        """The share, 0 to 1, of the motion that the first baseline needs."""
+        return min(1.0, self._learner.seconds_moving / self._config.detector.learning_time)
+
+    def with_results(self, frame: Frame) -> Frame:
+        """The frame, with the results that have come in since the last one."""
+        results = frame.results
+        if self._executor:
+            # A replay's diagnoses are made afresh. It has no images or scans, so its reports stay.
+            recorded = [result for result in results if isinstance(result, SensorReport)]
+            results = (*recorded, *self._executor.collect())
+        if self._sensor_watch:
+            results += self._sensor_watch.collect()
+        return replace(frame, results=results) if results or frame.results else frame
+
+    def reset(self) -> None:
+        self.scheduler.recent.interrupt()
+        self._learner.reset()
+
+    def relearn(self) -> None:
+        self._learner = BaselineLearner.beyond(self._config)
+        self.scheduler = DiagnosisScheduler(self._config, self._command_delay)
+
+    def note_commands(self, commands: Series) -> None:
+        self.scheduler.recent.note_commands(commands)
+
+    def step(
+        self,
+        inputs: CheckInput,
+        alerts: OpenAlerts,
+        baseline: Baseline | None,
+        known: AttributionState,
+    ) -> None:
+        """Keep a tick on which the twin ran, and submit the jobs that have become due."""
+        if not self._executor:
+            return
+        now, change, sample = inputs.frame.time / SECOND, alerts.change, inputs.twin.features
+        scheduler = self.scheduler
+        scheduler.recent.note(inputs.frame, inputs.twin.estimate)
+        self._submit(scheduler.explain_job(now, change, baseline, known.standing_gaps_when_healthy))
+        if sample is None or not _is_data_sound(alerts):
+            return
+        if not change:
+            self._submit(self._learner.add(sample))
+        self._submit(scheduler.search_job(now, sample, change, known.standing_gaps))
+
+    def _submit(self, job: Job | None) -> None:
+        if job and self._executor:
+            self._executor.submit(job)
+
+
+def _is_data_sound(alerts: OpenAlerts) -> bool:
+    return not any(alert.kind is Kind.DATA and alert.level is Level.ERROR for alert in alerts.open)

@@ -1,0 +1,103 @@
+"""Putting a monitor together. A new check is added to the list in ``build_checks``."""
+
+from gap_monitor.checks.base import Check
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.checks.dynamics.learner import BaselineLearner
+from gap_monitor.checks.dynamics.sampling import Sampling
+from gap_monitor.checks.jobs import Executor, InlineExecutor
+from gap_monitor.checks.perception.check import PerceptionCheck, SensorWatch
+from gap_monitor.checks.policy.cadence import Cadence
+from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.checks.policy.comparison import PolicyComparison
+from gap_monitor.checks.streams.base_motion import BaseMotionCheck
+from gap_monitor.checks.streams.joints import JointCheck
+from gap_monitor.checks.streams.odometry import OdometryCheck
+from gap_monitor.checks.streams.topics import TopicCheck
+from gap_monitor.episodes.check import ShadowTwinCheck
+from gap_monitor.episodes.pairing import Pairing
+from gap_monitor.episodes.provenance import provenance
+from gap_monitor.episodes.tracker import EpisodeTracker
+from gap_monitor.monitor.alerting import Alerting
+from gap_monitor.monitor.background import Background
+from gap_monitor.monitor.buffers import SignalBuffers
+from gap_monitor.monitor.gate import InputGate
+from gap_monitor.monitor.monitor import Monitor
+from gap_monitor.monitor.prediction import Predictor
+from gap_monitor.monitor.setup import Setup
+
+
+def build_checks(
+    setup: Setup,
+    comparison: PolicyComparison | None,
+    episodes: EpisodeTracker,
+    perception: PerceptionCheck,
+) -> list[Check]:
+    """Every check, in the order in which they run. Alerts of one tick are numbered in it too."""
+    config, robot, layout = setup.config, setup.robot, setup.robot.layout
+    is_wheeled = robot.drive is not None
+    return [
+        TopicCheck(config.sources),
+        JointCheck(layout),
+        BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),
+        *([OdometryCheck(layout)] if is_wheeled else []),
+        DynamicsCheck(config.detector, Sampling(config.rate), robot, setup.baseline),
+        PolicyCheck(Cadence(config, layout) if config.policy else None, comparison),
+        ShadowTwinCheck(episodes),
+        perception,
+    ]
+
+
+def build_monitor(
+    setup: Setup,
+    *,
+    executor: Executor | None,
+    sensor_watch: SensorWatch | None,
+    learner: BaselineLearner | None = None,
+    is_live: bool = False,
+) -> Monitor:
+    """See ``Background`` for the ``executor``. The default ``learner`` goes by the setup.
+
+    Raises ``InputError`` if the config names code that was not allowed, or an unknown cause.
+    """
+    setup.check_code()
+    config, robot, layout = setup.config, setup.robot, setup.robot.layout
+    comparison = PolicyComparison(config, layout, setup.policy) if setup.policy else None
+    episodes = EpisodeTracker(
+        setup.task,
+        Pairing(config, robot, comparison, setup.task),
+        provenance(config, robot, setup.policy, setup.task),
+    )
+    perception = PerceptionCheck(config.perception, sensor_watch, is_live=is_live)
+    background = Background(
+        config,
+        robot.command_delay,
+        executor=executor,
+        learner=learner or _default_learner(setup),
+        sensor_watch=sensor_watch,
+    )
+    return Monitor(
+        config,
+        robot,
+        gate=InputGate(config, layout),
+        buffers=SignalBuffers(config, layout, robot.command_delay),
+        predictor=Predictor(config, robot),
+        checks=build_checks(setup, comparison, episodes, perception),
+        alerting=Alerting(config),
+        background=background,
+        episodes=episodes,
+    )
+
+
+def offline_monitor(setup: Setup, learner: BaselineLearner | None = None) -> Monitor:
+    """A monitor for logs and Python loops, which does all its slow work within ``step``."""
+    executor = InlineExecutor(setup.config, setup.robot)
+    return build_monitor(setup, executor=executor, sensor_watch=setup.watcher(), learner=learner)
+
+
+def _default_learner(setup: Setup) -> BaselineLearner:
+    """A baseline that the user gave is final; one that the node learned before may be improved."""
+    if not setup.baseline:
+        return BaselineLearner.beyond(setup.config)
+    if setup.is_resumed:
+        return BaselineLearner.beyond(setup.config, setup.baseline.seconds)
+    return BaselineLearner(None)

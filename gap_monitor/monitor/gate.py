@@ -1,0 +1,90 @@
+"""The first stage of a tick: which mode the robot is in, and whether the frame can be judged."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import Scope
+from gap_monitor.checks.base import Check, CheckResult, Coverage
+from gap_monitor.checks.streams.validity import InputValidator
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.modes import Modes, ModesState
+from gap_monitor.signals.requests import Pause, Resume, SetDegraded
+from gap_monitor.utils.state import ComponentState
+
+_COVERAGE = Coverage.of(Scope.INPUT, Scope.SILENCE)
+
+
+class Admission(NamedTuple):
+    """What the gate made of one frame."""
+
+    result: CheckResult  # Findings on the input, and on the monitor itself.
+    is_valid: bool  # It has state, no topic is stale or invalid, and it is not shed.
+    mode_changed: bool  # Or the operator paused or resumed.
+    breaks_continuity: bool  # Nothing before it may be compared with anything after it.
+
+
+@dataclass
+class GateState(ComponentState):
+    modes: ModesState
+    is_degraded: bool = False  # The node is short of CPU time, and has given up episodes.
+
+
+class InputGate:
+    """Also counts the frames that have state: all, those shed, and those judged while degraded."""
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        self.modes = Modes(config, layout)
+        self._validator = InputValidator(config.sources)
+        self.state = GateState(self.modes.state)
+        self.ticks = self.ticks_shed = self.ticks_degraded = 0
+
+    @property
+    def is_degraded(self) -> bool:
+        return self.state.is_degraded
+
+    def step(self, frame: Frame) -> Admission:
+        was_paused = self.modes.paused
+        for request in frame.requests:
+            if isinstance(request, Pause | Resume):
+                self.modes.set_paused(isinstance(request, Pause))
+            elif isinstance(request, SetDegraded):
+                self.state.is_degraded = request.degraded
+        mode_changed = self.modes.step(frame) or self.modes.paused != was_paused
+        self._count(frame)
+
+        findings = []
+        if self.modes.enabled:
+            findings += self._validator.problems(frame, self.modes.seconds_watched(frame.time))
+        if frame.shed:
+            findings.append(Finding("overloaded", "monitor", "The monitor cannot keep up"))
+        is_valid = frame.has_state and not findings
+        if frame.disk_error:
+            findings.append(Finding("disk", "monitor", f"Recording fails: {frame.disk_error}"))
+        if self.is_degraded:
+            text = "The monitor is short of time: it still checks, but pairs no episodes"
+            findings.append(Finding("degraded", "monitor", text))
+        breaks_continuity = not is_valid or frame.jumped or mode_changed
+        return Admission(
+            CheckResult(findings, _COVERAGE), is_valid, mode_changed, breaks_continuity
+        )
+
+    def _count(self, frame: Frame) -> None:
+        if frame.shed:
+            self.ticks_shed += 1
+        if frame.has_state:
+            self.ticks += 1
+            if self.is_degraded:
+                self.ticks_degraded += 1
+
+    def why_skipped(self, check: Check, frame: Frame, admission: Admission) -> str:
+        """Why a check may not run on this frame; empty if it may."""
+        if check.group not in self.modes.enabled:
+            return self.modes.why_paused
+        if admission.is_valid:
+            return ""
+        if not frame.has_state:
+            return "no state has arrived"
+        return "the input is stale, invalid or shed" if check.needs_valid_input else ""

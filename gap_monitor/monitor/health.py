@@ -1,0 +1,77 @@
+"""The monitor's state in one word, and what it could not have found so far."""
+
+from gap_monitor.alerts.alert import Kind
+from gap_monitor.alerts.causes import CAUSES, Label
+from gap_monitor.checks.base import Untestable
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.monitor.monitor import Monitor
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.utils.enums import StrEnum
+
+#: With no prediction for this many ns, and this many horizons, the last verdict is too old to show.
+PREDICTION_TIMEOUT = SECOND // 2
+PREDICTION_TIMEOUT_HORIZONS = 3
+#: Causes of ``data`` alerts under which the monitor still sees the robot.
+_NOT_BLINDING = ("disk", "overloaded")
+#: Untestable causes are listed from the broadest to the narrowest.
+_LISTING_ORDER = {Label.OTHER: 0, Label.CONTRACT: 1}
+
+
+class Health(StrEnum):
+    """The ``state`` of ticks and diagnostics. Only ``healthy`` means that all is well."""
+
+    WAITING = "waiting"  # For state and commands to predict from.
+    LEARNING = "learning"  # There is no baseline yet, so a change would go unnoticed.
+    HEALTHY = "healthy"
+    GAP = "gap"  # An alert on the robot is open.
+    PAUSED = "paused"  # By the operator or the mode.
+    STALE = "stale"  # The data cannot be judged.
+    OVERLOADED = "overloaded"  # The monitor cannot keep up.
+
+
+def health_of(monitor: Monitor) -> Health:
+    alerts = monitor.alerts
+    serious = [alert for alert in alerts.open if alert.needs_attention]
+    has_started = monitor.gate.ticks > 0
+    if alerts.has_open("overloaded"):
+        return Health.OVERLOADED
+    if has_started and not monitor.modes.enabled:
+        return Health.PAUSED
+    if alerts.has_open("stale", "invalid"):
+        return Health.STALE
+    if any(alert.kind is not Kind.DATA for alert in serious):
+        return Health.GAP
+    if any(alert.cause not in _NOT_BLINDING for alert in serious):
+        return Health.STALE
+    if alerts.has_open("degraded", "unjudged"):
+        return Health.OVERLOADED
+    if has_started and CheckGroup.TWIN not in monitor.modes.enabled:
+        return Health.HEALTHY
+    if not _has_recent_prediction(monitor):
+        return Health.WAITING
+    if not monitor.check(DynamicsCheck).baseline or unlearned_sensors(monitor):
+        return Health.LEARNING
+    return Health.HEALTHY
+
+
+def _has_recent_prediction(monitor: Monitor) -> bool:
+    horizons = nanoseconds(PREDICTION_TIMEOUT_HORIZONS * monitor.config.horizon)
+    predicted_at = monitor.predictor.predicted_at
+    if predicted_at is None:
+        return False
+    return monitor.state.time - predicted_at <= max(PREDICTION_TIMEOUT, horizons)
+
+
+def unlearned_sensors(monitor: Monitor) -> list[str]:
+    """The topics of the range sensors and cameras that are checked, but have no baseline yet."""
+    if CheckGroup.PERCEPTION not in monitor.modes.enabled:
+        return []
+    return monitor.check(PerceptionCheck).still_learning
+
+
+def untestable_causes(monitor: Monitor) -> list[Untestable]:
+    causes = [cause for check in monitor.checks for cause in check.untestable()]
+    last = len(_LISTING_ORDER)
+    return sorted(causes, key=lambda entry: _LISTING_ORDER.get(CAUSES[entry.cause].label, last))

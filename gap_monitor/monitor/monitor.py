@@ -1,0 +1,171 @@
+"""The monitor's tick: a frame in; a prediction, alerts and episode records out.
+
+It has no clock, no ROS and no files, so the same frames give the same results, live or from a log.
+``docs/architecture.md`` follows one tick through it, and ``builder`` puts it together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar, cast
+
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.config.schema import Config
+from gap_monitor.episodes.record import Record
+from gap_monitor.episodes.tracker import EpisodeTracker
+from gap_monitor.monitor.alerting import Alerting, AlertingState
+from gap_monitor.monitor.background import Background
+from gap_monitor.monitor.buffers import BuffersState, SignalBuffers
+from gap_monitor.monitor.gate import GateState, InputGate
+from gap_monitor.monitor.prediction import Predictor, PredictorState
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.signals.requests import Relearn
+from gap_monitor.twin.predictor import Prediction
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.state import ComponentState
+
+_SomeCheck = TypeVar("_SomeCheck", bound=Check)
+
+
+class Tick(NamedTuple):
+    """What one frame led to."""
+
+    frame: Frame  # As it was judged: with the results of background jobs in it.
+    prediction: Prediction | None
+    results: dict[str, CheckResult]  # By the name of each check, and ``input`` for the gate's.
+    alerts: list[Alert]  # Those that were raised, updated or cleared.
+    records: list[Record]  # Of the episodes that ended.
+
+
+@dataclass
+class MonitorState(ComponentState):
+    """All that the next tick depends on. A replay starts with a snapshot of it."""
+
+    gate: GateState
+    buffers: BuffersState
+    predictor: PredictorState
+    checks: dict[str, ComponentState]
+    alerting: AlertingState
+    time: int = 0  # ns, of the last frame.
+
+
+class Monitor:
+    def __init__(
+        self,
+        config: Config,
+        robot: Robot,
+        *,
+        gate: InputGate,
+        buffers: SignalBuffers,
+        predictor: Predictor,
+        checks: Sequence[Check],
+        alerting: Alerting,
+        background: Background,
+        episodes: EpisodeTracker,
+    ) -> None:
+        self.config, self.robot, self.layout = config, robot, robot.layout
+        self.gate, self.modes = gate, gate.modes
+        self.buffers = buffers
+        self.predictor = predictor
+        self.checks = checks
+        self.alerting, self.alerts = alerting, alerting.manager
+        self.background = background
+        self.episodes = episodes
+        self._checks_by_type = {type(check): check for check in checks}
+        self._dynamics = self.check(DynamicsCheck)
+        self.state = MonitorState(
+            gate=gate.state,
+            buffers=buffers.state,
+            predictor=predictor.state,
+            checks={check.name: check.state for check in checks},
+            alerting=alerting.state,
+        )
+
+    def check(self, check_type: type[_SomeCheck]) -> _SomeCheck:
+        """The check of this class, for what it can say beyond its findings."""
+        return cast(_SomeCheck, self._checks_by_type[check_type])
+
+    def step(self, frame: Frame) -> Tick:
+        """Judge one frame. Frames come in order of time, one for each control tick."""
+        # Take in what finished in the background, and what the operator asked for.
+        frame = self.background.with_results(frame)
+        self.state.time = frame.time
+        alerts = self._deliver_events(frame)
+
+        # Find the robot's mode, and whether the frame is fit to be judged.
+        admission = self.gate.step(frame)
+        records = self.episodes.end_by_mode(self.modes.name) if admission.mode_changed else []
+        if admission.breaks_continuity:
+            self._reset(frame)
+
+        # Predict the frame with the twin, and let each check judge it.
+        inputs = self._predict(frame, is_valid=admission.is_valid)
+        results = {"input": admission.result}
+        for check in self.checks:
+            if reason := self.gate.why_skipped(check, frame, admission):
+                check.skip(frame)
+                results[check.name] = CheckResult((), Coverage.of(reason=reason))
+            else:
+                results[check.name] = check.step(inputs)
+
+        # Turn the findings into alerts, start any slow work that is due, and end episodes.
+        alerts += self.alerting.step(frame.time, results.values(), self._dynamics.score)
+        self._schedule_jobs(inputs)
+        is_interrupted = not admission.is_valid or frame.jumped or self.gate.is_degraded
+        records += self.episodes.end_tick(frame, self.alerts.open, is_interrupted=is_interrupted)
+        return Tick(frame, inputs.twin.prediction, results, alerts, records)
+
+    def finish(self) -> list[Record]:
+        """End the open episode, as the input has ended."""
+        return self.episodes.stop()
+
+    def _deliver_events(self, frame: Frame) -> list[Alert]:
+        """Hand each job result, and then each request, to all that may be waiting for it."""
+        alerts = []
+        for event in (*frame.results, *frame.requests):
+            for check in self.checks:
+                check.receive(frame.time, event)
+            alerts += self.alerting.receive(frame.time, event)
+            if isinstance(event, Relearn):
+                self.predictor.restart_samples()
+                self.background.relearn()
+        return alerts
+
+    def _reset(self, frame: Frame) -> None:
+        """Start every window afresh, so that nothing is compared across a break in the data."""
+        self.buffers.reset(frame)
+        self.predictor.reset()
+        self.background.reset()
+        for check in self.checks:
+            check.reset()
+
+    def _predict(self, frame: Frame, *, is_valid: bool) -> CheckInput:
+        """Add the frame to the buffers, and run the step twin if the mode has it run."""
+        buffers, enabled = self.buffers, self.modes.enabled if is_valid else ()
+        new_commands = buffers.extend(frame)
+        self.background.note_commands(new_commands)
+        if CheckGroup.STREAM in enabled:
+            buffers.rate_meter.step(frame)
+        if CheckGroup.TWIN in enabled:
+            twin = self.predictor.step(frame, buffers.commands, buffers.rate_meter.rates)
+        else:
+            twin = self.predictor.idle()
+        return CheckInput(
+            frame=frame,
+            readings=buffers.readings,
+            commands=buffers.commands,
+            goals=buffers.goals,
+            rates=buffers.rate_meter.rates,
+            twin=twin,
+            degraded=self.gate.is_degraded,
+        )
+
+    def _schedule_jobs(self, inputs: CheckInput) -> None:
+        if inputs.twin.error:
+            self.background.reset()
+        # It is None from each reset until the twin, which needs valid frames, predicts again.
+        if self.predictor.predicted_at is not None:
+            known = self.alerting.state.attribution
+            self.background.step(inputs, self.alerts, self._dynamics.baseline, known)

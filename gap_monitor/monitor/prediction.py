@@ -1,0 +1,87 @@
+"""The prediction stage of a tick: running the step twin, and keeping its error statistics."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.checks.base import TwinOutput
+from gap_monitor.checks.dynamics.sampling import Decimator, DecimatorState, Sampling
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.time import nanoseconds
+from gap_monitor.twin import residuals
+from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.predictor import StepTwin
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import ComponentState
+
+#: A command that is held for this many periods, and at least this many s beyond one, has lost its
+#: successor. The twin then predicts nothing, as it does not know what the robot was told.
+LOST_COMMAND_PERIODS = 1.75
+LOST_COMMAND_SLACK = 0.01
+#: ns, where commands have no declared rate and so may be held for ever.
+_UNLIMITED = 2**62
+
+
+@dataclass
+class PredictorState(ComponentState):
+    twin: ComponentState
+    decimator: DecimatorState
+    predicted_at: int | None = None  # ns: the last prediction since the last reset.
+
+
+class Predictor:
+    def __init__(self, config: Config, robot: Robot) -> None:
+        self.twin = StepTwin(config, robot, learned=True)
+        self._decimator = Decimator(Sampling(config.rate).stride, len(robot.signals))
+        self.state = PredictorState(self.twin.state, self._decimator.state)
+        #: (4, channels): the sums of ``residuals.accumulate``, since this monitor started.
+        self.error_sums = np.zeros((4, len(robot.signals)))
+        # By position in ``Config.sources``. Where commands expire, a pause in them is normal.
+        self._declared_command_rates: dict[int, float] = {}
+        if not any(source.expires for source in config.command):
+            numbered = enumerate(config.command, start=len(config.state))
+            self._declared_command_rates = {i: source.rate for i, source in numbered if source.rate}
+
+    @property
+    def predicted_at(self) -> int | None:
+        return self.state.predicted_at
+
+    def reset(self) -> None:
+        self.twin.interrupt()
+        self._decimator.reset()
+        self.state.predicted_at = None
+
+    def restart_samples(self) -> None:
+        self._decimator.reset()
+
+    def idle(self) -> TwinOutput:
+        """The output of a tick on which the twin does not run."""
+        return TwinOutput(self.twin.estimate)
+
+    def step(self, frame: Frame, commands: History, rates: Floats) -> TwinOutput:
+        """Predict the frame from the state one horizon earlier. ``rates`` are the measured ones."""
+        try:
+            prediction = self.twin.step(frame.time, frame.state, commands, self._max_hold(rates))
+        except DivergedError as error:
+            self.twin.interrupt()
+            self._decimator.reset()
+            return TwinOutput(self.twin.estimate, error=str(error))
+        if not prediction:
+            return self.idle()
+        self.state.predicted_at = frame.time
+        residuals.accumulate(prediction.comparison, self.error_sums)
+        return TwinOutput(self.twin.estimate, prediction, self._decimator.step(prediction.features))
+
+    def _max_hold(self, rates: Floats) -> int:
+        """ns that a command can be held. A topic that is slower than declared gets longer."""
+        if not self._declared_command_rates:
+            return _UNLIMITED
+        measured = rates.tolist()
+        period = 1 / max(
+            min(declared, measured[i]) if measured[i] > 0 else declared
+            for i, declared in self._declared_command_rates.items()
+        )
+        return nanoseconds(max(LOST_COMMAND_PERIODS * period, period + LOST_COMMAND_SLACK))

@@ -1,0 +1,149 @@
+"""Loading the user's files, so that every mistake in them is found before a monitor starts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.baseline_file import load_baseline, save_baseline
+from gap_monitor.config.load import load_config
+from gap_monitor.config.schema import Config
+from gap_monitor.episodes.provenance import residual_settings
+from gap_monitor.episodes.task import Task
+from gap_monitor.io.logs.csv_log import column_map
+from gap_monitor.io.messages.definitions import UnknownTypeError
+from gap_monitor.io.sync.intake import Intake
+from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.importing import import_contract
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.modes import Modes
+from gap_monitor.twin.parts.joints import model_joints
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.json_types import JsonObject
+
+if TYPE_CHECKING:  # Only a robot with such sensors pays for their libraries and kernels.
+    from gap_monitor.checks.perception.watcher import Watcher, World
+
+#: A placeholder, until it is known whether the policy's contract has a rate.
+_ANY_RATE = {"rate": 1.0}
+
+
+def no_description(topic: str) -> NoReturn:
+    raise InputError(f"the log has no {topic}; give the model with --set model.path=FILE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """All that monitors of one robot are built from. ``builder`` builds them."""
+
+    config_path: Path
+    config: Config
+    robot: Robot
+    task: Task
+    policy: Policy | None = None
+    world: "World | None" = None  # What its range sensors and cameras should see.
+    baseline: Baseline | None = None
+    #: Of its range sensors and cameras, by topic, as a baseline file has them.
+    sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
+    #: Whether the baseline is the node's own, which more healthy motion may replace.
+    is_resumed: bool = False
+
+    @classmethod
+    def load(
+        cls,
+        path: Path,
+        overrides: Sequence[str] = (),
+        baseline: Path | None = None,
+        *,
+        allow_code: bool = False,
+        describe: Callable[[str], str] = no_description,
+    ) -> "Setup":
+        """``overrides`` are ``KEY=VALUE``, as ``--set`` takes them. Raises ``InputError``.
+
+        ``describe`` gets the text of a topic, for a config that takes its model from one.
+        """
+        # The config names the policy's files, whose contract then fills in more of the config.
+        draft = load_config(path, overrides, _ANY_RATE)
+        topic = draft.model.topic if draft.model and not draft.model.path else None
+        description = describe(topic) if topic else ""
+        contract = import_contract(draft, lambda: model_joints(draft, description))
+        config = load_config(path, overrides, contract)
+
+        robot = Robot(config, description)
+        policy = None
+        if config.policy and not config.policy.external:
+            policy = Policy(config, robot.layout, allow_code=allow_code)
+            if config.observation:
+                robot.layout = replace(robot.layout, observation=policy.observer.names())
+        _validate_sources(config, robot.layout)
+        setup = cls(
+            config_path=path.absolute(),
+            config=config,
+            robot=robot,
+            policy=policy,
+            task=Task(config, robot.layout, allow_code=allow_code),
+            world=_load_world(config, robot),
+        )
+        return setup.with_baseline(baseline) if baseline else setup
+
+    def with_baseline(self, path: Path) -> "Setup":
+        baseline, sensors = load_baseline(path, residual_settings(self.config, self.robot))
+        setup = replace(self, baseline=baseline, sensor_baselines=sensors)
+        setup.watcher()  # Refuses a sensor's baseline that is damaged.
+        return setup
+
+    def save_baseline(self, path: Path) -> None:
+        assert self.baseline is not None
+        settings = residual_settings(self.config, self.robot)
+        save_baseline(path, self.baseline, self.sensor_baselines, settings)
+
+    def watcher(self, learning_time: float | None = None) -> "Watcher | None":
+        """A new watch on the range sensors and cameras, in this process; None without any."""
+        if self.world is None:
+            return None
+        from gap_monitor.checks.perception.watcher import Watcher
+
+        return Watcher(self.config, self.robot, self.world, self.sensor_baselines, learning_time)
+
+    def check_code(self) -> None:
+        """Raises ``InputError`` if the config names code that was not allowed."""
+        withheld = [
+            (f"episodes.metrics.{name}", metric.callable)
+            for name, metric in self.config.episodes.metrics.items()
+            if name not in self.task.functions
+        ]
+        if self.policy and not self.policy.hash:
+            withheld.append(("policy.callable", str(self.policy.settings.callable)))
+        if withheld:
+            key, target = withheld[0]
+            raise InputError(
+                f"{key} would run Python code ({target}). "
+                "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
+            )
+
+
+def _load_world(config: Config, robot: Robot) -> "World | None":
+    if not config.perception.sensors:
+        return None
+    from gap_monitor.checks.perception.watcher import World
+
+    return World(config, robot)
+
+
+def _validate_sources(config: Config, layout: Layout) -> None:
+    """Refuse modes, topics and CSV columns that do not fit the robot's signals."""
+    Modes(config, layout)
+    commanded = set(layout.defaults)
+    for codec in Intake(config, layout).codecs:
+        with suppress(UnknownTypeError):  # A bag may bring the definition, and a CSV needs none.
+            codec.check_paths()
+        if codec.source.GROUP == "command":
+            columns = (column for reading in codec.readings for column in reading.columns)
+            commanded.update(layout.command[column] for column in columns if column >= 0)
+    if missing := [name for name in layout.command if name not in commanded]:
+        raise InputError(f"no command topic gives {', '.join(missing)}")
+    if config.csv:
+        column_map(config.csv, layout)

@@ -1,0 +1,188 @@
+"""What the operator is told once a second, as plain data. ``ros.diagnostics`` publishes it."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+from gap_monitor.alerts.alert import Alert, Kind
+from gap_monitor.alerts.rules import DIAGNOSTIC_TASKS
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.io.sync.intake import Intake
+from gap_monitor.monitor.channels import channel_errors
+from gap_monitor.monitor.health import Health, health_of, unlearned_sensors, untestable_causes
+from gap_monitor.monitor.monitor import Monitor
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.modes import CheckGroup
+
+#: The group of checks that each task but the summary reports on.
+_GROUP_OF_TASK = {
+    "streams": CheckGroup.STREAM,
+    "twin": CheckGroup.TWIN,
+    "policy": CheckGroup.POLICY,
+    "perception": CheckGroup.PERCEPTION,
+}
+#: In these states nothing is known of any task, so each repeats the summary.
+_UNJUDGED = (Health.WAITING, Health.PAUSED, Health.STALE, Health.OVERLOADED)
+
+
+class StatusLevel(IntEnum):
+    """As in ``diagnostic_msgs/DiagnosticStatus``."""
+
+    OK = 0
+    WARN = 1
+    ERROR = 2
+    STALE = 3
+
+
+class Status(NamedTuple):
+    level: StatusLevel
+    message: str
+    values: dict[str, str]
+
+
+def task_names(monitor: Monitor) -> list[str]:
+    names = ["summary", "streams", "twin", "policy"]
+    return [*names, "perception"] if monitor.config.perception.sensors else names
+
+
+def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, Status]:
+    """A status for each task, given the ``last`` frame. None is OK while the monitor is blind."""
+    health = health_of(monitor)
+    level, message = _headline(monitor, health, intake, last)
+    summary = Status(level, f"{health}: {message}", _summary_values(monitor, health))
+    tasks = {
+        "streams": _streams(monitor, intake, last),
+        "twin": _twin(monitor),
+        "policy": _policy(monitor),
+    }
+    if monitor.config.perception.sensors:
+        tasks["perception"] = _perception(monitor)
+    for name, status in tasks.items():
+        if health in _UNJUDGED:
+            tasks[name] = Status(summary.level, summary.message, status.values)
+        elif _GROUP_OF_TASK[name] not in monitor.modes.enabled and status.level is StatusLevel.OK:
+            tasks[name] = Status(StatusLevel.WARN, monitor.modes.why_paused, status.values)
+    return {"summary": summary, **tasks}
+
+
+def _headline(
+    monitor: Monitor, health: Health, intake: Intake, last: Frame | None
+) -> tuple[StatusLevel, str]:
+    modes, dynamics = monitor.modes, monitor.check(DynamicsCheck)
+    if health is Health.PAUSED:
+        why = "by the operator" if modes.paused else f"no check runs in mode {modes.name}"
+        return StatusLevel.WARN, why
+    # A gap is explained by an alert on the robot, and any other state by one on the data.
+    wants_data_alert = health is not Health.GAP
+    fitting = [a for a in monitor.alerts.open if (a.kind is Kind.DATA) == wants_data_alert]
+    if alert := _most_severe(fitting):
+        level = StatusLevel.STALE if health is Health.STALE else StatusLevel(alert.level.severity)
+        return level, f"(acknowledged) {alert.message}" if alert.acknowledged else alert.message
+    if health is Health.WAITING:
+        topics = ", ".join(source.topic for source in monitor.config.command)
+        return StatusLevel.WARN, f"no commands on {topics}" if last else intake.why_waiting()
+    if health is Health.LEARNING and dynamics.baseline:
+        return StatusLevel.WARN, f"what is normal on {', '.join(unlearned_sensors(monitor))}"
+    if health is Health.LEARNING:
+        progress = monitor.background.learning_progress
+        return StatusLevel.WARN, f"{progress:.0%} of the motion needed; changes go unnoticed"
+    if CheckGroup.TWIN not in modes.enabled:
+        checked = " and ".join(modes.enabled)
+        return StatusLevel.OK, f"in mode {modes.name}, only {checked} is checked"
+    if not dynamics.is_within_baseline:
+        text = "the robot moves unlike its baseline, so only larger changes would show"
+        return StatusLevel.OK, text
+    return StatusLevel.OK, "the robot behaves as it did when healthy"
+
+
+def _summary_values(monitor: Monitor, health: Health) -> dict[str, str]:
+    dynamics, gate = monitor.check(DynamicsCheck), monitor.gate
+    seconds_learned = dynamics.baseline.seconds if dynamics.baseline else 0
+    return {
+        "state": health.value,
+        "mode": monitor.modes.name,
+        "open_alerts": str(sum(alert.needs_attention for alert in monitor.alerts.open)),
+        "ticks": str(gate.ticks),
+        "ticks_shed": str(gate.ticks_shed),
+        "ticks_spared": str(gate.ticks_degraded),
+        "jobs_shed": str(monitor.background.jobs_shed),
+        "within_baseline": str(dynamics.is_within_baseline).lower(),
+        "false_alerts_per_hour": f"{monitor.config.detector.false_alerts_per_hour:g}",
+        "healthy_seconds_learned": f"{seconds_learned:.0f}",
+        **{f"not_testable/{entry.cause}": entry.needs for entry in untestable_causes(monitor)},
+    }
+
+
+def _streams(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
+    values, meter = {}, monitor.buffers.rate_meter
+    for i, source in enumerate(monitor.config.sources):
+        values[f"{source.topic} publishers"] = str(intake.aligner.publishers[i])
+        values[f"{source.topic} rate"] = _quantity(meter.rates[i], "Hz")
+        values[f"{source.topic} jitter"] = _quantity(1e3 * meter.jitter[i], "ms")
+        values[f"{source.topic} age"] = _quantity(last.topics.ages[i] if last else math.nan, "s")
+    return _task_status(monitor, "streams", "all topics arrive", values)
+
+
+def _twin(monitor: Monitor) -> Status:
+    channels = channel_errors(monitor)
+    values = {
+        name: f"rms {errors.rms:.3g}, bias {errors.bias:.3g}, "
+        f"hold_rms {errors.hold_rms:.3g} {errors.unit}"
+        for name, errors in channels.items()
+    }
+    weak = [name for name, errors in channels.items() if not errors.has_skill]
+    if not weak:
+        return _task_status(monitor, "twin", "predicting", values)
+    message = f'no better than "nothing changes" on {", ".join(weak)}'
+    status = _task_status(monitor, "twin", message, values)
+    return status._replace(level=max(status.level, StatusLevel.WARN))
+
+
+def _policy(monitor: Monitor) -> Status:
+    comparison = monitor.check(PolicyCheck).comparison
+    if not monitor.config.policy:
+        return Status(StatusLevel.OK, "no policy in the config", {})
+    if comparison is None:
+        return _task_status(monitor, "policy", "external; its commands flow", {})
+    if comparison.lacks:
+        return Status(StatusLevel.WARN, f"not testable without {comparison.lacks}", {})
+    values = {name: f"{value or 0:.3g}" for name, value in comparison.statistics().items()}
+    return _task_status(monitor, "policy", "commands match the policy", values)
+
+
+def _perception(monitor: Monitor) -> Status:
+    check = monitor.check(PerceptionCheck)
+    values = {
+        f"{topic} {name}": f"{value['mean'] if isinstance(value, dict) else value:g}"
+        for topic, summary in check.summaries().items()
+        for name, value in summary.items()
+        if isinstance(value, int | float | dict)
+    }
+    status = _task_status(monitor, "perception", "the sensors see as usual", values)
+    if status.level is StatusLevel.OK and check.still_learning:
+        message = f"learning what is normal on {', '.join(check.still_learning)}"
+        return Status(StatusLevel.WARN, message, values)
+    return status
+
+
+def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, str]) -> Status:
+    """The task's most severe alert, or else OK with the message ``if_quiet``."""
+    scopes = [scope for scope, name in DIAGNOSTIC_TASKS.items() if name == task]
+    if alert := _most_severe(monitor.alerts.of_scopes(scopes)):
+        return Status(StatusLevel(alert.level.severity), alert.message, values)
+    return Status(StatusLevel.OK, if_quiet, values)
+
+
+def _most_severe(alerts: list[Alert]) -> Alert | None:
+    """Of those that need attention: an unacknowledged one first, then by level, then the newest."""
+    return max(
+        (alert for alert in alerts if alert.needs_attention),
+        key=lambda alert: (not alert.acknowledged, alert.level.severity, alert.id),
+        default=None,
+    )
+
+
+def _quantity(value: float, unit: str) -> str:
+    return "unknown" if math.isnan(value) else f"{value:.3g} {unit}"

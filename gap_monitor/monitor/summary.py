@@ -1,0 +1,52 @@
+"""The result of a whole run, which ``replay`` and ``demo`` print."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.base import Untestable
+from gap_monitor.episodes.record import Record
+from gap_monitor.monitor.channels import ChannelErrors
+from gap_monitor.utils.json_types import JsonObject
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogDetails:
+    """What is known of a replayed log, beyond what a monitor's topics would have told."""
+
+    path: str
+    notes: list[str]
+    perception: dict[str, JsonObject]  # Each range sensor's and camera's summary, by topic.
+    policy: JsonObject | None  # Statistics of the commands sent, minus the policy's.
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSummary:
+    ticks: int
+    horizon: float  # s
+    channels: dict[str, ChannelErrors]
+    alerts: list[Alert]
+    not_testable: list[Untestable]
+    episodes: list[Record]
+    log: LogDetails | None = None
+
+    def to_json(self) -> JsonObject:
+        """As ``docs/formats.md`` describes it."""
+        content = {
+            "ticks": self.ticks,
+            "horizon": self.horizon,
+            "channels": {name: errors.to_json() for name, errors in self.channels.items()},
+            "alerts": [alert.to_json() for alert in self.alerts],
+            "not_testable": [asdict(cause) for cause in self.not_testable],
+            "episodes": [record.to_json() for record in self.episodes],
+        }
+        if self.log:
+            content["perception"], content["policy"] = self.log.perception, self.log.policy
+            content["log"], content["notes"] = self.log.path, self.log.notes
+        return content
+
+
+def final_alerts(events: Iterable[Alert]) -> list[Alert]:
+    """Each alert once, as it was last published, in the order in which they were raised."""
+    by_id = {alert.id: alert for alert in events}
+    return [by_id[alert_id] for alert_id in sorted(by_id)]

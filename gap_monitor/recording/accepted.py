@@ -1,0 +1,33 @@
+"""``accepted.json``: the standing gaps that the operator has acknowledged."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+from gap_monitor.config.standing import Accepted
+from gap_monitor.signals.requests import AcceptedGap
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import read_stored, write_whole
+
+FORMAT = "gap_monitor.accepted"
+VERSION = 1
+MAX_BYTES = 1 << 20
+
+
+def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
+    """None are accepted if there is no such file."""
+    if not path.is_file():
+        return ()
+    try:
+        saved = read_stored("file", path, FORMAT, VERSION, MAX_BYTES)
+        gaps = [Accepted.model_validate(entry) for entry in saved["gaps"]]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        problem = f"{path} is damaged. Delete it, and acknowledge the alerts again"
+        raise InputError(problem) from None
+    return tuple(AcceptedGap(gap.cause, gap.where, gap.estimate) for gap in gaps)
+
+
+def save_accepted(path: Path, gaps: Iterable[AcceptedGap]) -> None:
+    content = {"format": FORMAT, "version": VERSION, "gaps": [asdict(gap) for gap in gaps]}
+    write_whole(path, json.dumps(content, indent=1))

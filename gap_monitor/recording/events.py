@@ -1,0 +1,120 @@
+"""Requests and job results as the JSON texts that a replay's frames hold."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.learner import BaselineFitted
+from gap_monitor.checks.results import ChangeExplained, Diagnosis, SensorReport, StandingGapsFound
+from gap_monitor.signals.frame import JobResult
+from gap_monitor.signals.requests import (
+    AcceptGaps,
+    Acknowledge,
+    EndEpisode,
+    Pause,
+    Relearn,
+    Request,
+    Resume,
+    SetDegraded,
+    StartEpisode,
+)
+from gap_monitor.utils.json_types import JsonObject
+
+#: A request is stored as ``[action, value]``: the value is its one field, or null if it has none.
+_REQUEST_TYPES: dict[str, type[Request]] = {
+    "start": StartEpisode,
+    "end": EndEpisode,
+    "pause": Pause,
+    "resume": Resume,
+    "relearn": Relearn,
+    "acknowledge": Acknowledge,
+    "accept": AcceptGaps,
+    "spare": SetDegraded,
+}
+_ACTIONS = {request_type: action for action, request_type in _REQUEST_TYPES.items()}
+
+
+def encode_request(request: Request) -> str:
+    return json.dumps([_ACTIONS[type(request)], next(iter(asdict(request).values()), None)])
+
+
+def decode_request(text: str) -> Request:
+    """Raises ValueError, TypeError or KeyError for anything that ``encode_request`` cannot give."""
+    action, value = json.loads(text)
+    request_type = _REQUEST_TYPES[action]
+    fields = dict.fromkeys(request_type.__dataclass_fields__, value)
+    return TypeAdapter(request_type).validate_python(fields)
+
+
+class _StoredBaseline(BaseModel):
+    kind: Literal["learn"] = "learn"
+    healthy: Baseline
+
+
+class _StoredGaps(BaseModel):
+    kind: Literal["audit"] = "audit"
+    causes: tuple[Diagnosis, ...]
+
+
+class _StoredExplanation(BaseModel):
+    kind: Literal["explain"] = "explain"
+    alert: int
+    causes: tuple[Diagnosis, ...]
+
+
+class _StoredReport(BaseModel):
+    kind: Literal["perception"] = "perception"
+    topic: str
+    findings: tuple[Finding, ...]
+    summary: JsonObject
+    ready: bool
+    healthy: JsonObject | None = None
+
+
+_Stored = _StoredBaseline | _StoredGaps | _StoredExplanation | _StoredReport
+_STORED: TypeAdapter[_Stored] = TypeAdapter(Annotated[_Stored, Field(discriminator="kind")])
+
+
+def encode_result(result: JobResult) -> str:
+    stored: _Stored
+    match result:
+        case BaselineFitted(baseline):
+            stored = _StoredBaseline(healthy=baseline)
+        case StandingGapsFound(gaps):
+            stored = _StoredGaps(causes=gaps)
+        case ChangeExplained(alert_id, diagnoses):
+            stored = _StoredExplanation(alert=alert_id, causes=diagnoses)
+        case SensorReport():
+            stored = _StoredReport(
+                topic=result.topic,
+                findings=result.findings,
+                summary=result.summary,
+                ready=result.ready,
+                healthy=result.baseline,
+            )
+        case _:
+            raise TypeError(f"{type(result).__name__} has no stored form")
+    # pydantic's own JSON would turn an infinite end of an interval into null.
+    return json.dumps(stored.model_dump(by_alias=True))
+
+
+def decode_result(text: str) -> JobResult:
+    """Raises ValueError for anything that ``encode_result`` cannot give."""
+    stored = _STORED.validate_python(json.loads(text))
+    if isinstance(stored, _StoredBaseline):
+        return BaselineFitted(stored.healthy)
+    if isinstance(stored, _StoredGaps):
+        return StandingGapsFound(stored.causes)
+    if isinstance(stored, _StoredExplanation):
+        return ChangeExplained(stored.alert, stored.causes)
+    return SensorReport(
+        topic=stored.topic,
+        findings=stored.findings,
+        summary=stored.summary,
+        ready=stored.ready,
+        baseline=stored.healthy,
+    )

@@ -1,0 +1,95 @@
+"""Telling what kind of log each path is: a bag, CSV files, a LeRobot dataset or a replay."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from gap_monitor.config.schema import Config
+from gap_monitor.io.logs.bag import BagLog, description_in
+from gap_monitor.io.logs.base import Log
+from gap_monitor.io.logs.csv_log import CsvLog, file_patterns, files_like
+from gap_monitor.io.logs.lerobot import LeRobotLog, dataset_root
+from gap_monitor.io.logs.storage import in_order, storage_files
+from gap_monitor.monitor.setup import no_description
+from gap_monitor.recording.replay_log import ReplayLog, ReplayPart
+from gap_monitor.signals.layout import Layout
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import missing
+
+#: Bags that an error message lists at most.
+_MAX_LISTED = 20
+
+
+def open_logs(paths: Iterable[str | Path], config: Config, layout: Layout) -> list[Log]:
+    """One log for each recording. Consecutive replay files of a run are one recording."""
+    recordings: list[Log | list[ReplayPart]] = []
+    for path in map(log_path, paths):
+        if dataset_root(path):
+            recordings.append(LeRobotLog(path, config, layout))
+        elif not (files := storage_files(path)):
+            # Several files of one folder may be one recording, which is opened once.
+            folders = [log.path for log in recordings if isinstance(log, CsvLog)]
+            for table in _csv_recordings(path, config):
+                if not (table in folders and table.is_dir()):
+                    recordings.append(CsvLog(table, config, layout))
+        elif parts := [part for part in map(ReplayPart.of, files) if part]:
+            for part in parts:
+                last = recordings[-1] if recordings else None
+                if isinstance(last, list) and part.follows(last[-1]):
+                    last.append(part)
+                else:
+                    recordings.append([part])
+        else:
+            recordings.append(BagLog(path, config, layout))
+    return [ReplayLog(log, config, layout) if isinstance(log, list) else log for log in recordings]
+
+
+def open_log(path: str | Path, config: Config, layout: Layout) -> Log:
+    """For a command that works on one recording."""
+    logs = open_logs([path], config, layout)
+    if len(logs) > 1:
+        raise InputError(f"{path} holds {len(logs)} recordings; give one of them")
+    return logs[0]
+
+
+def recorded_description(paths: Iterable[str | Path], topic: str) -> str:
+    """The text of the model, from the first of the logs that holds one on ``topic``."""
+    for path in map(log_path, paths):
+        if part := next(filter(None, map(ReplayPart.of, storage_files(path))), None):
+            description = part.attachment("model", []).decode(errors="replace")
+        else:
+            description = description_in(path, topic) or ""
+        if description:
+            return description
+    return no_description(topic)
+
+
+def log_path(given: str | Path) -> Path:
+    """The log that a path or ``file://`` address means: an output folder means its replays."""
+    name = str(given)
+    path = Path(url2pathname(urlparse(name).path) if name.startswith("file://") else name)
+    if not os.path.exists(path):
+        raise missing("log", path)
+    if path.name == "metadata.yaml":
+        return path.parent
+    return path / "replays" if (path / "replays").is_dir() else path
+
+
+def _csv_recordings(path: Path, config: Config) -> list[Path]:
+    """The CSV recordings at a path: files, or folders if the config names a recording's files."""
+    if patterns := file_patterns(config.csv):
+        folder = path if path.is_dir() else path.parent
+        if files_like(patterns[0], folder) or not path.is_dir():
+            return [folder]
+        inner = [sub for sub in folder.iterdir() if sub.is_dir() and files_like(patterns[0], sub)]
+        return in_order(inner) or [folder]
+    if not path.is_dir():
+        return [path]
+    tables = in_order([file for file in path.iterdir() if file.suffix.lower() in (".csv", ".tsv")])
+    if not tables:
+        bags = sorted(sub.name for sub in path.iterdir() if sub.is_dir() and storage_files(sub))
+        hint = f". Give the bags in it: {', '.join(bags[:_MAX_LISTED])}" if bags else ""
+        raise InputError(f"{path} holds no .mcap, .db3, .bag or .csv file{hint}")
+    return tables

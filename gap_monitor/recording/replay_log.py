@@ -1,0 +1,217 @@
+"""Reading the monitor's own replays, which ``replay_file`` writes."""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mcap import records
+from pydantic import BaseModel
+from rosbags.serde import SerdeError
+
+from gap_monitor.config.schema import Config
+from gap_monitor.io.logs.base import Log
+from gap_monitor.io.logs.mcap_file import mcap_records
+from gap_monitor.io.messages.definitions import typestore
+from gap_monitor.recording.events import decode_request, decode_result
+from gap_monitor.recording.migration import migrate_snapshot
+from gap_monitor.recording.replay_file import (
+    FORMAT,
+    FRAME_TYPE,
+    FRAMES_TOPIC,
+    VERSION,
+    register_frame_type,
+)
+from gap_monitor.signals.frame import Frame, Sample, Series, TopicActivity
+from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import check_version
+from gap_monitor.utils.json_types import JsonObject
+
+MAX_ATTACHMENT_BYTES = 64 << 20
+#: ns. The shadow twin simulates all the time between two frames, so a longer step is refused.
+MAX_TIME_STEP = 86_400 * SECOND
+#: What a damaged frame may raise, in rosbags and in its decoding here.
+_DAMAGE = (SerdeError, ValueError, AssertionError, KeyError, TypeError, RecursionError)
+
+
+class _Shape(BaseModel):
+    """The names of the columns of each group, and of the sources, as they were recorded."""
+
+    state: list[str]
+    command: list[str]
+    goal: list[str]
+    mode: list[str]
+    observation: list[str]
+    topics: list[str]
+
+
+@dataclass(frozen=True)
+class ReplayPart:
+    """One file, and the metadata at its start."""
+
+    path: Path
+    about: dict[str, str]
+
+    @classmethod
+    def of(cls, path: Path) -> "ReplayPart | None":
+        """None if the file is not a replay. Raises ``InputError`` if it is of a later version."""
+        if path.suffix.lower() != ".mcap" or not path.is_file():
+            return None
+        for record, _ in islice(mcap_records(path, []), 2):  # The metadata follows the header.
+            if isinstance(record, records.Metadata) and record.name == FORMAT:
+                try:
+                    check_version(path, record.metadata.get("version"), VERSION)
+                except ValueError:
+                    raise InputError(f"{path} is damaged: it has no format version") from None
+                return cls(path, record.metadata)
+        return None
+
+    def attachment(self, name: str, notes: list[str]) -> bytes:
+        """Empty if the file does not have it whole."""
+        for record, _ in mcap_records(self.path, notes):
+            if isinstance(record, records.Message):
+                break
+            if isinstance(record, records.Attachment) and record.name == name:
+                with suppress(zlib.error):
+                    decompressor = zlib.decompressobj()
+                    content = decompressor.decompress(record.data, MAX_ATTACHMENT_BYTES + 1)
+                    if len(content) > MAX_ATTACHMENT_BYTES:
+                        limit = f"the limit of {MAX_ATTACHMENT_BYTES >> 20} MB"
+                        raise InputError(f"{self.path}: its {name} is over {limit}")
+                    return content if decompressor.eof else b""
+        return b""
+
+    def follows(self, other: "ReplayPart") -> bool:
+        """Whether this file carries on exactly where the other stops."""
+        return self.about.get("follows") == other.about.get("id")
+
+
+class ReplayLog(Log):
+    """Consecutive files of one run. Columns are matched by name, so either side may have more."""
+
+    def __init__(self, parts: Sequence[ReplayPart], config: Config, layout: Layout) -> None:
+        super().__init__(parts[0].path, config, layout)
+        self.about, self.parts = parts[0].about, parts
+        self._sources = config.sources
+        try:
+            recorded = _Shape.model_validate_json(self.about.get("shape", "")).model_dump()
+        except ValueError:
+            raise InputError(f"{self.path} is damaged: its metadata cannot be read") from None
+        fits = {
+            "state": set(layout.required) <= set(recorded["state"]),
+            "command": set(layout.actions) <= set(recorded["command"]),
+            "topics": len(recorded["topics"]) == len(config.sources),
+        }
+        for key, does_fit in fits.items():
+            if not does_fit:
+                raise InputError(
+                    f"{self.path} was recorded with other {key} than the config has: "
+                    f"{', '.join(recorded[key]) or 'none'}"
+                )
+        self._widths = {group: len(recorded[group]) for group in GROUPS}
+        # A signal that was not recorded gets the column after the last, which holds NaN.
+        self._columns = {
+            group: [[*recorded[group], name].index(name) for name in layout.signals(group)]
+            for group in GROUPS
+        }
+
+    def snapshot(self) -> JsonObject:
+        """The monitor's state before the first frame, in today's layout.
+
+        Raises ValueError, LookupError, TypeError or AttributeError if that is lost or damaged.
+        """
+        try:
+            saved = json.loads(self.parts[0].attachment("snapshot", self.notes))
+            return migrate_snapshot(saved, int(self.about["version"]))
+        except RecursionError:
+            raise ValueError("snapshot") from None
+
+    def frames(self) -> Iterator[Frame]:
+        register_frame_type()
+        previous = None
+        for part, raw in self._raw_frames():
+            try:
+                frame = self._decode(typestore().deserialize_cdr(raw, FRAME_TYPE))
+            except _DAMAGE:
+                raise InputError(f"{part.path} is damaged: a frame cannot be read") from None
+            if _time_step(previous, frame) > MAX_TIME_STEP:
+                raise InputError(f"{part.path} is damaged: its time leaps by over a day")
+            previous = frame
+            yield frame
+
+    def _raw_frames(self) -> Iterator[tuple[ReplayPart, bytes]]:
+        for parts_done, part in enumerate(self.parts):
+            channel = None
+            for record, share_done in mcap_records(part.path, self.notes):
+                self.progress = (parts_done + share_done) / len(self.parts)
+                if isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
+                    channel = record.id
+                elif isinstance(record, records.Message) and record.channel_id == channel:
+                    yield part, record.data
+
+    def _decode(self, message: Any) -> Frame:
+        sources = len(self._sources)
+        if any(not 0 <= source < sources for source in message.invalid_sources):
+            raise ValueError("invalid_sources")
+        topics = TopicActivity(
+            ages=np.array(message.ages, float).reshape(sources),
+            counts=np.array(message.counts, np.int64).reshape(sources),
+            longest_gaps=np.array(message.gaps, float).reshape(sources),
+            publishers=np.array(message.publishers, np.int64).reshape(sources),
+            invalid=tuple(zip(message.invalid_sources.tolist(), message.invalid, strict=True)),
+        )
+        return Frame(
+            time=message.time,
+            stamp=message.stamp,
+            state=self._series(message, "state"),
+            command=self._series(message, "command"),
+            goal=self._series(message, "goal"),
+            mode=self._series(message, "mode"),
+            observation=self._series(message, "observation"),
+            topics=topics,
+            jumped=message.jumped,
+            requests=tuple(map(decode_request, message.requests)),
+            results=tuple(map(decode_result, message.verdicts)),
+            shed=message.shed,
+            disk_error=message.disk_error,
+        )
+
+    def _series(self, message: Any, group: str) -> Series:
+        times = np.array(getattr(message, f"{group}_times"), np.int64)
+        rows = np.full((len(times), self._widths[group] + 1), np.nan)
+        rows[:, :-1] = np.reshape(getattr(message, group), rows[:, :-1].shape)
+        return Series(times, rows.take(self._columns[group], axis=1))
+
+    def samples(self) -> Iterator[Sample]:
+        """Each row once for every source of its group, to be published again."""
+        for frame in self.frames():
+            samples = []
+            for index, source in enumerate(self._sources):
+                for time, row in zip(*getattr(frame, source.GROUP), strict=True):
+                    columns = np.flatnonzero(~np.isnan(row))
+                    stamp = int(time) + frame.stamp - frame.time
+                    sample = Sample(
+                        source=index,
+                        columns=tuple(columns.tolist()),
+                        values=row[columns],
+                        stamp=stamp,
+                        sent=stamp,
+                        arrived=int(time),
+                    )
+                    samples.append(sample)
+            yield from sorted(samples, key=lambda sample: sample.arrived)
+
+
+def _time_step(previous: Frame | None, frame: Frame) -> int:
+    """ns from the last frame to this one's newest row, unless silence or a jump accounts for it."""
+    newest: int = max([frame.time, *frame.state.times.tolist(), *frame.command.times.tolist()])
+    if previous and previous.has_state and frame.has_state and not frame.jumped:
+        return newest - previous.time
+    return newest - frame.time

@@ -1,0 +1,88 @@
+"""What the node's ticks cost, and what it gives up when they cost too much.
+
+First it degrades: it drops episodes, with their shadow twin, and all that is only for display.
+Whole ticks are shed only if that is not enough.
+"""
+
+from collections import deque
+from collections.abc import Callable
+
+import numpy as np
+
+from gap_monitor.signals.requests import Request, SetDegraded
+
+#: s of work on one poll's frames, after which the next thing is given up. It bounds the backlog.
+POLL_BUDGET = 0.5
+#: s over which the load, the share of time spent working, is measured.
+LOAD_WINDOW = 0.5
+#: Above this load for this many windows in a row, the node is behind. One stall is not.
+FULL_LOAD = 0.95
+FULL_WINDOWS = 6
+#: Under this load there is room for the optional work again.
+LIGHT_LOAD = 0.7
+#: s of light load before that is tried. The wait doubles each time that the node falls behind anew.
+MIN_RECOVERY_WAIT = 5.0
+MAX_RECOVERY_WAIT = 160.0
+#: Ticks whose durations the diagnostics sum up.
+TIMED_TICKS = 250
+
+
+class LoadShedder:
+    """Times are s on a steady clock. ``submit`` puts a request in the monitor's next frame."""
+
+    def __init__(self, submit: Callable[[Request], None], now: float) -> None:
+        self.is_degraded = False
+        self._submit = submit
+        self._tick_durations: deque[float] = deque(maxlen=TIMED_TICKS)
+        self._deadline = self._window_start = self._last_heavy = now
+        self._recovered_at = now - MAX_RECOVERY_WAIT
+        self._recovery_wait = MIN_RECOVERY_WAIT
+        self._slept = 0.0  # In this window.
+        self._full_windows = 0
+
+    def begin_poll(self, now: float) -> None:
+        self._deadline = now + POLL_BUDGET
+
+    def must_shed(self, now: float) -> bool:
+        """Whether the poll's next frame cannot be judged in time, even degraded."""
+        if now > self._deadline and not self.is_degraded:
+            self._degrade(now)
+            self.begin_poll(now)
+        return now > self._deadline
+
+    def note_tick(self, seconds: float) -> None:
+        self._tick_durations.append(seconds)
+
+    def note_sleep(self, now: float, seconds: float) -> None:
+        """The node is about to sleep for this long, until its next poll."""
+        if (elapsed := now - self._window_start) >= LOAD_WINDOW:
+            self._close_window(now, load=1 - self._slept / elapsed)
+        self._slept += seconds
+
+    def _close_window(self, now: float, load: float) -> None:
+        self._window_start, self._slept = now, 0.0
+        self._full_windows = self._full_windows + 1 if load > FULL_LOAD else 0
+        if load > LIGHT_LOAD:
+            self._last_heavy = now
+        if self._full_windows >= FULL_WINDOWS and not self.is_degraded:
+            self._degrade(now)
+        elif self.is_degraded and now - self._last_heavy >= self._recovery_wait:
+            self.is_degraded, self._recovered_at = False, now
+            self._submit(SetDegraded(False))
+
+    def _degrade(self, now: float) -> None:
+        if now - self._recovered_at < MAX_RECOVERY_WAIT / 2:
+            self._recovery_wait = min(2 * self._recovery_wait, MAX_RECOVERY_WAIT)
+        else:
+            self._recovery_wait = MIN_RECOVERY_WAIT
+        self.is_degraded, self._last_heavy = True, now
+        self._submit(SetDegraded(True))
+
+    def diagnostic_values(self) -> dict[str, str]:
+        if not self._tick_durations:
+            return {}
+        durations = np.sort(self._tick_durations)
+        return {
+            name: f"{1e3 * durations[int(quantile * len(durations))]:.3g} ms"
+            for name, quantile in (("tick_median", 0.5), ("tick_p99", 0.99))
+        }

@@ -1,0 +1,94 @@
+"""The link between the tick and the watch on sensors in the worker. Neither end ever waits.
+
+It is a non-blocking socket pair that keeps message boundaries, so a full buffer drops a whole
+message, where a ``multiprocessing`` connection would block the tick or send half of one. Only the
+node and its worker hold its ends.
+"""
+
+import pickle
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from gap_monitor.checks.results import SensorReport
+from gap_monitor.signals.frame import Frame, Series
+from gap_monitor.signals.time import MILLISECOND
+
+#: ns between batches: every other tick at 50 Hz, despite jitter.
+BATCH_PERIOD = 35 * MILLISECOND
+MAX_MESSAGE_BYTES = 1 << 20
+
+
+class StateBatch(NamedTuple):
+    """The robot's state since the last batch. Times are in ns, and are the newest frame's."""
+
+    time: int
+    stamp: int
+    clock_offset: int  # The robot's clock minus this computer's.
+    active: bool  # Whether the sensors are to be judged.
+    jumped: bool
+    relearn: bool
+    states: list[Series]
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+
+
+class Endpoint:
+    def __init__(self, end: socket.socket) -> None:
+        end.setblocking(False)
+        self._socket, self._buffer = end, bytearray(MAX_MESSAGE_BYTES)
+
+    def send(self, value: object) -> bool:
+        """False if it was dropped, because the other end is behind."""
+        try:
+            self._socket.send(pickle.dumps(value))
+        except OSError:
+            return False
+        return True
+
+    def receive_all(self) -> list[Any]:
+        values = []
+        with suppress(OSError):  # Nothing more is waiting.
+            while size := self._socket.recv_into(self._buffer):
+                values.append(pickle.loads(memoryview(self._buffer)[:size]))
+        return values
+
+
+class SensorLink:
+    """The tick's end, a ``SensorWatch``: the robot's state goes out, and reports come back."""
+
+    def __init__(self, end: socket.socket, clock_offset: Callable[[], int]) -> None:
+        self._endpoint, self._clock_offset = Endpoint(end), clock_offset
+        self._states: list[Series] = []
+        self._reports: list[SensorReport] = []
+        self._sent_at = -BATCH_PERIOD
+        self._jumped = self._relearn = False  # Kept until a batch has got through.
+
+    def step(self, frame: Frame, *, active: bool) -> None:
+        self._states.append(frame.state)
+        self._jumped |= frame.jumped
+        if frame.time - self._sent_at < BATCH_PERIOD:
+            return
+        batch = StateBatch(
+            time=frame.time,
+            stamp=frame.stamp,
+            clock_offset=self._clock_offset(),
+            active=active,
+            jumped=self._jumped,
+            relearn=self._relearn,
+            states=self._states,
+        )
+        self._sent_at, self._states = frame.time, []
+        if self._endpoint.send(batch):
+            self._jumped = self._relearn = False
+        self._reports += self._endpoint.receive_all()
+
+    def relearn(self) -> None:
+        self._relearn = True
+
+    def collect(self) -> tuple[SensorReport, ...]:
+        reports, self._reports = tuple(self._reports), []
+        return reports

@@ -1,0 +1,78 @@
+"""The names of a robot's signals, and the column that each has in a row."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gap_monitor.utils.jit import Ints
+
+#: The groups of signals. Each has its own rows, in ``Layout`` and in ``Frame``.
+GROUPS = ("state", "command", "goal", "mode", "observation")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """A signal is named ``part/quantity``, such as ``elbow/velocity``.
+
+    A row of a group has one number for each of the group's signals, in the order given here.
+    """
+
+    joints: tuple[str, ...]
+    steering: tuple[str, ...]  # A wheeled base's steering joint, which has only a position.
+    state: tuple[str, ...]  # What is measured. A state signal is also called a channel.
+    command: tuple[str, ...]
+    goal: tuple[str, ...]
+    mode: tuple[str, ...]  # The modes that a topic announces: 1 while it does, else 0.
+    observation: tuple[str, ...] = ()  # The policy's inputs, if the robot publishes them.
+    units: tuple[str, ...]  # Of each state signal.
+    required: tuple[str, ...]  # State signals without which no tick can be judged.
+    continuous: tuple[str, ...]  # Angles that may wrap, as state, command or goal.
+    world: tuple[str, ...]  # Velocities that are measured along the world's axes.
+    actions: tuple[str, ...]  # The commands that a controller or policy decides.
+    defaults: dict[str, float]  # Commands that need not be sent, and their values then.
+    aliases: dict[str, str]  # What topics and logs call a joint.
+
+    def signals(self, group: str) -> tuple[str, ...]:
+        names: tuple[str, ...] = getattr(self, group)
+        return names
+
+    @cached_property
+    def index(self) -> dict[str, dict[str, int]]:
+        """The column of each signal, by group and name."""
+        return {group: {name: i for i, name in enumerate(self.signals(group))} for group in GROUPS}
+
+    @property
+    def trained_gains(self) -> dict[str, float]:
+        """The servo gains of training, by the command signal that may send another."""
+        return {
+            name: gain
+            for name, gain in self.defaults.items()
+            if gain and name.endswith(("/kp", "/kd"))
+        }
+
+    def of_joints(self, quantity: str) -> Ints:
+        """The state columns that hold one quantity of every joint."""
+        return self.columns("state", [f"{joint}/{quantity}" for joint in self.joints])
+
+    def columns(self, group: str, signals: Iterable[str]) -> Ints:
+        """The columns of these signals, leaving out those that the group lacks."""
+        index = self.index[group]
+        return np.array([index[name] for name in signals if name in index], np.int64)
+
+    def vector(self, group: str, name: str) -> Ints:
+        """The columns of a vector's x, y and z; -1 for each that the group lacks."""
+        return np.array([self.index[group].get(f"{name}_{axis}", -1) for axis in "xyz"], np.int64)
+
+    def main_signals(self, group: str) -> dict[str, str]:
+        """By joint or rotor: the signal that a bare number for it stands for."""
+        if group == "observation":
+            return {name: name for name in self.observation}
+        names = self.actions if group == "command" else self.signals(group)
+        by_part: dict[str, str] = {}
+        for signal in names:
+            part, _, quantity = signal.rpartition("/")
+            if part in self.joints + self.steering or (quantity == "throttle" and part != "base"):
+                by_part.setdefault(part, signal)
+        return by_part

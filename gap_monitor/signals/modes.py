@@ -1,0 +1,130 @@
+"""Which mode the robot is in, and so which checks run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.config.conditions import Condition
+from gap_monitor.config.modes import CHECKS, USUAL_CHECKS
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.conditions import all_of, qualified
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.kernels import hold_latest
+from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.enums import StrEnum
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.state import ComponentState
+
+#: The mode of a robot that is in none of the config's. No check runs in it.
+OTHER = "other"
+#: s without a message after which ``silent(TOPIC)`` holds, for a topic with no timeout of its own.
+DEFAULT_SILENCE = 0.5
+#: ns. A time before any frame, from which a difference still fits 64 bits.
+_LONG_AGO = -(2**61)
+
+
+class CheckGroup(StrEnum):
+    """The names that a mode's ``checks`` may list in the config."""
+
+    STREAM = "stream"
+    TWIN = "twin"
+    POLICY = "policy"
+    PERCEPTION = "perception"
+    EPISODES = "episodes"
+
+
+@dataclass
+class ModesState(ComponentState):
+    name: str
+    latest: Floats  # The newest value of each signal of each group, end to end.
+    paused: bool = False  # By the operator.
+    last_unwatched: int = _LONG_AGO  # ns: the last frame that found every check off.
+
+
+class Modes:
+    """Recognizes the config's modes. With none, the mode's name is empty and every check runs."""
+
+    def __init__(self, config: Config, layout: Layout) -> None:
+        self._sources = config.sources
+        self._signal_names = qualified(layout, GROUPS)
+        self.state = ModesState(
+            name=OTHER if config.modes else "", latest=np.full(len(self._signal_names), np.nan)
+        )
+        ends = np.cumsum([0, *(len(layout.signals(group)) for group in GROUPS)]).tolist()
+        self._has_conditions = any(mode.when for mode in config.modes.values())
+        self._columns = {
+            group: slice(ends[i], ends[i + 1])
+            for i, group in enumerate(GROUPS)
+            if self._has_conditions or group == "mode"
+        }
+        self._groups = {"": tuple(CheckGroup), OTHER: ()}
+        self._tests: dict[str, list[Callable[[Frame], bool | None]]] = {}
+        for name, mode in config.modes.items():
+            groups = USUAL_CHECKS.get(name.lower(), CHECKS) if mode.checks is None else mode.checks
+            self._groups[name] = tuple(map(CheckGroup, groups))
+            conditions = [Condition.parse(text) for text in mode.when]
+            if mode.topic:
+                conditions.append(Condition("", f"mode.{name}", "==", 1.0))
+            key = f"modes.{name}.when"
+            self._tests[name] = [self._test_of(key, condition) for condition in conditions]
+
+    def _test_of(self, key: str, condition: Condition) -> Callable[[Frame], bool | None]:
+        if condition.function != "silent":
+            test = all_of(key, [condition], self._signal_names)
+            return lambda _frame: test(self.state.latest)
+        topics = [source.topic for source in self._sources]
+        if condition.subject not in topics:
+            raise InputError(f"{key}: {unknown('topic', condition.subject, topics)}")
+        source = topics.index(condition.subject)
+        timeout = self._sources[source].stale_after or DEFAULT_SILENCE
+        # The age of a topic that has never spoken is NaN, which counts as silent.
+        return lambda frame: not frame.topics.ages[source] <= timeout
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    @property
+    def paused(self) -> bool:
+        return self.state.paused
+
+    @property
+    def enabled(self) -> tuple[CheckGroup, ...]:
+        """The groups of checks that run now."""
+        return () if self.state.paused else self._groups[self.state.name]
+
+    @property
+    def why_paused(self) -> str:
+        return "paused by the operator" if self.paused else f"paused in mode {self.name}"
+
+    def set_paused(self, paused: bool) -> None:
+        self.state.paused = paused
+
+    def seconds_watched(self, time: int) -> float:
+        """Since checks last resumed. A topic may well have been silent before that."""
+        return (time - self.state.last_unwatched) / SECOND
+
+    def step(self, frame: Frame) -> bool:
+        """Find the first mode whose tests all hold. Returns whether the mode has changed."""
+        state = self.state
+        if not self.enabled:
+            state.last_unwatched = frame.time
+        if not self._tests or self._only_repeats(frame):
+            return False
+        for group, columns in self._columns.items():
+            hold_latest(getattr(frame, group).rows, state.latest[columns])
+        fitting = (
+            name for name, tests in self._tests.items() if all(test(frame) for test in tests)
+        )
+        previous, state.name = state.name, next(fitting, OTHER)
+        return state.name != previous
+
+    def _only_repeats(self, frame: Frame) -> bool:
+        """Whether modes depend on announcements alone, and the frame has no new one."""
+        if self._has_conditions or self.state.name == OTHER:
+            return False
+        announced = self.state.latest[self._columns["mode"]].tolist()
+        return all(row == announced for row in frame.mode.rows.tolist())

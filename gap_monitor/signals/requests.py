@@ -1,0 +1,69 @@
+"""What the operator or the node asks of the monitor. Requests travel in frames, so replays too."""
+
+from dataclasses import dataclass
+
+from gap_monitor.config.episodes import END_WORDS, MAX_ID
+
+
+@dataclass(frozen=True)
+class AcceptedGap:
+    """A standing gap that the operator knows of. The fields are those of its alert."""
+
+    cause: str
+    where: str | None  # None for anywhere.
+    estimate: float | None
+
+
+@dataclass(frozen=True)
+class StartEpisode:
+    case: str = ""  # Empty for the next case.
+
+
+@dataclass(frozen=True)
+class EndEpisode:
+    outcome: str = ""  # ``success``, ``failure``, or empty to leave that to the config's rule.
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Run no check until ``Resume``."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """End a ``Pause``."""
+
+
+@dataclass(frozen=True)
+class Relearn:
+    """Drop the baseline, and learn a new one from the motion that follows."""
+
+
+@dataclass(frozen=True)
+class Acknowledge:
+    alert_id: int = 0  # 0 for all open alerts.
+
+
+@dataclass(frozen=True)
+class AcceptGaps:
+    """Restores the acknowledgements of an earlier run."""
+
+    gaps: tuple[AcceptedGap, ...]
+
+
+@dataclass(frozen=True)
+class SetDegraded:
+    """From the node: whether it is so short of CPU time that it gives up episodes and displays."""
+
+    degraded: bool
+
+
+Request = (
+    StartEpisode | EndEpisode | Pause | Resume | Relearn | Acknowledge | AcceptGaps | SetDegraded
+)
+
+
+def episode_request(text: str) -> StartEpisode | EndEpisode:
+    """What a message on the episodes' topic means: an outcome ends one, and a case starts one."""
+    text = text.strip()[:MAX_ID]
+    return EndEpisode(text.lower()) if text.lower() in END_WORDS else StartEpisode(text)

@@ -1,1 +1,0 @@
-"""From messages to aligned frames, and the checks that need no model."""

@@ -1,0 +1,1 @@
+"""What the command-line tools do, one folder for each. ``cli`` has their arguments."""

@@ -1,0 +1,1 @@
+"""``excite``: test motions for the parameters that a fit could not identify."""

@@ -1,0 +1,1 @@
+"""``export``: a log's transitions, with labels, for training."""

@@ -1,0 +1,1 @@
+"""``replay`` and ``baseline``: the monitor over logs."""

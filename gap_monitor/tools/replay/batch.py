@@ -1,0 +1,89 @@
+"""``replay`` over several logs, in parallel, into one output folder with one page."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from gap_monitor.io.logs.base import Log
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.monitor.summary import RunSummary
+from gap_monitor.recording.recorder import Recorder, new_run_id
+from gap_monitor.recording.store import Store
+from gap_monitor.tools.parallel import Jobs, stream
+from gap_monitor.tools.replay import staging
+from gap_monitor.tools.replay.run import FrameReader, read_frames, replay_log
+from gap_monitor.tools.report.build import build
+from gap_monitor.tools.report.from_records import evidence_of
+from gap_monitor.tools.report.page import Run, write_page
+from gap_monitor.tools.report.traces import Traces
+from gap_monitor.utils.jit import Floats
+
+PAGE = "report.html"
+
+
+class _Replayed(NamedTuple):
+    summary: RunSummary
+    traces: dict[str, Floats]  # For the page, by channel.
+    staged_in: Path | None = None  # The folder that its files wait in.
+
+
+def replay_logs(
+    setup: Setup,
+    logs: Sequence[Log],
+    out: Path | None,
+    read: FrameReader = read_frames,
+    jobs: Jobs = 1,
+    on_done: Callable[[], object] = lambda: None,
+) -> list[RunSummary]:
+    """``out`` gets the logs' records in their order. ``on_done`` is called after each log."""
+    setup.check_code()
+    runs = []
+    with ExitStack() as stack:
+        stage = None
+        if out and (len(logs) > 1 or not isinstance(jobs, int)):
+            stage = stack.enter_context(staging.stage_in(out))
+        work = partial(_replay_one, setup, out, stage, read)
+        tasks = list(zip(logs, _run_ids(len(logs)), strict=True))
+        results = stack.enter_context(closing(stream(work, tasks, jobs)))
+        for log, (summary, traces, staged_in) in zip(logs, results, strict=True):
+            if out and staged_in:
+                store = Store(out, setup.config.episodes.disk_limit)
+                summary = replace(
+                    summary, episodes=staging.commit(staged_in, summary.episodes, store)
+                )
+            if summary.log:  # A worker's notes are in its own copy of the log.
+                log.notes = summary.log.notes[len(setup.robot.notes) :]
+            runs.append(Run(summary, traces))
+            on_done()
+    if out:
+        records = [record.to_json() for run in runs for record in run.summary.episodes]
+        write_page(out / PAGE, build(evidence_of(records)), records, runs)
+    return [run.summary for run in runs]
+
+
+def _run_ids(count: int) -> list[str]:
+    """They sort as the logs do, because replays are pruned in the order of their names."""
+    first = secrets.randbelow(16**6 - count)
+    started = new_run_id().rpartition("-")[0]
+    return [f"{started}-{first + i:06x}" for i in range(count)]
+
+
+def _replay_one(
+    setup: Setup, out: Path | None, stage: Path | None, read: FrameReader, task: tuple[Log, str]
+) -> _Replayed:
+    log, run_id = task
+    if out is None:
+        return _Replayed(replay_log(setup, log, None, read), {})
+    traces, folder = Traces(), None
+    if stage:
+        recorder = partial(Recorder, run_id=run_id, records_name=staging.RECORDS_NAME)
+        with staging.attempt_in(stage) as folder:
+            summary = replay_log(setup, log, folder, read, traces=traces, recorder_factory=recorder)
+    else:
+        summary = replay_log(setup, log, out, read, traces=traces)
+    columns = setup.robot.layout.index["state"]
+    return _Replayed(summary, {name: traces.of(columns[name]) for name in summary.channels}, folder)

@@ -1,0 +1,72 @@
+"""A hidden folder in which parallel replays write, until each is moved into the output whole."""
+
+import math
+import secrets
+import shutil
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from gap_monitor.episodes.record import Record
+from gap_monitor.recording.store import Store
+from gap_monitor.utils.errors import InputError
+
+#: Not ``records.jsonl``, so that ``report`` passes over a stage that a killed command left.
+RECORDS_NAME = "records.draft"
+#: A file that the stage has for as long as the command runs.
+_IN_USE = "wanted"
+
+
+@contextmanager
+def stage_in(out: Path) -> Iterator[Path]:
+    stage = out.absolute() / f".unfinished-{secrets.token_hex(4)}"
+    try:
+        stage.mkdir(parents=True)
+        (stage / _IN_USE).touch()
+    except OSError as error:
+        raise InputError(f"cannot write the output: {error.strerror} in {out}") from None
+    try:
+        yield stage
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def attempt_in(stage: Path) -> Iterator[Path]:
+    """Each attempt at a log has its own folder, so that one which dies counts for nothing."""
+    folder = stage / secrets.token_hex(8)
+    try:
+        folder.mkdir()
+    except OSError as error:
+        raise InputError(
+            f"{socket.gethostname()} cannot write in {stage.parent}: {error.strerror}. "
+            "Every worker needs the output folder at that path"
+        ) from None
+    try:
+        yield folder
+    finally:
+        # A cluster's job outlives a command that gave up, and its recorder makes the folder anew.
+        if not (stage / _IN_USE).exists():
+            shutil.rmtree(stage, ignore_errors=True)
+
+
+def commit(attempt: Path, records: Sequence[Record], store: Store) -> list[Record]:
+    """Move an attempt's replays into the store, and add its records, which then point there."""
+    staged = Store(attempt, math.inf).replays
+    old_uri, new_uri = staged.as_uri(), store.replays.as_uri()
+    moved = [
+        replace(record, replay_uri=record.replay_uri.replace(old_uri, new_uri, 1))
+        for record in records
+    ]
+    try:
+        store.replays.mkdir(exist_ok=True)
+        for file in sorted(staged.glob("*")):
+            shutil.move(file, store.replays / file.name)
+        if moved:
+            store.append(moved)
+        store.prune()
+    except OSError as error:
+        raise InputError(f"cannot write the output: {error.strerror} in {store.folder}") from None
+    return moved

@@ -1,0 +1,1 @@
+"""``stress``: how much change the policy survives in the twin."""

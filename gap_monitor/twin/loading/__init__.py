@@ -1,0 +1,1 @@
+"""Loading the user's MJCF or URDF model."""

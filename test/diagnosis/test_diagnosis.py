@@ -1,0 +1,129 @@
+"""Causes and their sizes, against what was planted in the test robot."""
+
+import numpy as np
+import pytest
+
+from rigs.leg import Rig, column, record
+
+ONSET = 1.5
+HIP, KNEE = 0, 1
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("rig"))
+    baseline = rig.baseline()
+    return lambda rows: rig.replay(rows, baseline=baseline)["alerts"]
+
+
+def setting(**values):
+    """From the onset on, each named array of the model has a value at an index."""
+
+    def alter(model, data, time):
+        for name, (index, value) in values.items() if time >= ONSET else ():
+            getattr(model, name)[index] = value
+
+    return alter
+
+
+def strength(share):
+    return setting(
+        actuator_gainprm=((KNEE, 0), 10 * share),
+        actuator_biasprm=((KNEE, slice(1, 3)), [-10 * share, -0.5 * share]),
+    )
+
+
+def assert_named(alert, cause, where, size):
+    assert (alert["kind"], alert["cause"], alert["where"]) == ("change", cause, where)
+    assert ONSET < alert["start"] < ONSET + 1.5
+    assert alert["estimate"] == pytest.approx(size, rel=0.2)
+    assert alert["low"] < size < alert["high"]
+    assert alert["explained"] > 0.8
+
+
+MECHANICS = {
+    "tool mass": ("payload", "lower", 0.2, setting(body_mass=(2, 0.7))),
+    "friction": ("joint_friction", "knee", 0.2, setting(dof_frictionloss=(KNEE, 0.2))),
+    "armature": ("inertia", "hip", 0.05, setting(dof_armature=(HIP, 0.06))),
+    "thick grease": ("drag", "hip", 0.4, setting(dof_damping=(HIP, 0.5))),
+    "a weak motor": ("actuator_strength", "knee", 0.7, strength(0.7)),
+    "another kp": (
+        *("gains", "knee", 0.6),
+        setting(actuator_gainprm=((KNEE, 0), 6), actuator_biasprm=((KNEE, 1), -6)),
+    ),
+    "an effort limit": (
+        *("saturation", "hip", 2.5),
+        setting(actuator_forcelimited=(HIP, 1), actuator_forcerange=(HIP, [-2.5, 2.5])),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MECHANICS)
+def test_a_fault_of_the_mechanics_is_one_alert_with_its_cause_and_size(judge, name):
+    *truth, alter = MECHANICS[name]
+    (alert,) = judge(record(5, alter=alter))
+    assert_named(alert, *truth)
+
+
+def test_a_motor_that_cuts_out(judge):
+    (alert,) = judge(record(5, alter=strength(0.0)))
+    assert alert["where"] == "knee"
+    assert "actuator_strength" in [alert["cause"], *alert["rivals"]]
+    assert alert["estimate"] < 0.05
+
+
+def test_a_joint_whose_zero_is_off(judge):
+    rows = record(5)
+    rows[150:, [column("q_hip"), column("u_hip")]] += 0.1
+    (alert,) = judge(rows)
+    assert "sensor_bias" in [alert["cause"], *alert["rivals"]]
+    assert alert["where"] == "hip"
+
+
+def test_a_noisy_encoder(judge):
+    rows = record(5)
+    rows[150:, column("v_knee")] += np.random.default_rng(0).normal(0, 0.1, 350)
+    (alert,) = judge(rows)
+    assert (alert["cause"], alert["where"]) == ("sensor_noise", "knee")
+
+
+def test_two_faults_at_once_are_two_alerts(judge):
+    both = setting(dof_frictionloss=(KNEE, 0.3), dof_armature=(HIP, 0.06))
+    found = {(alert["cause"], alert["where"]) for alert in judge(record(6, alter=both))}
+    assert found == {("joint_friction", "knee"), ("inertia", "hip")}
+
+
+def test_what_no_hypothesis_fits_is_unknown(judge):
+    def shake(model, data, time):
+        data.qfrc_applied[:] = (time >= ONSET) * np.sin(np.array([7.0, 11.0]) * time)
+
+    (alert,) = judge(record(5, alter=shake))
+    assert (alert["cause"], alert["rivals"], alert["explained"]) == ("unknown", [], None)
+
+
+def test_each_knock_is_an_alert_of_its_own(judge):
+    def knock(model, data, time):
+        data.qfrc_applied[KNEE] = 0.6 * np.exp(-(((time % 1.5 - 1) / 0.1) ** 2))
+
+    alerts = judge(record(5.2, alter=knock))
+    assert [alert["start"] for alert in alerts] == pytest.approx([1, 2.5, 4], abs=0.15)
+    assert {(alert["cause"], alert["where"]) for alert in alerts} == {("external_force", "knee")}
+
+
+def test_rivals_are_named_with_the_motion_that_tells_them_apart(judge):
+    def hold_still(action):
+        return np.array([0.0, 0.8])
+
+    (alert,) = judge(record(4, garble=hold_still, push=(ONSET, 9, -0.3)))
+    assert "external_force" in [alert["cause"], *alert["rivals"]]
+    assert alert["rivals"]
+    assert "would tell" in alert["message"]
+
+
+def test_learning_never_swallows_a_slow_drift(rig):
+    def creep(model, data, time):
+        data.qfrc_applied[KNEE] = 0.004 * max(0.0, time - 6)
+
+    alerts = rig.replay(record(45, alter=creep))["alerts"]
+    assert alerts[0]["start"] > 6
+    assert (alerts[-1]["kind"], alerts[-1]["where"], alerts[-1]["end"]) == ("change", "knee", None)

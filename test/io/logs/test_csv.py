@@ -1,0 +1,154 @@
+import re
+
+import numpy as np
+import pytest
+
+from gap_monitor import InputError
+from rigs.leg import COLUMNS, as_text, assert_exact, column, numbers, record, worst_ratio
+
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+
+CLEAN = as_text(record(1))
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def lines(*parts):
+    return "\n".join(parts).encode()
+
+
+def quoted(line):
+    return ",".join(f'"{cell}"' for cell in line.split(","))
+
+
+SAVED = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode(),
+    "old mac": CLEAN.replace("\n", "\r").encode(),
+    "excel unicode": CLEAN.replace(",", "\t").encode("utf-16"),
+    "german": CLEAN.replace(",", ";").replace(".", ",").encode("cp1252"),
+    "sep line": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
+    "quoted decimal commas": lines(HEADER, *(quoted(row).replace(".", ",") for row in ROWS)),
+    "numpy": ("# " + CLEAN.replace(",", " ")).encode(),
+    "spaces": CLEAN.replace(",", " , ").encode(),
+    "capitals": lines(HEADER.upper().replace("_", " "), *ROWS),
+    "title": lines("Run 7, the leg", "", ",,,", HEADER, "s,rad,rad", *ROWS),
+    "no units": lines(HEADER, ",".join("-" * 11), *ROWS),
+    "blank rows": lines(HEADER, *ROWS[:9], "", ",,,,,,", "# paused", *ROWS[9:], "", ""),
+    "header again": lines(HEADER, *ROWS[:9], HEADER, *ROWS[9:]),
+    "footer": lines(HEADER, *ROWS, "Total" + ",1.5" * 10, "exported today"),
+    "cut last line": lines(HEADER, *ROWS, "1.0,0.3"),
+    "more columns": lines(f"id,{HEADER},", *(f"x,{row}," for row in ROWS)),
+    "unicode minus": CLEAN.replace("-", "\u2212").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_csv_as_people_save_it_gives_the_clean_result(rig, form):
+    (rig.folder / "saved.csv").write_bytes(SAVED[form])
+    assert numbers(rig.replay(rig.folder / "saved.csv")) == numbers(rig.replay(record(1)))
+
+
+REFUSED = {
+    "is empty": b"",
+    "at least two rows": lines(HEADER),
+    "not a text file": b"PK\x03\x04\x00\x00\x00" * 9,
+    r"unknown column 'q_knee'.* Valid: time, q_hip, q_nee": CLEAN.replace(
+        "q_knee", "q_nee"
+    ).encode(),
+    "2 columns named 'q_hip'": lines(HEADER + ",q_hip", *ROWS),
+    "line 7, column 'q_hip': 'oops' is not": lines(
+        HEADER, *ROWS[:5], re.sub(",[^,]*", ",oops", ROWS[5], count=1), *ROWS[6:]
+    ),
+    "line 3, column 'time': '#DIV/0!'": lines(HEADER, ROWS[0], "#DIV/0!" + ROWS[1][11:], *ROWS[2:]),
+    "line 7: 2 cells under a header of 11": lines(HEADER, *ROWS[:5], "0.05,0.1", *ROWS[6:]),
+    "22 cells under a header of 11": CLEAN.replace(".", ",").encode(),
+    "backwards in time": lines(HEADER, *ROWS[::-1]),
+    "10 s apart. Check csv.time_unit": as_text(record(1) * ([1000] + [1] * 10)).encode(),
+    "decimals or thousands": lines(
+        ";".join(COLUMNS), *(";".join([f"1,00{i}"] * 11) for i in range(9))
+    ),
+    "over the limit": b"x" * (3 << 20),
+}
+
+
+@pytest.mark.parametrize("answer", REFUSED)
+def test_a_csv_that_cannot_be_read_names_the_cause(rig, answer):
+    (rig.folder / "bad.csv").write_bytes(REFUSED[answer])
+    with pytest.raises(InputError, match=answer):
+        rig.replay(rig.folder / "bad.csv")
+
+
+def test_units_and_an_epoch_are_converted(rig):
+    clean, rows = rig.replay(record(1)), record(1)
+    rows[:, 0] = np.round(rows[:, 0] * 1000) + 1_700_000_000_000
+    rows[:, column("q_hip")] = np.degrees(rows[:, column("q_hip")] - 0.5)
+    rig.settings["csv"]["time_unit"] = "ms"
+    rig.settings["csv"]["state"]["hip/position"] = {
+        "column": "q_hip",
+        "scale": np.pi / 180,
+        "offset": 0.5,
+    }
+    converted = rig.configure().replay(rows)
+    assert converted["ticks"] == clean["ticks"]
+    for name, channel in clean["channels"].items():
+        assert converted["channels"][name] == pytest.approx(channel, abs=1e-6)
+
+
+def test_columns_outside_the_map_are_never_read(rig):
+    (rig.folder / "more.csv").write_bytes(
+        lines(f"{HEADER},secret", *(f"{row},#REF!" for row in ROWS))
+    )
+    assert numbers(rig.replay(rig.folder / "more.csv")) == numbers(rig.replay(record(1)))
+
+
+def by_joint(order):
+    """A row for each joint, with the joint's name or number in it."""
+    rows = record(1)
+    cells = {
+        (i, j): [row[0], name, *row[1 + j : 11 : 2]]
+        for i, row in enumerate(rows)
+        for j, name in enumerate(("HIP", "1"))
+    }
+    body = [",".join(map(str, cells[key])) for key in sorted(cells, key=order)]
+    return lines("time,joint,q,v,tau,u,goal", *body)
+
+
+@pytest.mark.parametrize("order", [lambda k: k, lambda k: (k[0], -k[1]), lambda k: k[::-1]])
+def test_a_joint_per_row(rig, order):
+    clean = rig.replay(record(1))
+    groups = {group: dict(own) for group, own in rig.settings["csv"].items()}
+    csv = {
+        g: {signal: name.split("_")[0] for signal, name in own.items()} for g, own in groups.items()
+    }
+    (rig.folder / "long.csv").write_bytes(by_joint(order))
+    result = rig.configure(csv=csv | {"joint": "joint"}).replay(rig.folder / "long.csv")
+    assert result["ticks"] == clean["ticks"]
+    for name, channel in clean["channels"].items():
+        assert result["channels"][name] == pytest.approx(channel, abs=1e-6)
+
+
+@pytest.mark.parametrize("form", ['"[{}, {}]"', "[{} {}]", '"({},{})"', '"array([{}, {}])"'])
+def test_a_folder_of_files_with_lists_in_their_cells(rig, form):
+    rows, run = record(1, noise=0), rig.folder / "run"
+    run.mkdir()
+    states = (f"{r[0]},{form.format(*r[1:3])},{form.format(*r[3:5])}" for r in rows)
+    (run / "State.csv").write_bytes(lines("time,q,v", *states))
+    (run / "sent.csv").write_bytes(
+        lines("time,u", *(f"{r[0]},{form.format(*r[7:9])}" for r in rows[::2]))
+    )
+    state = {
+        f"{{joint}}/{q}": {"file": "state.csv", "column": f"{q[0].replace('p', 'q')}[{{index}}]"}
+        for q in ("position", "velocity")
+    }
+    rig.configure(
+        csv={"state": state, "command": {"{joint}": {"file": "se*.csv", "column": "u[{index}]"}}}
+    )
+    assert_exact(rig.replay(run))
+    assert_exact(rig.replay(run / "sent.csv"))
+
+
+def test_times_that_only_jitter(rig):
+    rows = record(2, noise=0)
+    rows[:, 0] += np.random.default_rng(0).uniform(0, 0.004, len(rows))
+    rough = worst_ratio(rig.replay(rows))
+    assert worst_ratio(rig.replay(rows, overrides={"csv.even_rows": True})) < rough / 3

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gap_monitor.io.sync.aligner import Aligner
+from gap_monitor.io.sync.clock import SenderClock
+from gap_monitor.signals.frame import Sample
+from rigs.leg import Rig
+
+MS = 10**6
+START = 1_700_000_000 * 10**9
+TWO_TOPICS = [{"topic": name, "joints": [name], "rate": 100} for name in ("hip", "knee")]
+
+
+@pytest.fixture(scope="module")
+def setup(tmp_path_factory):
+    return Rig(tmp_path_factory.mktemp("rig")).configure(state=TWO_TOPICS).setup()
+
+
+def traffic(rng, count=100, jump=0):
+    """Two state topics with jittered stamps, and headerless commands."""
+    samples = []
+    for i in range(count):
+        now, step = START + 10 * MS * i, jump * (i >= 50)
+        for source, columns in enumerate([(0, 1), (3, 4)]):
+            stamp = now + int(rng.integers(-MS, MS)) + step
+            sent = now + MS + int(rng.integers(MS))
+            samples.append(Sample(source, columns, np.full(2, i + 0.0), stamp, sent, sent))
+        if i % 2 == 0:
+            samples.append(Sample(2, (0, 1), np.full(2, i + 0.0), 0, now + 3 * MS, now + 3 * MS))
+    return sorted(samples, key=lambda sample: sample.sent)
+
+
+def align(setup, samples, poll_every=1, through=None):
+    aligner, frames = Aligner(setup.config, setup.robot.layout), []
+    front = through(aligner.push) if through else aligner
+    for i, sample in enumerate(samples):
+        front.push(sample)
+        if i % poll_every == 0:
+            frames += aligner.poll(sample.arrived)
+    if through:
+        front.release()
+    return frames + aligner.finish(), front
+
+
+def content(frames):
+    return [
+        (f.time, f.jumped, *(array.tobytes() for array in (*f.state, *f.command, f.topics.counts)))
+        for f in frames
+    ]
+
+
+@given(st.integers(0, 1000), st.integers(2, 80))
+def test_frames_do_not_depend_on_when_polls_fall(setup, seed, poll_every):
+    samples = traffic(np.random.default_rng(seed))
+    frames, _ = align(setup, samples)
+    assert content(align(setup, samples, poll_every)[0]) == content(frames)
+    rows = np.concatenate([frame.state.rows for frame in frames])
+    assert len(frames) == 50
+    assert rows[:, 0].tolist() == rows[:, 3].tolist() == list(range(99))
+
+
+@pytest.mark.parametrize("jump", [0, -3600_000 * MS, 3600_000 * MS])
+@pytest.mark.parametrize("seed", range(3))
+def test_frames_are_equal_with_and_without_message_filters(setup, seed, jump):
+    pytest.importorskip("message_filters", reason="message_filters is not installed")
+    from gap_monitor.ros.joining import Joiner
+
+    samples = traffic(np.random.default_rng(seed), jump=jump)
+    del samples[30], samples[61]
+    joined, joiner = align(setup, samples, through=lambda push: Joiner([0, 1], 100, push))
+    assert joiner.matched >= 95
+    assert [(f.time, f.state.rows.tobytes()) for f in joined] == [
+        (f.time, f.state.rows.tobytes()) for f in align(setup, samples)[0]
+    ]
+
+
+@pytest.mark.parametrize("jump", [-3600_000 * MS, -200 * MS, 3600_000 * MS])
+def test_a_clock_jump_is_flagged_and_time_runs_on(setup, jump):
+    frames, _ = align(setup, traffic(np.random.default_rng(0), jump=jump))
+    assert sum(frame.jumped for frame in frames) == 1
+    assert all(0 < step < 45 * MS for step in np.diff([frame.time for frame in frames]))
+    assert frames[-1].time - frames[-1].command.times[-1] == pytest.approx(17 * MS, abs=11 * MS)
+
+
+@pytest.mark.parametrize("offset", [0, 500 * MS, -500 * MS])
+@pytest.mark.parametrize("middleware", ["fast dds", "cyclone humble", "cyclone jazzy"])
+def test_send_times_are_on_this_clock_whatever_dds_reports(offset, middleware):
+    clock = SenderClock()
+    for poll in range(1, 20):
+        now = START + 20 * MS * poll
+        sent = [now - age * MS for age in (17, 9, 1)]
+        received = {"fast dds": [t + MS // 5 for t in sent], "cyclone humble": [0] * 3}
+        stamps = zip([t + offset for t in sent], received.get(middleware, [now] * 3), strict=True)
+        assert np.abs(np.subtract(clock.send_times(list(stamps), now, now), sent)).max() <= MS

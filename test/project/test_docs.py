@@ -1,0 +1,37 @@
+import re
+
+import pytest
+
+import write_reference
+from gap_monitor.alerts.alert import Level
+from gap_monitor.alerts.rules import ALL_RULES
+from rigs.leg import ROOT
+
+
+@pytest.mark.parametrize("name", write_reference.pages())
+def test_generated_pages_are_current(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == write_reference.pages()[name], (
+        "run make docs"
+    )
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_rule_has_a_label_a_level_and_a_short_remedy():
+    for rule in ALL_RULES.values():
+        assert rule.label
+        assert rule.level in Level
+        assert 0 < len(rule.remedy) <= 80
+
+
+def test_the_python_example_runs(monkeypatch, capsys):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text("utf-8"), re.S)[1]
+    monkeypatch.chdir(ROOT)
+    exec(code, scope := {})
+    assert len(code.splitlines()) <= 12
+    assert abs(scope["result"]["residuals"]["waist/position"]) > 0.01
+    assert "'gap': " in capsys.readouterr().out

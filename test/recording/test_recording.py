@@ -1,0 +1,130 @@
+import errno
+import shutil
+
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+from gap_monitor import InputError
+from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.recording.recorder import Recorder
+from gap_monitor.recording.store import Store
+from rigs.leg import POLICY, Rig, column, numbers, record, records_in
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A run that learns live, then has a push across two episodes, a NaN and a silence."""
+    rig = Rig(tmp_path_factory.mktemp("rig")).configure(policy=POLICY)
+    rows = record(15, push=(7.5, 8.6, 0.5))
+    rows[1100, column("q_hip")] = np.nan
+    out = rig.folder / "out"
+    result = rig.replay(np.delete(rows, slice(1250, 1350), axis=0), out=out)
+    assert [alert["kind"] for alert in result["alerts"]] == ["change", "data", "data"]
+    return rig, out, result
+
+
+def test_the_replays_give_exactly_the_result_of_the_run(run):
+    rig, out, result = run
+    assert numbers(rig.replay(out)) == numbers(result)
+    assert records_in(out) == result["episodes"]
+
+
+def test_each_replay_alone_gives_its_episode_and_alerts(run):
+    rig, _, result = run
+    for saved in result["episodes"]:
+        alone = rig.replay(saved["replay_uri"])
+        assert numbers(alone)["episodes"] == numbers(result | {"episodes": [saved]})["episodes"]
+        starts = {alert["id"]: alert["start"] for alert in alone["alerts"]}
+        assert {number: starts[number] for number in saved["alerts"]} == {
+            alert["id"]: alert["start"]
+            for alert in result["alerts"]
+            if alert["id"] in saved["alerts"]
+        }
+
+
+def test_other_settings_judge_a_replay_afresh(run):
+    rig, out, _ = run
+    result = rig.replay(out, overrides={"twin.horizon": 0.1})
+    assert result["horizon"] == 0.1
+    assert "another config" in result["notes"][0]
+    swapped = rig.replay(out, overrides={"joints": "[knee, hip]", "policy": "null"})
+    assert swapped["channels"]["hip/velocity"] == pytest.approx(run[2]["channels"]["hip/velocity"])
+    with pytest.raises(InputError, match="recorded with other command"):
+        rig.replay(out, overrides={"actuators.mode": "torque", "csv": "null"})
+
+
+def test_a_replay_is_a_bag_that_describes_itself(run):
+    with AnyReader([min(run[1].glob("replays/*.mcap"))]) as reader:
+        found = {c.topic: [] for c in reader.connections}
+        for own, _, raw in reader.messages():
+            found[own.topic].append(reader.deserialize(raw, own.msgtype))
+    assert [frame.time for frame in found["/gap_monitor/frames"][:3]] == [0, 20_000_000, 40_000_000]
+    observed, predicted = (
+        found[f"/gap_monitor/{side}/joint_states"][-1] for side in ("observed", "predicted")
+    )
+    assert observed.name == ["hip", "knee"]
+    assert 0 < np.abs(observed.position - predicted.position).max() < 0.01
+
+
+def frames_of(rig, seconds):
+    setup = rig.setup()
+    return setup, open_logs([rig.log(record(seconds))], setup.config, setup.robot.layout)[
+        0
+    ].frames()
+
+
+def test_a_replay_that_was_never_closed_lacks_at_most_a_second(rig):
+    setup, frames = frames_of(rig.configure(episodes={"duration": 30}), 3.5)
+    recorder = Recorder(offline_monitor(setup), rig.folder / "out")
+    for frame in frames:
+        recorder.step(frame)
+        recorder.flush()
+    shutil.copytree(rig.folder / "out", rig.folder / "cut")
+    recorder.finish()
+    assert 2.5 * 50 <= rig.replay(rig.folder / "cut")["ticks"] < 3.5 * 50
+
+
+def test_a_full_disk_is_an_alert_and_no_record_is_lost(rig, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    setup, frames = frames_of(rig, 12)
+    recorder, alerts, records = Recorder(offline_monitor(setup), rig.folder / "out"), [], []
+    for frame in frames:
+        if frame.time == 10**9:
+            monkeypatch.setattr(Store, "append", full)
+        if frame.time == 5 * 10**9:
+            monkeypatch.undo()
+        tick = recorder.step(frame)
+        alerts += tick.alerts
+        records += tick.records
+    records += recorder.finish()
+    assert [(alert.cause, alert.end is None) for alert in alerts] == [
+        ("disk", True),
+        ("disk", False),
+    ]
+    assert records_in(rig.folder / "out") == [episode.to_json() for episode in records]
+    assert len(records) == 6
+
+
+def test_records_are_appended_after_a_cut_line(rig):
+    out = rig.folder / "out"
+    out.mkdir()
+    (out / "records.jsonl").write_text('{"case_id": "old"}\n{"case_')
+    rig.replay(record(1), out=out)
+    lines = (out / "records.jsonl").read_text().splitlines()
+    assert lines[:2] == ['{"case_id": "old"}', '{"case_']
+    assert lines[2].startswith('{"format"')
+
+
+def test_over_the_disk_limit_quiet_replays_go_first(run, tmp_path):
+    _, out, result = run
+    copy = shutil.copytree(out, tmp_path / "out")
+    (copy / "replays/0_mine.mcap").write_bytes(b"the user's own")
+    alerted = {r["replay_uri"].rpartition("/")[2] for r in result["episodes"] if r["alerts"]}
+    kept = {*alerted, max(file.name for file in copy.glob("replays/*")), "0_mine.mcap"}
+    Store(copy, sum((copy / "replays" / name).stat().st_size for name in kept) / 1e6).prune()
+    assert {file.name for file in copy.glob("replays/*")} == kept
+    assert records_in(copy) == result["episodes"]

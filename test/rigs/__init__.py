@@ -1,0 +1,1 @@
+"""Test robots, logs and other set-up that tests and benchmarks share."""

@@ -1,0 +1,96 @@
+"""The leg's policy contract, in the forms that frameworks export."""
+
+import numpy as np
+import yaml
+
+from rigs.deployed import save_network
+from rigs.leg import MODEL
+
+POSE = np.array([-0.4, 0.2])  # Knee first, as the policy has them.
+
+
+SCALE = np.array([0.5, 0.25])
+
+
+MJLAB = {
+    "joint_names": "knee,hip",
+    "joint_stiffness": "10.000,20.000",
+    "joint_damping": "0.500,1.000",
+    "default_joint_pos": "-0.400,0.200",
+    "command_names": "",
+    "observation_names": "joint_pos,joint_vel,actions",
+    "observation_terms_scale": "1.000,0.100;0.200,1.000",
+    "observation_terms_clip": "-inf;inf,-1.000;1.000,-inf;inf",
+    "observation_terms_history_length": "3.000,0.000,0.000",
+    "action_scale": "0.500,0.250",
+}
+
+
+def observation(name, **overloads):
+    plain = {"clip": None, "flatten_history_dim": True, "history_length": 0, "scale": None}
+    return {
+        "name": name,
+        "shape": [2],
+        "overloads": plain | overloads,
+        "extras": {"modifiers": None},
+    }
+
+
+NAMES = {"joint_names": ["knee", "hip"]}
+
+
+ISAAC_LAB = {
+    "actions": [
+        {"full_path": "isaaclab.envs.mdp.actions.joint_actions.JointPositionAction", "clip": None}
+        | {"scale": SCALE.tolist(), "offset": POSE.tolist(), "shape": [2], **NAMES}
+    ],
+    "observations": {
+        "policy": [
+            observation("joint_pos_rel", history_length=3)
+            | {"joint_pos_offsets": POSE.tolist(), **NAMES},
+            observation("joint_vel_rel", clip=[-1, 1], scale=[0.1, 0.2]) | NAMES,
+            observation("last_action"),
+        ]
+    },
+    "articulations": {
+        "robot": {"default_joint_stiffness": [10, 20], "default_joint_damping": [0.5, 1], **NAMES}
+    },
+    "scene": {"dt": 0.02, "decimation": 10, "physics_dt": 0.002},
+}
+
+
+UNITREE = """
+joint_ids_map: [1, 0]
+step_dt: 0.02
+stiffness: [20, 10]
+damping: [1, 0.5]
+default_joint_pos: [-0.4, 0.2]
+actions:
+  JointPositionAction:
+    clip: [[-100, 100], [-100, 100]]
+    scale: [0.5, 0.25]
+    offset: [-0.4, 0.2]
+    joint_ids: !!python/object/apply:builtins.slice [null, null, null]
+observations:
+  joint_pos_rel: {params: {}, clip: null, scale: [1.0, 1.0], history_length: 3}
+  joint_vel_rel: {params: {}, clip: [-1, 1], scale: [0.1, 0.2], history_length: 1}
+  last_action: {params: {}, clip: null, scale: [1.0, 1.0], history_length: 1}
+"""
+
+
+FILES = {"isaac_lab": yaml.safe_dump(ISAAC_LAB), "unitree": UNITREE}
+
+
+def exported(rig, kind, edit=("", ""), width=10):
+    metadata = (
+        {key: text.replace(*edit) for key, text in MJLAB.items()} if kind == "mjlab" else None
+    )
+    network = save_network(rig.folder / "policy.onnx", {"obs": width}, metadata=metadata)
+    (rig.folder / "leg.xml").write_text(MODEL[: MODEL.index("<actuator>")] + "</mujoco>")
+    (rig.folder / "contract.yaml").write_text(FILES.get(kind, "").replace(*edit))
+    policy = {"path": "policy.onnx", "contract": "contract.yaml" if kind in FILES else None}
+    rate = 50 if kind == "mjlab" else None
+    rig.configure(
+        policy=policy, rate=rate, state="joint_states", command="commands", goal=None, csv=None
+    )
+    return network

@@ -1,0 +1,138 @@
+"""A Go1 stand-in under MuJoCo Playground's policy, as a real one is deployed.
+
+Its state comes at 500 Hz on three topics. Its policy loop jitters and sees samples of varying age,
+and it goes through passive and stand modes.
+Usage: PYTHONPATH=test python -m rigs.go1 SEED [CAUSE AT] [ROS ARGS]
+"""
+
+import os
+import sys
+from collections import deque
+from pathlib import Path
+from typing import ClassVar
+
+import mujoco
+import numpy as np
+
+from gap_monitor.demo import wire
+from gap_monitor.demo.deployment import Deployment
+from gap_monitor.demo.faults import at, make_imperfect
+from gap_monitor.demo.plant import SECOND, Plant
+from gap_monitor.demo.sensors import Encoders, Estimator
+
+ROOT = Path(__file__).parents[2]
+FOLDER = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data")) / "policy_go1"
+CONFIG = ROOT / "test/field/policy_go1.yaml"
+OVERRIDES = [
+    *(f"state.{i}.rate=500" for i in range(3)),
+    "state.2.type=Twist",
+    "modes={passive: {topic: mode, checks: []}, standing_up: {topic: mode}, policy: {topic: mode}}",
+]
+JOINTS = tuple(
+    f"{leg}_{j}_joint" for leg in ("FR", "FL", "RR", "RL") for j in ("hip", "thigh", "calf")
+)
+HOME = np.array([0.1, 0.9, -1.8, -0.1, 0.9, -1.8] * 2)
+#: The s within each cycle at which a mode starts, and its share of the policy's stiffness.
+CYCLE, MODES = (
+    60.0,
+    [(58.5, "standing_up", 2), (2.5, "policy", 1), (1, "standing_up", 2), (0, "passive", 0)],
+)
+
+
+class Go1(Plant):
+    TOPICS: ClassVar = {
+        "joint_states": wire.JOINT_STATE,
+        "imu": wire.IMU,
+        "velocity_estimate": wire.TWIST,
+        "joint_targets": wire.FLOAT_ARRAY,
+        "cmd_vel": wire.TWIST,
+        "mode": wire.STRING,
+    }
+    FAULTS: ClassVar = {
+        "action_scale": at(["RL_thigh_joint", *JOINTS[:10]], 0.8),
+        "payload": at(["trunk"], 2.0),
+        "command_delay": at(["joint_targets"], 0.01),
+        "actuator_strength": at(JOINTS[::-1], 0.7),
+        "surface_friction": at(["floor"], 0.3),
+        "sensor_bias": at(JOINTS[1:] + JOINTS[:1], 0.05),
+    }
+    TIMESTEP = SECOND // 1000
+    SENSOR_PERIOD = SECOND // 500
+    VELOCITY_PERIOD = SENSOR_PERIOD
+    COMMAND_DELAY = SECOND // 2000
+
+    def build(self, unit):
+        spec = mujoco.MjSpec.from_file(str(FOLDER / "scene_mjx_feetonly_flat_terrain.xml"))
+        for element in [
+            *(geom for geom in spec.geoms if geom.meshname),
+            *spec.meshes,
+            *spec.sensors,
+        ]:
+            spec.delete(element)
+        spec.body("trunk").add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX, size=[0.2, 0.1, 0.1], mass=0, contype=1, conaffinity=1
+        )
+        spec.option.integrator, spec.option.iterations = mujoco.mjtIntegrator.mjINT_IMPLICITFAST, 50
+        spec.option.ls_iterations = 50
+        for actuator in spec.actuators:
+            actuator.name = actuator.target
+        self._policy = Deployment(FOLDER / "go1_policy.onnx", JOINTS, HOME, 0.5, self.struck)
+        self._encoders = Encoders(JOINTS, [2e-4, 0.05, 0.2], self.struck)
+        self._imu = Estimator([0, 2e-3, 0.02, 0.02], self.struck)
+        self._seen = deque(maxlen=4)
+        self._mode, self._stiffness, self._goal, self._goal_until = "", 1.0, np.zeros(3), 0
+        self._start = HOME
+        return make_imperfect(spec, unit, lag=0.001)
+
+    def sense(self, stamp, publish):
+        data, imu = self.data, self._imu
+        truth = np.array([data.qpos[7:], data.qvel[6:], data.qfrc_actuator[6:]])
+        position, velocity, _ = self._encoders.read(truth, self.rng)
+        imu.read(data.qpos[:7], data.qvel[:6], self.rng)
+        publish("joint_states", wire.joint_state(stamp, JOINTS, position, velocity))
+        publish("imu", wire.imu(stamp, imu.orientation, imu.angular, [0, 0, 0]))
+        if self.every(self.VELOCITY_PERIOD):
+            self._linear = imu.linear + np.cross(data.qvel[3:6], self.model.site("imu").pos)
+            publish("velocity_estimate", wire.twist(self._linear, [0, 0, 0]))
+        self._seen.append(
+            (self._linear, imu.angular, imu.along_body([0, 0, -1]), position - HOME, velocity)
+        )
+
+    def control(self, stamp, publish):
+        self.control_period = round(self.CONTROL_PERIOD * self.rng.uniform(0.85, 1.15))
+        time = (stamp - self.epoch) / SECOND % CYCLE
+        since, mode, stiffness = next(own for own in MODES if time >= own[0])
+        if mode != self._mode:
+            self._mode, self._start, self._policy.action = (
+                mode,
+                self._encoders.readings[0],
+                0 * HOME,
+            )
+            self._set_stiffness(max(stiffness, 1e-3))
+        publish("mode", wire.string(mode))
+        if stamp >= self._goal_until or time > MODES[0][0] - 1:
+            self._goal = self.rng.uniform([-0.6, -0.4, -0.8], [1.0, 0.4, 0.8]) * (
+                time < MODES[0][0] - 1
+            )
+            self._goal_until = stamp + round(self.rng.uniform(1.5, 4) * SECOND)
+        publish("cmd_vel", wire.twist([*self._goal[:2], 0], [0, 0, self._goal[2]]))
+        target = self._start + (HOME - self._start) * min(1.0, time - since)
+        if mode == "policy":
+            age = int(self.rng.integers(3))
+            joints, base = self._seen[-1 - age], self._seen[-1 - age - (self.rng.random() < 0.1)]
+            blocks = [*base[:3], *joints[3:], self._policy.action, self._goal]
+            target = self._policy.command(dict(enumerate(blocks)))
+        return target, [("joint_targets", wire.float_array(target))]
+
+    def _set_stiffness(self, share):
+        for values in (self.model.actuator_gainprm, self.model.actuator_biasprm):
+            values[:] *= share / self._stiffness
+        self._stiffness = share
+
+
+if __name__ == "__main__":
+    from gap_monitor.ros.stand_in import run_stand_in
+
+    split = sys.argv.index("--ros-args")
+    seed, cause, start = [*sys.argv[1:split], "none", 0][:3]
+    run_stand_in(Go1(Go1.plan(cause, float(start)), int(seed)), sys.argv[split:])

@@ -1,0 +1,80 @@
+"""Starting the tool as a process, and watching its topics."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+
+from gap_monitor.monitor.summary import final_alerts
+from gap_monitor.ros.listener import Listener
+
+TOOL = [sys.executable, "-m", "gap_monitor"]
+
+
+class Graph:
+    """A listener on one namespace, and the processes that a test has started."""
+
+    def __init__(self, node, namespace, folder):
+        self.node, self.namespace, self.folder = node, namespace, folder
+        self.processes, self.states, self.statuses = [], [], []
+        self.listener = Listener(node, namespace, self._note)
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._keep, 50)
+
+    def _note(self, kind, event):
+        if kind == "state":
+            self.states.append((event[1], time.monotonic()))
+
+    def _keep(self, message):
+        self.statuses += [status for status in message.status if self.namespace in status.name]
+
+    def start(self, *command):
+        with (self.folder / "output.txt").open("a") as output:
+            words = [str(word) for word in command]
+            process = subprocess.Popen(words, stdout=output, stderr=output, start_new_session=True)
+        self.processes.append(process)
+        return process
+
+    def tool(self, *arguments, ros=()):
+        return self.start(*TOOL, *arguments, "--ros-args", "-r", f"__ns:={self.namespace}", *ros)
+
+    @property
+    def output(self):
+        return (self.folder / "output.txt").read_text()
+
+    @property
+    def state(self):
+        return self.states[-1][0] if self.states else None
+
+    @property
+    def alerts(self):
+        return [alert.to_json() for alert in final_alerts(self.listener.alerts)]
+
+    def until(self, condition, seconds=90):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"timed out in {self.states}:\n{self.output}"
+            rclpy.spin_once(self.node, timeout_sec=0.02)
+
+    def finish(self, process):
+        """Wait for a process to end cleanly, and for its last messages."""
+        self.until(lambda: process.poll() is not None)
+        for _ in range(100):
+            rclpy.spin_once(self.node, timeout_sec=0.001)
+        assert process.returncode == 0, self.output
+        assert "Traceback" not in self.output
+
+    def interrupt(self, process):
+        process.send_signal(signal.SIGINT)
+        self.finish(process)
+
+    def close(self):
+        for process in self.processes:
+            if process.poll() is None:
+                process.send_signal(signal.SIGINT)
+                try:
+                    process.wait(20)
+                except subprocess.TimeoutExpired:
+                    process.kill()

@@ -1,0 +1,77 @@
+"""The public surface, a name a line. As a program, it adds new names to the pinned ones."""
+
+import inspect
+import re
+
+import gap_monitor
+from gap_monitor.alerts.causes import CAUSES
+from gap_monitor.cli.main import build_parser
+from gap_monitor.config.episodes import Panel
+from gap_monitor.config.schema import Config
+from gap_monitor.utils.files import digest
+from rigs.leg import ROOT
+from write_reference import section_in
+
+PINNED = ROOT / "test/fixtures/surface.txt"
+
+
+def commands():
+    for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
+        places = [own for own in parser._actions if not own.option_strings]
+        for i, own in enumerate(places):
+            yield f"command {name} {i} {own.metavar or own.dest}{own.nargs or ''}"
+        for own in parser._actions[1:]:
+            for flag in own.option_strings:
+                yield f"command {name} {flag}{' required' * own.required}"
+
+
+def keys(section, prefix):
+    for name, field in section.model_fields.items():
+        yield f"{prefix}{name}{' required' * field.is_required()}"
+        if child := section_in(field.annotation):
+            yield from keys(child, f"{prefix}{name}.")
+
+
+def python():
+    engine = {k: v for k, v in vars(gap_monitor.Engine).items() if not re.match("_[a-z]", k)}
+    functions = {f"Engine.{k}": v for k, v in engine.items() if inspect.isfunction(v)}
+    yield from (f"python {name}" for name in gap_monitor.__all__)
+    for name, function in (functions | {"replay": gap_monitor.replay}).items():
+        for i, own in enumerate(inspect.signature(function).parameters.values()):
+            place = "" if own.kind == own.KEYWORD_ONLY else f"{i} "
+            default = "" if own.default is own.empty else f"={own.default!r}"
+            yield f"python {name} {place}{own.name}{default}"
+
+
+def ros():
+    """A message that changes at all no longer reaches old subscribers, so each is pinned whole."""
+    for path in sorted([*ROOT.glob("msg/*"), *ROOT.glob("srv/*")]):
+        yield f"type {path.name} {digest(re.sub('#.*', '', path.read_text()).split())[:16]}"
+    source = "".join(path.read_text() for path in ROOT.glob("gap_monitor/ros/*.py"))
+    for kind, topic in re.findall(r'create_publisher\((\w+), "([^"]+)"', source):
+        yield f"topic {topic} {kind}"
+    for name, kind in re.findall(r'"(\w+)": \((\w+), lambda', source):
+        yield f"service {name} {kind}"
+    for path in sorted(ROOT.glob("launch/*.py")):
+        for name in re.findall(r'^    "(\w+)": \(', path.read_text(), re.M):
+            yield f"launch {path.name} {name}"
+
+
+def current():
+    causes = (f"cause {name} {cause.label}" for name, cause in CAUSES.items())
+    return {
+        *commands(),
+        *keys(Config, "config "),
+        *keys(Panel, "panel "),
+        *python(),
+        *ros(),
+        *causes,
+    }
+
+
+def pinned():
+    return set(PINNED.read_text().splitlines())
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | current())))

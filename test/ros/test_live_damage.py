@@ -1,0 +1,41 @@
+"""Damaged bytes on the node's topics."""
+
+import random
+
+import pytest
+
+from gap_monitor.ros import environment
+from rigs.bags import leg_messages
+from rigs.leg import record
+from rigs.mutating import mutated_bytes
+
+if reason := environment.why_unavailable():
+    pytest.skip(reason, allow_module_level=True)
+
+pytestmark = pytest.mark.xdist_group("live")
+
+
+def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
+    from gap_monitor.ros.process import message_class
+
+    node, rng = graph.tool("run", rig.config, "--out", rig.folder / "out"), random.Random(0)
+    sent = [(graph.namespace + topic, kind, raw) for topic, kind, _, raw in leg_messages(record())]
+    publishers = {
+        topic: graph.node.create_publisher(message_class(kind), topic, 100)
+        for topic, kind in {own[:2] for own in sent}
+    }
+    graph.until(lambda: all(own.get_subscription_count() for own in publishers.values()))
+    waiting = iter(enumerate(sent))
+
+    def publish_next():
+        for count, (topic, _, raw) in waiting:
+            # DDS itself reads the first four bytes.
+            damaged = raw[:4] + mutated_bytes(rng, raw[4:])
+            publishers[topic].publish(damaged if count > 50 and count % 3 == 0 else raw)
+            return count > 300
+        return True
+
+    graph.until(publish_next)
+    graph.until(lambda: any("a message that is no" in own["message"] for own in graph.alerts), 10)
+    assert node.poll() is None
+    graph.interrupt(node)

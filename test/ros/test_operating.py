@@ -1,0 +1,113 @@
+"""Markers, services, listed topics and watch, on the real rclpy and this computer only."""
+
+import subprocess
+
+import mujoco
+import numpy as np
+import pytest
+from rosbags.highlevel import AnyReader
+
+from gap_monitor.ros import environment
+from rigs.leg import MODEL, POLICY, record, records_in
+
+if reason := environment.why_unavailable():
+    pytest.skip(reason, allow_module_level=True)
+
+from sensor_msgs.msg import CompressedImage
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import Marker, MarkerArray
+
+from gap_monitor.ros.scene import RED
+from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
+from rigs.live import TOOL
+
+pytestmark = pytest.mark.xdist_group("live")
+TORQUE = 1.0
+
+
+def centres(positions):
+    model = mujoco.MjModel.from_xml_string(MODEL)
+    data = mujoco.MjData(model)
+    data.qpos[:] = positions
+    mujoco.mj_kinematics(model, data)
+    return data.geom_xpos, data.geom_xmat[:, 2::3]
+
+
+def poses(markers, group):
+    found = [own.pose for own in markers.markers if own.ns == group and own.action == Marker.ADD]
+    axes = np.empty((len(found), 3))
+    for pose, axis in zip(found, axes, strict=True):
+        turn = pose.orientation
+        mujoco.mju_rotVecQuat(axis, [0, 0, 1.0], [turn.w, turn.x, turn.y, turn.z])
+    return np.array([[p.position.x, p.position.y, p.position.z] for p in found]), axes
+
+
+def test_an_operator_sees_and_handles_a_fault(rig, graph):
+    rig.configure(policy=POLICY, frame="rig", episodes={"duration": 30, "record": "camera"})
+    rows, out, seen = record(9, push=(1.5, 99, TORQUE), still=True), rig.folder / "out", []
+    prefix, node = f"{graph.namespace}/gap_monitor", graph.node
+    node.create_subscription(MarkerArray, f"{prefix}/markers", seen.append, 50)
+    camera = node.create_publisher(CompressedImage, f"{graph.namespace}/camera", 1)
+    node.create_timer(0.05, lambda: camera.publish(CompressedImage(format="jpeg", data=b"image")))
+
+    def call(name, kind=Trigger, **fields):
+        client = node.create_client(kind, f"{prefix}/{name}")
+        graph.until(client.service_is_ready)
+        future = client.call_async(kind.Request(**fields))
+        graph.until(future.done)
+        return future.result()
+
+    monitor = graph.tool(
+        "run", rig.config, "--allow-code", "--baseline", rig.baseline(), "--out", out
+    )
+    watch = subprocess.Popen([*TOOL, "watch", graph.namespace], stdout=subprocess.PIPE, text=True)
+    graph.processes.append(watch)
+    assert not call("save").success
+    graph.tool("play", rig.config, rig.log(rows))
+    graph.until(lambda: graph.listener.tick.time > 4)
+
+    markers = seen[-1]
+    assert {(own.header.frame_id, own.header.stamp.sec) for own in markers.markers} == {("rig", 0)}
+    unpushed = record(9, still=True)[-1, 1:3]
+    for group, positions in (("robot", rows[-1, 1:3]), ("twin", unpushed)):
+        assert np.array(poses(markers, group)) == pytest.approx(
+            np.array(centres(positions)), abs=0.01
+        )
+    assert np.abs(rows[-1, 1:3] - unpushed).max() > 0.05
+    by_group = {(own.ns, own.id): own for own in markers.markers}
+    knee = by_group["gaps", 1].color
+    assert (knee.r, knee.g, knee.b) == pytest.approx(RED[:3])
+    assert min(len(by_group[f"{side}_path", 0].points) for side in ("robot", "twin")) > 5
+    assert "knee" in by_group["status", 0].text
+
+    assert call("acknowledge", Acknowledge, id=99).message.startswith("alert 99 is not open")
+    assert call("acknowledge", Acknowledge).success
+    assert call("start_episode", StartEpisode, case_id="../x").success
+    graph.until(lambda: graph.listener.tick.case_id == "../x" and graph.listener.records)
+    saved = call("save").message
+    assert call("end_episode", EndEpisode, outcome="failure").success
+    assert call("pause").success
+    graph.until(lambda: graph.state == "paused")
+    assert call("resume").success
+    assert call("relearn").success
+    graph.until(lambda: graph.state == "learning")
+    graph.interrupt(monitor)
+    graph.interrupt(watch)
+
+    assert any(alert["acknowledged"] for alert in graph.alerts if alert["where"] == "knee")
+    assert [
+        own["metrics"]["success"]["real"] for own in records_in(out) if own["case_id"] == "../x"
+    ] == [0]
+    assert rig.replay(out)["alerts"] == graph.alerts
+    for file in (saved, min(out.glob("replays/*"))):
+        with AnyReader([out / file]) as reader:
+            images = [
+                reader.deserialize(raw, c.msgtype)
+                for c, _, raw in reader.messages()
+                if "camera" in c.topic
+            ]
+        assert 20 < len(images) < 70
+        assert bytes(images[0].data) == b"image"
+    shown = watch.stdout.read()
+    assert f"{graph.namespace}  gap" in shown
+    assert "knee/velocity" in shown

@@ -1,0 +1,62 @@
+"""The process that does the node's slow work."""
+
+import os
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.runtime.worker import MAX_QUEUED, NICENESS, Worker
+from rigs.leg import record
+
+
+@pytest.fixture
+def audit(rig):
+    """A worker, a job that a monitor gave, and its verdict as worked out inline."""
+    setup, jobs = rig.setup(), []
+    monitor = build_monitor(
+        setup, executor=SimpleNamespace(submit=jobs.append, collect=tuple), sensor_watch=None
+    )
+    for frame in open_logs([rig.log(record(3, delay=2))], setup.config, monitor.layout)[0].frames():
+        monitor.step(frame)
+    worker = Worker(setup)
+    yield worker, jobs[0], jobs[0].run(setup.config, setup.robot)
+    worker.close()
+
+
+def verdicts(worker, count):
+    found, deadline = [], time.monotonic() + 120
+    while len(found) < count and time.monotonic() < deadline:
+        found += worker.collect()
+        time.sleep(0.01)
+    return found
+
+
+def test_it_gives_the_inline_verdict_and_counts_what_it_sheds(audit):
+    worker, job, expected = audit
+    for _ in range(10):
+        worker.submit(job)
+    assert [gap.cause for gap in expected.gaps] == ["command_delay"]
+    assert 10 - worker.jobs_shed in (MAX_QUEUED, MAX_QUEUED + 1)
+    assert verdicts(worker, 10 - worker.jobs_shed) == [expected] * (10 - worker.jobs_shed)
+
+
+def test_a_process_that_is_killed_is_replaced(audit):
+    worker, job, expected = audit
+    worker._process.kill()
+    worker.submit(job)
+    assert (verdicts(worker, 1), worker.jobs_shed) == ([expected], 0)
+
+
+@pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="Linux has no autogroups")
+def test_its_session_is_as_nice_as_it_is_and_the_callers_is_left_alone(request):
+    before = Path("/proc/self/autogroup").read_text()
+    worker, job, expected = request.getfixturevalue("audit")
+    worker.submit(job)
+    assert verdicts(worker, 1) == [expected]
+    niceness = min(19, os.nice(0) + NICENESS)
+    assert Path(f"/proc/{worker._process.pid}/autogroup").read_text().endswith(f" {niceness}\n")
+    assert Path("/proc/self/autogroup").read_text() == before

@@ -1,0 +1,257 @@
+"""``fit`` against planted truth, and what it writes."""
+
+import json
+import shutil
+
+import mujoco
+import numpy as np
+import pytest
+import yaml
+
+import calibration
+import field
+from gap_monitor import InputError, replay
+from gap_monitor.tools.fit import findings, stretches
+from rigs.leg import ROOT, Rig, causes, record
+
+FIT = ("fit", "leg.yaml", "log.csv", "-o", "fit", "--json", "--jobs", 1)
+TRUTH = {
+    "command_delay": 0.02,
+    "knee/kp": 6.0,
+    "hip/kp": 20.0,
+    "hip/friction": 0.3,
+    "lower/mass": 0.7,
+    "knee/friction": 0.0,
+}
+
+
+def planted(model, data, time):
+    model.actuator_gainprm[1, 0], model.actuator_biasprm[1, 1] = 6, -6
+    model.dof_frictionloss[0] = 0.3
+
+
+def unit(seconds=10, seed=0):
+    return record(seconds, seed=seed, mass=1.4, delay=2, alter=planted)
+
+
+def by_name(result):
+    return {own["name"]: own for own in result["parameters"]}
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("fitted"))
+    words = [rig.config, rig.log(unit()), "-o", rig.folder / "fit"]
+    return rig, calibration.run_fit(*words)
+
+
+@pytest.mark.xdist_group("fitted")
+class TestOnAPlantedUnit:
+    def test_the_intervals_hold_the_truth(self, fitted):
+        found = by_name(fitted[1])
+        for name, true in TRUTH.items():
+            assert found[name]["low"] <= true <= found[name]["high"], found[name]
+            assert found[name]["identifiable"]
+            assert found[name]["value"] == pytest.approx(true, rel=0.15, abs=0.003)
+
+    def test_what_no_motion_shows_is_not_identifiable_and_stays(self, fitted):
+        own = by_name(fitted[1])["lower/com_y"]
+        assert (own["identifiable"], own["value"]) == (False, own["before"])
+
+    def test_the_new_config_closes_the_gap_on_another_run(self, fitted):
+        rig, _ = fitted
+        log = rig.log(unit(4, seed=1), "other.csv")
+        before, after = (replay(own, log) for own in (rig.config, rig.folder / "fit/config.yaml"))
+        assert field.pooled(after, "velocity") < 0.1 * field.pooled(before, "velocity")
+        assert "command_delay" in causes(before)
+        assert causes(after) == []
+        gaps = [
+            sum(abs(e["metrics"]["energy"]["gap"]) for e in own["episodes"])
+            for own in (before, after)
+        ]
+        assert gaps[1] < 0.3 * gaps[0]
+        assert after["episodes"][0]["calibration"]["fit"]["values"]["knee/kp"] == pytest.approx(
+            6, rel=0.1
+        )
+
+    def test_plain_mujoco_loads_the_model_and_the_diff_shows_the_change(self, fitted):
+        folder = fitted[0].folder / "fit"
+        model = mujoco.MjModel.from_xml_path(str(folder / "model.xml"))
+        assert model.body("lower").mass[0] == pytest.approx(
+            by_name(fitted[1])["lower/mass"]["value"], rel=1e-4
+        )
+        assert any(
+            line[0] == "+" and "frictionloss" in line
+            for line in (folder / "model.diff").read_text().splitlines()
+        )
+        assert "knee/velocity, rad/s" in (folder / "report.html").read_text("utf-8")
+
+    def test_the_ranges_widen_around_the_fit(self, fitted):
+        saved = yaml.safe_load((fitted[0].folder / "fit/ranges.yaml").read_text("utf-8"))
+        for own in saved["parameters"].values():
+            ends = [own[stage["stage"]] for stage in saved["curriculum"]]
+            order = [*(low for low, _ in ends[::-1]), own["centre"], *(high for _, high in ends)]
+            assert order == sorted(order)
+            assert order[0] < order[-1]
+
+    def test_the_monitor_warns_outside_those_ranges(self, fitted):
+        rig, _ = fitted
+        later = rig.log(record(4, mass=1.4, delay=4, alter=planted), "later.csv")
+        (alert,) = replay(rig.folder / "fit/config.yaml", later)["alerts"]
+        assert (alert["cause"], alert["level"]) == ("command_delay", "warn")
+        assert "outside training's" in alert["message"]
+
+
+def test_friction_beyond_training_is_a_standing_gap(rig):
+    def stiff(model, data, time):
+        model.dof_frictionloss[1] = 1.2
+
+    rows = record(4, alter=stiff)
+    assert "joint_friction" not in causes(rig.replay(rows))
+    (alert,) = rig.configure(training={"knee/joint_friction": [0, 0.2]}).replay(rows)["alerts"]
+    assert (alert["kind"], alert["cause"], alert["where"]) == ("standing", "joint_friction", "knee")
+
+
+def test_pushes_in_the_log_do_not_bend_the_fit(rig, tool):
+    rig.log(record(6, mass=1.4, push=(1.0, 1.5, 4.0)))
+    _, result = tool(*FIT, "--only", "mass", "knee/kp")
+    assert by_name(result)["lower/mass"]["value"] == pytest.approx(0.7, rel=0.05)
+
+
+def test_a_joint_that_never_moves_has_no_identifiable_damping(rig, tool):
+    def hold(model, data, time):
+        model.dof_armature[1] = 1e6
+
+    rig.log(record(4, alter=hold))
+    _, result = tool(*FIT, "--only", "damping")
+    assert [own["identifiable"] for own in result["parameters"]] == [True, False]
+
+
+def test_units_get_their_own_values_and_widen_the_ranges(rig, tool):
+    masses = {"a": 1.0, "../B <b>": 1.6}
+    logs = [
+        ("--unit", name, rig.log(record(4, mass=mass), f"{mass}.csv"))
+        for name, mass in masses.items()
+    ]
+    _, result = tool("fit", "leg.yaml", *logs[0], *logs[1], *FIT[3:], "--only", "lower/mass")
+    (own,) = result["parameters"]
+    assert own["units"] == pytest.approx({"a": 0.5, "../B <b>": 0.8}, rel=0.03)
+    assert own["spread"] == pytest.approx(0.3 / 2**0.5, rel=0.1)
+    low, high = yaml.safe_load((rig.folder / "fit/ranges.yaml").read_text())["parameters"][
+        "lower/mass"
+    ]["medium"]
+    assert low < 0.5 < 0.8 < high
+    assert len(list(rig.folder.glob("fit/units/*/config.yaml"))) == 2
+    assert "<b>" not in (rig.folder / "fit/report.html").read_text("utf-8")
+
+
+def test_it_says_when_it_made_things_worse(rig, tool):
+    rig.log(record(4, mass=1.8))
+    _, result = tool(*FIT, "--only", "lower/mass", "--validate", rig.log(record(2), "light.csv"))
+    assert result["error_ratio"] > 2
+    assert result["notes"][0].startswith("The fit made things worse")
+    assert findings.error_table(result)[1][0] == "hip/position"
+
+
+def test_the_result_does_not_depend_on_the_cores(rig, tool):
+    rig.log(record(4, mass=1.4))
+    one, two = (tool(*FIT[:-1], jobs, "--only", "mass")[1] for jobs in (1, 2))
+    assert one == two
+
+
+def test_long_and_short_logs_are_thinned_alike():
+    whole = stretches.Thinned()
+    for log, count in enumerate((16, 400, 16, 80)):
+        own = stretches.Thinned()
+        for _ in range(count):
+            own.add(stretches.Stretch(log, np.arange(100), None, None))
+        whole.extend(own)
+    assert np.bincount([own.log for own in whole.stretches]).tolist() == [1, 25, 1, 5]
+
+
+def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
+    def draggy(model, data, time):
+        data.qfrc_applied[:] = -1.5 * data.qvel[::-1] * [1, 0.3]
+
+    rig.log(record(10, alter=draggy, delay=2))
+    _, result = tool(*FIT, "--only", "lower/com_y")
+    assert (
+        result["channels"]["knee/velocity"]["after"]
+        < 0.7 * result["channels"]["knee/velocity"]["physics"]
+    )
+    log = rig.log(record(3, seed=1, alter=draggy, delay=2), "other.csv")
+    learned, plain = (
+        replay("fit/config.yaml", log, overrides=own) for own in ({}, {"calibration": "null"})
+    )
+    assert field.pooled(learned, "velocity") < 0.7 * field.pooled(plain, "velocity")
+    assert learned["alerts"] == plain["alerts"]
+    assert (
+        "is not used" in replay("fit/config.yaml", log, overrides={"twin.horizon": 0.1})["notes"][0]
+    )
+
+
+def test_no_residual_is_kept_for_noise(rig, tool):
+    rig.log(record(8))
+    rig.configure(twin={"horizon": 0.04, "ignore": "*/effort"})
+    tool(*FIT, "--only", "lower/com_y")
+    assert json.loads((rig.folder / "fit/calibration.json").read_text())["residual"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "answer"),
+    [
+        (("-o", "fit", "log.csv"), "a fit needs 2.4 s"),
+        (("-o", "fit"), "give the logs"),
+        (("long.csv", "-o", "mine"), "is not from a fit"),
+        (("long.csv", "-o", "log.csv"), "cannot make the folder"),
+        (("long.csv", "-o", "fit", "--only", "knee/pk"), "Did you mean 'knee/k"),
+        (("-o", "fit", "--unit", "a"), "the unit's logs"),
+    ],
+)
+def test_bad_input(rig, tool, words, answer):
+    rig.log(record(1))
+    rig.log(record(4), "long.csv")
+    (rig.folder / "mine").mkdir()
+    (rig.folder / "mine/config.yaml").write_text("mine")
+    code, text = tool("fit", "leg.yaml", *words)
+    assert (code, answer in text) == (2, True), text
+    assert (rig.folder / "mine/config.yaml").read_text() == "mine"
+
+
+def test_a_stored_calibration_opens_and_is_never_overwritten_by_its_own_refit(rig, tool):
+    shutil.copytree(ROOT / "test/fixtures/v1/fit", rig.folder / "fit")
+    log, path = rig.log(unit(3)), rig.folder / "fit/calibration.json"
+    result = replay("fit/config.yaml", log)
+    assert result["episodes"][0]["calibration"]["fit"]["values"]
+    assert result["notes"] == []
+    assert "its own input" in tool("fit", "fit/config.yaml", log, "-o", "fit")[1]
+    saved = json.loads(path.read_text())
+    for change, answer in (
+        ({"version": 2}, "newer"),
+        ({"parameters": [{"name": "x"}]}, "not a calibration"),
+        ({"residual": saved["residual"] | {"weights": [np.nan]}}, "not a calibration"),
+    ):
+        path.write_text(json.dumps(saved | change))
+        with pytest.raises(InputError, match=answer):
+            replay("fit/config.yaml", log)
+
+
+@pytest.mark.slow
+def test_the_neatos_delay(data, tmp_path):
+    delay = calibration.fit("neato_rosbag2", ["drive_square"], tmp_path)["parameters"][0]
+    assert delay["value"] == pytest.approx(0.4, abs=0.1)
+
+
+@pytest.mark.slow
+def test_the_crazyflie_beats_nothing_changes_on_another_flight(data, tmp_path):
+    flights, (other, _), vectors = calibration.SPLITS["crazyflie_nanobench"]
+    calibration.fit(
+        "crazyflie_nanobench",
+        flights[:1],
+        tmp_path,
+        "--validate",
+        data / "crazyflie_nanobench" / other,
+    )
+    result = json.loads((tmp_path / "calibration.json").read_text())
+    for vector in vectors:
+        assert field.pooled(result, vector, "after") < field.pooled(result, vector, "hold_rms")
