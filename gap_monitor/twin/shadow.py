@@ -107,7 +107,7 @@ class ShadowTwin(Stateful):
         """Whether it has lost the balance that the robot keeps by feedback."""
         if self.kind == "policy" or not self._robot.base:
             return False
-        roll, pitch, _ = self._robot.layout.vector("physics_state", "base/orientation")
+        roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
         own, real = (
             rotations.rotated(
                 rotations.inverse(rotations.from_angles(row[roll], row[pitch], 0.0)), UP

@@ -114,7 +114,7 @@ def test_the_config_hash_follows_content_and_not_place(tmp_path):
         rig = Rig(tmp_path / folder)
         model = rig.folder / "leg.xml"
         model.write_text(model.read_text().replace(*edit))
-        return offline_monitor(rig.setup(*overrides)).provenance["config_hash"]
+        return offline_monitor(rig.setup(*overrides)).episodes.provenance.config_hash
 
     plain = digest("a")
     assert digest("b") == plain

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 from rosbags.highlevel import AnyReader
@@ -109,7 +109,7 @@ def test_short_of_time_it_drops_episodes_and_still_sees_a_push(rig, undiagnosed)
 
 def test_stored_acceptances_open(tmp_path):
     for file in ROOT.glob("test/fixtures/v*/accepted.json"):
-        assert load_accepted(file) == json.loads(file.read_text())["gaps"]
+        assert [asdict(gap) for gap in load_accepted(file)] == json.loads(file.read_text())["gaps"]
     (tmp_path / "cut.json").write_text('{"version": 1, "ga')
     with pytest.raises(InputError, match="damaged"):
         load_accepted(tmp_path / "cut.json")

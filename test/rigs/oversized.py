@@ -12,6 +12,7 @@ import struct
 import tempfile
 import zlib
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -201,7 +202,7 @@ def attachment(rig):
 def leaping_replay(rig):
     setup = rig.setup()
     frames = list(open_log(rig.log(record(0.2)), setup.config, setup.robot.layout).frames())
-    frames[5].time = 2**62
+    frames[5] = replace(frames[5], time=2**62)
     writer = ReplayWriter(rig.folder / "a.mcap", setup.config, setup.robot.layout, {}, {}, 0)
     for own in frames:
         writer.write(frame_message(own))

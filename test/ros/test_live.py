@@ -145,7 +145,7 @@ def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_
     node = graph.tool("run", config, "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, bag))
     graph.interrupt(node)
-    live, offline = graph.listener.summary(), replay(config, bag)
+    live, offline = graph.listener.summary().to_json(), replay(config, bag)
     assert graph.listener.tick.ticks == pytest.approx(offline["ticks"], abs=2)
     for name in ("base/linear_velocity_x", "base/angular_velocity_z"):
         assert live["channels"][name]["rms"] == pytest.approx(
@@ -182,7 +182,7 @@ def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
         publishers[topic].publish(raw)
     graph.interrupt(node)
     assert graph.listener.tick.mode == "policy"
-    assert worst_ratio(graph.listener.summary()) < 0.01
+    assert worst_ratio(graph.listener.summary().to_json()) < 0.01
 
 
 def test_the_preflight_on_the_live_graph(graph):

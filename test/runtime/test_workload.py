@@ -49,7 +49,7 @@ def test_it_never_falls_ever_further_behind_and_recovers():
 
 def test_the_cost_of_ticks_is_told():
     load = LoadShedder(print, 0.0)
-    assert load.values() == {}
+    assert load.diagnostic_values() == {}
     for cost in range(1, 201):
         load.note_tick(cost / 1e4)
-    assert load.values() == {"tick_median": "10.1 ms", "tick_p99": "19.9 ms"}
+    assert load.diagnostic_values() == {"tick_median": "10.1 ms", "tick_p99": "19.9 ms"}

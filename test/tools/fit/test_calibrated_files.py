@@ -117,7 +117,7 @@ def test_a_batch_of_segments_errs_as_the_step_twin_does(rig, monkeypatch):
 def randomize(tmp_path):
     """As a user has it: beside a stored ranges.yaml."""
     for source in (
-        ROOT / "gap_monitor/calibration/randomize.py",
+        ROOT / "gap_monitor/tools/fit/randomize.py",
         ROOT / "test/fixtures/v1/fit/ranges.yaml",
     ):
         (tmp_path / source.name).write_bytes(source.read_bytes())

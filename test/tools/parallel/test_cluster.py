@@ -26,7 +26,7 @@ from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools import parallel
 from gap_monitor.tools.parallel import cluster, job
-from gap_monitor.tools.replay import run as offline
+from gap_monitor.tools.replay import staging
 from rigs.bags import write_bag
 from rigs.leg import POLICY, POLICY_CODE, record, records_in
 from rigs.room import TYPES, Room, config_of
@@ -225,7 +225,7 @@ def test_a_file_that_a_worker_lacks(fleet, tool, address, monkeypatch, name, cha
 
 
 def test_an_output_folder_that_a_worker_lacks(fleet, tool, address, monkeypatch):
-    monkeypatch.setattr(offline, "_draft_in", lambda out: nullcontext(out.absolute() / "draft"))
+    monkeypatch.setattr(staging, "stage_in", lambda out: nullcontext(out.absolute() / "draft"))
     text = refusal(tool, *REPLAY, "--out", "unshared", "--scheduler", address)
     assert f"cannot write in {fleet.folder / 'unshared'}" in text
 
