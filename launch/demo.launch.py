@@ -25,7 +25,7 @@ ARGUMENTS = {
 
 
 def generate_launch_description():
-    given = {name: LaunchConfiguration(name) for name in ARGUMENTS}
+    values = {name: LaunchConfiguration(name) for name in ARGUMENTS}
     share = FindPackageShare("gap_monitor")
     if os.environ.get("ROS_DISTRO") == "humble":
         local = SetEnvironmentVariable("ROS_LOCALHOST_ONLY", "1")
@@ -39,12 +39,12 @@ def generate_launch_description():
             ),
             local,
             SetEnvironmentVariable("ROS_STATIC_PEERS", ""),
-            SetEnvironmentVariable("ROS_DOMAIN_ID", given["domain_id"]),
-            LogInfo(msg=["To see the demo's topics: export ROS_DOMAIN_ID=", given["domain_id"]]),
+            SetEnvironmentVariable("ROS_DOMAIN_ID", values["domain_id"]),
+            LogInfo(msg=["To see the demo's topics: export ROS_DOMAIN_ID=", values["domain_id"]]),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource([share, "/launch/monitor.launch.py"]),
                 launch_arguments=[
-                    ("config", [share, "/config/", given["robot"], ".yaml"]),
+                    ("config", [share, "/config/", values["robot"], ".yaml"]),
                     ("relearn", "true"),
                 ],
             ),
@@ -52,13 +52,13 @@ def generate_launch_description():
                 package="gap_monitor",
                 executable="gap-monitor",
                 exec_name="stand-in",
-                namespace=given["namespace"],
+                namespace=values["namespace"],
                 arguments=[
                     "stand-in",
-                    given["robot"],
-                    ["--fault=", given["fault"]],
-                    ["--fault-at=", given["fault_at"]],
-                    ["--seed=", given["seed"]],
+                    values["robot"],
+                    ["--fault=", values["fault"]],
+                    ["--fault-at=", values["fault_at"]],
+                    ["--seed=", values["seed"]],
                 ],
                 output="screen",
             ),

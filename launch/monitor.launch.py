@@ -26,7 +26,10 @@ def monitor(context):
 
     arguments = ["run", text("config")]
     arguments += [f"--{name}={text(name)}" for name in ("baseline", "out") if text(name)]
-    arguments += ["--allow-code"] * flag("allow_code") + ["--relearn"] * flag("relearn")
+    if flag("allow_code"):
+        arguments.append("--allow-code")
+    if flag("relearn"):
+        arguments.append("--relearn")
     return [
         Node(
             package="gap_monitor",

@@ -11,7 +11,7 @@ from processes import bench_in, family
 from gap_monitor.msg import EpisodeRecord
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros import convert
-from gap_monitor.ros.process import LATCHED
+from gap_monitor.ros.subscriptions import LATCHED
 
 STAND_IN = "-m", "gap_monitor", "stand-in", "arm", "--fault=none"
 

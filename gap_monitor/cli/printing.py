@@ -11,38 +11,43 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tqdm import tqdm
 
 from gap_monitor.utils.errors import printable
+from gap_monitor.utils.json_types import JsonObject
 
 if TYPE_CHECKING:
     from gap_monitor.alerts.alert import Alert
+    from gap_monitor.checks.base import Untestable
     from gap_monitor.episodes.record import PairedMetric, Record
     from gap_monitor.io.logs.base import Log
     from gap_monitor.monitor.channels import ChannelErrors
-    from gap_monitor.monitor.summary import RunSummary
+    from gap_monitor.monitor.summary import LogDetails, RunSummary
 
 _Item = TypeVar("_Item")
-MOST_METRICS = 4
+#: Metrics that the table of episodes shows, so that it fits a terminal.
+MAX_METRICS = 4
+_BAR_STEPS = 1000
 
 
 def say(text: str) -> None:
+    """Write a line to standard error, above any progress bar."""
     tqdm.write(printable(text), file=sys.stderr)
 
 
-def print_json(result: dict[str, Any]) -> None:
+def print_json(result: JsonObject) -> None:
     print(json.dumps(result, indent=1, allow_nan=False))
 
 
 def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
     """Show how much of a log has been read, once that has taken more than a moment."""
-    with _bar(printable(log.path.name), 1000) as bar:
+    with _bar(printable(log.path.name), _BAR_STEPS) as bar:
         for item in items:
-            if (done := int(1000 * log.progress)) > bar.n:
+            if (done := int(_BAR_STEPS * log.progress)) > bar.n:
                 bar.update(done - bar.n)
             yield item
 
 
 @contextmanager
 def counting(logs: int) -> Iterator[Callable[[], object]]:
-    """Likewise for several logs. Gives what to call after each."""
+    """Show how many of several logs are done. Gives the function to call after each."""
     if logs < 2:
         yield lambda: None
         return
@@ -65,7 +70,7 @@ def _bar(title: str, total: int) -> Any:
 def alert_line(alert: Alert) -> str:
     span = f"{alert.start:.2f} s" + ("" if alert.end is None else f" to {alert.end:.2f} s")
     cause = " or ".join([alert.cause, *alert.rivals])
-    about = f"{alert.kind}, {cause}{', acknowledged' * alert.acknowledged}"
+    about = f"{alert.kind}, {cause}{', acknowledged' if alert.acknowledged else ''}"
     return f"alert {alert.id} at {span} ({about}): {alert.message}"
 
 
@@ -86,8 +91,8 @@ def channel_table(channels: dict[str, ChannelErrors]) -> list[str]:
 def episode_table(records: Sequence[Record]) -> list[str]:
     """With the first few metrics that are not zero throughout."""
     metrics = (pair for record in records for pair in record.metrics.items())
-    names = [n for n, own in metrics if own.real or own.sim or n == "success"]
-    names = list(dict.fromkeys(names))[:MOST_METRICS]
+    names = [name for name, metric in metrics if metric.real or metric.sim or name == "success"]
+    names = list(dict.fromkeys(names))[:MAX_METRICS]
     rows = [["case", "time", "label", *names]]
     for record in records:
         cells = [_paired(record.metrics.get(name)) for name in names]
@@ -96,31 +101,40 @@ def episode_table(records: Sequence[Record]) -> list[str]:
     return table(rows)
 
 
-def print_summary(result: RunSummary) -> None:
+def print_summary(summary: RunSummary) -> None:
+    horizon = f"{1e3 * summary.horizon:.0f} ms"
+    title = f"Gap per channel: observed minus predicted {horizon} ahead, over {summary.ticks} ticks"
+    lines = [title, *channel_table(summary.channels)]
+    if summary.log:
+        lines += _detail_lines(summary.log)
+    lines += ["", "Alerts" if summary.alerts else "No alerts"]
+    lines += [f"  {alert_line(alert)}" for alert in summary.alerts]
+    lines += _untested_lines(summary.not_testable)
+    if summary.episodes:
+        title = "Episodes: the robot's value, and its gap (real minus sim)"
+        lines += ["", title, *episode_table(summary.episodes)]
+    print(printable("\n".join(lines)))
+
+
+def _detail_lines(log: LogDetails) -> list[str]:
     from gap_monitor.tools.report.sensors import sensor_figures
 
-    horizon = f"{1e3 * result.horizon:.0f} ms"
-    lines = [
-        f"Gap per channel: observed minus predicted {horizon} ahead, over {result.ticks} ticks"
-    ]
-    lines += channel_table(result.channels)
-    if result.log and (policy := result.log.policy) and policy["steps"]:
+    lines = []
+    if (policy := log.policy) and policy["steps"]:
         sizes = f"{_figure(policy['rms'])} rms, {_figure(policy['max'])} at most"
         lines += ["", f"Sent minus the policy's command, over {policy['steps']} steps: {sizes}"]
-    for topic, own in result.log.perception.items() if result.log else ():
-        title, rows = sensor_figures(topic, own)
+    for topic, sensor_summary in log.perception.items():
+        title, rows = sensor_figures(topic, sensor_summary)
         lines += ["", title, *table(rows)]
-    lines += ["", "Alerts" if result.alerts else "No alerts"]
-    lines += [f"  {alert_line(alert)}" for alert in result.alerts]
-    needs: dict[str, list[str]] = {}
-    for item in result.not_testable:
-        cause = "changes" if item.cause == "unknown" else item.cause
-        needs.setdefault(item.needs, []).append(cause)
-    lines += [f"  not tested: {', '.join(causes)} (needs {need})" for need, causes in needs.items()]
-    if result.episodes:
-        title = "Episodes: the robot's value, and its gap (real minus sim)"
-        lines += ["", title, *episode_table(result.episodes)]
-    print(printable("\n".join(lines)))
+    return lines
+
+
+def _untested_lines(untested: Iterable[Untestable]) -> list[str]:
+    by_need: dict[str, list[str]] = {}
+    for entry in untested:
+        cause = "changes" if entry.cause == "unknown" else entry.cause
+        by_need.setdefault(entry.needs, []).append(cause)
+    return [f"  not tested: {', '.join(causes)} (needs {need})" for need, causes in by_need.items()]
 
 
 def _figure(value: float) -> str:
@@ -135,6 +149,7 @@ def _paired(metric: PairedMetric | None) -> str:
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines with aligned columns. A line break in a cell becomes a space."""
     rows = [[" ".join(cell.splitlines()) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

@@ -1,1 +1,1 @@
-"""Everything that needs a ROS 2 installation."""
+"""The node and the other programs on the ROS graph. No other package imports ROS."""

@@ -1,57 +1,39 @@
-"""The engine's results as ROS messages, and back. JSON's null is NaN in a message."""
+"""The monitor's results as ROS messages, and back. What is None in a result is NaN in a message."""
 
 import json
 import math
 from array import array
+from dataclasses import asdict, fields
 from typing import Any
 
 from builtin_interfaces.msg import Time
 from pydantic import TypeAdapter
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.episodes.record import Record
+from gap_monitor.episodes.record import PairedMetric, Record
 from gap_monitor.monitor.channels import channel_table
 from gap_monitor.monitor.health import health_of
 from gap_monitor.monitor.monitor import Monitor, Tick
 from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
 from gap_monitor.signals.time import SECOND
+from gap_monitor.utils.json_types import JsonObject
 
-_METRIC_FIELDS = ("sim", "real", "gap", "unit", "better")
-_RECORD_FIELDS = [
+#: The fields that a record's message has in the same form as its JSON.
+_SAME_IN_JSON = [
     name
     for name in EpisodeRecord.get_fields_and_field_types()
     if name not in ("header", "metrics", "start_channels", "start_state", "calibration", "details")
 ]
-
-
-def _parts(stamp: int) -> tuple[int, int]:
-    seconds, rest = divmod(max(0, stamp), SECOND)
-    return min(seconds, 2**31 - 1), rest
-
-
-def _time(stamp: int) -> Time:
-    seconds, rest = _parts(stamp)
-    return Time(sec=seconds, nanosec=rest)
-
-
-def _with_nan(value: Any) -> Any:
-    return math.nan if value is None else value
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float) and math.isnan(value):
-        return None
-    return list(value) if isinstance(value, array) else value
+_MAX_STAMP_SECONDS = 2**31 - 1
 
 
 def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
     """Reusing one message saves building its lists of names on every tick."""
-    message.score, seen, table = channel_table(monitor, tick.prediction)
-    if len(seen) != len(message.channels):
-        message.channels = [monitor.layout.state[c] for c in seen]
-        message.units = [monitor.layout.units[c] for c in seen]
-    stamp = message.header.stamp
-    stamp.sec, stamp.nanosec = _parts(tick.frame.stamp)
+    message.score, channels, table = channel_table(monitor, tick.prediction)
+    if len(channels) != len(message.channels):
+        message.channels = [monitor.layout.state[c] for c in channels]
+        message.units = [monitor.layout.units[c] for c in channels]
+    _set_time(message.header.stamp, tick.frame.stamp)
     message.time = tick.frame.time / SECOND
     message.ticks = monitor.gate.ticks
     message.state = health_of(monitor).value
@@ -64,40 +46,56 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
 
 
 def alert_message(alert: Alert, stamp: int) -> GapAlert:
-    message = GapAlert(**{name: _with_nan(value) for name, value in alert.to_json().items()})
-    message.header.stamp = _time(stamp)
+    """``stamp`` is in ns on the robot's clock."""
+    message = GapAlert(**_with_nan(alert.to_json()))
+    _set_time(message.header.stamp, stamp)
     return message
 
 
 def alert_of(message: GapAlert) -> Alert:
-    return TypeAdapter(Alert).validate_python(
-        {name: _plain(getattr(message, name)) for name in Alert.__annotations__}
-    )
+    values = _read(message, [field.name for field in fields(Alert)])
+    return TypeAdapter(Alert).validate_python(values)
 
 
-def record_message(episode: Record) -> EpisodeRecord:
-    record = episode.to_json()
-    message = EpisodeRecord(**{name: record[name] for name in _RECORD_FIELDS})
-    message.header.stamp = _time(record["stamp"])
-    message.calibration = json.dumps(record["calibration"])
-    message.start_channels = list(record["start_state"])
-    message.start_state = list(record["start_state"].values())
+def record_message(record: Record) -> EpisodeRecord:
+    content = record.to_json()
+    message = EpisodeRecord(**{name: content[name] for name in _SAME_IN_JSON})
+    _set_time(message.header.stamp, record.stamp)
+    message.calibration = json.dumps(record.provenance.calibration)
+    message.start_channels = list(record.start_state)
+    message.start_state = list(record.start_state.values())
     message.metrics = [
-        EpisodeMetric(name=name, **{key: _with_nan(metric[key]) for key in _METRIC_FIELDS})
-        for name, metric in record["metrics"].items()
+        EpisodeMetric(name=name, **_with_nan(asdict(metric)))
+        for name, metric in record.metrics.items()
     ]
     return message
 
 
 def record_of(message: EpisodeRecord) -> Record:
-    fields = {
-        **{name: _plain(getattr(message, name)) for name in _RECORD_FIELDS},
-        "stamp": message.header.stamp.sec * SECOND + message.header.stamp.nanosec,
-        "calibration": json.loads(message.calibration),
-        "start_state": dict(zip(message.start_channels, message.start_state, strict=True)),
-        "metrics": {
-            metric.name: {key: _plain(getattr(metric, key)) for key in _METRIC_FIELDS}
-            for metric in message.metrics
-        },
-    }
-    return TypeAdapter(Record).validate_python(fields | {"provenance": fields})
+    metric_fields = [field.name for field in fields(PairedMetric)]
+    values = _read(message, _SAME_IN_JSON)
+    values["stamp"] = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+    values["start_state"] = dict(zip(message.start_channels, message.start_state, strict=True))
+    values["metrics"] = {metric.name: _read(metric, metric_fields) for metric in message.metrics}
+    values["provenance"] = values | {"calibration": json.loads(message.calibration)}
+    return TypeAdapter(Record).validate_python(values)
+
+
+def _set_time(time: Time, stamp: int) -> None:
+    seconds, time.nanosec = divmod(max(0, stamp), SECOND)
+    time.sec = min(seconds, _MAX_STAMP_SECONDS)
+
+
+def _with_nan(values: JsonObject) -> JsonObject:
+    return {name: math.nan if value is None else value for name, value in values.items()}
+
+
+def _read(message: Any, names: list[str]) -> JsonObject:
+    """These fields of a message, with None for NaN, and lists for arrays."""
+    values = {name: getattr(message, name) for name in names}
+    for name, value in values.items():
+        if isinstance(value, array):
+            values[name] = list(value)
+        elif isinstance(value, float) and math.isnan(value):
+            values[name] = None
+    return values

@@ -18,22 +18,20 @@ from gap_monitor.ros.process import running
 from gap_monitor.utils.errors import InputError
 
 #: s that start-up may take, which on a first run includes compiling.
-START_UP = 120.0
+START_UP_TIMEOUT = 120.0
+#: s that a process gets to stop after Ctrl-C.
+STOP_TIMEOUT = 10
+#: Characters of the processes' output that an error shows.
+_OUTPUT_SHOWN = 2000
 
 
 @contextmanager
 def _child(
     arguments: Sequence[str], namespace: str, output: IO[str]
 ) -> Iterator[subprocess.Popen[str]]:
-    command = [
-        sys.executable,
-        "-m",
-        "gap_monitor",
-        *arguments,
-        "--ros-args",
-        "-r",
-        f"__ns:={namespace}",
-    ]
+    """``gap-monitor`` with these arguments, for as long as the context lasts."""
+    ros_args = ["--ros-args", "-r", f"__ns:={namespace}"]
+    command = [sys.executable, "-m", "gap_monitor", *arguments, *ros_args]
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, text=True
     )
@@ -42,7 +40,7 @@ def _child(
     finally:
         process.send_signal(signal.SIGINT)
         try:
-            process.wait(10)
+            process.wait(STOP_TIMEOUT)
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
@@ -58,7 +56,7 @@ def run_demo(
     namespace = f"/demo_{os.getpid()}"
     with running("demo") as (node, stop), tempfile.TemporaryFile("w+") as output:
         listener = Listener(node, namespace, on_event)
-        deadline = time.monotonic() + START_UP + 2 * seconds
+        deadline = time.monotonic() + START_UP_TIMEOUT + 2 * seconds
 
         def listen(done: Callable[[], object], *children: subprocess.Popen[str]) -> None:
             while not (stop or done()):
@@ -66,7 +64,9 @@ def run_demo(
                 ended = any(child.poll() is not None for child in children)
                 if not stop and (ended or time.monotonic() > deadline):
                     output.seek(0)
-                    raise InputError(f"the demo broke off:\n{output.read()[-2000:].strip()}")
+                    raise InputError(
+                        f"the demo broke off:\n{output.read()[-_OUTPUT_SHOWN:].strip()}"
+                    )
 
         with ExitStack() as stack:
             monitor = stack.enter_context(_child(monitor_arguments, namespace, output))
@@ -75,9 +75,9 @@ def run_demo(
             listen(lambda: listener.tick.time >= seconds, monitor, robot)
             # The monitor stops first, so that the robot's end is no silence to it.
             monitor.send_signal(signal.SIGINT)
-            deadline = time.monotonic() + 10
+            deadline = time.monotonic() + STOP_TIMEOUT
             while monitor.poll() is None and time.monotonic() < deadline:
                 rclpy.spin_once(node, timeout_sec=0.02)
-            for _ in range(50):
+            for _ in range(50):  # Its last messages.
                 rclpy.spin_once(node, timeout_sec=0.002)
         return listener.summary()

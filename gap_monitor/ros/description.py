@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import rclpy
 
 from gap_monitor.config.presets import STRING
-from gap_monitor.ros.process import LATCHED, message_class, running
+from gap_monitor.ros.process import message_class, running
+from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.utils.errors import InputError
 
 
 def wait_for_description(topic: str, ros_args: Sequence[str], seconds: float = math.inf) -> str:
+    """Raises ``InputError`` if none comes within ``seconds``."""
     texts: list[str] = []
     deadline = time.monotonic() + seconds
     with running("gap_monitor", ros_args) as (node, stop):

@@ -47,10 +47,15 @@ def _find_log_folder() -> None:
         os.environ["ROS_HOME"] = folder
 
 
+#: Domains that a demo or a test may pick: above those that robots commonly use, and with DDS ports
+#: below the ephemeral range.
+_SPARE_DOMAINS = range(30, 100)
+
+
 def isolate(domain: int | None = None) -> None:
     """Confine this process and its children to this computer, in a domain of their own."""
     if domain is None:
-        free = [n for n in range(30, 100) if str(n) != os.environ.get("ROS_DOMAIN_ID")]
+        free = [n for n in _SPARE_DOMAINS if str(n) != os.environ.get("ROS_DOMAIN_ID")]
         domain = secrets.choice(free)
     os.environ["ROS_DOMAIN_ID"] = str(domain)
     for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI"):

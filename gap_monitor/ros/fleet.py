@@ -1,110 +1,115 @@
-"""The newest news of running monitors, for ``watch``."""
+"""The latest that running monitors have published, for ``watch``."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from rclpy.subscription import Subscription
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.episodes.record import Record
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.ros import convert
-from gap_monitor.ros.inputs import NeverExecuted
-from gap_monitor.ros.listed import NEWEST
-from gap_monitor.ros.process import LATCHED, running
+from gap_monitor.ros.process import running
+from gap_monitor.ros.subscriptions import LATCHED, NEWEST, subscribe_polled, take_raw
 from gap_monitor.utils.errors import InputError, one_line
 
-TICK = "/gap_monitor/tick"
-PERIOD = 0.5  # s
-#: s without diagnostics, after which a monitor is taken to be gone.
-GONE = 3.0
+TICK_TOPIC = "/gap_monitor/tick"
+#: s between updates of the view.
+REFRESH_PERIOD = 0.5
+#: s without diagnostics, which come every second, after which a monitor counts as silent.
+SILENCE_TIMEOUT = 3.0
+RECORDS_KEPT = 3
 
 
 @dataclass
-class Unit:
-    ticks: Any  # The subscription, which is read only when the view is drawn.
-    tick: Any = None
-    summary: str = "connecting"
+class WatchedMonitor:
+    tick_subscription: Subscription  # It is read only when the view is drawn.
+    tick: GapTick | None = None
+    summary: str = "connecting"  # The summary status's message: ``state: details``.
     run_id: str = ""
-    heard: float = field(default_factory=time.monotonic)
-    alerts: dict[int, Alert] = field(default_factory=dict)  # The open ones.
-    records: deque[Record] = field(default_factory=lambda: deque(maxlen=3))
+    heard_at: float = field(default_factory=time.monotonic)
+    alerts: dict[int, Alert] = field(default_factory=dict)  # The open ones, by id.
+    records: deque[Record] = field(default_factory=lambda: deque(maxlen=RECORDS_KEPT))
 
     @property
     def is_silent(self) -> bool:
-        return time.monotonic() - self.heard > GONE
+        return time.monotonic() - self.heard_at > SILENCE_TIMEOUT
 
-    def take_alert(self, message: GapAlert) -> None:
-        alert = self.alerts[message.id] = convert.alert_of(message)
-        if alert.end is not None:
-            del self.alerts[message.id]
+    @property
+    def state(self) -> str:
+        return "silent" if self.is_silent else self.summary.partition(":")[0]
+
+    def on_alert(self, message: GapAlert) -> None:
+        alert = convert.alert_of(message)
+        if alert.end is None:
+            self.alerts[alert.id] = alert
+        else:
+            self.alerts.pop(alert.id, None)
+
+    def on_record(self, message: EpisodeRecord) -> None:
+        self.records.append(convert.record_of(message))
+
+    def on_summary(self, message: str, run_id: str) -> None:
+        if self.run_id and run_id != self.run_id:
+            self.alerts.clear()  # A monitor that was restarted never clears its old alerts.
+        self.summary, self.run_id, self.heard_at = message, run_id, time.monotonic()
 
 
 class Fleet:
-    """With no namespaces given, it takes up each one that has a monitor."""
+    """The monitors in these namespaces; with none given, every monitor that it discovers."""
 
     def __init__(self, node: Node, namespaces: Sequence[str]) -> None:
-        self._node, self._discovers, self._group = node, not namespaces, NeverExecuted()
-        self.units: dict[str, Unit] = {}
-        for name in namespaces:
-            self._add(f"/{name.strip('/')}".rstrip("/"))
+        self._node, self._discovers = node, not namespaces
+        self.monitors: dict[str, WatchedMonitor] = {}
+        for namespace in namespaces:
+            self._add(f"/{namespace.strip('/')}".rstrip("/"))
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
 
     def _add(self, namespace: str) -> None:
-        subscribe, topics = self._node.create_subscription, f"{namespace}/gap_monitor"
+        node, prefix = self._node, f"{namespace}/gap_monitor"
         try:
-            ticks = subscribe(GapTick, namespace + TICK, id, NEWEST, callback_group=self._group)
+            ticks = subscribe_polled(node, GapTick, namespace + TICK_TOPIC, NEWEST)
         except Exception as error:  # rclpy's errors share no base class.
             raise InputError(f"{namespace!r} is no namespace: {one_line(error)}") from None
-        unit = self.units[namespace] = Unit(ticks)
-        subscribe(GapAlert, f"{topics}/alerts", unit.take_alert, LATCHED)
-        subscribe(
-            EpisodeRecord,
-            f"{topics}/episodes",
-            lambda m: unit.records.append(convert.record_of(m)),
-            LATCHED,
-        )
+        monitor = self.monitors[namespace] = WatchedMonitor(ticks)
+        node.create_subscription(GapAlert, f"{prefix}/alerts", monitor.on_alert, LATCHED)
+        node.create_subscription(EpisodeRecord, f"{prefix}/episodes", monitor.on_record, LATCHED)
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
             namespace, _, task = status.name.rpartition(": ")[2].rpartition(" ")
             values = {pair.key: pair.value for pair in status.values}
-            if (
-                task == "summary"
-                and "open_alerts" in values
-                and (unit := self.units.get(namespace))
-            ):
-                unit.summary, unit.heard = status.message, time.monotonic()
-                # A monitor that was stopped or restarted never clears its old alerts.
-                if values["run_id"] != (unit.run_id or values["run_id"]):
-                    unit.alerts.clear()
-                unit.run_id = values["run_id"]
+            if task == "summary" and "open_alerts" in values and namespace in self.monitors:
+                self.monitors[namespace].on_summary(status.message, values["run_id"])
 
     def refresh(self) -> None:
-        for topic, _ in self._node.get_topic_names_and_types() if self._discovers else ():
-            if topic.endswith(TICK) and topic.removesuffix(TICK) not in self.units:
-                self._add(topic.removesuffix(TICK))
-        for unit in self.units.values():
-            with unit.ticks.handle:
-                if taken := unit.ticks.handle.take_message(GapTick, False):
-                    unit.tick = taken[0]
+        if self._discovers:
+            for topic, _ in self._node.get_topic_names_and_types():
+                namespace = topic.removesuffix(TICK_TOPIC)
+                if topic.endswith(TICK_TOPIC) and namespace not in self.monitors:
+                    self._add(namespace)
+        for monitor in self.monitors.values():
+            if taken := take_raw(monitor.tick_subscription, 1):
+                monitor.tick = deserialize_message(taken[0][0], GapTick)
 
 
-def watch(
+def follow(
     namespaces: Sequence[str],
     seconds: float,
     ros_args: Sequence[str],
-    show: Callable[[dict[str, Unit], bool], None],
+    show: Callable[[dict[str, WatchedMonitor], bool], None],
 ) -> None:
+    """Call ``show`` periodically, with the monitors by namespace and whether this is the end."""
     with running("gap_monitor_watch", ros_args) as (node, stop):
         fleet, end = Fleet(node, namespaces), time.monotonic() + seconds
         while not stop and (now := time.monotonic()) < end:
-            while not stop and (left := now + PERIOD - time.monotonic()) > 0:
-                rclpy.spin_once(node, timeout_sec=left)
+            while not stop and (wait := now + REFRESH_PERIOD - time.monotonic()) > 0:
+                rclpy.spin_once(node, timeout_sec=wait)
             fleet.refresh()
-            show(fleet.units, bool(stop) or time.monotonic() >= end)
+            show(fleet.monitors, bool(stop) or time.monotonic() >= end)

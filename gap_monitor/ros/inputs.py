@@ -1,138 +1,124 @@
-"""The robot's topics, drained as raw bytes at each poll.
-
-rclpy's executor costs several hundred microseconds a message, far more than the monitor's own
-work, so these subscriptions are kept from it.
-"""
+"""The robot's topics, drained at each poll and joined into frames."""
 
 import time
-from functools import partial
-from itertools import islice
 from operator import itemgetter
 from typing import Any
 
-from rclpy.callback_groups import CallbackGroup
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
 from gap_monitor.config.schema import Config
-from gap_monitor.config.sources import CaseSource
+from gap_monitor.config.sources import CaseSource, Source
 from gap_monitor.io.messages.codec import CLOCK_TOPIC, first_stamp
 from gap_monitor.io.sync.clock import SenderClock
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.ros.joining import Joiner, joinable
-from gap_monitor.ros.process import LATCHED, message_class
+from gap_monitor.ros.process import message_class
+from gap_monitor.ros.subscriptions import LATCHED, best_effort, subscribe_polled, take_raw
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND
 
-#: s of messages that each subscription holds while the monitor is busy.
+#: s of messages that each subscription holds while the monitor is busy, within these depths.
 BACKLOG = 3
-UNDECLARED_RATE, DEEPEST = 1000, 5000
-GRAPH_PERIOD = STALL = SECOND // 4
-CATCH_UP = 0.1  # s
-
-
-class NeverExecuted(CallbackGroup):
-    def can_execute(self, entity: Any) -> bool:
-        return False
-
-    def beginning_execution(self, entity: Any) -> bool:
-        return False
-
-    def ending_execution(self, entity: Any) -> None:
-        """Never called, as nothing begins."""
+MIN_DEPTH = 100
+MAX_DEPTH = 5000
+#: Hz that a topic with no declared rate is given room for.
+ASSUMED_RATE = 1000
+#: ns between looks at who publishes each topic.
+GRAPH_PERIOD = SECOND // 4
+#: After this many ns without a poll, the process was paused, and DDS's threads with it. They then
+#: get this many s to deliver what they still hold.
+STALL_TIME = SECOND // 4
+CATCH_UP_TIME = 0.1
 
 
 class Inputs:
-    """Subscribes best-effort and volatile, which fits any publisher and never slows one down."""
-
     def __init__(self, node: Node, config: Config, intake: Intake) -> None:
-        self._node = node
-        self._intake = intake
-        self._group = NeverExecuted()
-        self._sources = [self._subscribe(s.topic, s.type, s.rate) for s in config.sources]
-        self._config = config
-        self._all = list(self._sources)
-        self._latched: set[int] = set()
+        self._node, self._sources, self._intake = node, config.sources, intake
+        #: One for each source, and then one for ``/clock`` under simulated time.
+        self._subscriptions = [
+            self._subscribe(source.topic, source.type, source.rate) for source in config.sources
+        ]
+        self._is_latched = [False] * len(config.sources)
         for codec in intake.codecs:
             codec.check_paths()
         if node.get_parameter("use_sim_time").value:
-            self._all.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock", None))
-        self._clocks = [SenderClock() for _ in self._all]
+            self._subscriptions.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock"))
+        self._sender_clocks = [SenderClock() for _ in self._subscriptions]
         self.joiner = None
-        if joined := joinable(config):
+        if joined := joinable(config.state):
             self.joiner = Joiner(joined, config.state[0].rate or 0.0, intake.aligner.push)
         self._graph_due = 0
-        self._polled = time.monotonic_ns()
+        self._polled_at = time.monotonic_ns()
 
     def _subscribe(
-        self, topic: str, type_name: str, rate: float | None, *, latched: bool = False
-    ) -> Any:
-        depth = max(100, round(BACKLOG * (rate or UNDECLARED_RATE)))
-        qos = QoSProfile(depth=min(depth, DEEPEST), reliability=ReliabilityPolicy.BEST_EFFORT)
-        return self._node.create_subscription(
-            message_class(type_name),
-            topic,
-            lambda _: None,
-            LATCHED if latched else qos,
-            callback_group=self._group,
-            raw=True,
-        )
+        self, topic: str, type_name: str, rate: float | None = None, *, latched: bool = False
+    ) -> Subscription:
+        depth = min(max(MIN_DEPTH, round(BACKLOG * (rate or ASSUMED_RATE))), MAX_DEPTH)
+        qos = LATCHED if latched else best_effort(depth)
+        return subscribe_polled(self._node, message_class(type_name), topic, qos)
 
     def poll(self) -> list[Frame]:
+        """The frames that the messages since the last poll have completed."""
         aligner = self._intake.aligner
         # Read the clock first: a pause of this process must not look like the robot's silence.
-        before = time.monotonic_ns()
-        if before - self._polled > STALL:
-            time.sleep(CATCH_UP)  # DDS's threads were paused too, and still hold messages.
-        self._polled = before
-        if before >= self._graph_due:
-            self._graph_due = before + GRAPH_PERIOD
-            self._look_at_graph()
-        taken = self._drain()
+        now = time.monotonic_ns()
+        if now - self._polled_at > STALL_TIME:
+            time.sleep(CATCH_UP_TIME)
+        self._polled_at = now
+        if now >= self._graph_due:
+            self._graph_due = now + GRAPH_PERIOD
+            for index, source in enumerate(self._sources):
+                self._inspect_publishers(index, source)
+        messages = self._drain()
         arrived = time.monotonic_ns()
         push = self.joiner.push if self.joiner else aligner.push
-        for sent, source, raw in taken:
-            if source == len(self._sources):
+        for sent, index, raw in messages:
+            if index == len(self._sources):
                 aligner.timeline.set_simulated_time(first_stamp(raw))
-            elif sample := self._intake.decode(source, raw, sent, arrived):
+            elif sample := self._intake.decode(index, raw, sent, arrived):
                 push(sample)
-        if self.joiner and not taken:
+        if self.joiner and not messages:
             self.joiner.release()
-        return aligner.poll(before)
+        return aligner.poll(now)
 
-    def _look_at_graph(self) -> None:
-        aligner = self._intake.aligner
-        for i, source in enumerate(self._config.sources):
-            found = self._node.get_publishers_info_by_topic(self._sources[i].topic_name)
-            aligner.publishers[i] = len(found)
-            if found and all(info.topic_type != source.type for info in found):
-                aligner.reject(i, f"a {found[0].topic_type}, but the config says {source.type}")
-            # A mode or a goal is often sent once and latched, and only such a subscriber gets it.
-            kept = found and all(
-                info.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
-                and info.qos_profile.reliability == ReliabilityPolicy.RELIABLE
-                for info in found
-            )
-            held = source.GROUP in ("mode", "goal") and not isinstance(source, CaseSource)
-            if held and found and bool(kept) != (i in self._latched):
-                self._latched ^= {i}
-                self._node.destroy_subscription(self._sources[i])
-                self._sources[i] = self._all[i] = self._subscribe(
-                    source.topic, source.type, source.rate, latched=bool(kept)
+    def _inspect_publishers(self, index: int, source: Source) -> None:
+        aligner, subscription = self._intake.aligner, self._subscriptions[index]
+        publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
+        aligner.publishers[index] = len(publishers)
+        if not publishers:
+            return
+        if all(publisher.topic_type != source.type for publisher in publishers):
+            problem = f"a {publishers[0].topic_type}, but the config says {source.type}"
+            aligner.reject(index, problem)
+        # A mode or a goal is often sent once and latched, and only a latched subscriber gets it.
+        if source.GROUP in ("mode", "goal") and not isinstance(source, CaseSource):
+            latched = all(map(_is_latched, publishers))
+            if latched != self._is_latched[index]:
+                self._node.destroy_subscription(subscription)
+                self._is_latched[index] = latched
+                self._subscriptions[index] = self._subscribe(
+                    source.topic, source.type, source.rate, latched=latched
                 )
 
     def _drain(self) -> list[tuple[int, int, bytes]]:
-        """Send time, source and bytes of every waiting message, in the order they were sent."""
-        taken = []
-        for source, subscription in enumerate(self._all):
-            with subscription.handle:
-                take = partial(subscription.handle.take_message, subscription.msg_type, True)
-                own: list[Any] = list(islice(iter(take, None), DEEPEST))
-            if not own:
-                continue
-            now, steady = time.time_ns(), time.monotonic_ns()
-            stamps = [(info["source_timestamp"], info["received_timestamp"]) for _, info in own]
-            sent = self._clocks[source].send_times(stamps, now, steady)
-            taken += [(at, source, raw) for at, (raw, _) in zip(sent, own, strict=True)]
-        taken.sort(key=itemgetter(0))
-        return taken
+        """The send time, subscription and bytes of every waiting message, in order of sending."""
+        messages = []
+        for index, subscription in enumerate(self._subscriptions):
+            if taken := take_raw(subscription, MAX_DEPTH):
+                wall, steady = time.time_ns(), time.monotonic_ns()
+                stamps = [
+                    (info["source_timestamp"], info["received_timestamp"]) for _, info in taken
+                ]
+                send_times = self._sender_clocks[index].send_times(stamps, wall, steady)
+                for sent, (raw, _) in zip(send_times, taken, strict=True):
+                    messages.append((sent, index, raw))
+        messages.sort(key=itemgetter(0))
+        return messages
+
+
+def _is_latched(publisher: Any) -> bool:
+    qos = publisher.qos_profile
+    is_reliable = qos.reliability == ReliabilityPolicy.RELIABLE
+    return bool(is_reliable and qos.durability == DurabilityPolicy.TRANSIENT_LOCAL)

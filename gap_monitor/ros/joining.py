@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from builtin_interfaces.msg import Time
 
-from gap_monitor.config.schema import Config
+from gap_monitor.config.sources import StateSource
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
 
@@ -15,29 +15,31 @@ except ImportError:
     message_filters = None
 
 #: Hz. Above this, the synchronizer costs more than the rest of the tick.
-FASTEST = 200
-QUEUE = 10
+MAX_RATE = 200
+#: Messages of each topic that the synchronizer holds.
+QUEUE_SIZE = 10
 
 
-def joinable(config: Config) -> list[int]:
+def joinable(sources: Sequence[StateSource]) -> list[int]:
     """The state sources that share the first one's declared rate; none if it stands alone."""
-    rate = config.state[0].rate
-    same = [i for i, source in enumerate(config.state) if source.rate == rate]
-    return same if message_filters and rate and rate <= FASTEST and len(same) > 1 else []
+    rate = sources[0].rate
+    same_rate = [i for i, source in enumerate(sources) if source.rate == rate]
+    return same_rate if message_filters and rate and rate <= MAX_RATE and len(same_rate) > 1 else []
 
 
 class Joiner:
     """Passes samples on in matched sets, and passes on unmatched ones once their time is up.
 
     The synchronizer alone would drop those, and one silent topic would silence the others.
+    ``sources`` are the topics to join, which all come at ``rate`` Hz.
     """
 
     def __init__(self, sources: Sequence[int], rate: float, push: Callable[[Sample], None]) -> None:
         self.matched = 0
         self._push = push
         self._sources = sources
-        self._slop = 0.5 / rate
-        self._longest_wait = round(2 * SECOND / rate)
+        self._slop = 0.5 / rate  # s between the stamps of one set, at most.
+        self._longest_wait = round(2 * SECOND / rate)  # ns
         self._waiting: list[Sample] = []
         self._rebuild()
 
@@ -46,7 +48,7 @@ class Joiner:
         self._newest = 0
         self._sets: list[tuple[SimpleNamespace, ...]] = []
         synchronizer = message_filters.ApproximateTimeSynchronizer(
-            list(self._filters.values()), queue_size=QUEUE, slop=self._slop
+            list(self._filters.values()), queue_size=QUEUE_SIZE, slop=self._slop
         )
         # The callback only collects: an exception in it would leave the synchronizer locked.
         synchronizer.registerCallback(lambda *matched: self._sets.append(matched))
@@ -55,7 +57,7 @@ class Joiner:
         if sample.source not in self._filters or sample.stamp <= 0:
             self._push(sample)
             return
-        if abs(sample.stamp - self._newest) > QUEUE * self._longest_wait:
+        if abs(sample.stamp - self._newest) > QUEUE_SIZE * self._longest_wait:
             # After a jump back, a queue full of later stamps would never match again.
             self.release()
             self._rebuild()

@@ -13,7 +13,7 @@ from gap_monitor.monitor.channels import ChannelErrors
 from gap_monitor.monitor.summary import RunSummary, final_alerts
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.ros import convert
-from gap_monitor.ros.process import LATCHED
+from gap_monitor.ros.subscriptions import LATCHED
 
 
 class Listener:

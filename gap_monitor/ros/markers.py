@@ -1,4 +1,4 @@
-"""The scene as rviz markers, built only while someone looks."""
+"""Publishing a scene as rviz markers, which are built only while someone subscribes."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,11 +8,14 @@ from geometry_msgs.msg import Point
 from rclpy.node import Node
 from visualization_msgs.msg import Marker, MarkerArray
 
-from gap_monitor.ros.scene import LINE, POINTS, TEXT, Item
+from gap_monitor.ros.scene import LINE, POINTS, TEXT, SceneItem
 from gap_monitor.twin.shapes import BALL, BOX, CYLINDER
 
-PERIOD = 0.19  # s
-_TYPES = {
+#: s between updates: every fifth poll of the node.
+PERIOD = 0.19
+#: s after which a marker expires, so that a monitor which has died shows nothing.
+LIFETIME = 2
+_MARKER_TYPES = {
     BOX: Marker.CUBE,
     BALL: Marker.SPHERE,
     CYLINDER: Marker.CYLINDER,
@@ -22,39 +25,40 @@ _TYPES = {
 }
 
 
-class Markers:
-    """They have no stamp, so rviz places them by the newest transform, and they expire, so that
-    a monitor which has died shows nothing.
-    """
+class MarkerPublisher:
+    """Markers are in the TF ``frame``, with no stamp, so rviz uses its newest transform."""
 
     def __init__(self, node: Node, frame: str) -> None:
         self._publisher = node.create_publisher(MarkerArray, "gap_monitor/markers", 1)
         self._frame = frame
-        self._made: dict[tuple[str, int], Marker] = {}
+        #: By namespace and id. They are reused, as making one costs far more than moving it.
+        self._markers: dict[tuple[str, int], Marker] = {}
         self._due = 0.0
 
-    def update(self, now: float, items: Callable[[], list[Item]]) -> None:
+    def update(self, now: float, get_items: Callable[[], list[SceneItem]]) -> None:
+        """``now`` is in s on the steady clock."""
         if now < self._due or not self._publisher.get_subscription_count():
             return
-        self._due, counts, markers = now + PERIOD, Counter[str](), []
-        for item in items():
+        self._due = now + PERIOD
+        counts, markers = Counter[str](), []
+        for item in get_items():
             markers.append(self._marker(item, counts[item.group]))
             counts[item.group] += 1
-        for key in [key for key in self._made if key[1] >= counts[key[0]]]:
-            markers.append(self._made.pop(key))
-            markers[-1].action = Marker.DELETE
+        for group, marker_id in list(self._markers):
+            if marker_id >= counts[group]:
+                markers.append(self._markers.pop((group, marker_id)))
+                markers[-1].action = Marker.DELETE
         self._publisher.publish(MarkerArray(markers=markers))
 
-    def _marker(self, item: Item, number: int) -> Marker:
-        """Markers are reused, as making one costs far more than moving it."""
-        if (item.group, number) not in self._made:
-            made = self._made[item.group, number] = Marker(ns=item.group, id=number)
-            made.header.frame_id, made.type = self._frame, _TYPES[item.kind]
-            made.lifetime = Duration(sec=2)
-        marker = self._made[item.group, number]
-        place, turn = marker.pose.position, marker.pose.orientation
-        place.x, place.y, place.z = item.pose.position.tolist()
-        turn.w, turn.x, turn.y, turn.z = item.pose.quaternion.tolist()
+    def _marker(self, item: SceneItem, marker_id: int) -> Marker:
+        marker = self._markers.get((item.group, marker_id))
+        if marker is None:
+            marker = Marker(ns=item.group, id=marker_id, type=_MARKER_TYPES[item.kind])
+            marker.header.frame_id, marker.lifetime = self._frame, Duration(sec=LIFETIME)
+            self._markers[item.group, marker_id] = marker
+        position, rotation = marker.pose.position, marker.pose.orientation
+        position.x, position.y, position.z = item.pose.position.tolist()
+        rotation.w, rotation.x, rotation.y, rotation.z = item.pose.quaternion.tolist()
         marker.scale.x, marker.scale.y, marker.scale.z = item.size.tolist()
         marker.color.r, marker.color.g, marker.color.b, marker.color.a = item.colour
         marker.text = item.text

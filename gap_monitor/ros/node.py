@@ -10,27 +10,25 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
-from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.monitor.health import health_of
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.monitor.status import Status, StatusLevel, statuses, task_names
-from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
+from gap_monitor.monitor.status import Status, statuses
 from gap_monitor.recording.persistence import Persistence, resume
 from gap_monitor.recording.recorder import Recorder
-from gap_monitor.ros import convert, diagnostics, joining
+from gap_monitor.ros import diagnostics, joining
+from gap_monitor.ros.extra_topics import ExtraTopics
 from gap_monitor.ros.inputs import Inputs
-from gap_monitor.ros.listed import ListedTopics
-from gap_monitor.ros.markers import Markers
-from gap_monitor.ros.process import LATCHED, Stop, running
-from gap_monitor.ros.scene import Scene
+from gap_monitor.ros.markers import MarkerPublisher
+from gap_monitor.ros.outputs import Outputs
+from gap_monitor.ros.process import StopFlag, running
+from gap_monitor.ros.scene import RobotScene
 from gap_monitor.ros.services import offer_services
 from gap_monitor.runtime.load_shedding import LoadShedder
 from gap_monitor.runtime.worker import Worker
@@ -41,41 +39,45 @@ from gap_monitor.utils.errors import InputError
 
 #: s between polls. Of the ticks that one brings, only the first has to warm the CPU's caches.
 POLL_PERIOD = 0.04
-#: s between turns of the executor, which serves only the services.
+#: s between turns of the executor, which serves only the services: every fifth poll.
 SERVICE_PERIOD = 0.19
-#: s between the ticks that are published while time is short.
-SPARING_PERIOD = 0.1
+#: s between diagnostics while nothing in them changes.
+DIAGNOSTICS_PERIOD = 1.0
+#: s between log lines on a file that cannot be written.
+ERROR_LOG_PERIOD = 60.0
+#: The controller comes first.
 NICENESS = 5
 
 
-def default_folder(name: str) -> Path:
+def default_folder(robot_name: str) -> Path:
     home = Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
-    return home / "gap_monitor" / re.sub(r"[^\w-]", "_", name)
+    return home / "gap_monitor" / re.sub(r"[^\w-]", "_", robot_name)
 
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
+    """Run until a signal comes. With ``relearn``, the last run's baseline is not taken up."""
     _lower_priority()
     out = out or default_folder(setup.config.name)
-    setup, resumed = (setup, "") if relearn else resume(setup, out)
+    setup, note = (setup, "") if relearn else resume(setup, out)
     with (
         closing(Worker(setup, _sensor_service(setup, ros_args))) as worker,
         running("gap_monitor", ros_args) as (node, stop),
     ):
-        if resumed:
-            node.get_logger().info(resumed)
+        if note:
+            node.get_logger().info(note)
         MonitorNode(node, setup, worker, out).spin(stop)
 
 
 def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | None:
     if not setup.world:
         return None
-    from gap_monitor.ros.senses import sensing  # Only a robot with such sensors pays for this.
+    from gap_monitor.ros.sensor_node import watch_sensors  # Only such a robot pays for it.
 
-    return partial(sensing, ros_args=tuple(ros_args))
+    return partial(watch_sensors, ros_args=tuple(ros_args))
 
 
 def _lower_priority() -> None:
-    """Linux keeps one for each thread, and libraries have started some already."""
+    """Linux keeps a priority for each thread, and libraries have started some already."""
     with suppress(OSError):
         niceness = os.nice(NICENESS)
         for thread in os.listdir("/proc/self/task"):
@@ -83,158 +85,141 @@ def _lower_priority() -> None:
 
 
 class MonitorNode:
+    """Polls the topics, steps the monitor on each frame, and publishes what comes of it.
+
+    It runs on the steady clock, which neither stops with ``/clock`` nor jumps.
+    """
+
     def __init__(self, node: Node, setup: Setup, worker: Worker, out: Path) -> None:
         self._node, self._worker = node, worker
-        self._monitor = monitor = build_monitor(
-            setup, executor=worker, sensor_watch=worker.sensor_link(self._robot_ahead), is_live=True
+        self._intake = Intake(setup.config, setup.robot.layout)
+        self._monitor = build_monitor(
+            setup,
+            executor=worker,
+            sensor_watch=worker.sensor_link(self._clock_offset),
+            is_live=True,
         )
-        self._recorder = Recorder(monitor, out)
-        self._ticks = node.create_publisher(GapTick, "gap_monitor/tick", 100)
-        self._alerts = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
-        self._episodes = node.create_publisher(EpisodeRecord, "gap_monitor/episodes", LATCHED)
-        self._diagnostics = diagnostics.Diagnostics(node, monitor.config.name, task_names(monitor))
-        self._tick_message = GapTick()
-        self._intake = Intake(monitor.config, monitor.layout)
-        self._workload = LoadShedder(self._intake.aligner.ask, time.monotonic())
-        self._keeper = Persistence(setup, monitor, out)
-        for kept in self._keeper.initial_requests:
-            self._intake.aligner.ask(kept)
-        offer_services(node, Controls(monitor, self._intake.aligner.ask), self._recorder)
-        self._markers, self._scene = Markers(node, setup.robot.frame), Scene(monitor)
-        self._listed = ListedTopics(node, monitor.config, self._recorder)
-        # Last, because a player starts as soon as its topics have subscribers.
-        self._inputs = Inputs(node, monitor.config, self._intake)
-        self._last: Frame | None = None
-        self._shown: tuple[object, ...] = ()
-        self._report_due = self._tick_due = 0.0
-        self._said = self._summary = ""
+        self._recorder = Recorder(self._monitor, out)
+        self._persistence = Persistence(setup, self._monitor, out)
+        submit = self._intake.aligner.ask
+        for request in self._persistence.initial_requests:
+            submit(request)
+        self._shedder = LoadShedder(submit, time.monotonic())
 
-    def spin(self, stop: Stop) -> None:
-        """Run on the steady clock, which neither stops with /clock nor jumps."""
+        self._outputs = Outputs(node, self._monitor)
+        offer_services(node, Controls(self._monitor, submit), self._recorder)
+        self._markers = MarkerPublisher(node, setup.robot.frame)
+        self._scene = RobotScene(self._monitor)
+        self._extra_topics = ExtraTopics(node, setup.config, self._recorder)
+        # Last, because a player starts as soon as its topics have subscribers.
+        self._inputs = Inputs(node, setup.config, self._intake)
+
+        self._last_frame: Frame | None = None
+        self._last_reported: tuple[object, ...] = ()
+        self._diagnostics_due = 0.0
+
+    def spin(self, stop: StopFlag) -> None:
         gc.freeze()  # A full collection over the imported libraries would take several ticks.
-        self._announce()
+        self._log_start()
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
-        due = service_due = time.monotonic()
+        poll_due = services_due = time.monotonic()
         try:
             while not stop:
-                self._judge(self._inputs.poll())
+                self._process(self._inputs.poll())
                 self._recorder.flush()
                 now = time.monotonic()
-                self._report(now)
-                if not self._workload.is_degraded:
-                    self._listed.poll()
-                    self._markers.update(now, lambda: self._scene.items(self._summary))
-                if now >= service_due:
-                    service_due = now + SERVICE_PERIOD
+                self._update_diagnostics(now)
+                if not self._shedder.is_degraded:
+                    self._extra_topics.poll()
+                    self._markers.update(now, lambda: self._scene.items(self._outputs.summary))
+                if now >= services_due:
+                    services_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
-                    self._keep()
+                    self._persist()
                 now = time.monotonic()
-                due = max(due + POLL_PERIOD, now)
-                self._workload.note_sleep(now, due - now)
-                time.sleep(due - now)
-            self._judge(self._inputs.poll() + self._intake.aligner.finish())
+                poll_due = max(poll_due + POLL_PERIOD, now)
+                self._shedder.note_sleep(now, poll_due - now)
+                time.sleep(poll_due - now)
+            self._process(self._inputs.poll() + self._intake.aligner.finish())
         finally:
-            self._keep()
+            self._persist()
             self._finish()
             executor.shutdown()
 
-    def _robot_ahead(self) -> int:
+    def _process(self, frames: list[Frame]) -> None:
+        """Judge and record one poll's frames, and publish the results."""
+        shedder, outputs, now = self._shedder, self._outputs, time.monotonic()
+        shedder.begin_poll(now)
+        has_subscribers = outputs.has_tick_subscribers
+        for frame in frames:
+            self._last_frame = frame = self._with_load_decision(frame, now)
+            tick = self._recorder.step(frame)
+            was_judged = frame.has_state and not frame.shed
+            if was_judged and has_subscribers:
+                outputs.publish_tick(tick, now, is_degraded=shedder.is_degraded)
+            started, now = now, time.monotonic()
+            if was_judged:
+                shedder.note_tick(now - started)
+            for alert in tick.alerts:
+                outputs.publish_alert(alert, frame.stamp)
+            for record in tick.records:
+                outputs.publish_record(record)
+
+    def _with_load_decision(self, frame: Frame, now: float) -> Frame:
+        was_degraded = self._shedder.is_degraded
+        if self._shedder.must_shed(now):
+            frame = replace(frame, shed=True)
+        if self._shedder.is_degraded and not was_degraded:
+            # The shedder's own request comes with the next poll, too late for this one's frames.
+            frame = replace(frame, requests=(*frame.requests, SetDegraded(True)))
+        return frame
+
+    def _update_diagnostics(self, now: float) -> None:
+        """Publish them periodically, and at once when anything that matters in them changes."""
+        monitor = self._monitor
+        health = health_of(monitor)
+        alerts = [(alert.message, alert.acknowledged) for alert in monitor.alerts.open]
+        reported = health, monitor.modes.name, alerts, self._intake.aligner.publishers.tolist()
+        if reported != self._last_reported or now >= self._diagnostics_due:
+            self._last_reported, self._diagnostics_due = reported, now + DIAGNOSTICS_PERIOD
+            self._outputs.publish_statuses(health, self._statuses())
+
+    def _statuses(self) -> dict[str, Status]:
+        by_task = statuses(self._monitor, self._intake, self._last_frame)
+        values = by_task["summary"].values
+        values.update(self._shedder.diagnostic_values(), run_id=self._recorder.run_id)
+        return by_task
+
+    def _clock_offset(self) -> int:
+        """The robot's clock minus this computer's, in ns."""
         now = time.time_ns()
         return self._intake.aligner.timeline.on_robot_clock(now) - now
 
-    def _keep(self) -> None:
+    def _persist(self) -> None:
+        """Keep what has been learned: for the next worker process, and for the next start."""
         learned = self._monitor.check(PerceptionCheck).learned
         self._worker.sensor_baselines = self._worker.sensor_baselines | learned
         try:
-            self._keeper.update(retry=not self._recorder.error)
+            self._persistence.update(retry=not self._recorder.error)
         except InputError as error:
-            self._node.get_logger().error(str(error), throttle_duration_sec=60.0)
+            self._node.get_logger().error(str(error), throttle_duration_sec=ERROR_LOG_PERIOD)
 
-    def _announce(self) -> None:
-        log = self._node.get_logger()
-        modules = {
+    def _log_start(self) -> None:
+        logger = self._node.get_logger()
+        optional_modules = {
             "message_filters": joining.message_filters,
             "diagnostic_updater": diagnostics.diagnostic_updater,
         }
-        if absent := [name for name, module in modules.items() if module is None]:
-            log.info(f"{' and '.join(absent)} not installed: the node does that work itself")
+        if absent := [name for name, module in optional_modules.items() if module is None]:
+            logger.info(f"{' and '.join(absent)} not installed: the node does that work itself")
         if self._inputs.joiner:
-            log.info("joining the state topics with message_filters")
-        log.info(f"ready; records and replays go to {self._recorder.store.folder}")
-
-    def _judge(self, frames: list[Frame]) -> None:
-        workload = self._workload
-        workload.begin_poll(now := time.monotonic())
-        watched = self._ticks.get_subscription_count()
-        for frame in frames:
-            sparing, shed = workload.is_degraded, workload.must_shed(now)
-            if workload.is_degraded != sparing:  # These frames were made before it was asked.
-                frame = replace(frame, requests=(*frame.requests, SetDegraded(True)))
-            if shed:
-                frame = replace(frame, shed=True)
-            tick = self._recorder.step(frame)
-            self._last = frame
-            judged = len(frame.state.times) and not frame.shed
-            if judged and watched and (now >= self._tick_due or not workload.is_degraded):
-                self._tick_due = now + SPARING_PERIOD
-                convert.fill_tick(self._tick_message, self._monitor, tick)
-                self._ticks.publish(self._tick_message)
-            began, now = now, time.monotonic()
-            if judged:
-                workload.note_tick(now - began)
-            for alert in tick.alerts:
-                self._alerts.publish(convert.alert_message(alert, frame.stamp))
-                self._log(alert)
-            for record in tick.records:
-                self._episodes.publish(convert.record_message(record))
-
-    def _log(self, alert: Alert) -> None:
-        if alert.end is None:
-            self._node.get_logger().warning(f"alert {alert.id}: {alert.message}")
-        else:
-            self._node.get_logger().info(f"alert {alert.id} cleared")
-
-    def _report(self, now: float) -> None:
-        """Publish diagnostics once a second, and at once when anything in them changes."""
-        state = health_of(self._monitor)
-        alerts = [(own.message, own.acknowledged) for own in self._monitor.alerts.open]
-        shown = (
-            state,
-            self._monitor.modes.name,
-            *alerts,
-            *self._intake.aligner.publishers.tolist(),
-        )
-        if shown == self._shown and now < self._report_due:
-            return
-        self._shown, self._report_due = shown, now + 1.0
-        found = self._statuses()
-        self._diagnostics.publish(found)
-        self._summary = found["summary"].message
-        words = self._summary if state == "waiting" else state.value
-        if words != self._said:
-            self._said = words
-            self._node.get_logger().info(words)
-
-    def _statuses(self) -> dict[str, Status]:
-        found = statuses(self._monitor, self._intake, self._last)
-        found["summary"].values.update(
-            self._workload.diagnostic_values(), run_id=self._recorder.run_id
-        )
-        return found
+            logger.info("joining the state topics with message_filters")
+        logger.info(f"ready; records and replays go to {self._recorder.store.folder}")
 
     def _finish(self) -> None:
         for record in self._recorder.finish():
-            self._episodes.publish(convert.record_message(record))
+            self._outputs.publish_record(record)
         if self._recorder.error:
             self._node.get_logger().error(f"not all was saved: {self._recorder.error}")
-        found = self._statuses()
-        found["summary"].values["state"] = "stale"
-        self._diagnostics.publish(
-            {
-                name: Status(StatusLevel.STALE, "stale: the monitor has stopped", s.values)
-                for name, s in found.items()
-            }
-        )
-        for publisher in (self._ticks, self._alerts, self._episodes):
-            publisher.wait_for_all_acked(Duration(seconds=0.5))
+        self._outputs.sign_off(self._statuses())

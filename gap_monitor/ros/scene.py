@@ -1,4 +1,4 @@
-"""What rviz shows, as plain data. ``ros.markers`` publishes it."""
+"""What rviz shows, as plain data that needs no ROS. ``markers`` publishes it."""
 
 import math
 import textwrap
@@ -9,111 +9,132 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.checks.dynamics.check import DynamicsCheck
-from gap_monitor.monitor.health import health_of
+from gap_monitor.monitor.health import Health, health_of
 from gap_monitor.monitor.monitor import Monitor
-from gap_monitor.twin.shapes import BALL, ORIGIN, Pose, Shapes
+from gap_monitor.twin.shapes import BALL, ORIGIN, Drawing, Pose, Shapes
 from gap_monitor.utils.jit import Floats
 
-LINE, POINTS, TEXT = "line", "points", "text"
-Colour = tuple[float, float, float, float]
-ROBOT, GHOST = (0.85, 0.85, 0.85, 0.55), (0.2, 0.6, 1.0, 0.3)
-GREY, GREEN = (0.45, 0.45, 0.45, 1.0), (0.1, 0.8, 0.2, 1.0)
-YELLOW, RED = (1.0, 0.8, 0.0, 1.0), (1.0, 0.1, 0.1, 1.0)
-#: The width of a space, nothing, and the height of a letter, as shares of the robot.
-LETTERS = np.array([0.02, 0.0, 0.05])
-PATH_POINTS, RETURNS = 100, 300
+#: Kinds of item, beside the solids of ``twin.shapes``.
+LINE = "line"
+POINTS = "points"
+TEXT = "text"
+
+Colour = tuple[float, float, float, float]  # Red, green, blue and opacity, each 0 to 1.
+GREY = (0.45, 0.45, 0.45, 1.0)
+GREEN = (0.1, 0.8, 0.2, 1.0)
+YELLOW = (1.0, 0.8, 0.0, 1.0)
+RED = (1.0, 0.1, 0.1, 1.0)
+_BODY_COLOURS = {"robot": (0.85, 0.85, 0.85, 0.55), "twin": (0.2, 0.6, 1.0, 0.3)}
+#: A joint is green, yellow and red at these scores, where 1 is the threshold of an alert.
+COLOUR_SCORES = (0.4, 1, 2)
+
+#: Sizes, as shares of the robot's extent. A twin that is a little larger than the robot stays
+#: visible where they agree. A text's size is the width of a space, nothing, and a letter's height.
+TWIN_MARGIN = 0.01
+PATH_WIDTH = 0.006
+JOINT_DIAMETER = 0.09
+TEXT_ELEVATION = 0.8
+TEXT_SIZE = np.array([0.02, 0.0, 0.05])
+
+PATH_POINTS = 100
+#: Of a range sensor's returns: how many of each kind are drawn at most, and their size in m.
+MAX_RETURNS = 300
+RETURN_SIZE = 0.06
 
 
-class Item(NamedTuple):
-    group: str  # Its place among the items of its group identifies it.
+class SceneItem(NamedTuple):
+    group: str  # Its position among the items of its group identifies it from update to update.
     kind: str
     pose: Pose
-    size: Floats
+    size: Floats  # (3,) in m
     colour: Colour
     text: str = ""
     points: tuple[Floats, ...] = ()
 
 
-def marked(marks: Mapping[str, tuple[Floats, Floats]]) -> list[Item]:
-    """By range sensor, the returns that are missing and those that are unexpected."""
-    return [
-        Item(
-            group,
-            POINTS,
-            ORIGIN,
-            np.full(3, 0.06),
-            colour,
-            points=tuple(own[:: len(own) // RETURNS + 1]),
-        )
-        for pair in marks.values()
-        for group, colour, own in zip(("missing", "unexpected"), (YELLOW, RED), pair, strict=True)
-        if len(own)
-    ]
+def range_items(returns: Mapping[str, tuple[Floats, Floats]]) -> list[SceneItem]:
+    """From each range sensor's missing and unexpected returns, each (points, 3) in m."""
+    items, size = [], np.full(3, RETURN_SIZE)
+    for missing, unexpected in returns.values():
+        for group, colour, points in (
+            ("missing", YELLOW, missing),
+            ("unexpected", RED, unexpected),
+        ):
+            if len(points):
+                drawn = tuple(points[:: len(points) // MAX_RETURNS + 1])
+                items.append(SceneItem(group, POINTS, ORIGIN, size, colour, points=drawn))
+    return items
 
 
-class Scene:
-    """The ghost is the shadow twin, and is there while that runs."""
+class RobotScene:
+    """The robot, its shadow twin while that runs, a ball on each joint, and the status as text."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._shapes = monitor, Shapes(monitor.config, monitor.robot)
-        self._paths: tuple[deque[Floats], ...] = (
-            deque(maxlen=PATH_POINTS),
-            deque(maxlen=PATH_POINTS),
-        )
-        self._episode = -1
-        self._in_world, self.frame = monitor.robot.is_located, monitor.robot.frame
+        self._paths = {group: deque[Floats](maxlen=PATH_POINTS) for group in _BODY_COLOURS}
+        self._episode_count = -1
+        self.frame = monitor.robot.frame
 
-    def items(self, summary: str) -> list[Item]:
+    def items(self, summary: str) -> list[SceneItem]:
         monitor, extent = self._monitor, self._shapes.extent
-        pairing = monitor.episodes.pairing
-        states = (
-            {"robot": monitor.predictor.twin.estimate} if monitor.predictor.twin.has_state else {}
-        )
-        if states and monitor.episodes.is_open and not pairing.shadow_error:
-            states["twin"] = pairing.shadow.physics_state
-        if monitor.episodes.count != self._episode:
-            self._episode = monitor.episodes.count
-            for path in self._paths:
+        if monitor.episodes.count != self._episode_count:
+            self._episode_count = monitor.episodes.count
+            for path in self._paths.values():
                 path.clear()
-        drawings = {group: self._shapes.draw(state) for group, state in states.items()}
+        drawings = self._drawings()
         base = drawings["robot"].base if drawings else ORIGIN
-        view = ORIGIN if self._in_world else base.inverse()
-        items = []
-        for (group, own), colour, path in zip(
-            drawings.items(), (ROBOT, GHOST), self._paths, strict=False
-        ):
-            # A ghost a little larger than the robot stays visible where they agree.
-            margin = 0.01 * extent * (group == "twin")
-            items += [
-                Item(group, s.kind, view.of(s.pose), s.size + margin, colour) for s in own.shapes
-            ]
-            path.append(own.tip)
-            if len(path) > 1:
-                width, solid = np.full(3, 0.006 * extent), (*colour[:3], 1.0)
-                items.append(Item(f"{group}_path", LINE, view, width, solid, points=tuple(path)))
-        for name, anchor in drawings["robot"].joints.items() if drawings else ():
-            pose = view.of(Pose(anchor, np.eye(3)))
-            items.append(Item("gaps", BALL, pose, np.full(3, 0.09 * extent), self._colour(name)))
-        above = view.of(base).position + np.array([0, 0, 0.8 * extent])
-        colour = {"healthy": GREEN, "gap": RED}.get(health_of(monitor), YELLOW)
-        text = textwrap.fill(summary, 50, max_lines=5)
-        return [
-            *items,
-            Item("status", TEXT, Pose(above, np.eye(3)), extent * LETTERS, colour, text),
-        ]
+        # With no measured position, all is drawn relative to the base.
+        view = ORIGIN if monitor.robot.is_located else base.inverse()
+        health = health_of(monitor)
 
-    def _colour(self, part: str) -> Colour:
-        """Red under an alert, and else from green to yellow as its score nears the threshold."""
+        items = []
+        for group, drawing in drawings.items():
+            items += self._body_items(group, drawing, view)
+        if drawings:
+            size = np.full(3, JOINT_DIAMETER * extent)
+            for name, anchor in drawings["robot"].joints.items():
+                pose = view.of(Pose(anchor, np.eye(3)))
+                items.append(SceneItem("gaps", BALL, pose, size, self._colour_of(name, health)))
+        above = Pose(view.of(base).position + np.array([0, 0, TEXT_ELEVATION * extent]), np.eye(3))
+        colour = {Health.HEALTHY: GREEN, Health.GAP: RED}.get(health, YELLOW)
+        text = textwrap.fill(summary, width=50, max_lines=5)
+        return [*items, SceneItem("status", TEXT, above, extent * TEXT_SIZE, colour, text)]
+
+    def _drawings(self) -> dict[str, Drawing]:
+        twin, episodes = self._monitor.predictor.twin, self._monitor.episodes
+        if not twin.has_state:
+            return {}
+        drawings = {"robot": self._shapes.draw(twin.estimate)}
+        if episodes.is_open and not episodes.pairing.shadow_error:
+            drawings["twin"] = self._shapes.draw(episodes.pairing.shadow.physics_state)
+        return drawings
+
+    def _body_items(self, group: str, drawing: Drawing, view: Pose) -> list[SceneItem]:
+        """Its solids, and the path of its tip in this episode."""
+        extent, colour, path = self._shapes.extent, _BODY_COLOURS[group], self._paths[group]
+        margin = TWIN_MARGIN * extent if group == "twin" else 0.0
+        items = [
+            SceneItem(group, shape.kind, view.of(shape.pose), shape.size + margin, colour)
+            for shape in drawing.shapes
+        ]
+        path.append(drawing.tip)
+        if len(path) > 1:
+            width, opaque = np.full(3, PATH_WIDTH * extent), (*colour[:3], 1.0)
+            items.append(SceneItem(f"{group}_path", LINE, view, width, opaque, points=tuple(path)))
+        return items
+
+    def _colour_of(self, part: str, health: Health) -> Colour:
+        """Red under an alert; else from green to yellow as its score nears the threshold."""
         monitor = self._monitor
-        if any(own.where == part and own.needs_attention for own in monitor.alerts.open):
+        if any(alert.where == part and alert.needs_attention for alert in monitor.alerts.open):
             return RED
-        names = zip(
-            monitor.layout.state, monitor.check(DynamicsCheck).channel_scores.tolist(), strict=True
-        )
-        score = max((own for name, own in names if name.startswith(f"{part}/")), default=math.nan)
-        if math.isnan(score) or health_of(monitor) not in ("healthy", "gap"):
+        scores = monitor.check(DynamicsCheck).channel_scores.tolist()
+        named = zip(monitor.layout.state, scores, strict=True)
+        worst = max((s for name, s in named if name.startswith(f"{part}/")), default=math.nan)
+        if math.isnan(worst) or health not in (Health.HEALTHY, Health.GAP):
             return GREY
-        red, green, blue, alpha = (
-            np.interp(score, (0.4, 1, 2), own) for own in zip(GREEN, YELLOW, RED, strict=True)
+        red, green, blue, opacity = (
+            float(np.interp(worst, COLOUR_SCORES, component))
+            for component in zip(GREEN, YELLOW, RED, strict=True)
         )
-        return float(red), float(green), float(blue), float(alpha)
+        return red, green, blue, opacity

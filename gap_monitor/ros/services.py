@@ -15,21 +15,22 @@ from gap_monitor.utils.errors import InputError
 
 def offer_services(node: Node, controls: Controls, recorder: Recorder) -> None:
     services: dict[str, tuple[Any, Callable[[Any], object]]] = {
-        "acknowledge": (Acknowledge, lambda asked: controls.acknowledge(asked.id)),
+        "acknowledge": (Acknowledge, lambda request: controls.acknowledge(request.id)),
         "pause": (Trigger, lambda _: controls.pause()),
         "resume": (Trigger, lambda _: controls.resume()),
         "relearn": (Trigger, lambda _: controls.relearn()),
         "save": (Trigger, lambda _: recorder.save()),
-        "start_episode": (StartEpisode, lambda asked: controls.start_episode(asked.case_id)),
-        "end_episode": (EndEpisode, lambda asked: controls.end_episode(asked.outcome)),
+        "start_episode": (StartEpisode, lambda request: controls.start_episode(request.case_id)),
+        "end_episode": (EndEpisode, lambda request: controls.end_episode(request.outcome)),
     }
-    for name, (kind, act) in services.items():
-        node.create_service(kind, f"gap_monitor/{name}", partial(_answer, act))
+    for name, (service_type, handler) in services.items():
+        node.create_service(service_type, f"gap_monitor/{name}", partial(_answer, handler))
 
 
-def _answer(act: Callable[[Any], object], asked: Any, response: Any) -> Any:
+def _answer(handler: Callable[[Any], object], request: Any, response: Any) -> Any:
+    """The handler's result, or its refusal, becomes the response's message."""
     try:
-        response.message, response.success = str(act(asked)), True
+        response.message, response.success = str(handler(request)), True
     except (InputError, OSError) as error:
         response.message, response.success = str(error), False
     return response

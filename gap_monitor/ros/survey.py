@@ -14,24 +14,25 @@ from gap_monitor.ros.process import running
 from gap_monitor.tools.check.items import OK, PROBLEM, WARNING, Item
 from gap_monitor.tools.check.observed import Observed
 
-#: s that the first state may take, discovery included; and between polls.
-DISCOVERY, POLL = 8.0, 0.02
+#: s that the first state may take, discovery included.
+DISCOVERY_TIMEOUT = 8.0
+POLL_PERIOD = 0.02  # s
 
 
 def survey(observed: Observed, seconds: float, ros_args: Sequence[str]) -> list[Item]:
     config = observed.monitor.config
     intake = Intake(config, observed.monitor.layout)
     with running("gap_monitor_check", ros_args) as (node, stop):
-        inputs, deadline = Inputs(node, config, intake), time.monotonic() + DISCOVERY
+        inputs, deadline = Inputs(node, config, intake), time.monotonic() + DISCOVERY_TIMEOUT
         while not stop and time.monotonic() < deadline:
             started = observed.monitor.gate.ticks
             observed.take(inputs.poll())
             if observed.monitor.gate.ticks and not started:
                 deadline = time.monotonic() + seconds
-            time.sleep(POLL)
+            time.sleep(POLL_PERIOD)
         topics = {source.topic: source for source in reversed(config.sources)}
         items = [item for source in reversed(topics.values()) for item in _endpoints(node, source)]
-        items += [item for own in config.perception.sensors for item in _endpoints(node, own)]
+        items += [item for sensor in config.perception.sensors for item in _endpoints(node, sensor)]
     if observed.monitor.gate.ticks:
         return items + observed.items()
     if all(item.level != PROBLEM for item in items):
@@ -63,7 +64,9 @@ def _endpoints(node: Node, source: Source | Sensor) -> Iterator[Item]:
     policies = f"{qos.reliability.name}, {qos.durability.name}".lower().replace("_", " ")
     yield Item("topics", OK, f"{topic} is a {source.type} from {first.node_name} ({policies})")
     for reader in node.get_subscriptions_info_by_topic(topic):
-        verdicts = [qos_check_compatible(own.qos_profile, reader.qos_profile) for own in publishers]
+        verdicts = [
+            qos_check_compatible(writer.qos_profile, reader.qos_profile) for writer in publishers
+        ]
         if all(verdict == QoSCompatibility.ERROR for verdict, _ in verdicts):
             reason = verdicts[0][1].removeprefix("ERROR: ").rstrip(";")
             text = f"{reader.node_name} gets nothing from {topic}: {reason}"

@@ -28,7 +28,7 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
-from gap_monitor.ros.process import LATCHED
+from gap_monitor.ros.subscriptions import LATCHED
 from rigs.bags import leg_messages, write_bag
 from rigs.live import TOOL
 

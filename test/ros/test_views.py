@@ -12,7 +12,7 @@ from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.ros.scene import GREY, Scene
+from gap_monitor.ros.scene import GREY, RobotScene
 from rigs.leg import ROOT
 
 
@@ -24,7 +24,7 @@ def test_a_moving_robot_is_drawn_where_it_is(undiagnosed, name, frame, seconds):
     kind, config = robot_named(name)
     setup = Setup.load(config)
     monitor = offline_monitor(setup)
-    scene = Scene(monitor)
+    scene = RobotScene(monitor)
     for own in StreamLog(
         simulate(kind(), seconds), seconds, setup.config, setup.robot.layout
     ).frames():

@@ -1,0 +1,102 @@
+"""Running monitors as text, for ``watch``."""
+
+import math
+import shutil
+import sys
+import textwrap
+
+from gap_monitor.cli.printing import alert_line, episode_table, table
+from gap_monitor.monitor.health import Health
+from gap_monitor.ros.fleet import WatchedMonitor
+from gap_monitor.tools.report.wording import figure
+from gap_monitor.utils.errors import printable
+
+MAX_CHANNELS = 12
+#: A score's bar has this many marks at the threshold, and twice as many at most.
+BAR_LENGTH = 10
+#: In other states the last tick is old, so its numbers are not shown.
+_TICKING = (Health.HEALTHY, Health.GAP, Health.LEARNING, Health.PAUSED)
+
+# ANSI escape codes.
+_STATE_COLOURS = {" healthy ": "\x1b[1;32m", " gap ": "\x1b[1;31m"}
+_NO_COLOUR = "\x1b[0m"
+_CURSOR_HOME = "\x1b[H"
+_CLEAR_LINE = "\x1b[K"
+_CLEAR_BELOW = "\x1b[J"
+
+
+class FleetView:
+    """A terminal is redrawn. A pipe gets the view at the end, and on each change if asked."""
+
+    def __init__(self, *, print_changes: bool) -> None:
+        self._print_changes = print_changes
+        self._last_shown: object = []
+
+    def show(self, monitors: dict[str, WatchedMonitor], is_last: bool) -> None:
+        shown = [(name, monitor.state, dict(monitor.alerts)) for name, monitor in monitors.items()]
+        if sys.stdout.isatty():
+            _redraw(fleet_lines(monitors))
+        elif is_last or (self._print_changes and shown != self._last_shown):
+            print("\n".join(fleet_lines(monitors)), end="\n\n", flush=True)
+        self._last_shown = shown
+
+
+def fleet_lines(monitors: dict[str, WatchedMonitor]) -> list[str]:
+    """Robots that need attention come first. A single one also shows its channels and episodes."""
+    if not monitors:
+        return ["No monitor found yet. Check ROS_DOMAIN_ID."]
+    rows, alerts = [["robot", "state", "mode", "case", "score", ""]], []
+    for namespace in sorted(monitors, key=lambda ns: (monitors[ns].state == Health.HEALTHY, ns)):
+        name, monitor = namespace or "/", monitors[namespace]
+        if monitor.is_silent:
+            rows.append([name, "silent", "", "", "", "its monitor does not answer"])
+            continue
+        tick = monitor.tick if monitor.state in _TICKING else None
+        of_tick = [tick.mode, tick.case_id, _number(tick.score)] if tick else ["", "", ""]
+        rows.append([name, monitor.state, *of_tick, monitor.summary.partition(": ")[2]])
+        alerts += [f"  {name}: {alert_line(alert)}" for alert in monitor.alerts.values()]
+    lines = [*table(rows), "", *(alerts or ["  No open alerts"])]
+    if len(monitors) == 1 and not monitor.is_silent:
+        lines += _details(monitor)
+    return [printable(" ".join(line.splitlines())) for line in lines]
+
+
+def _details(monitor: WatchedMonitor) -> list[str]:
+    lines = []
+    if (tick := monitor.tick) and tick.channels:
+        scores = [score if score > 0 else 0.0 for score in tick.scores]  # NaN becomes zero.
+        worst_first = sorted(range(len(scores)), key=lambda c: -scores[c])
+        rows = [["channel", "unit", "residual", "rms", "hold_rms", "score", ""]]
+        for c in worst_first[:MAX_CHANNELS]:
+            figures = tick.residual[c], tick.rms[c], tick.hold_rms[c], tick.scores[c]
+            bar = "#" * round(BAR_LENGTH * min(scores[c], 2))
+            rows.append([tick.channels[c], tick.units[c], *map(_number, figures), bar])
+        lines += ["", *table(rows)]
+    if monitor.records:
+        lines += ["", *episode_table(list(monitor.records))]
+    return lines
+
+
+def _number(value: float) -> str:
+    return figure(None if math.isnan(value) else value)
+
+
+def _redraw(lines: list[str]) -> None:
+    """Alerts are wrapped to the terminal's width, and other lines cut."""
+    width, height = shutil.get_terminal_size()
+    shown = []
+    for line in lines:
+        if ": alert " in line:
+            shown += textwrap.wrap(line, width - 1, subsequent_indent="    ")
+        else:
+            shown.append(_with_coloured_state(line[: width - 1]))
+    screen = "".join(f"{line}{_CLEAR_LINE}\n" for line in shown[: height - 1])
+    print(_CURSOR_HOME + screen + _CLEAR_BELOW, end="", flush=True)
+
+
+def _with_coloured_state(line: str) -> str:
+    states = [state for state in _STATE_COLOURS if state in line]
+    if not (states and line.startswith("  /")):  # Only a robot's row has a state.
+        return line
+    state = min(states, key=line.index)
+    return line.replace(state, f"{_STATE_COLOURS[state]}{state}{_NO_COLOUR}", 1)

@@ -1,0 +1,128 @@
+"""The watch on sensors as a node in the worker, so that no image ever reaches the monitor's."""
+
+import os
+import socket
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from rclpy.node import Node
+from rclpy.subscription import Subscription
+
+from gap_monitor.checks.perception.watcher import Watcher, World
+from gap_monitor.config.schema import Config
+from gap_monitor.ros.markers import MarkerPublisher
+from gap_monitor.ros.process import StopFlag, message_class, running
+from gap_monitor.ros.scene import range_items
+from gap_monitor.ros.subscriptions import LATCHED, NEWEST, best_effort, subscribe_polled, take_raw
+from gap_monitor.runtime.sensor_link import Endpoint, StateBatch
+from gap_monitor.signals.frame import Frame, SensorMessage, Series
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.json_types import JsonObject
+
+NODE_NAME = "gap_monitor_senses"
+#: s that a job, on the worker's main thread, may keep the GIL at a time.
+SWITCH_INTERVAL = 0.0005
+#: s between polls. To wake this thread would cost the tick time, and often its core.
+POLL_PERIOD = 0.03
+TF_DEPTH = 100
+
+
+@contextmanager
+def watch_sensors(
+    config: Config,
+    robot: Robot,
+    baselines: Mapping[str, JsonObject],
+    descriptor: int,
+    *,
+    ros_args: Sequence[str],
+) -> Iterator[None]:
+    """With its ``ros_args`` bound, this is a ``worker_process.SensorService``."""
+    # Of two rules for a node's name, the first counts.
+    renamed = ["--ros-args", "-r", f"__node:={NODE_NAME}", "--", *ros_args]
+    with (
+        running(NODE_NAME, renamed, is_secondary=True) as (node, stop),
+        socket.socket(fileno=descriptor) as link,
+    ):
+        sensor_node = SensorNode(node, config, robot, baselines, Endpoint(link))
+        thread = threading.Thread(target=sensor_node.spin, args=(stop,))
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+
+class SensorNode:
+    """Each sensor's subscription holds one message, so those not looked at never reach Python."""
+
+    def __init__(
+        self,
+        node: Node,
+        config: Config,
+        robot: Robot,
+        baselines: Mapping[str, JsonObject],
+        link: Endpoint,
+    ) -> None:
+        settings = config.perception
+        self._link = link
+        self._watcher = Watcher(config, robot, World(config, robot), baselines)
+        self._sensor_topics = tuple(sensor.topic for sensor in settings.sensors)
+        self._markers = MarkerPublisher(node, robot.frame)
+        self._subscriptions: dict[str, Subscription] = {}
+        tf_qos = {settings.tf: best_effort(TF_DEPTH), f"{settings.tf}_static": LATCHED}
+        for topic, type_name in settings.topics.items():
+            try:
+                message_type = message_class(type_name)
+            except InputError as error:
+                node.get_logger().info(f"{topic} is not read: {error}")
+            else:
+                qos = tf_qos.get(topic, NEWEST)
+                self._subscriptions[topic] = subscribe_polled(node, message_type, topic, qos)
+
+    def spin(self, stop: StopFlag) -> None:
+        try:
+            self._link.receive_all()  # Drop what was sent before this process was ready.
+            while not stop:
+                time.sleep(POLL_PERIOD)
+                if batches := self._link.receive_all():
+                    self._judge(batches)
+        except Exception:  # Without this thread the process is of no use, and the node replaces it.
+            traceback.print_exc()
+            os._exit(1)
+
+    def _judge(self, batches: list[StateBatch]) -> None:
+        watcher, newest = self._watcher, batches[-1]
+        if any(batch.relearn for batch in batches):
+            watcher.relearn()
+        times, rows = zip(*(series for batch in batches for series in batch.states), strict=True)
+        frame = Frame(
+            time=newest.time,
+            stamp=newest.stamp,
+            state=Series(np.concatenate(times), np.concatenate(rows)),
+            jumped=any(batch.jumped for batch in batches),
+            sensor_topics=self._sensor_topics,
+            sensor_messages=tuple(self._take_messages(newest)),
+        )
+        watcher.step(frame, active=newest.active)
+        for report in watcher.collect():
+            self._link.send(report)
+        self._markers.update(time.monotonic(), lambda: range_items(watcher.marks()))
+
+    def _take_messages(self, batch: StateBatch) -> Iterator[SensorMessage]:
+        """All transforms and camera infos, and the message of each sensor that is due a look."""
+        now, offset = time.time_ns(), batch.clock_offset
+        for topic, subscription in self._subscriptions.items():
+            is_sensor = topic in self._sensor_topics
+            if is_sensor and not (batch.active and self._watcher.wants(topic, now + offset)):
+                continue
+            for raw, info in take_raw(subscription, subscription.qos_profile.depth):
+                received = info["received_timestamp"] or now  # Cyclone DDS does not give it.
+                yield SensorMessage(topic, received + offset, raw)
