@@ -91,7 +91,7 @@ def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed
     out.write_text("in the way")
     states, (alert,) = operate(rig, record(6.5), {4.5: lambda *_: out.unlink()})
     assert (alert["cause"], alert["end"], states[4.0]) == ("disk", 5.0, "healthy")
-    assert [round(own["start"]) for own in records_in(out)] == list(range(7))
+    assert [round(episode["start"]) for episode in records_in(out)] == list(range(7))
     assert rig.setup().with_baseline(out / "learned.json").baseline
 
 
@@ -102,7 +102,7 @@ def test_short_of_time_it_drops_episodes_and_still_sees_a_push(rig, undiagnosed)
     at, baseline = {0.5: spare(True), 3.0: spare(False)}, rig.baseline()
     states, alerts = operate(rig, record(4, push=(1, 1.3, 0.5)), at, baseline)
     assert [states[t] for t in (0.4, 0.8, 1.3, 3.9)] == ["healthy", "overloaded", "gap", "healthy"]
-    spans = [(own["start"], own["end"]) for own in records_in(rig.folder / "out")]
+    spans = [(episode["start"], episode["end"]) for episode in records_in(rig.folder / "out")]
     assert [(round(start, 1), round(end, 1)) for start, end in spans] == [(0, 0.5), (3, 4)]
     assert rig.replay(rig.folder / "out")["alerts"] == alerts
 
@@ -117,7 +117,9 @@ def test_stored_acceptances_open(tmp_path):
 
 def times_in(path, topic):
     with AnyReader([path]) as reader:
-        return [time / 1e9 for own, time, _ in reader.messages() if own.topic == topic]
+        return [
+            time / 1e9 for connection, time, _ in reader.messages() if connection.topic == topic
+        ]
 
 
 def test_a_replay_has_the_seconds_before_its_alert_and_save_has_the_last(rig, undiagnosed):

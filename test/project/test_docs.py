@@ -3,8 +3,6 @@ import re
 import pytest
 
 import write_reference
-from gap_monitor.alerts.alert import Level
-from gap_monitor.alerts.rules import ALL_RULES
 from rigs.leg import ROOT
 
 
@@ -16,16 +14,9 @@ def test_generated_pages_are_current(name):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
-
-
-def test_every_rule_has_a_label_a_level_and_a_short_remedy():
-    for rule in ALL_RULES.values():
-        assert rule.label
-        assert rule.level in Level
-        assert 0 < len(rule.remedy) <= 80
 
 
 def test_the_python_example_runs(monkeypatch, capsys):

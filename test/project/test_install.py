@@ -145,9 +145,9 @@ def test_every_dependency_has_a_pin_that_it_accepts(version):
         found = (Requirement(line) for line in lines if line and not line.startswith("#"))
         facts = {"python_version": version, "extra": ""}
         return {
-            canonicalize_name(own.name): own.specifier
-            for own in found
-            if not own.marker or own.marker.evaluate(facts)
+            canonicalize_name(requirement.name): requirement.specifier
+            for requirement in found
+            if not requirement.marker or requirement.marker.evaluate(facts)
         }
 
     pins = applying((ROOT / "constraints.txt").read_text().splitlines())
@@ -160,7 +160,9 @@ def test_the_policy_lets_an_operator_call_each_service_and_the_monitor_command_n
     policy = ElementTree.parse(ROOT / "deploy/sros2_policy.xml")
 
     def allowed(enclave, right):
-        return {own.text for own in policy.findall(f".//*[@path='{enclave}']//*[@{right}]/*")}
+        return {
+            element.text for element in policy.findall(f".//*[@path='{enclave}']//*[@{right}]/*")
+        }
 
     documented = (ROOT / "docs/usage.md").read_text("utf-8")
     services = documented.split("## Services")[1].split("\n## ")[0]

@@ -24,7 +24,7 @@ def test_each_oversized_input_is_refused_under_the_caps():
     lines = subprocess.run(
         command, stdout=subprocess.PIPE, check=True, timeout=300, cwd=ROOT / "test"
     ).stdout
-    said = {own["case"]: own["said"] for own in map(json.loads, lines.splitlines())}
+    said = {line["case"]: line["said"] for line in map(json.loads, lines.splitlines())}
     refusals = ("InputError", "BadMessageError", "PolicyError")
     wrong = {
         name: said[name]

@@ -91,9 +91,9 @@ def test_a_pickle_is_never_loaded(rig, canary, name):
 
 def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
     (folder := rig.folder / "policy").mkdir()
-    own = helper.make_node("Own", ["obs"], ["actions"], domain="own", library="libown.so")
+    custom = helper.make_node("Own", ["obs"], ["actions"], domain="own", library="libown.so")
     with pytest.raises(InputError, match="not a registered function"):
-        load_onnx(saved_graph(folder / "a.onnx", [own], [port("obs")]))
+        load_onnx(saved_graph(folder / "a.onnx", [custom], [port("obs")]))
 
     def with_weights(location):
         weights = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[1, 2])
@@ -115,14 +115,14 @@ def test_weight_files_are_found_wherever_a_tensor_can_lie(place):
     def model(location):
         tensor = TensorProto(name="location", data_location=TensorProto.EXTERNAL)
         tensor.external_data.add(key="location", value=location)
-        node, own = helper.make_node("Constant", [], ["location"], value=tensor), ModelProto()
+        node, proto = helper.make_node("Constant", [], ["location"], value=tensor), ModelProto()
         if place == "branch":
             node = helper.make_node("If", [], [], then_branch=GraphProto(node=[node]))
         if place == "sparse":
-            own.graph.sparse_initializer.add(values=tensor)
+            proto.graph.sparse_initializer.add(values=tensor)
         else:
-            (own.functions.add() if place == "function" else own.graph).node.append(node)
-        return own.SerializeToString()
+            (proto.functions.add() if place == "function" else proto.graph).node.append(node)
+        return proto.SerializeToString()
 
     check_weight_files(model("weights/a..b"))
     for location in ("a/../../w", "/w", "*/_ORT_MEM_ADDR_/*"):
@@ -152,8 +152,8 @@ def test_a_bags_definitions_are_never_compiled(rig, monkeypatch):
     for name in ("register", "get_msgdef"):  # Where rosbags generates and runs Python.
         monkeypatch.setattr(f"rosbags.typesys.store.Typestore.{name}", None)
     assert rig.replay(bag)["ticks"] == 10
-    own = Channel("a", "acme/msg/Own", "uint8 a\nuint16 b", ros1=True)
-    assert as_cdr(b"\1\2\3", own, ros1_store([own])) == b"\0\1\0\0\1\0\2\3"
+    channel = Channel("a", "acme/msg/Own", "uint8 a\nuint16 b", ros1=True)
+    assert as_cdr(b"\1\2\3", channel, ros1_store([channel])) == b"\0\1\0\0\1\0\2\3"
 
 
 def test_a_types_name_imports_only_an_installed_message(rig, canary, monkeypatch):

@@ -40,7 +40,9 @@ def test_the_newest_sample_has_the_versions_that_are_written(rig):
 def test_a_stored_baseline_of_a_scanner_still_knows_it(folder, tmp_path, undiagnosed):
     setup = Setup.load(config_of(tmp_path), ["detector.learning_time=60"], folder / "sensors.json")
     log = StreamLog(Room(fault=dropping).stream(), SECONDS, setup.config, setup.robot.layout)
-    assert [own["cause"] for own in replay_log(setup, log).to_json()["alerts"]] == ["ray_dropout"]
+    assert [alert["cause"] for alert in replay_log(setup, log).to_json()["alerts"]] == [
+        "ray_dropout"
+    ]
 
 
 @pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
@@ -49,6 +51,6 @@ def test_transitions_keep_their_columns(folder, tool, tmp_path, undiagnosed):
     assert tool("export", folder / "leg.yaml", folder, "-o", tmp_path / "new.parquet")[0] == 0
     old, new = map(parquet.read_table, (folder / "transitions.parquet", tmp_path / "new.parquet"))
     assert set(old.schema) <= set(new.schema)
-    before, now = (json.loads(own.schema.metadata[b"gap_monitor"]) for own in (old, new))
+    before, now = (json.loads(table.schema.metadata[b"gap_monitor"]) for table in (old, new))
     assert (before.keys() <= now.keys(), before["names"]) == (True, now["names"])
     assert old["state"].to_pylist() == new["state"].to_pylist()

@@ -39,9 +39,9 @@ def save_network(path, inputs, *, hidden=0, outputs=2, metadata=None, seed=0):
     ends = [
         [
             helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, ["batch", size])
-            for n, size in own
+            for n, size in group
         ]
-        for own in (ports, results)
+        for group in (ports, results)
     ]
     constants = [
         numpy_helper.from_array(value.astype(np.float32), name) for name, value in weights.items()

@@ -100,8 +100,8 @@ class Still(Log):
         for tick in range(1, 7):
             at = round(tick * SECOND / self._config.rate)
             for codec in self._intake.codecs:
-                own = tuple(sorted({c for r in codec.readings for c in r.columns if c >= 0}))
-                yield Sample(codec.index, own, np.full(len(own), 0.1), at, at, at)
+                columns = tuple(sorted({c for r in codec.readings for c in r.columns if c >= 0}))
+                yield Sample(codec.index, columns, np.full(len(columns), 0.1), at, at, at)
 
 
 def judge(setup, path=None):
@@ -113,8 +113,10 @@ def judge(setup, path=None):
 
 def judge_stream(rng, setup, sent):
     """As the node does, with one message in five damaged."""
-    own = [(t, at, mutated_bytes(rng, raw) if rng.random() < 0.2 else raw) for t, at, raw in sent]
-    log = StreamLog(own, 1, setup.config, setup.robot.layout)
+    damaged_stream = [
+        (t, at, mutated_bytes(rng, raw) if rng.random() < 0.2 else raw) for t, at, raw in sent
+    ]
+    log = StreamLog(damaged_stream, 1, setup.config, setup.robot.layout)
     json.dumps(replay_log(setup, log).to_json(), allow_nan=False)
 
 
@@ -131,8 +133,8 @@ def vendors_messages():
     kind = "control_msgs/JointTrajectoryControllerState"
     yield message("a", kind, 0, joint_names=["hip", "knee"], feedback=point), {}
     fields = {"{joint}/position": {"path": "servos[{index}].degrees", "unit": "deg"}}
-    own = {"fields": fields, "names": "servos[{index}].id", "stamp": "micros"}
-    yield message("a", "acme/Servos", 0, note="x", servos=[(1, 2, 3), (2, 3, 4)]), own
+    source = {"fields": fields, "names": "servos[{index}].id", "stamp": "micros"}
+    yield message("a", "acme/Servos", 0, note="x", servos=[(1, 2, 3), (2, 3, 4)]), source
 
 
 def with_types(rig):
@@ -158,7 +160,7 @@ def raw_messages(folder):
         (legged, 1, wire.imu(1, turn, zero, zero)),
         (legged, 4, wire.string("walking")),
     ]
-    cases = [(Intake(own.config, own.robot.layout).codecs[i], raw) for own, i, raw in cases]
+    cases = [(Intake(setup.config, setup.robot.layout).codecs[i], raw) for setup, i, raw in cases]
     for codec, raw in cases:
         codec.decode(raw, 0, 0)
 
@@ -214,8 +216,8 @@ def field_paths(folder):
     def attempt(rng):
         changed = json.loads(json.dumps(paths))
         holder, key = rng.choice([*((changed["fields"], k) for k in fields), (changed, "stamp")])
-        own = mutated_text(rng, rng.choice([*fields.values(), "tick", "imu_state.rpy[{index}]"]))
-        holder[key], changed["names"] = (own, None) if rng.random() < 0.7 else (holder[key], own)
+        path = mutated_text(rng, rng.choice([*fields.values(), "tick", "imu_state.rpy[{index}]"]))
+        holder[key], changed["names"] = (path, None) if rng.random() < 0.7 else (holder[key], path)
         config = load_config(rig.config, [f"state={json.dumps(state | changed)}"])
         codec = Intake(config, setup.robot.layout).codecs[0]
         codec.check_paths()
@@ -232,8 +234,8 @@ def config(folder):
     Rig(folder).configure(modes=modes, episodes=episodes, training={"command_delay": [0, 1]})
     loaded = [load_config(file) for file in sorted(folder.glob("*.yaml"))]
     trees = [
-        (own.model_dump(mode="json", exclude_unset=True), own.model_dump(mode="json"))
-        for own in loaded
+        (config.model_dump(mode="json", exclude_unset=True), config.model_dump(mode="json"))
+        for config in loaded
     ]
 
     def attempt(rng):
@@ -266,9 +268,9 @@ def panel(folder):
 
     def attempt(rng):
         file = write(folder / "panel.yaml", damaged(rng, tree))
-        own = Setup.load(ROOT / "config/arm.yaml", [f"episodes={{panel: {file}, duration: 0.5}}"])
-        runner = PanelRunner(own.config, own.robot, own.policy, own.task)
-        json.dumps(runner.run(own.task.panel.cases[0], 0), allow_nan=False)
+        setup = Setup.load(ROOT / "config/arm.yaml", [f"episodes={{panel: {file}, duration: 0.5}}"])
+        runner = PanelRunner(setup.config, setup.robot, setup.policy, setup.task)
+        json.dumps(runner.run(setup.task.panel.cases[0], 0), allow_nan=False)
 
     return attempt
 
@@ -335,13 +337,15 @@ def sensor_messages(folder):
 
     def attempt(rng):
         kind, raw, sensor = rng.choice(cases)
-        own = message_of(mutated_bytes(rng, raw), kind)
+        decoded = message_of(mutated_bytes(rng, raw), kind)
         if sensor is None:
-            picture_of(own, kind)
+            picture_of(decoded, kind)
         elif kind == IMAGE:
-            sweeps.of_depth(own, sensor, None)
+            sweeps.of_depth(decoded, sensor, None)
         else:
-            sweeps.of_cloud(own, sensor, 0) if "Cloud" in kind else sweeps.of_scan(own, sensor)
+            sweeps.of_cloud(decoded, sensor, 0) if "Cloud" in kind else sweeps.of_scan(
+                decoded, sensor
+            )
 
     return attempt
 
@@ -349,7 +353,7 @@ def sensor_messages(folder):
 @target
 def sensor_stream(folder):
     kinds = ("scan", "cloud", "depth")
-    cases = [(Setup.load(config_of(folder, own)), list(Room(own).stream(0.6))) for own in kinds]
+    cases = [(Setup.load(config_of(folder, kind)), list(Room(kind).stream(0.6))) for kind in kinds]
     return lambda rng: judge_stream(rng, *rng.choice(cases))
 
 
@@ -365,7 +369,7 @@ def csv_log(folder):
     cases = [(rig.setup(), as_text(rows))]
     for text, index, more in ((listing, "[{index}]", {}), (by_joint, "", {"joint": "j"})):
         columns = {"state": "q", "command": "u"}
-        columns = {key: {"{joint}/position": own + index} for key, own in columns.items()}
+        columns = {key: {"{joint}/position": prefix + index} for key, prefix in columns.items()}
         cases.append((rig.configure(csv=columns | more | {"even_rows": True}).setup(), text))
 
     def attempt(rng):
@@ -385,9 +389,9 @@ def results_csv(folder):
     )
 
     def attempt(rng):
-        own, sim = write(folder / "a.csv", text), write(folder / "b.csv", text)
-        write(rng.choice((own, sim)), mutated_text(rng, text))
-        command("report", own, "--sim", sim, "--json", "--html", folder / "a.html")
+        pairs, sim = write(folder / "a.csv", text), write(folder / "b.csv", text)
+        write(rng.choice((pairs, sim)), mutated_text(rng, text))
+        command("report", pairs, "--sim", sim, "--json", "--html", folder / "a.html")
 
     return attempt
 
@@ -408,9 +412,9 @@ def episode_records(folder):
 def bags(folder):
     setup, sent = Rig(folder).setup(), list(leg_messages(record(0.1)))
     ways = [("MCAP", None), ("MCAP", "STORAGE"), ("MCAP", "MESSAGE"), ("MCAP", "FILE")]
-    paths = [write_bag(folder / f"b{i}", sent, *own) for i, own in enumerate([*ways, ["SQLITE3"]])]
+    paths = [write_bag(folder / f"b{i}", sent, *way) for i, way in enumerate([*ways, ["SQLITE3"]])]
     files = [file for path in paths for file in path.glob("b*")]
-    files = [(own, own.read_bytes()) for own in (*files, write_bag(folder / "old.bag", sent))]
+    files = [(path, path.read_bytes()) for path in (*files, write_bag(folder / "old.bag", sent))]
 
     def attempt(rng):
         file, content = rng.choice(files)
@@ -461,13 +465,13 @@ def replay_content(folder):
     requests.append(["accept", json.loads((STORED / "accepted.json").read_text())["gaps"]])
 
     def attempt(rng):
-        way, own, file = rng.randrange(5), list(frames), folder / "a.mcap"
+        way, written, file = rng.randrange(5), list(frames), folder / "a.mcap"
         about = {
             k: mutated_text(rng, v) if way == 0 and k != "shape" else v
             for k, v in part.about.items()
         }
         saved = damaged(rng, snapshot) if way == 1 else json.dumps(snapshot)
-        entries = [frame_message(frame) for frame in own]
+        entries = [frame_message(frame) for frame in written]
         if way in (2, 3):
             key, trees = ("verdicts", verdicts) if way == 2 else ("requests", requests)
             said = damaged(rng, rng.choice(trees)).encode(errors="replace").decode()
@@ -502,8 +506,8 @@ def contracts(folder):
         metadata, overrides = None, []
         if tree is MJLAB:
             key = rng.choice(list(MJLAB))
-            own = mutated_text(rng, MJLAB[key]).encode(errors="replace").decode()
-            metadata, overrides = MJLAB | {key: own}, ["policy.contract=null", "rate=50"]
+            text = mutated_text(rng, MJLAB[key]).encode(errors="replace").decode()
+            metadata, overrides = MJLAB | {key: text}, ["policy.contract=null", "rate=50"]
         save_network(folder / "policy.onnx", {"obs": 10}, metadata=metadata)
         write(folder / "contract.yaml", damaged(rng, tree))
         judge(rig.setup(*overrides))
@@ -573,13 +577,13 @@ def campaign(name, seconds, first):
                 taken += is_taken(attempt, seed)
             except (Exception, HangError) as error:
                 frames = traceback.extract_tb(error.__traceback__)
-                own = [
+                in_package = [
                     f"{Path(f.filename).name}:{f.lineno}"
                     for f in frames
                     if str(ROOT / "gap_monitor") in f.filename
                 ]
                 failures.setdefault(
-                    (type(error).__name__, *own[-2:]), (seed, ascii(str(error))[:120])
+                    (type(error).__name__, *in_package[-2:]), (seed, ascii(str(error))[:120])
                 )
             finally:
                 signal.alarm(0)

@@ -101,7 +101,7 @@ class Go1(Plant):
     def control(self, stamp, publish):
         self.control_period = round(self.CONTROL_PERIOD * self.rng.uniform(0.85, 1.15))
         time = (stamp - self.epoch) / SECOND % CYCLE
-        since, mode, stiffness = next(own for own in MODES if time >= own[0])
+        since, mode, stiffness = next(stage for stage in MODES if time >= stage[0])
         if mode != self._mode:
             self._mode, self._start, self._policy.action = (
                 mode,

@@ -52,6 +52,10 @@ class Graph:
     def alerts(self):
         return [alert.to_json() for alert in final_alerts(self.listener.alerts)]
 
+    @property
+    def records(self):
+        return [record.to_json() for record in self.listener.records]
+
     def until(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():

@@ -100,7 +100,7 @@ def message(topic, kind, seconds, **fields):
 def bag_of(folder, messages, *, schemas=True):
     """Without ``schemas`` it is as Humble writes it: types are named and not defined."""
     path = folder / f"bag{len(list(folder.glob('bag*')))}"
-    write_bag(path, sorted(messages, key=lambda own: own[2]), "SQLITE3", store=STORE)
+    write_bag(path, sorted(messages, key=lambda message: message[2]), "SQLITE3", store=STORE)
     if not schemas:
         with sqlite3.connect(next(path.glob("*.db3"))) as database:
             database.execute("DELETE FROM message_definitions")

@@ -94,18 +94,18 @@ def mutated_tree(rng, tree, full=None):
 
 
 def _change(rng, parent, key, *, removable):
-    way, own = rng.randrange(10), parent[key]
+    way, child = rng.randrange(10), parent[key]
     if way == 0 and removable:
         del parent[key]
     elif way == 1 and isinstance(parent, dict):
         parent[rng.choice((*TEXTS, *NASTY))] = parent.pop(key)
     elif way == 2:
-        parent[key] = own * 2 if isinstance(own, list) else [own]
+        parent[key] = child * 2 if isinstance(child, list) else [child]
     elif way == 3:
         parent[key] = copy.deepcopy(parent[rng.choice(_children(parent))])
-    elif way < 7 and isinstance(own, str):
-        parent[key] = mutated_text(rng, own)
-    elif way < 7 and not _is_branch(own):
+    elif way < 7 and isinstance(child, str):
+        parent[key] = mutated_text(rng, child)
+    elif way < 7 and not _is_branch(child):
         parent[key] = rng.choice(NUMBERS)
     else:
         parent[key] = copy.deepcopy(rng.choice(ODD))

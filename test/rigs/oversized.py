@@ -60,7 +60,7 @@ def file_of(rig, name, content):
         if isinstance(content, int):
             file.truncate(content)
         else:
-            file.write(own if isinstance(own := content(), bytes) else own.encode())
+            file.write(made if isinstance(made := content(), bytes) else made.encode())
     return path
 
 
@@ -131,15 +131,15 @@ def mcap(rig, compression, content, size, chunks=1, indexed=True):
     out, index = RecordBuilder(), []
     out.write(MCAP0_MAGIC)
     about = [records.Header(profile="ros2", library="")]
-    for i, own in enumerate(
+    for i, topic in enumerate(
         (("joint_states", wire.JOINT_STATE), ("commands", wire.FLOAT_ARRAY)), 1
     ):
-        about.append(records.Schema(id=i, name=own[1], encoding="ros2msg", data=b""))
+        about.append(records.Schema(id=i, name=topic[1], encoding="ros2msg", data=b""))
         about.append(
-            records.Channel(id=i, topic=own[0], message_encoding="cdr", metadata={}, schema_id=i)
+            records.Channel(id=i, topic=topic[0], message_encoding="cdr", metadata={}, schema_id=i)
         )
-    for own in about:
-        own.write(out)
+    for entry in about:
+        entry.write(out)
     packed = content()
     same = {"compression": compression, "uncompressed_size": size}
     same |= {"message_start_time": 0, "message_end_time": 9}
@@ -151,8 +151,8 @@ def mcap(rig, compression, content, size, chunks=1, indexed=True):
         index.append(records.ChunkIndex(compressed_size=len(packed), **place, **same))
     if indexed:
         footer = records.Footer(summary_start=out.count, summary_offset_start=0, summary_crc=0)
-        for own in (*about[1:], *index, footer):
-            own.write(out)
+        for entry in (*about[1:], *index, footer):
+            entry.write(out)
         out.write(MCAP0_MAGIC)
     read_log(rig, file_of(rig, "a.mcap", out.end))
 
@@ -204,8 +204,8 @@ def leaping_replay(rig):
     frames = list(open_log(rig.log(record(0.2)), setup.config, setup.robot.layout).frames())
     frames[5] = replace(frames[5], time=2**62)
     writer = ReplayWriter(rig.folder / "a.mcap", setup.config, setup.robot.layout, {}, {}, 0)
-    for own in frames:
-        writer.write(frame_message(own))
+    for frame in frames:
+        writer.write(frame_message(frame))
     writer.close()
     rig.replay(rig.folder / "a.mcap")
 

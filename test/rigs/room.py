@@ -59,7 +59,7 @@ def transforms(*links):
             make("geometry_msgs/Transform", *parts),
         )
 
-    return packed(TRANSFORMS, [link(*own) for own in links])
+    return packed(TRANSFORMS, [link(*values) for values in links])
 
 
 def axes(yaw):
@@ -99,11 +99,11 @@ class Room:
         found = np.empty(len(rays))
         for part in np.array_split(np.arange(len(rays)), 36 if delays.any() else 1):
             place, yaw = self.pose(time + delays[part].mean())
-            own, out = rays[part] @ axes(yaw + YAW).T, np.empty(len(part))
+            directions, out = rays[part] @ axes(yaw + YAW).T, np.empty(len(part))
             world, geoms = self.worlds[time >= ONSET], np.empty(len(part), np.int32)
             origin = place + axes(yaw) @ MOUNT
             mujoco.mj_multiRay(
-                *world, origin, own.ravel(), None, True, -1, geoms, out, None, len(part), 1e9
+                *world, origin, directions.ravel(), None, True, -1, geoms, out, None, len(part), 1e9
             )
             found[part] = np.where(out < 0, np.inf, out)
         found += self.rng.normal(0, 0.005, len(found))
@@ -121,8 +121,8 @@ class Room:
 
     def cloud(self, time):
         around, up = (
-            np.radians(own.ravel())
-            for own in np.meshgrid(np.arange(-179.6, 180), np.arange(-15, 16, 4), indexing="ij")
+            np.radians(grid.ravel())
+            for grid in np.meshgrid(np.arange(-179.6, 180), np.arange(-15, 16, 4), indexing="ij")
         )
         rays = np.column_stack(
             [np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)]
@@ -208,6 +208,6 @@ def judged(folder, room, *overrides, scene="room.xml", seconds=SECONDS):
     setup = Setup.load(config_of(folder, room.kind, scene), overrides)
     log = StreamLog(room.stream(seconds), seconds, setup.config, setup.robot.layout)
     result = replay_log(setup, log).to_json()
-    return [own for own in result["alerts"] if own["where"] == "sensor"], result["perception"][
-        "sensor"
-    ]
+    return [alert for alert in result["alerts"] if alert["where"] == "sensor"], result[
+        "perception"
+    ]["sensor"]

@@ -17,12 +17,12 @@ PINNED = ROOT / "test/fixtures/surface.txt"
 
 def commands():
     for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
-        places = [own for own in parser._actions if not own.option_strings]
-        for i, own in enumerate(places):
-            yield f"command {name} {i} {own.metavar or own.dest}{own.nargs or ''}"
-        for own in parser._actions[1:]:
-            for flag in own.option_strings:
-                yield f"command {name} {flag}{' required' * own.required}"
+        places = [action for action in parser._actions if not action.option_strings]
+        for i, action in enumerate(places):
+            yield f"command {name} {i} {action.metavar or action.dest}{action.nargs or ''}"
+        for action in parser._actions[1:]:
+            for flag in action.option_strings:
+                yield f"command {name} {flag}{' required' * action.required}"
 
 
 def keys(section, prefix):
@@ -37,10 +37,10 @@ def python():
     functions = {f"Engine.{k}": v for k, v in engine.items() if inspect.isfunction(v)}
     yield from (f"python {name}" for name in gap_monitor.__all__)
     for name, function in (functions | {"replay": gap_monitor.replay}).items():
-        for i, own in enumerate(inspect.signature(function).parameters.values()):
-            place = "" if own.kind == own.KEYWORD_ONLY else f"{i} "
-            default = "" if own.default is own.empty else f"={own.default!r}"
-            yield f"python {name} {place}{own.name}{default}"
+        for i, parameter in enumerate(inspect.signature(function).parameters.values()):
+            place = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{i} "
+            default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+            yield f"python {name} {place}{parameter.name}{default}"
 
 
 def ros():

@@ -22,9 +22,11 @@ def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
     sent = [(graph.namespace + topic, kind, raw) for topic, kind, _, raw in leg_messages(record())]
     publishers = {
         topic: graph.node.create_publisher(message_class(kind), topic, 100)
-        for topic, kind in {own[:2] for own in sent}
+        for topic, kind in {message[:2] for message in sent}
     }
-    graph.until(lambda: all(own.get_subscription_count() for own in publishers.values()))
+    graph.until(
+        lambda: all(publisher.get_subscription_count() for publisher in publishers.values())
+    )
     waiting = iter(enumerate(sent))
 
     def publish_next():
@@ -36,6 +38,8 @@ def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
         return True
 
     graph.until(publish_next)
-    graph.until(lambda: any("a message that is no" in own["message"] for own in graph.alerts), 10)
+    graph.until(
+        lambda: any("a message that is no" in alert["message"] for alert in graph.alerts), 10
+    )
     assert node.poll() is None
     graph.interrupt(node)

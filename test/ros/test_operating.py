@@ -34,7 +34,11 @@ def centres(positions):
 
 
 def poses(markers, group):
-    found = [own.pose for own in markers.markers if own.ns == group and own.action == Marker.ADD]
+    found = [
+        marker.pose
+        for marker in markers.markers
+        if marker.ns == group and marker.action == Marker.ADD
+    ]
     axes = np.empty((len(found), 3))
     for pose, axis in zip(found, axes, strict=True):
         turn = pose.orientation
@@ -67,14 +71,16 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     graph.until(lambda: graph.listener.tick.time > 4)
 
     markers = seen[-1]
-    assert {(own.header.frame_id, own.header.stamp.sec) for own in markers.markers} == {("rig", 0)}
+    assert {(marker.header.frame_id, marker.header.stamp.sec) for marker in markers.markers} == {
+        ("rig", 0)
+    }
     unpushed = record(9, still=True)[-1, 1:3]
     for group, positions in (("robot", rows[-1, 1:3]), ("twin", unpushed)):
         assert np.array(poses(markers, group)) == pytest.approx(
             np.array(centres(positions)), abs=0.01
         )
     assert np.abs(rows[-1, 1:3] - unpushed).max() > 0.05
-    by_group = {(own.ns, own.id): own for own in markers.markers}
+    by_group = {(marker.ns, marker.id): marker for marker in markers.markers}
     knee = by_group["gaps", 1].color
     assert (knee.r, knee.g, knee.b) == pytest.approx(RED[:3])
     assert min(len(by_group[f"{side}_path", 0].points) for side in ("robot", "twin")) > 5
@@ -96,7 +102,9 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
 
     assert any(alert["acknowledged"] for alert in graph.alerts if alert["where"] == "knee")
     assert [
-        own["metrics"]["success"]["real"] for own in records_in(out) if own["case_id"] == "../x"
+        episode["metrics"]["success"]["real"]
+        for episode in records_in(out)
+        if episode["case_id"] == "../x"
     ] == [0]
     assert rig.replay(out)["alerts"] == graph.alerts
     for file in (saved, min(out.glob("replays/*"))):

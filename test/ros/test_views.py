@@ -25,10 +25,10 @@ def test_a_moving_robot_is_drawn_where_it_is(undiagnosed, name, frame, seconds):
     setup = Setup.load(config)
     monitor = offline_monitor(setup)
     scene = RobotScene(monitor)
-    for own in StreamLog(
+    for logged in StreamLog(
         simulate(kind(), seconds), seconds, setup.config, setup.robot.layout
     ).frames():
-        monitor.step(own)
+        monitor.step(logged)
     items = scene.items("text")
     base = [item for item in items if item.group == "gaps"][-1]
     measured = np.append(monitor.buffers.readings, 0)[
@@ -46,7 +46,7 @@ def test_a_moving_robot_is_drawn_where_it_is(undiagnosed, name, frame, seconds):
 
 def test_rviz_shows_the_markers_and_cannot_send_a_goal():
     manager = yaml.safe_load((ROOT / "views/gap_monitor.rviz").read_text())["Visualization Manager"]
-    assert [own["Topic"]["Value"] for own in manager["Displays"] if "Topic" in own] == [
+    assert [display["Topic"]["Value"] for display in manager["Displays"] if "Topic" in display] == [
         "gap_monitor/markers"
     ]
     assert [tool["Class"] for tool in manager["Tools"]] == ["rviz_default_plugins/MoveCamera"]

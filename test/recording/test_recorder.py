@@ -58,8 +58,8 @@ def test_other_settings_judge_a_replay_afresh(run):
 def test_a_replay_is_a_bag_that_describes_itself(run):
     with AnyReader([min(run[1].glob("replays/*.mcap"))]) as reader:
         found = {c.topic: [] for c in reader.connections}
-        for own, _, raw in reader.messages():
-            found[own.topic].append(reader.deserialize(raw, own.msgtype))
+        for connection, _, raw in reader.messages():
+            found[connection.topic].append(reader.deserialize(raw, connection.msgtype))
     assert [frame.time for frame in found["/gap_monitor/frames"][:3]] == [0, 20_000_000, 40_000_000]
     observed, predicted = (
         found[f"/gap_monitor/{side}/joint_states"][-1] for side in ("observed", "predicted")

@@ -99,27 +99,6 @@ def test_shed_ticks_are_counted_and_shown(rig, baseline):
     assert passed == ["waiting", "healthy", "overloaded", "healthy"]
 
 
-def test_a_frozen_encoder(rig):
-    rows = record(4)
-    rows[150:, column("q_knee")] = rows[150, column("q_knee")]
-    (alert,) = rig.replay(rows)["alerts"]
-    assert (alert["cause"], alert["where"]) == ("sensor_frozen", "knee")
-
-
-def test_velocity_in_degrees(rig):
-    rows = record(4)
-    rows[:, column("v_knee")] *= 180 / np.pi
-    alert = next(a for a in rig.replay(rows)["alerts"] if a["cause"] == "sensor_scale")
-    assert (alert["where"], alert["estimate"]) == ("knee", pytest.approx(57.3, rel=0.05))
-
-
-@pytest.mark.parametrize("declared", [25, 100])
-def test_a_wrong_control_rate(rig, declared):
-    bag = write_bag(rig.folder / "bag", leg_messages(record(3)))
-    (alert,) = rig.replay(bag, overrides={"command.rate": declared})["alerts"]
-    assert (alert["cause"], alert["estimate"]) == ("control_rate", pytest.approx(50, rel=0.05))
-
-
 def test_a_second_commander(rig, baseline):
     def two(frame):
         frame.topics.publishers[1] = 2

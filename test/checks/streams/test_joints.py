@@ -1,0 +1,20 @@
+"""Joint positions and velocities that disagree."""
+
+import numpy as np
+import pytest
+
+from rigs.leg import column, record
+
+
+def test_a_frozen_encoder(rig):
+    rows = record(4)
+    rows[150:, column("q_knee")] = rows[150, column("q_knee")]
+    (alert,) = rig.replay(rows)["alerts"]
+    assert (alert["cause"], alert["where"]) == ("sensor_frozen", "knee")
+
+
+def test_velocity_in_degrees(rig):
+    rows = record(4)
+    rows[:, column("v_knee")] *= 180 / np.pi
+    alert = next(a for a in rig.replay(rows)["alerts"] if a["cause"] == "sensor_scale")
+    assert (alert["where"], alert["estimate"]) == ("knee", pytest.approx(57.3, rel=0.05))

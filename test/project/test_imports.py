@@ -1,0 +1,50 @@
+"""What the command line and the robot's processes import."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from gap_monitor.ros import environment
+from rigs.leg import ROOT
+
+HEAVY = {
+    "dask",
+    "distributed",
+    "jinja2",
+    "joblib",
+    "matplotlib",
+    "onnx",
+    "pandas",
+    "pyarrow",
+    "scipy.optimize",
+    "scipy.stats",
+    "skimage",
+    "torch",
+}
+
+
+def modules_after(code):
+    code += "\nimport json, sys; print(json.dumps(list(sys.modules)))"
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True)
+    return set(json.loads(done.stdout))
+
+
+def test_parsing_a_command_line_loads_no_simulator():
+    loaded = modules_after("from gap_monitor.cli.main import build_parser; build_parser()")
+    assert loaded & (HEAVY | {"mujoco", "numba", "onnxruntime", "rclpy"}) == set()
+
+
+@pytest.mark.parametrize("robot", ["quadruped", "forklift"])
+def test_the_node_and_its_worker_load_nothing_heavy(robot):
+    if reason := environment.why_unavailable():
+        pytest.skip(reason)
+    loaded = modules_after(
+        "import pathlib, gap_monitor.cli.main, gap_monitor.cli.loading, gap_monitor.ros.node\n"
+        "import gap_monitor.ros.sensor_node, gap_monitor.runtime.worker_process\n"
+        "from gap_monitor.monitor.builder import Setup, offline_monitor\n"
+        f"offline_monitor(Setup.load(pathlib.Path('config/{robot}.yaml')))"
+    )
+    assert "numba" in loaded
+    assert loaded & HEAVY == set()
