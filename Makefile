@@ -1,15 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := .venv/extras
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo test test-all build lint kernels format docs pin setup setup-dev packages-dev clean
+.PHONY: demo test test-data test-slow test-extras test-all
+.PHONY: build lint kernels format docs pin setup setup-dev packages-dev clean
 
 demo: setup
 	@$(BIN)/gap-monitor demo $(ARGS)
 
-test: CHOSEN := -m "not slow"
-test test-all:
+test:
 	@$(MAKE) --no-print-directory -j 3 setup-dev lint kernels
-	$(BIN)/pytest -n 2 --dist loadgroup $(CHOSEN) $(ARGS)
+	$(PYTEST) -m "not (data or slow or extras)" $(ARGS)
+
+# On the public recordings, in the folder that GAP_MONITOR_DATA names.
+test-data: setup-dev kernels
+	$(PYTEST) -m data $(ARGS)
+
+test-slow: setup-dev kernels
+	$(PYTEST) -m "slow and not data" $(ARGS)
+
+# PyTorch takes several GB, so it gets an environment of its own.
+test-extras: packages-dev
+	test -d $(EXTRAS) || $(BIN)/python -m venv $(EXTRAS)
+	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
+	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)
+
+test-all: test test-data test-slow test-extras
 
 # The wheel is made from the sdist, and then run from an empty environment outside this folder.
 build: setup-dev

@@ -1,7 +1,6 @@
 import json
 import os
 import uuid
-from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each process would compile everything again.
@@ -13,11 +12,19 @@ from hypothesis import settings
 from gap_monitor.cli.main import main
 from gap_monitor.diagnosis import jobs
 from gap_monitor.ros import environment
-from rigs.leg import ROOT, Rig
+from rigs.field import DATA
+from rigs.leg import Rig
 
 environment.isolate()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m selects by the marks.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker(pytest.mark.data)
 
 
 @pytest.fixture
@@ -27,10 +34,10 @@ def rig(tmp_path):
 
 @pytest.fixture(scope="session")
 def data():
-    folder = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data"))
-    if not folder.is_dir():
-        pytest.skip(f"no recordings at {folder}; set GAP_MONITOR_DATA")
-    return folder
+    """The folder of public recordings. A test that asks for it is marked ``data``."""
+    if not DATA.is_dir():
+        pytest.skip(f"no recordings at {DATA}; set GAP_MONITOR_DATA")
+    return DATA
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ jobs:
   wheels:
     name: Python ${{ matrix.python }}, ${{ matrix.libraries }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -31,12 +31,12 @@ jobs:
       - run: make setup-dev
         env:
           PIP_CONSTRAINT: ${{ matrix.constraints }}
-      - run: make test-all
+      - run: make test test-slow
       - run: make build
 
   ros:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
