@@ -1,4 +1,4 @@
-"""Why the residual has changed: a pure function of one window."""
+"""Why the residuals have left the baseline: a pure function of one window."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,160 +8,170 @@ import numpy as np
 from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis import signatures
-from gap_monitor.diagnosis.fitting import Fit, Fitter, cost_of, costs_of
-from gap_monitor.diagnosis.measures import (
-    SMALL,
-    against_healthy,
-    against_holding,
-    level,
-)
-from gap_monitor.diagnosis.ranking import (
-    HEALTHY_COST,
-    best_fits,
-    describe,
-    explained,
-    granted,
-    yardstick,
-)
-from gap_monitor.diagnosis.window import Window
-from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.diagnosis.candidates import as_assumed
+from gap_monitor.diagnosis.costs import costs_of, error_level, explained_share, total_cost
+from gap_monitor.diagnosis.fault_span import BRIEF_TIME, fault_span
+from gap_monitor.diagnosis.fitting import HypothesisFit, WindowFitter
+from gap_monitor.diagnosis.ranking import best_fits, describe
+from gap_monitor.diagnosis.signatures import noisy_sensor, pose_jump
+from gap_monitor.diagnosis.weighting import GOOD_TWIN_LEVEL, against_baseline, against_holding
+from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: The share of the excess that must be explained: by one cause; by that of a brief change; by a
-#: push, which is never as steady as its hypothesis; and by two causes.
-EXPLAINING, BRIEFLY_EXPLAINING, KNOCK_EXPLAINS, TWO_EXPLAIN = 0.7, 0.9, 0.6, 0.85
-#: And the cost must fall by this much.
-SIGNIFICANT = 30.0
-#: s. A change that is over within this is a knock.
-BRIEF = 0.6
+# The shares are of the cost beyond the healthy one (``explained_share``). Raising one leaves more
+# changes ``unknown``, and lowering it names more wrong causes.
+
+#: The share that a cause must explain. A push needs less: it is never as steady as its hypothesis.
+MIN_SHARE = 0.7
+MIN_PUSH_SHARE = 0.6
+#: Almost anything can be fitted to a moment's impulse. So another cause of a brief change must
+#: explain this much more than the best push, or else this share.
+LEAD_OVER_PUSH = 0.4
+SURE_BRIEF_SHARE = 0.9
+#: The cost, in squared sigmas, by which a cause must lower the errors. Less can be chance.
+MIN_GAIN = 30.0
+
+#: A second cause is looked for if the first explains over this share, but under what two must.
+MIN_FIRST_SHARE = 0.25
+MIN_PAIR_SHARE = 0.85
+#: The share that the second must add, as any further parameter adds a little.
+MIN_SECOND_SHARE = 0.15
+#: The best fits of the first cause that are fitted again beside the second.
+REFITTED = 3
+
+#: A change has passed if the last of this many parts of the window has under this share of the
+#: mean cost. An impulse is then tried too.
+WINDOW_PARTS = 4
+PASSED_COST_SHARE = 0.1
+#: A drift is real if the window's second half shows this share of its rate.
+MIN_LATE_DRIFT_SHARE = 0.5
+#: With no baseline to go by, any sensor may be off by up to this many steps of its hypothesis.
+ORDINARY_SENSOR_STEPS = 1.2
 
 
 def explain_change(
     config: Config,
     robot: Robot,
     window: Window,
-    healthy: Baseline,
-    known: Sequence[FittedGap],
+    baseline: Baseline,
+    standing_gaps: Sequence[FittedGap],
     *,
-    over: bool,
+    is_over: bool,
 ) -> list[Diagnosis]:
-    """One cause, two if one is not enough, or none.
+    """One cause, two if one is not enough, or none. ``is_over`` says the change has passed."""
+    fitter = WindowFitter(config, robot, window)
+    errors = against_baseline(baseline, fitter.nominal, whitened=False)(fitter.nominal)
+    if jump := pose_jump(robot, fitter.nominal, errors):
+        return [jump]
+    fitter = fitter.between(*fault_span(fitter.nominal.times, errors))
+    is_brief = is_over or fitter.window.seconds < BRIEF_TIME
+    noise = noisy_sensor(robot, fitter.nominal, baseline, errors)
+    if assumed := as_assumed(fitter, standing_gaps):
+        # The baseline's healthy force is mostly that of these gaps. With them in the twin it is
+        # gone, so the baseline no longer applies.
+        return _best_explanation(fitter.assuming(*assumed), None, noise, is_brief=is_brief)
+    return _best_explanation(fitter, baseline, noise, is_brief=is_brief)
 
-    ``known`` are the unit's standing gaps, and ``over`` says that the change has already passed.
-    """
-    fitter = Fitter(config, robot, window)
-    errors = against_healthy(healthy, fitter.plain, whitened=False)(fitter.plain)
-    if leap := signatures.leap(fitter, errors):
-        return [leap]
-    fitter = fitter.within(_under_the_fault(fitter, errors))
-    brief = over or fitter.window.seconds < BRIEF
-    noise = signatures.noise(fitter, healthy, errors)
-    given = granted(fitter, known)
-    fitter = Fitter(config, robot, fitter.window, given) if given else fitter
-    # With the standing gaps in the twin, the healthy residual, which is mostly theirs, is gone.
-    usual = None if given else healthy
 
-    fitter, fits = _search(fitter, usual, brief=brief)
-    before = yardstick(fitter, usual)(fitter.plain)
-    share = explained(before, fits[0].errors) if fits else 0.0
-    if not brief:
-        if noise and share < EXPLAINING:
-            return [noise]
-        if 0.25 < share < TWO_EXPLAIN and (pair := _pair(fitter, usual, fits, share)):
-            return pair
-    if not fits or not _convinces(fits, before, brief=brief):
+def _best_explanation(
+    fitter: WindowFitter, baseline: Baseline | None, noise: Diagnosis | None, *, is_brief: bool
+) -> list[Diagnosis]:
+    """``noise`` is a noisy sensor, which is the answer only if no hypothesis explains enough."""
+    fitter, fits = _search(fitter, baseline, is_brief=is_brief)
+    before = fitter.weighting(baseline)(fitter.nominal)
+    share = explained_share(before, fits[0].errors) if fits else 0.0
+    if not is_brief and noise and share < MIN_SHARE:
+        return [noise]
+    may_be_two = not is_brief and MIN_FIRST_SHARE < share < MIN_PAIR_SHARE
+    if may_be_two and (pair := _two_causes(fitter, baseline, fits, share)):
+        return pair
+    if not fits or not _is_convincing(fits, before, is_brief=is_brief):
         return []
-    best = fits[0].hypothesis
-    if (
-        not usual
-        and best.cause.startswith("sensor")
-        and (abs(fits[0].sizes) < 1.2 * abs(best.probe[0])).all()
-    ):
-        return []  # With no healthy self to go by, any sensor is that far off.
-    cause = describe(fits, before)
-    if cause.cause == "command_delay" and usual:  # Its total includes the unit's own.
-        total = fitter.confirm(fits[0], against_holding(robot, fitter.plain))
-        whole = describe([total], before)
-        cause = replace(cause, estimate=whole.estimate, low=whole.low, high=whole.high)
-    return [cause]
+    if not baseline and _is_ordinary_sensor_error(fits[0]):
+        return []
+    diagnosis = describe(fits, before)
+    if diagnosis.cause == "command_delay" and baseline:
+        # The baseline hides the delay that the robot always had, and the alert gives the total.
+        total = describe(
+            [fitter.refine(fits[0], against_holding(fitter.robot, fitter.nominal))], before
+        )
+        diagnosis = replace(diagnosis, estimate=total.estimate, low=total.low, high=total.high)
+    return [diagnosis]
 
 
-def _search(fitter: Fitter, healthy: Baseline | None, *, brief: bool) -> tuple[Fitter, list[Fit]]:
-    """The fits, and the part of the window that they are of."""
-    errors = yardstick(fitter, healthy)(fitter.plain)
-    if not healthy and level(errors) <= SMALL:
+def _search(
+    fitter: WindowFitter, baseline: Baseline | None, *, is_brief: bool
+) -> tuple[WindowFitter, list[HypothesisFit]]:
+    """The part of the window that was fitted, and the best fits to it."""
+    errors = fitter.weighting(baseline)(fitter.nominal)
+    if not baseline and error_level(errors) <= GOOD_TWIN_LEVEL:
         return fitter, []
     costs = costs_of(errors).sum(axis=1)
-    has_passed = bool(costs[-len(costs) // 4 :].mean() < 0.1 * costs.mean())
-    fits = best_fits(fitter, healthy, knocks=brief or has_passed)
-    if fits and fits[0].hypothesis.cause == "sensor_drift":
+    last_part = costs[-len(costs) // WINDOW_PARTS :]
+    has_passed = bool(last_part.mean() < PASSED_COST_SHARE * costs.mean())
+    fits = best_fits(fitter, baseline, with_impulses=is_brief or has_passed)
+    if fits and fits[0].cause == "sensor_drift":
         # A step in mid-window looks like a drift too, but does not go on growing.
-        ticks, rate = fitter.window.ticks, fits[0].hypothesis.estimated
-        late = fitter.within(fitter.window.between(ticks[len(ticks) // 2], ticks[-1]))
-        again = late.confirm(fits[0], yardstick(late, healthy))
-        if abs(rate(again.sizes)) < 0.5 * abs(rate(fits[0].sizes)):
-            return late, best_fits(late, healthy)
+        ticks = fitter.window.ticks
+        second_half = fitter.between(ticks[len(ticks) // 2], ticks[-1])
+        late_drift = second_half.refine(fits[0], second_half.weighting(baseline))
+        if abs(late_drift.estimate) < MIN_LATE_DRIFT_SHARE * abs(fits[0].estimate):
+            return second_half, best_fits(second_half, baseline)
     return fitter, fits
 
 
-def _convinces(fits: list[Fit], before: Floats, *, brief: bool) -> bool:
-    best, share = fits[0], explained(before, fits[0].errors)
-    if cost_of(before) - best.cost < SIGNIFICANT:
+def _is_convincing(fits: Sequence[HypothesisFit], before: Floats, *, is_brief: bool) -> bool:
+    """Whether the first fit is good enough to be named."""
+    best = fits[0]
+    share = explained_share(before, best.errors)
+    if total_cost(before) - best.cost < MIN_GAIN:
         return False
-    if best.hypothesis.cause == "external_force":
-        return share >= KNOCK_EXPLAINS
-    if not brief:
-        return share >= EXPLAINING
-    # Almost anything can be fitted to a moment's knock, so it must be sound and far ahead of one.
-    if _is_slight(best) or np.isin(best.sizes, best.hypothesis.bounds).any():
+    if best.cause == "external_force":
+        return share >= MIN_PUSH_SHARE
+    if not is_brief:
+        return share >= MIN_SHARE
+    is_at_bound = np.isin(best.parameters, best.hypothesis.bounds).any()
+    if _is_slight(best) or is_at_bound:
         return False
-    pushes = [explained(before, f.errors) for f in fits if f.hypothesis.cause == "external_force"]
-    return share >= min(max(max(pushes, default=1.0) + 0.4, EXPLAINING), BRIEFLY_EXPLAINING)
+    pushes = [fit for fit in fits if fit.cause == "external_force"]
+    push_share = max((explained_share(before, push.errors) for push in pushes), default=1.0)
+    return share >= min(max(push_share + LEAD_OVER_PUSH, MIN_SHARE), SURE_BRIEF_SHARE)
 
 
-def _is_slight(fit: Fit) -> bool:
-    """Whether any unit might have that much."""
-    return bool(abs(fit.sizes[0]) < (fit.hypothesis.least or 0))
+def _is_slight(fit: HypothesisFit) -> bool:
+    """Whether any healthy robot might have a gap of that size."""
+    return bool(abs(fit.parameters[0]) < (fit.hypothesis.min_notable or 0))
 
 
-def _pair(
-    fitter: Fitter, healthy: Baseline | None, first: list[Fit], share: float
+def _is_ordinary_sensor_error(fit: HypothesisFit) -> bool:
+    if not fit.cause.startswith("sensor"):
+        return False
+    return bool((abs(fit.parameters) < ORDINARY_SENSOR_STEPS * abs(fit.hypothesis.steps[0])).all())
+
+
+def _two_causes(
+    fitter: WindowFitter,
+    baseline: Baseline | None,
+    first_fits: Sequence[HypothesisFit],
+    first_share: float,
 ) -> list[Diagnosis]:
-    """The best cause of what ``first`` leaves, and the best of those again beside it."""
-    measure = yardstick(fitter, healthy)
-    second = best_fits(fitter.granting(first[0]), healthy)
-    second = [fit for fit in second if fit.hypothesis.cause != first[0].hypothesis.cause]
-    both = explained(measure(fitter.plain), second[0].errors) if second else 0.0
-    if both < max(TWO_EXPLAIN, share + 0.15):
+    """The first cause, refitted beside the best cause of what it leaves; then that one. Or none."""
+    weighting, first = fitter.weighting(baseline), first_fits[0]
+    second_fits = best_fits(fitter.assuming(first), baseline)
+    second_fits = [fit for fit in second_fits if fit.cause != first.cause]
+    if not second_fits:
         return []
-    if explained(first[0].errors, second[0].errors) < EXPLAINING:
+    second = second_fits[0]
+    pair_share = explained_share(weighting(fitter.nominal), second.errors)
+    if pair_share < max(MIN_PAIR_SHARE, first_share + MIN_SECOND_SHARE):
         return []
-    if _is_slight(first[0]) or _is_slight(second[0]):
+    if explained_share(first.errors, second.errors) < MIN_SHARE:
         return []
-    alone = fitter.granting(second[0])
-    again = sorted((alone.confirm(fit, measure) for fit in first[:3]), key=lambda fit: fit.cost)
-    causes = describe(again, measure(alone.plain)), describe(second, first[0].errors)
-    return [replace(cause, explained=both) for cause in causes]
-
-
-def _under_the_fault(fitter: Fitter, errors: Floats) -> Window:
-    """Without the healthy time before it and after it, and without its first jolt."""
-    times, costs = fitter.plain.times, costs_of(errors)
-    usual = np.count_nonzero(errors, axis=0) * HEALTHY_COST
-    loud = costs.sum(axis=0) >= min(1.0, (costs.sum(axis=0) / (usual + 1e-9)).max()) * usual
-    energy = costs[:, loud].sum(axis=1)
-
-    def above(limit: float) -> Floats:
-        return np.concatenate([[0.0], np.cumsum(np.minimum(energy, 3 * energy.mean()) - limit)])
-
-    quiet = 0.25 * energy.mean()
-    healthy = np.clip(2 * HEALTHY_COST * loud.sum(), quiet, 0.6 * energy.mean())
-    first = int(above(healthy)[: (len(times) + 1) // 2].argmin())
-    last = first + int(above(quiet)[first:].argmax()) - 1
-    if last - first < 5:
-        first, last = max(0, first - 1), min(len(times) - 1, max(last, first + 4))
-    # What follows the last large error belongs to the fault too, unless that was only brief.
-    brief = times[last] - times[first] < min(nanoseconds(BRIEF), (times[-1] - times[first]) // 2)
-    return fitter.window.between(times[first], times[last] if brief else times[-1] + SECOND)
+    if _is_slight(first) or _is_slight(second):
+        return []
+    with_second = fitter.assuming(second)
+    refitted = [with_second.refine(fit, weighting) for fit in first_fits[:REFITTED]]
+    refitted.sort(key=lambda fit: fit.cost)
+    pair = describe(refitted, weighting(with_second.nominal)), describe(second_fits, first.errors)
+    return [replace(diagnosis, explained=pair_share) for diagnosis in pair]

@@ -1,189 +1,230 @@
-"""Fitting hypotheses to a window: ranked by their sensitivities, then confirmed by reruns."""
+"""Fitting one hypothesis to a window: a linear guess, then steps that real reruns confirm."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.hypothesis import Hypothesis
-from gap_monitor.diagnosis.window import Rerun, Trial, Window, rerun
+from gap_monitor.diagnosis.costs import costs_of, robust_weights, total_cost
+from gap_monitor.diagnosis.rerun import Rerun, rerun
+from gap_monitor.diagnosis.weighting import Weighting, against_baseline, against_holding
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant
+from gap_monitor.twin.parameters.scenario import Scenario, Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: From a rerun to its errors in spreads, shaped (time, channel). Zero where nothing was compared.
-Measure = Callable[[Rerun], Floats]
-#: Spreads from which an error counts by its size, not by its square.
-OUTLIER = 4.0
-#: Hypotheses that are confirmed, at most; of one cause, at most; and reruns for each.
-CONFIRMED, OF_ONE_CAUSE, ROUNDS = 7, 2, 3
-#: One that promises less than this share of the best one's gain is not confirmed.
-PROMISING = 0.4
-BLOCKS = 6
+#: Steps that ``refine`` tries at most. Each costs a rerun.
+MAX_ITERATIONS = 3
+#: It stops at a step under this share of each parameter, which is well within the interval.
+CONVERGED_STEP = 0.03
+#: Rounds of reweighting in one linear step.
+REWEIGHTING_ROUNDS = 4
+#: Singular values under this share of the largest are of parameters that the window does not show.
+SINGULAR_CUTOFF = 1e-9
+#: Sigmas: every error of a rerun that diverged, which makes it the worst of all.
+DIVERGED_ERROR = 1e6
+
+#: An interval comes from how far this many blocks of the window disagree.
+INTERVAL_BLOCKS = 6
+#: Standard errors in its half-width: Student's t for 95% with five degrees of freedom, rounded.
+INTERVAL_T = 2.6
+#: A share of each parameter that is added to it in quadrature, for errors that all blocks share.
+SYSTEMATIC_SHARE = 0.1
+
+#: An impulse is tried as a Gaussian pulse at this many moments, with sigmas that are these shares
+#: of the window.
+PULSE_CENTRES = 11
+PULSE_SIGMAS = (0.1, 0.2, 0.4)
+#: It is also tried on the horizons around the worst, as far as their cost exceeds this share of
+#: this quantile of all horizons' costs.
+BURST_SHARE = 0.25
+BURST_QUANTILE = 0.9
 
 
-class Fit(NamedTuple):
+class AssumedGap(NamedTuple):
+    """A hypothesis that is put into the twin with fixed parameters."""
+
     hypothesis: Hypothesis
-    sizes: Floats
-    errors: Floats
-    slopes: Floats  # Of the errors, for each size.
+    parameters: Floats
+
+
+class HypothesisFit(NamedTuple):
+    hypothesis: Hypothesis
+    parameters: Floats
+    errors: Floats  # (horizons, channels), with those parameters.
+    jacobian: Floats  # (parameters, horizons, channels), of the errors.
+
+    @property
+    def cause(self) -> str:
+        return self.hypothesis.cause
 
     @property
     def cost(self) -> float:
-        return cost_of(self.errors)
+        return total_cost(self.errors)
+
+    @property
+    def estimate(self) -> float:
+        return self.hypothesis.estimate(self.parameters)
 
     def interval(self) -> tuple[float, float]:
-        """Of the estimate, from how far blocks of the window disagree, and never under a tenth."""
-        estimate, count = self.hypothesis.estimated, len(self.sizes)
-        if not self.hypothesis.probe:
+        """Of the estimate; NaN if it has none.
+
+        Errors are correlated in time, so it goes by the scatter between blocks of the window.
+        """
+        if not self.hypothesis.steps:
             return np.nan, np.nan
-        slopes = self.slopes * np.sqrt(_weights(self.errors))
-        normal = np.linalg.pinv(slopes.reshape(count, -1) @ slopes.reshape(count, -1).T)
-        pulls = (self.slopes * _weights(self.errors) * self.errors).sum(axis=2)
-        blocks = np.array(
-            [normal @ own.sum(axis=1) for own in np.array_split(pulls, BLOCKS, axis=1)]
-        )
-        reach = np.hypot(2.6 * np.sqrt(BLOCKS * blocks.var(axis=0, ddof=1)), 0.1 * self.sizes)
+        weights = robust_weights(self.errors)
+        weighted = (self.jacobian * np.sqrt(weights)).reshape(len(self.parameters), -1)
+        covariance = np.linalg.pinv(weighted @ weighted.T)
+        gradients = (self.jacobian * weights * self.errors).sum(axis=2)  # (parameters, horizons)
+        blocks = np.array_split(gradients, INTERVAL_BLOCKS, axis=1)
+        shifts = np.array([covariance @ block.sum(axis=1) for block in blocks])
+        standard_errors = np.sqrt(INTERVAL_BLOCKS * shifts.var(axis=0, ddof=1))
+        half_widths = np.hypot(INTERVAL_T * standard_errors, SYSTEMATIC_SHARE * self.parameters)
         ends = [
-            estimate(np.clip(self.sizes + sign * step, *self.hypothesis.bounds))
-            for step in np.diag(reach)
+            self.hypothesis.estimate(
+                np.clip(self.parameters + sign * step, *self.hypothesis.bounds)
+            )
+            for step in np.diag(half_widths)
             for sign in (-1, 1)
         ]
         return min(ends), max(ends)
 
 
-def costs_of(errors: Floats) -> Floats:
-    costs: Floats = 2 * OUTLIER**2 * (np.sqrt(1 + (errors / OUTLIER) ** 2) - 1)
-    return costs
+class WindowFitter:
+    """Reruns one window, always with the ``assumed`` gaps in the twin.
 
-
-def cost_of(errors: Floats) -> float:
-    return float(costs_of(errors).sum())
-
-
-def _weights(errors: Floats) -> Floats:
-    weights: Floats = 1 / np.sqrt(1 + (errors / OUTLIER) ** 2)
-    return weights
-
-
-class Fitter:
-    """Reruns one window, always with the gaps that are ``given``."""
+    ``nominal`` is the rerun with those alone. Raises ``DivergedError`` if it diverges.
+    """
 
     def __init__(
-        self,
-        config: Config,
-        robot: Robot,
-        window: Window,
-        given: Sequence[tuple[Hypothesis, Floats]] = (),
+        self, config: Config, robot: Robot, window: Window, assumed: Sequence[AssumedGap] = ()
     ) -> None:
-        self.config, self.robot, self.window, self.given = config, robot, window, list(given)
-        self.plain = self._run([])
+        self.config = config
+        self.robot = robot
+        self.window = window
+        self._assumed = tuple(assumed)
+        self.nominal = self._rerun()
 
-    def within(self, window: Window) -> "Fitter":
-        return Fitter(self.config, self.robot, window, self.given)
+    def between(self, start: int, end: int) -> "WindowFitter":
+        """For the ticks from ``start`` to ``end``, in ns."""
+        return WindowFitter(self.config, self.robot, self.window.between(start, end), self._assumed)
 
-    def granting(self, fit: Fit) -> "Fitter":
-        return Fitter(
-            self.config, self.robot, self.window, [*self.given, (fit.hypothesis, fit.sizes)]
-        )
+    def assuming(self, *gaps: AssumedGap | HypothesisFit) -> "WindowFitter":
+        more = [AssumedGap(gap.hypothesis, gap.parameters) for gap in gaps]
+        return WindowFitter(self.config, self.robot, self.window, [*self._assumed, *more])
 
-    def _run(self, more: list[tuple[Hypothesis, Floats]]) -> Rerun:
-        trial = Trial.of(self.robot, self.window)
-        for hypothesis, sizes in (*self.given, *more):
-            hypothesis.apply(trial, sizes)
-        return rerun(self.config, trial, self.window)
+    def weighting(self, baseline: Baseline | None) -> Weighting:
+        """Against the baseline if there is one, or else against holding."""
+        if baseline:
+            return against_baseline(baseline, self.nominal)
+        return against_holding(self.robot, self.nominal)
 
-    def errors(self, hypothesis: Hypothesis, sizes: Floats, measure: Measure) -> Floats:
+    def errors(self, hypothesis: Hypothesis, parameters: Floats, weighting: Weighting) -> Floats:
         try:
-            return measure(self._run([(hypothesis, sizes)]))
+            return weighting(self._rerun(AssumedGap(hypothesis, parameters)))
         except DivergedError:
-            return np.full(self.plain.residual.shape, 1e6)
+            return np.full(self.nominal.residual.shape, DIVERGED_ERROR)
 
-    def rank(self, hypotheses: Sequence[Hypothesis], measure: Measure) -> list[Fit]:
-        """The most promising, each with errors that are only extrapolated."""
-        before, kept = cost_of(measure(self.plain)), list[Fit]()
-        fits = sorted((self.guess(own, measure) for own in hypotheses), key=lambda fit: fit.cost)
-        for fit in fits:
-            alike = sum(own.hypothesis.cause == fit.hypothesis.cause for own in kept)
-            # One with a grid has been tried only coarsely, so promises less than it will keep.
-            share = PROMISING / (2 if fit.hypothesis.grid else 1)
-            if before - fit.cost > share * (before - fits[0].cost) and alike < OF_ONE_CAUSE:
-                kept.append(fit)
-        return kept[:CONFIRMED]
+    def guess(self, hypothesis: Hypothesis, weighting: Weighting) -> HypothesisFit:
+        """The best point of its grid; with no grid, one linear step with extrapolated errors."""
+        zeros, errors = np.zeros(hypothesis.parameter_count), weighting(self.nominal)
+        if not hypothesis.grid:
+            jacobian = self._jacobian(hypothesis, zeros, errors, weighting)
+            return _gauss_newton_step(HypothesisFit(hypothesis, zeros, errors, jacobian))
+        points = [zeros, *(np.array([value]) for value in hypothesis.grid)]
+        outcomes = [errors, *(self.errors(hypothesis, point, weighting) for point in points[1:])]
+        best, second = sorted(range(len(points)), key=lambda i: total_cost(outcomes[i]))[:2]
+        slope = (outcomes[second] - outcomes[best]) / (points[second] - points[best])[0]
+        return HypothesisFit(hypothesis, points[best], outcomes[best], slope[None])
 
-    def guess(self, hypothesis: Hypothesis, measure: Measure) -> Fit:
-        plain, count = measure(self.plain), max(1, len(hypothesis.probe))
-        if hypothesis.grid:
-            tried = [(np.zeros(1), plain)]
-            for size in hypothesis.grid:
-                tried.append((np.array([size]), self.errors(hypothesis, np.array([size]), measure)))
-            (sizes, errors), (other, there) = sorted(tried, key=lambda own: cost_of(own[1]))[:2]
-            return Fit(hypothesis, sizes, errors, ((there - errors) / (other - sizes)[0])[None])
-        steps = np.diag(hypothesis.probe)
-        slopes = np.array(
-            [(self.errors(hypothesis, own, measure) - plain) / own.sum() for own in steps]
+    def guess_impulse(self, push: Hypothesis, weighting: Weighting) -> HypothesisFit:
+        """A force that comes and goes.
+
+        Each horizon starts afresh from the readings, so the effect of such a force is that of a
+        steady one times its shape in time. No shape needs a rerun of its own.
+        """
+        steady, errors = self.guess(push, weighting), weighting(self.nominal)
+        impulse, zeros = replace(push, variant=Variant.IMPULSE), np.zeros(push.parameter_count)
+        fits = (
+            _gauss_newton_step(
+                HypothesisFit(impulse, zeros, errors, steady.jacobian * shape[:, None])
+            )
+            for shape in _pulse_shapes(errors)
         )
-        return _stepped(Fit(hypothesis, np.zeros(count), plain, slopes))
-
-    def knock(self, hypothesis: Hypothesis, measure: Measure) -> Fit:
-        """A force that comes and goes. Each horizon starts afresh, so its effect does too."""
-        steady, plain = self.guess(hypothesis, measure), measure(self.plain)
-        rows = np.arange(len(plain))[:, None]
-        start = Fit(replace(hypothesis, variant="knock"), 0 * steady.sizes, plain, steady.slopes)
-        shapes = [
-            np.exp(-0.5 * ((rows - centre) / (share * len(rows))) ** 2)
-            for centre in np.linspace(0, len(rows) - 1, 11)
-            for share in (0.1, 0.2, 0.4)
-        ]
-        shapes.append(_loudest_run(costs_of(plain).sum(axis=1))[:, None])
-        fits = (_stepped(start._replace(slopes=steady.slopes * shape)) for shape in shapes)
         return min(fits, key=lambda fit: fit.cost)
 
-    def confirm(self, start: Fit, measure: Measure, rounds: int = ROUNDS) -> Fit:
-        """Secant steps from a guess, which may come from another window. The errors are real."""
+    def refine(
+        self, start: HypothesisFit, weighting: Weighting, iterations: int = MAX_ITERATIONS
+    ) -> HypothesisFit:
+        """Damped steps from a guess, which may be of another window. Its errors are a rerun's.
+
+        With one parameter this is the secant method. With more, the first Jacobian is kept.
+        """
         hypothesis = start.hypothesis
-        best = start._replace(errors=self.errors(hypothesis, start.sizes, measure))
-        if not hypothesis.probe:
+        best = start._replace(errors=self.errors(hypothesis, start.parameters, weighting))
+        if not hypothesis.steps:
             return best
-        steps = np.diag(hypothesis.probe)
-        slopes = [
-            (self.errors(hypothesis, best.sizes + own, measure) - best.errors) / own.sum()
-            for own in steps
-        ]
-        best, reach = best._replace(slopes=np.array(slopes)), 1.0
-        for _ in range(rounds):
-            step = reach * (_stepped(best).sizes - best.sizes)
-            if (np.abs(step) < 0.03 * np.abs(best.sizes)).all() or not step.any():
+        jacobian = self._jacobian(hypothesis, best.parameters, best.errors, weighting)
+        best = best._replace(jacobian=jacobian)
+        step_length = 1.0
+        for _ in range(iterations):
+            step = step_length * (_gauss_newton_step(best).parameters - best.parameters)
+            if (np.abs(step) < CONVERGED_STEP * np.abs(best.parameters)).all() or not step.any():
                 break
-            errors = self.errors(hypothesis, best.sizes + step, measure)
+            errors = self.errors(hypothesis, best.parameters + step, weighting)
             if len(step) == 1:
-                best = best._replace(slopes=((errors - best.errors) / step[0])[None])
-            if cost_of(errors) < best.cost:
-                best = best._replace(sizes=best.sizes + step, errors=errors)
+                best = best._replace(jacobian=((errors - best.errors) / step[0])[None])
+            if total_cost(errors) < best.cost:
+                best = best._replace(parameters=best.parameters + step, errors=errors)
             else:
-                reach /= 2
+                step_length /= 2
         return best
 
+    def _jacobian(
+        self, hypothesis: Hypothesis, parameters: Floats, errors: Floats, weighting: Weighting
+    ) -> Floats:
+        """By forward differences from ``parameters``, at which the errors are ``errors``."""
+        derivatives = [
+            (self.errors(hypothesis, parameters + step, weighting) - errors) / step.sum()
+            for step in np.diag(hypothesis.steps)
+        ]
+        return np.array(derivatives)
 
-def _stepped(fit: Fit) -> Fit:
-    """The robust least-squares step, were the errors linear in the sizes."""
-    slopes, errors = fit.slopes.reshape(len(fit.sizes), -1), fit.errors.ravel()
-    step: NDArray[np.floating[Any]] = np.zeros(len(fit.sizes))
-    for _ in range(4):
-        weighted = slopes * _weights(errors + step @ slopes)
-        step = -np.linalg.lstsq(weighted @ slopes.T, weighted @ errors, rcond=1e-9)[0]
-    sizes = np.clip(fit.sizes + step, *fit.hypothesis.bounds)
-    return fit._replace(
-        sizes=sizes, errors=(errors + (sizes - fit.sizes) @ slopes).reshape(fit.errors.shape)
-    )
+    def _rerun(self, *tried: AssumedGap) -> Rerun:
+        scenario = Scenario.of(self.robot, self.window)
+        for hypothesis, parameters in (*self._assumed, *tried):
+            hypothesis.apply(scenario, parameters)
+        return rerun(self.config, scenario, self.window)
 
 
-def _loudest_run(costs: Floats) -> Floats:
-    """Ones on the rows around the highest cost that have a good part of it."""
-    loud = costs > 0.25 * np.quantile(costs, 0.9)
-    run = np.cumsum(~loud)
-    ones: Floats = 1.0 * (loud & (run == run[costs.argmax()]))
-    return ones
+def _gauss_newton_step(fit: HypothesisFit) -> HypothesisFit:
+    """The best fit within the bounds, if the errors were linear in the parameters."""
+    jacobian, errors = fit.jacobian.reshape(len(fit.parameters), -1), fit.errors.ravel()
+    step: NDArray[np.floating[Any]] = np.zeros(len(fit.parameters))
+    for _ in range(REWEIGHTING_ROUNDS):
+        weighted = jacobian * robust_weights(errors + step @ jacobian)
+        step = -np.linalg.lstsq(weighted @ jacobian.T, weighted @ errors, rcond=SINGULAR_CUTOFF)[0]
+    parameters = np.clip(fit.parameters + step, *fit.hypothesis.bounds)
+    extrapolated = errors + (parameters - fit.parameters) @ jacobian
+    return fit._replace(parameters=parameters, errors=extrapolated.reshape(fit.errors.shape))
+
+
+def _pulse_shapes(errors: Floats) -> list[Floats]:
+    """The courses, each (horizons,) with a peak of 1, that an impulse is tried with."""
+    count = len(errors)
+    shapes = [
+        np.exp(-0.5 * ((np.arange(count) - centre) / (sigma * count)) ** 2)
+        for centre in np.linspace(0, count - 1, PULSE_CENTRES)
+        for sigma in PULSE_SIGMAS
+    ]
+    costs = costs_of(errors).sum(axis=1)
+    is_high = costs > BURST_SHARE * np.quantile(costs, BURST_QUANTILE)
+    burst_number = np.cumsum(~is_high)
+    in_worst_burst = is_high & (burst_number == burst_number[costs.argmax()])
+    return [*shapes, in_worst_burst.astype(float)]

@@ -8,9 +8,9 @@ import numpy as np
 from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.audit import audit
 from gap_monitor.diagnosis.explain import explain_change
-from gap_monitor.diagnosis.window import Window
+from gap_monitor.diagnosis.standing_gaps import audit
+from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 
@@ -49,7 +49,7 @@ class ExplainChangeJob:
     def run(self, config: Config, robot: Robot) -> ChangeExplained:
         try:
             diagnoses = explain_change(
-                config, robot, self.window, self.baseline, self.standing_gaps, over=self.is_over
+                config, robot, self.window, self.baseline, self.standing_gaps, is_over=self.is_over
             )
         except _UNFITTABLE:
             diagnoses = []

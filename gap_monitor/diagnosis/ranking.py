@@ -1,112 +1,132 @@
-"""Trying all hypotheses on a window, and describing the best with its rivals."""
+"""Trying all candidates on a window, and describing the best with its rivals."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.results import Diagnosis
-from gap_monitor.diagnosis import of_robot
-from gap_monitor.diagnosis.fitting import Fit, Fitter, Measure, cost_of, costs_of
-from gap_monitor.diagnosis.hypothesis import Hypothesis
-from gap_monitor.diagnosis.measures import against_healthy, against_holding
+from gap_monitor.diagnosis.candidates import candidates
+from gap_monitor.diagnosis.costs import costs_of, explained_share, total_cost
+from gap_monitor.diagnosis.fitting import HypothesisFit, WindowFitter
+from gap_monitor.diagnosis.weighting import Weighting, against_baseline
+from gap_monitor.twin.parameters.hypothesis import Hypothesis
 from gap_monitor.utils.jit import Floats
 
-#: Joints whose own faults are tried, and the horizons on which all hypotheses are first ranked.
-SUSPECTS, RANKED_ON = 3, 40
-#: A channel is off its healthy self by what its mean cost exceeds this.
-HEALTHY_COST = 1.3
-#: A rival comes within this share of what the best leaves, plus this share of what it explains,
-#: which grows by this much of what stays unexplained.
-OF_LEFT, OF_GAIN, OF_UNEXPLAINED = 0.02, 0.07, 0.25
-#: The share of the gain that each further claim of a hypothesis must earn.
-PER_SIZE = 0.02
+# The *gain* of a fit is how far it lowers the cost. Most of these trade reruns for thoroughness.
 
+#: Joints whose own faults are tried, at most. Each needs over this share of the worst one's cost.
+MAX_SUSPECTS = 3
+MIN_SUSPECT_SHARE = 0.05
+#: Candidates are screened on this many horizons, if the window is over this many times as long.
+SCREENING_HORIZONS = 40
+WORTH_SHORTENING = 1.3
+#: Candidates that are refined, at most: in all, and of one cause.
+MAX_REFINED = 7
+MAX_REFINED_OF_CAUSE = 2
+#: To be refined, a guess must promise over this share of the best guess's gain. One from a grid
+#: is coarse, so promises less than it will give.
+MIN_PROMISE = 0.4
+MIN_GRID_PROMISE = MIN_PROMISE / 2
+#: The share of the best gain that each degree of freedom must earn, so the simpler cause wins ties.
+COMPLEXITY_PENALTY = 0.02
+#: A rival's cost exceeds the best fit's by less than a share of that cost plus a share of its gain.
+RIVAL_COST_SHARE = 0.02
+RIVAL_GAIN_SHARE = 0.07
+#: The latter grows by this much of the share that stays unexplained: a poor fit rules out less.
+RIVAL_UNEXPLAINED_SHARE = 0.25
 
-def yardstick(fitter: Fitter, healthy: Baseline | None) -> Measure:
-    if healthy:
-        return against_healthy(healthy, fitter.plain)
-    return against_holding(fitter.robot, fitter.plain)
-
-
-def granted(
-    fitter: Fitter, known: Sequence[Diagnosis | FittedGap]
-) -> list[tuple[Hypothesis, Floats]]:
-    sizes = {gap.key: np.array(gap.sizes) for gap in known}
-    joints = [
-        joint for joint in fitter.robot.layout.joints if any(joint in key.split() for key in sizes)
-    ]
-    own = (
-        of_robot.hypotheses(fitter.config, fitter.robot, fitter.window, fitter.plain, joints)
-        if known
-        else []
-    )
-    return [
-        (h, sizes[h.key])
-        for h in own
-        if h.key in sizes and len(sizes[h.key]) == max(1, len(h.probe))
-    ]
+_CHANNELS_PER_JOINT = 3  # Position, velocity and effort. The joints' channels come first.
 
 
 def best_fits(
-    fitter: Fitter, healthy: Baseline | None, *, standing: bool = False, knocks: bool = False
-) -> list[Fit]:
-    """The confirmed hypotheses, best first.
+    fitter: WindowFitter,
+    baseline: Baseline | None,
+    *,
+    standing_only: bool = False,
+    with_impulses: bool = False,
+) -> list[HypothesisFit]:
+    """The most promising candidates, refined, with the best first.
 
-    ``standing`` keeps to those that can be such a gap, and ``knocks`` adds passing pushes.
+    ``standing_only`` keeps to those that can raise a standing alert.
     """
-    robot, measure = fitter.robot, yardstick(fitter, healthy)
-    local = against_healthy(healthy, fitter.plain, whitened=False) if healthy else measure
-    costs = costs_of(local(fitter.plain))
-    by_joint = costs.sum(axis=0)[: 3 * len(robot.layout.joints)].reshape(-1, 3).sum(axis=1)
-    order = [j for j in by_joint.argsort()[::-1][:SUSPECTS] if by_joint[j] > 0.05 * by_joint.max()]
-    joints = [robot.layout.joints[j] for j in order]
-    hypotheses = of_robot.hypotheses(fitter.config, robot, fitter.window, fitter.plain, joints)
-    hypotheses = [own for own in hypotheses if own.least or not standing]
-    brief, times = fitter, fitter.plain.times
-    if len(times) > 1.3 * RANKED_ON:  # Where there is the most to explain.
-        first = int(np.convolve(costs.sum(axis=1), np.ones(RANKED_ON), "valid").argmax())
-        brief = fitter.within(fitter.window.between(times[first], times[first + RANKED_ON - 1]))
-    fits = [
-        fitter.confirm(fit, measure) for fit in brief.rank(hypotheses, yardstick(brief, healthy))
-    ]
-    if knocks:
-        fits += [fitter.knock(own, measure) for own in hypotheses if own.cause == "external_force"]
-    gain = cost_of(measure(fitter.plain)) - min((fit.cost for fit in fits), default=0.0)
-    return sorted(fits, key=lambda fit: fit.cost + PER_SIZE * gain * fit.hypothesis.claims)
+    weighting = fitter.weighting(baseline)
+    # Whitening mixes the channels, so it would hide which joint is off.
+    unmixed = against_baseline(baseline, fitter.nominal, whitened=False) if baseline else weighting
+    costs = costs_of(unmixed(fitter.nominal))
+    hypotheses = candidates(fitter, _suspects(fitter.robot.layout.joints, costs))
+    if standing_only:
+        hypotheses = [hypothesis for hypothesis in hypotheses if hypothesis.min_notable]
+
+    screener = _costliest_part(fitter, costs)
+    guesses = _promising(screener, hypotheses, screener.weighting(baseline))
+    fits = [fitter.refine(guess, weighting) for guess in guesses]
+    if with_impulses:
+        pushes = [hypothesis for hypothesis in hypotheses if hypothesis.cause == "external_force"]
+        fits += [fitter.guess_impulse(push, weighting) for push in pushes]
+    gain = total_cost(weighting(fitter.nominal)) - min((fit.cost for fit in fits), default=0.0)
+    return sorted(
+        fits, key=lambda fit: fit.cost + COMPLEXITY_PENALTY * gain * fit.hypothesis.complexity
+    )
 
 
-def explained(before: Floats, after: Floats) -> float:
-    """The share by which the channels' costs beyond the healthy ones have fallen."""
-    healthy = HEALTHY_COST * np.count_nonzero(before, axis=0)
-    old, new = (np.maximum(costs_of(own).sum(axis=0) - healthy, 0).sum() for own in (before, after))
-    return float(1 - new / old) if old > 0 else 0.0
+def _suspects(joints: Sequence[str], costs: Floats) -> list[str]:
+    """The joints that are furthest off, worst first."""
+    by_channel = costs.sum(axis=0)[: _CHANNELS_PER_JOINT * len(joints)]
+    by_joint = by_channel.reshape(-1, _CHANNELS_PER_JOINT).sum(axis=1)
+    worst = by_joint.argsort()[::-1][:MAX_SUSPECTS]
+    return [joints[j] for j in worst if by_joint[j] > MIN_SUSPECT_SHARE * by_joint.max()]
 
 
-def describe(fits: Sequence[Fit], before: Floats) -> Diagnosis:
-    """The first, with the other causes that fit as well."""
-    best, hypothesis = fits[0], fits[0].hypothesis
-    share = max(0.0, explained(before, best.errors))
-    reach = OF_GAIN + OF_UNEXPLAINED * (1 - share)
-    near = best.cost * (1 + OF_LEFT) + reach * (cost_of(before) - best.cost)
+def _costliest_part(fitter: WindowFitter, costs: Floats) -> WindowFitter:
+    """The ``SCREENING_HORIZONS`` in a row that have the most to explain."""
+    times = fitter.nominal.times
+    if len(times) <= WORTH_SHORTENING * SCREENING_HORIZONS:
+        return fitter
+    first = int(np.convolve(costs.sum(axis=1), np.ones(SCREENING_HORIZONS), "valid").argmax())
+    return fitter.between(times[first], times[first + SCREENING_HORIZONS - 1])
+
+
+def _promising(
+    fitter: WindowFitter, hypotheses: Sequence[Hypothesis], weighting: Weighting
+) -> list[HypothesisFit]:
+    """The guesses that are worth refining, best first."""
+    nominal_cost = total_cost(weighting(fitter.nominal))
+    guesses = [fitter.guess(hypothesis, weighting) for hypothesis in hypotheses]
+    guesses.sort(key=lambda guess: guess.cost)
+    chosen: list[HypothesisFit] = []
+    for guess in guesses:
+        min_share = MIN_GRID_PROMISE if guess.hypothesis.grid else MIN_PROMISE
+        is_promising = nominal_cost - guess.cost > min_share * (nominal_cost - guesses[0].cost)
+        of_same_cause = sum(other.cause == guess.cause for other in chosen)
+        if is_promising and of_same_cause < MAX_REFINED_OF_CAUSE:
+            chosen.append(guess)
+    return chosen[:MAX_REFINED]
+
+
+def describe(fits: Sequence[HypothesisFit], before: Floats) -> Diagnosis:
+    """The first fit, with the causes that fit as well. ``before`` are the errors with no fit."""
+    best = fits[0]
+    share = max(0.0, explained_share(before, best.errors))
+    gain_share = RIVAL_GAIN_SHARE + RIVAL_UNEXPLAINED_SHARE * (1 - share)
+    rival_cost = best.cost * (1 + RIVAL_COST_SHARE) + gain_share * (total_cost(before) - best.cost)
     # A drift contains a bias, so always fits as well; it has had its chance to fit better.
-    excluded = (hypothesis.cause, "sensor_drift")
-    rivals = [
-        fit.hypothesis.cause
-        for fit in fits
-        if fit.cost < near and fit.hypothesis.cause not in excluded
-    ]
-    numbers = hypothesis.estimated(best.sizes), *best.interval()
-    estimate, low, high = (None if np.isnan(number) else number for number in numbers)
+    excluded = (best.cause, "sensor_drift")
+    rivals = [fit.cause for fit in fits if fit.cost < rival_cost and fit.cause not in excluded]
+    low, high = best.interval()
     return Diagnosis(
-        cause=hypothesis.cause,
-        where=hypothesis.where,
-        estimate=estimate,
-        low=low,
-        high=high,
-        unit=hypothesis.unit,
+        cause=best.cause,
+        where=best.hypothesis.where,
+        estimate=_unless_nan(best.estimate),
+        low=_unless_nan(low),
+        high=_unless_nan(high),
+        unit=best.hypothesis.unit,
         explained=share,
         rivals=tuple(dict.fromkeys(rivals)),
-        key=hypothesis.key,
-        sizes=tuple(best.sizes.tolist()),
+        key=best.hypothesis.key,
+        sizes=tuple(best.parameters.tolist()),
     )
+
+
+def _unless_nan(number: float) -> float | None:
+    return None if np.isnan(number) else number

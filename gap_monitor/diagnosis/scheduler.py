@@ -8,7 +8,7 @@ from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob
-from gap_monitor.diagnosis.window import Recent
+from gap_monitor.diagnosis.recent import RecentData
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.jit import Floats
 
@@ -56,7 +56,7 @@ class DiagnosisScheduler:
         self._longest_window = LONGEST_WINDOW.at(config.horizon)
         self._search_window = SEARCH_WINDOW.at(config.horizon)
         self._sample_period = Sampling(config.rate).period
-        self.recent = Recent(self._longest_window + self._lead_in, command_delay)
+        self.recent = RecentData(self._longest_window + self._lead_in, command_delay)
 
         self._alert: Alert | None = None  # The change alert that is being diagnosed.
         self._has_diagnosed = False
@@ -85,12 +85,12 @@ class DiagnosisScheduler:
         window = self.recent.window(nanoseconds(start))
         if not window or window.seconds < self._lead_in:
             return None
-        found_live = tuple(FittedGap(gap.key, gap.sizes) for gap in standing_gaps)
+        live_gaps = tuple(FittedGap(gap.key, gap.sizes) for gap in standing_gaps)
         return ExplainChangeJob(
             alert_id=alert.id,
             window=window,
             baseline=baseline,
-            standing_gaps=baseline.standing_gaps or found_live,
+            standing_gaps=baseline.standing_gaps or live_gaps,
             is_over=alert is not change,
         )
 

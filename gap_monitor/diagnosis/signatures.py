@@ -1,65 +1,109 @@
-"""Faults that the residual shows by its form, with no rerun."""
+"""Faults that the residual shows by its form, with no hypothesis to fit.
+
+``errors`` are those of the nominal rerun against the baseline, not whitened.
+"""
 
 import numpy as np
 
 from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.kernels import USUAL_ROUGHNESS
 from gap_monitor.checks.results import Diagnosis
-from gap_monitor.diagnosis.fitting import Fitter, costs_of
-from gap_monitor.diagnosis.measures import noise_ratios
-from gap_monitor.twin.residuals import POSITION
+from gap_monitor.diagnosis.costs import costs_of
+from gap_monitor.diagnosis.rerun import Rerun
+from gap_monitor.twin.residuals import FORCE, POSITION, ROUGHNESS, TOTAL_EFFORT_RATE, TOTAL_SPEED
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: A sensor that jitters this many times as much as when healthy is noisy.
-NOISY = 1.7
+#: The pose has jumped if it has this share of the window's squared errors on one horizon. Real
+#: motion would show in the velocities too, and for longer.
+MIN_JUMP_SHARE = 0.8
+#: A sensor is noisy from this many times its healthy jitter. Less would take rough motion for it.
+MIN_NOISE_RATIO = 1.7
+#: Its ratio must be this many times that of any other part: a robot that shakes jitters everywhere.
+MIN_NOISE_LEAD = 1.25
+#: And its channels must have this share of the worst part's mean cost, or the fault is elsewhere.
+MIN_NOISE_COST_SHARE = 0.5
+#: Noise is always there, unlike shaking. So jitter is measured in this many parts of the window,
+#: and counts for at most this many times that of the calmest.
+JITTER_PARTS = 3
+MAX_OVER_CALMEST = 1.3
+#: A channel with less healthy roughness than this has no noise to compare with.
+MIN_HEALTHY_ROUGHNESS = 1e-3
+#: With no fit to give an interval, it is the estimate times these.
+INTERVAL_FACTORS = (0.8, 1.25)
 
 
-def leap(fitter: Fitter, errors: Floats) -> Diagnosis | None:
-    """The base's pose leapt, and its velocity did not."""
-    robot, costs = fitter.robot, errors**2
-    pose = np.array(
-        [own.name.startswith("base/") and own.kind == POSITION for own in robot.signals]
+def pose_jump(robot: Robot, nominal: Rerun, errors: Floats) -> Diagnosis | None:
+    """The base's pose jumped and its velocity did not, as when localization corrects itself."""
+    if "base/position_x" not in robot.layout.index["state"]:
+        return None
+    squares = errors**2
+    is_pose = np.array(
+        [signal.name.startswith("base/") and signal.kind == POSITION for signal in robot.signals]
     )
-    at = int(costs[:, pose].sum(axis=1).argmax())
-    if (
-        costs[at, pose].sum() < 0.8 * costs.sum()
-        or robot.layout.vector("state", "base/position")[0] < 0
-    ):
+    worst = int(squares[:, is_pose].sum(axis=1).argmax())
+    if squares[worst, is_pose].sum() < MIN_JUMP_SHARE * squares.sum():
         return None
-    step = np.nan_to_num(fitter.plain.residual[at]) * pose
-    unit = robot.layout.units[int((costs[at] * pose).argmax())]
-    size = float(np.linalg.norm(step[np.array(robot.layout.units) == unit]))
-    return _plain("localization", "base", size, unit, float(costs[at].sum() / costs.sum()))
+    jump = np.where(is_pose, np.nan_to_num(nominal.residual[worst]), 0.0)
+    unit = robot.layout.units[int(np.where(is_pose, squares[worst], 0.0).argmax())]
+    size = float(np.linalg.norm(jump[np.array(robot.layout.units) == unit]))
+    share = float(squares[worst].sum() / squares.sum())
+    return _unfitted("localization", "base", size, unit, share)
 
 
-def noise(fitter: Fitter, healthy: Baseline, errors: Floats) -> Diagnosis | None:
-    """Only if one sensor stands out. A robot that shakes jitters everywhere."""
-    robot, costs = fitter.robot, costs_of(errors).sum(axis=0)
-    ratios = noise_ratios(healthy, fitter.plain.features)
-    steps, sizes = ((own**2).sum(axis=0) for own in (np.diff(errors, axis=0), errors))
-    ratios = np.where(steps > sizes, ratios, np.minimum(ratios, 1.0))  # Noise does not carry over.
+def noisy_sensor(
+    robot: Robot, nominal: Rerun, baseline: Baseline, errors: Floats
+) -> Diagnosis | None:
+    """One part's sensor jitters far more than when healthy, and more so than any other's."""
+    ratios = _jitter_ratios(baseline, nominal.features)
+    # Noise does not carry over from one horizon to the next, so its differences exceed itself.
+    is_white = (np.diff(errors, axis=0) ** 2).sum(axis=0) > (errors**2).sum(axis=0)
+    ratios = np.where(is_white, ratios, np.minimum(ratios, 1.0))
+
     parts = np.array([signal.name.rpartition("/")[0] for signal in robot.signals])
-    by_part = {
-        str(part): float(np.sqrt(np.median(own) * own.max()))
-        for part in dict.fromkeys(parts)
-        if len(own := ratios[(parts == part) & ~np.isnan(ratios)])
-    }
-    where = max(by_part, key=by_part.__getitem__, default="")
-    largest = float(np.nanmax(ratios[parts == where], initial=0.0))
-    others = [own for part, own in by_part.items() if part != where]
-    if not where or largest < NOISY or by_part[where] < 1.25 * max([1.0, *others]):
+    ratio_of_part = {}
+    for part in dict.fromkeys(parts.tolist()):
+        known = ratios[(parts == part) & ~np.isnan(ratios)]
+        if len(known):
+            ratio_of_part[part] = float(np.sqrt(np.median(known) * known.max()))
+    noisiest = max(ratio_of_part, key=ratio_of_part.__getitem__, default="")
+    if not noisiest:
         return None
-    if costs[parts == where].mean() < 0.5 * max(costs[parts == part].mean() for part in by_part):
+    largest = float(np.nanmax(ratios[parts == noisiest], initial=0.0))
+    others = [ratio for part, ratio in ratio_of_part.items() if part != noisiest]
+    if largest < MIN_NOISE_RATIO or ratio_of_part[noisiest] < MIN_NOISE_LEAD * max([1.0, *others]):
         return None
-    return _plain("sensor_noise", where, largest, "", None)
+
+    costs = costs_of(errors).sum(axis=0)
+    cost_of_part = {part: costs[parts == part].mean() for part in ratio_of_part}
+    if cost_of_part[noisiest] < MIN_NOISE_COST_SHARE * max(cost_of_part.values()):
+        return None
+    return _unfitted("sensor_noise", noisiest, largest, "", None)
 
 
-def _plain(cause: str, where: str, size: float, unit: str, share: float | None) -> Diagnosis:
+def _jitter_ratios(baseline: Baseline, features: Floats) -> Floats:
+    """(channels,): each one's jitter over its healthy jitter; NaN where that is not known."""
+    terms = baseline.sigma_coefficients[:, USUAL_ROUGHNESS].T
+    constant, per_speed, per_recent_speed, per_effort_rate = terms
+    healthy = (
+        constant
+        + (per_speed + per_recent_speed) * features[..., TOTAL_SPEED]
+        + per_effort_rate * features[..., TOTAL_EFFORT_RATE]
+    )
+    is_known = ~np.isnan(features[..., FORCE]) & (healthy > MIN_HEALTHY_ROUGHNESS)
+
+    def sum_by_part(roughness: Floats) -> Floats:
+        parts = np.array_split(np.where(is_known, roughness, 0.0), JITTER_PARTS)
+        return np.array([part.sum(axis=0) for part in parts])
+
+    observed, expected = sum_by_part(features[..., ROUGHNESS]), sum_by_part(healthy)
+    by_part = (observed / np.where(expected > 0, expected, np.nan)) ** 2
+    ratios: Floats = np.minimum(by_part.mean(axis=0), MAX_OVER_CALMEST * by_part.min(axis=0))
+    return ratios
+
+
+def _unfitted(cause: str, where: str, size: float, unit: str, share: float | None) -> Diagnosis:
+    low, high = (factor * size for factor in INTERVAL_FACTORS)
     return Diagnosis(
-        cause=cause,
-        where=where,
-        estimate=size,
-        low=0.8 * size,
-        high=1.25 * size,
-        unit=unit,
-        explained=share,
+        cause=cause, where=where, estimate=size, low=low, high=high, unit=unit, explained=share
     )

@@ -2,26 +2,19 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.loading import load_setup, read
-from gap_monitor.cli.printing import print_json, printable, say, table
-from gap_monitor.cli.shipping import jobs_of
-from gap_monitor.config.values import assignment
-from gap_monitor.recording.opening import open_log, recorded_description
-from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.fit.parameters import ground_friction
-from gap_monitor.tools.stress.changes import Axis, Change, axes_of
-from gap_monitor.tools.stress.search import margins
-from gap_monitor.tools.stress.what_if import WhatIf
-from gap_monitor.twin.calibration import load_calibration
-from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.cli.printing import print_json, say, table
+from gap_monitor.utils.errors import printable
+
+if TYPE_CHECKING:
+    from gap_monitor.tools.stress.results import StressMargin, StressResult, StressTrial
 
 PURPOSE = "Find how much change the policy survives in the twin"
+_MARGIN_COLUMNS = ("cause", "where", "unit", "fails at", "surely at", "how", "on the robot", "used")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -59,98 +52,60 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gap_monitor.cli.loading import load_setup, read
+    from gap_monitor.cli.shipping import jobs_of
+    from gap_monitor.recording.opening import open_log, recorded_description
+    from gap_monitor.tools.stress.run import StressRequest, run_stress
+    from gap_monitor.tools.stress.what_if import WhatIf
+
     setup = load_setup(args, args.baseline, partial(recorded_description, [args.log]))
-    config, robot = setup.config, setup.robot
-    axes = list(axes_of(config, robot, ground_friction(robot)))
-    changes = [_change(text, axes) for text in args.change]
-    for cause in args.causes:
-        _places(cause, axes, "--causes")
-    limits = dict(
-        assignment("--limit", text, "METRIC=NUMBER, such as tracking_error=0.2")
-        for text in args.limit
+    request = StressRequest.parse(
+        setup, changes=args.change, causes=args.causes, limits=args.limit, fit=args.fit
     )
-    fitted = load_calibration(args.fit, config, robot.layout).estimates if args.fit else {}
-    log = open_log(args.log, config, robot.layout)
+    log = open_log(args.log, setup.config, setup.robot.layout)
     with jobs_of(args, setup) as jobs, redirect_stdout(sys.stderr):  # A user's policy may print.
         what_if = WhatIf(setup, read(log), args.at, args.seconds)
-        plain = what_if.judge_by(limits)
-        result: dict[str, Any] = {
-            "start": what_if.start / SECOND,
-            "seconds": args.seconds,
-            "rule": what_if.rule,
-        }
-        result |= {"unchanged": plain._asdict(), "changed": None, "margins": []}
-        if changes:
-            result["changed"] = what_if.run(changes)._asdict() | {
-                "changes": [c._asdict() for c in changes]
-            }
-        elif not plain.failure:
-            say("Searching for the smallest change of each kind that makes the policy fail ...")
-            chosen = [axis for axis in axes if axis.cause in args.causes or not args.causes]
-            result["margins"] = margins(what_if, chosen, fitted, jobs)
+        result = run_stress(what_if, request, jobs, say)
     if args.json:
-        print_json(result)
+        print_json(result.to_json())
     else:
         print(printable("\n".join(_lines(result))))
 
 
-def _places(cause: str, axes: Sequence[Axis], flag: str) -> dict[str, Axis]:
-    if not (places := {axis.where: axis for axis in axes if axis.cause == cause}):
-        raise InputError(f"{flag}: {unknown('cause', cause, dict.fromkeys(a.cause for a in axes))}")
-    return places
-
-
-def _change(text: str, axes: Sequence[Axis]) -> Change:
-    name, size = assignment("--change", text, "[PLACE/]CAUSE=SIZE, such as command_delay=0.04")
-    where, _, cause = name.rpartition("/")
-    places = _places(cause.lower(), axes, "--change")
-    if not where and len(places) > 1:
-        raise InputError(f"--change {text}: write PLACE/{cause}, with one of {', '.join(places)}")
-    if (axis := places.get(where or next(iter(places)))) is None:
-        raise InputError(f"--change {text}: {unknown('place', where, places)}")
-    most = 10 * max(axis.most, axis.none)
-    least = -most if axis.cause in ("sensor_bias", "external_force") else 0
-    if not least <= size <= most:
-        raise InputError(f"--change {text}: the size must be from {least:g} to {most:g}")
-    return Change(axis.cause, axis.where, size)
-
-
-def _lines(result: dict[str, Any]) -> list[str]:
-    plain, changed = result["unchanged"], result["changed"]
-    lines = [f"The policy in the twin, for {result['seconds']:g} s from {result['start']:.2f} s."]
-    lines += [f"A failure is {result['rule']}.", ""]
-    if plain["failure"]:
-        lines.append(f"It fails with no change: {plain['failure']}.")
-    if changed:
-        rows = [["metric", "unchanged", "changed"]]
-        rows += [
-            [name, _figure(own), _figure(changed["metrics"].get(name))]
-            for name, own in plain["metrics"].items()
-        ]
-        verdict = f"it fails: {changed['failure']}" if changed["failure"] else "it does not fail"
-        lines += [*table(rows), "", f"With the change, {verdict}."]
-    if result["margins"]:
-        rows = [["cause", "where", "unit", "fails at", "surely at", "how", "on the robot", "used"]]
-        for own in result["margins"]:
-            size = (
-                f"not by {own['searched_to']:.3g}" if own["size"] is None else _figure(own["size"])
-            )
-            measured = f"{_figure(own['measured'])} {own['measured_at'] or ''}"
-            used = "-" if own["used"] is None else f"{own['used']:.0%}"
-            rows.append(
-                [
-                    own["cause"],
-                    own["where"] or "-",
-                    own["unit"],
-                    size,
-                    _figure(own["sure"]),
-                    own["failure"],
-                    measured,
-                    used,
-                ]
-            )
-        lines += table(rows)
+def _lines(result: "StressResult") -> list[str]:
+    lines = [
+        f"The policy in the twin, for {result.seconds:g} s from {result.start:.2f} s.",
+        f"A failure is {result.rule}.",
+        "",
+    ]
+    if result.unchanged.failure:
+        lines.append(f"It fails with no change: {result.unchanged.failure}.")
+    if result.changed:
+        lines += _comparison(result.unchanged, result.changed)
+    if result.margins:
+        lines += table([_MARGIN_COLUMNS, *map(_margin_row, result.margins)])
     return lines
+
+
+def _comparison(unchanged: "StressTrial", changed: "StressTrial") -> list[str]:
+    rows = [["metric", "unchanged", "changed"]]
+    for name, value in unchanged.metrics.items():
+        rows.append([name, _figure(value), _figure(changed.metrics.get(name))])
+    verdict = f"it fails: {changed.failure}" if changed.failure else "it does not fail"
+    return [*table(rows), "", f"With the change, {verdict}."]
+
+
+def _margin_row(margin: "StressMargin") -> list[str]:
+    return [
+        margin.cause,
+        margin.where or "-",
+        margin.unit,
+        f"not by {margin.searched_to:.3g}" if margin.size is None else _figure(margin.size),
+        _figure(margin.sure),
+        margin.failure,
+        f"{_figure(margin.measured)} {margin.measured_at or ''}",
+        "-" if margin.used is None else f"{margin.used:.0%}",
+    ]
 
 
 def _figure(value: float | None) -> str:

@@ -1,92 +1,146 @@
-"""The smallest change of each kind that makes the policy fail, beside the robot's own gap."""
+"""The smallest change of each cause that makes the policy fail, beside the real robot's gap."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
+from gap_monitor.alerts.alert import Alert
 from gap_monitor.tools.fit.ranges import as_alerts_say
 from gap_monitor.tools.parallel import Jobs, each
-from gap_monitor.tools.stress.changes import Axis
+from gap_monitor.tools.stress.changes import StressChange
+from gap_monitor.tools.stress.results import StressMargin
 from gap_monitor.tools.stress.what_if import WhatIf
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.stress_axis import StressAxis
 
-#: Shares of an axis that are tried in turn, and how often the step that fails is then halved.
-LADDER, HALVINGS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0), 4
-#: A failure is sure once it also happens at a size this much smaller, on this many other units.
-SURER, UNITS = 1.1, 2
-
-
-def margins(
-    what_if: WhatIf, axes: Sequence[Axis], fitted: Mapping[str, Estimate], jobs: Jobs
-) -> list[dict[str, Any]]:
-    """For each cause, at the place where it takes least. Those nearest to failing come first."""
-    causes = list(dict.fromkeys(axis.cause for axis in axes))
-    found = each(
-        lambda cause: _margin(what_if, [a for a in axes if a.cause == cause]), causes, jobs
-    )
-    gaps = list(_gaps(what_if, fitted, {(axis.cause, axis.unit) for axis in axes}))
-    for own in found:
-        none, size = own.pop("none"), own["size"]
-        sizes = [(gap, where) for cause, where, gap in gaps if cause == own["cause"]]
-        towards = own["searched_to"] - none
-        gap, where = max(sizes, key=lambda one: (one[0] - none) * towards, default=(None, None))
-        used = None if gap is None or size is None else max(0.0, (gap - none) / (size - none))
-        own |= {"measured": gap, "measured_at": where, "used": used}
-    return sorted(found, key=lambda own: (-(own["used"] or 0), own["size"] is None))
+#: Shares of an axis that are tried in turn. A policy may fail at one size and survive a larger
+#: one, so the search climbs from below before it bisects.
+LADDER = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
+#: Bisections of the rung that fails, which leave a sixteenth of it.
+BISECTIONS = 4
+#: A failure is sure at this factor beyond a size at which this many siblings fail too.
+SURE_FACTOR = 1.1
+SIBLINGS = 2
 
 
-def _margin(what_if: WhatIf, axes: Sequence[Axis]) -> dict[str, Any]:
-    def failure(axis: Axis, share: float, unit: int = 0) -> str:
-        return what_if.run([axis.at(share)], unit).failure
+class _Boundary(NamedTuple):
+    """The smallest share of an axis that was seen to fail, and how it failed."""
 
-    weakest, least, how = axes[0], 1.0, ""
+    axis: StressAxis
+    share: float
+    failure: str
+
+
+class _MeasuredGap(NamedTuple):
+    cause: str
+    where: str
+    size: float
+
+
+def find_margins(
+    what_if: WhatIf, axes: Sequence[StressAxis], fitted: Mapping[str, Estimate], jobs: Jobs
+) -> list[StressMargin]:
+    """One for each cause, with those nearest to failing first. ``fitted`` is a fit's, or empty."""
+    by_cause: dict[str, list[StressAxis]] = {}
     for axis in axes:
-        # Only a place that also fails at the least share so far is searched.
-        if not (why := failure(axis, least)):
-            continue
-        low, high = 0.0, least
-        for share in (own for own in LADDER if own < least):
-            if found := failure(axis, share):
-                high, why = share, found
-                break
-            low = share
-        for _ in range(HALVINGS):
-            if found := failure(axis, middle := (low + high) / 2):
-                high, why = middle, found
-            else:
-                low = middle
-        if high < least or not how:
-            weakest, least, how = axis, high, why
-    sure = least if how else 2.0
-    while sure * SURER <= 1 and not all(failure(weakest, sure, 1 + i) for i in range(UNITS)):
-        sure *= SURER
-    return {
-        "cause": weakest.cause,
-        "where": weakest.where if how else None,
-        "unit": weakest.unit,
-        "size": weakest.at(least).size if how else None,
-        "sure": weakest.at(sure * SURER).size if sure * SURER <= 1 else None,
-        "failure": how,
-        "searched_to": weakest.most,
-        "none": weakest.none,
-    }
+        by_cause.setdefault(axis.cause, []).append(axis)
+    gaps = _measured_gaps(fitted, what_if.alerts, axes)
+    margins = each(lambda cause: _margin(what_if, by_cause[cause], gaps), list(by_cause), jobs)
+    return sorted(margins, key=lambda margin: (-(margin.used or 0), margin.size is None))
 
 
-def _gaps(
-    what_if: WhatIf, fitted: Mapping[str, Estimate], units: set[tuple[str, str]]
-) -> Iterator[tuple[str, str, float]]:
-    """Cause, place and size: from a fit where that has the cause, else from the log's alerts."""
-    said = (
-        as_alerts_say(name, own.value, own.before)
-        for name, own in fitted.items()
-        if own.identifiable
+def _margin(
+    what_if: WhatIf, axes: Sequence[StressAxis], gaps: Sequence[_MeasuredGap]
+) -> StressMargin:
+    """``axes`` are the places of one cause."""
+    weakest = _weakest_place(what_if, axes)
+    axis = weakest.axis if weakest else axes[0]
+    size = axis.size_at(weakest.share) if weakest else None
+    gap = max(
+        (gap for gap in gaps if gap.cause == axis.cause),
+        key=lambda gap: (gap.size - axis.start) * (axis.end - axis.start),
+        default=None,
     )
-    known = list(filter(None, said))
-    yield from known
-    for alert in what_if.alerts:
-        cause, size = alert.cause, alert.estimate
-        if (
-            size is not None
-            and (cause, alert.unit) in units
-            and all(cause != own[0] for own in known)
-        ):
-            yield cause, alert.where, abs(size) if cause == "sensor_bias" else size
+    used = None
+    if gap and size is not None:
+        used = max(0.0, (gap.size - axis.start) / (size - axis.start))
+    return StressMargin(
+        cause=axis.cause,
+        where=axis.where if weakest else None,
+        unit=axis.unit,
+        size=size,
+        sure=_sure_size(what_if, weakest) if weakest else None,
+        failure=weakest.failure if weakest else "",
+        searched_to=axis.end,
+        measured=gap.size if gap else None,
+        measured_at=gap.where if gap else None,
+        used=used,
+    )
+
+
+def _failure_at(what_if: WhatIf, axis: StressAxis, share: float, sibling: int = 0) -> str:
+    return what_if.run([StressChange(axis, axis.size_at(share))], sibling).failure
+
+
+def _weakest_place(what_if: WhatIf, axes: Sequence[StressAxis]) -> _Boundary | None:
+    """Only a place that also fails at the smallest share so far is searched."""
+    weakest: _Boundary | None = None
+    for axis in axes:
+        share = weakest.share if weakest else 1.0
+        if failure := _failure_at(what_if, axis, share):
+            boundary = _narrowed(what_if, _Boundary(axis, share, failure))
+            if not weakest or boundary.share < weakest.share:
+                weakest = boundary
+    return weakest
+
+
+def _narrowed(what_if: WhatIf, boundary: _Boundary) -> _Boundary:
+    """Climb the ladder up to a known failure, then bisect below the first rung that fails."""
+    axis, survived = boundary.axis, 0.0
+    failure_at = partial(_failure_at, what_if, axis)
+    for share in LADDER:
+        if share >= boundary.share:
+            break
+        if failure := failure_at(share):
+            boundary = _Boundary(axis, share, failure)
+            break
+        survived = share
+    for _ in range(BISECTIONS):
+        middle = (survived + boundary.share) / 2
+        if failure := failure_at(middle):
+            boundary = _Boundary(axis, middle, failure)
+        else:
+            survived = middle
+    return boundary
+
+
+def _sure_size(what_if: WhatIf, boundary: _Boundary) -> float | None:
+    """None if it would lie beyond the axis's end."""
+    axis, share = boundary.axis, boundary.share
+    while share * SURE_FACTOR <= 1:
+        if all(_failure_at(what_if, axis, share, sibling) for sibling in range(1, SIBLINGS + 1)):
+            return axis.size_at(share * SURE_FACTOR)
+        share *= SURE_FACTOR
+    return None
+
+
+def _measured_gaps(
+    fitted: Mapping[str, Estimate], alerts: Iterable[Alert], axes: Sequence[StressAxis]
+) -> list[_MeasuredGap]:
+    """From the fit for each cause that it has identified, and otherwise from the log's alerts."""
+    gaps = []
+    for name, estimate in fitted.items():
+        if estimate.identifiable and (gap := as_alerts_say(name, estimate.value, estimate.before)):
+            gaps.append(_MeasuredGap(*gap))
+    fitted_causes = {gap.cause for gap in gaps}
+    comparable = {(axis.cause, axis.unit) for axis in axes if axis.cause not in fitted_causes}
+    for alert in alerts:
+        if alert.estimate is not None and (alert.cause, alert.unit) in comparable:
+            size = abs(alert.estimate) if alert.cause == "sensor_bias" else alert.estimate
+            gaps.append(_MeasuredGap(alert.cause, alert.where, size))
+    return gaps
+
+
+# TEMPORARY {
+margins = find_margins
+# }

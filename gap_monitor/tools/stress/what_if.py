@@ -1,130 +1,187 @@
 """The policy in the twin, from a moment of a log and on its goals, with something changed."""
 
 import copy
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.episodes.evaluator import Evaluator, row_of
 from gap_monitor.episodes.task import EVENTS
 from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.frame import Frame, Series
+from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.time import SECOND, nanoseconds
-from gap_monitor.tools.fit.parameters import adjustable
-from gap_monitor.tools.stress.changes import Change, Sensors, altered
+from gap_monitor.tools.stress.changes import FaultySensors, StressChange, changed_robot
+from gap_monitor.tools.stress.results import StressTrial
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
 from gap_monitor.twin.physics import DivergedError, make_accurate
+from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowTwin
 from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats
 
-#: With no limit from the user, a task's error fails at this many times that with no change.
-WORSE = 2.0
-_ERRORS = ("position_error", "velocity_error", "tracking_error")
-#: s of the policy's running after which a trial starts, unless the user says when.
+#: With no limit from the user, the task's error fails at this many times that with no change.
+FAILING_ERROR_FACTOR = 2.0
+#: The task's error is the first of these metrics that it has.
+TASK_ERRORS = ("position_error", "velocity_error", "tracking_error")
+#: s for which the policy has run when a trial starts, unless the user says when. By then the
+#: policy's memory is known.
 LEAD_IN = 1.0
 
 
-class Trial(NamedTuple):
-    metrics: dict[str, float]
-    failure: str  # Empty for none.
+@dataclass(frozen=True, kw_only=True)
+class _StartingPoint:
+    """The robot at the moment from which every trial runs."""
+
+    time: int  # ns.
+    state: Floats
+    commands: History
+    goals: Goals
+    policy_memory: Floats | None
+    voltage: float
 
 
 class WhatIf:
-    """Reads the whole log, for its alerts. ``at`` and ``seconds`` choose the part to run again."""
+    """Reads the whole log, for its alerts. ``at`` and ``seconds`` choose the part to run again.
+
+    Call ``judge_by`` before ``run``. Raises ``InputError`` if there is no such part.
+    """
 
     def __init__(
         self, setup: Setup, frames: Iterable[Frame], at: float | None, seconds: float
     ) -> None:
         if not setup.policy:
             raise InputError("stress needs a policy that the twin can run; the config has none")
-        self._setup, self.seconds = setup, seconds
-        self.robot = adjustable(setup.config, setup.robot)
-        monitor, alerts = offline_monitor(replace(setup, robot=self.robot)), dict[int, Alert]()
-        comparison = monitor.check(PolicyCheck).comparison
-        self._goals: list[Series] = []
-        start = None
-        for frame in frames:
-            tick = monitor.step(frame)
-            alerts |= {alert.id: alert for alert in tick.alerts}
-            if start is not None:
-                self._goals += [frame.goal] * bool(
-                    len(frame.goal.times) and frame.time <= start + seconds * SECOND
-                )
-            elif tick.prediction and "policy" in monitor.modes.enabled and comparison:
-                at = frame.time / SECOND + LEAD_IN if at is None else at
-                if frame.time >= nanoseconds(at):
-                    start, self._state = frame.time, monitor.predictor.twin.estimate.copy()
-                    self._inputs = copy.deepcopy((monitor.buffers.commands, monitor.buffers.goals))
-                    self._memory = copy.copy(comparison.memory_before(start, self._inputs[1]))
-                    self._voltage = self.robot.voltage(monitor.buffers.readings)
-        if start is None:
-            when = "" if at is None else f" from {at:.3g} s on"
-            raise InputError(f"the log has no moment{when} at which the twin follows the policy")
-        self.start, self.alerts = start, list(alerts.values())
-        self.limits: dict[str, float] = {}
+        self._setup = setup
+        self.seconds = seconds
+        self.alerts: list[Alert] = []
+        self._robot = adjustable_robot(setup.config, setup.robot)
+        self._later_goals: list[Series] = []
+        self._origin = self._read_log(frames, at)
+        self._limits: dict[str, float] = {}
         self._must_succeed = False
-        make_accurate(self.robot.model, setup.config.twin.timestep)
+        make_accurate(self._robot.model, setup.config.twin.timestep)
 
-    def judge_by(self, limits: Mapping[str, float]) -> Trial:
-        """Settle what a failure is, and return the trial with no change."""
-        self.limits = dict(limits)
-        plain = self.run(())
-        for name in (name for name in limits if name not in plain.metrics and not plain.failure):
-            raise InputError(f"--limit: {unknown('metric', name, plain.metrics)}")
-        self._must_succeed = bool(plain.metrics.get("success"))
-        if not (limits or self._must_succeed):
-            own = [name for name in _ERRORS if plain.metrics.get(name)]
-            self.limits = {name: WORSE * plain.metrics[name] for name in own[:1]}
-        return plain
+    @property
+    def start(self) -> int:
+        """When trials start, in ns."""
+        return self._origin.time
 
     @property
     def rule(self) -> str:
-        parts = ["a fall, a collision or a safety stop", *["no success"] * self._must_succeed]
-        return ", or ".join(
-            parts + [f"{name} above {most:.3g}" for name, most in self.limits.items()]
-        )
+        """What counts as a failure, in words."""
+        parts = ["a fall, a collision or a safety stop"]
+        if self._must_succeed:
+            parts.append("no success")
+        parts += [f"{name} above {limit:.3g}" for name, limit in self._limits.items()]
+        return ", or ".join(parts)
 
-    def run(self, changes: Sequence[Change], unit: int = 0) -> Trial:
-        config, period = self._setup.config, 1 / self._setup.config.rate
-        policy = self._setup.policy
-        assert policy is not None
-        robot = altered(config, self.robot, changes, unit)
-        commands, goals = self._inputs[0], copy.deepcopy(self._inputs[1])
-        twin, sensors = (
-            ShadowTwin(config, robot, policy),
-            Sensors(robot, changes, period, unit),
-        )
-        twin.start(self.start, self._state, commands, goals.latest, self._memory)
-        if lacks := policy.lacks(twin.readings, goals.latest):
-            raise InputError(f"the twin cannot run the policy without {lacks}")
-        evaluator, due = Evaluator(config, robot, self._setup.task), self._goals[::-1]
+    def judge_by(self, limits: Mapping[str, float]) -> StressTrial:
+        """Settle what a failure is, given limits on metrics. Returns the trial with no change."""
+        self._limits = dict(limits)
+        unchanged = self.run(())
+        metrics = unchanged.metrics
+        for name in limits:
+            if name not in metrics and not unchanged.failure:
+                raise InputError(f"--limit: {unknown('metric', name, metrics)}")
+        self._must_succeed = bool(metrics.get("success"))
+        task_error = next((name for name in TASK_ERRORS if metrics.get(name)), None)
+        if task_error and not (limits or self._must_succeed):
+            self._limits = {task_error: FAILING_ERROR_FACTOR * metrics[task_error]}
+        return unchanged
+
+    def run(self, changes: Sequence[StressChange], sibling: int = 0) -> StressTrial:
+        """One trial. ``sibling`` is as in ``changed_robot``, and also seeds the sensors' noise."""
+        config, origin = self._setup.config, self._origin
+        period = 1 / config.rate
+        robot = changed_robot(self._robot, changes, sibling)
+        sensors = FaultySensors(changes, period, seed=sibling)
+        goals, later_goals = copy.deepcopy(origin.goals), deque(self._later_goals)
+        twin = self._started_twin(robot, goals)
+        evaluator = Evaluator(config, robot, self._setup.task)
         evaluator.start("")
         for tick in range(1, round(self.seconds / period) + 1):
-            time = self.start + tick * nanoseconds(period)
-            while due and due[-1].times[0] < time:
-                goals.extend(due.pop())
+            time = origin.time + tick * nanoseconds(period)
+            while later_goals and later_goals[0].times[0] < time:
+                goals.extend(later_goals.popleft())
             twin.readings[:] = sensors.read(twin.readings)
             try:
-                twin.advance(time, commands, goals, self._voltage)
+                twin.advance(time, origin.commands, goals, origin.voltage)
             except DivergedError:
-                return Trial({}, f"the twin diverges after {tick * period:.1f} s")
+                return StressTrial({}, f"the twin diverges after {tick * period:.1f} s")
             except PolicyError as error:
-                return Trial({}, f"the policy {error}")
+                return StressTrial({}, f"the policy {error}")
             row = row_of(twin.readings, twin.command, goals.latest)
             evaluator.step(period, row, row)
             evaluator.follow(time, twin.sent)
-            events = evaluator.outcome.results()
-            if event := next((EVENTS[name][0] for name in EVENTS if events.get(name)), ""):
-                return Trial(
-                    evaluator.results(), f"a {event.replace('_', ' ')} after {tick * period:.1f} s"
-                )
-        return Trial(found := evaluator.results(), self.failure_in(found))
+            if event := _first_event(evaluator):
+                return StressTrial(evaluator.results(), f"a {event} after {tick * period:.1f} s")
+        metrics = evaluator.results()
+        return StressTrial(metrics, self.failure_in(metrics))
 
     def failure_in(self, metrics: Mapping[str, float]) -> str:
+        """How a trial that ran to its end has failed; empty if it has not."""
         if self._must_succeed and not metrics.get("success"):
             return "no success"
-        over = (name for name, most in self.limits.items() if metrics.get(name, 0) > most)
-        return next((f"{name} {metrics[name]:.3g}" for name in over), "")
+        for name, limit in self._limits.items():
+            if metrics.get(name, 0) > limit:
+                return f"{name} {metrics[name]:.3g}"
+        return ""
+
+    def _read_log(self, frames: Iterable[Frame], at: float | None) -> _StartingPoint:
+        """Monitor the log, and keep its alerts and the goals that come during a trial."""
+        monitor = offline_monitor(replace(self._setup, robot=self._robot))
+        alerts: dict[int, Alert] = {}
+        origin = None
+        for frame in frames:
+            tick = monitor.step(frame)
+            alerts |= {alert.id: alert for alert in tick.alerts}
+            if origin:
+                if len(frame.goal.times) and frame.time <= origin.time + self.seconds * SECOND:
+                    self._later_goals.append(frame.goal)
+            elif tick.prediction and "policy" in monitor.modes.enabled:
+                at = frame.time / SECOND + LEAD_IN if at is None else at
+                if frame.time >= nanoseconds(at):
+                    origin = self._starting_point(monitor, frame.time)
+        if origin is None:
+            when = "" if at is None else f" from {at:.3g} s on"
+            raise InputError(f"the log has no moment{when} at which the twin follows the policy")
+        self.alerts = list(alerts.values())
+        return origin
+
+    def _starting_point(self, monitor: Monitor, time: int) -> _StartingPoint:
+        comparison = monitor.check(PolicyCheck).comparison
+        assert comparison is not None
+        commands, goals = copy.deepcopy((monitor.buffers.commands, monitor.buffers.goals))
+        return _StartingPoint(
+            time=time,
+            state=monitor.predictor.twin.estimate.copy(),
+            commands=commands,
+            goals=goals,
+            policy_memory=copy.copy(comparison.memory_before(time, goals)),
+            voltage=self._robot.voltage(monitor.buffers.readings),
+        )
+
+    def _started_twin(self, robot: Robot, goals: Goals) -> ShadowTwin:
+        policy, origin = self._setup.policy, self._origin
+        assert policy is not None
+        twin = ShadowTwin(self._setup.config, robot, policy)
+        twin.start(origin.time, origin.state, origin.commands, goals.latest, origin.policy_memory)
+        if missing := policy.lacks(twin.readings, goals.latest):
+            raise InputError(f"the twin cannot run the policy without {missing}")
+        return twin
+
+
+def _first_event(evaluator: Evaluator) -> str:
+    """A collision, a fall or a safety stop that has happened, in words; empty if none has."""
+    counts = evaluator.outcome.results()
+    for metric, (event, _) in EVENTS.items():
+        if counts.get(metric):
+            return event.replace("_", " ")
+    return ""

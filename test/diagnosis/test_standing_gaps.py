@@ -21,15 +21,16 @@ def test_a_delay_that_training_lacked(rig):
 
 
 def test_a_deployed_kp_beside_a_delay(rig):
-    found = rig.replay(record(4, delay=2, alter=soft_knee))["alerts"]
-    assert {a["cause"]: (a["where"], a["estimate"]) for a in found} == {
+    alerts = rig.replay(record(4, delay=2, alter=soft_knee))["alerts"]
+    assert {a["cause"]: (a["where"], a["estimate"]) for a in alerts} == {
         "command_delay": ("commands", pytest.approx(0.02, rel=0.2)),
         "gains": ("knee", pytest.approx(0.5, rel=0.1)),
     }
 
 
 def test_a_driver_with_another_joint_order(rig):
-    rows, sent = record(4), [column("u_hip"), column("u_knee")]
+    rows = record(4)
+    sent = [column("u_hip"), column("u_knee")]
     rows[:, sent] = rows[:, sent[::-1]]
     assert causes(rig.replay(rows)) == ["joint_order"]
 
@@ -66,8 +67,8 @@ def test_accepting_a_cause_that_does_not_exist(rig):
         rig.configure(accepted=[{"cause": "comand_delay"}]).replay(record(1))
 
 
-def flown(rig, rows, spin=lambda row: row[5]):
-    state = [odometry(row[0], row[1], row[2], row[4], spin(row)) for row in rows]
+def flown(rig, rows, gyro=lambda row: row[5]):
+    state = [odometry(row[0], row[1], row[2], row[4], gyro(row)) for row in rows]
     return drone_rig(rig).replay(bag_of(rig.folder, state + throttles(rows)))
 
 
@@ -79,8 +80,9 @@ def test_thrust_that_sags_with_the_battery(rig):
 
 def test_a_gyro_that_is_rotated_into_the_world(rig):
     def in_the_world(row):
-        w, axis, spin = row[2][0], row[2][1:], row[5]
-        return spin + 2 * np.cross(axis, np.cross(axis, spin) + w * spin)
+        w, axis = row[2][0], row[2][1:]
+        rate = row[5]
+        return rate + 2 * np.cross(axis, np.cross(axis, rate) + w * rate)
 
     assert "sensor_frame" in causes(flown(rig, flight(), in_the_world))
 
@@ -100,13 +102,13 @@ def test_a_controller_with_the_wrong_track(rig):
         "orientation": [0, 0, 0, 0],
         "angular_velocity": [0, 0, 0.5],
     }
-    found = [
+    messages = [
         message("/imu", "sensor_msgs/Imu", i / 20, header=header(i / 20), **gyro)
         for i in range(120)
     ]
-    found += driven(lambda time: (0.3, 0.6)) + [twist(i / 10, 0.3001, 0.6) for i in range(60)]
+    messages += driven(lambda time: (0.3, 0.6)) + [twist(i / 10, 0.3001, 0.6) for i in range(60)]
     odom = {"topic": "odom", "type": "Odometry", "fields": {"base/angular_velocity": None}}
     drive_rig(rig, type="differential", track=0.3)
     rig.configure(state=[odom, {"topic": "imu", "type": "Imu"}])
-    (alert,) = rig.replay(bag_of(rig.folder, found))["alerts"]
+    (alert,) = rig.replay(bag_of(rig.folder, messages))["alerts"]
     assert (alert["cause"], alert["estimate"]) == ("geometry", pytest.approx(1.2, rel=0.03))

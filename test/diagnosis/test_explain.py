@@ -20,8 +20,9 @@ def setting(**values):
     """From the onset on, each named array of the model has a value at an index."""
 
     def alter(model, data, time):
-        for name, (index, value) in values.items() if time >= ONSET else ():
-            getattr(model, name)[index] = value
+        if time >= ONSET:
+            for name, (index, value) in values.items():
+                getattr(model, name)[index] = value
 
     return alter
 
@@ -48,11 +49,15 @@ MECHANICS = {
     "thick grease": ("drag", "hip", 0.4, setting(dof_damping=(HIP, 0.5))),
     "a weak motor": ("actuator_strength", "knee", 0.7, strength(0.7)),
     "another kp": (
-        *("gains", "knee", 0.6),
+        "gains",
+        "knee",
+        0.6,
         setting(actuator_gainprm=((KNEE, 0), 6), actuator_biasprm=((KNEE, 1), -6)),
     ),
     "an effort limit": (
-        *("saturation", "hip", 2.5),
+        "saturation",
+        "hip",
+        2.5,
         setting(actuator_forcelimited=(HIP, 1), actuator_forcerange=(HIP, [-2.5, 2.5])),
     ),
 }
@@ -89,23 +94,24 @@ def test_a_noisy_encoder(judge):
 
 def test_two_faults_at_once_are_two_alerts(judge):
     both = setting(dof_frictionloss=(KNEE, 0.3), dof_armature=(HIP, 0.06))
-    found = {(alert["cause"], alert["where"]) for alert in judge(record(6, alter=both))}
-    assert found == {("joint_friction", "knee"), ("inertia", "hip")}
+    named = {(alert["cause"], alert["where"]) for alert in judge(record(6, alter=both))}
+    assert named == {("joint_friction", "knee"), ("inertia", "hip")}
 
 
 def test_what_no_hypothesis_fits_is_unknown(judge):
     def shake(model, data, time):
-        data.qfrc_applied[:] = (time >= ONSET) * np.sin(np.array([7.0, 11.0]) * time)
+        if time >= ONSET:
+            data.qfrc_applied[:] = np.sin(np.array([7.0, 11.0]) * time)
 
     (alert,) = judge(record(5, alter=shake))
     assert (alert["cause"], alert["rivals"], alert["explained"]) == ("unknown", [], None)
 
 
-def test_each_knock_is_an_alert_of_its_own(judge):
-    def knock(model, data, time):
+def test_each_impulse_is_a_separate_alert(judge):
+    def impulses(model, data, time):
         data.qfrc_applied[KNEE] = 0.6 * np.exp(-(((time % 1.5 - 1) / 0.1) ** 2))
 
-    alerts = judge(record(5.2, alter=knock))
+    alerts = judge(record(5.2, alter=impulses))
     assert [alert["start"] for alert in alerts] == pytest.approx([1, 2.5, 4], abs=0.15)
     assert {(alert["cause"], alert["where"]) for alert in alerts} == {("external_force", "knee")}
 

@@ -1,0 +1,75 @@
+"""The hypotheses that are worth trying on a window, out of the registry in ``twin.parameters``."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gap_monitor.checks.dynamics.baseline import FittedGap
+from gap_monitor.checks.results import Diagnosis
+from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.fitting import AssumedGap, WindowFitter
+from gap_monitor.twin.parameters import registry
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant
+from gap_monitor.twin.parameters.places import RobotContext
+
+#: The sizes, in a hypothesis's steps, at which it is checked against the range of training. They
+#: run from what can barely be fitted to a gross fault, each about a sixth above the last.
+TRAINING_SCAN = np.geomspace(0.5, 20, 24)
+
+
+def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis]:
+    """Those of the whole robot and of the joints in ``suspects``, each key once."""
+    by_key = {
+        hypothesis.key: _notable_outside_training(fitter.config, hypothesis)
+        for hypothesis in registry.hypotheses(_context(fitter), suspects)
+    }
+    return list(by_key.values())
+
+
+def delay_candidate(fitter: WindowFitter) -> Hypothesis:
+    return _notable_outside_training(fitter.config, registry.delay_hypothesis(_context(fitter)))
+
+
+def as_assumed(fitter: WindowFitter, gaps: Sequence[Diagnosis | FittedGap]) -> list[AssumedGap]:
+    """Gaps that were fitted earlier, leaving out any whose hypothesis this window does not have."""
+    if not gaps:
+        return []
+    parameters = {gap.key: np.array(gap.sizes) for gap in gaps}
+    named = {word for key in parameters for word in key.split()}
+    joints = [joint for joint in fitter.robot.layout.joints if joint in named]
+    return [
+        AssumedGap(hypothesis, parameters[hypothesis.key])
+        for hypothesis in candidates(fitter, joints)
+        if len(parameters.get(hypothesis.key, ())) == hypothesis.parameter_count
+    ]
+
+
+def _context(fitter: WindowFitter) -> RobotContext:
+    nominal, signals = fitter.nominal, fitter.robot.layout.state
+    compared = np.flatnonzero(np.isfinite(nominal.residual).any(axis=0))
+    return RobotContext(
+        config=fitter.config,
+        robot=fitter.robot,
+        effort=np.abs(nominal.effort).max(axis=0),
+        measured={signals[column] for column in compared},
+        window=fitter.window,
+    )
+
+
+def _notable_outside_training(config: Config, hypothesis: Hypothesis) -> Hypothesis:
+    """Lower ``min_notable`` to the size at which the gap can have left the range of training."""
+    trained = config.trained(hypothesis.cause, hypothesis.where)
+    is_comparable = hypothesis.variant in (Variant.NONE, Variant.ALL_SERVOS)
+    if not trained or len(hypothesis.steps) != 1 or not is_comparable:
+        return hypothesis
+
+    def is_trained_for(parameter: float) -> bool:
+        estimate = hypothesis.estimate(np.clip([parameter], *hypothesis.bounds))
+        return trained[0] <= estimate <= trained[1]
+
+    for size in (abs(hypothesis.steps[0]) * TRAINING_SCAN).tolist():
+        if not (is_trained_for(size) and is_trained_for(-size)):
+            return replace(hypothesis, min_notable=min(size, hypothesis.min_notable or math.inf))
+    return hypothesis

@@ -1,0 +1,52 @@
+"""How bad a rerun's errors are.
+
+*Errors* are residuals in sigmas (see ``weighting``), shaped (horizons, channels). They are zero
+where nothing was compared.
+"""
+
+import numpy as np
+
+from gap_monitor.utils.jit import Floats
+
+#: Sigmas from which an error counts by its size, not its square, so a footfall cannot decide a fit.
+OUTLIER = 4.0
+#: The mean cost of a healthy channel: about 1 for errors of one sigma, plus a margin.
+HEALTHY_COST = 1.3
+#: Added to a cost that is divided by, or a floor on it.
+TINY_COST = 1e-9
+#: ``error_level`` goes by one in this many channels, so that a fault of few is not diluted.
+WORST_ONE_IN = 3
+
+
+def costs_of(errors: Floats) -> Floats:
+    """The pseudo-Huber loss of each, scaled to equal the square of a small error."""
+    costs: Floats = 2 * OUTLIER**2 * (np.sqrt(1 + (errors / OUTLIER) ** 2) - 1)
+    return costs
+
+
+def total_cost(errors: Floats) -> float:
+    return float(costs_of(errors).sum())
+
+
+def robust_weights(errors: Floats) -> Floats:
+    """The weights with which iteratively reweighted least squares minimizes that loss."""
+    weights: Floats = 1 / np.sqrt(1 + (errors / OUTLIER) ** 2)
+    return weights
+
+
+def explained_share(before: Floats, after: Floats) -> float:
+    """The share by which the channels' costs beyond the healthy ones have fallen."""
+    healthy_costs = HEALTHY_COST * np.count_nonzero(before, axis=0)
+    excess_before = np.maximum(costs_of(before).sum(axis=0) - healthy_costs, 0).sum()
+    excess_after = np.maximum(costs_of(after).sum(axis=0) - healthy_costs, 0).sum()
+    return float(1 - excess_after / excess_before) if excess_before > 0 else 0.0
+
+
+def error_level(errors: Floats) -> float:
+    """The mean square of the worst of the channels that were compared."""
+    counts = np.count_nonzero(errors, axis=0)
+    mean_squares = np.sort((errors**2).sum(axis=0)[counts > 0] / counts[counts > 0])
+    if not len(mean_squares):
+        return 0.0
+    worst = len(mean_squares) // WORST_ONE_IN + 1
+    return float(mean_squares[-worst:].mean())

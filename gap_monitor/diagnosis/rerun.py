@@ -1,0 +1,74 @@
+"""Running the step twin again over a window, in one scenario."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import Series
+from gap_monitor.signals.time import SECOND
+from gap_monitor.twin import residuals
+from gap_monitor.twin.parameters.adjusting import is_grounded, update_constants
+from gap_monitor.twin.parameters.scenario import Scenario, Window
+from gap_monitor.twin.predictor import StepTwin
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats, Ints
+
+#: ns that a base on the ground gets to settle into a changed model, before it is compared.
+SETTLING_TIME = SECOND // 10
+#: ns for which the first command is taken to have been in force, so that any delay can be tried.
+FIRST_COMMAND_AGE = 10 * SECOND
+#: ns. No command is held this long, so a rerun never takes one for lost.
+UNLIMITED_HOLD = 2**62
+
+
+class Rerun(NamedTuple):
+    """One row for each horizon. NaN where nothing was compared."""
+
+    times: Ints  # ns, of each horizon's end.
+    residual: Floats  # (horizons, channels): observed minus predicted.
+    hold_residual: Floats  # The same for the prediction that nothing changes.
+    features: Floats  # (horizons, channels, residuals.FEATURES)
+    effort: Floats  # (horizons, nv): that of the twin's actuators, or zero.
+    command_delay: int  # ns.
+
+
+def rerun(config: Config, scenario: Scenario, window: Window) -> Rerun:
+    """Predict horizon after horizon, with no overlap. Raises ``DivergedError``."""
+    robot, ticks = scenario.robot, window.ticks[:: config.horizon_ticks]
+    update_constants(robot)
+    twin = StepTwin(config, robot)
+    twin.resume(window.states[0], int(ticks[0]) + (SETTLING_TIME if is_grounded(robot) else 0))
+    commands = _command_history(scenario)
+
+    shape = len(ticks), len(robot.kinds)
+    residual = np.full(shape, np.nan)
+    hold_residual = np.full(shape, np.nan)
+    features = np.full((*shape, residuals.FEATURES), np.nan)
+    effort = np.zeros((len(ticks), robot.model.nv))
+    edges = [0, *scenario.times.searchsorted(ticks, "right").tolist()]
+    for i, time in enumerate(ticks.tolist()):
+        first, last = edges[i : i + 2]
+        readings = Series(scenario.times[first:last], scenario.rows[first:last])
+        if first < last and (prediction := twin.step(time, readings, commands, UNLIMITED_HOLD)):
+            residual[i] = prediction.comparison[residuals.RESIDUAL]
+            hold_residual[i] = prediction.comparison[residuals.HOLD_RESIDUAL]
+            features[i] = prediction.features
+            effort[i] = twin.effort
+    residual *= scenario.weights
+    features[..., residuals.FORCE] *= scenario.weights
+    return Rerun(
+        times=ticks,
+        residual=residual,
+        hold_residual=hold_residual,
+        features=features,
+        effort=effort,
+        command_delay=robot.command_delay,
+    )
+
+
+def _command_history(scenario: Scenario) -> History:
+    commands = History(len(scenario.commands) + 1, scenario.commands.shape[1])
+    commands.append(int(scenario.command_times[0]) - FIRST_COMMAND_AGE, scenario.commands[0])
+    commands.extend(scenario.command_times, scenario.commands)
+    return commands

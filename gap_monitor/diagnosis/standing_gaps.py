@@ -1,0 +1,147 @@
+"""How the robot differs from the model as trained: a pure function of one window, no baseline."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gap_monitor.checks.results import Diagnosis
+from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.candidates import as_assumed, delay_candidate
+from gap_monitor.diagnosis.costs import TINY_COST, error_level, total_cost
+from gap_monitor.diagnosis.fitting import HypothesisFit, WindowFitter
+from gap_monitor.diagnosis.ranking import best_fits, describe
+from gap_monitor.diagnosis.weighting import (
+    GOOD_TWIN_LEVEL,
+    GOOD_TWIN_SHARE,
+    Weighting,
+    against_holding,
+)
+from gap_monitor.twin.parameters.scenario import Window
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
+
+#: The share of the cost that a gap must remove. One other than a delay must remove more of what
+#: the delay leaves, as there are many of those to choose from.
+MIN_SHARE = 0.5
+MIN_OTHER_SHARE = 0.7
+#: Up to this ``error_level``, the twin is better than a good one, and no gap is looked for.
+NEGLIGIBLE_LEVEL = 0.5
+#: That of "nothing changes". A delay that does not bring it below this stands in for another gap.
+HOLDING_LEVEL = 1 / GOOD_TWIN_SHARE**2
+#: The best fits that are refitted beside the delay, and those that may refute the winner. Each
+#: costs reruns.
+REFITTED = 3
+CHALLENGERS = 4
+#: The share of a gap's gain by which another cause must fit better to refute it.
+REFUTING_MARGIN = 0.03
+#: Fits of one gap that differ by less than this ratio are averaged, over at most this many
+#: windows, so that the estimate steadies but can still follow.
+MAX_AGREEING_RATIO = 1.5
+MAX_AVERAGED_WINDOWS = 4
+#: A known gap is gone once assuming it makes the cost this many times worse. Between 1 and this,
+#: the window may simply not show it.
+REFUTING_COST_RATIO = 1.3
+
+
+def audit(
+    config: Config, robot: Robot, window: Window, known_gaps: Sequence[Diagnosis]
+) -> list[Diagnosis]:
+    """At most a delay and one other gap. A window that says nothing leaves the known ones."""
+    fitter = WindowFitter(config, robot, window)
+    weighting = against_holding(robot, fitter.nominal)
+    errors = weighting(fitter.nominal)
+    gaps = _search(fitter, weighting) if error_level(errors) > NEGLIGIBLE_LEVEL else []
+    gaps = [_averaged(gap, known_gaps) for gap in gaps]
+    for hypothesis, parameters in as_assumed(fitter, known_gaps):
+        cost = total_cost(fitter.errors(hypothesis, parameters, weighting))
+        cost_ratio = cost / max(total_cost(errors), TINY_COST)
+        is_delay = hypothesis.cause == "command_delay"
+        successors = [gap for gap in gaps if (gap.cause == "command_delay") == is_delay]
+        if successors:
+            # One window does not swap a gap that still helps for one of another cause.
+            stays = cost_ratio < 1 and successors[0].cause != hypothesis.cause
+        else:
+            stays = cost_ratio <= REFUTING_COST_RATIO
+        if stays:
+            gaps = [gap for gap in gaps if gap not in successors]
+            gaps += [gap for gap in known_gaps if gap.key == hypothesis.key]
+    return gaps
+
+
+def _averaged(new: Diagnosis, known_gaps: Sequence[Diagnosis]) -> Diagnosis:
+    """A standing gap is constant, so each window is one more measurement of the same size."""
+    old = next((gap for gap in known_gaps if gap.key == new.key and gap.estimate), None)
+    if not old or not 1 / MAX_AGREEING_RATIO < new.sizes[0] / old.sizes[0] < MAX_AGREEING_RATIO:
+        return new
+    windows = min(old.looks + 1, MAX_AVERAGED_WINDOWS)
+    mean = np.array([old.estimate, old.low, old.high, *old.sizes])
+    latest = np.array([new.estimate, new.low, new.high, *new.sizes])
+    estimate, low, high, *parameters = (mean + (latest - mean) / windows).tolist()
+    return replace(
+        new, estimate=estimate, low=low, high=high, sizes=tuple(parameters), looks=windows
+    )
+
+
+def _search(fitter: WindowFitter, weighting: Weighting) -> list[Diagnosis]:
+    delay = fitter.refine(fitter.guess(delay_candidate(fitter), weighting), weighting)
+    level = error_level(delay.errors)
+    if level > GOOD_TWIN_LEVEL and (gaps := _with_another_gap(fitter, delay, weighting)):
+        return gaps
+    return _if_reportable([delay], weighting(fitter.nominal)) if level < HOLDING_LEVEL else []
+
+
+def _with_another_gap(
+    fitter: WindowFitter, delay: HypothesisFit, weighting: Weighting
+) -> list[Diagnosis]:
+    """A gap other than the delay, after the delay if that still counts beside it. Or nothing."""
+    others = _other_fits(fitter.assuming(delay), standing_only=True)
+    if delay.parameters[0] and (not others or _removed_share(delay.errors, others[0]) < MIN_SHARE):
+        # The delay may have been standing in for something else.
+        others = _other_fits(fitter, standing_only=True)
+    if not others:
+        return []
+
+    # Each is fitted again beside the other, and must explain its share of what that leaves.
+    with_other = fitter.assuming(others[0])
+    delay = with_other.refine(with_other.guess(delay.hypothesis, weighting), weighting)
+    with_delay = fitter.assuming(delay)
+    refitted = [with_delay.refine(fit, weighting) for fit in others[:REFITTED]]
+    other = min(refitted, key=lambda fit: fit.cost)
+    left_by_delay = weighting(with_delay.nominal)
+    if not (_removed_share(left_by_delay, other) >= MIN_OTHER_SHARE and _is_notable(other)):
+        return []
+
+    # Friction and the like, which every robot has, raise no alert, but may be the better fit.
+    challengers = [
+        with_delay.refine(fit, weighting, iterations=0)
+        for fit in _other_fits(with_delay, standing_only=False)[:CHALLENGERS]
+    ]
+    margin = REFUTING_MARGIN * (total_cost(left_by_delay) - other.cost)
+    if any(challenger.cost < other.cost - margin for challenger in challengers):
+        return []
+    delay_gap = _if_reportable([delay], weighting(with_other.nominal))
+    return delay_gap + _if_reportable([other, *challengers], left_by_delay)
+
+
+def _other_fits(fitter: WindowFitter, *, standing_only: bool) -> list[HypothesisFit]:
+    fits = best_fits(fitter, None, standing_only=standing_only)
+    return [fit for fit in fits if fit.cause != "command_delay"]
+
+
+def _removed_share(before: Floats, fit: HypothesisFit) -> float:
+    """Of the whole cost of the errors ``before``. With no baseline, none counts as healthy."""
+    return 1 - fit.cost / max(total_cost(before), TINY_COST)
+
+
+def _is_notable(fit: HypothesisFit) -> bool:
+    min_notable = fit.hypothesis.min_notable
+    return bool(min_notable and abs(fit.parameters[0]) >= min_notable)
+
+
+def _if_reportable(fits: Sequence[HypothesisFit], before: Floats) -> list[Diagnosis]:
+    """The first fit with its rivals, if it is large enough and explains enough."""
+    share = _removed_share(before, fits[0])
+    if share >= MIN_SHARE and _is_notable(fits[0]):
+        return [replace(describe(fits, before), explained=share)]
+    return []

@@ -1,0 +1,69 @@
+"""What ``stress`` finds. Its JSON is documented in docs/formats.md."""
+
+from dataclasses import asdict, dataclass
+
+from gap_monitor.tools.stress.changes import StressChange
+from gap_monitor.utils.json_types import JsonObject
+
+
+@dataclass(frozen=True)
+class StressTrial:
+    """The outcome of one run of the policy in the twin."""
+
+    metrics: dict[str, float]
+    failure: str  # How it failed; empty if it did not.
+
+    def to_json(self) -> JsonObject:
+        return asdict(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StressMargin:
+    """How much of one cause the policy survives. Sizes are in ``unit``, as in alerts."""
+
+    cause: str
+    where: str | None  # The place at which it takes least. None if no size fails anywhere.
+    unit: str
+    size: float | None  # The smallest that fails.
+    sure: float | None  # A size well beyond one at which slightly different robots fail too.
+    failure: str
+    searched_to: float
+    measured: float | None  # The real robot's gap that goes furthest in the same direction.
+    measured_at: str | None
+    used: float | None  # That gap's share of the way from no change to ``size``.
+
+    def to_json(self) -> JsonObject:
+        return asdict(self)
+
+    # TEMPORARY {
+    def __getitem__(self, key: str) -> object:
+        return getattr(self, key)
+
+    # }
+
+
+@dataclass(frozen=True, kw_only=True)
+class StressResult:
+    """It has ``changed`` if the user gave ``changes``, or else ``margins`` from a search."""
+
+    start: float  # s, in the log.
+    seconds: float  # Of each trial.
+    rule: str  # What counts as a failure.
+    unchanged: StressTrial
+    changes: tuple[StressChange, ...] = ()
+    changed: StressTrial | None = None
+    margins: tuple[StressMargin, ...] = ()
+
+    def to_json(self) -> JsonObject:
+        changed = None
+        if self.changed:
+            changes = [change.to_json() for change in self.changes]
+            changed = self.changed.to_json() | {"changes": changes}
+        return {
+            "start": self.start,
+            "seconds": self.seconds,
+            "rule": self.rule,
+            "unchanged": self.unchanged.to_json(),
+            "changed": changed,
+            "margins": [margin.to_json() for margin in self.margins],
+        }

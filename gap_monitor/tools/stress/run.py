@@ -1,0 +1,68 @@
+"""From the command's options to its result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gap_monitor.config.values import assignment
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.parallel import Jobs
+from gap_monitor.tools.stress.changes import StressChange, axes_of_cause, parse_change
+from gap_monitor.tools.stress.results import StressResult
+from gap_monitor.tools.stress.search import find_margins
+from gap_monitor.tools.stress.what_if import WhatIf
+from gap_monitor.twin.calibration import Estimate, load_calibration
+from gap_monitor.twin.parameters.registry import stress_axes
+from gap_monitor.twin.parameters.stress_axis import StressAxis
+
+_LIMIT_FORM = "METRIC=NUMBER, such as tracking_error=0.2"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StressRequest:
+    changes: tuple[StressChange, ...]  # To try together. With none, ``axes`` are searched.
+    axes: Sequence[StressAxis]
+    limits: Mapping[str, float]  # By metric, the value above which a trial has failed.
+    fitted: Mapping[str, Estimate]  # By parameter, from a fit of the real robot.
+
+    @classmethod
+    def parse(
+        cls,
+        setup: Setup,
+        *,
+        changes: Sequence[str],
+        causes: Sequence[str],
+        limits: Sequence[str],
+        fit: Path | None,
+    ) -> "StressRequest":
+        """From ``--change``, ``--causes``, ``--limit`` and ``--fit``. Raises ``InputError``."""
+        axes = stress_axes(setup.config, setup.robot)
+        parsed_changes = tuple(parse_change(text, axes) for text in changes)
+        for cause in causes:
+            axes_of_cause(cause, axes, "--causes")
+        return cls(
+            changes=parsed_changes,
+            axes=[axis for axis in axes if axis.cause in causes or not causes],
+            limits=dict(assignment("--limit", text, _LIMIT_FORM) for text in limits),
+            fitted=load_calibration(fit, setup.config, setup.robot.layout).estimates if fit else {},
+        )
+
+
+def run_stress(
+    what_if: WhatIf, request: StressRequest, jobs: Jobs, progress: Callable[[str], None]
+) -> StressResult:
+    """There is no search if the policy fails even with no change."""
+    unchanged = what_if.judge_by(request.limits)
+    result = StressResult(
+        start=what_if.start / SECOND,
+        seconds=what_if.seconds,
+        rule=what_if.rule,
+        unchanged=unchanged,
+    )
+    if request.changes:
+        return replace(result, changes=request.changes, changed=what_if.run(request.changes))
+    if unchanged.failure:
+        return result
+    progress("Searching for the smallest change of each kind that makes the policy fail ...")
+    return replace(result, margins=tuple(find_margins(what_if, request.axes, request.fitted, jobs)))

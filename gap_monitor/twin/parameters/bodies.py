@@ -1,0 +1,143 @@
+"""What can differ in a rigid body, and in the ground that the robot stands on."""
+
+import math
+from dataclasses import replace
+
+import mujoco
+import numpy as np
+
+from gap_monitor.twin.parameters.group import QuantityGroup, Uses
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, logarithms, on_robot
+from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.places import BodyPlace, Place
+from gap_monitor.twin.parameters.scenario import Scenario
+from gap_monitor.twin.parameters.stress_axis import StressAxis
+from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
+
+BODY_LOADS = QuantityGroup[BodyPlace]()
+MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
+GROUND = QuantityGroup[Place]()
+
+#: The last part of the name of each ``Parameter`` of a body.
+BODY_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "inertia")
+#: m/s².
+GRAVITY = 9.81
+#: A payload raises a standing alert from this share of the robot's mass. Less would alert on
+#: cables and covers that a model leaves out.
+NOTABLE_MASS = 0.1
+
+
+@BODY_LOADS.declare("payload")
+def mass(body: BodyPlace) -> Uses:
+    mass = model_entry(body, "body_mass", body.id, "kg")
+    load = body.robot.load
+    # The twin estimates a declared load by itself, and takes up a margin beyond its range too.
+    carries_load = load is not None and load.body == body.id
+    taken_up = load.margin if load and carries_load else 0.0
+
+    def add_payload(scenario: Scenario, payload: Floats) -> None:
+        mass.add(scenario.robot, payload[0])
+        if scenario.robot.load and carries_load:
+            scenario.robot.load.empty += payload[0]
+
+    yield Hypothesis(
+        apply=add_payload,
+        steps=(0.1 * body.robot_mass,),
+        unit="kg",
+        estimator=lambda payload: payload[0] + taken_up,
+        bounds=(-0.9 * body.mass, 50 * body.robot_mass),
+        min_notable=NOTABLE_MASS * body.robot_mass,
+    )
+    if body.is_named and body.mass and not carries_load:
+        yield Parameter(f"{body.name}/mass", mass, sigma=0.15, is_logarithmic=True)
+    if body.is_named:
+        yield StressAxis.additive(mass, end=4 * body.robot_mass)
+
+
+@BODY_LOADS.declare("external_force")
+def push(body: BodyPlace) -> Uses:
+    """A constant horizontal force, along the world's axes. A vertical one is a payload."""
+
+    def set_push(robot: Robot, x: float, y: float) -> None:
+        robot.pushes = np.zeros((robot.model.nbody, 3))
+        robot.pushes[body.id, :2] = x, y
+
+    if body.is_outermost and not body.robot.drive:
+        step = 0.1 * GRAVITY * body.robot_mass
+        yield Hypothesis(
+            apply=lambda scenario, force: set_push(scenario.robot, force[0], force[1]),
+            steps=(step, step),
+            unit="N",
+        )
+    if body.is_named:
+        yield StressAxis(
+            effect=lambda robot, force: set_push(robot, 0.0, force),
+            unit="N",
+            end=4 * GRAVITY * body.robot_mass,
+            is_signed=True,
+        )
+
+
+@MASS_DISTRIBUTION.declare()
+def centre_of_mass(body: BodyPlace) -> Uses:
+    """In the body's frame."""
+    if not (body.is_named and body.mass):
+        return
+    gyration_radius = math.sqrt(body.model.body_inertia[body.id].max() / body.mass)
+    sigma = max(0.002, 0.2 * gyration_radius)
+    for index, axis in enumerate("xyz"):
+        coordinate = model_entry(body, "body_ipos", (body.id, index), "m")
+        yield Parameter(f"{body.name}/com_{axis}", coordinate, sigma=sigma)
+
+
+@MASS_DISTRIBUTION.declare("inertia")
+def rotational_inertia(body: BodyPlace) -> Uses:
+    """One factor on the three principal moments."""
+    moments = model_entry(body, "body_inertia", body.id, "kg m²")
+    nominal_moments = body.model.body_inertia[body.id].copy()
+
+    def set_factor(robot: Robot, factor: float) -> None:
+        robot.model.body_inertia[body.id] = factor * nominal_moments
+
+    yield Hypothesis.ratio(on_robot(moments.scale))
+    if body.is_named and body.mass:
+        factor = CustomVariable(1.0, "", set_factor)
+        yield Parameter(f"{body.name}/inertia", factor, sigma=0.3, is_logarithmic=True)
+
+
+@GROUND.declare("surface_friction")
+def contact_friction(place: Place) -> Uses:
+    """One coefficient of sliding friction, for every contact."""
+    model = place.model
+
+    def set_friction(robot: Robot, coefficient: float) -> None:
+        robot.model.geom_friction[:, 0] = coefficient
+        robot.model.pair_friction[:, :2] = coefficient
+
+    if place.context.window is not None:
+        # The diagnosis starts from the floor's coefficient, which needs no simulation to find.
+        fixed_geoms = np.flatnonzero(model.body_weldid[model.geom_bodyid] == 0)
+        floor = fixed_geoms[model.geom_priority[fixed_geoms].argmax()]
+        reference, grid = float(model.geom_friction[floor, 0]), logarithms(0.7, 0.45, 0.25)
+        slip = Hypothesis.limit(set_friction, reference, "", step=0.1, bounds=(-4, 1), grid=grid)
+        yield replace(slip, where=model.geom(floor).name)
+    elif nominal := ground_friction(place.robot):
+        friction = CustomVariable(nominal, "", set_friction)
+        yield Parameter(
+            "contact_friction", friction, sigma=0.5, is_logarithmic=True, maximum=max(nominal, 3.0)
+        )
+        yield StressAxis(effect=set_friction, unit="", start=nominal, end=0.0, where="floor")
+
+
+def ground_friction(robot: Robot) -> float:
+    """The median coefficient of the contacts that the robot has when it stands; 0 with none."""
+    if not robot.base:
+        return 0.0
+    state = robot.home.copy()
+    robot.base.put_on_ground(state)
+    data = mujoco.MjData(robot.model)
+    data.qpos[:] = state[1 : 1 + robot.model.nq]
+    mujoco.mj_forward(robot.model, data)
+    return float(np.median(data.contact.friction[:, 0])) if data.ncon else 0.0

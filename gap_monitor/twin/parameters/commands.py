@@ -1,0 +1,103 @@
+"""What can differ on the commands' way to the actuators."""
+
+import math
+
+import numpy as np
+
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin.parameters.adjusting import commanded_joints
+from gap_monitor.twin.parameters.group import QuantityGroup, Uses
+from gap_monitor.twin.parameters.hypothesis import Hypothesis
+from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.places import Place
+from gap_monitor.twin.parameters.scenario import Scenario, Window
+from gap_monitor.twin.parameters.stress_axis import MAX_DELAY, StressAxis
+from gap_monitor.twin.parameters.variables import CustomVariable
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats, Ints
+
+COMMAND_TIMING = QuantityGroup[Place]()
+COMMAND_ROUTING = QuantityGroup[Place]()
+
+#: s of added delay that raise a standing alert. Less would alert on the usual latency of a bus.
+#: A wheeled base is commanded far more slowly than a joint, and is given more.
+NOTABLE_DELAY = 0.008
+NOTABLE_DRIVE_DELAY = 0.05
+#: A joint seems to follow another's command if it stays nearer to that one than this share of its
+#: distance from its own. Nearer to 1, joints that move alike would be mistaken for each other.
+SWAPPED_DISTANCE = 0.7
+#: The one parameter of a joint order is a switch, which is on above this.
+SWITCHED_ON = 0.5
+
+
+@COMMAND_TIMING.declare("command_delay")
+def delay(place: Place) -> Uses:
+    """The time from a command's stamp until it takes effect. Its size is the whole of it."""
+    is_drive = place.robot.drive is not None
+
+    def set_delay(robot: Robot, seconds: float) -> None:
+        robot.command_delay = nanoseconds(seconds)
+
+    def add_delay(scenario: Scenario, seconds: Floats) -> None:
+        scenario.robot.command_delay += nanoseconds(seconds[0])
+
+    delay = CustomVariable(place.robot.command_delay / SECOND, "s", set_delay)
+    spacing = 0.05 if is_drive else 0.004
+    multiples = (1, 2, 4, 6, 8, 11, 15) if is_drive else (1, 2.5, 5, 10, 20, 35)
+    longer = [spacing * multiple for multiple in multiples]
+    shorter = [-delay.nominal / 2, -delay.nominal] if delay.nominal else []
+    yield Hypothesis(
+        apply=add_delay,
+        steps=(spacing / 2,),
+        unit="s",
+        estimator=lambda added: delay.nominal + added[0],
+        bounds=(-delay.nominal, 1.0),
+        grid=(*longer, *shorter),
+        min_notable=NOTABLE_DRIVE_DELAY if is_drive else NOTABLE_DELAY,
+    )
+    yield Parameter("command_delay", delay, sigma=0.2 if is_drive else 0.02, minimum=0, maximum=2)
+    longest = delay.nominal + (5 * MAX_DELAY if is_drive else MAX_DELAY)
+    yield StressAxis(effect=delay.set, unit="s", start=delay.nominal, end=longest)
+
+
+@COMMAND_ROUTING.declare("joint_order")
+def joint_order(place: Place) -> Uses:
+    """The driver takes the commands in another order. Only an order that the data show is tried."""
+    window = place.context.window
+    order = None if window is None else _apparent_order(place.robot, window)
+    if order is None:
+        return
+    declared = np.arange(len(order))
+
+    def apply(scenario: Scenario, switch: Floats) -> None:
+        if switch[0] > SWITCHED_ON:
+            scenario.commands[:, declared] = scenario.commands[:, order]
+
+    yield Hypothesis(
+        apply=apply,
+        steps=(),
+        estimator=lambda _: math.nan,
+        grid=(1.0,),
+        min_notable=SWITCHED_ON,
+        where=commanded_joints(place.robot)[int((order != declared).argmax())],
+    )
+
+
+def _apparent_order(robot: Robot, window: Window) -> Ints | None:
+    """The command that each joint follows, if that is a permutation other than the declared one."""
+    actions = robot.actuation.joints.actions
+    if not all(action.endswith("/position") for action in actions):
+        return None
+    scenario = Scenario.of(robot, window)
+    columns = robot.layout.columns("state", actions)
+    if np.isnan(scenario.rows[:, columns]).all(axis=0).any():
+        return None
+    in_force = np.maximum(window.command_times.searchsorted(window.ticks, "right") - 1, 0)
+    targets = window.commands[in_force, : len(actions)]
+    positions = np.array([scenario.reading(column, window.ticks) for column in columns]).T
+    distances = np.abs(positions[:, :, None] - targets[:, None, :]).mean(axis=0)  # (joint, command)
+    declared = np.arange(len(actions))
+    follows_another = distances.min(axis=1) < SWAPPED_DISTANCE * distances.diagonal()
+    order = np.where(follows_another, distances.argmin(axis=1), declared)
+    is_permutation = len(set(order.tolist())) == len(order)
+    return order if is_permutation and (order != declared).any() else None

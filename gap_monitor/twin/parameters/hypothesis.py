@@ -1,0 +1,152 @@
+"""What the diagnosis needs of a quantity."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.twin.parameters.scenario import Scenario
+from gap_monitor.twin.parameters.variables import ArrayEntry, RobotChange
+from gap_monitor.utils.enums import StrEnum
+from gap_monitor.utils.jit import Floats
+
+#: The step of a ratio, as a logarithm, unless its declaration gives another.
+RATIO_STEP = 0.2
+#: A ratio is searched this many steps down, which for a motor is all but dead, and this many up.
+MAX_STEPS_DOWN = 25
+MAX_STEPS_UP = 10
+
+ScenarioChange = Callable[[Scenario, float], None]
+
+
+class Variant(StrEnum):
+    """Tells apart hypotheses of one cause at one place. Users' files hold the values."""
+
+    NONE = ""
+    ALL_SERVOS = "all"
+    IMPULSE = "knock"  # A push that comes and goes.
+    UNSEEN = "unseen"  # A weak motor whose reported effort does not show it.
+    ZERO = "zero"  # A bias of the encoder that the servo also goes by.
+    GYRO = "gyro"
+    VELOCITY = "velocity"
+    TILT = "tilt"
+
+
+#: These have a freedom that is no parameter: the choice of all servos, a moment or a misreading.
+_WITH_EXTRA_FREEDOM = (Variant.ALL_SERVOS, Variant.IMPULSE, Variant.UNSEEN)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hypothesis:
+    """One way in which the robot might differ from its twin, with one to six parameters.
+
+    The registry fills in ``cause``, and ``where`` if the declaration leaves it out.
+    """
+
+    #: Changes a scenario by the parameters, which are all zero for no change.
+    apply: Callable[[Scenario, Floats], None]
+    #: The finite-difference step of each parameter: about the size of a small fault, so that its
+    #: effect stands clear of the noise. Empty for a fault that is either there or not.
+    steps: tuple[float, ...]
+    unit: str = ""  # Of the estimate. Empty for a ratio.
+    #: From the parameters to the alert's estimate. Default: the only one, or the norm of several.
+    estimator: Callable[[Floats], float] | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # Of each parameter.
+    #: Values of the parameter to try outright, where its effect is far from linear.
+    grid: tuple[float, ...] = ()
+    #: The least parameter that is worth a standing alert. None if it never raises one.
+    min_notable: float | None = None
+    variant: Variant = Variant.NONE
+    cause: str = ""
+    where: str = ""
+
+    @property
+    def key(self) -> str:
+        """Its identity, which baselines and replays store."""
+        return f"{self.cause} {self.where} {self.variant}".strip()
+
+    @property
+    def parameter_count(self) -> int:
+        return max(1, len(self.steps))
+
+    @property
+    def complexity(self) -> int:
+        """Its degrees of freedom. Of two hypotheses that fit alike, the simpler wins."""
+        return self.parameter_count + (1 if self.variant in _WITH_EXTRA_FREEDOM else 0)
+
+    def estimate(self, parameters: Floats) -> float:
+        """The size of the fault, in ``unit``."""
+        if self.estimator:
+            return float(self.estimator(parameters))
+        return float(parameters[0] if len(parameters) == 1 else np.linalg.norm(parameters))
+
+    @classmethod
+    def additive(
+        cls, entry: ArrayEntry, *, step: float, bounds: tuple[float, float] | None = None
+    ) -> "Hypothesis":
+        """The parameter is added to ``entry``. By default, the sum may not be negative."""
+        return cls(
+            apply=lambda scenario, parameters: entry.add(scenario.robot, parameters[0]),
+            steps=(step,),
+            unit=entry.unit,
+            bounds=bounds or (-entry.nominal, math.inf),
+        )
+
+    @classmethod
+    def ratio(
+        cls,
+        scale: ScenarioChange,
+        *,
+        step: float = RATIO_STEP,
+        min_notable: float | None = None,
+        variant: Variant = Variant.NONE,
+        where: str = "",
+    ) -> "Hypothesis":
+        """The parameter is the logarithm of the factor that ``scale`` gets."""
+        return cls(
+            apply=lambda scenario, parameters: scale(scenario, math.exp(parameters[0])),
+            steps=(-step,),
+            estimator=lambda parameters: math.exp(parameters[0]),
+            bounds=(-MAX_STEPS_DOWN * step, MAX_STEPS_UP * step),
+            min_notable=min_notable,
+            variant=variant,
+            where=where,
+        )
+
+    @classmethod
+    def limit(
+        cls,
+        set_limit: RobotChange,
+        reference: float,
+        unit: str,
+        *,
+        step: float,
+        bounds: tuple[float, float],
+        grid: tuple[float, ...],
+    ) -> "Hypothesis":
+        """The parameter is the logarithm of a limit over ``reference``.
+
+        A limit has no effect until it is reached, so it is found on a ``grid`` first.
+        """
+
+        def limit_at(parameters: Floats) -> float:
+            return reference * math.exp(parameters[0])
+
+        return cls(
+            apply=lambda scenario, parameters: set_limit(scenario.robot, limit_at(parameters)),
+            steps=(-step,),
+            unit=unit,
+            estimator=limit_at,
+            bounds=bounds,
+            grid=grid,
+        )
+
+
+def on_robot(change: RobotChange) -> ScenarioChange:
+    """A change of the scenario's robot, which leaves its data alone."""
+    return lambda scenario, size: change(scenario.robot, size)
+
+
+def logarithms(*factors: float) -> tuple[float, ...]:
+    return tuple(np.log(factors).tolist())

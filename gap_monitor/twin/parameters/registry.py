@@ -1,0 +1,198 @@
+"""Which places of a robot the diagnosis, ``fit`` and ``stress`` each visit, and in what order.
+
+The order is part of their results: it decides ties and random draws, and ``fit`` lists its
+parameters in it. A new quantity in an existing group needs no change here.
+"""
+
+from collections.abc import Collection, Sequence
+
+from gap_monitor.config.schema import Config
+from gap_monitor.twin.parameters.adjusting import commanded_joints, is_grounded
+from gap_monitor.twin.parameters.bodies import BODY_LOADS, GROUND, MASS_DISTRIBUTION
+from gap_monitor.twin.parameters.commands import COMMAND_ROUTING, COMMAND_TIMING
+from gap_monitor.twin.parameters.drive import DRIVE_GEOMETRY, DRIVE_LIMITS, DRIVE_MOTORS
+from gap_monitor.twin.parameters.group import Uses
+from gap_monitor.twin.parameters.hypothesis import Hypothesis
+from gap_monitor.twin.parameters.joints import JOINT_KINEMATICS, JOINT_MECHANICS
+from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.places import (
+    BodyPlace,
+    JointPlace,
+    Place,
+    RobotContext,
+    RotorPlace,
+    ServoPlace,
+)
+from gap_monitor.twin.parameters.rotors import AERODYNAMICS, ROTOR_THRUST
+from gap_monitor.twin.parameters.sensors import BASE_SENSORS, ENCODER, GYRO, STEERING_ENCODER
+from gap_monitor.twin.parameters.servos import ALL_SERVOS, SERVO_GAINS, SERVO_MOTOR
+from gap_monitor.twin.parameters.stress_axis import StressAxis
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
+
+#: On a fixed base, a payload is tried on this many of the last links. Each costs reruns.
+PAYLOAD_LINKS = 3
+#: A link counts only if it carries over this share of the first link's mass, unlike a finger.
+MIN_LINK_MASS_SHARE = 0.03
+
+
+def hypotheses(context: RobotContext, suspects: Sequence[str]) -> list[Hypothesis]:
+    """For the diagnosis: those of the whole robot, and those of the joints in ``suspects``."""
+    return [use for use in _visit_for_diagnosis(context, suspects) if isinstance(use, Hypothesis)]
+
+
+def delay_hypothesis(context: RobotContext) -> Hypothesis:
+    """The first of ``hypotheses``, which the search for standing gaps fits before any other."""
+    uses = COMMAND_TIMING.at(_command_topic(context))
+    return next(use for use in uses if isinstance(use, Hypothesis))
+
+
+def fit_parameters(
+    config: Config, robot: Robot, effort: Floats, measured: Collection[str]
+) -> list[Parameter]:
+    """All that ``fit`` can estimate on an adjustable robot.
+
+    ``effort`` (nv,) is a high one in normal work, and ``measured`` names the signals with readings.
+    """
+    context = RobotContext(config, robot, effort, measured)
+    return [use for use in _visit_for_fit(context) if isinstance(use, Parameter)]
+
+
+def stress_axes(config: Config, robot: Robot) -> list[StressAxis]:
+    """All that ``stress`` can change. The axes' effects need the robot's adjustable form."""
+    context = RobotContext(config, robot)
+    return [use for use in _visit_for_stress(context) if isinstance(use, StressAxis)]
+
+
+def _visit_for_diagnosis(context: RobotContext, suspects: Sequence[str]) -> Uses:
+    robot, base = context.robot, Place(context, "base")
+    yield from COMMAND_TIMING.at(_command_topic(context))
+    for joint in (JointPlace(context, name) for name in suspects):
+        yield from JOINT_MECHANICS.at(joint)
+        yield from ENCODER.at(joint)
+        if servo := joint.servo:
+            yield from SERVO_MOTOR.at(servo)
+            yield from SERVO_GAINS.at(servo)
+        yield from JOINT_KINEMATICS.at(joint)
+    if len(commanded_joints(robot)) > 1:
+        yield from ALL_SERVOS.at(_root_of_servos(context))
+        yield from COMMAND_ROUTING.at(base)
+    bodies = _payload_bodies(robot, suspects)
+    for body in bodies:
+        yield from BODY_LOADS.at(BodyPlace(context, body, is_outermost=body == bodies[-1]))
+    if robot.base or robot.drive:
+        yield from GYRO.at(base)
+        yield from BASE_SENSORS.at(base)
+    if robot.base:
+        yield from MASS_DISTRIBUTION.at(BodyPlace(context, robot.base.id))
+    if is_grounded(robot):
+        yield from GROUND.at(base)
+    if robot.actuation.rotors:
+        yield from AERODYNAMICS.at(RotorPlace(context))
+        yield from _visit_each_rotor(context)
+        yield from ROTOR_THRUST.at(RotorPlace(context))
+    if robot.drive:
+        for group in (DRIVE_GEOMETRY, DRIVE_MOTORS, DRIVE_LIMITS):
+            yield from group.at(base)
+    for name in robot.layout.steering:
+        yield from STEERING_ENCODER.at(Place(context, name))
+
+
+def _visit_for_fit(context: RobotContext) -> Uses:
+    robot, base = context.robot, Place(context, "base")
+    joints = [JointPlace(context, name) for name in _without_grippers(context, robot.layout.joints)]
+    yield from COMMAND_TIMING.at(_command_topic(context))
+    for joint in joints:
+        yield from JOINT_MECHANICS.at(joint)
+        yield from JOINT_KINEMATICS.at(joint)
+        if servo := joint.servo:
+            yield from SERVO_GAINS.at(servo)
+            yield from SERVO_MOTOR.at(servo)
+        if joint.id == robot.model.body_jntadr[joint.body]:  # Once for a body with several joints.
+            yield from _visit_body(BodyPlace(context, joint.body))
+    if robot.base:
+        yield from _visit_body(BodyPlace(context, robot.base.id))
+    if is_grounded(robot):
+        yield from GROUND.at(base)
+    if robot.actuation.rotors:
+        yield from ROTOR_THRUST.at(RotorPlace(context))
+        yield from AERODYNAMICS.at(RotorPlace(context))
+        yield from _visit_each_rotor(context)
+    if robot.drive:
+        for group in (DRIVE_MOTORS, DRIVE_GEOMETRY, DRIVE_LIMITS):
+            yield from group.at(base)
+    for joint in joints:
+        yield from ENCODER.at(joint)
+    for name in _without_grippers(context, robot.layout.steering):
+        yield from STEERING_ENCODER.at(Place(context, name))
+    if robot.base or robot.drive:
+        yield from BASE_SENSORS.at(base)
+        yield from GYRO.at(base)
+
+
+def _visit_for_stress(context: RobotContext) -> Uses:
+    robot, base = context.robot, Place(context, "base")
+    names = _without_grippers(context, commanded_joints(robot))
+    servos = [ServoPlace(context, name) for name in names]
+    yield from COMMAND_TIMING.at(_command_topic(context))
+    for servo in servos:
+        yield from SERVO_MOTOR.at(servo)
+    yield from _visit_each_rotor(context)
+    for servo in servos:
+        yield from SERVO_GAINS.at(servo)
+        yield from JOINT_MECHANICS.at(servo)
+        yield from JOINT_KINEMATICS.at(servo)
+        yield from ENCODER.at(servo)
+    if robot.base:
+        yield from _visit_body(BodyPlace(context, robot.base.id))
+    elif servos:
+        yield from _visit_body(BodyPlace(context, servos[-1].body))
+    if robot.base or robot.drive:
+        yield from GYRO.at(base)
+        yield from BASE_SENSORS.at(base)
+    if is_grounded(robot):
+        yield from GROUND.at(base)
+
+
+def _visit_body(body: BodyPlace) -> Uses:
+    yield from BODY_LOADS.at(body)
+    yield from MASS_DISTRIBUTION.at(body)
+
+
+def _visit_each_rotor(context: RobotContext) -> Uses:
+    if rotors := context.robot.actuation.rotors:
+        for index in range(len(rotors.ids)):
+            yield from ROTOR_THRUST.at(RotorPlace(context, index))
+
+
+def _command_topic(context: RobotContext) -> Place:
+    return Place(context, context.config.command[0].topic)
+
+
+def _root_of_servos(context: RobotContext) -> Place:
+    """Where a gap of all servos is said to be: at a floating base, or the arm's first body."""
+    robot, model = context.robot, context.robot.model
+    if robot.base:
+        return Place(context, "base")
+    first_body = model.dof_bodyid[robot.actuation.joints.dofs[0]]
+    return BodyPlace(context, int(model.body_rootid[first_body]))
+
+
+def _without_grippers(context: RobotContext, joints: Sequence[str]) -> list[str]:
+    return [name for name in joints if name not in context.config.grippers]
+
+
+def _payload_bodies(robot: Robot, suspects: Sequence[str]) -> list[int]:
+    """The base if it floats, or else the last links of the chains that hold a suspect joint."""
+    if robot.base:
+        return [robot.base.id]
+    model = robot.model
+    links = [int(model.joint(name).bodyid[0]) for name in robot.layout.joints]
+    suspect_roots = {int(model.body_rootid[model.joint(name).bodyid[0]]) for name in suspects}
+    candidates = [
+        link
+        for link in links
+        if model.body_subtreemass[link] > MIN_LINK_MASS_SHARE * model.body_subtreemass[links[0]]
+        and model.body_rootid[link] in suspect_roots
+    ]
+    return candidates[-PAYLOAD_LINKS:]

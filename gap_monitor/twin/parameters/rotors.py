@@ -1,0 +1,115 @@
+"""What can differ on a multirotor."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gap_monitor.twin.parameters.adjusting import NO_LAG
+from gap_monitor.twin.parameters.group import QuantityGroup, Uses
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, on_robot
+from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.places import RotorPlace
+from gap_monitor.twin.parameters.stress_axis import MAX_DELAY, StressAxis
+from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
+from gap_monitor.twin.robot import Robot
+
+#: At each rotor, and at all of them together.
+ROTOR_THRUST = QuantityGroup[RotorPlace]()
+#: Only at all rotors together.
+AERODYNAMICS = QuantityGroup[RotorPlace]()
+
+#: The thrust of all rotors raises a standing alert if it is off by this logarithm, about a tenth.
+#: That is half of a servo's threshold: a flying robot's whole weight rests on it.
+NOTABLE_THRUST = 0.1
+#: N added to the peak thrust, so that the limit of an idle rotor is not zero.
+MIN_THRUST = 1e-6
+#: The column of ``actuator_gear`` that holds a rotor's torque about its own axis.
+_YAW_GEAR = 5
+
+
+def _set_setting(key: str, robot: Robot, value: float) -> None:
+    rotors = robot.actuation.rotors
+    assert rotors is not None
+    rotors.settings = rotors.settings.model_copy(update={key: value})
+
+
+@ROTOR_THRUST.declare()
+def thrust_curve(rotors: RotorPlace) -> Uses:
+    """The thrust at full throttle, and the share of it that goes with the throttle's square."""
+    if not rotors.is_all:
+        return
+    thrust = CustomVariable(rotors.settings.max_thrust, "N", partial(_set_setting, "max_thrust"))
+    curve = CustomVariable(rotors.settings.curve, "", partial(_set_setting, "curve"))
+    yield Parameter("rotors/max_thrust", thrust, sigma=0.4, is_logarithmic=True)
+    yield Parameter("rotors/curve", curve, sigma=0.3, minimum=0, maximum=1)
+
+
+@ROTOR_THRUST.declare("actuator_strength")
+def strength(rotors: RotorPlace) -> Uses:
+    """The thrust that a rotor gives, over that of the curve."""
+    strength = model_entry(rotors, "actuator_gainprm", (rotors.actuators, 0), "")
+    min_notable = NOTABLE_THRUST if rotors.is_all else None
+    yield Hypothesis.ratio(on_robot(strength.scale), min_notable=min_notable)
+    if not rotors.is_all:
+        yield Parameter(f"{rotors.name}/strength", strength, sigma=0.1, is_logarithmic=True)
+        yield StressAxis.weakening(strength.scale)
+
+
+@ROTOR_THRUST.declare("actuator_lag")
+def lag(rotors: RotorPlace) -> Uses:
+    """The time constant with which the thrust follows the throttle."""
+    lag = model_entry(rotors, "actuator_dynprm", (rotors.actuators, 0), "s")
+    yield Hypothesis.additive(lag, step=0.005, bounds=(-0.9 * lag.nominal, 1.0))
+    if rotors.is_all:
+        yield Parameter("rotors/lag", lag, sigma=max(lag.nominal, 0.02), minimum=NO_LAG, maximum=2)
+    else:
+        yield StressAxis.additive(lag, end=MAX_DELAY)
+
+
+@ROTOR_THRUST.declare("saturation")
+def thrust_limit(rotors: RotorPlace) -> Uses:
+    """The most thrust that a rotor gives. It is searched from the most that was asked for."""
+    window = rotors.context.window
+    if window is None:
+        return
+
+    def set_limit(robot: Robot, thrust: float) -> None:
+        robot.model.actuator_ctrllimited[rotors.actuators] = True
+        robot.model.actuator_ctrlrange[rotors.actuators] = 0, thrust
+
+    duration = window.ticks[-1] - window.ticks[0]
+    latest = window.commands[window.command_times >= window.command_times[-1] - duration]
+    slots = rotors.model.actuator_ctrladr[rotors.actuators]
+    thrusts = rotors.robot.actuation.controls(latest)[:, slots]
+    peak = float(np.nan_to_num(thrusts.max())) + MIN_THRUST
+    yield Hypothesis.limit(
+        set_limit, peak, "N", step=0.03, bounds=(-3, 0.1), grid=(-0.1, -0.25, -0.5)
+    )
+
+
+@AERODYNAMICS.declare("drag")
+def drag(rotors: RotorPlace) -> Uses:
+    """A force against the base's velocity, the same along each axis."""
+    model, base = rotors.model, rotors.robot.base
+    assert base is not None
+    damping = model_entry(rotors, "dof_damping", slice(base.dof, base.dof + 3), "N s/m")
+    mass = float(model.body_subtreemass[base.id])
+    more_drag = Hypothesis.additive(damping, step=0.2 * mass, bounds=(0, math.inf))
+    yield replace(more_drag, where=model.body(base.id).name)
+    drag = CustomVariable(rotors.settings.drag, damping.unit, damping.set)
+    yield Parameter("rotors/drag", drag, sigma=max(drag.nominal, 0.3 * mass), minimum=0)
+
+
+@AERODYNAMICS.declare()
+def torque_ratio(rotors: RotorPlace) -> Uses:
+    """A rotor's reaction torque over its thrust."""
+    directions = np.array(rotors.settings.spin)
+
+    def set_ratio(robot: Robot, ratio: float) -> None:
+        robot.model.actuator_gear[rotors.actuators, _YAW_GEAR] = ratio * directions
+
+    if rotors.settings.torque_ratio:
+        ratio = CustomVariable(rotors.settings.torque_ratio, "m", set_ratio)
+        yield Parameter("rotors/torque_ratio", ratio, sigma=0.5, is_logarithmic=True, maximum=1)

@@ -1,0 +1,87 @@
+"""A window of recorded data, and the copy of it and of the robot that a hypothesis changes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.signals.kernels import average_held
+from gap_monitor.signals.time import MILLISECOND, SECOND
+from gap_monitor.twin.parameters.adjusting import copy_robot
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats, Ints
+
+#: ns of readings kept before and after a window's ticks, so that a late sensor can be shifted.
+READING_MARGIN = SECOND // 4
+#: ns between resampled commands, which is well under any lag that is looked for.
+COMMAND_STEP = MILLISECOND
+#: ns of resampled commands before the first that takes effect, for a filter to settle on.
+COMMAND_LEAD_IN = SECOND
+
+
+class Window(NamedTuple):
+    """Some seconds of a robot's data. Times are in ns."""
+
+    ticks: Ints  # (ticks,)
+    states: Floats  # (ticks, state size): the live twin's estimate at each tick.
+    times: Ints  # (readings,)
+    rows: Floats  # (readings, channels), NaN where a channel was not read.
+    command_times: Ints  # (commands,)
+    commands: Floats  # (commands, command signals)
+
+    def between(self, start: int, end: int) -> "Window":
+        """The ticks from ``start`` to ``end`` inclusive, with all readings and commands."""
+        inside = (start <= self.ticks) & (self.ticks <= end)
+        return self._replace(ticks=self.ticks[inside], states=self.states[inside])
+
+    @property
+    def seconds(self) -> float:
+        return float(self.ticks[-1] - self.ticks[0]) / SECOND if len(self.ticks) else 0.0
+
+
+@dataclass(kw_only=True)
+class Scenario:
+    """The robot and its data, as they would be if some hypotheses were true.
+
+    A fault of the mechanics is put into ``robot``. A fault of a sensor is taken out of ``rows``,
+    and one on the commands' way is put into ``commands``. The arrays are as in ``Window``.
+    """
+
+    robot: Robot
+    start: int  # ns, of the first tick.
+    times: Ints
+    rows: Floats
+    command_times: Ints
+    commands: Floats
+    #: (channels,): a factor on each residual, so that shrinking a sensor's readings gains nothing.
+    weights: Floats
+
+    @classmethod
+    def of(cls, robot: Robot, window: Window) -> "Scenario":
+        """With no fault yet. Changing it leaves ``robot`` and ``window`` as they are."""
+        first, last = window.ticks[0] - READING_MARGIN, window.ticks[-1] + READING_MARGIN
+        inside = (first < window.times) & (window.times < last)
+        return cls(
+            robot=copy_robot(robot),
+            start=int(window.ticks[0]),
+            times=window.times[inside],
+            rows=window.rows[inside],
+            command_times=window.command_times,
+            commands=window.commands.copy(),
+            weights=np.ones(len(robot.kinds)),
+        )
+
+    def reading(self, column: int, times: Ints) -> Floats:
+        """One channel, interpolated at these times."""
+        is_read = ~np.isnan(self.rows[:, column])
+        values: Floats = np.interp(times, self.times[is_read], self.rows[is_read, column])
+        return values
+
+    def resample_commands(self) -> None:
+        """Space them ``COMMAND_STEP`` apart, so they can be filtered or depend on the state."""
+        earliest = self.start - self.robot.command_delay - COMMAND_LEAD_IN
+        first = max(int(self.command_times[0]), earliest)
+        times = np.arange(first, self.times[-1] + COMMAND_STEP, COMMAND_STEP)
+        rows = np.empty((len(times), self.commands.shape[1]))
+        average_held(self.command_times, self.commands, first, int(times[-1]) + COMMAND_STEP, rows)
+        self.command_times, self.commands = times, rows

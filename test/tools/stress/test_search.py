@@ -1,0 +1,28 @@
+"""The search of ``stress`` for the smallest change that makes the policy fail."""
+
+import pytest
+
+import stress
+from rigs.leg import POLICY, record
+
+STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--jobs=1", "--json")
+
+
+def test_a_margin_is_where_it_begins_to_fail_beside_the_robots_gap(rig, tool):
+    rig.configure(policy=POLICY).log(record(3, delay=2))
+    _, undelayed = tool(*STRESS, "--change=command_delay=0")
+    limit = 1.2 * undelayed["unchanged"]["metrics"]["tracking_error"]
+    words = (*STRESS, f"--limit=tracking_error={limit}")
+    (margin,) = tool(*words, "--causes", "command_delay")[1]["margins"]
+    failures = [
+        tool(*words, f"--change=command_delay={margin['size'] * share}")[1]["changed"]["failure"]
+        for share in (0.8, 1)
+    ]
+    assert [bool(failure) for failure in failures] == [False, True]
+    assert margin["measured"] == pytest.approx(0.02, abs=0.003)
+    assert margin["used"] == pytest.approx(margin["measured"] / margin["size"])
+
+
+def test_a_fall_in_the_twin_happens_on_the_stand_in(undiagnosed):
+    ((cause, (fails_at_half, _, fails_at_sure)),) = stress.run("drone", 0, ["command_delay"])
+    assert (cause, fails_at_half, fails_at_sure) == ("command_delay", False, True)
