@@ -30,8 +30,8 @@ from gap_monitor.utils.jit import Floats
 FAILING_ERROR_FACTOR = 2.0
 #: The task's error is the first of these metrics that it has.
 TASK_ERRORS = ("position_error", "velocity_error", "tracking_error")
-#: s for which the policy has run when a trial starts, unless the user says when. By then the
-#: policy's memory is known.
+#: s for which the policy has run when a trial starts, unless the user says when. That gives
+#: the twin and the policy check time to catch up with the robot.
 LEAD_IN = 1.0
 
 

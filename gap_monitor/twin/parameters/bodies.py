@@ -24,7 +24,7 @@ GROUND = QuantityGroup[Place]()
 BODY_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "inertia")
 #: m/s².
 GRAVITY = 9.81
-#: A payload raises a standing alert from this share of the robot's mass. Less would alert on
+#: A payload raises a standing alert from this share of the robot's mass. Less risks alerts on
 #: cables and covers that a model leaves out.
 NOTABLE_MASS = 0.1
 

@@ -19,7 +19,7 @@ from gap_monitor.utils.jit import Floats, Ints
 COMMAND_TIMING = QuantityGroup[Place]()
 COMMAND_ROUTING = QuantityGroup[Place]()
 
-#: s of added delay that raise a standing alert. Less would alert on the usual latency of a bus.
+#: s of added delay that raise a standing alert. Less risks alerts on the usual latency of a bus.
 #: A wheeled base is commanded far more slowly than a joint, and is given more.
 NOTABLE_DELAY = 0.008
 NOTABLE_DRIVE_DELAY = 0.05

@@ -21,7 +21,7 @@ DRIVE_MOTORS = QuantityGroup[Place]()
 DRIVE_LIMITS = QuantityGroup[Place]()
 
 #: The track or the wheelbase raises a standing alert if it is off by this logarithm, about 7%.
-#: Less would alert on the ordinary slip of tyres in a turn.
+#: Less risks alerts on the ordinary slip of tyres in a turn.
 NOTABLE_LENGTH = 0.07
 #: m/s. A floor on the peak speed, so that the limit of a base at rest is not zero.
 MIN_PEAK_SPEED = 1e-3

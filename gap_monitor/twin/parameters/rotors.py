@@ -21,7 +21,7 @@ ROTOR_THRUST = QuantityGroup[RotorPlace]()
 AERODYNAMICS = QuantityGroup[RotorPlace]()
 
 #: The thrust of all rotors raises a standing alert if it is off by this logarithm, about a tenth.
-#: That is half of a servo's threshold: a flying robot's whole weight rests on it.
+#: A lower threshold finds smaller gaps, but also the ordinary differences between robots.
 NOTABLE_THRUST = 0.1
 #: N added to the peak thrust, so that the limit of an idle rotor is not zero.
 MIN_THRUST = 1e-6

@@ -22,7 +22,7 @@ SERVO_GAINS = QuantityGroup[ServoPlace]()
 ALL_SERVOS = QuantityGroup[Place]()
 
 #: A gain or a strength raises a standing alert if it is off by this logarithm, about a fifth.
-#: Less would also alert on the ordinary differences between units.
+#: Less risks alerts on the ordinary differences between robots.
 NOTABLE_GAIN = 0.2
 #: A lag's impulse response is cut off after this many time constants, or else this many samples.
 FILTER_TIME_CONSTANTS = 8
