@@ -71,7 +71,8 @@ def restore_state(state: ComponentState, saved: JsonObject) -> None:
             setattr(state, field.name, adapter.validate_python((stored,))[0])
         elif isinstance(value, dict):
             for name, nested in value.items():
-                restore_state(nested, stored[name])
+                if name in stored:  # One that is newer than the snapshot starts afresh.
+                    restore_state(nested, stored[name])
         elif value is not None:
             restore_state(value, stored)
 

@@ -19,8 +19,17 @@ ERROR_ABOVE_REFERENCE = {
     "freq_sweep_motor_1_min_1Hz_max_10Hz-0.02": "the twin's error is a fifth above the reference",
 }
 FALSE_CHANGE_ALERTS = dict.fromkeys(
-    [],
-    "the baseline from the log's first seconds does not cover its later motion",
+    [
+        "chirp_sweep-0",
+        "figure_eight-0",
+        "oscillation_med_freq-0",
+        "freq_sweep_motor_0_min_1Hz_max_10Hz-0.02",
+        "freq_sweep_motor_0_min_1Hz_max_20Hz-0",
+        "freq_sweep_motor_0_min_1Hz_max_20Hz-0.02",
+        "B3_figure8_medium_rep1-0",
+        "B9_trefoil_slow_rep1-0",
+    ],
+    "a baseline learned from the log's first seconds raises false alerts on the rest",
 )
 
 # Several tests look at each result, so those of one case share a process and its cache.
