@@ -1,33 +1,23 @@
 """``report``."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.printing import print_json, printable, say, table
-from gap_monitor.tools.report import wording
-from gap_monitor.tools.report.build import Report, build
-from gap_monitor.tools.report.csv_file import SIDES, read_trials, write_rows
-from gap_monitor.tools.report.gathering import gather
-from gap_monitor.tools.report.page import write_page
-from gap_monitor.tools.report.trials import UNNAMED, Evidence, Trial
-from gap_monitor.utils.errors import InputError, unknown
-from gap_monitor.utils.files import missing
+from gap_monitor.cli.printing import print_json, say, table
+from gap_monitor.utils.errors import InputError, printable, unknown
 
-MOST_ROWS = 30
-_COLUMNS = (
-    "gap",
-    "low",
-    "high",
-    "trials",
-    "priority",
-    "failure_label",
-    "replay_uri",
-    "next_action",
-)
-
+if TYPE_CHECKING:
+    from gap_monitor.tools.report.evidence import Evidence
+    from gap_monitor.tools.report.results import Report
 
 PURPOSE = "Rank the gaps in episode records or a CSV of pairs"
+
+#: Rows of one table in the terminal.
+MAX_ROWS = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,77 +44,75 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    evidence = gather(args.records)
-    for output in filter(None, (args.html, args.csv)):
-        read = [path.resolve() for path in (*args.records, args.sim) if path]
-        if output.resolve() in read or output.suffix.lower() == ".jsonl":
+    from gap_monitor.tools.report.csv_file import write_cases
+    from gap_monitor.tools.report.evidence import read_evidence
+
+    evidence = read_evidence(args.records)
+    _refuse_to_overwrite_results(args)
+    report = _requested_report(args, evidence)
+    if args.html:
+        from gap_monitor.tools.report.page import write_report_page
+
+        write_report_page(args.html, report, evidence.episodes)
+    if args.csv:
+        write_cases(args.csv, report)
+    for note in report.notes:
+        say(f"note: {note}")
+    if args.json:
+        print_json(report.to_json())
+    else:
+        print_report(report)
+
+
+def _refuse_to_overwrite_results(args: Namespace) -> None:
+    inputs = [path.resolve() for path in (*args.records, args.sim) if path]
+    for output in (args.html, args.csv):
+        if output and (output.resolve() in inputs or output.suffix.lower() == ".jsonl"):
             raise InputError(f"{output} holds results; choose another name for the report")
-    names = list(dict.fromkeys(trial.metric for trial in evidence.trials))
+
+
+def _requested_report(args: Namespace, evidence: Evidence) -> Report:
+    from gap_monitor.tools.report.build import build_report
+    from gap_monitor.tools.report.evidence import read_sim_trials
+    from gap_monitor.tools.report.results import WarningKind
+
+    metric_names = evidence.metric_names
     if args.metric:
-        if args.metric not in names:
-            raise InputError(f"--metric: {unknown('metric', args.metric, names)}")
-        names = [args.metric]
-    joined = _joined(args.sim, names, evidence) if args.sim else []
-    result = build(evidence, joined, args.alpha, args.budget)
+        if args.metric not in metric_names:
+            raise InputError(f"--metric: {unknown('metric', args.metric, metric_names)}")
+        metric_names = [args.metric]
+    sim_trials = read_sim_trials(args.sim, evidence, metric_names) if args.sim else []
+    report = build_report(evidence, sim_trials, args.alpha, args.budget)
     if args.metric:
-        kept = {"", *(name for name in result["metrics"] if name.split(" [")[0] == args.metric)}
-        result["metrics"] = {name: own for name, own in result["metrics"].items() if name in kept}
-        result["warnings"] = [own for own in result["warnings"] if own["metric"] in {*kept, *names}]
-    if not result["metrics"] and all(
-        own["kind"] != "metric_mismatch" for own in result["warnings"]
-    ):
+        report = report.restricted_to(args.metric)
+
+    has_mismatch = any(warning.kind is WarningKind.METRIC_MISMATCH for warning in report.warnings)
+    if not report.metrics and not has_mismatch:
         raise InputError(
             "no case has both a sim and a real value. For the sim side, run gap-monitor panel, "
             "or give another simulator's results with --sim"
         )
-    if args.html:
-        write_page(args.html, result, evidence.records)
-    if args.csv:
-        _write_csv(args.csv, result)
-    for note in evidence.notes:
-        say(f"note: {note}")
-    if args.json:
-        print_json(result)
-    else:
-        print_report(result)
+    return report
 
 
-def _joined(path: Path, names: list[str], evidence: Evidence) -> list[Trial]:
-    if not path.is_file():
-        raise missing("--sim", path)
-    trials = read_trials(path, SIDES[:1], evidence.notes)
-    meant = "success" if "success" in names and UNNAMED not in names else "".join(names[:1])
-    trials = [own._replace(metric=meant) if own.metric == UNNAMED else own for own in trials]
-    if not {(t.case_id, t.metric) for t in trials} & {
-        (t.case_id, t.metric) for t in evidence.trials
-    }:
-        raise InputError(f"{path} shares no case and metric with the records")
-    return trials
+def print_report(report: Report, metric_name: str = "") -> None:
+    """An overview of all metrics, and the cases of one: by default the first that has a gap."""
+    from gap_monitor.tools.report import wording
 
-
-def _write_csv(path: Path, result: Report) -> None:
-    about = ("unit", "better", "metric_hash", "panel_hash")
-    keys = ("case_id", "policy_id", "sim", "real", *_COLUMNS)
-    rows = [
-        [name.split(" [")[0], *(case[key] for key in keys), *(own[key] for key in about)]
-        for name, own in result["metrics"].items()
-        for case in own["cases"]
-    ]
-    write_rows(path, ["metric", *keys[:2], *SIDES, *_COLUMNS, *about], rows)
-
-
-def print_report(result: Report, name: str = "") -> None:
-    lines = [f"Gap: real minus sim. Priority: beyond {result['alpha']:g} sigma."]
-    lines += table(wording.overview(result))
-    warnings = wording.warnings(result, "")
-    if result["metrics"]:
-        name = name or wording.lead(result)
-        hint = " (report --metric picks another)" * (len(result["metrics"]) > 1)
-        own = result["metrics"][name]
-        lines += ["", f"Cases by {name}{hint}", *table(wording.case_rows(own, MOST_ROWS))]
-        for title, rows in wording.sections(own, MOST_ROWS):
+    # TEMPORARY {
+    report = getattr(report, "typed", report)
+    # }
+    lines = [f"Gap: real minus sim. Priority: beyond {report.alpha:g} sigma."]
+    lines += table(wording.overview_rows(report))
+    warnings = wording.general_warnings(report)
+    if report.metrics:
+        name = metric_name or wording.leading_metric(report)
+        metric = report.metrics[name]
+        hint = " (report --metric picks another)" if len(report.metrics) > 1 else ""
+        lines += ["", f"Cases by {name}{hint}", *table(wording.case_rows(metric, MAX_ROWS))]
+        for title, rows in wording.detail_tables(metric, MAX_ROWS):
             lines += ["", title, *table(rows)]
-        warnings += wording.warnings(result, name)
+        warnings += wording.metric_warnings(report, name)
     if warnings:
         lines += ["", "Warnings", *(f"  {line}" for line in warnings)]
     print(printable("\n".join(lines)))

@@ -1,49 +1,83 @@
 """A fit's page: its tables, and each channel's error before and after."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.tools.fit import findings
-from gap_monitor.tools.fit.sensors import sensor_table
-from gap_monitor.tools.report.markup import tag
-from gap_monitor.tools.report.page import html_table, warning_lines, write_document
-from gap_monitor.tools.report.plots import time_line
-from gap_monitor.twin.residuals import RESIDUAL
+from gap_monitor.tools.report.wording import Rows
 from gap_monitor.utils.jit import Floats
 
-MOST_POINTS, MOST_PLOTS = 500, 48
+#: Points in a plot, and plots on the page. They bound its size.
+MAX_POINTS = 500
+MAX_PLOTS = 48
 
 
-def write(
-    path: Path, result: Mapping[str, Any], names: Sequence[str], before: Floats, after: Floats
+@dataclass(frozen=True, kw_only=True)
+class FitPageText:
+    """A table with no rows at all is left out, with its heading."""
+
+    notes: Sequence[str]
+    parameter_rows: Rows
+    unidentified: Sequence[str]  # Lines that name the parameters left as they were.
+    sensor_rows: Rows
+    error_title: str
+    error_rows: Rows
+
+
+class HeldOutErrors(NamedTuple):
+    """Measured minus predicted on one channel, for each horizon that was not fitted."""
+
+    channel: str
+    unit: str
+    before: Floats  # (horizons,), with NaN where nothing was compared.
+    after: Floats
+
+
+def write_fit_page(
+    path: Path, text: FitPageText, channels: Sequence[HeldOutErrors], horizon: float
 ) -> None:
-    """``before`` and ``after`` are comparisons on the held-out data."""
-    shown = slice(None, None, 1 + len(before) // MOST_POINTS)
-    times, plots = (np.arange(len(before)) * result["horizon"])[shown], []
-    for name in list(result["channels"])[:MOST_PLOTS]:
-        errors = [own[shown, RESIDUAL, names.index(name)] for own in (after, before)]
-        if not np.isnan(errors).all():
-            title = f"{name}, {result['channels'][name]['unit']}"
-            plots.append(time_line(title, times, errors[0], errors[1], [], ("after", "before")))
-    left = findings.unidentified(result)
-    fitted = [tag("h2", "Parameters"), html_table(findings.fitted_table(result))]
-    errors_shown = [
-        tag("h2", findings.error_title(result)),
-        html_table(findings.error_table(result)),
-        tag("p", "Measured minus predicted, with the held-out pieces end to end.", class_="faint"),
-    ]
-    write_document(
-        path,
-        "Calibration",
-        warning_lines(result["notes"]),
-        fitted * bool(result["parameters"]),
-        tag("h3", "Not identifiable, and left as they were") if left else None,
-        tag("ul", (tag("li", line) for line in left)),
-        [tag("h2", "Sensors"), html_table(sensor_table(result["sensors"]))]
-        * bool(result["sensors"]),
-        errors_shown * bool(result["channels"]),
-        plots,
+    """``horizon`` is in s."""
+    from gap_monitor.tools.report.plots import open_plotter  # It loads matplotlib.
+    from gap_monitor.tools.report.templating import write_html
+
+    plots = []
+    with open_plotter() as plotter:
+        for errors in channels[:MAX_PLOTS]:
+            stride = 1 + len(errors.before) // MAX_POINTS
+            times = np.arange(0, len(errors.before), stride) * horizon
+            lines = (errors.after[::stride], errors.before[::stride])
+            if not np.isnan(lines).all():
+                title = f"{errors.channel}, {errors.unit}"
+                plots.append(plotter.time_line(title, times, *lines, names=("after", "before")))
+    write_html(path, "fit.html", text=text, plots=plots)
+
+
+# TEMPORARY {
+from typing import Any  # noqa: E402
+
+
+def write(path: Path, result: Any, names: Sequence[str], before: Floats, after: Floats) -> None:
+    from gap_monitor.tools.fit import findings
+    from gap_monitor.tools.fit.sensors import sensor_table
+    from gap_monitor.twin.residuals import RESIDUAL
+
+    text = FitPageText(
+        notes=result["notes"],
+        parameter_rows=findings.fitted_table(result) if result["parameters"] else [],
+        unidentified=findings.unidentified(result),
+        sensor_rows=sensor_table(result["sensors"]) if result["sensors"] else [],
+        error_title=findings.error_title(result),
+        error_rows=findings.error_table(result) if result["channels"] else [],
     )
+    channels = []
+    for name, channel in result["channels"].items():
+        column = names.index(name)
+        errors = before[:, RESIDUAL, column], after[:, RESIDUAL, column]
+        channels.append(HeldOutErrors(name, channel["unit"], *errors))
+    write_fit_page(path, text, channels, result["horizon"])
+
+
+# }

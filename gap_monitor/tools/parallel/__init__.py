@@ -1,6 +1,7 @@
 """Independent jobs on several cores or on a cluster, with the results of a plain loop.
 
-A job may be run again after its worker has died, so it must leave nothing behind that counts.
+A job may be run again after a worker has died, so it must leave nothing behind that counts.
+The node imports this package, so joblib and Dask are imported only once they are needed.
 """
 
 import os
@@ -10,7 +11,7 @@ from typing import TypeAlias, TypeVar
 
 from gap_monitor.tools.parallel import job
 from gap_monitor.tools.parallel.cluster import Cluster
-from gap_monitor.tools.parallel.forks import forked
+from gap_monitor.tools.parallel.local import forked_imap
 
 #: A number of local processes, or a cluster.
 Jobs: TypeAlias = int | Cluster
@@ -18,25 +19,37 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-def cores() -> int:
+def available_cores() -> int:
+    """One on systems other than Linux, where a fork is missing or unsafe."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
 
 
-def at_once(jobs: Jobs) -> int:
-    return jobs if isinstance(jobs, int) else jobs.size
+def worker_count(jobs: Jobs) -> int:
+    """How many jobs run at once."""
+    return jobs if isinstance(jobs, int) else jobs.worker_count
 
 
-def stream(
+def parallel_imap(
     work: Callable[[_Item], _Result], items: Sequence[_Item], jobs: Jobs
 ) -> Generator[_Result, None, None]:
     """The results in order, up to the first job that raises. Jobs within a job are a loop."""
     if isinstance(jobs, Cluster):
-        yield from jobs.stream(work, items)
+        yield from jobs.imap(work, items)
     elif min(jobs, len(items)) < 2 or job.in_worker or sys.platform != "linux":
         yield from map(work, items)
     else:
-        yield from forked(work, items, jobs)
+        yield from forked_imap(work, items, jobs)
 
 
-def each(work: Callable[[_Item], _Result], items: Sequence[_Item], jobs: Jobs) -> list[_Result]:
-    return list(stream(work, items, jobs))
+def parallel_map(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], jobs: Jobs
+) -> list[_Result]:
+    return list(parallel_imap(work, items, jobs))
+
+
+# TEMPORARY {
+cores = available_cores
+at_once = worker_count
+stream = parallel_imap
+each = parallel_map
+# }

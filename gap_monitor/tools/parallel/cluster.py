@@ -1,4 +1,9 @@
-"""Jobs on a Dask cluster."""
+"""Jobs on a Dask cluster.
+
+Dask schedules the jobs, and runs those of a dead worker again. This adds what ``docs/cluster.md``
+promises and neither Dask nor joblib's backend for it does: refusing workers of another version,
+giving up on a cluster that is silent or empty, and one message for each failure.
+"""
 
 import io
 import logging
@@ -19,105 +24,114 @@ from gap_monitor.tools.parallel import job
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.version import __version__
 
-#: s that the scheduler has to answer, the first worker to join, and one to replace the last.
-ANSWER, FIRST_WORKER, NEXT_WORKER = 5.0, 5.0, 60.0
-#: As ``__reduce__``, for what cannot be sent as it is; else ``NotImplemented``.
+#: s that the scheduler has to answer.
+SCHEDULER_TIMEOUT = 5.0
+#: s to wait for the first worker. A cluster that starts empty is more likely a mistake.
+FIRST_WORKER_TIMEOUT = 5.0
+#: s to wait once the last worker has gone, since one may be restarting.
+REPLACEMENT_TIMEOUT = 60.0
+#: s to fetch a finished job's result, which may be large.
+FETCH_TIMEOUT = 60.0
+#: s between looks at whether any worker is left, while a job runs.
+JOB_POLL_INTERVAL = 2.0
+#: s between looks at whether a worker has joined.
+WORKER_POLL_INTERVAL = 0.1
+
+#: As ``Pickler.reducer_override``: how to rebuild a value that cannot be sent as it is, or else
+#: ``NotImplemented``.
 Reducer = Callable[[Any], Any]
 
 
 class Cluster:
-    """Made by ``connected``. ``most`` limits the jobs that are submitted at a time."""
+    """Made by ``connect``. At most ``max_jobs`` jobs are submitted at a time."""
 
-    def __init__(self, client: Any, address: str, most: int | None, reducer: Reducer) -> None:
-        self._client, self._address, self._most, self._reducer = client, address, most, reducer
-        with self._reported():
-            workers = len(self._workers(FIRST_WORKER))
+    def __init__(self, client: Any, address: str, max_jobs: int | None, reducer: Reducer) -> None:
+        self._client = client
+        self._address = address
+        self._max_jobs = max_jobs
+        self._reducer = reducer
+        with self._as_input_errors():
+            workers = self._wait_for_workers(FIRST_WORKER_TIMEOUT)
             self._check_versions()
-        #: How many jobs run at once.
-        self.size = min(workers, most or workers)
+        self.worker_count = min(len(workers), max_jobs or len(workers))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Sent to a worker, it is one local job."""
+        """Sent to a worker, a cluster becomes ``jobs=1``."""
         return int, (1,)
 
-    def stream(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        order = job.Order(uuid.uuid4().hex, os.getcwd(), self._packed(work))
+    def imap(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        batch_id = uuid.uuid4().hex
+        # Sent once, as a task's result: scattered data would die with its worker.
+        shared_work = self._submit(bytes, _pickled(work, self._reducer), key=f"work-{batch_id}")
+        shared_arguments = (job.versions(), batch_id, os.getcwd(), shared_work)
+        with self._as_input_errors():
+            workers = self._wait_for_workers(REPLACEMENT_TIMEOUT)
         futures = deque[Any]()
         try:
-            # Scattered data would die with its worker, whereas a task's result is made again.
-            shared = self._submit(f"order-{order.key}", tuple, tuple(order))
-            with self._reported():
-                workers = self._workers(NEXT_WORKER)
             for i, item in enumerate(items):
-                if len(futures) == self._most:
+                if len(futures) == self._max_jobs:
                     yield self._result(futures.popleft())
-                # Left alone, Dask would start them all on the worker that has the order.
-                place = {"workers": [workers[i % len(workers)]], "allow_other_workers": True}
-                task = job.run, job.versions(), shared, self._packed(item)
-                futures.append(self._submit(f"job-{order.key}-{i}", *task, priority=-i, **place))
+                future = self._submit(
+                    job.run_on_worker,
+                    *shared_arguments,
+                    _pickled(item, self._reducer),
+                    key=f"job-{batch_id}-{i}",
+                    priority=-i,
+                    # Left alone, Dask would start them all on the worker that has the shared work.
+                    workers=[workers[i % len(workers)]],
+                    allow_other_workers=True,
+                )
+                futures.append(future)
             while futures:
                 yield self._result(futures.popleft())
         finally:
             for future in futures:
                 future.release()
 
-    def _packed(self, value: Any) -> bytes:
-        import cloudpickle  # type: ignore[import-untyped, unused-ignore]
-
-        reducer, file = self._reducer, io.BytesIO()
-
-        class Packer(cloudpickle.Pickler):
-            def reducer_override(self, own: Any) -> Any:
-                found = reducer(own)
-                return super().reducer_override(own) if found is NotImplemented else found
-
-        Packer(file).dump(value)
-        return file.getvalue()
-
-    def _submit(self, key: str, *task: Any, **options: Any) -> Any:
-        with self._reported(), warnings.catch_warnings():
+    def _submit(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        with self._as_input_errors(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(*task, key=key, **options)
+            return self._client.submit(function, *arguments, **options)
 
     def _result(self, future: Any) -> Any:
-        from distributed import TimeoutError as NotYet
+        import distributed
 
-        with self._reported():
+        with self._as_input_errors():
             while True:
                 try:
-                    packed = future.result(timeout=NEXT_WORKER if future.done() else 2)
+                    outcome = future.result(FETCH_TIMEOUT if future.done() else JOB_POLL_INTERVAL)
                     break
-                except NotYet:
-                    self._workers(NEXT_WORKER)
-        return pickle.loads(packed).result()
+                except distributed.TimeoutError:
+                    self._wait_for_workers(REPLACEMENT_TIMEOUT)
+        return pickle.loads(outcome).unwrap()
 
-    def _workers(self, patience: float) -> list[str]:
+    def _wait_for_workers(self, timeout: float) -> list[str]:
         """Their addresses, once there are any."""
-        end = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not (workers := self._client.nthreads()):
-            if time.monotonic() > end:
+            if time.monotonic() > deadline:
                 raise InputError(
-                    f"the scheduler at {self._address} has had no workers for {patience:g} s. "
+                    f"the scheduler at {self._address} has had no workers for {timeout:g} s. "
                     f"Start some: dask worker {self._address} --nworkers N --nthreads 1"
                 )
-            time.sleep(0.1)
+            time.sleep(WORKER_POLL_INTERVAL)
         return sorted(workers)
 
     def _check_versions(self) -> None:
-        """With the standard library alone, which even a machine without this package has."""
-        question = pkgutil.resolve_name, "gap_monitor.version:__version__"
+        """Asks with the standard library alone, which even a machine without this package has."""
+        query = (pkgutil.resolve_name, "gap_monitor.version:__version__")
         try:
-            self._client.run_on_scheduler(*question)
+            self._client.run_on_scheduler(*query)
         except ImportError:
             raise InputError(f"the scheduler at {self._address} lacks gap_monitor") from None
-        for address, found in self._client.run(*question, on_error="return").items():
-            if isinstance(found, ImportError):
-                raise InputError(f"worker {address} lacks gap_monitor. Install {__version__} there")
-            if isinstance(found, str) and found != __version__:
-                raise job.mismatch(f"worker {address}", "gap_monitor", found, __version__)
+        for worker, answer in self._client.run(*query, on_error="return").items():
+            if isinstance(answer, ImportError):
+                raise InputError(f"worker {worker} lacks gap_monitor. Install {__version__} there")
+            if isinstance(answer, str) and answer != __version__:
+                raise job.version_mismatch(worker, "gap_monitor", answer, __version__)
 
     @contextmanager
-    def _reported(self) -> Iterator[None]:
+    def _as_input_errors(self) -> Iterator[None]:
         from distributed import KilledWorker
 
         try:
@@ -135,8 +149,21 @@ class Cluster:
             raise InputError(f"the cluster at {self._address} failed: {one_line(error)}") from None
 
 
+def _pickled(value: Any, reducer: Reducer) -> bytes:
+    import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+
+    class ReducingPickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            reduced = reducer(part)
+            return super().reducer_override(part) if reduced is NotImplemented else reduced
+
+    file = io.BytesIO()
+    ReducingPickler(file).dump(value)
+    return file.getvalue()
+
+
 @contextmanager
-def connected(address: str, most: int | None, reducer: Reducer) -> Iterator[Cluster]:
+def connect(address: str, max_jobs: int | None, reducer: Reducer) -> Iterator[Cluster]:
     try:
         import distributed
     except ImportError:
@@ -144,27 +171,33 @@ def connected(address: str, most: int | None, reducer: Reducer) -> Iterator[Clus
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # Each failure has one message.
     if not address.strip():
         raise InputError("--scheduler needs an address, such as tcp://HOST:8786")
-    client_due = Future[Any]()
-
-    def connect() -> None:
-        try:
-            client_due.set_result(distributed.Client(address, timeout=ANSWER, set_as_default=False))
-        except Exception as error:
-            client_due.set_exception(error)
-
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", distributed.versions.VersionMismatchWarning)
-            # Dask waits for ever on a port that accepts and then stays silent.
-            threading.Thread(target=connect, daemon=True).start()
-            if not wait([client_due], ANSWER + 1).done:
-                raise TimeoutError
-        client = client_due.result()
+            client = _open_client(address)
     except Exception as error:  # A wrong address may raise anything.
-        why = "none answers there" if isinstance(error, OSError) else one_line(error)
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {why}") from None
+        reason = "none answers there" if isinstance(error, OSError) else one_line(error)
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {reason}") from None
     try:
-        yield Cluster(client, address, most, reducer)
+        yield Cluster(client, address, max_jobs, reducer)
     finally:
         with suppress(Exception):
-            client.close(timeout=ANSWER)
+            client.close(timeout=SCHEDULER_TIMEOUT)
+
+
+def _open_client(address: str) -> Any:
+    """In a thread, since Dask waits for ever on a port that accepts and then stays silent."""
+    from distributed import Client
+
+    client = Future[Any]()
+
+    def open_in_thread() -> None:
+        try:
+            client.set_result(Client(address, timeout=SCHEDULER_TIMEOUT, set_as_default=False))
+        except Exception as error:
+            client.set_exception(error)
+
+    threading.Thread(target=open_in_thread, daemon=True).start()
+    if not wait([client], SCHEDULER_TIMEOUT + 1).done:
+        raise TimeoutError
+    return client.result()

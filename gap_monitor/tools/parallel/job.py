@@ -1,121 +1,123 @@
-"""A job, as the process that does it sees it."""
+"""A job, as the process that runs it sees it. All but ``in_worker`` is for Dask's workers."""
 
-import ctypes
 import os
 import pickle
-import re
 import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib import metadata
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.version import __version__
 
 #: Whether this process is working on another's job.
 in_worker = False
-#: Those on whose versions a result depends.
+
+#: The libraries on whose versions a result depends.
 _LIBRARIES = ("mujoco", "numba", "numpy", "onnxruntime", "scipy")
 #: The engine is not thread-safe, and its threads would only take turns anyway.
-_one_at_a_time = threading.Lock()
-_latest: dict[str, Callable[[Any], Any]] = {}
+_one_job_at_a_time = threading.Lock()
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True)
+class JobOutcome:
+    """A job's error travels as its result, so that any error from Dask is the cluster's."""
+
     value: Any = None
     error: Exception | None = None
 
-    @classmethod
-    def of(cls, work: Callable[[Any], Any], item: Any) -> "Outcome":
-        try:
-            return cls(work(item))
-        except (InputError, OSError) as error:
-            return cls(error=error)
-        except Exception:
-            return cls(error=RuntimeError(f"a job failed:\n{traceback.format_exc()}"))
-
-    def result(self) -> Any:
+    def unwrap(self) -> Any:
         if self.error:
             raise self.error
         return self.value
 
 
-class Order(NamedTuple):
-    """What the jobs of one batch on a cluster have in common."""
-
-    key: str
-    folder: str  # From which relative paths are meant.
-    work: bytes
-
-
 @cache
 def versions() -> dict[str, str]:
-    found = {"gap_monitor": __version__, "Python": "{}.{}".format(*sys.version_info)}
+    installed = {"gap_monitor": __version__, "Python": "{}.{}".format(*sys.version_info)}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
-            found[name] = metadata.version(name)
-    return found
+            installed[name] = metadata.version(name)
+    return installed
 
 
-def mismatch(who: str, name: str, theirs: str, ours: str) -> InputError:
+def version_mismatch(worker: str, name: str, theirs: str, ours: str) -> InputError:
     return InputError(
-        f"{who} has {name} {theirs}, but this is {ours}. Install the same on all machines"
+        f"worker {worker} has {name} {theirs}, but this is {ours}. Install the same on all machines"
     )
 
 
-def run(wanted: dict[str, str], order: tuple[str, str, bytes], item: bytes) -> bytes:
-    """The task that a Dask worker gets. Only it opens the bytes, once its versions are right."""
+def run_on_worker(
+    client_versions: dict[str, str], batch_id: str, folder: str, work: bytes, item: bytes
+) -> bytes:
+    """The task that a Dask worker gets. Returns a pickled ``JobOutcome``.
+
+    ``work`` and ``item`` are unpickled only here, once the versions are known to be right.
+    Relative paths are meant from ``folder``.
+    """
     from distributed import get_worker
 
-    def attempt(who: str) -> Any:
-        for name, ours in wanted.items():
-            if (theirs := versions().get(name, ours)) != ours:
-                raise mismatch(who, name, theirs, ours)
-        _no_thread_pools()
+    worker = get_worker().address
+    with _one_job_at_a_time, _working_in(folder):
         try:
-            if own.key not in _latest:
-                _latest.clear()
-                _latest[own.key] = pickle.loads(own.work)
-            opened = pickle.loads(item)
-        except (InputError, ImportError) as error:
-            raise InputError(f"on {who}: {one_line(error)}") from None
-        return _latest[own.key](opened)
+            _check_versions(worker, client_versions)
+            _limit_blas_to_one_thread()
+            function, argument = _unpickle(worker, batch_id, work, item)
+            outcome = JobOutcome(function(argument))
+        except (InputError, OSError) as error:
+            outcome = JobOutcome(error=error)
+        except Exception:
+            outcome = JobOutcome(error=RuntimeError(f"a job failed:\n{traceback.format_exc()}"))
+        return pickle.dumps(outcome)
 
-    own = Order(*order)
-    with _one_at_a_time, _working_in(own.folder):
-        return pickle.dumps(Outcome.of(attempt, f"worker {get_worker().address}"))
+
+def _check_versions(worker: str, client_versions: dict[str, str]) -> None:
+    for name, client_version in client_versions.items():
+        worker_version = versions().get(name, client_version)
+        if worker_version != client_version:
+            raise version_mismatch(worker, name, worker_version, client_version)
+
+
+def _unpickle(
+    worker: str, batch_id: str, work: bytes, item: bytes
+) -> tuple[Callable[[Any], Any], Any]:
+    """Unpickling opens the user's files, which this worker may lack."""
+    try:
+        return _unpickle_work(batch_id, work), pickle.loads(item)
+    except (InputError, ImportError) as error:
+        raise InputError(f"on worker {worker}: {one_line(error)}") from None
+
+
+@lru_cache(maxsize=1)
+def _unpickle_work(batch_id: str, work: bytes) -> Any:
+    """Once for each batch: by the next, the files that the same bytes name may have changed."""
+    return pickle.loads(work)
 
 
 @contextmanager
 def _working_in(folder: str) -> Iterator[None]:
     """A worker needs the folder only for relative paths, whose absence is reported later."""
     global in_worker
-    before, in_worker = os.getcwd(), True
+    previous_folder = os.getcwd()
     with suppress(OSError):
         os.chdir(folder)
+    in_worker = True
     try:
         yield
     finally:
         in_worker = False
-        os.chdir(before)
+        os.chdir(previous_folder)
 
 
 @cache
-def _no_thread_pools() -> None:
-    """A pool would spin on the other workers' cores, and change the order of sums.
+def _limit_blas_to_one_thread() -> None:
+    """A pool of threads would spin on the other workers' cores, and change the order of sums."""
+    from threadpoolctl import threadpool_limits
 
-    Dask has already loaded NumPy's OpenBLAS, for which the variable comes too late.
-    """
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    with suppress(OSError):
-        for path in set(re.findall(r"/.*openblas.*\.so.*", Path("/proc/self/maps").read_text())):
-            library = ctypes.CDLL(path)
-            for name in ("openblas_set_num_threads", "scipy_openblas_set_num_threads"):
-                for suffix in ("", "64_"):
-                    if limit := getattr(library, name + suffix, None):
-                        limit(1)
+    threadpool_limits(1, user_api="blas")  # For NumPy's OpenBLAS, which Dask has already loaded.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For SciPy's, which may be loaded later.

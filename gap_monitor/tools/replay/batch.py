@@ -13,21 +13,17 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import RunSummary
 from gap_monitor.recording.recorder import Recorder, new_run_id
 from gap_monitor.recording.store import Store
-from gap_monitor.tools.parallel import Jobs, stream
+from gap_monitor.tools.parallel import Jobs, parallel_imap
 from gap_monitor.tools.replay import staging
 from gap_monitor.tools.replay.run import FrameReader, read_frames, replay_log
-from gap_monitor.tools.report.build import build
-from gap_monitor.tools.report.from_records import evidence_of
-from gap_monitor.tools.report.page import Run, write_page
-from gap_monitor.tools.report.traces import Traces
-from gap_monitor.utils.jit import Floats
+from gap_monitor.tools.report.traces import ChannelTrace, TracedRun, Traces
 
 PAGE = "report.html"
 
 
 class _Replayed(NamedTuple):
     summary: RunSummary
-    traces: dict[str, Floats]  # For the page, by channel.
+    traces: dict[str, ChannelTrace]  # For the page, by channel.
     staged_in: Path | None = None  # The folder that its files wait in.
 
 
@@ -48,7 +44,7 @@ def replay_logs(
             stage = stack.enter_context(staging.stage_in(out))
         work = partial(_replay_one, setup, out, stage, read)
         tasks = list(zip(logs, _run_ids(len(logs)), strict=True))
-        results = stack.enter_context(closing(stream(work, tasks, jobs)))
+        results = stack.enter_context(closing(parallel_imap(work, tasks, jobs)))
         for log, (summary, traces, staged_in) in zip(logs, results, strict=True):
             if out and staged_in:
                 store = Store(out, setup.config.episodes.disk_limit)
@@ -57,11 +53,12 @@ def replay_logs(
                 )
             if summary.log:  # A worker's notes are in its own copy of the log.
                 log.notes = summary.log.notes[len(setup.robot.notes) :]
-            runs.append(Run(summary, traces))
+            runs.append(TracedRun(summary, traces))
             on_done()
     if out:
-        records = [record.to_json() for run in runs for record in run.summary.episodes]
-        write_page(out / PAGE, build(evidence_of(records)), records, runs)
+        from gap_monitor.tools.report.page import write_replay_page  # It loads matplotlib.
+
+        write_replay_page(out / PAGE, runs)
     return [run.summary for run in runs]
 
 
@@ -86,4 +83,5 @@ def _replay_one(
     else:
         summary = replay_log(setup, log, out, read, traces=traces)
     columns = setup.robot.layout.index["state"]
-    return _Replayed(summary, {name: traces.of(columns[name]) for name in summary.channels}, folder)
+    by_channel = {name: traces.channel(columns[name]) for name in summary.channels}
+    return _Replayed(summary, by_channel, folder)

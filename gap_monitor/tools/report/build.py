@@ -1,110 +1,125 @@
-"""The report, as the JSON that every other form is made from."""
+"""Computing a report from its evidence."""
 
 from collections.abc import Sequence
 from statistics import fmean, pstdev
-from typing import Any
 
 from gap_monitor.tools.report import advice
-from gap_monitor.tools.report.cases import Case, Pool, grouped, pools, reach
-from gap_monitor.tools.report.fleet import fleet
-from gap_monitor.tools.report.ranking import ranking
-from gap_monitor.tools.report.schedule import next_trials
-from gap_monitor.tools.report.trials import UNNAMED, Evidence, Trial
+from gap_monitor.tools.report.cases import CasePool, CaseTrials, group_by, pool_trials
+from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.fleet import compare_units
+from gap_monitor.tools.report.intervals import mean_margin
+from gap_monitor.tools.report.ranking import rank_policies
+from gap_monitor.tools.report.results import (
+    CaseResult,
+    GapDirection,
+    LabelResult,
+    MetricResult,
+    Report,
+)
+from gap_monitor.tools.report.schedule import plan_trials
+from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, Trial
 
-Report = dict[str, Any]
-ALPHA, BUDGET = 2.0, 10
-#: Gaps are one-sided when their mean is this share of their mean size.
-ONE_SIDED = 0.8
-_RATES = ("success", UNNAMED)
+#: Standard deviations of the cases' gaps beyond which a gap has priority.
+DEFAULT_ALPHA = 2.0
+#: Hardware trials to plan.
+DEFAULT_BUDGET = 10
+#: Gaps are one-sided when their mean is this share of their mean size, so that a few small ones
+#: of the other sign do not count.
+ONE_SIDED_SHARE = 0.8
+#: Decimals to which gaps are ranked, so that rounding does not reorder cases with equal gaps.
+_RANKED_DECIMALS = 12
 
 
-def build(
-    evidence: Evidence, joined: Sequence[Trial] = (), alpha: float = ALPHA, budget: int = BUDGET
+def build_report(
+    evidence: Evidence,
+    sim_trials: Sequence[Trial] = (),
+    alpha: float = DEFAULT_ALPHA,
+    budget: int = DEFAULT_BUDGET,
 ) -> Report:
-    """``joined`` has another simulator's results, which replace the twin's for their metrics."""
-    found = pools(evidence.trials, joined)
-    rates = (p for p in found.values() if p.first.metric in _RATES and p.first.better != "less")
-    failed = {key for pool in rates for key in advice.failing(pool.cases)}
-    metrics, warnings = {}, list(_of_evidence(evidence, found))
-    for name, pool in found.items():
-        both_fail = []
+    """``sim_trials`` are another simulator's, and replace the twin's values of their metrics."""
+    pools = pool_trials(evidence.trials, sim_trials)
+    failing = advice.cases_failing_on_both_sides(pools.values())
+    metrics = {}
+    warnings = list(advice.source_warnings(list(pools.values()), evidence.episodes))
+    for name, pool in pools.items():
         if pool.cases:
-            own = metrics[name] = _metric(pool, alpha, budget)
-            small = {(c["case_id"], c["policy_id"]) for c in own["cases"] if not c["priority"]}
-            both_fail = [
-                c
-                for c in pool.cases
-                if c.key in failed and (pool.first.metric in _RATES or c.key in small)
-            ]
-        warnings += [
-            {"kind": kind, "metric": name, "cases": cases, "message": text}
-            for kind, cases, text in advice.warnings(pool, both_fail)
-        ]
-    return {"alpha": alpha, "metrics": metrics, "warnings": warnings, "notes": evidence.notes}
+            metrics[name] = _metric_result(pool, alpha, budget)
+            warnings += advice.result_warnings(name, pool, metrics[name], failing)
+        warnings += advice.omission_warnings(name, pool)
+    return Report(alpha=alpha, metrics=metrics, warnings=warnings, notes=evidence.notes)
 
 
-def _of_evidence(evidence: Evidence, found: dict[str, Pool]) -> list[dict[str, Any]]:
-    texts = {}
-    if len(found) > len({pool.first.metric for pool in found.values()}):
-        texts["metric_mismatch"] = (
-            "Metric definitions or panels differ, so these results are not pooled. "
-            "Each smaller group has its hashes after the metric's name"
-        )
-    twins = {
-        (own["robot_id"], own["model_hash"], own["calibration_hash"]) for own in evidence.records
-    }
-    if len(twins) > len({twin[0] for twin in twins}):
-        texts["several_twins"] = "A unit's records come from more than one model or calibration"
-    return [
-        {"kind": kind, "metric": "", "cases": [], "message": own} for kind, own in texts.items()
-    ]
+def _metric_result(pool: CasePool, alpha: float, budget: int) -> MetricResult:
+    cases = sorted(pool.cases, key=lambda case: -round(abs(case.gap), _RANKED_DECIMALS))
+    gaps = [case.gap for case in cases]
+    mean = fmean(gaps)
+    sigma = pstdev(gaps)
+    margin = mean_margin(gaps)
+    priority_threshold = alpha * sigma + NEGLIGIBLE_GAP
+    by_label = group_by(cases, lambda case: case.failure_label)
+    return MetricResult(
+        unit=pool.first_trial.unit,
+        better=pool.first_trial.better,
+        metric_hash=pool.first_trial.metric_hash,
+        panel_hash=pool.first_trial.panel_hash,
+        mean_gap=mean,
+        std_gap=sigma,
+        low=None if margin is None else mean - margin,
+        high=None if margin is None else mean + margin,
+        direction=_direction(gaps),
+        cases=[_case_result(case, priority_threshold) for case in cases],
+        labels={label: _label_result(labelled) for label, labelled in by_label.items()},
+        next_trials=plan_trials(pool, budget),
+        ranking=rank_policies(cases, pool.first_trial.better),
+        units=compare_units(cases),
+    )
 
 
-def _metric(pool: Pool, alpha: float, budget: int) -> dict[str, Any]:
-    cases = sorted(pool.cases, key=lambda case: -round(abs(case.gap), 12))
-    gaps, first = [case.gap for case in cases], pool.first
-    mean, deviation, half = fmean(gaps), pstdev(gaps), reach(gaps)
-    side = "one_sided" if abs(mean) >= ONE_SIDED * fmean(map(abs, gaps)) else "mixed"
-    found = {
-        "unit": first.unit,
-        "better": first.better,
-        "metric_hash": first.metric_hash,
-        "panel_hash": first.panel_hash,
-        "mean_gap": mean,
-        "std_gap": deviation,
-        "low": None if half is None else mean - half,
-        "high": None if half is None else mean + half,
-        "direction": side if any(gaps) else "none",
-        "cases": [_case(case, abs(case.gap) > alpha * deviation + 1e-12) for case in cases],
-        "labels": {
-            label: {
-                "cases": len(own),
-                "mean_gap": fmean(case.gap for case in own),
-                "worst_gap": own[0].gap,
-                "worst_case": own[0].key[0],
-            }
-            for label, own in grouped(cases, lambda case: case.label).items()
-        },
-        "next_trials": next_trials(pool, budget),
-    }
-    optional = {"ranking": ranking(cases, first.better), "units": fleet(cases)}
-    return found | {key: value for key, value in optional.items() if value}
+def _direction(gaps: Sequence[float]) -> GapDirection:
+    if not any(gaps):
+        return GapDirection.NONE
+    if abs(fmean(gaps)) >= ONE_SIDED_SHARE * fmean(map(abs, gaps)):
+        return GapDirection.ONE_SIDED
+    return GapDirection.MIXED
 
 
-def _case(case: Case, priority: bool) -> dict[str, Any]:
-    low, high = case.interval() or (None, None)
-    worst = max(zip(case.gaps, case.trials, strict=True), key=lambda pair: abs(pair[0]))[1]
-    return {
-        "case_id": case.key[0],
-        "policy_id": case.key[1],
-        "sim": fmean(case.sims),
-        "real": fmean(case.reals),
-        "gap": case.gap,
-        "low": low,
-        "high": high,
-        "trials": len(case.reals),
-        "priority": priority,
-        "failure_label": case.label,
-        "replay_uri": worst.replay_uri,
-        "next_action": advice.next_action(case.label) if priority else "",
-    }
+def _case_result(case: CaseTrials, priority_threshold: float) -> CaseResult:
+    margins = case.gap_margins()
+    has_priority = abs(case.gap) > priority_threshold
+    worst_trial = max(range(len(case.trials)), key=lambda i: abs(case.trial_gaps[i]))
+    return CaseResult(
+        case_id=case.key.case_id,
+        policy_id=case.key.policy_id,
+        sim=fmean(case.sims),
+        real=fmean(case.reals),
+        gap=case.gap,
+        low=None if margins is None else case.gap - margins.below,
+        high=None if margins is None else case.gap + margins.above,
+        trials=len(case.trials),
+        priority=has_priority,
+        failure_label=case.failure_label,
+        replay_uri=case.trials[worst_trial].replay_uri,
+        next_action=advice.next_action(case.failure_label) if has_priority else "",
+    )
+
+
+def _label_result(ranked_cases: Sequence[CaseTrials]) -> LabelResult:
+    worst = ranked_cases[0]
+    return LabelResult(
+        cases=len(ranked_cases),
+        mean_gap=fmean(case.gap for case in ranked_cases),
+        worst_gap=worst.gap,
+        worst_case=worst.key.case_id,
+    )
+
+
+# TEMPORARY {
+from typing import Any  # noqa: E402
+
+
+def build(evidence: Evidence) -> Any:
+    report = build_report(evidence)
+    return type("Old", (dict,), {"typed": report})(report.to_json())
+
+
+# }

@@ -1,142 +1,173 @@
-"""Trials pooled into cases, never across definitions or panels."""
+"""Trials grouped into cases, and cases into pools that never mix metric definitions or panels."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from gap_monitor.tools.report.intervals import Margins, mean_margin, rate_difference_margins
+from gap_monitor.tools.report.records import SHORT_HASH
 from gap_monitor.tools.report.trials import Trial
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
-Z = 1.959964
 
 
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """The groups, and the items in each, are in the order in which they first appear."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
 
 
-def student(freedom: float, level: float) -> float:
-    """The t within which that share of a distribution lies."""
-    from scipy.special import stdtrit  # Late, so that only a report pays for loading SciPy.
-
-    return float(stdtrit(freedom, (1 + level) / 2))
-
-
-def reach(values: Sequence[float]) -> float | None:
-    """Half of the 95% interval for a mean."""
-    if len(values) < 2:
-        return None
-    error = np.std(values, ddof=1) / np.sqrt(len(values))
-    return float(student(len(values) - 1, 0.95) * error)
+class CaseKey(NamedTuple):
+    case_id: str
+    policy_id: str
 
 
 @dataclass
-class Case:
-    """One policy on one case. ``sims`` are paired with ``reals``, unless they were joined."""
+class CaseTrials:
+    """One policy's trials of one case."""
 
+    key: CaseKey
     trials: list[Trial]
-    reals: list[float]
-    sims: list[float]
-    paired: bool
-
-    @property
-    def key(self) -> tuple[str, str]:
-        return self.trials[0].case_id, self.trials[0].policy_id
+    reals: list[float]  # One for each trial.
+    sims: list[float]  # One for each trial if ``is_paired``; else another simulator's results.
+    is_paired: bool
 
     @cached_property
     def gap(self) -> float:
         return fmean(self.reals) - fmean(self.sims)
 
     @cached_property
-    def gaps(self) -> list[float]:
-        """Of each trial."""
-        gaps = np.subtract(self.reals, self.sims if self.paired else fmean(self.sims))
+    def trial_gaps(self) -> list[float]:
+        gaps = np.subtract(self.reals, self.sims if self.is_paired else fmean(self.sims))
         return list(gaps.tolist())
 
     @property
-    def label(self) -> str:
-        """The most frequent."""
-        labels = (own.failure_label for own in self.trials)
+    def failure_label(self) -> str:
+        """The most frequent among the trials that have one."""
+        labels = (trial.failure_label for trial in self.trials)
         counts = Counter(label for label in labels if label not in ("", "none"))
         return max(counts, key=counts.__getitem__, default="none")
 
-    def interval(self) -> tuple[float, float] | None:
-        """Of 95%. Rates get Newcombe's, which is not empty when all trials agree."""
-        if len(self.reals) < 2:
+    def gap_margins(self) -> Margins | None:
+        """None for a single trial."""
+        margin = mean_margin(self.trial_gaps)
+        if margin is None:
             return None
         if {*self.reals, *self.sims} <= {0.0, 1.0}:
-            (real_down, real_up), (sim_down, sim_up) = _wilson(self.reals), _wilson(self.sims)
-            down, up = np.hypot(real_down, sim_up), np.hypot(real_up, sim_down)
-        else:
-            down = up = np.hypot(reach(self.gaps) or 0, 0 if self.paired else reach(self.sims) or 0)
-        return float(self.gap - down), float(self.gap + up)
-
-
-def _wilson(values: Sequence[float]) -> tuple[float, float]:
-    rate, count = fmean(values), len(values)
-    middle = (rate * count + Z**2 / 2) / (count + Z**2)
-    half = Z * (rate * (1 - rate) * count + Z**2 / 4) ** 0.5 / (count + Z**2)
-    return rate - middle + half, middle + half - rate
+            return rate_difference_margins(self.reals, self.sims)
+        if not self.is_paired:
+            margin = float(np.hypot(margin, mean_margin(self.sims) or 0.0))
+        return Margins(margin, margin)
 
 
 @dataclass
-class Pool:
+class CasePool:
     """The cases of one metric that share its definition and their panel."""
 
-    first: Trial
-    cases: list[Case] = field(default_factory=list)
-    unpaired: list[str] = field(default_factory=list)  # Cases with no sim value.
-    mismatched: list[str] = field(default_factory=list)  # Scored otherwise by the joined simulator.
-    untried: list[tuple[str, str]] = field(default_factory=list)  # With no real value.
+    first_trial: Trial  # It stands for all in the metric's name, unit and hashes.
+    cases: list[CaseTrials] = field(default_factory=list)
+    #: Ids of the cases with no sim value.
+    unpaired: list[str] = field(default_factory=list)
+    #: Ids of the cases that the joined simulator scored by another definition or panel.
+    mismatched: list[str] = field(default_factory=list)
+    #: Cases with no real value.
+    untried: list[CaseKey] = field(default_factory=list)
 
 
-def pools(trials: Sequence[Trial], joined: Sequence[Trial]) -> dict[str, Pool]:
-    """By name. A metric's largest pool has its name, and the others add their hashes to it."""
-    found, others = {}, grouped(joined, lambda own: own.metric)
-    for metric, own in grouped(trials, lambda own: own.metric).items():
-        parts = grouped(own, lambda own: (own.metric_hash, own.panel_hash)).items()
-        for i, (hashes, part) in enumerate(sorted(parts, key=lambda item: -len(item[1]))):
-            name = f"{metric} [{'/'.join(h[:8] or 'none' for h in hashes)}]" if i else metric
-            found[name + f" {i}" * (name in found)] = _pool(part, others.get(metric))
-    return found
+def pool_trials(trials: Sequence[Trial], sim_trials: Sequence[Trial]) -> dict[str, CasePool]:
+    """The pools by name. A metric's largest has its name, and the others add their hashes to it.
+
+    ``sim_trials`` are another simulator's. They replace the twin's values of their metrics.
+    """
+    sim_trials_by_metric = group_by(sim_trials, lambda trial: trial.metric)
+    pools: dict[str, CasePool] = {}
+    for metric, metric_trials in group_by(trials, lambda trial: trial.metric).items():
+        groups = group_by(metric_trials, lambda trial: (trial.metric_hash, trial.panel_hash))
+        for rank, group in enumerate(sorted(groups.values(), key=len, reverse=True)):
+            name = metric if rank == 0 else _name_with_hashes(group[0])
+            if name in pools:
+                name += f" {rank}"
+            if metric in sim_trials_by_metric:
+                pools[name] = _joined_pool(group, sim_trials_by_metric[metric])
+            else:
+                pools[name] = _paired_pool(group)
+    return pools
 
 
-def _pool(trials: list[Trial], joined: list[Trial] | None) -> Pool:
-    pool, results = Pool(trials[0]), grouped(joined or (), lambda own: own.case_id)
-    for key, own in grouped(trials, lambda own: (own.case_id, own.policy_id)).items():
-        tried = [trial for trial in own if trial.real is not None]
-        if joined:
-            theirs = [
-                t for t in results.get(key[0], ()) if _agree(t.policy_id, key[1].split("@")[0])
-            ]
-            alike = [t for t in theirs if _is_alike(t, pool.first)]
-        else:
-            theirs = alike = [trial for trial in tried if trial.sim is not None]
-        used = tried if joined else alike
-        if not tried:
+def _name_with_hashes(trial: Trial) -> str:
+    metric_hash = trial.metric_hash[:SHORT_HASH] or "none"
+    panel_hash = trial.panel_hash[:SHORT_HASH] or "none"
+    return f"{trial.metric} [{metric_hash}/{panel_hash}]"
+
+
+def _paired_pool(trials: list[Trial]) -> CasePool:
+    """Each real value is compared with the sim value of the same trial."""
+    pool = CasePool(trials[0])
+    for key, real_trials in _real_trials_by_case(trials).items():
+        pairs = [trial for trial in real_trials if trial.sim is not None]
+        if not real_trials:
             pool.untried.append(key)
-        elif not alike:
-            (pool.mismatched if theirs else pool.unpaired).append(key[0])
+        elif not pairs:
+            pool.unpaired.append(key.case_id)
         else:
-            reals, sims = [own.real or 0.0 for own in used], [own.sim or 0.0 for own in alike]
-            pool.cases.append(Case(used, reals, sims, paired=not joined))
-    seen = {trial.case_id for trial in trials}
-    for case, own in results.items():
-        pool.untried += [(case, own[0].policy_id)] * (
-            case not in seen and _is_alike(own[0], pool.first)
-        )
+            pool.cases.append(CaseTrials(key, pairs, _reals(pairs), _sims(pairs), is_paired=True))
     return pool
 
 
-def _is_alike(one: Trial, other: Trial) -> bool:
+def _joined_pool(trials: list[Trial], sim_trials: list[Trial]) -> CasePool:
+    """The real values of each case are compared with all of another simulator's for that case."""
+    pool = CasePool(trials[0])
+    sim_trials_by_case = group_by(sim_trials, lambda trial: trial.case_id)
+    for key, real_trials in _real_trials_by_case(trials).items():
+        policy_name = key.policy_id.partition("@")[0]  # Without the hash that ``trials_of`` adds.
+        candidates = [
+            trial
+            for trial in sim_trials_by_case.get(key.case_id, ())
+            if _agree(trial.policy_id, policy_name)
+        ]
+        comparable = [trial for trial in candidates if _is_comparable(trial, pool.first_trial)]
+        if not real_trials:
+            pool.untried.append(key)
+        elif not candidates:
+            pool.unpaired.append(key.case_id)
+        elif not comparable:
+            pool.mismatched.append(key.case_id)
+        else:
+            reals, sims = _reals(real_trials), _sims(comparable)
+            pool.cases.append(CaseTrials(key, real_trials, reals, sims, is_paired=False))
+
+    recorded_ids = {trial.case_id for trial in trials}
+    for case_id, simulated in sim_trials_by_case.items():
+        if case_id not in recorded_ids and _is_comparable(simulated[0], pool.first_trial):
+            pool.untried.append(CaseKey(case_id, simulated[0].policy_id))
+    return pool
+
+
+def _real_trials_by_case(trials: list[Trial]) -> dict[CaseKey, list[Trial]]:
+    """Every case is there, even if none of its trials has a real value."""
+    groups = group_by(trials, lambda trial: CaseKey(trial.case_id, trial.policy_id))
+    return {
+        key: [trial for trial in group if trial.real is not None] for key, group in groups.items()
+    }
+
+
+def _reals(trials: list[Trial]) -> list[float]:
+    return [trial.real or 0.0 for trial in trials]
+
+
+def _sims(trials: list[Trial]) -> list[float]:
+    return [trial.sim or 0.0 for trial in trials]
+
+
+def _is_comparable(one: Trial, other: Trial) -> bool:
     return _agree(one.metric_hash, other.metric_hash) and _agree(one.panel_hash, other.panel_hash)
 
 

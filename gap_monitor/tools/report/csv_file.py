@@ -7,78 +7,165 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from gap_monitor.io.logs.numbers import NumberReader, decimal_mark
 from gap_monitor.io.logs.table import Table
-from gap_monitor.tools.report.trials import MAX_TRIALS, UNNAMED, Trial
+from gap_monitor.tools.report.results import Report, metric_of_pool
+from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import check_lines, write_whole
 
-SIDES = ("sim_metric", "real_metric")
-_TEXTS = ("metric", *Trial._fields[4:-1])
+SIM_COLUMN = "sim_metric"
+REAL_COLUMN = "real_metric"
+#: Lines in one file. All its trials are held in memory.
+MAX_TRIALS = 2_000_000
+#: Incomplete lines whose numbers a note lists.
+MAX_LISTED_LINES = 10
+
+#: Optional columns of text, named as the fields of ``Trial``.
+_TEXT_COLUMNS = (
+    "metric",
+    "policy_id",
+    "robot_id",
+    "failure_label",
+    "replay_uri",
+    "metric_hash",
+    "panel_hash",
+    "unit",
+    "better",
+)
+#: The columns that ``write_cases`` takes from a ``CaseResult``, and from a ``MetricResult``.
+_CASE_COLUMNS = (
+    "gap",
+    "low",
+    "high",
+    "trials",
+    "priority",
+    "failure_label",
+    "replay_uri",
+    "next_action",
+)
+_METRIC_COLUMNS = ("unit", "better", "metric_hash", "panel_hash")
 #: A spreadsheet would run such a cell, unless it starts with an apostrophe.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
-_WORDS = {"true": 1.0, "false": 0.0, "": math.nan, "-": math.nan}
+#: What people call a last row that sums up the others.
+_SUMMARY_NAMES = ("total", "totals", "grand total", "sum", "average", "mean")
+_WORD_VALUES = {"true": 1.0, "false": 0.0, "": math.nan, "-": math.nan}
+_PERCENT_SUFFIX = "% \xa0"
 
 
-def read_trials(path: Path, sides: Sequence[str], notes: list[str]) -> list[Trial]:
-    """``sides`` are the columns of numbers that the file must have."""
+class _Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # By column name.
+
+
+def read_trials(path: Path, value_columns: Sequence[str], notes: list[str]) -> list[Trial]:
+    """The file must have ``case_id`` and ``value_columns``. ``notes`` gets the rows left out."""
+    rows = _read_rows(path, value_columns)
+    numbers = (row.cells[name].rstrip(_PERCENT_SUFFIX) for row in rows for name in value_columns)
+    reader = NumberReader(decimal_mark(numbers))
+    trials = []
+    incomplete_lines = []
+    for line, cells in rows:
+        try:
+            trial = _parse_trial(cells, reader)
+        except ValueError as error:
+            if cells["case_id"].startswith("#"):  # With no numbers after it, this is a comment.
+                continue
+            raise InputError(f"{path}, line {line}: {error}") from None
+        if not trial.case_id or (trial.sim is None and trial.real is None):
+            incomplete_lines.append(str(line))
+        else:
+            trials.append(trial)
+    if incomplete_lines:
+        listed = ", ".join(incomplete_lines[:MAX_LISTED_LINES])
+        notes.append(f"{path}: no case or no value on lines {listed}")
+    while len(trials) > 1 and trials[-1].case_id.lower().rstrip(":") in _SUMMARY_NAMES:
+        summary = trials.pop()
+        notes.append(f"{path}: the last row, {summary.case_id!r}, is a summary and no case")
+    return trials
+
+
+def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
     check_lines(path, MAX_TRIALS)
-    with closing(Table(path, ["case_id", *sides])) as table:
-        names = ["case_id", *sides, *filter(table.has, _TEXTS)]
-        places = [table.column(name) for name in names]
-        rows = []
+    required = ["case_id", *value_columns]
+    rows = []
+    with closing(Table(path, required)) as table:
+        names = [*required, *filter(table.has, _TEXT_COLUMNS)]
+        indices = {name: table.column(name) for name in names}
         for line, cells in table.rows(named=True):
-            if any(cell.strip() for cell in cells[len(table.header) :]) and cells[0][:1] != "#":
+            has_extra_cells = any(cell.strip() for cell in cells[len(table.header) :])
+            if has_extra_cells and not cells[0].startswith("#"):
                 raise InputError(
                     f"{path}, line {line} has more cells than the header. "
                     "Put quotes around cells with the separator in them, such as decimal commas"
                 )
-            own = (cells[at].strip() if at < len(cells) else "" for at in places)
-            rows.append((line, dict(zip(names, own, strict=True))))
-    reader = NumberReader(decimal_mark(row[s].rstrip("% \xa0") for _, row in rows for s in sides))
-    trials, blank = [], []
-    for line, row in rows:
-        try:
-            values = {side: _number(reader, row.pop(side)) for side in sides}
-        except ValueError as error:
-            if row["case_id"].startswith("#"):
-                continue
-            raise InputError(f"{path}, line {line}: {error}") from None
-        texts: dict[str, Any] = {key: _unguarded(cell) for key, cell in row.items()}
-        if all(value is None for value in values.values()) or not row["case_id"]:
-            blank.append(str(line))
-            continue
-        texts["metric"] = texts.get("metric") or UNNAMED
-        texts |= {key: texts[key].lower() for key in ("failure_label", "better") if key in texts}
-        trials.append(Trial(sim=values.get(SIDES[0]), real=values.get(SIDES[1]), **texts))
-    if blank:
-        notes.append(f"{path}: no case or no value on lines {', '.join(blank[:10])}")
-    while len(trials) > 1 and trials[-1].case_id.lower().rstrip(":") in _SUMMARIES:
-        notes.append(f"{path}: the last row, {trials.pop().case_id!r}, is a summary and no case")
-    return trials
+            named = {
+                name: cells[i].strip() if i < len(cells) else "" for name, i in indices.items()
+            }
+            rows.append(_Row(line, named))
+    return rows
 
 
-def _number(reader: NumberReader, cell: str) -> float | None:
-    if cell.lower() in _WORDS:
-        value = _WORDS[cell.lower()]
-    else:
-        value = reader.number(cell.rstrip("% \xa0")) / (100 if cell.endswith("%") else 1)
-    if abs(value) >= 1e100:
+def _parse_trial(cells: dict[str, str], reader: NumberReader) -> Trial:
+    def text(column: str) -> str:
+        return _unescape_formula(cells.get(column, ""))
+
+    return Trial(
+        case_id=text("case_id"),
+        metric=text("metric") or UNNAMED_METRIC,
+        sim=_parse_value(cells.get(SIM_COLUMN, ""), reader),
+        real=_parse_value(cells.get(REAL_COLUMN, ""), reader),
+        policy_id=text("policy_id"),
+        robot_id=text("robot_id"),
+        failure_label=text("failure_label").lower(),
+        replay_uri=text("replay_uri"),
+        metric_hash=text("metric_hash"),
+        panel_hash=text("panel_hash"),
+        unit=text("unit"),
+        better=text("better").lower(),
+    )
+
+
+def _parse_value(cell: str, reader: NumberReader) -> float | None:
+    """None for a cell that stands for no value. Raises ValueError for any other non-number."""
+    value = _WORD_VALUES.get(cell.lower())
+    if value is None:
+        value = reader.number(cell.rstrip(_PERCENT_SUFFIX))
+        if cell.endswith("%"):
+            value /= 100
+    if abs(value) >= MAX_VALUE:
         raise ValueError(f"{cell[:40]!r} is too large for a metric")
     return None if math.isnan(value) else value
 
 
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def write_cases(path: Path, report: Report) -> None:
+    """One row for each case of each metric, which ``read_trials`` can read again."""
+    header = ["metric", "case_id", "policy_id", SIM_COLUMN, REAL_COLUMN]
+    header += [*_CASE_COLUMNS, *_METRIC_COLUMNS]
+    rows = []
+    for name, metric in report.metrics.items():
+        for case in metric.cases:
+            row = [metric_of_pool(name), case.case_id, case.policy_id, case.sim, case.real]
+            row += [getattr(case, column) for column in _CASE_COLUMNS]
+            row += [getattr(metric, column) for column in _METRIC_COLUMNS]
+            rows.append(row)
+    write_rows(path, header, rows)
 
 
-def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)
-    for row in rows:
-        writer.writerow([f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row])
+    writer.writerows(map(_escape_formula, row) for row in rows)
     write_whole(path, text.getvalue())
+
+
+def _escape_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unescape_formula(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -1,69 +1,122 @@
-"""Which unit differs from its siblings, and whose gap drifts."""
+"""Which unit, or robot, of a fleet differs from the others, and whose gap drifts over time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
-from gap_monitor.tools.report.cases import Case, grouped, student
-from gap_monitor.tools.report.trials import NUMBERED
+from gap_monitor.tools.report.cases import CaseTrials
+from gap_monitor.tools.report.intervals import student_t
+from gap_monitor.tools.report.results import GapDrift, UnitGap
+from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, NUMBERED_EPISODE
 from gap_monitor.utils.jit import Floats
 
-#: A unit differs when it lies this many of its siblings' spreads from their mean.
-APART = 5.0
-LEAST_FOR_DRIFT, DRIFT_LEVEL, DAY = 8, 0.99, 86_400
+#: Standard deviations of the other units, from their mean, at which a unit differs. It is high
+#: because every unit is tested, and the deviation may come from as few as two.
+OUTLIER_SIGMAS = 5.0
+#: Units that it takes to find an odd one: it, and two that give a standard deviation.
+MIN_UNITS = 3
+#: Trials from which a slope is fitted. Fewer would say little of their autocorrelation.
+MIN_DRIFT_TRIALS = 8
+#: The level of a slope's interval. It is strict because every unit is tested on every metric.
+DRIFT_CONFIDENCE = 0.99
+#: The estimate of the residuals' lag-1 autocorrelation is capped, to leave some observations.
+MAX_AUTOCORRELATION = 0.95
+SECONDS_PER_DAY = 86_400
 
 
-def fleet(cases: Sequence[Case]) -> dict[str, dict[str, Any]]:
-    """By unit. Drift is judged on repeats of a case, and on episodes that are only numbered."""
-    overall = fmean(case.gap for case in cases)
-    rows = []
-    for case in cases:
-        shared = len({trial.robot_id for trial in case.trials}) > 1
-        for unit, own in grouped(
-            zip(case.trials, case.gaps, strict=True), lambda pair: pair[0].robot_id
-        ).items():
-            usual = fmean(gap for _, gap in own) if len(own) > 1 else overall
-            comparable = len(own) > 1 or NUMBERED.search(case.key[0])
-            for trial, gap in own:
-                excess = gap - (case.gap if shared else overall)
-                rows.append((unit, gap, excess, (comparable and trial.time) or np.nan, gap - usual))
-    units = {
-        unit: np.array([row[1:] for row in own]).T
-        for unit, own in grouped(rows, lambda row: row[0]).items()
-        if unit
+@dataclass
+class _UnitTrials:
+    gaps: list[float] = field(default_factory=list)
+    #: Each gap, less the fleet's on the same case, or on all if no other unit ran that case.
+    excess_gaps: list[float] = field(default_factory=list)
+    #: s, of the trials that can show a drift.
+    drift_times: list[float] = field(default_factory=list)
+    #: Their gaps, less the unit's mean on the same case, or the fleet's on all without a repeat.
+    drift_gaps: list[float] = field(default_factory=list)
+
+
+def compare_units(cases: Sequence[CaseTrials]) -> dict[str, UnitGap]:
+    """By robot id. Trials that name no robot are left out."""
+    units = _trials_by_unit(cases)
+    outliers = _find_outliers([np.array(unit.excess_gaps) for unit in units.values()])
+    return {
+        robot_id: UnitGap(
+            trials=len(unit.gaps),
+            mean_gap=float(np.mean(unit.gaps)),
+            differs=differs,
+            drift=_fit_drift(np.array(unit.drift_times), np.array(unit.drift_gaps)),
+        )
+        for (robot_id, unit), differs in zip(units.items(), outliers, strict=True)
     }
-    means = np.array([own[1].mean() for own in units.values()])
-    counts = np.array([own.shape[1] for own in units.values()])
-    noise = sum(own[1].var() * own.shape[1] for own in units.values()) / max(1, (counts - 1).sum())
-    found = {}
-    for i, (unit, (gaps, _, times, changes)) in enumerate(units.items()):
-        others, differs = np.delete(means, i), None
-        if len(others) > 1:
-            spread = np.sqrt(max(others.var(ddof=1), noise / counts[i]))
-            differs = bool(abs(means[i] - others.mean()) > APART * spread + 1e-12)
-        known = ~np.isnan(times)
-        about = {"trials": len(gaps), "mean_gap": float(gaps.mean()), "differs": differs}
-        found[unit] = about | {"drift": _drift(times[known], changes[known])}
-    return found
 
 
-def _drift(times: Floats, gaps: Floats) -> dict[str, Any] | None:
-    """A straight line, whose interval allows for neighbours that resemble each other."""
-    if len(times) < LEAST_FOR_DRIFT or not np.ptp(times):
+def _trials_by_unit(cases: Sequence[CaseTrials]) -> dict[str, _UnitTrials]:
+    overall_gap = fmean(case.gap for case in cases)
+    units = defaultdict[str, _UnitTrials](_UnitTrials)
+    for case in cases:
+        gaps_by_robot = defaultdict(list)
+        for trial, gap in zip(case.trials, case.trial_gaps, strict=True):
+            gaps_by_robot[trial.robot_id].append(gap)
+        fleet_gap = case.gap if len(gaps_by_robot) > 1 else overall_gap
+        repeat_means = {
+            robot_id: fmean(gaps) for robot_id, gaps in gaps_by_robot.items() if len(gaps) > 1
+        }
+        is_numbered = NUMBERED_EPISODE.search(case.key.case_id)
+        for trial, gap in zip(case.trials, case.trial_gaps, strict=True):
+            unit = units[trial.robot_id]
+            unit.gaps.append(gap)
+            unit.excess_gaps.append(gap - fleet_gap)
+            # Single trials of different cases would pass for a drift if run from easy to hard.
+            if trial.time and (is_numbered or trial.robot_id in repeat_means):
+                unit.drift_times.append(trial.time)
+                unit.drift_gaps.append(gap - repeat_means.get(trial.robot_id, overall_gap))
+    units.pop("", None)
+    return units
+
+
+def _find_outliers(samples: Sequence[Floats]) -> list[bool | None]:
+    """Whether each unit's mean lies far from those of the others. None for too few units."""
+    if len(samples) < MIN_UNITS:
+        return [None] * len(samples)
+    means = np.array([sample.mean() for sample in samples])
+    degrees_of_freedom = max(1, sum(len(sample) - 1 for sample in samples))
+    trial_variance = sum(sample.var() * len(sample) for sample in samples) / degrees_of_freedom
+    outliers: list[bool | None] = []
+    for i, sample in enumerate(samples):
+        others = np.delete(means, i)
+        # Others that agree by chance must not make this unit's sampling error look large.
+        sigma = np.sqrt(max(others.var(ddof=1), trial_variance / len(sample)))
+        distance = abs(means[i] - others.mean())
+        outliers.append(bool(distance > OUTLIER_SIGMAS * sigma + NEGLIGIBLE_GAP))
+    return outliers
+
+
+def _fit_drift(times: Floats, gaps: Floats) -> GapDrift | None:
+    """A least-squares line through gaps at ``times``, in s.
+
+    Its interval takes the residuals for an AR(1) process, which lowers their effective number.
+    """
+    if len(times) < MIN_DRIFT_TRIALS or not np.ptp(times):
         return None
     order = times.argsort()
-    days, gaps = (times[order] - times.mean()) / DAY, gaps[order] - gaps.mean()
-    slope = days @ gaps / (days @ days)
-    left = gaps - slope * days
-    alike = float(np.clip(left[1:] @ left[:-1] / (left @ left or 1.0), 0.0, 0.95))
-    freedom = max(1.0, (len(times) - 2) * (1 - alike) / (1 + alike))
-    half = student(freedom, DRIFT_LEVEL) * np.sqrt(left @ left / freedom / (days @ days))
-    return {
-        "per_day": float(slope),
-        "low": float(slope - half),
-        "high": float(slope + half),
-        "days": float(np.ptp(days)),
-        "drifts": bool(abs(slope) > half + 1e-12),
-    }
+    days = (times[order] - times.mean()) / SECONDS_PER_DAY
+    centred_gaps = gaps[order] - gaps.mean()
+    slope = days @ centred_gaps / (days @ days)
+    residuals = centred_gaps - slope * days
+    sum_of_squares = residuals @ residuals
+
+    correlation = residuals[1:] @ residuals[:-1] / (sum_of_squares or 1.0)
+    correlation = float(np.clip(correlation, 0.0, MAX_AUTOCORRELATION))
+    degrees_of_freedom = max(1.0, (len(times) - 2) * (1 - correlation) / (1 + correlation))
+    standard_error = np.sqrt(sum_of_squares / degrees_of_freedom / (days @ days))
+    margin = student_t(degrees_of_freedom, DRIFT_CONFIDENCE) * standard_error
+    return GapDrift(
+        per_day=float(slope),
+        low=float(slope - margin),
+        high=float(slope + margin),
+        days=float(np.ptp(days)),
+        drifts=bool(abs(slope) > margin + NEGLIGIBLE_GAP),
+    )

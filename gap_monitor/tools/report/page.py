@@ -1,199 +1,194 @@
-"""One self-contained HTML page. It has no script, and loads nothing."""
+"""The page of ``report --html`` and ``replay --out``: what ``templates/report.html`` shows.
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
-from xml.etree.ElementTree import Element, tostring
-
-import numpy as np
-
-from gap_monitor.monitor.summary import RunSummary
-from gap_monitor.tools.report import plots, wording
-from gap_monitor.tools.report.build import Report
-from gap_monitor.tools.report.cases import grouped
-from gap_monitor.tools.report.markup import Child, tag
-from gap_monitor.tools.report.sensors import sensor_figures
-from gap_monitor.utils.files import write_whole
-from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.json_types import JsonObject
-from gap_monitor.version import __version__
-
-MOST_ROWS, MOST_RUNS, MOST_SHOWN, SMOOTHED = 200, 12, 4, 25
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = """
-:root { color-scheme: light dark; --ink: #1d2430; --faint: #667085; --line: #e3e6ec;
-  --paper: #fff; --blue: #2f6fd0; --red: #cf3b25 }
-@media (prefers-color-scheme: dark) { :root { --ink: #e6e9ef; --faint: #98a2b3; --line: #303744;
-  --paper: #161a21; --blue: #6ea8fe; --red: #ff7b63 } }
-body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper);
-  max-width: 1040px; margin: 24px auto; padding: 0 16px; overflow-wrap: anywhere }
-h1 { font-size: 24px; margin: 0 } h2 { font-size: 18px; margin: 24px 0 6px }
-h3 { font-size: 14px; margin: 16px 0 4px } a { color: var(--blue) }
-summary { font-size: 18px; font-weight: bold; cursor: pointer; margin: 14px 0 6px }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block;
-  overflow-x: auto; overflow-wrap: break-word }
-th, td { text-align: left; padding: 3px 18px 3px 0; border-bottom: 1px solid var(--line) }
-th, .faint { color: var(--faint); font-weight: normal } tr.priority { color: var(--red) }
-.warning { border-left: 3px solid #e0a100; padding: 2px 10px; margin: 8px 0 }
-svg { max-width: 100%; margin-top: 8px; font-size: 11px } text { fill: var(--faint) }
-.grid { stroke: var(--line) } .zero { stroke: var(--faint); stroke-dasharray: 4 3 }
-.reach { stroke: var(--ink) } .alert { fill: var(--red); opacity: .14 }
-.plain, .key-sim { fill: var(--blue) } svg .priority, .cause { fill: var(--red) }
-circle { opacity: .8 } .key-real { fill: var(--ink) } path { fill: none; stroke-width: 1.4 }
-.real { stroke: var(--ink) } .sim { stroke: var(--blue); stroke-dasharray: 5 2 }
+Importing this loads matplotlib, so do it only to write a page.
 """
 
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-class Run(NamedTuple):
-    """A replayed log: its JSON, and time, observed and predicted by channel."""
+import numpy as np
+from markupsafe import Markup
 
-    summary: RunSummary
-    traces: dict[str, Floats]
+from gap_monitor.tools.report import wording
+from gap_monitor.tools.report.build import build_report
+from gap_monitor.tools.report.cases import group_by
+from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.plots import AlertSpan, Plotter, TimeLine, open_plotter
+from gap_monitor.tools.report.records import SHORT_HASH, ReportedEpisode
+from gap_monitor.tools.report.results import CaseResult, Report
+from gap_monitor.tools.report.sensors import sensor_figures
+from gap_monitor.tools.report.templating import write_html
+from gap_monitor.tools.report.traces import ChannelTrace, TracedRun
+from gap_monitor.tools.report.wording import Rows, TitledTable
+
+#: Rows of one table. This and the next three bound the size of a page.
+MAX_ROWS = 200
+#: Logs whose alerts and channels are shown.
+MAX_RUNS = 12
+#: Runs, counted from the last, whose episodes are plotted.
+MAX_EPISODE_PLOTS = 4
+#: Episodes, counted from the last, in one such plot.
+MAX_PLOTTED_EPISODES = 1000
+#: A log's channels that are shown before the rest are folded away.
+UNFOLDED_CHANNELS = 4
+#: Points over which a channel's errors are averaged, to tell lasting ones from noise.
+SMOOTHING_POINTS = 25
 
 
-def write_page(
-    path: Path, report: Report, records: Sequence[JsonObject], runs: Sequence[Run] = ()
+@dataclass(frozen=True, kw_only=True)
+class _RunSection:
+    name: str
+    alert_rows: Rows
+    sensors: list[TitledTable]
+    channels: list[TimeLine]
+    folded_channels: list[TimeLine]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MetricSection:
+    name: str
+    warnings: list[str]
+    real_against_sim: Markup
+    largest_gaps: Markup
+    episodes: list[TimeLine]
+    case_rows: Rows
+    cases: list[CaseResult]  # Those in ``case_rows``.
+    details: list[TitledTable]
+
+
+def write_replay_page(path: Path, runs: Sequence[TracedRun]) -> None:
+    """Each log's alerts and channels, and then the report on all their episodes."""
+    evidence = Evidence.from_records(record for run in runs for record in run.summary.episodes)
+    write_report_page(path, build_report(evidence), evidence.episodes, runs)
+
+
+def write_report_page(
+    path: Path, report: Report, episodes: Sequence[ReportedEpisode], runs: Sequence[TracedRun] = ()
 ) -> None:
-    rule = f"A gap is real minus sim. A case has priority beyond {report['alpha']:g} sigma."
-    write_document(
-        path,
-        "Sim-to-real gap",
-        tag("p", rule, class_="faint"),
-        (part for run in runs[:MOST_RUNS] for part in _run(run)),
-        tag("p", f"And {len(runs) - MOST_RUNS} more logs.") if runs[MOST_RUNS:] else None,
-        tag("h2", "Episodes") if runs else None,
-        warning_lines(wording.warnings(report, "") + report["notes"]),
-        _metrics(report, records) if report["metrics"] else tag("p", "No episode has both sides."),
-        _sources(records),
-    )
-
-
-def write_document(path: Path, title: str, *parts: Child | Iterable[Child]) -> None:
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width"),
-        tag("title", title),
-        tag("style", _STYLE),
-    )
-    body = tag("body", tag("h1", title), *parts)
-    text = tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
-    write_whole(path, f"<!DOCTYPE html>\n{text}\n")
-
-
-def html_table(rows: wording.Rows, links: Sequence[str] = ()) -> Element:
-    table = tag("table", tag("tr", (tag("th", cell) for cell in [*rows[0], *[""] * bool(links)])))
-    for i, row in enumerate(rows[1:]):
-        cells = [tag("td", cell) for cell in row] + [
-            tag("td", _link(uri)) for uri in links[i : i + 1]
+    metric_names = list(report.metrics)
+    if metric_names:
+        metric_names = list(dict.fromkeys([wording.leading_metric(report), *metric_names]))
+    with open_plotter() as plotter:
+        run_sections = [_run_section(plotter, run) for run in runs[:MAX_RUNS]]
+        metric_sections = [
+            _metric_section(plotter, report, name, episodes) for name in metric_names
         ]
-        table.append(tag("tr", cells, class_="priority" * (row[-1] == "priority")))
-    return table
+    write_html(
+        path,
+        "report.html",
+        alpha=report.alpha,
+        runs=run_sections,
+        omitted_runs=len(runs) - len(run_sections),
+        warnings=wording.general_warnings(report) + report.notes,
+        overview_rows=wording.overview_rows(report),
+        metrics=metric_sections,
+        source_rows=_source_rows(episodes),
+    )
 
 
-def _link(uri: str) -> Element | str:
-    followable = uri.startswith(("file:///", "https://", "http://"))
-    return tag("a", "replay", href=uri) if followable else uri
+def _run_section(plotter: Plotter, run: TracedRun) -> _RunSection:
+    log = run.summary.log
+    alert_rows = [["alert", "kind", "cause", ""]]
+    for alert in run.summary.alerts[:MAX_ROWS]:
+        causes = " or ".join([alert.cause, *alert.rivals])
+        alert_rows.append([f"{alert.start:.2f}\xa0s", alert.kind.value, causes, alert.message])
+    sensors = log.perception if log else {}
+    channels = list(_channel_plots(plotter, run))
+    return _RunSection(
+        name=Path(log.path).name if log else "",
+        alert_rows=alert_rows,
+        sensors=[sensor_figures(topic, summary) for topic, summary in sensors.items()],
+        channels=channels[:UNFOLDED_CHANNELS],
+        folded_channels=channels[UNFOLDED_CHANNELS:],
+    )
 
 
-def warning_lines(lines: Sequence[str]) -> Iterator[Element]:
-    return (tag("p", line, class_="warning") for line in lines)
-
-
-def _metrics(report: Report, records: Sequence[JsonObject]) -> Iterator[Element]:
-    yield html_table(wording.overview(report))
-    first = wording.lead(report)
-    for name in dict.fromkeys([first, *report["metrics"]]):
-        own = report["metrics"][name]
-        links = [case["replay_uri"] for case in own["cases"][:MOST_ROWS]]
-        yield tag(
-            "details",
-            tag("summary", name),
-            warning_lines(wording.warnings(report, name)),
-            plots.real_against_sim(own),
-            plots.gap_bars(own, report["alpha"] * own["std_gap"]),
-            _episodes(name, records),
-            html_table(wording.case_rows(own, MOST_ROWS), links),
-            (
-                part
-                for title, rows in wording.sections(own, MOST_ROWS)
-                for part in (tag("h3", title), html_table(rows))
-            ),
-            **({"open": ""} if name == first else {}),
-        )
-
-
-def _episodes(metric: str, records: Sequence[JsonObject]) -> Iterator[Element]:
-    """The last runs, with each episode's values as steps."""
-    having = (own for own in records if own["metrics"].get(metric, {}).get("real") is not None)
-    runs = [own for own in grouped(having, lambda own: own.get("run_id")).values() if own[1:]]
-    for run in runs[-MOST_SHOWN:]:
-        times, sides, alerts = [], {"real": list[float](), "sim": list[float]()}, {}
-        for record in run[-plots.MOST_POINTS :]:
-            times += [record["start"], record["end"], record["end"]]
-            for side, values in sides.items():
-                value = record["metrics"][metric][side]
-                values += [math.nan if value is None else value] * 2 + [math.nan]
-            for start, cause in zip(record["alert_starts"], record["alert_causes"], strict=False):
-                alerts[start] = plots.Mark(start, record["end"], cause)
-        title = f"{metric} of each episode: {run[0]['robot_id']}"
-        yield plots.time_line(title, times, sides["real"], sides["sim"], sorted(alerts.values()))
-
-
-def _run(run: Run) -> Iterator[Element]:
-    result = run.summary.to_json()
-    alerts = result["alerts"]
-    yield tag("h2", Path(result.get("log", "")).name or "The run")
-    rows = [
-        [f"{a['start']:.2f}\xa0s", a["kind"], " or ".join([a["cause"], *a["rivals"]]), a["message"]]
-        for a in alerts[:MOST_ROWS]
+def _channel_plots(plotter: Plotter, run: TracedRun) -> Iterator[TimeLine]:
+    """The channels of parts with an alert come first, and then those whose errors last."""
+    summary = run.summary
+    alerted_parts = {alert.where for alert in summary.alerts}
+    spans = [
+        AlertSpan(alert.start, math.inf if alert.end is None else alert.end, alert.cause)
+        for alert in summary.alerts
     ]
-    yield html_table([["alert", "kind", "cause", ""], *rows]) if rows else tag("p", "No alerts.")
-    for topic, own in result.get("perception", {}).items():
-        title, rows = sensor_figures(topic, own)
-        yield tag("details", tag("summary", title), html_table(rows))
-    marks = [
-        plots.Mark(a["start"], math.inf if a["end"] is None else a["end"], a["cause"])
-        for a in alerts
-    ]
-    places, channels = {alert["where"] for alert in alerts}, result["channels"]
 
-    def interest(name: str) -> tuple[bool, float]:
-        """Parts with an alert come first, and then errors that are more than noise."""
-        errors = np.nan_to_num(run.traces[name][1] - run.traces[name][2])
-        lasting = np.linalg.norm(np.convolve(errors, np.ones(SMOOTHED) / SMOOTHED))
-        return name.rpartition("/")[0] not in places, -float(
-            lasting / (np.linalg.norm(errors) or 1)
-        )
+    def rank(name: str) -> tuple[bool, float]:
+        part = name.rpartition("/")[0]
+        return part not in alerted_parts, -_lasting_share(run.traces[name])
 
-    drawn = []
-    for name in sorted(run.traces, key=interest):
-        own, (times, real, sim) = channels[name], run.traces[name]
+    for name in sorted(run.traces, key=rank):
+        errors = summary.channels[name]
         title = (
-            f"{name} in {own['unit']}, predicted {1e3 * result['horizon']:.0f} ms ahead: error "
-            f'{own["rms"]:.2g} rms, against {own["hold_rms"]:.2g} for "nothing changes"'
+            f"{name} in {errors.unit}, predicted {1e3 * summary.horizon:.0f} ms ahead: error "
+            f'{errors.rms:.2g} rms, against {errors.hold_rms:.2g} for "nothing changes"'
         )
-        drawn.append(plots.time_line(title, times, real, sim, marks))
-    yield from drawn[:MOST_SHOWN]
-    if rest := drawn[MOST_SHOWN:]:
-        yield tag("details", tag("summary", f"{len(rest)} more channels"), rest)
+        yield plotter.time_line(title, *run.traces[name], alerts=spans)
 
 
-def _sources(records: Sequence[JsonObject]) -> Iterator[Element]:
-    """What the records were computed from."""
-    names, hashes = (
-        ("robot_id", "policy_id", "simulator"),
-        ("model", "calibration", "policy", "metric", "panel"),
+def _lasting_share(trace: ChannelTrace) -> float:
+    """The share of the error, 0 to 1, that is left after a moving average."""
+    errors = np.nan_to_num(trace.observed - trace.predicted)
+    smoothed = np.convolve(errors, np.ones(SMOOTHING_POINTS) / SMOOTHING_POINTS)
+    return float(np.linalg.norm(smoothed) / (np.linalg.norm(errors) or 1))
+
+
+def _metric_section(
+    plotter: Plotter, report: Report, name: str, episodes: Sequence[ReportedEpisode]
+) -> _MetricSection:
+    metric = report.metrics[name]
+    measured = [
+        episode
+        for episode in episodes
+        if name in episode.metrics and episode.metrics[name].real is not None
+    ]
+    runs = [run for run in group_by(measured, lambda episode: episode.run_id).values() if run[1:]]
+    return _MetricSection(
+        name=name,
+        warnings=wording.metric_warnings(report, name),
+        real_against_sim=plotter.real_against_sim(metric),
+        largest_gaps=plotter.largest_gaps(metric, report.alpha * metric.std_gap),
+        episodes=[_episode_plot(plotter, name, run) for run in runs[-MAX_EPISODE_PLOTS:]],
+        case_rows=wording.case_rows(metric, MAX_ROWS),
+        cases=metric.cases[:MAX_ROWS],
+        details=wording.detail_tables(metric, MAX_ROWS),
     )
-    rows = grouped(
-        records, lambda own: (*(own[n] for n in names), *(own[f"{h}_hash"][:8] for h in hashes))
+
+
+def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpisode]) -> TimeLine:
+    """Each episode's two values, as level lines from its start to its end."""
+    points = []
+    spans = {}  # By start: an alert lasts to the end of the last episode that lists it.
+    for episode in run[-MAX_PLOTTED_EPISODES:]:
+        metric = episode.metrics[metric_name]
+        points.append((episode.start, metric.real, metric.sim))
+        points.append((episode.end, metric.real, metric.sim))
+        points.append((episode.end, None, None))
+        for start, cause in zip(episode.alert_starts, episode.alert_causes, strict=False):
+            spans[start] = AlertSpan(start, episode.end, cause)
+    times, reals, sims = np.array(points, float).T  # None becomes NaN, which breaks a line.
+    title = f"{metric_name} of each episode: {run[0].robot_id}"
+    return plotter.time_line(title, times, reals, sims, alerts=sorted(spans.values()))
+
+
+def _source_rows(episodes: Sequence[ReportedEpisode]) -> Rows:
+    """What the episodes were computed from, and how many from each."""
+    hashed = ("model", "calibration", "policy", "metric", "panel")
+    rows = [["unit", "policy", "simulator", *(f"{name} hash" for name in hashed), "episodes"]]
+    counts = Counter(map(_source_cells, episodes))
+    rows += [[*cells, str(count)] for cells, count in counts.items()]
+    return rows[:MAX_ROWS]
+
+
+def _source_cells(episode: ReportedEpisode) -> tuple[str, ...]:
+    hashes = (
+        episode.model_hash,
+        episode.calibration_hash,
+        episode.policy_hash,
+        episode.metric_hash,
+        episode.panel_hash,
     )
-    if rows:
-        header = ["unit", "policy", "simulator", *(f"{name} hash" for name in hashes), "episodes"]
-        yield tag("h2", "Sources")
-        yield html_table(
-            [header, *([*key, str(len(own))] for key, own in rows.items())][:MOST_ROWS]
-        )
-    yield tag("p", f"gap_monitor {__version__}", class_="faint")
+    short_hashes = (full_hash[:SHORT_HASH] for full_hash in hashes)
+    return episode.robot_id, episode.policy_id, episode.simulator, *short_hashes

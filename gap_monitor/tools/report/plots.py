@@ -1,173 +1,229 @@
-"""The page's plots, as inline SVG."""
+"""The plots of a page, drawn with matplotlib. Sizes are in pixels."""
 
 import math
+import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
-from xml.etree.ElementTree import Element
+from contextlib import contextmanager
+from functools import cached_property
+from typing import NamedTuple
 
+import matplotlib.style
 import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike
 
-from gap_monitor.tools.report.markup import tag
-from gap_monitor.tools.report.wording import case_name, has_policies
+from gap_monitor.tools.report.results import CaseResult, MetricResult
+from gap_monitor.tools.report.svg import PlotBox, SvgCanvas, drawable
+from gap_monitor.tools.report.theme import LIGHT_COLOURS
+from gap_monitor.tools.report.wording import case_name
 
-MOST_BARS, MOST_POINTS, MOST_MARKS = 12, 1000, 200
+#: Cases in the bar chart: as many as have room for their names.
+MAX_BARS = 12
+#: Rows that the bar chart has room for at least, so that a few bars are not huge.
+MIN_BAR_ROWS = 7.5
+#: Cases in the scatter plot, and alerts on a time line. They bound the size of a page.
+MAX_SCATTER_POINTS = 1000
+MAX_ALERT_SPANS = 200
+#: Characters of a name in a plot. Its tooltip has all of it.
+MAX_NAME_LENGTH = 28
+#: The width of an average character, to keep the names of alerts apart.
+CHARACTER_WIDTH = 6.5
+#: The width of the briefest alert, so that it can be seen.
+MIN_SPAN_WIDTH = 2.0
 
-
-class Mark(NamedTuple):
-    """An alert or an episode on a time line."""
-
-    start: float
-    end: float
-    text: str
-
-
-class _Axis:
-    """Maps a range that holds the values onto pixels."""
-
-    def __init__(self, values: ArrayLike, first: float, last: float, margin: float = 0.06) -> None:
-        numbers = np.asarray(values, float)
-        low, high = float(np.nanmin(numbers)), float(np.nanmax(numbers))
-        span = high - low if high - low > 1e-9 * abs(high) + 1e-12 else abs(high) or 1.0
-        self.low, self.high = (low + high) / 2 + np.array([-1, 1]) * (0.5 + margin) * span
-        self.first, self.last = float(first), float(last)
-
-    def __call__(self, value: float) -> float:
-        share = min(max((value - self.low) / (self.high - self.low), 0.0), 1.0)
-        return float(self.first + share * (self.last - self.first))
-
-    def ticks(self) -> Iterator[tuple[float, str]]:
-        rough = (self.high - self.low) / max(5, min(10, abs(self.last - self.first) // 55))
-        step = min(
-            s for k in (1, 2, 5, 10) if (s := k * 10 ** math.floor(math.log10(rough))) >= rough
-        )
-        for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1):
-            yield self(i * step), f"{i * step:.5g}"
-
-
-def _grid(x: _Axis, y: _Axis, across: str, up: str | None) -> Iterator[Element]:
-    for at, text in x.ticks():
-        yield tag("line", x1=at, x2=at, y1=y.first, y2=y.last, class_="grid")
-        yield tag("text", text, x=at, y=y.first + 14, text_anchor="middle")
-    yield tag("text", across, x=(x.first + x.last) / 2, y=y.first + 30, text_anchor="middle")
-    for at, text in y.ticks() if up is not None else ():
-        yield tag("line", x1=x.first, x2=x.last, y1=at, y2=at, class_="grid")
-        yield tag("text", text, x=x.first - 5, y=at + 4, text_anchor="end")
-    yield tag("text", up, x=4, y=12)
-
-
-def _svg(width: int, height: int, label: str, *parts: Any) -> Element:
-    return tag(
-        "svg", *parts, viewBox=f"0 0 {width} {height}", width=width, role="img", aria_label=label
-    )
+_SCATTER_BOX = PlotBox(width=350, height=300, left=66, right=16, top=22, bottom=38)
+_BARS_BOX = PlotBox(width=660, height=300, left=200, right=20, top=22, bottom=38)
+_TIME_LINE_BOX = PlotBox(width=1020, height=168, left=66, right=16, top=14, bottom=36)
+_INK = LIGHT_COLOURS["ink"]
+_FAINT = LIGHT_COLOURS["faint"]
+_BLUE = LIGHT_COLOURS["blue"]
+_RED = LIGHT_COLOURS["red"]
+_STYLE = {
+    "svg.fonttype": "none",  # Text stays text, in the page's font.
+    "text.parse_math": False,  # A user's name with dollar signs is no formula.
+    "font.size": 11,
+    "font.sans-serif": ["DejaVu Sans"],  # It comes with matplotlib, so layouts are the same.
+    "text.color": _FAINT,
+    "axes.labelcolor": _FAINT,
+    "axes.titley": 1.0,  # Or matplotlib measures the axes to place a title.
+    "axes.formatter.limits": (-4, 6),
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": LIGHT_COLOURS["line"],
+    "grid.linewidth": 1.0,
+    "lines.linewidth": 1.4,
+    "lines.solid_capstyle": "butt",
+    "xtick.bottom": False,
+    "xtick.color": _FAINT,
+    "xtick.major.pad": 2,
+    "ytick.left": False,
+    "ytick.color": _FAINT,
+    "ytick.major.pad": 2,
+}
 
 
-def _style(case: dict[str, Any]) -> str:
-    return "priority" if case["priority"] else "plain"
+class AlertSpan(NamedTuple):
+    start: float  # s
+    end: float  # s; infinite while the alert is open.
+    cause: str
 
 
-def real_against_sim(metric: dict[str, Any]) -> Element:
-    cases, several = metric["cases"][:MOST_POINTS], has_policies(metric)
-    values = [case[side] for case in cases for side in ("sim", "real")]
-    x, y = _Axis(values, 62, 330), _Axis(values, 262, 22)
-    diagonal = tag("line", x1=x.first, x2=x.last, y1=y.first, y2=y.last, class_="zero")
-    points = [
-        tag(
-            "circle",
-            tag("title", case_name(c, several)),
-            cx=x(c["sim"]),
-            cy=y(c["real"]),
-            r=4.5,
-            class_=_style(c),
-        )
-        for c in reversed(cases)
-    ]
-    return _svg(350, 300, "Real against sim", _grid(x, y, "sim", "real"), diagonal, points)
+class TimeLine(NamedTuple):
+    """A plot for the ``time_lines`` macro, which puts its title and legend above it as text."""
+
+    title: str
+    solid_name: str
+    dashed_name: str
+    svg: Markup
 
 
-def gap_bars(metric: dict[str, Any], limit: float) -> Element:
-    """``limit`` is the size from which a gap has priority."""
-    cases, several = metric["cases"][:MOST_BARS], has_policies(metric)
-    ends = [case[key] for case in cases for key in ("gap", "low", "high") if case[key] is not None]
-    x, y = _Axis([0, *ends], 200, 640), _Axis([0, 1], 262, 22)
-    parts, pitch = [], min(32.0, 240 / len(cases))
-    for i, case in enumerate(cases):
-        middle, name = 22 + pitch * (i + 0.5), case_name(case, several)
-        left, right = sorted((x(0), x(case["gap"])))
-        short = name if len(name) <= 28 else f"{name[:12]}…{name[-15:]}"
-        parts += [
-            tag("text", short, tag("title", name), x=194, y=middle + 4, text_anchor="end"),
-            tag(
-                "rect",
-                x=left,
-                width=right - left,
-                y=middle - 0.32 * pitch,
-                height=0.64 * pitch,
-                class_=_style(case),
-            ),
-        ]
-        if case["low"] is not None:
-            parts.append(
-                tag(
-                    "line",
-                    x1=x(case["low"]),
-                    x2=x(case["high"]),
-                    y1=middle,
-                    y2=middle,
-                    class_="reach",
+@contextmanager
+def open_plotter() -> Iterator["Plotter"]:
+    """The user's own matplotlib settings neither affect the plots nor are changed."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        # The font only measures text. The browser draws it, in any script.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield Plotter()
+
+
+class Plotter:
+    """Draws the plots of one page. Made by ``open_plotter``."""
+
+    @cached_property
+    def _scatter(self) -> SvgCanvas:
+        canvas = SvgCanvas("scatter", _SCATTER_BOX)
+        canvas.axes.set(xlabel="sim", ylabel="real")
+        canvas.axes.xaxis.set_major_locator(_round_ticks(4))
+        canvas.axes.yaxis.set_major_locator(_round_ticks(4))
+        return canvas
+
+    @cached_property
+    def _bars(self) -> SvgCanvas:
+        canvas = SvgCanvas("bars", _BARS_BOX)
+        canvas.axes.set_xlabel("gap: real minus sim")
+        canvas.axes.xaxis.set_major_locator(_round_ticks(6))
+        canvas.axes.yaxis.set_visible(False)
+        return canvas
+
+    @cached_property
+    def _time_line(self) -> SvgCanvas:
+        canvas = SvgCanvas("time-line", _TIME_LINE_BOX)
+        canvas.axes.set_xlabel("s")
+        canvas.axes.xaxis.set_major_locator(_round_ticks(10))
+        canvas.axes.yaxis.set_major_locator(_round_ticks(5))
+        return canvas
+
+    def real_against_sim(self, metric: MetricResult) -> Markup:
+        axes = self._scatter.axes
+        cases = metric.cases[:MAX_SCATTER_POINTS]
+        limits = _limits([(case.sim, case.real) for case in cases])
+        axes.set(xlim=limits, ylim=limits)
+        axes.plot(limits, limits, "--", color=_FAINT, linewidth=1)
+        cases = cases[::-1]  # The largest gaps are drawn last, on top.
+        for colour, has_priority in ((_BLUE, False), (_RED, True)):
+            sims = [case.sim for case in cases if case.priority == has_priority]
+            reals = [case.real for case in cases if case.priority == has_priority]
+            axes.plot(sims, reals, "o", color=colour, alpha=0.8, markersize=8, gid="case")
+        with_policy = metric.has_several_policies
+        drawn = sorted(cases, key=lambda case: case.priority)
+        names = [case_name(case, with_policy) for case in drawn]
+        return self._scatter.take_svg("Real against sim", {"case": names})
+
+    def largest_gaps(self, metric: MetricResult, priority_threshold: float) -> Markup:
+        axes = self._bars.axes
+        cases = metric.cases[:MAX_BARS]
+        ends = [end for case in cases for end in (case.gap, case.low, case.high) if end is not None]
+        low, high = _limits([0.0, *ends])
+        axes.set(xlim=(low, high), ylim=(max(len(cases), MIN_BAR_ROWS) - 0.5, -0.5))
+        with_policy = metric.has_several_policies
+        names = [case_name(case, with_policy) for case in cases]
+        for row, case in enumerate(cases):
+            _draw_bar(axes, row, case, names[row])
+        for threshold in (-priority_threshold, priority_threshold):
+            if threshold and low < threshold < high:
+                axes.axvline(threshold, linestyle="--", color=_FAINT, linewidth=1)
+                axes.text(
+                    threshold, 1.025, "priority", ha="center", transform=axes.get_xaxis_transform()
                 )
-            )
-    for at in (own for own in (-limit, limit) if own and x.low < own < x.high):
-        parts.append(tag("line", x1=x(at), x2=x(at), y1=22, y2=262, class_="zero"))
-        parts.append(tag("text", "priority", x=x(at), y=16, text_anchor="middle"))
-    return _svg(660, 300, "Largest gaps", _grid(x, y, "gap: real minus sim", None), parts)
+        return self._bars.take_svg("Largest gaps", {"name": names})
+
+    def time_line(
+        self,
+        title: str,
+        times: ArrayLike,
+        solid: ArrayLike,
+        dashed: ArrayLike,
+        *,
+        names: tuple[str, str] = ("real", "twin"),
+        alerts: Sequence[AlertSpan] = (),
+    ) -> TimeLine:
+        """Two lines over ``times``, in s, which NaN breaks. ``alerts`` are in order of start."""
+        axes = self._time_line.axes
+        moments = np.append(times, [alert.start for alert in alerts])
+        low, high = _limits(np.append(solid, dashed))
+        axes.set_xlim(_limits(moments, margin=0.005))
+        axes.set_ylim(low, high + 0.13 * (high - low))  # With room for the names of alerts.
+        axes.plot(times, solid, color=_INK, gid="solid")
+        axes.plot(times, dashed, color=_BLUE, dashes=(3.5, 1.5), gid="dashed")
+        alerts = alerts[:MAX_ALERT_SPANS]
+        if alerts:
+            _draw_alerts(axes, alerts)
+        causes = [alert.cause for alert in alerts]
+        tooltips = {"solid": [names[0]], "dashed": [names[1]], "alert": causes}
+        return TimeLine(title, *names, self._time_line.take_svg(title, tooltips))
 
 
-def time_line(
-    title: str,
-    times: ArrayLike,
-    real: ArrayLike,
-    sim: ArrayLike,
-    alerts: Sequence[Mark],
-    names: tuple[str, str] = ("real", "twin"),
-) -> Element:
-    """NaN breaks a line."""
-    moments = [*np.ravel(times), *(mark.start for mark in alerts)]
-    x, y = _Axis(moments, 62, 1000, 0.005), _Axis(np.array([real, sim]), 140, 36)
-    parts, free = [], -math.inf
-    for mark in alerts[:MOST_MARKS]:
-        left, width = x(mark.start), max(2.0, x(mark.end) - x(mark.start))
-        parts.append(
-            tag(
-                "rect",
-                tag("title", mark.text),
-                x=left,
-                width=width,
-                y=22,
-                height=118,
-                class_="alert",
-            )
-        )
-        if left > free:
-            parts.append(
-                tag(
-                    "text",
-                    mark.text,
-                    x=min(left + 3, 1010 - 6.5 * len(mark.text)),
-                    y=33,
-                    class_="cause",
-                )
-            )
-            free = left + 6.5 * len(mark.text) + 6
-    for style, values in (("real", real), ("sim", sim)):
-        steps, lifted = [], True
-        for time, value in zip(np.ravel(times).tolist(), np.ravel(values).tolist(), strict=True):
-            if not math.isnan(value):
-                steps.append(f"{'M' if lifted else 'L'}{x(time):.1f} {y(value):.1f}")
-            lifted = math.isnan(value)
-        parts.append(tag("path", d="".join(steps), class_=style))
-    legend = [
-        tag("text", text, x=at, y=12, class_=f"key-{style}")
-        for text, at, style in ((f"━ {names[0]}", 880, "real"), (f"╍ {names[1]}", 945, "sim"))
+def _draw_bar(axes: Axes, row: int, case: CaseResult, name: str) -> None:
+    axes.barh(row, case.gap, height=0.64, color=_RED if case.priority else _BLUE)
+    if case.low is not None and case.high is not None:
+        axes.plot([case.low, case.high], [row, row], color=_INK, linewidth=1)
+    beside_axes = axes.get_yaxis_transform() + Affine2D().translate(-6, -4)
+    axes.text(0, row, _shortened(name), ha="right", transform=beside_axes, gid="name")
+
+
+def _draw_alerts(axes: Axes, alerts: Sequence[AlertSpan]) -> None:
+    """A band for each, and its cause where that does not cover the one before."""
+    first_time, last_time = axes.get_xlim()
+    pixel = (last_time - first_time) / _TIME_LINE_BOX.axes_width  # s
+    full_height = axes.get_xaxis_transform()
+    bands = [
+        (alert.start, max(min(alert.end, last_time) - alert.start, MIN_SPAN_WIDTH * pixel))
+        for alert in alerts
     ]
-    return _svg(1020, 175, title, _grid(x, y, "s", title), parts, legend)
+    axes.broken_barh(bands, (0, 1), facecolor=_RED, alpha=0.14, transform=full_height, gid="alert")
+    occupied_until = -math.inf
+    for alert in alerts:
+        if alert.start > occupied_until:
+            cause = _shortened(alert.cause)
+            width = len(cause) * CHARACTER_WIDTH * pixel
+            start = min(alert.start + 3 * pixel, last_time - width)
+            axes.text(start, 0.9, cause, color=_RED, transform=full_height)
+            occupied_until = alert.start + width + CHARACTER_WIDTH * pixel
+
+
+def _limits(values: ArrayLike, margin: float = 0.06) -> tuple[float, float]:
+    """A range that holds the finite values, with ``margin`` times its span to spare at each end."""
+    finite = np.ma.masked_invalid(np.asarray(values, float)).compressed()
+    if not len(finite):
+        return 0.0, 1.0
+    low, high = float(finite.min()), float(finite.max())
+    if math.isclose(low, high, abs_tol=1e-12):
+        spare = (0.5 + margin) * (abs(high) if abs(high) > 1e-12 else 1.0)
+    else:
+        spare = margin * (high - low)
+    return low - spare, high + spare
+
+
+def _round_ticks(max_intervals: int) -> MaxNLocator:
+    return MaxNLocator(max_intervals, steps=[1, 2, 5, 10])
+
+
+def _shortened(name: str) -> str:
+    """Without its middle, since ids tend to differ at their ends."""
+    if len(name) > MAX_NAME_LENGTH:
+        head = MAX_NAME_LENGTH // 2 - 2
+        name = f"{name[:head]}…{name[head + 1 - MAX_NAME_LENGTH :]}"
+    return drawable(name)

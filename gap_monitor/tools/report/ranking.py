@@ -1,26 +1,39 @@
-"""Whether the simulator ranks policies as the robot does."""
+"""Whether the simulator ranks policies as the robot does.
+
+The measures are those of SIMPLER (Li et al., "Evaluating Real-World Robot Manipulation Policies in
+Simulation", 2024): the mean maximum rank violation (MMRV), and Pearson's r.
+"""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
 
-from gap_monitor.tools.report.cases import Case, grouped
+from gap_monitor.tools.report.cases import CaseTrials, group_by
+from gap_monitor.tools.report.results import PolicyRanking
 
+#: Policies on one case. Every pair is compared, so the memory grows with their square.
 MAX_POLICIES = 1000
 
 
-def ranking(cases: Sequence[Case], better: str) -> dict[str, dict[str, float | None]]:
-    """By case with several policies: the mean maximum rank violation, and Pearson's r."""
-    found = {}
-    for name, own in grouped(cases, lambda case: case.key[0]).items():
-        if 1 < len(own) <= MAX_POLICIES:
-            values = np.array([[fmean(case.sims), fmean(case.reals)] for case in own]).T
-            sim, real = -values if better == "less" else values
-            swapped = (sim[:, None] > sim) != (real[:, None] > real)
-            found[name] = {
-                "mmrv": float((np.abs(real[:, None] - real) * swapped).max(axis=1).mean()),
-                "pearson": float(np.corrcoef(values)[0, 1]) if values.std(axis=1).all() else None,
-                "policies": len(own),
-            }
-    return found
+def rank_policies(cases: Sequence[CaseTrials], better: str) -> dict[str, PolicyRanking]:
+    """By the id of each case that several policies were tried on."""
+    return {
+        case_id: _ranking(policies, better)
+        for case_id, policies in group_by(cases, lambda case: case.key.case_id).items()
+        if 1 < len(policies) <= MAX_POLICIES
+    }
+
+
+def _ranking(policies: Sequence[CaseTrials], better: str) -> PolicyRanking:
+    scores = np.array([[fmean(policy.sims), fmean(policy.reals)] for policy in policies]).T
+    sim, real = -scores if better == "less" else scores
+    # A pair that the simulator orders wrongly costs its difference on the robot.
+    is_swapped = (sim[:, None] > sim) != (real[:, None] > real)
+    violations = np.abs(real[:, None] - real) * is_swapped
+    both_vary = scores.std(axis=1).all()
+    return PolicyRanking(
+        mmrv=float(violations.max(axis=1).mean()),
+        pearson=float(np.corrcoef(scores)[0, 1]) if both_vary else None,
+        policies=len(policies),
+    )

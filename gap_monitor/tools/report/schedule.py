@@ -1,58 +1,80 @@
 """Which cases to run next on hardware, to pin down the worst gap."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from gap_monitor.tools.report.cases import Pool
+from gap_monitor.tools.report.cases import CasePool
+from gap_monitor.tools.report.results import PlannedTrials
 from gap_monitor.utils.jit import Floats, Ints
 
-#: Trials that a case gets before anything is concluded from it.
-FIRST = 2
-#: A case's own variance is pulled towards that of all, as if by this many trials.
-PRIOR = 4
+#: Trials that an untried case gets before any other case gets more. Two give a variance.
+MIN_TRIALS = 2
+#: A case's variance is pulled towards that of all cases, as if by this many trials.
+PRIOR_TRIALS = 4
+#: Degrees of freedom of the Student's t that weighs a rival case. Its tails are heavier than the
+#: normal's, since variances are estimated and the ranking is looked at many times.
+TAIL_DEGREES = 4
 
 
-def next_trials(pool: Pool, budget: int) -> list[dict[str, Any]]:
+def plan_trials(pool: CasePool, budget: int) -> list[PlannedTrials]:
+    """The cases that get any of ``budget`` trials, those with the most first."""
     keys = [case.key for case in pool.cases] + pool.untried
-    counts = allot([case.gaps for case in pool.cases] + [[]] * len(pool.untried), budget)
-    order = np.argsort(-counts, kind="stable")
+    gaps = [case.trial_gaps for case in pool.cases] + [[] for _ in pool.untried]
+    counts = allocate_trials(gaps, budget)
     return [
-        {"case_id": keys[i][0], "policy_id": keys[i][1], "trials": int(counts[i])}
-        for i in order[counts[order] > 0]
+        PlannedTrials(keys[i].case_id, keys[i].policy_id, int(counts[i]))
+        for i in np.argsort(-counts, kind="stable")
+        if counts[i] > 0
     ]
 
 
-def allot(gaps: Sequence[Sequence[float]], budget: int) -> Ints:
-    """Spread a budget over cases, given each one's gaps so far.
+def allocate_trials(gaps_by_case: Sequence[Sequence[float]], budget: int) -> Ints:
+    """The number of further trials for each case, given its gaps so far.
 
     Each trial goes where it most lowers the chance that another case is in truth worse than the
-    one that looks worst. That one gets about half, which narrows its size too.
+    one that looks worst. That one gets about half, which narrows its interval too.
     """
-    done = np.array([len(own) for own in gaps])
-    sizes = np.array([abs(np.mean(own)) if len(own) else 0.0 for own in gaps])
-    variances, counts, worst = _variances(gaps, done, sizes), done.copy(), int(sizes.argmax())
+    past_counts = np.array([len(gaps) for gaps in gaps_by_case])
+    magnitudes = np.array([abs(np.mean(gaps)) if len(gaps) else 0.0 for gaps in gaps_by_case])
+    variances = _shrunk_variances(gaps_by_case, past_counts, magnitudes)
+    counts = past_counts.copy()
     for _ in range(budget):
-        if not counts.all():
+        if counts.all():
+            benefits = _benefits(magnitudes, variances, counts)
+            benefits[(past_counts == 0) & (counts < MIN_TRIALS)] = np.inf
+            counts[benefits.argmax()] += 1
+        else:
             counts[counts.argmin()] += 1
-            continue
-        spreads = np.sqrt(variances / counts + variances[worst] / counts[worst])
-        # Heavier tails than the normal's, since variances are estimated and looks are many.
-        weights = (1 + ((sizes[worst] - sizes) / spreads) ** 2 / 4) ** -2.5 / spreads**2
-        weights[worst] = 0.0
-        weights[worst] = weights.sum()
-        untested = (done == 0) & (counts < FIRST)
-        gains = np.where(untested, np.inf, weights * variances / (counts * (counts + 1)))
-        counts[gains.argmax()] += 1
-    more: Ints = counts - done
-    return more
+    further_counts: Ints = counts - past_counts
+    return further_counts
 
 
-def _variances(gaps: Sequence[Sequence[float]], done: Ints, sizes: Floats) -> Floats:
-    """Where no case has been repeated, the spread between cases stands in."""
-    squares = np.array([np.var(own) * len(own) if len(own) else 0.0 for own in gaps])
-    freedom = np.maximum(done - 1, 0)
-    usual = squares.sum() / max(1, freedom.sum()) or sizes.var() or sizes.max() ** 2 or 1.0
-    variances: Floats = (squares + PRIOR * usual) / (freedom + PRIOR)
+def _benefits(magnitudes: Floats, variances: Floats, counts: Ints) -> Floats:
+    """Of one more trial of each case: the fall in its mean's variance, by how much that matters."""
+    worst = int(magnitudes.argmax())
+    sigmas = np.sqrt(variances / counts + variances[worst] / counts[worst])
+    t_scores = (magnitudes[worst] - magnitudes) / sigmas
+    weights = (1 + t_scores**2 / TAIL_DEGREES) ** (-(TAIL_DEGREES + 1) / 2) / sigmas**2
+    # The worst case takes part in every comparison.
+    weights[worst] = 0.0
+    weights[worst] = weights.sum()
+    benefits: Floats = weights * variances / (counts * (counts + 1))
+    return benefits
+
+
+def _shrunk_variances(
+    gaps_by_case: Sequence[Sequence[float]], counts: Ints, magnitudes: Floats
+) -> Floats:
+    """Of one trial of each case. If no repeats differ, the variance between cases stands in."""
+    squares = np.array([np.var(gaps) * len(gaps) if len(gaps) else 0.0 for gaps in gaps_by_case])
+    degrees_of_freedom = np.maximum(counts - 1, 0)
+    pooled = squares.sum() / max(1, degrees_of_freedom.sum())
+    prior = pooled or magnitudes.var() or magnitudes.max() ** 2 or 1.0
+    variances: Floats = (squares + PRIOR_TRIALS * prior) / (degrees_of_freedom + PRIOR_TRIALS)
     return variances
+
+
+# TEMPORARY {
+allot = allocate_trials
+# }

@@ -1,20 +1,31 @@
-"""What is known of a range sensor or a camera, as a table."""
+"""A range sensor's or a camera's summary, from the JSON of ``replay``, as a table."""
 
-from typing import Any
+from gap_monitor.tools.report.wording import TitledTable
+from gap_monitor.utils.json_types import JsonObject
 
 
-def sensor_figures(topic: str, summary: dict[str, Any]) -> tuple[str, list[list[str]]]:
-    """A title, and rows under a header."""
+def sensor_figures(topic: str, summary: JsonObject) -> TitledTable:
     title = f"{topic}, over {summary['looks']} looks"
-    if "against" not in summary:
-        spans = [(name, own) for name, own in summary.items() if isinstance(own, dict)]
-        rows = [[name, *(f"{value:.3g}" for value in own.values())] for name, own in spans]
-        return f"{title}, as shares of white", [["", "low", "mean", "high"], *rows]
-    rows = [["", "rays", "dropout", "bias, mm", "noise, mm"]]
-    for key, unit in (("by_range", "m"), ("by_sector", "degrees")):
-        for own in summary[key]:
-            sizes = [f"{1e3 * own[name]:.1f}" if name in own else "-" for name in ("bias", "noise")]
-            dropout = f"{own['dropout']:.1%}" if "dropout" in own else "-"
-            span = f"{own['from']:g} to {own['to']:g} {unit}"
-            rows.append([span, str(own["rays"]), dropout, *sizes])
-    return f"{title}, against the {summary['against']}", rows
+    if "against" in summary:  # Only a range sensor is compared with anything.
+        rows = [["", "rays", "dropout", "bias, mm", "noise, mm"]]
+        rows += [_ray_bin_row(ray_bin, "m") for ray_bin in summary["by_range"]]
+        rows += [_ray_bin_row(ray_bin, "degrees") for ray_bin in summary["by_sector"]]
+        return TitledTable(f"{title}, against the {summary['against']}", rows)
+
+    levels = ("low", "mean", "high")
+    rows = [["", *levels]]
+    for name, statistic in summary.items():
+        if isinstance(statistic, dict):
+            rows.append([name, *(f"{statistic[level]:.3g}" for level in levels)])
+    return TitledTable(f"{title}, as shares of white", rows)
+
+
+def _ray_bin_row(ray_bin: JsonObject, unit: str) -> list[str]:
+    """A bin lacks the figures for which it has too few rays."""
+    return [
+        f"{ray_bin['from']:g} to {ray_bin['to']:g} {unit}",
+        str(ray_bin["rays"]),
+        f"{ray_bin['dropout']:.1%}" if "dropout" in ray_bin else "-",
+        f"{1e3 * ray_bin['bias']:.1f}" if "bias" in ray_bin else "-",
+        f"{1e3 * ray_bin['noise']:.1f}" if "noise" in ray_bin else "-",
+    ]

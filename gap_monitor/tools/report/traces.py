@@ -1,40 +1,72 @@
-"""A whole run's observed and predicted values, in bounded memory, for plots."""
+"""A whole run's observed and predicted values, decimated to bounded memory, for plots."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.monitor.summary import RunSummary
 from gap_monitor.twin.residuals import OBSERVED, PREDICTED, RESIDUAL
 from gap_monitor.utils.jit import Floats
 
-MOST_POINTS = 1600
+#: Points of a channel. Half as many remain after decimation, which is about one for each pixel.
+MAX_POINTS = 1600
+#: A line is broken where the time between two points is this many times the median.
+BREAK_RATIO = 10
+
+#: The rows of a point, which has a column for each channel. Observed and predicted lie between.
+_TIME = 0
+_ERROR = 3
+
+
+class ChannelTrace(NamedTuple):
+    """Each is (points,). NaN among the values marks a break."""
+
+    times: Floats  # s
+    observed: Floats
+    predicted: Floats
+
+
+class TracedRun(NamedTuple):
+    summary: RunSummary
+    traces: dict[str, ChannelTrace]  # By channel name.
 
 
 class Traces:
-    """Of each stretch of ticks, every channel keeps the one on which it was furthest off."""
+    """Of each bucket of ticks, every channel keeps the one on which it was furthest off."""
 
     def __init__(self) -> None:
-        self._points: list[Floats] = []  # Time, observed, predicted and error, by channel.
-        self._every, self._ticks = 1, 0
+        self._points: list[Floats] = []
+        self._ticks_per_point = 1
+        self._ticks = 0
 
     def add(self, time: float, comparison: Floats) -> None:
-        point = comparison[[OBSERVED, OBSERVED, PREDICTED, RESIDUAL]]
-        point[0], point[3] = time, np.fmax(np.abs(point[3]), -1.0)
-        if self._ticks % self._every:
-            self._points[-1] = _worse(self._points[-1], point)
+        """``time`` is in s, and ``comparison`` is that of the tick's prediction."""
+        point = comparison[[OBSERVED, OBSERVED, PREDICTED, RESIDUAL]]  # The first makes room.
+        point[_TIME] = time
+        point[_ERROR] = np.fmax(np.abs(point[_ERROR]), -1.0)  # Any error then outranks a NaN.
+        if self._ticks % self._ticks_per_point:
+            self._points[-1] = _larger_error(self._points[-1], point)
         else:
-            if len(self._points) == MOST_POINTS:
-                self._points = list(map(_worse, self._points[::2], self._points[1::2]))
-                self._every *= 2
+            if len(self._points) == MAX_POINTS:
+                self._points = list(map(_larger_error, self._points[::2], self._points[1::2]))
+                self._ticks_per_point *= 2
             self._points.append(point)
         self._ticks += 1
 
-    def of(self, channel: int) -> Floats:
-        """Time, observed and predicted as rows, with NaN where ticks are missing for long."""
-        rows: Floats = np.array(self._points)[:, :3, channel].T
-        rows = rows[:, ~np.isnan(rows[1:]).any(axis=0)]
-        steps = np.diff(rows[0])
-        gaps = np.flatnonzero(steps > 10 * np.median(steps if len(steps) else 0)) + 1
-        return np.insert(rows, gaps, rows[:, gaps] * [[1], [np.nan], [np.nan]], axis=1)
+    def channel(self, column: int) -> ChannelTrace:
+        """The trace of one column of the state."""
+        times, observed, predicted, _ = np.array([point[:, column] for point in self._points]).T
+        is_compared = ~(np.isnan(observed) | np.isnan(predicted))
+        times = times[is_compared]
+        steps = np.diff(times)
+        usual_step = np.median(steps) if len(steps) else 0.0
+        breaks = np.flatnonzero(steps > BREAK_RATIO * usual_step) + 1
+        return ChannelTrace(
+            times=np.insert(times, breaks, times[breaks]),
+            observed=np.insert(observed[is_compared], breaks, np.nan),
+            predicted=np.insert(predicted[is_compared], breaks, np.nan),
+        )
 
 
-def _worse(one: Floats, other: Floats) -> Floats:
-    return np.where(other[3] > one[3], other, one)
+def _larger_error(one: Floats, other: Floats) -> Floats:
+    return np.where(other[_ERROR] > one[_ERROR], other, one)

@@ -1,16 +1,16 @@
-"""One value of one metric, and the evidence that a report is made from."""
+"""A trial: one metric's value on the robot and in simulation, for one attempt at a case."""
 
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gap_monitor.utils.json_types import JsonObject
-
 #: The name of a CSV file's metric, where it has no column for that.
-UNNAMED = "metric"
-#: The id of an episode that is no case.
-NUMBERED = re.compile(r"(^|/)episode_\d+$")
-MAX_TRIALS = 2_000_000
+UNNAMED_METRIC = "metric"
+#: Matches the id of an episode that is only numbered, and so is no case of a panel.
+NUMBERED_EPISODE = re.compile(r"(^|/)episode_\d+$")
+#: In a metric's unit. Below this size, sums of squares cannot overflow.
+MAX_VALUE = 1e100
+#: In a metric's unit. A smaller difference is rounding.
+NEGLIGIBLE_GAP = 1e-12
 
 
 class Trial(NamedTuple):
@@ -25,12 +25,5 @@ class Trial(NamedTuple):
     metric_hash: str = ""
     panel_hash: str = ""
     unit: str = ""
-    better: str = ""
+    better: str = ""  # ``more``, ``less``, or empty if it is not known.
     time: float | None = None  # s since 1970.
-
-
-@dataclass
-class Evidence:
-    trials: list[Trial] = field(default_factory=list)
-    records: list[JsonObject] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # What was passed over.

@@ -1,132 +1,204 @@
 """A report as sentences and tables of text, for the terminal and the page alike."""
 
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from gap_monitor.tools.report.build import Report
-from gap_monitor.tools.report.cases import grouped
+from gap_monitor.tools.report.results import (
+    CaseResult,
+    GapDirection,
+    MetricResult,
+    PlannedTrials,
+    Report,
+    ReportWarning,
+    UnitGap,
+)
 
+#: A table's cells. The first row is the header.
 Rows = list[list[str]]
-MOST_NAMED = 4
+#: Cases that one line names, before it only counts the rest.
+MAX_NAMED_CASES = 4
+#: A drift over no more days than this is worded in minutes.
+MAX_DAYS_IN_MINUTES = 2
 
 
-class Section(NamedTuple):
+class TitledTable(NamedTuple):
     title: str
-    rows: Rows  # The first is the header.
+    rows: Rows
 
 
-def figure(value: float | None, sign: str = "") -> str:
+def format_number(value: float | None, sign: str = "") -> str:
+    """Three significant digits. A ``sign`` of ``+`` shows it on positive numbers too."""
     return "-" if value is None else f"{value:{sign}.3g}"
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" * (len(names) > MOST_NAMED)
-    return ", ".join(names[:MOST_NAMED]) + more
+def case_name(case: CaseResult | PlannedTrials, with_policy: bool) -> str:
+    return f"{case.case_id} ({case.policy_id})" if with_policy else case.case_id
 
 
-def _span(own: dict[str, Any]) -> str:
-    return "-" if own["low"] is None else f"{own['low']:+.3g} to {own['high']:+.3g}"
+def leading_metric(report: Report) -> str:
+    """The name of the metric to read first: the first that has any gap."""
+    for name, metric in report.metrics.items():
+        if metric.direction is not GapDirection.NONE:
+            return name
+    return next(iter(report.metrics))
 
 
-def case_name(case: dict[str, Any], several: bool) -> str:
-    return f"{case['case_id']} ({case['policy_id']})" if several else str(case["case_id"])
-
-
-def has_policies(metric: dict[str, Any]) -> bool:
-    return len({case["policy_id"] for case in metric["cases"]}) > 1
-
-
-def direction(metric: dict[str, Any]) -> str:
-    if metric["direction"] != "one_sided":
-        return {"mixed": "mixed", "none": "no gap"}[metric["direction"]]
-    higher = metric["mean_gap"] > 0
-    if not metric["better"]:
-        return f"one-sided: real is {'higher' if higher else 'lower'}"
-    return f"one-sided: real is {'better' if higher == (metric['better'] == 'more') else 'worse'}"
-
-
-def lead(report: Report) -> str:
-    """The metric to read first: the first that has any gap."""
-    metrics = report["metrics"]
-    return str(next((n for n in metrics if metrics[n]["direction"] != "none"), next(iter(metrics))))
-
-
-def overview(report: Report) -> Rows:
+def overview_rows(report: Report) -> Rows:
     rows = [
         ["metric", "unit", "cases", "mean gap", "95% interval", "sigma", "priority", "direction"]
     ]
-    for name, own in report["metrics"].items():
-        counts = len(own["cases"]), sum(case["priority"] for case in own["cases"])
-        figures = figure(own["mean_gap"], "+"), _span(own), figure(own["std_gap"])
-        rows.append([name, own["unit"], str(counts[0]), *figures, str(counts[1]), direction(own)])
-    return rows
-
-
-def case_rows(metric: dict[str, Any], most: int) -> Rows:
-    rows = [["case", "sim", "real", "gap", "95% interval", "trials", "label", ""]]
-    several = has_policies(metric)
-    for case in metric["cases"][:most]:
-        figures = figure(case["sim"]), figure(case["real"]), figure(case["gap"], "+"), _span(case)
-        rest = str(case["trials"]), case["failure_label"], "priority" * case["priority"]
-        rows.append([case_name(case, several), *figures, *rest])
-    if (more := len(metric["cases"]) - most) > 0:
-        rows.append([f"and {more} more", *[""] * 7])
-    return rows
-
-
-def sections(metric: dict[str, Any], most: int) -> list[Section]:
-    """All that follows the cases, where there is something to say."""
-    several, units = has_policies(metric), metric.get("units", {})
-    urgent = grouped((c for c in metric["cases"] if c["priority"]), lambda c: c["next_action"])
-    actions = [
-        [action, _listed([case_name(c, several) for c in own])] for action, own in urgent.items()
-    ]
-    labels = [
-        [
-            label,
-            str(own["cases"]),
-            figure(own["mean_gap"], "+"),
-            figure(own["worst_gap"], "+"),
-            own["worst_case"],
+    for name, metric in report.metrics.items():
+        row = [
+            name,
+            metric.unit,
+            str(len(metric.cases)),
+            format_number(metric.mean_gap, "+"),
+            _interval(metric),
+            format_number(metric.std_gap),
+            str(sum(case.priority for case in metric.cases)),
+            _direction(metric),
         ]
-        for label, own in metric["labels"].items()
-        if list(metric["labels"]) != ["none"]
-    ]
-    ranks = [
-        [name, str(own["policies"]), figure(own["mmrv"]), figure(own["pearson"])]
-        for name, own in metric.get("ranking", {}).items()
-    ]
-    fleet = [
-        [name, str(own["trials"]), figure(own["mean_gap"], "+"), _of_unit(own)]
-        for name, own in units.items()
-        if len(units) > 1 or _of_unit(own)
-    ]
-    trials = [[case_name(own, several), str(own["trials"])] for own in metric["next_trials"]]
-    found = [
-        Section("Next actions", [["action", "for"], *actions]),
-        Section("By label", [["label", "cases", "mean gap", "worst gap", "worst case"], *labels]),
-        Section("Ranking of policies", [["case", "policies", "MMRV", "Pearson"], *ranks]),
-        Section("Units", [["unit", "trials", "mean gap", ""], *fleet]),
-        Section("Run next on hardware", [["case", "trials"], *trials]),
-    ]
-    return [Section(title, rows[: most + 1]) for title, rows in found if rows[1:]]
+        rows.append(row)
+    return rows
 
 
-def _of_unit(unit: dict[str, Any]) -> str:
-    remarks = ["differs from its siblings"] * bool(unit["differs"])
-    if (drift := unit["drift"]) and drift["drifts"]:
-        days = drift["days"]
-        span = f"{days:.1f} days" if days > 2 else f"{24 * 60 * days:.3g} min"
-        remarks.append(f"drifts by {drift['per_day'] * days:+.2g} in {span}")
+def _direction(metric: MetricResult) -> str:
+    if metric.direction is GapDirection.NONE:
+        return "no gap"
+    if metric.direction is GapDirection.MIXED:
+        return "mixed"
+    is_higher = metric.mean_gap > 0
+    if not metric.better:
+        return f"one-sided: real is {'higher' if is_higher else 'lower'}"
+    is_better = is_higher == (metric.better == "more")
+    return f"one-sided: real is {'better' if is_better else 'worse'}"
+
+
+def case_rows(metric: MetricResult, max_rows: int) -> Rows:
+    header = ["case", "sim", "real", "gap", "95% interval", "trials", "label", ""]
+    rows = [header]
+    with_policy = metric.has_several_policies
+    for case in metric.cases[:max_rows]:
+        row = [
+            case_name(case, with_policy),
+            format_number(case.sim),
+            format_number(case.real),
+            format_number(case.gap, "+"),
+            _interval(case),
+            str(case.trials),
+            case.failure_label,
+            "priority" if case.priority else "",
+        ]
+        rows.append(row)
+    if len(metric.cases) > max_rows:
+        rows.append([f"and {len(metric.cases) - max_rows} more"] + [""] * (len(header) - 1))
+    return rows
+
+
+def detail_tables(metric: MetricResult, max_rows: int) -> list[TitledTable]:
+    """The tables that follow a metric's cases, without the empty ones."""
+    tables = {
+        "Next actions": _action_rows(metric),
+        "By label": _label_rows(metric),
+        "Ranking of policies": _ranking_rows(metric),
+        "Units": _unit_rows(metric),
+        "Run next on hardware": _planned_rows(metric),
+    }
+    return [
+        TitledTable(title, rows[: 1 + max_rows]) for title, rows in tables.items() if len(rows) > 1
+    ]
+
+
+def _action_rows(metric: MetricResult) -> Rows:
+    with_policy = metric.has_several_policies
+    names_by_action = defaultdict(list)
+    for case in metric.cases:
+        if case.priority:
+            names_by_action[case.next_action].append(case_name(case, with_policy))
+    rows = [[action, _short_list(names)] for action, names in names_by_action.items()]
+    return [["action", "for"], *rows]
+
+
+def _label_rows(metric: MetricResult) -> Rows:
+    rows = [["label", "cases", "mean gap", "worst gap", "worst case"]]
+    if list(metric.labels) == ["none"]:
+        return rows
+    for label, group in metric.labels.items():
+        gaps = [format_number(group.mean_gap, "+"), format_number(group.worst_gap, "+")]
+        rows.append([label, str(group.cases), *gaps, group.worst_case])
+    return rows
+
+
+def _ranking_rows(metric: MetricResult) -> Rows:
+    rows = [["case", "policies", "MMRV", "Pearson"]]
+    for case_id, ranking in metric.ranking.items():
+        measures = [format_number(ranking.mmrv), format_number(ranking.pearson)]
+        rows.append([case_id, str(ranking.policies), *measures])
+    return rows
+
+
+def _unit_rows(metric: MetricResult) -> Rows:
+    rows = [["unit", "trials", "mean gap", ""]]
+    for robot_id, unit in metric.units.items():
+        remarks = _unit_remarks(unit)
+        if remarks or len(metric.units) > 1:
+            rows.append([robot_id, str(unit.trials), format_number(unit.mean_gap, "+"), remarks])
+    return rows
+
+
+def _unit_remarks(unit: UnitGap) -> str:
+    remarks = []
+    if unit.differs:
+        remarks.append("differs from its siblings")
+    if unit.drift and unit.drift.drifts:
+        days = unit.drift.days
+        span = f"{days:.1f} days" if days > MAX_DAYS_IN_MINUTES else f"{24 * 60 * days:.3g} min"
+        remarks.append(f"drifts by {unit.drift.per_day * days:+.2g} in {span}")
     return "; ".join(remarks)
 
 
-def warnings(report: Report, metric: str) -> list[str]:
-    """Those of one metric, or with no name, those of the whole report."""
-    lines = []
-    for own in report["warnings"]:
-        orphaned = own["metric"] not in report["metrics"]
-        if metric == ("" if orphaned else own["metric"]):
-            named = _listed(own["cases"])
-            about = f" ({own['metric']})" if orphaned and own["metric"] else ""
-            lines.append(f"{own['kind']}{about}: {own['message']}{': ' * bool(named)}{named}")
-    return lines
+def _planned_rows(metric: MetricResult) -> Rows:
+    with_policy = metric.has_several_policies
+    rows = [[case_name(plan, with_policy), str(plan.trials)] for plan in metric.next_trials]
+    return [["case", "trials"], *rows]
+
+
+def general_warnings(report: Report) -> list[str]:
+    """Those of the whole report, and of metrics that have no results to stand beside."""
+    return [
+        _warning_line(warning, with_metric=bool(warning.metric))
+        for warning in report.warnings
+        if warning.metric not in report.metrics
+    ]
+
+
+def metric_warnings(report: Report, name: str) -> list[str]:
+    return [
+        _warning_line(warning, with_metric=False)
+        for warning in report.warnings
+        if warning.metric == name
+    ]
+
+
+def _warning_line(warning: ReportWarning, with_metric: bool) -> str:
+    subject = f"{warning.kind} ({warning.metric})" if with_metric else str(warning.kind)
+    line = f"{subject}: {warning.message}"
+    cases = _short_list(warning.cases)
+    return f"{line}: {cases}" if cases else line
+
+
+def _short_list(names: Sequence[str]) -> str:
+    text = ", ".join(names[:MAX_NAMED_CASES])
+    if len(names) > MAX_NAMED_CASES:
+        text += f" and {len(names) - MAX_NAMED_CASES} more"
+    return text
+
+
+def _interval(result: CaseResult | MetricResult) -> str:
+    return "-" if result.low is None else f"{result.low:+.3g} to {result.high:+.3g}"
+
+
+# TEMPORARY {
+figure = format_number
+# }

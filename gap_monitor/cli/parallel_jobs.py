@@ -1,0 +1,144 @@
+"""``--jobs`` and ``--scheduler``: what a cluster's workers are sent, and what they open themselves.
+
+The config, the model and the baseline are sent. Logs, and the config's other files, are opened at
+the same paths. The user's Python code is never sent.
+"""
+
+import hashlib
+import os
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gap_monitor.config.schema import Config
+from gap_monitor.episodes.task import Task
+from gap_monitor.io.logs.base import Log
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.policy.contract import Policy
+from gap_monitor.recording.replay_log import ReplayLog
+from gap_monitor.signals.layout import Layout
+from gap_monitor.tools.parallel import Jobs, available_cores
+from gap_monitor.tools.parallel.cluster import connect
+from gap_monitor.utils.errors import InputError
+
+#: Bytes from a file's start that, with its size, stand for its content. Logs can be gigabytes.
+FINGERPRINT_BYTES = 1 << 16
+#: The fields of a ``Setup`` that hold code or open files. A worker builds them itself.
+_REBUILT_FIELDS = ("policy", "task", "world")
+
+
+class FileFingerprint(NamedTuple):
+    size: int  # In bytes.
+    head_hash: str
+
+
+#: By absolute path. None for what cannot be read.
+Fingerprints = dict[str, FileFingerprint | None]
+
+
+@contextmanager
+def open_jobs(args: Namespace, setup: Setup) -> Iterator[Jobs]:
+    """The number of local processes, or the connected cluster, that the options ask for."""
+    if args.scheduler is None:
+        yield args.jobs or available_cores()
+        return
+    reducer = partial(_reduce, setup.config, setup.robot.layout, args.allow_code)
+    with connect(args.scheduler, args.jobs, reducer) as cluster:
+        yield cluster
+
+
+def _reduce(config: Config, layout: Layout, allow_code: bool, value: object) -> Any:
+    """For a log or a setup, the function and the arguments with which a worker rebuilds it."""
+    if isinstance(value, Log):
+        source = value.parts if isinstance(value, ReplayLog) else value.path
+        paths = [source] if isinstance(source, Path) else [part.path for part in source]
+        return _reopen_log, (_fingerprints(paths), type(value), source, config, layout)
+    if isinstance(value, Setup):
+        names = [field.name for field in fields(value) if field.name not in _REBUILT_FIELDS]
+        unfinished = partial(Setup, **{name: getattr(value, name) for name in names})
+        paths = list(_paths_in(value.config.model_dump(exclude={"model", "calibration"})))
+        return _rebuild_setup, (_fingerprints(paths), unfinished, allow_code, _code_hashes(value))
+    return NotImplemented
+
+
+def _reopen_log(
+    fingerprints: Fingerprints, log_class: type[Log], source: Any, config: Config, layout: Layout
+) -> Log:
+    _check_files(fingerprints)
+    return log_class(source, config, layout)
+
+
+def _rebuild_setup(
+    fingerprints: Fingerprints,
+    unfinished: partial[Setup],
+    allow_code: bool,
+    client_hashes: dict[str, str],
+) -> Setup:
+    _check_files(fingerprints)
+    config = unfinished.keywords["config"]
+    robot = unfinished.keywords["robot"]
+    setup = unfinished(task=Task(config, robot.layout, allow_code=allow_code))
+    if config.policy and not config.policy.external:
+        setup = replace(setup, policy=Policy(config, robot.layout, allow_code=allow_code))
+    if config.perception.sensors:
+        from gap_monitor.checks.perception.watcher import World
+
+        setup = replace(setup, world=World(config, robot))
+    for subject, worker_hash in _code_hashes(setup).items():
+        if worker_hash != client_hashes[subject]:
+            raise InputError(f"{subject} differs from the one that the command was given")
+    return setup
+
+
+def _code_hashes(setup: Setup) -> dict[str, str]:
+    """By what an error message calls each."""
+    return {
+        "the policy": setup.policy.hash if setup.policy else "",
+        "the code of a metric": setup.task.metric_hash,
+    }
+
+
+def _paths_in(entry: object) -> Iterator[Path]:
+    """The paths at any depth of a dumped config, and the files of its ``file.py:function``."""
+    if isinstance(entry, Path):
+        yield entry
+    elif isinstance(entry, list | tuple):
+        for element in entry:
+            yield from _paths_in(element)
+    elif isinstance(entry, dict):
+        yield from _paths_in(list(entry.values()))
+        module = str(entry.get("callable")).rpartition(":")[0]
+        if module.endswith(".py"):
+            yield Path(module)
+
+
+def _fingerprints(paths: Iterable[Path]) -> Fingerprints:
+    """A folder stands for the files directly in it."""
+    fingerprints = {}
+    for path in paths:
+        for member in (path, *filter(Path.is_file, sorted(path.glob("*")))):
+            fingerprints[str(member.absolute())] = _fingerprint(member)
+    return fingerprints
+
+
+def _fingerprint(path: Path) -> FileFingerprint | None:
+    try:
+        if not path.is_file():
+            return FileFingerprint(0, "") if path.is_dir() else None
+        with path.open("rb") as file:
+            head_hash = hashlib.sha256(file.read(FINGERPRINT_BYTES)).hexdigest()
+            return FileFingerprint(os.fstat(file.fileno()).st_size, head_hash)
+    except OSError:
+        return None
+
+
+def _check_files(client_fingerprints: Fingerprints) -> None:
+    for path, expected in client_fingerprints.items():
+        actual = _fingerprint(Path(path))
+        if actual != expected:
+            problem = "has other content" if actual else "cannot be read"
+            raise InputError(f"{path} {problem}. Every worker needs the same file at that path")

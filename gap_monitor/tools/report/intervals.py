@@ -1,0 +1,55 @@
+"""Confidence intervals. SciPy is imported late, so that only a report that needs it waits."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+#: The level of every interval of a gap.
+CONFIDENCE = 0.95
+
+
+class Margins(NamedTuple):
+    """The distances from an estimate to the ends of its interval."""
+
+    below: float
+    above: float
+
+
+def student_t(degrees_of_freedom: float, confidence: float) -> float:
+    """The two-sided critical value of Student's t distribution."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees_of_freedom, (1 + confidence) / 2))
+
+
+def mean_margin(values: Sequence[float]) -> float | None:
+    """Half of Student's interval for the mean. None for a single value."""
+    if len(values) < 2:
+        return None
+    standard_error = np.std(values, ddof=1) / np.sqrt(len(values))
+    return float(student_t(len(values) - 1, CONFIDENCE) * standard_error)
+
+
+def rate_difference_margins(first: Sequence[float], second: Sequence[float]) -> Margins:
+    """For the first rate minus the second, from outcomes that are 0 or 1.
+
+    This is Newcombe's hybrid score interval (Statistics in Medicine 17, 1998). Unlike Student's,
+    it is not empty when all outcomes agree.
+    """
+    of_first = _wilson_margins(round(sum(first)), len(first))
+    of_second = _wilson_margins(round(sum(second)), len(second))
+    return Margins(
+        below=float(np.hypot(of_first.below, of_second.above)),
+        above=float(np.hypot(of_first.above, of_second.below)),
+    )
+
+
+@cache  # SciPy's test is slow, and most cases of a panel have the same few counts.
+def _wilson_margins(successes: int, trials: int) -> Margins:
+    from scipy.stats import binomtest
+
+    low, high = binomtest(successes, trials).proportion_ci(CONFIDENCE, method="wilson")
+    rate = successes / trials
+    return Margins(rate - low, high - rate)

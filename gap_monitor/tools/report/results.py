@@ -1,0 +1,159 @@
+"""A report's values. ``docs/formats.md`` describes their JSON, whose keys are the fields' names.
+
+A gap is real minus sim, in the metric's unit. ``low`` and ``high`` are the ends of its 95%
+interval unless a class says otherwise, and None where there is only one value to go by.
+"""
+
+from dataclasses import asdict, dataclass, replace
+
+from gap_monitor.utils.enums import StrEnum
+from gap_monitor.utils.json_types import JsonObject
+
+
+class GapDirection(StrEnum):
+    NONE = "none"  # Every gap is zero.
+    ONE_SIDED = "one_sided"
+    MIXED = "mixed"
+
+
+class WarningKind(StrEnum):
+    BOTH_FAIL = "both_fail"
+    MEAN_HIDES_CASE = "mean_hides_case"
+    METRIC_MISMATCH = "metric_mismatch"
+    NO_SIM_VALUE = "no_sim_value"
+    SEVERAL_TWINS = "several_twins"
+
+
+@dataclass(frozen=True)
+class ReportWarning:
+    kind: WarningKind
+    metric: str  # Empty if it is about the whole report.
+    cases: list[str]
+    message: str
+
+    def to_json(self) -> JsonObject:
+        return asdict(self) | {"kind": self.kind.value}
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult:
+    """The means over one policy's trials of one case."""
+
+    case_id: str
+    policy_id: str
+    sim: float
+    real: float
+    gap: float
+    low: float | None
+    high: float | None
+    trials: int
+    priority: bool  # Whether the gap's size is beyond ``alpha`` times the metric's ``std_gap``.
+    failure_label: str
+    replay_uri: str  # Of the trial with the largest gap.
+    next_action: str  # Empty without priority.
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelResult:
+    """The cases that have one failure label."""
+
+    cases: int
+    mean_gap: float
+    worst_gap: float
+    worst_case: str
+
+
+@dataclass(frozen=True)
+class PlannedTrials:
+    case_id: str
+    policy_id: str
+    trials: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolicyRanking:
+    """How well the simulator orders the policies on one case."""
+
+    mmrv: float  # The mean maximum rank violation, in the metric's unit.
+    pearson: float | None  # None if one side scores all policies alike.
+    policies: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapDrift:
+    """The slope of a unit's gap over time, with its 99% interval."""
+
+    per_day: float
+    low: float
+    high: float
+    days: float  # From the first trial to the last.
+    drifts: bool  # Whether the interval excludes zero.
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitGap:
+    """The gap of one robot of a fleet."""
+
+    trials: int
+    mean_gap: float
+    differs: bool | None  # From the other units. None if there are too few to tell.
+    drift: GapDrift | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricResult:
+    unit: str
+    better: str
+    metric_hash: str
+    panel_hash: str
+    mean_gap: float
+    std_gap: float  # The population standard deviation of the cases' gaps.
+    low: float | None
+    high: float | None
+    direction: GapDirection
+    cases: list[CaseResult]  # The largest gap first.
+    labels: dict[str, LabelResult]
+    next_trials: list[PlannedTrials]
+    ranking: dict[str, PolicyRanking]  # By the id of each case that has several policies.
+    units: dict[str, UnitGap]  # By robot id.
+
+    @property
+    def has_several_policies(self) -> bool:
+        return len({case.policy_id for case in self.cases}) > 1
+
+    def to_json(self) -> JsonObject:
+        content = asdict(self) | {"direction": self.direction.value}
+        for optional in ("ranking", "units"):
+            if not content[optional]:
+                del content[optional]
+        return content
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    alpha: float  # Standard deviations beyond which a gap has priority.
+    metrics: dict[str, MetricResult]  # By the name of each pool; see ``cases.pool_trials``.
+    warnings: list[ReportWarning]
+    notes: list[str]
+
+    def restricted_to(self, metric: str) -> "Report":
+        """Without the results and the warnings of other metrics."""
+        metrics = {
+            name: result for name, result in self.metrics.items() if metric_of_pool(name) == metric
+        }
+        subjects = {"", metric, *metrics}
+        warnings = [warning for warning in self.warnings if warning.metric in subjects]
+        return replace(self, metrics=metrics, warnings=warnings)
+
+    def to_json(self) -> JsonObject:
+        return {
+            "alpha": self.alpha,
+            "metrics": {name: metric.to_json() for name, metric in self.metrics.items()},
+            "warnings": [warning.to_json() for warning in self.warnings],
+            "notes": self.notes,
+        }
+
+
+def metric_of_pool(pool_name: str) -> str:
+    """The metric's name, without the hashes that a smaller pool has after it."""
+    return pool_name.partition(" [")[0]

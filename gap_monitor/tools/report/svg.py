@@ -1,0 +1,120 @@
+"""A matplotlib figure that is saved as SVG to stand inside a page."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from markupsafe import Markup
+from matplotlib import rc_context
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+
+from gap_monitor.tools.report.theme import LIGHT_COLOURS
+from gap_monitor.utils.errors import printable
+
+#: An SVG's user unit is matplotlib's point, and is shown as one pixel.
+_POINTS_PER_INCH = 72
+#: With none of these, a file has no date and no links.
+_NO_METADATA = {"Creator": None, "Date": None, "Format": None, "Type": None}
+_COLOUR_VARIABLES = {colour: f"var(--{name})" for name, colour in LIGHT_COLOURS.items()}
+_COLOUR = re.compile("|".join(_COLOUR_VARIABLES))
+_BEYOND_ONE_DECIMAL = re.compile(r"(?<=\.\d)\d+")
+
+
+class PlotBox(NamedTuple):
+    """A figure's size, and the room around its axes, in pixels."""
+
+    width: int
+    height: int
+    left: int
+    right: int
+    top: int
+    bottom: int
+
+    @property
+    def axes_width(self) -> int:
+        return self.width - self.left - self.right
+
+    @property
+    def axes_height(self) -> int:
+        return self.height - self.top - self.bottom
+
+
+def drawable(text: str) -> str:
+    """On one line, and without the control characters that XML cannot hold."""
+    return printable(" ".join(text.split()))
+
+
+class SvgCanvas:
+    """One pair of axes for many plots of a kind, since making axes costs more than drawing them."""
+
+    def __init__(self, name: str, box: PlotBox) -> None:
+        self._name = name
+        self._box = box
+        self._plots = 0
+        size = (box.width / _POINTS_PER_INCH, box.height / _POINTS_PER_INCH)
+        figure = Figure(size, dpi=_POINTS_PER_INCH, frameon=False)
+        self._canvas = FigureCanvasSVG(figure)
+        corner = (box.left / box.width, box.bottom / box.height)
+        extent = (box.axes_width / box.width, box.axes_height / box.height)
+        self.axes = figure.add_axes((*corner, *extent), frameon=False)
+        # With a fixed place for the labels, matplotlib does not measure every tick to find one.
+        self.axes.xaxis.set_label_coords(0.5, -21 / box.axes_height)
+        self.axes.yaxis.set_label_coords(-(box.left - 16) / box.axes_width, 0.5)
+
+    def take_svg(self, label: str, tooltips: Mapping[str, Sequence[str]]) -> Markup:
+        """What has been drawn, which is then cleared. ``label`` is for screen readers.
+
+        ``tooltips`` has a text for each mark of the artists with a ``gid``, in drawing order.
+        That ``gid`` becomes the marks' class.
+        """
+        self._plots += 1
+        file = io.StringIO()
+        # The salt makes ids the same on every run, and different in each plot of a page.
+        with rc_context({"svg.hashsalt": f"{self._name}-{self._plots}"}):
+            self._canvas.print_svg(file, metadata=_NO_METADATA)
+        axes = self.axes
+        for artist in (*axes.lines, *axes.patches, *axes.collections, *axes.texts):
+            artist.remove()
+
+        root = ElementTree.fromstring(file.getvalue())
+        for element in root.iter():
+            _adapt_to_page(element)
+        _label_marks(root, tooltips)
+        root.attrib = {
+            "viewBox": root.attrib["viewBox"],
+            "width": str(self._box.width),
+            "role": "img",
+            "aria-label": drawable(label),
+        }
+        return Markup(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _adapt_to_page(element: ElementTree.Element) -> None:
+    """HTML has no namespaces, and its colours are CSS variables so that it has a dark mode."""
+    element.tag = element.tag.rpartition("}")[2]
+    element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
+    if style := element.get("style"):
+        element.set("style", _COLOUR.sub(lambda match: _COLOUR_VARIABLES[match[0]], style))
+    if path := element.get("d"):  # A tenth of a pixel is enough, and halves a page's size.
+        element.set("d", _BEYOND_ONE_DECIMAL.sub("", path))
+
+
+def _label_marks(root: ElementTree.Element, tooltips: Mapping[str, Sequence[str]]) -> None:
+    """Adds tooltips and classes, and drops the groups' ids, which every plot would repeat."""
+    remaining = {gid: iter(texts) for gid, texts in tooltips.items()}
+    for group in list(root.iter("g")):
+        gid = group.attrib.pop("id", "")
+        if gid in remaining:
+            for mark, text in zip(_marks_in(group), remaining[gid], strict=False):
+                mark.set("class", gid)
+                ElementTree.SubElement(mark, "title").text = drawable(text)
+
+
+def _marks_in(group: ElementTree.Element) -> Iterator[ElementTree.Element]:
+    """A path with an id is only the definition of a marker."""
+    for element in list(group.iter()):
+        if element.tag in ("use", "path", "text") and "id" not in element.attrib:
+            yield element

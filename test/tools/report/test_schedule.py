@@ -1,0 +1,17 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+import schedule
+from gap_monitor.tools.report.schedule import allocate_trials
+
+
+@given(st.lists(st.lists(st.floats(-1, 1), max_size=4), min_size=1, max_size=6), st.integers(0, 30))
+def test_the_whole_budget_is_spent(gaps, budget):
+    counts = allocate_trials(gaps, budget)
+    assert counts.sum() == budget
+    assert counts.min() >= 0
+
+
+def test_the_scheduler_needs_fewer_trials_than_an_even_split():
+    planned, even = schedule.compare("continuous", panels=100, seed=0)
+    assert planned <= 0.7 * even
