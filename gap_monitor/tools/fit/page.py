@@ -27,7 +27,7 @@ class FitPageText:
     error_rows: Rows
 
 
-class HeldOutErrors(NamedTuple):
+class ErrorCurves(NamedTuple):
     """Measured minus predicted on one channel, for each horizon that was not fitted."""
 
     channel: str
@@ -37,7 +37,7 @@ class HeldOutErrors(NamedTuple):
 
 
 def write_fit_page(
-    path: Path, text: FitPageText, channels: Sequence[HeldOutErrors], horizon: float
+    path: Path, text: FitPageText, channels: Sequence[ErrorCurves], horizon: float
 ) -> None:
     """``horizon`` is in s."""
     from gap_monitor.tools.report.plots import open_plotter  # It loads matplotlib.
@@ -76,7 +76,7 @@ def write(path: Path, result: Any, names: Sequence[str], before: Floats, after: 
     for name, channel in result["channels"].items():
         column = names.index(name)
         errors = before[:, RESIDUAL, column], after[:, RESIDUAL, column]
-        channels.append(HeldOutErrors(name, channel["unit"], *errors))
+        channels.append(ErrorCurves(name, channel["unit"], *errors))
     write_fit_page(path, text, channels, result["horizon"])
 
 

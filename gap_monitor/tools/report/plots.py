@@ -96,8 +96,8 @@ class Plotter:
     def _scatter(self) -> SvgCanvas:
         canvas = SvgCanvas("scatter", _SCATTER_BOX)
         canvas.axes.set(xlabel="sim", ylabel="real")
-        canvas.axes.xaxis.set_major_locator(_round_ticks(4))
-        canvas.axes.yaxis.set_major_locator(_round_ticks(4))
+        canvas.axes.xaxis.set_major_locator(_round_ticks(6))
+        canvas.axes.yaxis.set_major_locator(_round_ticks(6))
         return canvas
 
     @cached_property
