@@ -13,61 +13,81 @@ from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.utils.files import missing, read_bytes
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
-#: Pillow hands some other formats to outside programs.
-_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")
-MAX_BYTES, MAX_PIXELS, MAX_FILES = 256 << 20, 80_000_000, 1_000_000
+#: The formats that Pillow may try. It hands some others to outside programs.
+FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")
+#: Of a picture's file, which is read whole.
+MAX_BYTES = 256 << 20
+#: Of a picture, which bounds the memory that a small file can unpack to.
+MAX_PIXELS = 80_000_000
+#: Pictures in a folder, which bounds the time and the memory to list them.
+MAX_FILES = 1_000_000
+
+#: An RGB picture, of shape (height, width, 3).
 Pixels = NDArray[np.uint8]
 
 
 def picture_files(path: Path) -> list[Path]:
-    """The pictures in a folder and below it, by name, or the one file that is given."""
+    """The pictures in a folder and below it, sorted and without hidden ones; or the one file."""
     if not path.exists():
         raise missing("folder", path)
-    found = [] if path.is_dir() else [path]
-    for folder, inner, names in os.walk(path):
-        inner[:] = [name for name in inner if not name.startswith((".", "__MACOSX"))]
-        found += [Path(folder, n) for n in names if n.lower().endswith(SUFFIXES) and n[0] != "."]
-        if len(found) > MAX_FILES:
+    if not path.is_dir():
+        return [path]
+    files: list[Path] = []
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__MACOSX"))]
+        files += [Path(folder, name) for name in names if _is_picture_name(name)]
+        if len(files) > MAX_FILES:
             raise InputError(f"{path} is over the limit of {MAX_FILES} pictures")
-    if not found:
+    if not files:
         raise InputError(f"{path} holds no picture ({', '.join(SUFFIXES)})")
-    return sorted(found)
+    return sorted(files)
 
 
-def decoded(
-    content: bytes, name: str, width: int | None = None, most: int = MAX_PIXELS
+def _is_picture_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def read_picture(path: Path, min_width: int | None = None) -> Pixels:
+    """Raises ``InputError``. See ``decode_picture`` for ``min_width``."""
+    content = read_bytes("picture", path, MAX_BYTES)
+    return as_rgb(decode_picture(content, str(path), min_width=min_width))
+
+
+def decode_picture(
+    content: bytes, name: str, *, min_width: int | None = None, max_pixels: int = MAX_PIXELS
 ) -> Image.Image:
-    """A JPEG is decoded at a smaller size if that still has ``width``, which is much faster."""
+    """Decode a file's bytes, and turn the picture upright by its EXIF data.
+
+    With ``min_width``, a JPEG is decoded at a smaller size that is still so wide, which is much
+    faster. Raises ``InputError``, whose text starts with ``name``.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            picture = Image.open(io.BytesIO(content), formats=_FORMATS)
-            if picture.width * picture.height > most:
+            picture = Image.open(io.BytesIO(content), formats=FORMATS)
+            if picture.width * picture.height > max_pixels:
                 raise Image.DecompressionBombError
-            if width:
-                picture.draft(None, (width, 1))
+            if min_width:
+                picture.draft(None, (min_width, 1))
             picture.load()
             return ImageOps.exif_transpose(picture) or picture
     except Image.DecompressionBombError:
-        raise InputError(f"{name} is over the limit of {most // 10**6} megapixels") from None
+        raise InputError(f"{name} is over the limit of {max_pixels // 10**6} megapixels") from None
     except Image.UnidentifiedImageError:
-        raise InputError(f"{name} is no picture ({', '.join(_FORMATS)})") from None
-    except Exception as error:  # Each decoder has errors of its own.
+        raise InputError(f"{name} is no picture ({', '.join(FORMATS)})") from None
+    except Exception as error:  # Each decoder raises different errors.
         raise InputError(f"{name} is damaged: {one_line(error)}") from None
 
 
 def as_rgb(picture: Image.Image) -> Pixels:
-    """Rows, columns and three colours. Sixteen bits become eight, and so do shares of 1."""
+    """Pillow alone would clip 16-bit and floating-point pictures, so those are scaled first."""
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
     elif picture.mode == "F":
-        values = np.nan_to_num(np.asarray(picture))
-        values = values * (255 if values.max() < 2 else 1)
-        picture = Image.fromarray(values.clip(0, 255).round().astype(np.uint8))
-    elif picture.mode == "P":
+        levels = np.nan_to_num(np.asarray(picture))
+        if levels.max() < 2:  # They run from 0 to about 1.
+            levels = levels * 255
+        picture = Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))
+    elif picture.mode == "P":  # Pillow warns if a palette with transparency goes straight to RGB.
         picture = picture.convert("RGBA")
     return np.asarray(picture.convert("RGB"))
-
-
-def read_picture(path: Path, width: int | None = None) -> Pixels:
-    return as_rgb(decoded(read_bytes("picture", path, MAX_BYTES), str(path), width))

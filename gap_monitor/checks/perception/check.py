@@ -28,12 +28,13 @@ _NO_SENSORS = CheckResult((), Coverage.of(reason="the config has no range sensor
 
 
 class SensorWatch(Protocol):
-    """Whatever looks at the sensors' messages: ``watcher.Watcher``, or a link to one."""
+    """Whatever looks at the sensors' messages: ``watcher.SensorWatcher``, or a link to one."""
 
     def step(self, frame: Frame, *, active: bool) -> None:
         """Take the robot's state. Unless ``active``, no sensor is to be judged."""
 
-    def relearn(self) -> None: ...
+    def relearn(self) -> None:
+        """Drop every sensor's baseline and learn it again."""
 
     def collect(self) -> tuple[SensorReport, ...]:
         """The reports since the last call."""
@@ -48,6 +49,8 @@ class PerceptionState(ComponentState):
 
 
 class PerceptionCheck(Check):
+    """Passes on the findings of each sensor's report, and notices when reports stop coming."""
+
     name = "perception"
     group = CheckGroup.PERCEPTION
     needs_valid_input = False  # A camera can be judged while a command topic is silent.

@@ -1,0 +1,1 @@
+"""Judging colour and grey cameras by their healthy pictures, and by those of training."""

@@ -1,0 +1,96 @@
+"""The pixels of a camera's message, as a small RGB picture."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gap_monitor.checks.perception.common.messages import image_array
+from gap_monitor.config.perception import COMPRESSED
+from gap_monitor.io.messages.cdr import BadMessageError
+from gap_monitor.io.pictures import Pixels, as_rgb, decode_picture
+from gap_monitor.utils.errors import InputError
+
+#: Pixels. A picture is subsampled to no less than this width, which bounds the cost of a look.
+WORKING_WIDTH = 240
+#: Pixels of a compressed frame, which bounds the memory that a small message can unpack to.
+MAX_FRAME_PIXELS = 40_000_000
+#: Height over width. Subsampling goes by the width, so it would leave a taller picture large.
+MAX_ASPECT_RATIO = 16
+#: Pixels that each side must have after subsampling, for edges to be measured.
+MIN_SUBSAMPLED_SIDE = 8
+
+#: For the packed YUV encodings, which byte of each pair is the brightness.
+_LUMA_BYTE = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
+#: Encodings that start with a whole plane of brightness.
+_PLANAR_YUV = ("nv12", "nv21", "nv24")
+_NAMED_ENCODING = re.compile(r"(?P<layout>mono|rgba?|bgra?|bayer_[rgb]{4})(?P<bits>8|16)")
+_OPENCV_ENCODING = re.compile(r"(?P<bits>8|16)uc(?P<channels>[134])")
+_OPENCV_LAYOUTS = {"1": "mono", "3": "bgr", "4": "bgra"}
+
+
+def decode_frame(message: Any, message_type: str) -> Pixels:
+    """Of an ``Image`` or a ``CompressedImage``. Raises ``BadMessageError``."""
+    if message_type == COMPRESSED:
+        return _decode_compressed(message.data.tobytes())
+    pixels = subsample(_rgb_or_grey(message))
+    surplus_bits = 8 * (pixels.itemsize - 1)
+    pixels = (pixels >> surplus_bits).astype(np.uint8)
+    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
+
+
+def subsample(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Skip rows and columns down to about ``WORKING_WIDTH``. Averaging them would hide blur."""
+    height, width = pixels.shape[:2]
+    if height > MAX_ASPECT_RATIO * max(width, WORKING_WIDTH):
+        raise BadMessageError(
+            f"a picture over the limit of {MAX_ASPECT_RATIO} times as high as wide"
+        )
+    stride = max(1, width // WORKING_WIDTH)
+    pixels = pixels[::stride, ::stride]
+    if min(pixels.shape[:2]) < MIN_SUBSAMPLED_SIDE:
+        raise BadMessageError(f"a picture under {MIN_SUBSAMPLED_SIDE} pixels wide or high")
+    return pixels
+
+
+def _decode_compressed(content: bytes) -> Pixels:
+    try:
+        picture = decode_picture(
+            content, "a frame that", min_width=WORKING_WIDTH, max_pixels=MAX_FRAME_PIXELS
+        )
+        return subsample(as_rgb(picture))
+    except InputError as error:
+        raise BadMessageError(str(error)) from None
+
+
+def _rgb_or_grey(image: Any) -> NDArray[Any]:
+    """Shape (height, width, 3 or 1), in 8 or 16 bits. Of YUV, only the brightness is read."""
+    encoding = image.encoding.lower()
+    if encoding in _LUMA_BYTE:
+        return image_array(image, "u1", 2)[..., _LUMA_BYTE[encoding], None]
+    if encoding in _PLANAR_YUV:
+        return image_array(image, "u1", 1)
+    if match := _NAMED_ENCODING.fullmatch(encoding):
+        layout = match["layout"]
+    elif match := _OPENCV_ENCODING.fullmatch(encoding):
+        layout = _OPENCV_LAYOUTS[match["channels"]]
+    else:
+        raise BadMessageError(f"the encoding {image.encoding[:40]!r}, which cannot be read")
+    type_code = "u1" if match["bits"] == "8" else "u2"
+    if layout == "mono":
+        return image_array(image, type_code, 1)
+    if layout.startswith("bayer_"):
+        return _demosaic(image_array(image, type_code, 1)[..., 0], layout.removeprefix("bayer_"))
+    colours = image_array(image, type_code, len(layout))[..., :3]
+    return colours[..., ::-1] if layout.startswith("bgr") else colours
+
+
+def _demosaic(mosaic: NDArray[Any], pattern: str) -> NDArray[Any]:
+    """One RGB pixel from each 2 by 2 block, whose colours ``pattern`` gives row by row."""
+    height, width = mosaic.shape[0] // 2, mosaic.shape[1] // 2
+    planes = []
+    for colour in "rgb":
+        row, column = divmod(pattern.index(colour), 2)
+        planes.append(mosaic[row::2, column::2][:height, :width])
+    return np.dstack(planes)

@@ -1,0 +1,110 @@
+"""The judge of one camera."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gap_monitor.checks.perception.cameras.drift import TrainingDistribution
+from gap_monitor.checks.perception.cameras.picture_faults import judge_pictures
+from gap_monitor.checks.perception.cameras.picture_stats import (
+    FULL_SCALE,
+    PictureStats,
+    measure_picture,
+)
+from gap_monitor.checks.perception.cameras.timing import FreezeDetector, LatencyDetector
+from gap_monitor.checks.perception.common.baseline import LearningSettings
+from gap_monitor.checks.perception.common.judge import Look, SensorJudge
+from gap_monitor.checks.perception.common.window import SlidingWindow
+from gap_monitor.io.pictures import Pixels
+from gap_monitor.utils.json_types import JsonObject
+
+#: s of pictures that are judged together, so that something passing the lens does not count.
+PICTURE_WINDOW = 1.0
+#: Pictures that this needs, for flicker to go back and forth a few times.
+MIN_PICTURES = 5
+#: The ``Drift.distance`` above which pictures are unlike training, and not only among its rarest.
+MAX_DRIFT = 1.5
+
+
+class LevelStats(NamedTuple):
+    """Of one figure over all looks, as shares of full scale."""
+
+    low: float
+    high: float
+    total: float
+
+    def including(self, value: float) -> "LevelStats":
+        return LevelStats(min(self.low, value), max(self.high, value), self.total + value)
+
+
+@dataclass(frozen=True)
+class CameraSummary:
+    looks: int
+    levels: dict[str, LevelStats]  # Brightness, contrast and noise; empty before the first look.
+    drift: float | None  # The newest ``Drift.distance``; None without training pictures.
+
+    def to_json(self) -> JsonObject:
+        levels = {
+            name: {
+                "low": round(stats.low, 4),
+                "mean": round(stats.total / self.looks, 4),
+                "high": round(stats.high, 4),
+            }
+            for name, stats in self.levels.items()
+        }
+        drift = None if self.drift is None else round(self.drift, 2)
+        return {"looks": self.looks, **levels, "drift": drift}
+
+
+class CameraJudge(SensorJudge):
+    """Runs the detectors of frozen frames, latency, picture faults and drift on each look."""
+
+    BENIGN_RULES = ("image_drift",)
+
+    def __init__(
+        self, topic: str, training: TrainingDistribution | None, learning: LearningSettings
+    ) -> None:
+        super().__init__(topic, learning)
+        self._training = training
+        self._freeze = FreezeDetector()
+        self._latency = LatencyDetector()
+        self._pictures = SlidingWindow[PictureStats](PICTURE_WINDOW, MIN_PICTURES)
+        self._levels: dict[str, LevelStats] = {}
+        self._drift: float | None = None
+
+    def look_at(self, time: float, stamp: float, pixels: Pixels, *, is_moving: bool) -> None:
+        """Judge a picture that arrived at ``time``. Both are in s, and a stamp of 0 is none."""
+        look = self._begin_look(time)
+        stats = measure_picture(pixels)
+        self._record_levels(stats)
+        self._freeze.judge(look, stamp, pixels, stats.contrast, is_moving=is_moving)
+        is_frozen = bool(look.findings)
+        if stamp and not is_frozen:
+            self._latency.judge(look, stamp)
+        if pictures := self._pictures.add(time, stats):
+            timing_findings = len(look.findings)
+            judge_pictures(look, pictures)
+            self._judge_drift(look, pictures, is_explained=len(look.findings) > timing_findings)
+        self._end_look(look)
+
+    def _record_levels(self, stats: PictureStats) -> None:
+        levels = {"brightness": stats.brightness, "contrast": stats.contrast, "noise": stats.noise}
+        for name, level in levels.items():
+            share = level / FULL_SCALE
+            so_far = self._levels.get(name, LevelStats(low=share, high=share, total=0.0))
+            self._levels[name] = so_far.including(share)
+
+    def _judge_drift(self, look: Look, pictures: list[PictureStats], *, is_explained: bool) -> None:
+        """Every picture of the window must have drifted, by when a fault would have been named."""
+        if self._training is None:
+            return
+        drift = min(self._training.drift(picture.features) for picture in pictures)
+        self._drift = drift.distance
+        if drift.distance > MAX_DRIFT and not is_explained:
+            text = (
+                f"Drift on {self.topic}: "
+                f"its pictures have {drift.description} than those of training"
+            )
+            look.report("image_drift", text, drift.distance)
+
+    def summary(self) -> CameraSummary:
+        return CameraSummary(self.looks, dict(self._levels), self._drift)

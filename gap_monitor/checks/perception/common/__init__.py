@@ -1,0 +1,1 @@
+"""What range sensors and cameras share: feeds, judges, baselines and the poses of the robot."""

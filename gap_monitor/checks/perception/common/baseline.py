@@ -1,0 +1,144 @@
+"""What a sensor's measures are while it is healthy, and so how high each may go.
+
+A measure is one number taken from a look, such as the share of rays that drop out. Each is defined
+so that a fault raises it. Its name is a key in baseline files.
+"""
+
+import math
+from collections import deque
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field
+
+from gap_monitor.utils.json_types import JsonObject
+
+#: s that a look waits before it counts as healthy, so that the onset of a fault never does.
+PROBATION = 3.0
+#: s. With no stored baseline, healthy looks go on being learned until there is this much of them.
+MAX_LEARNING_TIME = 120.0
+#: A limit clears the largest healthy value by at least this share of ``Threshold.min_excess``.
+PEAK_CLEARANCE = 0.25
+#: No measure sums to this much, so a stored number that large is damage.
+MAX_STORED_VALUE = 1e30
+
+_StoredCount = Annotated[float, Field(ge=1, lt=MAX_STORED_VALUE)]
+_StoredValue = Annotated[float, Field(gt=-MAX_STORED_VALUE, lt=MAX_STORED_VALUE)]
+
+
+class LearningSettings(NamedTuple):
+    duration: float  # s to learn from before anything is judged.
+    false_alerts_per_hour: float
+
+
+class Threshold(NamedTuple):
+    """How a measure's limit follows from its healthy values. Both are in the measure's unit."""
+
+    min_excess: float  # The smallest rise above the healthy mean that is a fault.
+    #: A measure that varies gets a higher limit for that, up to this much above its healthy peak.
+    max_margin: float
+
+
+class MeasureSums(NamedTuple):
+    """Over the healthy values of one measure. A baseline file has them as a list in this order."""
+
+    samples: _StoredCount
+    total: _StoredValue
+    total_of_squares: _StoredValue
+    peak: _StoredValue
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.samples
+
+    @property
+    def sigma(self) -> float:
+        return math.sqrt(max(0.0, self.total_of_squares / self.samples - self.mean**2))
+
+    def including(self, value: float) -> "MeasureSums":
+        return MeasureSums(
+            samples=self.samples + 1,
+            total=self.total + value,
+            total_of_squares=self.total_of_squares + value**2,
+            peak=max(self.peak, value),
+        )
+
+
+#: A measure that was never taken counts as having been zero.
+_NEVER_MEASURED = MeasureSums(1, 0.0, 0.0, 0.0)
+
+
+class StoredSensorBaseline(BaseModel):
+    """What every sensor has in its entry of a baseline file."""
+
+    seconds: float
+    measures: dict[str, MeasureSums]
+
+
+class _LookOnProbation(NamedTuple):
+    time: float
+    duration: float
+    measures: dict[str, float]
+
+
+class SensorBaseline:
+    """The healthy statistics of all measures of one sensor. Times are in s."""
+
+    def __init__(self, settings: LearningSettings) -> None:
+        self.seconds = 0.0  # Learned from so far.
+        self._learning_time = settings.duration
+        self._is_stored = False
+        # If a measure exceeds k sigmas with a chance of exp(-2 k) in each second, this k keeps to
+        # the false-alert budget.
+        self._tail_sigmas = math.log(3600 / settings.false_alerts_per_hour) / 2
+        self._sums: dict[str, MeasureSums] = {}
+        self._on_probation: deque[_LookOnProbation] = deque()
+
+    @property
+    def is_learning(self) -> bool:
+        """Whether it is too early to judge."""
+        return self.seconds < self._learning_time and not self._is_stored
+
+    def learn(
+        self, time: float, duration: float, measures: dict[str, float], *, is_faulty: bool
+    ) -> None:
+        """Offer the measures of a look that stands for ``duration``."""
+        if self.is_learning:
+            self._add(duration, measures)
+        elif is_faulty or self._is_stored or self.seconds > MAX_LEARNING_TIME:
+            self._on_probation.clear()
+        else:
+            self._on_probation.append(_LookOnProbation(time, duration, measures))
+            while time - self._on_probation[0].time > PROBATION:
+                passed = self._on_probation.popleft()
+                self._add(passed.duration, passed.measures)
+
+    def _add(self, duration: float, measures: dict[str, float]) -> None:
+        self.seconds += duration
+        for name, value in measures.items():
+            if math.isfinite(value):
+                sums = self._sums.get(name, MeasureSums(0, 0.0, 0.0, peak=value))
+                self._sums[name] = sums.including(value)
+
+    def mean(self, name: str) -> float:
+        """Of a measure's healthy values; 0 if there are none."""
+        return self._sums.get(name, _NEVER_MEASURED).mean
+
+    def limit(self, name: str, threshold: Threshold) -> float:
+        """The value above which a measure is a fault; infinite while learning."""
+        if self.is_learning:
+            return math.inf
+        sums = self._sums.get(name, _NEVER_MEASURED)
+        tail = min(sums.mean + self._tail_sigmas * sums.sigma, sums.peak + threshold.max_margin)
+        above_peak = sums.peak + PEAK_CLEARANCE * threshold.min_excess
+        return max(sums.mean + threshold.min_excess, tail, above_peak)
+
+    def to_json(self) -> JsonObject:
+        """In the form of ``StoredSensorBaseline``."""
+        measures = {name: list(sums) for name, sums in self._sums.items()}
+        return {"seconds": self.seconds, "measures": measures}
+
+    def restore(self, stored: StoredSensorBaseline) -> None:
+        """Take a stored baseline, to which nothing is added afterwards."""
+        self.seconds = stored.seconds
+        self._sums = dict(stored.measures)
+        self._is_stored = True

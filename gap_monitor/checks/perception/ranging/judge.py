@@ -1,0 +1,173 @@
+"""The judge of one range sensor."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.checks.perception.common.baseline import LearningSettings, StoredSensorBaseline
+from gap_monitor.checks.perception.common.geometry import rotation_vector
+from gap_monitor.checks.perception.common.judge import Look, SensorJudge
+from gap_monitor.checks.perception.ranging.cell_baseline import CellBaseline, StoredCellBaseline
+from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
+from gap_monitor.checks.perception.ranging.dropout import DropoutDetector
+from gap_monitor.checks.perception.ranging.error_table import ErrorSummary, ErrorTable
+from gap_monitor.checks.perception.ranging.expectation import ExpectedSweep
+from gap_monitor.checks.perception.ranging.grid import AngularGrid
+from gap_monitor.checks.perception.ranging.local_map_predictor import LocalMapPredictor
+from gap_monitor.checks.perception.ranging.noise import NoiseDetector
+from gap_monitor.checks.perception.ranging.occlusion import (
+    CoverDetector,
+    OcclusionDetector,
+    SilenceTracker,
+)
+from gap_monitor.checks.perception.ranging.scene_predictor import ScenePredictor, SceneSummary
+from gap_monitor.checks.perception.scenes.base import Scene
+from gap_monitor.config.perception import Perception, RangeSensor
+from gap_monitor.twin.shapes import Pose
+from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.utils.json_types import JsonObject
+
+
+class MarkerPoints(NamedTuple):
+    """Points of shape (n, 3) for rviz, in the robot's ``frame``."""
+
+    missing: Floats  # Where returns should have been.
+    unexpected: Floats
+
+
+@dataclass(frozen=True)
+class RangeSummary:
+    looks: int
+    errors: ErrorSummary
+    scene: SceneSummary | None
+
+    def to_json(self) -> JsonObject:
+        return {
+            "looks": self.looks,
+            "against": "scene" if self.scene else "last sweeps",
+            **self.errors.to_json(),
+            **(self.scene.to_json() if self.scene else {}),
+        }
+
+
+class StoredRangeBaseline(StoredSensorBaseline):
+    """A range sensor's entry in a baseline file."""
+
+    cells: StoredCellBaseline
+
+
+class _PerCell(NamedTuple):
+    """The parts that remember something of each cell, and so start anew on another grid."""
+
+    baseline: CellBaseline
+    cover: CoverDetector
+    silence: SilenceTracker
+
+
+class RangeJudge(SensorJudge):
+    """Predicts each sweep, and runs the detectors of occlusion, dropout and noise on it."""
+
+    BENIGN_RULES = ("unexpected_object", "standing_range_bias", "blind_sector")
+
+    def __init__(
+        self,
+        sensor: RangeSensor,
+        settings: Perception,
+        scene: Scene | None,
+        learning: LearningSettings,
+    ) -> None:
+        super().__init__(sensor.topic, learning)
+        self._sensor = sensor
+        self._has_scene = scene is not None
+        self._errors = ErrorTable()
+        self._predictor: ScenePredictor | LocalMapPredictor
+        if scene is None:
+            self._predictor = LocalMapPredictor(sensor)
+        else:
+            self._predictor = ScenePredictor(scene, sensor, settings, self._errors)
+        self._occlusion = OcclusionDetector(has_scene=self._has_scene)
+        self._dropout = DropoutDetector(self._errors, has_scene=self._has_scene)
+        self._noise = NoiseDetector(self._errors)
+        self._cells: _PerCell | None = None
+        self._last_pose: Pose | None = None
+        self.marker_points = MarkerPoints(np.zeros((0, 3)), np.zeros((0, 3)))
+
+    @property
+    def grid(self) -> AngularGrid | None:
+        """That of the last sweep, or of the stored baseline; None before either."""
+        return self._cells.baseline.grid if self._cells else None
+
+    def look_at(self, time: float, sweep: PosedSweep) -> None:
+        """Judge a sweep that was taken at ``time``, in s."""
+        look = self._begin_look(time)
+        if self._cells is None or self.grid != sweep.grid:
+            self._cells = self._per_cell(CellBaseline(sweep.grid))
+        baseline, cover, silence = self._cells
+        expected = self._predict(look, sweep, occluded=silence.latched != 0)
+
+        yaw_change = self._advance_pose(sweep.pose_in_world)
+        covered = cover.step(sweep, expected.unexplained, yaw_change)
+        returned = np.isfinite(sweep.ranges) & ~covered
+        silence.update(returned, look.duration, yaw_change)
+        baseline.update(returned, sweep.counts, is_learning=self.baseline.is_learning)
+
+        self._occlusion.judge(
+            look,
+            sweep,
+            silence,
+            confidence=expected.confidence,
+            covered=covered,
+            is_blind=baseline.is_blind,
+        )
+        in_view = ~(sweep.masked | baseline.is_blind)
+        unobstructed = in_view & ~covered & (silence.latched == 0)
+        self._dropout.judge(look, sweep, expected, unobstructed, baseline.fill_ratios(sweep.counts))
+        self._noise.judge(look, sweep, np.where(returned, expected.detrended, np.nan))
+        self.marker_points = self._marker_points(sweep, expected, in_view, covered)
+        self._end_look(look)
+
+    def _per_cell(self, baseline: CellBaseline) -> _PerCell:
+        cover = CoverDetector(baseline.grid, self._sensor.near, has_scene=self._has_scene)
+        return _PerCell(baseline, cover, SilenceTracker(baseline.grid))
+
+    def _predict(self, look: Look, sweep: PosedSweep, occluded: Flags) -> ExpectedSweep:
+        if isinstance(self._predictor, ScenePredictor):
+            return self._predictor.predict(look, sweep, occluded)
+        return self._predictor.predict(look, sweep)
+
+    def _advance_pose(self, pose: Pose) -> float:
+        """Returns the rad by which the sensor has turned about its z since the last sweep."""
+        last_pose = self._last_pose
+        self._last_pose = pose
+        if last_pose is None:
+            return 0.0
+        return float(rotation_vector(last_pose.inverse().of(pose))[2])
+
+    def _marker_points(
+        self, sweep: PosedSweep, expected: ExpectedSweep, in_view: Flags, covered: Flags
+    ) -> MarkerPoints:
+        is_due = expected.should_return & in_view & np.isfinite(expected.ranges)
+        missing = is_due & np.isinf(sweep.ranges)
+        unexpected = covered
+        if self._has_scene:  # Without one, all that comes into view is unexplained.
+            unexpected = covered | (expected.unexplained & ~sweep.masked)
+        pose, directions = sweep.pose_for_markers, sweep.directions
+        return MarkerPoints(
+            missing=pose.placed(directions[missing] * expected.ranges[missing, None]),
+            unexpected=pose.placed(directions[unexpected] * sweep.ranges[unexpected, None]),
+        )
+
+    def summary(self) -> RangeSummary:
+        predictor = self._predictor
+        scene = predictor.summary() if isinstance(predictor, ScenePredictor) else None
+        return RangeSummary(self.looks, self._errors.summary(), scene)
+
+    def baseline_json(self) -> JsonObject:
+        cells = self._cells.baseline.to_json() if self._cells else None
+        return self.baseline.to_json() | {"cells": cells}
+
+    def restore_baseline(self, entry: JsonObject) -> None:
+        stored = StoredRangeBaseline.model_validate(entry)
+        self.baseline.restore(stored)
+        self._cells = self._per_cell(CellBaseline.restore(stored.cells))

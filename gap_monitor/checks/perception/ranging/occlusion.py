@@ -1,0 +1,204 @@
+"""Parts of a range sensor's view that are covered, or give nothing although they should."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from gap_monitor.checks.perception.common.baseline import Threshold
+from gap_monitor.checks.perception.common.judge import Look
+from gap_monitor.checks.perception.common.window import SlidingWindow
+from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
+from gap_monitor.checks.perception.ranging.grid import CLOUD_GRID, AngularGrid, describe_arc
+from gap_monitor.utils.jit import Flags, Floats
+
+#: rad of vanished surface, about 13 degrees. Less would take more poor reflectors for a fault.
+MIN_OCCLUSION_WIDTH = 0.22
+#: The same, above what the healthy sensor loses.
+OCCLUSION = Threshold(min_excess=MIN_OCCLUSION_WIDTH, max_margin=MIN_OCCLUSION_WIDTH / 4)
+#: For a 2D scan with no scene, whose last sweeps say less: one table leg can hide a wall.
+PLANAR_OCCLUSION = OCCLUSION._replace(min_excess=1.3 * MIN_OCCLUSION_WIDTH)
+#: s without a return that make a cell silent. Random dropout seldom lasts so long.
+MIN_SILENCE = 0.45
+#: s for which a surface must stay vanished. The narrowest width in that time counts.
+OCCLUSION_WINDOW = 0.65
+#: Looks that this needs.
+MIN_WINDOW_LOOKS = 3
+#: A patch is called covered, and not empty, if more than this share of it has covering returns.
+MIN_COVERED_SHARE = 0.3
+#: The arc that is reported has the cells with more than this share of the patch's top confidence.
+MIN_REPORTED_CONFIDENCE = 1 / 8
+
+#: m by which a range may change and count as the same, for noise.
+STEADY_TOLERANCE = 0.02
+#: The share of the range that is added to ``STEADY_TOLERANCE``.
+STEADY_TOLERANCE_SHARE = 0.03
+#: rad of turning. A return that the scene lacks and that outlasts this rides with the sensor.
+RIDING_YAW = 0.4
+#: rad, likewise for any near return if there is no scene, which takes more evidence.
+RIDING_YAW_WITHOUT_SCENE = 1.5
+#: m within which a return is near for that.
+MAX_RIDING_RANGE = 1
+
+#: rad of turning that should carry whatever is beside a gap in a 2D scan through that gap.
+GAP_YAW = 2.0
+#: rad on each side of a gap that are its flanks.
+FLANK_WIDTH = 0.3
+#: The return rate that both flanks must exceed, or else the sensor may be in open space.
+MIN_FLANK_RETURN_RATE = 0.2
+#: s over which a cell's return rate is averaged.
+RETURN_RATE_TIME_CONSTANT = 1.5
+
+
+class _SilentPatch(NamedTuple):
+    width: float  # rad of surface that have vanished in it.
+    confidence: Floats  # For each cell, that it should return; 0 outside the patch.
+
+
+class CoverDetector:
+    """Finds returns from something on the sensor, or on the robot and not masked.
+
+    Such a return appears right at the sensor, or keeps its range while the sensor turns.
+    """
+
+    def __init__(self, grid: AngularGrid, near: float, *, has_scene: bool) -> None:
+        self._near = near  # m
+        self._has_scene = has_scene
+        self._steady_ranges = np.zeros(grid.size)
+        self._steady_yaw = np.zeros(grid.size)  # rad turned since each range last changed.
+
+    def step(self, sweep: PosedSweep, unexplained: Flags, yaw_change: float) -> Flags:
+        """The covered cells. ``yaw_change`` is the rad turned since the sweep before."""
+        ranges = sweep.ranges
+        tolerance = STEADY_TOLERANCE + STEADY_TOLERANCE_SHARE * self._steady_ranges
+        is_steady = np.abs(ranges - self._steady_ranges) < tolerance
+        new_ranges = np.where(np.isfinite(ranges), ranges, np.nan)
+        self._steady_ranges = np.where(is_steady, self._steady_ranges, new_ranges)
+        self._steady_yaw = np.where(is_steady, self._steady_yaw + yaw_change, 0.0)
+
+        outlasted = np.abs(self._steady_yaw)
+        covered: Flags = unexplained & (ranges <= self._near)
+        if self._has_scene:
+            covered |= unexplained & (outlasted > RIDING_YAW)
+        elif sweep.grid.is_planar:  # Any other sensor sees the floor, which keeps its range too.
+            covered |= (outlasted > RIDING_YAW_WITHOUT_SCENE) & (ranges < MAX_RIDING_RANGE)
+        return covered & ~sweep.masked
+
+
+class SilenceTracker:
+    """For how long, and through how much of a turn, each cell has given no return."""
+
+    def __init__(self, grid: AngularGrid) -> None:
+        self._grid = grid
+        self._silent_time = np.zeros(grid.size)  # s
+        self._silent_yaw = np.zeros(grid.size)  # rad
+        self._return_rate = np.zeros(grid.size)
+        #: The confidence of the cells under an alert. It stands until they return, since the
+        #: local map forgets what they should see.
+        self.latched = np.zeros(grid.size)
+
+    def update(self, returned: Flags, duration: float, yaw_change: float) -> None:
+        self._silent_time = np.where(returned, 0.0, self._silent_time + duration)
+        self._silent_yaw = np.where(returned, 0.0, self._silent_yaw + yaw_change)
+        gain = 1 - math.exp(-duration / RETURN_RATE_TIME_CONSTANT)
+        self._return_rate += (returned - self._return_rate) * gain
+        self.latched = np.where(returned, 0.0, self.latched)
+
+    def unfilled_gap_confidence(self) -> Floats:
+        """For each cell in a gap of a 2D scan that a turn has not filled: its flanks' return rate.
+
+        That is the confidence that the cell should return. All other cells have 0.
+        """
+        grid = self._grid
+        confidence = np.zeros(grid.size)
+        is_unfilled = np.abs(self._silent_yaw) > GAP_YAW
+        if not (grid.is_planar and is_unfilled.any()):
+            return confidence
+        flank = np.arange(max(2, round(FLANK_WIDTH / grid.step)))
+        seam = int(is_unfilled.argmin()) if grid.is_full_circle else 0  # Not inside a gap.
+        labels, _ = ndimage.label(np.roll(is_unfilled, -seam))
+        for (gap,) in ndimage.find_objects(labels):
+            start, stop = gap.start + seam, gap.stop + seam
+            has_flanks = grid.is_full_circle or len(flank) <= start <= stop <= grid.size - len(
+                flank
+            )
+            rate_before = self._return_rate[(start - 1 - flank) % grid.size].mean()
+            rate_after = self._return_rate[(stop + flank) % grid.size].mean()
+            rate = min(rate_before, rate_after)
+            if has_flanks and rate > MIN_FLANK_RETURN_RATE:
+                confidence[np.arange(start, stop) % grid.size] = rate
+        return confidence
+
+    def worst_patch(self, confidence: Floats) -> _SilentPatch:
+        """Of the connected patches of silent cells, the one with the most summed confidence."""
+        grid = self._grid
+        is_silent = self._silent_time >= MIN_SILENCE
+        confidence = np.where(is_silent, confidence, 0.0)
+        if confidence.sum() < 1:  # Not even one cell's worth.
+            return _SilentPatch(0.0, np.zeros(grid.size))
+        is_silent = is_silent.reshape(grid.rows, -1)
+        seam = int(is_silent.sum(axis=0).argmin()) if grid.is_full_circle else 0
+        # Widened by a column, so that a stray return does not split a patch.
+        widened = ndimage.maximum_filter(np.roll(is_silent, -seam, axis=1), (1, 2))
+        labels, _ = ndimage.label(widened)
+        labels = np.where(is_silent, np.roll(labels, seam, axis=1), 0).ravel()
+        cell_counts = np.bincount(labels, confidence)
+        # With several rows, the width is that of a square of the same area.
+        columns = cell_counts.max() if grid.is_planar else cell_counts.max() ** 0.5
+        in_patch = labels == cell_counts.argmax()
+        return _SilentPatch(float(grid.step * columns), np.where(in_patch, confidence, 0.0))
+
+
+class OcclusionDetector:
+    """Reports a surface that has vanished, and with a scene also a sector that was always blind."""
+
+    def __init__(self, *, has_scene: bool) -> None:
+        self._has_scene = has_scene
+        self._widths = SlidingWindow[float](OCCLUSION_WINDOW, MIN_WINDOW_LOOKS)
+
+    def judge(
+        self,
+        look: Look,
+        sweep: PosedSweep,
+        silence: SilenceTracker,
+        *,
+        confidence: Floats,
+        covered: Flags,
+        is_blind: Flags,
+    ) -> None:
+        """``confidence`` is that of the ``ExpectedSweep``. Sets ``silence.latched``."""
+        grid = sweep.grid
+        if not self._has_scene:
+            confidence = np.maximum(confidence, silence.unfilled_gap_confidence())
+        confidence = np.where(sweep.masked, 0.0, np.maximum(confidence, covered))
+        patch = silence.worst_patch(
+            np.where(is_blind, 0.0, np.maximum(confidence, silence.latched))
+        )
+        lasting_width = min(self._widths.add(look.time, patch.width), default=0.0)
+        threshold = PLANAR_OCCLUSION if grid.is_planar and not self._has_scene else OCCLUSION
+        if look.exceeds("lost", lasting_width, threshold):
+            silence.latched = patch.confidence
+            if patch.width:
+                _report_patch(look, "occlusion", grid, patch, covered)
+            return
+        silence.latched = np.zeros(grid.size)
+        # A cloud does not say where its sensor looks, so its blind cells may have no ray at all.
+        if self._has_scene and grid != CLOUD_GRID and not look.baseline.is_learning:
+            patch = silence.worst_patch(np.where(is_blind, confidence, 0.0))
+            if patch.width > MIN_OCCLUSION_WIDTH:
+                _report_patch(look, "blind_sector", grid, patch, covered)
+
+
+def _report_patch(
+    look: Look, rule: str, grid: AngularGrid, patch: _SilentPatch, covered: Flags
+) -> None:
+    confidence = patch.confidence
+    is_covered = (covered * confidence).sum() > MIN_COVERED_SHARE * confidence.sum()
+    cells = confidence > MIN_REPORTED_CONFIDENCE * confidence.max()
+    if is_covered:
+        cells &= covered
+    start, width = grid.azimuth_span(cells)
+    state = "is covered" if is_covered else "sees nothing"
+    text = f"{look.topic} {state} {describe_arc(start, width)}"
+    look.report(rule, text, width + grid.step, "rad")

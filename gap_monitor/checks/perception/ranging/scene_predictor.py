@@ -1,0 +1,227 @@
+"""With a scene: what a sweep should have been, and what fitting it to the scene reveals."""
+
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.checks.perception.common.baseline import Threshold
+from gap_monitor.checks.perception.common.geometry import row_dots
+from gap_monitor.checks.perception.common.judge import Look
+from gap_monitor.checks.perception.common.window import SlidingWindow
+from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
+from gap_monitor.checks.perception.ranging.error_table import ErrorTable, RayError
+from gap_monitor.checks.perception.ranging.expectation import MIN_RANGE_BIAS, ExpectedSweep
+from gap_monitor.checks.perception.ranging.objects import (
+    DetectedObject,
+    ObjectTracker,
+    returns_in_front,
+)
+from gap_monitor.checks.perception.ranging.registration import (
+    INLIER_DISTANCE,
+    SceneFit,
+    SceneRegistration,
+    depths_behind_surface,
+    pose_difference,
+)
+from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE, RayHits, Scene
+from gap_monitor.config.perception import Perception, RangeSensor
+from gap_monitor.twin.shapes import Pose
+from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.utils.json_types import JsonObject
+
+#: Returns that a failed fit needs to mean a wrong pose. With fewer, the sensor may just be blocked.
+MIN_RAYS_TO_BE_LOST = 30
+#: s over which the median error of the pose is taken, so that one bad fit does not count.
+POSE_WINDOW = 0.8
+#: s, likewise for the bias.
+BIAS_WINDOW = 1.0
+#: Looks that either median needs.
+MIN_WINDOW_LOOKS = 3
+
+#: m of bias beyond the healthy one, in either direction.
+BIAS = Threshold(min_excess=MIN_RANGE_BIAS, max_margin=MIN_RANGE_BIAS / 2)
+#: m. A bias with a larger sigma cannot be told from the pose, as before a single wall.
+MAX_BIAS_SIGMA = 0.4 * MIN_RANGE_BIAS
+#: m, beside half the scene's resolution, of bias that is reported even if it was always there.
+MIN_STANDING_BIAS = 0.035
+#: s of baseline that must show such a bias as well.
+MIN_STANDING_TIME = 2
+
+#: The share of its range within which a sensor is sure to get a return.
+RELIABLE_RANGE_SHARE = 0.9
+#: The cosine of incidence below which a ray grazes its surface, and seldom returns.
+MIN_RETURN_COSINE = 0.25
+#: The same below which a small error of the pose spoils a ray's range as a measure of the sensor.
+MIN_MEASURING_COSINE = 0.5
+#: m. A very near return is explained if the scene has a surface no further than this behind it.
+NEAR_SURFACE_TOLERANCE = 0.15
+#: Objects that an alert describes.
+MAX_OBJECTS_NAMED = 3
+
+
+class PoseError(NamedTuple):
+    """From the sensor's pose by localization to the one that fits the scene."""
+
+    distance: float  # m
+    angle: float  # rad
+
+
+@dataclass(frozen=True)
+class SceneSummary:
+    """As of the newest look."""
+
+    pose_error: PoseError | None  # None if the sweeps fit nowhere, or before there are enough.
+    objects: list[DetectedObject]
+
+    def to_json(self) -> JsonObject:
+        error = self.pose_error
+        return {
+            "pose_error": [round(error.distance, 3), round(error.angle, 4)] if error else None,
+            "objects": [detected.to_json() for detected in self.objects],
+        }
+
+
+class _SceneView(NamedTuple):
+    """A sweep beside the scene, from the fitted pose. Arrays have an entry for each cell."""
+
+    pose: Pose
+    hits: RayHits
+    ranges: Floats  # As measured, less the fitted bias.
+    depths_behind: Floats  # m by which each of those lies behind its surface.
+    cosines: Floats  # Of the angle of incidence.
+
+
+class ScenePredictor:
+    """Predicts by ray casting. Reports a wrong pose, unexpected objects and a range bias."""
+
+    def __init__(
+        self, scene: Scene, sensor: RangeSensor, settings: Perception, errors: ErrorTable
+    ) -> None:
+        self._scene = scene
+        self._sensor = sensor
+        self._settings = settings
+        self._errors = errors
+        self._registration = SceneRegistration(scene)
+        self._tracker = ObjectTracker()
+        self._pose_errors = SlidingWindow[tuple[float, float, bool]](POSE_WINDOW, MIN_WINDOW_LOOKS)
+        self._biases = SlidingWindow[float](BIAS_WINDOW, MIN_WINDOW_LOOKS)
+        self._pose_error: PoseError | None = None
+        self._objects: list[DetectedObject] = []
+
+    def summary(self) -> SceneSummary:
+        return SceneSummary(self._pose_error, self._objects)
+
+    def predict(self, look: Look, sweep: PosedSweep, occluded: Flags) -> ExpectedSweep:
+        """No object is looked for in the ``occluded`` cells, which are under an alert already."""
+        usable = np.isfinite(sweep.ranges) & ~sweep.masked & (sweep.ranges >= self._sensor.near)
+        fit = self._registration.fit(
+            look.time, sweep.pose_in_scene, sweep.directions[usable], sweep.ranges[usable]
+        )
+        is_lost = fit.has_failed and int(usable.sum()) >= MIN_RAYS_TO_BE_LOST
+        view = self._view(sweep, fit)
+        unexplained = self._covering_returns(sweep, view.hits)
+        if is_lost:  # The scene then says nothing about any cell.
+            inliers = should_return = np.zeros(sweep.grid.size, bool)
+        else:
+            unexplained |= returns_in_front(
+                sweep.grid, view.hits, view.ranges, view.depths_behind, self._scene.resolution
+            )
+            is_close = np.abs(view.depths_behind) < INLIER_DISTANCE + self._scene.resolution
+            inliers = usable & is_close & (view.cosines > MIN_MEASURING_COSINE)
+            in_range = view.hits.ranges < RELIABLE_RANGE_SHARE * sweep.max_range
+            should_return = in_range & (view.cosines > MIN_RETURN_COSINE)
+
+        self._judge_pose(look, sweep.pose_in_scene, view.pose, is_lost)
+        self._judge_objects(look, sweep, view, unexplained & usable & ~occluded)
+        if not fit.has_failed and fit.bias_sigma < MAX_BIAS_SIGMA:
+            self._judge_bias(look, fit.bias)
+        self._tally_bias(sweep, view.hits, inliers)
+        return ExpectedSweep(
+            ranges=view.hits.ranges,
+            should_return=should_return,
+            confidence=should_return.astype(float),
+            unexplained=unexplained,
+            detrended=self._detrended(sweep, view.hits, inliers),
+        )
+
+    def _view(self, sweep: PosedSweep, fit: SceneFit) -> _SceneView:
+        pose = sweep.pose_in_scene if fit.has_failed else fit.pose
+        ranges = sweep.ranges if fit.has_failed else sweep.ranges - fit.bias
+        rays = sweep.directions @ pose.axes.T
+        hits = self._scene.cast(pose.position, rays, UNLIMITED_RANGE)
+        return _SceneView(
+            pose=pose,
+            hits=hits,
+            ranges=ranges,
+            depths_behind=depths_behind_surface(hits, rays, ranges),
+            cosines=np.abs(row_dots(hits.normals, rays)),
+        )
+
+    def _covering_returns(self, sweep: PosedSweep, hits: RayHits) -> Flags:
+        """Returns from right at the sensor, where the scene has no surface that near."""
+        furthest = sweep.ranges + NEAR_SURFACE_TOLERANCE + self._sensor.min_range
+        return (sweep.ranges < self._sensor.near) & ~(hits.ranges < furthest)
+
+    def _tally_bias(self, sweep: PosedSweep, hits: RayHits, inliers: Flags) -> None:
+        expected = hits.ranges[inliers]
+        errors = sweep.ranges[inliers] - expected
+        self._errors.add(RayError.BIAS, sweep.sectors[inliers], expected, errors)
+
+    def _detrended(self, sweep: PosedSweep, hits: RayHits, inliers: Flags) -> Floats:
+        detrended = np.full(sweep.grid.size, np.nan)
+        if not self._scene.resolution:
+            detrended[inliers] = sweep.ranges[inliers] - hits.ranges[inliers]
+        elif sweep.grid.is_planar:  # Subtracting a map's ranges would add the steps of its cells.
+            detrended[inliers] = sweep.ranges[inliers]
+        return detrended
+
+    def _judge_pose(self, look: Look, localized: Pose, fitted: Pose, is_lost: bool) -> None:
+        translation, rotation = pose_difference(localized, fitted)
+        sample = float(np.linalg.norm(translation)), float(np.linalg.norm(rotation)), is_lost
+        samples = self._pose_errors.add(look.time, sample)
+        if not samples:
+            return
+        distance, angle, is_mostly_lost = np.median(samples, axis=0).tolist()
+        if is_mostly_lost:
+            self._pose_error = None
+            look.report("misplaced", f"{look.topic} fits the scene nowhere near the robot's pose")
+            return
+        self._pose_error = PoseError(distance, angle)
+        max_distance, max_angle = self._settings.pose_tolerance
+        text = (
+            f"{look.topic} is sound, but fits the scene "
+            f"{distance:.2f} m and {angle:.2f} rad from the robot's pose"
+        )
+        if distance > max_distance:
+            look.report("misplaced", text, distance, "m")
+        elif angle > max_angle:
+            look.report("misplaced", text, angle, "rad")
+
+    def _judge_objects(self, look: Look, sweep: PosedSweep, view: _SceneView, cells: Flags) -> None:
+        points = view.pose.placed(sweep.directions[cells] * view.ranges[cells, None])
+        self._objects = objects = self._tracker.step(look.time, points, view.pose.position)
+        if not objects:
+            return
+        descriptions = [detected.describe() for detected in objects[:MAX_OBJECTS_NAMED]]
+        if len(objects) > MAX_OBJECTS_NAMED:
+            descriptions.append(f"{len(objects) - MAX_OBJECTS_NAMED} more")
+        text = f"{look.topic} sees what the scene lacks: {'; '.join(descriptions)}"
+        are_normal = self._settings.objects == "info"
+        look.report("unexpected_object", text, objects[0].distance, "m", expected=are_normal)
+
+    def _judge_bias(self, look: Look, fitted_bias: float) -> None:
+        biases = self._biases.add(look.time, fitted_bias)
+        if not biases:
+            return
+        bias = median(biases)
+        text = f"{look.topic} reads {100 * abs(bias):.1f} cm too {'far' if bias > 0 else 'near'}"
+        has_grown = look.exceeds("far", bias, BIAS)
+        has_shrunk = look.exceeds("near", -bias, BIAS)
+        lasting_bias = min(abs(bias), abs(look.baseline.mean("far")))
+        is_standing = lasting_bias > MIN_STANDING_BIAS + self._scene.resolution / 2
+        if has_grown or has_shrunk:
+            look.report("range_bias", text, bias, "m")
+        elif is_standing and look.baseline.seconds > MIN_STANDING_TIME:
+            look.report("standing_range_bias", text, bias, "m")

@@ -1,0 +1,48 @@
+"""Each form in which drivers send raw pictures."""
+
+import numpy as np
+import pytest
+
+from gap_monitor.checks.perception.cameras.decoding import decode_frame
+from gap_monitor.checks.perception.common.messages import deserialize
+from gap_monitor.config.perception import IMAGE
+from gap_monitor.io.messages.cdr import BadMessageError
+from rigs.room import header, packed
+
+
+def image_message(pixels, encoding, *, padding=0, big_endian=False):
+    rows = np.pad(pixels.view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
+    return packed(
+        IMAGE, header(0, ""), *pixels.shape[:2], encoding, big_endian, rows.shape[1], rows.ravel()
+    )
+
+
+RGB = np.random.default_rng(0).integers(0, 256, (20, 24, 3), np.uint8)
+GREY = RGB[..., :1].copy()
+MOSAIC = np.empty((40, 48, 1), np.uint8)
+for (row, column), colour in zip(np.ndindex(2, 2), (1, 2, 0, 1), strict=True):
+    MOSAIC[row::2, column::2, 0] = RGB[..., colour]
+
+
+@pytest.mark.parametrize(
+    ("raw", "expected"),
+    [
+        (image_message(RGB, "rgb8", padding=5), RGB),
+        (image_message(RGB[..., ::-1].copy(), "bgr8"), RGB),
+        (image_message(np.dstack([RGB[..., ::-1], GREY]), "8UC4"), RGB),
+        (image_message((RGB.astype(int) << 8).astype(">u2"), "rgb16", big_endian=True), RGB),
+        (image_message(GREY.astype("<u2") << 8, "mono16"), GREY),
+        (image_message(np.dstack([np.zeros_like(GREY), GREY]), "yuv422"), GREY),
+        (image_message(np.dstack([GREY, np.zeros_like(GREY)]), "yuv422_yuy2"), GREY),
+        (image_message(MOSAIC, "bayer_gbrg8"), RGB),
+    ],
+    ids=range(8),
+)
+def test_encodings_give_the_same_picture(raw, expected):
+    picture = decode_frame(deserialize(raw, IMAGE), IMAGE)
+    assert np.array_equal(picture, np.broadcast_to(expected, RGB.shape))
+
+
+def test_too_few_bytes_are_refused():
+    with pytest.raises(BadMessageError, match="fewer bytes"):
+        decode_frame(deserialize(image_message(GREY, "rgb8"), IMAGE), IMAGE)

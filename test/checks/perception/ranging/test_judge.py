@@ -1,0 +1,182 @@
+"""Range sensors against planted truth."""
+
+import math
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import neato_scans
+from gap_monitor.monitor.setup import Setup
+from rigs.room import KINDS, ONSET, Room, dropping, judged
+
+pytestmark = pytest.mark.usefixtures("undiagnosed")
+BOX = '<geom pos="-1.2 1.6 .5" size=".25 .25 .5"/>'
+
+
+def blocking(value):
+    return lambda ranges, azimuths, _: np.where(np.abs(azimuths - 0.2) < 0.3, value, ranges)
+
+
+def biasing(ranges, *_):
+    return ranges + 0.05
+
+
+def only_alert(alerts, cause):
+    """The one alert, which must have this cause and come within 2 s of the fault."""
+    assert [alert["cause"] for alert in alerts] == [cause], alerts
+    assert ONSET < alerts[0]["start"] < ONSET + 2
+    return alerts[0]
+
+
+@pytest.mark.parametrize("scene", ["room.xml", "null"])
+@pytest.mark.parametrize("kind", KINDS)
+class TestEveryKind:
+    def test_healthy_is_quiet(self, tmp_path, kind, scene):
+        alerts, summary = judged(tmp_path, Room(kind), scene=scene)
+        assert alerts == []
+        assert summary["looks"] > 30
+        assert abs(summary["dropout"]) < 0.03
+
+    def test_dropout(self, tmp_path, kind, scene):
+        alerts, _ = judged(tmp_path, Room(kind, fault=dropping), scene=scene)
+        assert only_alert(alerts, "ray_dropout")["estimate"] == pytest.approx(0.3, abs=0.09)
+
+    def test_a_blocked_sector(self, tmp_path, kind, scene):
+        alerts, _ = judged(tmp_path, Room(kind, fault=blocking(np.inf)), scene=scene)
+        assert only_alert(alerts, "occlusion")["estimate"] == pytest.approx(0.6, abs=0.15)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_object_is_placed(tmp_path, kind):
+    alerts, summary = judged(tmp_path, Room(kind, extra=BOX))
+    only_alert(alerts, "unexpected_object")
+    (detected,) = summary["objects"]
+    assert math.dist(detected["position"][:2], (-1.2, 1.6)) < 0.3
+    assert detected["speed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "scene"), [("scan", "room.xml"), ("cloud", "room.xml"), ("scan", "null")]
+)
+def test_bias_is_sized(tmp_path, kind, scene):
+    alerts, _ = judged(tmp_path, Room(kind, fault=biasing), scene=scene)
+    assert only_alert(alerts, "range_bias")["estimate"] == pytest.approx(0.05, abs=0.012)
+
+
+def test_noise_is_measured_and_its_growth_named(tmp_path):
+    assert judged(tmp_path, Room())[1]["noise"] == pytest.approx(0.005, rel=0.25)
+    noisy = Room(fault=lambda ranges, _, rng: ranges + rng.normal(0, 0.02, len(ranges)))
+    assert only_alert(judged(tmp_path, noisy)[0], "sensor_noise")["estimate"] == pytest.approx(
+        4, rel=0.3
+    )
+
+
+@pytest.mark.parametrize("astray", [0.1, 0.4, 1.2])
+def test_a_wrong_pose_is_not_blamed_on_the_sensor(tmp_path, astray):
+    room = Room()
+    room.astray = astray
+    alerts, summary = judged(tmp_path, room)
+    assert [alert["cause"] for alert in alerts] == (["localization"] if astray > 0.2 else [])
+    assert summary["pose_error"][0] == pytest.approx(astray, abs=0.02)
+
+
+def test_a_fast_turn_is_allowed_for(tmp_path):
+    alerts, summary = judged(tmp_path, Room(turn=2.5, speed=1.5))
+    assert alerts == []
+    skewed = judged(tmp_path, Room(turn=2.5, speed=1.5), "perception.range.deskew=false")[0]
+    assert skewed != []
+    assert abs(summary["bias"]) < 0.003
+
+
+def test_the_scene_is_placed_by_tf_and_stamps_may_be_from_another_clock(tmp_path):
+    room = Room()
+    room.odom_in_map = (5.0, -2.0, 1.0)
+    room.late = 500.0
+    alerts, summary = judged(tmp_path, room)
+    assert alerts == []
+    assert summary["pose_error"][0] < 0.03
+
+
+@pytest.mark.parametrize("none", [0.0, np.nan, 12.0, 13.0])
+def test_every_way_to_say_no_return_is_dropout(tmp_path, none):
+    room = Room(fault=dropping)
+    room.none = none
+    only_alert(judged(tmp_path, room)[0], "ray_dropout")
+
+
+@pytest.mark.parametrize("value", [-np.inf, 0.03, 0.15])
+def test_a_cover_is_no_object(tmp_path, value):
+    alerts, _ = judged(tmp_path, Room(fault=blocking(value)))
+    assert "is covered" in only_alert(alerts, "occlusion")["message"]
+
+
+@pytest.mark.parametrize(
+    "mask",
+    [
+        "perception.mask={low: [0.5, -0.5, 0], high: [1, 1, 1]}",
+        "perception.range.ignore=[[-0.2, 0.6]]",
+    ],
+)
+def test_the_robots_own_load_can_be_masked(tmp_path, mask):
+    assert judged(tmp_path, Room(fault=blocking(0.6)))[0] != []
+    assert judged(tmp_path, Room(fault=blocking(0.6)), mask)[0] == []
+
+
+def test_driving_into_open_space_is_no_fault(tmp_path):
+    room = Room(speed=2.0, turn=0.01)
+    for model, data in room.worlds:
+        data.geom_xpos[1, 2] = -9  # The wall ahead.
+        model.geom_contype[1] = 0
+    assert judged(tmp_path, room, "perception.range.max_range=6", scene="null", seconds=8)[0] == []
+
+
+def test_objects_can_be_normal(tmp_path):
+    (alert,) = judged(tmp_path, Room(extra=BOX), "perception.objects=info")[0]
+    assert alert["level"] == "info"
+
+
+def test_an_unknown_mount_is_said_and_can_be_given(tmp_path):
+    room = Room()
+    room.frame = "elsewhere"
+    (alert,) = judged(tmp_path, room)[0]
+    assert alert["kind"] == "data"
+    assert "No static transform joins 'elsewhere'" in alert["message"]
+    mount = "perception.range.mount={position: [0.2, 0.05, 0.4], rpy: [0, 0, 0.3]}"
+    assert judged(tmp_path, room, mount)[0] == []
+
+
+def write_map(folder, negate):
+    """The room's walls and its two boxes, one of which is turned by 30 degrees."""
+    centres = np.arange(-4, 4, 0.05) + 0.025
+    x, y = np.meshgrid(centres, centres)
+    along = np.cos(0.524) * (x + 2.4) + np.sin(0.524) * (y + 1)
+    across = np.cos(0.524) * (y + 1) - np.sin(0.524) * (x + 2.4)
+    solid = np.maximum(abs(x), abs(y)) > 2.98
+    solid |= np.maximum(abs(along), abs(across)) < 0.32
+    solid |= (abs(x - 2.5) < 0.32) & (abs(y - 2.2) < 0.52)
+    greys = np.where(solid[::-1] ^ negate, 0, 254).astype(np.uint8)
+    Image.fromarray(greys).save(folder / "map.pgm")
+    (folder / "map.yaml").write_text(
+        f"image: map.pgm\nnegate: {int(negate)}\nresolution: 0.05\norigin: [-4, -4, 0]\n"
+    )
+
+
+@pytest.mark.parametrize("negate", [False, True])
+def test_a_nav2_map_serves_as_the_scene(tmp_path, negate):
+    write_map(tmp_path, negate=negate)
+    only_alert(judged(tmp_path, Room(extra=BOX), scene="map.yaml")[0], "unexpected_object")
+    only_alert(judged(tmp_path, Room(fault=biasing), scene="map.yaml")[0], "range_bias")
+
+
+def test_real_scans_are_quiet_until_a_fault_is_planted(data):
+    setup = Setup.load(neato_scans.ROOT / "test/field/neato_rosbag2.yaml")
+    runs = {bag: neato_scans.frames_of(setup, bag) for bag in neato_scans.BAGS}
+    for bag, frames in runs.items():
+        commissioned = neato_scans.commissioned(setup, runs, bag)
+        assert neato_scans.alerts_of(commissioned, frames) == []
+    for fault, (cause, _) in neato_scans.FAULTS.items():
+        faulty = neato_scans.planted(
+            frames[:110], fault, 16, np.random.default_rng(0), np.arange(180, 240)
+        )
+        assert [alert["cause"] for alert in neato_scans.alerts_of(commissioned, faulty)] == [cause]
