@@ -1,25 +1,24 @@
 """``images``."""
 
+from __future__ import annotations
+
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
-
-from tqdm import tqdm
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.printing import print_json, printable, table
-from gap_monitor.tools.images import network
-from gap_monitor.tools.images.compare import Scene, compare
-from gap_monitor.tools.images.pairing import pair_up
-from gap_monitor.utils.errors import InputError
+from gap_monitor.cli.printing import print_json, table
+from gap_monitor.utils.errors import InputError, printable
 
-_TITLES = {"psnr": "PSNR (dB)", "ssim": "SSIM", "perceptual": "perceptual distance"}
-_FIGURES = ("mean", "median", "min", "max")
-
+if TYPE_CHECKING:
+    from gap_monitor.tools.images.compare import Shot
+    from gap_monitor.tools.images.results import ImageComparison, SetDistances
 
 PURPOSE = "Compare simulated pictures with real ones"
+
+_TITLES = {"psnr": "PSNR (dB)", "ssim": "SSIM", "perceptual": "perceptual distance"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,65 +31,71 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gap_monitor.tools.images.compare import compare_folders
+
     try:
-        result = _result(args)
-    except InputError as error:
+        comparison = compare_folders(args.sim, args.real, args.network, _with_progress)
+    except InputError as error:  # It may quote file names.
         raise InputError(printable(str(error))) from None
     if args.json:
-        print_json(result)
+        print_json(comparison.to_json())
     else:
-        print(printable("\n".join(_lines(result))))
+        print(printable("\n".join(_report_lines(comparison))))
 
 
-def _result(args: Namespace) -> dict[str, Any]:
-    pairing = pair_up(args.sim, args.real)
-    chosen, notes = None, []
-    if args.network is None:
-        try:
-            chosen = network.load(network.DEFAULT)
-        except InputError as error:
-            notes.append(f"No perceptual, Fréchet or kernel distance: {error}")
-    elif not args.network.strip():
-        raise InputError("--network: give a name, a folder or none")
-    elif args.network.lower() != "none":
-        chosen = network.load(args.network)
-    result = compare(pairing, chosen, _progress)
-    result["notes"] += notes
-    if not result["paired"] and not result["sets"]:
-        raise InputError("\n  ".join(["nothing to compare", *result["notes"]]))
-    return result
+def _with_progress(shots: list[Shot]) -> Iterable[Shot]:
+    from tqdm import tqdm
 
-
-def _progress(scenes: list[Scene]) -> Iterable[Scene]:
-    every = 0.2 if sys.stderr.isatty() else 10
-    bar: Iterable[Scene] = tqdm(scenes, unit="scene", delay=3, mininterval=every, leave=False)
+    interval = 0.2 if sys.stderr.isatty() else 10  # s
+    bar: Iterable[Shot] = tqdm(shots, unit="scene", delay=3, mininterval=interval, leave=False)
     return bar
 
 
-def _lines(result: dict[str, Any]) -> list[str]:
-    sim, real = (len(result["unpaired"][side]) for side in ("sim", "real"))
-    lines = [f"Pairs: {result['paired']}. Unpaired: {sim} simulated, {real} real."]
-    if about := result["network"]:
-        lines.append(f"Network: {about['name']}. Its distances compare only with its own.")
-    metrics = [metric for metric in _TITLES if result[metric]]
-    if metrics:
-        rows = [[_TITLES[m], *(_figure(result[m][key]) for key in _FIGURES)] for m in metrics]
-        lines += ["", *table([["", *_FIGURES], *rows])]
-    if sets := result["sets"]:
-        error = sets["kernel_standard_error"]
-        spread = "" if error is None else f"standard error {error:.2g}"
-        lines += ["", f"Between the sets, of {sets['sim']} simulated and {sets['real']} real"]
-        lines += table(
-            [
-                ["Fréchet distance", _figure(sets["frechet"]), ""],
-                ["kernel distance", _figure(sets["kernel"]), spread],
-            ]
-        )
-    if result["paired"] > 1 and result["worst"]:
-        rows = [[row["sim"], *(_figure(row[m]) for m in metrics)] for row in result["worst"]]
-        lines += ["", f"Worst pairs, by {_TITLES[result['worst_by']]}"]
-        lines += table([["picture", *(_TITLES[m] for m in metrics)], *rows])
-    return [*lines, "", *result["notes"]] if result["notes"] else lines
+def _report_lines(comparison: ImageComparison) -> list[str]:
+    lines = [
+        f"Pairs: {len(comparison.pairs)}. Unpaired: {len(comparison.unpaired_sim)} simulated, "
+        f"{len(comparison.unpaired_real)} real."
+    ]
+    if network := comparison.network:
+        lines.append(f"Network: {network.name}. Its distances compare only with its own.")
+    sections = [
+        _statistics_lines(comparison),
+        _set_lines(comparison.sets) if comparison.sets else [],
+        _worst_pair_lines(comparison),
+        comparison.notes,
+    ]
+    for section in sections:
+        if section:
+            lines += ["", *section]
+    return lines
+
+
+def _statistics_lines(comparison: ImageComparison) -> list[str]:
+    rows = [
+        [_TITLES[metric], *map(_figure, statistics)]
+        for metric, statistics in comparison.statistics().items()
+    ]
+    return table([["", "mean", "median", "min", "max"], *rows]) if rows else []
+
+
+def _set_lines(sets: SetDistances) -> list[str]:
+    error = sets.kernel_standard_error
+    remark = "" if error is None else f"standard error {error:.2g}"
+    rows = [
+        ["Fréchet distance", _figure(sets.frechet), ""],
+        ["kernel distance", _figure(sets.kernel), remark],
+    ]
+    return [f"Between the sets, of {sets.sim} simulated and {sets.real} real", *table(rows)]
+
+
+def _worst_pair_lines(comparison: ImageComparison) -> list[str]:
+    worst = comparison.worst_pairs()
+    if len(comparison.pairs) < 2 or not worst:
+        return []
+    metrics = list(comparison.statistics())
+    header = ["picture", *(_TITLES[metric] for metric in metrics)]
+    rows = [[pair.sim, *(_figure(pair.score(metric)) for metric in metrics)] for pair in worst]
+    return [f"Worst pairs, by {_TITLES[comparison.ranking_metric]}", *table([header, *rows])]
 
 
 def _figure(value: float | None) -> str:

@@ -1,30 +1,39 @@
-"""Models of timm and transformers behind one call.
+"""Models of timm and of transformers behind one call.
 
 Each is built from its config and handed its tensors. The libraries never get a path or a name
 to load from, so they cannot fall back on a pickle or fetch code.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.json_types import JsonObject
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-USUAL_SIDE = 224
-Settings = dict[str, Any]
+if TYPE_CHECKING:
+    from torch import Tensor
+
+#: Of red, green and blue in ImageNet, by which most networks normalize their input.
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+#: Pixels along a side of the input, if a model's files do not say.
+DEFAULT_INPUT_SIDE = 224
 
 
 class Backbone(NamedTuple):
     library: str
-    size: tuple[int, int]  # Width and height.
-    mean: Sequence[float]
+    input_size: tuple[int, int]  # Width and height.
+    mean: Sequence[float]  # Of each colour, as a share of full scale.
     std: Sequence[float]
-    #: From a batch of one picture to its vector, and its layers as places by channels.
-    run: Callable[[Any], tuple[Any, list[Any]]]
+    #: From a batch of one picture to its pooled vector, and its layers as (positions, channels).
+    run: Callable[[Tensor], tuple[Tensor, list[Tensor]]]
 
 
-def of_timm(config: Settings, tensors: Settings) -> Backbone:
+def timm_backbone(config: JsonObject, tensors: dict[str, Tensor]) -> Backbone:
+    """``config`` is the model's ``config.json``."""
     import timm
 
     architecture = config["architecture"]
@@ -33,83 +42,103 @@ def of_timm(config: Settings, tensors: Settings) -> Backbone:
     options = {key: config[key] for key in ("num_classes", "global_pool") if key in config}
     options.update(config.get("model_args", {}))
     model = timm.models.model_entrypoint(architecture)(pretrained=False, **options).eval()
-    _require_all(model.load_state_dict(tensors, strict=False).missing_keys)
+    _refuse_missing(model.load_state_dict(tensors, strict=False).missing_keys)
     if not hasattr(model, "forward_intermediates"):
         raise InputError(f"timm does not give the inner layers of {architecture}")
 
-    def run(batch: Any) -> tuple[Any, list[Any]]:
+    def run(batch: Tensor) -> tuple[Tensor, list[Tensor]]:
         last, layers = model.forward_intermediates(batch)
-        return model.forward_head(last, pre_logits=True), [_places(own) for own in layers]
+        return model.forward_head(last, pre_logits=True), [_by_position(layer) for layer in layers]
 
-    given = {**model.pretrained_cfg, **config.get("pretrained_cfg", config)}
-    _, height, width = given["input_size"]
-    return Backbone("timm", (width, height), given["mean"], given["std"], run)
+    preprocessing = {**model.pretrained_cfg, **config.get("pretrained_cfg", config)}
+    _, height, width = preprocessing["input_size"]
+    return Backbone("timm", (width, height), preprocessing["mean"], preprocessing["std"], run)
 
 
-def of_transformers(config: Settings, tensors: Settings, preprocessor: Settings) -> Backbone:
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    kind = config["model_type"]
-    if kind not in transformers.CONFIG_MAPPING:
-        raise InputError(
-            f"transformers {transformers.__version__} has no model type {kind!r}, "
-            "and a model's own code is not run"
-        )
-    no_encoder = InputError(f"a model of type {kind!r} is not a plain encoder of pictures")
-    # Detectors and the like fetch a second network by name while they are built.
-    if config.get("backbone") or config.get("backbone_config"):
-        raise no_encoder
-    settings = transformers.CONFIG_MAPPING[kind].from_dict(config)
-    family = transformers.MODEL_MAPPING.get(type(settings), None)
-    if getattr(family, "main_input_name", None) != "pixel_values":
-        raise no_encoder
+def transformers_backbone(
+    config: JsonObject, tensors: dict[str, Tensor], preprocessor: JsonObject
+) -> Backbone:
+    """From the model's ``config.json`` and its ``preprocessor_config.json``, which may be empty."""
+    model_class, model_config = _find_encoder(config)
     # Naming the attention overrides a config that asks for a kernel from the hub.
-    model, report = family.from_pretrained(
+    model, loading_info = model_class.from_pretrained(
         None,
-        config=settings,
+        config=model_config,
         state_dict=tensors,
         attn_implementation="eager",
         output_loading_info=True,
     )
     model = model.float().eval()
     # A classifier's file has no pooler, and the one that is made up for it is random.
-    absent = report["missing_keys"]
-    _require_all([key for key in absent if not key.startswith("pooler.")])
+    missing_keys = loading_info["missing_keys"]
+    _refuse_missing([key for key in missing_keys if not key.startswith("pooler.")])
+    is_pooler_random = bool(missing_keys)
 
-    def run(batch: Any) -> tuple[Any, list[Any]]:
+    def run(batch: Tensor) -> tuple[Tensor, list[Tensor]]:
         output = model(pixel_values=batch, output_hidden_states=True)
-        vector = None if absent else getattr(output, "pooler_output", None)
+        vector = None if is_pooler_random else getattr(output, "pooler_output", None)
         if vector is None:
-            last = output.last_hidden_state
-            has_class_token = last.ndim == 3 and len(_places(last)) < last.shape[1]
-            vector = last[0, 0] if has_class_token else _places(last).mean(0)
-        return vector, [_places(own) for own in output.hidden_states[1:]]
+            vector = _pool(output.last_hidden_state)
+        return vector, [_by_position(layer) for layer in output.hidden_states[1:]]
 
-    side = _side(getattr(settings, "image_size", None), preprocessor)
-    mean = preprocessor.get("image_mean", IMAGENET_MEAN)
-    std = preprocessor.get("image_std", IMAGENET_STD)
-    if not preprocessor.get("do_normalize", True):
-        mean, std = (0, 0, 0), (1, 1, 1)
+    side = _input_side(getattr(model_config, "image_size", None), preprocessor)
+    if preprocessor.get("do_normalize", True):
+        mean = preprocessor.get("image_mean", IMAGENET_MEAN)
+        std = preprocessor.get("image_std", IMAGENET_STD)
+    else:
+        mean = (0, 0, 0)
+        std = (1, 1, 1)
     return Backbone("transformers", (side, side), mean, std, run)
 
 
-def _side(trained: Any, preprocessor: Settings) -> int:
-    cropped = preprocessor.get("do_center_crop") and preprocessor.get("crop_size")
-    size = cropped or preprocessor.get("size") or trained or USUAL_SIDE
+def _find_encoder(config: JsonObject) -> tuple[Any, Any]:
+    """The model class of transformers for a config, and that config as its object."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model_type = config["model_type"]
+    if model_type not in transformers.CONFIG_MAPPING:
+        raise InputError(
+            f"transformers {transformers.__version__} has no model type {model_type!r}, "
+            "and a model's own code is not run"
+        )
+    no_encoder = InputError(f"a model of type {model_type!r} is not a plain encoder of pictures")
+    # Detectors and the like fetch a second network by name while they are built.
+    if config.get("backbone") or config.get("backbone_config"):
+        raise no_encoder
+    model_config = transformers.CONFIG_MAPPING[model_type].from_dict(config)
+    model_class = transformers.MODEL_MAPPING.get(type(model_config), None)
+    if getattr(model_class, "main_input_name", None) != "pixel_values":
+        raise no_encoder
+    return model_class, model_config
+
+
+def _input_side(trained_size: Any, preprocessor: JsonObject) -> int:
+    """The files give a size as a number, a list, or an object with one of two keys."""
+    crop_size = preprocessor.get("crop_size") if preprocessor.get("do_center_crop") else None
+    size = crop_size or preprocessor.get("size") or trained_size or DEFAULT_INPUT_SIDE
     if isinstance(size, dict):
         size = size.get("height") or size["shortest_edge"]
     return int(size[0] if isinstance(size, list | tuple) else size)
 
 
-def _places(layer: Any) -> Any:
+def _pool(layer: Tensor) -> Tensor:
+    """The class token if there is one, or else the mean over the positions."""
+    positions = _by_position(layer)
+    has_class_token = layer.ndim == 3 and len(positions) < layer.shape[1]
+    return layer[0, 0] if has_class_token else positions.mean(0)
+
+
+def _by_position(layer: Tensor) -> Tensor:
+    """(positions, channels), from (1, channels, height, width) or from (1, tokens, channels)."""
     if layer.ndim == 4:
         return layer[0].flatten(1).T
     # The patches make a square, after a few class and register tokens.
-    return layer[0, -(math.isqrt(layer.shape[1]) ** 2) :]
+    patches = math.isqrt(layer.shape[1]) ** 2
+    return layer[0, -patches:]
 
 
-def _require_all(absent: Sequence[str]) -> None:
-    if absent:
-        raise InputError(f"its weights do not fit its config: they lack {min(absent)}")
+def _refuse_missing(missing_keys: Sequence[str]) -> None:
+    if missing_keys:
+        raise InputError(f"its weights do not fit its config: they lack {min(missing_keys)}")

@@ -1,138 +1,170 @@
-"""Comparing two folders, one scene at a time."""
+"""Comparing two folders of pictures, with one pair in memory at a time."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
-from statistics import fmean, median
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
 
 from gap_monitor.io.pictures import Pixels, read_picture
-from gap_monitor.tools.images import distances, pixels
-from gap_monitor.tools.images.network import Network
-from gap_monitor.tools.images.pairing import Pairing, Picture
-from gap_monitor.tools.images.sets import REAL, SIM, Sets
+from gap_monitor.tools.images import distances, pixel_metrics
+from gap_monitor.tools.images.feature_sets import FeatureSets
+from gap_monitor.tools.images.network import DEFAULT_NETWORK, FeatureNetwork, load_network
+from gap_monitor.tools.images.pairing import Domain, Pairing, PictureFile, pair_pictures
+from gap_monitor.tools.images.results import ImageComparison, PairScores
 from gap_monitor.utils.errors import InputError
 
-METRICS = ("psnr", "ssim", "perceptual")
-MOST_WORST, MOST_NAMED = 10, 3
-Scene = dict[int, Picture]
-Row = dict[str, Any]
+#: Files that a note names.
+MAX_NAMES_IN_NOTE = 3
+
+#: The pictures of one view: a pair, or a single one that has no partner.
+Shot = dict[Domain, PictureFile]
+#: Wraps the loop over the shots, as a progress bar does.
+ShotProgress = Callable[[list[Shot]], Iterable[Shot]]
 
 
-def compare(
-    pairing: Pairing,
-    network: Network | None,
-    progress: Callable[[list[Scene]], Iterable[Scene]] = iter,
-) -> dict[str, Any]:
-    scenes = [{SIM: sim, REAL: real} for sim, real in pairing.pairs]
+def compare_folders(
+    sim: Path, real: Path, network_name: str | None, progress: ShotProgress = iter
+) -> ImageComparison:
+    """Compare two folders, or two files. Raises ``InputError`` if nothing can be compared.
+
+    ``network_name`` is a name on Hugging Face, a folder, or "none". With None, the default network
+    is used if it can be loaded.
+    """
+    pairing = pair_pictures(sim, real)
+    network, network_notes = _choose_network(network_name)
+    scorer = _ShotScorer(network)
+    shots = _shuffled_shots(pairing, with_unpaired=network is not None)
+    for shot in progress(shots):
+        scorer.add(shot)
+    for domain, errors in scorer.read_errors.items():
+        if errors and len(errors) == sum(domain in shot for shot in shots):
+            raise InputError(min(errors))  # Not one picture of that folder can be read.
+
+    comparison = ImageComparison(
+        network=network.info if network else None,
+        pairs=sorted(scorer.pairs, key=lambda pair: pair.sim),
+        sets=scorer.sets.distances(),
+        unpaired_sim=[picture.name for picture in pairing.sim_only],
+        unpaired_real=[picture.name for picture in pairing.real_only],
+        other_proportions=sorted(scorer.other_proportions),
+        unreadable=sorted(scorer.read_errors[Domain.SIM] + scorer.read_errors[Domain.REAL]),
+        notes=[],
+    )
+    notes = _file_notes(pairing, comparison) + network_notes
     if network:
-        scenes += [{SIM: own} for own in pairing.sim_only]
-        scenes += [{REAL: own} for own in pairing.real_only]
-    random.Random(0).shuffle(scenes)
-    sets, rows, misshapen = Sets(), [], []
-    unreadable: tuple[list[str], list[str]] = [], []
-    for scene in progress(scenes):
-        if len(scene) == 1 and not sets.has_room(*scene):
-            continue
-        read = _read(scene, unreadable)
-        features = {side: network.features(own) for side, own in read.items()} if network else {}
-        sets.add({side: own.vector for side, own in features.items()})
-        if len(read) < 2:
-            continue
-        if not (row := _row(scene, read)):
-            misshapen.append(f"{scene[SIM].name} ({_size(read[SIM])} and {_size(read[REAL])})")
-            continue
-        if features:
-            row["perceptual"] = distances.perceptual(features[SIM].layers, features[REAL].layers)
-        rows.append(row)
-    for side, errors in enumerate(unreadable):
-        if errors and len(errors) == sum(side in scene for scene in scenes):
-            raise InputError(min(errors))
-    rows.sort(key=lambda row: row["sim"])
-    skipped = sorted(unreadable[SIM] + unreadable[REAL])
-    notes = _notes(pairing, rows, sorted(misshapen), skipped) + (network.notes if network else [])
-    order = "perceptual" if network else "ssim"
-    return {
-        "network": network.about if network else None,
-        "paired": len(rows),
-        "identical": sum(row["psnr"] is None for row in rows),
-        **{metric: _spread([row[metric] for row in rows]) for metric in METRICS},
-        "sets": sets.result(notes) if network else None,
-        "worst_by": order,
-        "worst": _worst(rows, order),
-        "pairs": rows,
-        "unpaired": {
-            "sim": [own.name for own in pairing.sim_only],
-            "real": [own.name for own in pairing.real_only],
-        },
-        "other_proportions": sorted(misshapen),
-        "unreadable": skipped,
-        "notes": notes,
-    }
+        notes += scorer.sets.notes()
+    if not comparison.pairs and not comparison.sets:
+        raise InputError("\n  ".join(["nothing to compare", *notes]))
+    return replace(comparison, notes=notes)
 
 
-def _read(scene: Scene, unreadable: Sequence[list[str]]) -> dict[int, Pixels]:
-    read = {}
-    for side, picture in scene.items():
+def _choose_network(name: str | None) -> tuple[FeatureNetwork | None, list[str]]:
+    """The network if there is to be one, and what the user should know about it."""
+    if name is None:
         try:
-            read[side] = read_picture(picture.path)
+            network = load_network(DEFAULT_NETWORK)
         except InputError as error:
-            unreadable[side].append(str(error))
-    return read
+            return None, [f"No perceptual, Fréchet or kernel distance: {error}"]
+    elif not name.strip():
+        raise InputError("--network: give a name, a folder or none")
+    elif name.lower() == "none":
+        return None, []
+    else:
+        network = load_network(name)
+    return network, network.notes
 
 
-def _row(scene: Scene, read: dict[int, Pixels]) -> Row | None:
-    if not (both := pixels.at_one_size(read[SIM], read[REAL])):
-        return None
-    return {
-        "sim": scene[SIM].name,
-        "real": scene[REAL].name,
-        "resized": read[SIM].shape != read[REAL].shape,
-        "psnr": pixels.psnr(*both),
-        "ssim": pixels.ssim(*both),
-        "perceptual": None,
-    }
+def _shuffled_shots(pairing: Pairing, *, with_unpaired: bool) -> list[Shot]:
+    """In a random order that repeats, so that the first of them are a fair sample for the sets."""
+    shots = [{Domain.SIM: sim, Domain.REAL: real} for sim, real in pairing.pairs]
+    if with_unpaired:
+        shots += [{Domain.SIM: picture} for picture in pairing.sim_only]
+        shots += [{Domain.REAL: picture} for picture in pairing.real_only]
+    random.Random(0).shuffle(shots)
+    return shots
 
 
-def _size(picture: Pixels) -> str:
+class _ShotScorer:
+    """Reads each shot, scores it if it is a pair, and adds its features to the sets."""
+
+    def __init__(self, network: FeatureNetwork | None) -> None:
+        self._network = network
+        self.sets = FeatureSets()
+        self.pairs: list[PairScores] = []
+        self.other_proportions: list[str] = []
+        self.read_errors: dict[Domain, list[str]] = {domain: [] for domain in Domain}
+
+    def add(self, shot: Shot) -> None:
+        if len(shot) == 1 and not any(map(self.sets.has_room, shot)):
+            return
+        pictures = self._read(shot)
+        features = {}
+        if self._network:
+            features = {domain: self._network.features(pictures[domain]) for domain in pictures}
+            self.sets.add({domain: features[domain].vector for domain in features})
+        if len(pictures) < 2:
+            return
+        perceptual = None
+        if features:
+            sim, real = features[Domain.SIM], features[Domain.REAL]
+            perceptual = distances.perceptual_distance(sim.layers, real.layers)
+        self._score_pair(shot, pictures[Domain.SIM], pictures[Domain.REAL], perceptual)
+
+    def _read(self, shot: Shot) -> dict[Domain, Pixels]:
+        pictures = {}
+        for domain, file in shot.items():
+            try:
+                pictures[domain] = read_picture(file.path)
+            except InputError as error:
+                self.read_errors[domain].append(str(error))
+        return pictures
+
+    def _score_pair(self, shot: Shot, sim: Pixels, real: Pixels, perceptual: float | None) -> None:
+        name = shot[Domain.SIM].name
+        same_size = pixel_metrics.at_common_size(sim, real)
+        if same_size is None:
+            self.other_proportions.append(f"{name} ({_size_text(sim)} and {_size_text(real)})")
+            return
+        scores = PairScores(
+            sim=name,
+            real=shot[Domain.REAL].name,
+            resized=sim.shape != real.shape,
+            psnr=pixel_metrics.psnr(*same_size),
+            ssim=pixel_metrics.ssim(*same_size),
+            perceptual=perceptual,
+        )
+        self.pairs.append(scores)
+
+
+def _size_text(picture: Pixels) -> str:
     return f"{picture.shape[1]}x{picture.shape[0]}"
 
 
-def _spread(values: list[float | None]) -> dict[str, float] | None:
-    if not (known := [value for value in values if value is not None]):
-        return None
-    return {"mean": fmean(known), "median": median(known), "min": min(known), "max": max(known)}
-
-
-def _worst(rows: list[Row], metric: str) -> list[Row]:
-    differing = [row for row in rows if row["psnr"] is not None and row[metric] is not None]
-    return sorted(differing, key=lambda row: row[metric], reverse=metric != "ssim")[:MOST_WORST]
-
-
-def _notes(
-    pairing: Pairing, rows: list[Row], misshapen: list[str], skipped: list[str]
-) -> list[str]:
-    cases = {
-        "Unpaired in SIM": [own.name for own in pairing.sim_only],
-        "Unpaired in REAL": [own.name for own in pairing.real_only],
+def _file_notes(pairing: Pairing, comparison: ImageComparison) -> list[str]:
+    """One note for each way in which files were left out or treated specially."""
+    resized = [pair.sim for pair in comparison.pairs if pair.resized]
+    identical = [pair.sim for pair in comparison.pairs if pair.is_identical]
+    tiny = [pair.sim for pair in comparison.pairs if pair.ssim is None]
+    names_by_case = {
+        "Unpaired in SIM": comparison.unpaired_sim,
+        "Unpaired in REAL": comparison.unpaired_real,
         "Names that several files share, and that are therefore unpaired": pairing.ambiguous,
-        "Files left out as unreadable": skipped,
-        "Pairs not compared, because their proportions differ": misshapen,
-        "Pairs of different size, compared at the smaller": [
-            row["sim"] for row in rows if row["resized"]
-        ],
-        "Identical pairs, whose PSNR is infinite and left out": [
-            row["sim"] for row in rows if row["psnr"] is None
-        ],
-        f"Pairs under {pixels.WINDOW} pixels a side, which have no SSIM": [
-            row["sim"] for row in rows if row["ssim"] is None
-        ],
+        "Files left out as unreadable": comparison.unreadable,
+        "Pairs not compared, because their proportions differ": comparison.other_proportions,
+        "Pairs of different size, compared at the smaller": resized,
+        "Identical pairs, whose PSNR is infinite and left out": identical,
+        f"Pairs under {pixel_metrics.SSIM_WINDOW} pixels a side, which have no SSIM": tiny,
     }
     notes = [
-        f"{case} ({len(names)}): {'; '.join(names[:MOST_NAMED])}"
-        + "; ..." * (len(names) > MOST_NAMED)
-        for case, names in cases.items()
+        f"{case} ({len(names)}): {_first_names(names)}"
+        for case, names in names_by_case.items()
         if names
     ]
     if not pairing.pairs:
         notes.append("No pairs: a pair has the same path in both folders, but for suffix and case.")
     return notes
+
+
+def _first_names(names: list[str]) -> str:
+    text = "; ".join(names[:MAX_NAMES_IN_NOTE])
+    return f"{text}; ..." if len(names) > MAX_NAMES_IN_NOTE else text

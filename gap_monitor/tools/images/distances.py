@@ -1,84 +1,111 @@
-"""Distances between features. A set has one row a picture, and its pairs come first."""
+"""Distances between the features that a network gives. A set has shape (pictures, dimensions)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating[Any]]
-BLOCK = 512
+FeatureArray = NDArray[np.floating[Any]]
+
+#: Rows of the kernel matrix that are in memory at a time.
+BLOCK_ROWS = 512
+#: A distance under this share of the terms that cancel in it is rounding error, and is given as 0.
+ROUNDING = 1e-12
+#: Pictures that each set needs for the jackknife: the estimate needs 2 after one is left out.
+MIN_JACKKNIFE_SIZE = 3
 
 
-def perceptual(a: Sequence[Array], b: Sequence[Array]) -> float:
-    """From 0 to 4. Each layer has one row a place, and one column a channel."""
-    layers = [((_unit(x) - _unit(y)) ** 2).sum(axis=1).mean() for x, y in zip(a, b, strict=True)]
-    return float(np.mean(layers))
+class KernelDistance(NamedTuple):
+    value: float
+    standard_error: float | None  # None if a set is too small.
 
 
-def _unit(layer: Array) -> Array:
+def perceptual_distance(first: Sequence[FeatureArray], second: Sequence[FeatureArray]) -> float:
+    """The mean squared distance between two pictures' unit features, from 0 to 4.
+
+    Each layer has shape (positions, channels). This is the form of LPIPS (Zhang et al., 2018),
+    without its learned weights.
+    """
+    by_layer = [
+        ((_unit_rows(x) - _unit_rows(y)) ** 2).sum(axis=1).mean()
+        for x, y in zip(first, second, strict=True)
+    ]
+    return float(np.mean(by_layer))
+
+
+def _unit_rows(layer: FeatureArray) -> FeatureArray:
     return np.asarray(layer / (np.linalg.norm(layer, axis=1, keepdims=True) + 1e-10))
 
 
-def frechet(x: Array, y: Array) -> float:
+def frechet_distance(x: FeatureArray, y: FeatureArray) -> float:
     """The squared Fréchet distance between Gaussians with the sets' means and covariances.
 
-    With covariances A'A and B'B, the trace of the root of their product is the sum of the
-    singular values of AB'. That takes no root of a matrix, which fails on a singular one.
+    This is the form of FID (Heusel et al., 2017). With covariances A'A and B'B, the trace of the
+    root of their product is the sum of the singular values of AB'. That takes no root of a matrix,
+    which fails on a singular one.
     """
-    a, b = _factor(x), _factor(y)
+    a, b = _covariance_factor(x), _covariance_factor(y)
     shift = x.mean(axis=0, dtype=np.float64) - y.mean(axis=0, dtype=np.float64)
-    spread = np.vdot(a, a) + np.vdot(b, b)
-    distance = shift @ shift + spread - 2 * np.linalg.svd(a @ b.T, compute_uv=False).sum()
-    return float(distance) if distance > 1e-12 * spread else 0.0
+    total_variance = np.vdot(a, a) + np.vdot(b, b)
+    distance = shift @ shift + total_variance - 2 * np.linalg.svd(a @ b.T, compute_uv=False).sum()
+    return float(distance) if distance > ROUNDING * total_variance else 0.0
 
 
-def _factor(x: Array) -> Array:
-    centred = (x - x.mean(axis=0, dtype=np.float64)) / np.sqrt(len(x) - 1)
-    return np.asarray(np.linalg.qr(centred, mode="r") if len(x) > x.shape[1] else centred)
+def _covariance_factor(x: FeatureArray) -> FeatureArray:
+    """A matrix A with no more rows than columns, such that A'A is the set's covariance."""
+    pictures, dimensions = x.shape
+    centred = (x - x.mean(axis=0, dtype=np.float64)) / np.sqrt(pictures - 1)
+    return np.asarray(np.linalg.qr(centred, mode="r") if pictures > dimensions else centred)
 
 
-def kernel(x: Array, y: Array, pairs: int = 0) -> tuple[float, float | None]:
+def kernel_distance(x: FeatureArray, y: FeatureArray, pairs: int = 0) -> KernelDistance:
     """The unbiased MMD² with the cubic kernel, and its standard error by the jackknife.
 
-    The two pictures of a pair are not independent, so their own term is left out, as is that of
-    a picture with itself. With it, sets of the same scenes would come out below zero.
+    This is the form of KID (Bińkowski et al., 2018). The first ``pairs`` rows of both sets show the
+    same views. The two pictures of a pair are not independent, so the term between them is left
+    out, as is that of a picture with itself. With it, sets of the same views would be below zero.
     """
     x, y = x.astype(np.float64), y.astype(np.float64)
     n, m = len(x), len(y)
-    xx, yy = _sums(x, x, n)[0], _sums(y, y, m)[0]
-    xy, yx = _sums(x, y, pairs)
+    # For each picture, the sum of its kernel with the others of its set, and with the other set.
+    xx, _ = _kernel_sums(x, x, skipped=n)
+    yy, _ = _kernel_sums(y, y, skipped=m)
+    xy, yx = _kernel_sums(x, y, skipped=pairs)
 
-    def without(i: Any, j: Any, in_x: Any, in_y: Any, across: Any) -> Any:
-        """The estimate with i and j pictures fewer, which have these sums."""
-        return (
-            (xx.sum() - 2 * in_x) / ((n - i) * (n - i - 1))
-            + (yy.sum() - 2 * in_y) / ((m - j) * (m - j - 1))
-            - 2 * (xy.sum() - across) / ((n - i) * (m - j) - (pairs - i * j))
-        )
+    def mmd(sum_xx: Any, sum_yy: Any, sum_xy: Any, n: int, m: int, pairs: int) -> Any:
+        """From the sums of the three kernel matrices, which may be arrays of alternatives."""
+        return sum_xx / (n * (n - 1)) + sum_yy / (m * (m - 1)) - 2 * sum_xy / (n * m - pairs)
 
-    estimate = without(0, 0, 0, 0, 0)
-    rounding = 1e-12 * abs(xx.mean()) / (n - 1)
-    estimate = float(estimate) if abs(estimate) > rounding else 0.0
-    if min(n, m) < 3:
-        return estimate, None
-    others = np.r_[
-        without(1, 1, xx[:pairs], yy[:pairs], xy[:pairs] + yx[:pairs]),
-        without(1, 0, xx[pairs:], 0, xy[pairs:]),
-        without(0, 1, 0, yy[pairs:], yx[pairs:]),
-    ]
-    error = float(np.sqrt((len(others) - 1) * others.var()))
-    return estimate, error if error > rounding * len(others) else 0.0
+    all_xx, all_yy, all_xy = xx.sum(), yy.sum(), xy.sum()
+    estimate = float(mmd(all_xx, all_yy, all_xy, n, m, pairs))
+    rounding = ROUNDING * abs(xx.mean()) / (n - 1)
+    if not abs(estimate) > rounding:
+        estimate = 0.0
+    if min(n, m) < MIN_JACKKNIFE_SIZE:
+        return KernelDistance(estimate, None)
+
+    # The jackknife leaves out each view in turn: a pair, or a picture without a partner.
+    xx_left, yy_left = all_xx - 2 * xx, all_yy - 2 * yy
+    xy_left = all_xy - (xy[:pairs] + yx[:pairs])
+    without_pair = mmd(xx_left[:pairs], yy_left[:pairs], xy_left, n - 1, m - 1, pairs - 1)
+    without_x = mmd(xx_left[pairs:], all_yy, all_xy - xy[pairs:], n - 1, m, pairs)
+    without_y = mmd(all_xx, yy_left[pairs:], all_xy - yx[pairs:], n, m - 1, pairs)
+    estimates = np.concatenate([without_pair, without_x, without_y])
+    error = float(np.sqrt((len(estimates) - 1) * estimates.var()))
+    return KernelDistance(estimate, error if error > rounding * len(estimates) else 0.0)
 
 
-def _sums(x: Array, y: Array, skipped: int) -> tuple[Array, Array]:
-    """The kernel's sums by row and by column, without the start of its diagonal."""
-    rows, columns = np.zeros(len(x)), np.zeros(len(y))
-    for top in range(0, len(x), BLOCK):
-        block = x[top : top + BLOCK] @ y.T / x.shape[1] + 1
+def _kernel_sums(
+    x: FeatureArray, y: FeatureArray, skipped: int
+) -> tuple[FeatureArray, FeatureArray]:
+    """The sums of (x·y / d + 1)³ by row and by column, without the diagonal's first ``skipped``."""
+    row_sums, column_sums = np.zeros(len(x)), np.zeros(len(y))
+    for top in range(0, len(x), BLOCK_ROWS):
+        block = x[top : top + BLOCK_ROWS] @ y.T / x.shape[1] + 1
         block *= block * block
-        own = np.arange(top, min(top + BLOCK, skipped))
-        block[own - top, own] = 0
-        rows[top : top + BLOCK] = block.sum(axis=1)
-        columns += block.sum(axis=0)
-    return rows, columns
+        diagonal = np.arange(top, min(top + BLOCK_ROWS, skipped))
+        block[diagonal - top, diagonal] = 0
+        row_sums[top : top + BLOCK_ROWS] = block.sum(axis=1)
+        column_sums += block.sum(axis=0)
+    return row_sums, column_sums

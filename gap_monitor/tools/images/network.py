@@ -1,4 +1,4 @@
-"""A pretrained network that turns a picture into features."""
+"""A pretrained network that turns a picture into features. PyTorch is imported only on use."""
 
 import hashlib
 from importlib.util import find_spec
@@ -8,68 +8,87 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.io.pictures import Pixels
-from gap_monitor.tools.images import backbones, weights
-from gap_monitor.tools.images.distances import Array
-from gap_monitor.tools.images.pixels import PEAK, resized
+from gap_monitor.tools.images.backbones import timm_backbone, transformers_backbone
+from gap_monitor.tools.images.distances import FeatureArray
+from gap_monitor.tools.images.pixel_metrics import FULL_SCALE, resize
+from gap_monitor.tools.images.results import NetworkInfo
+from gap_monitor.tools.images.weights import PREPROCESSOR_FILE, NetworkFiles, locate_network
 from gap_monitor.utils.errors import InputError, one_line
 
-DEFAULT = "facebook/dinov2-small"
-MOST_LAYERS = 5
+DEFAULT_NETWORK = "facebook/dinov2-small"
+#: Evenly spaced layers that the perceptual distance uses, at most.
+MAX_LAYERS = 5
+#: Features of one picture that differ by more between two runs are random, and not just rounded.
+REPEATABILITY_TOLERANCE = 1e-4
 
 
-class Features(NamedTuple):
-    vector: Array
-    layers: list[Array]
+class NetworkFeatures(NamedTuple):
+    vector: FeatureArray  # (dimensions,), pooled over the picture.
+    layers: list[FeatureArray]  # Each of shape (positions, channels).
 
 
-class Network:
-    def __init__(self, name: str, files: weights.Files) -> None:
+class FeatureNetwork:
+    """Runs on the CPU. It is tried on a picture as it is built, so that a bad one fails early."""
+
+    def __init__(self, name: str, files: NetworkFiles) -> None:
         from safetensors.torch import load_file
 
-        tensors, self.notes = load_file(files.weights), []
+        self._name = name
+        self.notes: list[str] = []  # Sentences for the user.
+        tensors = load_file(files.weights)
         if files.is_timm:
-            self._backbone = backbones.of_timm(files.config, tensors)
+            self._backbone = timm_backbone(files.config, tensors)
         else:
-            self._backbone = backbones.of_transformers(files.config, tensors, files.preprocessor)
+            self._backbone = transformers_backbone(files.config, tensors, files.preprocessor)
             if not files.preprocessor:
                 self.notes.append(
-                    f"{name} has no {weights.PREPROCESSOR}, so colours are scaled as for ImageNet."
+                    f"{name} has no {PREPROCESSOR_FILE}, so colours are scaled as for ImageNet."
                 )
-        self.name = name
-        probe = np.random.default_rng(0).integers(0, PEAK, (32, 32, 3), np.uint8)
-        once, again = self.features(probe), self.features(probe)
-        if not np.allclose(once.vector, again.vector, atol=1e-4):
-            raise InputError("it gives other features each time for the same picture")
-        self.about = {
-            "name": name,
-            "library": self._backbone.library,
-            "sha256": _sha256(files.weights),
-            "input_size": list(self._backbone.size),
-            "dimensions": len(once.vector),
-            "layers": len(once.layers),
-        }
+        sample = self._check_repeatable()
+        self.info = NetworkInfo(
+            name=name,
+            library=self._backbone.library,
+            sha256=_sha256(files.weights),
+            input_size=self._backbone.input_size,
+            dimensions=len(sample.vector),
+            layers=len(sample.layers),
+        )
 
-    def features(self, pixels: Pixels) -> Features:
-        """Of the whole picture: a crop would hide the gap at its edges."""
+    def _check_repeatable(self) -> NetworkFeatures:
+        """Returns the features of the picture that it was tried on."""
+        picture = np.random.default_rng(0).integers(0, FULL_SCALE, (32, 32, 3), np.uint8)
+        first, second = self.features(picture), self.features(picture)
+        if not np.allclose(first.vector, second.vector, atol=REPEATABILITY_TOLERANCE):
+            raise InputError("it gives other features each time for the same picture")
+        return first
+
+    def features(self, pixels: Pixels) -> NetworkFeatures:
+        """Of the whole picture, squeezed to the input size: a crop would hide a gap at the edge."""
         import torch
 
-        own = self._backbone
-        scaled = (resized(pixels, own.size) / PEAK - np.array(own.mean)) / np.array(own.std)
+        backbone = self._backbone
+        shares = resize(pixels, backbone.input_size) / FULL_SCALE
+        normalized = (shares - np.array(backbone.mean)) / np.array(backbone.std)
         with torch.inference_mode():
-            vector, layers = own.run(torch.from_numpy(scaled).float().permute(2, 0, 1)[None])
-        chosen = np.linspace(0, len(layers) - 1, min(MOST_LAYERS, len(layers))).round()
-        # A copy, because a view of one token would keep its whole layer in memory.
-        found = Features(vector.numpy().flatten(), [layers[int(i)].numpy() for i in chosen])
-        if not all(np.isfinite(part).all() for part in (found.vector, *found.layers)):
-            raise InputError(f"{self.name} gives features that are not finite")
-        return found
+            batch = torch.from_numpy(normalized).float().permute(2, 0, 1)[None]
+            vector, layers = backbone.run(batch)
+        chosen = np.linspace(0, len(layers) - 1, min(MAX_LAYERS, len(layers))).round()
+        features = NetworkFeatures(
+            # A copy, because a view of one token would keep its whole layer in memory.
+            vector=vector.numpy().flatten(),
+            layers=[layers[int(index)].numpy() for index in chosen],
+        )
+        if not all(np.isfinite(part).all() for part in (features.vector, *features.layers)):
+            raise InputError(f"{self._name} gives features that are not finite")
+        return features
 
 
-def load(name: str) -> Network:
+def load_network(name: str) -> FeatureNetwork:
+    """From a name on Hugging Face, or a folder. Raises ``InputError``."""
     try:
         if not find_spec("torch") or not (find_spec("timm") or find_spec("transformers")):
             raise ModuleNotFoundError("the images extra is not installed")
-        return Network(name, weights.locate(name))
+        return FeatureNetwork(name, locate_network(name))
     except ModuleNotFoundError as error:
         reason = f'{one_line(error)}. Run pip install ".[images]" in a clone of gap_monitor'
     except Exception as error:  # A config can make the libraries raise anything.

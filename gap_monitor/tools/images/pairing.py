@@ -1,7 +1,9 @@
-"""Which simulated picture shows the same scene as which real one."""
+"""Which simulated picture shows the same view as which real one."""
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
+from enum import Enum, auto
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +11,14 @@ from typing import NamedTuple
 from gap_monitor.io.pictures import picture_files
 
 
-class Picture(NamedTuple):
+class Domain(Enum):
+    SIM = auto()
+    REAL = auto()
+
+
+class PictureFile(NamedTuple):
     root: Path
-    name: str  # Below the root, with forward slashes.
+    name: str  # The path below the root, with forward slashes.
 
     @property
     def path(self) -> Path:
@@ -19,42 +26,58 @@ class Picture(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    pairs: list[tuple[Picture, Picture]]
-    sim_only: list[Picture]
-    real_only: list[Picture]
-    ambiguous: list[str]
+    pairs: list[tuple[PictureFile, PictureFile]]  # Simulated and real.
+    sim_only: list[PictureFile]
+    real_only: list[PictureFile]
+    ambiguous: list[str]  # Names that both sides have, but one of them more than once.
 
 
-def pair_up(sim: Path, real: Path) -> Pairing:
+def pair_pictures(sim: Path, real: Path) -> Pairing:
     """Equal relative paths are pairs, whatever their suffix and case. So are two single files."""
-    sims, reals = _listed(sim), _listed(real)
+    sim_files, real_files = _list_pictures(sim), _list_pictures(real)
     if not sim.is_dir() and not real.is_dir():
-        return Pairing([(sims[0], reals[0])], [], [], [])
-    pairs = []
-    # The strict rules go first, so that a.png beside a.jpg still finds its own partner.
-    for key in (str, _stem, _folded):
-        ours: dict[str, list[Picture]] = defaultdict(list)
-        theirs: dict[str, list[Picture]] = defaultdict(list)
-        for groups, pictures in ((ours, sims), (theirs, reals)):
-            for picture in pictures:
-                groups[key(picture.name)].append(picture)
-        shared = sorted(ours.keys() & theirs.keys())
-        for name in shared:
-            if len(ours[name]) == len(theirs[name]) == 1:
-                pairs.append((ours.pop(name)[0], theirs.pop(name)[0]))
-        sims, reals = (sorted(chain(*groups.values())) for groups in (ours, theirs))
-    return Pairing(sorted(pairs), sims, reals, [name for name in shared if name in ours])
+        return Pairing([(sim_files[0], real_files[0])], sim_only=[], real_only=[], ambiguous=[])
+    pairing = Pairing([], sim_only=sim_files, real_only=real_files, ambiguous=[])
+    # The strict rules go first, so that a.png beside a.jpg still finds its exact partner.
+    for key in (str, _without_suffix, _normalized):
+        pairing = _pair_more(pairing, key)
+    return pairing
 
 
-def _listed(path: Path) -> list[Picture]:
+def _pair_more(pairing: Pairing, key: Callable[[str], str]) -> Pairing:
+    """Pair those unpaired pictures whose name has a key that occurs once on each side."""
+    sim, real = _group_by(pairing.sim_only, key), _group_by(pairing.real_only, key)
+    pairs = list(pairing.pairs)
+    ambiguous = []
+    for name in sorted(sim.keys() & real.keys()):
+        if len(sim[name]) == len(real[name]) == 1:
+            pairs.append((sim.pop(name)[0], real.pop(name)[0]))
+        else:
+            ambiguous.append(name)
+    return Pairing(
+        pairs=sorted(pairs),
+        sim_only=sorted(chain.from_iterable(sim.values())),
+        real_only=sorted(chain.from_iterable(real.values())),
+        ambiguous=ambiguous,
+    )
+
+
+def _group_by(files: list[PictureFile], key: Callable[[str], str]) -> dict[str, list[PictureFile]]:
+    groups = defaultdict(list)
+    for file in files:
+        groups[key(file.name)].append(file)
+    return groups
+
+
+def _list_pictures(path: Path) -> list[PictureFile]:
     root = path if path.is_dir() else path.parent
-    return [Picture(root, file.relative_to(root).as_posix()) for file in picture_files(path)]
+    return [PictureFile(root, file.relative_to(root).as_posix()) for file in picture_files(path)]
 
 
-def _stem(name: str) -> str:
+def _without_suffix(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _folded(name: str) -> str:
-    # macOS writes an accent as a character of its own.
-    return unicodedata.normalize("NFC", _stem(name)).casefold()
+def _normalized(name: str) -> str:
+    """Without suffix and case. macOS writes an accent as a separate character, which NFC joins."""
+    return unicodedata.normalize("NFC", _without_suffix(name)).casefold()

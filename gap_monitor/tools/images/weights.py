@@ -4,77 +4,99 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.utils.files import missing, read_text
+from gap_monitor.utils.json_types import JsonObject
 
-CONFIG, PREPROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "model.safetensors"
-ANSWER_SECONDS, MAX_SETTINGS = 5, 16 << 20
+CONFIG_FILE = "config.json"
+PREPROCESSOR_FILE = "preprocessor_config.json"
+WEIGHTS_FILE = "model.safetensors"
+#: s that the hub has to answer, so that a computer without a connection does not wait long.
+HUB_TIMEOUT = 5
+#: Of either JSON file. A config can list thousands of class names.
+MAX_JSON_BYTES = 16 << 20
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class Files(NamedTuple):
-    is_timm: bool
-    config: dict[str, Any]
-    preprocessor: dict[str, Any]
+class NetworkFiles(NamedTuple):
+    is_timm: bool  # Or else it is a model of transformers.
+    config: JsonObject
+    preprocessor: JsonObject  # Empty if there is none.
     weights: Path
 
 
-def locate(name: str) -> Files:
-    """A folder goes before a model on the hub with the same name."""
+def locate_network(name: str) -> NetworkFiles:
+    """A folder goes before a model on the hub with the same name. Raises ``InputError``."""
     folder = Path(name).expanduser()
     if folder.is_file():
-        raise InputError(f"give the folder that holds {CONFIG} and {WEIGHTS}, not a file")
+        raise InputError(f"give the folder that holds {CONFIG_FILE} and {WEIGHTS_FILE}, not a file")
     if folder.is_dir():
-        return _gathered(lambda file: folder / file if (folder / file).is_file() else None)
-    if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-        return _gathered(partial(_from_hub, name))
+        return _gather_files(partial(_find_in_folder, folder))
+    if _HUB_NAME.fullmatch(name):
+        return _gather_files(partial(_find_on_hub, name))
     if len(folder.parts) > 1 or name.startswith("."):
         raise missing("folder", folder)
     raise InputError("it is neither a folder nor a full name such as timm/resnet18.a1_in1k")
 
 
-def _gathered(find: Callable[[str], Path | None]) -> Files:
-    if not (path := find(CONFIG)):
-        raise InputError(f"found no {CONFIG} under that name")
-    config = _settings(path)
+def _gather_files(find: Callable[[str], Path | None]) -> NetworkFiles:
+    """The config comes first, so that no weights are downloaded for a model of another library."""
+    config_path = find(CONFIG_FILE)
+    if config_path is None:
+        raise InputError(f"found no {CONFIG_FILE} under that name")
+    config = _read_json(config_path)
     is_timm = "architecture" in config
     if not is_timm and "model_type" not in config:
-        raise InputError(f"its {CONFIG} is neither timm's nor that of transformers")
-    if not (weights := find(WEIGHTS)):
-        raise InputError(f"it has no {WEIGHTS}. Other formats can run code, and are not loaded")
-    path = None if is_timm else find(PREPROCESSOR)
-    return Files(is_timm, config, _settings(path) if path else {}, weights)
+        raise InputError(f"its {CONFIG_FILE} is neither timm's nor that of transformers")
+    weights = find(WEIGHTS_FILE)
+    if weights is None:
+        raise InputError(
+            f"it has no {WEIGHTS_FILE}. Other formats can run code, and are not loaded"
+        )
+    preprocessor_path = None if is_timm else find(PREPROCESSOR_FILE)
+    preprocessor = _read_json(preprocessor_path) if preprocessor_path else {}
+    return NetworkFiles(is_timm, config, preprocessor, weights)
 
 
-def _settings(path: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> JsonObject:
     try:
-        settings = json.loads(read_text("file", path, MAX_SETTINGS))
+        content = json.loads(read_text("file", path, MAX_JSON_BYTES))
     except ValueError as error:
         raise InputError(f"its {path.name} is not JSON: {error}") from None
-    if not isinstance(settings, dict):
+    if not isinstance(content, dict):
         raise InputError(f"its {path.name} is not a JSON object")
-    return settings
+    return content
 
 
-def _from_hub(name: str, file: str) -> Path | None:
+def _find_in_folder(folder: Path, file: str) -> Path | None:
+    path = folder / file
+    return path if path.is_file() else None
+
+
+def _find_on_hub(name: str, file: str) -> Path | None:
     """What is cached is used as it is, so that results repeat and need no connection."""
-    import huggingface_hub as hub
+    import huggingface_hub
 
     # A path, a mark for a file that the model is known to lack, or None.
-    if (known := hub.try_to_load_from_cache(name, file)) is not None:
-        return Path(known) if isinstance(known, str) else None
+    cached = huggingface_hub.try_to_load_from_cache(name, file)
+    if cached is not None:
+        return Path(cached) if isinstance(cached, str) else None
     try:
         # One short try, since a download without a connection tries again and again.
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=ANSWER_SECONDS)
+        url = huggingface_hub.hf_hub_url(name, file)
+        huggingface_hub.get_hf_file_metadata(url, timeout=HUB_TIMEOUT)
     except Exception as error:  # Their types depend on the hub's HTTP client.
         status = getattr(getattr(error, "response", None), "status_code", None)
-        if status == 404:
+        if status == HTTPStatus.NOT_FOUND:
             return None
         if status:
             reason = f"it is no folder, and Hugging Face does not give its {file} (HTTP {status})"
         else:
             reason = f"it is not cached, and Hugging Face cannot be reached ({one_line(error)})"
         raise InputError(reason) from None
-    return Path(hub.hf_hub_download(name, file))
+    return Path(huggingface_hub.hf_hub_download(name, file))
