@@ -1,6 +1,5 @@
 """The shadow twin check: advancing the open episode on the robot and in the shadow twin."""
 
-from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
 from gap_monitor.signals.modes import CheckGroup
@@ -30,7 +29,5 @@ class ShadowTwinCheck(Check):
             episodes.step(
                 frame, inputs.readings, inputs.twin.estimate, inputs.commands, inputs.goals
             )
-        failure = episodes.pairing.failure
-        return CheckResult(
-            [Finding(failure[0], "monitor", failure[1])] if failure else (), _COVERAGE
-        )
+        failure = self.state.pairing.failure
+        return CheckResult([failure] if failure else (), _COVERAGE)

@@ -1,126 +1,210 @@
-"""One evaluator, of which each side of an episode has a copy."""
+"""The metrics of one side of an episode. The robot and the twin each have an evaluator."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.episodes import kernels as metrics
-from gap_monitor.episodes.outcome import Outcome
+from gap_monitor.episodes import kernels
+from gap_monitor.episodes.outcome import EpisodeOutcome, OutcomeState
 from gap_monitor.episodes.task import Task
-from gap_monitor.episodes.user_metrics import OwnMetrics
+from gap_monitor.episodes.user_metrics import UserMetrics
+from gap_monitor.signals.layout import Layout
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.history import History
-from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.state import ComponentState
 
-_OF_BASE = {
+#: Share of its limit from which an actuator counts as saturated. A measured effort is noisy, and
+#: seldom reads the limit itself.
+SATURATED_SHARE = 0.98
+
+#: By metric, the vector of the base whose error it is.
+_BASE_VECTORS = {
     "position_error": "base/position",
     "velocity_error": "base/linear_velocity",
     "turn_error": "base/angular_velocity",
 }
-SATURATED = 0.98
-_LACKING = np.array([np.nan])
+#: The column of a signal that does not exist. It is the NaN at the end of each row.
+_ABSENT = -1
+_NAN = np.array([np.nan])
 
 
-def row_of(state: Floats, command: Floats, goal: Floats) -> Floats:
-    """A side's signals in the order of ``Task.names``, and a NaN for those that it lacks."""
-    return np.concatenate((state, command, goal, _LACKING))
+def signal_row(state: Floats, command: Floats, goal: Floats) -> Floats:
+    """A side's signals in the order of ``Task.names``, and then one NaN."""
+    return np.concatenate((state, command, goal, _NAN))
 
 
-class Evaluator(Stateful):
+# TEMPORARY {
+row_of = signal_row
+# }
+
+
+@dataclass
+class EvaluatorState(ComponentState):
+    """``kernels`` names the entries of each array."""
+
+    joint_totals: Floats  # (JOINT_TOTALS,)
+    base_totals: Floats  # (2, vectors of the base)
+    saturation: Floats  # (2,)
+    recent_actions: Floats  # (JERK_ROWS, commands)
+    jerk_totals: Floats  # (JERK_TOTALS,)
+    outcome: OutcomeState
+
+
+class Evaluator:
     """The reference of a position or a velocity is its goal, or else its command.
 
     A joint's effort is the measured one, or else its torque command.
     """
 
-    MEMORY = ("_totals", "_base_totals", "_saturation", "_actions", "_clock", "outcome")
-
     def __init__(self, config: Config, robot: Robot, task: Task) -> None:
-        layout, index = robot.layout, {name: i for i, name in enumerate(task.names)}
-
-        def of_joints(prefix: str, quantity: str) -> list[int]:
-            return [index.get(f"{prefix}{joint}/{quantity}", -1) for joint in layout.joints]
-
-        measured = [of_joints("", q) for q in ("position", "velocity", "effort")]
-        first = [*measured, of_joints("goal.", "position")]
-        commanded = [of_joints("command.", q) for q in ("effort", "position")]
-        self._joints = np.array([first, [*measured[:2], *commanded]], np.int64)
-        self._totals = np.zeros(metrics.TOTALS)
+        layout = robot.layout
+        index = {name: column for column, name in enumerate(task.names)}
+        self._joint_columns = _joint_columns(layout, index)
+        self._base_columns = _base_columns(layout, index)
         self._wraps = np.array([f"{j}/position" in layout.continuous for j in layout.joints], bool)
 
-        def of_base(prefix: str) -> list[list[int]]:
-            # A reference is along the body, so a velocity along the world has none.
-            names = ["" if name in layout.world else name for name in _OF_BASE.values()]
-            return [[index.get(f"{prefix}{name}_{axis}", -1) for axis in "xyz"] for name in names]
+        limits = _actuator_limits(config, robot)
+        limited = [signal for signal in limits if signal in index]
+        self._limited_columns = np.array([index[signal] for signal in limited], np.int64)
+        ranges = np.array([limits[signal] for signal in limited], float).reshape(-1, 2)
+        self._saturation_limits = SATURATED_SHARE * ranges.T
 
-        goal, command = np.array(of_base("goal.")), np.array(of_base("command."))
-        reference = np.where((goal >= 0).any(axis=1, keepdims=True), goal, command)
-        self._base = np.array([of_base(""), reference])
-        self._base_totals = np.zeros((2, len(_OF_BASE)))
+        self._action_columns = layout.columns("command", layout.actions)
+        self._period = 1 / config.rate
+        self.outcome = EpisodeOutcome(task)
+        self.user_metrics = UserMetrics(task)
+        self.state = EvaluatorState(
+            joint_totals=np.zeros(kernels.JOINT_TOTALS),
+            base_totals=np.zeros((2, len(_BASE_VECTORS))),
+            saturation=np.zeros(2),
+            recent_actions=np.zeros((kernels.JERK_ROWS, len(layout.command))),
+            jerk_totals=np.zeros(kernels.JERK_TOTALS),
+            outcome=self.outcome.state,
+        )
 
-        limits = {name: own for name, own in _limits(config, robot).items() if name in index}
-        self._limited = np.array([index[name] for name in limits], np.int64)
-        self._limits = SATURATED * np.array([*limits.values()], float).reshape(-1, 2).T
-        self._saturation = np.zeros(2)
-        self._decided, self._period = layout.columns("command", layout.actions), 1 / config.rate
-        self._actions, self._clock = np.zeros((4, len(layout.command))), np.zeros(metrics.CLOCK)
-        self.outcome, self.own = Outcome(task), OwnMetrics(task)
+    def start(self, case_id: str) -> None:
+        state = self.state
+        for totals in (state.joint_totals, state.base_totals, state.saturation, state.jerk_totals):
+            totals.fill(0.0)
+        self.outcome.start(case_id)
+        self.user_metrics.start()
 
-    def start(self, case: str) -> None:
-        self._totals[:] = self._base_totals[:] = self._saturation[:] = self._clock[:] = 0.0
-        self.outcome.start(case)
-        self.own.start()
+    def step(self, seconds: float, row: Floats, real_row: Floats) -> None:
+        """Add one tick, with only the signals that the robot's row has too.
 
-    def step(self, seconds: float, row: Floats, like: Floats) -> None:
-        """Add one tick, with only the signals that ``like``, the robot's row, has too.
-
-        So the twin's perfect knowledge does not show up as a gap.
+        So the twin's perfect knowledge does not show up as a gap. Both are from ``signal_row``.
         """
-        columns = self._joints, self._wraps, self._base
-        row = metrics.score(seconds, row, like, *columns, self._totals, self._base_totals)
-        metrics.saturate(seconds, row, self._limited, self._limits, self._saturation)
+        state = self.state
+        row = kernels.add_tick(
+            seconds,
+            row,
+            real_row,
+            self._joint_columns,
+            self._wraps,
+            self._base_columns,
+            state.joint_totals,
+            state.base_totals,
+        )
+        kernels.add_saturation(
+            seconds, row, self._limited_columns, self._saturation_limits, state.saturation
+        )
         self.outcome.step(seconds, row)
-        self.own.step(seconds, row)
+        self.user_metrics.step(seconds, row)
 
-    def follow(self, time: int, sent: History) -> None:
-        """Take in the commands that were decided since the last call, or else the newest."""
-        new = slice(None if self._clock[metrics.STEPS] else -1, None)
-        memory = self._period, self._actions, self._clock
-        metrics.jerk(time, sent.times[new], sent.rows[new], self._decided, *memory)
+    def add_commands(self, time: int, sent: History) -> None:
+        """Take in the commands since the last call; on an episode's first, only the newest."""
+        state = self.state
+        first = 0 if state.jerk_totals[kernels.ACTION_COUNT] else -1
+        kernels.add_jerk(
+            time,
+            sent.times[first:],
+            sent.rows[first:],
+            self._action_columns,
+            self._period,
+            state.recent_actions,
+            state.jerk_totals,
+        )
+
+    # TEMPORARY {
+    follow = add_commands
+    # }
 
     def results(self) -> dict[str, float]:
         """The metrics that the sensors could give. The others are absent, never zero."""
-        totals = self._totals.tolist()
-        found = self.outcome.results() | self.own.results()
-        if totals[metrics.ERROR_SECONDS]:
-            mean_square = totals[metrics.ERROR_SQUARES] / totals[metrics.ERROR_SECONDS]
-            found["tracking_error"] = math.sqrt(mean_square)
-            found["final_error"] = totals[metrics.LAST_ERROR]
-        if totals[metrics.ENERGY_SECONDS]:
-            found["energy"] = totals[metrics.ENERGY]
-        if totals[metrics.EFFORT_SECONDS]:
-            found["peak_effort"] = totals[metrics.PEAK_EFFORT]
-        if totals[metrics.SPEED_SECONDS]:
-            found["peak_speed"] = totals[metrics.PEAK_SPEED]
-        for name, (squares, seconds) in zip(_OF_BASE, self._base_totals.T, strict=True):
+        state = self.state
+        metrics = self.outcome.results() | self.user_metrics.results()
+        metrics |= _joint_metrics(state.joint_totals.tolist())
+        for name, (squares, seconds) in zip(_BASE_VECTORS, state.base_totals.T, strict=True):
             if seconds:
-                found[name] = math.sqrt(squares / seconds)
-        if self._saturation[1]:
-            found["saturation_share"] = float(self._saturation[0] / self._saturation[1])
-        if (steps := self._clock[metrics.STEPS] - 3) > 0:
-            found["action_jerk"] = math.sqrt(self._clock[metrics.JERK_SQUARES] / steps)
-        return {name: value for name, value in found.items() if math.isfinite(value)}
+                metrics[name] = math.sqrt(squares / seconds)
+        saturated_seconds, seconds = state.saturation.tolist()
+        if seconds:
+            metrics["saturation_share"] = saturated_seconds / seconds
+        jerk_count = state.jerk_totals[kernels.ACTION_COUNT] - kernels.JERK_ORDER
+        if jerk_count > 0:
+            metrics["action_jerk"] = math.sqrt(state.jerk_totals[kernels.JERK_SQUARES] / jerk_count)
+        return {name: value for name, value in metrics.items() if math.isfinite(value)}
 
 
-def _limits(config: Config, robot: Robot) -> dict[str, tuple[float, float]]:
+def _joint_metrics(totals: list[float]) -> dict[str, float]:
+    metrics = {}
+    if totals[kernels.ERROR_SECONDS]:
+        mean_square = totals[kernels.ERROR_SQUARES] / totals[kernels.ERROR_SECONDS]
+        metrics["tracking_error"] = math.sqrt(mean_square)
+        metrics["final_error"] = totals[kernels.LAST_ERROR]
+    if totals[kernels.ENERGY_SECONDS]:
+        metrics["energy"] = totals[kernels.ENERGY]
+    if totals[kernels.EFFORT_SECONDS]:
+        metrics["peak_effort"] = totals[kernels.PEAK_EFFORT]
+    if totals[kernels.SPEED_SECONDS]:
+        metrics["peak_speed"] = totals[kernels.PEAK_SPEED]
+    return metrics
+
+
+def _joint_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
+    """Shape (2, JOINT_ROWS, joints): the preferred columns, and then those to fall back on."""
+
+    def columns(quantity: str, group: str = "") -> list[int]:
+        return [index.get(f"{group}{joint}/{quantity}", _ABSENT) for joint in layout.joints]
+
+    motion = [columns("position"), columns("velocity")]
+    preferred = [*motion, columns("effort"), columns("position", "goal.")]
+    fallback = [*motion, columns("effort", "command."), columns("position", "command.")]
+    return np.array([preferred, fallback], np.int64)
+
+
+def _base_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
+    """Shape (2, vectors, 3): the columns of the measured vectors, and of their references."""
+
+    def columns(vector: str, group: str = "") -> list[int]:
+        if vector in layout.world:  # A reference is along the body, so this has none.
+            return [_ABSENT] * 3
+        return [index.get(f"{group}{vector}_{axis}", _ABSENT) for axis in "xyz"]
+
+    def reference(vector: str) -> list[int]:
+        goal = columns(vector, "goal.")
+        has_goal = any(column != _ABSENT for column in goal)
+        return goal if has_goal else columns(vector, "command.")
+
+    measured = [columns(vector) for vector in _BASE_VECTORS.values()]
+    references = [reference(vector) for vector in _BASE_VECTORS.values()]
+    return np.array([measured, references], np.int64)
+
+
+def _actuator_limits(config: Config, robot: Robot) -> dict[str, tuple[float, float]]:
     """By signal, what its actuator can give. A gripper is meant to reach that, so has none."""
     servos, model = robot.actuation.joints, robot.model
-    found = {f"command.{n}": (-math.inf, 1.0) for n in robot.layout.actions if "/throttle" in n}
-    for action, a in zip(servos.actions, servos.ids, strict=True):
+    throttles = [action for action in robot.layout.actions if "/throttle" in action]
+    limits = {f"command.{throttle}": (-math.inf, 1.0) for throttle in throttles}
+    for action, actuator in zip(servos.actions, servos.ids, strict=True):
         joint = action.rpartition("/")[0]
-        if model.actuator_forcelimited[a] and joint not in config.grippers:
-            found[f"{joint}/effort"] = tuple(model.actuator_forcerange[a])
+        if model.actuator_forcelimited[actuator] and joint not in config.grippers:
+            low, high = model.actuator_forcerange[actuator]
+            limits[f"{joint}/effort"] = low, high
             if action.endswith("/effort"):
-                found[f"command.{action}"] = found[f"{joint}/effort"]
-    return found
+                limits[f"command.{action}"] = low, high
+    return limits

@@ -1,153 +1,222 @@
-"""The episode evaluator's tick. The robot and the shadow twin both go through it."""
+"""Compiled parts of the evaluator's tick. The robot and the shadow twin both go through them.
+
+NaN marks a signal that a side does not have, so each total counts the seconds that it covers.
+"""
 
 import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
 
-SECONDS, ERROR_SQUARES, ERROR_SECONDS, LAST_ERROR, ENERGY, PEAK_EFFORT, PEAK_SPEED = range(7)
-EFFORT_SECONDS, SPEED_SECONDS, ENERGY_SECONDS = range(7, 10)
-TOTALS = 10
+# Rows of one tick's joint values.
+POSITION = 0
+VELOCITY = 1
+EFFORT = 2
+REFERENCE = 3  # The position that the joint should have.
+JOINT_ROWS = 4
+
+# Entries of the joints' totals.
+TOTAL_SECONDS = 0
+ERROR_SQUARES = 1  # The time integral of the mean squared error of position.
+ERROR_SECONDS = 2
+LAST_ERROR = 3  # Rms over the joints, on the last tick.
+ENERGY = 4  # J
+PEAK_EFFORT = 5
+PEAK_SPEED = 6
+EFFORT_SECONDS = 7
+SPEED_SECONDS = 8
+ENERGY_SECONDS = 9
+JOINT_TOTALS = 10
+
+# Rows of the base's totals, and entries of the saturation's: a time integral, and the s it covers.
+INTEGRAL = 0
+COVERED_SECONDS = 1
+
+# Entries of the jerk's totals. Times are in s.
+LAST_SEEN = 0  # The time of the last command that was taken in.
+NEXT_DUE = 1  # When the next action is expected.
+LAST_CHANGED = 2
+ACTION_COUNT = 3
+JERK_SQUARES = 4  # The sum over actions of the mean squared third derivative.
+JERK_TOTALS = 5
+
+#: A third difference needs this many earlier actions. They are the first rows of the jerk's memory,
+#: newest first.
+JERK_ORDER = 3
+LAST_COMMAND = 3  # The row after those.
+JERK_ROWS = 4
+#: Share of its lateness by which an action moves the expected time of the next. That follows a
+#: controller's drifting clock, and smooths its jitter.
+CLOCK_GAIN = 0.2
+#: Periods past its time after which an action that has not come is taken as a repeat of the last.
+#: Until then it may still be on its way.
+REPEAT_AFTER_PERIODS = 2
 
 
 @kernel("void(f8, f8[:, :], f8[:])")
-def evaluate(seconds: float, joints: Floats, totals: Floats) -> None:
-    """Add one tick. The rows of ``joints`` are position, velocity, effort and reference.
-
-    NaN marks what a joint does not report, so each total counts its own seconds.
-    """
-    position, velocity, effort, reference = joints[0], joints[1], joints[2], joints[3]
-    squares, power = 0.0, 0.0
-    tracked, pushing, moving, working = 0, False, False, False
-    for j in range(len(position)):
-        error = position[j] - reference[j]
+def add_joint_totals(seconds: float, joints: Floats, totals: Floats) -> None:
+    """Add one tick of ``joints`` (JOINT_ROWS, joints) to ``totals`` (JOINT_TOTALS,)."""
+    squares = power = 0.0
+    tracked_count = 0
+    has_effort = has_velocity = has_power = False
+    for j in range(joints.shape[1]):
+        error = joints[POSITION, j] - joints[REFERENCE, j]
+        velocity, effort = joints[VELOCITY, j], joints[EFFORT, j]
         if not math.isnan(error):
             squares += error * error
-            tracked += 1
-        if not math.isnan(effort[j]):
-            totals[PEAK_EFFORT] = max(totals[PEAK_EFFORT], abs(effort[j]))
-            pushing = True
-        if not math.isnan(velocity[j]):
-            totals[PEAK_SPEED] = max(totals[PEAK_SPEED], abs(velocity[j]))
-            moving = True
-        if not math.isnan(effort[j] * velocity[j]):
-            power += abs(effort[j] * velocity[j])
-            working = True
-    totals[SECONDS] += seconds
-    totals[ENERGY] += power * seconds
-    totals[EFFORT_SECONDS] += seconds * pushing
-    totals[SPEED_SECONDS] += seconds * moving
-    totals[ENERGY_SECONDS] += seconds * working
-    if tracked:
-        totals[ERROR_SQUARES] += squares / tracked * seconds
+            tracked_count += 1
+        if not math.isnan(effort):
+            totals[PEAK_EFFORT] = max(totals[PEAK_EFFORT], abs(effort))
+            has_effort = True
+        if not math.isnan(velocity):
+            totals[PEAK_SPEED] = max(totals[PEAK_SPEED], abs(velocity))
+            has_velocity = True
+        if not math.isnan(effort * velocity):
+            power += abs(effort * velocity)
+            has_power = True
+
+    totals[TOTAL_SECONDS] += seconds
+    if has_effort:
+        totals[EFFORT_SECONDS] += seconds
+    if has_velocity:
+        totals[SPEED_SECONDS] += seconds
+    if has_power:
+        totals[ENERGY] += power * seconds
+        totals[ENERGY_SECONDS] += seconds
+    if tracked_count:
+        totals[ERROR_SQUARES] += squares / tracked_count * seconds
         totals[ERROR_SECONDS] += seconds
-        totals[LAST_ERROR] = math.sqrt(squares / tracked)
+        totals[LAST_ERROR] = math.sqrt(squares / tracked_count)
 
 
 @kernel("void(f8, f8[:, :, :], f8[:, :])")
-def track(seconds: float, vectors: Floats, totals: Floats) -> None:
-    """Add one tick of vectors, shaped (measured and reference, vector, axis).
+def add_vector_errors(seconds: float, vectors: Floats, totals: Floats) -> None:
+    """Add one tick's squared distances to ``totals`` (2, vectors).
 
-    The rows of ``totals`` are each one's integral of squared distance, and its seconds.
+    ``vectors`` is (2, vectors, axes): the measured ones, and then their references.
     """
     for v in range(vectors.shape[1]):
-        squares, known = 0.0, False
+        squares = 0.0
+        is_known = False
         for axis in range(vectors.shape[2]):
             error = vectors[0, v, axis] - vectors[1, v, axis]
             if not math.isnan(error):
-                squares, known = squares + error * error, True
-        totals[0, v] += squares * seconds
-        totals[1, v] += known * seconds
-
-
-@kernel("void(f8, f8[:], i8[:], f8[:, :], f8[:])")
-def saturate(seconds: float, row: Floats, columns: Ints, limits: Floats, totals: Floats) -> None:
-    """Add one tick to the seconds with any column at a limit, and to those with any known."""
-    reached = known = False
-    for i, column in enumerate(columns):
-        known |= not math.isnan(row[column])
-        reached |= row[column] <= limits[0, i] or row[column] >= limits[1, i]
-    totals[0] += seconds * reached
-    totals[1] += seconds * known
-
-
-SEEN, DUE, CHANGED, STEPS, JERK_SQUARES = range(5)
-CLOCK = 5
-
-
-@kernel("void(f8[:], f8[:, :], f8[:], i8[:], f8)")
-def _add_action(action: Floats, last: Floats, clock: Floats, columns: Ints, period: float) -> None:
-    for column in columns:
-        third = action[column] - 3 * last[0, column] + 3 * last[1, column] - last[2, column]
-        if clock[STEPS] >= 3:
-            clock[JERK_SQUARES] += (third / period**3) ** 2 / len(columns)
-        last[2, column], last[1, column] = last[1, column], last[0, column]
-        last[0, column] = action[column]
-    clock[STEPS] += 1
-    clock[DUE] += period
-
-
-@kernel("void(i8, i8[:], f8[:, :], i8[:], f8, f8[:, :], f8[:])")
-def jerk(
-    now: int, times: Ints, rows: Floats, columns: Ints, period: float, last: Floats, clock: Floats
-) -> None:
-    """Take one action for each period from the commands that are newer than ``clock[SEEN]``.
-
-    The periods follow the commands' changes, not the ticks: a tick that caught one action twice
-    and the next not at all would look like a jolt. Times are ns; ``period`` and ``clock`` are s.
-    ``last`` has the three last actions, newest first, and then the last command.
-    """
-    for i in range(len(times)):
-        time = times[i] * 1e-9
-        if clock[STEPS] and time <= clock[SEEN]:
-            continue
-        clock[SEEN], changed = time, not clock[STEPS]
-        for column in columns:
-            changed |= rows[i, column] != last[3, column]
-        if not changed:
-            continue
-        if not clock[STEPS]:
-            clock[DUE] = clock[CHANGED] = time
-        while time >= clock[DUE] + period / 2:
-            _add_action(last[3], last, clock, columns, period)
-        if time >= clock[DUE] - period / 2:
-            if time - clock[CHANGED] > period / 2:
-                clock[DUE] += 0.2 * (time - clock[DUE])
-            _add_action(rows[i], last, clock, columns, period)
-        clock[CHANGED], last[3] = time, rows[i]
-    while clock[STEPS] and now * 1e-9 >= clock[DUE] + 2 * period:
-        _add_action(last[3], last, clock, columns, period)
+                squares += error * error
+                is_known = True
+        if is_known:
+            totals[INTEGRAL, v] += squares * seconds
+            totals[COVERED_SECONDS, v] += seconds
 
 
 @kernel("f8[::1](f8, f8[:], f8[:], i8[:, :, :], b1[:], i8[:, :, :], f8[:], f8[:, :])")
-def score(
+def add_tick(
     seconds: float,
-    given: Floats,
-    like: Floats,
-    joints: Ints,
-    wraps: Ints,
-    base: Ints,
-    totals: Floats,
+    signals: Floats,
+    real: Floats,
+    joint_columns: Ints,
+    wraps: Flags,
+    base_columns: Ints,
+    joint_totals: Floats,
     base_totals: Floats,
 ) -> Floats:
-    """``evaluate`` and ``track`` on a row, of which is returned what ``like`` has too.
+    """Add a side's row of ``signals``, and return it with NaN wherever ``real`` has no value.
 
-    ``joints[0]`` has the columns of ``evaluate``'s rows, and ``joints[1]`` those to take where
-    ``like`` lacks the first. ``base`` has the columns of ``track``'s vectors.
+    ``joint_columns`` is (2, JOINT_ROWS, joints): the columns to take, and then those to take where
+    ``real`` lacks the first. ``wraps`` (joints,) marks continuous joints, whose error is the short
+    way round. ``base_columns`` has the columns of ``add_vector_errors``'s vectors.
     """
-    row, values, vectors = np.empty(len(given)), np.empty(joints.shape[1:]), np.empty(base.shape)
-    for c in range(len(row)):
-        row[c] = given[c] + 0 * like[c]
+    row = np.empty(len(signals))
+    for column in range(len(row)):
+        row[column] = signals[column] if math.isfinite(real[column]) else math.nan
+
+    joints = np.empty(joint_columns.shape[1:])
     for j in range(len(wraps)):
-        for q in range(4):
-            values[q, j] = row[joints[int(math.isnan(like[joints[0, q, j]])), q, j]]
-        turns = np.rint((values[0, j] - values[3, j]) / (2 * math.pi))
-        if wraps[j] and abs(turns) > 0:
-            values[3, j] += 2 * math.pi * turns
-    for v in range(base.shape[1]):
-        for axis in range(base.shape[2]):
-            vectors[0, v, axis], vectors[1, v, axis] = row[base[0, v, axis]], row[base[1, v, axis]]
-    evaluate(seconds, values, totals)
-    track(seconds, vectors, base_totals)
+        for quantity in range(JOINT_ROWS):
+            preferred, fallback = joint_columns[0, quantity, j], joint_columns[1, quantity, j]
+            joints[quantity, j] = row[fallback if math.isnan(real[preferred]) else preferred]
+        revolutions = np.rint((joints[POSITION, j] - joints[REFERENCE, j]) / (2 * math.pi))
+        if wraps[j] and abs(revolutions) > 0:
+            joints[REFERENCE, j] += 2 * math.pi * revolutions
+    add_joint_totals(seconds, joints, joint_totals)
+
+    vectors = np.empty(base_columns.shape)
+    for v in range(base_columns.shape[1]):
+        for axis in range(base_columns.shape[2]):
+            vectors[0, v, axis] = row[base_columns[0, v, axis]]
+            vectors[1, v, axis] = row[base_columns[1, v, axis]]
+    add_vector_errors(seconds, vectors, base_totals)
     return row
+
+
+@kernel("void(f8, f8[:], i8[:], f8[:, :], f8[:])")
+def add_saturation(
+    seconds: float, row: Floats, columns: Ints, limits: Floats, totals: Floats
+) -> None:
+    """Add one tick to the s with any of ``columns`` at its ``limits`` (2, columns): low, high."""
+    is_saturated = is_known = False
+    for i, column in enumerate(columns):
+        is_known |= not math.isnan(row[column])
+        is_saturated |= row[column] <= limits[0, i] or row[column] >= limits[1, i]
+    if is_saturated:
+        totals[INTEGRAL] += seconds
+    if is_known:
+        totals[COVERED_SECONDS] += seconds
+
+
+@kernel("void(f8[:], f8[:, :], f8[:], i8[:], f8)")
+def _add_action(
+    action: Floats, recent: Floats, totals: Floats, columns: Ints, period: float
+) -> None:
+    for c in columns:
+        third_difference = action[c] - 3 * recent[0, c] + 3 * recent[1, c] - recent[2, c]
+        if totals[ACTION_COUNT] >= JERK_ORDER:
+            totals[JERK_SQUARES] += (third_difference / period**3) ** 2 / len(columns)
+        recent[2, c] = recent[1, c]
+        recent[1, c] = recent[0, c]
+        recent[0, c] = action[c]
+    totals[ACTION_COUNT] += 1
+    totals[NEXT_DUE] += period
+
+
+@kernel("void(i8, i8[:], f8[:, :], i8[:], f8, f8[:, :], f8[:])")
+def add_jerk(
+    now: int,
+    times: Ints,
+    commands: Floats,
+    columns: Ints,
+    period: float,
+    recent: Floats,
+    totals: Floats,
+) -> None:
+    """Take one action for each ``period`` (s), from the commands that were not yet taken in.
+
+    The periods follow the commands' changes, not the ticks: a tick that caught one action twice
+    and the next not at all would look like a jerk. ``now`` and ``times`` are in ns. ``columns`` are
+    those that the policy decides, and ``recent`` is (JERK_ROWS, commands).
+    """
+    for i in range(len(times)):
+        time = times[i] * 1e-9
+        is_first = totals[ACTION_COUNT] == 0
+        if not is_first and time <= totals[LAST_SEEN]:
+            continue
+        totals[LAST_SEEN] = time
+        has_changed = is_first
+        for c in columns:
+            has_changed |= commands[i, c] != recent[LAST_COMMAND, c]
+        if not has_changed:
+            continue
+        if is_first:
+            totals[NEXT_DUE] = totals[LAST_CHANGED] = time
+
+        while time >= totals[NEXT_DUE] + period / 2:  # The periods in which nothing changed.
+            _add_action(recent[LAST_COMMAND], recent, totals, columns, period)
+        if time >= totals[NEXT_DUE] - period / 2:
+            if time - totals[LAST_CHANGED] > period / 2:
+                totals[NEXT_DUE] += CLOCK_GAIN * (time - totals[NEXT_DUE])
+            _add_action(commands[i], recent, totals, columns, period)
+        totals[LAST_CHANGED] = time
+        recent[LAST_COMMAND] = commands[i]
+
+    while totals[ACTION_COUNT] and now * 1e-9 >= totals[NEXT_DUE] + REPEAT_AFTER_PERIODS * period:
+        _add_action(recent[LAST_COMMAND], recent, totals, columns, period)

@@ -1,75 +1,112 @@
-"""What rules make of one side of an episode: success, and the events that are counted."""
+"""What the rules make of one side of an episode: success, and the events that are counted."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, field
 
 from gap_monitor.episodes.task import EVENTS, Task
 from gap_monitor.signals.conditions import Predicate
 from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.state import ComponentState
 
-#: rad of tilt at which a base has fallen.
-FALLEN = 1.0
+#: rad of tilt at which a base has fallen, unless the config has a rule. That is 57 degrees, well
+#: beyond what a robot leans in normal work.
+FALLEN_TILT = 1.0
+#: s. A sum of ticks may fall this short of ``episodes.hold`` by rounding.
+HOLD_ROUNDING = 1e-9
 
 
-class Outcome(Stateful):
-    MEMORY = ("_case", "_seconds", "_since", "_judged", "succeeded", "_events")
+@dataclass
+class EventTally:
+    holds: bool = False  # On the last tick on which its rule could be judged.
+    count: int = 0  # Times that the rule came true.
+    seconds: float = 0.0  # For which it held, in all.
+
+
+@dataclass
+class OutcomeState(ComponentState):
+    case_id: str = ""
+    seconds: float = 0.0  # Since the episode's start.
+    success_since: float | None = None  # When the success rule came true, if it still holds.
+    is_judged: bool = False  # Whether that rule has ever had the signals that it needs.
+    has_succeeded: bool = False  # Whether it has held for ``episodes.hold``. That is final.
+    #: By metric, those events whose rule has had the signals that it needs.
+    events: dict[str, EventTally] = field(default_factory=dict)
+
+
+class EpisodeOutcome:
+    """Rows are from ``evaluator.signal_row``."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
-        rules = {name: task.rules[key] for name, (key, _) in EVENTS.items()}
-        rules["falls"] = rules["falls"] or _tilted(task.names)
-        self._rules = {name: rule for name, rule in rules.items() if rule}
-        self.start("")
+        rules = {metric: task.rules[event.rule] for metric, event in EVENTS.items()}
+        rules["falls"] = rules["falls"] or _tilt_rule(task.names)
+        self._event_rules = {metric: rule for metric, rule in rules.items() if rule}
+        self.state = OutcomeState()
 
-    def start(self, case: str) -> None:
-        self._case, self._seconds = case, 0.0
-        self._since: float | None = None  # When the success rule last came true.
-        self._judged = self.succeeded = False
-        self._events: dict[
-            str, list[Any]
-        ] = {}  # Whether it holds, how often it did, and for how long.
+    def start(self, case_id: str) -> None:
+        state = self.state
+        state.case_id = case_id
+        state.seconds = 0.0
+        state.success_since = None
+        state.is_judged = False
+        state.has_succeeded = False
+        state.events = {}
 
     @property
     def is_pending(self) -> bool:
         """Whether success can be judged, and has not come yet."""
-        return self._judged and not self.succeeded
+        return self.state.is_judged and not self.state.has_succeeded
 
     def step(self, seconds: float, row: Floats) -> None:
         self.step_success(seconds, row)
-        for name, rule in self._rules.items():
-            if (holds := rule(row)) is not None:
-                held, count, lasted = self._events.get(name, (False, 0, 0.0))
-                self._events[name] = [holds, count + (holds and not held), lasted + holds * seconds]
+        events = self.state.events
+        for metric, rule in self._event_rules.items():
+            holds = rule(row)
+            if holds is None:
+                continue
+            if metric not in events:
+                events[metric] = EventTally()
+            tally = events[metric]
+            if holds:
+                tally.seconds += seconds
+                if not tally.holds:
+                    tally.count += 1
+            tally.holds = holds
 
     def step_success(self, seconds: float, row: Floats) -> None:
-        self._seconds += seconds
-        rule = self._task.success(self._case)
-        if self.succeeded or not rule or (holds := rule(row)) is None:
+        """Add a tick that counts for success alone."""
+        state = self.state
+        state.seconds += seconds
+        rule = self._task.success_rule(state.case_id)
+        if state.has_succeeded or not rule or (holds := rule(row)) is None:
             return
-        self._judged = True
-        self._since = (self._since or self._seconds) if holds else None
-        held = self._seconds - (self._since or math.inf)
-        self.succeeded = held >= self._task.settings.hold - 1e-9
+        state.is_judged = True
+        state.success_since = (state.success_since or state.seconds) if holds else None
+        if state.success_since:
+            held = state.seconds - state.success_since
+            state.has_succeeded = held >= self._task.settings.hold - HOLD_ROUNDING
 
     def results(self) -> dict[str, float]:
-        found = {name: float(count) for name, (_, count, _) in self._events.items()}
-        if events := sum(found.values()):
-            found["recovery_time"] = sum(own[2] for own in self._events.values()) / events
-        if self._judged:
-            found["success"] = float(self._since is not None)
-        if self._since is not None:
-            found["time_to_complete"] = self._since
-        return found
+        state = self.state
+        metrics = {metric: float(tally.count) for metric, tally in state.events.items()}
+        if event_count := sum(metrics.values()):
+            event_seconds = sum(tally.seconds for tally in state.events.values())
+            metrics["recovery_time"] = event_seconds / event_count
+        if state.is_judged:
+            metrics["success"] = float(state.success_since is not None)
+        if state.success_since is not None:
+            metrics["time_to_complete"] = state.success_since
+        return metrics
 
 
-def _tilted(names: list[str]) -> Predicate | None:
+def _tilt_rule(names: list[str]) -> Predicate | None:
+    """Whether the base has fallen; None for a robot whose base cannot tilt."""
     if "base/orientation_x" not in names:
         return None
-    roll, pitch = (names.index(f"base/orientation_{axis}") for axis in "xy")
+    roll, pitch = names.index("base/orientation_x"), names.index("base/orientation_y")
 
-    def test(row: Floats) -> bool | None:
-        upright = math.cos(row[roll]) * math.cos(row[pitch])
-        return None if math.isnan(upright) else upright < math.cos(FALLEN)
+    def has_fallen(row: Floats) -> bool | None:
+        cos_tilt = math.cos(row[roll]) * math.cos(row[pitch])
+        return None if math.isnan(cos_tilt) else cos_tilt < math.cos(FALLEN_TILT)
 
-    return test
+    return has_fallen

@@ -1,11 +1,14 @@
 """One episode, scored on the robot and on the shadow twin beside it."""
 
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.policy.comparison import PolicyComparison
 from gap_monitor.config.episodes import FAILURE, SUCCESS
 from gap_monitor.config.schema import Config
-from gap_monitor.episodes.evaluator import Evaluator, row_of
+from gap_monitor.episodes.evaluator import Evaluator, EvaluatorState, signal_row
 from gap_monitor.episodes.record import PairedMetric
 from gap_monitor.episodes.task import EVENTS, Task
 from gap_monitor.policy.contract import PolicyError
@@ -16,96 +19,106 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowTwin
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.state import ComponentState
 
-#: A twin that is slower than the robot gets this much longer to succeed, within the case's time.
+#: ns that a twin which is slower than the robot gets to succeed, within the case's duration. All of
+#: it is simulated on the episode's last tick, which is why it is not longer.
 OVERTIME = 2 * SECOND
-_OF_OUTCOME = ("success", "time_to_complete")
 
 
-class Pairing(Stateful):
-    MEMORY = ("shadow", "_real", "_sim", "shadow_error", "failure", "time", "_limit")
+class _ShadowInputs(NamedTuple):
+    commands: History
+    goals: Goals
+    voltage: float
+
+
+@dataclass
+class PairingState(ComponentState):
+    shadow: ComponentState
+    real: EvaluatorState
+    sim: EvaluatorState
+    shadow_error: str = ""  # Why the shadow twin stopped in this episode, if it did.
+    failure: Finding | None = None  # What stopped it, until a later episode gets going.
+    time: int = 0  # ns: the episode's last tick.
+    deadline: int = 0  # ns: from here on the case's duration is over.
+
+
+class EpisodePairing:
+    """``comparison`` is None if there is no policy that the twin can run."""
 
     def __init__(
-        self, config: Config, robot: Robot, check: PolicyComparison | None, task: Task
+        self, config: Config, robot: Robot, comparison: PolicyComparison | None, task: Task
     ) -> None:
-        self._robot, self._check, self._task = robot, check, task
-        self._modes = {name.lower() for name in config.modes}
+        self._robot = robot
+        self._comparison = comparison
+        self._task = task
+        self._mode_names = {name.lower() for name in config.modes}
         self._period = nanoseconds(1 / config.rate)
-        self.shadow = ShadowTwin(config, robot, check.policy if check else None)
-        self._real, self._sim = (Evaluator(config, robot, task) for _ in range(2))
-        self.shadow_error = ""
-        #: The rule and text of what stopped the shadow twin, until a later episode gets going.
-        self.failure: list[str] | None = None
-        self.time = self._limit = 0
-        self._inputs: tuple[History, Goals, float] | None = None
+        self.shadow = ShadowTwin(config, robot, comparison.policy if comparison else None)
+        self._real = Evaluator(config, robot, task)
+        self._sim = Evaluator(config, robot, task)
+        self._last_inputs: _ShadowInputs | None = None
+        self.state = PairingState(self.shadow.state, self._real.state, self._sim.state)
 
     @property
-    def is_due(self) -> bool:
-        return self.time >= self._limit
+    def time(self) -> int:
+        return self.state.time
+
+    @property
+    def shadow_error(self) -> str:
+        return self.state.shadow_error
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return self.state.time >= self.state.deadline
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(self._real.own.problems + self._sim.own.problems))
+        """What the user's metrics raised, on either side."""
+        problems = self._real.user_metrics.problems + self._sim.user_metrics.problems
+        return list(dict.fromkeys(problems))
 
-    def start(self, case: str, time: int, state: Floats, commands: History, goals: Goals) -> None:
-        memory = self._check.memory_before(time, goals) if self._check else None
-        self.shadow.start(time, state, commands, goals.latest, memory)
-        self._real.start(case)
-        self._sim.start(case)
-        self.time, self.shadow_error = time, ""
-        self._limit = time + nanoseconds(self._task.duration(case)) - self._period // 2
+    def start(
+        self, case_id: str, time: int, estimate: Floats, commands: History, goals: Goals
+    ) -> None:
+        """Start the shadow twin from ``estimate``, the step twin's of the robot's state."""
+        memory = self._comparison.memory_before(time, goals) if self._comparison else None
+        self.shadow.start(time, estimate, commands, goals.latest, memory)
+        self._real.start(case_id)
+        self._sim.start(case_id)
+        self.state.time = time
+        self.state.shadow_error = ""
+        # Half a period early, so that a tick's jitter does not add a whole one.
+        self.state.deadline = time + nanoseconds(self._task.duration(case_id)) - self._period // 2
 
-    def step(self, time: int, real: Floats, state: Floats, commands: History, goals: Goals) -> None:
-        """Add a tick. ``real`` is the robot's row, and ``state`` the step twin's."""
-        seconds, self.time = (time - self.time) / SECOND, time
-        self._real.step(seconds, real, real)
-        self._real.follow(time, commands)
-        self._inputs = commands, goals, self._robot.voltage(real)
-        self.shadow.carry(state)
-        if not self.shadow_error and self._advance(real):
-            sim = row_of(self.shadow.readings, self.shadow.command, goals.latest)
-            self._sim.step(seconds, sim, real)
-            if self.shadow.kind == "policy":
-                self._sim.follow(time, self.shadow.sent)
+    def step(
+        self, time: int, real_row: Floats, estimate: Floats, commands: History, goals: Goals
+    ) -> None:
+        """Add a tick to both sides. ``real_row`` is the robot's ``signal_row``."""
+        state, shadow = self.state, self.shadow
+        seconds = (time - state.time) / SECOND
+        state.time = time
+        self._real.step(seconds, real_row, real_row)
+        self._real.add_commands(time, commands)
 
-    def _advance(self, real: Floats) -> bool:
-        assert self._inputs is not None
-        try:
-            self.shadow.advance(self.time, *self._inputs)
-            if self.shadow.has_toppled(real):
-                raise DivergedError("it lost its balance")
-        except DivergedError as error:
-            if self.shadow.kind == "commands":  # Commands without feedback may well lead nowhere.
-                self.shadow_error = f"on the robot's commands, with no policy, {error}"
-                return False
-            self.failure = ["twin_diverged", f"The shadow twin diverged: {error}"]
-        except PolicyError as error:
-            self.failure = ["policy_error", f"The policy {error}"]
-        else:
-            self.failure = None
-            return True
-        self.shadow_error = self.failure[1]
-        return False
+        self._last_inputs = _ShadowInputs(commands, goals, self._robot.voltage(real_row))
+        shadow.carry(estimate)
+        if not state.shadow_error:
+            self._advance_shadow(self._last_inputs, real_row)
+        if state.shadow_error:
+            return
+        self._sim.step(seconds, signal_row(shadow.readings, shadow.command, goals.latest), real_row)
+        if self._shadow_runs_policy:
+            self._sim.add_commands(time, shadow.sent)
 
-    def metrics(self, *, whole: bool, verdict: str, mode: str) -> dict[str, PairedMetric]:
-        """``whole`` is whether the task ran its course; ``mode`` is the one that cut it short."""
-        if whole and self.shadow.kind == "policy" and not self.shadow_error:
-            self._play_on()
-        real, sim = self._real.results(), {} if self.shadow_error else self._sim.results()
-        for name, (_, meant) in EVENTS.items():
-            if meant in self._modes:
-                real[name] = max(real.get(name, 0.0), float(mode.lower() == meant))
-        stopped = any(mode.lower() == meant for _, meant in EVENTS.values())
-        for side, judged in ((real, whole or stopped), (sim, whole)):
-            if not (judged or side.get("success")):
-                side.pop("success", None)
-        if verdict in (SUCCESS, FAILURE):
-            real["success"] = float(verdict == SUCCESS)
-            if verdict == FAILURE:
-                real.pop("time_to_complete", None)
-        if self.shadow.kind != "policy":  # It succeeds or fails by the robot's decisions.
-            sim = {name: value for name, value in sim.items() if name not in _OF_OUTCOME}
+    def metrics(self, *, ran_its_course: bool, verdict: str, mode: str) -> dict[str, PairedMetric]:
+        """End the episode, and pair each metric that the robot's side has.
+
+        ``verdict`` is the operator's, and ``mode`` the one that cut the episode short. Either may
+        be empty.
+        """
+        real = self._real_metrics(ran_its_course, verdict, mode.lower())
+        sim = self._sim_metrics(ran_its_course)
         return {
             name: PairedMetric(
                 sim=sim.get(name),
@@ -118,15 +131,81 @@ class Pairing(Stateful):
             if name in real
         }
 
-    def _play_on(self) -> None:
-        time, outcome = self.time, self._sim.outcome
+    @property
+    def _shadow_runs_policy(self) -> bool:
+        """Otherwise it replays the robot's commands."""
+        return self.shadow.kind == "policy"
+
+    def _advance_shadow(self, inputs: _ShadowInputs, real_row: Floats) -> None:
+        """Sets ``shadow_error`` if it cannot go on."""
+        state = self.state
+        try:
+            self.shadow.advance(state.time, *inputs)
+            if self.shadow.has_toppled(real_row):
+                raise DivergedError("it lost its balance")
+        except DivergedError as error:
+            if self._shadow_runs_policy:
+                self._fail("twin_diverged", f"The shadow twin diverged: {error}")
+            else:  # Commands without feedback may well lead nowhere, so this raises no alert.
+                state.shadow_error = f"on the robot's commands, with no policy, {error}"
+        except PolicyError as error:
+            self._fail("policy_error", f"The policy {error}")
+        else:
+            state.failure = None
+
+    def _fail(self, rule: str, text: str) -> None:
+        self.state.failure = Finding(rule, "monitor", text)
+        self.state.shadow_error = text
+
+    def _real_metrics(self, ran_its_course: bool, verdict: str, mode: str) -> dict[str, float]:
+        metrics = self._real.results()
+        for name, event in EVENTS.items():
+            if event.mode in self._mode_names:
+                metrics[name] = max(metrics.get(name, 0.0), float(mode == event.mode))
+        ended_in_event = any(mode == event.mode for event in EVENTS.values())
+        if not (ran_its_course or ended_in_event):
+            _drop_failure(metrics)
+        if verdict == SUCCESS:
+            metrics["success"] = 1.0
+        elif verdict == FAILURE:
+            metrics["success"] = 0.0
+            metrics.pop("time_to_complete", None)
+        return metrics
+
+    def _sim_metrics(self, ran_its_course: bool) -> dict[str, float]:
+        if self.state.shadow_error:
+            return {}
+        if ran_its_course and self._shadow_runs_policy:
+            self._play_overtime()
+        metrics = self._sim.results()
+        if not self._shadow_runs_policy:  # It succeeds or fails by the robot's decisions.
+            metrics.pop("success", None)
+            metrics.pop("time_to_complete", None)
+        elif not ran_its_course:
+            _drop_failure(metrics)
+        return metrics
+
+    def _play_overtime(self) -> None:
+        """Run the shadow twin on, alone, until it succeeds. Only its success is scored there."""
+        inputs, shadow, outcome = self._last_inputs, self.shadow, self._sim.outcome
+        if inputs is None:
+            return
+        time = self.state.time
+        end = min(self.state.deadline, time + OVERTIME)
         with suppress(DivergedError, PolicyError):
-            while (
-                self._inputs
-                and outcome.is_pending
-                and time < min(self._limit, self.time + OVERTIME)
-            ):
+            while outcome.is_pending and time < end:
                 time += self._period
-                self.shadow.advance(time, *self._inputs)
-                row = row_of(self.shadow.readings, self.shadow.command, self._inputs[1].latest)
+                shadow.advance(time, *inputs)
+                row = signal_row(shadow.readings, shadow.command, inputs.goals.latest)
                 outcome.step_success(self._period / SECOND, row)
+
+
+def _drop_failure(metrics: dict[str, float]) -> None:
+    """A task that was cut short before it succeeded has not failed."""
+    if not metrics.get("success"):
+        metrics.pop("success", None)
+
+
+# TEMPORARY {
+Pairing = EpisodePairing
+# }

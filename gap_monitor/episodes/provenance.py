@@ -1,4 +1,8 @@
-"""Hashes that say what a result was computed from. Where files lie does not enter them."""
+"""Hashes that say what a result was computed from. Where files lie does not enter them.
+
+Stored records and baselines are compared by what these functions return, so their keys and values
+are part of those files' formats.
+"""
 
 from typing import Any
 
@@ -11,57 +15,48 @@ from gap_monitor.episodes.task import Task
 from gap_monitor.policy.contract import Policy
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.files import digest
+from gap_monitor.utils.json_types import JsonObject
+
+#: The config's keys that stay out of ``config_hash``, as pydantic's ``exclude`` takes them. They
+#: name files, whose content has a hash of its own, or only say how data is read or stored.
+_UNHASHED_KEYS: Any = {
+    "name": True,
+    "csv": True,
+    "model": True,
+    "messages": True,
+    "lerobot": True,
+    "frame": True,
+    "calibration": True,
+    "perception": {"scene": True, "camera": {"__all__": {"training"}}},
+    "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
+    "policy": {"path": True, "callable": True, "contract": True, "encoder": {"path"}},
+}
 
 
 def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) -> Provenance:
     """The identifying fields of a record."""
-    snapshot = calibration(config, robot)
+    calibration = _calibration(config, robot)
     hashes = {
         "model_hash": robot.hash,
-        "calibration_hash": digest(snapshot),
+        "calibration_hash": digest(calibration),
         "policy_hash": policy.hash if policy else "",
         "metric_hash": task.metric_hash,
     }
-    settings = config.model_dump(
-        mode="json",
-        exclude_defaults=True,
-        exclude={
-            **dict.fromkeys(("name", "csv", "model", "messages", "lerobot", "frame"), True),
-            "calibration": True,
-            "perception": {"scene": True, "camera": {"__all__": {"training"}}},
-            "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
-            "policy": {"path": True, "callable": True, "contract": True, "encoder": {"path"}},
-        },
-    )
+    settings = config.model_dump(mode="json", exclude_defaults=True, exclude=_UNHASHED_KEYS)
     settings = {key: value for key, value in settings.items() if value != {}}
     return Provenance(
         robot_id=config.name,
         policy_id=policy.network.name if policy else "",
         simulator=f"MuJoCo {mujoco.__version__}",
-        calibration=snapshot,
+        calibration=calibration,
         config_hash=digest([settings, hashes, task.panel_hash]),
         **hashes,
     )
 
 
-def calibration(config: Config, robot: Robot) -> dict[str, Any]:
-    """The values that the twins take from the config, over or beside the model's."""
-    servos = robot.actuation.joints
-    return {
-        "twin.command_delay": config.twin.command_delay,
-        "actuators.mode": list(servos.modes),
-        "actuators.kp": servos.kp.tolist(),
-        "actuators.kd": servos.kd.tolist(),
-        "actuators": _given(config.actuators, "mode", "kp", "kd"),
-        **{key: _given(getattr(config, key)) for key in ("base", "rotors", "drive", "load")},
-        **({"twin.offsets": config.twin.offsets} if config.twin.offsets else {}),
-        **({"fit": robot.calibration.cited()} if robot.calibration else {}),
-    }
-
-
-def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
-    """The settings that change residuals, and so bind a baseline."""
-    settings = calibration(config, robot)
+def residual_settings(config: Config, robot: Robot) -> JsonObject:
+    """The settings that change residuals. A baseline file stores them, and is bound to them."""
+    settings = _calibration(config, robot)
     settings.pop("fit", None)  # Its values are in the model and the other settings.
     return settings | {
         "twin.offsets": config.twin.offsets or None,
@@ -76,8 +71,29 @@ def residual_settings(config: Config, robot: Robot) -> dict[str, Any]:
     }
 
 
-def _given(section: Section | None, *but: str) -> dict[str, Any]:
+def _calibration(config: Config, robot: Robot) -> JsonObject:
+    """The values that the twins take from the config, over or beside the model's."""
+    servos = robot.actuation.joints
+    values: JsonObject = {
+        "twin.command_delay": config.twin.command_delay,
+        "actuators.mode": list(servos.modes),
+        "actuators.kp": servos.kp.tolist(),
+        "actuators.kd": servos.kd.tolist(),
+        "actuators": _non_defaults(config.actuators, exclude={"mode", "kp", "kd"}),
+        "base": _non_defaults(config.base),
+        "rotors": _non_defaults(config.rotors),
+        "drive": _non_defaults(config.drive),
+        "load": _non_defaults(config.load),
+    }
+    if config.twin.offsets:
+        values["twin.offsets"] = config.twin.offsets
+    if robot.calibration:
+        values["fit"] = robot.calibration.cited()
+    return values
+
+
+def _non_defaults(section: Section | None, exclude: set[str] | None = None) -> JsonObject:
     """Only what differs from the defaults, so that a key added later leaves baselines valid."""
-    return (
-        section.model_dump(mode="json", exclude_defaults=True, exclude=set(but)) if section else {}
-    )
+    if section is None:
+        return {}
+    return section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)

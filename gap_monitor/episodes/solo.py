@@ -16,39 +16,54 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 
 
-def resting_state(robot: Robot, policy: Policy, given: Mapping[str, float]) -> Floats:
-    """In the policy's own pose, but for what is given, and with its feet on the ground."""
-    pose = (policy.pose if any(policy.pose.values()) else {}) | dict(given)
-    row = np.array([pose.get(name, np.nan) for name in robot.layout.state])
-    state = robot.state_reading(row, robot.home)
+def resting_state(robot: Robot, policy: Policy, overrides: Mapping[str, float]) -> Floats:
+    """The robot's full state in the policy's default pose, with its feet on the ground.
+
+    ``overrides`` are values by state signal. A default pose of all zeros means that the contract
+    has none, so the model's is taken.
+    """
+    default_pose = policy.default_pose if any(policy.default_pose.values()) else {}
+    pose = {**default_pose, **overrides}
+    readings = np.array([pose.get(signal, np.nan) for signal in robot.layout.state])
+    state = robot.state_reading(readings, robot.home)
     if robot.base:
         robot.base.put_on_ground(state)
     return state
 
 
-class Solo:
+def readings_by_name(robot: Robot, state: Floats) -> dict[str, float]:
+    """What each state signal reads in a full state of the robot."""
+    return dict(zip(robot.layout.state, robot.observe(state[None])[0].tolist(), strict=True))
+
+
+class SoloRollout:
+    """Starts at time 0 in a full ``state`` of the robot, under commands that hold it there."""
+
     def __init__(
         self, config: Config, robot: Robot, policy: Policy, state: Floats, goal: Floats
     ) -> None:
         layout = robot.layout
-        start = dict(zip(layout.state, robot.observe(state[None])[0].tolist(), strict=True))
-        self._commands, self._goals = (
-            History(1, len(layout.command)),
-            Goals(config.goal, len(layout.goal)),
-        )
-        rest = np.array([layout.defaults.get(n, start.get(n, 0.0)) for n in layout.command])
-        self._commands.append(-SECOND, rest)
-        self._period, self.time = nanoseconds(1 / config.rate), 0
-        self.aim(goal)
-        self.twin = ShadowTwin(config, robot, policy)
-        self.twin.start(0, state, self._commands, goal, policy.fresh(rest))
-        #: What the policy needs and the twin cannot give it.
-        self.lacks = policy.lacks(self.twin.readings, goal)
+        self.time = 0  # ns
+        self._period = nanoseconds(1 / config.rate)
 
-    def aim(self, goal: Floats) -> None:
+        readings = readings_by_name(robot, state)
+        holding = np.array(
+            [layout.defaults.get(signal, readings.get(signal, 0.0)) for signal in layout.command]
+        )
+        self._commands = History(1, len(layout.command))
+        self._commands.append(-SECOND, holding)
+        self._goals = Goals(config.goal, len(layout.goal))
+        self.set_goal(goal)
+
+        self.twin = ShadowTwin(config, robot, policy)
+        self.twin.start(self.time, state, self._commands, goal, policy.initial_memory(holding))
+        #: Words for what the policy needs and the twin cannot give it, if anything.
+        self.missing_input = policy.missing_input(self.twin.readings, goal)
+
+    def set_goal(self, goal: Floats) -> None:
         self._goals.extend(Series(np.array([self.time]), goal[None]))
 
     def step(self) -> None:
-        """Raises ``DivergedError`` or ``PolicyError``."""
+        """Run one control period. Raises ``DivergedError`` or ``PolicyError``."""
         self.time += self._period
         self.twin.advance(self.time, self._commands, self._goals, math.nan)

@@ -1,6 +1,6 @@
 """What the robot is asked to do and how that is scored: cases, rules and metrics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gap_monitor.config.conditions import Condition
@@ -15,9 +15,18 @@ from gap_monitor.utils.user_code import load_function
 
 
 class Metric(NamedTuple):
+    """These fields, in this order, enter the ``metric_hash`` that records carry."""
+
     unit: str
-    definition: str
-    better: str = "less"
+    definition: str  # In words; for a user's metric, the hash of its code.
+    better: str = "less"  # Or ``more``.
+
+
+class CountedEvent(NamedTuple):
+    """Something that goes wrong in an episode. A rule or a mode can report it."""
+
+    rule: str  # Its key under ``episodes`` in the config.
+    mode: str  # The name of the mode that stands for it.
 
 
 #: Editing one changes the hash that records carry.
@@ -39,14 +48,17 @@ METRICS = {
     "safety_stops": Metric("", "Times that the rule came true, or the mode emergency_stop began"),
     "recovery_time": Metric("s", "Mean time for which one of those rules then stayed true"),
 }
-#: By metric, the config's key for its rule, and the mode that stands for it.
+#: By the metric that counts it.
 EVENTS = {
-    "collisions": ("collision", "collision"),
-    "falls": ("fall", "fallen"),
-    "safety_stops": ("safety_stop", "emergency_stop"),
+    "collisions": CountedEvent(rule="collision", mode="collision"),
+    "falls": CountedEvent(rule="fall", mode="fallen"),
+    "safety_stops": CountedEvent(rule="safety_stop", mode="emergency_stop"),
 }
-#: The groups of a side's row, end to end. One NaN follows them.
-ROW = ("state", "command", "goal")
+
+#: The groups of signals in a side's row, end to end.
+_ROW_GROUPS = ("state", "command", "goal")
+#: The rules that decide metrics, as against those that only cut a run into episodes.
+_SCORING_RULES = ("success", *(event.rule for event in EVENTS.values()))
 
 
 class Task:
@@ -54,51 +66,68 @@ class Task:
 
     def __init__(self, config: Config, layout: Layout, *, allow_code: bool = False) -> None:
         self.settings = settings = config.episodes
-        self.names = qualified(layout, ROW)
+        #: Of the columns of a side's row.
+        self.names = qualified(layout, _ROW_GROUPS)
         self.panel = load_panel(settings.panel) if settings.panel else None
         self.cases = {case.id: case for case in self.panel.cases} if self.panel else {}
         self.panel_hash = self.panel.hash if self.panel else ""
-        if not self.panel_hash.startswith(settings.panel_hash or ""):
-            found = f"the hash {self.panel_hash[:12]}" if self.panel else "no panel"
+        self._check_panel(layout)
+
+        #: By key under ``episodes``; None where the config has no such rule.
+        self.rules = {
+            key: self._compile_rule(f"episodes.{key}", getattr(settings, key))
+            for key in ("start", "end", *_SCORING_RULES)
+        }
+        self._success_by_case = {
+            case.id: self._compile_rule(f"case {case.id}: success", case.success)
+            for case in self.cases.values()
+        }
+
+        self.metrics = dict(METRICS)
+        #: The user's metrics. Without ``allow_code`` there are none.
+        self.functions: dict[str, Callable[..., Any]] = {}
+        self._add_user_metrics(allow_code=allow_code)
+        scoring = settings.model_dump(include={"hold", *_SCORING_RULES}, exclude_defaults=True)
+        self.metric_hash = digest([self.metrics, scoring])
+
+    def duration(self, case_id: str) -> float:
+        """In s. A case that is not in the panel has the config's."""
+        case = self.cases.get(case_id)
+        return case.duration if case and case.duration else self.settings.duration
+
+    def success_rule(self, case_id: str) -> Predicate | None:
+        return self._success_by_case.get(case_id) or self.rules["success"]
+
+    def _check_panel(self, layout: Layout) -> None:
+        expected_hash = self.settings.panel_hash
+        if not self.panel_hash.startswith(expected_hash or ""):
+            actual = f"the hash {self.panel_hash[:12]}" if self.panel else "no panel"
             raise InputError(
-                f"episodes.panel_hash is {settings.panel_hash}, but there is {found}. "
+                f"episodes.panel_hash is {expected_hash}, but there is {actual}. "
                 "Restore the panel, or start a new series with the new hash"
             )
         for case in self.cases.values():
-            given = [("start", case.start, layout.state)]
-            given += [("goal", stage, ("at", *layout.goal)) for stage in case.goal]
-            for key, names, valid in given:
-                for name in (name for name in names if name not in valid):
-                    raise InputError(f"case {case.id}: {key}: {unknown('signal', name, valid)}")
-        keys = ("start", "end", "success", *(key for key, _ in EVENTS.values()))
-        self.rules = {key: self._rule(f"episodes.{key}", getattr(settings, key)) for key in keys}
-        self._successes = {
-            name: self._rule(f"case {name}: success", case.success)
-            for name, case in self.cases.items()
-        }
-        self.metrics = dict(METRICS)
-        self.functions: dict[str, Callable[..., Any]] = {}
-        for name, own in settings.metrics.items():
-            if name in METRICS:
-                raise InputError(f"episodes.metrics: {name} is built in; choose another name")
-            if allow_code:
-                self.functions[name], code = load_function(f"episodes.metrics.{name}", own.callable)
-                self.metrics[name] = Metric(own.unit, code, own.better)
-        rules = settings.model_dump(include={"hold", *keys[2:]}, exclude_defaults=True)
-        self.metric_hash = digest([self.metrics, rules])
+            _check_signals(case, "start", case.start, layout.state)
+            for stage in case.goal:
+                _check_signals(case, "goal", stage, ("at", *layout.goal))
 
-    def _rule(self, key: str, texts: tuple[str, ...]) -> Predicate | None:
+    def _compile_rule(self, key: str, texts: tuple[str, ...]) -> Predicate | None:
         conditions = [Condition.parse(text) for text in texts]
-        if any(own.function == "silent" for own in conditions):
+        if any(condition.function == "silent" for condition in conditions):
             raise InputError(f"{key}: the twin has no topics, so silent() is only for modes")
         return all_of(key, conditions, self.names) if conditions else None
 
-    def case(self, name: str) -> Case:
-        """The panel's, or one with all defaults."""
-        return self.cases.get(name) or Case.model_construct(id=name)
+    def _add_user_metrics(self, *, allow_code: bool) -> None:
+        for name, metric in self.settings.metrics.items():
+            if name in METRICS:
+                raise InputError(f"episodes.metrics: {name} is built in; choose another name")
+            if allow_code:
+                function, code_hash = load_function(f"episodes.metrics.{name}", metric.callable)
+                self.functions[name] = function
+                self.metrics[name] = Metric(metric.unit, code_hash, metric.better)
 
-    def duration(self, name: str) -> float:
-        return self.case(name).duration or self.settings.duration
 
-    def success(self, name: str) -> Predicate | None:
-        return self._successes.get(name) or self.rules["success"]
+def _check_signals(case: Case, key: str, names: Iterable[str], valid: Sequence[str]) -> None:
+    for name in names:
+        if name not in valid:
+            raise InputError(f"case {case.id}: {key}: {unknown('signal', name, valid)}")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from gap_monitor.alerts.alert import Alert, Kind
-from gap_monitor.episodes.evaluator import row_of
-from gap_monitor.episodes.pairing import Pairing
+from gap_monitor.episodes.evaluator import signal_row
+from gap_monitor.episodes.pairing import EpisodePairing, PairingState
 from gap_monitor.episodes.record import EndedBy, PairedMetric, Provenance, Record
 from gap_monitor.episodes.task import Task
 from gap_monitor.signals.frame import Frame
@@ -33,7 +33,7 @@ class OpenEpisode:
 
 @dataclass
 class TrackerState(ComponentState):
-    pairing: ComponentState
+    pairing: PairingState
     episode: OpenEpisode | None = None
     count: int = 0  # Of the records so far.
     requested: tuple[str, int] | None = None  # The case that is to start, and when it was asked.
@@ -44,7 +44,7 @@ class TrackerState(ComponentState):
 class EpisodeTracker:
     """At most one episode is open. Methods that may end it return its record, in a list."""
 
-    def __init__(self, task: Task, pairing: Pairing, provenance: Provenance) -> None:
+    def __init__(self, task: Task, pairing: EpisodePairing, provenance: Provenance) -> None:
         self.task, self.pairing, self.provenance = task, pairing, provenance
         self.state = TrackerState(pairing.state)
 
@@ -67,11 +67,11 @@ class EpisodeTracker:
         self, frame: Frame, readings: Floats, estimate: Floats, commands: History, goals: Goals
     ) -> None:
         """Add a tick to the open episode, or start one. ``estimate`` is the step twin's."""
-        state, real = self.state, row_of(readings, commands.rows[-1], goals.latest)
+        state, real = self.state, signal_row(readings, commands.rows[-1], goals.latest)
         starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
         if state.episode:
             self.pairing.step(frame.time, real, estimate, commands, goals)
-            if ends or self.pairing.is_due:
+            if ends or self.pairing.is_out_of_time:
                 state.episode.ended_by = EndedBy.RULE if ends else EndedBy.TIME
         elif state.requested or starts or self.task.settings.is_continuous:
             case, state.requested = self.case or self._next_case(), None
@@ -126,7 +126,9 @@ class EpisodeTracker:
         if episode is None or pairing.time == episode.start:
             return []
         self.state.count += 1
-        metrics = pairing.metrics(whole=ended_by.ran_its_course, verdict=outcome, mode=mode)
+        metrics = pairing.metrics(
+            ran_its_course=ended_by.ran_its_course, verdict=outcome, mode=mode
+        )
         alerts = [alert for alert in episode.alerts.values() if alert.needs_attention]
         record = Record(
             case_id=episode.case_id,

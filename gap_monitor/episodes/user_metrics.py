@@ -1,4 +1,4 @@
-"""The user's own metrics: functions of one side's signals over a whole episode."""
+"""The user's metrics: functions of one side's signals over a whole episode."""
 
 import math
 
@@ -8,36 +8,50 @@ from gap_monitor.episodes.task import Task
 from gap_monitor.utils.errors import one_line
 from gap_monitor.utils.jit import Floats
 
-#: Beyond this many ticks, every other one is dropped.
-MOST_ROWS = 50_000
+#: Rows of an episode that are held. At this many, every other one is dropped, to bound the memory.
+MAX_ROWS = 50_000
 
 
-class OwnMetrics:
+class UserMetrics:
+    """Holds the episode's rows only if the task has such a metric. They are in no snapshot."""
+
     def __init__(self, task: Task) -> None:
         self._task = task
         self.start()
 
     def start(self) -> None:
-        self._rows: list[Floats] = []
-        self._seconds, self._ticks, self._every = 0.0, 0, 1
+        self._rows: list[Floats] = []  # The signals, and then the s since the start.
+        self._seconds = 0.0
+        self._ticks = 0
+        self._stride = 1  # Ticks for each row.
+        #: A sentence for each function that raised.
         self.problems: list[str] = []
 
     def step(self, seconds: float, row: Floats) -> None:
-        self._seconds, self._ticks = self._seconds + seconds, self._ticks + 1
-        if self._task.functions and self._ticks % self._every == 0:
+        """``row`` is from ``evaluator.signal_row``."""
+        self._seconds += seconds
+        self._ticks += 1
+        if self._task.functions and self._ticks % self._stride == 0:
             self._rows.append(np.append(row[:-1], self._seconds))
-            if len(self._rows) >= MOST_ROWS:
-                self._rows, self._every = self._rows[1::2], 2 * self._every
+            if len(self._rows) >= MAX_ROWS:
+                self._rows = self._rows[1::2]
+                self._stride *= 2
 
     def results(self) -> dict[str, float]:
         """A function that fails or gives no finite number leaves its metric absent."""
-        found = {}
-        for name, function in self._task.functions.items() if self._rows else ():
-            columns = zip([*self._task.names, "time"], np.array(self._rows).T, strict=True)
+        if not self._rows:
+            return {}
+        metrics = {}
+        for name, function in self._task.functions.items():
             try:
-                value = function({key: own for key, own in columns if not np.isnan(own).all()})
+                value = function(self._signals())
                 if value is not None and math.isfinite(value):
-                    found[name] = float(value)
-            except (Exception, SystemExit) as error:
+                    metrics[name] = float(value)
+            except (Exception, SystemExit) as error:  # The user's code may raise anything.
                 self.problems.append(f"{name} raised {type(error).__name__}: {one_line(error)}")
-        return found
+        return metrics
+
+    def _signals(self) -> dict[str, Floats]:
+        """Each signal that has any value. These are new arrays, which a function may change."""
+        columns = zip([*self._task.names, "time"], np.array(self._rows).T, strict=True)
+        return {name: values for name, values in columns if not np.isnan(values).all()}

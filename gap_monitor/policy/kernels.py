@@ -1,4 +1,9 @@
-"""Building a policy's inputs, and turning its action into a command."""
+"""Compiled parts of a policy step: building the inputs, and turning the action into a command.
+
+Every entry of an observation is one *source* minus another, minus a constant. The sources are the
+state, the goal, the last action and some derived values, end to end. ``terms`` says which sources
+each kind of term picks, and ``memory`` describes the controller's memory.
+"""
 
 import math
 
@@ -7,160 +12,240 @@ import numpy as np
 from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
 from gap_monitor.utils.rotations import from_angles, inverse, rotated
 
-#: After the state, the goal and the last action, the sources go on with four vectors along the
-#: base's axes, then the gait's phase, a zero and a NaN.
-GRAVITY, LINEAR, ANGULAR, WAY, PHASE, ZERO, UNKNOWN, DERIVED = 0, 3, 6, 9, 12, 13, 14, 15
-#: In a row of terms, what the network gets as zero whatever its scale, clip or phase.
+# Offsets among the derived sources. The first four are 3-vectors along the base's axes.
+GRAVITY = 0
+LINEAR_VELOCITY = 3
+ANGULAR_VELOCITY = 6
+TO_GOAL = 9  # From the base to the goal's position.
+PHASE = 12  # Of the gait, in rad.
+ZERO = 13
+UNKNOWN = 14  # NaN.
+DERIVED_SOURCES = 15
+
+# Rows of the (6, 3) table that describes the base. The first five hold columns of the state or the
+# goal, with -1 for a signal that does not exist.
+BASE_ORIENTATION = 0
+BASE_LINEAR_VELOCITY = 1
+BASE_ANGULAR_VELOCITY = 2
+BASE_POSITION = 3
+BASE_GOAL_POSITION = 4
+BASE_IN_WORLD = 5  # Whether gravity and each of the two velocities is along the world's axes.
+
+# Rows of the (2, entries) table of sources.
+ADDED = 0
+SUBTRACTED = 1
+
+# Rows of the (2, entries) table of constants.
+TERM_OFFSET = 0
+MIN_GOAL_NORM = 1  # While the goal's norm is less, the entry is BLANK.
+
+# Rows of the (3, entries) table that shapes the entries into inputs. The limits apply last.
+INPUT_SCALE = 0
+MIN_INPUT = 1
+MAX_INPUT = 2
+
+# Rows of the (7, actions) table that turns actions into commands.
+ACTION_SCALE = 0
+ACTION_OFFSET = 1
+MIN_ACTION = 2
+MAX_ACTION = 3
+MIN_COMMAND = 4
+MAX_COMMAND = 5
+MAX_COMMAND_STEP = 6
+
+# The first entries of a controller's memory.
+GAIT_PHASE = 0
+STEP_COUNT = 1
+FIRST_ACTION = 2
+
+#: Marks an entry that the network gets as zero, whatever its scale, clip or phase.
 BLANK = math.inf
+#: With fewer actions, a common factor would make a wrong sample fit by chance too easily.
+MIN_ACTIONS_FOR_FACTOR = 4
 
 
 @kernel("f8(f8[:], i8)")
-def _at(row: Floats, column: int) -> float:
+def _value_or_zero(row: Floats, column: int) -> float:
     return float(row[column]) if column >= 0 else 0.0
 
 
-@kernel("void(f8[:], f8[:], f8[:], f8, i8[:, :], i8[:, :], f8[:, :], f8[:])")
-def sense(
-    state: Floats,
-    goal: Floats,
-    action: Floats,
-    phase: float,
-    base: Ints,
-    picks: Ints,
-    numbers: Floats,
-    out: Floats,
-) -> None:
-    """One step's terms: ``sources[picks[0]] - sources[picks[1]] - numbers[0]``.
-
-    An entry is BLANK while the goal's norm is below ``numbers[1]``. The rows of ``base`` are the
-    columns of orientation, linear and angular velocity, position and the goal's position, then
-    whether each of gravity and the two velocities is along the world's axes.
-    """
-    first = len(state) + len(goal) + len(action)
-    sources = np.empty(first + DERIVED)
-    sources[: len(state)] = state
-    sources[len(state) : len(state) + len(goal)] = goal
-    sources[len(state) + len(goal) : first] = action
-    derived = sources[first:]
+@kernel("void(f8[:], f8[:], f8, i8[:, :], f8[:])")
+def _derive_sources(state: Floats, goal: Floats, phase: float, base: Ints, out: Floats) -> None:
+    """Write the derived sources to ``out`` (DERIVED_SOURCES,)."""
     for axis in range(3):
-        derived[GRAVITY + axis] = -1.0 if axis == 2 else 0.0
-        derived[LINEAR + axis] = _at(state, base[1, axis])
-        derived[ANGULAR + axis] = _at(state, base[2, axis])
-        aimed = base[4, axis] >= 0
-        derived[WAY + axis] = goal[base[4, axis]] - _at(state, base[3, axis]) if aimed else 0.0
-    angles = _at(state, base[0, 0]), _at(state, base[0, 1]), _at(state, base[0, 2])
-    to_body = inverse(from_angles(*angles))
-    for at in range(0, PHASE, 3):
-        if at == WAY or base[5, at // 3]:
-            turned = rotated(to_body, (derived[at], derived[at + 1], derived[at + 2]))
-            derived[at], derived[at + 1], derived[at + 2] = turned
-    derived[PHASE], derived[ZERO], derived[UNKNOWN] = phase, 0.0, math.nan
-    norm = math.sqrt((goal * goal).sum())
-    for i in range(len(out)):
-        value = sources[picks[0, i]] - sources[picks[1, i]] - numbers[0, i]
-        out[i] = BLANK if norm < numbers[1, i] else value
+        out[GRAVITY + axis] = -1.0 if axis == 2 else 0.0
+        out[LINEAR_VELOCITY + axis] = _value_or_zero(state, base[BASE_LINEAR_VELOCITY, axis])
+        out[ANGULAR_VELOCITY + axis] = _value_or_zero(state, base[BASE_ANGULAR_VELOCITY, axis])
+        goal_column = base[BASE_GOAL_POSITION, axis]
+        position = _value_or_zero(state, base[BASE_POSITION, axis])
+        out[TO_GOAL + axis] = goal[goal_column] - position if goal_column >= 0 else 0.0
+
+    roll = _value_or_zero(state, base[BASE_ORIENTATION, 0])
+    pitch = _value_or_zero(state, base[BASE_ORIENTATION, 1])
+    yaw = _value_or_zero(state, base[BASE_ORIENTATION, 2])
+    world_to_base = inverse(from_angles(roll, pitch, yaw))
+    for start in (GRAVITY, LINEAR_VELOCITY, ANGULAR_VELOCITY, TO_GOAL):
+        if start == TO_GOAL or base[BASE_IN_WORLD, start // 3]:
+            vector = out[start], out[start + 1], out[start + 2]
+            out[start], out[start + 1], out[start + 2] = rotated(world_to_base, vector)
+
+    out[PHASE] = phase
+    out[ZERO] = 0.0
+    out[UNKNOWN] = math.nan
 
 
-#: A controller's memory starts with these, and then its last action. Its history comes last.
-GAIT, STEPS, ACTION = range(3)
+@kernel("f8[::1](f8[:], f8[:], f8[:], f8, i8[:, :])")
+def _all_sources(state: Floats, goal: Floats, action: Floats, phase: float, base: Ints) -> Floats:
+    action_start = len(state) + len(goal)
+    derived_start = action_start + len(action)
+    sources = np.empty(derived_start + DERIVED_SOURCES)
+    sources[: len(state)] = state
+    sources[len(state) : action_start] = goal
+    sources[action_start:derived_start] = action
+    _derive_sources(state, goal, phase, base, sources[derived_start:])
+    return sources
 
 
-@kernel("f8[::1](f8[:], f8[:], f8[:], i8[:, :], i8[:, :], f8[:, :], i8, i8, f8, b1)")
+@kernel("f8[::1](f8[:], f8[:], f8[:], i8[:, :], i8[:, :], f8[:, :], Tuple((i8, i8, f8, b1)))")
 def observe(
     memory: Floats,
     state: Floats,
     goal: Floats,
     base: Ints,
     picks: Ints,
-    numbers: Floats,
-    actions: int,
-    depth: int,
-    pace: float,
-    blank_start: bool,
+    constants: Floats,
+    settings: tuple[int, int, float, bool],
 ) -> Floats:
-    """A new memory, with one step's terms from ``sense`` added to its ``depth`` rows of history.
+    """A copy of the memory, with this step's entries as the newest row of its history.
 
-    On the first step the older rows are BLANK, or else the same as the newest.
+    ``base``, ``picks`` and ``constants`` are the tables of the base, the sources and the constants.
+    ``settings`` has the number of actions, the rows of history, the rad by which the gait advances
+    in a step, and whether older rows are BLANK on the first step, or else copies of the newest.
     """
-    after, width = memory.copy(), picks.shape[1]
-    newest, action = len(memory) - width, memory[ACTION : ACTION + actions]
-    sense(state, goal, action, memory[GAIT], base, picks, numbers, after[newest:])
+    action_count, depth, phase_step, starts_blank = settings
+    width = picks.shape[1]
+    newest = len(memory) - width
+    after = memory.copy()
+
+    action = memory[FIRST_ACTION : FIRST_ACTION + action_count]
+    sources = _all_sources(state, goal, action, memory[GAIT_PHASE], base)
+    goal_norm = math.sqrt((goal * goal).sum())
+    for i in range(width):
+        value = sources[picks[ADDED, i]] - sources[picks[SUBTRACTED, i]] - constants[TERM_OFFSET, i]
+        after[newest + i] = BLANK if goal_norm < constants[MIN_GOAL_NORM, i] else value
+
     for i in range(newest - 1, len(memory) - depth * width - 1, -1):
-        after[i] = (
-            memory[i + width] if memory[STEPS] else BLANK if blank_start else after[i + width]
-        )
-    after[GAIT], after[STEPS] = (memory[GAIT] + pace) % (2 * math.pi), memory[STEPS] + 1
+        if memory[STEP_COUNT]:
+            after[i] = memory[i + width]
+        elif starts_blank:
+            after[i] = BLANK
+        else:
+            after[i] = after[i + width]
+
+    after[GAIT_PHASE] = (memory[GAIT_PHASE] + phase_step) % (2 * math.pi)
+    after[STEP_COUNT] = memory[STEP_COUNT] + 1
     return after
 
 
 @kernel("f8[::1](f8[:], i8[:], b1[:], f8[:, :])")
-def assemble(rows: Floats, order: Ints, angles: Flags, shaping: Floats) -> Floats:
-    """A network's input, from rows of terms laid end to end.
+def assemble(history: Floats, indices: Ints, is_angle: Flags, shaping: Floats) -> Floats:
+    """A network's input: the entries of a flattened history at ``indices``, scaled and clipped.
 
-    For each entry of a row, ``angles`` says whether to take its sine, and the rows of ``shaping``
-    give its scale and then the range of the result.
+    ``is_angle`` (entries,) says of which entries to take the sine first.
     """
-    out = np.empty(len(order))
-    for i in range(len(order)):
-        value, entry = rows[order[i]], order[i] % len(angles)
+    out = np.empty(len(indices))
+    for i in range(len(indices)):
+        value = history[indices[i]]
+        entry = indices[i] % len(is_angle)
         if value == BLANK:
             out[i] = 0.0
             continue
-        value = (math.sin(value) if angles[entry] else value) * shaping[0, entry]
+        if is_angle[entry]:
+            value = math.sin(value)
+        value *= shaping[INPUT_SCALE, entry]
         if not math.isnan(value):
-            value = min(max(value, shaping[1, entry]), shaping[2, entry])
+            value = min(max(value, shaping[MIN_INPUT, entry]), shaping[MAX_INPUT, entry])
         out[i] = value
     return out
 
 
-#: Rows of an action's settings.
-SCALE, OFFSET, LEAST_ACTION, MOST_ACTION, LEAST_COMMAND, MOST_COMMAND, LARGEST_STEP = range(7)
-
-
 @kernel("void(f8[:], f8[:], f8, f8[:, :], f8[:])")
 def actuate(
-    result: Floats, reference: Floats, smoothing: float, settings: Floats, memory: Floats
+    output: Floats, reference: Floats, smoothing: float, action_table: Floats, memory: Floats
 ) -> None:
-    """Put a network's result in the memory: as the clipped action, and after that as the command,
-    which replaces the last, and as a row that is 1 where no limit bound the command.
+    """Turn a network's output (actions,) into the memory's action, command and ``unlimited`` flags.
+
+    The command is relative to ``reference`` (actions,). ``smoothing`` is the share of the memory's
+    last command that the new one keeps.
     """
-    count = len(result)
+    count = len(output)
     for i in range(count):
-        own, at = settings[:, i], ACTION + count + i
-        memory[ACTION + i] = action = min(max(result[i], own[LEAST_ACTION]), own[MOST_ACTION])
-        wanted = reference[i] + own[OFFSET] + own[SCALE] * action
-        command, last = min(max(wanted, own[LEAST_COMMAND]), own[MOST_COMMAND]), memory[at]
-        free = command == wanted
-        if not math.isnan(last):
-            step = (1 - smoothing) * (command - last)
-            free &= abs(step) <= own[LARGEST_STEP]
-            command = last + min(max(step, -own[LARGEST_STEP]), own[LARGEST_STEP])
-        memory[at], memory[at + count] = command, free
+        table = action_table[:, i]
+        command_index = FIRST_ACTION + count + i
+        action = min(max(output[i], table[MIN_ACTION]), table[MAX_ACTION])
+        target = reference[i] + table[ACTION_OFFSET] + table[ACTION_SCALE] * action
+        command = min(max(target, table[MIN_COMMAND]), table[MAX_COMMAND])
+        is_unlimited = command == target
+        last_command = memory[command_index]
+        if not math.isnan(last_command):
+            step = (1 - smoothing) * (command - last_command)
+            max_step = table[MAX_COMMAND_STEP]
+            is_unlimited &= abs(step) <= max_step
+            command = last_command + min(max(step, -max_step), max_step)
+        memory[FIRST_ACTION + i] = action
+        memory[command_index] = command
+        memory[command_index + count] = is_unlimited
+
+
+@kernel("UniTuple(f8, 3)(f8[:], f8[:], f8, f8)")
+def _residuals(
+    error: Floats, action: Floats, factor: float, tolerance: float
+) -> tuple[float, float, float]:
+    """Of ``abs(error - factor * action) / tolerance``: the sum, maximum and sum of roots."""
+    total = largest = roots = 0.0
+    for i in range(len(error)):
+        residual = abs(error[i] - factor * action[i]) / tolerance
+        total += residual
+        largest = max(largest, residual)
+        roots += math.sqrt(residual)
+    return total, largest, roots
 
 
 @kernel("Tuple((f8[::1], f8, f8, f8))(f8[:], f8[:], f8[:], f8, f8)")
 def mismatch(
     sent: Floats, memory: Floats, gains: Floats, tolerance: float, exact: float
 ) -> tuple[Floats, float, float, float]:
-    """The command sent minus the memory's, in units of action; and the largest of that.
+    """Compare the command that was sent (actions,) with the memory's.
 
-    Then, in tolerances: the largest that is left, and the sum of their square roots, which favours
-    fitting most actions exactly over fitting all roughly. Unless the fit is ``exact`` as it is, one
-    factor on four or more actions is allowed for where that leaves less.
+    ``gains`` (actions,) is the change of command for a unit of action. Returns:
+
+    - the error, sent minus expected, in action units;
+    - the largest size of that error;
+    - the largest residual, in tolerances;
+    - a score, the sum of the residuals' square roots. The roots favour fitting most actions
+      exactly over fitting all of them roughly.
+
+    The residuals are the error itself, or what is left of it after one least-squares factor on all
+    actions, if that is less. So a robot with a wrong action scale still shows which sample it saw.
+    No factor is tried if the error is already below ``exact`` tolerances.
     """
     count = len(sent)
-    error, along, squares, largest = np.empty(count), 0.0, 1e-12, 0.0
+    action = memory[FIRST_ACTION : FIRST_ACTION + count]
+    error = np.empty(count)
+    correlation = largest_error = 0.0
+    action_squares = 1e-12
     for i in range(count):
-        error[i] = (sent[i] - memory[ACTION + count + i]) / gains[i]
-        along, squares = along + memory[ACTION + i] * error[i], squares + memory[ACTION + i] ** 2
-        largest = max(largest, abs(error[i]))
-    best = (math.inf, math.nan, math.nan)
-    for factor in (0.0, along / squares):
-        total = most = roots = 0.0
-        for i in range(count):
-            left = abs(error[i] - factor * memory[ACTION + i]) / tolerance
-            total, most, roots = total + left, max(most, left), roots + math.sqrt(left)
-        best = (total, most, roots) if total < best[0] else best
-        if most < exact or count < 4:
+        error[i] = (sent[i] - memory[FIRST_ACTION + count + i]) / gains[i]
+        correlation += action[i] * error[i]
+        action_squares += action[i] ** 2
+        largest_error = max(largest_error, abs(error[i]))
+
+    best_total = math.inf
+    best_largest = best_score = math.nan
+    for factor in (0.0, correlation / action_squares):
+        total, largest, score = _residuals(error, action, factor, tolerance)
+        if total < best_total:
+            best_total, best_largest, best_score = total, largest, score
+        if largest < exact or count < MIN_ACTIONS_FOR_FACTOR:
             break
-    return error, largest, best[1], best[2]
+    return error, largest_error, best_largest, best_score

@@ -1,159 +1,231 @@
-"""Loading a policy as a function from its inputs to an action."""
+"""Loading a policy's network, from an ONNX file or the user's code, as a function of its inputs."""
 
 import hashlib
 import math
-import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from gap_monitor.policy.ports import Port, recurrent_pairs
 from gap_monitor.policy.weight_files import check_weight_files
 from gap_monitor.utils.errors import InputError, one_line, unknown
 from gap_monitor.utils.files import read_bytes
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.user_code import load_function
 
-MAX_BYTES, MAX_VALUES, MAX_PORTS = 512 << 20, 1_000_000, 256
-#: s that one step of a network with a loop may take.
+#: Bytes of a model, and of the file of weights beside it. Each is read whole, for the hash.
+MAX_BYTES = 512 << 20
+#: Values in all inputs together. The recurrent ones are allocated as the file declares them.
+MAX_INPUT_VALUES = 1_000_000
+#: Inputs, and outputs. Finding the recurrent ones compares each input with each output.
+MAX_PORTS = 256
+#: s that one step of a network with a loop may take. Such a network may never finish.
 MAX_SECONDS = 2.0
-_LOOP = b"\x22\x04Loop"  # A node's type, as protobuf writes it.
-_TYPES = {
-    "tensor(float)": np.float32, "tensor(double)": np.float64, "tensor(float16)": np.float16,
-    "tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_,
-}  # fmt: skip
-_ACTIONS = ("deterministic_continuous_actions", "continuous_actions", "actions", "action")
-_RECURRENT = re.compile(r"(^|[_.])([hc]x?\d*|hidden|state|cell|memory|rnn|lstm|gru)", re.I)
-_DIRECTION = re.compile(r"in(put)?|out(put)?|next|new|prev|[_.]", re.I)
-TORCH_ADVICE = (
+
+#: The type of a ``Loop`` node, as protobuf writes it.
+_LOOP_NODE = b"\x22\x04Loop"
+#: How PyTorch's files start: as a zip archive, or as a pickle in its older format.
+_TORCH_SIGNATURES = (b"PK\x03\x04", b"\x80\x02\x8a")
+_TORCH_SUFFIXES = (".pt", ".pth")
+_TORCH_ADVICE = (
     "is a PyTorch file, which is never loaded because it can run code. Export it where it was "
     'trained: torch.onnx.export(torch.jit.load("policy.pt"), torch.zeros(1, INPUTS), '
     '"policy.onnx", input_names=["obs"], output_names=["actions"], dynamo=False). '
     "Isaac Lab's play.py writes exported/policy.onnx by itself"
 )
+_DTYPES = {
+    "tensor(float)": np.float32,
+    "tensor(double)": np.float64,
+    "tensor(float16)": np.float16,
+    "tensor(int64)": np.int64,
+    "tensor(int32)": np.int32,
+    "tensor(bool)": np.bool_,
+}
+#: What exporters call the output with the actions, in order of preference.
+_ACTION_OUTPUTS = ("deterministic_continuous_actions", "continuous_actions", "actions", "action")
 
 
-@dataclass(frozen=True)
-class Network:
-    """``run`` takes the inputs and the recurrent state, which it updates in place."""
-
+@dataclass(frozen=True, kw_only=True)
+class PolicyNetwork:
     name: str
     hash: str
+    #: Takes a flat array for each of ``inputs``, and the recurrent state (hidden_width,), which it
+    #: updates in place. Returns the actions, unchecked: the user's code may return anything.
     run: Callable[[Sequence[Floats], Floats], Any]
-    inputs: dict[str, int | None]  # Widths, where the file states them.
-    outputs: int | None = None
-    hidden: int = 0
+    inputs: dict[str, int | None]  # The width of each that is not recurrent, if it is stated.
+    output: str = ""  # The name of the output with the actions.
+    output_width: int | None = None
+    hidden_width: int = 0
     metadata: dict[str, str] = field(default_factory=dict)
-    output: str = ""
 
 
-class _Port(NamedTuple):
-    name: str
-    type: str
-    shape: list[int | str | None]
+# TEMPORARY {
+Network = PolicyNetwork
+# }
 
 
-def load_onnx(path: Path, output: str | None = None) -> Network:
+def load_callable(target: str) -> PolicyNetwork:
+    """The user's function from observation to action, which ``policy.callable`` names."""
+    function, code_hash = load_function("policy.callable", target)
+    return PolicyNetwork(
+        name=Path(target).name,
+        hash=code_hash,
+        run=lambda inputs, _: function(inputs[0]),
+        inputs={"observation": None},
+    )
+
+
+def withheld_callable() -> PolicyNetwork:
+    """Stands in for code that may not run, so that the rest of the config can still be used."""
+    return PolicyNetwork(name="", hash="", run=lambda *_: None, inputs={"observation": None})
+
+
+def load_onnx(path: Path, output: str | None = None) -> PolicyNetwork:
+    """``output`` names the output with the actions; by default it is guessed."""
+    content = _read_model(path)
+    model_hash = _hash_with_weights(path, content)
+    session = _open_session(path)
+    try:
+        inputs = [Port(port.name, port.type, port.shape) for port in session.get_inputs()]
+        outputs = [Port(port.name, port.type, port.shape) for port in session.get_outputs()]
+        metadata = dict(session.get_modelmeta().custom_metadata_map)
+    except UnicodeError:
+        raise InputError(f"policy {path} is damaged: a name in it is no text") from None
+    _check_ports(path, inputs, outputs)
+    action, recurrent = _assign_outputs(inputs, outputs, output)
+    infer = _with_timeout(session) if _LOOP_NODE in content else session.run
+    runner = _OnnxRunner(infer, inputs, action.name, recurrent)
+    return PolicyNetwork(
+        name=path.name,
+        hash=model_hash,
+        run=runner.run,
+        inputs={port.name: port.width for port in inputs if port.name not in recurrent},
+        output=action.name,
+        output_width=action.width,
+        hidden_width=runner.hidden_width,
+        metadata=metadata,
+    )
+
+
+class _OnnxRunner:
+    """Feeds flat arrays to a session. ``recurrent`` maps inputs to the outputs that feed them."""
+
+    def __init__(
+        self,
+        infer: Callable[..., Any],
+        inputs: Sequence[Port],
+        action_output: str,
+        recurrent: dict[str, str],
+    ) -> None:
+        observed = [port for port in inputs if port.name not in recurrent]
+        hidden = [port for port in inputs if port.name in recurrent]
+        bounds = list(accumulate((port.width or 0 for port in hidden), initial=0))
+        self.hidden_width = bounds[-1]
+        self._hidden_parts = [slice(start, end) for start, end in pairwise(bounds)]
+        self._infer = infer
+        self._formats = [
+            (port.name, _DTYPES[port.type], port.feed_shape) for port in observed + hidden
+        ]
+        self._outputs = [action_output, *(recurrent[port.name] for port in hidden)]
+
+    def run(self, inputs: Sequence[Floats], hidden: Floats) -> Any:
+        if len(self._formats) == 1:  # Most policies; the check runs them many times a tick.
+            name, dtype, shape = self._formats[0]
+            return self._infer(self._outputs, {name: inputs[0].astype(dtype).reshape(shape)})[0]
+        arrays = [*inputs, *(hidden[part] for part in self._hidden_parts)]
+        feed: dict[str, object] = {
+            name: array.astype(dtype).reshape(shape)
+            for (name, dtype, shape), array in zip(self._formats, arrays, strict=True)
+        }
+        action, *new_states = self._infer(self._outputs, feed)
+        for part, new_state in zip(self._hidden_parts, new_states, strict=True):
+            hidden[part] = new_state.ravel()
+        return action
+
+
+def _read_model(path: Path) -> bytes:
+    """The file's content, unless it is one that onnxruntime should not be given."""
     content = read_bytes("policy", path, MAX_BYTES)
-    if content.startswith((b"PK\x03\x04", b"\x80\x02\x8a")) or path.suffix in (".pt", ".pth"):
-        raise InputError(f"policy {path} {TORCH_ADVICE}")
+    if content.startswith(_TORCH_SIGNATURES) or path.suffix in _TORCH_SUFFIXES:
+        raise InputError(f"policy {path} {_TORCH_ADVICE}")
     try:
         check_weight_files(content)
     except ValueError as error:
         raise InputError(f"policy {path} is no usable ONNX file: {error}") from None
-    digest, weights = hashlib.sha256(content), path.with_name(path.name + ".data")
+    return content
+
+
+def _hash_with_weights(path: Path, content: bytes) -> str:
+    """Includes ``NAME.data``, where PyTorch's exporter puts the weights."""
+    digest = hashlib.sha256(content)
+    weights = path.with_name(path.name + ".data")
     if weights.is_file():
         digest.update(read_bytes("policy weights", weights, MAX_BYTES))
-    session = _session(path)
-    try:
-        ports, results = (
-            [_Port(own.name, own.type, own.shape) for own in side]
-            for side in (session.get_inputs(), session.get_outputs())
-        )
-        metadata = dict(session.get_modelmeta().custom_metadata_map)
-    except UnicodeError:
-        raise InputError(f"policy {path} is damaged: a name in it is no text") from None
-    _check_ports(path, ports, results)
-    names = [result.name for result in results]
-    if output is not None and output not in names:
-        raise InputError(f"policy.output: {unknown('output', output, names)}")
-    chosen = output or next((name for name in _ACTIONS if name in names), None)
-    carried = _recurrent_pairs(ports, [result for result in results if result.name != chosen])
-    chosen = chosen or next((name for name in names if name not in carried.values()), names[0])
-    fed = [port for port in ports if port.name not in carried]
-    kept = [port for port in ports if port.name in carried]
-    ends = np.cumsum([0, *(_width(port) or 0 for port in kept)]).tolist()
-    forms = [(port.name, _TYPES[port.type], _shape(port)) for port in (*fed, *kept)]
-    wanted = [chosen, *(carried[port.name] for port in kept)]
-    infer = _watched(session) if _LOOP in content else session.run
-    parts = [slice(start, end) for start, end in pairwise(ends)]
-
-    def run(inputs: Sequence[Floats], hidden: Floats) -> Any:
-        if len(forms) == 1:
-            name, kind, shape = forms[0]
-            return infer(wanted, {name: inputs[0].astype(kind).reshape(shape)})[0]
-        arrays = zip(forms, [*inputs, *(hidden[part] for part in parts)], strict=True)
-        feed: Any = {name: own.astype(kind).reshape(shape) for (name, kind, shape), own in arrays}
-        action, *states = infer(wanted, feed)
-        for part, state in zip(parts, states, strict=True):
-            hidden[part] = state.ravel()
-        return action
-
-    return Network(
-        path.name,
-        digest.hexdigest(),
-        run,
-        {port.name: _width(port) for port in fed},
-        _width(results[names.index(chosen)]),
-        ends[-1],
-        metadata,
-        chosen,
-    )
+    return digest.hexdigest()
 
 
-def _check_ports(path: Path, ports: Sequence[_Port], results: Sequence[_Port]) -> None:
-    if not (0 < len(ports) <= MAX_PORTS and 0 < len(results) <= MAX_PORTS):
-        raise InputError(f"policy {path} needs 1 to {MAX_PORTS} inputs, and as many outputs")
-    if sum(abs(math.prod(_shape(port))) for port in ports) > MAX_VALUES:
-        raise InputError(f"policy {path}: its inputs are over the limit of {MAX_VALUES} values")
-    for port in ports:
-        if port.type not in _TYPES:
-            raise InputError(f"policy {path}: its input {port.name} is a {port.type}")
-
-
-def _session(path: Path) -> Any:
+def _open_session(path: Path) -> Any:
     try:
         import onnxruntime
     except ImportError:
         raise InputError("an ONNX policy needs onnxruntime: pip install onnxruntime") from None
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # Only what is fatal.
     try:
         return onnxruntime.InferenceSession(
             str(path), options, ["CPUExecutionProvider"], enable_fallback=0
         )
     except Exception as error:  # onnxruntime's errors share no base class.
-        lost = ".data" in str(error) or "external data" in str(error).lower()
-        hint = f". Its weights may lie in {path.name}.data, which must be beside it" * lost
-        raise InputError(f"policy {path} is no usable ONNX file: {one_line(error)}{hint}") from None
+        message = f"policy {path} is no usable ONNX file: {one_line(error)}"
+        if ".data" in str(error) or "external data" in str(error).lower():
+            message += f". Its weights may lie in {path.name}.data, which must be beside it"
+        raise InputError(message) from None
 
 
-def _watched(session: Any) -> Callable[..., Any]:
-    """Runs a network that may never finish. Once stopped, it is not tried again."""
+def _check_ports(path: Path, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+    if not (0 < len(inputs) <= MAX_PORTS and 0 < len(outputs) <= MAX_PORTS):
+        raise InputError(f"policy {path} needs 1 to {MAX_PORTS} inputs, and as many outputs")
+    if sum(abs(math.prod(port.feed_shape)) for port in inputs) > MAX_INPUT_VALUES:
+        raise InputError(
+            f"policy {path}: its inputs are over the limit of {MAX_INPUT_VALUES} values"
+        )
+    for port in inputs:
+        if port.type not in _DTYPES:
+            raise InputError(f"policy {path}: its input {port.name} is a {port.type}")
+
+
+def _assign_outputs(
+    inputs: Sequence[Port], outputs: Sequence[Port], requested: str | None
+) -> tuple[Port, dict[str, str]]:
+    """The output with the actions, and for each recurrent input the output that feeds it."""
+    names = [port.name for port in outputs]
+    if requested is not None and requested not in names:
+        raise InputError(f"policy.output: {unknown('output', requested, names)}")
+    action = requested or next((name for name in _ACTION_OUTPUTS if name in names), None)
+    recurrent = recurrent_pairs(inputs, [port for port in outputs if port.name != action])
+    if not action:
+        action = next((name for name in names if name not in recurrent.values()), names[0])
+    return outputs[names.index(action)], recurrent
+
+
+def _with_timeout(session: Any) -> Callable[..., Any]:
+    """``session.run``, stopped after MAX_SECONDS. Once stopped, every later call fails at once."""
     import onnxruntime
 
     options = onnxruntime.RunOptions()
 
-    def infer(wanted: list[str], feed: Any) -> Any:
+    def infer(outputs: list[str], feed: Any) -> Any:
         timer = threading.Timer(MAX_SECONDS, setattr, (options, "terminate", True))
         timer.start()
         try:
-            return session.run(wanted, feed, options)
+            return session.run(outputs, feed, options)
         except Exception:
             if options.terminate:
                 raise TimeoutError(f"a step is over the limit of {MAX_SECONDS:g} s") from None
@@ -162,38 +234,3 @@ def _watched(session: Any) -> Callable[..., Any]:
             timer.cancel()
 
     return infer
-
-
-def _recurrent_pairs(ports: Sequence[Any], results: Sequence[Any]) -> dict[str, str]:
-    """By input that carries state from step to step, the output that it comes from."""
-    pairs: dict[str, str] = {}
-    for by_name, port, result in product((True, False), ports[1:], results):
-        alike = _DIRECTION.sub("", port.name) == _DIRECTION.sub("", result.name)
-        named = alike if by_name else _RECURRENT.search(port.name) and _width(result)
-        fits = _width(port) and _width(result) in (None, _width(port))
-        if named and fits and port.name not in pairs and result.name not in pairs.values():
-            pairs[port.name] = result.name
-    return pairs
-
-
-def _shape(port: Any) -> list[int]:
-    """Axes of no stated size are batches of one, except that a last one takes what is given."""
-    shape = [size if isinstance(size, int) else 1 for size in port.shape]
-    return shape if _width(port) else [*shape[:-1], -1]
-
-
-def _width(port: Any) -> int | None:
-    if port.shape and not isinstance(port.shape[-1], int):
-        return None
-    return math.prod(size for size in port.shape if isinstance(size, int))
-
-
-def load_callable(target: str) -> Network:
-    function, digest = load_function("policy.callable", target)
-    label = Path(target).name
-    return Network(label, digest, lambda inputs, _: function(inputs[0]), {"observation": None})
-
-
-def withheld_callable(_target: str) -> Network:
-    """Stands in for code that may not run, so that the rest of the config can still be used."""
-    return Network("", "", lambda *_: None, {"observation": None})

@@ -1,6 +1,10 @@
-"""The policy's inputs: each step's row of terms, and how recent rows are laid out for it."""
+"""The input side of a contract: how terms and their history are laid out for the networks.
 
-import math
+Each step gives one *row*: the entries of all terms, the actor's and the encoder's, end to end and
+before any scale or clip. A *history* is the last ``depth`` rows, oldest first and flattened. Each
+input of a network is then a list of indices into that history.
+"""
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,175 +12,237 @@ import numpy as np
 
 from gap_monitor.config import policy as schema
 from gap_monitor.config.values import per_joint
-from gap_monitor.policy import kernels as observing
-from gap_monitor.policy.network import Network
-from gap_monitor.policy.terms import Entry, Sources
+from gap_monitor.policy import kernels
+from gap_monitor.policy.limits import limit_rows
+from gap_monitor.policy.network import PolicyNetwork
+from gap_monitor.policy.terms import TermEntry, TermSources
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
+#: Values in one input of a network, with its history. This bounds what a config can allocate.
 MAX_INPUTS = 1_000_000
-_BASE = ("orientation", "linear_velocity", "angular_velocity", "position")
 
 
-class Block(NamedTuple):
+class TermBlock(NamedTuple):
     """A term, and where it lies in a row."""
 
     term: schema.Term
-    name: str
-    entries: list[Entry]
+    name: str  # Unique: a second term of the same name has `` #2`` added.
+    entries: list[TermEntry]
     columns: slice
-    history: int
+    history: int  # The steps of it that the network gets.
 
 
-def limits(key: str, given: schema.Limits | None, names: Sequence[str]) -> Floats:
-    """The lowest and the highest value for each name."""
-    given = given or schema.Limits()
-    low = per_joint(f"{key}.low", given.low, names, [-math.inf] * len(names))
-    high = per_joint(f"{key}.high", given.high, names, [math.inf] * len(names))
-    if any(map(float.__gt__, low, high)):
-        raise InputError(f"{key}: low is above high")
-    return np.array([low, high])
+class TermTables(NamedTuple):
+    """What ``kernels.observe`` computes a row from. ``kernels`` names the rows of each table."""
+
+    base: Ints  # (6, 3)
+    picks: Ints  # (2, width)
+    constants: Floats  # (2, width)
 
 
-class Observer:
-    """A history is ``depth`` rows of ``width`` terms, oldest first, before any scale or clip."""
+class ObservationLayout:
+    """Raises ``InputError`` if the terms do not fit the robot or the networks."""
 
     def __init__(
         self,
         settings: schema.Policy,
         layout: Layout,
-        sources: Sources,
-        actor: Network,
-        encoder: Network | None,
+        sources: TermSources,
+        actor: PolicyNetwork,
+        encoder: PolicyNetwork | None,
     ) -> None:
-        self._settings, self._sources = settings, sources
-        self.blocks: list[Block] = []
+        self._settings = settings
+        self._sources = sources
+        self._latent_width = encoder.output_width if encoder else None
+        self.blocks: list[TermBlock] = []
         self.width = 0
-        self._latent = encoder and encoder.outputs
-        by_input = [self._add("policy.observation", settings.observation, actor)]
-        if encoder and settings.encoder:
-            key = "policy.encoder.observation"
-            by_input.append(self._add(key, settings.encoder.observation, encoder))
-        self.depth = max(block.history for block in self.blocks)
-        #: For each input of the actor, and of the encoder: its places in a flattened history.
-        self.inputs, self.encoder_inputs = (
-            [self._order(blocks) for blocks in own] for own in (*by_input, [])[:2]
-        )
-        entries = [entry for block in self.blocks for entry in block.entries]
-        self._needs = [entry.needs for entry in entries]
-        picks = np.array([(entry.plus, entry.minus) for entry in entries], np.int64).T
-        numbers = np.array([[entry.shift for entry in entries], [0.0] * len(entries)])
-        self._shaping = np.concatenate([self._shape(block) for block in self.blocks], axis=1)
-        self.angles = self.of_kind("gait_phase")
-        for block in self.blocks:
-            numbers[1, block.columns] = block.term.still_below
-        in_world = [1, *(f"base/{name}" in layout.world for name in _BASE[1:3])]
-        columns = [layout.vector("state", f"base/{name}") for name in _BASE]
-        base = np.array([*columns, layout.vector("goal", "base/position"), in_world])
-        #: As ``observing.sense`` takes them.
-        self.terms = base, picks, numbers
 
-    def of_kind(self, *kinds: str) -> Flags:
-        """Which entries of a row belong to such terms."""
-        return np.array([b.term.term in kinds for b in self.blocks for _ in b.entries], bool)
+        actor_inputs = self._add_network("policy.observation", settings.observation, actor)
+        encoder_inputs = []
+        if encoder and settings.encoder:
+            terms = settings.encoder.observation
+            encoder_inputs = self._add_network("policy.encoder.observation", terms, encoder)
+
+        self.depth = max(block.history for block in self.blocks)
+        #: For each input of the actor, and of the encoder: its indices into a history.
+        self.actor_indices = [self._indices(blocks) for blocks in actor_inputs]
+        self.encoder_indices = [self._indices(blocks) for blocks in encoder_inputs]
+        self.is_angle = self.is_of_kind("gait_phase")
+        self.tables = _term_tables(self.blocks, layout)
+        self._shaping = np.concatenate([self._shaping_of(block) for block in self.blocks], axis=1)
+        self._needs = [entry.needs for block in self.blocks for entry in block.entries]
+
+    def is_of_kind(self, kind: str) -> Flags:
+        """Shape (width,): which entries of a row belong to terms of this kind."""
+        flags = [block.term.term == kind for block in self.blocks for _ in block.entries]
+        return np.array(flags, bool)
 
     def names(self) -> tuple[str, ...]:
-        """Of the actor's inputs, end to end."""
-        own = [f"{block.name}[{entry.name}]" for block in self.blocks for entry in block.entries]
-        ages = [divmod(at, self.width) for at in np.concatenate(self.inputs).tolist()]
-        return tuple(f"{own[entry]} {self.depth - 1 - row} steps ago" for row, entry in ages)
+        """A name for each value of the actor's inputs, end to end."""
+        labels = [f"{block.name}[{entry.name}]" for block in self.blocks for entry in block.entries]
+        names = []
+        for index in np.concatenate(self.actor_indices).tolist():
+            row, column = divmod(index, self.width)
+            names.append(f"{labels[column]} {self.depth - 1 - row} steps ago")
+        return tuple(names)
 
-    def assembled(self, history: Floats, order: Ints) -> Floats:
-        return observing.assemble(history, order, self.angles, self._shaping)
+    def assemble(self, history: Floats, indices: Ints) -> Floats:
+        """The history's entries at ``indices``, scaled and clipped as a network gets them."""
+        return kernels.assemble(history, indices, self.is_angle, self._shaping)
 
-    def lacks(self, row: Floats) -> str | None:
-        absent = np.isnan(row)
-        return self._needs[absent.argmax()] if absent.any() else None
+    def missing_input(self, row: Floats) -> str | None:
+        """Words for what the first NaN of a row needs, if it has one."""
+        is_missing = np.isnan(row)
+        return self._needs[is_missing.argmax()] if is_missing.any() else None
 
-    def _add(self, key: str, terms: Sequence[schema.Term], network: Network) -> list[list[Block]]:
-        """Append a network's blocks, and return those of each of its inputs."""
+    # TEMPORARY {
+    assembled = assemble
+
+    @property
+    def inputs(self) -> list[Ints]:
+        return self.actor_indices
+
+    # }
+
+    def _add_network(
+        self, key: str, terms: Sequence[schema.Term], network: PolicyNetwork
+    ) -> list[list[TermBlock]]:
+        """Append a network's terms to the row. Returns the blocks of each of its inputs."""
         if not terms:
             raise InputError(
                 f"{network.name or 'the policy'} has no contract in it. Write {key}, "
                 "or name the file that was exported with it in policy.contract"
             )
-        first = next(iter(network.inputs))
+        default_input = next(iter(network.inputs))
         for term in terms:
-            if (term.input or first) not in network.inputs:
+            if (term.input or default_input) not in network.inputs:
                 raise InputError(f"{key}: {unknown('input', term.input, network.inputs)}")
-        found = []
-        for name, wanted in network.inputs.items():
-            own = [term for term in terms if (term.input or first) == name]
-            what = f"policy {network.name}" + (f", as {name}," if len(network.inputs) > 1 else "")
+        blocks_by_input = []
+        for input_name, input_width in network.inputs.items():
+            input_terms = [term for term in terms if (term.input or default_input) == input_name]
             try:
-                found.append(self._add_input(own, wanted))
+                blocks = self._add_input(input_terms, input_width)
             except InputError as error:
                 raise InputError(f"{key}: {error}") from None
-            sizes = [(block, len(block.entries)) for block in found[-1]]
-            total = sum(block.history * size for block, size in sizes)
-            if total > MAX_INPUTS:
-                raise InputError(f"{key} is over the limit of {MAX_INPUTS} inputs")
-            if wanted not in (None, total) or not total:
-                listed = [f"{b.name} {n}" + f" x {b.history}" * (b.history > 1) for b, n in sizes]
-                raise InputError(
-                    f"{what} takes {wanted or 'some'} inputs, but {key} gives {total}: "
-                    f"{', '.join(listed) or f'no term has input: {name}'}"
-                )
-        return found
+            _check_width(key, network, input_name, blocks)
+            blocks_by_input.append(blocks)
+        return blocks_by_input
 
-    def _add_input(self, terms: Sequence[schema.Term], wanted: int | None) -> list[Block]:
-        steps = [1 if t.term == "encoder" else t.history or self._settings.history for t in terms]
-        widths = [self._stated_width(term) for term in terms]
-        entries = [
-            self._sources.entries(t, w or 0) if w != 0 else []
-            for t, w in zip(terms, widths, strict=True)
-        ]
-        if (open_ended := widths.count(0)) > (wanted is not None):
-            names = [t.name or t.term for t, w in zip(terms, widths, strict=True) if w == 0]
+    def _add_input(self, terms: Sequence[schema.Term], input_width: int | None) -> list[TermBlock]:
+        """One term may leave its width open, if the input has one. It gets what is left."""
+        entries = [self._entries_if_sized(term) for term in terms]
+        unsized = [term for term, sized in zip(terms, entries, strict=True) if sized is None]
+        if len(unsized) > (0 if input_width is None else 1):
+            names = [term.name or term.term for term in unsized]
             raise InputError(f"give the width of {' and '.join(names)}")
-        if open_ended and wanted:
-            i = widths.index(0)
-            room = wanted - sum(n * len(own) for n, own in zip(steps, entries, strict=True))
-            entries[i] = self._sources.entries(terms[i], max(1, room // steps[i]))
-        start = len(self.blocks)
-        for term, own, history in zip(terms, entries, steps, strict=True):
-            name = term.name or term.term
-            twins = sum(block.name.split(" #")[0] == name for block in self.blocks)
-            columns = slice(self.width, self.width + len(own))
-            self.blocks.append(
-                Block(term, name + f" #{twins + 1}" * bool(twins), own, columns, history)
-            )
-            self.width += len(own)
-        return self.blocks[start:]
+        used = sum(
+            self._history_of(term) * len(sized or ())
+            for term, sized in zip(terms, entries, strict=True)
+        )
+        blocks = []
+        for term, term_entries in zip(terms, entries, strict=True):
+            if term_entries is None and input_width:
+                width = max(1, (input_width - used) // self._history_of(term))
+                term_entries = self._sources.entries(term, width)
+            blocks.append(self._add_block(term, term_entries or []))
+        return blocks
 
-    def _stated_width(self, term: schema.Term) -> int | None:
-        """None if the term's kind settles it, and 0 if only the network can."""
+    def _add_block(self, term: schema.Term, entries: list[TermEntry]) -> TermBlock:
+        name = term.name or term.term
+        namesakes = sum(block.name.split(" #")[0] == name for block in self.blocks)
+        if namesakes:
+            name += f" #{namesakes + 1}"
+        columns = slice(self.width, self.width + len(entries))
+        block = TermBlock(term, name, entries, columns, self._history_of(term))
+        self.blocks.append(block)
+        self.width += len(entries)
+        return block
+
+    def _history_of(self, term: schema.Term) -> int:
         if term.term == "encoder":
-            return self._latent or 0
-        if term.term not in ("constant", "unmeasured"):
-            return None
-        given = len(term.value or ())
-        return term.width or (given if given > 1 or term.term == "constant" else 0)
+            return 1
+        return term.history or self._settings.history
 
-    def _order(self, blocks: Sequence[Block]) -> Ints:
-        ages = list(range(self.depth))[
-            :: -1 if self._settings.history_order == "oldest_first" else 1
-        ]
-        pairs = [(block, age) for block in blocks for age in ages if age < block.history]
+    def _entries_if_sized(self, term: schema.Term) -> list[TermEntry] | None:
+        """None if only the width of the network's input can settle that of the term."""
+        value_count = len(term.value or ())
+        if term.term == "encoder":
+            width = self._latent_width
+        elif term.term == "constant":
+            width = term.width or value_count
+        elif term.term == "unmeasured":  # One value stands for all of its entries.
+            width = term.width or (value_count if value_count > 1 else None)
+        else:
+            return self._sources.entries(term, width=0)
+        return self._sources.entries(term, width) if width else None
+
+    def _indices(self, blocks: Sequence[TermBlock]) -> Ints:
+        """Where the values of an input with these blocks lie in a history."""
+        ages = list(range(self.depth))  # In steps.
+        if self._settings.history_order == "oldest_first":
+            ages.reverse()
+        parts = [(block, age) for block in blocks for age in ages if age < block.history]
         if self._settings.history_layout == "by_time":
             # Terms with no history of their own keep their place, before or after the stack.
-            stacked = [i for i, (block, _) in enumerate(pairs) if block.history > 1]
-            in_time = sorted((pairs[i] for i in stacked), key=lambda pair: ages.index(pair[1]))
-            for i, pair in zip(stacked, in_time, strict=True):
-                pairs[i] = pair
-        rows = np.arange(self.depth * self.width).reshape(self.depth, -1)
-        return np.concatenate([rows[-1 - age, block.columns] for block, age in pairs])
+            stacked = [i for i, (block, _) in enumerate(parts) if block.history > 1]
+            by_time = sorted((parts[i] for i in stacked), key=lambda part: ages.index(part[1]))
+            for i, part in zip(stacked, by_time, strict=True):
+                parts[i] = part
+        history = np.arange(self.depth * self.width).reshape(self.depth, -1)
+        return np.concatenate([history[-1 - age, block.columns] for block, age in parts])
 
-    def _shape(self, block: Block) -> Floats:
-        names, key = [entry.name for entry in block.entries], f"policy.observation: {block.name}"
+    def _shaping_of(self, block: TermBlock) -> Floats:
+        """Shape (3, entries): each entry's scale, and its limits after that scale."""
+        key = f"policy.observation: {block.name}"
+        names = [entry.name for entry in block.entries]
         scale = np.array(per_joint(f"{key}.scale", block.term.scale, names, [1.0] * len(names)))
-        bounds = limits(f"{key}.clip", block.term.clip, names)
+        limits = limit_rows(f"{key}.clip", block.term.clip, names)
         if not self._settings.scale_first:
-            bounds = np.sort(bounds * np.where(scale, scale, 1.0), axis=0)
-        return np.array([scale, *bounds])
+            # A negative scale swaps the limits, and a zero would make NaN of an infinite one.
+            limits = np.sort(limits * np.where(scale, scale, 1.0), axis=0)
+        return np.array([scale, *limits])
+
+
+def _check_width(
+    key: str, network: PolicyNetwork, input_name: str, blocks: Sequence[TermBlock]
+) -> None:
+    total = sum(block.history * len(block.entries) for block in blocks)
+    if total > MAX_INPUTS:
+        raise InputError(f"{key} is over the limit of {MAX_INPUTS} inputs")
+    input_width = network.inputs[input_name]
+    if total and input_width in (None, total):
+        return
+    subject = f"policy {network.name}"
+    if len(network.inputs) > 1:
+        subject += f", as {input_name},"
+    sizes = ", ".join(map(_size_text, blocks)) or f"no term has input: {input_name}"
+    raise InputError(
+        f"{subject} takes {input_width or 'some'} inputs, but {key} gives {total}: {sizes}"
+    )
+
+
+def _size_text(block: TermBlock) -> str:
+    text = f"{block.name} {len(block.entries)}"
+    return f"{text} x {block.history}" if block.history > 1 else text
+
+
+def _term_tables(blocks: Sequence[TermBlock], layout: Layout) -> TermTables:
+    base = [
+        layout.vector("state", "base/orientation"),
+        layout.vector("state", "base/linear_velocity"),
+        layout.vector("state", "base/angular_velocity"),
+        layout.vector("state", "base/position"),
+        layout.vector("goal", "base/position"),
+        [True, "base/linear_velocity" in layout.world, "base/angular_velocity" in layout.world],
+    ]
+    entries = [entry for block in blocks for entry in block.entries]
+    picks = [[entry.added for entry in entries], [entry.subtracted for entry in entries]]
+    offsets = [entry.offset for entry in entries]
+    min_goal_norms = [block.term.still_below for block in blocks for _ in block.entries]
+    return TermTables(
+        base=np.array(base, np.int64),
+        picks=np.array(picks, np.int64),
+        constants=np.array([offsets, min_goal_norms], float),
+    )

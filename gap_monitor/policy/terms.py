@@ -1,100 +1,134 @@
-"""What each kind of observation term is made of."""
+"""What each kind of observation term is made of. ``docs/policies.md`` lists the kinds."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gap_monitor.config.policy import Term
-from gap_monitor.policy import kernels as observing
+from gap_monitor.policy import kernels
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 
-_OF_JOINTS = {"joint_position": "position", "joint_velocity": "velocity", "joint_effort": "effort"}
-_OF_BASE = {
-    "projected_gravity": (observing.GRAVITY, "base/orientation"),
-    "base_linear_velocity": (observing.LINEAR, "base/linear_velocity"),
-    "base_angular_velocity": (observing.ANGULAR, "base/angular_velocity"),
+_JOINT_QUANTITIES = {
+    "joint_position": "position",
+    "joint_velocity": "velocity",
+    "joint_effort": "effort",
 }
+#: By kind of term, the offset of its derived source and the signal that it is computed from.
+_BASE_VECTORS = {
+    "projected_gravity": (kernels.GRAVITY, "base/orientation"),
+    "base_linear_velocity": (kernels.LINEAR_VELOCITY, "base/linear_velocity"),
+    "base_angular_velocity": (kernels.ANGULAR_VELOCITY, "base/angular_velocity"),
+}
+#: Cycles by which each wave leads the sine, which is all that the kernel computes.
+_WAVE_LEADS = {"sin": 0.0, "cos": 0.25}
 
 
-class Entry(NamedTuple):
-    """One number of a term: one source minus another, minus a constant."""
+class TermEntry(NamedTuple):
+    """One number of a term: ``sources[added] - sources[subtracted] - offset``."""
 
     name: str
-    needs: str  # What is missing when it is NaN.
-    plus: int
-    minus: int
-    shift: float = 0.0
+    needs: str  # Words for what is missing when it is NaN.
+    added: int
+    subtracted: int
+    offset: float = 0.0
 
 
-class Sources:
-    """Where things lie among the sources of ``core.observing.sense``."""
+class TermSources:
+    """Turns terms into entries, which index the sources of ``kernels.observe``."""
 
     def __init__(
         self,
         layout: Layout,
-        joints: Sequence[str],
-        driven: Sequence[str],
-        pose: Mapping[str, float],
+        default_joints: Sequence[str],
+        action_names: Sequence[str],
+        default_pose: Mapping[str, float],
     ) -> None:
-        self._layout, self._joints, self._driven, self._pose = layout, joints, driven, pose
-        self._goal = len(layout.state)
-        self._action = self._goal + len(layout.goal)
-        self._derived = self._action + len(driven)
-        self._zero = self._derived + observing.ZERO
+        self._layout = layout
+        self._default_joints = default_joints
+        self._action_names = action_names
+        self._default_pose = default_pose
+        self._goal_start = len(layout.state)
+        self._action_start = self._goal_start + len(layout.goal)
+        self._derived_start = self._action_start + len(action_names)
+        self._zero = self._derived_start + kernels.ZERO
 
-    def entries(self, term: Term, width: int) -> list[Entry]:
-        """``width`` is that of a term whose kind does not settle it."""
-        kind, zero = term.term, self._zero
-        if kind in _OF_JOINTS:
-            return [self._of_joint(term, joint) for joint in term.joints or self._joints]
-        if kind in _OF_BASE:
-            if "base/orientation_z" not in self._layout.state:
-                raise InputError(f"{kind} needs a base that moves. Set base.floating")
-            first, needs = _OF_BASE[kind]
-            return [Entry(a, needs, self._derived + first + i, zero) for i, a in enumerate("xyz")]
+    def entries(self, term: Term, width: int) -> list[TermEntry]:
+        """``width`` counts only for a term whose kind does not settle it, such as a constant."""
+        kind = term.term
+        if kind in _JOINT_QUANTITIES:
+            return [self._joint(term, joint) for joint in term.joints or self._default_joints]
+        if kind in _BASE_VECTORS:
+            return self._base_vector(kind)
         if kind in ("goal", "goal_error"):
-            return [self._of_goal(kind, name) for name in term.signals or self._layout.goal]
+            return [self._goal(kind, signal) for signal in term.signals or self._layout.goal]
         if kind == "state":
-            return [Entry(s, s, self._column("state", s), zero) for s in term.signals or ()]
+            return [self._state(signal) for signal in term.signals or ()]
         if kind == "last_action":
-            return [
-                Entry(n, "a command", self._action + i, zero) for i, n in enumerate(self._driven)
-            ]
+            return self._last_action()
         if kind == "gait_phase":
-            phase = self._derived + observing.PHASE
-            return [
-                Entry(f"{wave}_{i}", "", phase, zero, -math.tau * (at + (wave == "cos") / 4))
-                for wave in term.order.split("_")
-                for i, at in enumerate(term.phases)
-            ]
-        needs = f"a sensor for {term.name or kind}"
-        if kind == "unmeasured" and term.value is None:
-            return [
-                Entry(str(i), needs, self._derived + observing.UNKNOWN, zero) for i in range(width)
-            ]
-        values = term.value or (0.0,)
-        if len(values) not in (1, width):
-            raise InputError(f"{term.name or kind} has {len(values)} values for a width of {width}")
-        return [Entry(str(i), needs, zero, zero, -values[i % len(values)]) for i in range(width)]
+            return self._gait_phase(term)
+        return self._without_source(term, width)
 
     def _column(self, group: str, signal: str) -> int:
         if signal not in self._layout.index[group]:
             raise InputError(unknown(f"{group} signal", signal, self._layout.signals(group)))
         return self._layout.index[group][signal]
 
-    def _of_joint(self, term: Term, joint: str) -> Entry:
+    def _state(self, signal: str) -> TermEntry:
+        return TermEntry(signal, signal, self._column("state", signal), self._zero)
+
+    def _joint(self, term: Term, joint: str) -> TermEntry:
         if joint not in self._layout.joints + self._layout.steering:
             raise InputError(unknown("joint", joint, self._layout.joints))
-        signal = f"{joint}/{_OF_JOINTS[term.term]}"
-        shift = 0.0 if term.absolute else self._pose.get(signal, 0.0)
-        return Entry(joint, signal, self._column("state", signal), self._zero, shift)
+        signal = f"{joint}/{_JOINT_QUANTITIES[term.term]}"
+        offset = 0.0 if term.absolute else self._default_pose.get(signal, 0.0)
+        return TermEntry(joint, signal, self._column("state", signal), self._zero, offset)
 
-    def _of_goal(self, kind: str, signal: str) -> Entry:
-        own, needs = self._goal + self._column("goal", signal), f"goal {signal}"
+    def _base_vector(self, kind: str) -> list[TermEntry]:
+        if "base/orientation_z" not in self._layout.state:
+            raise InputError(f"{kind} needs a base that moves. Set base.floating")
+        offset, signal = _BASE_VECTORS[kind]
+        start = self._derived_start + offset
+        return [TermEntry(axis, signal, start + i, self._zero) for i, axis in enumerate("xyz")]
+
+    def _goal(self, kind: str, signal: str) -> TermEntry:
+        goal = self._goal_start + self._column("goal", signal)
+        needs = f"goal {signal}"
         if kind == "goal":
-            return Entry(signal, needs, own, self._zero, self._pose.get(signal, 0.0))
+            return TermEntry(signal, needs, goal, self._zero, self._default_pose.get(signal, 0.0))
         if signal.startswith("base/position_"):
-            way = self._derived + observing.WAY + "xyz".index(signal[-1])
-            return Entry(signal, needs, way, self._zero)
-        return Entry(signal, needs, own, self._layout.index["state"].get(signal, self._zero))
+            to_goal = self._derived_start + kernels.TO_GOAL + "xyz".index(signal[-1])
+            return TermEntry(signal, needs, to_goal, self._zero)
+        return TermEntry(signal, needs, goal, self._layout.index["state"].get(signal, self._zero))
+
+    def _last_action(self) -> list[TermEntry]:
+        return [
+            TermEntry(name, "a command", self._action_start + i, self._zero)
+            for i, name in enumerate(self._action_names)
+        ]
+
+    def _gait_phase(self, term: Term) -> list[TermEntry]:
+        """The entries are angles. ``kernels.assemble`` takes their sines."""
+        phase = self._derived_start + kernels.PHASE
+        entries = []
+        for wave in term.order.split("_"):
+            for leg, cycles in enumerate(term.phases):
+                lead = math.tau * (cycles + _WAVE_LEADS[wave])
+                entries.append(TermEntry(f"{wave}_{leg}", "", phase, self._zero, -lead))
+        return entries
+
+    def _without_source(self, term: Term, width: int) -> list[TermEntry]:
+        """A constant, an unmeasured term, or the zeros that the encoder's output replaces."""
+        name = term.name or term.term
+        needs = f"a sensor for {name}"
+        if term.term == "unmeasured" and term.value is None:
+            nan = self._derived_start + kernels.UNKNOWN
+            return [TermEntry(str(i), needs, nan, self._zero) for i in range(width)]
+        values = term.value or (0.0,)
+        if len(values) not in (1, width):
+            raise InputError(f"{name} has {len(values)} values for a width of {width}")
+        return [
+            TermEntry(str(i), needs, self._zero, self._zero, -values[i % len(values)])
+            for i in range(width)
+        ]

@@ -47,7 +47,7 @@ def test_the_config_overrides_the_contract_joint_by_joint(rig):
 @pytest.mark.parametrize("kind", ["mjlab", "isaac_lab", "unitree"])
 def test_a_term_that_is_not_known_has_no_sensor(rig, kind):
     exported(rig, kind, ("joint_vel", "height_scan"))
-    assert "height_scan" in offline_monitor(rig.setup()).check(PolicyCheck).comparison.lacks
+    assert "height_scan" in offline_monitor(rig.setup()).check(PolicyCheck).comparison.missing_input
 
 
 @pytest.mark.parametrize(

@@ -1,150 +1,160 @@
-"""Naming what separates the commands sent from the policy's."""
+"""Naming what separates the actions that were sent from the policy's.
+
+A scale, an offset and a joint order are each fitted to the steps that mismatch. One that explains
+nearly all of the error is the cause. If none does, the actions are no simple function of the
+policy's, so the policy was probably fed something else: the cause is then ``observation``.
+"""
+
+import math
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.checks.policy.comparison import PHASE_SLIP, VERDICT, PolicyComparison
-from gap_monitor.checks.policy.follower import MATCH, MISMATCH, PINNED, UNCLEAR
-from gap_monitor.checks.policy.observation_findings import observation_finding
+from gap_monitor.checks.policy.distortions import fit_offsets, fit_order, fit_scales, squared_error
+from gap_monitor.checks.policy.verdicts import VERDICT_COLUMN, StepVerdict
 from gap_monitor.policy.contract import Policy
-from gap_monitor.signals.time import SECOND
-from gap_monitor.utils.history import History
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Floats, Ints
 
-#: Most commands of this last stretch must mismatch. A lost message spoils only one or two.
-RECENT = SECOND // 2
-LEAST_COMMANDS = 5
-#: A cause must explain this share of the squared mismatch.
-CONVINCING = 0.95
-#: Through noise, it takes this many steps, and may leave this share on its own joint.
-ROUGH_STEPS, ROUGH_LEFT = 25, 0.15
-#: Shares by which a gain, and the pace of the gait, may differ from the contract's.
-GAIN_TOLERANCE, PACE_TOLERANCE = 0.1, 0.03
+#: If more than this share of the recent mismatches are pinned, only pinned steps are fitted. Their
+#: expected actions come from the right sample.
+MIN_PINNED_SHARE = 1 / 3
+#: One step in this many, the worst, is left out. A wrong sample can fit by chance, and then spoils
+#: its step.
+TRIMMED_ONE_IN = 5
+#: Share of the squared error that a cause must explain. Less would name a scale or an offset for a
+#: wrong observation that only resembles one.
+MIN_EXPLAINED = 0.95
+#: In ``policy.tolerance``: the rms error that a cause may leave on a step, over all actions.
+MAX_RESIDUAL = 2
+#: Another cause is a rival if it leaves less than this many times the best one's share...
+RIVAL_RATIO = 3
+#: ...plus this share, for where both leave next to nothing.
+RIVAL_MARGIN = 1e-3
 
-
-def contract_findings(time: int, check: PolicyComparison) -> list[Finding]:
-    """The likeliest cause comes first."""
-    policy, recent, found = check.policy, _recent(time, check.pairs), []
-    if check.published:
-        found.append(observation_finding(_recent(time, check.published.pairs), check.published))
-    # A mismatch on a step whose inputs were found is no accident, so fewer of those will do.
-    verdicts = recent[:, VERDICT].tolist()
-    if len(verdicts) - verdicts.count(MATCH) + verdicts.count(PINNED) > len(verdicts) / 2:
-        found.append(_action_finding(recent, check.pairs.rows, policy))
-    if policy.pace and len(recent) > 0.7 * RECENT / check.period:
-        found.append(_pace_finding(recent, policy))
-    if check.trained_gains:
-        found.append(_gain_finding(check.last_command[check.gain_columns], check.trained_gains))
-    return [finding for finding in found if finding]
-
-
-def _recent(time: int, pairs: History) -> Floats:
-    """No rows unless there have been pairs for all of that time, and still are."""
-    first = min(pairs.index_at(time - RECENT) + 1, len(pairs) - LEAST_COMMANDS)
-    if first < 0 or (first == 0 and pairs.times[0] > time - RECENT):
-        return pairs.rows[:0]
-    lapsed = time - pairs.times[-1] > max(RECENT, pairs.times[-1] - pairs.times[first])
-    return pairs.rows[:0] if lapsed else pairs.rows[first:]
+# Where the policy's samples are not published, every expected action is noisy, and no cause is
+# exact. A scale or an offset is then named on the worst joint alone, on these terms.
+#: Steps that it takes to average the noise out.
+MIN_NOISY_STEPS = 25
+#: Share of that joint's squared error which the cause may leave.
+MAX_NOISY_UNEXPLAINED = 0.15
+#: That joint's squared error must be this many times any other's, since noise spreads over all.
+MIN_JOINT_DOMINANCE = 2
+#: Of scale and offset, one must leave at least this many times what the other does.
+MIN_NOISY_CONTRAST = 2
 
 
-def _gain_finding(sent: Floats, trained: dict[str, float]) -> Finding | None:
-    ratios = sent / list(trained.values())
-    if not (np.abs(ratios - 1) > GAIN_TOLERANCE).any():
+class _Distortion(NamedTuple):
+    """One way of garbling the actions, fitted to some steps."""
+
+    predicted: Floats  # (steps, actions): what it would have sent.
+    finding: Finding  # For the worst joint.
+
+
+def action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | None:
+    """``recent`` are the pairs of the last window, and ``pairs`` all that are kept."""
+    sent, expected = _mismatched_actions(recent, pairs, len(policy.joints))
+    joint_squares = ((sent - expected) ** 2).sum(axis=0)
+    worst = int(joint_squares.argmax())
+
+    inliers = _inliers(sent, _fit_distortions(sent, expected, worst, policy))
+    distortions = _fit_distortions(sent[inliers], expected[inliers], worst, policy)
+    if finding := _exact_cause(sent[inliers], expected[inliers], distortions, policy.tolerance):
+        return finding
+
+    is_noisy = (pairs[:, VERDICT_COLUMN] == StepVerdict.UNCLEAR).any()
+    runner_up = np.sort(joint_squares)[:-1].max(initial=0)
+    if is_noisy and joint_squares[worst] > MIN_JOINT_DOMINANCE * runner_up:
+        scale, offset = distortions[0].finding, distortions[1].finding
+        if finding := _noisy_cause(sent[:, worst], expected[:, worst], scale, offset):
+            return finding
+
+    if (recent[:, VERDICT_COLUMN] >= StepVerdict.MISMATCH).sum() <= len(recent) / 2:
         return None
-    worst = int(np.abs(ratios - 1).argmax())
-    (name, value), ratio = list(trained.items())[worst], float(ratios[worst])
-    joint, _, gain = name.rpartition("/")
-    text = f"{joint} is sent {gain} {ratio * value:.3g}; training had {value:.3g}"
-    return Finding("gains", joint, text, ratio)
+    joint = policy.joints[worst]
+    rms = np.sqrt(joint_squares[worst] / len(sent)) * abs(policy.scale[worst])
+    text = f"{joint} is commanded {rms:.3f} rms off the policy's target"
+    return Finding("observation", joint, text, float(rms), policy.units[worst])
 
 
-def _pace_finding(recent: Floats, policy: Policy) -> Finding | None:
-    """The search follows the robot's phase, so a wrong period shows only in how far it has to."""
-    slips = recent[recent[:, VERDICT] == MATCH, PHASE_SLIP]
-    if 2 * len(slips) <= len(recent):
-        return None
-    slips.sort()
-    low, middle, high = (
-        1 + slips[len(slips) * quarter // 4] / policy.pace for quarter in (1, 2, 3)
-    )
-    if low < 1 + PACE_TOLERANCE and high > 1 - PACE_TOLERANCE:
-        return None
-    text = f"The gait's phase advances at {middle:.2f} times the contract's pace"
-    return Finding("observation", "gait_phase", text, float(middle))
+def _mismatched_actions(recent: Floats, pairs: Floats, width: int) -> tuple[Floats, Floats]:
+    """The actions sent and those expected, each (steps, width), on the steps to be fitted."""
+    verdicts = recent[:, VERDICT_COLUMN].tolist()
+    mismatches = len(verdicts) - verdicts.count(StepVerdict.MATCH)
+    if verdicts.count(StepVerdict.PINNED) > MIN_PINNED_SHARE * mismatches:
+        rows = pairs[pairs[:, VERDICT_COLUMN] == StepVerdict.PINNED]
+    else:
+        rows = pairs[pairs[:, VERDICT_COLUMN] != StepVerdict.MATCH]
+    return rows[:, :width], rows[:, width : 2 * width]
 
 
-def _action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | None:
-    width = len(policy.joints)
-    pinned = 3 * (recent[:, VERDICT] == PINNED).sum() > np.count_nonzero(recent[:, VERDICT])
-    rows = pairs[pairs[:, VERDICT] == PINNED if pinned else pairs[:, VERDICT] != MATCH]
-    sent, expected = rows[:, :width], rows[:, width : 2 * width]
-    squares = ((sent - expected) ** 2).sum(axis=0)
-    j = int(squares.argmax())
-    joint = policy.joints[j]
-    fits = _garblings(sent, expected, j, policy)
-    # A wrong sample can fit by chance, and then spoils its row.
-    spoiled = min((((sent - fit) ** 2).sum(axis=1) for fit, _ in fits), key=np.sum)
-    kept = spoiled.argsort()[: len(rows) - len(rows) // 5]
-    fits, total = (
-        _garblings(sent[kept], expected[kept], j, policy),
-        ((sent - expected)[kept] ** 2).sum(),
-    )
-    left = sorted(
-        (float(((sent[kept] - fit) ** 2).sum() / (total + 1e-12)), i)
-        for i, (fit, _) in enumerate(fits)
-    )
-    misfit = np.sqrt(left[0][0] * total / len(kept))
+def _fit_distortions(
+    sent: Floats, expected: Floats, worst: int, policy: Policy
+) -> list[_Distortion]:
+    """The best scales, the best offsets, and the best order if there is one, in that order."""
+    joint, unit = policy.joints[worst], policy.units[worst]
+
+    scales = fit_scales(sent, expected, min_squares=1e-12)
+    text = f"{joint} gets {scales[worst]:.2f} times the policy's action"
+    finding = Finding("action_scale", joint, text, float(scales[worst]))
+    distortions = [_Distortion(scales * expected, finding)]
+
+    offsets = fit_offsets(sent, expected)
+    command_offset = float(offsets[worst] * policy.scale[worst])
+    text = f"{joint} is commanded {command_offset:+.3f} off the policy's target"
+    finding = Finding("action_offset", joint, text, command_offset, unit)
+    distortions.append(_Distortion(expected + offsets, finding))
+
+    order = fit_order(sent, expected)
+    if order is not None:
+        text = f"{joint} gets the action meant for {policy.joints[order[worst]]}"
+        distortions.append(_Distortion(expected[:, order], Finding("joint_order", joint, text)))
+    return distortions
+
+
+def _inliers(sent: Floats, distortions: list[_Distortion]) -> Ints:
+    """The steps without those that the best distortion fits worst."""
+    step_errors = [((sent - distortion.predicted) ** 2).sum(axis=1) for distortion in distortions]
+    best: Floats = min(step_errors, key=np.sum)
+    return best.argsort()[: len(sent) - len(sent) // TRIMMED_ONE_IN]
+
+
+def _exact_cause(
+    sent: Floats, expected: Floats, distortions: list[_Distortion], tolerance: float
+) -> Finding | None:
+    """The distortion that explains the steps to within the tolerance, with its rivals."""
+    total = squared_error(sent, expected)
+    unexplained = [
+        (squared_error(sent, distortion.predicted) / (total + 1e-12), distortion.finding)
+        for distortion in distortions
+    ]
+    (best_share, best), *others = sorted(unexplained, key=itemgetter(0))
+    residual = math.sqrt(best_share * total / len(sent))
     # Swapped joints hide which sample the policy saw, so that fit is never exact.
-    exact = misfit <= 2 * policy.tolerance or fits[left[0][1]][1].rule == "joint_order"
-    if left[0][0] > 1 - CONVINCING or not exact:
-        rough = _through_noise(sent[:, j], expected[:, j], [fit for _, fit in fits[:2]])
-        if (
-            rough
-            and (pairs[:, VERDICT] == UNCLEAR).any()
-            and squares[j] > 2 * np.sort(squares)[:-1].max(initial=0)
-        ):
-            return rough
-        if 2 * (recent[:, VERDICT] >= MISMATCH).sum() <= len(recent):
-            return None
-        size = np.sqrt(squares[j] / len(rows)) * abs(policy.scale[j])
-        text = f"{joint} is commanded {size:.3f} rms off the policy's target"
-        return Finding("observation", joint, text, float(size), policy.units[j])
-    near = 3 * left[0][0] + 1e-3
-    rivals = tuple(fits[i][1].rule for share, i in left[1:] if share < near)
+    is_exact = residual <= MAX_RESIDUAL * tolerance or best.rule == "joint_order"
+    if best_share > 1 - MIN_EXPLAINED or not is_exact:
+        return None
+    max_rival_share = RIVAL_RATIO * best_share + RIVAL_MARGIN
+    rivals = tuple(finding.rule for share, finding in others if share < max_rival_share)
     if rivals:  # The action hardly varied, so any function of it would have fitted.
         rivals += ("observation",)
-    return fits[left[0][1]][1]._replace(explained=1 - left[0][0], rivals=rivals)
+    return best._replace(explained=1 - best_share, rivals=rivals)
 
 
-def _garblings(
-    sent: Floats, expected: Floats, j: int, policy: Policy
-) -> list[tuple[Floats, Finding]]:
-    """The best scales, offsets and order: what each would send, and its finding for joint ``j``."""
-    slope = (sent * expected).sum(axis=0) / np.maximum((expected**2).sum(axis=0), 1e-12)
-    shift = (sent - expected).mean(axis=0)
-    order = np.abs(sent[:, :, None] - expected[:, None, :]).sum(axis=0).argmin(axis=1)
-    joint, offset = policy.joints[j], float(shift[j] * policy.scale[j])
-    ratio = f"{joint} gets {slope[j]:.2f} times the policy's action"
-    moved = f"{joint} is commanded {offset:+.3f} off the policy's target"
-    swapped = f"{joint} gets the action meant for {policy.joints[order[j]]}"
-    fits = [
-        (slope * expected, Finding("action_scale", joint, ratio, float(slope[j]))),
-        (expected + shift, Finding("action_offset", joint, moved, offset, policy.units[j])),
-    ]
-    if len(set(order.tolist())) == len(order):
-        fits.append((expected[:, order], Finding("joint_order", joint, swapped)))
-    return fits
-
-
-def _through_noise(sent: Floats, expected: Floats, findings: list[Finding]) -> Finding | None:
-    """One action's scale or offset, where not knowing the policy's samples blurs every step."""
-    if len(sent) < ROUGH_STEPS:
+def _noisy_cause(sent: Floats, expected: Floats, scale: Finding, offset: Finding) -> Finding | None:
+    """``scale`` or ``offset``, if one clearly explains a single joint's actions (steps,)."""
+    if len(sent) < MIN_NOISY_STEPS:
         return None
-    squares = float(((sent - expected) ** 2).sum())
+    total = squared_error(sent, expected)
     # Noise in the expected action would shrink a least-squares slope, but not this ratio.
     ratio = float(np.linalg.norm(sent) / (np.linalg.norm(expected) + 1e-9))
-    guesses = np.copysign(ratio, sent @ expected) * expected, expected + (sent - expected).mean()
-    scaled, moved = (float(((sent - guess) ** 2).sum()) / squares for guess in guesses)
-    if min(scaled, moved) > ROUGH_LEFT or 0.5 < scaled / max(moved, 1e-12) < 2:
+    after_scale = squared_error(sent, np.copysign(ratio, sent @ expected) * expected) / total
+    after_offset = squared_error(sent, expected + (sent - expected).mean()) / total
+    unexplained = min(after_scale, after_offset)
+    contrast = after_scale / max(after_offset, 1e-12)
+    is_ambiguous = 1 / MIN_NOISY_CONTRAST < contrast < MIN_NOISY_CONTRAST
+    if unexplained > MAX_NOISY_UNEXPLAINED or is_ambiguous:
         return None
-    return findings[moved < scaled]._replace(explained=1 - min(scaled, moved))
+    finding = offset if after_offset < after_scale else scale
+    return finding._replace(explained=1 - unexplained)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
-from gap_monitor.checks.policy.action_findings import contract_findings
-from gap_monitor.checks.policy.cadence import Cadence
-from gap_monitor.checks.policy.comparison import PolicyComparison
+from gap_monitor.checks.policy.cadence import Cadence, CadenceState
+from gap_monitor.checks.policy.comparison import ComparisonState, PolicyComparison
+from gap_monitor.checks.policy.findings import contract_findings
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.utils.state import ComponentState
@@ -22,8 +22,8 @@ _EVERYTHING = Coverage.of(Scope.STREAM, Scope.JUMPS, Scope.POLICY, Scope.GAINS)
 
 @dataclass
 class PolicyCheckState(ComponentState):
-    cadence: ComponentState | None
-    comparison: ComponentState | None
+    cadence: CadenceState | None
+    comparison: ComparisonState | None
 
 
 class PolicyCheck(Check):
@@ -42,9 +42,9 @@ class PolicyCheck(Check):
 
     def reset(self) -> None:
         if self.comparison:
-            self.comparison.interrupt()
+            self.comparison.reset()
         if self._cadence:
-            self._cadence.interrupt()
+            self._cadence.reset()
 
     def step(self, inputs: CheckInput) -> CheckResult:
         if not self._cadence:
@@ -62,7 +62,7 @@ class PolicyCheck(Check):
 
     def untestable(self) -> list[Untestable]:
         if self.comparison:
-            needs = self.comparison.lacks
+            needs = self.comparison.missing_input
         else:
             needs = "a policy that the twin can feed" if self._cadence else "a policy in the config"
         return [Untestable(cause, needs) for cause in CONTRACT_CAUSES] if needs else []

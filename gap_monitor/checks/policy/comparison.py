@@ -1,186 +1,317 @@
-"""The policy check: the policy on the measured state, against the command really sent."""
+"""Running the policy on the measured state, beside the robot, and pairing the two commands.
+
+If the robot runs the policy as it was trained, the same inputs give the same command. What makes
+that hard to test is that the monitor sees only topics. It does not know which messages are steps of
+the policy, which sample and goal each step read, or what the controller remembers. A guess that is
+one sample off can change an action by more than a real fault does. So it works these out:
+
+1. ``steps`` picks the policy's steps from the commands.
+2. This module lists the samples and goals that each step may have seen, likeliest first.
+3. ``follower`` keeps the controller's memory, and judges the step. It has ``search`` find the
+   inputs that explain the command, unless ``published`` has them from the robot.
+4. This module keeps the actions sent and expected as a *pair*, with the step's verdict.
+5. ``findings`` names what separates the recent pairs.
+"""
 
 import math
-from typing import Any
+import operator
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from gap_monitor.checks.policy.follower import MATCH, UNCLEAR, Candidates, Follower
-from gap_monitor.checks.policy.published import PublishedObservation
-from gap_monitor.checks.policy.search import Fit
-from gap_monitor.checks.policy.steps import Step, Steps
+from gap_monitor.checks.policy.follower import ControllerFollower, FollowerState
+from gap_monitor.checks.policy.published import PublishedObservation, PublishedObservationState
+from gap_monitor.checks.policy.search import InputCandidates
+from gap_monitor.checks.policy.steps import PolicyStep, StepQueue, StepQueueState
+from gap_monitor.checks.policy.verdicts import VERDICT_COLUMN, JudgedStep, StepVerdict
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.contract import Policy
-from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.kernels import filled_forward
 from gap_monitor.signals.layout import Layout
-from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.signals.time import MILLISECOND, nanoseconds
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.json_types import JsonObject
+from gap_monitor.utils.state import ComponentState
 
-#: The robot's policy saw a sample at most this much older than its command, or one period.
-#: Between two clocks, that sample may also seem a little newer than the command.
-LOOK_BACK, LOOK_AHEAD = SECOND // 25, SECOND // 100
-MAX_LAG, LONGEST_BRIDGE = 40, 4
-#: Columns of a pair, after the sent and the expected actions.
-VERDICT, PHASE_SLIP = -2, -1
+#: ns by which the policy's sample may be older than its command, or one period if that is more.
+#: A longer time would cover slower controllers, and cost more inferences.
+LOOK_BACK = 40 * MILLISECOND
+#: ns by which that sample may seem newer than the command, where the two have different clocks.
+LOOK_AHEAD = 10 * MILLISECOND
+#: Samples on either side of a command that are tried, at most: LOOK_BACK at 1 kHz.
+MAX_LAG = 40
+#: Samples that are held, which is several times the span that is searched.
+SAMPLE_COUNT = 256
+#: What is left of each lag's count after a step. The counts so span about 50 steps.
+LAG_FORGETTING = 0.98
+#: Until a lag has fitted, nearer samples come first. Each further one starts with this much less.
+LAG_PRIOR_SLOPE = 1e-3
+#: Samples. The prior peaks here, so that of two equally near samples the older comes first.
+LAG_PRIOR_PEAK = 0.1
+#: A state topic has lost samples once it is silent for this many of its periods, plus the margin.
+OVERDUE_PERIODS = 3
+#: s that scheduling may hold up a message, whatever its rate.
+OVERDUE_MARGIN = 0.02
+#: Periods between two steps beyond which one was lost. A lost step makes 2, less some jitter.
+LOST_STEP_PERIODS = 1.75
+#: Periods over which lost steps are filled in, at most. After that the guess is no use.
+MAX_BRIDGED_PERIODS = 4
+#: s of pairs that are kept. Findings fit their cause to all of these.
+PAIR_SECONDS = 2
+#: Pairs that are kept at least, for a slow policy.
+MIN_PAIRS = 20
+#: If most of this many last steps are unclear, the policy reads samples that are not published.
+UNCLEAR_STEPS = 25
 
 
-class PolicyComparison(Stateful):
-    """Pairs each sent action with the expected one."""
+@dataclass(frozen=True)
+class CommandErrors:
+    """Sent minus expected command, in the command's units. Sizes are None until there is a step."""
 
-    MEMORY = (
-        *("_states", "_held", "_steps", "_follower", "_lags", "_stepped_at"),
-        *("pairs", "last_command", "_sums", "_lacks", "published"),
-    )
+    steps: int
+    rms: float | None
+    max: float | None
 
+    def to_json(self) -> JsonObject:
+        return asdict(self)
+
+
+@dataclass
+class ComparisonState(ComponentState):
+    samples: History  # Of the state, with each signal's last value where a row has none.
+    latest_sample: Floats  # (channels,); NaN for a signal that has had no value.
+    steps: StepQueueState
+    follower: FollowerState
+    published: PublishedObservationState | None
+    #: (2 * MAX_LAG + 1,): how often each lag has fitted lately, from MAX_LAG samples after the
+    #: command to as many before it.
+    lag_counts: Floats
+    pairs: History  # See ``verdicts``.
+    last_command: Floats  # The whole row of the last step.
+    missing_input: str | None  # Why the last step could not be judged.
+    last_step_time: int | None = None  # None until the follower has started.
+
+
+class PolicyComparison:
     def __init__(self, config: Config, layout: Layout, policy: Policy) -> None:
         self.policy = policy
         self.period = nanoseconds(1 / config.rate)
-        self._look_back = max(LOOK_BACK, self.period)
-        self._overdue = [3 / own.rate + 0.02 if own.rate else math.inf for own in config.state]
-        self._states = History(256, len(layout.state))
-        self._held = np.full(len(layout.state), np.nan)
-        self._steps = Steps(config, policy.columns, len(layout.command))
-        self._follower = Follower(policy, _sensor_groups(config, layout))
-        self.published = PublishedObservation(config, policy) if layout.observation else None
-        self.pairs = History(max(20, round(2 * config.rate)), 2 * len(policy.joints) + 2)
-        self.last_command = np.full(len(layout.command), np.nan)
         self.trained_gains = layout.trained_gains
         self.gain_columns = layout.columns("command", self.trained_gains)
-        #: How often each lag has fitted lately, from MAX_LAG samples ahead to as many behind.
-        self._lags = -1e-3 * np.abs(np.arange(-MAX_LAG, MAX_LAG + 1) - 0.1)
-        self._stepped_at: int | None = None
-        self._sums = np.zeros(3)  # Of sent minus expected command: count, squares and the largest.
-        unmeasured = policy.settings.terms_of("unmeasured")
-        self._blind_to = [f"a sensor for {term.name or term.term}" for term in unmeasured]
-        self._lacks: str | None = (*self._blind_to, "a command")[0]
+        self.published = PublishedObservation(config, policy) if layout.observation else None
+        self._steps = StepQueue(config, policy.columns, len(layout.command))
+        self._follower = ControllerFollower(policy, _sensor_groups(config, layout))
+        self._look_back = max(LOOK_BACK, self.period)
+        self._max_ages = [_max_age(source.rate) for source in config.state]
+        self._missing_sensor = _missing_sensor(policy)
+
+        lags = np.arange(-MAX_LAG, MAX_LAG + 1)
+        pair_count = max(MIN_PAIRS, round(PAIR_SECONDS * config.rate))
+        self.state = ComparisonState(
+            samples=History(SAMPLE_COUNT, len(layout.state)),
+            latest_sample=np.full(len(layout.state), np.nan),
+            steps=self._steps.state,
+            follower=self._follower.state,
+            published=self.published.state if self.published else None,
+            lag_counts=-LAG_PRIOR_SLOPE * np.abs(lags - LAG_PRIOR_PEAK),
+            pairs=History(pair_count, 2 * len(policy.joints) + 2),
+            last_command=np.full(len(layout.command), np.nan),
+            missing_input=self._missing_sensor or "a command",
+        )
+        # These decide nothing, and describe this run alone, so a replay starts them at zero.
+        self._paired_steps = 0
+        self._squared_errors = 0.0
+        self._max_error = 0.0
 
     @property
-    def lacks(self) -> str | None:
-        """What the check needs and does not have."""
-        recent = self.pairs.rows[-25:, VERDICT].tolist()
-        if not self._lacks and 2 * recent.count(UNCLEAR) > len(recent):
+    def missing_input(self) -> str | None:
+        """Words for what the check needs and does not have, if anything."""
+        if self.state.missing_input:
+            return self.state.missing_input
+        verdicts = self.state.pairs.rows[-UNCLEAR_STEPS:, VERDICT_COLUMN].tolist()
+        if verdicts.count(StepVerdict.UNCLEAR) > len(verdicts) / 2:
             return "the very samples that the policy saw, or its observation topic"
-        return self._lacks
+        return None
 
-    def statistics(self) -> dict[str, Any]:
-        """Of sent minus expected command, in the command's units."""
-        count, squares, largest = self._sums.tolist()
-        rms, most = (math.sqrt(squares / count), largest) if count else (None, None)
-        return {"steps": round(count), "rms": rms, "max": most}
+    def command_errors(self) -> CommandErrors:
+        if not self._paired_steps:
+            return CommandErrors(steps=0, rms=None, max=None)
+        rms = math.sqrt(self._squared_errors / self._paired_steps)
+        return CommandErrors(self._paired_steps, rms, self._max_error)
 
-    def interrupt(self) -> None:
-        self._states.clear()
-        self.pairs.clear()
-        self._steps.interrupt()
-        self._held[:] = self.last_command[:] = np.nan
-        self._stepped_at = None
+    # TEMPORARY {
+    lacks = missing_input
+
+    def statistics(self) -> JsonObject:
+        return self.command_errors().to_json()
+
+    # }
+
+    def reset(self) -> None:
+        state = self.state
+        state.samples.clear()
+        state.pairs.clear()
+        state.latest_sample[:] = np.nan
+        state.last_command[:] = np.nan
+        state.last_step_time = None
+        self._steps.reset()
         if self.published:
-            self.published.interrupt()
+            self.published.reset()
 
     def step(self, frame: Frame, goals: Goals) -> None:
-        """Check the commands whose samples have all arrived. Raises ``PolicyError``."""
-        unknown = np.isnan(self._held).tobytes()
-        times, rows = frame.state.times, filled_forward(frame.state.rows, self._held)
-        if np.isnan(self._held).tobytes() != unknown:  # No policy ran before a first reading.
-            self._states.clear()
-            whole = np.isnan(rows).sum(axis=1) == np.isnan(self._held).sum()
-            times, rows = times[whole], rows[whole]
-        self._states.extend(times, rows)
+        """Judge the commands whose samples have all arrived. Raises ``PolicyError``."""
+        self._add_samples(frame.state)
         self._steps.extend(frame.command)
         if self.published:
             self.published.extend(frame.observation)
-        if any(map(float.__gt__, frame.topics.ages.tolist(), self._overdue)):
+        if any(map(operator.gt, frame.topics.ages.tolist(), self._max_ages)):
             self._follower.lose_track()  # The policy may well have samples that did not get here.
         for step in self._steps.take(frame.time - LOOK_AHEAD):
-            self._check(step, goals)
-            self.last_command[:] = step.command
+            self._compare(step, goals)
+            self.state.last_command[:] = step.command
 
     def memory_before(self, time: int, goals: Goals) -> Floats | None:
-        """What the robot's controller had in mind just before ``time``, if that is known."""
-        if self._stepped_at is None:
+        """The memory of the robot's controller just before ``time``, if that is known.
+
+        Steps that still wait to be judged are taken on their likeliest sample.
+        """
+        if self.state.last_step_time is None:
             return None
-        policy, memory = self.policy, self._follower.memory.copy()
+        policy = self.policy
+        memory = self.state.follower.memory.copy()
         for step in self._steps.pending(time - 1):
-            state, goal = self._states.rows[self._rows(step.time)[0]], goals.at(step.time)
-            if step.is_new and not policy.lacks(state, goal):
-                memory = policy.step(memory, state, goal)
-                memory[policy.command] = step.command[policy.columns]
-        return None if np.isnan(memory[policy.history]).any() else memory
+            sample, goal = self._likeliest_sample(step.time), goals.at(step.time)
+            if step.is_new and not policy.missing_input(sample, goal):
+                memory = policy.step(memory, sample, goal)
+                memory[policy.slots.command] = step.command[policy.columns]
+        return None if np.isnan(memory[policy.slots.history]).any() else memory
 
-    def _rows(self, time: int) -> list[int]:
-        """The samples that a command may have come from, most likely first."""
-        now = self._states.index_at(time)
-        oldest = max(0, self._states.index_at(time - self._look_back), now - MAX_LAG)
-        newest = min(self._states.index_at(time + LOOK_AHEAD), now + MAX_LAG)
-        lags, rows = self._lags.data, range(oldest, max(oldest, newest) + 1)
-        return sorted(rows, key=lambda row: -lags[MAX_LAG + now - row])
+    def _add_samples(self, series: Series) -> None:
+        """When a signal has its first value, drop all before: no policy can have run without it."""
+        samples, latest = self.state.samples, self.state.latest_sample
+        unread_before = np.isnan(latest).tobytes()
+        times, rows = series.times, filled_forward(series.rows, latest)
+        if np.isnan(latest).tobytes() != unread_before:
+            samples.clear()
+            is_complete = np.isnan(rows).sum(axis=1) == np.isnan(latest).sum()
+            times, rows = times[is_complete], rows[is_complete]
+        samples.extend(times, rows)
 
-    def _check(self, step: Step, goals: Goals) -> None:
-        policy, follower, time = self.policy, self._follower, step.time
-        rows = self._rows(time)
-        aims = goals.candidates(time, time - self._look_back, time + LOOK_AHEAD)
+    def _candidate_rows(self, time: int) -> list[int]:
+        """The samples that a command at ``time`` may have come from, likeliest first."""
+        samples = self.state.samples
+        current = samples.index_at(time)
+        oldest = max(0, samples.index_at(time - self._look_back), current - MAX_LAG)
+        newest = min(samples.index_at(time + LOOK_AHEAD), current + MAX_LAG)
+        counts = self.state.lag_counts.data  # A memoryview is faster to index than an array.
+        rows = range(oldest, max(oldest, newest) + 1)
+        return sorted(rows, key=lambda row: -counts[MAX_LAG + current - row])
+
+    def _likeliest_sample(self, time: int) -> Floats:
+        sample: Floats = self.state.samples.rows[self._candidate_rows(time)[0]]
+        return sample
+
+    def _compare(self, step: PolicyStep, goals: Goals) -> None:
+        state, follower, time = self.state, self._follower, step.time
         inputs = self.published.inputs_at(time) if self.published else None
-        absent = [policy.lacks(self._states.rows[rows[0]], goal) for goal in aims]
-        if inputs is None and (self._blind_to or all(absent)):
-            self._lacks, self._stepped_at = (*self._blind_to, *absent)[0], None
+        candidates, missing_input = self._candidates(time, goals)
+        if inputs is None and missing_input is not None:
+            state.missing_input = missing_input
+            state.last_step_time = None
             return
-        aims = [goal for goal, lacks in zip(aims, absent, strict=True) if not lacks] or aims
-        given, sent = Candidates(self._states.rows, rows, aims), step.command[policy.columns]
-        if self._stepped_at is None:
-            follower.start(self.last_command)
-        elif 4 * (time - self._stepped_at) > 7 * self.period and step.is_new:
-            self._bridge(self._stepped_at, time, aims[0])
-        if self.published and inputs is not None:
-            seen = self.published.compare(time, inputs, follower, given)
-            fit, verdict = follower.given(sent, seen, given.states[seen.choice.row], inputs)
-        else:
-            fit, verdict = follower.search(sent, given)
-        self._keep(time, fit, verdict)
-        if step.is_new:
-            row = fit.choice.row
-            follower.advance(sent, fit, given.states[row], inputs)
-            self._lags *= 0.98
-            lag = min(max(self._states.index_at(time) - row, -MAX_LAG), MAX_LAG)
-            self._lags[MAX_LAG + lag] += follower.trusts
-            self._stepped_at = time
 
-    def _bridge(self, last: int, time: int, goal: Floats) -> None:
+        if state.last_step_time is None:
+            follower.start(state.last_command)
+        elif step.is_new and time - state.last_step_time > LOST_STEP_PERIODS * self.period:
+            self._bridge_lost_steps(state.last_step_time, time, candidates.goals[0])
+
+        sent = step.command[self.policy.columns]
+        judged = self._judge(time, sent, candidates, inputs)
+        self._keep_pair(time, judged)
+        if step.is_new:
+            follower.advance(sent, judged, candidates.states[judged.fit.choice.row], inputs)
+            self._count_lag(time, judged)
+            state.last_step_time = time
+
+    def _candidates(self, time: int, goals: Goals) -> tuple[InputCandidates, str | None]:
+        """What a step may have seen; and what is missing, if none of that makes an observation."""
+        samples, rows = self.state.samples.rows, self._candidate_rows(time)
+        options = goals.candidates(time, time - self._look_back, time + LOOK_AHEAD)
+        missing = [self.policy.missing_input(samples[rows[0]], goal) for goal in options]
+        complete = [goal for goal, needs in zip(options, missing, strict=True) if not needs]
+        if complete:
+            return InputCandidates(samples, rows, complete), self._missing_sensor
+        return InputCandidates(samples, rows, options), self._missing_sensor or missing[0]
+
+    def _judge(
+        self, time: int, sent: Floats, candidates: InputCandidates, inputs: list[Floats] | None
+    ) -> JudgedStep:
+        follower = self._follower
+        if not self.published or inputs is None:
+            return follower.judge(sent, candidates)
+        choice, memory = self.published.compare(
+            time, inputs, follower.state.memory, candidates, is_memory_sure=follower.is_sure
+        )
+        return follower.judge_published(sent, inputs, choice, memory, candidates.states[choice.row])
+
+    def _bridge_lost_steps(self, last_time: int, time: int, goal: Floats) -> None:
         """Take the steps whose commands seem to have been lost, as well as they can be guessed."""
-        memory, steps = self._follower.memory, round((time - last) / self.period)
-        for step in range(1, steps if steps <= LONGEST_BRIDGE and not self._blind_to else 0):
-            state = self._states.rows[self._rows(last + (time - last) * step // steps)[0]]
-            if not self.policy.lacks(state, goal):
-                memory[:] = self.policy.step(memory, state, goal)
+        memory = self.state.follower.memory
+        periods = round((time - last_time) / self.period)
+        if periods <= MAX_BRIDGED_PERIODS and not self._missing_sensor:
+            for lost in range(1, periods):
+                sample = self._likeliest_sample(last_time + (time - last_time) * lost // periods)
+                if not self.policy.missing_input(sample, goal):
+                    memory[:] = self.policy.step(memory, sample, goal)
         self._follower.lose_track()
 
-    def _keep(self, time: int, fit: Fit, verdict: int) -> None:
-        policy = self.policy
-        if not (self._follower.is_sure or (verdict == MATCH and fit.exact)):
-            if self._follower.unsettled:
-                self._lacks = "time for the recurrent state to forget its start"
-            return
-        expected, slip = fit.memory[policy.action], math.remainder(fit.choice.phase, math.tau)
-        self.pairs.append_joined(time, expected + fit.error, expected, np.array([verdict, slip]))
-        self._lacks = None
-        errors, (count, squares, largest) = (fit.error * policy.gain).tolist(), self._sums.tolist()
-        squares += math.hypot(*errors) ** 2 / len(errors)
-        self._sums[:] = count + 1, squares, max(largest, max(errors), -min(errors))
+    def _count_lag(self, time: int, judged: JudgedStep) -> None:
+        counts = self.state.lag_counts
+        counts *= LAG_FORGETTING
+        if judged.is_sample_likely:
+            lag = self.state.samples.index_at(time) - judged.fit.choice.row
+            counts[MAX_LAG + min(max(lag, -MAX_LAG), MAX_LAG)] += 1
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        super().restore(saved)
-        self._sums[:] = 0.0
+    def _keep_pair(self, time: int, judged: JudgedStep) -> None:
+        """While the memory is a guess, only an exact match says anything about the robot."""
+        state, policy, fit = self.state, self.policy, judged.fit
+        if not (self._follower.is_sure or (fit.is_exact and judged.verdict is StepVerdict.MATCH)):
+            if state.follower.settling_steps:
+                state.missing_input = "time for the recurrent state to forget its start"
+            return
+        expected = fit.memory[policy.slots.action]
+        slip = math.remainder(fit.choice.phase, math.tau)
+        last_columns = np.array([float(judged.verdict), slip])
+        state.pairs.append_joined(time, expected + fit.error, expected, last_columns)
+        state.missing_input = None
+
+        errors = (fit.error * policy.gain).tolist()
+        self._paired_steps += 1
+        self._squared_errors += math.hypot(*errors) ** 2 / len(errors)
+        self._max_error = max(self._max_error, max(errors), -min(errors))
+
+
+def _max_age(rate: float | None) -> float:
+    """The s for which a state topic of this rate may be silent without having lost samples."""
+    return OVERDUE_PERIODS / rate + OVERDUE_MARGIN if rate else math.inf
+
+
+def _missing_sensor(policy: Policy) -> str | None:
+    """Words for the first term that no sensor gives, if there is one."""
+    unmeasured = policy.settings.terms_of("unmeasured")
+    return f"a sensor for {unmeasured[0].name or unmeasured[0].term}" if unmeasured else None
 
 
 def _sensor_groups(config: Config, layout: Layout) -> list[Ints]:
     """The columns of each state topic after the first. The policy may see one a sample late."""
     groups = []
     for source in config.state[1:]:
-        names = [name for name in config.entries(source) if name.startswith("base/")]
-        names += [f"{joint}/" for joint in source.joints or ()]
-        if own := [signal for signal in layout.state if signal.startswith(tuple(names))]:
-            groups.append(layout.columns("state", own))
+        prefixes = [name for name in config.entries(source) if name.startswith("base/")]
+        prefixes += [f"{joint}/" for joint in source.joints or ()]
+        signals = [signal for signal in layout.state if signal.startswith(tuple(prefixes))]
+        if signals:
+            groups.append(layout.columns("state", signals))
     return groups

@@ -1,173 +1,318 @@
-"""Following the robot's controller from step to step, with only its commands to go by."""
+"""Following the robot's controller from step to step, with only its commands to go by.
+
+A policy's command depends on the controller's memory: its last action, its history of observations,
+its gait's phase and any recurrent state. None of that is published, and the monitor may start in
+mid-run or lose a command. So the follower keeps a memory of its own. On each step it has ``search``
+find the inputs that explain the command, gives a verdict, and advances its memory on those inputs.
+
+Three things keep that memory close to the controller's:
+
+- The last action is corrected by the command that was really sent, so an error does not build up.
+  If the robot garbles an action on its way out, its policy never sees that, and the follower goes
+  on with the uncorrected one.
+- After a start or a loss the history is a guess, until enough steps have pushed the guess out.
+- Recurrent state cannot be read off the commands. It is run from two different starts, and trusted
+  once they give the same actions or the command is reproduced exactly.
+
+A command that no published sample explains is not always wrong: the controller may read its sensors
+faster than it publishes them. Such a step counts as a mismatch only if the error is well beyond the
+change from one sample to the next, or if earlier steps have shown that the samples are published.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.checks.policy.search import EXACT, SHIFTS, Fit, Search
+from gap_monitor.checks.policy.search import (
+    EXACT,
+    LIKELY_SAMPLES,
+    SHIFTS,
+    InputCandidates,
+    InputChoice,
+    InputSearch,
+    StepFit,
+    with_shift,
+)
+from gap_monitor.checks.policy.verdicts import JudgedStep, StepVerdict
 from gap_monitor.policy.contract import Policy
-from gap_monitor.policy.kernels import STEPS
-from gap_monitor.utils.jit import Floats, Ints
-from gap_monitor.utils.state import Stateful
+from gap_monitor.policy.kernels import STEP_COUNT
+from gap_monitor.utils.jit import Flags, Floats, Ints
+from gap_monitor.utils.state import ComponentState
 
-#: While nothing fits, all samples are tried on only one step in this many.
-THOROUGH = 10
-#: Steps in a row that show a recurrent state to have forgotten its start, or an action garbled.
-PROOF = 5
-#: Exact fits in a row which show that the state topics carry the samples that the policy sees.
-PUBLISHED = 50
-#: Otherwise an error must be this many times the change from one sample to the next.
-CLEARLY = 1.5
-MANY = 6
-#: A shift whose fading count is below this has not fitted for some 50 steps.
-SELDOM = 0.08
-#: A step's verdict. An UNCLEAR mismatch is no more than an unpublished sample would explain; a
-#: PINNED one is on a step whose inputs were found all the same.
-MATCH, UNCLEAR, MISMATCH, PINNED = range(4)
+#: After this many steps in a row with unknown inputs, all samples are tried on only one step in
+#: as many. That bounds the CPU time that a broken contract costs.
+FULL_SEARCH_INTERVAL = 10
+#: Steps beyond the history's depth for which the memory is a guess: the first actions are computed
+#: from a guessed last action, and enter the history themselves.
+EXTRA_GUESSED_STEPS = 2
+#: Steps in a row that show a recurrent state to have forgotten its start. One could be chance.
+SETTLING_STEPS = 5
+#: How far the second recurrent state starts from the first. Such states mostly lie within -1 to 1.
+HIDDEN_PERTURBATION = 0.5
+#: Pinned steps in a row after which the same actions are taken to be garbled, and the search stops
+#: early. One step in as many is still searched in full, in case that is wrong.
+GARBLED_STEPS = 5
+#: Steps of evidence, with no unknown inputs between them, which show that the state topics carry
+#: the very samples that the policy sees. That is a second at 50 Hz.
+PUBLISHED_EVIDENCE = 50
+#: The evidence costs two more inferences, so one step in this many is tested and counts for all.
+EVIDENCE_INTERVAL = 5
+#: Without that evidence, a mismatch must be this many times the change from one sample to the
+#: next. An unpublished sample lies between two published ones, so would explain about 1.
+MISMATCH_RATIO = 1.5
+#: With fewer actions, a fit that is only the nearest may be chance, and the usual sample is the
+#: better guess.
+MIN_ACTIONS_FOR_NEAREST = 6
+#: With more, the nearest fit is taken if its score is below this share of the usual sample's.
+NEAREST_SCORE_RATIO = 0.7
+#: What is left of each shift's count after a step. The counts so span about 20 steps.
+SHIFT_FORGETTING = 0.95
+#: A shift whose count is below this has not fitted for some 50 steps, and is not tried early.
+MIN_SHIFT_COUNT = 0.08
 
 
-class Candidates(NamedTuple):
-    """What the policy may have seen on one step. Rows and goals are most likely first."""
+@dataclass
+class FollowerState(ComponentState):
+    memory: Floats  # The controller's, as well as it is known.
+    uncorrected_action: Floats  # (actions,): the last one as the policy gave it, not as sent.
+    perturbed_hidden: Floats  # The recurrent state that was run from the other start.
+    garbled: Flags  # (actions,): those that were wrong on the last step with known inputs.
+    shift_counts: Floats  # (sensor groups, SHIFTS): how often each has fitted lately.
+    guessed_steps: int = 0  # Until the history has no guess left in it.
+    settling_steps: int = 0  # Until the recurrent state has forgotten its start.
+    unknown_streak: int = 0  # Steps in a row whose inputs were not found.
+    pinned_streak: int = 0  # Steps in a row whose inputs were found, but did not fit exactly.
+    published_evidence: int = 0  # Steps; see PUBLISHED_EVIDENCE.
 
-    states: Floats
-    rows: list[int]
-    goals: list[Floats]
 
+class ControllerFollower:
+    """For each step, call ``judge`` or ``judge_published``, and then ``advance`` if it is new.
 
-class Follower(Stateful):
-    """Keeps the controller's memory. Just after a start or a lost command, that is a guess."""
+    ``sent`` is always the command that was sent, (actions,), in the policy's order.
+    """
 
-    MEMORY = (
-        *("memory", "_own_action", "_rival_hidden", "_garbled", "_shifts"),
-        *("_doubt", "unsettled", "_misses", "_pins", "_proofs"),
-    )
-
-    def __init__(self, policy: Policy, groups: Sequence[Ints]) -> None:
-        self._policy, self._groups = policy, groups
-        self.memory = policy.fresh()
-        #: The follower's own last action. The memory's comes from the command that was sent.
-        self._own_action = self.memory[policy.action].copy()
-        #: Another recurrent state. Once it gives the same actions, the start no longer matters.
-        self._rival_hidden = self.memory[policy.hidden].copy()
-        self._garbled = np.zeros(len(policy.joints), bool)
-        self._found = False  # Whether this step's inputs are known.
-        self.trusts = False  # Whether its sample is at least likely.
-        self._shifts = np.zeros((len(groups), len(SHIFTS)))  # How often each has fitted lately.
-        self._doubt = self.unsettled = self._misses = self._pins = self._proofs = 0
+    def __init__(self, policy: Policy, sensor_groups: Sequence[Ints]) -> None:
+        self._policy = policy
+        self._sensor_groups = sensor_groups
+        memory = policy.initial_memory()
+        self.state = FollowerState(
+            memory=memory,
+            uncorrected_action=memory[policy.slots.action].copy(),
+            perturbed_hidden=memory[policy.slots.hidden].copy(),
+            garbled=np.zeros(len(policy.joints), bool),
+            shift_counts=np.zeros((len(sensor_groups), len(SHIFTS))),
+        )
 
     @property
     def is_sure(self) -> bool:
-        return not (self._doubt or self.unsettled)
+        """Whether the memory is no longer a guess."""
+        return not (self.state.guessed_steps or self.state.settling_steps)
 
     def start(self, last_command: Floats) -> None:
-        """As a controller that has just started would. If it has not, its commands will tell."""
-        self.memory[:] = self._policy.fresh(last_command)
-        self._own_action[:] = self._misses = self._pins = 0
+        """Guess that the controller has just started too. If it has not, its commands will tell."""
+        state = self.state
+        state.memory[:] = self._policy.initial_memory(last_command)
+        state.uncorrected_action[:] = 0.0
+        state.unknown_streak = 0
+        state.pinned_streak = 0
         self.lose_track()
 
     def lose_track(self) -> None:
-        hidden = self.memory[self._policy.hidden]
-        self._doubt, self._proofs = self._policy.observer.depth + 2, 0
-        self.unsettled = PROOF * bool(len(hidden))
-        self._rival_hidden[:] = hidden + 0.5 * np.cos(np.arange(len(hidden)) ** 2)
+        """Treat the memory as a guess: the controller may have had inputs that were not seen."""
+        state = self.state
+        hidden = state.memory[self._policy.slots.hidden]
+        state.guessed_steps = self._policy.observation.depth + EXTRA_GUESSED_STEPS
+        state.published_evidence = 0
+        state.settling_steps = SETTLING_STEPS if len(hidden) else 0
+        irregular = np.cos(np.arange(len(hidden)) ** 2)  # Not random, so that replays agree.
+        state.perturbed_hidden[:] = hidden + HIDDEN_PERTURBATION * irregular
 
-    def search(self, sent: Floats, given: Candidates) -> tuple[Fit, int]:
-        """The best fit, and the verdict on it."""
-        policy, memory = self._policy, self.memory
-        if policy.settings.relative_to == "command" and np.isnan(memory[policy.command]).any():
-            memory[policy.command] = sent
-        thorough = self._misses < THOROUGH or self._misses % THOROUGH == 0
-        phase_known = not (thorough and (self._doubt or self._misses > 1))
-        shifts = self._usual_shifts()
-        excused = self._garbled if self._pins > PROOF and self._pins % PROOF else None
+    def judge(self, sent: Floats, candidates: InputCandidates) -> JudgedStep:
+        """Search for the inputs behind a command. Raises ``PolicyError``."""
+        policy, memory = self._policy, self.state.memory
+        is_relative = policy.settings.relative_to == "command"
+        if is_relative and np.isnan(memory[policy.slots.command]).any():
+            memory[policy.slots.command] = sent
 
-        def search_from(start: Floats) -> Search:
-            own = Search(policy, start, sent, given.states, self._groups, given.goals, excused)
-            own.run(given.rows if thorough else given.rows[:4], shifts, phase_known=phase_known)
-            return own
+        search, all_searches = self._search(sent, candidates)
+        fit = search.best
+        is_known = fit.is_exact or search.is_pinned(fit)
+        is_likely = is_known or fit.max_error <= policy.tolerance or self._stands_out(search)
+        if is_likely:
+            self._count_shifts(fit.choice)
+        elif not fit.choice.phase:  # A fitted phase is kept, or the gait would never be found.
+            fit = search.first
+        self._gather_evidence(search, fit.choice, are_inputs_known=is_known)
 
-        searches = [chosen := search_from(memory)]
-        if not (chosen.best.exact or chosen.is_pinned(chosen.best)) and self._has_drifted():
-            # If the robot garbles actions on their way out, only this last action is right.
-            own = memory.copy()
-            own[policy.action] = self._own_action
-            searches.append(other := search_from(own))
-            if other.best.exact or chosen.best.largest > policy.tolerance:
-                chosen = other
-        fit = chosen.best
-        self._found = fit.exact or chosen.is_pinned(fit)
-        # Among few actions the nearest fit may be chance, and the usual sample the better guess.
-        stands_out = len(sent) >= MANY and (self._doubt or fit.score < 0.7 * chosen.first.score)
-        self.trusts = bool(self._found or stands_out or fit.largest <= policy.tolerance)
-        if self.trusts:
-            self._shifts *= 0.95
-            for group, shift in enumerate(fit.choice.shifts):
-                if shift in SHIFTS:
-                    self._shifts[group, SHIFTS.index(shift)] += 1
+        if fit.max_error <= policy.tolerance:
+            verdict = StepVerdict.MATCH
+        elif is_known:
+            verdict = StepVerdict.PINNED
+        elif self._rules_out_unpublished_sample(fit.choice, search, all_searches):
+            verdict = StepVerdict.MISMATCH
         else:
-            fit = fit if fit.choice.phase else chosen.first
-        if self._proofs < PUBLISHED:
-            due = self._found and memory[STEPS] % PROOF == 0
-            proves = due and chosen.change_nearby(fit.choice) > policy.tolerance
-            self._proofs = (self._proofs + PROOF * bool(proves)) * self._found
-        if fit.largest <= policy.tolerance:
-            return fit, MATCH
-        if self._found or self._proofs >= PUBLISHED:
-            return fit, PINNED if self._found else MISMATCH
-        error = min(float(np.linalg.norm(own.fit(fit.choice).error)) for own in searches)
-        return fit, MISMATCH if error > CLEARLY * chosen.change_nearby(fit.choice) else UNCLEAR
+            verdict = StepVerdict.UNCLEAR
+        return JudgedStep(fit, verdict, is_known, is_likely)
 
-    def _usual_shifts(self) -> list[tuple[int, ...]]:
-        """Each group's commonest, and then the same with one group's other recent one."""
-        counts = self._shifts.tolist()
-        usual = tuple([SHIFTS[own.index(max(own))] for own in counts])
-        return [usual] + [
-            (*usual[:group], shift, *usual[group + 1 :])
-            for group, own in enumerate(counts)
-            for shift, count in zip(SHIFTS, own, strict=True)
-            if count > SELDOM and shift != usual[group]
+    def judge_published(
+        self,
+        sent: Floats,
+        inputs: list[Floats],
+        choice: InputChoice,
+        memory: Floats,
+        sample: Floats,
+    ) -> JudgedStep:
+        """Judge a command on the network's ``inputs``, which the robot has published.
+
+        ``memory`` is what ``Policy.observe`` made of ``choice``, whose state is ``sample``. The
+        step is completed in it.
+        """
+        policy = self._policy
+        policy.act(memory, sample, inputs)
+        error = (sent - memory[policy.slots.command]) / policy.gain
+        max_error = float(np.abs(error).max())
+        is_exact = max_error < EXACT * policy.tolerance
+        fit = StepFit(choice, memory, error, max_error, score=0.0, is_exact=is_exact)
+        verdict = StepVerdict.MATCH if max_error <= policy.tolerance else StepVerdict.PINNED
+        return JudgedStep(fit, verdict, are_inputs_known=True, is_sample_likely=True)
+
+    def advance(
+        self, sent: Floats, step: JudgedStep, sample: Floats, inputs: list[Floats] | None
+    ) -> None:
+        """Go on from the step's memory. ``inputs`` are those that the robot published, if any."""
+        state, slots = self.state, self._policy.slots
+        fit, is_known = step.fit, step.are_inputs_known
+        if state.settling_steps:
+            self._advance_perturbed(fit, sample, inputs)
+        state.memory[:] = fit.memory
+        self._correct_action(fit, are_inputs_known=is_known)
+        state.memory[slots.command] = sent
+        state.unknown_streak = 0 if is_known else state.unknown_streak + 1
+        state.pinned_streak = state.pinned_streak + 1 if is_known and not fit.is_exact else 0
+        state.guessed_steps = max(0, state.guessed_steps - 1)
+
+    def _search(
+        self, sent: Floats, candidates: InputCandidates
+    ) -> tuple[InputSearch, list[InputSearch]]:
+        """Search from the corrected last action and, if that fails, from the uncorrected one.
+
+        Returns the search to go by, and all that were run.
+        """
+        state, policy = self.state, self._policy
+        corrected = self._search_from(state.memory, sent, candidates)
+        best = corrected.best
+        if best.is_exact or corrected.is_pinned(best) or not self._was_action_corrected():
+            return corrected, [corrected]
+        memory = state.memory.copy()
+        memory[policy.slots.action] = state.uncorrected_action
+        uncorrected = self._search_from(memory, sent, candidates)
+        is_better = uncorrected.best.is_exact or best.max_error > policy.tolerance
+        return uncorrected if is_better else corrected, [corrected, uncorrected]
+
+    def _search_from(
+        self, memory: Floats, sent: Floats, candidates: InputCandidates
+    ) -> InputSearch:
+        state = self.state
+        misses, pins = state.unknown_streak, state.pinned_streak
+        is_full = misses < FULL_SEARCH_INTERVAL or misses % FULL_SEARCH_INTERVAL == 0
+        is_phase_lost = state.guessed_steps > 0 or misses > 1
+        may_stop_early = pins > GARBLED_STEPS and pins % GARBLED_STEPS != 0
+        search = InputSearch(
+            self._policy,
+            memory,
+            sent,
+            candidates,
+            sensor_groups=self._sensor_groups,
+            garbled=state.garbled if may_stop_early else None,
+        )
+        rows = candidates.rows if is_full else candidates.rows[:LIKELY_SAMPLES]
+        search.run(rows, self._likely_shifts(), is_phase_known=not (is_full and is_phase_lost))
+        return search
+
+    def _was_action_corrected(self) -> bool:
+        state, policy = self.state, self._policy
+        correction = np.abs(state.uncorrected_action - state.memory[policy.slots.action]).max()
+        return bool(correction > EXACT * policy.tolerance)
+
+    def _likely_shifts(self) -> list[tuple[int, ...]]:
+        """Each group's commonest shift, and then the same with one group's other recent one."""
+        all_counts = self.state.shift_counts.tolist()
+        commonest = tuple([SHIFTS[counts.index(max(counts))] for counts in all_counts])
+        return [commonest] + [
+            with_shift(commonest, group, shift)
+            for group, counts in enumerate(all_counts)
+            for shift, count in zip(SHIFTS, counts, strict=True)
+            if count > MIN_SHIFT_COUNT and shift != commonest[group]
         ]
 
-    def _has_drifted(self) -> bool:
-        apart = np.abs(self._own_action - self.memory[self._policy.action]).max()
-        return bool(apart > EXACT * self._policy.tolerance)
+    def _count_shifts(self, choice: InputChoice) -> None:
+        counts = self.state.shift_counts
+        counts *= SHIFT_FORGETTING
+        for group, shift in enumerate(choice.shifts):
+            if shift in SHIFTS:
+                counts[group, SHIFTS.index(shift)] += 1
 
-    def given(
-        self, sent: Floats, observed: Fit, state: Floats, inputs: list[Floats]
-    ) -> tuple[Fit, int]:
-        """The same, for a step whose inputs the robot has published."""
-        policy = self._policy
-        policy.act(observed.memory, state, inputs)
-        error = (sent - observed.memory[policy.command]) / policy.gain
-        largest = float(np.abs(error).max())
-        self._found = self.trusts = True
-        fit = observed._replace(
-            error=error, largest=largest, exact=largest < EXACT * policy.tolerance
-        )
-        return fit, MATCH if largest <= policy.tolerance else PINNED
+    def _stands_out(self, search: InputSearch) -> bool:
+        """Whether a best fit that is only the nearest is a better guess than the usual sample."""
+        if len(search.best.error) < MIN_ACTIONS_FOR_NEAREST:
+            return False
+        if self.state.guessed_steps:
+            return True
+        return search.best.score < NEAREST_SCORE_RATIO * search.first.score
 
-    def advance(self, sent: Floats, fit: Fit, state: Floats, inputs: list[Floats] | None) -> None:
-        policy, memory = self._policy, self.memory
-        if self.unsettled:
-            rival = fit.memory.copy()
-            rival[policy.hidden] = self._rival_hidden
-            policy.act(rival, state, inputs)
-            self._rival_hidden[:] = rival[policy.hidden]
-            apart = np.abs(rival - fit.memory)[policy.action].max() / policy.tolerance
-            self.unsettled = self.unsettled - 1 if fit.exact or apart < EXACT else PROOF
-        memory[:] = fit.memory
-        self._own_action[:] = memory[policy.action]
-        seen = fit.error * memory[policy.free]
-        if self._found and fit.largest < EXACT * policy.tolerance:
-            self._garbled.fill(False)
-        elif self._found:
-            self._garbled[:] = np.abs(fit.error) >= EXACT * policy.tolerance
-            seen[self._garbled] = 0.0
-        memory[policy.action] += seen
-        if self._doubt and not self._found:
-            self._own_action[:] = memory[policy.action]
-        memory[policy.command] = sent
-        self._misses = 0 if self._found else self._misses + 1
-        self._pins = self._pins + 1 if self._found and not fit.exact else 0
-        self._doubt = max(0, self._doubt - 1)
+    def _gather_evidence(
+        self, search: InputSearch, choice: InputChoice, *, are_inputs_known: bool
+    ) -> None:
+        """A step is evidence if its sample was found, and the next one would not have done too."""
+        state = self.state
+        if state.published_evidence >= PUBLISHED_EVIDENCE:
+            return
+        if not are_inputs_known:
+            state.published_evidence = 0
+        elif (
+            state.memory[STEP_COUNT] % EVIDENCE_INTERVAL == 0
+            and search.sample_sensitivity(choice) > self._policy.tolerance
+        ):
+            state.published_evidence += EVIDENCE_INTERVAL
+
+    def _rules_out_unpublished_sample(
+        self, choice: InputChoice, search: InputSearch, all_searches: list[InputSearch]
+    ) -> bool:
+        if self.state.published_evidence >= PUBLISHED_EVIDENCE:
+            return True
+        error = min(float(np.linalg.norm(other.fit(choice).error)) for other in all_searches)
+        return error > MISMATCH_RATIO * search.sample_sensitivity(choice)
+
+    def _advance_perturbed(self, fit: StepFit, sample: Floats, inputs: list[Floats] | None) -> None:
+        """Take the same step from the other recurrent state, and count it if the actions agree."""
+        state, policy = self.state, self._policy
+        perturbed = fit.memory.copy()
+        perturbed[policy.slots.hidden] = state.perturbed_hidden
+        policy.act(perturbed, sample, inputs)
+        state.perturbed_hidden[:] = perturbed[policy.slots.hidden]
+        difference = np.abs(perturbed - fit.memory)[policy.slots.action].max() / policy.tolerance
+        if fit.is_exact or difference < EXACT:
+            state.settling_steps -= 1
+        else:
+            state.settling_steps = SETTLING_STEPS
+
+    def _correct_action(self, fit: StepFit, *, are_inputs_known: bool) -> None:
+        """Move the memory's last action to the one behind the command that was sent.
+
+        A command at a limit does not tell its action. Nor does one that is wrong although the
+        inputs are known: that was garbled after the policy gave it.
+        """
+        state, slots = self.state, self._policy.slots
+        rounding = EXACT * self._policy.tolerance
+        action = state.memory[slots.action]
+        state.uncorrected_action[:] = action
+        correction = fit.error * state.memory[slots.unlimited]
+        if are_inputs_known and fit.max_error < rounding:
+            state.garbled.fill(False)
+        elif are_inputs_known:
+            state.garbled[:] = np.abs(fit.error) >= rounding
+            correction[state.garbled] = 0.0
+        action += correction
+        if state.guessed_steps and not are_inputs_known:
+            state.uncorrected_action[:] = action  # The policy's own came from a guess.

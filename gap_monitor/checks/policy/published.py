@@ -1,102 +1,188 @@
-"""The observation that the robot's controller publishes, against the contract's, term by term."""
+"""The observation that the robot's controller publishes, against the contract's, term by term.
+
+From commands alone, the check can tell that an observation is wrong, but not which term. If the
+controller publishes its network's input, that input is compared with what the contract makes of
+the measured state.
+
+The sample and the goal that the controller read are still unknown, but trying one takes no
+inference. So each term is compared on all candidates, and differs only if none of them fits. A
+term's older steps are compared with what the robot itself published a step before. That tests the
+order and layout of its history, whether or not the term is right.
+"""
 
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.checks.policy.follower import Candidates, Follower
-from gap_monitor.checks.policy.search import Choice, Fit
+from gap_monitor.checks.policy.search import InputCandidates, InputChoice
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.observation import ObservationLayout, TermBlock
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.history import History
-from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.jit import Flags, Floats, Ints
+from gap_monitor.utils.state import ComponentState
 
-#: In the network's own units. Less is rounding.
+#: In the network's own units. A smaller difference is rounding.
 TOLERANCE = 2e-3
+#: In the same units. An error counts as at most this much in picking the likeliest sample, so that
+#: a term that is wrong does not decide it.
+MAX_COUNTED_ERROR = 10 * TOLERANCE
+#: Periods between an observation and its command, at most. Beyond that, another one is nearer.
+MAX_OFFSET_PERIODS = 0.5
+#: Observations that are held until their commands are judged.
+QUEUE_LENGTH = 8
+#: s of pairs that are kept, which covers the window that findings are made from.
+PAIR_SECONDS = 1
+#: Pairs that are kept at least, for a slow policy.
+MIN_PAIRS = 20
+
+#: Kinds of term whose newest step the contract cannot give.
+_UNPREDICTED_KINDS = ("unmeasured", "encoder")
 
 
-class PublishedObservation(Stateful):
-    """A pair is the robot's inputs, then the expected ones, then whether each of ``parts`` differs.
+class InputPart(NamedTuple):
+    """A term's newest step, or all its older ones."""
 
-    A part is a term's newest entries, or all its older ones. Those are expected to be what the
-    robot itself had a step before.
-    """
+    block: TermBlock
+    is_newest: bool
+    indices: Ints  # Among the network's inputs, end to end.
 
-    MEMORY = ("_heard", "pairs", "_before")
 
+@dataclass
+class PublishedObservationState(ComponentState):
+    received: History  # The network's inputs, end to end.
+    #: For each step: the robot's inputs, the expected ones, and for each part 1 if it differs.
+    pairs: History
+    previous_inputs: Floats  # The robot's, on the step before.
+
+
+class PublishedObservation:
     def __init__(self, config: Config, policy: Policy) -> None:
+        observation = policy.observation
         self._policy = policy
-        observer = policy.observer
-        self._reach = nanoseconds(0.5 / config.rate)
-        self._order = order = np.concatenate(observer.inputs)
-        self._ends = np.cumsum([len(own) for own in observer.inputs])[:-1]
-        self._is_newest = newest = order >= (observer.depth - 1) * observer.width
-        place = {at: i for i, at in enumerate(order.tolist())}
-        self._newer = np.array([place.get(at + observer.width, 0) for at in order.tolist()])
-        self._phases = np.flatnonzero(newest & observer.angles[order % observer.width])
-        #: The block, whether it is the newest step, and its places among the inputs.
-        self.parts = []
-        for block in observer.blocks:
-            own = np.isin(order % observer.width, np.arange(observer.width)[block.columns])
-            for is_new in (True, False):
-                places = np.flatnonzero(own & (newest == is_new))
-                if len(places) and not (is_new and block.term.term in ("unmeasured", "encoder")):
-                    self.parts.append((block, is_new, places))
-        self._heard = History(8, len(order))
-        self._before = np.full(len(order), np.nan)
-        self.pairs = History(max(20, round(config.rate)), 2 * len(order) + len(self.parts))
+        self._max_offset = nanoseconds(MAX_OFFSET_PERIODS / config.rate)
+        # All arrays below have an entry for each value of the network's inputs, end to end.
+        self._history_indices = indices = np.concatenate(observation.actor_indices)
+        self._is_newest = _is_newest(observation, indices)
+        self._one_step_newer = _one_step_newer(observation, indices)
 
-    def interrupt(self) -> None:
-        self._heard.clear()
-        self.pairs.clear()
+        is_angle = observation.is_angle[indices % observation.width]
+        self._phase_inputs = np.flatnonzero(self._is_newest & is_angle)
+        self._input_starts = np.cumsum([len(part) for part in observation.actor_indices])[:-1]
+        self.parts = _input_parts(observation, indices)
+        pair_count = max(MIN_PAIRS, round(PAIR_SECONDS * config.rate))
+        self.state = PublishedObservationState(
+            received=History(QUEUE_LENGTH, len(indices)),
+            pairs=History(pair_count, 2 * len(indices) + len(self.parts)),
+            previous_inputs=np.full(len(indices), np.nan),
+        )
 
-    def extend(self, series: Series) -> None:
-        self._heard.extend(*series)
+    def reset(self) -> None:
+        self.state.received.clear()
+        self.state.pairs.clear()
+
+    def extend(self, observations: Series) -> None:
+        self.state.received.extend(*observations)
 
     def inputs_at(self, time: int) -> list[Floats] | None:
-        """The network's inputs that were published with a command, if any were."""
-        apart = np.abs(self._heard.times - time)
-        if not len(apart) or apart.min() > self._reach:
+        """The network's inputs that were published with the command at ``time``, if any were."""
+        received = self.state.received
+        offsets = np.abs(received.times - time)
+        if not len(offsets) or offsets.min() > self._max_offset:
             return None
-        row = self._heard.rows[apart.argmin()]
-        return None if np.isnan(row).any() else np.split(row.copy(), self._ends)
+        row = received.rows[offsets.argmin()]
+        return None if np.isnan(row).any() else np.split(row.copy(), self._input_starts)
 
     def compare(
-        self, time: int, inputs: list[Floats], follower: Follower, given: Candidates
-    ) -> Fit:
-        """Note the pair. Returns the memory that ``Policy.observe`` makes of the best sample."""
-        theirs, memory = np.concatenate(inputs), follower.memory.copy()
-        slip = self._phase_slip(theirs, memory, given) if len(self._phases) else 0.0
-        self._policy.shift_phase(memory, slip)
-        choices = [(row, goal) for goal in given.goals for row in sorted(given.rows)]
-        memories = [self._policy.observe(memory, given.states[row], goal) for row, goal in choices]
-        ours = np.array([self._inputs(own) for own in memories])
-        ours = np.where(self._is_newest, ours, self._before[self._newer])
-        errors = np.nan_to_num(np.abs(ours - theirs))
-        expected, differs = theirs.copy(), []
-        likeliest = int(np.sqrt(np.minimum(errors, 10 * TOLERANCE)).sum(axis=1).argmin())
-        for _, _, places in self.parts:
-            own = ours[:, places]
-            best = int(errors[:, places].sum(axis=1).argmin())
-            # The policy may have seen a sample between two that were published.
-            leeway = np.abs(own[max(0, best - 1) : best + 2] - own[best]).max(axis=0)
-            differs.append((errors[best, places] > TOLERANCE + leeway / 2).any())
-            expected[places] = own[likeliest if differs[-1] else best]
-        if follower.is_sure:
-            self.pairs.append(time, np.concatenate([theirs, expected, differs]))
-        self._before[:] = theirs
-        choice = Choice(choices[likeliest][0], phase=slip)
-        return Fit(choice, memories[likeliest], theirs[:0], 0.0, 0.0, False)
+        self,
+        time: int,
+        inputs: list[Floats],
+        memory: Floats,
+        candidates: InputCandidates,
+        *,
+        is_memory_sure: bool,
+    ) -> tuple[InputChoice, Floats]:
+        """Compare the robot's ``inputs`` with the contract's, and keep the pair if that is fair.
 
-    def _inputs(self, memory: Floats) -> Floats:
-        return self._policy.observer.assembled(memory[self._policy.history], self._order)
+        Returns the likeliest choice, and what ``Policy.observe`` makes of it from ``memory``.
+        """
+        policy, state = self._policy, self.state
+        actual = np.concatenate(inputs)
+        memory = memory.copy()
+        slip = self._phase_slip(actual, memory, candidates) if len(self._phase_inputs) else 0.0
+        policy.shift_phase(memory, slip)
 
-    def _phase_slip(self, theirs: Floats, memory: Floats, given: Candidates) -> float:
-        """The angle by which the robot's gait is ahead of the memory's."""
-        now = self._policy.observe(memory, given.states[given.rows[0]], given.goals[0])
-        along = self._inputs(now)[self._phases] @ theirs[self._phases]
-        self._policy.shift_phase(now, math.pi / 2)
-        return math.atan2(self._inputs(now)[self._phases] @ theirs[self._phases], along)
+        options = [(row, goal) for goal in candidates.goals for row in sorted(candidates.rows)]
+        memories = [policy.observe(memory, candidates.states[row], goal) for row, goal in options]
+        predicted = np.array([self._inputs_of(after) for after in memories])
+        older = state.previous_inputs[self._one_step_newer]
+        predicted = np.where(self._is_newest, predicted, older)
+        errors = np.nan_to_num(np.abs(predicted - actual))
+        likeliest = int(np.sqrt(np.minimum(errors, MAX_COUNTED_ERROR)).sum(axis=1).argmin())
+
+        if is_memory_sure:
+            state.pairs.append(time, self._pair(actual, predicted, errors, likeliest))
+        state.previous_inputs[:] = actual
+        row, _ = options[likeliest]
+        return InputChoice(row, phase=slip), memories[likeliest]
+
+    def _pair(self, actual: Floats, predicted: Floats, errors: Floats, likeliest: int) -> Floats:
+        """A row of ``state.pairs``. ``predicted`` and ``errors`` are (options, inputs)."""
+        expected = actual.copy()
+        differences = []
+        for part in self.parts:
+            values = predicted[:, part.indices]
+            best = int(errors[:, part.indices].sum(axis=1).argmin())
+            # The policy may have seen a sample halfway between two that were published.
+            to_neighbours = np.abs(values[max(0, best - 1) : best + 2] - values[best]).max(axis=0)
+            differs = (errors[best, part.indices] > TOLERANCE + to_neighbours / 2).any()
+            differences.append(differs)
+            # For a part that is wrong, its own best option is chance; the others know better.
+            expected[part.indices] = values[likeliest if differs else best]
+        return np.concatenate([actual, expected, differences])
+
+    def _inputs_of(self, memory: Floats) -> Floats:
+        history = memory[self._policy.slots.history]
+        return self._policy.observation.assemble(history, self._history_indices)
+
+    def _phase_slip(self, actual: Floats, memory: Floats, candidates: InputCandidates) -> float:
+        """The rad by which the robot's gait is ahead of the memory's.
+
+        The robot's phase terms are projected on the memory's, and on those a quarter cycle later.
+        """
+        policy, phases = self._policy, self._phase_inputs
+        after = policy.observe(memory, candidates.states[candidates.rows[0]], candidates.goals[0])
+        in_phase = self._inputs_of(after)[phases] @ actual[phases]
+        policy.shift_phase(after, math.pi / 2)
+        in_quadrature = self._inputs_of(after)[phases] @ actual[phases]
+        return math.atan2(in_quadrature, in_phase)
+
+
+def _is_newest(observation: ObservationLayout, history_indices: Ints) -> Flags:
+    return history_indices >= (observation.depth - 1) * observation.width
+
+
+def _one_step_newer(observation: ObservationLayout, history_indices: Ints) -> Ints:
+    """For each input, the one that has the same entry a step later; 0 if there is none."""
+    indices = history_indices.tolist()
+    input_at = {index: i for i, index in enumerate(indices)}
+    return np.array([input_at.get(index + observation.width, 0) for index in indices])
+
+
+def _input_parts(observation: ObservationLayout, history_indices: Ints) -> list[InputPart]:
+    columns = history_indices % observation.width
+    is_newest = _is_newest(observation, history_indices)
+    parts = []
+    for block in observation.blocks:
+        in_block = (block.columns.start <= columns) & (columns < block.columns.stop)
+        newest = np.flatnonzero(in_block & is_newest)
+        older = np.flatnonzero(in_block & ~is_newest)
+        if len(newest) and block.term.term not in _UNPREDICTED_KINDS:
+            parts.append(InputPart(block, is_newest=True, indices=newest))
+        if len(older):
+            parts.append(InputPart(block, is_newest=False, indices=older))
+    return parts

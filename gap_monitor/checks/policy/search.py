@@ -1,4 +1,19 @@
-"""Finding what the robot's policy saw: which sample of each sensor, which goal, what phase."""
+"""Finding the inputs that the robot's policy saw on one step.
+
+A command does not say what it was computed from. The unknowns are which sample of the state the
+controller read, how far each further sensor topic was ahead of or behind that sample, which of the
+recent goals it had, and the phase of its gait. An ``InputChoice`` fixes all four. Running the
+policy on it gives a ``StepFit``, whose score says how near that comes to the robot's command.
+
+A network's actions change with almost any change of its input. So the right choice reproduces the
+command to within rounding (the fit is *exact*) and a wrong one hardly ever does. If the robot
+garbles some actions on their way out, the right choice still reproduces all the others (the fit is
+*pinned*).
+
+Each choice costs an inference, and there are too many to try all. The search starts with the
+likeliest, which usually is exact. Otherwise it goes through the samples, and then improves the best
+choice by coordinate descent.
+"""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,184 +25,249 @@ from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.kernels import mismatch
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
-#: A difference below this share of the tolerance is rounding: the right inputs have been found.
+#: Share of ``policy.tolerance`` below which a difference is rounding, as from 32-bit floats.
 EXACT = 0.05
-#: Actions are far off if they err by this many times as much as the others.
-GAP = 30
-#: Phases tried when none is known, and the rad by which one is moved to find its effect.
-PHASE_GRID, PHASE_PROBE = 12, 0.02
-#: Samples by which one topic's may be ahead of the first's, or behind it.
+#: A fit is pinned only if its worst action errs by this many times its median one. A wrong sample
+#: moves all actions by similar amounts.
+PINNED_ERROR_RATIO = 30
+#: The likeliest samples, which are tried and refined before the rest are paid for.
+LIKELY_SAMPLES = 4
+#: Samples by which a further topic may be ahead of the first topic or behind it, likeliest first.
 SHIFTS = (0, -1, 1, -2, 2)
+#: Rounds of coordinate descent, at most. More would cost time on every step that cannot be fitted.
+MAX_DESCENT_ROUNDS = 3
+#: Phases that are tried when none is known. One is then within 15 degrees of the robot's.
+PHASE_GRID = 12
+#: rad by which the phase is moved for its finite-difference Jacobian.
+PHASE_DIFFERENCE = 0.02
+#: Gauss-Newton steps on the phase in one round, at most.
+MAX_PHASE_ITERATIONS = 4
+#: rad. The longest such step, about one cell of the grid: the Jacobian holds only nearby.
+MAX_PHASE_UPDATE = 0.6
 
 
-class Choice(NamedTuple):
-    row: int  # Of the state.
-    shifts: tuple[int, ...] = ()  # From that row, for each further group of sensors.
-    goal: int = 0
-    phase: float = 0.0  # Added to the memory's.
+class InputCandidates(NamedTuple):
+    """What the policy may have seen on one step."""
+
+    states: Floats  # (samples, channels): the recent samples, oldest first.
+    rows: list[int]  # Those of them that come into question, likeliest first.
+    goals: list[Floats]  # Likeliest first.
 
 
-class Fit(NamedTuple):
-    choice: Choice
+class InputChoice(NamedTuple):
+    row: int  # Of ``InputCandidates.states``.
+    shifts: tuple[int, ...] = ()  # Samples from that row, for each further group of sensors.
+    goal: int = 0  # Of ``InputCandidates.goals``.
+    phase: float = 0.0  # rad, added to the memory's.
+
+
+class StepFit(NamedTuple):
+    """What the policy makes of a choice, against the command that was sent."""
+
+    choice: InputChoice
     memory: Floats  # After the step.
-    error: Floats  # Sent minus expected, in action units.
-    largest: float  # Of that.
-    score: float
-    exact: bool  # On all actions, or on all but for one factor.
+    error: Floats  # (actions,): sent minus expected, in action units.
+    max_error: float
+    score: float  # Lower is better; see ``kernels.mismatch``.
+    is_exact: bool  # As it is, or but for one factor on all actions.
 
 
-class Search:
-    """One step's search, from one memory. It stops as soon as a fit is exact.
+class InputSearch:
+    """One step's search, from one memory. It stops as soon as a fit is exact."""
 
-    It also stops at a fit that is pinned, if only ``excused`` actions are wrong in that.
-    """
+    #: The fit of the likeliest choice, and the best fit so far. ``run`` sets them.
+    first: StepFit
+    best: StepFit
 
     def __init__(
         self,
         policy: Policy,
         memory: Floats,
         sent: Floats,
-        states: Floats,
-        groups: Sequence[Ints],
-        goals: Sequence[Floats],
-        excused: Flags | None,
+        candidates: InputCandidates,
+        *,
+        sensor_groups: Sequence[Ints],
+        garbled: Flags | None,
     ) -> None:
-        self._policy, self._memory, self._sent = policy, memory, sent
-        self._states, self._groups, self._goals = states, groups, goals
-        self._excused = excused
-        self._tried: dict[Choice, Fit] = {}
-        self._results: dict[
-            tuple[bytes, int, float], tuple[Floats, Floats, float, float, bool]
-        ] = {}
-        self.best: Fit
-        self.first: Fit
+        """``sensor_groups`` has the state columns of each further topic.
 
-    def close(self, fit: Fit) -> Flags:
-        return np.abs(fit.error) < EXACT * self._policy.tolerance
-
-    def is_pinned(self, fit: Fit) -> bool:
-        """Whether half of the actions are right on this sample alone, and the rest far off."""
-        if fit.exact:
-            return False
-        close, sizes = self.close(fit), np.sort(np.abs(fit.error))
-        if 2 * close.sum() < len(close) or sizes[-1] < GAP * sizes[(len(close) - 1) // 2]:
-            return False
-        row = fit.choice.row + (1 if fit.choice.row == 0 and len(self._states) > 1 else -1)
-        other = self.fit(fit.choice._replace(row=max(0, row)))
-        return bool(2 * self.close(other).sum() < len(close))
-
-    @property
-    def _is_done(self) -> bool:
-        best = self.best
-        if best.exact or self._excused is None:
-            return best.exact
-        return bool((self.close(best) | self._excused).all()) and self.is_pinned(best)
+        ``garbled`` (actions,) marks those that are known to be sent wrong. If it is given, the
+        search also stops at a pinned fit in which only they are wrong.
+        """
+        self._policy = policy
+        self._memory = memory
+        self._sent = sent
+        self._states = candidates.states
+        self._goals = candidates.goals
+        self._sensor_groups = sensor_groups
+        self._garbled = garbled
+        self._fits_by_choice: dict[InputChoice, StepFit] = {}
+        self._fits_by_inputs: dict[tuple[bytes, int, float], StepFit] = {}
 
     def run(
-        self, rows: Sequence[int], usual: Sequence[tuple[int, ...]], *, phase_known: bool
+        self, rows: Sequence[int], shifts: Sequence[tuple[int, ...]], *, is_phase_known: bool
     ) -> None:
-        """``rows`` are the samples to try and ``usual`` the shifts, each most likely first."""
-        shifts = usual[0]
-        self.best = self.first = self.fit(Choice(rows[0], shifts))
-        if self._policy.pace and not phase_known:
-            turns = np.arange(1, PHASE_GRID) * math.tau / PHASE_GRID
-            self._try(self.best.choice._replace(phase=turn) for turn in turns.tolist())
-        for some in (rows[:4], rows[4:]):
+        """Try these samples, with these shifts of the sensor groups. Both are likeliest first."""
+        self.best = self.first = self.fit(InputChoice(rows[0], shifts[0]))
+        if self._policy.phase_step and not is_phase_known:
+            phases = np.arange(1, PHASE_GRID) * math.tau / PHASE_GRID
+            self._try(self.first.choice._replace(phase=phase) for phase in phases.tolist())
+        for batch in (rows[:LIKELY_SAMPLES], rows[LIKELY_SAMPLES:]):
             before = self.best
-            self._try(Choice(row, shifts, *self.best.choice[2:]) for row in some)
-            if self.best.exact:
+            goal, phase = before.choice.goal, before.choice.phase
+            self._try(InputChoice(row, shifts[0], goal, phase) for row in batch)
+            if self.best.is_exact:
                 return
             if before is self.first:
-                self._try(self._shifted(some, usual[1:]))
+                self._try(self._with_other_shifts(batch, shifts[1:]))
             if before is self.first or self.best is not before:
-                self._polish()
+                self._descend()
 
-    def fit(self, choice: Choice) -> Fit:
-        if choice not in self._tried:
-            state = self.state(choice)
+    def fit(self, choice: InputChoice) -> StepFit:
+        """Cached, so that each input costs one inference. Raises ``PolicyError``."""
+        if choice not in self._fits_by_choice:
+            state = self._state_of(choice)
             # A slow topic's samples repeat, so many choices come to the same inputs.
             inputs = state.tobytes(), choice.goal, choice.phase
-            if inputs not in self._results:
-                self._results[inputs] = self._result(state, choice)
-            self._tried[choice] = Fit(choice, *self._results[inputs])
-        return self._tried[choice]
+            if inputs in self._fits_by_inputs:
+                fit = StepFit(choice, *self._fits_by_inputs[inputs][1:])
+            else:
+                fit = self._fits_by_inputs[inputs] = self._run_policy(choice, state)
+            self._fits_by_choice[choice] = fit
+        return self._fits_by_choice[choice]
 
-    def _result(self, state: Floats, choice: Choice) -> tuple[Floats, Floats, float, float, bool]:
-        policy, memory = self._policy, self._memory
-        if choice.phase:
-            policy.shift_phase(memory := memory.copy(), choice.phase)
-        after = policy.step(memory, state, self._goals[choice.goal])
-        error, largest, left, score = mismatch(
-            self._sent, after, policy.gain, policy.tolerance, EXACT
-        )
-        return after, error, largest, score, left < EXACT
+    def is_pinned(self, fit: StepFit) -> bool:
+        """Whether half of the actions are right on this sample alone, and the rest far off."""
+        if fit.is_exact or not self._is_half_right(fit):
+            return False
+        errors = np.sort(np.abs(fit.error))
+        if errors[-1] < PINNED_ERROR_RATIO * errors[(len(errors) - 1) // 2]:
+            return False
+        row = fit.choice.row
+        neighbour = row - 1 if row > 0 else min(1, len(self._states) - 1)
+        return not self._is_half_right(self.fit(fit.choice._replace(row=neighbour)))
 
-    def state(self, choice: Choice) -> Floats:
+    def sample_sensitivity(self, choice: InputChoice) -> float:
+        """How far the action moves from this sample to the one before or after, in action units."""
+        error = self.fit(choice).error
+        changes = [
+            np.linalg.norm(self.fit(choice._replace(row=row)).error - error)
+            for row in (choice.row - 1, choice.row + 1)
+            if 0 <= row < len(self._states)
+        ]
+        return float(max(changes, default=0))
+
+    def _state_of(self, choice: InputChoice) -> Floats:
         state: Floats = self._states[choice.row]
-        for columns, shift in zip(self._groups, choice.shifts, strict=True):
+        for columns, shift in zip(self._sensor_groups, choice.shifts, strict=True):
             if shift and 0 <= choice.row + shift < len(self._states):
                 state = state.copy()
                 state[columns] = self._states[choice.row + shift, columns]
         return state
 
-    def change_nearby(self, choice: Choice) -> float:
-        """How far the action moves from that sample to the one before or after."""
-        near = [row for row in (choice.row - 1, choice.row + 1) if 0 <= row < len(self._states)]
-        errors = [self.fit(choice._replace(row=row)).error for row in near]
-        return float(max((np.linalg.norm(e - self.fit(choice).error) for e in errors), default=0))
+    def _run_policy(self, choice: InputChoice, state: Floats) -> StepFit:
+        policy, memory = self._policy, self._memory
+        if choice.phase:
+            memory = memory.copy()
+            policy.shift_phase(memory, choice.phase)
+        after = policy.step(memory, state, self._goals[choice.goal])
+        error, max_error, max_residual, score = mismatch(
+            self._sent, after, policy.gain, policy.tolerance, EXACT
+        )
+        return StepFit(choice, after, error, max_error, score, max_residual < EXACT)
 
-    def _try(self, choices: Iterable[Choice]) -> None:
-        for choice in () if self._is_done else choices:
-            if (fit := self.fit(choice)).score < self.best.score:
+    def _right_actions(self, fit: StepFit) -> Flags:
+        return np.abs(fit.error) < EXACT * self._policy.tolerance
+
+    def _is_half_right(self, fit: StepFit) -> bool:
+        return bool(2 * self._right_actions(fit).sum() >= len(fit.error))
+
+    def _is_done(self) -> bool:
+        best = self.best
+        if best.is_exact or self._garbled is None:
+            return best.is_exact
+        return bool((self._right_actions(best) | self._garbled).all()) and self.is_pinned(best)
+
+    def _try(self, choices: Iterable[InputChoice]) -> None:
+        """Keep the best of these, until the search is done."""
+        if self._is_done():
+            return
+        for choice in choices:
+            fit = self.fit(choice)
+            if fit.score < self.best.score:
                 self.best = fit
-                if self._is_done:
+                if self._is_done():
                     return
 
-    def _polish(self) -> None:
-        """Change one thing at a time, for as long as that helps."""
-        for _ in range(0 if self.best.exact else 3):
+    def _with_other_shifts(
+        self, rows: Sequence[int], other_shifts: Sequence[tuple[int, ...]]
+    ) -> list[InputChoice]:
+        """The rows with each of these shifts, from the best row so far outwards."""
+        best = self.best.choice
+        return [
+            InputChoice(row, shifts, best.goal, best.phase)
+            for row in sorted(rows, key=lambda row: abs(row - best.row))
+            for shifts in other_shifts
+        ]
+
+    def _descend(self) -> None:
+        """Change one unknown at a time, for as long as that helps."""
+        for _ in range(MAX_DESCENT_ROUNDS):
             before = self.best
-            self._try(self.best.choice._replace(goal=goal) for goal in range(len(self._goals)))
-            self._refine_phase()
-            self._try(self._first_topic_moved(self.best.choice))
-            for i in range(len(self._groups)):
-                own = self.best.choice
-                shifted = ((*own.shifts[:i], shift, *own.shifts[i + 1 :]) for shift in SHIFTS)
-                self._try(own._replace(shifts=shifts) for shifts in shifted)
-            if self.best is before or self.best.exact:
+            if before.is_exact:
+                return
+            self._try(before.choice._replace(goal=goal) for goal in range(len(self._goals)))
+            if self._policy.phase_step:
+                self._refine_phase()
+            self._try(self._nearby_rows(self.best.choice))
+            for group in range(len(self._sensor_groups)):
+                choice = self.best.choice
+                self._try(
+                    choice._replace(shifts=with_shift(choice.shifts, group, shift))
+                    for shift in SHIFTS
+                )
+            if self.best is before:
                 return
 
-    def _shifted(self, rows: Sequence[int], others: Sequence[tuple[int, ...]]) -> list[Choice]:
-        """The rows with other shifts, from the best one so far outwards."""
-        best = self.best.choice
-        rows = sorted(rows, key=lambda row: abs(row - best.row))
-        return [Choice(row, shifts, *best[2:]) for row in rows for shifts in others]
-
-    def _first_topic_moved(self, choice: Choice) -> Iterator[Choice]:
+    def _nearby_rows(self, choice: InputChoice) -> Iterator[InputChoice]:
+        """Each nearby sample: for the first topic alone, and then for all topics together."""
         for step in SHIFTS[1:]:
-            if 0 <= choice.row + step < len(self._states):
-                shifts = tuple(shift - step for shift in choice.shifts)
-                yield choice._replace(row=choice.row + step, shifts=shifts)
-                yield choice._replace(row=choice.row + step)
+            row = choice.row + step
+            if 0 <= row < len(self._states):
+                others_unmoved = tuple(shift - step for shift in choice.shifts)
+                yield choice._replace(row=row, shifts=others_unmoved)
+                yield choice._replace(row=row)
 
     def _refine_phase(self) -> None:
-        """Gauss-Newton steps, for as long as they help."""
-        for _ in range(4 if self._policy.pace else 0):
-            if self._is_done:
+        """Gauss-Newton steps on the gait's phase, for as long as they help."""
+        for _ in range(MAX_PHASE_ITERATIONS):
+            if self._is_done():
                 return
-            best = self.best
-            probe = self.fit(best.choice._replace(phase=best.choice.phase + PHASE_PROBE))
-            slope = (best.error - probe.error) / PHASE_PROBE
-            # The second is the weighted median of what each action asks for, which one that is
-            # garbled cannot pull.
-            asked = best.error * slope / (slope * slope + 1e-12)
-            order = asked.argsort()
-            weights = np.abs(slope[order]).cumsum()
-            steps = (
-                slope @ best.error / (slope @ slope + 1e-9),
-                asked[order[weights.searchsorted(weights[-1] / 2)]],
-            )
-            phases = best.choice.phase + np.clip(steps, -0.6, 0.6)
-            self._try(best.choice._replace(phase=phase) for phase in phases.tolist())
-            if self.best is best:
+            before = self.best
+            choice = before.choice
+            moved = self.fit(choice._replace(phase=choice.phase + PHASE_DIFFERENCE))
+            jacobian = (before.error - moved.error) / PHASE_DIFFERENCE
+            updates = _phase_updates(before.error, jacobian)
+            phases = choice.phase + np.clip(updates, -MAX_PHASE_UPDATE, MAX_PHASE_UPDATE)
+            self._try(choice._replace(phase=phase) for phase in phases.tolist())
+            if self.best is before:
                 return
+
+
+def with_shift(shifts: tuple[int, ...], group: int, shift: int) -> tuple[int, ...]:
+    """The shifts, with that of one sensor group replaced."""
+    return (*shifts[:group], shift, *shifts[group + 1 :])
+
+
+def _phase_updates(error: Floats, jacobian: Floats) -> tuple[float, float]:
+    """Two estimates of the rad that would remove ``error``. Both arrays are (actions,).
+
+    The first is by least squares. The second is the weighted median of what each action asks for,
+    which a garbled action cannot pull.
+    """
+    least_squares = jacobian @ error / (jacobian @ jacobian + 1e-9)
+    per_action = error * jacobian / (jacobian * jacobian + 1e-12)
+    order = per_action.argsort()
+    weights = np.abs(jacobian[order]).cumsum()
+    weighted_median = per_action[order[weights.searchsorted(weights[-1] / 2)]]
+    return float(least_squares), float(weighted_median)

@@ -1,7 +1,17 @@
-"""Which commands are steps of the policy. Many controllers send each one again and again."""
+"""Telling which commands are steps of the policy.
+
+Many controllers run the policy at, say, 50 Hz and send its last command again at 500 Hz. Stepping
+the policy on every message would run its history and its gait ten times too fast. So a command is
+a step if it differs from the one before, or if it comes too long after it to be a resend.
+
+If only resends come for well over a period, the policy has either stalled or repeated itself. One
+of them is then passed on as a step that is not *new*: it is judged, but advances no memory.
+"""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -11,58 +21,95 @@ from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.state import ComponentState
 
-_FLAGS = np.zeros(1), np.ones(1)
+#: Periods between two messages up to which an unchanged command is a resend. A controller that
+#: resends does so at least twice a period, and this leaves room for jitter.
+MAX_RESEND_GAP = Fraction(3, 5)
+#: Periods after the last step at which the next is overdue: halfway to the one after it.
+OVERDUE_PERIODS = 1.5
+#: Periods within which commands on several topics are parts of one step.
+MERGE_PERIODS = 0.25
+#: Steps that are held. They wait only until the samples around them have arrived.
+QUEUE_LENGTH = 64
+
+#: ns. Earlier than any real time, yet safe to subtract from one in 64 bits.
+_NEVER = -(2**61)
+_NEW = np.ones(1)
+_REPEATED = np.zeros(1)
 
 
-class Step(NamedTuple):
+def merge_window(config: Config) -> int:
+    """ns within which commands are parts of one step; 0 if there is only one command topic."""
+    if len(config.command) <= 1:
+        return 0
+    return int(MERGE_PERIODS * nanoseconds(1 / config.rate))
+
+
+class PolicyStep(NamedTuple):
     time: int
-    command: Floats
+    command: Floats  # The whole row of commands, with those that the policy does not decide.
     is_new: bool  # False where a step was due, and only the last command came again.
 
 
-class Steps(Stateful):
-    """Holds the steps until they are taken."""
+@dataclass
+class StepQueueState(ComponentState):
+    steps: History  # The row of commands, and then 1 if the step is new.
+    last_sent: Floats  # (actions,): the commands that the policy decides, in the last message.
+    last_sent_time: int = _NEVER
+    last_step_time: int = _NEVER
+    taken_until: int = _NEVER  # The time of the last step that was taken.
 
-    MEMORY = ("_waiting", "_taken", "_last", "_sent_at", "_stepped_at")
 
-    def __init__(self, config: Config, columns: Ints, width: int) -> None:
-        self._period = nanoseconds(1 / config.rate)
+class StepQueue:
+    """Picks the steps from the commands, and holds them until they are taken."""
+
+    def __init__(self, config: Config, columns: Ints, command_width: int) -> None:
+        """``columns`` are those that the policy decides, in a row of ``command_width`` commands."""
+        period = nanoseconds(1 / config.rate)
         self._columns = columns
-        #: Commands on several topics that come this close together are one step.
-        self._together = self._period // 4 if len(config.command) > 1 else 0
-        self._waiting = History(64, width + 1)
-        self._last = np.full(len(columns), np.nan)
-        self._taken = self._sent_at = self._stepped_at = -(2**61)
+        self._max_resend_gap = int(MAX_RESEND_GAP * period)
+        self._overdue = int(OVERDUE_PERIODS * period)
+        self._merge_window = merge_window(config)
+        self.state = StepQueueState(
+            steps=History(QUEUE_LENGTH, command_width + 1),
+            last_sent=np.full(len(columns), np.nan),
+        )
 
-    def interrupt(self) -> None:
-        self._waiting.clear()
-        self._last[:] = np.nan
+    def reset(self) -> None:
+        self.state.steps.clear()
+        self.state.last_sent[:] = np.nan
 
     def extend(self, commands: Series) -> None:
+        state = self.state
         for time, row in zip(commands.times.tolist(), commands.rows, strict=True):
-            own = row[self._columns]
-            values = own.tolist()
-            changed, self._last = values != self._last.tolist(), own
-            waited, rare = time - self._stepped_at, 5 * (time - self._sent_at) > 3 * self._period
-            self._sent_at = time
-            if not (changed or rare or 2 * waited > 3 * self._period) or math.isnan(sum(values)):
-                continue
-            if waited < self._together and len(self._waiting):
-                self._waiting.rows[-1, :-1] = row
-            else:
-                self._stepped_at = max(time, self._stepped_at + 1)
-                self._waiting.append_joined(self._stepped_at, row, _FLAGS[changed or rare])
+            sent = row[self._columns]
+            values = sent.tolist()
+            has_changed = values != state.last_sent.tolist()
+            is_new = has_changed or time - state.last_sent_time > self._max_resend_gap
+            state.last_sent = sent
+            state.last_sent_time = time
 
-    def pending(self, until: int) -> list[Step]:
-        waiting = self._waiting
-        due = range(waiting.index_at(self._taken) + 1, waiting.index_at(until) + 1)
+            since_step = time - state.last_step_time
+            if not (is_new or since_step > self._overdue) or math.isnan(sum(values)):
+                continue
+            if since_step < self._merge_window and len(state.steps):
+                state.steps.rows[-1, :-1] = row
+            else:
+                # Steps are taken by their time, so no two may share one.
+                state.last_step_time = max(time, state.last_step_time + 1)
+                state.steps.append_joined(state.last_step_time, row, _NEW if is_new else _REPEATED)
+
+    def pending(self, until: int) -> list[PolicyStep]:
+        """The steps up to and including ``until`` that have not been taken."""
+        steps = self.state.steps
+        due = range(steps.index_at(self.state.taken_until) + 1, steps.index_at(until) + 1)
         return [
-            Step(int(waiting.times[i]), waiting.rows[i, :-1], waiting.rows[i, -1] > 0) for i in due
+            PolicyStep(int(steps.times[i]), steps.rows[i, :-1], steps.rows[i, -1] > 0) for i in due
         ]
 
-    def take(self, until: int) -> Iterator[Step]:
+    def take(self, until: int) -> Iterator[PolicyStep]:
+        """As ``pending``, and mark each as taken when it is yielded."""
         for step in self.pending(until):
-            self._taken = step.time
+            self.state.taken_until = step.time
             yield step

@@ -4,79 +4,99 @@ import math
 from typing import Any
 
 from gap_monitor.config.load import Tree
-from gap_monitor.policy.importing.terms import (
+from gap_monitor.policy.importing.terms import import_term
+from gap_monitor.policy.importing.values import (
     by_joint,
-    gains,
-    number,
+    clip_by_joint,
+    gain_entries,
+    nonzero,
     numbers,
-    ranges_by_joint,
-    term,
+    rate_of,
 )
 
+_RELATIVE_ACTION = "RelativeJointPositionAction"
+#: The actuators' mode for each class of action that can be imported.
 _MODES = {
     "JointPositionAction": "position",
-    "RelativeJointPositionAction": "position",
+    _RELATIVE_ACTION: "position",
     "JointVelocityAction": "velocity",
     "JointEffortAction": "torque",
 }
 
 
-def read(tree: Any) -> Tree:
-    policy: Tree = {"joints": [], "action_scale": {}, "action_offset": {}, "default_pose": {}}
-    clips: Tree = {"low": {}, "high": {}}
-    modes: Tree = {}
-    kinds = set()
-    for action in tree["actions"]:
-        kinds.add(kind := action["full_path"].rpartition(".")[2])
-        if kind not in _MODES:
-            raise ValueError(f"only {', '.join(_MODES)} can be imported, not {kind}")
+def read(descriptors: Any) -> Tree:
+    policy, modes = _read_actions(descriptors["actions"])
+    policy |= _read_observations(descriptors["observations"]["policy"], policy["joints"])
+    actuators: Tree = {"mode": modes}
+    if robot := (descriptors.get("articulations") or {}).get("robot"):
+        actuators |= _read_articulation(robot, set(modes))
+    scene = descriptors["scene"]
+    policy["decimation"] = scene.get("decimation")
+    return {"rate": rate_of(scene["dt"]), "actuators": actuators, "policy": policy}
+
+
+def _read_actions(actions: Any) -> tuple[Tree, dict[str, str]]:
+    """The policy's entries about its actions, and the mode of each joint that they drive."""
+    policy: Tree = {"joints": [], "action_scale": {}, "action_offset": {}}
+    clip: Tree = {"low": {}, "high": {}}
+    modes: dict[str, str] = {}
+    classes = set()
+    for action in actions:
+        class_name = action["full_path"].rpartition(".")[2]
+        if class_name not in _MODES:
+            raise ValueError(f"only {', '.join(_MODES)} can be imported, not {class_name}")
+        classes.add(class_name)
         joints = action["joint_names"]
         policy["joints"] += joints
         policy["action_scale"] |= by_joint("scale", action["scale"], joints)
         policy["action_offset"] |= by_joint("offset", action.get("offset") or 0, joints)
-        modes |= dict.fromkeys(joints, _MODES[kind])
-        for end, own in (
-            ranges_by_joint(action["clip"], joints) if action.get("clip") else {}
-        ).items():
-            clips[end] |= own
-    if "RelativeJointPositionAction" in kinds:
-        if len(kinds) > 1 or any(clips.values()):
+        modes |= dict.fromkeys(joints, _MODES[class_name])
+        if action.get("clip"):
+            for end, limits in clip_by_joint(action["clip"], joints).items():
+                clip[end] |= limits
+
+    is_clipped = any(clip.values())
+    if _RELATIVE_ACTION in classes:
+        if len(classes) > 1 or is_clipped:
             raise ValueError("relative actions cannot be imported with a clip or beside others")
         policy["relative_to"] = "state"
-    if any(clips.values()):
-        policy["command_clip"] = clips
+    if is_clipped:
+        policy["command_clip"] = clip
+    return policy, modes
 
-    policy["observation"] = []
-    for own in tree["observations"]["policy"]:
-        shaping, joints = own.get("overloads") or {}, own.get("joint_names") or policy["joints"]
-        name, width = own["name"], round(math.prod(numbers(own["shape"])))
-        if (own.get("extras") or {}).get("modifiers"):
-            name = f"{name} with modifiers"
-        found = term(name, joints, width, *map(shaping.get, ("scale", "clip", "history_length")))
-        policy["observation"].append(found | ({"absolute": True} if name == "joint_pos" else {}))
-        if name == "joint_pos_rel":
-            policy["default_pose"] |= by_joint(
-                "joint_pos_offsets", own["joint_pos_offsets"], joints
-            )
 
-    actuators: Tree = {"mode": modes}
-    if robot := (tree.get("articulations") or {}).get("robot"):
-        kp, kd, armature = (
-            {
-                j: x
-                for j, x in by_joint(key, robot.get(key) or 0, robot["joint_names"]).items()
-                if j in modes
-            }
-            for key in (
-                "default_joint_stiffness",
-                "default_joint_damping",
-                "default_joint_armature",
-            )
+def _read_observations(observations: Any, driven_joints: list[str]) -> Tree:
+    terms = []
+    default_pose: dict[str, float] = {}
+    for observation in observations:
+        overloads = observation.get("overloads") or {}
+        joints = observation.get("joint_names") or driven_joints
+        name = observation["name"]
+        width = round(math.prod(numbers(observation["shape"])))
+        if (observation.get("extras") or {}).get("modifiers"):
+            name = f"{name} with modifiers"  # No kind has this name, so it becomes unmeasured.
+        term = import_term(
+            name,
+            joints,
+            width=width,
+            scale=overloads.get("scale"),
+            clip=overloads.get("clip"),
+            history=overloads.get("history_length"),
         )
-        actuators |= gains(kp, kd) | {"armature": {j: x for j, x in armature.items() if x} or None}
-    policy["decimation"] = tree["scene"].get("decimation")
-    return {
-        "rate": round(1 / number(tree["scene"]["dt"]), 6),
-        "actuators": actuators,
-        "policy": policy,
-    }
+        if name == "joint_pos":
+            term["absolute"] = True
+        elif name == "joint_pos_rel":
+            default_pose |= by_joint("joint_pos_offsets", observation["joint_pos_offsets"], joints)
+        terms.append(term)
+    return {"default_pose": default_pose, "observation": terms}
+
+
+def _read_articulation(robot: Any, driven_joints: set[str]) -> Tree:
+    def of_driven_joints(key: str) -> dict[str, float]:
+        values = by_joint(key, robot.get(key) or 0, robot["joint_names"])
+        return {joint: value for joint, value in values.items() if joint in driven_joints}
+
+    kp = of_driven_joints("default_joint_stiffness")
+    kd = of_driven_joints("default_joint_damping")
+    armature = nonzero(of_driven_joints("default_joint_armature"))
+    return gain_entries(kp, kd) | {"armature": armature or None}

@@ -1,57 +1,75 @@
 """The metadata that mjlab and BeyondMimic put into their ONNX files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from gap_monitor.config.load import Tree
-from gap_monitor.policy.importing.terms import by_joint, gains, term
+from gap_monitor.policy.importing.terms import import_term
+from gap_monitor.policy.importing.values import ModelJoints, by_joint, gain_entries
 
+#: The widths of the terms of motion tracking, which the metadata does not state.
 _MOTION_WIDTHS = {"motion_anchor_pos_b": 3, "motion_anchor_ori_b": 6}
 
 
-def read(metadata: Mapping[str, str], model: Callable[[], tuple[list[str], list[str]]]) -> Tree:
-    def items(*keys: str) -> list[Any]:
-        text = next((metadata[key] for key in keys if key in metadata), "")
-        return [
-            item.strip().split(";") if ";" in item else item.strip()
-            for item in text.split(",")
-            if text
-        ]
-
-    joints, names = items("joint_names"), items("observation_names")
+def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> Tree:
+    joints = _items(metadata, "joint_names")
     if not joints:
         raise KeyError("joint_names")
-    driven, stiffness = items("action_joint_names") or joints, items("joint_stiffness")
-    geared = joints
+    action_joints = _items(metadata, "action_joint_names")
+    stiffness = _items(metadata, "joint_stiffness")
+    actuated = joints
     if stiffness and len(stiffness) < len(joints):  # Gains cover the actuated joints only.
-        actuated = model()[1]
-        geared = driven if len(driven) == len(stiffness) else [j for j in joints if j in actuated]
-        driven = driven if driven is not joints else geared
-    widths = dict(_MOTION_WIDTHS)
-    if "motion" in items("command_names"):
-        widths["command"] = 2 * len(joints)
-    columns = [
-        items(*keys) or [None] * len(names)
-        for keys in (
-            ["observation_terms_scale"],
-            ["observation_terms_clip"],
-            ["observation_terms_history_length", "observation_history_lengths"],
-        )
-    ]
-    observation = [
-        term(name, joints, widths.get(name), *own)
-        for name, *own in zip(names, *columns, strict=True)
-    ]
-    if "anchor_body_name" in metadata:  # This input only picks the frame of the reference motion.
-        observation.append({"term": "constant", "value": 0.0, "input": "time_step"})
+        with_actuators = model_joints()[1]
+        if len(action_joints) == len(stiffness):
+            actuated = action_joints
+        else:
+            actuated = [joint for joint in joints if joint in with_actuators]
+    driven = action_joints or actuated
+
+    observation = _read_observation(metadata, joints)
     actuators: Tree = {"mode": "position"}
     if stiffness:
-        damping = by_joint("joint_damping", items("joint_damping") or 0, geared)
-        actuators |= gains(by_joint("joint_stiffness", stiffness, geared), damping)
+        kd = by_joint("joint_damping", _items(metadata, "joint_damping") or 0, actuated)
+        kp = by_joint("joint_stiffness", stiffness, actuated)
+        actuators |= gain_entries(kp, kd)
+    pose = _items(metadata, "default_joint_pos") or 0
     policy = {
         "joints": driven,
         "observation": observation,
-        "default_pose": by_joint("default_joint_pos", items("default_joint_pos") or 0, joints),
-        "action_scale": by_joint("action_scale", items("action_scale") or 1, driven),
+        "default_pose": by_joint("default_joint_pos", pose, joints),
+        "action_scale": by_joint("action_scale", _items(metadata, "action_scale") or 1, driven),
     }
     return {"actuators": actuators, "policy": policy}
+
+
+def _read_observation(metadata: Mapping[str, str], joints: list[str]) -> list[Tree]:
+    names = _items(metadata, "observation_names")
+    widths = dict(_MOTION_WIDTHS)
+    if "motion" in _items(metadata, "command_names"):
+        widths["command"] = 2 * len(joints)  # The reference's positions and velocities.
+
+    def per_term(*keys: str) -> list[Any]:
+        return _items(metadata, *keys) or [None] * len(names)
+
+    scales = per_term("observation_terms_scale")
+    clips = per_term("observation_terms_clip")
+    histories = per_term("observation_terms_history_length", "observation_history_lengths")
+    terms = [
+        import_term(name, joints, width=widths.get(name), scale=scale, clip=clip, history=history)
+        for name, scale, clip, history in zip(names, scales, clips, histories, strict=True)
+    ]
+    if "anchor_body_name" in metadata:  # This input only picks the frame of the reference motion.
+        terms.append({"term": "constant", "value": 0.0, "input": "time_step"})
+    return terms
+
+
+def _items(metadata: Mapping[str, str], *keys: str) -> list[Any]:
+    """The list under the first of the keys that exists.
+
+    Commas separate its items. An item with semicolons is itself a list.
+    """
+    text = next((metadata[key] for key in keys if key in metadata), "")
+    if not text:
+        return []
+    items = [item.strip() for item in text.split(",")]
+    return [item.split(";") if ";" in item else item for item in items]

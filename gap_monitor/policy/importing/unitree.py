@@ -5,79 +5,102 @@ from typing import Any
 
 from gap_monitor.config.load import Tree
 from gap_monitor.config.values import UNUSED
-from gap_monitor.policy.importing.terms import (
+from gap_monitor.policy.importing.terms import import_term
+from gap_monitor.policy.importing.values import (
     by_joint,
-    gains,
-    number,
+    clip_by_joint,
+    gain_entries,
     numbers,
-    ranges_by_joint,
-    term,
+    rate_of,
 )
 
-_AXES = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
+_COMMAND_AXES = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
 
 
-def read(tree: Any, motors: Sequence[str]) -> Tree:
+def read(deploy: Any, motors: Sequence[str]) -> Tree:
     """``motors`` names the joints in the SDK's order."""
-    ids = [round(at) for at in numbers(tree["joint_ids_map"])]
-    if min(ids) < 0 or max(ids) >= len(motors) or any(motors[at] == UNUSED for at in ids):
+    motor_ids = _motor_ids(deploy, motors)
+    joints = [motors[i] for i in motor_ids]
+    policy = _read_action(deploy, joints) | _read_observations(deploy, joints)
+
+    def gains(key: str) -> dict[str, float]:
+        values = numbers(deploy[key])
+        return {motors[i]: values[i] for i in motor_ids}
+
+    actuators = {"mode": "position", **gain_entries(gains("stiffness"), gains("damping"))}
+    return {"rate": rate_of(deploy["step_dt"]), "actuators": actuators, "policy": policy}
+
+
+def _motor_ids(deploy: Any, motors: Sequence[str]) -> list[int]:
+    """For each of the policy's joints, its place in the SDK's order."""
+    ids = [round(value) for value in numbers(deploy["joint_ids_map"])]
+    if min(ids) < 0 or max(ids) >= len(motors) or any(motors[i] == UNUSED for i in ids):
         raise ValueError(
             f"joint_ids_map goes up to motor {max(ids)}, but the robot has {len(motors)}: "
             f"{', '.join(motors)}. List them in state.joints, in the SDK's order"
         )
-    joints = [motors[at] for at in ids]
-    if list(tree["actions"]) != ["JointPositionAction"]:
-        raise ValueError(
-            f"only a JointPositionAction can be imported, not {', '.join(tree['actions'])}"
-        )
-    action = tree["actions"]["JointPositionAction"]
-    driven = _picked(action.get("joint_ids"), joints)
-    policy: Tree = {
+    return ids
+
+
+def _read_action(deploy: Any, joints: list[str]) -> Tree:
+    actions = deploy["actions"]
+    if list(actions) != ["JointPositionAction"]:
+        raise ValueError(f"only a JointPositionAction can be imported, not {', '.join(actions)}")
+    action = actions["JointPositionAction"]
+    driven = _selected_joints(action.get("joint_ids"), joints)
+    return {
         "joints": driven,
-        "default_pose": by_joint("default_joint_pos", tree["default_joint_pos"], joints),
+        "default_pose": by_joint("default_joint_pos", deploy["default_joint_pos"], joints),
         "action_scale": by_joint("scale", action.get("scale") or 1, driven),
         "action_offset": by_joint("offset", action.get("offset") or 0, driven),
-        "command_clip": action.get("clip") and ranges_by_joint(action["clip"], driven),
-        "observation": [],
+        "command_clip": action.get("clip") and clip_by_joint(action["clip"], driven),
     }
-    groups = tree["observations"]
-    grouped = not any(isinstance(own, dict) and "params" in own for own in groups.values())
-    for network_input, group in groups.items() if grouped else [(None, groups)]:
-        for name, own in group.items():
-            if isinstance(own, dict):
-                policy["observation"].append(
-                    _term(name, own, joints, tree) | {"input": network_input}
-                )
-            elif str(own).lower() == "true" and name == "use_gym_history":
+
+
+def _read_observations(deploy: Any, joints: list[str]) -> Tree:
+    """The file has either the terms themselves, or a group of them for each of the inputs."""
+    groups = deploy["observations"]
+    if any(isinstance(entry, dict) and "params" in entry for entry in groups.values()):
+        groups = {None: groups}
+    policy: Tree = {"observation": []}
+    for input_name, group in groups.items():
+        for name, entry in group.items():
+            if isinstance(entry, dict):
+                term = _read_term(name, entry, joints, deploy)
+                policy["observation"].append(term | {"input": input_name})
+            elif name == "use_gym_history" and str(entry).lower() == "true":
                 policy["history_layout"] = "by_time"
             elif name == "scale_first":
-                policy["scale_first"] = own
-    kp, kd = (
-        {motors[at]: numbers(tree[key])[at] for at in ids} for key in ("stiffness", "damping")
+                policy["scale_first"] = entry
+    return policy
+
+
+def _read_term(name: str, entry: Any, joints: list[str], deploy: Any) -> Tree:
+    params = entry.get("params") or {}
+    scale = entry.get("scale")
+    term = import_term(
+        name,
+        _selected_joints((params.get("asset_cfg") or {}).get("joint_ids"), joints),
+        width=len(scale) if isinstance(scale, list) else None,
+        scale=scale,
+        clip=entry.get("clip"),
+        history=entry.get("history_length"),
     )
-    actuators = {"mode": "position", **gains(kp, kd)}
-    return {"rate": round(1 / number(tree["step_dt"]), 6), "actuators": actuators, "policy": policy}
+    if name == "gait_phase":
+        term.pop("width", None)
+        term |= {"term": "gait_phase", "period": params["period"]}
+    elif name == "joint_pos":
+        term["absolute"] = True
+    elif name == "velocity_commands" and not term.get("clip"):
+        # Unitree's controller limits the gamepad to the ranges of training.
+        ranges = deploy["commands"]["base_velocity"]["ranges"]
+        lows, highs = zip(*(numbers(ranges[axis]) for axis in _COMMAND_AXES), strict=True)
+        term["clip"] = {"low": list(lows), "high": list(highs)}
+    return term
 
 
-def _picked(ids: Any, joints: list[str]) -> list[str]:
+def _selected_joints(ids: Any, joints: list[str]) -> list[str]:
     """A slice of all joints is saved under a Python tag, and reads as a list of nulls."""
     if not isinstance(ids, list) or not ids or None in ids:
         return joints
-    return [joints[round(at)] for at in numbers(ids)]
-
-
-def _term(name: str, own: Any, joints: list[str], tree: Any) -> Tree:
-    params, scale = own.get("params") or {}, own.get("scale")
-    joints = _picked((params.get("asset_cfg") or {}).get("joint_ids"), joints)
-    width = len(scale) if isinstance(scale, list) else None
-    found = term(name, joints, width, scale, own.get("clip"), own.get("history_length"))
-    if name == "gait_phase":
-        found.pop("width", None)
-        found |= {"term": "gait_phase", "period": params["period"]}
-    elif name == "joint_pos":
-        found["absolute"] = True
-    elif name == "velocity_commands" and not found.get("clip"):
-        ranges = tree["commands"]["base_velocity"]["ranges"]
-        low, high = zip(*(numbers(ranges[axis]) for axis in _AXES), strict=True)
-        found["clip"] = {"low": list(low), "high": list(high)}
-    return found
+    return [joints[round(value)] for value in numbers(ids)]

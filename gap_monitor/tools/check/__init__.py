@@ -1,1 +1,1 @@
-"""``check``: whether a config fits the robot, its logs and its policy."""
+"""``check``, the *preflight*: whether a config fits the robot, its logs and its policy."""

@@ -1,93 +1,154 @@
-"""The policy in the twin alone. What fails here is not the robot's fault."""
+"""A trial of the policy in the twin alone. What fails here is not the robot's fault."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from gap_monitor.episodes.outcome import FALLEN
-from gap_monitor.episodes.solo import Solo, resting_state
+from gap_monitor.episodes.outcome import FALLEN_TILT
+from gap_monitor.episodes.solo import SoloRollout, readings_by_name, resting_state
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.policy.contract import PolicyError
-from gap_monitor.signals.time import SECOND, nanoseconds
-from gap_monitor.tools.check.items import OK, PROBLEM, WARNING, Item
+from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.check.items import PreflightItem
 from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.json_types import JsonObject
 
-SECONDS = 20.0
-#: Where the user names no goal: m/s ahead, m ahead, and rad or a share of a short range.
-SPEED, DISTANCE, BEND = 0.5, 1.0, 0.2
-#: The share of its goal that a policy must reach.
-ENOUGH = 0.5
+#: ns of the trial. A longer one would show slower failures, and keep the user waiting.
+DURATION = 20 * SECOND
+#: Share of the way to its goal that a policy must get. This tells only a broken one from the rest.
+MIN_PROGRESS = 0.5
+
+# Where the user names no goal, the trial asks for a modest move from the start.
+#: m/s forwards, for a goal of velocity.
+DEFAULT_SPEED = 0.5
+#: m along x, for a goal of position.
+DEFAULT_DISTANCE = 1.0
+#: rad or m for each joint, or this share of its range if that is less.
+DEFAULT_JOINT_MOVE = 0.2
+
+#: Goals that the item's text lists, at most.
+MAX_LISTED_GOALS = 4
+#: In a signal's unit. A goal this near to the start asks for no move.
+NEGLIGIBLE_MOVE = 1e-9
+
 _REMEDY = (
     "Compare the contract, the gains and the model with training, "
     "and check that the export kept the input normalization."
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class RolloutResult:
+    seconds: float  # Until the end, or the failure.
+    goal: dict[str, float]
+    reached: dict[str, float]  # For each goal that is a state signal: its mean in the second half.
+    failure: str  # Empty for none.
+
+    def to_json(self) -> JsonObject:
+        return asdict(self)
+
+
 def roll_out(
-    setup: Setup, wanted: Mapping[str, float], seen: Floats
-) -> tuple[Item, dict[str, Any] | None]:
-    """``seen`` is the robot's last goal, which supplies those of the user's own."""
-    robot, policy, layout = setup.robot, setup.policy, setup.robot.layout
+    setup: Setup, user_goal: Mapping[str, float], last_goal: Floats
+) -> tuple[PreflightItem, RolloutResult | None]:
+    """There is no result if the twin cannot feed the policy.
+
+    ``last_goal`` (goal signals,) is the robot's. It supplies those that are no state signal.
+    """
+    robot, policy = setup.robot, setup.policy
     assert policy is not None
     state = resting_state(robot, policy, {})
-    start = dict(zip(layout.state, robot.observe(state[None])[0].tolist(), strict=True))
-    goal = _goal(setup, start, wanted, seen)
-    solo = Solo(setup.config, robot, policy, state, np.array(list(goal.values()), float))
-    twin = solo.twin
-    if solo.lacks:
-        text = f"The twin cannot run the policy without {solo.lacks}"
-        return Item("rollout", WARNING, text, "Give that term the value it has in plain use."), None
-    rows: list[Floats] = []
-    failure, period = "", nanoseconds(1 / setup.config.rate)
-    tilt = layout.columns("state", ["base/orientation_x", "base/orientation_y"])
-    while len(rows) * period < SECONDS * SECOND and not failure:
-        rows.append(twin.readings.copy())
-        try:
-            solo.step()
-        except (DivergedError, PolicyError) as error:
-            failure = (
-                f"the twin diverged: {error}" if isinstance(error, DivergedError) else f"it {error}"
-            )
-        if np.cos(twin.readings[tilt]).prod() < math.cos(FALLEN):
-            failure = "it falls over"
-    late = dict(zip(layout.state, np.mean(rows[len(rows) // 2 :], axis=0).tolist(), strict=True))
-    reached = {name: late[name] for name in goal if name in late}
-    failure = failure or _shortfall(goal, start, reached)
-    seconds = len(rows) * period / SECOND
-    result = {"seconds": seconds, "goal": goal, "reached": reached, "failure": failure}
-    moved = [name for name in reached if abs(goal[name] - start[name]) > 1e-9][:4]
-    told = "".join(f"; {name} {reached[name]:.2f} for a goal of {goal[name]:.2f}" for name in moved)
-    if failure:
-        text = f"The policy already fails in the twin, within {seconds:.1f} s: {failure}{told}"
-        return Item("rollout", PROBLEM, text, _REMEDY), result
-    return Item("rollout", OK, f"The policy runs {seconds:g} s in the twin{told}"), result
+    start = readings_by_name(robot, state)
+    goal = _choose_goal(robot, start, user_goal, last_goal)
+    rollout = SoloRollout(setup.config, robot, policy, state, np.array(list(goal.values()), float))
+    if rollout.missing_input:
+        text = f"The twin cannot run the policy without {rollout.missing_input}"
+        remedy = "Give that term the value it has in plain use."
+        return PreflightItem.warning("rollout", text, remedy), None
+
+    readings, failure = _run(rollout, robot.layout)
+    late_means = np.mean(readings[len(readings) // 2 :], axis=0).tolist()
+    settled = dict(zip(robot.layout.state, late_means, strict=True))
+    reached = {signal: settled[signal] for signal in goal if signal in settled}
+    if not failure and _falls_short(start, goal, reached):
+        failure = "it does not follow its goal"
+    seconds = rollout.time / SECOND
+    result = RolloutResult(seconds=seconds, goal=goal, reached=reached, failure=failure)
+    return _item_for(result, start), result
 
 
-def _goal(
-    setup: Setup, start: Mapping[str, float], wanted: Mapping[str, float], seen: Floats
+def _choose_goal(
+    robot: Robot, start: Mapping[str, float], user_goal: Mapping[str, float], last_goal: Floats
 ) -> dict[str, float]:
-    names = setup.robot.layout.goal
-    for name in wanted:
-        if name not in names:
-            raise InputError(f"--goal: {unknown('goal', name, names)}")
-    goal = {n: start.get(n, float(np.nan_to_num(own))) for n, own in zip(names, seen, strict=True)}
-    for name in () if wanted else names:
-        joint, _, quantity = name.rpartition("/")
-        goal[name] += {"base/linear_velocity_x": SPEED, "base/position_x": DISTANCE}.get(name, 0.0)
-        if quantity == "position":
-            low, high = setup.robot.model.joint(joint).range.tolist()
-            bend = min(BEND, BEND * (high - low) or BEND)
-            goal[name] += math.copysign(bend, (low + high) / 2 - goal[name])
-    return goal | dict(wanted)
+    """The user's, with all else held at the start; or a default move, if the user gave none."""
+    signals = robot.layout.goal
+    for signal in user_goal:
+        if signal not in signals:
+            raise InputError(f"--goal: {unknown('goal', signal, signals)}")
+    hold = {
+        signal: start.get(signal, float(np.nan_to_num(last_value)))
+        for signal, last_value in zip(signals, last_goal, strict=True)
+    }
+    if user_goal:
+        return hold | dict(user_goal)
+    return {signal: value + _default_move(robot, signal, value) for signal, value in hold.items()}
 
 
-def _shortfall(
-    goal: Mapping[str, float], start: Mapping[str, float], reached: Mapping[str, float]
-) -> str:
-    asked = math.hypot(*(goal[name] - start[name] for name in reached))
-    left = math.hypot(*(goal[name] - value for name, value in reached.items()))
-    return "it does not follow its goal" if left > (1 - ENOUGH) * asked > 0 else ""
+def _default_move(robot: Robot, signal: str, start: float) -> float:
+    if signal == "base/linear_velocity_x":
+        return DEFAULT_SPEED
+    if signal == "base/position_x":
+        return DEFAULT_DISTANCE
+    joint, _, quantity = signal.rpartition("/")
+    if quantity != "position":
+        return 0.0
+    low, high = robot.model.joint(joint).range.tolist()
+    share_of_range = DEFAULT_JOINT_MOVE * (high - low)  # Zero for an unlimited joint.
+    size = min(DEFAULT_JOINT_MOVE, share_of_range) if share_of_range else DEFAULT_JOINT_MOVE
+    return math.copysign(size, (low + high) / 2 - start)  # Towards the middle of its range.
+
+
+def _run(rollout: SoloRollout, layout: Layout) -> tuple[list[Floats], str]:
+    """The twin's readings before each step, and how it failed, if it did."""
+    tilt_columns = layout.columns("state", ["base/orientation_x", "base/orientation_y"])
+    readings = []
+    failure = ""
+    while rollout.time < DURATION and not failure:
+        readings.append(rollout.twin.readings.copy())
+        try:
+            rollout.step()
+        except DivergedError as error:
+            failure = f"the twin diverged: {error}"
+        except PolicyError as error:
+            failure = f"it {error}"
+        if np.cos(rollout.twin.readings[tilt_columns]).prod() < math.cos(FALLEN_TILT):
+            failure = "it falls over"
+    return readings, failure
+
+
+def _falls_short(
+    start: Mapping[str, float], goal: Mapping[str, float], reached: Mapping[str, float]
+) -> bool:
+    asked = math.hypot(*(goal[signal] - start[signal] for signal in reached))
+    remaining = math.hypot(*(goal[signal] - value for signal, value in reached.items()))
+    return asked > 0 and remaining > (1 - MIN_PROGRESS) * asked
+
+
+def _item_for(result: RolloutResult, start: Mapping[str, float]) -> PreflightItem:
+    moves = [
+        f"; {signal} {value:.2f} for a goal of {result.goal[signal]:.2f}"
+        for signal, value in result.reached.items()
+        if abs(result.goal[signal] - start[signal]) > NEGLIGIBLE_MOVE
+    ]
+    progress = "".join(moves[:MAX_LISTED_GOALS])
+    if not result.failure:
+        text = f"The policy runs {result.seconds:g} s in the twin{progress}"
+        return PreflightItem.ok("rollout", text)
+    text = f"The policy already fails in the twin, within {result.seconds:.1f} s: {result.failure}"
+    return PreflightItem.problem("rollout", text + progress, _REMEDY)

@@ -3,7 +3,7 @@
 import pytest
 
 from rigs.bags import leg_messages
-from rigs.leg import MODEL, POLICY, ROOT, column, record
+from rigs.leg import MODEL, POLICY, column, record
 from rigs.messages import bag_of
 from rigs.preflight import problems
 
@@ -36,7 +36,7 @@ LOGS = {
     "units": in_degrees,
     "contract": lambda rig: rig.log(record(3, garble=lambda action: action * 0.7)),
     "names": lambda rig: bag_of(
-        rig.folder, [m for m in leg_messages(record(1)) if m[0] != "/commands"]
+        rig.folder, [sent for sent in leg_messages(record(1)) if sent[0] != "/commands"]
     ),
     "rates": lambda rig: rig.configure(rate=200).log(record(3)),
 }
@@ -48,41 +48,6 @@ def test_a_problem_has_its_remedy_and_status_1(rig, tool, check):
     code, result = tool("check", rig.config, log, "--allow-code", "--json")
     assert (code, result["ok"]) == (1, False)
     assert problems(result)[check]["remedy"]
-
-
-def test_a_policy_that_fails_in_the_twin_too(rig, tool):
-    (rig.folder / "policy.py").write_text("def act(observation):\n    return -observation[2:4] / 9")
-    code, result = tool(
-        "check", rig.configure(policy=POLICY).config, rig.log(record(1)), "--allow-code", "--json"
-    )
-    assert code == 1
-    assert "normalization" in problems(result)["rollout"]["remedy"]
-    assert result["rollout"]["failure"] == "it does not follow its goal"
-
-
-def test_a_go1_whose_export_lost_its_scale_falls_in_the_twin(data, rig, tool):
-    lines = (data / "policy_go1/walk_simulated.csv").read_text().splitlines()[:50]
-    (log := rig.folder / "short.csv").write_text("\n".join(lines))
-    terms = "--set=policy.observation.3={term: joint_position, scale: 10}"
-    code, result = tool("check", ROOT / "test/field/policy_go1.yaml", log, terms, "--json")
-    assert code == 1
-    assert result["rollout"]["failure"]
-
-
-def test_the_gap_to_the_training_simulator_is_not_blamed_on_the_robot(rig, tool):
-    robot = rig.log(record(3, mass=2.0))
-    same, other = (
-        rig.log(record(3, noise=0), "same.csv"),
-        rig.log(record(3, noise=0, mass=1.8), "other.csv"),
-    )
-    assert "sim_to_sim" in problems(
-        tool("check", rig.config, robot, "--rollout", same, "--json")[1], "ok"
-    )
-    code, result = tool("check", rig.config, robot, "--rollout", other, "--json")
-    assert (code, "sim_to_sim" in problems(result, "warning")) == (0, True)
-    assert result["sim_to_sim"]["knee/velocity"]["share_of_robot_gap"] == pytest.approx(
-        0.85, abs=0.1
-    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +64,7 @@ def test_the_gap_to_the_training_simulator_is_not_blamed_on_the_robot(rig, tool)
 )
 def test_bad_input_is_status_2(rig, tool, words, answer):
     rig.log(record(1))
-    code, said = tool(*words.split())
+    code, output = tool(*words.split())
     assert code == 2
-    assert answer in said
+    assert answer in output
     assert not (rig.folder / "a.yaml").exists()

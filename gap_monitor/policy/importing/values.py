@@ -1,0 +1,60 @@
+"""Numbers, limits and gains as frameworks export them. In a parsed file every value is text."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gap_monitor.config.load import Tree
+from gap_monitor.config.values import LARGEST
+
+#: Gives the model's joints, and those of them that have actuators. It loads the model, so it is
+#: called only where a contract needs that.
+ModelJoints = Callable[[], tuple[list[str], list[str]]]
+
+
+def number(text: object) -> float:
+    """Also reads YAML's ``.inf``."""
+    return float(str(text).lower().replace(".inf", "inf"))
+
+
+def numbers(value: object) -> list[float]:
+    """One number or a list, however deeply a tensor was nested."""
+    if not isinstance(value, list):
+        return [number(value)]
+    return [scalar for item in value for scalar in numbers(item)]
+
+
+def rate_of(period: object) -> float:
+    """In Hz, rounded so that a period such as 0.02 s gives a round figure."""
+    return round(1 / number(period), 6)
+
+
+def by_joint(key: str, value: object, joints: Sequence[str]) -> dict[str, float]:
+    """From one number for all joints, or one for each. Errors name the file's ``key``."""
+    values = numbers(value)
+    if len(values) not in (1, len(joints)):
+        raise ValueError(f"{key} has {len(values)} values for {len(joints)} joints")
+    return {joint: values[i % len(values)] for i, joint in enumerate(joints)}
+
+
+def finite(limits: Mapping[str, float]) -> dict[str, float]:
+    """Without those too large for a config, which stand for no limit."""
+    return {name: limit for name, limit in limits.items() if abs(limit) <= LARGEST}
+
+
+def nonzero(values: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in values.items() if value}
+
+
+def clip_by_joint(pairs: Any, joints: Sequence[str]) -> Tree:
+    """The config's ``low`` and ``high``, from a pair of limits for each joint."""
+    values = numbers(pairs)
+    return {
+        "low": finite(by_joint("clip", values[::2], joints)),
+        "high": finite(by_joint("clip", values[1::2], joints)),
+    }
+
+
+def gain_entries(kp: Mapping[str, float], kd: Mapping[str, float]) -> Tree:
+    """Isaac Lab reports zero for the gains of explicit actuators, which then stay the config's."""
+    gains = {"kp": nonzero(kp), "kd": nonzero(kd)}
+    return {key: values for key, values in gains.items() if values}

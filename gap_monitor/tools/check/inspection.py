@@ -1,0 +1,185 @@
+"""What some seconds of the robot's data say about the config."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gap_monitor.alerts.alert import Alert, Kind
+from gap_monitor.alerts.causes import Label
+from gap_monitor.checks.dynamics.learner import BaselineLearner
+from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.checks.policy.comparison import PolicyComparison
+from gap_monitor.checks.streams.base_motion import BaseMotionCheck
+from gap_monitor.checks.streams.topics import RATE_TOLERANCE
+from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.channels import ChannelErrors, channel_errors
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.check.items import ItemLevel, PreflightItem
+
+#: By group of signals: a value this far outside its range, as a share of that range, is in other
+#: units. A joint can hardly pass its limits, but a command may aim well beyond them.
+RANGE_MARGINS = {"state": 0.25, "command": 3.0}
+#: A data alert that lasts for less than this share of the data is a glitch, and only a warning.
+BRIEF_SHARE = 0.25
+
+#: The preflight's heading for an alert's cause. Other causes go under the alert's label.
+_CHECK_BY_CAUSE = {
+    "sensor_scale": "units",
+    "sensor_frame": "frames",
+    "control_rate": "rates",
+    "sensor_stale": "topics",
+    "second_commander": "topics",
+}
+
+
+class DataInspection:
+    """Runs the monitor over frames, and keeps what the preflight needs beside its alerts."""
+
+    def __init__(self, setup: Setup) -> None:
+        layout = setup.robot.layout
+        self._setup = setup
+        self.monitor = offline_monitor(setup, BaselineLearner(None))
+        self.last_goal = np.full(len(layout.goal), np.nan)
+        self._alerts: dict[int, Alert] = {}
+        self._message_counts = np.zeros(len(setup.config.sources))
+        self._seconds = 0.0  # From the first state sample to the last.
+        #: By group, (2, signals): the lowest and the highest value so far.
+        self._extremes = {
+            group: np.full((2, len(layout.signals(group))), np.nan) for group in RANGE_MARGINS
+        }
+
+    def feed(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            self._alerts |= {alert.id: alert for alert in self.monitor.step(frame).alerts}
+            if self._seconds or frame.time:  # What came before time 0 belongs to no rate.
+                self._message_counts += frame.topics.counts
+            if frame.has_state:
+                self._seconds = frame.time / SECOND
+            if len(frame.goal.rows):
+                self.last_goal = frame.goal.rows[-1]
+            for group, extremes in self._extremes.items():
+                rows = np.concatenate([extremes, getattr(frame, group).rows])
+                extremes[:] = np.fmin.reduce(rows), np.fmax.reduce(rows)
+
+    # TEMPORARY {
+    take = feed
+    # }
+
+    def channels(self) -> dict[str, ChannelErrors]:
+        return channel_errors(self.monitor)
+
+    def items(self) -> list[PreflightItem]:
+        """All that the data so far says. A check with a fault is not also reported as passed."""
+        items = [*self._rate_items(), *self._idle_items(), *self._unit_items(), *self.alert_items()]
+        faulted = {item.check for item in items if item.level is not ItemLevel.OK}
+        items += [item for item in self._items_if_no_fault() if item.check not in faulted]
+        return [*items, _skill_item(self.channels())]
+
+    def alert_items(self) -> list[PreflightItem]:
+        """An item for the first alert of each cause and place."""
+        firsts = {(alert.cause, alert.where): alert for alert in reversed(self._alerts.values())}
+        return [self._alert_item(alert) for alert in reversed(firsts.values())]
+
+    def _alert_item(self, alert: Alert) -> PreflightItem:
+        text, _, remedy = alert.message.rpartition(". ")
+        # A difference from the model is what the monitor is for, and no fault of the set-up.
+        if alert.low is not None or alert.label is Label.PERCEPTION:
+            return PreflightItem.warning("gap", text, remedy)
+        check = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value)
+        duration = (alert.end or self._seconds) - alert.start
+        is_glitch = alert.kind is Kind.DATA and duration < BRIEF_SHARE * self._seconds
+        if is_glitch or not alert.needs_attention:
+            return PreflightItem.warning(check, text, remedy)
+        return PreflightItem.problem(check, text, remedy)
+
+    def _rate_items(self) -> Iterator[PreflightItem]:
+        config = self._setup.config
+        for source, count in zip(config.sources, self._message_counts.tolist(), strict=True):
+            rate = count / max(self._seconds, 1e-9)
+            topic = f"{source.topic} ({source.GROUP})"
+            if not count and source.GROUP in ("state", "command"):
+                is_of_object = getattr(source, "body", "base") != "base"  # It may be out of sight.
+                level = ItemLevel.WARNING if is_of_object else ItemLevel.PROBLEM
+                remedy = "Check the topic's name, and that the robot is under control."
+                yield PreflightItem("topics", level, f"Nothing came on {topic}", remedy)
+            elif source is config.state[0] and rate * RATE_TOLERANCE < config.rate:
+                text = f"{topic} comes at {rate:.3g} Hz, but rate is {config.rate:g}"
+                yield PreflightItem.problem("rates", text, "Publish it faster, or lower rate.")
+            elif count > 1:
+                yield PreflightItem.ok("rates", f"{topic} comes at {rate:.3g} Hz")
+
+    def _idle_items(self) -> Iterator[PreflightItem]:
+        """Warnings that the robot was not at work while the data was taken."""
+        config = self._setup.config
+        if config.goal and np.isnan(self.last_goal).all():
+            remedy = "Send one while the check runs, or publish it as transient local."
+            yield PreflightItem.warning("topics", f"No goal came on {config.goal.topic}", remedy)
+        if config.modes and not self.channels():
+            text = f"The robot was in mode {self.monitor.modes.name}, where the twin does not run"
+            remedy = "Check while the robot works, and compare modes."
+            yield PreflightItem.warning("modes", text, remedy)
+
+    def _unit_items(self) -> Iterator[PreflightItem]:
+        remedy = "Give it a unit, scale or offset; or check the order of the joints."
+        for group, margin in RANGE_MARGINS.items():
+            signals = self._setup.robot.layout.signals(group)
+            for signal, (lowest, highest) in zip(signals, self._extremes[group].T, strict=True):
+                low, high = self._range_of(signal)
+                excess = max(low - lowest, highest - high)
+                if high > low and excess > margin * (high - low):
+                    text = (
+                        f"{group} {signal} runs from {lowest:.3g} to {highest:.3g}, "
+                        f"but its range is {low:.3g} to {high:.3g}"
+                    )
+                    yield PreflightItem.problem("units", text, remedy)
+
+    def _range_of(self, signal: str) -> tuple[float, float]:
+        """Both ends are 0 if it has none, as MuJoCo has it for an unlimited joint."""
+        robot = self._setup.robot
+        part, _, quantity = signal.rpartition("/")
+        if quantity == "position" and part in robot.layout.joints:
+            low, high = robot.model.joint(part).range
+            return low, high
+        return (0.0, 1.0) if quantity == "throttle" else (0.0, 0.0)
+
+    def _items_if_no_fault(self) -> Iterator[PreflightItem]:
+        """For each check: that it passed, or that the data could not test it."""
+        layout = self._setup.robot.layout
+        if layout.joints:
+            yield PreflightItem.ok("names", f"All of {len(layout.joints)} joints are reported")
+        text = "Positions are within range, and agree with their velocities"
+        yield PreflightItem.ok("units", text)
+        if "base/orientation_z" in layout.state:
+            yield _frames_item(self.monitor.check(BaseMotionCheck))
+        if comparison := self.monitor.check(PolicyCheck).comparison:
+            yield _contract_item(comparison)
+
+
+def _frames_item(check: BaseMotionCheck) -> PreflightItem:
+    if check.has_turned:
+        return PreflightItem.ok("frames", "The base's pose and velocities agree")
+    text = "The base's frames are not yet testable"
+    return PreflightItem.warning("frames", text, "Turn the robot by 30 degrees or more.")
+
+
+def _contract_item(comparison: PolicyComparison) -> PreflightItem:
+    if needs := comparison.missing_input:
+        return PreflightItem.warning("contract", "The policy is not testable", f"It needs {needs}.")
+    errors = comparison.command_errors()
+    text = f"The commands are the policy's, to {errors.max:.2g} over {errors.steps} steps"
+    return PreflightItem.ok("contract", text)
+
+
+def _skill_item(channels: dict[str, ChannelErrors]) -> PreflightItem:
+    if not channels:
+        remedy = "It needs state and commands together, for longer than twin.horizon."
+        return PreflightItem.problem("skill", "The twin predicted nothing", remedy)
+    unskilled = [name for name, errors in channels.items() if not errors.has_skill]
+    if unskilled:
+        text = f'The twin is no better than "nothing changes" on {", ".join(unskilled)}'
+        remedy = "Check the gains and twin.command_delay, on a log in which the robot moves."
+        return PreflightItem.warning("skill", text, remedy)
+    text = f'The twin beats "nothing changes" on all {len(channels)} channels'
+    return PreflightItem.ok("skill", text)

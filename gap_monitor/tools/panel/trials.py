@@ -1,0 +1,89 @@
+"""Running each case of a panel once for each seed, and the results as JSON and as CSV."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+
+from gap_monitor.config.episodes import Case
+from gap_monitor.episodes.panel import PanelRunner
+from gap_monitor.episodes.provenance import provenance
+from gap_monitor.episodes.record import Provenance
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.report.csv_file import write_rows
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.json_types import JsonObject
+
+#: Takes the planned trials, each a case and a seed, and passes them on. It may show progress.
+Progress = Callable[[Sequence[tuple[Case, int]]], Iterable[tuple[Case, int]]]
+
+
+@dataclass(frozen=True)
+class PanelTrial:
+    case_id: str
+    seed: int
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelResult:
+    provenance: Provenance
+    panel_hash: str
+    trials: list[PanelTrial]
+    notes: list[str]  # What went wrong in them.
+
+    def case_means(self) -> dict[str, dict[str, float]]:
+        """By case, each metric's mean over the trials that have it."""
+        values: dict[str, dict[str, list[float]]] = {}
+        for trial in self.trials:
+            by_metric = values.setdefault(trial.case_id, {})
+            for name, value in trial.metrics.items():
+                by_metric.setdefault(name, []).append(value)
+        return {
+            case_id: {name: fmean(samples) for name, samples in by_metric.items()}
+            for case_id, by_metric in values.items()
+        }
+
+    def to_json(self) -> JsonObject:
+        return asdict(self.provenance) | {
+            "panel_hash": self.panel_hash,
+            "cases": self.case_means(),
+            "trials": [asdict(trial) for trial in self.trials],
+        }
+
+    def write_csv(self, path: Path) -> None:
+        """A row for each metric of each trial, as ``report --sim`` reads them."""
+        identity = {
+            "policy_id": self.provenance.policy_id,
+            "metric_hash": self.provenance.metric_hash,
+            "panel_hash": self.panel_hash,
+            "config_hash": self.provenance.config_hash,
+            "simulator": self.provenance.simulator,
+        }
+        rows = [
+            [trial.case_id, trial.seed, name, value, *identity.values()]
+            for trial in self.trials
+            for name, value in trial.metrics.items()
+        ]
+        write_rows(path, ["case_id", "seed", "metric", "sim_metric", *identity], rows)
+
+
+def run_panel(setup: Setup, seeds: int, progress: Progress = iter) -> PanelResult:
+    """Raises ``InputError`` unless the setup has a panel, and a policy that the twin can run."""
+    config, robot, policy, task = setup.config, setup.robot, setup.policy, setup.task
+    if not task.panel:
+        raise InputError("there is no panel: give its file, or set episodes.panel in the config")
+    if not policy:
+        raise InputError(
+            "a panel needs a policy that the twin can feed. "
+            "Without one, give another simulator's results to report --sim"
+        )
+    runner = PanelRunner(config, robot, policy, task)
+    plan = [(case, seed) for case in task.cases.values() for seed in range(seeds)]
+    trials = [PanelTrial(case.id, seed, runner.run(case, seed)) for case, seed in progress(plan)]
+    return PanelResult(
+        provenance=provenance(config, robot, policy, task),
+        panel_hash=task.panel_hash,
+        trials=trials,
+        notes=list(dict.fromkeys(runner.notes)),
+    )
