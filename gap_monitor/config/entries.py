@@ -1,121 +1,168 @@
-"""How one signal is found in a message or a CSV row, and brought to SI units and ROS's axes."""
+"""Where one signal is in a message or a CSV row, and how it becomes SI units and ROS's axes."""
 
 import math
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from gap_monitor.config.values import Number, Section, choice, listed, number
+from gap_monitor.config.values import (
+    ConfigSection,
+    Number,
+    Texts,
+    choice,
+    normalize_number,
+    quoted_options,
+)
 
-_DEGREE, _TURN = math.pi / 180, 2 * math.pi
+#: The factor from each unit to SI.
 UNITS = {
-    "rad": 1.0, "mrad": 1e-3, "deg": _DEGREE, "rev": _TURN,
-    "rad/s": 1.0, "mrad/s": 1e-3, "deg/s": _DEGREE, "rev/s": _TURN, "rpm": _TURN / 60,
-    "m": 1.0, "cm": 1e-2, "mm": 1e-3,
-    "m/s": 1.0, "cm/s": 1e-2, "mm/s": 1e-3, "km/h": 1 / 3.6,
-    "V": 1.0, "mV": 1e-3, "percent": 1e-2,
-}  # fmt: skip
+    "rad": 1.0,
+    "mrad": 1e-3,
+    "deg": math.pi / 180,
+    "rev": math.tau,
+    "rad/s": 1.0,
+    "mrad/s": 1e-3,
+    "deg/s": math.pi / 180,
+    "rev/s": math.tau,
+    "rpm": math.tau / 60,
+    "m": 1.0,
+    "cm": 1e-2,
+    "mm": 1e-3,
+    "m/s": 1.0,
+    "cm/s": 1e-2,
+    "mm/s": 1e-3,
+    "km/h": 1 / 3.6,
+    "V": 1.0,
+    "mV": 1e-3,
+    "percent": 1e-2,
+}
+#: The nanoseconds in each unit of time, largest first.
 NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-Places = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
-class Entry(Section):
-    """What message fields and CSV columns have in common."""
+class SignalConfig(ConfigSection):
+    """What message fields and CSV columns have in common: the conversion of the value."""
 
     unit: Annotated[str, choice("unit", UNITS)] | None = Field(
-        default=None, description=", ".join(f"`{unit}`" for unit in UNITS) + ". Default: SI."
+        default=None,
+        description=f"The unit of the value as recorded: {quoted_options(UNITS)}. Default: SI.",
     )
     scale: Number = Field(
-        default=1.0, description="Multiplies the value. Negative inverts an axis."
+        default=1.0, description="A factor on the value. A negative one inverts an axis."
     )
-    offset: Number = Field(default=0.0, description="In SI units. Added after scaling.")
+    offset: Number = Field(default=0.0, description="Added after scaling, in SI units.")
     order: Annotated[str, choice("order", ("wxyz", "xyzw", "rpy"))] | None = Field(
-        default=None, description="Of an orientation in an array or list: `wxyz`, `xyzw` or `rpy`."
+        default=None,
+        description="How an orientation is laid out in an array or a list: as a quaternion, "
+        "`wxyz` or `xyzw`, or as roll, pitch and yaw, `rpy`.",
     )
     frame: Annotated[str, choice("frame", ("body", "world", "frd", "ned"))] = Field(
         default="body",
-        description="Axes of a velocity: `body` or `world` as in ROS, `frd` or `ned` as in PX4. "
-        "`ned` also converts a position or an orientation.",
+        description="The axes of a velocity: `body` or `world` as in ROS, or `frd` (forward, "
+        "right, down) or `ned` (north, east, down) as in PX4. `ned` also converts a position or an "
+        "orientation.",
     )
     mount: tuple[Number, Number, Number] | None = Field(
-        default=None, description="rad. Roll, pitch and yaw of the sensor on the body."
+        default=None, description="The roll, pitch and yaw of the sensor on its body, in rad."
     )
     unset: float | None = Field(
         default=None,
         allow_inf_nan=True,
-        description="The number, or `nan`, that stands for no reading or no target.",
+        description="The number, or `nan`, that the sender uses for no reading or no target.",
     )
 
-    _typed_number = field_validator("unset", mode="before")(number)
+    _normalize_unset = field_validator("unset", mode="before")(normalize_number)
 
     @model_validator(mode="after")
-    def _usable(self) -> "Entry":
+    def _check_scale(self) -> "SignalConfig":
         if self.scale == 0:
             raise ValueError("scale cannot be zero")
         return self
 
     @property
-    def places(self) -> tuple[str, ...]:
-        """The paths or columns, as written."""
+    def locations(self) -> tuple[str, ...]:
+        """The paths or columns, as the config has them."""
         raise NotImplementedError
 
     @property
     def factor(self) -> float:
-        return self.scale * UNITS[self.unit or "m"]
+        """From the recorded value to SI units."""
+        return self.scale * UNITS[self.unit] if self.unit else self.scale
+
+    # TEMPORARY {
+    @property
+    def places(self) -> tuple[str, ...]:
+        return self.locations
+
+    # }
 
 
-class MessageField(Entry):
-    """One signal in a message. Bare text or a list is short for `{path: ...}`."""
+class MessageFieldConfig(SignalConfig):
+    """Where one signal is in a message. Bare text or a list is short for `{path: ...}`."""
 
-    path: Places = Field(
+    path: Texts = Field(
         default=(),
-        description="Such as `motors[{index}].q`; a list for a vector. `bytes[4]:float32` reads "
-        "a number packed into bytes. Default: the type's own.",
+        description="The field, such as `motors[{index}].q`, where `{index}` counts the joints. "
+        "A vector takes a list of fields. `bytes[4]:float32` reads a number that is packed into "
+        "bytes. Default: the preset's field for this signal.",
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str | list) else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {"path": raw} if isinstance(raw, str | list) else raw
 
     @property
-    def places(self) -> tuple[str, ...]:
+    def locations(self) -> tuple[str, ...]:
         return self.path
 
 
-class Column(Entry):
-    """One signal in a CSV file. Bare text or a list is short for `{column: ...}`."""
+class ColumnConfig(SignalConfig):
+    """Where one signal is in a CSV file. Bare text or a list is short for `{column: ...}`."""
 
-    column: Places = Field(
+    column: Texts = Field(
         min_length=1,
-        description="Header text, in any letter case; a list for a vector. "
+        description="The column's header, in any letter case. A vector takes a list of headers. "
         "`positions[{index}]` also reads from a cell that holds a list.",
     )
     file: str | None = Field(
-        default=None, description="Its file, where a recording is a folder. May hold `*`."
+        default=None,
+        description="The file with this column, if a recording is a folder of files. "
+        "The name may hold `*`.",
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str | list) else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {"column": raw} if isinstance(raw, str | list) else raw
 
     @property
-    def places(self) -> tuple[str, ...]:
+    def locations(self) -> tuple[str, ...]:
         return self.column
 
 
-class Stamp(Section):
+class StampConfig(ConfigSection):
     """Where a message has its time. Bare text is short for `{path: ...}`."""
 
-    path: str = Field(description="A time or a number; `none` to use the time of sending.")
+    path: str = Field(
+        description="A field that holds a ROS time or a number. `none` uses the time of sending."
+    )
     unit: Annotated[str, choice("unit", NANOSECONDS)] = Field(
-        default="s", description="Of a number: `s`, `ms`, `us` or `ns`."
+        default="s", description="The unit, if the field is a number: `s`, `ms`, `us` or `ns`."
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"path": given} if isinstance(given, str) else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {"path": raw} if isinstance(raw, str) else raw
 
 
-def stem(signal: str) -> str:
-    """The vector that a signal is one axis of, or else the signal itself."""
+def without_axis(signal: str) -> str:
+    """``base/position`` for ``base/position_x``. A signal with no axis is returned as it is."""
     return signal[:-2] if signal.endswith(("_x", "_y", "_z")) else signal
+
+
+# TEMPORARY {
+Entry = SignalConfig
+stem = without_axis
+MessageField = MessageFieldConfig
+Column = ColumnConfig
+Stamp = StampConfig
+# }

@@ -1,4 +1,4 @@
-"""Config sections for episodes, and the panel file with their cases."""
+"""The config's ``episodes`` section, and the panel file with their cases."""
 
 from functools import cached_property
 from typing import Annotated, Any
@@ -6,116 +6,172 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from gap_monitor.config.conditions import Conditions
-from gap_monitor.config.values import File, Flag, Function, Number, Section, Topic, choice, listed
+from gap_monitor.config.values import (
+    ConfigSection,
+    File,
+    Flag,
+    Function,
+    Number,
+    Topic,
+    as_list,
+    choice,
+)
 from gap_monitor.utils.files import digest
 
-SUCCESS, FAILURE = "success", "failure"
-#: What ends an episode on its topic, and so cannot be a case's id.
+SUCCESS = "success"
+FAILURE = "failure"
+#: The texts that end an episode on its topic, and so cannot be a case's id.
 END_WORDS = ("", "end", SUCCESS, FAILURE)
+#: Characters in a case's id.
 MAX_ID = 200
 
 
-class OwnMetric(Section):
-    """A metric of your own."""
+class UserMetricConfig(ConfigSection):
+    """A metric of your own, computed for the robot and for the shadow twin alike."""
 
     callable: Function = Field(
-        description="`module:function` or `file.py:function`, from one side's signals to a number. "
-        "Needs `--allow-code`."
+        description="`module:function` or `file.py:function`. It gets an episode's signals, each "
+        "an array over time, and returns a number. Needs `--allow-code`."
     )
     better: Annotated[str, choice("direction", ("more", "less"))] = Field(
-        description="`more` or `less`."
+        description="Which is the better result: `more` or `less`."
     )
-    unit: str = Field(default="", description="For reports.")
+    unit: str = Field(default="", description="The unit that reports show.")
 
 
-class Recorded(Section):
+class RecordedTopicConfig(ConfigSection):
     """Another topic that the node keeps in its replays, such as a camera's."""
 
-    topic: Topic = Field(description="Of any type that is installed.")
+    topic: Topic = Field(description="The topic's name. Its message type must be installed.")
     rate: Number = Field(
-        default=10.0, gt=0, le=200, description="Hz. Faster ones are thinned, to 25 at most."
+        default=10.0,
+        gt=0,
+        le=200,
+        description="The rate to keep, in Hz. A faster topic is thinned to it, and to 25 at most.",
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"topic": given} if isinstance(given, str) else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {"topic": raw} if isinstance(raw, str) else raw
 
 
-class Episodes(Section):
-    """Episodes and their replays. [Episodes](episodes.md) has examples."""
+class EpisodesConfig(ConfigSection):
+    """An episode is a span of time over which the robot and the shadow twin are scored.
 
-    duration: Number = Field(default=30.0, ge=0.5, le=3600, description="s. The longest episode.")
+    A replay is a recording of what the monitor saw. [Episodes](episodes.md) has examples.
+    """
+
+    duration: Number = Field(
+        default=30.0, ge=0.5, le=3600, description="The longest that an episode lasts, in s."
+    )
     continuous: Flag | None = Field(
         default=None,
-        description="Whether one follows the other. Default: unless `topic`, `start` or `panel`.",
+        description="Whether each episode starts as the last one ends. Default: true, unless "
+        "`topic`, `start` or `panel` is set.",
     )
     topic: Topic | None = Field(
         default=None,
-        description="A `String`: a case's id starts it; `end`, `success` or `failure` ends it.",
+        description="A `String` topic. A case's id on it starts an episode, and `end`, `success` "
+        "or `failure` ends it.",
     )
-    start: Conditions = Field(default=(), description="Conditions that start one on coming true.")
-    end: Conditions = Field(default=(), description="Likewise, to end it.")
-    panel: File | None = Field(default=None, description="The file with the cases.")
+    start: Conditions = Field(
+        default=(), description="Conditions that start an episode when they come true."
+    )
+    end: Conditions = Field(
+        default=(), description="Conditions that end an episode when they come true."
+    )
+    panel: File | None = Field(
+        default=None, description="The [panel file](#panel), which lists the cases."
+    )
     panel_hash: str | None = Field(
-        default=None, min_length=8, description="Refuse a panel whose hash does not start so."
+        default=None,
+        min_length=8,
+        description="The start of the panel's hash. A panel with another hash is refused.",
     )
     success: Conditions = Field(default=(), description="Conditions under which the task is done.")
     hold: Number = Field(
-        default=0.2, ge=0, le=60, description="s that they must hold, unless the episode ends."
+        default=0.2,
+        ge=0,
+        le=60,
+        description="How long `success` must hold, in s, unless the episode ends first.",
     )
-    collision: Conditions = Field(default=(), description="Conditions that count as one.")
-    fall: Conditions = Field(default=(), description="Likewise. Default: a tilt of over 1 rad.")
-    safety_stop: Conditions = Field(default=(), description="Likewise.")
-    metrics: dict[str, OwnMetric] = Field(default={}, description="By name.")
-    record: Annotated[tuple[Recorded, ...], BeforeValidator(listed)] = Field(
-        default=(), max_length=16
+    collision: Conditions = Field(default=(), description="Conditions that count as a collision.")
+    fall: Conditions = Field(
+        default=(), description="Conditions that count as a fall. Default: a tilt of over 1 rad."
+    )
+    safety_stop: Conditions = Field(
+        default=(), description="Conditions that count as a safety stop."
+    )
+    metrics: dict[str, UserMetricConfig] = Field(
+        default={}, description="Further metrics, by name."
+    )
+    record: Annotated[tuple[RecordedTopicConfig, ...], BeforeValidator(as_list)] = Field(
+        default=(), max_length=16, description="Further topics to keep in replays."
     )
     lead_in: Number = Field(
-        default=10.0, ge=1, le=120, description="s that are kept before an alert, and by `save`."
+        default=10.0,
+        ge=1,
+        le=120,
+        description="The time that a replay keeps from before an alert or a call of the `save` "
+        "service, in s.",
     )
     disk_limit: Number = Field(
         default=2000.0,
         ge=1,
-        description="MB of replays to keep. The oldest without alerts go first.",
+        description="The space for replays, in MB. The oldest without alerts are deleted first.",
     )
 
     @property
     def is_continuous(self) -> bool:
-        usual = not (self.topic or self.start or self.panel)
-        return usual if self.continuous is None else self.continuous
+        if self.continuous is not None:
+            return self.continuous
+        return not (self.topic or self.start or self.panel)
 
 
-class Case(Section):
-    """One task, as the robot and the twin are both given it."""
+class CaseConfig(ConfigSection):
+    """One task, which the robot and the twin are both given."""
 
-    id: str = Field(min_length=1, max_length=MAX_ID, description="Any text.")
+    id: str = Field(min_length=1, max_length=MAX_ID, description="The case's name: any text.")
     start: dict[str, Number] = Field(
-        default={}, description="By signal, where the twin starts. Default: the policy's pose."
+        default={},
+        description="Where the twin starts: a value by signal. Default: the policy's default pose.",
     )
-    goal: Annotated[tuple[dict[str, Number], ...], BeforeValidator(listed)] = Field(
-        default=(), description="By signal. In a list, each has `at`: the s from which it holds."
+    goal: Annotated[tuple[dict[str, Number], ...], BeforeValidator(as_list)] = Field(
+        default=(),
+        description="The goal: a value by signal. In a list of goals, each has `at`, the time in s "
+        "from which it holds.",
     )
     duration: Number | None = Field(
-        default=None, ge=0.5, le=3600, description="s. Default: `episodes.duration`."
+        default=None,
+        ge=0.5,
+        le=3600,
+        description="The case's time limit, in s. Default: `episodes.duration`.",
     )
-    success: Conditions = Field(default=(), description="Default: `episodes.success`.")
+    success: Conditions = Field(
+        default=(),
+        description="Conditions under which this case is done. Default: `episodes.success`.",
+    )
 
 
-class Panel(Section):
-    """The file that `episodes.panel` names."""
+class PanelConfig(ConfigSection):
+    """A panel is a fixed list of cases. It is a separate file, which `episodes.panel` names."""
 
-    cases: Annotated[tuple[Case, ...], BeforeValidator(listed)] = Field(min_length=1)
+    cases: Annotated[tuple[CaseConfig, ...], BeforeValidator(as_list)] = Field(
+        min_length=1, description="The cases, in order."
+    )
     spread: dict[str, Number] = Field(
         default={},
-        description="By signal or pattern, how far a seed moves the start either way. "
+        description="How far a random seed may move the start either way, by signal or pattern. "
         "Default: 0.02 rad or 1 mm on each joint.",
     )
     noise: dict[str, Number] = Field(
-        default={}, description="Likewise, the standard deviation of what the policy reads."
+        default={},
+        description="The standard deviation of the noise on what the policy reads, by signal or "
+        "pattern.",
     )
 
     @model_validator(mode="after")
-    def _distinct(self) -> "Panel":
+    def _check_ids(self) -> "PanelConfig":
         seen = set()
         for case in self.cases:
             if case.id.strip().lower() in END_WORDS:
@@ -127,5 +183,14 @@ class Panel(Section):
 
     @cached_property
     def hash(self) -> str:
-        """Of what the file says, not of its comments or layout."""
+        """Covers the file's values, not its comments or layout."""
         return digest(self.model_dump(mode="json", exclude_defaults=True))
+
+
+# TEMPORARY {
+OwnMetric = UserMetricConfig
+Recorded = RecordedTopicConfig
+Episodes = EpisodesConfig
+Case = CaseConfig
+Panel = PanelConfig
+# }

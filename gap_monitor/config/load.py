@@ -8,106 +8,143 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from gap_monitor.config import document
-from gap_monitor.config.episodes import Panel
+from gap_monitor.config.episodes import PanelConfig
 from gap_monitor.config.schema import Config
-from gap_monitor.config.values import Section
+from gap_monitor.config.values import ConfigSection
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_text
+from gap_monitor.utils.json_types import JsonObject
 
+#: The size of a YAML file, in bytes.
 MAX_BYTES = 1 << 20
-_SHORT_FORMS = {"model": "path"} | dict.fromkeys(("state", "command", "goal"), "topic")
-_BY_JOINT = ("kp", "kd", "armature", "default_pose", "action_scale", "action_offset")
-_OVER = "is over the limit"
-Tree = dict[str, Any]
-_Section = TypeVar("_Section", bound=Section)
+
+#: Config entries as a file has them, before validation.
+RawConfig = JsonObject
+
+#: The key that bare text stands for in a section, so that ``--set`` can add other keys beside it.
+_SHORT_FORM_KEYS = {"model": "path", "state": "topic", "command": "topic", "goal": "topic"}
+#: Keys whose defaults are merged joint by joint. Any other key in the file replaces its default.
+_MERGED_BY_JOINT = ("kp", "kd", "armature", "default_pose", "action_scale", "action_offset")
+#: A value that fits no form of ``PerJoint`` gives one error for each of them.
+_PER_JOINT_FORMS = 3
+
+_SectionT = TypeVar("_SectionT", bound=ConfigSection)
 
 
-def load_config(path: Path, overrides: Iterable[str] = (), beneath: Tree | None = None) -> Config:
+def load_config(
+    path: Path, overrides: Iterable[str] = (), defaults: RawConfig | None = None
+) -> Config:
     """Read a config. Each override is ``KEY=VALUE``, with a dotted key and a YAML value.
 
-    ``beneath`` has entries for the keys that the file leaves out.
+    ``defaults`` fills in keys that the file leaves out, as an imported policy contract does.
     """
-    tree = document.parse(read_text("config", path, MAX_BYTES), str(path))
-    if not isinstance(tree, dict):
+    raw = document.parse(read_text("config", path, MAX_BYTES), str(path))
+    if not isinstance(raw, dict):
         raise InputError(f"{path} is no config: it needs the keys rate, model, state and command")
     for override in overrides:
-        _override(tree, override, path.parent)
-    _fill(tree, {"name": path.stem} | (beneath or {}))
-    return _validated(Config, tree, path)
+        key, value = _parse_override(override, path.parent)
+        _set_entry(raw, key, value)
+    _fill_defaults(raw, {"name": path.stem} | (defaults or {}), is_top_level=True)
+    return _validate(Config, raw, path)
 
 
-def load_panel(path: Path) -> Panel:
-    tree = document.parse(read_text("panel", path, MAX_BYTES), str(path))
-    return _validated(Panel, {"cases": tree} if isinstance(tree, list) else tree, path)
+def load_panel(path: Path) -> PanelConfig:
+    """Read a panel file, which may be just the list of its cases."""
+    raw = document.parse(read_text("panel", path, MAX_BYTES), str(path))
+    return _validate(PanelConfig, {"cases": raw} if isinstance(raw, list) else raw, path)
 
 
-def _validated(kind: type[_Section], tree: Any, path: Path) -> _Section:
+def _validate(section: type[_SectionT], raw: Any, path: Path) -> _SectionT:
     try:
-        return kind.model_validate(tree, context={"folder": path.parent})
+        return section.model_validate(raw, context={"folder": path.parent})
     except ValidationError as error:
         raise InputError(f"{path}: {_explain(error)}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}: {str(error.filename)[:200]}") from None
 
 
-def _fill(tree: Tree, beneath: Tree, *, sections: bool = True) -> None:
-    for key, value in beneath.items():
-        own = tree.get(slot := _spelling(tree, key))
-        if own is None:
-            tree[slot] = value
-        elif isinstance(own, dict) and isinstance(value, dict) and (sections or key in _BY_JOINT):
-            _fill(own, value, sections=False)
+def _fill_defaults(raw: RawConfig, defaults: RawConfig, *, is_top_level: bool) -> None:
+    for key, default in defaults.items():
+        spelling = _spelling_in(raw, key)
+        value = raw.get(spelling)
+        can_merge = isinstance(value, dict) and isinstance(default, dict)
+        if value is None:
+            raw[spelling] = default
+        elif can_merge and (is_top_level or key in _MERGED_BY_JOINT):
+            _fill_defaults(value, default, is_top_level=False)
 
 
-def _spelling(mapping: dict[str, Any], key: str) -> str:
-    return next((own for own in mapping if own.lower() == key.lower()), key)
+def _spelling_in(mapping: RawConfig, key: str) -> str:
+    """The key in the letter case in which the mapping has it, if it does."""
+    return next((name for name in mapping if name.lower() == key.lower()), key)
 
 
-def _override(tree: dict[str, Any], override: str, folder: Path) -> None:
+def _parse_override(override: str, config_folder: Path) -> tuple[str, Any]:
     key, equals, text = override.partition("=")
     if not equals or not key:
         raise InputError(f"--set {override}: expected KEY=VALUE, such as twin.horizon=0.1")
     value = document.parse(text, f"--set {key}")
-    # A path typed in a shell is usually meant from there; the config's folder comes first.
-    if key.endswith(".path") and isinstance(value, str) and not os.path.exists(folder / value):
-        value = str(Path(value).absolute()) if os.path.exists(value) else value
-    node: Any = tree
+    # A path is looked for in the config's folder first, and then where the shell is.
+    is_path = key.endswith(".path") and isinstance(value, str)
+    if is_path and not os.path.exists(config_folder / value) and os.path.exists(value):
+        value = str(Path(value).absolute())
+    return key, value
+
+
+def _set_entry(raw: RawConfig, key: str, value: Any) -> None:
+    """Set the entry at a dotted key, and create the sections that lead to it."""
     parts = key.strip().split(".")
     if len(parts) > document.MAX_DEPTH:
         raise InputError(f"--set {key} is over the limit of {document.MAX_DEPTH} levels")
+    node: Any = raw
     for depth, part in enumerate(parts):
         if isinstance(node, list) and len(node) == 1 and not part.isdecimal():
-            node = node[0]
-        slot: int | str
-        if isinstance(node, list) and part.isdecimal() and int(part[:9]) < len(node):
-            slot = int(part[:9])
-        elif isinstance(node, dict):
-            slot = _spelling(node, part)
-            node.setdefault(slot, None)
-        else:
+            node = node[0]  # A list of one needs no index.
+        slot = _slot_in(node, part)
+        if slot is None:
             raise InputError(f"--set {key}: {'.'.join(parts[:depth])} has no entry {part!r}")
+        child = node.get(slot) if isinstance(node, dict) else node[slot]
         if depth == len(parts) - 1:
-            node[slot] = value
-        elif node[slot] is None:
-            node[slot] = {}
-        elif isinstance(node[slot], str) and part in _SHORT_FORMS:
-            node[slot] = {_SHORT_FORMS[part]: node[slot]}
-        node = node[slot]
+            child = value
+        elif child is None:
+            child = {}
+        elif isinstance(child, str) and part in _SHORT_FORM_KEYS:
+            child = {_SHORT_FORM_KEYS[part]: child}
+        node[slot] = child
+        node = child
+
+
+def _slot_in(node: Any, part: str) -> int | str | None:
+    """The key or index that one part of a dotted key means; None if the node can have none."""
+    if isinstance(node, dict):
+        return _spelling_in(node, part)
+    if isinstance(node, list) and part.isdecimal():
+        index = int(part[:9])  # ``int`` refuses very long text.
+        return index if index < len(node) else None
+    return None
 
 
 def _explain(error: ValidationError) -> str:
-    problems = error.errors()
-    # Of a union's branches, the one that took the value for a number knows best what is wrong.
-    first = next((own for own in problems[:3] if _OVER in own["msg"]), problems[0])
-    # The parts of a location that name a union's branches mean nothing to the user.
-    place = [str(part) for part in first["loc"] if "[" not in str(part) and part != "float"]
-    text = first["msg"].removeprefix("Value error, ")
-    if first["type"] == "missing":
+    """The first problem that pydantic found, as ``dotted.key: what is wrong``."""
+    problems = error.errors()[:_PER_JOINT_FORMS]
+    # Only the form that took the value for a number can know that it is too large.
+    too_large = [problem for problem in problems if "is over the limit" in problem["msg"]]
+    problem = (too_large or problems)[0]
+    is_per_joint = any("tuple[" in str(part) for other in problems for part in other["loc"])
+
+    text = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
         text = "is required"
-    elif _OVER not in text and any(
-        "tuple[" in str(part) for problem in problems[:3] for part in problem["loc"]
-    ):
+    elif is_per_joint and not too_large:
         text = "expected a number, a list with one for each joint, or numbers by joint name"
-    elif first["type"] != "value_error":
-        text = f"{text[0].lower()}{text[1:]}, not {str(first['input'])[:60]!r}"
-    return f"{'.'.join(place)}: {text}" if place else text
+    elif problem["type"] != "value_error":
+        text = f"{text[0].lower()}{text[1:]}, not {str(problem['input'])[:60]!r}"
+
+    # pydantic puts the type of a union's branch into the location, where it would only confuse.
+    keys = [str(part) for part in problem["loc"] if "[" not in str(part) and part != "float"]
+    return f"{'.'.join(keys)}: {text}" if keys else text
+
+
+# TEMPORARY {
+Tree = RawConfig
+# }

@@ -1,4 +1,4 @@
-"""The config's modes: how each is recognised, and which checks run in it."""
+"""The config's ``modes``: how each is recognized, and which checks run in it."""
 
 import re
 from typing import Annotated, Any
@@ -8,61 +8,95 @@ from pydantic import BeforeValidator, Field, model_validator
 from gap_monitor.config.conditions import Conditions
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.sources import MessageType
-from gap_monitor.config.values import Section, Texts, Topic, choice, listed
+from gap_monitor.config.values import ConfigSection, Texts, Topic, as_list, choice, quoted_options
+from gap_monitor.utils.enums import StrEnum
 
-CHECKS = ("stream", "twin", "policy", "perception", "episodes")
-USUAL_CHECKS = {
+
+class CheckGroup(StrEnum):
+    """The names that a mode's ``checks`` may list. Every check belongs to one group."""
+
+    STREAM = "stream"
+    TWIN = "twin"
+    POLICY = "policy"
+    PERCEPTION = "perception"
+    EPISODES = "episodes"
+
+
+#: The checks of a mode that lists none, by its name. A mode of any other name runs all.
+DEFAULT_CHECKS = {
     "off": (),
     "emergency_stop": (),
-    "standing_up": ("stream",),
-    "harness": ("stream", "policy"),
+    "standing_up": (CheckGroup.STREAM,),
+    "harness": (CheckGroup.STREAM, CheckGroup.POLICY),
 }
 
+_CheckGroups = Annotated[
+    tuple[Annotated[CheckGroup, choice("check", tuple(CheckGroup))], ...], BeforeValidator(as_list)
+]
 
-class Mode(Section):
-    """One mode. The first whose topic and conditions all agree is the robot's."""
+
+class ModeConfig(ConfigSection):
+    """A mode is a phase of operation, such as standing up, in which only some checks make sense.
+
+    The robot is in the first mode whose topic and conditions all agree.
+    """
 
     topic: Topic | None = Field(default=None, description="A topic that announces the mode.")
-    type: MessageType = Field(default=STRING, description="Its message type.")
-    field: str | None = Field(default=None, description="The path in it. Default: `data`.")
+    type: MessageType = Field(default=STRING, description="That topic's message type.")
+    field: str | None = Field(
+        default=None, description="The message's field that holds the mode. Default: `data`."
+    )
     value: Texts = Field(
-        default=(), description="Text, numbers or `true` that mean this mode. Default: its name."
+        default=(),
+        description="The texts, numbers or `true` that mean this mode. Default: the mode's name.",
     )
     when: Conditions = Field(
         default=(),
-        description="Conditions, such as `base/position_z > 0.3`, `abs(hip/velocity) < 1`, "
-        "`command.knee/kp >= 60` or `silent(TOPIC)`.",
+        description="Conditions that must all hold, such as `base/position_z > 0.3`, "
+        "`abs(hip/velocity) < 1`, `command.knee/kp >= 60` or `silent(TOPIC)`.",
     )
-    checks: (
-        Annotated[tuple[Annotated[str, choice("check", CHECKS)], ...], BeforeValidator(listed)]
-        | None
-    ) = Field(
+    checks: _CheckGroups | None = Field(
         default=None,
-        description="Of `stream`, `twin`, `policy`, `perception` and `episodes`. Default: all, but "
-        "none for `off` and `emergency_stop`, `stream` for `standing_up`, and also `policy` for "
-        "`harness`.",
+        description=f"The checks that run in this mode, out of {quoted_options(tuple(CheckGroup))}."
+        " Default: all. But a mode named `off` or `emergency_stop` runs none, `standing_up` only "
+        "`stream`, and `harness` only `stream` and `policy`.",
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {} if given is None else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {} if raw is None else raw
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Mode":
+    def _check_consistency(self) -> "ModeConfig":
         if (self.value or self.field) and not self.topic:
             raise ValueError("value and field need a topic")
-        if self.checks and "episodes" in self.checks and "twin" not in self.checks:
+        checks = self.checks or ()
+        if CheckGroup.EPISODES in checks and CheckGroup.TWIN not in checks:
             raise ValueError("episodes start from the twin's state, so need the twin check")
         return self
 
-    def is_meant_by(self, name: str, said: object) -> bool:
-        """Whether what the topic said means this mode, which the config calls ``name``."""
-        return _plain(said) in [_plain(value) for value in self.value or (name,)]
+    def check_groups(self, name: str) -> tuple[CheckGroup, ...]:
+        """The checks that run in this mode, which the config calls ``name``."""
+        if self.checks is not None:
+            return self.checks
+        return DEFAULT_CHECKS.get(name.lower(), tuple(CheckGroup))
+
+    def is_meant_by(self, name: str, announced: object) -> bool:
+        """Whether a value on the topic means this mode, which the config calls ``name``."""
+        return _comparable(announced) in [_comparable(value) for value in self.value or (name,)]
 
 
-def _plain(said: object) -> object:
-    text = str(said).strip().casefold()
+def _comparable(value: object) -> float | str:
+    """Makes ``true`` equal to ``1.0``, and ``Standing up`` equal to ``standing_up``."""
+    text = str(value).strip().casefold()
     try:
         return float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return re.sub(r"[\s_-]+", "_", text)
+
+
+# TEMPORARY {
+Mode = ModeConfig
+USUAL_CHECKS = DEFAULT_CHECKS
+CHECKS = tuple(CheckGroup)
+# }

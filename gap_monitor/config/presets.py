@@ -1,178 +1,265 @@
-"""The message types that need no ``fields`` in the config."""
+"""Presets: where well-known message types have their signals, so that a config need not say."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from gap_monitor.config.entries import Stamp
+from gap_monitor.config.entries import MessageFieldConfig, StampConfig
 
 JOINT_STATE = "sensor_msgs/msg/JointState"
 FLOAT_ARRAY = "std_msgs/msg/Float64MultiArray"
 FLOAT32_ARRAY = "std_msgs/msg/Float32MultiArray"
 STRING = "std_msgs/msg/String"
-#: As a user would write them. Of paths joined by |, the first present counts.
-Fields = dict[str, Any]
+
+#: Where each signal is. ``{joint}`` in a signal stands for every joint, and ``{index}`` in a path
+#: for that joint's element of an array. Of paths joined by ``|``, the first one present counts.
+Fields = dict[str, MessageFieldConfig]
 
 
-@dataclass(frozen=True)
+class GoalFilter(NamedTuple):
+    """How a vendor's controller smooths a goal before its policy sees it."""
+
+    time_constant: float = 0.0  # s
+    dead_zone: float = 0.0  # In the goal's unit.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Preset:
+    """The first four fields say what is read when the type is used for that group of signals."""
+
     state: Fields = field(default_factory=dict)
     command: Fields = field(default_factory=dict)
     goal: Fields = field(default_factory=dict)
     observation: Fields = field(default_factory=dict)
+    #: The path of the joints' names.
     names: str | None = None
-    stamp: Stamp | None = None
-    #: The path of the count of leading array elements to pass over.
+    #: For a type with no header.
+    stamp: StampConfig | None = None
+    #: For a bare array: the path of the number of leading elements to skip.
     skip: str | None = None
     #: By signal, a field that is -1 if the signal is absent. Drivers misuse it, so it only
     #: counts while the signal is also exactly neutral.
     absent_flags: dict[str, str] = field(default_factory=dict)
-    #: A field, and its value that says the linear velocity is in the body's frame.
+    #: A field, and the value with which it says that linear velocity is in the body's frame.
     body_frame_flag: tuple[str, int] | None = None
-    #: The message's order is the vendor's, so the model's would be a silent guess.
+    #: Whether the config must list the joints, because the vendor's order need not be the model's.
     needs_joints: bool = False
-    #: Several publishers take turns on such a topic.
+    #: Whether several publishers commonly take turns on a topic of this type.
     shared: bool = False
+    #: s of silence after which the topic is stale, unless the config says otherwise.
     timeout: float = 0.5
+    #: The field to read when the topic announces a mode.
     mode_field: str = "data"
-    #: The time constant in s and the dead zone with which the vendor's controller takes a goal.
-    goal_filter: tuple[float, float] = (0.0, 0.0)
+    goal_filter: GoalFilter = field(default_factory=GoalFilter)
 
 
-def _joints(*paths: str) -> Fields:
-    quantities = ("position", "velocity", "effort")
-    return {f"{{joint}}/{q}": path for q, path in zip(quantities, paths, strict=True)}
+#: s. Batteries are reported far less often than motion.
+_BATTERY_TIMEOUT = 5.0
 
 
-def _points(*names: str) -> Fields:
-    arrays = ("positions", "velocities", "effort")
-    return _joints(*("|".join(f"{name}.{array}[{{index}}]" for name in names) for array in arrays))
+def _at(path: str | list[str], **conversion: Any) -> MessageFieldConfig:
+    """A field, with the keys that a user could write beside its path."""
+    return MessageFieldConfig.model_validate({"path": path, **conversion})
 
 
-def _pose(at: str) -> Preset:
-    place = {"base/position": f"{at}position"}
-    return Preset(state=place | {"base/orientation": f"{at}orientation"}, goal=place)
-
-
-def _speeds(at: str) -> Fields:
-    return {"base/linear_velocity": f"{at}linear", "base/angular_velocity": f"{at}angular"}
-
-
-def _twist(at: str) -> Preset:
-    planar = {
-        "base/linear_velocity_x": f"{at}linear.x",
-        "base/linear_velocity_y": f"{at}linear.y",
-        "base/angular_velocity_z": f"{at}angular.z",
+def _joint_fields(position: str, velocity: str, effort: str) -> Fields:
+    return {
+        "{joint}/position": _at(position),
+        "{joint}/velocity": _at(velocity),
+        "{joint}/effort": _at(effort),
     }
-    command = {name: path for name, path in planar.items() if not name.endswith("_y")}
-    return Preset(_speeds(at), command, planar, shared=True)
 
 
-def _ackermann(at: str) -> Preset:
-    command = {"base/linear_velocity_x": f"{at}speed", "base/steering_angle": f"{at}steering_angle"}
+# Standard ROS 2 types. A ``prefix`` is the path of the part of the message that has the fields.
+
+
+def _trajectory_point_fields(*points: str) -> Fields:
+    """From the first of these ``JointTrajectoryPoint`` fields that has each array."""
+
+    def path(array: str) -> str:
+        return "|".join(f"{point}.{array}[{{index}}]" for point in points)
+
+    return _joint_fields(path("positions"), path("velocities"), path("effort"))
+
+
+def _pose(prefix: str) -> Preset:
+    position = {"base/position": _at(f"{prefix}position")}
+    return Preset(state=position | {"base/orientation": _at(f"{prefix}orientation")}, goal=position)
+
+
+def _twist(prefix: str) -> Preset:
+    forward = {"base/linear_velocity_x": _at(f"{prefix}linear.x")}
+    sideways = {"base/linear_velocity_y": _at(f"{prefix}linear.y")}
+    yaw_rate = {"base/angular_velocity_z": _at(f"{prefix}angular.z")}
+    return Preset(
+        state={
+            "base/linear_velocity": _at(f"{prefix}linear"),
+            "base/angular_velocity": _at(f"{prefix}angular"),
+        },
+        command=forward | yaw_rate,
+        goal=forward | sideways | yaw_rate,
+        shared=True,
+    )
+
+
+def _ackermann(prefix: str) -> Preset:
+    command = {
+        "base/linear_velocity_x": _at(f"{prefix}speed"),
+        "base/steering_angle": _at(f"{prefix}steering_angle"),
+    }
     return Preset(command=command, shared=True)
 
 
-def _px4(path: Any, frame: str = "body", **more: Any) -> Fields:
-    return {"path": path, "frame": frame, "unset": "nan", **more}
-
-
-def _sticks(forward: str, right: str, clockwise: str) -> Fields:
-    return {
-        "base/linear_velocity_x": forward,
-        "base/linear_velocity_y": {"path": right, "scale": -1},
-        "base/angular_velocity_z": {"path": clockwise, "scale": -1},
-    }
-
-
-_GAMEPAD_FILTER = (0.033, 0.01)
-_NAMED = _joints("position[{index}]", "velocity[{index}]", "effort[{index}]")
-_BARE = {"{joint}": "data[{index}]"}
-_ARRAY = Preset(_BARE, _BARE, _BARE, _BARE, skip="layout.data_offset")
-_LOW_STATE = Preset(
-    state=_joints(*(f"motor_state[{{index}}].{name}" for name in ("q", "dq", "tau_est")))
-    | {
-        "base/orientation": {"path": "imu_state.quaternion", "order": "wxyz"},
-        "base/angular_velocity": "imu_state.gyroscope",
-    },
-    goal=_sticks(*(f"wireless_remote[{at}]:float32" for at in (20, 4, 8))),
-    stamp=Stamp(path="tick", unit="ms"),
-    goal_filter=_GAMEPAD_FILTER,
-    needs_joints=True,
+_JOINT_STATE_FIELDS = _joint_fields("position[{index}]", "velocity[{index}]", "effort[{index}]")
+_ARRAY_FIELDS = {"{joint}": _at("data[{index}]")}
+_ARRAY = Preset(
+    state=_ARRAY_FIELDS,
+    command=_ARRAY_FIELDS,
+    goal=_ARRAY_FIELDS,
+    observation=_ARRAY_FIELDS,
+    skip="layout.data_offset",
 )
-_LOW_COMMAND = Preset(
-    command={
-        "{joint}/position": {"path": "motor_cmd[{index}].q", "unset": 2.146e9},
-        "{joint}/velocity": {"path": "motor_cmd[{index}].dq", "unset": 16000},
-        "{joint}/effort": "motor_cmd[{index}].tau",
-        "{joint}/kp": "motor_cmd[{index}].kp",
-        "{joint}/kd": "motor_cmd[{index}].kd",
-    },
-    needs_joints=True,
-)
-_SENT, _SAMPLED = Stamp(path="timestamp", unit="us"), Stamp(path="timestamp_sample", unit="us")
 
-PRESETS = {
-    JOINT_STATE: Preset(_NAMED, _NAMED, {"{joint}/position": "position[{index}]"}, names="name"),
+_STANDARD = {
+    JOINT_STATE: Preset(
+        state=_JOINT_STATE_FIELDS,
+        command=_JOINT_STATE_FIELDS,
+        goal={"{joint}/position": _at("position[{index}]")},
+        names="name",
+    ),
     FLOAT_ARRAY: _ARRAY,
     FLOAT32_ARRAY: _ARRAY,
     "sensor_msgs/msg/Imu": Preset(
-        state={"base/orientation": "orientation", "base/angular_velocity": "angular_velocity"},
+        state={
+            "base/orientation": _at("orientation"),
+            "base/angular_velocity": _at("angular_velocity"),
+        },
         absent_flags={
             "base/orientation": "orientation_covariance[0]",
             "base/angular_velocity": "angular_velocity_covariance[0]",
         },
     ),
-    "nav_msgs/msg/Odometry": Preset(state=_pose("pose.pose.").state | _speeds("twist.twist.")),
+    "nav_msgs/msg/Odometry": Preset(state=_pose("pose.pose.").state | _twist("twist.twist.").state),
     "geometry_msgs/msg/Pose": _pose(""),
     "geometry_msgs/msg/PoseStamped": _pose("pose."),
     "geometry_msgs/msg/PoseWithCovarianceStamped": _pose("pose.pose."),
     "geometry_msgs/msg/TransformStamped": Preset(
-        state={"base/position": "transform.translation", "base/orientation": "transform.rotation"}
+        state={
+            "base/position": _at("transform.translation"),
+            "base/orientation": _at("transform.rotation"),
+        }
     ),
     "geometry_msgs/msg/Twist": _twist(""),
     "geometry_msgs/msg/TwistStamped": _twist("twist."),
     "sensor_msgs/msg/BatteryState": Preset(
-        state={"battery/voltage": {"path": "voltage", "unset": "nan"}}, timeout=5.0
+        state={"battery/voltage": _at("voltage", unset="nan")}, timeout=_BATTERY_TIMEOUT
     ),
     "ackermann_msgs/msg/AckermannDrive": _ackermann(""),
     "ackermann_msgs/msg/AckermannDriveStamped": _ackermann("drive."),
     "control_msgs/msg/JointTrajectoryControllerState": Preset(
-        state=_points("feedback"),
-        command=_points("output", "reference"),
-        goal={"{joint}/position": "reference.positions[{index}]"},
+        state=_trajectory_point_fields("feedback"),
+        command=_trajectory_point_fields("output", "reference"),
+        goal={"{joint}/position": _at("reference.positions[{index}]")},
         names="joint_names",
     ),
+}
+
+
+# Unitree's types.
+
+
+def _gamepad_fields(*, forward: str, right: str, clockwise: str) -> Fields:
+    return {
+        "base/linear_velocity_x": _at(forward),
+        "base/linear_velocity_y": _at(right, scale=-1),
+        "base/angular_velocity_z": _at(clockwise, scale=-1),
+    }
+
+
+_GAMEPAD_FILTER = GoalFilter(time_constant=0.033, dead_zone=0.01)
+#: The SDK's value for "no position target".
+_NO_POSITION = 2.146e9
+#: The SDK's value for "no velocity target".
+_NO_VELOCITY = 16000
+
+_LOW_STATE = Preset(
+    state={
+        "{joint}/position": _at("motor_state[{index}].q"),
+        "{joint}/velocity": _at("motor_state[{index}].dq"),
+        "{joint}/effort": _at("motor_state[{index}].tau_est"),
+        "base/orientation": _at("imu_state.quaternion", order="wxyz"),
+        "base/angular_velocity": _at("imu_state.gyroscope"),
+    },
+    goal=_gamepad_fields(
+        forward="wireless_remote[20]:float32",
+        right="wireless_remote[4]:float32",
+        clockwise="wireless_remote[8]:float32",
+    ),
+    stamp=StampConfig(path="tick", unit="ms"),
+    goal_filter=_GAMEPAD_FILTER,
+    needs_joints=True,
+)
+_LOW_COMMAND = Preset(
+    command={
+        "{joint}/position": _at("motor_cmd[{index}].q", unset=_NO_POSITION),
+        "{joint}/velocity": _at("motor_cmd[{index}].dq", unset=_NO_VELOCITY),
+        "{joint}/effort": _at("motor_cmd[{index}].tau"),
+        "{joint}/kp": _at("motor_cmd[{index}].kp"),
+        "{joint}/kd": _at("motor_cmd[{index}].kd"),
+    },
+    needs_joints=True,
+)
+
+_UNITREE = {
     "unitree_go/msg/LowState": _LOW_STATE,
     "unitree_go/msg/LowCmd": _LOW_COMMAND,
     "unitree_go/msg/WirelessController": Preset(
-        goal=_sticks("ly", "lx", "rx"), goal_filter=_GAMEPAD_FILTER
+        goal=_gamepad_fields(forward="ly", right="lx", clockwise="rx"), goal_filter=_GAMEPAD_FILTER
     ),
     "unitree_hg/msg/LowState": _LOW_STATE,
     "unitree_hg/msg/LowCmd": _LOW_COMMAND,
+}
+
+
+# PX4's types, which have NaN for a value that is not set.
+
+_PX4_SENT = StampConfig(path="timestamp", unit="us")
+_PX4_SAMPLED = StampConfig(path="timestamp_sample", unit="us")
+#: ``VehicleOdometry.VELOCITY_FRAME_BODY_FRD``
+_PX4_BODY_FRAME = 3
+
+_PX4 = {
     "px4_msgs/msg/VehicleOdometry": Preset(
         state={
-            "base/position": _px4("position", "ned"),
-            "base/orientation": _px4("q", "ned", order="wxyz"),
-            "base/linear_velocity": _px4("velocity", "ned"),
-            "base/angular_velocity": _px4("angular_velocity", "frd"),
-            "base/resets": "reset_counter",
+            "base/position": _at("position", frame="ned", unset="nan"),
+            "base/orientation": _at("q", frame="ned", unset="nan", order="wxyz"),
+            "base/linear_velocity": _at("velocity", frame="ned", unset="nan"),
+            "base/angular_velocity": _at("angular_velocity", frame="frd", unset="nan"),
+            "base/resets": _at("reset_counter"),
         },
-        stamp=_SAMPLED,
-        body_frame_flag=("velocity_frame", 3),
+        stamp=_PX4_SAMPLED,
+        body_frame_flag=("velocity_frame", _PX4_BODY_FRAME),
     ),
     "px4_msgs/msg/BatteryStatus": Preset(
-        state={"battery/voltage": {"path": "voltage_v", "unset": 0}}, stamp=_SENT, timeout=5.0
+        state={"battery/voltage": _at("voltage_v", unset=0)},
+        stamp=_PX4_SENT,
+        timeout=_BATTERY_TIMEOUT,
     ),
     "px4_msgs/msg/ActuatorMotors": Preset(
-        command={"{joint}": _px4("control[{index}]")}, stamp=_SENT
+        command={"{joint}": _at("control[{index}]", unset="nan")}, stamp=_PX4_SENT
     ),
     "px4_msgs/msg/VehicleRatesSetpoint": Preset(
         command={
-            "base/throttle": _px4("thrust_body[2]", scale=-1),
-            "base/angular_velocity": _px4(["roll", "pitch", "yaw"], "frd"),
+            "base/throttle": _at("thrust_body[2]", unset="nan", scale=-1),
+            "base/angular_velocity": _at(["roll", "pitch", "yaw"], frame="frd", unset="nan"),
         },
-        stamp=_SENT,
+        stamp=_PX4_SENT,
     ),
-    "px4_msgs/msg/VehicleLandDetected": Preset(stamp=_SENT, mode_field="landed"),
-    **{f"std_msgs/msg/{name}": Preset() for name in ("String", "Bool", "Int8", "UInt8", "Int32")},
+    "px4_msgs/msg/VehicleLandDetected": Preset(stamp=_PX4_SENT, mode_field="landed"),
 }
+
+#: Types with no signals, listed so that a mode's topic can give them by their bare names.
+_MODE_TYPES = {
+    f"std_msgs/msg/{name}": Preset() for name in ("String", "Bool", "Int8", "UInt8", "Int32")
+}
+
+PRESETS = _STANDARD | _UNITREE | _PX4 | _MODE_TYPES

@@ -1,167 +1,160 @@
-"""Every config key, declared once. ``docs/config.md`` is generated from these classes."""
+"""The config's top level, and the checks that span several of its sections."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gap_monitor.config.entries import Entry, MessageField, stem
-from gap_monitor.config.episodes import Episodes
-from gap_monitor.config.mechanics import Actuators, Base, Drive, Load, Model, Rotors
-from gap_monitor.config.modes import Mode
-from gap_monitor.config.perception import Perception
-from gap_monitor.config.policy import Policy
+from gap_monitor.config.detection import AcceptedGapConfig, DetectorConfig, TwinConfig
+from gap_monitor.config.entries import MessageFieldConfig, SignalConfig, without_axis
+from gap_monitor.config.episodes import EpisodesConfig
+from gap_monitor.config.logs import CsvConfig, LeRobotConfig
+from gap_monitor.config.mechanics import ActuatorsConfig, BaseConfig, LoadConfig, ModelConfig
+from gap_monitor.config.modes import ModeConfig
+from gap_monitor.config.perception import PerceptionConfig
+from gap_monitor.config.policy import PolicyConfig
 from gap_monitor.config.sources import (
-    CaseSource,
-    CommandSource,
-    Csv,
-    GoalSource,
-    LeRobot,
-    ModeSource,
-    ObservationSource,
-    Source,
-    StateSource,
+    CaseSourceConfig,
+    CommandSourceConfig,
+    GoalSourceConfig,
+    ModeSourceConfig,
+    ObservationSourceConfig,
+    SourceConfig,
+    StateSourceConfig,
 )
-from gap_monitor.config.standing import Accepted
-from gap_monitor.config.values import (
-    File,
-    Folder,
-    Names,
-    Number,
-    Section,
-    Texts,
-    listed,
-)
+from gap_monitor.config.values import ConfigSection, File, Folder, Names, Number, Texts, as_list
+from gap_monitor.config.vehicles import DriveConfig, RotorsConfig
 
+#: The step twin simulates the whole horizon on every tick, so this bounds the cost of a tick.
 MAX_HORIZON_TICKS = 200
+#: Sources of all groups together.
 MAX_TOPICS = 64
 
 
-class Twin(Section):
-    """The step twin."""
-
-    horizon: Number = Field(
-        default=0.05,
-        gt=0,
-        le=2,
-        description="s. How far ahead it predicts, rounded to whole ticks. "
-        "Too short drowns in sensor noise; too long mixes causes.",
-    )
-    command_delay: Number = Field(
-        default=0.0,
-        ge=0,
-        le=2,
-        description="s. From a command's stamp to its effect, in both twins.",
-    )
-    timestep: Number = Field(
-        default=0.002,
-        ge=1e-4,
-        le=0.05,
-        description="s. Integration step, unless the model's is finer.",
-    )
-    ignore: Texts = Field(
-        default=(),
-        description="Signals that it neither uses nor predicts, such as `'*/effort'` or "
-        "`base/linear_velocity`. The policy still gets them.",
-    )
-    offsets: dict[str, Number] = Field(
-        default={}, description="By signal, how much too high its sensor reads, in both twins."
-    )
-
-
-class Detector(Section):
-    """The detector behind `change` alerts."""
-
-    false_alerts_per_hour: Number = Field(
-        default=0.2, ge=1e-4, le=100, description="The budget that sets the threshold."
-    )
-    learning_time: Number = Field(
-        default=10.0,
-        ge=3,
-        le=120,
-        description="s of motion to learn from before judging, if no baseline.",
-    )
-
-
-class Config(Section):
+class Config(ConfigSection):
     """One robot."""
 
     name: str = Field(
-        min_length=1, max_length=100, description="The unit's id. Default: the file's."
+        min_length=1,
+        max_length=100,
+        description="This robot's id in records and reports. Default: the config file's name.",
     )
-    rate: Number = Field(ge=0.5, le=2000, description="Hz. Ticks per second; the policy's rate.")
-    model: Model | None = None
+    rate: Number = Field(
+        ge=0.5,
+        le=2000,
+        description="The monitor's ticks per second, in Hz. With a policy, give the policy's rate.",
+    )
+    model: ModelConfig | None = Field(default=None, description="The simulator's model.")
     joints: Names | None = Field(
         default=None,
-        description="Joints to watch, in the order of messages without names. Default: actuated.",
+        description="The joints to watch. Messages without names are read in this order. "
+        "Default: the model's actuated joints.",
     )
     aliases: dict[str, str] = Field(
-        default={}, description="By a joint's name in the model, its name in topics and logs."
+        default={},
+        description="What topics and logs call a joint, by its name in the model.",
     )
-    messages: Annotated[tuple[Folder, ...], BeforeValidator(listed)] = Field(
-        default=(), description="Folders with `.msg` files, for types that bags and ROS lack."
+    messages: Annotated[tuple[Folder, ...], BeforeValidator(as_list)] = Field(
+        default=(),
+        description="Folders with `.msg` files, for types that neither the bag nor ROS defines.",
     )
-    state: Annotated[tuple[StateSource, ...], BeforeValidator(listed)] = Field(min_length=1)
-    command: Annotated[tuple[CommandSource, ...], BeforeValidator(listed)] = Field(min_length=1)
-    goal: GoalSource | None = None
-    observation: ObservationSource | None = None
-    modes: dict[str, Mode] = Field(default={}, description="By name, in order of precedence.")
-    base: Base = Base()
-    actuators: Actuators = Actuators()
-    rotors: Rotors | None = None
-    drive: Drive | None = None
-    load: Load | None = None
+    state: Annotated[tuple[StateSourceConfig, ...], BeforeValidator(as_list)] = Field(
+        min_length=1, description="The topic with the measured state, or a list of topics."
+    )
+    command: Annotated[tuple[CommandSourceConfig, ...], BeforeValidator(as_list)] = Field(
+        min_length=1, description="The topic with the commands, or a list of topics."
+    )
+    goal: GoalSourceConfig | None = Field(
+        default=None, description="The topic with the controller's goal."
+    )
+    observation: ObservationSourceConfig | None = Field(
+        default=None, description="The topic with the policy's input."
+    )
+    modes: dict[str, ModeConfig] = Field(
+        default={}, description="The robot's modes by name, in order of precedence."
+    )
+    base: BaseConfig = Field(default=BaseConfig(), description="The robot's root body.")
+    actuators: ActuatorsConfig = Field(
+        default=ActuatorsConfig(), description="The joints' gains and limits."
+    )
+    rotors: RotorsConfig | None = Field(default=None, description="For a multicopter.")
+    drive: DriveConfig | None = Field(default=None, description="For a wheeled base.")
+    load: LoadConfig | None = Field(default=None, description="For a robot that carries things.")
     grippers: Texts = Field(
         default=(),
-        description="Joints that close on things. Their gap is reported, but is taken to be the "
-        "grasp's and raises no `change` alert.",
+        description="Joints that close on things. Their gap is reported, but is taken to come "
+        "from the grasp and raises no `change` alert.",
     )
-    twin: Twin = Twin()
+    twin: TwinConfig = Field(default=TwinConfig(), description="The step twin.")
     calibration: File | None = Field(
         default=None,
-        description="From `fit`. Records cite it, and the step twin takes its learned residual.",
+        description="The calibration file that `gap-monitor fit` wrote. Records cite it, and the "
+        "step twin applies its learned correction.",
     )
-    policy: Policy | None = None
-    perception: Perception = Perception()
-    detector: Detector = Detector()
+    policy: PolicyConfig | None = Field(default=None, description="The policy, as it was trained.")
+    perception: PerceptionConfig = Field(
+        default=PerceptionConfig(), description="Range sensors and cameras."
+    )
+    detector: DetectorConfig = Field(default=DetectorConfig(), description="The change detector.")
     training: dict[str, tuple[Number, Number]] = Field(
         default={},
-        description="By cause or `place/cause`, the range of its estimate that training covered, "
-        "as `command_delay: [0, 0.02]`. A standing gap within it is `info`; one outside warns.",
+        description="The range that training covered, by `cause` or `where/cause`, such as "
+        "`command_delay: [0, 0.02]`. A standing gap within it has level `info`, and one outside "
+        "it warns.",
     )
-    accepted: Annotated[tuple[Accepted, ...], BeforeValidator(listed)] = ()
-    episodes: Episodes = Episodes()
+    accepted: Annotated[tuple[AcceptedGapConfig, ...], BeforeValidator(as_list)] = Field(
+        default=(), description="Standing gaps that should not warn."
+    )
+    episodes: EpisodesConfig = Field(default=EpisodesConfig(), description="Episodes and replays.")
     frame: str | None = Field(
         default=None,
         description="The TF frame of markers and of the base's pose. Default: `odom` if the "
-        "base's position is measured, else `base_link`.",
+        "base's position is measured, and `base_link` if not.",
     )
-    csv: Csv | None = None
-    lerobot: LeRobot = LeRobot()
+    csv: CsvConfig | None = Field(default=None, description="For reading CSV logs.")
+    lerobot: LeRobotConfig = Field(
+        default=LeRobotConfig(), description="For reading LeRobot datasets."
+    )
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Config":
+    def _check_mechanics(self) -> "Config":
         if not (self.model or self.drive):
             raise ValueError("model is required, unless the robot is only a drive")
         if self.drive and (self.rotors or self.base.floating):
             raise ValueError("with a drive, the base cannot also float or have rotors")
+        return self
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> "Config":
         if len(self.sources) > MAX_TOPICS:
             raise ValueError(f"there are over the limit of {MAX_TOPICS} topics")
         for i, source in enumerate(self.sources):
-            for other in self.sources[:i]:
-                if source.topic == other.topic and source.type != other.type:
+            for earlier in self.sources[:i]:
+                if source.topic == earlier.topic and source.type != earlier.type:
                     raise ValueError(f"topic {source.topic!r} is given twice, with different types")
-                if (source.topic, source.GROUP) == (other.topic, other.GROUP):
+                if source.topic == earlier.topic and source.GROUP == earlier.GROUP:
                     raise ValueError(f"topic {source.topic!r} is given twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_frames(self) -> "Config":
+        in_body_frame = self._state_vectors_in("body", "frd")
         for signal in self.world_velocities:
-            if any(
-                e.frame in ("body", "frd") for s, e in self.declared("state") if stem(s) == signal
-            ):
+            if signal in in_body_frame:
                 raise ValueError(f"{signal} needs the same kind of frame in state and csv.state")
-        for key in (key for key, (low, high) in self.training.items() if low > high):
-            raise ValueError(f"training.{key} needs its lower end first")
+        return self
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> "Config":
+        for key, (low, high) in self.training.items():
+            if low > high:
+                raise ValueError(f"training.{key} needs its lower end first")
         if self.horizon_ticks > MAX_HORIZON_TICKS:
             raise ValueError(f"twin.horizon is over the limit of {MAX_HORIZON_TICKS} ticks")
+        return self
+
+    @model_validator(mode="after")
+    def _check_policy_inputs(self) -> "Config":
         if self.goal is None and self.policy and self.policy.terms_of("goal", "goal_error"):
             raise ValueError("policy.observation uses the goal, but there is no goal topic")
         if self.observation and (not self.policy or self.policy.external):
@@ -169,43 +162,71 @@ class Config(Section):
         return self
 
     @cached_property
-    def sources(self) -> tuple[Source, ...]:
-        """Every topic; frames refer to them by position in this tuple."""
-        announcing = {(mode.topic, mode.type): None for mode in self.modes.values() if mode.topic}
-        modes = [ModeSource(topic=topic, type=kind) for topic, kind in announcing]
-        single = [source for source in (self.goal, self.observation) if source]
-        cases = [CaseSource(topic=topic) for topic in [self.episodes.topic] if topic]
-        return (*self.state, *self.command, *single, *modes, *cases)
+    def sources(self) -> tuple[SourceConfig, ...]:
+        """Every topic that gives signals. Frames refer to them by their index in this tuple."""
+        sources: list[SourceConfig] = [*self.state, *self.command]
+        sources += [source for source in (self.goal, self.observation) if source]
+        mode_topics = [(mode.topic, mode.type) for mode in self.modes.values() if mode.topic]
+        for topic, message_type in dict.fromkeys(mode_topics):
+            sources.append(ModeSourceConfig(topic=topic, type=message_type))
+        if self.episodes.topic:
+            sources.append(CaseSourceConfig(topic=self.episodes.topic))
+        return tuple(sources)
 
-    def entries(self, source: Source) -> dict[str, MessageField]:
-        """What is read from a source. Its preset yields a body's signals to other topics."""
-        taken: set[str] = set()
-        if isinstance(source, StateSource):
-            place = self.state.index(source)
-            for i, other in enumerate(self.state):
-                named = other.entries if i < place else other.fields.keys() & other.entries.keys()
-                taken.update(stem(signal) for signal in named if "{joint}" not in signal)
+    def entries(self, source: SourceConfig) -> dict[str, MessageFieldConfig]:
+        """What is read from a source, by signal.
+
+        That is ``source.entries``, less the signals of its preset that another topic supplies.
+        """
+        taken = self._taken_from(source) if isinstance(source, StateSourceConfig) else set()
         return {
             signal: entry
             for signal, entry in source.entries.items()
-            if signal in source.fields or stem(signal) not in taken
+            if signal in source.fields or without_axis(signal) not in taken
         }
 
-    def declared(self, group: str) -> list[tuple[str, Entry]]:
-        """The signals of a group that topics or CSV columns give, as they are written there."""
-        maps: list[Any] = [self.entries(s) for s in self.sources if group == s.GROUP]
-        maps.append(self.csv.columns(group) if self.csv else {})
-        return [pair for entries in maps for pair in entries.items()]
+    def _taken_from(self, source: StateSourceConfig) -> set[str]:
+        """A body's signals go to an earlier topic, or to one that names them in its ``fields``."""
+        index = self.state.index(source)
+        taken: set[str] = set()
+        for other_index, other in enumerate(self.state):
+            for signal in other.entries:
+                if "{joint}" not in signal and (other_index < index or signal in other.fields):
+                    taken.add(without_axis(signal))
+        return taken
+
+    def declared_signals(self, group: str) -> list[tuple[str, SignalConfig]]:
+        """The signals of a group that topics or CSV columns give, with ``{joint}`` not expanded."""
+        signals: list[tuple[str, SignalConfig]] = []
+        for source in self.sources:
+            if group == source.GROUP:
+                signals.extend(self.entries(source).items())
+        if self.csv:
+            signals.extend(self.csv.columns(group).items())
+        return signals
+
+    def trained_range(self, cause: str, where: str) -> tuple[float, float] | None:
+        """The range of a cause's estimate that training covered, if the config gives one."""
+        return self.training.get(f"{where}/{cause}") or self.training.get(cause)
+
+    # TEMPORARY {
+    def declared(self, group: str) -> list[tuple[str, SignalConfig]]:
+        return self.declared_signals(group)
 
     def trained(self, cause: str, where: str) -> tuple[float, float] | None:
-        """The range that training covered."""
-        return self.training.get(f"{where}/{cause}") or self.training.get(cause)
+        return self.trained_range(cause, where)
+
+    # }
+
+    def _state_vectors_in(self, *frames: str) -> set[str]:
+        signals = self.declared_signals("state")
+        return {without_axis(signal) for signal, entry in signals if entry.frame in frames}
 
     @property
     def world_velocities(self) -> tuple[str, ...]:
         """The velocities that are measured along the world's axes."""
-        found = {stem(s) for s, entry in self.declared("state") if entry.frame in ("world", "ned")}
-        return tuple(sorted(signal for signal in found if signal.endswith("_velocity")))
+        vectors = self._state_vectors_in("world", "ned")
+        return tuple(sorted(vector for vector in vectors if vector.endswith("_velocity")))
 
     @property
     def horizon_ticks(self) -> int:
@@ -213,5 +234,11 @@ class Config(Section):
 
     @property
     def horizon(self) -> float:
-        """The horizon in effect, in seconds."""
+        """``twin.horizon`` rounded to whole ticks, in seconds."""
         return self.horizon_ticks / self.rate
+
+
+# TEMPORARY {
+Twin = TwinConfig
+Detector = DetectorConfig
+# }

@@ -1,4 +1,4 @@
-"""Config sections that say where data comes from: topics and CSV columns."""
+"""Config sections for sources: the topics with the robot's state, commands, goal and mode."""
 
 import re
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gap_monitor.config.entries import NANOSECONDS, Column, MessageField, Stamp
+from gap_monitor.config.entries import MessageFieldConfig, StampConfig
 from gap_monitor.config.presets import (
     FLOAT32_ARRAY,
     FLOAT_ARRAY,
@@ -15,81 +15,95 @@ from gap_monitor.config.presets import (
     STRING,
     Preset,
 )
-from gap_monitor.config.values import Flag, Number, PerJoint, Section, Slots, Topic, choice
+from gap_monitor.config.values import ConfigSection, Flag, Number, Slots, Topic
 from gap_monitor.utils.errors import unknown
 
+#: Periods of silence that make a slow topic stale. Fewer would take a few lost messages for an
+#: outage, and more would notice one later.
+STALE_PERIODS = 5
 
-def _full_type(given: str) -> str:
-    parts = given.strip().replace("::", "/").replace(".", "/").split("/")
-    package, name = parts[0] if len(parts) > 1 else "", parts[-1]
+
+def _full_type_name(text: str) -> str:
+    """``package/msg/Type``, from that, its C++ or Python spelling, or a preset's bare name."""
+    parts = text.strip().replace("::", "/").replace(".", "/").split("/")
+    package = parts[0] if len(parts) > 1 else ""
+    name = parts[-1]
     if name.lower() == "jointtrajectory":
         raise ValueError(
             "a JointTrajectory is a plan. Give the controller's controller_state topic, "
             "of type JointTrajectoryControllerState, which has what was applied"
         )
-    fits = [
-        known
-        for known in PRESETS
-        if known.lower().endswith(f"/{name.lower()}") and package in ("", known.split("/")[0])
+    matches = [
+        preset
+        for preset in PRESETS
+        if preset.lower().endswith(f"/{name.lower()}") and package in ("", preset.split("/")[0])
     ]
-    if len(fits) > 1:
-        raise ValueError(f"{given!r} could be {' or '.join(fits)}")
-    if fits:
-        return fits[0]
+    if len(matches) > 1:
+        raise ValueError(f"{text!r} could be {' or '.join(matches)}")
+    if matches:
+        return matches[0]
     if len(parts) > 3 or not re.fullmatch(r"\w+/\w+", f"{package}/{name}", re.ASCII):
-        short = dict.fromkeys(known.rpartition("/")[2] for known in PRESETS)
-        raise ValueError(f"{unknown('type', given, short)}, or any package/msg/Type")
+        bare_names = dict.fromkeys(preset.rpartition("/")[2] for preset in PRESETS)
+        raise ValueError(f"{unknown('type', text, bare_names)}, or any package/msg/Type")
     return f"{package}/msg/{name}"
 
 
-MessageType = Annotated[str, AfterValidator(_full_type)]
+MessageType = Annotated[str, AfterValidator(_full_type_name)]
 
 
-class Source(Section):
-    """One topic."""
+class SourceConfig(ConfigSection):
+    """One topic that the monitor reads signals from."""
 
+    #: The group of signals that it gives: state, command, goal, observation or mode.
     GROUP: ClassVar[str]
 
-    topic: Topic = Field(description="Without a leading `/`, it lies in the node's namespace.")
+    topic: Topic = Field(
+        description="The topic's name. Without a leading `/`, it lies in the node's namespace."
+    )
     type: MessageType = Field(
-        default=JOINT_STATE, description="Message type. For a preset, the last part is enough."
+        default=JOINT_STATE,
+        description="The message type. For one with a preset, the last part is enough.",
     )
     joints: Slots | None = Field(
         default=None,
-        description="The joints or rotors on this topic, in the order of a message without "
-        "names. `_` passes over one.",
+        description="The joints or rotors on this topic. If its messages have no names, this is "
+        "their order, and `_` skips an element.",
     )
-    fields: dict[str, MessageField | None] = Field(
-        default={}, description="By signal. Adds to the preset or adjusts it; `null` drops one."
+    fields: dict[str, MessageFieldConfig | None] = Field(
+        default={},
+        description="The message's fields, by signal. An entry adds to the preset or adjusts it, "
+        "and `null` drops a signal.",
     )
     names: str | None = Field(
-        default=None, description="Path of the joints' names or ids, such as `motors[{index}].id`."
+        default=None,
+        description="The field with the joints' names or ids, such as `motors[{index}].id`.",
     )
-    stamp: Stamp | None = Field(default=None, description="Default: the header's, or the preset's.")
+    stamp: StampConfig | None = Field(
+        default=None,
+        description="The field with the message's time. Default: the header's, or the preset's.",
+    )
     rate: Number | None = Field(
-        default=None, ge=0.001, le=20_000, description="Hz. The rate it should have."
+        default=None, ge=0.001, le=20_000, description="The rate that the topic should have, in Hz."
     )
     timeout: Number | None = Field(
         default=None,
         ge=0.02,
         le=3600,
-        description="s. Silence that counts as stale. Default: 0.5, or 5 periods if longer; "
-        "none for objects, and for commands and goals with no `rate`.",
+        description="How long the topic may be silent before it counts as stale, in s. Default: "
+        "0.5, or 5 periods if that is longer. An object's pose has no default, nor has a command "
+        "or a goal with no `rate`.",
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        return {"topic": given} if isinstance(given, str) else given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        return {"topic": raw} if isinstance(raw, str) else raw
 
     @model_validator(mode="after")
-    def _complete(self) -> "Source":
-        if self.GROUP == "mode":
+    def _check_fields(self) -> "SourceConfig":
+        if self.GROUP == "mode":  # The modes name their fields themselves.
             return self
-        for signal in self.fields:
-            if (
-                signal not in self._preset_entries()
-                and not (self.fields[signal] or MessageField()).path
-            ):
+        for signal, field in self.fields.items():
+            if not (field and field.path) and signal not in self._preset_entries():
                 problem = unknown("signal", signal, self._preset_entries())
                 raise ValueError(f"fields: to add a signal, give its path. Else: {problem}")
         if not self.entries:
@@ -102,21 +116,20 @@ class Source(Section):
     def preset(self) -> Preset:
         return PRESETS.get(self.type) or Preset()
 
-    def _preset_entries(self) -> dict[str, MessageField]:
-        given = getattr(self.preset, self.GROUP, {})
-        return {signal: MessageField.model_validate(entry) for signal, entry in given.items()}
+    def _preset_entries(self) -> dict[str, MessageFieldConfig]:
+        return dict(getattr(self.preset, self.GROUP, {}))
 
     @cached_property
-    def entries(self) -> dict[str, MessageField]:
-        """The preset's fields with the user's laid over them."""
+    def entries(self) -> dict[str, MessageFieldConfig]:
+        """The preset's fields with the user's laid over them, by signal."""
         entries = self._preset_entries()
-        for signal, own in self.fields.items():
-            if own is None:
+        for signal, field in self.fields.items():
+            if field is None:
                 entries.pop(signal, None)
-            elif own.path:
-                entries[signal] = own
+            elif field.path:
+                entries[signal] = field
             else:
-                changes = {key: getattr(own, key) for key in own.model_fields_set}
+                changes = {key: getattr(field, key) for key in field.model_fields_set}
                 entries[signal] = entries[signal].model_copy(update=changes)
         return entries
 
@@ -128,25 +141,30 @@ class Source(Section):
     def stale_after(self) -> float | None:
         """Seconds of silence that blind the monitor; None where the last value simply holds."""
         if self.timeout is None and self.rate is not None:
-            return max(self.preset.timeout, 5 / self.rate)
+            return max(self.preset.timeout, STALE_PERIODS / self.rate)
         return self.timeout
 
 
-class StateSource(Source):
-    """A topic with measured state. Of two that give the same signal of a body, the first counts."""
+class StateSourceConfig(SourceConfig):
+    """A topic with measured state. Bare text is short for `{topic: ...}`.
+
+    If two topics give the same signal of a body, the first counts.
+    """
 
     GROUP = "state"
 
     body: str = Field(
-        default="base", description="Whose pose this is: `base`, or a free body of the model."
+        default="base",
+        description="The body whose pose the topic gives: `base`, or an object that is a free "
+        "body of the model.",
     )
     partial: Flag = Field(
         default=False,
-        description="Whether joints may go unreported. The twin then carries them itself, "
-        "and holds those that get no command in the model's first pose.",
+        description="Whether some joints may go unreported. The twin then simulates them without "
+        "measurements, and holds those that get no command in the model's first pose.",
     )
 
-    def _preset_entries(self) -> dict[str, MessageField]:
+    def _preset_entries(self) -> dict[str, MessageFieldConfig]:
         entries = super()._preset_entries().items()
         return {signal.replace("base/", f"{self.body}/", 1): entry for signal, entry in entries}
 
@@ -157,15 +175,15 @@ class StateSource(Source):
         return super().stale_after or self.preset.timeout
 
 
-class HeldSource(Source):
+class HeldSourceConfig(SourceConfig):
     """A topic whose last message stays in force."""
 
     expires: Number | None = Field(
         default=None,
         ge=0.01,
         le=3600,
-        description="s of silence after which the robot takes speeds and efforts as zero. "
-        "Such silence is normal. Default: the last message holds.",
+        description="The silence, in s, after which the robot takes commanded speeds and efforts "
+        "as zero. Such silence is then normal. Default: the last message holds.",
     )
 
     @property
@@ -173,25 +191,34 @@ class HeldSource(Source):
         return self.timeout if self.expires else super().stale_after
 
 
-class CommandSource(HeldSource):
-    """A topic with the commands sent to the actuators."""
+class CommandSourceConfig(HeldSourceConfig):
+    """A topic with the commands that are sent to the actuators."""
 
     GROUP = "command"
 
-    type: MessageType = Field(default=FLOAT_ARRAY, description="As in `state`.")
+    type: MessageType = Field(default=FLOAT_ARRAY, description="The message type, as in `state`.")
     publishers: int | None = Field(
         default=None,
         ge=1,
-        description="More publishers than this raise an alert. Default: 1; any for a drive.",
+        description="How many publishers the topic may have before that raises an alert. "
+        "Default: 1, or any number for a drive.",
     )
 
     @property
-    def most_publishers(self) -> int | None:
+    def max_publishers(self) -> int | None:
+        """None for any number."""
         return self.publishers or (None if self.preset.shared else 1)
 
+    # TEMPORARY {
+    @property
+    def most_publishers(self) -> int | None:
+        return self.max_publishers
 
-class GoalSource(HeldSource):
-    """A topic with what the controller is asked for: joint positions, a place or a velocity.
+    # }
+
+
+class GoalSourceConfig(HeldSourceConfig):
+    """A topic with what the controller is asked for: joint positions, a position or a velocity.
 
     In `fields`, a name without a `/`, such as `height`, is a goal of your own.
     """
@@ -202,76 +229,49 @@ class GoalSource(HeldSource):
         default=None,
         ge=0,
         le=5,
-        description="s over which the controller smooths it. Default: 0; 0.033 for a gamepad.",
+        description="The time constant with which the controller smooths the goal, in s. "
+        "Default: 0, or 0.033 for a gamepad.",
     )
 
-    def _preset_entries(self) -> dict[str, MessageField]:
-        """An array is taken for joint positions only until its fields are named."""
-        named = self.preset.skip and any(entry and entry.path for entry in self.fields.values())
-        return {} if named else super()._preset_entries()
+    def _preset_entries(self) -> dict[str, MessageFieldConfig]:
+        """A bare array is taken for joint positions only if the user names none of its fields."""
+        is_bare_array = self.preset.skip is not None
+        if is_bare_array and any(field and field.path for field in self.fields.values()):
+            return {}
+        return super()._preset_entries()
 
 
-class ObservationSource(Source):
-    """A topic on which the controller publishes what its policy gets, as one array."""
+class ObservationSourceConfig(SourceConfig):
+    """A topic on which the controller publishes its policy's input, as one array."""
 
     GROUP = "observation"
 
-    type: MessageType = Field(default=FLOAT32_ARRAY, description="As in `state`.")
+    type: MessageType = Field(default=FLOAT32_ARRAY, description="The message type, as in `state`.")
 
 
-class ModeSource(HeldSource):
-    """A topic that one or more modes look at."""
+class ModeSourceConfig(HeldSourceConfig):
+    """A topic that announces one or more modes. It is derived from the config's ``modes``."""
 
     GROUP = "mode"
 
 
-class CaseSource(ModeSource):
-    """The topic that starts and ends episodes."""
+class CaseSourceConfig(ModeSourceConfig):
+    """The topic that starts and ends episodes. It is derived from ``episodes.topic``."""
 
     type: MessageType = STRING
 
 
-class Csv(Section):
-    """The column map for CSV logs. Columns that it does not name are never read."""
+# TEMPORARY {
+from gap_monitor.config import logs as _logs  # noqa: E402
 
-    time: str = Field(default="time", description="The column with each row's time.")
-    time_unit: Annotated[str, choice("unit", NANOSECONDS)] = Field(
-        default="s", description="`s`, `ms`, `us` or `ns`."
-    )
-    even_rows: Flag = Field(
-        default=False, description="Whether rows are evenly spaced, and only their times jitter."
-    )
-    joint: str | None = Field(
-        default=None,
-        description="With a joint per row: the column with its name, or its place in `joints`.",
-    )
-    joints: Slots | None = Field(
-        default=None, description="The order behind `{index}` and `joint`. Default: the robot's."
-    )
-    mode: str | None = Field(default=None, description="The column that stands for mode topics.")
-    state: dict[str, Column] = Field(description="By signal.")
-    command: dict[str, Column] = Field(description="By signal.")
-    goal: dict[str, Column] = Field(default={}, description="By signal.")
-    observation: Column | None = Field(default=None, description="Such as `obs_{index}`.")
-
-    def columns(self, group: str) -> dict[str, Column]:
-        if group == "observation":
-            return {"{joint}": self.observation} if self.observation else {}
-        return getattr(self, group) if group != "mode" else {}
-
-
-class LeRobot(Section):
-    """How to read a LeRobot dataset. Its names are matched to the joints, or to their `aliases`."""
-
-    state: str = Field(default="observation.state", description="The feature with the positions.")
-    command: str = Field(default="action", description="The feature with the commands.")
-    joints: Slots | None = Field(
-        default=None, description="The order in both features, in place of their names."
-    )
-    unit: Annotated[str, choice("unit", ("rad", "deg"))] | None = Field(
-        default=None, description="`rad` or `deg`. Needed if the values are too large for rad."
-    )
-    scale: PerJoint | None = Field(
-        default=None, description="In place of `unit`: SI units for each one of the dataset's."
-    )
-    offset: PerJoint = Field(default=0.0, description="In SI units. Added after scaling.")
+Source = SourceConfig
+StateSource = StateSourceConfig
+HeldSource = HeldSourceConfig
+CommandSource = CommandSourceConfig
+GoalSource = GoalSourceConfig
+ObservationSource = ObservationSourceConfig
+ModeSource = ModeSourceConfig
+CaseSource = CaseSourceConfig
+Csv = _logs.CsvConfig
+LeRobot = _logs.LeRobotConfig
+# }

@@ -1,4 +1,4 @@
-"""The kinds of value that a config holds, and how typed text becomes them."""
+"""The types of value that a config holds, and how the text that a user typed becomes them."""
 
 import os
 import re
@@ -18,173 +18,216 @@ from pydantic import (
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.files import missing
 
+#: In a list of names, marks an element of a message's array that is not read.
 UNUSED = "_"
-#: Beyond these, products and quotients of settings would overflow.
-SMALLEST, LARGEST = 1e-30, 1e15
+#: A larger number is refused, so that products of settings cannot overflow.
+MAX_MAGNITUDE = 1e15
+#: A smaller number is taken as zero, so that quotients of settings cannot overflow.
+MIN_MAGNITUDE = 1e-30
+#: A number in a command line's NAME=NUMBER must be smaller than this.
+MAX_ASSIGNED = 1e9
+
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_VARIABLE = re.compile(r"\$\{(?P<name>\w+)(?::-(?P<default>[^}]*))?\}")
+_TOPIC = re.compile(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", re.ASCII)
 
 
-class Section(BaseModel):
-    """A mapping whose keys are fixed, in any letter case."""
+class ConfigSection(BaseModel):
+    """A mapping with fixed keys, in any letter case. A key with no value takes its default."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=()
     )
 
     @classmethod
-    def _expand(cls, given: Any) -> Any:
-        """The mapping that a section's short form stands for."""
-        return given
+    def _expand_short_form(cls, raw: Any) -> Any:
+        """The mapping that ``raw`` stands for, in a section that can be written without keys."""
+        return raw
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        given = cls._expand(given)
-        if not isinstance(given, dict):
+    def _normalize_keys(cls, raw: Any) -> Any:
+        raw = cls._expand_short_form(raw)
+        if not isinstance(raw, dict):
             raise ValueError(f"expected keys with values. Valid: {', '.join(cls.model_fields)}")
-        folded: dict[str, Any] = {}
-        for key, value in given.items():
+        values = {}
+        for key, value in raw.items():
             name = key.strip().lower()
             if name not in cls.model_fields:
                 raise ValueError(unknown("key", key, cls.model_fields))
-            if name in folded:
+            if name in values:
                 raise ValueError(f"{name!r} is given twice")
-            folded[name] = value
-        return {name: value for name, value in folded.items() if value is not None}
+            values[name] = value
+        return {name: value for name, value in values.items() if value is not None}
 
 
-def number(given: Any) -> Any:
-    """A typed number, with its decimal comma or minus sign as Python wants them."""
-    if not isinstance(given, str):
-        return given
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", given):
+def normalize_number(raw: Any) -> Any:
+    """Rewrite a decimal comma or a typographic minus sign, so that ``float`` can read the text."""
+    if not isinstance(raw, str):
+        return raw
+    if _THOUSANDS_OR_DECIMAL.fullmatch(raw):
         raise ValueError(
-            f"{given!r} is ambiguous: write {given.replace(',', '')} or {given.replace(',', '.')}"
+            f"{raw!r} is ambiguous: write {raw.replace(',', '')} or {raw.replace(',', '.')}"
         )
-    return given.replace(",", ".").replace("\u2212", "-")
+    return raw.replace(",", ".").replace("\u2212", "-")
 
 
-def _moderate(value: float) -> float:
-    if abs(value) > LARGEST:
-        raise ValueError(f"{value:g} is over the limit of {LARGEST:g}")
-    return 0.0 if 0 < abs(value) < SMALLEST else value
+def _limit_magnitude(value: float) -> float:
+    if abs(value) > MAX_MAGNITUDE:
+        raise ValueError(f"{value:g} is over the limit of {MAX_MAGNITUDE:g}")
+    return 0.0 if 0 < abs(value) < MIN_MAGNITUDE else value
 
 
-def assignment(flag: str, text: str, form: str) -> tuple[str, float]:
-    """A command line's NAME=NUMBER. ``form`` describes it to the user."""
-    name, _, value = text.rpartition("=")
+def parse_assignment(flag: str, text: str, form: str) -> tuple[str, float]:
+    """Split the NAME=NUMBER that follows ``flag``. ``form`` tells the user what was expected."""
+    problem = InputError(f"{flag} {text}: expected {form}")
+    name, _, number_text = text.rpartition("=")
     try:
-        if name and abs(size := float(number(value))) < 1e9:
-            return name.strip(), size
+        value = float(normalize_number(number_text))
     except ValueError:
-        pass
-    raise InputError(f"{flag} {text}: expected {form}")
+        raise problem from None
+    if name and abs(value) < MAX_ASSIGNED:
+        return name.strip(), value
+    raise problem
 
 
-def listed(given: Any) -> Any:
-    """One item stands for a list of one."""
-    return given if isinstance(given, list | tuple) else [given]
+def as_list(raw: Any) -> Any:
+    """Let a single item stand for a list of one."""
+    return raw if isinstance(raw, list | tuple) else [raw]
 
 
-def one_of(what: str, valid: Collection[str]) -> Callable[[Any], str]:
-    """A validator for a choice, in any letter case."""
+def one_of(noun: str, valid: Collection[str]) -> Callable[[Any], str]:
+    """A function that finds its argument in ``valid``, in any letter case.
 
-    def choose(given: Any) -> str:
-        for choice in valid:
-            if str(given).casefold() == choice.casefold():
-                return choice
-        raise ValueError(unknown(what, given, valid))
+    ``noun`` names the choice in the error, as in "unknown unit 'foot'".
+    """
+
+    def choose(raw: Any) -> str:
+        for option in valid:
+            if str(raw).casefold() == option.casefold():
+                return option
+        raise ValueError(unknown(noun, raw, valid))
 
     return choose
 
 
-def choice(what: str, valid: Collection[str]) -> BeforeValidator:
-    return BeforeValidator(one_of(what, valid))
+def choice(noun: str, valid: Collection[str]) -> BeforeValidator:
+    """``one_of``, as an annotation of a field."""
+    return BeforeValidator(one_of(noun, valid))
 
 
-def _spellings(path: Path, info: ValidationInfo) -> list[Path]:
+def quoted_options(options: Collection[str]) -> str:
+    """The options of a choice, for a field's description."""
+    return ", ".join(f"`{option}`" for option in options)
+
+
+def _candidate_paths(path: Path, info: ValidationInfo) -> list[Path]:
+    """The path from the config's folder: as written, then with Windows's separators replaced."""
     folder: Path = (info.context or {}).get("folder", Path.cwd())
-    text = re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", _variable, str(path))
-    return [folder / os.path.expanduser(own) for own in (text, text.replace("\\", "/"))]
+    text = _VARIABLE.sub(_expand_variable, str(path))
+    return [folder / os.path.expanduser(spelling) for spelling in (text, text.replace("\\", "/"))]
 
 
-def _variable(found: re.Match[str]) -> str:
-    """A path in the environment is meant from the working directory."""
-    if value := os.environ.get(found[1]):
+def _expand_variable(match: re.Match[str]) -> str:
+    if value := os.environ.get(match["name"]):
+        # A folder in the environment is meant from the working directory, not from the config.
         return os.path.abspath(value) if os.path.isdir(value) else value
-    if found[2] is None:
-        raise ValueError(f"the environment variable {found[1]} is not set")
-    return found[2]
+    if match["default"] is None:
+        raise ValueError(f"the environment variable {match['name']} is not set")
+    return match["default"]
 
 
-def _folder(path: Path, info: ValidationInfo) -> Path:
-    for found in _spellings(path, info):
-        if found.is_dir():
-            return found.absolute()
-    raise ValueError(f"{found} is no folder" if found.exists() else str(missing("folder", found)))
+def _existing_folder(path: Path, info: ValidationInfo) -> Path:
+    candidates = _candidate_paths(path, info)
+    for candidate in candidates:
+        if candidate.is_dir():
+            return candidate.absolute()
+    if candidates[-1].exists():
+        raise ValueError(f"{candidates[-1]} is no folder")
+    raise ValueError(str(missing("folder", candidates[-1])))
 
 
-def existing(path: Path, info: ValidationInfo) -> Path:
-    """Resolve a path against the config's folder."""
-    for found in _spellings(path, info):
-        if found.is_file():
-            return found.absolute()
-    if found.is_dir():
-        raise ValueError(f"{found} is a folder, not a file")
-    raise ValueError(str(missing("file", found)))
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    candidates = _candidate_paths(path, info)
+    for candidate in candidates:
+        if candidate.is_file():
+            return candidate.absolute()
+    if candidates[-1].is_dir():
+        raise ValueError(f"{candidates[-1]} is a folder, not a file")
+    raise ValueError(str(missing("file", candidates[-1])))
 
 
-def _function(given: str, info: ValidationInfo) -> str:
-    module, _, function = given.rpartition(":")
+def _function_reference(text: str, info: ValidationInfo) -> str:
+    module, _, function = text.rpartition(":")
     if not module or not function.isidentifier():
-        raise ValueError(f"{given!r} should be module:function or file.py:function")
-    return f"{existing(Path(module), info)}:{function}" if module.endswith(".py") else given
+        raise ValueError(f"{text!r} should be module:function or file.py:function")
+    if module.endswith(".py"):
+        return f"{_existing_file(Path(module), info)}:{function}"
+    return text
 
 
-def _topic(name: str) -> str:
-    if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", name, re.ASCII):
+def _topic_name(name: str) -> str:
+    if not _TOPIC.fullmatch(name):
         raise ValueError(f"{name!r} is no ROS topic name: use letters, digits, _ and /")
     return name
 
 
-def _distinct(names: tuple[str, ...], but: str | None = None) -> tuple[str, ...]:
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     seen = set()
     for name in names:
-        if name in seen and name != but:
+        if name in seen:
             raise ValueError(f"{name!r} is listed twice")
         seen.add(name)
     return names
 
 
-Number = Annotated[float, BeforeValidator(number), AfterValidator(_moderate)]
-Flag = Annotated[bool, BeforeValidator(lambda given: str(given).strip())]
-File = Annotated[Path, AfterValidator(existing)]
-Folder = Annotated[Path, AfterValidator(_folder)]
-Function = Annotated[str, AfterValidator(_function)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Topic = Annotated[str, AfterValidator(_topic)]
-Names = Annotated[tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda n: _distinct(n))]
-#: Names by place in an array, of which some may be unused.
-Slots = Annotated[
-    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda n: _distinct(n, UNUSED))
-]
+def _distinct_or_unused(names: tuple[str, ...]) -> tuple[str, ...]:
+    _distinct(tuple(name for name in names if name != UNUSED))
+    return names
+
+
+Number = Annotated[float, BeforeValidator(normalize_number), AfterValidator(_limit_magnitude)]
+Flag = Annotated[bool, BeforeValidator(lambda raw: str(raw).strip())]
+#: Relative to the config's folder in the file, and absolute once loaded.
+File = Annotated[Path, AfterValidator(_existing_file)]
+Folder = Annotated[Path, AfterValidator(_existing_folder)]
+#: ``module:function`` or ``file.py:function``. Loading a config does not import it.
+Function = Annotated[str, AfterValidator(_function_reference)]
+Topic = Annotated[str, AfterValidator(_topic_name)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Names = Annotated[Texts, AfterValidator(_distinct)]
+#: The name of each element of a message's array, or ``UNUSED``.
+Slots = Annotated[Texts, AfterValidator(_distinct_or_unused)]
+#: One number for all joints, a list in their order, or a mapping by name. See ``per_joint``.
 PerJoint = Number | tuple[Number, ...] | dict[str, Number]
 
 
 def per_joint(
-    key: str, given: PerJoint | None, joints: Sequence[str], default: Sequence[float]
+    key: str, setting: PerJoint | None, joints: Sequence[str], default: Sequence[float]
 ) -> list[float]:
-    """Spread one number, a list or a mapping by name over the joints."""
-    if given is None:
+    """One value for each joint, from ``default`` where the setting has none.
+
+    ``key`` names the setting in errors.
+    """
+    if setting is None:
         return list(default)
-    if isinstance(given, dict):
-        for name in given:
+    if isinstance(setting, dict):
+        for name in setting:
             if name not in joints:
                 raise InputError(f"{key}: {unknown('joint', name, joints)}")
-        return [given.get(name, rest) for name, rest in zip(joints, default, strict=True)]
-    if isinstance(given, tuple):
-        if len(given) != len(joints):
+        return [setting.get(name, value) for name, value in zip(joints, default, strict=True)]
+    if isinstance(setting, tuple):
+        if len(setting) != len(joints):
             raise InputError(
-                f"{key} has {len(given)} values for {len(joints)} joints: {', '.join(joints)}"
+                f"{key} has {len(setting)} values for {len(joints)} joints: {', '.join(joints)}"
             )
-        return list(given)
-    return [given] * len(joints)
+        return list(setting)
+    return [setting] * len(joints)
+
+
+# TEMPORARY {
+Section = ConfigSection
+LARGEST = MAX_MAGNITUDE
+number = normalize_number
+assignment = parse_assignment
+# }

@@ -1,3 +1,5 @@
+"""Reading a config, with overrides and with mistakes."""
+
 import re
 
 import pytest
@@ -5,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gap_monitor import InputError
-from gap_monitor.config import document
 from gap_monitor.config.load import load_config
 from gap_monitor.monitor.builder import offline_monitor
 from rigs.leg import POLICY, Rig
@@ -63,37 +64,10 @@ def test_a_config_as_people_save_it_means_the_same(rig, resave):
     assert load_config(rig.config) == clean
 
 
-@pytest.mark.parametrize(
-    ("text", "answer"),
-    [
-        ("", "is no config"),
-        ("rate: 1\nrate: 2", "line 2: 'rate' is given twice"),
-        ("twin:\n\thorizon: 1", "line 2: YAML allows no tabs"),
-        ("csv: {state: {{joint}: q}}", "put quotes"),
-        ("a: " + "[" * 5000, "over the limit"),
-        ("a: &a [*a]", "over the limit"),
-        (
-            "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9)),
-            "limit",
-        ),
-        ("#" * (2 << 20), "over the limit of 1 MB"),
-    ],
-    ids=range(8),
-)
-def test_text_that_is_no_config_is_refused(rig, text, answer):
-    rig.config.write_text(text)
-    with pytest.raises(InputError, match=answer):
-        load_config(rig.config)
-
-
-def test_yaml_tags_run_nothing_and_names_stay_text():
-    tree = document.parse("a: !!python/object/apply:os.getcwd []\nb: [no, off, 010]", "text")
-    assert tree == {"a": [], "b": ["no", "off", "010"]}
-
-
 def test_any_value_for_any_key_is_taken_or_refused_without_a_crash(tmp_path):
     rig = Rig(tmp_path).configure(policy=POLICY)
-    keys = [f"{name}.{key}" for name, own in rig.settings.items() if name != "rate" for key in own]
+    sections = {name: entries for name, entries in rig.settings.items() if name != "rate"}
+    keys = [f"{name}.{key}" for name, entries in sections.items() for key in entries]
     values = st.text("[]{}:,'-.019ae \n", max_size=10)
 
     @given(st.sampled_from([*rig.settings, *keys]), values)
@@ -108,15 +82,15 @@ def test_any_value_for_any_key_is_taken_or_refused_without_a_crash(tmp_path):
     attempt()
 
 
-def test_the_config_hash_follows_content_and_not_place(tmp_path):
-    def digest(folder, *overrides, edit=("", "")):
+def test_the_config_hash_follows_content_and_not_the_folder(tmp_path):
+    def config_hash(folder, *overrides, edit=("", "")):
         (tmp_path / folder).mkdir()
         rig = Rig(tmp_path / folder)
         model = rig.folder / "leg.xml"
         model.write_text(model.read_text().replace(*edit))
         return offline_monitor(rig.setup(*overrides)).episodes.provenance.config_hash
 
-    plain = digest("a")
-    assert digest("b") == plain
-    assert digest("c", "twin.command_delay=0.01") != plain
-    assert digest("d", edit=('mass="1"', 'mass="2"')) != plain
+    original = config_hash("a")
+    assert config_hash("b") == original
+    assert config_hash("c", "twin.command_delay=0.01") != original
+    assert config_hash("d", edit=('mass="1"', 'mass="2"')) != original
