@@ -5,13 +5,8 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
-from gap_monitor.cli.printing import printable
-from gap_monitor.monitor.setup import Setup
-from gap_monitor.recording.opening import log_path, recorded_description
-from gap_monitor.tools.init.config import draft_config
-from gap_monitor.tools.init.text import MARK, as_yaml
-from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import write_whole
+from gap_monitor.cli import arguments
+from gap_monitor.utils.errors import InputError, printable
 
 PURPOSE = "Draft a config from a model, a log and a policy"
 
@@ -20,17 +15,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="an MJCF or URDF file")
     parser.add_argument("--log", metavar="LOG", help="a bag, CSV files or a LeRobot dataset")
     parser.add_argument("--policy", type=Path, metavar="FILE", help="an ONNX file, or its contract")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="CONFIG")
+    arguments.add_output(parser, "CONFIG", "the YAML file to write")
 
 
 def run(args: Namespace) -> None:
+    from gap_monitor.monitor.setup import Setup
+    from gap_monitor.recording.opening import log_path, recorded_description
+    from gap_monitor.tools.init.assemble import draft_config
+    from gap_monitor.tools.init.writer import MARK, count_guesses, to_yaml
+    from gap_monitor.utils.files import write_whole
+
     if args.output.exists():
         raise InputError(f"{args.output} exists; choose another name, or delete it first")
-    logs = [args.log] if args.log else []
-    draft = draft_config(args.model, log_path(args.log) if logs else None, args.policy)
-    text = as_yaml(draft, args.output.absolute().parent)
+    draft = draft_config(args.model, log_path(args.log) if args.log else None, args.policy)
+    text = to_yaml(draft, args.output.absolute().parent)
     write_whole(args.output, text)
-    lines = [f"Wrote {args.output}. Lines that are marked {MARK}: {text.count(f'# {MARK}:')}."]
+
+    logs = [args.log] if args.log else []
+    lines = [f"Wrote {args.output}. Lines that are marked {MARK}: {count_guesses(text)}."]
     try:
         Setup.load(args.output, describe=partial(recorded_description, logs))
     except InputError as error:

@@ -1,211 +1,226 @@
-"""Which of a bag's topics are the robot's state, commands and goal."""
+"""Which of a bag's topics are the robot's state, commands, goal and mode.
+
+The lists of topics here are candidates, best first.
+"""
 
 import re
-from dataclasses import dataclass, field
-from itertools import islice
-from pathlib import Path
-from typing import Any
-
-import numpy as np
+from dataclasses import replace
 
 from gap_monitor.config.presets import JOINT_STATE, PRESETS
-from gap_monitor.io.logs.bag import as_cdr, channels_of, ros1_store
-from gap_monitor.io.logs.storage import open_storage, storage_files
-from gap_monitor.io.messages.cdr import BadMessageError, Shape
-from gap_monitor.io.messages.definitions import Definitions
-from gap_monitor.tools.init.body import Body
-from gap_monitor.tools.init.text import Draft, Guess
+from gap_monitor.tools.init.bag_survey import SurveyedTopic
+from gap_monitor.tools.init.body import RobotBody
+from gap_monitor.tools.init.draft import Draft, Entries, Guess, SourceDraft, alternatives, guess_if
 
-MESSAGES = 30_000
-_COMMAND = re.compile("cmd|command|target|desired|action|setpoint", re.I)
-_GOAL = re.compile("goal|waypoint", re.I)
+#: A String topic with more different values than this announces no modes.
+MAX_MODES = 10
+#: N m/rad. Under Unitree's controller, a lower kp means that the motors are off.
+UNITREE_OFF_KP = 1
+#: N m/rad. A higher kp means that the robot is standing up.
+UNITREE_STANDING_KP = 55
+
+_COMMAND_NAME = re.compile("cmd|command|target|desired|action|setpoint", re.IGNORECASE)
+_GOAL_NAME = re.compile("goal|waypoint", re.IGNORECASE)
+_MODE_NAME = re.compile("mode|fsm", re.IGNORECASE)
+#: How the joints' names start, in the order of the motors in Unitree's SDK.
 _UNITREE_LEGS = ("fr", "fl", "rr", "rl")
 
-
-@dataclass
-class Topic:
-    name: str
-    type: str
-    times: list[int] = field(default_factory=list)
-    texts: dict[str, None] = field(default_factory=dict)  # Joint names, or a String's values.
-    length: int = 0  # Of an array.
-
-    @property
-    def kind(self) -> str:
-        return self.type.rpartition("/")[2]
-
-    @property
-    def rate(self) -> float | None:
-        """None unless it comes steadily."""
-        gaps = np.diff(self.times) / 1e9
-        if len(gaps) < 10 or not 0 < np.percentile(gaps, 95) < 2.5 * gaps.mean() < 10 * np.median(
-            gaps
-        ):
-            return None
-        return round_rate(1 / gaps.mean())
-
-    def source(self, why: str = "", **more: Any) -> Any:
-        short = sum(known.endswith(f"/{self.kind}") for known in PRESETS) == 1
-        entry = {"topic": self.name.lstrip("/"), "type": self.kind if short else self.type, **more}
-        return Guess(entry, why) if why else entry
+Topics = list[SurveyedTopic]
 
 
-def round_rate(rate: float) -> float:
-    """To one digit if that is within 6%, as rates are usually set."""
-    rough = float(f"{rate:.1g}")
-    return rough if abs(rough / rate - 1) < 0.06 else float(f"{rate:.2g}")
-
-
-def survey_bag(path: Path) -> list[Topic]:
-    """The topics that have a preset, from the start of the bag."""
-    files = storage_files(path)
-    channels = {name: own for name, own in channels_of(files, []).items() if own.type in PRESETS}
-    topics = {name: Topic(name, own.type) for name, own in sorted(channels.items())}
-    definitions, store = Definitions(), ros1_store(list(channels.values()))
-    with open_storage(files[0], []) as (_, read):
-        for name, time, raw, _ in islice(read(set(topics)), MESSAGES):
-            topic = topics[name]
-            topic.times.append(time)
-            root = PRESETS[topic.type].names or "data"
-            if root in definitions.members(topic.type) and (
-                len(topic.times) < 50 or topic.kind == "String"
-            ):
-                try:
-                    shape = Shape(
-                        as_cdr(raw, channels[name], store), topic.type, definitions, [root]
-                    )
-                except BadMessageError:
-                    continue
-                topic.texts |= {
-                    text: None for at, text in shape.texts.items() if at.startswith(root)
-                }
-                topic.length = shape.lengths.get("data", 0)
-    return [topic for topic in topics.values() if topic.times]
-
-
-def draft_topics(topics: list[Topic], body: Body, draft: Draft) -> float | None:
+def draft_topics(topics: Topics, body: RobotBody, draft: Draft) -> float | None:
     """Fill in the topics. Returns the rate at which the robot is controlled, if that shows."""
-
-    def of(*kinds: str, named: re.Pattern[str] | None = None, plain: bool = False) -> list[Topic]:
-        found = [topic for kind in kinds for topic in topics if topic.kind == kind]
-        found = [
-            t for t in found if not (plain and (_COMMAND.search(t.name) or _GOAL.search(t.name)))
-        ]
-        return [topic for topic in found if not named or named.search(topic.name)]
-
-    arrays = [
-        t for t in of("Float64MultiArray", "Float32MultiArray") if t.length == len(body.driven)
-    ]
-    commands = of(
-        "LowCmd", "JointTrajectoryControllerState", "ActuatorMotors", "VehicleRatesSetpoint"
-    )
-    commands += of("JointState", named=_COMMAND) + sorted(
-        arrays, key=lambda t: not _COMMAND.search(t.name)
-    )
-    twists = of("AckermannDriveStamped", "AckermannDrive") + of(
-        "Twist", "TwistStamped", named=_COMMAND
-    )
-    twists.sort(key=lambda topic: not topic.name.endswith("cmd_vel"))
-    states = of("Odometry", "VehicleOdometry")[:1]
-    if twists and not (commands and body.driven):
-        draft.update(model=None, joints=None, base=None, rotors=None, drive=_drive(twists[0]))
-        commands, goals, states = twists, [], states or of("PoseStamped", plain=True)[:1]
+    commands = _actuator_commands(topics, body)
+    twists = _velocity_commands(topics)
+    is_wheeled = bool(twists) and not (commands and body.driven)
+    if is_wheeled:
+        _draft_drive(twists[0], draft)
+        commands = twists
+        states = _base_pose(topics)
     else:
-        states = (
-            (states or of("PoseStamped", plain=True)[:1]) + of("Imu")[:1] if body.floats else []
-        )
-        if not body.rotors:
-            own = (
-                of("LowState")[:1]
-                or of("JointState", plain=True)
-                or of("JointTrajectoryControllerState")
-            )
-            states = _with_joints(own, body, draft) + states
-        states += of("BatteryState", "BatteryStatus")[:1] * bool(body.rotors)
-        goals = of("PoseStamped", "JointState", named=_GOAL) + twists * body.floats + of("LowState")
-    draft["state"] = [_state(topic, body, states) for topic in states]
-    for name in body.objects:
-        poses = of("PoseStamped", named=re.compile(re.escape(name)))
-        draft["state"] += [topic.source("by its name", body=name) for topic in poses[:1]]
+        states = _body_states(topics, body, draft)
+        if goals := _goals(topics, twists, body):
+            draft.goal = Guess(_source(goals[0]), "what the controller is asked for")
+
+    draft.state = [_state_source(topic, body, states) for topic in states]
+    draft.state += _object_sources(topics, body)
     if commands:
-        draft["command"] = _command(commands, body, "drive" in draft)
-    if goals:
-        draft["goal"] = goals[0].source("what the controller is asked for")
-    draft["modes"] = _modes(of("String", named=re.compile("mode|fsm", re.I)), commands, body)
+        draft.command = _command_source(commands, body, is_wheeled=is_wheeled)
+    draft.modes = _announced_modes(topics) or _modes_from_gains(commands, body)
     rates = [topic.rate for topic in (*commands[:1], *states[:1]) if topic.rate]
-    return min(rates) if rates else None
+    return min(rates, default=None)
 
 
-def _drive(command: Topic) -> Draft:
-    if "Ackermann" in command.kind:
-        return {"type": "ackermann", "wheelbase": Guess(1.0, "m between the axles")}
-    why = "or skid_steer, ackermann, tricycle. Add the driver's limits, such as max_speed"
-    return {"type": Guess("differential", why)}
+def _of_type(topics: Topics, *short_types: str) -> Topics:
+    """In the order of the types."""
+    return [topic for name in short_types for topic in topics if topic.short_type == name]
 
 
-def _with_joints(topics: list[Topic], body: Body, draft: Draft) -> list[Topic]:
-    """Those that name the model's joints. Where the names differ, they are paired up."""
-    if not topics or not topics[0].texts:
-        return topics[:1]
-    own = []
-    said: set[str] = set()
-    for topic in topics:
-        if topic.texts.keys() & set(body.joints) - said:
-            own.append(topic)
-            said |= topic.texts.keys()
-    if own:
-        if absent := [joint for joint in body.joints if joint not in said]:
-            body.pose = [
-                at for joint, at in zip(body.joints, body.pose, strict=True) if joint in said
-            ]
-            body.joints = [joint for joint in body.joints if joint in said]
-            draft["joints"] = Guess(body.joints, f"the log does not have {', '.join(absent)}")
-        return own
-    names = list(topics[0].texts)
-    alike = {
-        j: n for j in body.joints for n in names if j.lower() in n.lower() or n.lower() in j.lower()
+def _named(topics: Topics, pattern: re.Pattern[str]) -> Topics:
+    return [topic for topic in topics if pattern.search(topic.name)]
+
+
+def _measured(topics: Topics) -> Topics:
+    """Those that are not named like a command or a goal."""
+    return [
+        topic
+        for topic in topics
+        if not (_COMMAND_NAME.search(topic.name) or _GOAL_NAME.search(topic.name))
+    ]
+
+
+def _actuator_commands(topics: Topics, body: RobotBody) -> Topics:
+    by_type = _of_type(
+        topics, "LowCmd", "JointTrajectoryControllerState", "ActuatorMotors", "VehicleRatesSetpoint"
+    )
+    by_name = _named(_of_type(topics, "JointState"), _COMMAND_NAME)
+    arrays = _of_type(topics, "Float64MultiArray", "Float32MultiArray")
+    by_length = [topic for topic in arrays if topic.array_length == len(body.driven)]
+    by_length.sort(key=lambda topic: not _COMMAND_NAME.search(topic.name))
+    return by_type + by_name + by_length
+
+
+def _velocity_commands(topics: Topics) -> Topics:
+    commands = _of_type(topics, "AckermannDriveStamped", "AckermannDrive")
+    commands += _named(_of_type(topics, "Twist", "TwistStamped"), _COMMAND_NAME)
+    return sorted(commands, key=lambda topic: not topic.name.endswith("cmd_vel"))
+
+
+def _goals(topics: Topics, twists: Topics, body: RobotBody) -> Topics:
+    goals = _named(_of_type(topics, "PoseStamped", "JointState"), _GOAL_NAME)
+    if body.is_floating:
+        goals += twists
+    return goals + _of_type(topics, "LowState")  # It carries the gamepad's sticks.
+
+
+def _base_pose(topics: Topics) -> Topics:
+    """One topic, or none."""
+    odometry = _of_type(topics, "Odometry", "VehicleOdometry")
+    return (odometry or _measured(_of_type(topics, "PoseStamped")))[:1]
+
+
+def _draft_drive(command: SurveyedTopic, draft: Draft) -> None:
+    """A wheeled base is watched without a model, even if one was given."""
+    draft.model = draft.joints = draft.base = draft.rotors = None
+    if "Ackermann" in command.short_type:
+        draft.drive = {"type": "ackermann", "wheelbase": Guess(1.0, "m between the axles")}
+    else:
+        note = "or skid_steer, ackermann, tricycle. Add the driver's limits, such as max_speed"
+        draft.drive = {"type": Guess("differential", note)}
+
+
+def _body_states(topics: Topics, body: RobotBody, draft: Draft) -> Topics:
+    """All topics with the state of a robot that has joints or rotors."""
+    base = _base_pose(topics) + _of_type(topics, "Imu")[:1] if body.is_floating else []
+    if body.rotors:
+        return base + _of_type(topics, "BatteryState", "BatteryStatus")[:1]
+    candidates = (
+        _of_type(topics, "LowState")[:1]
+        or _measured(_of_type(topics, "JointState"))
+        or _of_type(topics, "JointTrajectoryControllerState")
+    )
+    return _joint_states(candidates, body, draft) + base
+
+
+def _joint_states(candidates: Topics, body: RobotBody, draft: Draft) -> Topics:
+    """The topics that together report the model's joints.
+
+    Joints that none reports are dropped. If no name fits at all, the names are paired by aliases.
+    """
+    if not candidates or not candidates[0].texts:
+        return candidates[:1]
+    chosen = []
+    reported: set[str] = set()
+    for topic in candidates:
+        if topic.texts.keys() & (set(body.joints) - reported):
+            chosen.append(topic)
+            reported |= topic.texts.keys()
+    if not chosen:
+        aliases = _pair_names(body.joints, list(candidates[0].texts))
+        draft.aliases = Guess(aliases, "the log calls the joints otherwise")
+        return candidates[:1]
+    if absent := [joint for joint in body.joints if joint not in reported]:
+        body.keep_joints(reported)
+        draft.joints = Guess(body.joints, f"the log does not have {', '.join(absent)}")
+    return chosen
+
+
+def _pair_names(joints: list[str], log_names: list[str]) -> dict[str, str]:
+    """By one name containing the other, if that gives each joint its own; else in order."""
+    similar = {
+        joint: name
+        for joint in joints
+        for name in log_names
+        if joint.lower() in name.lower() or name.lower() in joint.lower()
     }
-    if len(set(alike.values())) < len(body.joints):
-        alike = dict(zip(body.joints, names, strict=False))
-    draft["aliases"] = Guess(alike, "the log calls the joints otherwise")
-    return topics[:1]
+    if len(set(similar.values())) < len(joints):
+        return dict(zip(joints, log_names, strict=False))
+    return similar
 
 
-def _motors(topic: Topic, body: Body) -> Draft:
+def _source(topic: SurveyedTopic) -> SourceDraft:
+    is_unambiguous = sum(preset.endswith(f"/{topic.short_type}") for preset in PRESETS) == 1
+    return SourceDraft(topic.name.lstrip("/"), topic.short_type if is_unambiguous else topic.type)
+
+
+def _motor_order(topic: SurveyedTopic, body: RobotBody) -> Guess[list[str]] | None:
+    """For a vendor's message that has no names."""
     if not PRESETS[topic.type].needs_joints:
-        return {}
-    legs = [[j for j in body.joints if j.lower().startswith(leg)] for leg in _UNITREE_LEGS]
-    order = [joint for leg in legs for joint in leg]
-    return {
-        "joints": Guess(order if len(order) == len(body.joints) else body.joints, "the SDK's order")
+        return None
+    by_leg = [
+        joint for leg in _UNITREE_LEGS for joint in body.joints if joint.lower().startswith(leg)
+    ]
+    return Guess(by_leg if len(by_leg) == len(body.joints) else body.joints, "the SDK's order")
+
+
+def _state_source(topic: SurveyedTopic, body: RobotBody, states: Topics) -> SourceDraft:
+    source = replace(_source(topic), joints=_motor_order(topic, body), rate=topic.rate)
+    shares_joints = sum(state.type == JOINT_STATE for state in states) > 1
+    if shares_joints and topic.texts:
+        return replace(source, joints=[joint for joint in body.joints if joint in topic.texts])
+    return source
+
+
+def _object_sources(topics: Topics, body: RobotBody) -> list[Guess[SourceDraft]]:
+    sources = []
+    for name in body.objects:
+        poses = [topic for topic in _of_type(topics, "PoseStamped") if name in topic.name]
+        if poses:
+            sources.append(Guess(replace(_source(poses[0]), body=name), "by its name"))
+    return sources
+
+
+def _command_source(
+    commands: Topics, body: RobotBody, *, is_wheeled: bool
+) -> SourceDraft | Guess[SourceDraft]:
+    topic = commands[0]
+    notes = alternatives([command.name for command in commands])
+    if topic.array_length:
+        notes.append("in the order of joints")
+    if is_wheeled:
+        notes.append("the driver holds the last one. If it stops the robot, add expires")
+    rate = None if is_wheeled else topic.rate
+    return guess_if(replace(_source(topic), joints=_motor_order(topic, body), rate=rate), notes)
+
+
+def _announced_modes(topics: Topics) -> Guess[Entries] | None:
+    announcers = _named(_of_type(topics, "String"), _MODE_NAME)
+    if not announcers or not 0 < len(announcers[0].texts) <= MAX_MODES:
+        return None
+    topic = announcers[0]
+    modes = {
+        re.sub(r"\W+", "_", text.lower()): {"topic": topic.name.lstrip("/"), "value": text}
+        for text in topic.texts
     }
+    return Guess(modes, "give checks: [] to those in which the robot does not work")
 
 
-def _state(topic: Topic, body: Body, states: list[Topic]) -> Any:
-    more = _motors(topic, body)
-    if sum(other.type == JOINT_STATE for other in states) > 1 and topic.texts:
-        more["joints"] = [joint for joint in body.joints if joint in topic.texts]
-    return topic.source("", **more | ({"rate": topic.rate} if topic.rate else {}))
-
-
-def _command(commands: list[Topic], body: Body, drives: bool) -> Any:
-    topic, others = commands[0], ", ".join(own.name for own in commands[1:4])
-    more = _motors(topic, body) | ({"rate": topic.rate} if topic.rate and not drives else {})
-    why = [f"or {others}"] * bool(others) + ["in the order of joints"] * bool(topic.length)
-    why += ["the driver holds the last one. If it stops the robot, add expires"] * drives
-    return topic.source("; ".join(why), **more)
-
-
-def _modes(announced: list[Topic], commands: list[Topic], body: Body) -> Any:
-    if announced and 0 < len(announced[0].texts) <= 10:
-        source = {"topic": announced[0].name.lstrip("/")}
-        modes = {
-            re.sub(r"\W+", "_", text.lower()): source | {"value": text}
-            for text in announced[0].texts
-        }
-        return Guess(modes, "give checks: [] to those in which the robot does not work")
-    if commands and commands[0].kind == "LowCmd" and body.joints:
-        kp = f"command.{body.joints[0]}/kp"
-        modes = {"off": {"when": f"{kp} < 1"}, "standing_up": {"when": f"{kp} > 55"}, "policy": {}}
-        return Guess(modes, "Unitree's controller stands up with stiffer gains than its policy has")
-    return None
+def _modes_from_gains(commands: Topics, body: RobotBody) -> Guess[Entries] | None:
+    if not (commands and commands[0].short_type == "LowCmd" and body.joints):
+        return None
+    kp = f"command.{body.joints[0]}/kp"
+    modes = {
+        "off": {"when": f"{kp} < {UNITREE_OFF_KP}"},
+        "standing_up": {"when": f"{kp} > {UNITREE_STANDING_KP}"},
+        "policy": {},
+    }
+    return Guess(modes, "Unitree's controller stands up with stiffer gains than its policy has")

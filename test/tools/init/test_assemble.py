@@ -1,4 +1,6 @@
-"""``init``, from the command line."""
+"""Drafts of whole configs, through the ``init`` command."""
+
+import re
 
 import pytest
 import yaml
@@ -12,7 +14,8 @@ from rigs.preflight import problems
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
-FIELD = {
+#: In the public data: a model, a log, a policy, and a channel that the config must then give.
+REAL_ROBOTS = {
     "so101": (
         "so101_arm/model/so101_new_calib.xml",
         "so101_arm/figure_eight",
@@ -41,15 +44,18 @@ FIELD = {
 }
 
 
-@pytest.mark.parametrize("name", FIELD)
+@pytest.mark.parametrize("name", REAL_ROBOTS)
 def test_from_nothing_to_a_checked_config_with_no_edit(data, rig, tool, name):
-    model, log, policy, channel = FIELD[name]
+    model, log, policy, channel = REAL_ROBOTS[name]
     if name == "go1":
-        lines, log = (data / log).read_text().splitlines(), rig.folder / "walk.csv"
+        lines = (data / log).read_text().splitlines()
+        log = rig.folder / "walk.csv"
         log.write_text("\n".join(lines[:600]))
-    given = [data / model] if model else []
-    given += ["--log", data / log, *(["--policy", data / policy] if policy else [])]
-    assert "does not load" not in tool("init", *given, "-o", "robot.yaml")[1]
+    arguments = [data / model] if model else []
+    arguments += ["--log", data / log]
+    if policy:
+        arguments += ["--policy", data / policy]
+    assert "does not load" not in tool("init", *arguments, "-o", "robot.yaml")[1]
     code, result = tool("check", "robot.yaml", data / log, "--json")
     assert (code, problems(result)) == (0, {})
     assert channel in result["channels"]
@@ -58,29 +64,33 @@ def test_from_nothing_to_a_checked_config_with_no_edit(data, rig, tool, name):
 
 @pytest.mark.parametrize("name", ["arm", "quadruped", "drone", "forklift"])
 def test_a_bag_of_each_demo_robot_gives_its_topics(rig, tool, name):
-    kind, config = robot_named(name)
-    sent = [(f"/{topic}", kind.TOPICS[topic], at, raw) for topic, at, raw in simulate(kind(), 3)]
-    own, bag = yaml.safe_load(config.read_text()), bag_of(rig.folder, sent)
-    assert (
-        tool("init", config.parent / own["model"]["path"], "--log", bag, "-o", "a/b.yaml")[0] == 0
-    )
+    plant_type, config = robot_named(name)
+    messages = [
+        (f"/{topic}", plant_type.TOPICS[topic], time, raw)
+        for topic, time, raw in simulate(plant_type(), 3)
+    ]
+    bag = bag_of(rig.folder, messages)
+    shipped = yaml.safe_load(config.read_text())
+    model = config.parent / shipped["model"]["path"]
+    assert tool("init", model, "--log", bag, "-o", "a/b.yaml")[0] == 0
     draft = yaml.safe_load((rig.folder / "a/b.yaml").read_text())
     if name != "forklift":  # Its base and its mast are two robots to init.
-        assert {s["topic"] for s in draft["state"]} == {s["topic"] for s in own["state"]}
-        assert (draft["command"]["topic"], draft["rate"]) == (own["command"]["topic"], 50)
-        assert draft["goal"]["topic"] == own["goal"]["topic"]
+        assert {s["topic"] for s in draft["state"]} == {s["topic"] for s in shipped["state"]}
+        assert (draft["command"]["topic"], draft["rate"]) == (shipped["command"]["topic"], 50)
+        assert draft["goal"]["topic"] == shipped["goal"]["topic"]
     assert tool("replay", "a/b.yaml", bag, "--json")[1]["channels"]
 
 
 def test_names_from_a_log_stay_text_and_other_names_are_paired(rig, tool):
-    odd = ["left/hip: #1", "left/knee'\n"]
+    odd_names = ["left/hip: #1", "left/knee'\n"]
     messages = [
-        message("/joints", "sensor_msgs/JointState", r[0], name=odd, position=r[1:3])
-        for r in record(1)
+        message("/joints", "sensor_msgs/JointState", row[0], name=odd_names, position=row[1:3])
+        for row in record(1)
     ]
     bag = bag_of(rig.folder, messages + [m for m in leg_messages(record(1)) if m[0] == "/commands"])
     tool("init", "leg.xml", "--log", bag, "-o", "new.yaml")
-    assert list(yaml.safe_load((rig.folder / "new.yaml").read_text())["aliases"].values()) == odd
+    aliases = yaml.safe_load((rig.folder / "new.yaml").read_text())["aliases"]
+    assert list(aliases.values()) == odd_names
     assert tool("replay", "new.yaml", bag, "--json")[1]["channels"]["knee/position"]["has_skill"]
 
 
@@ -92,7 +102,7 @@ def test_a_spreadsheets_csv_and_a_policy_with_history(rig, tool):
     save_network(rig.folder / "policy.onnx", {"obs": 18})
     tool("init", "leg.xml", "--log", "run.csv", "--policy", "policy.onnx", "-o", "new.yaml")
     draft = (rig.folder / "new.yaml").read_text()
-    assert "history: 3    # GUESS" in draft
+    assert re.search(r"history: 3 +# GUESS", draft)
     assert (yaml.safe_load(draft)["rate"], yaml.safe_load(draft)["csv"]["time_unit"]) == (50, "ms")
     channel = tool("replay", "new.yaml", "run.csv", "--json")[1]["channels"]["hip/velocity"]
     assert channel["rms"] < 0.1 * channel["hold_rms"]

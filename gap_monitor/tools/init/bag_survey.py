@@ -1,0 +1,80 @@
+"""What the start of a bag shows of its topics: their rates, joint names and array lengths."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from gap_monitor.config.presets import PRESETS, STRING
+from gap_monitor.io.logs.bag import as_cdr, channels_of, ros1_store
+from gap_monitor.io.logs.storage import open_storage, storage_files
+from gap_monitor.io.messages.cdr import BadMessageError, Shape
+from gap_monitor.io.messages.definitions import Definitions
+from gap_monitor.tools.init.draft import round_rate
+
+#: Messages that are read, over all topics.
+MAX_MESSAGES = 30_000
+#: Of each topic, fewer messages than this are decoded. Names and lengths seldom change later.
+MAX_DECODED = 50
+#: Intervals between messages that are needed to tell a rate.
+MIN_INTERVALS = 10
+#: A topic is not steady if 5% of its intervals are this many times their mean.
+MAX_LATE_FACTOR = 2.5
+#: Nor is it if the mean interval is this many times the median, as when messages come in bursts.
+MAX_BURST_FACTOR = 4
+
+
+@dataclass
+class SurveyedTopic:
+    name: str
+    type: str
+    times: list[int] = field(default_factory=list)  # ns
+    #: Its joint names, or a String's values, as an ordered set.
+    texts: dict[str, None] = field(default_factory=dict)
+    array_length: int = 0
+
+    @property
+    def short_type(self) -> str:
+        return self.type.rpartition("/")[2]
+
+    @property
+    def rate(self) -> float | None:
+        """In Hz, rounded. None unless the messages come steadily."""
+        intervals = np.diff(self.times) / 1e9
+        if len(intervals) < MIN_INTERVALS:
+            return None
+        mean = intervals.mean()
+        is_punctual = 0 < np.percentile(intervals, 95) < MAX_LATE_FACTOR * mean
+        is_even = mean < MAX_BURST_FACTOR * np.median(intervals)
+        return round_rate(1 / mean) if is_punctual and is_even else None
+
+
+def survey_bag(path: Path) -> list[SurveyedTopic]:
+    """The topics that have a preset and a message, in order of their names."""
+    files = storage_files(path)
+    channels = {
+        name: channel for name, channel in channels_of(files, []).items() if channel.type in PRESETS
+    }
+    topics = {name: SurveyedTopic(name, channels[name].type) for name in sorted(channels)}
+    definitions = Definitions()
+    store = ros1_store(list(channels.values()))
+    with open_storage(files[0], []) as (_, read):
+        for name, time, raw, _ in islice(read(set(topics)), MAX_MESSAGES):
+            topic = topics[name]
+            topic.times.append(time)
+            member = PRESETS[topic.type].names or "data"
+            # Any message of a String topic may announce another mode.
+            should_decode = len(topic.times) < MAX_DECODED or topic.type == STRING
+            if member in definitions.members(topic.type) and should_decode:
+                with suppress(BadMessageError):
+                    cdr = as_cdr(raw, channels[name], store)
+                    _note_contents(topic, Shape(cdr, topic.type, definitions, [member]), member)
+    return [topic for topic in topics.values() if topic.times]
+
+
+def _note_contents(topic: SurveyedTopic, shape: Shape, member: str) -> None:
+    texts = [text for path, text in shape.texts.items() if path.startswith(member)]
+    topic.texts |= dict.fromkeys(texts)
+    topic.array_length = shape.lengths.get("data", 0)

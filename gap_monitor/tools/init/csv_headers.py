@@ -1,0 +1,185 @@
+"""Which signals a CSV log's columns hold, judged by the words in their headers."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.tools.init.csv_preview import ColumnPreview, RecordingPreview, words_in
+from gap_monitor.utils.jit import Floats
+
+#: Words for a planned value. A column with none of them is likelier to be what was really sent.
+REFERENCE_WORDS = {"des", "desired", "ref"}
+COMMAND_WORDS = REFERENCE_WORDS | {
+    "action",
+    "actions",
+    "cmd",
+    "command",
+    "commands",
+    "con",
+    "control",
+    "ctrl",
+    "pwm",
+    "reference",
+    "setpoint",
+    "target",
+    "targets",
+    "throttle",
+    "u",
+}
+#: A column with one of these is not measured state.
+REQUEST_WORDS = COMMAND_WORDS | {"goal"}
+MEASURED_WORDS = {"meas", "measured", "actual"}
+#: In both tables the first match counts, so that ``q_vel`` is a velocity.
+JOINT_QUANTITY_WORDS = {
+    "velocity": {"dq", "qd", "v", "vel", "qvel", "velocity", "velocities", "speed"},
+    "effort": {"tau", "torque", "torques", "effort", "efforts", "force"},
+    "position": {"q", "pos", "qpos", "position", "positions", "angle", "angles"},
+}
+_BASE_VECTOR_WORDS = {
+    "angular_velocity": {"gyro", "gyroscope", "omega", "angvel", "angular", "ang", "w"},
+    "linear_velocity": {"linvel", "vel", "velocity", "linear", "lin", "v"},
+    "position": {"pos", "position", "p"},
+}
+#: By signal, how the header of its column ends.
+_PLANAR_VELOCITY_ENDINGS = {
+    "base/linear_velocity_x": r"vx|v|speed|lin\w*_x|linear",
+    "base/linear_velocity_y": r"vy|lin\w*_y",
+    "base/angular_velocity_z": r"wz|w|omega|v?yaw_?rate|vyaw|ang\w*_z|angular",
+}
+_PLANAR_POSE_ENDINGS = {
+    "base/position_x": "x",
+    "base/position_y": "y",
+    "base/orientation_z": "yaw|theta",
+}
+_JOINT_NAME_WORDS = {"joint", "motor", "servo", "name"}
+_INDEX_WORDS = {"idx", "id", "index"}
+
+
+class ColumnFamily(NamedTuple):
+    """Columns that hold one quantity of every joint or rotor."""
+
+    #: A header with ``{joint}`` or ``{index}`` in it. A list of headers if they count from 1,
+    #: which ``{index}`` cannot.
+    pattern: str | list[str]
+    words: set[str]
+    members: list[ColumnPreview]
+
+    @property
+    def quantity(self) -> str | None:
+        matches = (name for name, words in JOINT_QUANTITY_WORDS.items() if words & self.words)
+        return next(matches, None)
+
+    @property
+    def values(self) -> Floats:
+        return np.concatenate([column.values.ravel() for column in self.members])
+
+
+class BaseColumn(NamedTuple):
+    """A signal of the base, and where it is."""
+
+    group: str  # state, command or goal
+    signal: str
+    pattern: str  # A header, with ``{axis}`` in it for a vector.
+    column: ColumnPreview
+
+
+def find_families(recording: RecordingPreview, names: list[str]) -> list[ColumnFamily]:
+    """The families that have a column, or an element of a list, for each of these names."""
+    if not names:
+        return []
+    by_header = {(column.file, column.header.lower()): column for column in recording.columns}
+    families = []
+    for column in recording.columns:
+        file_words = words_in(Path(column.file).stem) if recording.is_split else set()
+        if column.holds_lists and column.values.shape[-1] >= len(names):
+            pattern = f"{column.header}[{{index}}]"
+            families.append(ColumnFamily(pattern, column.words | file_words, [column]))
+        else:
+            for family in _families_led_by(column, names, by_header):
+                families.append(family._replace(words=family.words | file_words))
+    return families
+
+
+def _families_led_by(
+    first: ColumnPreview, names: list[str], by_header: dict[tuple[str, str], ColumnPreview]
+) -> Iterator[ColumnFamily]:
+    """The families in which this is the first joint's column, by its name or by a 0 or 1."""
+
+    def column_named(header: str) -> ColumnPreview | None:
+        return by_header.get((first.file, header.lower()))
+
+    by_name = re.sub(re.escape(names[0]), "{joint}", first.header, count=1, flags=re.IGNORECASE)
+    by_number = re.sub(r"(?<!\d)[01](?!.*\d)", "{index}", first.header)
+    start = 1 if re.findall(r"\d+", first.header)[-1:] == ["1"] else 0
+    for pattern in (by_name, by_number):
+        if pattern == first.header:
+            continue
+        counts_from_one = start == 1 and "{index}" in pattern
+        if counts_from_one and column_named(pattern.replace("{index}", "0")):
+            continue  # This is the second column of a family that counts from 0.
+        headers = [
+            pattern.replace("{joint}", name).replace("{index}", str(index))
+            for index, name in enumerate(names, start)
+        ]
+        members = [column for column in map(column_named, headers) if column and column.values.size]
+        if len(members) == len(names):
+            words = words_in(re.sub(r"\{\w+\}", " ", pattern))
+            yield ColumnFamily(headers if counts_from_one else pattern, words, members)
+
+
+def find_joint_column(columns: list[ColumnPreview]) -> ColumnPreview | None:
+    """In a log with one joint in each row, the column that says which."""
+    for column in columns:
+        if column.words & _JOINT_NAME_WORDS and column.words <= _JOINT_NAME_WORDS | _INDEX_WORDS:
+            return column
+    return None
+
+
+def find_base_vectors(columns: list[ColumnPreview]) -> list[BaseColumn]:
+    """Measured vectors whose headers end in x, y and z. With a w too, it is the orientation."""
+    headers = {column.header for column in columns}
+    vectors: dict[str, BaseColumn] = {}
+    for column in columns:
+        prefix = column.header[:-1]
+        is_vector = column.header.endswith("x") and {f"{prefix}y", f"{prefix}z"} <= headers
+        if not is_vector or words_in(prefix) & REQUEST_WORDS:
+            continue
+        quantity = "orientation" if f"{prefix}w" in headers else _vector_quantity(prefix)
+        if quantity and quantity not in vectors:
+            vectors[quantity] = BaseColumn("state", f"base/{quantity}", f"{prefix}{{axis}}", column)
+    return list(vectors.values())
+
+
+def _vector_quantity(prefix: str) -> str | None:
+    if not prefix:
+        return "position"
+    matches = (name for name, words in _BASE_VECTOR_WORDS.items() if words & words_in(prefix))
+    return next(matches, None)
+
+
+def find_planar_columns(columns: list[ColumnPreview], *, is_wheeled: bool) -> list[BaseColumn]:
+    """Motion in the plane: the state and commands of a wheeled base, or another robot's goal."""
+    matches = []
+    for column in columns:
+        if column.words & REQUEST_WORDS:
+            group = "command" if is_wheeled else "goal"
+            signal = _signal_by_ending(column.header, _PLANAR_VELOCITY_ENDINGS)
+        elif is_wheeled:
+            group = "state"
+            endings = _PLANAR_VELOCITY_ENDINGS | _PLANAR_POSE_ENDINGS
+            signal = _signal_by_ending(column.header, endings)
+        else:
+            continue
+        drives_sideways = group == "command" and signal == "base/linear_velocity_y"
+        if signal and not drives_sideways:
+            matches.append(BaseColumn(group, signal, column.header, column))
+    return matches
+
+
+def _signal_by_ending(header: str, endings: dict[str, str]) -> str | None:
+    name = re.sub(r"\W+", "_", header.lower())
+    matches = (signal for signal, ending in endings.items() if re.search(f"(^|_)({ending})$", name))
+    return next(matches, None)

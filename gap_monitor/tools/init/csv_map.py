@@ -1,0 +1,175 @@
+"""The ``csv`` section: for each signal, the best of the columns that might hold it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from gap_monitor.tools.init.body import RobotBody
+from gap_monitor.tools.init.csv_headers import (
+    COMMAND_WORDS,
+    JOINT_QUANTITY_WORDS,
+    MEASURED_WORDS,
+    REFERENCE_WORDS,
+    REQUEST_WORDS,
+    ColumnFamily,
+    find_base_vectors,
+    find_families,
+    find_joint_column,
+    find_planar_columns,
+)
+from gap_monitor.tools.init.csv_preview import ColumnPreview, find_time, preview_recording
+from gap_monitor.tools.init.draft import (
+    ColumnDraft,
+    ColumnMap,
+    CsvDraft,
+    Draft,
+    Guess,
+    SourceDraft,
+    alternatives,
+    guess_if,
+    round_rate,
+)
+
+#: A larger throttle is no pulse width in µs, so it is taken for a 16-bit PWM value.
+MAX_PULSE_WIDTH = 2500
+PWM_FULL_SCALE = 65535
+#: The commands show a control period only if there are more holds than this in the preview.
+MIN_HOLDS = 20
+#: Nor do they if the standard deviation of the holds' lengths is this share of their mean.
+MAX_HOLD_VARIATION = 0.3
+
+
+def draft_csv(path: Path, body: RobotBody, draft: Draft) -> float:
+    """Fill in ``csv``. Returns the rate at which the robot is controlled, in Hz."""
+    return _CsvDrafter(path, body, draft).run()
+
+
+class _CsvDrafter:
+    def __init__(self, path: Path, body: RobotBody, draft: Draft) -> None:
+        self._recording = preview_recording(path)
+        self._body = body
+        self._draft = draft
+        self._joint_column: Guess[str] | None = None
+        self._maps: dict[str, ColumnMap] = {"state": {}, "command": {}, "goal": {}}
+
+    def run(self) -> float:
+        time = find_time(self._recording.columns)
+        families = find_families(self._recording, self._body.driven) or self._families_by_row()
+        if self._body.joints:
+            self._map_joint_state(families)
+        if goals := [family for family in families if "goal" in family.words]:
+            self._map_family("goal", "position", goals)
+        commands = self._ranked_commands(families)
+        if commands:
+            self._map_commands(commands)
+        self._map_base()
+        self._draft.csv = CsvDraft(
+            time=time.header,
+            time_unit=Guess(time.unit, f"rows are {time.interval:.3g} s apart then"),
+            joint=self._joint_column,
+            state=self._maps["state"],
+            command=self._maps["command"],
+            goal=self._maps["goal"] or None,
+        )
+        rows_per_command = _rows_per_command(commands[0].members[0]) if commands else 1.0
+        return round_rate(1 / rows_per_command / time.interval)
+
+    def _families_by_row(self) -> list[ColumnFamily]:
+        """If each row is of one joint, then each column of numbers is a family."""
+        joint_column = find_joint_column(self._recording.columns)
+        if joint_column is None:
+            return []
+        self._joint_column = Guess(joint_column.header, "each row is of one joint")
+        if 0 < len(np.unique(joint_column.values)) < len(self._body.joints):
+            source = SourceDraft("joint_states", partial=True)
+            self._draft.state = [Guess(source, "the log has only some of the joints")]
+        return [
+            ColumnFamily(column.header, column.words, [column])
+            for column in self._recording.columns
+            if column.values.size and column is not joint_column
+        ]
+
+    def _map_joint_state(self, families: list[ColumnFamily]) -> None:
+        measured = [family for family in families if not family.words & REQUEST_WORDS]
+        measured.sort(key=lambda family: not family.words & MEASURED_WORDS)
+        for quantity in JOINT_QUANTITY_WORDS:
+            candidates = [family for family in measured if family.quantity == quantity]
+            if quantity == "effort":  # One that is never negative is a magnitude, and of no use.
+                candidates = [family for family in candidates if (family.values < 0).any()]
+            if candidates:
+                self._map_family("state", quantity, candidates)
+
+    @property
+    def _expected_command(self) -> str:
+        """The quantity that the model's actuators take."""
+        mode = self._body.actuation_mode or "position"
+        return "effort" if mode == "torque" else mode
+
+    def _ranked_commands(self, families: list[ColumnFamily]) -> list[ColumnFamily]:
+        def rank(family: ColumnFamily) -> tuple[bool, bool]:
+            is_other_quantity = family.quantity not in (self._expected_command, None)
+            return is_other_quantity, bool(family.words & REFERENCE_WORDS)
+
+        if self._body.rotors:  # Rotors have no state, so any family of theirs is a command.
+            return sorted(families, key=rank)
+        return sorted((family for family in families if family.words & COMMAND_WORDS), key=rank)
+
+    def _map_commands(self, commands: list[ColumnFamily]) -> None:
+        if self._body.rotors:
+            is_pwm = float(np.nanmax(commands[0].values)) > MAX_PULSE_WIDTH
+            self._map_family(
+                "command", "throttle", commands, 1 / PWM_FULL_SCALE if is_pwm else None
+            )
+            return
+        quantity = commands[0].quantity or self._expected_command
+        self._map_family("command", quantity, commands)
+        if quantity != self._expected_command:
+            mode = "torque" if quantity == "effort" else quantity
+            self._draft.actuators = {
+                "mode": Guess(mode, "as the log's commands are; add kp and kd")
+            }
+
+    def _map_family(
+        self, group: str, quantity: str, candidates: list[ColumnFamily], scale: float | None = None
+    ) -> None:
+        """Take the first candidate for this quantity of every joint, and note the others."""
+        family = candidates[0]
+        notes = alternatives([candidate.members[0].header for candidate in candidates])
+        if "{joint}" not in family.pattern and not self._joint_column:
+            notes.append("in the order of joints")
+        if isinstance(family.pattern, list):
+            patterns = dict(zip(self._body.driven, family.pattern, strict=True))
+        else:
+            patterns = {"{joint}": family.pattern}
+        for joint, pattern in patterns.items():
+            entry = self._entry(pattern, family.members[0], scale)
+            self._maps[group][f"{joint}/{quantity}"] = guess_if(entry, notes)
+
+    def _map_base(self) -> None:
+        columns = self._recording.columns
+        if self._body.is_floating:
+            for vector in find_base_vectors(columns):
+                note = "by its name"
+                if vector.signal == "base/linear_velocity":
+                    note = "add frame: world if it is along the world's axes"
+                entry = self._entry(vector.pattern, vector.column)
+                self._maps[vector.group][vector.signal] = Guess(entry, note)
+        is_wheeled = not self._body.driven
+        if self._body.is_floating or is_wheeled:
+            for planar in find_planar_columns(columns, is_wheeled=is_wheeled):
+                entry = self._entry(planar.pattern, planar.column)
+                self._maps[planar.group].setdefault(planar.signal, Guess(entry, "by its name"))
+
+    def _entry(
+        self, pattern: str, column: ColumnPreview, scale: float | None = None
+    ) -> str | ColumnDraft:
+        file = column.file if self._recording.is_split else None
+        return ColumnDraft(pattern, scale, file) if scale or file else pattern
+
+
+def _rows_per_command(column: ColumnPreview) -> float:
+    """For how many rows each command is held, if that is regular; else 1."""
+    changes = np.flatnonzero(np.diff(column.values, axis=0).any(axis=1))
+    holds = np.diff(changes)
+    is_regular = len(holds) > MIN_HOLDS and holds.std() < MAX_HOLD_VARIATION * holds.mean()
+    return float(np.median(holds)) if is_regular else 1.0

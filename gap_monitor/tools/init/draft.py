@@ -1,0 +1,118 @@
+"""A config in the making.
+
+The fields are the config's keys, in the order in which they are written. One that is None is left
+out. Any value may be wrapped in a ``Guess``, which puts a comment on its line.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, TypeVar
+
+#: A measured rate within this share of a one-digit number is taken to be that number.
+RATE_ROUNDING = 0.06
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Guess(Generic[_T]):
+    """A value that the user should look at."""
+
+    value: _T
+    note: str  # What it rests on, or what else it might be.
+
+
+def unwrap(value: _T | Guess[_T]) -> _T:
+    return value.value if isinstance(value, Guess) else value
+
+
+def guess_if(value: _T, notes: list[str]) -> _T | Guess[_T]:
+    """A guess with these notes, or the bare value if there are none."""
+    return Guess(value, "; ".join(notes)) if notes else value
+
+
+def alternatives(names: list[str]) -> list[str]:
+    """A note that names the first few runners-up to ``names[0]``; no note if there are none."""
+    others = ", ".join(names[1:4])
+    return [f"or {others}"] if others else []
+
+
+def round_rate(rate: float) -> float:
+    """To one digit if that is close, as rates are usually set, and else to two."""
+    one_digit = float(f"{rate:.1g}")
+    return one_digit if abs(one_digit / rate - 1) < RATE_ROUNDING else float(f"{rate:.2g}")
+
+
+#: A section that is written in one go and never read again, by key.
+Entries = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class SourceDraft:
+    topic: str
+    type: str | None = None
+    joints: list[str] | Guess[list[str]] | None = None
+    rate: float | None = None
+    body: str | None = None
+    partial: bool | None = None
+
+
+@dataclass(frozen=True)
+class ColumnDraft:
+    column: str
+    scale: float | None = None
+    file: str | None = None
+
+
+#: By signal. A column with neither scale nor file is written as its bare header.
+ColumnMap = dict[str, str | ColumnDraft | Guess[str | ColumnDraft]]
+
+
+@dataclass(kw_only=True)
+class CsvDraft:
+    time: str
+    time_unit: Guess[str]
+    joint: Guess[str] | None = None
+    state: ColumnMap
+    command: ColumnMap
+    goal: ColumnMap | None = None
+
+
+@dataclass(frozen=True)
+class TermDraft:
+    term: str
+    width: int
+
+
+@dataclass
+class PolicyDraft:
+    path: Path | None = None
+    external: bool | None = None
+    contract: Path | Guess[Path] | None = None
+    observation: Guess[list[str | TermDraft]] | None = None
+    history: Guess[int] | None = None
+    default_pose: Guess[list[float]] | None = None
+    action_scale: Guess[float] | None = None
+
+
+@dataclass
+class Draft:
+    rate: Guess[float] | None = None
+    model: Entries | None = None
+    joints: list[str] | Guess[list[str]] | None = None
+    aliases: Guess[dict[str, str]] | None = None
+    base: Entries | None = None
+    actuators: Entries | None = None
+    rotors: Entries | None = None
+    drive: Entries | None = None
+    state: list[SourceDraft | Guess[SourceDraft]] = field(default_factory=list)
+    command: SourceDraft | Guess[SourceDraft] | None = None
+    goal: Guess[SourceDraft] | None = None
+    modes: Guess[Entries] | None = None
+    grippers: Guess[list[str]] | None = None
+    twin: Entries | None = None
+    policy: PolicyDraft | Guess[PolicyDraft] | None = None
+    csv: CsvDraft | None = None
+    lerobot: Entries | None = None
+    perception: Entries | None = None
