@@ -6,17 +6,27 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import Floats, at, make_imperfect
+from gap_monitor.demo.deployment import DeployedPolicy
+from gap_monitor.demo.faults import make_imperfect, sizes_at
 from gap_monitor.demo.picking import HOME, pick_and_place
-from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
-from gap_monitor.demo.sensors import Encoders, Estimator
+from gap_monitor.demo.plant import SECOND, ControlOutput, Plant, Publish, config_folder
+from gap_monitor.demo.sensors import Encoders, EstimatorNoise, StateEstimator
 
 JOINTS = ("waist", "shoulder", "elbow", "wrist", "gripper")
-HINGES, LIMITS = ("elbow", "shoulder", "waist", "wrist"), np.array([15, 25, 15, 4.0])
-COMMANDS = "arm_controller/commands"
-ACTION_SCALE, VELOCITY_SCALE = (0.5, 0.5, 0.5, 0.5, 0.02), 0.1
-NOISE = np.outer([2e-4, 0.01, 0.03], [1, 1, 1, 1, 0.05])
+#: The joints that can have faults, with the demo's first.
+HINGES = ("elbow", "shoulder", "waist", "wrist")
+#: N m, of ``HINGES``.
+EFFORT_LIMITS = np.array([15, 25, 15, 4.0])
+COMMAND_TOPIC = "arm_controller/commands"
+#: rad or m for each unit of action.
+ACTION_SCALE = (0.5, 0.5, 0.5, 0.5, 0.02)
+#: The factor on joint velocities in the observation.
+VELOCITY_SCALE = 0.1
+#: Standard deviations of position, velocity and effort. The gripper, in metres, has less.
+ENCODER_NOISE = np.outer([2e-4, 0.01, 0.03], [1, 1, 1, 1, 0.05])
+#: Of the camera that tracks the part.
+TRACKER_NOISE = EstimatorNoise(position=1e-4, orientation=2e-3)
+TRACKER_PERIOD = SECOND // 50
 
 
 class Arm(Plant):
@@ -24,61 +34,65 @@ class Arm(Plant):
         "joint_states": wire.JOINT_STATE,
         "wrist/joint_states": wire.JOINT_STATE,
         "part/pose": wire.POSE,
-        COMMANDS: wire.FLOAT_ARRAY,
+        COMMAND_TOPIC: wire.FLOAT_ARRAY,
         "goal": wire.JOINT_STATE,
     }
     FAULTS: ClassVar = {
-        "payload": at(["hand"], 0.45),
-        "joint_friction": at(HINGES, 0.05 * LIMITS),
-        "actuator_strength": at(HINGES[:2], 0.7),
-        "inertia": at(HINGES[:3], [0.03, 0.1, 0.1]),
-        "drag": at(HINGES, 0.05 * LIMITS),
-        "backlash": at(HINGES, 0.02),
-        "geometry": at(["forearm"], 1.1),
-        "command_delay": at([COMMANDS], 0.013),
-        "actuator_lag": at(HINGES, 0.01),
-        "saturation": at(HINGES[:2], [1.5, 5.0]),
-        "control_rate": at([COMMANDS], 25.0),
-        "external_force": at(["hand"], 4.5),
-        "sensor_bias": at(HINGES, 0.05),
-        "sensor_drift": at(HINGES, 0.025),
-        "sensor_scale": at(HINGES, 1.2),
-        "sensor_noise": at(HINGES, 3.0),
-        "sensor_frozen": at(HINGES, 1.0),
-        "sensor_delay": at(HINGES, 0.01),
-        "sensor_stale": at(["wrist/joint_states"], 1.0),
-        "joint_order": at(["elbow", "shoulder"], 1.0),
-        "action_scale": at(HINGES, 0.8),
-        "action_offset": at(HINGES, 0.05),
-        "observation": at(["joint_position", "goal_error"], 0.8),
-        "gains": at(HINGES, 0.7),
-        "second_commander": at([COMMANDS], 1.0),
+        "payload": sizes_at(["hand"], 0.45),
+        "joint_friction": sizes_at(HINGES, 0.05 * EFFORT_LIMITS),
+        "actuator_strength": sizes_at(HINGES[:2], 0.7),
+        "inertia": sizes_at(HINGES[:3], [0.03, 0.1, 0.1]),
+        "drag": sizes_at(HINGES, 0.05 * EFFORT_LIMITS),
+        "backlash": sizes_at(HINGES, 0.02),
+        "geometry": sizes_at(["forearm"], 1.1),
+        "command_delay": sizes_at([COMMAND_TOPIC], 0.013),
+        "actuator_lag": sizes_at(HINGES, 0.01),
+        "saturation": sizes_at(HINGES[:2], [1.5, 5.0]),
+        "control_rate": sizes_at([COMMAND_TOPIC], 25.0),
+        "external_force": sizes_at(["hand"], 4.5),
+        "sensor_bias": sizes_at(HINGES, 0.05),
+        "sensor_drift": sizes_at(HINGES, 0.025),
+        "sensor_scale": sizes_at(HINGES, 1.2),
+        "sensor_noise": sizes_at(HINGES, 3.0),
+        "sensor_frozen": sizes_at(HINGES, 1.0),
+        "sensor_delay": sizes_at(HINGES, 0.01),
+        "sensor_stale": sizes_at(["wrist/joint_states"], 1.0),
+        "joint_order": sizes_at(["elbow", "shoulder"], 1.0),
+        "action_scale": sizes_at(HINGES, 0.8),
+        "action_offset": sizes_at(HINGES, 0.05),
+        "observation": sizes_at(["joint_position", "goal_error"], 0.8),
+        "gains": sizes_at(HINGES, 0.7),
+        "second_commander": sizes_at([COMMAND_TOPIC], 1.0),
     }
     BACKLASH = 0.001
 
-    def build(self, unit: np.random.Generator) -> mujoco.MjModel:
-        folder = config_folder() / "arm"
-        self._policy = Deployment(folder / "policy.onnx", JOINTS, HOME, ACTION_SCALE, self.struck)
-        self._encoders = Encoders(JOINTS, NOISE, self.struck)
-        self._camera = Estimator([1e-4, 2e-3, 0, 0], self.struck)
-        self._task = pick_and_place(lambda: self._camera.position, self.rng)
-        self._goal, self._goal_until = HOME, 0
-        return make_imperfect(mujoco.MjSpec.from_file(str(folder / "arm.xml")), unit, lag=0.002)
+    def build(self, unit_rng: np.random.Generator) -> mujoco.MjModel:
+        folder, faults = config_folder() / "arm", self.active_faults
+        self._policy = DeployedPolicy(folder / "policy.onnx", JOINTS, HOME, ACTION_SCALE, faults)
+        self._encoders = Encoders(JOINTS, ENCODER_NOISE, faults)
+        self._tracker = StateEstimator(TRACKER_NOISE, faults)
+        self._moves = pick_and_place(lambda: self._tracker.position, self.rng)
+        self._goal = HOME
+        self._goal_until = 0
+        return make_imperfect(mujoco.MjSpec.from_file(str(folder / "arm.xml")), unit_rng, lag=0.002)
 
     def sense(self, stamp: int, publish: Publish) -> None:
-        data, own = self.data, slice(len(JOINTS))
-        truth = np.array([data.qpos[own], data.qvel[own], data.qfrc_actuator[own]])
+        data, joints = self.data, slice(len(JOINTS))
+        truth = np.array([data.qpos[joints], data.qvel[joints], data.qfrc_actuator[joints]])
         readings = self._encoders.read(truth, self.rng)
+        # The wrist and the gripper have a driver of their own.
         publish("joint_states", wire.joint_state(stamp, JOINTS[:3], *readings[:, :3]))
         publish("wrist/joint_states", wire.joint_state(stamp, JOINTS[3:], *readings[:, 3:]))
-        if self.every(SECOND // 50):
-            self._camera.read(data.qpos[-7:], data.qvel[-6:], self.rng)
-            publish("part/pose", wire.pose(stamp, self._camera.position, self._camera.orientation))
+        if self.every(TRACKER_PERIOD):
+            tracker = self._tracker
+            tracker.read(data.qpos[-7:], data.qvel[-6:], self.rng)  # The part's joint is the last.
+            publish("part/pose", wire.pose(stamp, tracker.position, tracker.orientation))
 
-    def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
+    def control(self, stamp: int, publish: Publish) -> ControlOutput:
         if stamp >= self._goal_until:
-            self._goal, seconds = next(self._task)
-            self._goal_until = stamp + round(seconds * SECOND)
+            move = next(self._moves)
+            self._goal = move.goal
+            self._goal_until = stamp + round(move.duration * SECOND)
             publish("goal", wire.joint_state(stamp, JOINTS, self._goal))
         position, velocity, _ = self._encoders.readings
         target = self._policy.command(
@@ -89,4 +103,4 @@ class Arm(Plant):
                 "last_action": self._policy.action,
             }
         )
-        return target, [(COMMANDS, wire.float_array(target))]
+        return target, [(COMMAND_TOPIC, wire.float_array(target))]

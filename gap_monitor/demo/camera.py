@@ -1,4 +1,4 @@
-"""The stand-in's camera. It paints the hall column by column, so needs no GL."""
+"""The forklift's camera. It casts a ray for each column of pixels, so it needs no OpenGL."""
 
 import math
 from collections import deque
@@ -7,94 +7,154 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from gap_monitor.demo import wire
-from gap_monitor.demo.faults import Floats, Struck
-from gap_monitor.demo.hall import meet
+from gap_monitor.demo import hall, wire
+from gap_monitor.demo.faults import ActiveFaults, Floats
+
+#: (rows, columns, 3): red, green and blue before exposure, with 255 for a normal white.
+Light = NDArray[np.float32]
 
 TOPIC = "camera/image"
+#: The size of each fault.
 FAULTS = {
-    "glare": 0.15,  # Of the picture.
-    "darkness": 0.25,  # Of the light,
-    "flicker": 0.2,  # and its swing.
+    "glare": 0.15,  # The share of the picture that it covers.
+    "darkness": 0.25,  # The share of the light that is left.
+    "flicker": 0.2,  # The amplitude, as a share of the light.
     "blur": 1.5,  # Pixels.
-    "blocked_lens": 0.4,  # Of the picture.
+    "blocked_lens": 0.4,  # The share of the picture that is covered.
     "frozen_frame": 1.0,
     "late_frame": 0.3,  # s
-    "colour_cast": 0.3,  # Of the blue light, which only a folder of training pictures shows.
+    "colour_cast": 0.3,  # The share of blue that is lost. Only training pictures show it.
 }
-FIELD, HEIGHT = math.radians(80), 1.4  # Its width, and m above the floor.
-_PAINTS = np.array(
+
+FIELD_OF_VIEW = math.radians(80)  # From left to right.
+CAMERA_HEIGHT = 1.4  # m
+CEILING_HEIGHT = 6  # m
+MAX_DEPTH = 60  # m
+LENS_BLUR = 0.5  # Pixels, when healthy.
+FLICKER_BEAT = 23.3  # Hz at which a lamp's flicker shows, at the camera's frame rate.
+FLICKER_ROLL = 0.7  # Cycles from the first row to the last, as with a rolling shutter.
+TARGET_BRIGHTNESS = 110  # The mean that automatic exposure aims at, of 255.
+MIN_GAIN = 0.7
+MAX_GAIN = 1.4
+
+_BOX_COLOURS = np.array(
     [[170, 165, 150], [60, 90, 150], [190, 120, 50], [140, 110, 80], [120, 130, 125]], np.float32
 )
 
 
-def painted(sides: Floats, place: Floats, rows: int, columns: int) -> NDArray[np.float32]:
-    focal = columns / 2 / math.tan(FIELD / 2)
-    left = ((columns - 1) / 2 - np.arange(columns, dtype=np.float32)) / focal
-    down = (np.arange(rows, dtype=np.float32)[:, None] - (rows - 1) / 2) / focal
-    x, y, yaw = place.tolist()
-    lengths, met, along, square = meet(sides, np.array(x), np.array(y), yaw + np.arctan(left))
-    depth = (lengths.clip(max=60) / np.hypot(1, left)).astype(np.float32)
-    height = HEIGHT - down * depth
-    cartons = (np.floor(along / 0.9) * 7 + met).astype(int) * 13 + (height / 0.7).astype(int) * 29
-    wall = (
-        (0.55 + 0.45 * square) * (0.6 + 0.05 * (cartons % 11)) * (1 - 0.5 * (height % 1.4 < 0.12))
-    )
-    reach = np.where(down > 0, HEIGHT, 6 - HEIGHT) / np.abs(down)
+def render(sides: Floats, pose: Floats, rows: int, columns: int) -> Light:
+    """The hall through a level pinhole camera at this x, y and yaw."""
+    focal_length = columns / 2 / math.tan(FIELD_OF_VIEW / 2)
+    # For each metre ahead, how far each column's ray goes to the left, and each row's down.
+    left = ((columns - 1) / 2 - np.arange(columns, dtype=np.float32)) / focal_length
+    down = (np.arange(rows, dtype=np.float32)[:, None] - (rows - 1) / 2) / focal_length
+    x, y, yaw = pose.tolist()
+    hits = hall.cast_rays(sides, np.array(x), np.array(y), yaw + np.arctan(left))
+    depth = (hits.ranges.clip(max=MAX_DEPTH) / np.hypot(1, left)).astype(np.float32)
+    height = CAMERA_HEIGHT - down * depth  # At which each pixel's ray passes its column's wall.
+    is_wall = (height > 0) & (height < sides[hits.side, hall.HEIGHT]) & np.isfinite(hits.ranges)
+    background = _floor_and_ceiling(pose, left, down)[..., None]
+    return np.array(np.where(is_wall[..., None], _walls(hits, height), background), np.float32)
+
+
+def _walls(hits: hall.RayHits, height: Floats) -> Floats:
+    """Racks: cartons of 0.9 by 0.7 m in pseudo-random shades, with a dark beam every 1.4 m."""
+    carton_column = (np.floor(hits.along_side / 0.9) * 7 + hits.side).astype(int)
+    carton = carton_column * 13 + (height / 0.7).astype(int) * 29
+    lighting = 0.55 + 0.45 * hits.cos_incidence
+    beam = np.where(height % 1.4 < 0.12, 0.5, 1.0)
+    shade = lighting * (0.6 + 0.05 * (carton % 11)) * beam
+    box = hits.side // 4
+    colours: Floats = shade[..., None] * _BOX_COLOURS[box % len(_BOX_COLOURS)]
+    return colours
+
+
+def _floor_and_ceiling(pose: Floats, left: Floats, down: Floats) -> Floats:
+    """In grey: a mottled floor with a line every 2 m, and a dark ceiling with a grid of lamps."""
+    x, y, yaw = pose.tolist()
+    is_floor = down > 0
+    depth = np.where(is_floor, CAMERA_HEIGHT, CEILING_HEIGHT - CAMERA_HEIGHT) / np.abs(down)
     cos, sin = math.cos(yaw), math.sin(yaw)
-    east, north = x + reach * (cos - left * sin), y + reach * (sin + left * cos)
-    lines = (east % 2 < 0.08) | (north % 2 < 0.08)
-    lamps = (east % 6 < 1.2) & (north % 5 < 0.4)
-    level = np.where(
-        down > 0, 115 + 55 * lines + 10 * np.sin(east) * np.cos(north), 70 + 200 * lamps
-    )
-    is_wall = (height > 0) & (height < sides[met, 4]) & np.isfinite(lengths)
-    paints = _PAINTS[met // 4 % len(_PAINTS)]
-    light = np.where(is_wall[..., None], wall[..., None] * paints, level[..., None])
-    return np.array(light, np.float32)
+    east = x + depth * (cos - left * sin)
+    north = y + depth * (sin + left * cos)
+    is_line = (east % 2 < 0.08) | (north % 2 < 0.08)
+    is_lamp = (east % 6 < 1.2) & (north % 5 < 0.4)
+    floor = np.where(is_line, 170, 115) + 10 * np.sin(east) * np.cos(north)
+    return np.where(is_floor, floor, np.where(is_lamp, 270, 70))
 
 
-class Camera:
-    def __init__(self, rows: int, columns: int, struck: Struck) -> None:
-        self._shape, self._struck = (rows, columns), struck
+class SimulatedCamera:
+    """Renders pictures, and adds what optics, exposure, a driver and their faults do to them."""
+
+    def __init__(self, rows: int, columns: int, faults: ActiveFaults) -> None:
+        self._shape = (rows, columns)
+        self._faults = faults
+        # Each pixel's position, as a share of the picture's height and of its width.
+        self._row_shares = np.linspace(0, 1, rows, dtype=np.float32)
+        self._column_shares = np.linspace(0, 1, columns, dtype=np.float32)
         self._gain = 1.0
-        self._under_way: deque[tuple[int, bytes]] = deque()
-        self._last = np.zeros(0, np.uint8)
-        self._spot: Floats | None = None
+        self._spot: Floats | None = None  # The middle of glare or a cover, in those shares.
+        self._queue: deque[tuple[int, bytes]] = deque()  # Stamps and messages, inside the driver.
+        self.last_picture = np.zeros(0, np.uint8)
+
+    # TEMPORARY {
+    @property
+    def _last(self) -> object:
+        return self.last_picture
+
+    # }
 
     def frames(
-        self, stamp: int, sides: Floats, place: Floats, rng: np.random.Generator
+        self, stamp: int, sides: Floats, pose: Floats, rng: np.random.Generator
     ) -> list[bytes]:
-        """Take a picture. Returns those that leave the driver now."""
-        if not (self._struck.size("frozen_frame", TOPIC, 0) and self._last.size):
-            self._last = self._exposed(painted(sides, place, *self._shape), rng)
-        self._under_way.append((stamp, wire.image(stamp, self._last)))
-        due, ready = stamp - 1e9 * self._struck.size("late_frame", TOPIC, 0), []
-        while self._under_way and self._under_way[0][0] <= due:
-            ready.append(self._under_way.popleft()[1])
-        return ready
+        """Take a picture. Returns the messages that leave the driver now."""
+        if not (self._fault("frozen_frame") and self.last_picture.size):
+            light = self._through_lens(render(sides, pose, *self._shape), rng)
+            self.last_picture = self._expose(light, rng)
+        self._queue.append((stamp, wire.image(stamp, self.last_picture)))
+        latest_stamp = stamp - 1e9 * self._fault("late_frame")
+        messages = []
+        while self._queue and self._queue[0][0] <= latest_stamp:
+            _, message = self._queue.popleft()
+            messages.append(message)
+        return messages
 
-    def _exposed(self, light: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.uint8]:
-        def size(fault: str, otherwise: float = 0.0) -> float:
-            return self._struck.size(fault, TOPIC, otherwise)
+    def _fault(self, cause: str, default: float = 0.0) -> float:
+        return self._faults.size(cause, TOPIC, default)
 
-        light = ndimage.gaussian_filter(light, (0.5 + size("blur"),) * 2 + (0,), truncate=2.5)
-        light[..., 2] *= 1 - size("colour_cast")
-        # A lamp's hum beats against the frame rate, and a rolling shutter spreads it over the rows.
-        rows, columns = (np.linspace(0, 1, count, dtype=np.float32) for count in self._shape)
-        hum = np.sin(2 * math.pi * (23.3 * self._struck.now + 0.7 * rows))[:, None, None]
-        light *= size("darkness", 1) * (1 + size("flicker") * hum)
-        if size("glare") or size("blocked_lens"):
-            self._spot = rng.uniform(0.25, 0.75, 2) if self._spot is None else self._spot
-            away = np.hypot(rows[:, None] - self._spot[0], columns - self._spot[1])[..., None]
-            if share := size("blocked_lens"):
-                light *= 0.03 + 0.97 * ((away - np.quantile(away, share)) / 0.06).clip(0, 1)
-            if share := size("glare"):
-                light += 500 * np.exp(-math.pi * away**2 / share)
-        # Automatic exposure, within its range.
-        self._gain = min(
-            max(self._gain * (110 / (self._gain * float(light.mean()))) ** 0.1, 0.7), 1.4
-        )
+    def _through_lens(self, light: Light, rng: np.random.Generator) -> Light:
+        sigma = LENS_BLUR + self._fault("blur")
+        light = ndimage.gaussian_filter(light, (sigma, sigma, 0), truncate=2.5)
+        light[..., 2] *= 1 - self._fault("colour_cast")
+        cycles = FLICKER_BEAT * self._faults.now + FLICKER_ROLL * self._row_shares
+        flicker = np.sin(2 * math.pi * cycles)[:, None, None]
+        light *= self._fault("darkness", 1) * (1 + self._fault("flicker") * flicker)
+        if share := self._fault("blocked_lens"):
+            distance = self._distance_from_spot(rng)
+            uncovered = ((distance - np.quantile(distance, share)) / 0.06).clip(0, 1)  # Soft-edged.
+            light *= 0.03 + 0.97 * uncovered
+        if share := self._fault("glare"):
+            light += 500 * np.exp(-math.pi * self._distance_from_spot(rng) ** 2 / share)
+        return light
+
+    def _distance_from_spot(self, rng: np.random.Generator) -> Floats:
+        """(rows, columns, 1). The spot is placed on the first call."""
+        if self._spot is None:
+            self._spot = rng.uniform(0.25, 0.75, 2)
+        row, column = self._spot
+        distance: Floats = np.hypot(self._row_shares[:, None] - row, self._column_shares - column)
+        return distance[..., None]
+
+    def _expose(self, light: Light, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """Automatic gain, which goes a tenth of its way on each picture; read and shot noise."""
+        correction = TARGET_BRIGHTNESS / (self._gain * float(light.mean()))
+        self._gain = min(max(self._gain * correction**0.1, MIN_GAIN), MAX_GAIN)
         light *= self._gain
         light += rng.standard_normal(light.shape, np.float32) * np.sqrt(1 + 0.03 * light)
         return light.clip(0, 255).astype(np.uint8)
+
+
+# TEMPORARY {
+Camera = SimulatedCamera
+painted = render
+# }

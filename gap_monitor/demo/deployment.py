@@ -6,39 +6,51 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gap_monitor.demo.faults import Floats, Struck
+from gap_monitor.demo.faults import ActiveFaults, Floats
 from gap_monitor.utils.errors import InputError
 
 
-class Deployment:
+class DeployedPolicy:
+    """An ONNX policy whose command to ``joints`` is ``offset + scale * action``."""
+
     def __init__(
-        self, file: Path, names: Sequence[str], offset: ArrayLike, scale: ArrayLike, struck: Struck
+        self,
+        file: Path,
+        joints: Sequence[str],
+        offset: ArrayLike,
+        scale: ArrayLike,
+        faults: ActiveFaults,
     ) -> None:
         try:
             import onnxruntime
         except ImportError:
             raise InputError("this demo needs onnxruntime: pip install onnxruntime") from None
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(str(file), options)
-        self._names, self._struck = names, struck
-        self._offset, self._scale = np.array(offset, float), np.array(scale, float)
-        self.action = np.zeros(len(names))
+        self._joints = joints
+        self._offset = np.array(offset, float)
+        self._scale = np.array(scale, float)
+        self._faults = faults
+        self.action = np.zeros(len(joints))  # The network's last output, before any fault.
 
-    def command(self, blocks: dict[str, Floats]) -> Floats:
-        """For the observation's blocks, by name and in order."""
-        names, struck = self._names, self._struck
-        scaled = [own * struck.size("observation", name, 1) for name, own in blocks.items()]
-        observation = np.concatenate(scaled).astype(np.float32)[None]
+    def command(self, terms: dict[str, Floats]) -> Floats:
+        """One policy step. ``terms`` has the blocks of the observation, by name and in order."""
+        joints, faults = self._joints, self._faults
+        blocks = [block * faults.size("observation", name, 1) for name, block in terms.items()]
+        observation = np.concatenate(blocks).astype(np.float32)[None]
         self.action = self._session.run(None, {"obs": observation})[0][0].astype(float)
-        action = self.action * struck.sizes("action_scale", names, 1)
-        if swap := struck.faults.get("joint_order"):  # With the one that many places further on.
-            pair = [
-                names.index(swap.where),
-                (names.index(swap.where) + round(swap.size)) % len(names),
-            ]
-            action[pair] = action[pair[::-1]]
-        command: Floats = (
-            self._offset + self._scale * action + struck.sizes("action_offset", names, 0)
-        )
-        return command
+
+        action = self.action * faults.sizes("action_scale", joints, 1)
+        if swap := faults.by_cause.get("joint_order"):
+            first = joints.index(swap.where)
+            second = (first + round(swap.size)) % len(joints)  # The size counts joints onwards.
+            action[[first, second]] = action[[second, first]]
+        command: Floats = self._offset + self._scale * action
+        return command + faults.sizes("action_offset", joints, 0)
+
+
+# TEMPORARY {
+Deployment = DeployedPolicy
+# }

@@ -6,18 +6,38 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import Floats, at, make_imperfect
-from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
-from gap_monitor.demo.sensors import Estimator
+from gap_monitor.demo.deployment import DeployedPolicy
+from gap_monitor.demo.faults import Floats, make_imperfect, sizes_at
+from gap_monitor.demo.plant import SECOND, ControlOutput, Plant, Publish, config_folder
+from gap_monitor.demo.sensors import EstimatorNoise, StateEstimator
 
+#: The sign of each rotor's torque on the body.
 ROTORS = {"front_right": -1, "rear_left": -1, "front_left": 1, "rear_right": 1}
-MAX_THRUST, TORQUE_RATIO, HOVER, ACTION_SCALE, LARGEST_ERROR = 12.0, 0.016, 0.57, 0.2, 1.5
-#: V: at which MAX_THRUST holds, when full, when empty, and lost at full throttle.
-NOMINAL, FULL, EMPTY, SAG = 16.0, 16.8, 15.4, 1.2
-FLIGHT_TIME = 600.0  # s, after which the battery is as good as empty.
+MAX_THRUST = 12.0  # N of one rotor, at the nominal voltage.
+TORQUE_RATIO = 0.016  # m: a rotor's torque over its thrust.
 DRAG = 0.08  # N s/m
-BREEZE = 0.3  # m/s, changing over a few seconds.
+
+HOVER_THROTTLE = 0.57
+ACTION_SCALE = 0.2  # Throttle for each unit of action.
+MAX_GOAL_ERROR = 1.5  # m on each axis, to which the observation is clipped.
+
+NOMINAL_VOLTAGE = 16.0  # V
+FULL_VOLTAGE = 16.8  # V
+EMPTY_VOLTAGE = 15.4  # V
+VOLTAGE_SAG = 1.2  # V lost at full throttle.
+VOLTAGE_SETTLING = 0.3  # The share of its way that the voltage goes on each command.
+VOLTAGE_NOISE = 0.005  # V
+FLIGHT_TIME = 600.0  # s, after which the battery is as good as empty.
+BATTERY_PERIOD = SECOND // 20
+
+#: The wind is an Ornstein-Uhlenbeck process with this standard deviation, in m/s.
+WIND_SIGMA = 0.3
+#: The share of the wind that dies down on each sample, so that it changes over a few seconds.
+WIND_DECAY = 0.004
+#: The gust that is added on each sample, in ``WIND_SIGMA``: about the root of twice the decay.
+WIND_GUST = 0.09
+
+ESTIMATOR_NOISE = EstimatorNoise(position=1e-3, orientation=1e-3, linear=5e-3, angular=0.01)
 
 
 class Drone(Plant):
@@ -28,74 +48,84 @@ class Drone(Plant):
         "waypoint": wire.POSE,
     }
     FAULTS: ClassVar = {
-        "actuator_strength": at(list(ROTORS), 0.7),
-        "payload": at(["frame"], 0.24),
-        "inertia": at(["frame"], 1.3),
-        "drag": at(["frame"], 0.5),
-        "command_delay": at(["motors"], 0.013),
-        "actuator_lag": at(list(ROTORS), 0.01),
-        "saturation": at(list(ROTORS), 4.4),
-        "control_rate": at(["motors"], 25.0),
-        "external_force": at(["frame"], 2.4),
-        "sensor_bias": at(["base"], 0.05),
-        "sensor_drift": at(["base"], 0.025),
-        "sensor_scale": at(["base"], 1.2),
-        "sensor_noise": at(["base"], 3.0),
-        "sensor_stale": at(["odom"], 1.0),
-        "localization": at(["base"], 0.3),
-        "action_scale": at(list(ROTORS), 0.8),
-        "action_offset": at(list(ROTORS), 0.02),
-        "observation": at(["base_linear_velocity", "base_angular_velocity"], 0.8),
-        "second_commander": at(["motors"], 1.0),
+        "actuator_strength": sizes_at(list(ROTORS), 0.7),
+        "payload": sizes_at(["frame"], 0.24),
+        "inertia": sizes_at(["frame"], 1.3),
+        "drag": sizes_at(["frame"], 0.5),
+        "command_delay": sizes_at(["motors"], 0.013),
+        "actuator_lag": sizes_at(list(ROTORS), 0.01),
+        "saturation": sizes_at(list(ROTORS), 4.4),
+        "control_rate": sizes_at(["motors"], 25.0),
+        "external_force": sizes_at(["frame"], 2.4),
+        "sensor_bias": sizes_at(["base"], 0.05),
+        "sensor_drift": sizes_at(["base"], 0.025),
+        "sensor_scale": sizes_at(["base"], 1.2),
+        "sensor_noise": sizes_at(["base"], 3.0),
+        "sensor_stale": sizes_at(["odom"], 1.0),
+        "localization": sizes_at(["base"], 0.3),
+        "action_scale": sizes_at(list(ROTORS), 0.8),
+        "action_offset": sizes_at(list(ROTORS), 0.02),
+        "observation": sizes_at(["base_linear_velocity", "base_angular_velocity"], 0.8),
+        "second_commander": sizes_at(["motors"], 1.0),
     }
     TIMESTEP = SECOND // 1000
     SENSOR_PERIOD = SECOND // 100
 
-    def build(self, unit: np.random.Generator) -> mujoco.MjModel:
-        folder = config_folder() / "drone"
-        names = tuple(ROTORS)
-        self._policy = Deployment(folder / "policy.onnx", names, HOVER, ACTION_SCALE, self.struck)
-        self._estimate = Estimator([1e-3, 1e-3, 5e-3, 0.01], self.struck)
-        self._goal, self._goal_until = np.zeros(3), 0
-        self._voltage, self._wind = FULL, np.zeros(3)
+    def build(self, unit_rng: np.random.Generator) -> mujoco.MjModel:
+        folder, faults = config_folder() / "drone", self.active_faults
+        self._policy = DeployedPolicy(
+            folder / "policy.onnx", tuple(ROTORS), HOVER_THROTTLE, ACTION_SCALE, faults
+        )
+        self._estimator = StateEstimator(ESTIMATOR_NOISE, faults)
+        self._goal = np.zeros(3)
+        self._goal_until = 0
+        self._voltage = FULL_VOLTAGE
+        self._wind = np.zeros(3)
         spec = mujoco.MjSpec.from_file(str(folder / "drone.xml"))
-        for name, spin in ROTORS.items():
+        for name, sign in ROTORS.items():
             rotor = spec.add_actuator(name=name, trntype=mujoco.mjtTrn.mjTRN_SITE, target=name)
-            rotor.gear = [0, 0, 1, 0, 0, spin * TORQUE_RATIO]
-        spec.add_key(ctrl=[MAX_THRUST * HOVER**2] * len(ROTORS))
-        return make_imperfect(spec, unit, lag=0.03 * unit.uniform(0.9, 1.1))
+            rotor.gear = [0, 0, 1, 0, 0, sign * TORQUE_RATIO]
+        spec.add_key(ctrl=[MAX_THRUST * HOVER_THROTTLE**2] * len(ROTORS))
+        return make_imperfect(spec, unit_rng, lag=0.03 * unit_rng.uniform(0.9, 1.1))
 
     def actuate(self, command: Floats) -> None:
-        throttle, used = np.clip(command, 0.0, 1.0), min(1.0, self.time / SECOND / FLIGHT_TIME)
-        wanted = FULL + (EMPTY - FULL) * used - SAG * float(np.mean(throttle**2))
-        self._voltage += 0.3 * (wanted - self._voltage)
-        self.data.ctrl[:] = MAX_THRUST * (throttle * self._voltage / NOMINAL) ** 2
+        throttle = np.clip(command, 0.0, 1.0)
+        discharge = min(1.0, self.time / SECOND / FLIGHT_TIME)
+        open_circuit = FULL_VOLTAGE + (EMPTY_VOLTAGE - FULL_VOLTAGE) * discharge
+        under_load = open_circuit - VOLTAGE_SAG * float(np.mean(throttle**2))
+        self._voltage += VOLTAGE_SETTLING * (under_load - self._voltage)
+        self.data.ctrl[:] = MAX_THRUST * (throttle * self._voltage / NOMINAL_VOLTAGE) ** 2
 
     def sense(self, stamp: int, publish: Publish) -> None:
-        data, own = self.data, self._estimate
-        self._wind += -0.004 * self._wind + 0.09 * BREEZE * self.rng.normal(size=3)
-        drag = DRAG + self.struck.size("drag", "frame", 0)
-        data.qfrc_applied[:3] = drag * (self._wind - data.qvel[:3])
-        own.read(data.qpos, data.qvel, self.rng)
+        self._update_air_drag()
+        state = self._estimator
+        state.read(self.data.qpos, self.data.qvel, self.rng)
         publish(
-            "odom", wire.odometry(stamp, own.position, own.orientation, own.linear, own.angular)
+            "odom",
+            wire.odometry(stamp, state.position, state.orientation, state.linear, state.angular),
         )
-        if self.every(SECOND // 20):
-            publish("battery", wire.battery(stamp, self._voltage + self.rng.normal(0, 0.005)))
+        if self.every(BATTERY_PERIOD):
+            voltage = self._voltage + self.rng.normal(0, VOLTAGE_NOISE)
+            publish("battery", wire.battery(stamp, voltage))
 
-    def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
-        own = self._estimate
+    def _update_air_drag(self) -> None:
+        self._wind += -WIND_DECAY * self._wind + WIND_GUST * WIND_SIGMA * self.rng.normal(size=3)
+        drag = DRAG + self.active_faults.size("drag", "frame", 0)
+        self.data.qfrc_applied[:3] = drag * (self._wind - self.data.qvel[:3])
+
+    def control(self, stamp: int, publish: Publish) -> ControlOutput:
         if stamp >= self._goal_until:
             self._goal = self.rng.uniform([-3, -3, 2], [3, 3, 4])
             self._goal_until = stamp + round(self.rng.uniform(1.2, 2.5) * SECOND)
             publish("waypoint", wire.pose(stamp, self._goal, [1, 0, 0, 0]))
-        way = own.along_body(self._goal - own.position)
+        state = self._estimator
+        goal_error = state.in_body_frame(self._goal - state.position)
         throttles = self._policy.command(
             {
-                "goal_error": np.clip(way, -LARGEST_ERROR, LARGEST_ERROR),
-                "base_linear_velocity": own.linear,
-                "base_angular_velocity": own.angular,
-                "projected_gravity": own.along_body([0, 0, -1]),
+                "goal_error": np.clip(goal_error, -MAX_GOAL_ERROR, MAX_GOAL_ERROR),
+                "base_linear_velocity": state.linear,
+                "base_angular_velocity": state.angular,
+                "projected_gravity": state.in_body_frame([0, 0, -1]),
             }
         )
         return throttles, [("motors", wire.float_array(throttles))]

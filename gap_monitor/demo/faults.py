@@ -1,4 +1,4 @@
-"""How a unit departs from its model: a little when healthy, and more once a fault has struck."""
+"""How a stand-in departs from its model: a little when healthy, and more once a fault starts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,54 +9,130 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+#: A healthy robot's masses lie within these factors of the model's.
+MASS_FACTORS = (0.95, 1.05)
+#: Likewise its joints' friction, damping and armature.
+JOINT_FACTORS = (0.8, 1.2)
+#: Likewise its actuators' strength.
+STRENGTH_FACTORS = (0.97, 1.03)
+
 
 class Fault(NamedTuple):
     cause: str
     start: float  # s after the first state sample.
-    where: str
-    size: float
+    where: str  # A joint, body, rotor, topic or observation term.
+    size: float  # In SI units, or a factor, depending on the cause.
 
 
-class Struck:
-    """The faults that have started."""
+class ActiveFaults:
+    """The faults that have started, at most one of each cause. All parts of a robot share it."""
 
     def __init__(self) -> None:
-        self.faults: dict[str, Fault] = {}
+        self.by_cause: dict[str, Fault] = {}
         self.now = 0.0  # s
 
     def add(self, fault: Fault) -> None:
-        self.faults[fault.cause] = fault
+        self.by_cause[fault.cause] = fault
 
-    def size(self, cause: str, where: str, otherwise: float) -> float:
-        fault = self.faults.get(cause)
-        return fault.size if fault and fault.where == where else otherwise
+    def size(self, cause: str, where: str, default: float) -> float:
+        """The fault's size if it is active at this place, and else the healthy ``default``."""
+        fault = self.by_cause.get(cause)
+        return fault.size if fault and fault.where == where else default
+
+    def sizes(self, cause: str, places: Sequence[str], default: float) -> Floats | float:
+        """``size`` at each place, or just ``default`` if the fault is active nowhere."""
+        if cause not in self.by_cause:
+            return default
+        return np.array([self.size(cause, place, default) for place in places], float)
 
     def age(self, cause: str) -> float:
-        return self.now - self.faults[cause].start if cause in self.faults else 0.0
-
-    def sizes(self, cause: str, names: Sequence[str], otherwise: float) -> Floats | float:
-        if cause not in self.faults:
-            return otherwise
-        return np.array([self.size(cause, name, otherwise) for name in names], float)
+        """Seconds since the fault started; 0 if it has not."""
+        fault = self.by_cause.get(cause)
+        return self.now - fault.start if fault else 0.0
 
 
-def make_imperfect(spec: mujoco.MjSpec, unit: np.random.Generator, lag: float) -> mujoco.MjModel:
-    """Compile a model with lagging actuators, and masses, friction and gains a little off."""
+def sizes_at(places: Sequence[str], size: float | Sequence[float]) -> dict[str, float]:
+    """An entry of ``Plant.FAULTS``, from one size for all places or one for each."""
+    return dict(zip(places, np.broadcast_to(size, len(places)).tolist(), strict=True))
+
+
+def make_imperfect(spec: mujoco.MjSpec, rng: np.random.Generator, lag: float) -> mujoco.MjModel:
+    """Compile a healthy robot: its actuators lag by ``lag`` s, and its parameters are a bit off."""
     for actuator in spec.actuators:
         actuator.dyntype = mujoco.mjtDyn.mjDYN_FILTEREXACT
         actuator.dynprm[0] = lag
     for key in spec.keys:
-        key.act = list(key.ctrl)
+        key.act = list(key.ctrl)  # The lag filters start settled.
     model = spec.compile()
-    heavier = unit.uniform(0.95, 1.05, model.nbody)
-    model.body_mass[:] *= heavier
-    model.body_inertia[:] *= heavier[:, None]
+    mass_factors = rng.uniform(*MASS_FACTORS, model.nbody)
+    model.body_mass[:] *= mass_factors
+    model.body_inertia[:] *= mass_factors[:, None]
     for values in (model.dof_frictionloss, model.dof_damping, model.dof_armature):
-        values[:] *= unit.uniform(0.8, 1.2, model.nv)
-    for a, stronger in enumerate(unit.uniform(0.97, 1.03, model.nu)):
-        _scale_strength(model, a, stronger)
-    mujoco.mj_setConst(model, mujoco.MjData(model))
+        values[:] *= rng.uniform(*JOINT_FACTORS, model.nv)
+    for actuator, factor in enumerate(rng.uniform(*STRENGTH_FACTORS, model.nu)):
+        _scale_strength(model, actuator, factor)
+    update_constants(model)
     return model
+
+
+def update_constants(model: mujoco.MjModel) -> None:
+    """Recompute what MuJoCo derives from masses and lengths, without disturbing the state."""
+    mujoco.mj_setConst(model, mujoco.MjData(model))
+
+
+def apply_mechanical_fault(model: mujoco.MjModel, data: mujoco.MjData, fault: Fault) -> None:
+    """Plant a fault of the ground, a body, a joint or an actuator. Any other changes nothing.
+
+    A joint and its actuator may share a name, but a joint and a body must not.
+    """
+
+    def find(object_type: mujoco.mjtObj) -> int:
+        return int(mujoco.mj_name2id(model, object_type, fault.where))
+
+    if fault.cause == "surface_friction":
+        model.geom_friction[:, 0] = fault.size
+    if (joint := find(mujoco.mjtObj.mjOBJ_JOINT)) >= 0:
+        _apply_to_joint(model, data, model.jnt_dofadr[joint], fault)
+    elif (body := find(mujoco.mjtObj.mjOBJ_BODY)) >= 0:
+        _apply_to_body(model, data, body, fault)
+    if (actuator := find(mujoco.mjtObj.mjOBJ_ACTUATOR)) >= 0:
+        _apply_to_actuator(model, actuator, fault)
+    update_constants(model)
+
+
+def _apply_to_joint(model: mujoco.MjModel, data: mujoco.MjData, dof: int, fault: Fault) -> None:
+    if fault.cause == "external_force":
+        data.qfrc_applied[dof] = fault.size
+    elif fault.cause == "joint_friction":
+        model.dof_frictionloss[dof] += fault.size
+    elif fault.cause == "drag":
+        model.dof_damping[dof] += fault.size
+    elif fault.cause == "inertia":
+        model.dof_armature[dof] += fault.size
+
+
+def _apply_to_body(model: mujoco.MjModel, data: mujoco.MjData, body: int, fault: Fault) -> None:
+    if fault.cause == "external_force":
+        data.xfrc_applied[body, 1] = fault.size  # Along the world's y.
+    elif fault.cause == "payload":
+        model.body_mass[body] += fault.size
+    elif fault.cause == "geometry":
+        model.body_pos[body] *= fault.size
+    elif fault.cause == "inertia":
+        model.body_inertia[body] *= fault.size
+
+
+def _apply_to_actuator(model: mujoco.MjModel, actuator: int, fault: Fault) -> None:
+    if fault.cause == "actuator_strength":
+        _scale_strength(model, actuator, fault.size)
+    elif fault.cause == "gains":  # Only kp, which a position servo has in both of these.
+        model.actuator_gainprm[actuator, 0] *= fault.size
+        model.actuator_biasprm[actuator, 1] *= fault.size
+    elif fault.cause == "actuator_lag":
+        model.actuator_dynprm[actuator, 0] += fault.size
+    elif fault.cause == "saturation":
+        model.actuator_forcelimited[actuator] = True
+        model.actuator_forcerange[actuator] = (-fault.size, fault.size)
 
 
 def _scale_strength(model: mujoco.MjModel, actuator: int, factor: float) -> None:
@@ -64,45 +140,7 @@ def _scale_strength(model: mujoco.MjModel, actuator: int, factor: float) -> None
     model.actuator_biasprm[actuator] *= factor
 
 
-def strike_mechanics(model: mujoco.MjModel, data: mujoco.MjData, fault: Fault) -> None:
-    """Plant a fault of a body, a joint or the actuator of that name. Others change nothing."""
-    cause, _, where, size = fault
-
-    def find(kind: mujoco.mjtObj) -> int:
-        return int(mujoco.mj_name2id(model, kind, where))
-
-    body, joint = find(mujoco.mjtObj.mjOBJ_BODY), find(mujoco.mjtObj.mjOBJ_JOINT)
-    a, dof = find(mujoco.mjtObj.mjOBJ_ACTUATOR), model.jnt_dofadr[joint]
-    if cause == "surface_friction":
-        model.geom_friction[:, 0] = size
-    elif cause == "payload" and body >= 0:
-        model.body_mass[body] += size
-    elif cause == "external_force" and joint >= 0:
-        data.qfrc_applied[dof] = size
-    elif cause == "external_force" and body >= 0:
-        data.xfrc_applied[body, 1] = size
-    elif cause == "joint_friction" and joint >= 0:
-        model.dof_frictionloss[dof] += size
-    elif cause == "drag" and joint >= 0:
-        model.dof_damping[dof] += size
-    elif cause == "geometry" and body >= 0:
-        model.body_pos[body] *= size
-    elif cause == "inertia" and body >= 0:
-        model.body_inertia[body] *= size
-    elif cause == "inertia" and joint >= 0:
-        model.dof_armature[dof] += size
-    elif cause == "actuator_strength" and a >= 0:
-        _scale_strength(model, a, size)
-    elif cause == "gains" and a >= 0:
-        model.actuator_gainprm[a, 0] *= size
-        model.actuator_biasprm[a, 1] *= size
-    elif cause == "actuator_lag" and a >= 0:
-        model.actuator_dynprm[a, 0] += size
-    elif cause == "saturation" and a >= 0:
-        model.actuator_forcelimited[a], model.actuator_forcerange[a] = True, (-size, size)
-    mujoco.mj_setConst(model, mujoco.MjData(model))
-
-
-def at(places: Sequence[str], size: float | Sequence[float]) -> dict[str, float]:
-    """A fault's size at each of these places."""
-    return dict(zip(places, np.broadcast_to(size, len(places)).tolist(), strict=True))
+# TEMPORARY {
+Struck = ActiveFaults
+at = sizes_at
+# }

@@ -1,24 +1,48 @@
-"""The stand-in forklift: it fetches pallets of any weight and sets them down elsewhere."""
+"""The stand-in forklift: it fetches pallets of any weight and sets them down elsewhere.
+
+MuJoCo simulates its mast, and ``truck.Truck`` its chassis.
+"""
 
 import math
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.faults import Floats, at, make_imperfect
-from gap_monitor.demo.plant import SECOND, Plant, Publish, config_folder
+from gap_monitor.demo.faults import Floats, make_imperfect, sizes_at, update_constants
+from gap_monitor.demo.plant import SECOND, ControlOutput, Plant, Publish, config_folder
 from gap_monitor.demo.sensors import Encoders
-from gap_monitor.demo.truck import WHEELBASE, Truck
+from gap_monitor.demo.truck import WHEELBASE, Truck, clamp
 
 JOINTS = ("lift", "steering")
-NOISE = [[1e-4, 3e-4], [1e-3, 5e-3], [20.0, 0.0]]
-HEAVIEST = 800.0  # kg
-#: m. Heights of the forks: under a pallet, touching it, bearing it all, and for driving.
-LOWERED, TOUCHING, BEARING, RAISED = 0.05, 0.12, 0.15, 0.4
-LIFT_SPEED, FLOOR = 0.3, 6.0  # m/s; m from the hall's middle within which pallets stand.
+#: Standard deviations of position, velocity and effort, for each joint.
+ENCODER_NOISE = [[1e-4, 3e-4], [1e-3, 5e-3], [20.0, 0.0]]
+#: m and rad: the standard deviation of the odometry's pose.
+POSE_NOISE = 3e-4
+#: 1/s. The odometry's velocities are this many times as noisy.
+VELOCITY_NOISE_RATIO = 10
+
+MAX_LOAD = 800.0  # kg
+LOWERED_HEIGHT = 0.05  # m: the forks fit under a pallet.
+CONTACT_HEIGHT = 0.12  # m: they touch it.
+BEARING_HEIGHT = 0.15  # m: they bear all of it.
+TRAVEL_HEIGHT = 0.4  # m: for driving with it.
+LIFT_SPEED = 0.3  # m/s
+LIFT_GAIN = 0.3  # The share of its way that the lift's command goes in a control period.
+
+WORK_RADIUS = 6.0  # m from the hall's middle within which pallets stand.
+ARRIVAL_DISTANCE = 0.3  # m from a goal at which it counts as reached.
+BRAKING = 0.6  # m/s² with which it slows down towards a goal.
+MAX_CURVATURE = 1.5 / WHEELBASE  # 1/m
+DRIVE_TIMEOUT = 12 * SECOND  # After this it gives a goal up.
+
+
+class _Setpoint(NamedTuple):
+    speed: float  # m/s
+    yaw_rate: float  # rad/s
+    fork_height: float  # m
 
 
 class Forklift(Plant):
@@ -29,101 +53,118 @@ class Forklift(Plant):
         "lift_controller/commands": wire.FLOAT_ARRAY,
     }
     FAULTS: ClassVar = {
-        "command_delay": at(["cmd_vel"], 0.11),
-        "payload": at(["forks"], HEAVIEST + 140),
-        "actuator_strength": at(["base"], 0.7),
-        "geometry": at(["base"], 1.1),
-        "actuator_lag": at(["base"], 0.1),
-        "saturation": at(["base"], 0.7),
-        "control_rate": at(["cmd_vel"], 12.5),
-        "sensor_bias": at(["steering"], 0.05),
-        "sensor_scale": at(["base"], 1.2),
-        "sensor_noise": at(["base"], 3.0),
-        "sensor_stale": at(["odom"], 1.0),
-        "localization": at(["base"], 0.3),
+        "command_delay": sizes_at(["cmd_vel"], 0.11),
+        "payload": sizes_at(["forks"], MAX_LOAD + 140),
+        "actuator_strength": sizes_at(["base"], 0.7),
+        "geometry": sizes_at(["base"], 1.1),
+        "actuator_lag": sizes_at(["base"], 0.1),
+        "saturation": sizes_at(["base"], 0.7),
+        "control_rate": sizes_at(["cmd_vel"], 12.5),
+        "sensor_bias": sizes_at(["steering"], 0.05),
+        "sensor_scale": sizes_at(["base"], 1.2),
+        "sensor_noise": sizes_at(["base"], 3.0),
+        "sensor_stale": sizes_at(["odom"], 1.0),
+        "localization": sizes_at(["base"], 0.3),
     }
     TIMESTEP = SECOND // 500
     SENSOR_PERIOD = SECOND // 50
     CONTROL_PERIOD = SECOND // 25
     COMMAND_DELAY = SECOND // 100
 
-    def build(self, unit: np.random.Generator) -> mujoco.MjModel:
-        self.truck = Truck(unit, self.struck)
-        self._encoders = Encoders(JOINTS, NOISE, self.struck)
-        self._place = np.zeros(3)
-        self._pallet = self.carried = 0.0  # kg
-        self._height = LOWERED
-        self._task = self._work()
+    def build(self, unit_rng: np.random.Generator) -> mujoco.MjModel:
+        self.truck = Truck(unit_rng, self.active_faults)
+        self.carried_mass = 0.0  # kg of the pallet that rests on the forks.
+        self._pallet_mass = 0.0  # kg
+        self._encoders = Encoders(JOINTS, ENCODER_NOISE, self.active_faults)
+        self._odometry_pose = np.zeros(3)  # x, y and yaw.
+        self._lift_command = LOWERED_HEIGHT
+        self._setpoints = self._move_pallets()
         spec = mujoco.MjSpec.from_file(str(config_folder() / "forklift/mast.xml"))
-        return make_imperfect(spec, unit, lag=0.002)
+        return make_imperfect(spec, unit_rng, lag=0.002)
 
     def actuate(self, command: Floats) -> None:
-        self.truck.command(*command[:2])
-        self.data.ctrl[:] = command[2]
+        speed, yaw_rate, fork_height = command
+        self.truck.command(speed, yaw_rate)
+        self.data.ctrl[:] = fork_height
 
     def step(self, steps: int) -> None:
-        borne = min(max((self.data.qpos[0] - TOUCHING) / (BEARING - TOUCHING), 0.0), 1.0)
-        # An overload takes the pallet's place, and stays on the forks.
-        if (
-            carried := borne * self._pallet * ("payload" not in self.struck.faults)
-        ) != self.carried:
-            self.model.body("forks").mass[0] += carried - self.carried
-            mujoco.mj_setConst(self.model, mujoco.MjData(self.model))
-            self.carried = carried
+        self._update_carried_mass()
         super().step(steps)
         for _ in range(steps):
-            self.truck.step(self.TIMESTEP / SECOND, self.carried)
+            self.truck.step(self.TIMESTEP / SECOND, self.carried_mass)
+
+    def _update_carried_mass(self) -> None:
+        share = (self.data.qpos[0] - CONTACT_HEIGHT) / (BEARING_HEIGHT - CONTACT_HEIGHT)
+        mass = min(max(share, 0.0), 1.0) * self._pallet_mass
+        if "payload" in self.active_faults.by_cause:
+            mass = 0.0  # An overload takes the pallet's place, and stays on the forks.
+        if mass != self.carried_mass:
+            self.model.body("forks").mass[0] += mass - self.carried_mass
+            update_constants(self.model)
+            self.carried_mass = mass
 
     def sense(self, stamp: int, publish: Publish) -> None:
-        data, truck = self.data, self.truck
-        mast = data.qpos[0], data.qvel[0], data.qfrc_actuator[0]
-        truth = np.array([mast, (truck.steering, truck.steering_rate, 0.0)]).T
-        publish(
-            "joint_states", wire.joint_state(stamp, JOINTS, *self._encoders.read(truth, self.rng))
-        )
-        noise = self.struck.size("sensor_noise", "base", 1) * self.rng.normal(0, 3e-4, 5)
-        noise[0] += self.struck.size("localization", "base", 0)
-        x, y, yaw = self._place = truck.place + noise[:3]
-        speed = self.struck.size("sensor_scale", "base", 1) * truck.speed + 10 * noise[3]
-        turn = truck.turn + 10 * noise[4]
-        facing = [math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
-        publish("odom", wire.odometry(stamp, [x, y, 0], facing, [speed, 0, 0], [0, 0, turn]))
+        lift = (self.data.qpos[0], self.data.qvel[0], self.data.qfrc_actuator[0])
+        steering = (self.truck.steering, self.truck.steering_rate, 0.0)
+        readings = self._encoders.read(np.array([lift, steering]).T, self.rng)
+        publish("joint_states", wire.joint_state(stamp, JOINTS, *readings))
+        publish("odom", self._read_odometry(stamp))
 
-    def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
-        speed, turn, height = next(self._task)
-        step = LIFT_SPEED * self.CONTROL_PERIOD / SECOND
-        self._height += min(max(0.3 * (height - self._height), -step), step)
+    def _read_odometry(self, stamp: int) -> bytes:
+        truck, faults = self.truck, self.active_faults
+        noise = faults.size("sensor_noise", "base", 1) * self.rng.normal(0, POSE_NOISE, 5)
+        pose_error = noise[:3]
+        pose_error[0] += faults.size("localization", "base", 0)
+        speed_error, yaw_rate_error = VELOCITY_NOISE_RATIO * noise[3:]
+        self._odometry_pose = truck.pose + pose_error
+        x, y, yaw = self._odometry_pose
+        speed = faults.size("sensor_scale", "base", 1) * truck.speed + speed_error
+        yaw_rate = truck.yaw_rate + yaw_rate_error
+        orientation = [math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)]
+        return wire.odometry(stamp, [x, y, 0], orientation, [speed, 0, 0], [0, 0, yaw_rate])
+
+    def control(self, stamp: int, publish: Publish) -> ControlOutput:
+        speed, yaw_rate, fork_height = next(self._setpoints)
+        max_step = LIFT_SPEED * self.CONTROL_PERIOD / SECOND
+        self._lift_command += clamp(LIFT_GAIN * (fork_height - self._lift_command), max_step)
         messages = [
-            ("cmd_vel", wire.twist([speed, 0, 0], [0, 0, turn])),
-            ("lift_controller/commands", wire.float_array([self._height])),
+            ("cmd_vel", wire.twist([speed, 0, 0], [0, 0, yaw_rate])),
+            ("lift_controller/commands", wire.float_array([self._lift_command])),
         ]
-        return np.array([speed, turn, self._height]), messages
+        return np.array([speed, yaw_rate, self._lift_command]), messages
 
-    def _work(self) -> Iterator[tuple[float, float, float]]:
-        """The speed, turn rate and height of the forks to ask for, on each step."""
+    def _move_pallets(self) -> Iterator[_Setpoint]:
+        """A setpoint for each control period: drive, lift, drive and lower, for ever."""
         while True:
-            yield from self._drive(LOWERED)
-            self._pallet = self.rng.uniform(0.05, 1.0) * HEAVIEST
-            while self._height < BEARING + 0.05:
-                yield 0.0, 0.0, RAISED
-            yield from self._drive(RAISED + self.rng.uniform(0.0, 0.3))
-            while self._height > LOWERED + 0.02:
-                yield 0.0, 0.0, LOWERED
-            self._pallet = 0.0
+            yield from self._drive(LOWERED_HEIGHT)
+            self._pallet_mass = self.rng.uniform(0.05, 1.0) * MAX_LOAD
+            while self._lift_command < BEARING_HEIGHT + 0.05:
+                yield _Setpoint(0.0, 0.0, TRAVEL_HEIGHT)
+            yield from self._drive(TRAVEL_HEIGHT + self.rng.uniform(0.0, 0.3))
+            while self._lift_command > LOWERED_HEIGHT + 0.02:
+                yield _Setpoint(0.0, 0.0, LOWERED_HEIGHT)
+            self._pallet_mass = 0.0
 
-    def _drive(self, height: float) -> Iterator[tuple[float, float, float]]:
-        """To some place a few metres off; in reverse if ahead there is no room."""
-        x, y, yaw = self._place
+    def _drive(self, fork_height: float) -> Iterator[_Setpoint]:
+        """Pure pursuit of a goal a few metres off; in reverse if ahead there is no room."""
+        position, yaw = self._odometry_pose[:2], self._odometry_pose[2]
         bearing = self.rng.uniform(0.3, 0.8) * self.rng.choice([-1, 1]) + yaw
-        way = self.rng.uniform(2.5, 4.0) * np.array([math.cos(bearing), math.sin(bearing)])
-        sign = -1.0 if np.hypot(*(way + self._place[:2])) > FLOOR else 1.0
-        goal, fastest = np.array([x, y]) + sign * way, self.rng.uniform(1.0, 1.6)
-        for _ in range(12 * SECOND // self.CONTROL_PERIOD):
-            x, y, yaw = self._place
-            distance = math.hypot(goal[0] - x, goal[1] - y)
-            if distance < 0.3:
+        offset = self.rng.uniform(2.5, 4.0) * np.array([math.cos(bearing), math.sin(bearing)])
+        direction = -1.0 if np.hypot(*(position + offset)) > WORK_RADIUS else 1.0
+        goal_x, goal_y = position + direction * offset
+        cruise_speed = self.rng.uniform(1.0, 1.6)
+        for _ in range(DRIVE_TIMEOUT // self.CONTROL_PERIOD):
+            x, y, yaw = self._odometry_pose
+            distance = math.hypot(goal_x - x, goal_y - y)
+            if distance < ARRIVAL_DISTANCE:
                 return
-            aside = math.sin(math.atan2(goal[1] - y, goal[0] - x) - yaw)
-            speed = sign * min(fastest, math.sqrt(1.2 * (distance - 0.25)))
-            bend = min(max(3 * aside / max(distance, 1.0), -1.5 / WHEELBASE), 1.5 / WHEELBASE)
-            yield speed, speed * bend, height
+            # It brakes for a point just past arrival, so that it gets there.
+            speed = direction * min(cruise_speed, math.sqrt(2 * BRAKING * (distance - 0.25)))
+            heading_error = math.atan2(goal_y - y, goal_x - x) - yaw
+            curvature = clamp(3 * math.sin(heading_error) / max(distance, 1.0), MAX_CURVATURE)
+            yield _Setpoint(speed, speed * curvature, fork_height)
+
+
+# TEMPORARY {
+HEAVIEST = MAX_LOAD
+# }

@@ -1,8 +1,13 @@
-"""The stand-in's warehouse, as line segments on the floor. It shares no ray with the monitor."""
+"""The forklift's warehouse as upright walls, with a ray caster that the monitor does not share.
+
+``sides`` is an array (walls, 5): each wall's start in x and y, its extent in x and y, and its
+height, all in m. The four sides of a box are in consecutive rows.
+"""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,48 +15,64 @@ from numpy.typing import NDArray
 
 from gap_monitor.demo.faults import Floats
 
-#: m by which each thing may stand off its drawing.
-MISPLACED = 0.015
+#: m by which each box may stand off its drawing, in x and in y.
+MAX_MISPLACEMENT = 0.015
+
+#: The columns of ``sides``.
+START_X, START_Y, EXTENT_X, EXTENT_Y, HEIGHT = range(5)
 
 
-def outline(x: float, y: float, yaw: float, half: Sequence[float], height: float) -> Floats:
-    """A box's four sides: rows of start x and y, run in x and y, and height."""
-    corners = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
-    starts = x + 1j * y + (corners.real * half[0] + 1j * corners.imag * half[1]) * np.exp(1j * yaw)
-    runs = np.roll(starts, -1) - starts
-    return np.column_stack([starts.real, starts.imag, runs.real, runs.imag, np.full(4, height)])
+class RayHits(NamedTuple):
+    """An array (rays,) in each field."""
+
+    ranges: Floats  # m; infinite for a ray that hits nothing.
+    side: NDArray[np.intp]  # The row of the wall that is hit.
+    along_side: Floats  # m from that wall's start.
+    cos_incidence: Floats  # 1 for a ray that meets it head-on.
 
 
-def as_built(path: Path, rng: np.random.Generator) -> Floats:
+def box_sides(x: float, y: float, yaw: float, half_size: Sequence[float], height: float) -> Floats:
+    """The four sides of a box. Points of the floor are complex numbers here."""
+    signs = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+    corners = signs.real * half_size[0] + 1j * signs.imag * half_size[1]
+    starts = x + 1j * y + corners * np.exp(1j * yaw)
+    extents = np.roll(starts, -1) - starts
+    heights = np.full(4, height)
+    return np.column_stack([starts.real, starts.imag, extents.real, extents.imag, heights])
+
+
+def as_built(drawing: Path, rng: np.random.Generator) -> Floats:
+    """The sides of the boxes in an MJCF file, each box a little out of place."""
     sides = []
-    for geom in ElementTree.parse(path).iterfind("worldbody/geom[@pos]"):
-        place, half, turn = (
+    for geom in ElementTree.parse(drawing).iterfind("worldbody/geom[@pos]"):
+        position, half_size, euler = (
             np.array(geom.get(key, "0 0 0").split(), float) for key in ("pos", "size", "euler")
         )
-        x, y = place[:2] + rng.uniform(-MISPLACED, MISPLACED, 2)
-        sides.append(outline(x, y, math.radians(turn[2]), half.tolist(), 2 * half[2]))
+        x, y = position[:2] + rng.uniform(-MAX_MISPLACEMENT, MAX_MISPLACEMENT, 2)
+        sides.append(box_sides(x, y, math.radians(euler[2]), half_size.tolist(), 2 * half_size[2]))
     return np.concatenate(sides)
 
 
-def meet(
-    sides: Floats, x: Floats, y: Floats, angles: Floats
-) -> tuple[Floats, NDArray[np.intp], Floats, Floats]:
-    """For each ray: its length, the side that it meets, how far along in m, and how squarely."""
-    own = sides.astype(np.float32).T[:, :, None]
-    cos, sin = np.cos(angles, dtype=np.float32), np.sin(angles, dtype=np.float32)
-    to_x, to_y = own[0] - x.astype(np.float32), own[1] - y.astype(np.float32)
+def cast_rays(sides: Floats, x: Floats, y: Floats, angles: Floats) -> RayHits:
+    """The nearest wall along each horizontal ray. ``x`` and ``y`` are one origin, or one a ray."""
+    # Every wall is intersected with every ray, in arrays (walls, rays) of float32 for speed.
+    start_x, start_y, extent_x, extent_y, _ = sides.astype(np.float32).T[:, :, None]
+    cos = np.cos(angles, dtype=np.float32)
+    sin = np.sin(angles, dtype=np.float32)
+    to_start_x = start_x - x.astype(np.float32)
+    to_start_y = start_y - y.astype(np.float32)
     with np.errstate(divide="ignore", invalid="ignore"):
-        across = cos * own[3] - sin * own[2]
-        lengths, along = (
-            (to_x * own[3] - to_y * own[2]) / across,
-            (to_x * sin - to_y * cos) / across,
-        )
-    lengths[~((lengths > 0) & (along >= 0) & (along <= 1))] = np.inf
-    first = lengths.argmin(axis=0)
-    at, size = (first, np.arange(len(angles))), np.hypot(sides[first, 2], sides[first, 3])
-    return (
-        lengths[at].astype(float),
-        first,
-        np.nan_to_num(along[at]).clip(0, 1) * size,
-        np.abs(across[at]) / size,
+        cross = cos * extent_y - sin * extent_x
+        ranges = (to_start_x * extent_y - to_start_y * extent_x) / cross
+        fraction = (to_start_x * sin - to_start_y * cos) / cross  # Of the way along the wall.
+    ranges[~((ranges > 0) & (fraction >= 0) & (fraction <= 1))] = np.inf
+
+    side = ranges.argmin(axis=0)
+    nearest = (side, np.arange(len(angles)))
+    length = np.hypot(sides[side, EXTENT_X], sides[side, EXTENT_Y])
+    return RayHits(
+        ranges=ranges[nearest].astype(float),
+        side=side,
+        along_side=np.nan_to_num(fraction[nearest]).clip(0, 1) * length,
+        cos_incidence=np.abs(cross[nearest]) / length,
     )

@@ -2,55 +2,78 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.demo.faults import Floats
 
-OPEN, CLOSED = 0.04, 0.01  # m of each finger's travel.
+OPEN = 0.04  # m of each finger's travel.
+CLOSED = 0.01  # m
+#: Waist, shoulder, elbow and wrist in rad, and the fingers.
 HOME = np.array([0.0, -0.7, 1.4, 0.8, OPEN])
-#: m. The shoulder's height, the two links, and from the wrist to between the fingertips.
-SHOULDER, UPPER_ARM, FOREARM, HAND = 0.2, 0.3, 0.25, 0.12
-TABLE, ABOVE = 0.026, 0.12  # m. Heights of the part's middle.
-NEAR, FAR, SIDEWAYS = 0.3, 0.45, 0.9  # m and rad within which it is put down.
+
+SHOULDER_HEIGHT = 0.2  # m
+UPPER_ARM = 0.3  # m
+FOREARM = 0.25  # m
+HAND = 0.12  # m from the wrist to between the fingertips.
+
+GRASP_HEIGHT = 0.026  # m: the middle of the part, on the table.
+APPROACH_HEIGHT = 0.12  # m
+MIN_RADIUS = 0.3  # m from the waist's axis at which the part is put down.
+MAX_RADIUS = 0.45  # m
+MAX_BEARING = 0.9  # rad to either side.
+
+_WRIST = 3
 
 
-def _pose(bearing: float, radius: float, height: float, fingers: float) -> Floats:
-    """The joints that put the hand there, pointing down."""
-    drop = SHOULDER - height - HAND
+class Move(NamedTuple):
+    goal: Floats  # (5,) joint positions.
+    duration: float  # s that the arm gets for it.
+
+
+def pick_and_place(locate_part: Callable[[], Floats], rng: np.random.Generator) -> Iterator[Move]:
+    """Goes on for ever. ``locate_part`` gives the part's position when it is asked."""
+    while True:
+        yield _random_move(OPEN, rng)
+        x, y, _ = locate_part()
+        radius = math.hypot(x, y)
+        if 0.8 * MIN_RADIUS < radius < 1.1 * MAX_RADIUS and x > 0:  # It may have been dropped.
+            yield from _visit_table(math.atan2(y, x), radius, OPEN, CLOSED)
+            yield _random_move(CLOSED, rng)
+            bearing = rng.uniform(-MAX_BEARING, MAX_BEARING)
+            yield from _visit_table(bearing, rng.uniform(MIN_RADIUS, MAX_RADIUS), CLOSED, OPEN)
+
+
+def _random_move(fingers: float, rng: np.random.Generator) -> Move:
+    """To somewhere well above the table, with the hand tilted."""
+    bearing, radius, height = rng.uniform([-1.2, 0.25, 0.18], [1.2, 0.45, 0.35])
+    goal = _inverse_kinematics(bearing, radius, height, fingers)
+    goal[_WRIST] -= rng.uniform(0.0, 1.0)
+    return Move(goal, rng.uniform(0.6, 0.9))
+
+
+def _visit_table(
+    bearing: float, radius: float, fingers_before: float, fingers_after: float
+) -> list[Move]:
+    """Approach, descend, move the fingers, and rise."""
+
+    def goal(height: float, fingers: float) -> Floats:
+        return _inverse_kinematics(bearing, radius, height, fingers)
+
+    return [
+        Move(goal(APPROACH_HEIGHT, fingers_before), 0.9),
+        Move(goal(GRASP_HEIGHT, fingers_before), 0.5),
+        Move(goal(GRASP_HEIGHT, fingers_after), 0.25),
+        Move(goal(APPROACH_HEIGHT, fingers_after), 0.3),
+    ]
+
+
+def _inverse_kinematics(bearing: float, radius: float, height: float, fingers: float) -> Floats:
+    """The joints that put the fingertips there, pointing down, by the law of cosines."""
+    drop = SHOULDER_HEIGHT - height - HAND  # From the shoulder down to the wrist.
     cosine = (radius**2 + drop**2 - UPPER_ARM**2 - FOREARM**2) / (2 * UPPER_ARM * FOREARM)
     elbow = math.acos(min(max(cosine, -1.0), 1.0))
     bend = math.atan2(FOREARM * math.sin(elbow), UPPER_ARM + FOREARM * math.cos(elbow))
     shoulder = math.atan2(drop, radius) - bend
     return np.array([bearing, shoulder, elbow, math.pi / 2 - shoulder - elbow, fingers])
-
-
-def pick_and_place(
-    locate: Callable[[], Floats], rng: np.random.Generator
-) -> Iterator[tuple[Floats, float]]:
-    """Each goal, and the seconds that the arm gets for it."""
-
-    def wander(fingers: float) -> tuple[Floats, float]:
-        bearing, radius, height = rng.uniform([-1.2, 0.25, 0.18], [1.2, 0.45, 0.35])
-        goal = _pose(bearing, radius, height, fingers)
-        goal[3] -= rng.uniform(0.0, 1.0)
-        return goal, rng.uniform(0.6, 0.9)
-
-    def visit(
-        bearing: float, radius: float, before: float, after: float
-    ) -> list[tuple[Floats, float]]:
-        stages = [
-            (ABOVE, before, 0.9),
-            (TABLE, before, 0.5),
-            (TABLE, after, 0.25),
-            (ABOVE, after, 0.3),
-        ]
-        return [(_pose(bearing, radius, height, own), seconds) for height, own, seconds in stages]
-
-    while True:
-        yield wander(OPEN)
-        x, y, _ = locate()
-        if 0.8 * NEAR < math.hypot(x, y) < 1.1 * FAR and x > 0:  # A dropped part may be anywhere.
-            yield from visit(math.atan2(y, x), math.hypot(x, y), OPEN, CLOSED)
-            yield wander(CLOSED)
-            yield from visit(rng.uniform(-SIDEWAYS, SIDEWAYS), rng.uniform(NEAR, FAR), CLOSED, OPEN)

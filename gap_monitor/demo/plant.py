@@ -5,16 +5,21 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import mujoco
 import numpy as np
 
-from gap_monitor.demo.faults import Fault, Floats, Struck, strike_mechanics
+from gap_monitor.demo.faults import ActiveFaults, Fault, Floats, apply_mechanical_fault
 from gap_monitor.utils.errors import InputError, unknown
 
-Publish = Callable[[str, bytes], None]
+#: ns. Times here are integer nanoseconds, unless they say otherwise.
 SECOND = 10**9
+
+#: Sends a serialized message on a topic.
+Publish = Callable[[str, bytes], None]
+#: The argument of ``Plant.actuate``, and the topic and bytes of each message that announces it.
+ControlOutput = tuple[Floats, list[tuple[str, bytes]]]
 
 
 def config_folder() -> Path:
@@ -28,47 +33,94 @@ def config_folder() -> Path:
     raise InputError("the demo's files are not installed; run it from a clone with make demo")
 
 
-class Plant(ABC):
-    """A robot with its controller.
+class _DelayedCommand(NamedTuple):
+    arrival: int  # Since the epoch.
+    values: Floats
 
-    ``seed`` picks the unit, whose parameters are a little off the model's, and ``run`` picks its
-    goals and noise. Physics follows the clock, so a late controller is really late.
+
+class Plant(ABC):
+    """A robot with its sensors and its controller.
+
+    ``seed`` picks the individual robot, whose parameters are a little off the model's, and ``run``
+    picks its goals and noise. Physics follows the clock, so a late controller is really late.
     """
 
     #: Message type by topic.
     TOPICS: ClassVar[dict[str, str]]
-    #: By cause, its size at each place where it can strike. The first of each is the demo's.
+    #: By cause, the fault's size at each place where it can occur. The demo takes the first place,
+    #: and by default the first cause.
     FAULTS: ClassVar[dict[str, dict[str, float]]]
     #: The cause that the monitor should name, for faults that are called otherwise.
     CAUSES: ClassVar[dict[str, str]] = {}
-    #: rad of play in each position servo.
+    #: rad of play in each hinge's position servo, when healthy.
     BACKLASH = 0.0
     TIMESTEP = SECOND // 2000
     SENSOR_PERIOD = SECOND // 200
     CONTROL_PERIOD = SECOND // 50
+    #: From a sample's stamp to its publication.
     SENSOR_DELAY = SECOND // 1000
+    #: From a command's publication to its effect, when healthy.
     COMMAND_DELAY = 3 * SECOND // 1000
 
     def __init__(self, faults: Iterable[Fault] = (), seed: int = 0, run: int = 0) -> None:
-        self._due = sorted(faults, key=lambda fault: fault.start)
-        self.struck = Struck()
+        self._pending_faults = sorted(faults, key=lambda fault: fault.start)
+        self.active_faults = ActiveFaults()
         self.rng = np.random.default_rng([seed, run + 1])
+
         self.model = self.build(np.random.default_rng([seed, 0]))
         self.model.opt.timestep = self.TIMESTEP / SECOND
         self.data = mujoco.MjData(self.model)
         mujoco.mj_resetDataKeyframe(self.model, self.data, 0)
         mujoco.mj_forward(self.model, self.data)
-        self.control_period, self.command_delay = self.CONTROL_PERIOD, self.COMMAND_DELAY
+
         self._command = self.data.ctrl.copy()
-        joints = self.model.actuator_trnid[:, 0] if self.BACKLASH else []
-        self._geared = self.model.jnt_qposadr[joints]
-        self._play = (
-            self.BACKLASH / 2 * (self.model.jnt_type[joints] == mujoco.mjtJoint.mjJNT_HINGE)
-        )
-        self.epoch = 0
-        self.time = self._next_sample = 0
+        geared_joints = self.model.actuator_trnid[:, 0] if self.BACKLASH else []
+        is_hinge = self.model.jnt_type[geared_joints] == mujoco.mjtJoint.mjJNT_HINGE
+        self._geared_qpos = self.model.jnt_qposadr[geared_joints]
+        self._half_play = np.where(is_hinge, self.BACKLASH / 2, 0.0)
+
+        self.control_period = self.CONTROL_PERIOD
+        self.command_delay = self.COMMAND_DELAY
+        self.epoch = 0  # The clock's reading at the first sample. The times below count from it.
+        self.time = 0  # How far the physics has got.
+        self._next_sample = 0
         self._next_control = self.SENSOR_DELAY
-        self._under_way: deque[tuple[int, Floats]] = deque()
+        self._in_transit: deque[_DelayedCommand] = deque()
+
+    # TEMPORARY {
+    @property
+    def struck(self) -> ActiveFaults:
+        return self.active_faults
+
+    # }
+
+    @abstractmethod
+    def build(self, unit_rng: np.random.Generator) -> mujoco.MjModel:
+        """Set up sensors and controller, and return this robot's true physics.
+
+        What differs from one robot to the next is drawn from ``unit_rng``.
+        """
+
+    @abstractmethod
+    def sense(self, stamp: int, publish: Publish) -> None:
+        """Read the sensors and publish them."""
+
+    @abstractmethod
+    def control(self, stamp: int, publish: Publish) -> ControlOutput:
+        """Compute the next command. Goals and modes are published here, and commands returned."""
+
+    def actuate(self, command: Floats) -> None:
+        """Apply a command that has arrived."""
+        self._command[:] = command
+        self.data.ctrl[:] = command
+
+    def step(self, steps: int) -> None:
+        """Advance the physics by this many timesteps."""
+        if self.BACKLASH:  # A dead band: the servo does not feel an error within the play.
+            error = self._command - self.data.qpos[self._geared_qpos]
+            slack = np.minimum(np.maximum(error, -self._half_play), self._half_play)
+            self.data.ctrl[:] = self._command - slack
+        mujoco.mj_step(self.model, self.data, steps)
 
     @classmethod
     def plan(cls, cause: str | None, start: float) -> list[Fault]:
@@ -78,83 +130,65 @@ class Plant(ABC):
             return []
         if cause not in cls.FAULTS:
             raise InputError(unknown("fault", cause, ["none", *cls.FAULTS]))
-        return [Fault(cause, start, *next(iter(cls.FAULTS[cause].items())))]
+        where, size = next(iter(cls.FAULTS[cause].items()))
+        return [Fault(cause, start, where, size)]
 
     @property
     def next_due(self) -> int:
         """When ``run`` next has something to do, on the clock."""
         return self.epoch + min(self._next_sample + self.SENSOR_DELAY, self._next_control)
 
-    def run(self, clock: Callable[[], int], publish: Publish) -> None:
-        """Catch up with the clock, publishing what is due. Set ``epoch`` to the start first."""
-
-        def unless_silent(topic: str, raw: bytes) -> None:
-            if not self.struck.size("sensor_stale", topic, 0):
-                publish(topic, raw)
-
-        while self._next_sample + self.SENSOR_DELAY <= clock() - self.epoch:
-            self._advance(self._next_sample)
-            while self._due and self.time >= self._due[0].start * SECOND:
-                self._strike(self._due.pop(0))
-            self.struck.now = self.time / SECOND
-            self.sense(self.epoch + self.time, unless_silent)
-            self._next_sample += self.SENSOR_PERIOD
-        now = clock() - self.epoch
-        if now >= self._next_control:
-            command, messages = self.control(self.epoch + now, publish)
-            self._under_way.append((clock() - self.epoch + self.command_delay, command))
-            for topic, raw in messages:
-                publish(topic, raw)
-                if self.struck.size("second_commander", topic, 0):  # It happens to agree.
-                    publish(topic, raw)
-            self._next_control += self.control_period * (
-                1 + (now - self._next_control) // self.control_period
-            )
-
     def every(self, period: int) -> bool:
         """Whether a sensor of this period is due on the present sample."""
         return self._next_sample % period == 0
 
-    def _advance(self, time: int) -> None:
+    def run(self, clock: Callable[[], int], publish: Publish) -> None:
+        """Catch up with the clock, publishing what is due. Set ``epoch`` to the start first."""
+        while self._next_sample + self.SENSOR_DELAY <= clock() - self.epoch:
+            self._take_sample(publish)
+        now = clock() - self.epoch
+        if now >= self._next_control:
+            command, messages = self.control(self.epoch + now, publish)
+            arrival = clock() - self.epoch + self.command_delay
+            self._in_transit.append(_DelayedCommand(arrival, command))
+            for topic, raw in messages:
+                publish(topic, raw)
+                if self.active_faults.size("second_commander", topic, 0):
+                    publish(topic, raw)  # The second controller happens to agree.
+            missed_periods = (now - self._next_control) // self.control_period
+            self._next_control += (1 + missed_periods) * self.control_period
+
+    def _take_sample(self, publish: Publish) -> None:
+        def publish_unless_stale(topic: str, raw: bytes) -> None:
+            if not self.active_faults.size("sensor_stale", topic, 0):
+                publish(topic, raw)
+
+        self._advance_to(self._next_sample)
+        while self._pending_faults and self.time >= self._pending_faults[0].start * SECOND:
+            self._start_fault(self._pending_faults.pop(0))
+        self.active_faults.now = self.time / SECOND
+        self.sense(self.epoch + self.time, publish_unless_stale)
+        self._next_sample += self.SENSOR_PERIOD
+
+    def _advance_to(self, time: int) -> None:
+        """Applies each command at the timestep that is nearest to its arrival."""
+        in_transit = self._in_transit
         while self.time < time:
-            while self._under_way and self._under_way[0][0] <= self.time + self.TIMESTEP // 2:
-                self.actuate(self._under_way.popleft()[1])
-            until = min(time, self._under_way[0][0]) if self._under_way else time
+            while in_transit and in_transit[0].arrival <= self.time + self.TIMESTEP // 2:
+                self.actuate(in_transit.popleft().values)
+            until = min(time, in_transit[0].arrival) if in_transit else time
             steps = max(1, round((until - self.time) / self.TIMESTEP))
             self.step(steps)
             self.time += steps * self.TIMESTEP
 
-    def step(self, steps: int) -> None:
-        if self.BACKLASH:
-            slack = np.minimum(
-                np.maximum(self._command - self.data.qpos[self._geared], -self._play), self._play
-            )
-            self.data.ctrl[:] = self._command - slack
-        mujoco.mj_step(self.model, self.data, steps)
-
-    def actuate(self, command: Floats) -> None:
-        """Apply a command that has arrived."""
-        self.data.ctrl[:] = self._command[:] = command
-
-    def _strike(self, fault: Fault) -> None:
-        self.struck.add(fault)
+    def _start_fault(self, fault: Fault) -> None:
+        """Sensors and controllers look up their faults in ``active_faults`` themselves."""
+        self.active_faults.add(fault)
         if fault.cause == "command_delay":
             self.command_delay = round(fault.size * SECOND)
         elif fault.cause == "backlash":
-            self._play[self.model.actuator(fault.where).id] += fault.size / 2
+            self._half_play[self.model.actuator(fault.where).id] += fault.size / 2
         elif fault.cause == "control_rate":
             self.control_period = round(SECOND / fault.size)
         else:
-            strike_mechanics(self.model, self.data, fault)
-
-    @abstractmethod
-    def build(self, unit: np.random.Generator) -> mujoco.MjModel:
-        """This unit's true physics."""
-
-    @abstractmethod
-    def sense(self, stamp: int, publish: Publish) -> None:
-        """Read the sensors and publish them."""
-
-    @abstractmethod
-    def control(self, stamp: int, publish: Publish) -> tuple[Floats, list[tuple[str, bytes]]]:
-        """The next command, and the messages that announce it."""
+            apply_mechanical_fault(self.model, self.data, fault)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from gap_monitor.demo.arm import Arm
 from gap_monitor.demo.drone import Drone
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
-from gap_monitor.demo.sighted import SightedForklift
+from gap_monitor.demo.sighted_forklift import SightedForklift
 from gap_monitor.utils.errors import InputError, unknown
 
 ROBOTS: dict[str, type[Plant]] = {
@@ -18,25 +19,36 @@ ROBOTS: dict[str, type[Plant]] = {
     "drone": Drone,
     "forklift": SightedForklift,
 }
+#: s into the demo, by when the monitor has learned its baseline.
+DEFAULT_FAULT_START = 15.0
+#: ns since 1970 at which virtual time starts, so that stamps are as large as a real clock's.
 EPOCH = 1_700_000_000 * SECOND
-#: ns. Mean lateness of a wake-up on an ordinary computer.
+#: ns. The mean lateness of a wake-up on an ordinary computer.
 JITTER = 150_000
 
 
-def robot_named(name: str) -> tuple[type[Plant], Path]:
-    """The stand-in's class, and the config that monitors it."""
+class DemoRobot(NamedTuple):
+    plant_type: type[Plant]
+    config: Path  # The config that monitors it.
+
+
+def robot_named(name: str) -> DemoRobot:
     if name.lower() not in ROBOTS:
         raise InputError(unknown("demo robot", name, ROBOTS))
-    return ROBOTS[name.lower()], config_folder() / f"{name.lower()}.yaml"
+    return DemoRobot(ROBOTS[name.lower()], config_folder() / f"{name.lower()}.yaml")
 
 
 def simulate(plant: Plant, seconds: float) -> Iterator[tuple[str, int, bytes]]:
     """Topic, send time and bytes of all that a plant publishes, as fast as it can be computed."""
     rng = np.random.default_rng(0)
-    plant.epoch = now = EPOCH
-    sent: list[tuple[str, int, bytes]] = []
+    plant.epoch = EPOCH
+    now = EPOCH
     while plant.next_due < EPOCH + seconds * SECOND:
         now = max(now, plant.next_due) + round(rng.exponential(JITTER))
-        plant.run(lambda: now, lambda topic, raw: sent.append((topic, now, raw)))  # noqa: B023
-        yield from sent
-        sent.clear()
+        yield from _wake_at(plant, now)
+
+
+def _wake_at(plant: Plant, now: int) -> list[tuple[str, int, bytes]]:
+    messages = []
+    plant.run(lambda: now, lambda topic, raw: messages.append((topic, now, raw)))
+    return messages

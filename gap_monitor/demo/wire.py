@@ -1,4 +1,7 @@
-"""The standard messages that stand-ins send, serialized."""
+"""The standard ROS 2 messages that stand-ins send, serialized to CDR by rosbags.
+
+Stamps are in ns, and quaternions are given in MuJoCo's order: w, x, y, z.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,20 +20,8 @@ TWIST = "geometry_msgs/msg/Twist"
 SCAN = "sensor_msgs/msg/LaserScan"
 IMAGE = "sensor_msgs/msg/Image"
 STRING = "std_msgs/msg/String"
+
 _STORE = get_typestore(Stores.ROS2_HUMBLE)
-
-
-def _make(name: str, *fields: Any) -> Any:
-    return _STORE.types[name](*fields)
-
-
-def _serialized(name: str, *fields: Any) -> bytes:
-    return bytes(_STORE.serialize_cdr(_make(name, *fields), name))
-
-
-def _header(stamp: int, frame: str = "") -> Any:
-    time = _make("builtin_interfaces/msg/Time", *divmod(stamp, 10**9))
-    return _make("std_msgs/msg/Header", time, frame)
 
 
 def joint_state(
@@ -40,76 +31,155 @@ def joint_state(
     velocity: ArrayLike = (),
     effort: ArrayLike = (),
 ) -> bytes:
-    arrays = (np.array(values, float) for values in (position, velocity, effort))
-    return _serialized(JOINT_STATE, _header(stamp), list(names), *arrays)
+    return _serialize(
+        JOINT_STATE,
+        header=_header(stamp),
+        name=list(names),
+        position=np.array(position, float),
+        velocity=np.array(velocity, float),
+        effort=np.array(effort, float),
+    )
 
 
 def float_array(values: ArrayLike) -> bytes:
-    layout = _make("std_msgs/msg/MultiArrayLayout", [], 0)
-    return _serialized(FLOAT_ARRAY, layout, np.array(values, float))
-
-
-def _vector(values: ArrayLike, kind: str = "Vector3") -> Any:
-    return _make(f"geometry_msgs/msg/{kind}", *np.array(values, float).tolist())
-
-
-def _quaternion(wxyz: ArrayLike) -> Any:
-    return _vector(np.roll(wxyz, -1), "Quaternion")
-
-
-def _pose(position: ArrayLike, wxyz: ArrayLike) -> Any:
-    return _make("geometry_msgs/msg/Pose", _vector(position, "Point"), _quaternion(wxyz))
+    layout = _message("std_msgs/msg/MultiArrayLayout", dim=[], data_offset=0)
+    return _serialize(FLOAT_ARRAY, layout=layout, data=np.array(values, float))
 
 
 def imu(stamp: int, wxyz: ArrayLike, gyro: ArrayLike, acceleration: ArrayLike) -> bytes:
-    unknown = np.zeros(9)
-    fields = (_quaternion(wxyz), unknown, _vector(gyro), unknown, _vector(acceleration), unknown)
-    return _serialized(IMU, _header(stamp, "base"), *fields)
+    unknown_covariance = np.zeros(9)
+    return _serialize(
+        IMU,
+        header=_header(stamp, "base"),
+        orientation=_quaternion(wxyz),
+        orientation_covariance=unknown_covariance,
+        angular_velocity=_vector(gyro),
+        angular_velocity_covariance=unknown_covariance,
+        linear_acceleration=_vector(acceleration),
+        linear_acceleration_covariance=unknown_covariance,
+    )
 
 
 def odometry(
     stamp: int, position: ArrayLike, wxyz: ArrayLike, linear: ArrayLike, angular: ArrayLike
 ) -> bytes:
     """Both velocities are in the body's frame."""
-    place = _make("geometry_msgs/msg/PoseWithCovariance", _pose(position, wxyz), np.zeros(36))
-    speeds = _make(TWIST, _vector(linear), _vector(angular))
-    motion = _make("geometry_msgs/msg/TwistWithCovariance", speeds, np.zeros(36))
-    return _serialized(ODOMETRY, _header(stamp, "odom"), "base", place, motion)
+    unknown_covariance = np.zeros(36)
+    return _serialize(
+        ODOMETRY,
+        header=_header(stamp, "odom"),
+        child_frame_id="base",
+        pose=_message(
+            "geometry_msgs/msg/PoseWithCovariance",
+            pose=_pose(position, wxyz),
+            covariance=unknown_covariance,
+        ),
+        twist=_message(
+            "geometry_msgs/msg/TwistWithCovariance",
+            twist=_message(TWIST, linear=_vector(linear), angular=_vector(angular)),
+            covariance=unknown_covariance,
+        ),
+    )
 
 
 def pose(stamp: int, position: ArrayLike, wxyz: ArrayLike) -> bytes:
-    return _serialized(POSE, _header(stamp, "world"), _pose(position, wxyz))
+    return _serialize(POSE, header=_header(stamp, "world"), pose=_pose(position, wxyz))
 
 
 def twist(linear: ArrayLike, angular: ArrayLike) -> bytes:
-    return _serialized(TWIST, _vector(linear), _vector(angular))
+    return _serialize(TWIST, linear=_vector(linear), angular=_vector(angular))
 
 
 def battery(stamp: int, voltage: float) -> bytes:
-    cells = np.zeros(0, np.float32)
-    rest = (*[np.nan] * 6, 0, 0, 0, True, cells, cells, "", "")
-    return _serialized(BATTERY, _header(stamp), voltage, *rest)
+    """Only the voltage is measured."""
+    return _serialize(
+        BATTERY,
+        header=_header(stamp),
+        voltage=voltage,
+        temperature=np.nan,
+        current=np.nan,
+        charge=np.nan,
+        capacity=np.nan,
+        design_capacity=np.nan,
+        percentage=np.nan,
+        power_supply_status=0,
+        power_supply_health=0,
+        power_supply_technology=0,
+        present=True,
+        cell_voltage=np.zeros(0, np.float32),
+        cell_temperature=np.zeros(0, np.float32),
+        location="",
+        serial_number="",
+    )
 
 
 def string(text: str) -> bytes:
-    return _serialized(STRING, text)
+    return _serialize(STRING, data=text)
 
 
 def scan(
     stamp: int,
     angles: NDArray[np.float64],
-    timing: Sequence[float],
-    limits: Sequence[float],
     ranges: ArrayLike,
+    *,
+    time_increment: float,
+    scan_time: float,
+    range_limits: tuple[float, float],
 ) -> bytes:
-    """``timing`` has the s between rays and between sweeps."""
-    field = angles[0], angles[-1], angles[1] - angles[0]
-    values = np.array(ranges, np.float32), np.zeros(0, np.float32)
-    return _serialized(SCAN, _header(stamp, "laser"), *field, *timing, *limits, *values)
+    """``time_increment`` is the s between rays, and ``scan_time`` that between sweeps."""
+    return _serialize(
+        SCAN,
+        header=_header(stamp, "laser"),
+        angle_min=angles[0],
+        angle_max=angles[-1],
+        angle_increment=angles[1] - angles[0],
+        time_increment=time_increment,
+        scan_time=scan_time,
+        range_min=range_limits[0],
+        range_max=range_limits[1],
+        ranges=np.array(ranges, np.float32),
+        intensities=np.zeros(0, np.float32),
+    )
 
 
 def image(stamp: int, rgb: NDArray[np.uint8]) -> bytes:
     rows, columns, _ = rgb.shape
-    return _serialized(
-        IMAGE, _header(stamp, "camera"), rows, columns, "rgb8", 0, 3 * columns, rgb.ravel()
+    return _serialize(
+        IMAGE,
+        header=_header(stamp, "camera"),
+        height=rows,
+        width=columns,
+        encoding="rgb8",
+        is_bigendian=0,
+        step=3 * columns,
+        data=rgb.ravel(),
     )
+
+
+def _message(message_type: str, **fields: Any) -> Any:
+    return _STORE.types[message_type](**fields)
+
+
+def _serialize(message_type: str, **fields: Any) -> bytes:
+    return bytes(_STORE.serialize_cdr(_message(message_type, **fields), message_type))
+
+
+def _header(stamp: int, frame: str = "") -> Any:
+    seconds, nanoseconds = divmod(stamp, 10**9)
+    time = _message("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds)
+    return _message("std_msgs/msg/Header", stamp=time, frame_id=frame)
+
+
+def _vector(values: ArrayLike, message_type: str = "geometry_msgs/msg/Vector3") -> Any:
+    x, y, z = np.array(values, float).tolist()
+    return _message(message_type, x=x, y=y, z=z)
+
+
+def _quaternion(wxyz: ArrayLike) -> Any:
+    w, x, y, z = np.array(wxyz, float).tolist()
+    return _message("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
+
+
+def _pose(position: ArrayLike, wxyz: ArrayLike) -> Any:
+    point = _vector(position, "geometry_msgs/msg/Point")
+    return _message("geometry_msgs/msg/Pose", position=point, orientation=_quaternion(wxyz))

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.commands.demo import FAULT_AT
 from gap_monitor.ros import environment
 
 PURPOSE = "Run only the demo's robot, as a ROS 2 node"
@@ -14,11 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from gap_monitor.demo.robots import robot_named
+    from gap_monitor.demo.robots import DEFAULT_FAULT_START, robot_named
 
-    kind, _ = robot_named(args.robot)
-    faults = kind.plan(args.fault, FAULT_AT if args.fault_at is None else args.fault_at)
+    plant_type = robot_named(args.robot).plant_type
+    start = DEFAULT_FAULT_START if args.fault_at is None else args.fault_at
+    faults = plant_type.plan(args.fault, start)
     environment.require()
     from gap_monitor.ros.stand_in import run_stand_in
 
-    run_stand_in(kind(faults, args.seed), args.ros_args)
+    run_stand_in(plant_type(faults, args.seed), args.ros_args)
