@@ -1,72 +1,116 @@
-"""The calibration file that ``fit`` writes, as the twins and the records need it."""
+"""Reading the calibration file that ``fit`` writes, as far as the twins and the records need it."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, BeforeValidator, Field
 
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.layout import Layout
-from gap_monitor.twin.learned import Learned
+from gap_monitor.twin.learned import LearnedResidual
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import digest, read_stored
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.json_types import JsonObject
 
 FORMAT = "gap_monitor.calibration"
 VERSION = 1
+#: Its name in the folder that ``fit`` writes.
 FILE = "calibration.json"
 MAX_BYTES = 16 << 20
+#: A larger number can only come from a damaged file. Products of smaller ones do not overflow.
+MAX_MAGNITUDE = 1e30
 
 
 class Estimate(NamedTuple):
-    before: float
+    """What ``fit`` made of one parameter, in that parameter's unit."""
+
+    before: float  # The value in the model that was fitted.
     value: float
-    low: float
+    low: float  # The ends of its confidence interval.
     high: float
-    identifiable: bool
+    identifiable: bool  # Whether the logs narrowed that interval.
 
 
 class Calibration(NamedTuple):
-    hash: str
-    estimates: dict[str, Estimate]
-    learned: Learned | None
-    note: str = ""
+    hash: str  # Of the file's content.
+    estimates: dict[str, Estimate]  # By the parameter's name.
+    learned: LearnedResidual | None
+    note: str = ""  # For the user, if the file has a residual that cannot be used.
 
-    def cited(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
+        """How an episode's record cites it: the hash, and the values that the fit changed."""
         changed = {
-            name: own.value for name, own in self.estimates.items() if own.value != own.before
+            name: estimate.value
+            for name, estimate in self.estimates.items()
+            if estimate.value != estimate.before
         }
         return {"hash": self.hash, "values": changed}
 
+    # TEMPORARY {
+    def cited(self) -> JsonObject:
+        return self.to_json()
+
+    # }
+
+
+_Number = Annotated[float, Field(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE, allow_inf_nan=False)]
+# Lists fail at their first bad entry, as a report on millions of them would fill the memory.
+_Row = Annotated[list[_Number], Field(fail_fast=True)]
+
+
+class _StoredParameter(BaseModel):
+    name: str
+    before: _Number
+    value: _Number
+    low: _Number
+    high: _Number
+    identifiable: bool
+
+    def estimate(self) -> Estimate:
+        return Estimate(self.before, self.value, self.low, self.high, self.identifiable)
+
+
+class _StoredResidual(BaseModel):
+    horizon: float  # s that it was learned for.
+    channels: list[str] = Field(fail_fast=True)
+    weights: list[_Row] = Field(fail_fast=True)
+    input_range: list[_Row] = Field(alias="reach", fail_fast=True)
+
+    def fits(self, horizon: float, layout: Layout) -> bool:
+        return self.horizon == horizon and set(self.channels) <= set(layout.state)
+
+    def bind(self, layout: Layout) -> LearnedResidual:
+        """Raises ValueError if the arrays do not have the sizes that the channels need."""
+        inputs = LearnedResidual.TERMS * len(self.channels)
+        return LearnedResidual(
+            columns=layout.columns("state", self.channels),
+            weights=np.array(self.weights).reshape(inputs + 1, len(self.channels)),
+            input_range=np.array(self.input_range).reshape(2, inputs),
+        )
+
+
+class _StoredCalibration(BaseModel):
+    """The keys that are read here. The file's others are for people."""
+
+    parameters: list[_StoredParameter] = Field(fail_fast=True)
+    residual: Annotated[_StoredResidual | None, BeforeValidator(lambda stored: stored or None)]
+
 
 def load_calibration(path: Path, config: Config, layout: Layout) -> Calibration:
-    """``path`` is the file, or the fit's folder."""
-    path = path / FILE if path.is_dir() else path
+    """``path`` is the file, or the folder that ``fit`` wrote. Raises ``InputError``."""
+    if path.is_dir():
+        path = path / FILE
+    learned = None
+    note = ""
     try:
-        saved = read_stored("calibration", path, FORMAT, VERSION, MAX_BYTES)
-        estimates = {str(own["name"]): _estimate(own) for own in saved["parameters"]}
-        learned, note, own = None, "", saved["residual"]
-        if own and (own["horizon"] != config.horizon or set(own["channels"]) - set(layout.state)):
+        content = read_stored("calibration", path, FORMAT, VERSION, MAX_BYTES)
+        stored = _StoredCalibration.model_validate(content)
+        if stored.residual and stored.residual.fits(config.horizon, layout):
+            learned = stored.residual.bind(layout)
+        elif stored.residual:
             note = f"the residual in {path} is for another horizon or other signals, so is not used"
-        elif own:
-            size = len(own["channels"])
-            learned = Learned(
-                layout.columns("state", own["channels"]),
-                _finite(own["weights"]).reshape(Learned.TERMS * size + 1, size),
-                _finite(own["reach"]).reshape(2, Learned.TERMS * size),
-            )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OverflowError):
+    except ValueError:
         raise InputError(f"{path} is not a calibration that gap-monitor fit wrote") from None
-    return Calibration(digest(saved), estimates, learned, note)
-
-
-def _estimate(saved: dict[str, Any]) -> Estimate:
-    before, value, low, high = _finite([saved[key] for key in Estimate._fields[:4]]).tolist()
-    return Estimate(before, value, low, high, bool(saved["identifiable"]))
-
-
-def _finite(values: Any) -> Floats:
-    array = np.array(values, float)
-    if not (np.abs(array) < 1e30).all():
-        raise ValueError
-    return array
+    estimates = {parameter.name: parameter.estimate() for parameter in stored.parameters}
+    return Calibration(digest(content), estimates, learned, note)

@@ -1,4 +1,8 @@
-"""The step twin's work around MuJoCo, in a few calls: on cold caches, each NumPy call is dear."""
+"""The step twin's work around MuJoCo, gathered into a few compiled calls.
+
+Between ticks the CPU's caches go cold, which makes each NumPy call expensive. Times are in ns, and
+the rows and columns that are named here are those of ``twin.residuals``.
+"""
 
 import math
 
@@ -9,224 +13,282 @@ from gap_monitor.twin.residuals import (
     ACTUATOR_EFFORT,
     CONTEXT,
     EFFORT,
+    END_VELOCITY,
     FORCE,
+    MEAN_BIAS_FORCE,
+    MEAN_EFFORT_RATE,
     MEAN_RESIDUAL,
     OBSERVED,
-    POSITION,
     PREDICTED,
     RESIDUAL,
     ROUGHNESS,
-    VELOCITY,
+    START_VELOCITY,
     compare,
-    roughness,
+    update_roughness,
 )
-from gap_monitor.utils.jit import Floats, Ints, kernel
-from gap_monitor.utils.rotations import relate
+from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
+from gap_monitor.utils.rotations import linearize_angles
+
+#: Each channel's newest reading (channels,), and the time of that reading (channels,).
+HeldReadings = tuple[Floats, Ints]
+_HELD = "Tuple((f8[::1], i8[::1]))"
+#: The ``orientations`` and ``continuous`` columns of ``linearize_angles``.
+AngleColumns = tuple[Ints, Ints]
+_ANGLES = "UniTuple(i8[::1], 2)"
+
+# The rows that ``split_errors`` writes.
+PREDICTION_ERROR = 0  # Of channels that had a reading when the prediction started.
+FIRST_READING_ERROR = 1  # Of channels that had none, so that the twin only guessed their value.
 
 
 @kernel("void(f8[:], f8[:])")
 def copy_row(row: Floats, out: Floats) -> None:
-    """As ``out[:] = row``, which takes seconds to compile."""
+    """As ``out[:] = row``, which takes numba seconds to compile."""
     for c in range(len(row)):
         out[c] = row[c]
 
 
-@kernel("f8[:, ::1](i8[:], f8[:, :], i8[:], i8[:], i8, f8[:, :], f8[:], f8[:], i8[:])")
+@kernel(f"f8[:, ::1](i8[:], f8[:, :], i8[:], i8[:], i8, {_HELD}, f8[:, :], f8[:])")
 def take_readings(
     times: Ints,
-    given: Floats,
+    frame_rows: Floats,
     kinds: Ints,
     ignored: Ints,
-    oldest: int,
-    last: Floats,
-    rough: Floats,
-    held: Floats,
-    held_at: Ints,
+    oldest_time: int,
+    held: HeldReadings,
+    recent: Floats,
+    roughness: Floats,
 ) -> Floats:
-    """A frame's rows without the ``ignored`` columns, after ``roughness`` and ``hold_with_times``.
+    """Take in a frame's readings. Returns a copy of its rows with NaN in the ignored columns.
 
-    A held reading from before ``oldest`` is forgotten, unless it is context.
+    Args:
+        times: (rows,).
+        frame_rows: (rows, channels).
+        kinds: (channels,).
+        ignored: The columns that the config tells the twin to ignore.
+        oldest_time: A held reading from before this becomes NaN, unless it is CONTEXT.
+        held: Updated in place.
+        recent: (3, channels), which ``update_roughness`` updates in place.
+        roughness: (channels,), likewise.
     """
-    rows = np.empty(given.shape)
+    readings, reading_times = held
+    rows = np.empty(frame_rows.shape)
     for i in range(len(rows)):
-        copy_row(given[i], rows[i])
+        copy_row(frame_rows[i], rows[i])
         for c in ignored:
             rows[i, c] = math.nan
-    roughness(rows, last, rough)
-    hold_with_times(times, rows, held, held_at)
-    for c in range(len(held)):
-        if kinds[c] != CONTEXT and held_at[c] < oldest:
-            held[c] = math.nan
+    update_roughness(rows, recent, roughness)
+    hold_with_times(times, rows, readings, reading_times)
+    for c in range(len(readings)):
+        if kinds[c] != CONTEXT and reading_times[c] < oldest_time:
+            readings[c] = math.nan
     return rows
 
 
 @kernel("i8(i8[:], i8, i8)")
-def nearest(times: Ints, time: int, slack: int) -> int:
-    """The first of those nearest to ``time``; -1 if none is within ``slack``."""
-    found, apart = -1, slack + 1
+def nearest_index(times: Ints, time: int, tolerance: int) -> int:
+    """The index of the first of ``times`` nearest to ``time``; -1 if none is within tolerance."""
+    nearest = -1
+    min_distance = tolerance + 1
     for i in range(len(times)):
-        if abs(times[i] - time) < apart:
-            found, apart = i, abs(times[i] - time)
-    return found
+        if abs(times[i] - time) < min_distance:
+            nearest = i
+            min_distance = abs(times[i] - time)
+    return nearest
 
 
-@kernel(f"void(i8[:], f8[:, :], i8, i8, f8[:, :], f8[:], f8[:], {'i8[:], ' * 4}i8, f8[:, :])")
-def compare_tick(
+@kernel(f"i8(i8[:], f8[:, :], i8, {_HELD}, i8[:], i8[:], f8[:, :])")
+def _readings_since(
     times: Ints,
     rows: Floats,
     start: int,
-    end: int,
-    path: Floats,
-    before: Floats,
-    held: Floats,
-    held_at: Ints,
+    held: HeldReadings,
     kinds: Ints,
-    orientations: Ints,
-    continuous: Ints,
-    window: int,
+    out_times: Ints,
+    out_rows: Floats,
+) -> int:
+    """List the held readings between ``start`` and a frame, by time, and then the frame's rows.
+
+    ``out_times`` and ``out_rows`` need room for channels + rows entries. Returns how many it wrote.
+    """
+    readings, reading_times = held
+    count = 0
+    time = start
+    while time < times[0]:
+        previous = time
+        time = times[0]
+        for c in range(len(readings)):
+            if kinds[c] != CONTEXT and previous < reading_times[c] < time:
+                time = reading_times[c]
+        if time < times[0]:
+            for c in range(len(readings)):
+                out_rows[count, c] = readings[c] if reading_times[c] == time else math.nan
+            out_times[count] = time
+            count += 1
+    for i in range(len(rows)):
+        copy_row(rows[i], out_rows[count])
+        out_times[count] = times[i]
+        count += 1
+    return count
+
+
+@kernel(
+    f"void(i8[:], f8[:, :], UniTuple(i8, 3), f8[:, :], f8[:], {_HELD}, i8[:], {_ANGLES}, f8[:, :])"
+)
+def compare_tick(
+    times: Ints,
+    rows: Floats,
+    timing: tuple[int, int, int],
+    path: Floats,
+    start_readings: Floats,
+    held: HeldReadings,
+    kinds: Ints,
+    angles: AngleColumns,
     out: Floats,
 ) -> None:
-    """``compare``, with angles as ``relate`` has them, and no context.
+    """``residuals.compare`` for a real robot, which has angles, slow sensors and context.
 
-    A slow channel is compared on its newest reading since ``start``, in whichever frame that came.
+    A channel that this frame lacks is compared on its newest reading since the start.
+
+    Args:
+        times: (rows,) of this frame.
+        rows: (rows, channels) readings of this frame.
+        timing: The ``start``, ``end`` and ``window`` of ``compare``.
+        path: (steps + 1, channels) predicted readings.
+        start_readings: (channels,) readings at the start.
+        held: With this frame taken in.
+        kinds: (channels,).
+        angles: Their residuals are taken after ``linearize_angles``, about the end of the path.
+        out: (COMPARISON_ROWS, channels). NaN for CONTEXT.
     """
-    channels, first = len(held), len(path) + 1
-    pile = np.empty((first + channels + len(rows), channels))
-    moments, count, last = np.empty(channels + len(rows), np.int64), 0, start
-    while last < times[0]:
-        after, last = last, times[0]
-        for c in range(channels):
-            if kinds[c] != CONTEXT and after < held_at[c] < last:
-                last = held_at[c]
-        if last < times[0]:
-            for c in range(channels):
-                pile[first + count, c] = held[c] if held_at[c] == last else math.nan
-            moments[count], count = last, count + 1
-    for i in range(len(rows)):
-        copy_row(rows[i], pile[first + count])
-        moments[count], count = times[i], count + 1
+    start, end, window = timing
+    channels = len(kinds)
+
+    # Stack the path, the start and the readings, to linearize all their angles in one call.
+    first_reading = len(path) + 1
+    stack = np.empty((first_reading + channels + len(rows), channels))
     for i in range(len(path)):
-        copy_row(path[i], pile[i])
-    copy_row(before, pile[len(path)])
-    relate(pile[: first + count], path[-1], orientations, continuous)
-    related, seen = pile[: len(path)], pile[first : first + count]
-    compare(moments[:count], seen, start, end, related, pile[len(path)], window, out)
+        copy_row(path[i], stack[i])
+    copy_row(start_readings, stack[len(path)])
+    observed_times = np.empty(channels + len(rows), np.int64)
+    observed = stack[first_reading:]
+    count = _readings_since(times, rows, start, held, kinds, observed_times, observed)
+    linearize_angles(stack[: first_reading + count], path[-1], angles[0], angles[1])
+
+    linear_path = stack[: len(path)]
+    linear_start = stack[len(path)]
+    compare(
+        observed_times[:count], observed[:count], start, end, linear_path, linear_start, window, out
+    )
+
+    # Report OBSERVED and PREDICTED as the sensor has them, and not linearized.
+    readings, _ = held
     for c in range(channels):
         if kinds[c] == CONTEXT:
             for row in range(len(out)):
                 out[row, c] = math.nan
         elif not math.isnan(out[RESIDUAL, c]):
-            out[OBSERVED, c] = held[c]
-            out[PREDICTED, c] += path[-1, c] - related[-1, c]
+            out[OBSERVED, c] = readings[c]
+            out[PREDICTED, c] += path[-1, c] - linear_path[-1, c]
 
 
 @kernel("UniTuple(b1, 2)(f8[:, :], f8[:], i8[:], i8[:], i8, f8[:, :])")
 def split_errors(
-    comparison: Floats, before: Floats, kinds: Ints, held_at: Ints, since: int, out: Floats
+    comparison: Floats,
+    start_readings: Floats,
+    kinds: Ints,
+    reading_times: Ints,
+    frame_start: int,
+    out: Floats,
 ) -> tuple[bool, bool]:
-    """The rows of ``out`` get the twin's errors, and those of channels that had no reading before.
+    """Take from a comparison the errors that correct the state, and blank what is not news.
 
-    The latter are no errors of the twin's, so leave the comparison, as do readings from before
-    ``since``. Returns whether there are such channels, and whether anything is left.
+    A channel's first reading says nothing about the model, and a reading from an earlier frame has
+    been reported already. Both correct the state, but become NaN in the comparison.
+
+    Args:
+        comparison: (COMPARISON_ROWS, channels). Changed in place.
+        start_readings: (channels,) readings when the prediction started.
+        kinds: (channels,).
+        reading_times: (channels,) time of each channel's newest reading.
+        frame_start: The time of this frame's first row.
+        out: (2, channels) PREDICTION_ERROR and FIRST_READING_ERROR. One of the two is NaN.
+
+    Returns:
+        Whether any channel has its first reading, and whether any is left in the comparison.
     """
-    any_new = any_left = False
-    for c in range(len(before)):
-        # Effort is predicted only for the end of the horizon, so is not averaged.
+    has_first_readings = False
+    has_residuals = False
+    for c in range(len(kinds)):
+        # Effort is predicted only for the end of the horizon, so it is not averaged.
         error = comparison[RESIDUAL if kinds[c] == EFFORT else MEAN_RESIDUAL, c]
-        new = math.isnan(before[c]) and not math.isnan(error)
-        out[0, c], out[1, c] = (math.nan, error) if new else (error, math.nan)
-        if new or held_at[c] < since:
+        is_first = math.isnan(start_readings[c]) and not math.isnan(error)
+        out[PREDICTION_ERROR, c] = math.nan if is_first else error
+        out[FIRST_READING_ERROR, c] = error if is_first else math.nan
+        if is_first or reading_times[c] < frame_start:
             for row in range(len(comparison)):
                 comparison[row, c] = math.nan
-        any_new |= new
-        any_left |= not math.isnan(comparison[RESIDUAL, c])
-    return any_new, any_left
+        has_first_readings |= is_first
+        has_residuals |= not math.isnan(comparison[RESIDUAL, c])
+    return has_first_readings, has_residuals
 
 
 @kernel("void(f8[:], f8[:], f8[:], f8[:], f8[:], f8, f8[:, :], f8[:, :])")
 def mean_motion(
-    speeds_then: Floats,
-    speeds_now: Floats,
-    then: Floats,
-    now: Floats,
-    added: Floats,
+    start_velocity: Floats,
+    end_velocity: Floats,
+    start_dynamics: Floats,
+    end_dynamics: Floats,
+    effort_change: Floats,
     span: float,
     inertia: Floats,
     motion: Floats,
 ) -> None:
-    """The ``inertia`` and ``motion`` of ``as_forces``, given the effort ``added`` over the span.
+    """Fill in the ``inertia`` and ``motion`` that ``residuals.as_forces`` takes.
 
-    ``then`` and ``now`` each hold the mass matrix and then the load; the first may be NaN.
-    Averaging both ends matters on fast swings, where inertia changes within a horizon.
+    Averaging both ends of the horizon matters on fast swings, where inertia changes within it.
+
+    Args:
+        start_velocity: (dofs,) rad/s.
+        end_velocity: (dofs,) rad/s.
+        start_dynamics: (dofs² + dofs,) the flat mass matrix, then the bias forces. NaN if unknown.
+        end_dynamics: The same at the end, where it is always known.
+        effort_change: (dofs,) N m by which the commanded effort rose.
+        span: s from start to end.
+        inertia: (dofs, dofs) output, in kg m².
+        motion: (MOTION_ROWS, dofs) output.
     """
-    size, known = len(inertia), not math.isnan(then[0])
-    for i in range(len(now)):
-        mean = 0.5 * (then[i] + now[i]) if known else now[i]
-        if i < size * size:
-            inertia[i // size, i % size] = mean
+    dofs = len(inertia)
+    is_start_known = not math.isnan(start_dynamics[0])
+    for i in range(len(end_dynamics)):
+        mean = 0.5 * (start_dynamics[i] + end_dynamics[i]) if is_start_known else end_dynamics[i]
+        if i < dofs * dofs:
+            inertia[i // dofs, i % dofs] = mean
         else:
-            d = i - size * size
-            motion[0, d], motion[1, d] = speeds_then[d], speeds_now[d]
-            motion[2, d], motion[3, d] = mean, added[d] / span
+            motion[MEAN_BIAS_FORCE, i - dofs * dofs] = mean
+    for d in range(dofs):
+        motion[START_VELOCITY, d] = start_velocity[d]
+        motion[END_VELOCITY, d] = end_velocity[d]
+        motion[MEAN_EFFORT_RATE, d] = effort_change[d] / span
 
 
 @kernel("void(f8[:], f8[:], i8[:], i8[:], b1[:], f8[:, :])")
 def finish_features(
-    rough: Floats, effort: Floats, kinds: Ints, dofs: Ints, unjudged: Ints, out: Floats
+    roughness: Floats, effort: Floats, kinds: Ints, dofs: Ints, unjudged: Flags, out: Floats
 ) -> None:
-    """Add what ``as_forces`` leaves open. ``effort`` covers only the simulated dofs."""
+    """Fill in the columns that ``residuals.as_forces`` leaves at zero.
+
+    Args:
+        roughness: (channels,).
+        effort: (nv,) N m of the actuators. It covers MuJoCo's dofs, and not those of a drive.
+        kinds: (channels,).
+        dofs: (channels,) the dof of each channel.
+        unjudged: (channels,) whether changes in the channel are no fault. Its FORCE becomes NaN.
+        out: (channels, FEATURES).
+    """
     for c in range(len(out)):
-        out[c, ROUGHNESS] = rough[c]
+        out[c, ROUGHNESS] = roughness[c]
         if kinds[c] != CONTEXT and dofs[c] < len(effort):
             out[c, ACTUATOR_EFFORT] = effort[dofs[c]]
         if unjudged[c]:
             out[c, FORCE] = math.nan
-
-
-@kernel("void(f8[:, :], f8[:], i8[:, :], f8[:, :])")
-def read_joints(states: Floats, effort: Floats, places: Ints, out: Floats) -> None:
-    """A row of ``places`` has a joint's position and velocity in a state, and its dof."""
-    for i in range(len(states)):
-        for j in range(len(places)):
-            out[i, 3 * j + POSITION] = states[i, places[j, POSITION]]
-            out[i, 3 * j + VELOCITY] = states[i, places[j, VELOCITY]]
-            out[i, 3 * j + EFFORT] = effort[places[j, EFFORT]]
-
-
-@kernel("void(f8[:], f8[:], i8[:, :], f8)")
-def correct_joints(state: Floats, error: Floats, places: Ints, span: float) -> None:
-    for j in range(len(places)):
-        position, velocity = error[3 * j + POSITION], error[3 * j + VELOCITY]
-        velocity = position / span if math.isnan(velocity) else velocity
-        state[places[j, POSITION]] += 0.0 if math.isnan(position) else position
-        state[places[j, VELOCITY]] += 0.0 if math.isnan(velocity) else velocity
-
-
-@kernel("f8[:, ::1](f8[:, :], f8[:, :], f8[:], i8[:], f8[:, :], i8[:], f8[:])")
-def servo_controls(
-    commands: Floats,
-    limits: Floats,
-    gains: Floats,
-    pd: Ints,
-    factors: Floats,
-    slots: Ints,
-    idle: Floats,
-) -> Floats:
-    """For each row of commands, ``idle`` with each servo's control in its slot.
-
-    After a target for each servo, a row has the velocity, effort, kp and kd of those in ``pd``.
-    The rows of ``factors`` scale kp, kd and that effort.
-    """
-    out, count, extras = np.empty((len(commands), len(idle))), len(gains), len(pd)
-    for i in range(len(commands)):
-        row, k = commands[i], 0
-        copy_row(idle, out[i])
-        for j in range(count):
-            target = limits[0, j] if row[j] < limits[0, j] else row[j]
-            target = limits[1, j] if target > limits[1, j] else target
-            out[i, slots[j]] = target * gains[j]
-            if k < extras and pd[k] == j:
-                at, k = count + k, k + 1
-                kp, kd = row[at + 2 * extras] * factors[0, j], row[at + 3 * extras] * factors[1, j]
-                out[i, slots[j]] = kp * target + kd * row[at] + row[at + extras] * factors[2, j]
-    return out

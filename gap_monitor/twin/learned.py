@@ -1,7 +1,9 @@
 """The learned residual: a small linear correction of the step twin's prediction.
 
-Only where physics has little skill does it follow the recent mean residual. Elsewhere that would
-hide a lasting gap.
+``fit`` learns it, and lets it follow the recent mean residual only on channels that physics
+predicts poorly. Elsewhere that would hide a lasting gap.
+
+A *trend* (2, channels) is what a tick leaves for the prediction that starts there.
 """
 
 from dataclasses import dataclass
@@ -16,46 +18,93 @@ from gap_monitor.twin.residuals import (
     PREDICTED,
     RESIDUAL,
 )
+from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 
-#: Horizons over which the recent mean residual is taken.
-TRAILING = 10
+# The rows of a trend.
+LAST_CHANGE = 0  # Of the reading, over the horizon before.
+RECENT_RESIDUAL = 1  # The residual's exponential moving average.
+#: Horizons: the time constant of that average. Longer is less noisy, and slower to follow.
+AVERAGING_HORIZONS = 10
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedResidual:
+    """A linear map from the ``regression_inputs`` of C channels to the residuals of the same."""
+
+    #: Inputs for each channel.
     TERMS: ClassVar = 4
 
-    columns: Ints  # The channels that it reads and corrects.
-    weights: Floats  # A row for each input and one for a constant; a column for each channel.
-    reach: Floats  # The least and the most of each input. It is not extrapolated beyond them.
+    columns: Ints  # (C,): the channels that it reads and corrects.
+    weights: Floats  # (TERMS C + 1, C). The last row is a constant.
+    input_range: Floats  # (2, TERMS C): minimum and maximum. It does not extrapolate beyond them.
+
+    # TEMPORARY {
+    @property
+    def reach(self) -> Floats:
+        return self.input_range
+
+    # }
 
     def correction(self, inputs: Floats) -> Floats:
-        """For one row of inputs or many. A missing input counts as zero."""
+        """The expected residuals (..., C) of inputs (..., TERMS C). NaN counts as zero."""
         inputs = np.where(np.isnan(inputs), 0.0, inputs)
-        found: Floats = (
-            np.minimum(np.maximum(inputs, self.reach[0]), self.reach[1]) @ self.weights[:-1]
-        )
-        return np.asarray(found + self.weights[-1])
-
-    def correct(self, comparison: Floats, inputs: Floats) -> None:
-        correction = self.correction(inputs)
-        comparison[PREDICTED, self.columns] += correction
-        comparison[RESIDUAL, self.columns] -= correction
-        comparison[MEAN_RESIDUAL, self.columns] -= correction
+        clipped = np.minimum(np.maximum(inputs, self.input_range[0]), self.input_range[1])
+        return np.asarray(clipped @ self.weights[:-1] + self.weights[-1])
 
 
-def past_of(comparison: Floats, before: Floats, horizons: float) -> Floats:
-    """What a tick leaves for the prediction that starts there: its change, and the mean residual.
+class ResidualCorrector:
+    """Applies a learned residual tick by tick.
 
-    ``before`` is what the tick before it left, this many ``horizons`` earlier.
+    ``trends`` is part of the twin's state, with a flat trend for each recent tick. A prediction
+    starts within ``tolerance`` ns of ``horizon`` ns before its tick.
     """
-    mean = before[1] + horizons / TRAILING * (comparison[RESIDUAL] - before[1])
-    return np.array([comparison[HOLD_RESIDUAL], np.where(np.isnan(mean), before[1], mean)])
+
+    def __init__(
+        self, residual: LearnedResidual, trends: History, horizon: int, tolerance: int
+    ) -> None:
+        self._residual = residual
+        self._trends = trends
+        self._horizon = horizon
+        self._tolerance = tolerance
+
+    def correct(self, time: int, comparison: Floats) -> None:
+        """Correct the comparison of the tick at ``time``, in place."""
+        trends, columns = self._trends, self._residual.columns
+        start_trend = last_trend = np.zeros((2, comparison.shape[1]))
+        horizons = 1.0
+        if len(trends):
+            distances = np.abs(trends.times - (time - self._horizon))
+            if distances.min() <= self._tolerance:
+                start_trend = trends.rows[distances.argmin()].reshape(2, -1)
+            last_trend = trends.rows[-1].reshape(2, -1)
+            horizons = min(1.0, (time - trends.times[-1]) / self._horizon)
+        inputs = regression_inputs(comparison, start_trend, columns)
+        trends.append(time, next_trend(comparison, last_trend, horizons).ravel())
+
+        correction = self._residual.correction(inputs)
+        comparison[PREDICTED, columns] += correction
+        comparison[RESIDUAL, columns] -= correction
+        comparison[MEAN_RESIDUAL, columns] -= correction
 
 
-def inputs_of(comparison: Floats, past: Floats, columns: Ints) -> Floats:
-    """The change that physics predicts, the readings at the start, and the ``past_of`` that."""
-    change = comparison[HOLD_RESIDUAL]
-    terms = np.array([change - comparison[RESIDUAL], comparison[OBSERVED] - change, *past])
-    return terms[:, columns].ravel()
+def next_trend(comparison: Floats, last_trend: Floats, horizons: float) -> Floats:
+    """The trend after a comparison, given that of the tick this many ``horizons`` before it."""
+    last_mean = last_trend[RECENT_RESIDUAL]
+    mean = last_mean + horizons / AVERAGING_HORIZONS * (comparison[RESIDUAL] - last_mean)
+    return np.array([comparison[HOLD_RESIDUAL], np.where(np.isnan(mean), last_mean, mean)])
+
+
+def regression_inputs(comparison: Floats, start_trend: Floats, columns: Ints) -> Floats:
+    """(TERMS C,): the change that physics predicts, and the readings and the trend at the start."""
+    observed_change = comparison[HOLD_RESIDUAL]
+    predicted_change = observed_change - comparison[RESIDUAL]
+    start_readings = comparison[OBSERVED] - observed_change
+    return np.array([predicted_change, start_readings, *start_trend])[:, columns].ravel()
+
+
+# TEMPORARY {
+Learned = LearnedResidual
+past_of = next_trend
+inputs_of = regression_inputs
+# }

@@ -7,13 +7,21 @@ import numpy as np
 from mujoco import rollout
 
 from gap_monitor.signals.kernels import all_within
-from gap_monitor.twin.robot import FULL_STATE, Robot
+from gap_monitor.twin.parts.base import FULL_STATE, qpos_slot
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import one_line
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.rotations import unwrap
 
-#: rad, m or per second. Past this a simulation has blown up, whatever MuJoCo says.
-LARGEST_STATE = 1e7
+#: rad, m or either per s. Past this a simulation has blown up, whatever MuJoCo says.
+MAX_STATE = 1e7
+#: Of the solver and of its line search. Models made for training often allow only a few. The solver
+#: stops once it has converged, so a high limit costs little.
+MIN_SOLVER_ITERATIONS = 50
+
+# TEMPORARY {
+LARGEST_STATE = MAX_STATE
+# }
 
 
 class DivergedError(Exception):
@@ -21,11 +29,14 @@ class DivergedError(Exception):
 
 
 def make_accurate(model: mujoco.MjModel, timestep: float) -> None:
-    """Trade the training options for a fine step and a converged solver."""
+    """Trade a model's training options for a step of at most ``timestep`` s and a converged solver.
+
+    Otherwise the error of integration would drown that of the model.
+    """
     options = model.opt
     options.timestep = min(options.timestep, timestep)
-    options.iterations = max(options.iterations, 50)
-    options.ls_iterations = max(options.ls_iterations, 50)
+    options.iterations = max(options.iterations, MIN_SOLVER_ITERATIONS)
+    options.ls_iterations = max(options.ls_iterations, MIN_SOLVER_ITERATIONS)
     options.solver = mujoco.mjtSolver.mjSOL_NEWTON
     if options.integrator == mujoco.mjtIntegrator.mjINT_EULER:
         options.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -33,88 +44,120 @@ def make_accurate(model: mujoco.MjModel, timestep: float) -> None:
 
 
 class Physics:
-    """One copy of the model. ``data`` describes the last step taken."""
+    """Simulates a robot on a private copy of its model. ``data`` describes the last step taken."""
 
     def __init__(self, robot: Robot) -> None:
+        self._robot = robot
         self.model = copy.copy(robot.model)
         self.data = mujoco.MjData(self.model)
-        self._robot = robot
         self._runner = rollout.Rollout(nthread=0)
-        # Each look at a field of MuJoCo's builds a new array.
-        self._warnings, self._bias = self.data.warning.number, self.data.qfrc_bias
+        self._inertia = np.empty((self.model.nv, self.model.nv))
+
+        # Each access to a field of MuJoCo's builds a new view, so the tick uses these.
+        self._options = self.model.opt
+        self._warning_counts = self.data.warning.number
+        self._bias_force = self.data.qfrc_bias
+        #: (nv,) N m or N of the actuators in the last step.
         self.effort: Floats = self.data.qfrc_actuator
-        self._options, self._inertia = self.model.opt, np.empty((self.model.nv,) * 2)
-        turning = [name for name in robot.layout.continuous if name in robot.layout.command]
-        self._turning = robot.layout.columns("command", turning)
-        self._turning_slots = [
-            1 + self.model.joint(n.rpartition("/")[0]).qposadr[0] for n in turning
+
+        layout = robot.layout
+        wrapping = [name for name in layout.continuous if name in layout.command]
+        self._wrapping_commands = layout.columns("command", wrapping)
+        self._wrapping_slots = [
+            qpos_slot(self.model, self.model.joint(name.rpartition("/")[0]).id) for name in wrapping
         ]
 
     def run(self, state: Floats, commands: Floats, timestep: float, voltage: float) -> Floats:
-        """Take one step for each row of commands. Returns ``state`` and each state after it."""
+        """Take a step of ``timestep`` s for each row of ``commands`` (steps, commands).
+
+        ``voltage`` is NaN where it is not measured. Returns (steps + 1, state size): ``state`` and
+        each state after it. Raises ``DivergedError``.
+        """
         robot = self._robot
         states = np.empty((len(commands) + 1, len(state)))
         states[:] = state
-        if len(self._turning):
-            commands = self._nearest_turn(state, commands)
+        if len(self._wrapping_commands):
+            commands = self._unwrap_targets(state, commands)
         if robot.load:
             robot.load.apply(self.model, self.data, state)
-        if len(self._bias):
-            states[1:, : robot.physical] = self._simulate(state, commands, timestep, voltage)
+        if len(self.effort):  # A drive may come with no model, and so with no dofs in MuJoCo.
+            states[1:, : robot.physics_size] = self._run_mujoco(state, commands, timestep, voltage)
         if robot.drive:
-            robot.drive.run(states, commands[:, robot.actuation.of_vehicle], timestep)
-        if not all_within(states[-1, 1:], LARGEST_STATE):
+            robot.drive.run(states, commands[:, robot.actuation.vehicle_columns], timestep)
+        if not all_within(states[-1, 1:], MAX_STATE):
             raise DivergedError("its state is huge or NaN")
         return states
 
-    def dynamics(self, inertia: Floats, load: Floats) -> None:
-        """Fill in the mass matrix, and gravity and Coriolis forces, of the last step."""
-        size = len(self._bias)
+    def read_dynamics(self, inertia: Floats, bias_force: Floats) -> None:
+        """Fill in the last step's mass matrix (dofs, dofs), and its gravity and Coriolis forces.
+
+        The dofs of a drive have no mass.
+        """
+        nv = len(self._bias_force)
         mujoco.mj_fullM(self.model, self.data, self._inertia)
-        if size < len(load):
+        if nv < len(bias_force):
             inertia[:] = 0.0
-        inertia[:size, :size], load[:size] = self._inertia, self._bias
+        inertia[:nv, :nv] = self._inertia
+        bias_force[:nv] = self._bias_force
 
-    def _nearest_turn(self, state: Floats, commands: Floats) -> Floats:
-        """A continuous joint goes the short way to its target, as under ros2_control."""
-        commands, start = commands.copy(), np.zeros(commands.shape[1])
-        start[self._turning] = state[self._turning_slots]
-        unwrap(commands, start, self._turning)
-        return commands
+    def _unwrap_targets(self, state: Floats, commands: Floats) -> Floats:
+        """Let a continuous joint go the short way to its target, as under ros2_control."""
+        positions = np.zeros(commands.shape[1])
+        positions[self._wrapping_commands] = state[self._wrapping_slots]
+        unwrapped = commands.copy()
+        unwrap(unwrapped, positions, self._wrapping_commands)
+        return unwrapped
 
-    def _simulate(self, state: Floats, commands: Floats, timestep: float, voltage: float) -> Floats:
-        model, data, actuation = self.model, self.data, self._robot.actuation
-        start = state[None, : self._robot.physical]
-        states = np.empty((len(commands), start.shape[1]))
-        controls = actuation.controls(commands, voltage)
+    def _run_mujoco(
+        self, state: Floats, commands: Floats, timestep: float, voltage: float
+    ) -> Floats:
+        """(steps, physics size): MuJoCo's part of the state after each step."""
+        robot = self._robot
+        start = state[None, : robot.physics_size]
+        states = np.empty((len(commands), robot.physics_size))
         self._options.timestep = timestep
         try:
-            pushed = self._robot.pushes is not None
-            if pushed or actuation.needs_feedback(commands):
-                data.xfrc_applied[:, :3] = self._robot.pushes if pushed else 0.0
-                mujoco.mj_setState(model, data, start[0], FULL_STATE)
-                data.qacc_warmstart[:] = self._warnings[:] = 0
-                for control, command, after in zip(controls, commands, states, strict=True):
-                    data.ctrl[:] = control
-                    actuation.adjust(model, data, command, voltage)
-                    mujoco.mj_step(model, data)
-                    mujoco.mj_getState(model, data, after, FULL_STATE)
+            if robot.external_forces is not None or robot.actuation.needs_feedback(commands):
+                self._step_in_python(start[0], commands, voltage, states)
             else:
-                actuation.adjust(model, data, commands[0], voltage)
-                self._runner.rollout(
-                    [model],
-                    [data],
-                    start,
-                    controls[None],
-                    skip_checks=True,
-                    nstep=len(commands),
-                    state=states[None],
-                )
+                self._step_in_one_call(start, commands, voltage, states)
         except mujoco.FatalError as error:
-            mujoco.mj_resetData(model, data)
+            mujoco.mj_resetData(self.model, self.data)
             raise DivergedError(one_line(error)) from None
         # On a bad state MuJoCo resets itself and carries on; only the counters tell.
-        if np.count_nonzero(self._warnings):
-            kind = mujoco.mjtWarning(int(self._warnings.argmax())).name
-            raise DivergedError(f"MuJoCo reports {kind.removeprefix('mjWARN_')}")
+        if np.count_nonzero(self._warning_counts):
+            warning = mujoco.mjtWarning(int(self._warning_counts.argmax())).name
+            raise DivergedError(f"MuJoCo reports {warning.removeprefix('mjWARN_')}")
         return states
+
+    def _step_in_one_call(
+        self, start: Floats, commands: Floats, voltage: float, out: Floats
+    ) -> None:
+        """The fast way, for controls that are all known beforehand. ``start`` has one row."""
+        actuation = self._robot.actuation
+        controls = actuation.controls(commands, voltage)
+        actuation.adjust(self.model, self.data, commands[0], voltage)
+        self._runner.rollout(
+            [self.model],
+            [self.data],
+            start,
+            controls[None],
+            skip_checks=True,
+            nstep=len(commands),
+            state=out[None],
+        )
+
+    def _step_in_python(self, start: Floats, commands: Floats, voltage: float, out: Floats) -> None:
+        """The slow way, which can apply external forces and adjust the actuators on every step."""
+        model, data, actuation = self.model, self.data, self._robot.actuation
+        controls = actuation.controls(commands, voltage)
+        forces = self._robot.external_forces
+        data.xfrc_applied[:, :3] = 0.0 if forces is None else forces
+        mujoco.mj_setState(model, data, start, FULL_STATE)
+        data.qacc_warmstart[:] = 0
+        self._warning_counts[:] = 0
+        for control, command, next_state in zip(controls, commands, out, strict=True):
+            data.ctrl[:] = control
+            actuation.adjust(model, data, command, voltage)
+            mujoco.mj_step(model, data)
+            mujoco.mj_getState(model, data, next_state, FULL_STATE)

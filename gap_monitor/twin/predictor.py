@@ -1,7 +1,12 @@
-"""The step twin: from the measured state one horizon ago, under the real commands, to now."""
+"""The step twin: from the robot's state one horizon ago, under its real commands, to now.
+
+A simulation that runs free soon parts from the robot, however good the model is. One that restarts
+from the robot's state on every tick does not, so its error measures the model alone. Times are
+in ns unless a unit is given.
+"""
 
 import math
-from itertools import pairwise
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,224 +15,318 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.kernels import all_within, average_held
 from gap_monitor.signals.time import SECOND, nanoseconds
-from gap_monitor.twin import kernels as stepping
-from gap_monitor.twin import residuals
-from gap_monitor.twin.learned import Learned, inputs_of, past_of
-from gap_monitor.twin.parts.drive import Drive
+from gap_monitor.twin import kernels, residuals
+from gap_monitor.twin.features import FeatureExtractor
+from gap_monitor.twin.learned import ResidualCorrector
+from gap_monitor.twin.parts.drive import average_since
 from gap_monitor.twin.physics import Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.state import ComponentState
 
-#: The twin restarts from the readings averaged over this long. Where state comes faster than
+#: ns. The state is corrected by the mean residual over this long. Where readings come faster than
 #: ticks, that keeps one sample's noise from becoming the next prediction's error.
-AVERAGING = SECOND // 100
-#: A base on the ground needs this long to find the height and speed that no sensor gives.
-FINDING_FEET = 3 * SECOND // 10
-#: And a drive this long to find where its driver's ramps are.
-FINDING_RAMPS = SECOND
-#: A reading older than this is forgotten, and the next one starts its channel afresh.
-FORGOTTEN = 3 * SECOND
+AVERAGING_WINDOW = SECOND // 100
+#: ns that a base on the ground needs to find the height and speed that no sensor gives.
+CONTACT_WARM_UP = 3 * SECOND // 10
+#: ns that a drive needs to find where its driver's acceleration ramps are.
+RAMP_WARM_UP = SECOND
+#: ns after which a reading is forgotten, so that the next one starts its channel afresh.
+MAX_READING_AGE = 3 * SECOND
+#: Ticks jitter, so a prediction may start this far from exactly one horizon ago: the larger of
+#: this many tick periods, and a quarter of the horizon.
+START_TOLERANCE_PERIODS = 0.9
 
 
 class Prediction(NamedTuple):
-    comparison: Floats  # Rows named in ``core.residuals``, one column for each channel.
-    features: Floats  # One row for each channel.
+    """Rows and columns are named in ``twin.residuals``."""
+
+    comparison: Floats  # (COMPARISON_ROWS, channels)
+    features: Floats  # (channels, FEATURES)
 
 
-class StepTwin(Stateful):
-    """Keeps, for each recent tick, its best estimate of the full state and the readings."""
+class _Horizon(NamedTuple):
+    """The inputs of one prediction."""
 
-    MEMORY = (
-        "_past",
-        "estimate",
-        "_readings",
-        "_read_at",
-        "_inertia",
-        "_load",
-        "_ready_at",
-        "_last_two",
-        "_newest",
-        "_rough",
-        "_changes",
-    )
+    start: int
+    end: int
+    span: float  # s from start to end.
+    start_state: Floats  # (state size,)
+    start_readings: Floats  # (channels,)
+    start_dynamics: Floats  # (dofs² + dofs,)
+    commands: Floats  # (steps, commands): the mean command over each step of the simulation.
+    voltage: float  # V; NaN if it is not measured.
+
+
+@dataclass
+class StepTwinState(ComponentState):
+    past: History  # A row for each recent tick: its estimate, readings, inertia and bias force.
+    estimate: Floats  # (state size,): the best estimate of the robot's full state.
+    readings: Floats  # (channels,): the newest of each channel.
+    reading_times: Ints  # (channels,)
+    recent_readings: Floats  # (3, channels), newest first, from which the roughness is taken.
+    roughness: Floats  # (channels,)
+    inertia: Floats  # (dofs, dofs) mass matrix. NaN if the estimate came from readings alone.
+    bias_force: Floats  # (dofs,) gravity and Coriolis forces.
+    trends: History  # For the learned residual; see ``ResidualCorrector``.
+    odometry_times: list[int]  # Of the last two velocities that a drive reported as differences.
+    ready_at: int | None = None  # When the warm-up ends. None before the first prediction.
+
+
+class StepTwin:
+    """Predicts each tick from one horizon earlier, and keeps an estimate of the full state.
+
+    With ``learned``, the calibration's learned residual corrects comparisons, but never features.
+    """
 
     def __init__(self, config: Config, robot: Robot, *, learned: bool = False) -> None:
-        """``learned`` applies the calibration's residual to comparisons, never to features."""
         self._robot = robot
         self._physics = Physics(robot)
         make_accurate(self._physics.model, config.twin.timestep)
         self._timestep = float(self._physics.model.opt.timestep)
         self._horizon = nanoseconds(config.horizon)
-        self._slack = max(nanoseconds(0.9 / config.rate), self._horizon // 4)
-        size, channels = robot.dof_count, len(robot.kinds)
-        self.estimate = robot.home.copy()
-        self._readings = np.full(channels, np.nan)  # The newest of each channel, and its time.
-        self._read_at = np.zeros(channels, np.int64)
-        self._newest, self._rough = np.full((3, channels), np.nan), np.zeros(channels)
+        self._tolerance = max(
+            nanoseconds(START_TOLERANCE_PERIODS / config.rate), self._horizon // 4
+        )
         self._ignored = np.array(robot.ignored, np.int64)
-        self._predicted = robot.kinds != residuals.CONTEXT
-        self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
-        self._dynamics = np.zeros(size * size + size)
-        self._inertia, self._load = self._dynamics[:-size].reshape(size, -1), self._dynamics[-size:]
-        self._inertia[:] = np.nan
-        self._mean_inertia, self._motion = np.empty((size, size)), np.empty((4, size))
-        self._errors = np.empty((2, channels))
-        #: Unless gains are sent, the servos' springs are the same on every tick.
-        self._springs = None if robot.actuation.joints.defaults else robot.springs(np.zeros(0))
-        self._compared = False
-        self._ready_at: int | None = None
-        self._resumed_until: int | None = None
-        self._last_two = [0, 0]  # Times of the newest differenced velocities.
-        ends = np.cumsum([0, len(self.estimate), channels, len(self._dynamics)])
-        self._fields = [slice(a, b) for a, b in pairwise(ends)]
-        self._past = History(2 * config.horizon_ticks + 4, int(ends[-1]))
-        self._learned = robot.calibration.learned if robot.calibration and learned else None
-        self._changes = History(config.horizon_ticks + 1 if self._learned else 0, 2 * channels)
+        self._errors = np.empty((2, len(robot.signals)))
+        self._resumed_ready_at: int | None = None
 
-    def interrupt(self) -> None:
-        """Forget the past, so that no prediction spans a gap."""
-        self._past.clear()
-        self._changes.clear()
-        self.estimate[:] = self._robot.home
-        self._readings[self._predicted] = np.nan
-        self._inertia[:] = self._newest[:] = np.nan
-        self._ready_at = None
+        # The state's inertia and bias force are views of this, so that a kernel takes one array.
+        self._dynamics = np.zeros(robot.dof_count**2 + robot.dof_count)
+        residual = robot.calibration.learned if robot.calibration and learned else None
+        self.state = self._initial_state(config.horizon_ticks, has_trends=residual is not None)
+        #: (state size,): the robot's full state as of the last tick. Updated in place.
+        self.estimate = self.state.estimate
+        self._held = (self.state.readings, self.state.reading_times)
+        self._features = FeatureExtractor(robot, self.state.roughness, self._physics.effort)
+        self._corrector: ResidualCorrector | None = None
+        if residual:
+            trends = self.state.trends
+            self._corrector = ResidualCorrector(residual, trends, self._horizon, self._tolerance)
 
-    def resume(self, state: Floats, ready_at: int) -> None:
-        """Start from another twin's estimate, in place of finding what no sensor gives."""
-        self.estimate[:], self._resumed_until = state, ready_at
+    def _initial_state(self, horizon_ticks: int, has_trends: bool) -> StepTwinState:
+        robot = self._robot
+        dofs, channels = robot.dof_count, len(robot.signals)
+        inertia = self._dynamics[:-dofs].reshape(dofs, dofs)
+        inertia[:] = np.nan
+        return StepTwinState(
+            past=History(2 * horizon_ticks + 4, len(robot.home) + channels + len(self._dynamics)),
+            estimate=robot.home.copy(),
+            readings=np.full(channels, np.nan),
+            reading_times=np.zeros(channels, np.int64),
+            recent_readings=np.full((3, channels), np.nan),
+            roughness=np.zeros(channels),
+            inertia=inertia,
+            bias_force=self._dynamics[-dofs:],
+            trends=History(horizon_ticks + 1 if has_trends else 0, 2 * channels),
+            odometry_times=[0, 0],
+        )
 
     @property
     def has_state(self) -> bool:
-        """Whether ``state`` is the robot's, as of the last tick."""
-        return len(self._past) > 0
+        """Whether ``estimate`` is the robot's, and not just the model's home state."""
+        return len(self.state.past) > 0
 
     @property
     def effort(self) -> Floats:
-        """On each degree of freedom, at the end of the last prediction."""
+        """(nv,) N m or N of the actuators, at the end of the last prediction."""
         return self._physics.effort
 
     @property
     def contacts(self) -> Ints:
-        """The pairs of geoms that touch, at the end of the last prediction."""
+        """(contacts, 2) the geoms that touch, at the end of the last prediction."""
         pairs: Ints = self._physics.data.contact.geom
         return pairs
 
+    def reset(self) -> None:
+        """Forget the past, so that no prediction spans a gap."""
+        state = self.state
+        state.past.clear()
+        state.trends.clear()
+        state.estimate[:] = self._robot.home
+        state.readings[self._robot.kinds != residuals.CONTEXT] = np.nan
+        state.recent_readings[:] = np.nan
+        state.inertia[:] = np.nan
+        state.ready_at = None
+
+    # TEMPORARY {
+    def interrupt(self) -> None:
+        self.reset()
+
+    # }
+
+    def resume(self, estimate: Floats, ready_at: int) -> None:
+        """Start from another twin's estimate, and predict from ``ready_at`` with no warm-up."""
+        self.estimate[:] = estimate
+        self._resumed_ready_at = ready_at
+
     def step(
-        self, time: int, measured: Series, commands: History, longest_hold: int
+        self, time: int, measured: Series, commands: History, max_hold: int
     ) -> Prediction | None:
-        """Predict this tick, if the last horizon is known in full. Raises ``DivergedError``.
+        """Take in a tick's readings, and predict them if the last horizon is known in full.
 
-        A command held for over ``longest_hold`` ns is taken as a sign that the next was lost.
+        A command that was held for over ``max_hold`` is taken as a sign that the next was lost.
+        Returns None then, during the warm-up, and if no reading could be compared. Raises
+        ``DivergedError``.
         """
-        robot, (times, given) = self._robot, measured
-        memory = self._newest, self._rough, self._readings, self._read_at
-        rows = stepping.take_readings(
-            times, given, robot.kinds, self._ignored, time - FORGOTTEN, *memory
-        )
-        if robot.differenced.stop:
-            at = robot.differenced.start
-            self._last_two = [*self._last_two, *times[~np.isnan(rows[:, at])].tolist()][-2:]
-        prediction = None
-        if (start := stepping.nearest(self._past.times, time - self._horizon, self._slack)) >= 0:
-            prediction = self._predict(time, times, rows, start, commands, longest_hold)
-        if prediction is None:
-            self.estimate[:] = robot.state_reading(self._readings, self.estimate)
-            self._inertia[:] = np.nan
-            if robot.base and self._ready_at is None:
-                robot.base.put_on_ground(self.estimate)
-        self._past.append_joined(time, self.estimate, self._readings, self._dynamics)
-        if prediction is None:
+        state = self.state
+        rows = self._take_readings(time, measured)
+        horizon = self._horizon_until(time, commands, max_hold)
+        if horizon is None:
+            self._estimate_from_readings()
+            self._remember(time)
             return None
-        if self._ready_at is None and self._resumed_until is not None:
-            self._ready_at = self._resumed_until
-        elif self._ready_at is None:
-            grounded = robot.base and robot.base.height_slot is not None
-            ramping = robot.drive and robot.drive.has_ramps
-            self._ready_at = time + FINDING_FEET * bool(grounded) + FINDING_RAMPS * bool(ramping)
-        if self._learned:
-            self._correct(self._learned, time, prediction.comparison)
-        return prediction if self._compared and time >= self._ready_at else None
 
-    def _correct(self, learned: Learned, time: int, comparison: Floats) -> None:
-        changes = self._changes
-        past = last = np.zeros((2, comparison.shape[1]))
-        horizons = 1.0
-        if len(changes):
-            apart = np.abs(changes.times - (time - self._horizon))
-            if apart.min() <= self._slack:
-                past = changes.rows[apart.argmin()].reshape(2, -1)
-            last = changes.rows[-1].reshape(2, -1)
-            horizons = min(1.0, (time - changes.times[-1]) / self._horizon)
-        inputs = inputs_of(comparison, past, learned.columns)
-        changes.append(time, past_of(comparison, last, horizons).ravel())
-        learned.correct(comparison, inputs)
+        prediction, has_residuals = self._predict(horizon, measured.times, rows)
+        self._remember(time)
+        if self._corrector:
+            self._corrector.correct(time, prediction.comparison)
+        if state.ready_at is None:
+            state.ready_at = self._end_of_warm_up(time)
+        return prediction if has_residuals and time >= state.ready_at else None
 
-    def _predict(
-        self, time: int, times: Ints, rows: Floats, start: int, commands: History, longest_hold: int
-    ) -> Prediction | None:
-        robot, physics, past = self._robot, self._physics, self._past.rows[start]
-        since = int(self._past.times[start])
-        state, before, dynamics = (
-            past[self._fields[0]],
-            past[self._fields[1]],
-            past[self._fields[2]],
+    def _predict(self, horizon: _Horizon, times: Ints, rows: Floats) -> tuple[Prediction, bool]:
+        """One cycle of an observer. Also returns whether any channel has a residual."""
+        robot, state = self._robot, self.state
+
+        # 1. Simulate the horizon, and compare the readings with the path that it predicts.
+        states, path, load_effect = self._simulate(horizon)
+        comparison = self._compare(horizon, path, times, rows)
+
+        # 2. Move the simulated state onto the readings. What no sensor gives stays as simulated.
+        has_first_readings, has_residuals = kernels.split_errors(
+            comparison,
+            horizon.start_readings,
+            robot.kinds,
+            state.reading_times,
+            times[0],
+            self._errors,
         )
-        span = (time - since) / SECOND
+        error = self._errors[kernels.PREDICTION_ERROR]
+        self.estimate[:] = states[-1]
+        if has_first_readings:
+            robot.correct(self.estimate, self._errors[kernels.FIRST_READING_ERROR])
+        robot.correct(self.estimate, error, horizon.span)
+
+        # 3. Express the errors as forces, which show on the joint that caused them.
+        self._physics.read_dynamics(state.inertia, state.bias_force)
+        dynamics = (horizon.start_dynamics, self._dynamics)
+        self._features.set_motion(states, self.estimate, horizon.commands, dynamics, horizon.span)
+        features = self._features.extract(error, path[-1])
+
+        # 4. Forces that a load within its declared range explains are no fault.
+        if robot.load and load_effect is not None:
+            trial_forces = self._features.extract(load_effect, path[-1])[:, residuals.FORCE]
+            forces = features[:, residuals.FORCE]
+            robot.load.update(horizon.start_state, self.estimate, forces, trial_forces)
+        return Prediction(comparison, features), has_residuals
+
+    def _take_readings(self, time: int, measured: Series) -> Floats:
+        """Update the held readings. Returns the rows, with NaN for ignored channels."""
+        robot, state = self._robot, self.state
+        rows = kernels.take_readings(
+            measured.times,
+            measured.rows,
+            robot.kinds,
+            self._ignored,
+            time - MAX_READING_AGE,
+            self._held,
+            state.recent_readings,
+            state.roughness,
+        )
+        if robot.differenced:
+            new_times = measured.times[~np.isnan(rows[:, robot.differenced.start])].tolist()
+            state.odometry_times = [*state.odometry_times, *new_times][-2:]
+        return rows
+
+    def _horizon_until(self, end: int, commands: History, max_hold: int) -> _Horizon | None:
+        """None if there was no tick one horizon earlier, or a command since then is unknown."""
+        robot, past = self._robot, self.state.past
+        index = kernels.nearest_index(past.times, end - self._horizon, self._tolerance)
+        if index < 0:
+            return None
+        start = int(past.times[index])
+        span = (end - start) / SECOND
+
         steps = np.empty((max(1, round(span / self._timestep)), len(robot.layout.command)))
         delay = robot.command_delay
-        held = average_held(commands.times, commands.rows, since - delay, time - delay, steps)
-        if not 0 <= held <= longest_hold or not all_within(steps.ravel(), math.inf):
+        hold = average_held(commands.times, commands.rows, start - delay, end - delay, steps)
+        if not 0 <= hold <= max_hold or not all_within(steps.ravel(), math.inf):
             return None
-        voltage = robot.voltage(self._readings)
-        if math.isnan(dynamics[0]) and self._resumed_until is None:
-            state = state.copy()  # It came from readings alone.
-            robot.settle(state, steps[0], voltage)
+
+        row = past.rows[index]
+        state_end = len(self.estimate)
+        readings_end = state_end + len(robot.signals)
+        start_state = row[:state_end]
+        readings = row[state_end:readings_end]
+        dynamics = row[readings_end:]
+        voltage = robot.voltage(self.state.readings)
+        is_from_readings_alone = math.isnan(dynamics[0]) and self._resumed_ready_at is None
+        if is_from_readings_alone:
+            start_state = start_state.copy()
+            robot.settle(start_state, steps[0], voltage)
+        return _Horizon(start, end, span, start_state, readings, dynamics, steps, voltage)
+
+    def _simulate(self, horizon: _Horizon) -> tuple[Floats, Floats, Floats | None]:
+        """The states and the readings at each step, and what more load does to the last readings.
+
+        The trial with more load runs first, so that ``effort`` and ``contacts`` are not its own.
+        """
+        robot, physics = self._robot, self._physics
+        commands, voltage = horizon.commands, horizon.voltage
+        timestep = horizon.span / len(commands)
+        trial_end = None
         if robot.load:
-            heavier = physics.run(robot.load.trial(state), steps, span / len(steps), voltage)
-            loaded = robot.observe(heavier[-1:], physics.effort)
-        states = physics.run(state, steps, span / len(steps), voltage)
+            heavier = robot.load.with_trial_mass(horizon.start_state)
+            trial_states = physics.run(heavier, commands, timestep, voltage)
+            trial_end = robot.observe(trial_states[-1:], physics.effort)
+        states = physics.run(horizon.start_state, commands, timestep, voltage)
         path = robot.observe(states, physics.effort)
-        end = path[-1]
-        if robot.load:
-            effect = np.subtract(*robot.related(np.concatenate([loaded, path[-1:]]), end))
-        if robot.differenced.stop:
-            share = max(0.0, (self._last_two[0] - since) / (time - since))
-            Drive.average_since(path[:, robot.differenced], share)
+        if trial_end is None:
+            return states, path, None
+        loaded, nominal = robot.linearized(np.concatenate([trial_end, path[-1:]]), path[-1])
+        return states, path, loaded - nominal
 
-        comparison = np.empty((5, len(before)))
-        known = before, self._readings, self._read_at, robot.kinds
-        stepping.compare_tick(
-            times, rows, since, time, path, *known, *robot.angles, AVERAGING, comparison
+    def _compare(self, horizon: _Horizon, path: Floats, times: Ints, rows: Floats) -> Floats:
+        robot = self._robot
+        if robot.differenced:
+            # Such odometry reports the mean velocity since its message before, so the path must.
+            elapsed = self.state.odometry_times[0] - horizon.start
+            fraction = max(0.0, elapsed / (horizon.end - horizon.start))
+            average_since(path[:, robot.differenced], fraction)
+        comparison = np.empty((residuals.COMPARISON_ROWS, len(robot.signals)))
+        kernels.compare_tick(
+            times,
+            rows,
+            (horizon.start, horizon.end, AVERAGING_WINDOW),
+            path,
+            horizon.start_readings,
+            self._held,
+            robot.kinds,
+            robot.angle_columns,
+            comparison,
         )
-        has_news, self._compared = stepping.split_errors(
-            comparison, before, robot.kinds, self._read_at, times[0], self._errors
-        )
-        self.estimate[:], error = states[-1], self._errors[0]
-        if has_news:
-            robot.correct(self.estimate, self._errors[1])
-        robot.correct(self.estimate, error, span)
+        return comparison
 
-        physics.dynamics(self._inertia, self._load)
-        added = robot.actuation.added_effort(steps, states, robot.dof_count)
-        ends = robot.velocities(state), robot.velocities(self.estimate), dynamics, self._dynamics
-        stepping.mean_motion(*ends, added, span, self._mean_inertia, self._motion)
-        if robot.drive:
-            robot.drive.describe(state, states[-1], span, self._motion[:, robot.model.nv :])
-        springs = robot.springs(steps[-1]) if self._springs is None else self._springs
-        features = self._features(robot.aligned(error, end), springs, span)
-        if robot.load:
-            effect = self._features(robot.aligned(effect, end), springs, span)[:, residuals.FORCE]
-            robot.load.explain(state, self.estimate, features[:, residuals.FORCE], effect)
-        return Prediction(comparison, features)
+    def _estimate_from_readings(self) -> None:
+        robot, state = self._robot, self.state
+        self.estimate[:] = robot.state_from_readings(state.readings, self.estimate)
+        state.inertia[:] = np.nan
+        if robot.base and state.ready_at is None:
+            robot.base.put_on_ground(self.estimate)
 
-    def _features(self, error: Floats, springs: Floats, span: float) -> Floats:
-        out, signals = (
-            np.empty((len(error), residuals.FEATURES)),
-            (self._robot.kinds, self._robot.dofs),
-        )
-        residuals.as_forces(error, *signals, self._mean_inertia, springs, self._motion, span, out)
-        stepping.finish_features(self._rough, self._physics.effort, *signals, self._unjudged, out)
-        return out
+    def _remember(self, time: int) -> None:
+        self.state.past.append_joined(time, self.estimate, self.state.readings, self._dynamics)
+
+    def _end_of_warm_up(self, first_prediction: int) -> int:
+        if self._resumed_ready_at is not None:
+            return self._resumed_ready_at
+        robot = self._robot
+        ready_at = first_prediction
+        if robot.base and robot.base.height_slot is not None:
+            ready_at += CONTACT_WARM_UP
+        if robot.drive and robot.drive.has_ramps:
+            ready_at += RAMP_WARM_UP
+        return ready_at

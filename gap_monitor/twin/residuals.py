@@ -1,6 +1,8 @@
 """Observed against predicted: residuals, their force equivalents and running statistics.
 
-NaN always means "not measured here"; invalid readings never get this far.
+A residual is a reading minus its prediction, in the unit of its channel. NaN always means "not
+measured here"; invalid readings never get this far. A dof is a degree of freedom. Where units are
+given for a hinge (rad, N m), a slide has m and N.
 """
 
 import math
@@ -9,26 +11,67 @@ import numpy as np
 
 from gap_monitor.utils.jit import Floats, Ints, kernel
 
-#: What a signal measures. CONTEXT, such as a voltage, is given to the twin and not predicted.
-POSITION, VELOCITY, EFFORT, CONTEXT = range(4)
-COUNT, SUM, SQUARES, HOLD_SQUARES = range(4)
-#: Rows of a comparison.
-OBSERVED, PREDICTED, RESIDUAL, MEAN_RESIDUAL, HOLD_RESIDUAL = range(5)
-#: Columns of a channel's features, which the change detector works on. First the residual, as the
-#: force or torque that would have caused it.
-FORCE = 0
-#: The regressors of that force on a healthy robot, at the channel's degree of freedom: 1, the
-#: velocity, its smoothed sign (dry friction), gravity and Coriolis force, mass times acceleration,
-#: and the rate of the commanded effort (which a delay turns into a residual).
-CONSTANT, SPEED, FRICTION_SIGN, BIAS_FORCE, INERTIAL_FORCE, EFFORT_RATE = range(1, 7)
-#: The regressors of its scatter: the norm of all velocities, that again to be smoothed for longer,
-#: and the norm of all effort rates.
-TOTAL_SPEED, RECENT_SPEED, TOTAL_EFFORT_RATE = range(7, 10)
-#: How much the sensor's readings jitter (see ``roughness``), and the twin's actuator effort.
-ROUGHNESS, ACTUATOR_EFFORT = range(10, 12)
+# The kinds of channel.
+POSITION = 0
+VELOCITY = 1
+EFFORT = 2  # A force or a torque.
+CONTEXT = 3  # Such as a voltage: an input to the twin, which is not predicted.
+
+# The rows of a comparison, which has a column for each channel.
+OBSERVED = 0  # The newest reading.
+PREDICTED = 1  # The twin's value at the time of that reading.
+RESIDUAL = 2  # OBSERVED - PREDICTED.
+MEAN_RESIDUAL = 3  # The mean residual of the last few readings, which is less noisy.
+HOLD_RESIDUAL = 4  # The residual of predicting no change: OBSERVED - the reading a horizon ago.
+COMPARISON_ROWS = 5
+
+# The rows of the running sums, which have a column for each channel.
+COUNT = 0  # Comparisons.
+SUM = 1  # Of RESIDUAL.
+SQUARES = 2  # Of RESIDUAL².
+HOLD_SQUARES = 3  # Of HOLD_RESIDUAL².
+
+# The rows of the springs, which have a column for each dof.
+STIFFNESS = 0  # N m/rad.
+DAMPING = 1  # N m s/rad.
+
+# The rows of the motion over a horizon, which has a column for each dof.
+START_VELOCITY = 0  # rad/s.
+END_VELOCITY = 1  # rad/s.
+MEAN_BIAS_FORCE = 2  # N m of gravity and Coriolis force.
+MEAN_EFFORT_RATE = 3  # N m/s by which the commanded effort changed.
+MOTION_ROWS = 4
+
+# The columns of the features, which have a row for each channel. The change detector reads these.
+FORCE = 0  # N m: the residual, as the force or torque that would have caused it.
+# What FORCE depends on in a healthy robot, at the channel's dof:
+CONSTANT = 1  # Always 1.
+SPEED = 2  # rad/s, signed: for viscous friction.
+FRICTION_SIGN = 3  # The smoothed sign of SPEED: for dry friction.
+BIAS_FORCE = 4  # N m of gravity and Coriolis force: for wrong masses.
+INERTIAL_FORCE = 5  # N m of inertia times acceleration: for wrong inertias.
+EFFORT_RATE = 6  # N m/s of commanded effort, which a delay turns into a residual.
+# What the scatter of FORCE depends on, over the whole robot:
+TOTAL_SPEED = 7  # The norm of all velocities.
+RECENT_SPEED = 8  # The same, for the detector to smooth over a longer time.
+TOTAL_EFFORT_RATE = 9  # The norm of all effort rates.
+# And two more:
+ROUGHNESS = 10  # How much the sensor's readings jitter; see ``update_roughness``.
+ACTUATOR_EFFORT = 11  # N m that the twin's actuators apply to the dof.
 FEATURES = 12
-#: rad/s or m/s, at which dry friction is taken to have mostly built up.
+
+#: rad/s or m/s at which dry friction is taken to have mostly built up. A sharp sign would flip
+#: with the noise of a joint at rest.
 SLIP_SPEED = 0.1
+
+
+@kernel("f8(f8[:, :], i8, f8)")
+def _interpolate(path: Floats, channel: int, fraction: float) -> float:
+    """A channel's value at a fraction of the way along ``path`` (steps + 1, channels)."""
+    steps = len(path) - 1
+    index = max(0.0, fraction * steps)
+    k = min(int(index), steps - 1)
+    return float(path[k, channel] + (index - k) * (path[k + 1, channel] - path[k, channel]))
 
 
 @kernel("void(i8[:], f8[:, :], i8, i8, f8[:, :], f8[:], i8, f8[:, :])")
@@ -38,33 +81,39 @@ def compare(
     start: int,
     end: int,
     path: Floats,
-    before: Floats,
+    start_readings: Floats,
     window: int,
     out: Floats,
 ) -> None:
-    """Compare a frame's rows with a predicted path, sampled evenly from ``start`` to ``end``.
+    """Compare readings with a prediction, each at its own time.
 
-    Per channel, ``out`` gets the newest reading, its prediction, their difference, the mean
-    difference over the ``window`` ns up to that reading, and the change since ``before``.
+    Args:
+        times: (rows,) ns, ascending.
+        rows: (rows, channels) readings.
+        start: ns at which the prediction starts.
+        end: ns at which it ends.
+        path: (steps + 1, channels) predicted readings, evenly spaced from ``start`` to ``end``.
+        start_readings: (channels,) readings at ``start``, for HOLD_RESIDUAL.
+        window: ns before a channel's newest reading, over which MEAN_RESIDUAL is taken.
+        out: (COMPARISON_ROWS, channels). NaN for a channel with no reading.
     """
-    steps = len(path) - 1
     out[:] = np.nan
     for c in range(rows.shape[1]):
-        total, count, newest = 0.0, 0, 0
+        total = 0.0
+        count = 0
+        newest_time = 0
         for i in range(len(times) - 1, -1, -1):
             if math.isnan(rows[i, c]):
                 continue
-            if count and (newest - times[i] >= window or times[i] <= start):
+            if count and (newest_time - times[i] >= window or times[i] <= start):
                 break
-            place = max(0.0, (times[i] - start) / (end - start) * steps)
-            k = min(int(place), steps - 1)
-            predicted = path[k, c] + (place - k) * (path[k + 1, c] - path[k, c])
+            predicted = _interpolate(path, c, (times[i] - start) / (end - start))
             if count == 0:
-                newest = times[i]
+                newest_time = times[i]
                 out[OBSERVED, c] = rows[i, c]
                 out[PREDICTED, c] = predicted
                 out[RESIDUAL, c] = rows[i, c] - predicted
-                out[HOLD_RESIDUAL, c] = rows[i, c] - before[c]
+                out[HOLD_RESIDUAL, c] = rows[i, c] - start_readings[c]
             total += rows[i, c] - predicted
             count += 1
         if count:
@@ -73,14 +122,76 @@ def compare(
 
 @kernel("void(f8[:, :], f8[:, :])")
 def accumulate(comparison: Floats, sums: Floats) -> None:
-    """Add one comparison to the sums behind rms, bias and hold_rms."""
+    """Add a comparison to the running ``sums`` (4, channels) behind rms, bias and hold_rms."""
     for c in range(comparison.shape[1]):
-        residual, hold = comparison[RESIDUAL, c], comparison[HOLD_RESIDUAL, c]
-        if not (math.isnan(residual) or math.isnan(hold)):
+        residual = comparison[RESIDUAL, c]
+        hold_residual = comparison[HOLD_RESIDUAL, c]
+        if not (math.isnan(residual) or math.isnan(hold_residual)):
             sums[COUNT, c] += 1.0
             sums[SUM, c] += residual
             sums[SQUARES, c] += residual * residual
-            sums[HOLD_SQUARES, c] += hold * hold
+            sums[HOLD_SQUARES, c] += hold_residual * hold_residual
+
+
+@kernel("void(f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8, f8[:, :])")
+def _write_forces(
+    residual: Floats,
+    kinds: Ints,
+    dofs: Ints,
+    inertia: Floats,
+    springs: Floats,
+    span: float,
+    out: Floats,
+) -> None:
+    """Fill in the FORCE column. The arguments are those of ``as_forces``."""
+    dof_residuals = np.zeros((2, len(inertia)))  # The rows are POSITION and VELOCITY.
+    for c in range(len(residual)):
+        if kinds[c] < EFFORT and not math.isnan(residual[c]):
+            dof_residuals[kinds[c], dofs[c]] = residual[c]
+    for c in range(len(residual)):
+        if kinds[c] >= EFFORT:
+            out[c, FORCE] = residual[c]
+            continue
+        d = dofs[c]
+        weighted = 0.0  # This dof's entry of M dq or M dv.
+        for other in range(len(inertia)):
+            weighted += inertia[d, other] * dof_residuals[kinds[c], other]
+        if kinds[c] == POSITION:
+            spring = springs[DAMPING, d] / span + springs[STIFFNESS, d]
+            out[c, FORCE] = 2 * weighted / span**2 + spring * residual[c]
+        else:
+            out[c, FORCE] = weighted / span + springs[DAMPING, d] * residual[c]
+
+
+@kernel("void(i8[:], f8[:, :], f8[:, :], f8, f8[:, :])")
+def _write_regressors(
+    dofs: Ints, inertia: Floats, motion: Floats, span: float, out: Floats
+) -> None:
+    """Fill in all columns but FORCE. The arguments are those of ``as_forces``."""
+    dof_count = len(inertia)
+    momentum_change = np.zeros(dof_count)
+    friction_sign = np.empty(dof_count)
+    squared_speed = 0.0
+    squared_effort_rate = 0.0
+    for d in range(dof_count):
+        velocity = 0.5 * (motion[START_VELOCITY, d] + motion[END_VELOCITY, d])
+        squared_speed += velocity**2
+        squared_effort_rate += motion[MEAN_EFFORT_RATE, d] ** 2
+        friction_sign[d] = math.tanh(velocity / SLIP_SPEED)
+        for other in range(dof_count):
+            change = motion[END_VELOCITY, other] - motion[START_VELOCITY, other]
+            momentum_change[d] += inertia[d, other] * change
+    for c in range(len(dofs)):
+        d = dofs[c]
+        out[c, CONSTANT] = 1.0
+        out[c, SPEED] = 0.5 * (motion[START_VELOCITY, d] + motion[END_VELOCITY, d])
+        out[c, FRICTION_SIGN] = friction_sign[d]
+        out[c, BIAS_FORCE] = motion[MEAN_BIAS_FORCE, d]
+        out[c, INERTIAL_FORCE] = momentum_change[d] / span
+        out[c, EFFORT_RATE] = motion[MEAN_EFFORT_RATE, d]
+        out[c, TOTAL_SPEED] = out[c, RECENT_SPEED] = math.sqrt(squared_speed)
+        out[c, TOTAL_EFFORT_RATE] = math.sqrt(squared_effort_rate)
+        out[c, ROUGHNESS] = out[c, ACTUATOR_EFFORT] = 0.0
 
 
 @kernel("void(f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8[:, :], f8, f8[:, :])")
@@ -94,65 +205,50 @@ def as_forces(
     span: float,
     out: Floats,
 ) -> None:
-    """Express each channel's residual as the constant force that would have caused it.
+    """Express each residual as the constant force that would have caused it, with its regressors.
 
-    Over a span T, with inertia M, stiffness K and damping D (the rows of ``springs``), that is
-    (M/T + D) dv for velocities and (2M/T^2 + D/T + K) dq for positions. A push on one joint moves
-    them all; as a force it shows on that joint alone.
+    Over a span T, with inertia M, stiffness K and damping D, that force is (M/T + D) dv for a
+    velocity's residual dv, and (2M/T² + D/T + K) dq for a position's dq. A push on one joint moves
+    them all, but as a force it shows on that joint alone.
 
-    ``motion`` holds each degree of freedom's velocity at the start and at the end, its load
-    (gravity and Coriolis), and its surge: the rate of its commanded effort, which a delay turns
-    into residual. The command itself is no feature. In closed loop it answers a fault, so it would
-    explain the fault away.
+    The command itself is no regressor. In closed loop it answers a fault, so it would explain the
+    fault away.
+
+    Args:
+        residual: (channels,), along the dofs.
+        kinds: (channels,) POSITION, VELOCITY, EFFORT or CONTEXT.
+        dofs: (channels,) the dof of each channel.
+        inertia: (dofs, dofs) mass matrix, in kg m².
+        springs: (2, dofs) STIFFNESS and DAMPING.
+        motion: (MOTION_ROWS, dofs).
+        span: s over which the residual built up.
+        out: (channels, FEATURES). ROUGHNESS and ACTUATOR_EFFORT are left at zero.
     """
-    size = len(inertia)
-    error, inertial, direction = np.zeros((2, size)), np.zeros(size), np.empty(size)
-    activity, jolt = 0.0, 0.0
-    for c in range(len(residual)):
-        if kinds[c] < EFFORT and not math.isnan(residual[c]):
-            error[kinds[c], dofs[c]] = residual[c]
-    for d in range(size):
-        activity += (0.5 * (motion[0, d] + motion[1, d])) ** 2
-        jolt += motion[3, d] ** 2
-        direction[d] = math.tanh(0.5 * (motion[0, d] + motion[1, d]) / SLIP_SPEED)
-        for other in range(size):
-            inertial[d] += inertia[d, other] * (motion[1, other] - motion[0, other])
-    for c in range(len(residual)):
-        d, momentum = dofs[c], 0.0
-        for other in range(size if kinds[c] < EFFORT else 0):
-            momentum += inertia[d, other] * error[kinds[c], other]
-        if kinds[c] == POSITION:
-            force = 2 * momentum / span**2 + (springs[1, d] / span + springs[0, d]) * residual[c]
-        elif kinds[c] == VELOCITY:
-            force = momentum / span + springs[1, d] * residual[c]
-        else:
-            force = residual[c]
-        out[c, FORCE] = force
-        out[c, CONSTANT] = 1.0
-        out[c, SPEED] = 0.5 * (motion[0, d] + motion[1, d])
-        out[c, FRICTION_SIGN] = direction[d]
-        out[c, BIAS_FORCE] = motion[2, d]
-        out[c, INERTIAL_FORCE] = inertial[d] / span
-        out[c, EFFORT_RATE] = motion[3, d]
-        out[c, TOTAL_SPEED] = out[c, RECENT_SPEED] = math.sqrt(activity)
-        out[c, TOTAL_EFFORT_RATE] = math.sqrt(jolt)
-        out[c, ROUGHNESS] = out[c, ACTUATOR_EFFORT] = 0.0
+    _write_forces(residual, kinds, dofs, inertia, springs, span, out)
+    _write_regressors(dofs, inertia, motion, span, out)
 
 
 @kernel("void(f8[:, :], f8[:, :], f8[:])")
-def roughness(rows: Floats, last: Floats, out: Floats) -> None:
-    """Each channel's mean root of its third differences, which motion hardly enters.
+def update_roughness(rows: Floats, recent: Floats, out: Floats) -> None:
+    """Measure sensor noise as the mean root of third differences, which motion hardly enters.
 
-    ``last`` carries its three newest readings. ``out`` stays as it is for a channel with none new.
+    Args:
+        rows: (rows, channels) new readings.
+        recent: (3, channels) each channel's last readings, newest first. Updated in place.
+        out: (channels,) in the root of the channel's unit. Unchanged where there is no new reading.
     """
     for c in range(rows.shape[1]):
-        total, count = 0.0, 0
+        total = 0.0
+        count = 0
         for value in rows[:, c]:
             if math.isnan(value):
                 continue
-            difference = abs(value - 3 * last[0, c] + 3 * last[1, c] - last[2, c])
-            last[2, c], last[1, c], last[0, c] = last[1, c], last[0, c], value
+            difference = abs(value - 3 * recent[0, c] + 3 * recent[1, c] - recent[2, c])
+            recent[2, c] = recent[1, c]
+            recent[1, c] = recent[0, c]
+            recent[0, c] = value
             if not math.isnan(difference):
-                total, count = total + math.sqrt(difference), count + 1
+                total += math.sqrt(difference)
+                count += 1
         if count:
             out[c] = total / count

@@ -1,45 +1,73 @@
-"""A model bound to a config: which signals it has, and where they lie in the twin's state."""
+"""A model bound to a config: which signals it has, and how they relate to the twin's state."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import mujoco
 import numpy as np
 
-from gap_monitor.config.entries import stem
+from gap_monitor.config.mechanics import Actuators
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.conditions import matching
-from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import nanoseconds
-from gap_monitor.twin.calibration import load_calibration
+from gap_monitor.twin.calibration import Calibration, load_calibration
 from gap_monitor.twin.loading.model import load_model
-from gap_monitor.twin.parts import drive
-from gap_monitor.twin.parts import drive_kernels as driving
+from gap_monitor.twin.parts import drive_kernels
 from gap_monitor.twin.parts.actuation import Actuation
-from gap_monitor.twin.parts.actuators import (
-    JointActuators,
-    actuators_by_joint,
-    provide_actuators,
-)
-from gap_monitor.twin.parts.base import Part, Signal
-from gap_monitor.twin.parts.bodies import VECTORS, Body, prepare_base
-from gap_monitor.twin.parts.joints import Joints, choose_joints
-from gap_monitor.twin.parts.load import Load
-from gap_monitor.twin.parts.rotors import Rotors, provide_rotors
-from gap_monitor.twin.residuals import CONTEXT
+from gap_monitor.twin.parts.actuators import actuators_by_joint, provide_actuators
+from gap_monitor.twin.parts.base import FULL_STATE, Part, declared_names
+from gap_monitor.twin.parts.bodies import FreeBody
+from gap_monitor.twin.parts.drive import DRIVE_DOFS, WheeledDrive
+from gap_monitor.twin.parts.floating_base import prepare_base
+from gap_monitor.twin.parts.joint_actuators import JointActuators
+from gap_monitor.twin.parts.joints import WatchedJoints, choose_joints
+from gap_monitor.twin.parts.load import CarriedLoad
+from gap_monitor.twin.parts.rotors import RotorSet, provide_rotors
+from gap_monitor.twin.residuals import DAMPING
+from gap_monitor.twin.robot_layout import VOLTAGE, build_layout, state_signals
 from gap_monitor.utils import rotations
-from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
-
-FULL_STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS
-VOLTAGE = "battery/voltage"
 
 
 class Robot:
-    """A state is MuJoCo's physics vector (time, qpos, qvel, ...), the base's part and a load's.
+    """What every twin of one robot shares. It holds no simulation; ``Physics`` does.
 
-    ``description`` is the text of the model's topic, if the config has one in place of a file.
-    ``prepare`` may edit the model just before it is compiled.
+    A *state* is one vector of floats, in this order:
+
+    - ``physics_size`` entries of MuJoCo's ``mjSTATE_FULLPHYSICS``: time, qpos, qvel, act and so on;
+    - with a drive, its state (see ``drive_kernels``); otherwise one entry, which a base on the
+      ground uses for the error of its measured height (see ``FreeBody``);
+    - with a load, its mass in kg.
+
+    *Readings* have an entry for each channel, in the order of ``signals``. The *dofs* are MuJoCo's
+    ``nv`` degrees of freedom, and then those of a drive.
+
+    Args:
+        config: The whole config, as most of its sections bear on the model.
+        description: The text of the model's topic, if the config has one in place of a file.
+        prepare: May edit the model just before it is compiled.
+
+    Attributes:
+        model: The compiled model, with its actuators rewritten as ``JointActuators`` describes.
+        hash: Of the model's files.
+        notes: What the user should know about how the model and the calibration were loaded.
+        command_delay: ns from a command's stamp until it acts.
+        base: The floating base, if there is one.
+        drive: The wheeled base, if there is one.
+        load: The load whose mass is estimated, if there is one.
+        actuation: Turns commands into MuJoCo's controls.
+        home: The state of the model's first keyframe, or else its default state.
+        signals: The channels. ``kinds`` and ``dofs`` have those fields as arrays, for kernels.
+        layout: The names and columns of all signals, commands and goals included.
+        ignored: The channels that the twin does not use.
+        offsets: (channels,) what each sensor reads beyond the true value.
+        angle_columns: The ``orientations`` and ``continuous`` of ``rotations.linearize_angles``.
+        differenced: The velocities that odometry reports as their mean since its last message.
+        is_located: Whether the base moves and its position is measured.
+        frame: The TF frame that the robot's pose is given in.
+        calibration: What ``fit`` found, if the config names its result.
+        external_forces: (bodies, 3) N along the world's axes, for diagnosis and ``stress`` to set.
     """
 
     def __init__(
@@ -51,197 +79,219 @@ class Robot:
         loaded = load_model(config.model, description)
         original = loaded.compile()
         joints, commanded = choose_joints(original, config)
-        sent = {name.rpartition("/")[2] for name, _ in config.declared("command")}
-        settings = config.actuators
-        if settings.mode is None and "kp" in sent:
-            settings = settings.model_copy(update={"mode": "pd"})
+
+        # Give the user's model the base and the actuators that the config describes.
         base_name = prepare_base(loaded.spec, original, config, joints)
-        provide_actuators(loaded.spec, original, commanded, settings)
+        provide_actuators(loaded.spec, original, commanded, _actuator_settings(config))
         if config.rotors:
             provide_rotors(loaded.spec, original, config.rotors)
         if prepare:
             prepare(loaded.spec)
-        self.model = model = loaded.compile()
-        self.hash, self.notes, self.description = loaded.hash, loaded.notes, description
-        native = [original.actuator_delay[own[0]] for own in actuators_by_joint(original).values()]
-        self.command_delay = nanoseconds(config.twin.command_delay + max(native, default=0.0))
+        self.model = loaded.compile()
 
-        self.physical = mujoco.mj_stateSize(model, FULL_STATE)
-        self._speeds = slice(1 + model.nq, 1 + model.nq + model.nv)
-        self.base = Body(model, config, "base", base_name) if base_name else None
-        self.drive = drive.Drive(config, self.physical, model.nv) if config.drive else None
+        self.description = description
+        self.hash = loaded.hash
+        self.notes = loaded.notes
+        self.command_delay = nanoseconds(config.twin.command_delay + _actuator_delay(original))
+        self.external_forces: Floats | None = None
+        self._init_base(config, base_name)
+        self.actuation = self._build_actuation(config, commanded)
+        self._init_signals(config, joints)
+        self._init_home(config)
+        self.layout = build_layout(
+            config,
+            model=self.model,
+            home=self.home,
+            joints=joints,
+            signals=self.signals,
+            actuation=self.actuation,
+        )
+        self._init_columns(config)
+        self.calibration: Calibration | None = None
+        if config.calibration:
+            self.calibration = load_calibration(config.calibration, config, self.layout)
+            if self.calibration.note:
+                self.notes.append(self.calibration.note)
+
+    def _init_base(self, config: Config, base_name: str | None) -> None:
+        model = self.model
+        self.physics_size: int = mujoco.mj_stateSize(model, FULL_STATE)
+        self._qvel = slice(1 + model.nq, 1 + model.nq + model.nv)
+        self.base = FreeBody(model, config, "base", base_name) if base_name else None
+        self.drive = WheeledDrive(config, self.physics_size, model.nv) if config.drive else None
+        self.dof_count: int = model.nv + (DRIVE_DOFS if self.drive else 0)
         if config.base.site and not self.base:
             raise InputError("base.site has no effect unless the base floats")
+        if self.base and not config.rotors:
+            self.base.height_slot = self.physics_size
+
+        measured = declared_names(config, "state")
+        has_position = any(name.startswith("base/position") for name in measured)
+        self.is_located = has_position and bool(self.base or self.drive)
+        self.frame = config.frame or ("odom" if self.is_located else "base_link")
+
+    def _build_actuation(self, config: Config, commanded: Sequence[str]) -> Actuation:
         rotors = None
         if self.base and config.rotors:
-            by_rates = any(name == "base/throttle" for name, _ in config.declared("command"))
-            rotors = Rotors(model, config.rotors, self.base, by_rates)
-        elif self.base:
-            self.base.height_slot = self.physical
-        servos = JointActuators(model, commanded, settings, gains_sent="kp" in sent)
-        self.actuation = Actuation(model, servos, rotors, self.drive)
-        placed = any(name.startswith("base/position") for name, _ in config.declared("state"))
-        #: Whether the base moves and its position is measured; and the TF frame of its pose.
-        self.is_located = placed and bool(self.base or self.drive)
-        self.frame = config.frame or ("odom" if self.is_located else "base_link")
-        self.dof_count = model.nv + drive.DOFS * bool(self.drive)
+            by_rates = "base/throttle" in declared_names(config, "command")
+            rotors = RotorSet(self.model, config.rotors, self.base, by_rates)
+        settings = _actuator_settings(config)
+        servos = JointActuators(self.model, commanded, settings, _sends_gains(config))
+        return Actuation(self.model, servos, rotors, self.drive)
 
+    def _init_signals(self, config: Config, joints: Sequence[str]) -> None:
+        parts: list[Part] = [WatchedJoints(self.model, joints)] if joints else []
+        parts += [part for part in (self.base, self.drive) if part]
         objects = dict.fromkeys(source.body for source in config.state if source.body != "base")
-        parts: list[Part | None] = [
-            Joints(model, joints) if joints else None,
-            self.base,
-            self.drive,
-        ]
-        parts += [Body(model, config, name, name) for name in objects]
-        self._parts: list[tuple[Part, slice]] = []
-        self.signals: list[Signal] = []
-        for part in filter(None, parts):
-            self._parts.append(
-                (part, slice(len(self.signals), len(self.signals) + len(part.signals)))
-            )
-            self.signals += part.signals
-        named = [model.joint(j).name for j in range(model.njnt)]
-        for name in (name for name in config.grippers if name not in named):
-            raise InputError(f"grippers: {unknown('joint', name, named)}")
-        self.signals = [
-            own._replace(force_unit="") if own.name.rpartition("/")[0] in config.grippers else own
-            for own in self.signals
-        ]
-        context = {VOLTAGE: "V", "base/resets": ""}
-        declared = {name for name, _ in config.declared("state")}
-        self.signals += [
-            Signal(name, unit, CONTEXT) for name, unit in context.items() if name in declared
-        ]
-        if len({signal.name for signal in self.signals}) < len(self.signals):
-            raise InputError("drive.steering_joint is modelled by the drive; take it out of joints")
+        parts += [FreeBody(self.model, config, name, name) for name in objects]
 
-        data = mujoco.MjData(model)
-        if model.nkey:
-            mujoco.mj_resetDataKeyframe(model, data, 0)
-        size = self.physical + (driving.STATE if self.drive else 1)
-        self.load = Load(model, config.load, size) if config.load else None
-        self.home = np.zeros(size + bool(self.load))
-        mujoco.mj_getState(model, data, self.home[: self.physical], FULL_STATE)
-        self.layout = layout = self._layout(config, joints, data)
+        self._part_columns: list[tuple[Part, slice]] = []
+        first = 0
+        for part in parts:
+            self._part_columns.append((part, slice(first, first + len(part.signals))))
+            first += len(part.signals)
+        self.signals = state_signals(config, self.model, parts)
         self.kinds = np.array([signal.kind for signal in self.signals], np.int64)
         self.dofs = np.array([signal.dof for signal in self.signals], np.int64)
-        #: Velocities that are reported as their mean since the message before.
-        self.differenced = slice(0)
-        if self.drive and self.drive.differenced:
-            first = layout.index["state"]["base/linear_velocity_x"]
-            self.differenced = slice(first, first + 3)
-        #: A force on each body, in the world's axes, that a diagnosis supposes.
-        self.pushes: Floats | None = None
-        ignored = (matching("twin.ignore", own, layout.state) for own in config.twin.ignore)
-        self.ignored = sorted({column for own in ignored for column in own})
+
+    def _init_home(self, config: Config) -> None:
+        size = self.physics_size + (drive_kernels.STATE_SIZE if self.drive else 1)
+        self.load = CarriedLoad(self.model, config.load, size) if config.load else None
+        self.home = np.zeros(size + 1 if self.load else size)
+        data = mujoco.MjData(self.model)
+        if self.model.nkey:
+            mujoco.mj_resetDataKeyframe(self.model, data, 0)
+        mujoco.mj_getState(self.model, data, self.home[: self.physics_size], FULL_STATE)
+
+    def _init_columns(self, config: Config) -> None:
+        """Find the channels that need special treatment."""
+        layout = self.layout
+        ignored: set[int] = set()
+        for pattern in config.twin.ignore:
+            ignored.update(matching("twin.ignore", pattern, layout.state))
+        self.ignored = sorted(ignored)
+
         self.offsets = np.zeros(len(layout.state))
         for pattern, offset in config.twin.offsets.items():
             self.offsets[matching("twin.offsets", pattern, layout.state)] = offset
-        self.calibration = (
-            load_calibration(config.calibration, config, layout) if config.calibration else None
-        )
-        self.notes += filter(None, [self.calibration and self.calibration.note])
-        starts = [name for name in layout.state if name.endswith("/orientation_x")]
-        #: The columns that ``relate`` rewrites.
-        self.angles = layout.columns("state", starts), layout.columns("state", layout.continuous)
 
-    def _layout(self, config: Config, joints: tuple[str, ...], data: mujoco.MjData) -> Layout:
-        partial = any(source.partial for source in config.state)
-        defaults = dict(self.actuation.joints.defaults)
-        for action in self.actuation.joints.actions if partial else ():
-            joint, _, quantity = action.rpartition("/")
-            defaults[action] = float(data.joint(joint).qpos[0]) if quantity == "position" else 0.0
-        if "base/steering_angle" in self.actuation.signals:
-            defaults["base/steering_angle"] = 0.0
-        wanted = [name for name, _ in config.declared("goal")] if config.goal else []
-        goals = [f"{j}/position" for j in (config.goal and config.goal.joints) or joints]
-        goal = [
-            f"{joint}/position"
-            for joint in joints
-            if f"{joint}/position" in wanted
-            or (f"{joint}/position" in goals and any("{joint}" in name for name in wanted))
-        ]
-        places = [f"base/{vector[0]}_{axis}" for vector in VECTORS for axis in "xyz"]
-        goal += [name for name in places if name in wanted or stem(name) in wanted]
-        goal += dict.fromkeys(name for name in wanted if not {"/", "{"} & set(name))
-        steering = config.drive and config.drive.steering_joint
-        return Layout(
-            joints=joints,
-            steering=(steering,) if steering else (),
-            state=tuple(signal.name for signal in self.signals),
-            command=self.actuation.signals,
-            goal=tuple(goal),
-            mode=tuple(name for name, mode in config.modes.items() if mode.topic),
-            units=tuple(signal.unit for signal in self.signals),
-            required=() if partial else tuple(f"{joint}/position" for joint in joints),
-            continuous=tuple(signal.name for signal in self.signals if signal.continuous),
-            world=config.world_velocities,
-            actions=self.actuation.actions,
-            defaults=defaults,
-            aliases=config.aliases,
+        rolls = [name for name in layout.state if name.endswith("/orientation_x")]
+        self.angle_columns = (
+            layout.columns("state", rolls),
+            layout.columns("state", layout.continuous),
         )
+
+        self.differenced: slice | None = None
+        if config.drive and config.drive.odometry_differenced:
+            first = layout.index["state"]["base/linear_velocity_x"]
+            self.differenced = slice(first, first + 3)
+
+    # TEMPORARY {
+    @property
+    def physical(self) -> int:
+        return self.physics_size
+
+    @property
+    def pushes(self) -> Floats | None:
+        return self.external_forces
+
+    @pushes.setter
+    def pushes(self, forces: Floats | None) -> None:
+        self.external_forces = forces
+
+    def state_reading(self, readings: Floats, prior: Floats) -> Floats:
+        return self.state_from_readings(readings, prior)
+
+    # }
 
     def voltage(self, readings: Floats) -> float:
+        """The battery's, in V; NaN if it is not measured."""
         column = self.layout.index["state"].get(VOLTAGE)
         return math.nan if column is None else float(readings[column])
 
     def velocities(self, state: Floats) -> Floats:
-        """Of each degree of freedom."""
-        own = state[self._speeds]
-        return np.concatenate([own, self.drive.velocities(state)]) if self.drive else own
+        """(dofs,) rad/s or m/s."""
+        qvel = state[self._qvel]
+        return np.concatenate([qvel, self.drive.velocities(state)]) if self.drive else qvel
 
     def springs(self, command: Floats) -> Floats:
-        """Stiffness and damping of each degree of freedom, servos included."""
-        springs, servos = np.zeros((2, self.dof_count)), self.actuation.joints
-        springs[1, : self.model.nv] = self.model.dof_damping
-        springs[:, servos.dofs] += servos.springs(command[self.actuation.of_joints])
+        """(2, dofs) stiffness and damping under a command, with the servos' gains included."""
+        servos = self.actuation.joints
+        springs = np.zeros((2, self.dof_count))
+        springs[DAMPING, : self.model.nv] = self.model.dof_damping
+        springs[:, servos.dofs] += servos.springs(command[self.actuation.joint_columns])
         if self.drive:
             springs[:, self.model.nv :] = self.drive.springs
         return springs
 
     def observe(self, states: Floats, effort: Floats | None = None) -> Floats:
-        """What noiseless sensors would read in each state, given the effort on each dof."""
+        """(rows, channels): what noiseless sensors read in ``states`` (rows, state size).
+
+        Effort channels take ``effort`` (nv,), and are NaN without it. Context is always NaN.
+        """
         rows = np.empty((len(states), len(self.signals)))
         rows.fill(math.nan)
-        effort = np.full(self.model.nv, np.nan) if effort is None else effort
-        for part, columns in self._parts:
+        if effort is None:
+            effort = np.full(self.model.nv, np.nan)
+        for part, columns in self._part_columns:
             part.observe(states, effort, rows[:, columns])
         rows += self.offsets
         return rows
 
-    def related(self, rows: Floats, reference: Floats) -> Floats:
-        """Rows whose angles can be subtracted from each other, near those of ``reference``."""
-        if len(self.angles[0]) or len(self.angles[1]):
+    def linearized(self, rows: Floats, reference: Floats) -> Floats:
+        """Rows of readings near ``reference``, with angles that can be subtracted."""
+        orientations, continuous = self.angle_columns
+        if len(orientations) or len(continuous):
             rows = rows.copy()
-            rotations.relate(rows, reference, *self.angles)
+            rotations.linearize_angles(rows, reference, orientations, continuous)
         return rows
 
     def differences(self, rows: Floats, references: Floats) -> Floats:
-        """Each row minus its own reference, with angles as ``related`` has them."""
-        return rotations.differences(rows, references, *self.angles)
+        """``rows - references``, both (rows, channels), with angles taken the short way."""
+        return rotations.differences(rows, references, *self.angle_columns)
 
     def correct(self, state: Floats, error: Floats, span: float = math.nan) -> None:
-        """As ``Part.correct``, with errors between ``related`` rows."""
-        for part, columns in self._parts:
+        """Move a state in place, so that its readings change by ``error`` (channels,).
+
+        ``error`` is a difference of ``linearized`` rows. See ``Part.correct`` for NaN and ``span``.
+        """
+        for part, columns in self._part_columns:
             part.correct(state, error[columns], span)
 
-    def aligned(self, error: Floats, readings: Floats) -> Floats:
-        """Errors along the degrees of freedom."""
+    def along_dofs(self, error: Floats, readings: Floats) -> Floats:
+        """An error (channels,) in these readings, rotated from the sensors' axes to the dofs'."""
         error = error.copy()
-        for part, columns in self._parts:
-            part.align(error[columns], readings[columns])
+        for part, columns in self._part_columns:
+            part.rotate_to_dofs(error[columns], readings[columns])
         return error
 
     def settle(self, state: Floats, command: Floats, voltage: float) -> None:
-        """Fill in the actuators' own state, as if they had been running steadily."""
+        """Fill in the actuators' internal state, as if they had been running steadily."""
         self.actuation.settle(state, command, voltage)
         if self.drive:
             self.drive.settle(state)
 
-    def state_reading(self, row: Floats, like: Floats) -> Floats:
-        """The state that gives these readings and is otherwise ``like`` another."""
-        state = like.copy()
-        own = self.observe(like[None])[0]
-        wanted, now = self.related(np.array([row, own]), own)
-        self.correct(state, wanted - now)
+    def state_from_readings(self, readings: Floats, prior: Floats) -> Floats:
+        """The state that gives these readings, and is like ``prior`` in all that they omit."""
+        prior_readings = self.observe(prior[None])[0]
+        target, current = self.linearized(np.array([readings, prior_readings]), prior_readings)
+        state = prior.copy()
+        self.correct(state, target - current)
         return state
+
+
+def _sends_gains(config: Config) -> bool:
+    return any(name.rpartition("/")[2] == "kp" for name in declared_names(config, "command"))
+
+
+def _actuator_settings(config: Config) -> Actuators:
+    """The config's section, in which commands that carry gains imply the mode `pd`."""
+    if config.actuators.mode is None and _sends_gains(config):
+        return config.actuators.model_copy(update={"mode": "pd"})
+    return config.actuators
+
+
+def _actuator_delay(model: mujoco.MjModel) -> float:
+    """s: the longest delay that the model itself gives a joint's actuator."""
+    first_actuators = [actuators[0] for actuators in actuators_by_joint(model).values()]
+    return float(max(model.actuator_delay[first_actuators], default=0.0))

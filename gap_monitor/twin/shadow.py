@@ -1,4 +1,6 @@
-"""The shadow twin: the episode as the simulator would have played it."""
+"""The shadow twin: the episode as the simulator would have played it. Times are in ns."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,108 +12,162 @@ from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError, Physics
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils import rotations
+from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import Stateful
+from gap_monitor.utils.state import ComponentState
 
-UP = (0.0, 0.0, 1.0)
-#: rad between the tilt of the twin and that of the robot.
-TOPPLED = 0.7
+#: rad between the tilt of the twin and that of the robot, beyond which the twin has fallen over.
+#: It is 40°: a smaller angle would end comparisons in which the twin merely leans.
+MAX_TILT_DIFFERENCE = 0.7
 
 
-class ShadowTwin(Stateful):
-    """Runs free from an episode's start, with the model's own solver options.
+class ShadowKind(StrEnum):
+    """What drives the shadow twin. An episode's record has the value as ``shadow``."""
 
-    With a policy it closes its own loop on the robot's goals. With none that it can feed, it
-    replays the robot's commands.
+    POLICY = "policy"  # The policy, in closed loop on the twin's readings and the robot's goals.
+    COMMANDS = "commands"  # The robot's commands, in open loop.
+
+
+@dataclass
+class ShadowTwinState(ComponentState):
+    physics_state: Floats  # (state size,), laid out as ``Robot`` describes.
+    readings: Floats  # (channels,): what noiseless sensors read in that state.
+    command: Floats  # (commands,): the one in force during the last control period.
+    policy_memory: Floats  # As ``Policy.step`` takes it. Empty with no policy.
+    sent: History  # The policy's recent commands, which take ``command_delay`` to act.
+    kind: ShadowKind = ShadowKind.COMMANDS
+    time: int = 0
+
+
+class ShadowTwin:
+    """Runs free from an episode's start, with the solver options that the policy was trained on.
+
+    It follows the robot's commands where there is no policy, or the policy needs an input that the
+    twin cannot give. ``physics_state``, ``readings``, ``command`` and ``sent`` are the objects in
+    ``state``, and change in place. A caller may add sensor noise to ``readings``.
     """
 
-    MEMORY = ("kind", "physics_state", "readings", "command", "_memory", "sent", "_time")
-
     def __init__(self, config: Config, robot: Robot, policy: Policy | None) -> None:
-        self.kind = "commands"
         self._robot = robot
         self._policy = policy
         self._physics = Physics(robot)
         self._period = nanoseconds(1 / config.rate)
-        substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
+        self._delay_periods = robot.command_delay // self._period
+
         width = len(robot.layout.command)
-        self._steps = np.empty(((policy and policy.settings.decimation) or substeps, width))
-        self.physics_state = robot.home.copy()
-        self.readings = np.full(len(robot.kinds), np.nan)
-        self.command = np.full(width, np.nan)
-        self._memory = policy.fresh() if policy else np.zeros(0)
-        self.sent = History(robot.command_delay // self._period + 4, width)
-        self._time = 0
+        substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
+        if policy and policy.settings.decimation:
+            substeps = policy.settings.decimation
+        self._substep_commands = np.empty((substeps, width))
         gains = robot.layout.trained_gains
-        self._gains = robot.layout.columns("command", gains), np.array([*gains.values()])
+        self._gain_columns = robot.layout.columns("command", gains)
+        self._trained_gains = np.array(list(gains.values()))
+
+        self.physics_state = robot.home.copy()
+        self.readings = np.full(len(robot.signals), np.nan)
+        self.command = np.full(width, np.nan)
+        self.sent = History(self._delay_periods + 4, width)
+        self.state = ShadowTwinState(
+            physics_state=self.physics_state,
+            readings=self.readings,
+            command=self.command,
+            policy_memory=policy.fresh() if policy else np.zeros(0),
+            sent=self.sent,
+        )
+
+    @property
+    def kind(self) -> ShadowKind:
+        return self.state.kind
 
     def start(
         self, time: int, state: Floats, commands: History, goal: Floats, memory: Floats | None
     ) -> None:
-        """Begin in the robot's state, with the commands that it still has under way.
+        """Begin in the robot's ``state``, with those of its ``commands`` that are yet to act.
 
-        ``memory`` is that of the robot's policy, where the policy check has found it.
+        ``memory`` is that of the robot's policy, where the policy check has recovered it.
         """
-        self._time = time
+        self.state.time = time
         self.physics_state[:] = state
         self.readings[:] = self._robot.observe(state[None], np.zeros(self._robot.model.nv))
         self.sent.clear()
-        for back in range(self._robot.command_delay // self._period + 1, 0, -1):
-            then = time - back * self._period
-            self.sent.append(
-                then, commands.rows[max(0, commands.index_at(then + self._period - 1))]
-            )
-        policy, last = self._policy, self.sent.rows[-1]
-        self.kind = "policy" if policy and not policy.lacks(self.readings, goal) else "commands"
+        for periods_ago in range(self._delay_periods + 1, 0, -1):
+            period_start = time - periods_ago * self._period
+            self.sent.append(period_start, _command_at(commands, period_start + self._period - 1))
+
+        policy = self._policy
+        can_run_policy = policy and not policy.lacks(self.readings, goal)
+        self.state.kind = ShadowKind.POLICY if can_run_policy else ShadowKind.COMMANDS
         if policy and memory is None:
-            self._memory[:] = policy.fresh(last)
-            self._memory[policy.action] = policy.guess_action(last)
+            last_command = self.sent.rows[-1]
+            self.state.policy_memory[:] = policy.fresh(last_command)
+            self.state.policy_memory[policy.action] = policy.guess_action(last_command)
         elif policy:
-            self._memory[:] = memory
+            self.state.policy_memory[:] = memory
 
     def advance(self, time: int, commands: History, goals: Goals, voltage: float) -> None:
         """Run whole control periods up to about ``time``.
 
         Raises ``DivergedError`` or ``PolicyError``.
         """
-        policy = self._policy if self.kind == "policy" else None
-        while self._time + self._period // 2 <= time:
+        state = self.state
+        policy = self._policy if state.kind is ShadowKind.POLICY else None
+        while state.time + self._period // 2 <= time:
             if policy:
-                # The robot's own step is up to half a period before or after this one.
-                goal = goals.at(self._time + self._period // 2)
-                self._memory[:] = policy.step(self._memory, self.readings, goal)
-                # What the policy does not decide is as on the robot, but the gains are as trained.
-                command = commands.rows[max(0, commands.index_at(self._time))].copy()
-                command[policy.columns] = self._memory[policy.command]
-                if len(self._gains[0]):
-                    command[self._gains[0]] = self._gains[1]
-                self.sent.append(self._time, command)
-            sent = self.sent if policy else commands
-            since = self._time - self._robot.command_delay
-            if average_held(sent.times, sent.rows, since, since + self._period, self._steps) < 0:
-                raise DivergedError("it has no command to follow")
-            timestep = self._period / SECOND / len(self._steps)
-            states = self._physics.run(self.physics_state, self._steps, timestep, voltage)
-            self.physics_state[:] = states[-1]
-            self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
-            self._time += self._period
-            self.command[:] = sent.rows[sent.index_at(self._time - 1)]
+                self._run_policy(policy, commands, goals)
+            self._simulate_period(self.sent if policy else commands, voltage)
 
-    def carry(self, state: Floats) -> None:
-        """Take on the load that the robot has in this state."""
+    def _run_policy(self, policy: Policy, robot_commands: History, goals: Goals) -> None:
+        state = self.state
+        # The robot's policy steps up to half a period before or after this one.
+        goal = goals.at(state.time + self._period // 2)
+        state.policy_memory[:] = policy.step(state.policy_memory, self.readings, goal)
+        # What the policy does not decide is as on the robot, but the gains are as trained.
+        command = _command_at(robot_commands, state.time).copy()
+        command[policy.columns] = state.policy_memory[policy.command]
+        if len(self._gain_columns):
+            command[self._gain_columns] = self._trained_gains
+        self.sent.append(state.time, command)
+
+    def _simulate_period(self, commands: History, voltage: float) -> None:
+        state, substeps = self.state, self._substep_commands
+        start = state.time - self._robot.command_delay
+        if average_held(commands.times, commands.rows, start, start + self._period, substeps) < 0:
+            raise DivergedError("it has no command to follow")
+        timestep = self._period / SECOND / len(substeps)
+        states = self._physics.run(self.physics_state, substeps, timestep, voltage)
+        self.physics_state[:] = states[-1]
+        self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
+        state.time += self._period
+        self.command[:] = commands.rows[commands.index_at(state.time - 1)]
+
+    def copy_load(self, robot_state: Floats) -> None:
+        """Take on the load that the robot carries in this state."""
         if load := self._robot.load:
-            self.physics_state[load.slot] = state[load.slot]
+            self.physics_state[load.slot] = robot_state[load.slot]
 
-    def has_toppled(self, readings: Floats) -> bool:
-        """Whether it has lost the balance that the robot keeps by feedback."""
-        if self.kind == "policy" or not self._robot.base:
+    # TEMPORARY {
+    def carry(self, robot_state: Floats) -> None:
+        self.copy_load(robot_state)
+
+    # }
+
+    def has_toppled(self, robot_readings: Floats) -> bool:
+        """Whether, in open loop, it has lost the balance that the robot keeps by feedback."""
+        if self.state.kind is ShadowKind.POLICY or not self._robot.base:
             return False
         roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
-        own, real = (
-            rotations.rotated(
-                rotations.inverse(rotations.from_angles(row[roll], row[pitch], 0.0)), UP
-            )
-            for row in (self.readings, readings)
-        )
-        return bool(np.dot(own, real) < np.cos(TOPPLED))
+        twin_up = _up_in_body(self.readings[roll], self.readings[pitch])
+        robot_up = _up_in_body(robot_readings[roll], robot_readings[pitch])
+        return bool(np.dot(twin_up, robot_up) < np.cos(MAX_TILT_DIFFERENCE))
+
+
+def _command_at(commands: History, time: int) -> Floats:
+    """The command in force at ``time``, or the oldest if that is before them all."""
+    command: Floats = commands.rows[max(0, commands.index_at(time))]
+    return command
+
+
+def _up_in_body(roll: float, pitch: float) -> rotations.Vector:
+    orientation = rotations.from_angles(roll, pitch, 0.0)
+    return rotations.rotated(rotations.inverse(orientation), (0.0, 0.0, 1.0))

@@ -1,118 +1,134 @@
-"""The robot in any state as a few plain shapes, for drawing."""
+"""The robot in any state as a few boxes, balls and cylinders, for drawing and for masking."""
 
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
+from gap_monitor.config import mechanics
 from gap_monitor.config.schema import Config
+from gap_monitor.twin.pose import ORIGIN, Pose
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-BOX, BALL, CYLINDER = "box", "ball", "cylinder"
-MOST_SHAPES = 150
+# The kinds of shape.
+BOX = "box"
+BALL = "ball"
+CYLINDER = "cylinder"
+
+#: Only this many of the largest geoms are kept, which bounds the cost of a drawing.
+MAX_SHAPES = 150
+#: m between the wheels of a drive whose config gives no dimension.
+DEFAULT_WHEEL_SPACING = 0.3
+
 _GEOM = mujoco.mjtGeom
-
-
-class Pose(NamedTuple):
-    position: Floats
-    axes: Floats  # A rotation matrix.
-
-    def of(self, inner: "Pose") -> "Pose":
-        return Pose(self.position + self.axes @ inner.position, self.axes @ inner.axes)
-
-    def inverse(self) -> "Pose":
-        return Pose(-self.axes.T @ self.position, self.axes.T)
-
-    def placed(self, points: Floats) -> Floats:
-        """Rows of points in this frame, in the outer one."""
-        return self.position + points @ self.axes.T
-
-    @property
-    def quaternion(self) -> Floats:
-        """w, x, y, z."""
-        found = np.empty(4)
-        mujoco.mju_mat2Quat(found, np.ascontiguousarray(self.axes).ravel())
-        return found
-
-
-ORIGIN = Pose(np.zeros(3), np.eye(3))
+_GROUND_TYPES = (int(_GEOM.mjGEOM_PLANE), int(_GEOM.mjGEOM_HFIELD))
+#: Every other type of geom, a mesh included, is drawn as its bounding box.
+_ROUND_KINDS = {
+    int(_GEOM.mjGEOM_SPHERE): BALL,
+    int(_GEOM.mjGEOM_ELLIPSOID): BALL,
+    int(_GEOM.mjGEOM_CAPSULE): CYLINDER,
+    int(_GEOM.mjGEOM_CYLINDER): CYLINDER,
+}
 
 
 class Shape(NamedTuple):
-    kind: str
-    pose: Pose
-    size: Floats  # Whole extents.
+    kind: str  # BOX, BALL or CYLINDER.
+    pose: Pose  # Of its centre.
+    size: Floats  # (3,) m from side to side.
 
 
 class Drawing(NamedTuple):
-    """In the world that the robot's own position, if it has one, is measured in."""
+    """In the frame that the robot's position is measured in, if it is measured."""
 
     shapes: list[Shape]
-    joints: dict[str, Floats]  # Each one's anchor, and under ``base`` the base's.
+    joints: dict[str, Floats]  # (3,) m: each joint's anchor, and under "base" a moving base's.
     base: Pose
-    tip: Floats  # What leaves a path: the base, or else the last joint's body.
+    tip: Floats  # (3,) m: the point that leaves a trail. A moving base, or the last joint's body.
 
 
-class Shapes:
-    """A mesh is drawn as its bounding box, and a capsule as a cylinder."""
+class RobotShapes:
+    """Forward kinematics of the geoms that move.
+
+    Attributes:
+        data: MuJoCo's kinematics in the state that was last set.
+        geoms: The ids of the geoms that are drawn, largest first.
+        extent: m. About the robot's size.
+    """
 
     def __init__(self, config: Config, robot: Robot) -> None:
-        self._robot, self.data = robot, mujoco.MjData(robot.model)
         model = robot.model
-        solid = ~np.isin(model.geom_type, [int(_GEOM.mjGEOM_PLANE), int(_GEOM.mjGEOM_HFIELD)])
-        geoms = np.flatnonzero(solid & (model.body_weldid[model.geom_bodyid] > 0))
-        self.geoms = sorted(geoms.tolist(), key=lambda g: -model.geom_rbound[g])[:MOST_SHAPES]
-        names = ["base/position_x", "base/position_y", "base/orientation_z"]
-        self._planar = robot.layout.columns("state", names)
-        self._chassis = None
-        if drive := config.drive:
-            length = drive.wheelbase or drive.track or 0.3
-            self._chassis = np.array([1.2 * length, drive.track or 0.6 * length, 0.2 * length])
-        reach = model.stat.extent if self.geoms else 0.0
-        #: m. About the robot's size.
-        self.extent = float(reach if self._chassis is None else max(reach, self._chassis[0])) or 1.0
+        self._robot = robot
+        self.data = mujoco.MjData(model)
+        moves = model.body_weldid[model.geom_bodyid] > 0
+        geoms = np.flatnonzero(moves & ~np.isin(model.geom_type, _GROUND_TYPES)).tolist()
+        self.geoms = sorted(geoms, key=lambda geom: -model.geom_rbound[geom])[:MAX_SHAPES]
+        planar_pose = ["base/position_x", "base/position_y", "base/orientation_z"]
+        self._planar_columns = robot.layout.columns("state", planar_pose)
+        self._chassis_size = _chassis_size(config.drive) if config.drive else None
 
-    def place(self, state: Floats) -> tuple[Pose, Pose]:
+        extent = model.stat.extent if self.geoms else 0.0
+        if self._chassis_size is not None:
+            extent = max(extent, self._chassis_size[0])
+        self.extent = float(extent) or 1.0
+
+    def set_state(self, state: Floats) -> tuple[Pose, Pose]:
         """Put ``data`` in a state. Returns the poses of the model's world and of the base."""
         robot, model, data = self._robot, self._robot.model, self.data
         data.qpos[:] = state[1 : 1 + model.nq]
         mujoco.mj_kinematics(model, data)
-        world = base = ORIGIN
-        if self._chassis is not None:
-            x, y, yaw = robot.observe(state[None])[0, self._planar]
+        if robot.drive:
+            # MuJoCo does not move a wheeled base, so the whole model rides on it.
+            x, y, yaw = robot.observe(state[None])[0, self._planar_columns]
             cos, sin = np.cos(yaw), np.sin(yaw)
             axes = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-            world = base = Pose(np.array([x, y, 0.0]), axes)
-        elif robot.base:
-            if robot.base.height_slot is not None:
-                world = Pose(np.array([0, 0, state[robot.base.height_slot]]), np.eye(3))
-            base = world.of(Pose(data.xpos[robot.base.id], data.xmat[robot.base.id].reshape(3, 3)))
-        return world, base
+            base = Pose(np.array([x, y, 0.0]), axes)
+            return base, base
+        if not robot.base:
+            return ORIGIN, ORIGIN
+        world = ORIGIN
+        if robot.base.height_slot is not None:
+            world = Pose(np.array([0, 0, state[robot.base.height_slot]]), np.eye(3))
+        in_model = Pose(data.xpos[robot.base.id], data.xmat[robot.base.id].reshape(3, 3))
+        return world, world.compose(in_model)
+
+    # TEMPORARY {
+    def place(self, state: Floats) -> tuple[Pose, Pose]:
+        return self.set_state(state)
+
+    # }
 
     def draw(self, state: Floats) -> Drawing:
-        robot, model, data = self._robot, self._robot.model, self.data
-        (world, base), shapes = self.place(state), []
-        if self._chassis is not None:
-            middle = Pose(np.array([0, 0, self._chassis[2] / 2]), np.eye(3))
-            shapes.append(Shape(BOX, base.of(middle), self._chassis))
-        for g in self.geoms:
-            own = world.of(Pose(data.geom_xpos[g], data.geom_xmat[g].reshape(3, 3)))
-            middle, half = model.geom_aabb[g].reshape(2, 3)
-            shapes.append(
-                Shape(_kind(model.geom_type[g]), own.of(Pose(middle, np.eye(3))), 2 * half)
-            )
+        robot, data = self._robot, self.data
+        world, base = self.set_state(state)
+        shapes = []
+        if self._chassis_size is not None:
+            centre = Pose(np.array([0, 0, self._chassis_size[2] / 2]), np.eye(3))
+            shapes.append(Shape(BOX, base.compose(centre), self._chassis_size))
+        shapes += [self._shape_of(geom, world) for geom in self.geoms]
         joints = {
             name: world.position + world.axes @ data.joint(name).xanchor
             for name in robot.layout.joints
         }
         if robot.base or robot.drive:
             return Drawing(shapes, joints | {"base": base.position}, base, base.position)
-        last = model.joint(robot.layout.joints[-1]).bodyid[0]
-        return Drawing(shapes, joints, base, data.xipos[last].copy())
+        last_body = robot.model.joint(robot.layout.joints[-1]).bodyid[0]
+        return Drawing(shapes, joints, base, data.xipos[last_body].copy())
+
+    def _shape_of(self, geom: int, world: Pose) -> Shape:
+        model, data = self._robot.model, self.data
+        pose = world.compose(Pose(data.geom_xpos[geom], data.geom_xmat[geom].reshape(3, 3)))
+        centre, half_size = model.geom_aabb[geom].reshape(2, 3)
+        kind = _ROUND_KINDS.get(int(model.geom_type[geom]), BOX)
+        return Shape(kind, pose.compose(Pose(centre, np.eye(3))), 2 * half_size)
 
 
-def _kind(geom: int) -> str:
-    if geom in (int(_GEOM.mjGEOM_SPHERE), int(_GEOM.mjGEOM_ELLIPSOID)):
-        return BALL
-    return CYLINDER if geom in (int(_GEOM.mjGEOM_CAPSULE), int(_GEOM.mjGEOM_CYLINDER)) else BOX
+def _chassis_size(drive: mechanics.Drive) -> Floats:
+    """Length, width and height in m of a box that looks like a vehicle with these wheels."""
+    spacing = drive.wheelbase or drive.track or DEFAULT_WHEEL_SPACING
+    return np.array([1.2 * spacing, drive.track or 0.6 * spacing, 0.2 * spacing])
+
+
+# TEMPORARY {
+Shapes = RobotShapes
+# }

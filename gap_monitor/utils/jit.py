@@ -1,4 +1,4 @@
-"""Compiling kernels, and keeping them for the next start."""
+"""Compiling numba kernels, and caching them on disk for the next start."""
 
 import inspect
 import os
@@ -18,17 +18,22 @@ from numpy.typing import NDArray
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-#: By module, a checksum of its source and of the kernels that it imports.
+#: By module, a checksum of its source and of the modules whose kernels it imports.
 _CHECKSUMS: dict[str, int] = {}
 
 
 def kernel(signature: str) -> Callable[[_Function], _Function]:
-    """Compile at import, for one signature, so that no tick can ever wait for the compiler."""
+    """Compile at import, for one signature, so that no tick can ever wait for the compiler.
+
+    ``signature`` is in numba's notation: ``f8[:, :]`` is a matrix of float64, and ``::1`` marks a
+    contiguous axis. As in NumPy, a division by zero gives infinity or NaN and raises nothing.
+    """
 
     def compile_now(function: _Function) -> _Function:
         try:
-            compiled = _cached(function, signature)
+            compiled = _compile_with_cache(function, signature)
         except (RuntimeError, OSError):  # No writable folder, or a full disk.
             compiled = numba.njit(signature, error_model="numpy")(function)
         return cast(_Function, compiled)
@@ -36,38 +41,49 @@ def kernel(signature: str) -> Callable[[_Function], _Function]:
     return compile_now
 
 
-def _cached(function: Callable[..., Any], signature: str) -> Any:
-    # numba notices no change in a called kernel's file, but it files its cache under this name.
-    function.__qualname__ += f"_{_checksum(function):08x}"
-    if os.path.expanduser("~") == "~" and not numba.config.CACHE_DIR:
-        numba.config.CACHE_DIR = str(_private_folder())  # Else it would make a folder named ~ here.
+def _compile_with_cache(function: Callable[..., Any], signature: str) -> Any:
+    # numba does not notice a change in the file of a kernel that this one calls. It does name its
+    # cache files after __qualname__, so a checksum there makes it compile again.
+    function.__qualname__ += f"_{_module_checksum(function):08x}"
+    uncompiled = _open_cache(function)
+    compile_cached = numba.njit(signature, cache=True, error_model="numpy")
     try:
-        lazy = numba.njit(cache=True)(function)
+        return compile_cached(function)
+    except (EOFError, pickle.UnpicklingError):  # A power cut has truncated a cache file.
+        uncompiled.recompile()  # It has no signature yet, so this only empties the cache.
+        return compile_cached(function)
+
+
+def _open_cache(function: Callable[..., Any]) -> Any:
+    """Find a folder for the cache. Returns a dispatcher that uses it and has compiled nothing."""
+    has_home = os.path.expanduser("~") != "~"
+    if not has_home and not numba.config.CACHE_DIR:
+        # numba would make a folder named ~ in the working directory.
+        numba.config.CACHE_DIR = str(_private_folder())
+    try:
+        return numba.njit(cache=True)(function)
     except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
         numba.config.CACHE_DIR = str(_private_folder())
-        lazy = numba.njit(cache=True)(function)
-    compile_it = numba.njit(signature, cache=True, error_model="numpy")
-    try:
-        return compile_it(function)
-    except (EOFError, pickle.UnpicklingError):  # A power cut has left a file short.
-        lazy.recompile()  # With no signature yet, this only empties its cache.
-        return compile_it(function)
+        return numba.njit(cache=True)(function)
 
 
-def _checksum(function: Callable[..., Any]) -> int:
-    if function.__module__ not in _CHECKSUMS:
-        kernels = filter(is_jitted, function.__globals__.values())
-        imported = sorted({_CHECKSUMS.get(own.py_func.__module__, 0) for own in kernels})
+def _module_checksum(function: Callable[..., Any]) -> int:
+    module = function.__module__
+    if module not in _CHECKSUMS:
+        imported_kernels = filter(is_jitted, function.__globals__.values())
+        modules = {imported.py_func.__module__ for imported in imported_kernels}
+        dependencies = sorted({_CHECKSUMS.get(name, 0) for name in modules})
         source = Path(inspect.getfile(function)).read_bytes()
-        _CHECKSUMS[function.__module__] = zlib.crc32(source + str(imported).encode())
-    return _CHECKSUMS[function.__module__]
+        _CHECKSUMS[module] = zlib.crc32(source + str(dependencies).encode())
+    return _CHECKSUMS[module]
 
 
 def _private_folder() -> Path:
-    """A cache is code, so a folder that someone else could have filled is refused."""
+    """A cache holds machine code, so a folder that another user could have filled is refused."""
     folder = Path(tempfile.gettempdir(), f"gap_monitor_kernels_{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+    status = folder.lstat()
+    is_shared = status.st_uid != os.getuid() or status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+    if is_shared or not stat.S_ISDIR(status.st_mode):
         raise PermissionError(f"{folder} is not private")
     return folder

@@ -1,4 +1,9 @@
-"""Rotations. Quaternions are (w, x, y, z); angles are roll, pitch and yaw, as ROS has them."""
+"""Rotations, as kernels: other kernels call them on every tick, and cannot call SciPy.
+
+Quaternions are (w, x, y, z) of unit length. Euler angles are roll, pitch and yaw in rad about the
+fixed x, y and z axes, as in ROS. A rotation vector is an axis times an angle in rad. All are
+tuples, which numba handles without allocating.
+"""
 
 import math
 
@@ -8,18 +13,23 @@ from gap_monitor.utils.jit import Floats, Ints, kernel
 
 Quaternion = tuple[float, float, float, float]
 Vector = tuple[float, float, float]
-Q, V = "UniTuple(f8, 4)", "UniTuple(f8, 3)"
-TURN = 2 * math.pi
+#: The same two types, for a kernel's signature.
+QUATERNION = "UniTuple(f8, 4)"
+VECTOR = "UniTuple(f8, 3)"
+
+#: The least divisor, so that a rotation by zero gives zero and not NaN.
+_TINY = 1e-300
 
 
 @kernel("f8(f8)")
 def wrapped(angle: float) -> float:
     """The same direction, between -pi and pi."""
-    return (angle + math.pi) % TURN - math.pi
+    return (angle + math.pi) % (2 * math.pi) - math.pi
 
 
-@kernel(f"{Q}({Q}, {Q})")
+@kernel(f"{QUATERNION}({QUATERNION}, {QUATERNION})")
 def product(a: Quaternion, b: Quaternion) -> Quaternion:
+    """The Hamilton product: the rotation ``b``, and then ``a``."""
     return (
         a[0] * b[0] - a[1] * b[1] - a[2] * b[2] - a[3] * b[3],
         a[0] * b[1] + a[1] * b[0] + a[2] * b[3] - a[3] * b[2],
@@ -28,18 +38,19 @@ def product(a: Quaternion, b: Quaternion) -> Quaternion:
     )
 
 
-@kernel(f"{Q}({Q})")
+@kernel(f"{QUATERNION}({QUATERNION})")
 def inverse(q: Quaternion) -> Quaternion:
     return (q[0], -q[1], -q[2], -q[3])
 
 
-@kernel(f"{V}({Q}, {V})")
+@kernel(f"{VECTOR}({QUATERNION}, {VECTOR})")
 def rotated(q: Quaternion, v: Vector) -> Vector:
+    """``v`` from the axes of a frame whose orientation is ``q``, into those of its parent."""
     _, x, y, z = product(product(q, (0.0, v[0], v[1], v[2])), inverse(q))
     return (x, y, z)
 
 
-@kernel(f"{Q}(f8, f8, f8)")
+@kernel(f"{QUATERNION}(f8, f8, f8)")
 def from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
     about_x = (math.cos(roll / 2), math.sin(roll / 2), 0.0, 0.0)
     about_y = (math.cos(pitch / 2), 0.0, math.sin(pitch / 2), 0.0)
@@ -47,87 +58,112 @@ def from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
     return product(about_z, product(about_y, about_x))
 
 
-@kernel(f"{V}({Q})")
+@kernel(f"{VECTOR}({QUATERNION})")
 def to_angles(q: Quaternion) -> Vector:
-    """From half sums and differences, which stay exact where pitch is a right angle."""
+    """Roll, pitch and yaw.
+
+    They come from half the sum and half the difference of yaw and roll, which keeps the rotation
+    exact even in gimbal lock (Bernardes and Viollet, 2022).
+    """
     w, x, y, z = q
-    half_sum, half_difference = math.atan2(z + x, w - y), math.atan2(z - x, w + y)
+    half_sum = math.atan2(z + x, w - y)
+    half_difference = math.atan2(z - x, w + y)
     pitch = 2 * math.atan2(math.hypot(w + y, z - x), math.hypot(w - y, z + x)) - math.pi / 2
     return (wrapped(half_sum - half_difference), pitch, wrapped(half_sum + half_difference))
 
 
-@kernel(f"{V}({Q}, {Q})")
-def turn_between(start: Quaternion, end: Quaternion) -> Vector:
-    """The shortest rotation vector from one to the other, about the first one's axes."""
+@kernel(f"{VECTOR}({QUATERNION}, {QUATERNION})")
+def rotation_between(start: Quaternion, end: Quaternion) -> Vector:
+    """The shortest rotation vector from ``start`` to ``end``, in the axes of ``start``."""
     w, x, y, z = product(inverse(start), end)
-    size = math.sqrt(x * x + y * y + z * z)
-    factor = math.copysign(2 * math.atan2(size, abs(w)) / max(size, 1e-300), w)
-    return (factor * x, factor * y, factor * z)
+    norm = math.sqrt(x * x + y * y + z * z)
+    scale = math.copysign(2 * math.atan2(norm, abs(w)) / max(norm, _TINY), w)
+    return (scale * x, scale * y, scale * z)
 
 
-@kernel(f"{Q}({Q}, {V})")
-def turned(q: Quaternion, turn: Vector) -> Quaternion:
-    """After a rotation vector about its own axes."""
-    size = math.sqrt(turn[0] ** 2 + turn[1] ** 2 + turn[2] ** 2)
-    factor = math.sin(size / 2) / max(size, 1e-300)
-    return product(q, (math.cos(size / 2), factor * turn[0], factor * turn[1], factor * turn[2]))
+@kernel(f"{QUATERNION}({QUATERNION}, {VECTOR})")
+def add_rotation(q: Quaternion, rotation: Vector) -> Quaternion:
+    """``q`` after a rotation vector in its own axes. This undoes ``rotation_between``."""
+    x, y, z = rotation
+    angle = math.sqrt(x**2 + y**2 + z**2)
+    scale = math.sin(angle / 2) / max(angle, _TINY)
+    return product(q, (math.cos(angle / 2), scale * x, scale * y, scale * z))
 
 
-@kernel(f"{V}(f8[:], i8, {V})")
-def filled(row: Floats, at: int, rest: Vector) -> Vector:
-    """Three numbers of a row, with ``rest`` in place of each NaN."""
+@kernel(f"{VECTOR}(f8[:], i8, {VECTOR})")
+def vector_at(row: Floats, first: int, default: Vector) -> Vector:
+    """``row[first : first + 3]``, with the entry of ``default`` in place of each NaN."""
     return (
-        rest[0] if math.isnan(row[at]) else row[at],
-        rest[1] if math.isnan(row[at + 1]) else row[at + 1],
-        rest[2] if math.isnan(row[at + 2]) else row[at + 2],
+        default[0] if math.isnan(row[first]) else row[first],
+        default[1] if math.isnan(row[first + 1]) else row[first + 1],
+        default[2] if math.isnan(row[first + 2]) else row[first + 2],
     )
 
 
-@kernel(f"void(f8[:], i8, {V})")
-def replace_known(row: Floats, at: int, values: Vector) -> None:
-    """Overwrite those of three numbers of a row that are not NaN."""
+@kernel(f"void(f8[:], i8, {VECTOR})")
+def replace_known(row: Floats, first: int, vector: Vector) -> None:
+    """Write ``vector`` to ``row[first : first + 3]``, but leave each NaN there."""
     for axis in range(3):
-        if not math.isnan(row[at + axis]):
-            row[at + axis] = values[axis]
+        if not math.isnan(row[first + axis]):
+            row[first + axis] = vector[axis]
 
 
 @kernel("void(f8[:, :], f8[:], i8[:], i8[:])")
-def relate(rows: Floats, reference: Floats, orientations: Ints, continuous: Ints) -> None:
-    """Rewrite angles so that differences near ``reference`` are plain subtractions.
+def linearize_angles(rows: Floats, reference: Floats, orientations: Ints, continuous: Ints) -> None:
+    """Rewrite angles in place, so that rows near ``reference`` can be subtracted and averaged.
 
-    The three columns from each of ``orientations`` become the turn from the reference, about the
-    body's axes. Each of the ``continuous`` columns moves by whole turns to lie nearest to it.
+    Args:
+        rows: (rows, signals). NaN stays NaN.
+        reference: (signals,).
+        orientations: The column of each roll, which pitch and yaw follow. The three become the
+            rotation vector from the reference, in the body's axes.
+        continuous: The columns of angles that wrap. Each moves by whole revolutions to lie
+            nearest to the reference.
     """
-    for at in orientations:
-        rest = (reference[at], reference[at + 1], reference[at + 2])
-        start = from_angles(*rest)
+    for roll in orientations:
+        reference_angles = (reference[roll], reference[roll + 1], reference[roll + 2])
+        start = from_angles(*reference_angles)
         for row in rows:
-            replace_known(row, at, turn_between(start, from_angles(*filled(row, at, rest))))
-    for at in continuous:
+            end = from_angles(*vector_at(row, roll, reference_angles))
+            replace_known(row, roll, rotation_between(start, end))
+    for c in continuous:
         for row in rows:
-            if abs(row[at] - reference[at]) > math.pi:
-                row[at] = reference[at] + wrapped(row[at] - reference[at])
+            if abs(row[c] - reference[c]) > math.pi:
+                row[c] = reference[c] + wrapped(row[c] - reference[c])
 
 
 @kernel("f8[:, :](f8[:, :], f8[:, :], i8[:], i8[:])")
 def differences(rows: Floats, references: Floats, orientations: Ints, continuous: Ints) -> Floats:
-    """Each row minus its own reference, after ``relate``."""
-    found, pair = np.empty(rows.shape), np.empty((2, rows.shape[1]))
+    """``rows - references``, both (rows, signals), with angles as in ``linearize_angles``."""
+    out = np.empty(rows.shape)
+    pair = np.empty((2, rows.shape[1]))
     for i in range(len(rows)):
         for c in range(rows.shape[1]):
-            pair[0, c], pair[1, c] = rows[i, c], references[i, c]
-        relate(pair, references[i], orientations, continuous)
+            pair[0, c] = rows[i, c]
+            pair[1, c] = references[i, c]
+        linearize_angles(pair, references[i], orientations, continuous)
         for c in range(rows.shape[1]):
-            found[i, c] = pair[0, c] - pair[1, c]
-    return found
+            out[i, c] = pair[0, c] - pair[1, c]
+    return out
 
 
 @kernel("void(f8[:, :], f8[:], i8[:])")
-def unwrap(rows: Floats, last: Floats, columns: Ints) -> None:
-    """Move the ``columns`` of each row by whole turns to follow on from the row before."""
-    for at in columns:
-        before = last[at]
+def unwrap(rows: Floats, previous_row: Floats, columns: Ints) -> None:
+    """Move angles by whole revolutions, in place, so that each follows on from the one before.
+
+    ``rows`` is (rows, signals), and ``previous_row`` (signals,) precedes the first of them.
+    """
+    for c in columns:
+        previous = previous_row[c]
         for row in rows:
-            if abs(row[at] - before) > math.pi:
-                row[at] = before + wrapped(row[at] - before)
-            before = row[at]
+            if abs(row[c] - previous) > math.pi:
+                row[c] = previous + wrapped(row[c] - previous)
+            previous = row[c]
+
+
+# TEMPORARY {
+V = VECTOR
+filled = vector_at
+turn_between = rotation_between
+turned = add_rotation
+# }

@@ -1,57 +1,55 @@
-"""Each kernel against a slow, obvious reference."""
+"""The step twin's kernels, against NumPy."""
 
 import numpy as np
 from hypothesis import given
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from gap_monitor.twin import residuals
+from gap_monitor.signals.kernels import all_within, hold_with_times, take_columns
+from gap_monitor.twin import kernels, residuals
+from gap_monitor.utils import rotations
 from rigs.arrays import generators, with_holes
 
 
 @given(generators)
-def test_compare_matches_interpolation(rng):
-    times = np.sort(rng.choice(np.arange(101, 201), 6, replace=False))
-    rows, path, before = with_holes(rng, (6, 4)), rng.normal(size=(9, 4)), rng.normal(size=4)
-    out = np.empty((5, 4))
-    residuals.compare(times, rows, 100, 200, path, before, 30, out)
-    for c in range(4):
-        known = ~np.isnan(rows[:, c])
-        if not known.any():
-            assert np.isnan(out[:, c]).all()
-            continue
-        at, seen = times[known], rows[known, c]
-        predicted = np.interp(at, np.linspace(100, 200, 9), path[:, c])
-        mean = (seen - predicted)[at > at[-1] - 30].mean()
-        expected = [seen[-1], predicted[-1], seen[-1] - predicted[-1], mean, seen[-1] - before[c]]
-        assert_allclose(out[:, c], expected, atol=1e-12)
+def test_a_slow_channel_is_compared_as_if_its_reading_were_in_this_frame(rng):
+    times = np.array([130, 150, 170, 190, 200])
+    rows = with_holes(rng, (5, 6))
+    rows[:3][np.arange(3)[:, None] != rng.integers(3, size=6)] = np.nan  # One early reading each.
+    rows[:3, ~np.isnan(rows[3:]).all(axis=0)] = np.nan
+    rows[:, 3:][np.isnan(rows[:, 3:]).any(axis=1)] = np.nan  # An orientation comes whole.
+    path = 0.3 * rng.normal(size=(9, 6))
+    start_readings = rng.normal(size=6)
+    readings = np.full(6, np.nan)
+    held = (readings, np.zeros(6, np.int64))
+    hold_with_times(times, rows, *held)
+    kinds = np.array([0, 1, residuals.CONTEXT, 0, 0, 0])
+    angles = (np.array([3]), np.array([0]))
+    actual, expected = np.empty((2, 5, 6))
+    timing = (100, 200, 30)
+    kernels.compare_tick(
+        times[3:], rows[3:], timing, path, start_readings, held, kinds, angles, actual
+    )
+
+    stack = np.concatenate([rows, path, start_readings[None]])
+    rotations.linearize_angles(stack, path[-1], *angles)
+    residuals.compare(times, stack[:5], 100, 200, stack[5:-1], stack[-1], 30, expected)
+    expected[:, 2] = np.nan
+    assert_allclose(actual[residuals.RESIDUAL :], expected[residuals.RESIDUAL :], atol=1e-12)
+    is_compared = ~np.isnan(expected[residuals.RESIDUAL])
+    assert_allclose(actual[residuals.OBSERVED], np.where(is_compared, readings, np.nan))
 
 
 @given(generators)
-def test_running_sums_match_numpy(rng):
-    comparisons, sums = with_holes(rng, (30, 5, 3)), np.zeros((4, 3))
-    for comparison in comparisons:
-        residuals.accumulate(comparison, sums)
-    own, hold = comparisons[:, residuals.RESIDUAL], comparisons[:, residuals.HOLD_RESIDUAL]
-    both = ~np.isnan(own + hold)
-    assert_allclose(sums, [np.where(both, x, 0).sum(axis=0) for x in (both, own, own**2, hold**2)])
+def test_taking_columns_and_bounding_values_match_numpy(rng):
+    rows = with_holes(rng, (3, 4))
+    columns = rng.integers(-1, 4, 5)
+    assert_array_equal(take_columns(rows, columns), np.where(columns < 0, np.nan, rows[:, columns]))
+    assert all_within(rows[0], 1.5) == (abs(rows[0]) < 1.5).all()
 
 
 @given(generators)
-def test_a_constant_force_on_free_masses_is_recovered(rng):
-    root = rng.normal(size=(3, 3))
-    inertia, force, span = root @ root.T + np.eye(3), rng.normal(size=3), 0.05
-    acceleration = np.linalg.solve(inertia, force)
-    residual = np.concatenate([acceleration * span**2 / 2, acceleration * span, force])
-    kinds, dofs = np.repeat(np.arange(3), 3), np.tile(np.arange(3), 3)
-    motion, out = rng.normal(size=(4, 3)), np.empty((9, residuals.FEATURES))
-    residuals.as_forces(residual, kinds, dofs, inertia, np.zeros((2, 3)), motion, span, out)
-    assert_allclose(out[:, residuals.FORCE], np.tile(force, 3), atol=1e-9)
-    assert_allclose(out[:3, residuals.INERTIAL_FORCE], inertia @ (motion[1] - motion[0]) / span)
-    assert_allclose(out[:, residuals.TOTAL_SPEED], np.linalg.norm(motion[:2].mean(axis=0)))
-
-
-@given(generators)
-def test_roughness_is_the_mean_root_of_third_differences(rng):
-    rows, last, out = with_holes(rng, (40, 3)), np.full((3, 3), np.nan), np.zeros(3)
-    residuals.roughness(rows, last, out)
-    assert_allclose(out, [np.sqrt(abs(np.diff(own[~np.isnan(own)], 3))).mean() for own in rows.T])
+def test_the_nearest_time_is_found_within_the_tolerance(rng):
+    times = rng.integers(99, size=6)
+    distances = abs(times - 50)
+    expected = distances.argmin() if distances.min() <= 8 else -1
+    assert kernels.nearest_index(times, 50, 8) == expected

@@ -17,12 +17,12 @@ def test_rotations_match_mujoco(rng):
         matrix(rotations.product(tuple(a), tuple(b))), matrix(a) @ matrix(b), atol=1e-12
     )
     assert_allclose(rotations.rotated(tuple(a), tuple(v)), matrix(a) @ v, atol=1e-12)
-    turn, again = np.empty(3), np.empty(4)
-    mujoco.mju_subQuat(turn, b, a)
-    assert_allclose(rotations.turn_between(tuple(a), tuple(b)), turn, atol=1e-9)
-    assert_allclose(matrix(rotations.turned(tuple(a), tuple(turn))), matrix(b), atol=1e-9)
-    mujoco.mju_euler2Quat(again, np.array(rotations.to_angles(tuple(a))), "XYZ")
-    assert_allclose(matrix(again), matrix(a), atol=1e-9)
+    rotation, from_euler = np.empty(3), np.empty(4)
+    mujoco.mju_subQuat(rotation, b, a)
+    assert_allclose(rotations.rotation_between(tuple(a), tuple(b)), rotation, atol=1e-9)
+    assert_allclose(matrix(rotations.add_rotation(tuple(a), tuple(rotation))), matrix(b), atol=1e-9)
+    mujoco.mju_euler2Quat(from_euler, np.array(rotations.to_angles(tuple(a))), "XYZ")
+    assert_allclose(matrix(from_euler), matrix(a), atol=1e-9)
 
 
 @pytest.mark.parametrize("pitch", [np.pi / 2, -np.pi / 2])
@@ -40,13 +40,13 @@ def test_unwrap_matches_numpy(rng):
 
 
 @given(generators)
-def test_differences_are_turns_and_short_ways(rng):
+def test_differences_are_rotation_vectors_and_take_the_short_way(rng):
     references = rng.uniform(-1, 1, (3, 5))
     rows = references + rng.normal(0, 0.2, (3, 5)) + [0, 0, 0, 2 * np.pi, 7]
-    found = rotations.differences(rows, references, np.array([0]), np.array([3]))
-    for row, reference, own in zip(rows, references, found, strict=True):
-        turn = np.empty(3)
+    differences = rotations.differences(rows, references, np.array([0]), np.array([3]))
+    for row, reference, difference in zip(rows, references, differences, strict=True):
+        rotation = np.empty(3)
         mujoco.mju_subQuat(
-            turn, *(np.array(rotations.from_angles(*q[:3])) for q in (row, reference))
+            rotation, *(np.array(rotations.from_angles(*q[:3])) for q in (row, reference))
         )
-        assert_allclose(own, [*turn, *(row - reference)[3:] - [2 * np.pi, 0]], atol=1e-9)
+        assert_allclose(difference, [*rotation, *(row - reference)[3:] - [2 * np.pi, 0]], atol=1e-9)

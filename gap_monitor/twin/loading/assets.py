@@ -1,100 +1,158 @@
-"""A model's meshes and textures: found where ROS keeps them, or done without."""
+"""A model's meshes and textures: found where ROS keeps them, or done without.
+
+A robot's computer often has the model but not its meshes. The twin needs only those that collide
+or give a body its mass.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import mujoco
 
 from gap_monitor.utils.errors import InputError
 
-_READABLE = (".stl", ".obj", ".msh")
+#: The mesh formats that MuJoCo reads.
+_MESH_SUFFIXES = (".stl", ".obj", ".msh")
+#: By environment variable, the folder that holds the packages under each of its entries.
+_PACKAGE_ROOTS = {"AMENT_PREFIX_PATH": "share", "ROS_PACKAGE_PATH": ""}
+#: How many folders above the model's are searched for a package in a source checkout.
+_CHECKOUT_LEVELS = 3
 
 
-def settle_assets(
+def resolve_assets(
     spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path], whole: bool
 ) -> list[str]:
-    """Drop what is not there, and unless ``whole`` what only shows. Notes any lost collisions."""
-    if not (whole and _find_textures(spec, folder)):
-        for looks in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
-            looks.material = ""
-        for element in (*spec.skins, *spec.materials, *spec.textures):
+    """Make the paths in ``spec`` absolute, and delete the assets that are missing.
+
+    Args:
+        spec: Edited in place.
+        folder: That of the model's file.
+        packages: The config's folder for each ROS package.
+        whole: Keep what has no effect on dynamics, if its files are there.
+
+    Returns:
+        A note for the user, if some body has lost its collisions.
+    """
+    keeps_textures = whole and _resolve_textures(spec, folder)
+    if not keeps_textures:
+        _delete_materials(spec)
+    if not whole:
+        for element in (*spec.sensors, *spec.lights):
             spec.delete(element)
-    for element in () if whole else (*spec.sensors, *spec.lights):
-        spec.delete(element)
-    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
-    users: dict[str, list[Any]] = {}
-    for geom in spec.geoms:
-        users.setdefault(geom.meshname, []).append(geom)
-    lost: dict[str, str] = {}
-    for mesh in list(spec.meshes):
-        if not mesh.file:
-            continue
-        geoms = users.get(mesh.name or Path(mesh.file).stem, [])
-        heavy = [geom for geom in geoms if _gives_mass(spec, geom)]
-        solid = [g for g in geoms if g.contype or g.conaffinity or g.name in paired]
-        found = next(filter(_is_usable, _places(mesh.file, folder, spec.meshdir, packages)), None)
-        if found and (heavy or solid or whole):
-            mesh.name, mesh.file = mesh.name or Path(mesh.file).stem, str(found.absolute())
-            continue
-        if heavy:
-            raise InputError(
-                f"the mass of {heavy[0].parent.name!r} comes from the mesh {mesh.file}, which is "
-                "missing or no STL or OBJ file. Add it, set model.packages, or state the inertia"
-            )
-        lost.update({geom.parent.name: mesh.file for geom in solid})
-        names = {geom.name for geom in geoms}
-        pairs = [pair for pair in spec.pairs if {pair.geomname1, pair.geomname2} & names]
-        for element in (*pairs, *geoms, mesh):
-            spec.delete(element)
+    lost_meshes = _resolve_meshes(spec, folder, packages, whole)
     for field in spec.hfields:
-        field.file = field.file and str((folder / spec.meshdir / field.file).absolute())
-    if not lost:
+        if field.file:
+            field.file = str((folder / spec.meshdir / field.file).absolute())
+    if not lost_meshes:
         return []
+    example = next(iter(lost_meshes.values()))
     return [
-        f"{', '.join(lost)} cannot collide in the twin: meshes such as {next(iter(lost.values()))} "
+        f"{', '.join(lost_meshes)} cannot collide in the twin: meshes such as {example} "
         "are missing, or are no STL or OBJ files"
     ]
 
 
-def _find_textures(spec: mujoco.MjSpec, folder: Path) -> bool:
-    """Make their paths absolute. Returns whether all are there."""
+def _resolve_textures(spec: mujoco.MjSpec, folder: Path) -> bool:
+    """Make their paths absolute. Returns whether all can be loaded."""
+    are_all_there = True
     for texture in spec.textures:
-        texture.file = texture.file and str((folder / spec.texturedir / texture.file).absolute())
-    return all(
-        not any(t.cubefiles) and (not t.file or os.path.isfile(t.file)) for t in spec.textures
-    )
+        if texture.file:
+            texture.file = str((folder / spec.texturedir / texture.file).absolute())
+        if any(texture.cubefiles) or (texture.file and not os.path.isfile(texture.file)):
+            are_all_there = False
+    return are_all_there
 
 
-def _gives_mass(spec: mujoco.MjSpec, geom: Any) -> bool:
-    source, (low, high) = spec.compiler.inertiafromgeom, spec.compiler.inertiagrouprange
-    inferred = source == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE or (
-        source == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
+def _delete_materials(spec: mujoco.MjSpec) -> None:
+    for element in (*spec.geoms, *spec.sites, *spec.tendons, *spec.meshes):
+        element.material = ""
+    for element in (*spec.skins, *spec.materials, *spec.textures):
+        spec.delete(element)
+
+
+def _resolve_meshes(
+    spec: mujoco.MjSpec, folder: Path, packages: Mapping[str, Path], whole: bool
+) -> dict[str, str]:
+    """Find or delete each mesh. Returns the missing file of each body that has lost a collision."""
+    paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
+    geoms_by_mesh: dict[str, list[mujoco.MjsGeom]] = {}
+    for geom in spec.geoms:
+        geoms_by_mesh.setdefault(geom.meshname, []).append(geom)
+
+    lost_meshes: dict[str, str] = {}
+    for mesh in list(spec.meshes):
+        if not mesh.file:
+            continue
+        name = mesh.name or Path(mesh.file).stem
+        geoms = geoms_by_mesh.get(name, [])
+        massive = [geom for geom in geoms if _gives_mass(spec, geom)]
+        colliding = [g for g in geoms if g.contype or g.conaffinity or g.name in paired]
+        candidates = _candidate_paths(mesh.file, folder, spec.meshdir, packages)
+        path = next(filter(_is_readable_mesh, candidates), None)
+        if path and (massive or colliding or whole):
+            mesh.name = name
+            mesh.file = str(path.absolute())
+        elif massive:
+            raise InputError(
+                f"the mass of {massive[0].parent.name!r} comes from the mesh {mesh.file}, which is "
+                "missing or no STL or OBJ file. Add it, set model.packages, or state the inertia"
+            )
+        else:
+            lost_meshes.update({geom.parent.name: mesh.file for geom in colliding})
+            _delete_mesh(spec, mesh, geoms)
+    return lost_meshes
+
+
+def _delete_mesh(
+    spec: mujoco.MjSpec, mesh: mujoco.MjsMesh, geoms: Sequence[mujoco.MjsGeom]
+) -> None:
+    """With the geoms that use it, and the contact pairs that name those."""
+    names = {geom.name for geom in geoms}
+    pairs = [pair for pair in spec.pairs if pair.geomname1 in names or pair.geomname2 in names]
+    for element in (*pairs, *geoms, mesh):
+        spec.delete(element)
+
+
+def _gives_mass(spec: mujoco.MjSpec, geom: mujoco.MjsGeom) -> bool:
+    """Whether MuJoCo computes the inertia of a moving body from this geom."""
+    setting = spec.compiler.inertiafromgeom
+    is_inferred = setting == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE or (
+        setting == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
         and not geom.parent.explicitinertial
     )
-    body = geom.parent
+    first_group, last_group = spec.compiler.inertiagrouprange
+    is_in_group = first_group <= geom.group <= last_group
+    has_mass = geom.mass > 0 or (geom.mass != 0 and geom.density > 0)  # An unset mass is NaN.
+    return bool(is_inferred and is_in_group and has_mass and _can_move(geom.parent))
+
+
+def _can_move(body: mujoco.MjsBody) -> bool:
     while body is not None and not body.joints:
         body = body.parent
-    weighs = geom.mass > 0 or (geom.mass != 0 and geom.density > 0)
-    return bool(inferred and weighs and low <= geom.group <= high and body is not None)
+    return body is not None
 
 
-def _is_usable(path: Path) -> bool:
-    return path.suffix.lower() in _READABLE and os.path.isfile(path)
+def _is_readable_mesh(path: Path) -> bool:
+    return path.suffix.lower() in _MESH_SUFFIXES and os.path.isfile(path)
 
 
-def _places(file: str, folder: Path, meshdir: str, packages: Mapping[str, Path]) -> Iterator[Path]:
-    scheme, _, rest = file.replace("\\", "/").rpartition("://")
+def _candidate_paths(
+    file: str, folder: Path, meshdir: str, packages: Mapping[str, Path]
+) -> Iterator[Path]:
+    """Where a mesh may be, in the order in which to look. ``file`` is a path or a URL."""
+    scheme, _, path = file.replace("\\", "/").rpartition("://")
     if scheme not in ("package", "model"):
-        yield from (folder / meshdir / rest, folder / rest)
+        yield folder / meshdir / path
+        yield folder / path
         return
-    package, _, inside = rest.partition("/")
+    package, _, path_in_package = path.partition("/")
     if package in packages:
-        yield packages[package] / inside
-    for variable, below in (("AMENT_PREFIX_PATH", "share"), ("ROS_PACKAGE_PATH", "")):
+        yield packages[package] / path_in_package
+    for variable, subfolder in _PACKAGE_ROOTS.items():
         for prefix in filter(None, os.environ.get(variable, "").split(os.pathsep)):
-            yield Path(prefix, below, rest)
-    # A checkout: the model lies in the package, or in one beside it.
-    for parent in (folder, *folder.absolute().parents[:3]):
-        yield from (parent / rest, parent / inside)
+            yield Path(prefix, subfolder, path)
+    # In a checkout, the model lies in the package or in one beside it.
+    for parent in (folder, *folder.absolute().parents[:_CHECKOUT_LEVELS]):
+        yield parent / path
+        yield parent / path_in_package

@@ -1,58 +1,88 @@
 """URDF as ROS tools write it, made ready for MuJoCo's reader."""
 
-import re
+from typing import NoReturn
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+from xml.parsers import expat
 
+from gap_monitor.twin.loading.markup import read_tags
 from gap_monitor.utils.errors import InputError
 
-COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.S)
-_COMPILER = {
-    "fusestatic": "false",  # Keeps the names of fixed links, such as the IMU's.
-    "strippath": "false",
+#: MuJoCo's compiler options, where the URDF's <mujoco> element does not set them.
+_DEFAULT_COMPILER_OPTIONS = {
+    "strippath": "false",  # Keeps package:// paths, for ``assets`` to resolve.
     "discardvisual": "false",
     "balanceinertia": "true",
-    "boundmass": "1e-6",  # URDF allows moving links with no mass.
-    "boundinertia": "1e-9",
+    "boundmass": "1e-6",  # kg. URDF allows moving links with no mass, and MuJoCo does not.
+    "boundinertia": "1e-9",  # kg m², likewise.
     "inertiafromgeom": "auto",
 }
+#: This one always holds. It keeps the names of fixed links, such as the IMU's.
+_REQUIRED_COMPILER_OPTIONS = {"fusestatic": "false"}
 
 
 def is_urdf(text: str) -> bool:
-    first = re.search(r"<(?![!?])([\w:]+)", COMMENT.sub("", text[:100_000]))
-    return first is not None and first[1] == "robot"
+    root = next(read_tags(text), None)
+    return root is not None and root.name == "robot"
 
 
 def prepare_urdf(text: str) -> str:
-    if "<!ENTITY" in text:
-        raise InputError("XML entities are not supported")
-    if re.search(r"<xacro:|\$\{", COMMENT.sub("", text)):
+    """The URDF with only what bears on dynamics, and with the compiler options that it needs."""
+    robot = _parse(text)
+    if any(_is_xacro(element) for element in robot.iter()):
         raise InputError(
             "this is xacro. Expand it first (xacro FILE > robot.urdf), or use model.topic"
         )
-    try:
-        # Gazebo's tags often have prefixes that nothing declares.
-        robot = ElementTree.fromstring(re.sub(r"<(/?)(\w+):", r"<\1\2_", text.strip()))
-    except ElementTree.ParseError as error:
-        raise InputError(f"it is no well-formed XML: {error}") from None
-    for child in list(robot):
-        if child.tag not in ("link", "joint", "mujoco"):
-            robot.remove(child)
+    robot[:] = [child for child in robot if child.tag in ("link", "joint", "mujoco")]
     for link in robot.findall("link"):
-        for visual in link.findall("visual"):
-            link.remove(visual)
+        link[:] = [child for child in link if child.tag != "visual"]
     for joint in robot.findall("joint"):
-        for limit in joint.findall("limit"):
-            unused = ["lower", "upper"] if joint.get("type") == "continuous" else []
-            # ROS takes an effort of 0 as not given.
-            unused += ["effort"] * (not limit.get("effort", "").strip("0. "))
-            for key in unused:
-                limit.attrib.pop(key, None)
-    options = robot.find("mujoco")
-    options = ElementTree.SubElement(robot, "mujoco") if options is None else options
-    compiler = options.find("compiler")
-    compiler = ElementTree.SubElement(options, "compiler") if compiler is None else compiler
-    compiler.attrib = _COMPILER | compiler.attrib | {"fusestatic": "false"}
+        _drop_unused_limits(joint)
+    compiler = _find_or_add(_find_or_add(robot, "mujoco"), "compiler")
+    compiler.attrib = _DEFAULT_COMPILER_OPTIONS | compiler.attrib | _REQUIRED_COMPILER_OPTIONS
     try:
         return ElementTree.tostring(robot, "unicode")
     except RecursionError:
         raise InputError("its elements are nested too deeply") from None
+
+
+def _parse(text: str) -> Element:
+    """Parse without namespaces, as Gazebo's tags often have prefixes that nothing declares."""
+    builder = ElementTree.TreeBuilder()
+    parser = expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = _refuse_entity
+    try:
+        parser.Parse(text.strip(), True)
+    except expat.ExpatError as error:
+        raise InputError(f"it is no well-formed XML: {error}") from None
+    return builder.close()
+
+
+def _refuse_entity(*_declaration: object) -> NoReturn:
+    """An entity can name another file, or expand to gigabytes."""
+    raise InputError("XML entities are not supported")
+
+
+def _is_xacro(element: Element) -> bool:
+    texts = (element.text or "", element.tail or "", *element.attrib.values())
+    return element.tag.startswith("xacro:") or any("${" in text for text in texts)
+
+
+def _drop_unused_limits(joint: Element) -> None:
+    """Remove the limits that ROS ignores, and that MuJoCo would enforce."""
+    for limit in joint.findall("limit"):
+        if joint.get("type") == "continuous":
+            limit.attrib.pop("lower", None)
+            limit.attrib.pop("upper", None)
+        is_effort_zero = not limit.get("effort", "").strip("0. ")
+        if is_effort_zero:
+            limit.attrib.pop("effort", None)
+
+
+def _find_or_add(parent: Element, tag: str) -> Element:
+    child = parent.find(tag)
+    return ElementTree.SubElement(parent, tag) if child is None else child

@@ -5,67 +5,91 @@ import math
 import mujoco
 import numpy as np
 
-from gap_monitor.twin.parts.actuators import JointActuators
-from gap_monitor.twin.parts.drive import Drive
-from gap_monitor.twin.parts.rotors import Rotors
+from gap_monitor.twin.parts.base import act_slot
+from gap_monitor.twin.parts.drive import WheeledDrive
+from gap_monitor.twin.parts.joint_actuators import JointActuators
+from gap_monitor.twin.parts.rotors import RotorSet
 from gap_monitor.utils.jit import Floats
+
+_FIRST_ORDER_LAGS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT))
 
 
 class Actuation:
-    """A command row has the joints' signals, then those of the rotors or the drive."""
+    """A command row has the joints' signals, then those of the rotors or the drive.
+
+    Attributes:
+        signals: The names of a command row's columns.
+        actions: Those that a controller decides, which leaves out the extras of `pd` mode.
+        joint_columns: The joints' part of a command row.
+        vehicle_columns: The part for the rotors or the drive.
+    """
 
     def __init__(
         self,
         model: mujoco.MjModel,
         joints: JointActuators,
-        rotors: Rotors | None,
-        drive: Drive | None,
+        rotors: RotorSet | None,
+        drive: WheeledDrive | None,
     ) -> None:
-        self.joints, self.rotors = joints, rotors
-        vehicle = rotors.signals if rotors else drive.commands if drive else ()
-        self.signals = (*joints.signals, *vehicle)
-        self.actions = (*joints.actions, *vehicle)
-        self.of_joints = slice(len(joints.signals))
-        self.of_vehicle = slice(len(joints.signals), None)
-        self._idle = model.key_ctrl[0].copy() if model.nkey else np.zeros(model.nu)
-        lagging = np.flatnonzero(
-            np.isin(
-                model.actuator_dyntype,
-                [int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT)],
-            )
-        )
-        self._lag_slots = 1 + model.nq + model.nv + model.actuator_actadr[lagging]
+        self.joints = joints
+        self.rotors = rotors
+        vehicle_signals: tuple[str, ...] = ()
+        if rotors:
+            vehicle_signals = rotors.signals
+        elif drive:
+            vehicle_signals = drive.commands
+        self.signals = (*joints.signals, *vehicle_signals)
+        self.actions = (*joints.actions, *vehicle_signals)
+        self.joint_columns = slice(len(joints.signals))
+        self.vehicle_columns = slice(len(joints.signals), None)
+
+        # Actuators that nothing commands keep the controls of the first keyframe.
+        self._idle_controls = model.key_ctrl[0].copy() if model.nkey else np.zeros(model.nu)
+        lagging = np.flatnonzero(np.isin(model.actuator_dyntype, _FIRST_ORDER_LAGS))
+        self._lag_slots = np.array([act_slot(model, a) for a in lagging.tolist()], np.int64)
         self._lag_controls = model.actuator_ctrladr[lagging]
 
+    # TEMPORARY {
+    @property
+    def of_vehicle(self) -> slice:
+        return self.vehicle_columns
+
+    # }
+
     def controls(self, commands: Floats, voltage: float | Floats = math.nan) -> Floats:
-        """MuJoCo's control vector for each row of commands."""
-        controls = self.joints.controls(commands, self.joints.slots, self._idle)
+        """MuJoCo's controls (rows, nu) for ``commands`` (rows, commands).
+
+        ``voltage`` is one for all rows, or (rows, 1). It is NaN where it is not measured.
+        """
+        controls = self.joints.controls(commands, self.joints.slots, self._idle_controls)
         if self.rotors:
-            controls[:, self.rotors.slots] = self.rotors.controls(
-                commands[:, self.of_vehicle], voltage
-            )
+            thrusts = self.rotors.controls(commands[:, self.vehicle_columns], voltage)
+            controls[:, self.rotors.slots] = thrusts
         return controls
 
     def needs_feedback(self, commands: Floats) -> bool:
         """Whether ``adjust`` must run before every step, and not just the first."""
-        by_rates = self.rotors is not None and self.rotors.by_rates
-        return by_rates or self.joints.vary_within(commands)
+        has_rate_loop = self.rotors is not None and self.rotors.by_rates
+        return has_rate_loop or self.joints.needs_feedback(commands)
 
     def adjust(
         self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats, voltage: float
     ) -> None:
+        """Before a step, apply what a control cannot hold: gains, limits and the rate loop."""
         self.joints.adjust(model, data, command)
         if self.rotors and self.rotors.by_rates:
-            self.rotors.follow_rates(data, command[self.of_vehicle], voltage)
+            self.rotors.follow_rates(data, command[self.vehicle_columns], voltage)
 
     def settle(self, state: Floats, command: Floats, voltage: float) -> None:
-        """Let lagging actuators, which no sensor gives, have caught up with a command."""
+        """Let lagging actuators, whose state no sensor gives, have caught up with a command."""
         state[self._lag_slots] = self.controls(command[None], voltage)[0, self._lag_controls]
 
-    def added_effort(self, commands: Floats, states: Floats, dofs: int) -> Floats:
-        """The effort that is added on each degree of freedom, from the first row to the last."""
-        controls = self.joints.controls(commands, self.joints.dofs, np.zeros(dofs))
-        effort: Floats = controls[-1] - controls[0]
+    def effort_change(self, commands: Floats, states: Floats, dof_count: int) -> Floats:
+        """(dofs,) N m or N by which the commanded effort rises from the first row to the last."""
+        efforts = self.joints.controls(commands, self.joints.dofs, np.zeros(dof_count))
+        change: Floats = efforts[-1] - efforts[0]
         if self.rotors:
-            self.rotors.add_effort(commands[[0, -1], self.of_vehicle], states[[0, -1]], effort)
-        return effort
+            ends = [0, -1]
+            rotor_commands = commands[ends, self.vehicle_columns]
+            self.rotors.add_effort_change(rotor_commands, states[ends], change)
+        return change

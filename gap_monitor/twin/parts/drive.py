@@ -1,116 +1,182 @@
-"""A wheeled base, from a few dimensions."""
+"""A wheeled base, modelled from a few dimensions and outside MuJoCo."""
 
 import math
 
 import numpy as np
 
+from gap_monitor.config import mechanics
 from gap_monitor.config.schema import Config
-from gap_monitor.twin.parts import drive_kernels as driving
-from gap_monitor.twin.parts.base import Part, Signal
-from gap_monitor.twin.residuals import POSITION, VELOCITY
+from gap_monitor.twin.parts import drive_kernels as kernels
+from gap_monitor.twin.parts.base import Part, Signal, declared_names
+from gap_monitor.twin.residuals import MEAN_BIAS_FORCE, MEAN_EFFORT_RATE, POSITION, VELOCITY
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
 #: Forward, sideways, turning and steering.
-DOFS = 4
-#: rad. A steered axle that does not drive cannot stand across the direction of travel.
-LARGEST_ACKERMANN_ANGLE = 1.4
+DRIVE_DOFS = 4
+#: rad, unless the config sets a limit. A steered axle that does not drive cannot stand across the
+#: direction of travel, where the turn rate would be infinite.
+MAX_ACKERMANN_ANGLE = 1.4
+
+#: x, y and yaw, which come first both in the state and in the channels.
+_POSE = slice(3)
 
 
-class Drive(Part):
-    """It has no masses, so its residuals stay velocities where those of joints become forces."""
+class WheeledDrive(Part):
+    """It has no masses, so its residuals stay velocities where those of joints become forces.
+
+    Its state starts at ``first_slot`` of the twin's, and its dofs at ``first_dof``.
+
+    Attributes:
+        commands: The names of its two command signals.
+        parameters: As ``drive_kernels`` lists them. Diagnosis and ``fit`` change them in place.
+        springs: (2, DRIVE_DOFS) stiffness and damping with which ``as_forces`` gives velocities,
+            and for the steering an angle.
+        has_ramps: Whether the driver limits how fast its set points change.
+    """
 
     def __init__(self, config: Config, first_slot: int, first_dof: int) -> None:
         settings = config.drive
         assert settings is not None
-        self.slots = slice(first_slot, first_slot + driving.STATE)
-        by_angle = any(name == "base/steering_angle" for name, _ in config.declared("command"))
+        by_angle = "base/steering_angle" in declared_names(config, "command")
         if by_angle and not settings.is_steered:
             raise InputError(f"a drive of type {settings.type} takes no steering angle")
-        turning = "base/steering_angle" if by_angle else "base/angular_velocity_z"
-        self.commands = ("base/linear_velocity_x", turning)
-        self.signals = [
-            Signal("base/position_x", "m", POSITION, first_dof, "m/s"),
-            Signal("base/position_y", "m", POSITION, first_dof + 1, "m/s"),
-            Signal("base/orientation_z", "rad", POSITION, first_dof + 2, "rad/s", continuous=True),
-            Signal("base/linear_velocity_x", "m/s", VELOCITY, first_dof, "m/s"),
-            Signal("base/linear_velocity_y", "m/s", VELOCITY, first_dof + 1, "m/s"),
-            Signal("base/angular_velocity_z", "rad/s", VELOCITY, first_dof + 2, "rad/s"),
-        ]
-        if name := settings.steering_joint:
-            self.signals.append(Signal(f"{name}/position", "rad", POSITION, first_dof + 3, "rad"))
-        #: Stiffness and damping that leave a residual as it is.
+        turn_command = "base/steering_angle" if by_angle else "base/angular_velocity_z"
+        self.commands = ("base/linear_velocity_x", turn_command)
+        self.signals = _signals(first_dof, settings.steering_joint)
+        self.parameters = _parameters(settings, by_angle)
         self.springs = np.array([[0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, 0.0]])
-        self._world = "base/linear_velocity" in config.world_velocities
-        self._averaged = settings.odometry_window > 0
-        self.differenced = settings.odometry_differenced
-        tricycle = settings.type == "tricycle"
-        limits = (
-            *(settings.max_speed, settings.max_wheel_speed, settings.max_turn_rate),
-            settings.max_steering_angle or (math.pi / 2 if tricycle else LARGEST_ACKERMANN_ANGLE),
-            *(settings.max_acceleration, settings.max_deceleration or settings.max_acceleration),
-            settings.max_steering_rate or settings.max_turn_acceleration,
-        )
-        self.has_ramps = any(limits[-3:])
-        self.parameters = np.array(
-            [
-                (settings.wheelbase or 0.0) * (-1 if settings.steered == "rear" else 1),
-                *(tricycle, by_angle, settings.track or 0.0, settings.turn_efficiency),
-                *(settings.lag, settings.odometry_window),
-                *(limit or math.inf for limit in limits),
-            ]
-        )
+        ramp_limits = [kernels.MAX_ACCELERATION, kernels.MAX_DECELERATION, kernels.MAX_TURN_CHANGE]
+        self.has_ramps = bool(np.isfinite(self.parameters[ramp_limits]).any())
+
+        self._slots = slice(first_slot, first_slot + kernels.STATE_SIZE)
+        self._measures_steering = bool(settings.steering_joint)
+        self._is_averaged = settings.odometry_window > 0
+        self._in_world_axes = "base/linear_velocity" in config.world_velocities
+        # The x of each pair of channels that is along the world's axes.
+        self._world_vectors = [kernels.ODOM_X]
+        if self._in_world_axes:
+            self._world_vectors.append(kernels.ODOM_VELOCITY_X)
 
     def run(self, states: Floats, commands: Floats, timestep: float) -> None:
-        driving.drive(states[:, self.slots], commands, timestep, self.parameters)
+        """Fill in the drive's part of ``states[1:]``, under ``commands`` (steps, 2)."""
+        kernels.simulate_drive(states[:, self._slots], commands, timestep, self.parameters)
 
     def velocities(self, state: Floats) -> Floats:
-        own = state[self.slots]
-        return np.array([own[driving.SPEED], 0.0, own[driving.TURN], 0.0])
+        """(DRIVE_DOFS,) m/s and rad/s. The state has no sideways speed and no steering rate."""
+        drive_state = state[self._slots]
+        return np.array([drive_state[kernels.SPEED], 0.0, drive_state[kernels.TURN_RATE], 0.0])
 
-    def describe(self, start: Floats, end: Floats, span: float, motion: Floats) -> None:
-        """Fill in ``as_forces``' motion: speed stands for load, and acceleration for surge."""
-        then, now = self.velocities(start), self.velocities(end)
-        motion[2:] = now, (now - then) / span
-        motion[:, -1] = (end - start)[self.slots][driving.STEERING] / span
+    def fill_motion(self, start: Floats, end: Floats, span: float, motion: Floats) -> None:
+        """Fill in the drive's columns (MOTION_ROWS, DRIVE_DOFS) of the motion for ``as_forces``.
+
+        With no forces, velocity stands in for the bias force, and acceleration for the effort rate.
+        The steering has its rate in every row.
+        """
+        start_velocity, end_velocity = self.velocities(start), self.velocities(end)
+        motion[MEAN_BIAS_FORCE] = end_velocity
+        motion[MEAN_EFFORT_RATE] = (end_velocity - start_velocity) / span
+        steering = self._slots.start + kernels.STEERING
+        motion[:, -1] = (end[steering] - start[steering]) / span
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
-        driving.odometry(states[:, self.slots], self._averaged, self._world, out)
+        kernels.read_odometry(states[:, self._slots], self._is_averaged, self._in_world_axes, out)
 
-    @staticmethod
-    def average_since(path: Floats, share: float) -> None:
-        """Turn a path's velocities into their means since this share of it."""
-        first = min(round(share * (len(path) - 1)), len(path) - 2) + 1
-        path[first:] = path[first:].cumsum(axis=0) / np.arange(1, len(path) - first + 1)[:, None]
+    def rotate_to_dofs(self, error: Floats, readings: Floats) -> None:
+        self._rotate_to_base(error, readings[kernels.ODOM_YAW])
 
-    def align(self, error: Floats, readings: Floats) -> None:
-        cos, sin = math.cos(readings[2]), math.sin(readings[2])
-        for at in (0, 3) if self._world else (0,):
-            if not np.isnan(error[at : at + 2]).any():
-                x, y = error[at : at + 2]
-                error[at : at + 2] = cos * x + sin * y, cos * y - sin * x
+    def _rotate_to_base(self, error: Floats, yaw: float) -> None:
+        cos, sin = math.cos(yaw), math.sin(yaw)
+        for first in self._world_vectors:
+            vector = error[first : first + 2]
+            if not np.isnan(vector).any():
+                x, y = vector
+                vector[:] = cos * x + sin * y, cos * y - sin * x
 
     def correct(self, state: Floats, error: Floats, span: float) -> None:
-        own, along = state[self.slots], error.copy()
-        own[:3] += np.nan_to_num(error[:3])
-        self.align(along, own)
-        speeds = along[[3, 5]]
-        speeds = np.nan_to_num(np.where(np.isnan(speeds), along[[0, 2]] / span, speeds))
-        own[[driving.SPEED, driving.TURN]] += speeds
-        for first, change in zip((driving.SPEED_BINS, driving.TURN_BINS), speeds, strict=True):
-            own[first] += change * own[driving.FILLED]
-            own[first + 1 : first + 1 + driving.BINS] += change
-        own[driving.STEERING] += np.nansum(error[6:])
+        drive_state = state[self._slots]
+        drive_state[_POSE] += np.nan_to_num(error[_POSE])
+        drive_state[kernels.STEERING] += np.nansum(error[kernels.ODOM_STEERING :])
+
+        base_error = error.copy()
+        self._rotate_to_base(base_error, drive_state[kernels.YAW])
+        measured = base_error[[kernels.ODOM_VELOCITY_X, kernels.ODOM_TURN_RATE]]
+        from_pose = base_error[[kernels.ODOM_X, kernels.ODOM_YAW]] / span
+        changes = np.nan_to_num(np.where(np.isnan(measured), from_pose, measured))
+        drive_state[[kernels.SPEED, kernels.TURN_RATE]] += changes
+        # The whole moving average shifts too, so that the reported velocity does.
+        for newest, change in zip((kernels.SPEED_BINS, kernels.TURN_BINS), changes, strict=True):
+            drive_state[newest] += change * drive_state[kernels.BIN_FILL]
+            drive_state[newest + 1 : newest + 1 + kernels.BINS] += change
 
     def settle(self, state: Floats) -> None:
-        """Take the driver's ramps, which no sensor gives, to be where the robot is."""
-        own, wheelbase = state[self.slots], self.parameters[driving.WHEELBASE]
-        speed, turn = own[driving.SPEED], own[driving.TURN] / self.parameters[driving.EFFICIENCY]
-        if wheelbase:
-            if len(self.signals) == 6 and speed:
-                own[driving.STEERING] = math.atan(turn * wheelbase / speed)
-            if self.parameters[driving.TRICYCLE]:
-                angle = own[driving.STEERING]
-                speed = speed * math.cos(angle) + turn * wheelbase * math.sin(angle)
-            turn = own[driving.STEERING]
-        own[[driving.SPEED_RAMP, driving.TURN_RAMP]] = speed, turn
+        """Set the driver's set points, which no sensor gives, to how the robot is moving."""
+        drive_state = state[self._slots]
+        wheelbase = self.parameters[kernels.WHEELBASE]
+        speed = drive_state[kernels.SPEED]
+        turn_rate = drive_state[kernels.TURN_RATE] / self.parameters[kernels.TURN_EFFICIENCY]
+        if not wheelbase:
+            drive_state[kernels.SPEED_RAMP] = speed
+            drive_state[kernels.TURN_RAMP] = turn_rate
+            return
+        if speed and not self._measures_steering:
+            drive_state[kernels.STEERING] = math.atan(turn_rate * wheelbase / speed)
+        steering = drive_state[kernels.STEERING]
+        if self.parameters[kernels.IS_TRICYCLE]:  # Its set point is the steered wheel's speed.
+            speed = speed * math.cos(steering) + turn_rate * wheelbase * math.sin(steering)
+        drive_state[kernels.SPEED_RAMP] = speed
+        drive_state[kernels.TURN_RAMP] = steering
+
+
+def average_since(velocities: Floats, fraction: float) -> None:
+    """Replace each velocity after a fraction of a path by the mean since there, in place.
+
+    ``velocities`` is (steps + 1, channels).
+    """
+    steps = len(velocities) - 1
+    first = min(round(fraction * steps), steps - 1) + 1
+    tail = velocities[first:]
+    tail[:] = tail.cumsum(axis=0) / np.arange(1, len(tail) + 1)[:, None]
+
+
+def _signals(first_dof: int, steering_joint: str | None) -> list[Signal]:
+    """In the order of ``drive_kernels.read_odometry``."""
+    forward, sideways, turning, steering = range(first_dof, first_dof + DRIVE_DOFS)
+    signals = [
+        Signal("base/position_x", "m", POSITION, forward, "m/s"),
+        Signal("base/position_y", "m", POSITION, sideways, "m/s"),
+        Signal("base/orientation_z", "rad", POSITION, turning, "rad/s", continuous=True),
+        Signal("base/linear_velocity_x", "m/s", VELOCITY, forward, "m/s"),
+        Signal("base/linear_velocity_y", "m/s", VELOCITY, sideways, "m/s"),
+        Signal("base/angular_velocity_z", "rad/s", VELOCITY, turning, "rad/s"),
+    ]
+    if steering_joint:
+        signals.append(Signal(f"{steering_joint}/position", "rad", POSITION, steering, "rad"))
+    return signals
+
+
+def _parameters(settings: mechanics.Drive, by_angle: bool) -> Floats:
+    is_tricycle = settings.type == "tricycle"
+    wheelbase = settings.wheelbase or 0.0
+    parameters = np.empty(kernels.PARAMETER_COUNT)
+    parameters[kernels.WHEELBASE] = -wheelbase if settings.steered == "rear" else wheelbase
+    parameters[kernels.IS_TRICYCLE] = is_tricycle
+    parameters[kernels.BY_ANGLE] = by_angle
+    parameters[kernels.TRACK] = settings.track or 0.0
+    parameters[kernels.TURN_EFFICIENCY] = settings.turn_efficiency
+    parameters[kernels.LAG] = settings.lag
+    parameters[kernels.ODOMETRY_WINDOW] = settings.odometry_window
+
+    default_max_steering = math.pi / 2 if is_tricycle else MAX_ACKERMANN_ANGLE
+    limits = {
+        kernels.MAX_SPEED: settings.max_speed,
+        kernels.MAX_WHEEL_SPEED: settings.max_wheel_speed,
+        kernels.MAX_TURN_RATE: settings.max_turn_rate,
+        kernels.MAX_STEERING: settings.max_steering_angle or default_max_steering,
+        kernels.MAX_ACCELERATION: settings.max_acceleration,
+        kernels.MAX_DECELERATION: settings.max_deceleration or settings.max_acceleration,
+        kernels.MAX_TURN_CHANGE: settings.max_steering_rate or settings.max_turn_acceleration,
+    }
+    for index, limit in limits.items():
+        parameters[index] = limit or math.inf
+    return parameters

@@ -1,6 +1,7 @@
-"""The hinges and slides that are watched."""
+"""The hinges and slides that are watched: which they are, and their channels."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -8,59 +9,93 @@ from numpy.polynomial import polynomial
 
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import UNUSED
-from gap_monitor.twin.kernels import correct_joints, read_joints
 from gap_monitor.twin.loading.model import load_model
 from gap_monitor.twin.parts.actuators import actuators_by_joint, is_scalar
-from gap_monitor.twin.parts.base import Part, Signal
+from gap_monitor.twin.parts.base import Part, Signal, qpos_slot, qvel_slot
+from gap_monitor.twin.parts.joint_kernels import correct_joints, read_joints
 from gap_monitor.twin.residuals import EFFORT, POSITION, VELOCITY
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 
+#: Bounds the work of a tick, which grows with the square of the number of channels.
 MAX_JOINTS = 128
-_QUANTITIES = {"position": POSITION, "velocity": VELOCITY, "effort": EFFORT}
-_HINGE_UNITS = ("rad", "rad/s", "N m")
-_SLIDE_UNITS = ("m", "m/s", "N")
+#: MuJoCo ties one joint to another by a polynomial with this many coefficients.
+_MIMIC_COEFFICIENTS = 5
 
 
-class Joints(Part):
+class Mimic(NamedTuple):
+    """How one joint follows another, as a URDF's ``mimic`` or an MJCF's joint equality."""
+
+    leader: int  # The id of the joint that it follows.
+    equality: int  # The id of the constraint.
+
+
+class _MimicFollower:
+    """An unwatched joint that follows a watched one."""
+
+    def __init__(self, model: mujoco.MjModel, joint: int, mimic: Mimic) -> None:
+        self._position = qpos_slot(model, joint)
+        self._velocity = qvel_slot(model, joint)
+        self._leader_position = qpos_slot(model, mimic.leader)
+        self._leader_velocity = qvel_slot(model, mimic.leader)
+        self._leader_zero = model.qpos0[model.jnt_qposadr[mimic.leader]]
+        self._coefficients = model.eq_data[mimic.equality, :_MIMIC_COEFFICIENTS].copy()
+        self._derivative = self._coefficients[1:] * np.arange(1, _MIMIC_COEFFICIENTS)
+
+    def follow(self, before: Floats, state: Floats) -> None:
+        """Move by as much as the leader's correction implies, which keeps any deflection."""
+        leader = np.array([before[self._leader_position], state[self._leader_position]])
+        leader -= self._leader_zero
+        old_target, new_target = polynomial.polyval(leader, self._coefficients)
+        ratio = polynomial.polyval(leader[1], self._derivative)
+        velocity_change = state[self._leader_velocity] - before[self._leader_velocity]
+        state[self._position] += new_target - old_target
+        state[self._velocity] += ratio * velocity_change
+
+
+class WatchedJoints(Part):
+    """Each joint has three channels: its position, velocity and effort."""
+
     def __init__(self, model: mujoco.MjModel, names: Sequence[str]) -> None:
         ids = [model.joint(name).id for name in names]
-        self.signals = []
-        for name, j in zip(names, ids, strict=True):
-            hinge = model.jnt_type[j] == mujoco.mjtJoint.mjJNT_HINGE
-            units, dof = _HINGE_UNITS if hinge else _SLIDE_UNITS, int(model.jnt_dofadr[j])
-            wraps = bool(hinge and not model.jnt_limited[j])
-            self.signals += [
-                Signal(f"{name}/{quantity}", unit, kind, dof, units[2], wraps and kind == POSITION)
-                for (quantity, kind), unit in zip(_QUANTITIES.items(), units, strict=True)
-            ]
-        positions, velocities = 1 + model.jnt_qposadr, 1 + model.nq + model.jnt_dofadr
-        self._places = np.array([positions, velocities, model.jnt_dofadr], np.int64).T[ids]
-        self._mimics = [
-            (positions[[own, leader]], velocities[[own, leader]], model.eq_data[e, :5].copy(),
-             model.qpos0[model.jnt_qposadr[[own, leader]]])
-            for own, (leader, e) in mimics(model).items()
-            if own not in ids and leader in ids
-        ]  # fmt: skip
+        self.signals = [signal for joint in ids for signal in _signals_of(model, joint)]
+        self._addresses = np.array(
+            [(qpos_slot(model, j), qvel_slot(model, j), model.jnt_dofadr[j]) for j in ids], np.int64
+        )
+        self._followers = [
+            _MimicFollower(model, joint, mimic)
+            for joint, mimic in mimics(model).items()
+            if joint not in ids and mimic.leader in ids
+        ]
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
-        read_joints(states, effort, self._places, out)
+        read_joints(states, effort, self._addresses, out)
 
     def correct(self, state: Floats, error: Floats, span: float) -> None:
-        before = state.copy() if self._mimics else state
-        correct_joints(state, error, self._places, span)
-        # A joint that follows moves with its leader, and keeps the stretch that its load gave it.
-        for (place, lead), (speed, lead_speed), terms, (_, rest) in self._mimics:
-            then, now = polynomial.polyval(np.array([before[lead], state[lead]]) - rest, terms)
-            slope = polynomial.polyval(state[lead] - rest, terms[1:] * np.arange(1, 5))
-            state[place] += now - then
-            state[speed] += slope * (state[lead_speed] - before[lead_speed])
+        before = state.copy() if self._followers else state
+        correct_joints(state, error, self._addresses, span)
+        for follower in self._followers:
+            follower.follow(before, state)
 
 
-def mimics(model: mujoco.MjModel) -> dict[int, tuple[int, int]]:
-    """By each joint that follows another: that one, and the equality that ties them."""
+def _signals_of(model: mujoco.MjModel, joint: int) -> list[Signal]:
+    name = model.joint(joint).name
+    dof = int(model.jnt_dofadr[joint])
+    is_hinge = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE
+    unit = "rad" if is_hinge else "m"
+    force_unit = "N m" if is_hinge else "N"
+    wraps = bool(is_hinge and not model.jnt_limited[joint])
+    return [
+        Signal(f"{name}/position", unit, POSITION, dof, force_unit, continuous=wraps),
+        Signal(f"{name}/velocity", f"{unit}/s", VELOCITY, dof, force_unit),
+        Signal(f"{name}/effort", force_unit, EFFORT, dof, force_unit),
+    ]
+
+
+def mimics(model: mujoco.MjModel) -> dict[int, Mimic]:
+    """By the id of each joint that follows another."""
     return {
-        int(model.eq_obj1id[e]): (int(model.eq_obj2id[e]), e)
+        int(model.eq_obj1id[e]): Mimic(leader=int(model.eq_obj2id[e]), equality=e)
         for e in range(model.neq)
         if model.eq_type[e] == mujoco.mjtEq.mjEQ_JOINT and model.eq_obj2id[e] >= 0
     }
@@ -69,42 +104,72 @@ def mimics(model: mujoco.MjModel) -> dict[int, tuple[int, int]]:
 def model_joints(config: Config, description: str) -> tuple[list[str], list[str]]:
     """The model's named hinges and slides that follow no other, and those that have actuators."""
     model = load_model(config.model, description).compile()
-    own = [j for j in range(model.njnt) if is_scalar(model, j) and j not in mimics(model)]
-    return [model.joint(j).name for j in own if model.joint(j).name], list(
-        actuators_by_joint(model)
-    )
+    return _independent_joints(model), list(actuators_by_joint(model))
 
 
 def choose_joints(model: mujoco.MjModel, config: Config) -> tuple[tuple[str, ...], list[str]]:
     """The joints that are watched, and those of them that are commanded."""
-    valid = [model.joint(j).name for j in range(model.njnt) if is_scalar(model, j)]
-    valid = [name for name in valid if name]
-    actuated = actuators_by_joint(model)
-    free = [name for name in valid if model.joint(name).id not in mimics(model)]
-    sources = [source for source in config.sources if source.has_joints]
-    listed = {joint for source in sources for joint in source.joints or ()}
-    # A vehicle's model has wheels or propellers, which only count if a topic lists them.
-    vehicle = config.drive or config.rotors
-    default = [j for j in valid if j in listed] if vehicle else list(actuated or free)
-    joints = config.joints or tuple(default)
-    for joint in joints:
+    watched = _watched_joints(model, config)
+    _check_listed_joints(model, config, watched)
+
+    # A command topic that lists no joints is for those that can take a command.
+    actuated, independent = actuators_by_joint(model), _independent_joints(model)
+    default = [joint for joint in watched if joint in actuated]
+    if not default:
+        default = [joint for joint in watched if joint in independent]
+    commanded: set[str] = set()
+    for source in config.command:
+        if source.has_joints:
+            commanded.update(source.joints or default)
+        commanded.update(name.rpartition("/")[0] for name in source.entries)
+    return watched, [joint for joint in watched if joint in commanded]
+
+
+def _scalar_joints(model: mujoco.MjModel) -> list[str]:
+    """The named hinges and slides."""
+    names = [model.joint(j).name for j in range(model.njnt) if is_scalar(model, j)]
+    return [name for name in names if name]
+
+
+def _independent_joints(model: mujoco.MjModel) -> list[str]:
+    followers = mimics(model)
+    return [name for name in _scalar_joints(model) if model.joint(name).id not in followers]
+
+
+def _watched_joints(model: mujoco.MjModel, config: Config) -> tuple[str, ...]:
+    valid = _scalar_joints(model)
+    is_vehicle = config.drive or config.rotors
+    if config.joints:
+        watched = config.joints
+    elif is_vehicle:
+        # Its model has wheels or propellers, which only count if a topic lists them.
+        sources = [source for source in config.sources if source.has_joints]
+        listed = {joint for source in sources for joint in source.joints or ()}
+        watched = tuple(joint for joint in valid if joint in listed)
+    else:
+        watched = tuple(actuators_by_joint(model) or _independent_joints(model))
+    for joint in watched:
         if joint not in valid:
             raise InputError(f"joints: {unknown('joint', joint, valid)}")
-    if not (vehicle or joints) or len(joints) > MAX_JOINTS:
+    if not (is_vehicle or watched) or len(watched) > MAX_JOINTS:
         raise InputError(f"the model needs 1 to {MAX_JOINTS} named hinges or slides")
-    known = [*joints, *(config.rotors.at if config.rotors else ())]
+    return watched
+
+
+def _check_listed_joints(model: mujoco.MjModel, config: Config, watched: Sequence[str]) -> None:
+    """Refuse a name in the config that is no joint, rotor or steering joint."""
+    suggestions = list(watched)
+    if config.rotors:
+        suggestions += config.rotors.at
     if config.drive and config.drive.steering_joint:
-        known.append(config.drive.steering_joint)
-    named = [(f"{source.GROUP}.joints", source.joints) for source in sources]
-    named += [
-        ("aliases", tuple(config.aliases)),
-        ("csv.joints", config.csv.joints if config.csv else ()),
-    ]
-    for key, names in named:
-        for joint in names or ():
-            if joint not in (*known, *valid, UNUSED):
-                raise InputError(f"{key}: {unknown('joint', joint, known)}")
-    usual = [j for j in joints if j in actuated] or [j for j in joints if j in free]
-    commanded = {j for s in config.command if s.has_joints for j in s.joints or usual}
-    commanded |= {name.rpartition("/")[0] for s in config.command for name in s.entries}
-    return joints, [joint for joint in joints if joint in commanded]
+        suggestions.append(config.drive.steering_joint)
+    valid = {*suggestions, *_scalar_joints(model), UNUSED}
+
+    listings = [(f"{s.GROUP}.joints", s.joints) for s in config.sources if s.has_joints]
+    listings.append(("aliases", tuple(config.aliases)))
+    if config.csv:
+        listings.append(("csv.joints", config.csv.joints))
+    for key, names in listings:
+        for name in names or ():
+            if name not in valid:
+                raise InputError(f"{key}: {unknown('joint', name, suggestions)}")

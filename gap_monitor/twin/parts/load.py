@@ -1,63 +1,103 @@
-"""A load whose mass changes in normal work."""
+"""A load whose mass changes in normal work, and which the step twin therefore estimates.
+
+Each horizon is simulated a second time with a little more mass. The difference is the signature of
+mass in the residual forces, and a least-squares fit of that signature gives the error of the mass.
+"""
 
 import mujoco
 import numpy as np
 
 from gap_monitor.config import mechanics
-from gap_monitor.twin.parts.bodies import frame_body
+from gap_monitor.twin.parts.bodies import body_of_frame
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
-#: The model's mass moves in this many steps over the range, as each change costs a recomputation.
-STEPS = 200
-#: Shares: of the range that a trial adds, and of its error that the estimate takes up in a horizon.
-TRIAL, FOLLOWING = 0.1, 0.3
-#: An estimate that is off by this many trials is of a load that is changing.
-CHANGING = 0.3
-#: Share of the range by which the estimate may leave it, as no model is exact.
-MARGIN = 0.04
+#: The model's mass is rounded to this many steps over the declared range, as each change of it
+#: makes MuJoCo recompute its constants.
+MASS_STEPS = 200
+#: The share of the range that the second simulation adds.
+TRIAL_SHARE = 0.1
+#: The share of its error that the estimate takes up in each prediction. More is faster and noisier.
+TRACKING_GAIN = 0.3
+#: Trial masses. An estimate that is off by more is of a load that is being taken up or set down.
+CHANGE_THRESHOLD = 0.3
+#: The share of the range by which the estimate may leave it, as no model is exact.
+RANGE_MARGIN = 0.04
+#: The load is taken to move a channel where its effect is over this share of the largest.
+MIN_EFFECT_SHARE = 1e-3
 
 
-class Load:
-    """Its mass is kept in the twin's state, at ``slot``."""
+class CarriedLoad:
+    """Its mass in kg is part of the twin's state.
+
+    Attributes:
+        slot: Where that is in the state.
+        body: The id of the body that carries it.
+        empty_mass: kg of that body with no load.
+        margin: kg by which the estimate may leave the declared range.
+    """
 
     def __init__(self, model: mujoco.MjModel, settings: mechanics.Load, slot: int) -> None:
         self.slot = slot
-        self.body = frame_body(model, settings.body, "load.body")
-        self.empty = float(model.body_mass[self.body])
-        self.margin = margin = MARGIN * (settings.max_mass - settings.min_mass)
-        self._range = (
-            settings.min_mass - min(margin, (self.empty + settings.min_mass) / 2),
-            settings.max_mass + margin,
-        )
-        self._step = (settings.max_mass - settings.min_mass) / STEPS
-        if self.empty + settings.min_mass <= 0 or not model.body_weldid[self.body]:
+        self.body = body_of_frame(model, settings.body, "load.body")
+        self.empty_mass = float(model.body_mass[self.body])
+        lightest = self.empty_mass + settings.min_mass
+        if lightest <= 0 or not model.body_weldid[self.body]:
             raise InputError(f"load: {settings.body!r} must move, and keep some mass at min_mass")
+        mass_range = settings.max_mass - settings.min_mass
+        self.margin = RANGE_MARGIN * mass_range
+        self._min_mass = settings.min_mass - min(self.margin, lightest / 2)
+        self._max_mass = settings.max_mass + self.margin
+        self._mass_step = mass_range / MASS_STEPS
+        self._trial_mass = TRIAL_SHARE * MASS_STEPS * self._mass_step
+
+    # TEMPORARY {
+    @property
+    def empty(self) -> float:
+        return self.empty_mass
+
+    @empty.setter
+    def empty(self, mass: float) -> None:
+        self.empty_mass = mass
+
+    # }
 
     def apply(self, model: mujoco.MjModel, data: mujoco.MjData, state: Floats) -> None:
-        mass = self.empty + self._step * round(state[self.slot] / self._step)
+        """Give the model the load of this state."""
+        mass = self.empty_mass + self._simulated_mass(state)
         if mass != model.body_mass[self.body]:
             model.body_mass[self.body] = mass
             mujoco.mj_setConst(model, data)
 
-    def trial(self, state: Floats) -> Floats:
-        """The same state with more load."""
+    def with_trial_mass(self, state: Floats) -> Floats:
         heavier = state.copy()
-        heavier[self.slot] += TRIAL * STEPS * self._step
+        heavier[self.slot] += self._trial_mass
         return heavier
 
-    def explain(self, start: Floats, state: Floats, forces: Floats, effect: Floats) -> None:
-        """Take out of ``forces`` what a load within the range explains, and update ``state``.
+    def update(self, start: Floats, estimate: Floats, forces: Floats, trial_forces: Floats) -> None:
+        """Update the mass, and take out of the residual forces what a load in range explains.
 
-        ``effect`` is that of a trial. While a load is being taken up or set down, the forces that
-        it moves are not judged at all.
+        Args:
+            start: The state that the prediction started from.
+            estimate: The state at its end, whose mass is updated in place.
+            forces: (channels,) residuals as forces, changed in place. While the load is changing,
+                those that it moves become NaN, and so are not judged.
+            trial_forces: (channels,) the effect of the trial mass, in the same form.
         """
-        known, size = ~np.isnan(forces + effect), TRIAL * STEPS * self._step
-        trials = forces[known] @ effect[known] / (effect[known] @ effect[known] + 1e-12)
-        before = self._step * round(start[self.slot] / self._step)
-        mass = min(max(before + trials * size, self._range[0]), self._range[1])
-        state[self.slot] += FOLLOWING * (mass - state[self.slot])
-        forces -= effect * (mass - before) / size
-        if abs(mass - before) > CHANGING * size:
-            state[self.slot] = mass
-            forces[np.abs(effect) > 1e-3 * np.abs(effect[known]).max()] = np.nan
+        known = ~np.isnan(forces + trial_forces)
+        signature = trial_forces[known]
+        error_in_trials = float(forces[known] @ signature / (signature @ signature + 1e-12))
+        simulated = self._simulated_mass(start)
+        mass = simulated + error_in_trials * self._trial_mass
+        mass = min(max(mass, self._min_mass), self._max_mass)
+
+        forces -= trial_forces * (mass - simulated) / self._trial_mass
+        if abs(mass - simulated) > CHANGE_THRESHOLD * self._trial_mass:
+            estimate[self.slot] = mass
+            forces[np.abs(trial_forces) > MIN_EFFECT_SHARE * np.abs(signature).max()] = np.nan
+        else:
+            estimate[self.slot] += TRACKING_GAIN * (mass - estimate[self.slot])
+
+    def _simulated_mass(self, state: Floats) -> float:
+        steps: int = round(state[self.slot] / self._mass_step)
+        return self._mass_step * steps

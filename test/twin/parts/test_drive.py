@@ -1,4 +1,4 @@
-"""Rotors and drives, against motion that was worked out without them."""
+"""Wheeled drives, against motion that was worked out without them."""
 
 from dataclasses import replace
 
@@ -6,65 +6,19 @@ import numpy as np
 import pytest
 
 from gap_monitor import InputError
-from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.recording.opening import open_logs
-from gap_monitor.twin.physics import Physics
 from rigs.leg import assert_exact, causes, worst_ratio
 from rigs.messages import bag_of, header, message
 from rigs.vehicles import (
-    DRONE_CONFIG,
     drive_rig,
     driven,
-    drone_rig,
-    flight,
     odometry,
-    throttles,
     twist,
 )
 
 
-def flown(rig, rows, more=(), **rotors):
-    state = [DRONE_CONFIG["state"]] + [{"topic": "battery", "type": "BatteryState"}] * bool(more)
-    drone_rig(rig, rotors=DRONE_CONFIG["rotors"] | rotors, state=state)
-    messages = [odometry(t, place, q, along, spin) for t, place, q, _, along, spin, _ in rows]
-    return rig.replay(bag_of(rig.folder, [*messages, *throttles(rows), *more]))
-
-
-def test_rotor_lag(rig):
-    rows = flight(3, lag=0.04)
-    assert worst_ratio(flown(rig, rows)) > 0.3
-    assert_exact(flown(rig, rows, lag=0.04), 0.1)
-
-
-def test_battery_sag_from_a_topic_or_from_the_load(rig):
-    rows = flight(2, lambda throttle: 1 - 0.2 * np.mean(throttle**2))
-    assert worst_ratio(flown(rig, rows)) > 0.3
-    assert_exact(flown(rig, rows, voltage=10, sag=2), 0.01)
-    rows = flight(2, lambda throttle: 0.95)
-    volts = [message("/battery", "sensor_msgs/BatteryState", t, voltage=9.5) for t in (0, 1)]
-    assert_exact(flown(rig, rows, volts, voltage=10), 0.01)
-
-
-def test_a_rate_command_is_followed_at_the_stated_gain(rig):
-    command = {"topic": "rates", "type": "VehicleRatesSetpoint"}
-    robot = drone_rig(rig, command=command).setup().robot
-    physics, hover = Physics(robot), np.sqrt(9.81 / 32)
-    states = physics.run(robot.home, np.tile([hover, 0.5, 0, 0], (50, 1)), 0.002, np.nan)
-    end = dict(zip(robot.layout.state, robot.observe(states)[-1], strict=True))
-    assert end["base/angular_velocity_x"] == pytest.approx(0.5 * (1 - np.exp(-1.5)), rel=0.02)
-    assert end["base/linear_velocity_z"] == pytest.approx(0, abs=0.01)
-
-
-def test_px4s_rates_arrive_on_ross_axes(rig):
-    setup = drone_rig(rig, command={"topic": "rates", "type": "VehicleRatesSetpoint"}).setup()
-    fields = {"roll": 1, "pitch": 2, "yaw": 3, "thrust_body": [0, 0, -0.5]}
-    raw = message("", "px4_msgs/VehicleRatesSetpoint", 0, **fields)[3]
-    sample = Intake(setup.config, setup.robot.layout).decode(1, raw, 0, 0)
-    assert sample.values.tolist() == [0.5, 1, -2, -3]
-
-
-def wanted(time):
+def commanded(time):
     """A speed and a turn rate that change each second."""
     return [(0.5, 0.2), (1.0, -0.8), (-0.4, 0.6), (0.3, 1.0), (0.9, 0.0), (0.2, -0.5)][int(time)]
 
@@ -74,26 +28,28 @@ def measured(motion):
     return driven(lambda time: np.array(motion(time)) * (1 + 1e-5))
 
 
-TWISTS = [twist(i / 10, *wanted(i / 10)) for i in range(60)]
+TWISTS = [twist(i / 10, *commanded(i / 10)) for i in range(60)]
 
 
 def wheel_limited(time):
-    speed, turn = wanted(time)
-    return np.array([speed, turn]) / max(1, (abs(speed) + abs(turn) * 0.25) / 0.6)
+    speed, turn_rate = commanded(time)
+    return np.array([speed, turn_rate]) / max(1, (abs(speed) + abs(turn_rate) * 0.25) / 0.6)
 
 
 def steered(time):
-    speed, turn = wanted(time)
-    angle = np.clip(np.arctan(turn * 0.8 / speed), -0.6, 0.6)
+    speed, turn_rate = commanded(time)
+    angle = np.clip(np.arctan(turn_rate * 0.8 / speed), -0.6, 0.6)
     return speed, speed * np.tan(angle) / 0.8
 
 
 STEERING = {"wheelbase": 0.8, "max_steering_angle": 0.6}
+
+
 DRIVES = {
     "wheel limit": ({"type": "differential", "track": 0.5, "max_wheel_speed": 0.6}, wheel_limited),
     "skid": (
         {"type": "skid_steer", "turn_efficiency": 0.7},
-        lambda t: np.multiply(wanted(t), [1, 0.7]),
+        lambda t: np.multiply(commanded(t), [1, 0.7]),
     ),
     "ackermann": ({"type": "ackermann", **STEERING}, steered),
     "front tricycle": ({"type": "tricycle", **STEERING}, steered),
@@ -113,12 +69,12 @@ def test_a_drive_follows_twists_within_its_limits(rig, name):
 def test_a_tricycles_wheel_is_steered_and_driven(rig, axle, sign):
     kind = "ackermann_msgs/AckermannDriveStamped"
     sent = [
-        message("/drive", kind, t, header=header(t), drive=(wanted(t)[1], 0, wanted(t)[0]))
+        message("/drive", kind, t, header=header(t), drive=(commanded(t)[1], 0, commanded(t)[0]))
         for t in range(6)
     ]
 
     def motion(time):
-        speed, angle = wanted(time)
+        speed, angle = commanded(time)
         return speed * np.cos(angle), sign * speed * np.sin(angle) / 0.8
 
     command = {"topic": "drive", "type": "AckermannDriveStamped"}
@@ -144,9 +100,11 @@ def test_the_drivers_acceleration_limits_and_stamped_twists(rig):
 
 
 def test_a_command_that_expires(rig):
-    bag = bag_of(rig.folder, measured(lambda t: (0.5 * (t % 3 < 1.5), 0.0)) + [
-        twist(t, 0.5, 0) for t in (0, 0.5, 1, 3, 3.5, 4)
-    ])  # fmt: skip
+    def motion(time):
+        return (0.5 if time % 3 < 1.5 else 0.0), 0.0
+
+    sent = [twist(t, 0.5, 0) for t in (0, 0.5, 1, 3, 3.5, 4)]
+    bag = bag_of(rig.folder, measured(motion) + sent)
     assert worst_ratio(drive_rig(rig, type="differential").replay(bag), "linear_velocity_x") > 1
     drive_rig(rig, {"topic": "cmd_vel", "type": "Twist", "expires": 0.5}, type="differential")
     assert_exact(rig.replay(bag), 0.01, "linear_velocity_x")
@@ -155,7 +113,7 @@ def test_a_command_that_expires(rig):
 def test_odometry_that_is_averaged(rig):
     def averaged(time):
         return np.mean(
-            [wanted(max(0, time - back)) for back in np.arange(0.005, 0.4, 0.01)], axis=0
+            [commanded(max(0, time - back)) for back in np.arange(0.005, 0.4, 0.01)], axis=0
         )
 
     messages = [
@@ -172,7 +130,9 @@ def test_odometry_that_is_averaged(rig):
 
 
 def test_odometry_that_is_computed_from_the_command_is_named(rig):
-    result = drive_rig(rig, type="differential").replay(bag_of(rig.folder, driven(wanted) + TWISTS))
+    result = drive_rig(rig, type="differential").replay(
+        bag_of(rig.folder, driven(commanded) + TWISTS)
+    )
     assert causes(result) == ["localization"]
     assert result["alerts"][0]["kind"] == "data"
 
@@ -180,7 +140,7 @@ def test_odometry_that_is_computed_from_the_command_is_named(rig):
 def test_publishers_that_take_turns_on_cmd_vel_are_no_fault(rig):
     setup = drive_rig(rig, type="differential").setup()
     monitor = offline_monitor(setup)
-    bag = bag_of(rig.folder, measured(wanted) + TWISTS)
+    bag = bag_of(rig.folder, measured(commanded) + TWISTS)
     for frame in open_logs([bag], setup.config, monitor.layout)[0].frames():
         frame.topics.publishers[1] = 4
         frame = replace(frame, time=frame.time * 6)

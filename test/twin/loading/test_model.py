@@ -1,35 +1,16 @@
-"""Models as teams have them, and the ways in which joints are commanded."""
+"""Loading models as teams have them."""
 
 import mujoco
-import numpy as np
 import pytest
 
 from gap_monitor import InputError
 from rigs.bags import leg_messages
 from rigs.leg import MODEL, assert_exact, record, worst_ratio
 from rigs.messages import bag_of, message
+from rigs.reference_leg import servo_torque, simulated_log
 from rigs.urdf import SERVOS, joint, link, urdf
 
 TETRAHEDRON = "v 0 0 0\nv .01 0 0\nv 0 .01 0\nv 0 0 .01\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
-
-
-def simulated(model, torque, command=lambda t: np.sin([3 * t, 5 * t]), seconds=1.5):
-    """Rows of the test robot's log, with ``torque(command, q, v, data)`` applied by hand."""
-    model.opt.timestep, model.opt.integrator = 0.0005, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
-    data, rows = mujoco.MjData(model), []
-    for i in range(round(seconds * 2000)):
-        sent = command(i // 40 / 50)
-        mujoco.mj_forward(model, data)
-        data.qfrc_applied[:2] = torque(sent, data.qpos[:2], data.qvel[:2], data)
-        if i % 20 == 0:
-            rows.append([i / 2000, *data.qpos[:2], *data.qvel[:2], *[np.nan] * 2, *sent, 0, 0])
-        mujoco.mj_step(model, data)
-    return np.array(rows)
-
-
-def servo(sent, q, v, _data):
-    return [20, 10] * (sent - q) - [1, 0.5] * v
 
 
 def from_urdf(text):
@@ -48,7 +29,7 @@ def with_urdf(rig, text, **model):
 
 def test_a_urdf_with_missing_meshes_warns_and_predicts(rig):
     result = with_urdf(rig, urdf("package://leg/meshes/upper.stl")).replay(
-        simulated(from_urdf(urdf()), servo)
+        simulated_log(from_urdf(urdf()), servo_torque)
     )
     assert_exact(result, 0.02)
     assert "upper cannot collide" in result["notes"][0]
@@ -89,13 +70,13 @@ def test_a_mimic_joint_follows_without_being_reported(rig):
     )
     with_urdf(rig, urdf(more=toe))
     assert rig.setup().robot.layout.joints == ("hip", "knee")
-    rows = simulated(from_urdf(urdf(more=toe)), servo)
+    rows = simulated_log(from_urdf(urdf(more=toe)), servo_torque)
     assert_exact(rig.replay(rows), 0.05)
     assert worst_ratio(with_urdf(rig, urdf()).replay(rows)) > 0.2
 
 
 def test_the_model_from_a_bags_topic_is_kept_in_the_replay(rig):
-    rows = simulated(from_urdf(urdf()), servo)
+    rows = simulated_log(from_urdf(urdf()), servo_torque)
     with_urdf(rig, "").configure(model={"topic": "robot_description"})
     described = message("/robot_description", "std_msgs/String", 0, data=urdf())
     bag = bag_of(rig.folder, [described, *leg_messages(rows)])
@@ -114,55 +95,20 @@ def test_a_file_that_includes_another_and_has_lost_its_textures(rig):
     assert_exact(rig.configure(model="scene.xml").replay(record(1, noise=0)))
 
 
-def fading(sent, q, v, _data):
-    wanted = servo(sent, q, v, None)
-    limit = 2 * np.clip((4 - v * np.sign(wanted)) / 3, 0, 1)
-    return np.clip(wanted, -limit, limit)
-
-
-ACTUATION = {
-    "velocity": ({"mode": "velocity", "kd": 2}, lambda u, q, v, _: 2 * (u - v)),
-    "torque": ({"mode": "torque"}, lambda u, *_: u),
-    "torque without gravity": (
-        {"mode": "torque", "gravity_compensation": True},
-        lambda u, q, v, data: u + gravity(data),
-    ),
-    "torque-speed limit": ({"effort_limit": 2, "max_speed": 4, "corner_speed": 1}, fading),
+#: Edits of the leg that MuJoCo reads, though they are no well-formed XML.
+MALFORMED = {
+    "dashes in a comment": "<!-- a -- b ---><default>",
+    "ampersand": '<custom><text name="a" data="b&c"/></custom><default>',
+    "no space": '<option density="0"viscosity="0"/><default>',
+    "space before the name": '< option density="0"/><default>',
 }
 
 
-def gravity(data):
-    still = mujoco.MjData(data.model)
-    still.qpos[:] = data.qpos
-    mujoco.mj_forward(data.model, still)
-    return still.qfrc_bias
-
-
-@pytest.mark.parametrize("name", ACTUATION)
-def test_ways_to_command_a_joint(rig, name):
-    actuators, torque = ACTUATION[name]
-    rows = simulated(mujoco.MjModel.from_xml_string(MODEL), torque, seconds=0.8)
-    assert worst_ratio(rig.replay(rows)) > 0.2
-    rig.settings["csv"]["command"] = {"{joint}": "u_{joint}"}
-    rig.configure(actuators=actuators, twin={"horizon": 0.04, "timestep": 0.0005})
-    assert_exact(rig.replay(rows), 0.03)
-
-
-def test_a_load_within_its_range_is_estimated_and_one_beyond_it_alerts(rig):
-    rig.configure(load={"body": "lower", "max_mass": 0.6})
-    baseline = rig.baseline()
-    within = rig.replay(record(4, mass=2.0), baseline=baseline)
-    assert_exact(within, 0.1)
-    energy = within["episodes"][1]["metrics"]["energy"]
-    assert abs(energy["gap"]) < 0.05 * energy["real"]
-    assert rig.replay(record(4, mass=3.0), baseline=baseline)["alerts"][0]["kind"] == "change"
-
-
-def test_what_stops_a_gripper_is_no_change(rig, undiagnosed):
-    rows = record(2, push=(1, 2, 0.03))
-    assert rig.replay(rows, baseline=rig.baseline())["alerts"][0]["where"] == "knee"
-    result = rig.configure(grippers=["knee"]).replay(rows, baseline=rig.baseline())
-    assert result["alerts"] == []
-    assert "knee/velocity" in result["channels"]
-    with pytest.raises(InputError, match=r"grippers.*knee"):
-        rig.configure(grippers=["claw"]).setup()
+@pytest.mark.parametrize("name", MALFORMED)
+def test_a_malformed_model_that_mujoco_reads_loads_and_is_held_to_the_limits(rig, name):
+    text = MODEL.replace("<default>", MALFORMED[name])
+    (rig.folder / "leg.xml").write_text(text)
+    assert rig.setup().robot.layout.joints == ("hip", "knee")
+    (rig.folder / "leg.xml").write_text(text.replace("<default>", '<size memory="9G"/><default>'))
+    with pytest.raises(InputError, match="memory is over the limit"):
+        rig.setup()

@@ -1,0 +1,48 @@
+"""The bytes of a model, their text, and the hash that identifies them."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from gap_monitor.utils.files import encoding_of, read_bytes
+
+#: Of one file, or of the model's topic.
+MAX_BYTES = 64 << 20
+
+#: This defines which files the hash covers, and stored results cite that hash. Unlike a parser, it
+#: also matches an include that is commented out, so a parser would change those hashes.
+_HASHED_INCLUDE = re.compile(rb"<include\s[^>]*?file\s*=\s*[\"']([^\"']+)")
+
+
+class ModelSource(NamedTuple):
+    content: bytes
+    folder: Path  # Where the paths in it start from.
+
+    @property
+    def encoding(self) -> str:
+        return encoding_of(self.content)
+
+    def text(self) -> str:
+        return self.content.decode(self.encoding, errors="replace")
+
+
+def read_source(path: Path) -> ModelSource:
+    return ModelSource(read_bytes("model", path, MAX_BYTES), path.parent)
+
+
+def model_hash(main: ModelSource) -> str:
+    """SHA-256 of the model's XML and all that it includes, whatever their line endings."""
+    digest = hashlib.sha256()
+    seen: set[Path] = set()
+    pending = [main]
+    while pending:
+        source = pending.pop(0)
+        digest.update(source.content.replace(b"\r\n", b"\n"))
+        for name in _HASHED_INCLUDE.findall(source.content):
+            for folder in (main.folder, source.folder):
+                path = (folder / name.decode(errors="replace")).resolve()
+                if path.is_file() and path not in seen:
+                    seen.add(path)
+                    pending.append(read_source(path))
+    return digest.hexdigest()
