@@ -272,7 +272,7 @@ class StepTwin:
     def _simulate(self, horizon: _Horizon) -> tuple[Floats, Floats, Floats | None]:
         """The states and the readings at each step, and what more load does to the last readings.
 
-        The trial with more load runs first, so that ``effort`` and ``contacts`` are not its own.
+        The trial with more load runs first, so ``effort`` and ``contacts`` are the main run's.
         """
         robot, physics = self._robot, self._physics
         commands, voltage = horizon.commands, horizon.voltage
