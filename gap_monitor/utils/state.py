@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, ClassVar, get_args, get_type_hints
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 from pydantic import ConfigDict, TypeAdapter
 
 from gap_monitor.utils.json_types import JsonObject
@@ -37,8 +38,6 @@ class ComponentState:
 
 def dump_state(state: ComponentState) -> JsonObject:
     """The state as JSON values, exact to the bit."""
-    if isinstance(state, Stateful):
-        return state.snapshot()
     saved: JsonObject = {}
     state_type: type = type(state)
     for field in fields(state):
@@ -59,14 +58,11 @@ def restore_state(state: ComponentState, saved: JsonObject) -> None:
 
     Raises ValueError, KeyError or TypeError if ``saved`` does not fit.
     """
-    if isinstance(state, Stateful):
-        state.restore(saved)
-        return
     state_type: type = type(state)
     for field in fields(state):
         value, stored = getattr(state, field.name), saved[field.name]
         if isinstance(value, np.ndarray):
-            value[...] = np.frombuffer(base64.b64decode(stored), value.dtype).reshape(value.shape)
+            value[...] = decode_array(stored, value.dtype).reshape(value.shape)
         elif adapter := _adapter(state_type, field.name):
             setattr(state, field.name, adapter.validate_python((stored,))[0])
         elif isinstance(value, dict):
@@ -75,6 +71,11 @@ def restore_state(state: ComponentState, saved: JsonObject) -> None:
                     restore_state(nested, stored[name])
         elif value is not None:
             restore_state(value, stored)
+
+
+def decode_array(stored: str, dtype: DTypeLike) -> NDArray[Any]:
+    """An array field as ``dump_state`` stores it, flattened."""
+    return np.frombuffer(base64.b64decode(stored), dtype)
 
 
 @cache
@@ -93,35 +94,3 @@ def _adapter(state_type: type, name: str) -> TypeAdapter[Any] | None:
 @cache
 def _adapter_of(hint: Any) -> TypeAdapter[Any]:
     return TypeAdapter(tuple[hint], config=_KEEP_NAN)
-
-
-class Stateful(ComponentState):
-    """TRANSITIONAL: a component that lists its attributes in ``MEMORY``."""
-
-    MEMORY: ClassVar[tuple[str, ...]] = ()
-
-    @property
-    def state(self) -> Any:
-        return self
-
-    def snapshot(self) -> JsonObject:
-        saved = {}
-        for name in self.MEMORY:
-            value = getattr(self, name)
-            if isinstance(value := getattr(value, "state", value), ComponentState):
-                value = dump_state(value)
-            elif isinstance(value, np.ndarray):
-                value = base64.b64encode(value.tobytes()).decode()
-            saved[name] = value
-        return saved
-
-    def restore(self, saved: JsonObject) -> None:
-        for name in self.MEMORY:
-            value = getattr(self, name)
-            if isinstance(value := getattr(value, "state", value), ComponentState):
-                restore_state(value, saved[name])
-            elif isinstance(value, np.ndarray):
-                stored = np.frombuffer(base64.b64decode(saved[name]), value.dtype)
-                value[...] = stored.reshape(value.shape)
-            else:
-                setattr(self, name, saved[name])
