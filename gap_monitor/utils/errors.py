@@ -1,10 +1,22 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see, and helpers that word them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
-MAX_LISTED, MAX_MESSAGE = 60, 3000
+#: Characters in the message of an ``InputError``.
+MAX_MESSAGE = 3000
+#: Valid names that the answer to a mistyped one lists.
+_MAX_LISTED = 60
+#: Valid names that are compared with a mistyped one. It bounds the time of the search.
+_MAX_COMPARED = 2000
+#: Characters of a name that are compared and quoted.
+_MAX_NAME = 200
+#: Characters of a library's error text that are looked at.
+_MAX_LIBRARY_TEXT = 4000
+#: Characters of that text that are quoted, once its white space is collapsed.
+_MAX_LIBRARY_QUOTE = 400
+_ELLIPSIS = " ... "
 
 
 class InputError(Exception):
@@ -14,7 +26,7 @@ class InputError(Exception):
     """
 
     def __init__(self, message: str) -> None:
-        super().__init__(quoted(message, MAX_MESSAGE))
+        super().__init__(abridged(message, MAX_MESSAGE))
 
 
 class MismatchError(InputError):
@@ -22,27 +34,31 @@ class MismatchError(InputError):
 
 
 def printable(text: str) -> str:
-    """Names from someone else's files must not steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    """The text with ``?`` for control characters, so that a file cannot steer the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
 
 
-def quoted(text: str, most: int) -> str:
+def abridged(text: str, max_length: int) -> str:
     """Printable, and without its middle if it is too long: a remedy tends to come last."""
-    if len(text) > most:
-        text = f"{text[: most // 2]} ... {text[5 - most // 2 :]}"
+    if len(text) > max_length:
+        half = max_length // 2
+        text = text[:half] + _ELLIPSIS + text[len(_ELLIPSIS) - half :]
     return printable(text)
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     """Word the answer to a mistyped name: the nearest valid one, then all of them."""
-    choices = [choice[:200] for choice in islice(valid, 2000)]
-    folded = {choice.casefold(): choice for choice in choices}
-    near = get_close_matches(str(name).casefold()[:200], folded, n=1)
-    hint = f" Did you mean {folded[near[0]]!r}?" if near else ""
-    listed = ", ".join(choices[:MAX_LISTED]) + (", ..." if len(choices) > MAX_LISTED else "")
-    return f"unknown {what} {str(name)[:200]!r}.{hint} Valid: {listed or 'none'}"
+    choices = [choice[:_MAX_NAME] for choice in islice(valid, _MAX_COMPARED)]
+    by_lower_case = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name).casefold()[:_MAX_NAME], by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    listing = ", ".join(choices[:_MAX_LISTED])
+    if len(choices) > _MAX_LISTED:
+        listing += ", ..."
+    return f"unknown {what} {str(name)[:_MAX_NAME]!r}.{hint} Valid: {listing or 'none'}"
 
 
 def one_line(error: BaseException) -> str:
     """A library's error text, on one line of bounded length."""
-    return printable(" ".join(str(error)[:4000].split())[:400]) or type(error).__name__
+    words = str(error)[:_MAX_LIBRARY_TEXT].split()
+    return printable(" ".join(words)[:_MAX_LIBRARY_QUOTE]) or type(error).__name__

@@ -1,50 +1,68 @@
-"""Reading text as editors save it, and writing files whole or not at all."""
+"""Reading files within a size limit and as editors save them, and writing them atomically.
+
+``what`` names the kind of file in an error message, such as ``"config"``.
+"""
 
 import codecs
 import hashlib
 import io
 import json
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.json_types import JsonObject
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+#: Bytes that are read at a time.
+_BLOCK_SIZE = 1 << 17
+#: Bytes whose line ends are counted at a time.
+_COUNTING_BLOCK_SIZE = 1 << 20
+#: Neighbours that the error for a missing path lists.
+_MAX_LISTED = 20
+#: A larger format version is damage, and not a later release.
+_MAX_VERSION = 999_999
 
 
 def encoding_of(head: bytes) -> str:
-    """The encoding of a text file that starts with these bytes."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name
-    if head[1:8:2] == bytes(4) and all(head[0:8:2]):
-        return "utf-16-le"
-    if head[0:8:2] == bytes(4) and all(head[1:8:2]):
-        return "utf-16-be"
+    """The codec of a text file that starts with these bytes. Decode with ``errors="replace"``.
+
+    It is UTF-8, -16 or -32, with or without a byte-order mark, or else Windows-1252.
+    """
+    # Statistical detectors do not serve here. charset_normalizer takes some Windows-1252 files
+    # with a single "°" for UTF-16, and both it and chardet disregard the byte-order mark of a
+    # file with a damaged byte.
+    text_start = re.sub(rb"^\0{4,}", b"", head)  # Rotating a log can leave zeros at its start.
+    encoding = json.detect_encoding(text_start)
+    return "cp1252" if encoding == "utf-8" and not _is_utf8(head) else encoding
+
+
+def _is_utf8(head: bytes) -> bool:
+    """The last character may be cut off."""
     try:
         codecs.getincrementaldecoder("utf-8")().decode(head)
     except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+        return False
+    return True
 
 
-def missing(what: str, path: Path) -> InputError:
+def missing_path_error(what: str, path: Path) -> InputError:
     """The error for a path that does not exist, listing what does exist near it."""
     folder = next(parent for parent in path.absolute().parents if os.path.isdir(parent))
     try:
         names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     except OSError:
         names = []
-    alike = [name for name in names if path.suffix and name.endswith(path.suffix)]
-    listed = ", ".join((alike or names)[:20]) or "nothing"
-    return InputError(f"{what} {path} does not exist. {folder} holds: {listed}")
+    same_suffix = [name for name in names if path.suffix and name.endswith(path.suffix)]
+    listing = ", ".join((same_suffix or names)[:_MAX_LISTED]) or "nothing"
+    return InputError(f"{what} {path} does not exist. {folder} holds: {listing}")
+
+
+def natural_sorted(paths: Iterable[Path]) -> list[Path]:
+    """Sort by name, so that part 10 follows part 9."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), path.name))
 
 
 def read_bytes(what: str, path: Path, limit: int) -> bytes:
@@ -54,7 +72,7 @@ def read_bytes(what: str, path: Path, limit: int) -> bytes:
             fits = os.fstat(file.fileno()).st_size <= limit
             content = read_at_most(file, limit) if fits else None
     except FileNotFoundError:
-        raise missing(what, path) from None
+        raise missing_path_error(what, path) from None
     except OSError as error:
         raise InputError(f"cannot read {what} {path}: {error.strerror}") from None
     except ValueError:
@@ -64,13 +82,13 @@ def read_bytes(what: str, path: Path, limit: int) -> bytes:
     return content
 
 
-def read_at_most(stream: Any, limit: int) -> bytes | None:
+def read_at_most(stream: IO[bytes], limit: int) -> bytes | None:
     """All of a stream; None if that is over ``limit`` bytes. Takes only the memory it fills."""
     content = io.BytesIO()
-    while piece := stream.read(1 << 17):
-        if content.tell() + len(piece) > limit:
+    while block := stream.read(_BLOCK_SIZE):
+        if content.tell() + len(block) > limit:
             return None
-        content.write(piece)
+        content.write(block)
     return content.getvalue()
 
 
@@ -80,21 +98,21 @@ def read_text(what: str, path: Path, limit: int) -> str:
     return content.decode(encoding_of(content), errors="replace")
 
 
-def check_lines(path: Path, limit: int) -> None:
-    """Refuse a file of too many lines, far faster than parsing it would."""
+def check_line_count(path: Path, limit: int) -> None:
+    """Refuse a file of over ``limit`` lines, far faster than parsing it would."""
     lines = 0
     with path.open("rb") as file:
-        while piece := file.read(1 << 20):
-            lines += max(piece.count(b"\n"), piece.count(b"\r"))
+        while block := file.read(_COUNTING_BLOCK_SIZE):
+            lines += max(block.count(b"\n"), block.count(b"\r"))
             if lines > limit:
                 raise InputError(f"{path} is over the limit of {limit} lines")
 
 
-def check_version(path: Path, found: object, newest: int) -> None:
-    """Refuse a stored file of a later format. Raises ValueError if ``found`` is no version."""
-    version = int(str(found))
-    if not 0 < version < 10**6:
-        raise ValueError(found)
+def check_version(path: Path, stated: object, newest: int) -> None:
+    """Refuse a stored file of a later format. Raises ValueError if ``stated`` is no version."""
+    version = int(str(stated))
+    if not 0 < version <= _MAX_VERSION:
+        raise ValueError(stated)
     if version > newest:
         raise InputError(
             f"{path} comes from a newer gap_monitor: its format is version {version}, and this "
@@ -102,35 +120,48 @@ def check_version(path: Path, found: object, newest: int) -> None:
         )
 
 
-def read_stored(what: str, path: Path, form: str, newest: int, limit: int) -> dict[str, Any]:
-    """A JSON file that gap_monitor wrote. Raises ValueError if it is not of this ``form``."""
+def read_versioned_json(
+    what: str, path: Path, format_name: str, newest: int, limit: int
+) -> JsonObject:
+    """A JSON file that gap_monitor wrote, of a version up to ``newest``.
+
+    Raises ValueError if it is no JSON, or its ``format`` is not ``format_name``.
+    """
     try:
-        saved = json.loads(read_text(what, path, limit))
+        content = json.loads(read_text(what, path, limit))
     except RecursionError:
-        raise ValueError(form) from None
-    if not isinstance(saved, dict) or saved.get("format") != form:
-        raise ValueError(form)
-    check_version(path, saved.get("version"), newest)
-    return saved
+        raise ValueError(format_name) from None
+    if not isinstance(content, dict) or content.get("format") != format_name:
+        raise ValueError(format_name)
+    check_version(path, content.get("version"), newest)
+    return content
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str) -> None:
     """Replace a file in one step, so that a failure leaves the old one."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            with temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())  # Or a power cut could leave it empty.
-            draft.replace(path)
+            temporary.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def digest(value: Any) -> str:
-    """A hash of JSON content, whatever its layout in a file."""
+def digest(value: object) -> str:
+    """SHA-256 of JSON content, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+# TEMPORARY {
+missing = missing_path_error
+check_lines = check_line_count
+read_stored = read_versioned_json
+write_whole = write_atomically
+# }

@@ -6,30 +6,43 @@ import importlib.util
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from gap_monitor.utils.errors import InputError, one_line, unknown
 
 
 def load_function(key: str, target: str) -> tuple[Callable[..., Any], str]:
-    """``module:function`` or ``file.py:function``, and a hash of its source."""
-    where, _, name = target.rpartition(":")
+    """The function ``module:function`` or ``file.py:function``, and a hash of its source.
+
+    ``key`` is the config key that names it, for error messages.
+    """
+    location, _, name = target.rpartition(":")
     try:
-        if where.endswith(".py"):
-            spec = importlib.util.spec_from_file_location(f"_gap_monitor_{Path(where).stem}", where)
-            assert spec is not None
-            assert spec.loader is not None
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(module)
-        else:
-            module = importlib.import_module(where)
+        module = _import(location)
     except (Exception, SystemExit) as error:
         problem = f"{type(error).__name__}: {one_line(error)}"
-        raise InputError(f"{key}: importing {where} failed with {problem}") from None
+        raise InputError(f"{key}: importing {location} failed with {problem}") from None
     function = getattr(module, name, None)
     if not callable(function):
-        valid = [own for own, value in vars(module).items() if callable(value) and own[0] != "_"]
-        raise InputError(f"{key}: {unknown('function', name, valid)}")
+        raise InputError(f"{key}: {unknown('function', name, _public_functions(module))}")
     file = getattr(module, "__file__", None)
-    source = Path(file).read_bytes() if file else where.encode()
+    source = Path(file).read_bytes() if file else location.encode()
     return function, hashlib.sha256(source + name.encode()).hexdigest()
+
+
+def _import(location: str) -> ModuleType:
+    if not location.endswith(".py"):
+        return importlib.import_module(location)
+    spec = importlib.util.spec_from_file_location(f"_gap_monitor_{Path(location).stem}", location)
+    assert spec is not None
+    assert spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
+    spec.loader.exec_module(module)
+    return module
+
+
+def _public_functions(module: ModuleType) -> list[str]:
+    members = vars(module).items()
+    return [name for name, value in members if callable(value) and not name.startswith("_")]

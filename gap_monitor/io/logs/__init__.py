@@ -1,1 +1,1 @@
-"""Reading CSV logs and bags, and writing and reading the monitor's own replays."""
+"""Reading recordings as samples and frames: bags, CSV files and LeRobot datasets."""

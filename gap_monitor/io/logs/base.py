@@ -1,7 +1,7 @@
-"""What every kind of log offers."""
+"""What every kind of log offers. A new format subclasses ``Log`` and gives ``samples``."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,17 +9,20 @@ from gap_monitor.config.schema import Config
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.signals.frame import Frame, Sample
 from gap_monitor.signals.layout import Layout
+from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError, MismatchError
 
+#: ns. A log's times lie below this, so that the difference of two still fits an int64.
+MAX_TIME = 2**62
+#: ns. Stamps of played messages wrap around here, so that their seconds fit an int32.
+_STAMP_RANGE = 2**30 * SECOND
 
-class Message(NamedTuple):
-    """A serialized message for one source, and when it was sent, in ns.
 
-    Perception's topics are numbered after the sources.
-    """
+class LoggedMessage(NamedTuple):
+    """A serialized message of one source."""
 
-    source: int
-    time: int
+    source: int  # Its position in ``Config.sources``. Perception's topics are numbered after those.
+    time: int  # ns; when it was sent.
     raw: bytes
 
 
@@ -38,32 +41,32 @@ class Log(ABC):
     def samples(self) -> Iterator[Sample]:
         """The content, in order of arrival."""
 
-    def messages(self) -> Iterator[Message]:
+    def messages(self) -> Iterator[LoggedMessage]:
         """The content as messages on the config's topics."""
         topics = [source.topic for source in self._config.sources]
         for sample in self.samples():
-            if topics.count(topics[sample.source]) > 1:
-                raise InputError(
-                    f"{topics[sample.source]} serves twice, so only a bag can be played"
-                )
-            # A stamp of zero would mean "none".
-            stamp = sample.stamp % (2**30 * 10**9) + 1
+            topic = topics[sample.source]
+            if topics.count(topic) > 1:
+                raise InputError(f"{topic} serves twice, so only a bag can be played")
+            stamp = sample.stamp % _STAMP_RANGE + 1  # A stamp of zero would mean "none".
             raw = self._intake.codecs[sample.source].encode(sample, stamp)
             if raw is not None:
-                yield Message(sample.source, sample.arrived, raw)
+                yield LoggedMessage(sample.source, sample.arrived, raw)
 
     def frames(self) -> Iterator[Frame]:
         """The frames that the node would have made of the content."""
-        empty = True
-        for frame in self._align(self.samples()):
-            empty = False
+        is_empty = True
+        for frame in self._aligned_frames():
+            is_empty = False
             yield frame
-        if empty:
+        if is_empty:
             raise MismatchError(f"{self.path} has {self._intake.why_waiting()}")
 
-    def _align(self, samples: Iterable[Sample]) -> Iterator[Frame]:
-        aligner, now = self._intake.aligner, None
-        for sample in samples:
+    def _aligned_frames(self) -> Iterator[Frame]:
+        """Poll once all samples of a moment are in, and again where a silence begins."""
+        aligner = self._intake.aligner
+        now = None
+        for sample in self.samples():
             if now is not None and sample.arrived > now:
                 yield from aligner.poll(now)
                 if now < aligner.silent_at < sample.arrived:
@@ -71,3 +74,8 @@ class Log(ABC):
             now = sample.arrived
             aligner.push(sample)
         yield from aligner.finish()
+
+
+# TEMPORARY {
+Message = LoggedMessage
+# }

@@ -2,112 +2,43 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from fnmatch import fnmatch
 from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from gap_monitor.config.sources import Csv, Source
+from gap_monitor.config.sources import Csv
 from gap_monitor.io.logs.base import Log
-from gap_monitor.io.logs.csv_rows import PREVIEW, JointRows, Row, evened, read_rows, spellings
-from gap_monitor.io.logs.table import Table
-from gap_monitor.io.messages.readings import Converter, Reading, check_signal, readings_of
+from gap_monitor.io.logs.csv_columns import column_map, files_like
+from gap_monitor.io.logs.csv_joint_rows import JointRowGatherer
+from gap_monitor.io.logs.csv_rows import (
+    PREVIEW_ROWS,
+    CsvRow,
+    possible_headers,
+    read_rows,
+    with_smoothed_times,
+)
+from gap_monitor.io.logs.csv_topic import CsvTopic
+from gap_monitor.io.logs.table import CsvTable
+from gap_monitor.io.messages.codec import Codec
+from gap_monitor.io.messages.readings import Key, Reading
 from gap_monitor.signals.frame import Sample
-from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import missing
+from gap_monitor.utils.files import missing_path_error
 
-_Key = tuple[str, ...]
+#: ns between rows, which is 50 kHz. Less points to a wrong ``csv.time_unit``.
+MIN_ROW_SPACING = SECOND // 50_000
+#: Rows between two updates of the progress.
+_PROGRESS_INTERVAL = 256
+#: The first state topic's position in ``Config.sources``.
+_FIRST_SOURCE = 0
 
-
-def column_map(settings: Csv, layout: Layout) -> list[tuple[str, str | None, Reading]]:
-    """Group, file and reading of all that the config takes from CSV files."""
-    found: dict[tuple[str, tuple[int, ...]], tuple[str, str | None, Reading]] = {}
-    for group in GROUPS:
-        # What names one joint overrides the pattern for all.
-        for name, column in sorted(settings.columns(group).items(), key=lambda e: "{" not in e[0]):
-            check_signal(name, column, layout, group, f"csv.{group}")
-            slots = layout.observation if group == "observation" else settings.joints
-            slots = slots or tuple(layout.main_signals(group))
-            for reading in readings_of({name: column}, slots, layout, group):
-                found[group, reading.columns] = group, column.file, reading
-    mapped = {(group, c) for group, columns in found for c in columns}
-    needed = [("state", name) for name in layout.required]
-    needed += [("command", name) for name in layout.command if name not in layout.defaults]
-    for group, signal in needed:
-        if (group, layout.index[group][signal]) not in mapped:
-            raise InputError(f"csv.{group} has no column for {signal}")
-    if len({file is None for _, file, _ in found.values()}) > 1:
-        raise InputError("csv: give a file for every column, or for none")
-    return list(found.values())
-
-
-def file_patterns(settings: Csv | None) -> list[str]:
-    """The files of a recording, if it is a folder."""
-    groups = [settings.columns(group) for group in GROUPS] if settings else []
-    return list({c.file: None for group in groups for c in group.values() if c.file})
-
-
-def files_like(pattern: str, folder: Path) -> list[Path]:
-    return sorted(file for file in folder.iterdir() if fnmatch(file.name.lower(), pattern.lower()))
-
-
-class _Share:
-    """The readings that stand for one topic."""
-
-    def __init__(
-        self,
-        index: int,
-        source: Source,
-        readings: list[Reading],
-        cell_of: Callable[[Reading, _Key], int],
-        layout: Layout,
-    ) -> None:
-        self.index, self._source = index, source
-        self._readings, self._cell_of, self._layout = readings, cell_of, layout
-        self._cells = sorted({cell_of(r, key) for r in readings for key in r.keys})
-        self._converters: dict[tuple[int, ...], Converter] = {}
-        self._last: list[float | None] | None = None
-        self._last_time = 0
-
-    def sample(self, row: Row, arrived: int, spacing: int) -> Sample | None:
-        filled = tuple(cell for cell in self._cells if row.values[cell] is not None)
-        own = [row.values[cell] for cell in filled]
-        if filled not in self._converters:
-            if len(self._converters) > 500:
-                self._converters.clear()
-            place = {cell: i for i, cell in enumerate(filled)}
-            self._converters[filled] = Converter(
-                self._readings,
-                lambda reading, key: place.get(self._cell_of(reading, key)),
-                self._layout,
-                self._source.GROUP,
-            )
-        converter = self._converters[filled]
-        if not converter.columns or not self._is_new(row.time, [*own, *filled], spacing):
-            return None
-        values = converter.values(np.array(own, float))
-        times = row.time, row.time, arrived
-        return Sample(self.index, converter.columns, values, *times, converter.lapses)
-
-    def _is_new(self, time: int, values: list[float | None], spacing: int) -> bool:
-        """Whether a row is a message, or only repeats a held value because rows come faster."""
-        source, rate = self._source, self._source.rate
-        timed = source.timeout or getattr(source, "expires", None)
-        if source.GROUP == "state" or (rate is None and timed):
-            return True
-        period = nanoseconds(1 / rate) if rate else None
-        if values != self._last or time < self._last_time or (period and 2 * spacing > period):
-            self._last, self._last_time = values, time
-            return True
-        if period and 2 * (time - self._last_time) >= 3 * period:
-            self._last_time = max(self._last_time + period, time - period)
-            return True
-        return False
+_ReadingsBySource = dict[int, list[Reading]]
 
 
 class CsvLog(Log):
@@ -117,122 +48,177 @@ class CsvLog(Log):
         settings = self._config.csv
         if settings is None:
             raise InputError(f"to read {self.path}, the config needs a csv section: the column map")
-        files: dict[str | None, dict[int, list[Reading]]] = {}
-        for group, file, reading in column_map(settings, self._layout):
-            files.setdefault(file, {}).setdefault(self._owner(group, reading), []).append(reading)
-        self._intake.aligner.unheard &= {source for own in files.values() for source in own}
-        with ExitStack() as stack:
-            streams = [self._read(self._file(f), settings, own, stack) for f, own in files.items()]
+        by_file: dict[str | None, _ReadingsBySource] = defaultdict(lambda: defaultdict(list))
+        for group, pattern, reading in column_map(settings, self._layout):
+            by_file[pattern][self._source_of(group, reading)].append(reading)
+        self._intake.aligner.expect_only(set(chain.from_iterable(by_file.values())))
+        with ExitStack() as resources:
+            streams = []
+            for pattern, readings in by_file.items():
+                path = self._find_file(pattern)
+                file = _CsvFile(path, settings, readings, self._layout, self.notes)
+                streams.append(self._samples_of(resources.enter_context(closing(file))))
             yield from heapq.merge(*streams, key=lambda sample: (sample.arrived, sample.source))
 
-    def _owner(self, group: str, reading: Reading) -> int:
-        """The topic that would carry a reading, or else its group's first."""
-        codecs = [codec for codec in self._intake.codecs if group == codec.source.GROUP]
-        columns = set(reading.columns) - {-1}
-        return min(
-            codecs,
-            key=lambda c: (
-                not any(columns & set(own.columns) for own in c.readings),
-                reading.joint is not None and not c.source.joints,
-            ),
-        ).index
+    def _source_of(self, group: str, reading: Reading) -> int:
+        """The topic that would carry a reading, or else the first of its group.
 
-    def _file(self, pattern: str | None) -> Path:
+        For a joint's reading, a topic that lists its joints comes before one that does not.
+        """
+        columns = set(reading.columns) - {-1}
+
+        def preference(codec: Codec) -> tuple[bool, bool]:
+            carries_it = any(columns.intersection(other.columns) for other in codec.readings)
+            return carries_it, reading.joint is None or bool(codec.source.joints)
+
+        codecs = [codec for codec in self._intake.codecs if group == codec.source.GROUP]
+        return max(codecs, key=preference).index
+
+    def _find_file(self, pattern: str | None) -> Path:
         if pattern is None:
             return self.path
-        found = files_like(pattern, self.path)
-        if len(found) > 1:
-            raise InputError(
-                f"{self.path}: {pattern} could be {' or '.join(f.name for f in found)}"
-            )
-        if not found:
-            raise missing("file", self.path / pattern)
-        return found[0]
+        files = files_like(pattern, self.path)
+        if not files:
+            raise missing_path_error("file", self.path / pattern)
+        if len(files) > 1:
+            names = " or ".join(file.name for file in files)
+            raise InputError(f"{self.path}: {pattern} could be {names}")
+        return files[0]
 
-    def _read(
-        self, path: Path, settings: Csv, owned: dict[int, list[Reading]], stack: ExitStack
-    ) -> Iterator[Sample]:
-        keys = list({key: None for own in owned.values() for r in own for key in r.keys})
-        slots = (settings.joints or self._layout.joints) if settings.joint else ()
-        headers = [settings.time, *(name for key in keys for name in spellings(key))]
-        tables = []
-
-        def rows() -> Iterator[Row]:
-            tables.append(stack.enter_context(closing(Table(path, headers))))
-            return read_rows(tables[-1], settings, keys, self.notes)
-
-        def cell_of(reading: Reading, key: _Key) -> int:
-            block = slots.index(reading.joint) if reading.joint in slots else len(slots)
-            return block * len(keys) + keys.index(key)
-
-        shares = [
-            _Share(index, self._config.sources[index], readings, cell_of, self._layout)
-            for index, readings in sorted(owned.items())
+    def _samples_of(self, file: "_CsvFile") -> Iterator[Sample]:
+        topics = [
+            CsvTopic(index, self._config.sources[index], readings, file.value_index, self._layout)
+            for index, readings in sorted(file.readings.items())
         ]
-        moments = self._gathered(path, rows, slots) if slots else rows()
-        preview = list(islice(moments, PREVIEW))
-        spacing = self._spacing(path, [row.time for row in preview], leads=0 in owned)
-        if settings.mode and 0 in owned:
-            tables[0].column(settings.mode)
-        arrived = previous = preview[0].time
-        said = ""
-        moments = chain(preview, moments)
-        for count, row in enumerate(evened(moments, spacing) if settings.even_rows else moments):
-            arrived += row.time - previous if row.time >= previous else spacing
-            previous = row.time
-            if count % 256 == 0:
-                self.progress = tables[-1].progress
-            yield from filter(None, (share.sample(row, arrived, spacing) for share in shares))
-            if row.mode not in ("", said):
-                said = row.mode
+        mode = ""
+        for count, (row, arrived, spacing) in enumerate(self._timed_moments(file)):
+            if count % _PROGRESS_INTERVAL == 0:
+                self.progress = file.progress
+            for topic in topics:
+                if sample := topic.sample(row, arrived, spacing):
+                    yield sample
+            if row.mode and row.mode != mode:
+                mode = row.mode
                 yield from self._mode_samples(row, arrived)
 
-    def _gathered(
-        self, path: Path, rows: Callable[[], Iterator[Row]], slots: tuple[str, ...]
-    ) -> Iterator[Row]:
-        joints = JointRows(slots, self._layout.aliases)
+    def _timed_moments(self, file: "_CsvFile") -> Iterator[tuple[CsvRow, int, int]]:
+        """Each moment, its time on a clock that never runs backwards, and the usual spacing."""
+        moments = file.moments()
+        preview = list(islice(moments, PREVIEW_ROWS))
+        spacing = self._row_spacing(file, [row.time for row in preview])
+        if file.is_main:
+            file.check_mode_column()
+        moments = chain(preview, moments)
+        if file.settings.even_rows:
+            moments = with_smoothed_times(moments, spacing)
+        arrived = previous_time = preview[0].time
+        for row in moments:
+            arrived += row.time - previous_time if row.time >= previous_time else spacing
+            previous_time = row.time
+            yield row, arrived, spacing
 
-        def of_slot(slot: int) -> Iterator[Row]:
-            return (row for row in rows() if joints.slot(row) == slot)
-
-        blocks = [of_slot(slot) for slot in joints.blocks(rows())]
-        moments = joints.moments(heapq.merge(*blocks, key=lambda r: r.time) if blocks else rows())
-        first = next(moments, None)
-        if first is None and joints.strangers:
-            raise InputError(
-                f"{path} has the joints {', '.join(joints.strangers)}, and none of "
-                f"{', '.join(slots)}. Check csv.joints or aliases"
-            )
-        yield from chain([first] if first else [], moments)
-        if joints.strangers:
-            self.notes.append(f"{path}: left out the rows of {', '.join(joints.strangers)}")
-
-    def _mode_samples(self, row: Row, arrived: int) -> Iterator[Sample]:
-        modes = self._config.modes
-        for index, source in enumerate(self._config.sources):
-            if source.GROUP == "mode":
-                names = [name for name, mode in modes.items() if mode.topic == source.topic]
-                columns = tuple(self._layout.columns("mode", names).tolist())
-                meant = [
-                    modes[name].is_meant_by(name, row.mode) or name.lower() == row.mode.lower()
-                    for name in names
-                ]
-                yield Sample(index, columns, np.array(meant, float), row.time, row.time, arrived)
-
-    def _spacing(self, path: Path, times: list[int], *, leads: bool) -> int:
-        """The usual step between rows, which must suit the config if they hold the first topic."""
+    def _row_spacing(self, file: "_CsvFile", times: list[int]) -> int:
+        """The median ns between rows. In the main file, it must suit the config."""
         steps = np.diff(times)
         if not steps.any():
-            if times and not leads:
+            if times and not file.is_main:
                 return nanoseconds(1 / self._config.rate)
-            raise InputError(f"{path} needs at least two rows of numbers, at different times")
-        step = int(np.median(steps[steps != 0]))
-        if step < 0:
-            raise InputError(f"{path} runs backwards in time; sort it oldest first")
-        slowest = (self._config.state[0].stale_after if leads else None) or math.inf
-        if not SECOND // 50_000 <= step <= slowest * SECOND:
+            raise InputError(f"{file.path} needs at least two rows of numbers, at different times")
+        spacing = int(np.median(steps[steps != 0]))
+        if spacing < 0:
+            raise InputError(f"{file.path} runs backwards in time; sort it oldest first")
+        timeout = self._config.state[0].stale_after if file.is_main else None
+        if not MIN_ROW_SPACING <= spacing <= (timeout or math.inf) * SECOND:
             raise InputError(
-                f"rows of {path} are {step / SECOND:.3g} s apart. "
+                f"rows of {file.path} are {spacing / SECOND:.3g} s apart. "
                 "Check csv.time_unit, or give state.rate for a slow log"
             )
-        return step
+        return spacing
+
+    def _mode_samples(self, row: CsvRow, arrived: int) -> Iterator[Sample]:
+        """What each mode topic would send. The cell may hold a mode's value or its name."""
+        for index, source in enumerate(self._config.sources):
+            if source.GROUP != "mode":
+                continue
+            modes = {
+                n: mode for n, mode in self._config.modes.items() if mode.topic == source.topic
+            }
+            is_active = [
+                mode.is_meant_by(name, row.mode) or name.lower() == row.mode.lower()
+                for name, mode in modes.items()
+            ]
+            columns = tuple(self._layout.columns("mode", modes).tolist())
+            yield Sample(index, columns, np.array(is_active, float), row.time, row.time, arrived)
+
+
+class _CsvFile:
+    """One file of a recording, and the readings that are taken from it."""
+
+    def __init__(
+        self,
+        path: Path,
+        settings: Csv,
+        readings: _ReadingsBySource,
+        layout: Layout,
+        notes: list[str],
+    ) -> None:
+        self.path = path
+        self.settings = settings
+        self.readings = readings
+        self.is_main = _FIRST_SOURCE in readings
+        self._aliases = layout.aliases
+        self._notes = notes
+        all_readings = chain.from_iterable(readings.values())
+        self._keys = list(dict.fromkeys(key for reading in all_readings for key in reading.keys))
+        #: Empty unless the file has a row for each joint.
+        self._row_joints = (settings.joints or layout.joints) if settings.joint else ()
+        self._tables: list[CsvTable] = []  # One for each pass over the file.
+
+    def close(self) -> None:
+        for table in self._tables:
+            table.close()
+
+    @property
+    def progress(self) -> float:
+        return self._tables[-1].progress
+
+    def value_index(self, reading: Reading, key: Key) -> int:
+        """Where a moment's values have a raw number; see ``JointRowGatherer.moments``."""
+        joints = self._row_joints
+        block = joints.index(reading.joint) if reading.joint in joints else len(joints)
+        return block * len(self._keys) + self._keys.index(key)
+
+    def moments(self) -> Iterator[CsvRow]:
+        return self._gathered_rows() if self._row_joints else self._open_rows()
+
+    def check_mode_column(self) -> None:
+        """Raises ``InputError`` if the config names one that the file lacks."""
+        if self.settings.mode:
+            self._tables[0].column(self.settings.mode)
+
+    def _open_rows(self) -> Iterator[CsvRow]:
+        headers = [header for key in self._keys for header in possible_headers(key)]
+        table = CsvTable(self.path, [self.settings.time, *headers])
+        self._tables.append(table)
+        return read_rows(table, self.settings, self._keys, self._notes)
+
+    def _gathered_rows(self) -> Iterator[CsvRow]:
+        gatherer = JointRowGatherer(self._row_joints, self._aliases)
+        has_moments = False
+        for moment in gatherer.moments(self._open_rows):
+            has_moments = True
+            yield moment
+        if not gatherer.unknown_joints:
+            return
+        unknown_joints = ", ".join(gatherer.unknown_joints)
+        if not has_moments:
+            raise InputError(
+                f"{self.path} has the joints {unknown_joints}, and none of "
+                f"{', '.join(self._row_joints)}. Check csv.joints or aliases"
+            )
+        self._notes.append(f"{self.path}: left out the rows of {unknown_joints}")
+
+
+# TEMPORARY {
+from gap_monitor.io.logs.csv_columns import file_patterns  # noqa
+# }

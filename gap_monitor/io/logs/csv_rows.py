@@ -1,4 +1,4 @@
-"""The numbers of a CSV file, moment by moment: from plain cells, lists, or a row for each joint."""
+"""The wanted numbers of each row of a CSV file, from single cells or from lists in cells."""
 
 import re
 from collections import deque
@@ -8,169 +8,208 @@ from typing import NamedTuple
 
 from gap_monitor.config.entries import NANOSECONDS
 from gap_monitor.config.sources import Csv
-from gap_monitor.io.logs.numbers import NumberReader, decimal_mark, listed_numbers
-from gap_monitor.io.logs.table import Table, first_few, fold
+from gap_monitor.io.logs.numbers import UNICODE_MINUS, NumberReader, decimal_mark, listed_numbers
+from gap_monitor.io.logs.table import CsvTable, take_up_to
+from gap_monitor.io.messages.readings import Key
 from gap_monitor.utils.errors import InputError
 
-#: Rows looked at to settle the decimal mark and the time step.
-PREVIEW, _PREVIEW_BYTES = 1000, 64 << 20
-EVEN_REACH = 12
-_ELEMENT = re.compile(r"(.+)\[(\d{1,6})\]")
-_NUMERIC_START = tuple("0123456789+-.\u2212='[(")
+#: Rows that are looked at to settle the decimal mark and the time step.
+PREVIEW_ROWS = 1000
+#: Rows on each side of one whose times are averaged for ``csv.even_rows``. More remove more jitter,
+#: but also blur a real change of rate.
+SMOOTHING_RADIUS = 12
+#: A step of more spacings than this is a gap in the log, and not jitter.
+MAX_JITTER_SPACINGS = 3
+#: Memory that the rows of the preview may take.
+_MAX_PREVIEW_BYTES = 64 << 20
+#: Bytes that Python adds to the text of each cell, roughly.
+_CELL_OVERHEAD = 60
+#: Such as ``positions[2]``, which may name a column, or an element of the lists in ``positions``.
+_ELEMENT = re.compile(r"(?P<header>.+)\[(?P<index>\d{1,6})\]")
+#: What a number, a number kept as text, or a list can start with.
+_NUMERIC_STARTS = frozenset(f"0123456789+-.{UNICODE_MINUS}='[(")
 
 
-class Row(NamedTuple):
-    time: int
-    values: list[float | None]  # For each key; None if the cell is empty.
+class CsvRow(NamedTuple):
+    time: int  # ns
+    values: list[float | None]  # One for each key; None if the cell is empty.
     mode: str
     joint: str = ""
 
 
-def spellings(key: Sequence[str]) -> list[str]:
+class _CellAddress(NamedTuple):
+    column: int
+    element: int | None  # The index in the cell, if that holds a list.
+
+
+class _BadRowError(Exception):
+    def __init__(self, problem: str, *, may_be_footer: bool) -> None:
+        super().__init__(problem)
+        self.may_be_footer = may_be_footer  # Or a last line that was cut off.
+
+
+def possible_headers(key: Key) -> list[str]:
     """The headers under which a key may be: its own, then that of a cell that lists it."""
-    return [*key, *(found[1] for found in map(_ELEMENT.fullmatch, key) if found)]
+    return [*key, *(element["header"] for element in map(_ELEMENT.fullmatch, key) if element)]
 
 
 def read_rows(
-    table: Table, settings: Csv, keys: Sequence[Sequence[str]], notes: list[str]
-) -> Iterator[Row]:
-    cells = [_locate(table, key) for key in keys]
-    time_at = table.column(settings.time)
-    joint_at = table.column(settings.joint) if settings.joint else None
-    mode_at = table.column(settings.mode) if settings.mode and table.has(settings.mode) else None
-    plain = [time_at, *(at for at, element in cells if element is None)]
-    used = [*plain, *(at for at, _ in cells), joint_at or 0, mode_at or 0]
-    rows = table.rows()
-    preview = first_few(rows, PREVIEW, _PREVIEW_BYTES, lambda row: sum(60 + len(c) for c in row[1]))
-    reader = NumberReader(decimal_mark(r[at] for _, r in preview for at in plain if at < len(r)))
-    unit, width, started = NANOSECONDS[settings.time_unit], len(table.header), False
-    # A bad row is fatal if data follows it. At the very end it is a footer or a cut-off line.
-    pending: str | None = None
-    for line, row in chain(preview, rows):
-        texts = (row[at].strip() for at in used[:-2] if at < len(row))
-        if not any(text[:1] in _NUMERIC_START and text != "-" for text in texts):
-            continue  # Units, or a caption.
-        at, lists, fatal = None, {}, False
-        try:
-            if len(row) <= max(used) or "".join(row[width:]).strip():
-                raise ValueError(f"{len(row)} cells under a header of {width}")
-            at = time_at
-            time = reader.nanoseconds(row[at], unit)
-            values: list[float | None] = []
-            for at, element in cells:
-                text = row[at].strip()
-                fatal = element is None or text.endswith(("]", ")")) or text[:1] not in "[("
-                if element is None or not text:
-                    values.append(reader.number(text) if text else None)
-                    continue
-                if at not in lists:
-                    lists[at] = listed_numbers(text)
-                if 0 < len(lists[at]) <= element:
-                    raise ValueError(f"{len(lists[at])} numbers, where {element + 1} are needed")
-                values.append(lists[at][element] if lists[at] else None)
-        except ValueError as error:
-            place = "" if at is None else f", column {table.header[at].strip()!r}"
-            problem = f"{table.path}, line {line}{place}: {error}"
-            if fatal or not started:
-                raise InputError(problem) from None
-            pending = pending or problem
+    table: CsvTable, settings: Csv, keys: Sequence[Key], notes: list[str]
+) -> Iterator[CsvRow]:
+    """The rows with data. A bad one raises ``InputError``, unless it could be the file's end.
+
+    Such an end, a footer or a line that was cut off, is left out with a line in ``notes``.
+    """
+    parser = _RowParser(table, settings, keys)
+    lines = table.rows()
+    preview = take_up_to(lines, PREVIEW_ROWS, _MAX_PREVIEW_BYTES, _memory_of)
+    numbers = NumberReader(parser.decimal_mark([cells for _, cells in preview]))
+    has_data = False
+    bad_end: str | None = None
+    for line_number, cells in chain(preview, lines):
+        if parser.is_caption(cells):
             continue
-        if pending:
-            raise InputError(pending)
-        started = True
-        yield Row(time, values, *("" if i is None else row[i].strip() for i in (mode_at, joint_at)))
-    if pending and (note := f"left out the end of {pending}") not in notes:
+        try:
+            row = parser.parse(line_number, cells, numbers)
+        except _BadRowError as error:
+            if not (has_data and error.may_be_footer):
+                raise InputError(str(error)) from None
+            bad_end = bad_end or str(error)
+            continue
+        if bad_end:
+            raise InputError(bad_end)
+        has_data = True
+        yield row
+    if bad_end and (note := f"left out the end of {bad_end}") not in notes:
         notes.append(note)
 
 
-def evened(rows: Iterator[Row], spacing: int) -> Iterator[Row]:
-    """Each row at the mean time of as many rows before as after it, never across a gap."""
-    times: deque[int] = deque(maxlen=2 * EVEN_REACH + 1)
-    waiting: deque[Row] = deque()
+class _RowParser:
+    def __init__(self, table: CsvTable, settings: Csv, keys: Sequence[Key]) -> None:
+        self._table = table
+        self._addresses = [_address_of(table, key) for key in keys]
+        self._time_unit = NANOSECONDS[settings.time_unit]
+        self._time_column = table.column(settings.time)
+        self._joint_column = table.column(settings.joint) if settings.joint else None
+        self._mode_column = None
+        if settings.mode and table.has(settings.mode):
+            self._mode_column = table.column(settings.mode)
+        self._numeric_columns = [self._time_column, *(column for column, _ in self._addresses)]
+        self._last_column = max(
+            *self._numeric_columns, self._joint_column or 0, self._mode_column or 0
+        )
 
-    def release() -> Row:
-        at = len(times) - len(waiting)
-        reach = min(at, len(waiting) - 1)
-        total = sum(islice(times, at - reach, at + reach + 1))
-        return waiting.popleft()._replace(time=total // (2 * reach + 1))
+    def decimal_mark(self, rows: list[list[str]]) -> str | None:
+        """Lists are passed over, since a comma in them may separate items."""
+        columns = [self._time_column]
+        columns += [column for column, element in self._addresses if element is None]
+        return decimal_mark(row[column] for row in rows for column in columns if column < len(row))
 
-    for row in chain(rows, [None]):
-        if row is None or (times and not 0 <= row.time - times[-1] <= 3 * spacing):
-            while waiting:
-                yield release()
-            times.clear()
-        if row is not None:
-            times.append(row.time)
-            waiting.append(row)
-            if len(waiting) > EVEN_REACH:
-                yield release()
+    def is_caption(self, cells: list[str]) -> bool:
+        """Whether no wanted cell looks like a number, as in a row of units."""
+        for column in self._numeric_columns:
+            text = cells[column].strip() if column < len(cells) else ""
+            if text[:1] in _NUMERIC_STARTS and text != "-":
+                return False
+        return True
+
+    def parse(self, line_number: int, cells: list[str], numbers: NumberReader) -> CsvRow:
+        """Raises ``_BadRowError``."""
+        width = len(self._table.header)
+        if len(cells) <= self._last_column or "".join(cells[width:]).strip():
+            problem = f"{len(cells)} cells under a header of {width}"
+            raise _BadRowError(f"{self._position(line_number)}: {problem}", may_be_footer=True)
+        try:
+            time = numbers.nanoseconds(cells[self._time_column], self._time_unit)
+        except ValueError as error:
+            position = self._position(line_number, self._time_column)
+            raise _BadRowError(f"{position}: {error}", may_be_footer=True) from None
+        values = self._values(line_number, cells, numbers)
+        mode = "" if self._mode_column is None else cells[self._mode_column].strip()
+        joint = "" if self._joint_column is None else cells[self._joint_column].strip()
+        return CsvRow(time, values, mode, joint)
+
+    def _values(
+        self, line_number: int, cells: list[str], numbers: NumberReader
+    ) -> list[float | None]:
+        values: list[float | None] = []
+        lists: dict[int, list[float]] = {}  # By column, so that each is parsed once.
+        for column, element in self._addresses:
+            text = cells[column].strip()
+            try:
+                if not text:
+                    values.append(None)
+                elif element is None:
+                    values.append(numbers.number(text))
+                else:
+                    if column not in lists:
+                        lists[column] = listed_numbers(text)
+                    values.append(_element_of(lists[column], element))
+            except ValueError as error:
+                is_cut_list = element is not None and text[0] in "[(" and text[-1] not in "])"
+                position = self._position(line_number, column)
+                raise _BadRowError(f"{position}: {error}", may_be_footer=is_cut_list) from None
+        return values
+
+    def _position(self, line_number: int, column: int | None = None) -> str:
+        position = f"{self._table.path}, line {line_number}"
+        if column is not None:
+            position += f", column {self._table.header[column].strip()!r}"
+        return position
 
 
-def _locate(table: Table, key: Sequence[str]) -> tuple[int, int | None]:
-    """The column, and the place in it if it holds a list."""
+def _address_of(table: CsvTable, key: Key) -> _CellAddress:
     for name in key:
         if table.has(name):
-            return table.column(name), None
-    for found in filter(None, map(_ELEMENT.fullmatch, key)):
-        if table.has(found[1]):
-            return table.column(found[1]), int(found[2])
-    return table.column(spellings(key)[-1]), None
+            return _CellAddress(table.column(name), None)
+    for element in filter(None, map(_ELEMENT.fullmatch, key)):
+        if table.has(element["header"]):
+            return _CellAddress(table.column(element["header"]), int(element["index"]))
+    # The table has none of them, so this raises the error that lists its columns.
+    return _CellAddress(table.column(possible_headers(key)[-1]), None)
 
 
-class JointRows:
-    """Gathers rows of one joint each into moments.
+def _element_of(numbers: list[float], index: int) -> float | None:
+    """An empty list is a missing reading, as an empty cell is."""
+    if not numbers:
+        return None
+    if index >= len(numbers):
+        raise ValueError(f"{len(numbers)} numbers, where {index + 1} are needed")
+    return numbers[index]
 
-    A moment's values are those of each slot in turn, then those of its last row.
+
+def _memory_of(line: tuple[int, list[str]]) -> int:
+    _, cells = line
+    return sum(_CELL_OVERHEAD + len(cell) for cell in cells)
+
+
+def with_smoothed_times(rows: Iterator[CsvRow], spacing: int) -> Iterator[CsvRow]:
+    """Remove jitter with a centred moving average, which narrows at the ends and at gaps.
+
+    ``spacing`` is the usual time between rows, in ns.
     """
+    times: deque[int] = deque(maxlen=2 * SMOOTHING_RADIUS + 1)  # Up to the newest row's.
+    pending: deque[CsvRow] = deque()
 
-    def __init__(self, slots: Sequence[str], aliases: dict[str, str]) -> None:
-        self._count = len(slots)
-        self._slots = {str(i): i for i in range(len(slots))}
-        if any(said.isdecimal() for said in aliases.values()):
-            self._slots = {}
-        self._slots |= {fold(name): i for i, name in enumerate(slots)}
-        self._slots |= {fold(aliases[name]): i for i, name in enumerate(slots) if name in aliases}
-        self.strangers: dict[str, None] = {}
+    def release_oldest() -> CsvRow:
+        centre = len(times) - len(pending)
+        radius = min(centre, len(pending) - 1)
+        total = sum(islice(times, centre - radius, centre + radius + 1))
+        return pending.popleft()._replace(time=total // (2 * radius + 1))
 
-    def slot(self, row: Row) -> int | None:
-        name = re.sub(r"(?<=\d)[.,]0*$", "", fold(row.joint))
-        if name not in self._slots and len(self.strangers) < 50:
-            self.strangers[row.joint[:60]] = None
-        return self._slots.get(name)
+    for row in rows:
+        if times and not 0 <= row.time - times[-1] <= MAX_JITTER_SPACINGS * spacing:
+            while pending:
+                yield release_oldest()
+            times.clear()
+        times.append(row.time)
+        pending.append(row)
+        if len(pending) > SMOOTHING_RADIUS:
+            yield release_oldest()
+    while pending:
+        yield release_oldest()
 
-    def blocks(self, rows: Iterator[Row]) -> list[int]:
-        """The slots, if the file has all of one joint's rows and then all of the next's."""
-        starts: dict[int, int] = {}
-        last, overlapping = None, False
-        for row in rows:
-            if (slot := self.slot(row)) is None:
-                continue
-            if last and slot != last[0]:
-                if slot in starts:
-                    return []
-                overlapping |= row.time < last[1]
-            starts.setdefault(slot, row.time)
-            last = slot, row.time
-        return list(starts) if overlapping else []
 
-    def moments(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """A moment ends where a joint comes again. It is at the mean of its rows' times."""
-        gathered: dict[int, Row] = {}
-        for row in rows:
-            if (slot := self.slot(row)) is None:
-                continue
-            if slot in gathered:
-                yield self._moment(gathered)
-                gathered = {}
-            gathered[slot] = row
-        if gathered:
-            yield self._moment(gathered)
-
-    def _moment(self, gathered: dict[int, Row]) -> Row:
-        last = next(reversed(gathered.values()))
-        width = len(last.values)
-        values: list[float | None] = [None] * (width * self._count)
-        for slot, row in gathered.items():
-            values[slot * width : (slot + 1) * width] = row.values
-        time = sum(row.time for row in gathered.values()) // len(gathered)
-        return Row(time, values + last.values, last.mode)
+# TEMPORARY {
+PREVIEW = PREVIEW_ROWS
+# }

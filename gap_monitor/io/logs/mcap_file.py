@@ -1,42 +1,145 @@
-"""MCAP files, record by record or through their index.
+"""MCAP files, through their index or record by record (https://mcap.dev/spec).
 
-The libraries' readers unpack a chunk to whatever size it grows to, so chunks are opened here.
+The mcap library parses the file's summary and its top-level records. Chunks are opened here, since
+the readers of both mcap and rosbags decompress a chunk to whatever size it grows to.
 """
 
 import heapq
 import io
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
 
 from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
 from mcap.stream_reader import StreamReader
+from mcap.summary import Summary
 
-from gap_monitor.io.logs.packed import MAX_RECORD, too_large, unpacked
+from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
+from gap_monitor.io.logs.compression import MAX_RECORD_BYTES, decompress, too_large_error
 from gap_monitor.utils.errors import InputError
 
-#: Bytes of messages that wait to be put in order, counting what Python adds to each.
-MAX_WAITING, _OVERHEAD = 384 << 20, 400
-_RECORD, _MESSAGE = struct.Struct("<BQ"), struct.Struct("<HIQQ")
+#: Of the messages that wait to be put in order, where chunks overlap in time.
+MAX_PENDING_BYTES = 384 << 20
+#: Bytes that Python's objects add to each of those messages, roughly.
+_MESSAGE_OVERHEAD = 400
+#: The opcode and length in front of every record.
+_RECORD_PREFIX = struct.Struct("<BQ")
+#: The channel, sequence number, log time and publish time in front of a message's data.
+_MESSAGE_PREFIX = struct.Struct("<HIQQ")
 
 
-def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[Any, float]]:
-    """Each record with the share read, up to where the file is cut or damaged."""
+class McapFile(BagFile):
+    """Read through its index, or from the start if a crash has left it without one."""
+
+    def __init__(self, path: Path, resources: ExitStack, notes: list[str]) -> None:
+        self.path = self._content_path = path
+        self._notes = notes
+        self._file = resources.enter_context(path.open("rb"))
+        self._channels_by_id: dict[int, BagChannel] = {}
+        self._index: list[records.ChunkIndex] = []
+        summary = self._read_summary()
+        if summary and summary.chunk_indexes:
+            self._channels_by_id = _channels(
+                [*summary.schemas.values(), *summary.channels.values()]
+            )
+        if summary and self._channels_by_id:
+            self._index = summary.chunk_indexes
+        else:
+            self._channels_by_id = _channels(record for record, _ in mcap_records(path, notes))
+        if not self._channels_by_id and not summary:
+            raise ValueError("no topic is found in it")
+        self.channels = list(self._channels_by_id.values())
+
+    def _read_summary(self) -> Summary | None:
+        try:
+            return SeekingReader(self._file, record_size_limit=MAX_RECORD_BYTES).get_summary()
+        except Exception:  # What a damaged file raises depends on where the damage lies.
+            return None
+
+    def _stored_messages(self, topics: Set[str]) -> Iterator[BagMessage]:
+        wanted = {
+            channel_id: channel.topic
+            for channel_id, channel in self._channels_by_id.items()
+            if channel.topic in topics
+        }
+        if self._index:
+            stream = self._indexed_messages(wanted)
+        else:
+            stream = mcap_records(self._content_path, self._notes)
+        for record, progress in stream:
+            if isinstance(record, records.Message) and record.channel_id in wanted:
+                yield BagMessage(wanted[record.channel_id], record.log_time, record.data, progress)
+
+    def _indexed_messages(
+        self, channel_ids: Collection[int]
+    ) -> Iterator[tuple[records.McapRecord, float]]:
+        """Those of some channels in order of time, each with the share read."""
+        chunks = _chunks_with(self._index, channel_ids)
+        pending = _PendingMessages(self.path)
+        for done, chunk in enumerate(chunks):
+            for message in pending.pop_until(chunk.message_start_time):
+                yield message, done / len(chunks)
+            for record in _chunk_records(self.path, self._read_chunk(chunk)):
+                if isinstance(record, records.Message) and record.channel_id in channel_ids:
+                    pending.push(record)
+        for message in pending.pop_until(float("inf")):
+            yield message, 1.0
+
+    def _read_chunk(self, index: records.ChunkIndex) -> records.Chunk:
+        if index.chunk_length > MAX_RECORD_BYTES:
+            raise too_large_error(f"a chunk of {self.path}")
+        self._file.seek(index.chunk_start_offset + _RECORD_PREFIX.size)
+        chunk: records.Chunk = records.Chunk.read(_stream_of(self._file.read(index.chunk_length)))
+        return chunk
+
+
+class _PendingMessages:
+    """A priority queue by log time, of bounded size. Equal times keep their order."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._heap: list[tuple[int, int, records.Message]] = []
+        self._arrivals = count()
+        self._bytes = 0
+
+    def push(self, message: records.Message) -> None:
+        heapq.heappush(self._heap, (message.log_time, next(self._arrivals), message))
+        self._bytes += len(message.data) + _MESSAGE_OVERHEAD
+        if self._bytes > MAX_PENDING_BYTES:
+            limit = f"the limit of {MAX_PENDING_BYTES >> 20} MB"
+            raise InputError(f"{self._path}: chunks of the same time are over {limit}")
+
+    def pop_until(self, time: float) -> Iterator[records.Message]:
+        while self._heap and self._heap[0][0] <= time:
+            _, _, message = heapq.heappop(self._heap)
+            self._bytes -= len(message.data) + _MESSAGE_OVERHEAD
+            yield message
+
+
+def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[records.McapRecord, float]]:
+    """Each record with the share read, with chunks replaced by their content.
+
+    A file that is cut short or damaged is read up to there, and ``notes`` gets a line.
+    """
     size = max(1, path.stat().st_size)
     with path.open("rb") as file:
         try:
             reader = StreamReader(
-                file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD
+                file, emit_chunks=True, validate_crcs=True, record_size_limit=MAX_RECORD_BYTES
             )
             for record in reader.records:
-                share = file.tell() / size
-                for own in _inside(path, record) if isinstance(record, records.Chunk) else [record]:
-                    yield own, share
+                progress = file.tell() / size
+                if isinstance(record, records.Chunk):
+                    for inner in _chunk_records(path, record):
+                        yield inner, progress
+                else:
+                    yield record, progress
         except InputError:
             raise
         except Exception:  # What a damaged file raises depends on where the damage lies.
@@ -45,56 +148,66 @@ def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[Any, float]]:
                 notes.append(note)
 
 
-def indexed_messages(
-    path: Path, file: IO[bytes], chunks: list[records.ChunkIndex], channels: Collection[int]
-) -> Iterator[tuple[records.Message, float]]:
-    """Those of some channels in order of time, each with the share read. Raises on damage."""
-    needed = {
-        own.chunk_start_offset: own
-        for own in sorted(chunks, key=lambda own: (own.message_start_time, own.chunk_start_offset))
-        if not own.message_index_offsets or own.message_index_offsets.keys() & channels
+def _channels(stream: Iterable[records.McapRecord]) -> dict[int, BagChannel]:
+    """By id, the channels that follow their schemas among these records."""
+    schemas: dict[int, records.Schema] = {}
+    channels = {}
+    for record in stream:
+        if isinstance(record, records.Schema):
+            schemas[record.id] = record
+        elif isinstance(record, records.Channel) and record.schema_id in schemas:
+            schema = schemas[record.schema_id]
+            definition = schema.data.decode(errors="replace")
+            channels[record.id] = BagChannel(record.topic, schema.name, definition)
+    return channels
+
+
+def _chunks_with(
+    index: list[records.ChunkIndex], channel_ids: Collection[int]
+) -> list[records.ChunkIndex]:
+    """The chunks that may hold these channels, by start time, and each only once."""
+    by_offset = {
+        chunk.chunk_start_offset: chunk
+        for chunk in sorted(index, key=lambda c: (c.message_start_time, c.chunk_start_offset))
+        if not chunk.message_index_offsets or chunk.message_index_offsets.keys() & channel_ids
     }
-    waiting: list[tuple[int, int, records.Message]] = []
-    order, held = count(), 0
-    for done, index in enumerate([*needed.values(), None]):
-        while waiting and (index is None or waiting[0][0] <= index.message_start_time):
-            message = heapq.heappop(waiting)[2]
-            held -= len(message.data) + _OVERHEAD
-            yield message, done / len(needed)
-        for own in _inside(path, _chunk_at(path, file, index)) if index else ():
-            if isinstance(own, records.Message) and own.channel_id in channels:
-                heapq.heappush(waiting, (own.log_time, next(order), own))
-                if (held := held + len(own.data) + _OVERHEAD) > MAX_WAITING:
-                    raise InputError(
-                        f"{path}: chunks of the same time are over the limit of "
-                        f"{MAX_WAITING >> 20} MB"
-                    )
+    return list(by_offset.values())
 
 
-def _chunk_at(path: Path, file: IO[bytes], index: records.ChunkIndex) -> Any:
-    if index.chunk_length > MAX_RECORD:
-        raise too_large(f"a chunk of {path}")
-    file.seek(index.chunk_start_offset + _RECORD.size)
-    return records.Chunk.read(ReadDataStream(io.BytesIO(file.read(index.chunk_length))))
+def _chunk_records(path: Path, chunk: records.Chunk) -> Iterator[records.McapRecord]:
+    """The messages, schemas and channels in a chunk. Raises on damage.
 
-
-def _inside(path: Path, chunk: records.Chunk) -> Iterator[Any]:
-    if chunk.uncompressed_size > MAX_RECORD:
-        raise too_large(f"a chunk of {path}")
-    content, end = unpacked(chunk.data, chunk.compression, f"a chunk of {path}"), 0
-    if len(content) != chunk.uncompressed_size or (
-        chunk.uncompressed_crc and chunk.uncompressed_crc != zlib.crc32(content)
-    ):
-        raise ValueError("a chunk has the wrong size or checksum")
+    Messages are unpacked with ``struct``: mcap's ``StreamReader`` takes nearly four times as long.
+    """
+    content = _chunk_content(path, chunk)
+    end = 0
     while end < len(content):
-        opcode, length = _RECORD.unpack_from(content, end)
-        start, end = end + _RECORD.size, end + _RECORD.size + length
-        if end > len(content) or length < (_MESSAGE.size if opcode == Opcode.MESSAGE else 1):
+        opcode, length = _RECORD_PREFIX.unpack_from(content, end)
+        start = end + _RECORD_PREFIX.size
+        end = start + length
+        min_length = _MESSAGE_PREFIX.size if opcode == Opcode.MESSAGE else 1
+        if end > len(content) or length < min_length:
             raise ValueError("a record has the wrong length")
         if opcode == Opcode.MESSAGE:
-            channel, sequence, logged, published = _MESSAGE.unpack_from(content, start)
-            raw = content[start + _MESSAGE.size : end]
-            yield records.Message(channel, logged, raw, published, sequence)
-        elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
-            kind = records.Schema if opcode == Opcode.SCHEMA else records.Channel
-            yield kind.read(ReadDataStream(io.BytesIO(content[start:end])))
+            channel_id, sequence, logged, published = _MESSAGE_PREFIX.unpack_from(content, start)
+            raw = content[start + _MESSAGE_PREFIX.size : end]
+            yield records.Message(channel_id, logged, raw, published, sequence)
+        elif opcode == Opcode.SCHEMA:
+            yield records.Schema.read(_stream_of(content[start:end]))
+        elif opcode == Opcode.CHANNEL:
+            yield records.Channel.read(_stream_of(content[start:end]))
+
+
+def _chunk_content(path: Path, chunk: records.Chunk) -> bytes:
+    what = f"a chunk of {path}"
+    if chunk.uncompressed_size > MAX_RECORD_BYTES:
+        raise too_large_error(what)
+    content = decompress(chunk.data, chunk.compression, what)
+    checksum = chunk.uncompressed_crc  # Zero if the writer computed none.
+    if len(content) != chunk.uncompressed_size or (checksum and checksum != zlib.crc32(content)):
+        raise ValueError("a chunk has the wrong size or checksum")
+    return content
+
+
+def _stream_of(content: bytes) -> ReadDataStream:
+    return ReadDataStream(io.BytesIO(content))

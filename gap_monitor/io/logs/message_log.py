@@ -7,62 +7,80 @@ from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.config.schema import Config
-from gap_monitor.io.logs.base import Log, Message
-from gap_monitor.io.messages.codec import first_stamp
+from gap_monitor.io.logs.base import Log, LoggedMessage
+from gap_monitor.io.messages.stamps import STAMP_END, first_stamp
 from gap_monitor.signals.frame import Frame, Sample, SensorMessage
 from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND
 
-#: The source of ``/clock`` messages.
-CLOCK = -1
-#: Sensor messages that are kept for the next frame.
-MOST_SENSED = 200
+#: The source number of ``/clock`` messages.
+CLOCK_SOURCE = -1
+#: Sensor messages that wait for the next frame. It bounds the memory while the state is silent.
+MAX_SENSOR_MESSAGES = 200
 
 
 class MessageLog(Log):
+    """Decodes the messages of the sources, and passes perception's on with the next frame."""
+
     def __init__(self, path: Path, config: Config, layout: Layout) -> None:
         super().__init__(path, config, layout)
+        #: By source number.
         self._topics = [*(source.topic for source in config.sources), *config.perception.topics]
-        self._sensors: tuple[str, ...] = ()  # Those that the log has.
-        self._sensed: deque[SensorMessage] = deque(maxlen=MOST_SENSED)
-        self._mounts: deque[SensorMessage] = deque(maxlen=MOST_SENSED)
+        self._sensor_topics: tuple[str, ...] = ()  # Those that the log has.
+        self._sensor_messages: deque[SensorMessage] = deque(maxlen=MAX_SENSOR_MESSAGES)
+        # These come only once, so they have a queue in which nothing else displaces them.
+        self._static_transforms: deque[SensorMessage] = deque(maxlen=MAX_SENSOR_MESSAGES)
+        self._static_topic = f"{config.perception.tf}_static"
+
+    @abstractmethod
+    def _read(self) -> Iterator[LoggedMessage]:
+        """Every message of a source, of perception or of the clock, in order of arrival."""
+
+    def samples(self) -> Iterator[Sample]:
+        source_count = len(self._config.sources)
+        arrived = 0  # A steady clock: it follows the log's times, but never backwards.
+        previous_time = None
+        for source, time, raw in self._read():
+            if source >= source_count:
+                self._hold_for_next_frame(self._topics[source], time, raw)
+                continue
+            if previous_time is not None and time > previous_time:
+                arrived += time - previous_time
+            previous_time = time
+            if source == CLOCK_SOURCE:
+                if len(raw) >= STAMP_END:
+                    self._intake.aligner.timeline.set_simulated_time(first_stamp(raw))
+            elif sample := self._intake.decode(source, raw, time, arrived):
+                yield sample
+
+    def messages(self) -> Iterator[LoggedMessage]:
+        """Each message once, also where its topic serves several sources."""
+        first_of_topic = {self._topics.index(topic) for topic in self._topics}
+        return (message for message in self._read() if message.source in first_of_topic)
 
     def frames(self) -> Iterator[Frame]:
         for frame in super().frames():
-            messages = (*self._mounts, *self._sensed)
-            self._mounts.clear()
-            self._sensed.clear()
-            if self._sensors or messages:
-                yield replace(frame, sensor_topics=self._sensors, sensor_messages=messages)
+            messages = (*self._static_transforms, *self._sensor_messages)
+            self._static_transforms.clear()
+            self._sensor_messages.clear()
+            if self._sensor_topics or messages:
+                yield replace(frame, sensor_topics=self._sensor_topics, sensor_messages=messages)
             else:
                 yield frame
 
-    @abstractmethod
-    def _read(self) -> Iterator[Message]:
-        """Every message of a source or the clock, in order of arrival."""
-
-    def samples(self) -> Iterator[Sample]:
-        arrived, previous, timeline = 0, None, self._intake.aligner.timeline
-        sources, static = len(self._config.sources), f"{self._config.perception.tf}_static"
-        for source, time, raw in self._read():
-            if source >= sources:
-                sensed = SensorMessage(self._topics[source], timeline.on_robot_clock(time), raw)
-                (self._mounts if sensed.topic == static else self._sensed).append(sensed)
-                continue
-            arrived += max(0, time - (time if previous is None else previous))
-            previous = time
-            if source == CLOCK and len(raw) >= 12:
-                timeline.set_simulated_time(first_stamp(raw))
-            elif source != CLOCK and (sample := self._intake.decode(source, raw, time, arrived)):
-                yield sample
-
-    def messages(self) -> Iterator[Message]:
-        firsts = {self._topics.index(topic) for topic in self._topics}
-        return (message for message in self._read() if message.source in firsts)
+    def _hold_for_next_frame(self, topic: str, time: int, raw: bytes) -> None:
+        message = SensorMessage(topic, self._intake.aligner.timeline.on_robot_clock(time), raw)
+        if topic == self._static_topic:
+            self._static_transforms.append(message)
+        else:
+            self._sensor_messages.append(message)
 
 
 class StreamLog(MessageLog):
-    """Topic, time and bytes of messages from this process, expected to last ``seconds``."""
+    """Messages from this process, such as a demo robot's, expected to last ``seconds``.
+
+    ``stream`` gives the topic, the time in ns and the bytes of each.
+    """
 
     def __init__(
         self,
@@ -72,12 +90,16 @@ class StreamLog(MessageLog):
         layout: Layout,
     ) -> None:
         super().__init__(Path(config.name), config, layout)
-        self._stream, self._seconds = stream, seconds
-        self._sensors = tuple(sensor.topic for sensor in config.perception.sensors)
+        self._stream = stream
+        self._seconds = seconds
+        self._sensor_topics = tuple(sensor.topic for sensor in config.perception.sensors)
 
-    def _read(self) -> Iterator[Message]:
-        topics, first = self._topics, None
+    def _read(self) -> Iterator[LoggedMessage]:
+        start = None
         for topic, time, raw in self._stream:
-            first = time if first is None else first
-            self.progress = (time - first) / SECOND / self._seconds
-            yield from (Message(i, time, raw) for i, own in enumerate(topics) if own == topic)
+            if start is None:
+                start = time
+            self.progress = (time - start) / SECOND / self._seconds
+            for source, source_topic in enumerate(self._topics):
+                if source_topic == topic:
+                    yield LoggedMessage(source, time, raw)

@@ -1,38 +1,49 @@
-"""Raw numbers of a message or a CSV row to signals."""
+"""The compiled loop that turns the raw numbers of a message or a CSV row into signals."""
 
 import math
 
 from gap_monitor.utils.jit import Floats, Ints, kernel
 from gap_monitor.utils.rotations import to_angles
 
-#: What a row of terms gives. The four rows of a quaternion follow each other.
-PLAIN, QUATERNION = range(2)
+#: Raw numbers that one row can add up, enough for a quaternion.
+MAX_TERMS = 4
+#: The kind of a row that gives one signal.
+SCALAR = 0
+#: The kind of the four rows in succession that give a quaternion's w, x, y and z.
+QUATERNION = 1
+#: A quaternion's squared norm lies between these, or it is no orientation. Drivers that have none
+#: send zeros. The range is wide, so that rounding never leaves it.
+MIN_SQUARED_NORM = 0.5
+MAX_SQUARED_NORM = 2.0
 
 
 @kernel("void(f8[:], i8[:, :], f8[:, :], i8[:, :], f8[:])")
-def convert(raw: Floats, picks: Ints, weights: Floats, targets: Ints, out: Floats) -> None:
-    """Each row of terms is ``raw[picks] @ weights[:4] + weights[4]``.
+def convert(raw: Floats, indices: Ints, weights: Floats, targets: Ints, out: Floats) -> None:
+    """Write ``raw[indices[i]] @ weights[i, :4] + weights[i, 4]`` of each row ``i`` to ``out``.
 
-    ``targets`` gives its kind and its place in ``out``, or -1 for none. A quaternion's first
-    three places get roll, pitch and yaw: NaN unless it is about of unit length. Terms of zero
-    weight are left out, so that one axis's NaN stays its own.
+    ``indices`` is (rows, 4) and ``weights`` (rows, 5). ``targets`` is (rows, 2): the row's kind,
+    and its index in ``out`` or -1 for none. A quaternion's first three targets get roll, pitch and
+    yaw in rad, or NaN if it is far from unit length. Terms of zero weight are left out, so that a
+    NaN on one axis does not spread to the others.
     """
     w = x = y = 0.0
-    count = 0
-    for i in range(len(picks)):
-        value = weights[i, 4]
-        for j in range(4):
+    quaternion_rows = 0
+    for i in range(len(indices)):
+        value = weights[i, MAX_TERMS]
+        for j in range(MAX_TERMS):
             if weights[i, j]:
-                value += weights[i, j] * raw[picks[i, j]]
-        if targets[i, 0] == PLAIN:
+                value += weights[i, j] * raw[indices[i, j]]
+        if targets[i, 0] == SCALAR:
             out[targets[i, 1]] = value
             continue
-        count += 1
-        if count % 4:
-            w, x, y = x, y, value
+        quaternion_rows += 1
+        if quaternion_rows % 4:
+            w, x, y = x, y, value  # After three rows, each has shifted to its name.
             continue
-        angles = to_angles((w, x, y, value))
-        usable = 0.5 < w * w + x * x + y * y + value * value < 2
+        z = value
+        angles = to_angles((w, x, y, z))
+        is_rotation = MIN_SQUARED_NORM < w * w + x * x + y * y + z * z < MAX_SQUARED_NORM
         for axis in range(3):
-            if targets[i - 3 + axis, 1] >= 0:
-                out[targets[i - 3 + axis, 1]] = angles[axis] if usable else math.nan
+            target = targets[i - 3 + axis, 1]
+            if target >= 0:
+                out[target] = angles[axis] if is_rotation else math.nan

@@ -1,44 +1,51 @@
 """From the config's entries to arithmetic: which raw numbers give which signals, and how."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from gap_monitor.config.entries import Entry, MessageField
-from gap_monitor.io.messages.kernels import PLAIN, QUATERNION, convert
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils import rotations
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 
-_FLIP = np.diag([1.0, -1.0, -1.0])
-_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
-_NED_TURN, _FLIP_TURN = (0.0, math.sqrt(0.5), math.sqrt(0.5), 0.0), (0.0, 1.0, 0.0, 0.0)
-_NO_TURN = (1.0, 0.0, 0.0, 0.0)
-_GAIN = {"position": "kp", "velocity": "kd"}
+#: Where one raw number may be: field paths or CSV headers, of which the first present counts.
+Key = tuple[str, ...]
+
+#: PX4's axes: forward, right, down on the body, and north, east, down in the world. ROS has
+#: forward, left, up (FLU) and east, north, up (ENU), as REP 103 lays down.
+_AEROSPACE_FRAMES = ("frd", "ned")
+_FRD_TO_FLU = np.diag([1.0, -1.0, -1.0])
+_NED_TO_ENU = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
+_FRD_TO_FLU_QUATERNION = (0.0, 1.0, 0.0, 0.0)
+_NED_TO_ENU_QUATERNION = (0.0, math.sqrt(0.5), math.sqrt(0.5), 0.0)
+_IDENTITY_QUATERNION = (1.0, 0.0, 0.0, 0.0)
+#: A rotation matrix is rounded to this, so that a quarter turn has exact zeros.
+_MATRIX_DECIMALS = 12
 
 
 @dataclass(frozen=True)
 class Reading:
     """One signal, or one vector: ``matrix @ raw + offset``, then angles if that is a quaternion."""
 
-    name: str  # As the config has it.
+    name: str  # As the config has it, such as ``{joint}/position``.
     joint: str | None
-    columns: tuple[int, ...]  # -1 for an axis that the robot does not have.
-    keys: tuple[tuple[str, ...], ...]  # For each raw number, where it may be.
-    matrix: Floats
-    offset: Floats
-    unset: float | None
+    columns: tuple[int, ...]  # In its group; -1 for an axis that the robot does not have.
+    keys: tuple[Key, ...]  # One for each raw number. A quaternion's are in the order w, x, y, z.
+    matrix: Floats  # (keys, keys)
+    offset: Floats  # (keys,), in SI units.
+    unset: float | None  # The raw number that stands for no reading.
 
     @property
     def is_quaternion(self) -> bool:
         return len(self.matrix) == 4
 
     def raw_of(self, row: Floats) -> list[float] | None:
-        """The raw numbers behind a row's signals; None if it has none of them."""
-        values = np.array([row[c] if c >= 0 else math.nan for c in self.columns])
+        """The raw numbers that give a row's signals; None if it has none of them."""
+        values = np.array([row[column] if column >= 0 else math.nan for column in self.columns])
         if np.isnan(values).all():
             return None
         values = np.nan_to_num(values)
@@ -48,146 +55,123 @@ class Reading:
 
 
 def readings_of(
-    entries: Mapping[str, Entry], slots: Sequence[str], layout: Layout, group: str
+    entries: Mapping[str, Entry], joints: Sequence[str], layout: Layout, group: str
 ) -> Iterator[Reading]:
-    """Spell the entries out for the joints at each index, leaving out what the robot lacks."""
-    index, main = layout.index[group], layout.main_signals(group)
+    """Spell the entries out, leaving out what the robot lacks.
+
+    ``joints`` has the joint that each value of ``{index}`` stands for.
+    """
+    column_of = layout.index[group]
+    main_signals = layout.main_signals(group)
     for name, entry in entries.items():
         if "{joint}" not in name:
-            columns = [index[name]] if name in index else layout.vector(group, name).tolist()
+            columns = (
+                [column_of[name]] if name in column_of else layout.vector(group, name).tolist()
+            )
             if max(columns) >= 0:
                 yield _reading(name, entry, None, tuple(columns), entry.places)
             continue
-        for i, joint in enumerate(slots):
-            signal = main.get(joint) if name == "{joint}" else name.replace("{joint}", joint)
-            if joint in main and signal in index:
-                said = layout.aliases.get(joint, joint)
-                places = [
-                    p.replace("{index}", str(i)).replace("{joint}", said) for p in entry.places
+        for index, joint in enumerate(joints):
+            if joint not in main_signals:
+                continue
+            signal = main_signals[joint] if name == "{joint}" else name.replace("{joint}", joint)
+            if signal in column_of:
+                alias = layout.aliases.get(joint, joint)
+                paths = [
+                    path.replace("{index}", str(index)).replace("{joint}", alias)
+                    for path in entry.places
                 ]
-                yield _reading(name, entry, joint, (index[signal],), places)
+                yield _reading(name, entry, joint, (column_of[signal],), paths)
 
 
-def check_signal(name: str, entry: Entry, layout: Layout, group: str, key: str) -> None:
+def check_signal(name: str, entry: Entry, layout: Layout, group: str, config_key: str) -> None:
     """Refuse an entry that gives none of the robot's signals, or cannot give them."""
+    joints = list(layout.main_signals(group))
     try:
-        if not list(readings_of({name: entry}, list(layout.main_signals(group)), layout, group)):
-            raise InputError(unknown("signal", name, layout.signals(group)))
+        readings = list(readings_of({name: entry}, joints, layout, group))
     except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+        raise InputError(f"{config_key}: {error}") from None
+    if not readings:
+        raise InputError(f"{config_key}: {unknown('signal', name, layout.signals(group))}")
 
 
 def _reading(
-    name: str, entry: Entry, joint: str | None, columns: tuple[int, ...], places: Sequence[str]
+    name: str, entry: Entry, joint: str | None, columns: tuple[int, ...], paths: Sequence[str]
 ) -> Reading:
-    orientation = len(columns) == 3 and name.endswith("/orientation")
-    axes = "wxyz" if orientation and entry.order != "rpy" else "xyz"[: len(columns)]
-    if entry.order and not orientation:
+    is_orientation = len(columns) == 3 and name.endswith("/orientation")
+    is_quaternion = is_orientation and entry.order != "rpy"
+    axes = "wxyz" if is_quaternion else "xyz"[: len(columns)]
+    if entry.order and not is_orientation:
         raise InputError(f"{name} is no orientation, so takes no order")
-    if len(columns) == 1 and (entry.mount or entry.frame in ("frd", "ned")):
+    if len(columns) == 1 and (entry.mount or entry.frame in _AEROSPACE_FRAMES):
         raise InputError(f"{name} is one number; mount, frd and ned need a whole vector")
-    if len(places) > 1 and (len(places) != len(axes) or (orientation and not entry.order)):
-        order = ", and their order: wxyz, xyzw or (for three) rpy" if orientation else ""
+    if len(paths) > 1 and (len(paths) != len(axes) or (is_orientation and not entry.order)):
+        order = ", and their order: wxyz, xyzw or (for three) rpy" if is_orientation else ""
         raise InputError(f"{name} needs {len(axes)} names{order}")
-    keys: list[tuple[str, ...]] = [(place,) for place in places]
-    if isinstance(entry, MessageField):
-        keys = [tuple(place.split("|")) for place in places]
-    if len(places) < len(axes):
-        keys = [
-            _axis_keys(places[0], axis, i, entry.order, orientation) for i, axis in enumerate(axes)
-        ]
-    if len(axes) == 4 and entry.order == "xyzw" and "{axis}" not in places[0]:
-        keys = [keys[3], *keys[:3]]
-    matrix, offset = _transform(name, entry, len(axes), orientation)
-    return Reading(name, joint, columns, tuple(keys), matrix, offset, entry.unset)
+    if is_quaternion:
+        matrix, offset = _quaternion_transform(entry)
+    else:
+        matrix, offset = _vector_transform(name, entry, len(axes), is_orientation)
+    return Reading(
+        name=name,
+        joint=joint,
+        columns=columns,
+        keys=_keys(entry, paths, axes),
+        matrix=matrix,
+        offset=offset,
+        unset=entry.unset,
+    )
 
 
-def _axis_keys(place: str, axis: str, i: int, order: str | None, angles: bool) -> tuple[str, ...]:
-    if "{axis}" in place:
-        return (place.replace("{axis}", axis),)
-    if order == "xyzw":
-        axis = "xyzw"[i]
-    # An array's order cannot be guessed for a quaternion.
-    return (f"{place}.{axis}", *([f"{place}[{i}]"] if order or not angles else []))
+def _keys(entry: Entry, paths: Sequence[str], axes: str) -> tuple[Key, ...]:
+    """A key for each of the ``axes``, from a path for each or from one for the whole vector."""
+    keys: list[Key]
+    if len(paths) < len(axes):
+        keys = _component_keys(paths[0], axes, entry.order)
+    elif isinstance(entry, MessageField):
+        keys = [tuple(path.split("|")) for path in paths]
+    else:
+        keys = [(header,) for header in paths]
+    if entry.order == "xyzw" and "{axis}" not in paths[0]:
+        return (keys[3], *keys[:3])
+    return tuple(keys)
 
 
-def _transform(name: str, entry: Entry, size: int, orientation: bool) -> tuple[Floats, Floats]:
-    aerospace = entry.frame in ("frd", "ned")
-    mount = rotations.from_angles(*entry.mount) if entry.mount else _NO_TURN
-    if size == 4:
-        before = _NED_TURN if aerospace else _NO_TURN
-        after = rotations.product(_FLIP_TURN if aerospace else _NO_TURN, rotations.inverse(mount))
-        turned = [rotations.product(before, rotations.product(tuple(q), after)) for q in np.eye(4)]
-        return np.array(turned).T * np.sign(entry.scale), np.zeros(4)
-    matrix, offset = np.eye(size), np.full(size, entry.offset)
+def _component_keys(path: str, axes: str, order: str | None) -> list[Key]:
+    """The components of a vector: ``{axis}`` filled in, or else ``path.x`` or ``path[0]``."""
+    if "{axis}" in path:
+        return [(path.replace("{axis}", axis),) for axis in axes]
+    if axes == "wxyz" and not order:  # The order of a quaternion in an array cannot be guessed.
+        return [(f"{path}.{axis}",) for axis in axes]
+    stored_axes = "xyzw" if order == "xyzw" else axes
+    return [(f"{path}.{axis}", f"{path}[{i}]") for i, axis in enumerate(stored_axes)]
+
+
+def _quaternion_transform(entry: Entry) -> tuple[Floats, Floats]:
+    """The matrix of ``q -> left * q * right``: the base's orientation in ROS's axes."""
+    is_aerospace = entry.frame in _AEROSPACE_FRAMES
+    mount = rotations.from_angles(*entry.mount) if entry.mount else _IDENTITY_QUATERNION
+    left = _NED_TO_ENU_QUATERNION if is_aerospace else _IDENTITY_QUATERNION
+    body_axes = _FRD_TO_FLU_QUATERNION if is_aerospace else _IDENTITY_QUATERNION
+    right = rotations.product(body_axes, rotations.inverse(mount))
+    images = [rotations.product(left, rotations.product(tuple(q), right)) for q in np.eye(4)]
+    return np.array(images).T * np.sign(entry.scale), np.zeros(4)
+
+
+def _vector_transform(
+    name: str, entry: Entry, size: int, is_orientation: bool
+) -> tuple[Floats, Floats]:
+    """The matrix and offset for one number, a vector, or roll, pitch and yaw."""
+    matrix = np.eye(size)
+    offset = np.full(size, entry.offset)
     in_world = entry.frame in ("world", "ned") or name.endswith("/position")
-    if entry.mount and (orientation or in_world):
+    if entry.mount and (is_orientation or in_world):
         raise InputError(f"{name}: mount applies to quaternions and to velocities along the body")
-    if aerospace:
-        matrix = _NED if in_world and not orientation else _FLIP
-        offset[2] += math.pi / 2 * orientation
+    if entry.frame in _AEROSPACE_FRAMES:
+        matrix = _NED_TO_ENU if in_world and not is_orientation else _FRD_TO_FLU
+        if is_orientation:
+            offset[2] += math.pi / 2  # Yaw counts from the east, and not from the north.
     if entry.mount:
+        mount = rotations.from_angles(*entry.mount)
         matrix = np.array([rotations.rotated(mount, tuple(axis)) for axis in matrix.T]).T
-    return np.round(matrix, 12) * entry.factor, offset
-
-
-class Converter:
-    """Turns one arrangement of raw numbers into the values of a sample.
-
-    ``find`` gives the index of a reading's raw number, or None to leave the reading out.
-    """
-
-    def __init__(
-        self,
-        readings: Sequence[Reading],
-        find: Callable[[Reading, tuple[str, ...]], int | None],
-        layout: Layout,
-        group: str,
-    ) -> None:
-        located = [(reading, [find(reading, key) for key in reading.keys]) for reading in readings]
-        found = [(r, np.array(own, np.int64)) for r, own in located if None not in own]
-        self.columns = tuple(sorted({c for r, _ in found for c in r.columns if c >= 0}))
-        place = {column: i for i, column in enumerate(self.columns)}
-        picks, weights, targets = [], [], []
-        unset: list[tuple[int, float, int, int]] = []
-        for reading, own in found:
-            padding = [0] * (4 - len(own))
-            for row, offset, column in zip(
-                reading.matrix, reading.offset, (*reading.columns, -1), strict=False
-            ):
-                if column < 0 and not reading.is_quaternion:
-                    continue
-                picks.append([*own, *padding])
-                weights.append([*row, *padding, offset])
-                targets.append(
-                    [QUATERNION if reading.is_quaternion else PLAIN, place.get(column, -1)]
-                )
-                if reading.unset is not None and column >= 0:
-                    part, _, quantity = layout.signals(group)[column].rpartition("/")
-                    gain = layout.index[group].get(f"{part}/{_GAIN.get(quantity)}", column)
-                    first = own[np.abs(row).argmax()]
-                    unset.append(
-                        (first, reading.unset, place[column], place.get(gain, place[column]))
-                    )
-        self._terms = (
-            np.array(picks, np.int64).reshape(-1, 4),
-            np.array(weights, float).reshape(-1, 5),
-            np.array(targets, np.int64).reshape(-1, 2),
-        )
-        #: Whether a NaN in the result is the source's way to say that it has no reading now.
-        self.lapses = bool(unset) and group == "state"
-        self._watched = np.array([item[0] for item in unset], np.int64)
-        self._unset = np.array([item[1] for item in unset], float)
-        self._blanked = np.array([item[2:] for item in unset], np.int64).reshape(-1, 2)
-        self._nan_is_unset = np.isnan(self._unset)
-
-    def values(self, raw: Floats) -> Floats:
-        """State that is unset becomes NaN. A command becomes zero, and so does its gain."""
-        values = np.empty(len(self.columns))
-        convert(raw, *self._terms, values)
-        if len(self._watched):
-            seen = raw[self._watched]
-            unset = np.abs(seen - self._unset) <= 1e-6 * np.abs(self._unset)
-            unset |= np.isnan(seen) & self._nan_is_unset
-            values[self._blanked[unset]] = math.nan if self.lapses else 0.0
-        return values
+    return np.round(matrix, _MATRIX_DECIMALS) * entry.factor, offset

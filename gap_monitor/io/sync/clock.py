@@ -1,25 +1,39 @@
-"""Putting samples from several clocks on one time line that never runs backwards."""
+"""Putting samples from several clocks on one time line that never runs backwards.
+
+A sample has three times, all in ns: its ``stamp`` on the sender's clock, when it was ``sent`` on
+this computer's wall clock, and when it ``arrived`` on this computer's steady clock.
+"""
 
 from collections import defaultdict, deque
 
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
 
-#: Clocks that agree this well are one clock, and the difference is latency.
+#: ns. Clocks that agree this well are one clock, and the difference is latency.
 SAME_CLOCK = SECOND // 10
-#: A stamp that outruns the steady clock by this much has jumped.
+#: ns. A stamp that has not changed for this long is stuck, and the time of sending replaces it.
+STUCK_STAMP = SECOND // 10
+#: ns. A stamp that outruns the steady clock by this much has jumped.
 FORWARD_JUMP = SECOND // 2
-#: A stamp that falls back by less is a message out of order; by more, a jump.
+#: ns. A stamp that falls back by less is a message out of order; by more, a jump.
 BACKWARD_JUMP = SECOND // 20
+#: ns over which an offset is estimated. A longer window sees more messages with little latency,
+#: but follows a drifting clock more slowly.
+OFFSET_WINDOW = 3 * SECOND
+#: ns. A smaller offset of DDS's stamps cannot be told from latency and the wait for the next poll.
+SENDER_TOLERANCE = SECOND // 25
 
 
-class Offset:
-    """How far a clock is ahead of ours, from readings that latency only ever makes smaller."""
+class ClockOffset:
+    """How far a clock is ahead of ours: the maximum of the readings in a sliding window.
 
-    WINDOW = 3 * SECOND
+    Latency only ever makes a reading smaller, so the largest is the nearest to the truth.
+    """
 
     def __init__(self, tolerance: int = SAME_CLOCK) -> None:
-        self._tolerance, self.value = tolerance, 0
+        self.value = 0  # ns; zero while the offset is within the tolerance.
+        self._tolerance = tolerance
+        # The time and size of each reading that is larger than all later ones.
         self._peaks: deque[tuple[int, int]] = deque()
 
     def observe(self, now: int, ahead: int) -> None:
@@ -27,9 +41,10 @@ class Offset:
         while peaks and peaks[-1][1] <= ahead:
             peaks.pop()
         peaks.append((now, ahead))
-        while now - peaks[0][0] > self.WINDOW:
+        while now - peaks[0][0] > OFFSET_WINDOW:
             peaks.popleft()
-        self.value = peaks[0][1] if abs(peaks[0][1]) > self._tolerance else 0
+        largest = peaks[0][1]
+        self.value = largest if abs(largest) > self._tolerance else 0
 
     def forget(self) -> None:
         self._peaks.clear()
@@ -46,83 +61,101 @@ class Timeline:
     def __init__(self) -> None:
         self.started = False
         self.time = 0  # Of the newest leading sample.
-        self.arrived = 0
-        self.base = 0  # The robot's stamp minus the time.
-        self._stamp = 0
-        self._header = 0
-        self._header_since = 0
-        self._robot_ahead = Offset()
-        self._others: dict[int, Offset] = defaultdict(Offset)
-        self._simulated: int | None = None
+        self.arrived = 0  # When that sample arrived.
+        self.origin = 0  # The robot's stamp at time zero. It moves when the robot's clock jumps.
+        self._last_stamp = 0  # The stamp of that sample, or what stood in for it.
+        self._header_stamp = 0  # The stamp in the last leading message,
+        self._header_stamp_since = 0  # and when it first arrived.
+        self._robot_offset = ClockOffset()  # From this computer's wall clock.
+        self._source_offsets: dict[int, ClockOffset] = defaultdict(ClockOffset)  # From the robot's.
+        self._simulated_time: int | None = None
 
     def set_simulated_time(self, stamp: int) -> None:
         """Take a ``/clock`` message. From then on it stamps what has no stamp."""
-        self._simulated = stamp
+        self._simulated_time = stamp
 
-    def lead(self, sample: Sample, after: int) -> int | None:
+    def advance(self, sample: Sample, after: int) -> int | None:
         """The time of a leading sample, later than ``after``; None for a repeat or a straggler."""
-        if sample.stamp != self._header or not self.started:
-            self._header, self._header_since = sample.stamp, sample.arrived
-        stuck = sample.arrived - self._header_since > SAME_CLOCK and self._simulated is None
-        stamped = sample.stamp != 0 and not stuck
-        stamp = sample.stamp if stamped else self.on_robot_clock(sample.sent)
+        has_stamp = self._has_usable_stamp(sample)
+        stamp = sample.stamp if has_stamp else self.on_robot_clock(sample.sent)
         if self.started:
-            step, elapsed = stamp - self._stamp, sample.arrived - self.arrived
+            step = stamp - self._last_stamp
             if -BACKWARD_JUMP < step <= 0:
                 return None
+            elapsed = sample.arrived - self.arrived
             jumped = step < 0 or step - elapsed > FORWARD_JUMP
             # A paused simulator comes back at a time that silence has already passed.
-            if jumped or stamp - self.base <= after:
-                self.base = stamp - max(self.time + elapsed, after + 1, self.time + 1)
-            if jumped and stamped:
-                self._robot_ahead.forget()
-                self._others.clear()
+            if jumped or stamp - self.origin <= after:
+                self.origin = stamp - max(self.time + elapsed, after + 1, self.time + 1)
+            if jumped and has_stamp:
+                self._robot_offset.forget()
+                self._source_offsets.clear()
         else:
-            self.started, self.base = True, stamp
-        if stamped:
-            self._robot_ahead.observe(sample.arrived, stamp - sample.sent)
-        self._stamp, self.time, self.arrived = stamp, stamp - self.base, sample.arrived
+            self.started = True
+            self.origin = stamp
+        if has_stamp:
+            self._robot_offset.observe(sample.arrived, stamp - sample.sent)
+        self._last_stamp = stamp
+        self.time = stamp - self.origin
+        self.arrived = sample.arrived
         return self.time
 
-    def place(self, sample: Sample) -> int:
-        """The time of any other sample."""
+    def time_of(self, sample: Sample) -> int:
+        """The time of a sample that does not lead."""
         sent = self.on_robot_clock(sample.sent)
         if sample.stamp == 0:
-            return sent - self.base
-        offset = self._others[sample.source]
+            return sent - self.origin
+        offset = self._source_offsets[sample.source]
         offset.observe(sample.arrived, sample.stamp - sent)
-        stamp = sample.stamp - offset.value
         if offset.value and abs(sample.stamp - sent) <= SAME_CLOCK:
-            offset.forget()
-            stamp = sample.stamp
-        return (stamp if abs(stamp - sent) < FORWARD_JUMP else sent) - self.base
+            offset.forget()  # The source has come onto the robot's clock.
+        stamp = sample.stamp - offset.value
+        return (stamp if abs(stamp - sent) < FORWARD_JUMP else sent) - self.origin
 
-    def on_robot_clock(self, sent: int) -> int:
-        return sent + self._robot_ahead.value if self._simulated is None else self._simulated
+    def on_robot_clock(self, wall_time: int) -> int:
+        """What the robot's clock reads at a time of this computer's wall clock."""
+        if self._simulated_time is not None:
+            return self._simulated_time
+        return wall_time + self._robot_offset.value
+
+    def _has_usable_stamp(self, sample: Sample) -> bool:
+        """Simulated time may stand still; any other stamp that does is stuck."""
+        if sample.stamp != self._header_stamp or not self.started:
+            self._header_stamp = sample.stamp
+            self._header_stamp_since = sample.arrived
+        elif sample.arrived - self._header_stamp_since > STUCK_STAMP:
+            return sample.stamp != 0 and self._simulated_time is not None
+        return sample.stamp != 0
 
 
 class SenderClock:
     """The times at which a topic's messages were sent, on this computer's clock."""
 
-    #: A smaller offset cannot be told from latency and from the wait for the next poll.
-    TOLERANCE = SECOND // 25
-
     def __init__(self) -> None:
-        self._ahead = Offset(self.TOLERANCE)
-        self._last = (0, 0)
+        self._offset = ClockOffset(SENDER_TOLERANCE)
+        self._last_sent = 0
+        self._last_ahead = 0
 
     def send_times(self, stamps: list[tuple[int, int]], now: int, steady: int) -> list[int]:
         """From DDS's source and reception stamps, of messages that were all taken ``now``.
 
-        Cyclone DDS gives no reception stamp on Humble, and the time of taking on Jazzy. The
-        newest message of a batch still bounds the offset well.
+        ``now`` is on the wall clock, and ``steady`` is the same moment on the steady clock. A stamp
+        of zero is absent. Cyclone DDS gives no reception stamp on Humble, and the time of taking
+        on Jazzy. The newest message of a batch still bounds the offset well.
         """
         for sent, received in stamps:
-            if sent:
-                ahead, (last_sent, last_ahead) = sent - (received or now), self._last
-                if sent < last_sent - BACKWARD_JUMP and ahead < last_ahead - BACKWARD_JUMP:
-                    self._ahead.forget()
-                self._last = (sent, ahead)
-                self._ahead.observe(steady, ahead)
-        offset = self._ahead.value
+            if not sent:
+                continue
+            ahead = sent - (received or now)
+            if sent < self._last_sent - BACKWARD_JUMP and ahead < self._last_ahead - BACKWARD_JUMP:
+                self._offset.forget()  # The sender's clock was set back.
+            self._last_sent = sent
+            self._last_ahead = ahead
+            self._offset.observe(steady, ahead)
+        offset = self._offset.value
         return [sent - offset if sent else received or now for sent, received in stamps]
+
+
+# TEMPORARY {
+Offset = ClockOffset
+# }

@@ -2,80 +2,116 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.config.schema import Config
-from gap_monitor.signals.frame import Series
+from gap_monitor.config.sources import Source
+from gap_monitor.io.sync.activity import ActivityCounter
+from gap_monitor.io.sync.limits import MAX_QUEUED, MAX_READING
+from gap_monitor.signals.frame import Sample, Series
+from gap_monitor.signals.kernels import all_within
 from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.jit import Floats
 
-MAX_QUEUED = 50_000
-#: When their source expires, these stay and all else becomes zero.
-_KEPT = ("position", "orientation", "steering_angle", "kp", "kd")
+#: When their source expires, these quantities stay and all others become zero.
+_OUTLAST_EXPIRY = ("position", "orientation", "steering_angle", "kp", "kd")
+#: ns. Earlier than any sample.
+_DISTANT_PAST = -(2**62)
+_NO_SOURCE = -1
+
+_TimedRows = list[tuple[int, Floats]]
 
 
-class Held:
-    """One group's samples, queued until the frame that they belong to."""
+class HeldSignals:
+    """A zero-order hold on one group. Samples are queued until the frame that they belong to.
 
-    def __init__(self, config: Config, layout: Layout, group: str) -> None:
-        names = layout.signals(group)
+    Times are in ns on the time line.
+    """
+
+    def __init__(
+        self, sources: Sequence[Source], layout: Layout, group: str, activity: ActivityCounter
+    ) -> None:
+        self._names = names = layout.signals(group)
+        self._activity = activity
         defaults = layout.defaults if group == "command" else {}
-        self.defaults = np.array([defaults.get(name, math.nan) for name in names])
-        self._row = self.defaults.copy()
-        self._nothing = Series.of([], len(names))
-        self._stops = np.array([not n.rpartition("/")[2].startswith(_KEPT) for n in names], bool)
+        self._defaults = np.array([defaults.get(name, math.nan) for name in names])
+        self._row = self._defaults.copy()  # The values in force.
+        self._row_time = _DISTANT_PAST
+        self._no_rows = Series.of([], len(names))
+        # The time, source, columns and values of each sample.
         self._queue: deque[tuple[int, int, list[int], Floats]] = deque(maxlen=MAX_QUEUED)
-        self._newest = self._taken = -(2**62)
+        self._newest = _DISTANT_PAST
+
         self._lifetimes = {
-            i: nanoseconds(expires)
-            for i, source in enumerate(config.sources)
+            index: nanoseconds(expires)
+            for index, source in enumerate(sources)
             if group == source.GROUP and (expires := getattr(source, "expires", None))
         }
-        # A command from before the first state sample has expired by then too.
+        # Counted from time zero at first, so a command from before the first state expires too.
         self._deadlines = dict(self._lifetimes)
-        self._owners = np.full(len(names), -1)
+        self._set_by = np.full(len(names), _NO_SOURCE)
+        quantities = [name.rpartition("/")[2] for name in names]
+        self._expires = np.array([not q.startswith(_OUTLAST_EXPIRY) for q in quantities], bool)
 
-    def push(self, time: int, source: int, columns: list[int], values: Floats) -> None:
+    def push(self, time: int, sample: Sample) -> None:
+        """Queue a sample, no earlier than the one before it."""
+        values = sample.values
+        if not all_within(values, MAX_READING):
+            values = self._cleaned(sample)
         self._newest = max(time, self._newest)
-        self._queue.append((self._newest, source, columns, values))
+        self._queue.append((self._newest, sample.source, list(sample.columns), values))
 
-    def pull_back(self, time: int) -> None:
-        """After a jump of the clock, make all that is queued due by ``time``."""
+    def make_due_by(self, time: int) -> None:
+        """After a jump of the clock, move all that is queued for later back to ``time``."""
         self._newest = min(self._newest, time)
         for _ in range(len(self._queue)):
-            sent, source, columns, values = self._queue.popleft()
-            self._queue.append((min(sent, time), source, columns, values))
+            due, source, columns, values = self._queue.popleft()
+            self._queue.append((min(due, time), source, columns, values))
 
-    def take(self, time: int, count: Callable[[int, int], None]) -> Series:
-        """The whole row after each change up to ``time``. ``count`` is told of every sample."""
+    def take(self, time: int) -> Series:
+        """The whole row after each change up to ``time``."""
         if not (self._queue or self._deadlines):
-            return self._nothing
-        rows: list[tuple[int, Floats]] = []
+            return self._no_rows
+        rows: _TimedRows = []
         while self._queue and self._queue[0][0] <= time:
-            sent, source, columns, values = self._queue.popleft()
-            self._expire(sent - 1, rows)
-            self._change(sent, columns, values, rows)
-            count(source, sent)
+            due, source, columns, values = self._queue.popleft()
+            self._expire(due - 1, rows)
+            self._change(due, columns, values, rows)
+            self._activity.count(source, due)
             if self._lifetimes:
-                self._owners[columns] = source
+                self._set_by[columns] = source
                 if source in self._lifetimes:
-                    self._deadlines[source] = sent + self._lifetimes[source]
+                    self._deadlines[source] = due + self._lifetimes[source]
         self._expire(time, rows)
         return Series.of(rows, len(self._row))
 
-    def _expire(self, time: int, rows: list[tuple[int, Floats]]) -> None:
+    def _cleaned(self, sample: Sample) -> Floats:
+        """NaN becomes the signal's default, if it has one. Other bad values are reported."""
+        defaults = self._defaults[list(sample.columns)]
+        values = np.where(np.isnan(sample.values), defaults, sample.values)
+        is_valid = np.abs(values) < MAX_READING
+        if not is_valid.all():
+            first = int(is_valid.argmin())
+            signal = self._names[sample.columns[first]]
+            self._activity.reject_value(sample.source, signal, sample.values[first])
+        return np.where(is_valid, values, np.nan)
+
+    def _expire(self, time: int, rows: _TimedRows) -> None:
+        """Zero what each source has set whose deadline is up to ``time``, and what none has set."""
         while self._deadlines and min(self._deadlines.values()) <= time:
             source = min(self._deadlines, key=self._deadlines.__getitem__)
-            own = self._stops & np.isin(self._owners, (source, -1))
-            self._change(self._deadlines.pop(source), np.flatnonzero(own).tolist(), 0.0, rows)
+            expired = self._expires & np.isin(self._set_by, (source, _NO_SOURCE))
+            self._change(self._deadlines.pop(source), np.flatnonzero(expired).tolist(), 0.0, rows)
 
     def _change(
-        self, time: int, columns: list[int], values: Floats | float, rows: list[tuple[int, Floats]]
+        self, time: int, columns: list[int], values: Floats | float, rows: _TimedRows
     ) -> None:
         self._row = self._row.copy()
-        self._row[slice(None) if len(columns) == len(self._row) else columns] = values
-        self._taken = max(time, self._taken)
-        rows.append((self._taken, self._row))
+        if len(columns) == len(self._row):
+            self._row[:] = values  # Faster than indexing with a list.
+        else:
+            self._row[columns] = values
+        self._row_time = max(time, self._row_time)
+        rows.append((self._row_time, self._row))

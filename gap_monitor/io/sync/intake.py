@@ -6,7 +6,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.io.messages.codec import Codec
 from gap_monitor.io.messages.definitions import Definitions
-from gap_monitor.io.sync.aligner import Aligner
+from gap_monitor.io.sync.aligner import FrameAligner
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.layout import Layout
 
@@ -15,15 +15,14 @@ class Intake:
     """One codec for each source, in front of an aligner."""
 
     def __init__(self, config: Config, layout: Layout) -> None:
-        self.aligner = Aligner(config, layout)
-        self._config, self._layout = config, layout
-        self.define({})
+        self._config = config
+        self._layout = layout
+        self.aligner = FrameAligner(config, layout)
+        self.codecs = self._make_codecs({})
 
-    def define(self, schemas: Mapping[str, str]) -> None:
-        """Take a bag's own definitions of its types."""
-        definitions = Definitions(self._config.messages, schemas)
-        count = len(self._config.sources)
-        self.codecs = [Codec(self._config, i, self._layout, definitions) for i in range(count)]
+    def use_schemas(self, schemas: Mapping[str, str]) -> None:
+        """Decode with a bag's own definitions, given as text by type name."""
+        self.codecs = self._make_codecs(schemas)
 
     def decode(self, source: int, raw: bytes, sent: int, arrived: int) -> Sample | None:
         """The sample in a message. A bad message gives None and is noted in the next frame."""
@@ -34,16 +33,24 @@ class Intake:
             return None
 
     def why_waiting(self) -> str:
-        """Why there has been no frame yet."""
-        for source, problem in self.aligner.problems:
-            return f"{self.codecs[source].source.topic} sent {problem}"
-        states = [codec for codec in self.codecs if codec.source.GROUP == "state"]
-        topics = ", ".join(codec.source.topic for codec in states)
-        seen = [name for codec in states for name in codec.names_seen]
-        if seen and (self.aligner.lacking or not self.aligner.timeline.started):
-            wanted = ", ".join(self.aligner.lacking) or "watched joint"
-            return f"no {wanted} on {topics}. Names there: {', '.join(seen)}"
-        if self.aligner.lacking and self.aligner.has_state:
-            return f"no {self.aligner.lacking[0]}; for only some joints, set state.partial"
-        silent = [self.codecs[source].source.topic for source in sorted(self.aligner.unheard)]
-        return f"no state on {', '.join(silent) or topics}"
+        """Why there has been no frame yet, for the user to read."""
+        aligner, sources = self.aligner, self._config.sources
+        if aligner.activity.problems:
+            source, problem = next(iter(aligner.activity.problems))
+            return f"{sources[source].topic} sent {problem}"
+        state_codecs = [codec for codec in self.codecs if codec.source.GROUP == "state"]
+        state_topics = ", ".join(codec.source.topic for codec in state_codecs)
+        names_seen = [name for codec in state_codecs for name in codec.names_seen]
+        missing = aligner.joiner.missing_signals
+        if names_seen and (missing or not aligner.timeline.started):
+            wanted = ", ".join(missing) or "watched joint"
+            return f"no {wanted} on {state_topics}. Names there: {', '.join(names_seen)}"
+        if missing and aligner.has_heard_lead_source:
+            return f"no {missing[0]}; for only some joints, set state.partial"
+        silent = [sources[source].topic for source in sorted(aligner.joiner.awaited_sources)]
+        return f"no state on {', '.join(silent) or state_topics}"
+
+    def _make_codecs(self, schemas: Mapping[str, str]) -> list[Codec]:
+        definitions = Definitions(self._config.messages, schemas)
+        indices = range(len(self._config.sources))
+        return [Codec(self._config, index, self._layout, definitions) for index in indices]

@@ -1,0 +1,52 @@
+"""What the formats that ROS records to have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gap_monitor.io.logs.base import MAX_TIME
+from gap_monitor.io.logs.compression import ZSTD_MAGIC, decompress
+from gap_monitor.utils.errors import InputError, one_line
+
+
+@dataclass(frozen=True)
+class BagChannel:
+    topic: str
+    type: str
+    definition: str = ""  # As .msg or IDL text, where the file has it.
+    ros1: bool = False  # Its messages are serialized as in ROS 1, and not as CDR.
+
+
+class BagMessage(NamedTuple):
+    topic: str
+    time: int  # ns; when it was recorded.
+    raw: bytes
+    progress: float  # The share of its file that has been read.
+
+
+class BagFile(ABC):
+    """One open file of a bag. ``storage.open_bag_file`` picks the subclass."""
+
+    path: Path  # As the user knows it, also if a decompressed copy is read.
+    channels: list[BagChannel]
+
+    def messages(self, topics: Set[str]) -> Iterator[BagMessage]:
+        """Those of some topics, decompressed. Raises ``InputError`` on damage."""
+        try:
+            for message in self._stored_messages(topics):
+                if message.raw.startswith(ZSTD_MAGIC):  # rosbag2 can compress each by itself.
+                    raw = decompress(message.raw, "zstd", f"a message of {self.path}")
+                    message = message._replace(raw=raw)
+                if not 0 <= message.time < MAX_TIME:
+                    raise ValueError(f"a message on {message.topic} has the time {message.time} ns")
+                yield message
+        except InputError:
+            raise
+        except Exception as error:  # Those of sqlite, struct, zstandard and others.
+            raise InputError(f"{self.path} is damaged: {one_line(error)}") from None
+
+    @abstractmethod
+    def _stored_messages(self, topics: Set[str]) -> Iterator[BagMessage]:
+        """As the file has them. Damage may raise any exception."""

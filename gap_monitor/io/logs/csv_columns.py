@@ -1,0 +1,61 @@
+"""The config's ``csv`` section, spelled out: which file and columns give each signal."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from gap_monitor.config.sources import Csv
+from gap_monitor.io.messages.readings import Reading, check_signal, readings_of
+from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.utils.errors import InputError
+
+
+class CsvReading(NamedTuple):
+    group: str
+    file_pattern: str | None  # None where a recording is one file.
+    reading: Reading
+
+
+def column_map(settings: Csv, layout: Layout) -> list[CsvReading]:
+    """All that the config takes from CSV files. Raises ``InputError`` if that is not enough."""
+    readings = [each for group in GROUPS for each in _readings_of_group(settings, layout, group)]
+    # Of two readings of the same signals, the later one counts.
+    readings = list({(each.group, each.reading.columns): each for each in readings}.values())
+    _check_complete(readings, layout)
+    if len({each.file_pattern is None for each in readings}) > 1:
+        raise InputError("csv: give a file for every column, or for none")
+    return readings
+
+
+def file_patterns(settings: Csv | None) -> list[str]:
+    """The files of a recording, if it is a folder."""
+    if settings is None:
+        return []
+    columns = [column for group in GROUPS for column in settings.columns(group).values()]
+    return list(dict.fromkeys(column.file for column in columns if column.file))
+
+
+def files_like(pattern: str, folder: Path) -> list[Path]:
+    """Those whose names fit a shell pattern, in any letter case."""
+    return sorted(file for file in folder.iterdir() if fnmatch(file.name.lower(), pattern.lower()))
+
+
+def _readings_of_group(settings: Csv, layout: Layout, group: str) -> Iterator[CsvReading]:
+    """Patterns for all joints come first, so that what names one joint overrides them."""
+    joints = layout.observation if group == "observation" else settings.joints
+    joints = joints or tuple(layout.main_signals(group))
+    columns = settings.columns(group)
+    for name in sorted(columns, key=lambda name: "{" not in name):
+        check_signal(name, columns[name], layout, group, f"csv.{group}")
+        for reading in readings_of({name: columns[name]}, joints, layout, group):
+            yield CsvReading(group, columns[name].file, reading)
+
+
+def _check_complete(readings: Sequence[CsvReading], layout: Layout) -> None:
+    mapped = {(each.group, column) for each in readings for column in each.reading.columns}
+    needed = [("state", name) for name in layout.required]
+    needed += [("command", name) for name in layout.command if name not in layout.defaults]
+    for group, signal in needed:
+        if (group, layout.index[group][signal]) not in mapped:
+            raise InputError(f"csv.{group} has no column for {signal}")

@@ -1,0 +1,91 @@
+"""CSV files in long form, with a row for each joint, gathered into a row for each moment."""
+
+import heapq
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+
+from gap_monitor.io.logs.csv_rows import CsvRow
+from gap_monitor.io.logs.table import normalize_name
+
+#: Unknown joints that a note or an error lists.
+_MAX_LISTED = 50
+#: Characters of each.
+_MAX_QUOTED = 60
+#: What a spreadsheet adds to a joint's number: ``2.0`` or ``2,00``.
+_ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]0*$")
+
+
+class JointRowGatherer:
+    """A row names its joint by name, by alias, or by its index in ``joints``."""
+
+    def __init__(self, joints: Sequence[str], aliases: Mapping[str, str]) -> None:
+        self.unknown_joints: dict[str, None] = {}  # In order of appearance.
+        self._joint_count = len(joints)
+        self._index_of: dict[str, int] = {}
+        if not any(alias.isdecimal() for alias in aliases.values()):  # Or a number is an id.
+            self._index_of = {str(i): i for i in range(len(joints))}
+        self._index_of |= {normalize_name(joint): i for i, joint in enumerate(joints)}
+        self._index_of |= {
+            normalize_name(aliases[joint]): i for i, joint in enumerate(joints) if joint in aliases
+        }
+
+    def moments(self, open_rows: Callable[[], Iterator[CsvRow]]) -> Iterator[CsvRow]:
+        """A row for each moment, which ends where a joint comes again.
+
+        Its values are those of each joint in turn, and then those of its last row once more, for
+        signals that belong to no joint. Its time is the mean of its rows' times. Each call of
+        ``open_rows`` reads the file from its start.
+        """
+        moment: dict[int, CsvRow] = {}
+        for index, row in self._in_time_order(open_rows):
+            if index in moment:
+                yield self._merged(moment)
+                moment = {}
+            moment[index] = row
+        if moment:
+            yield self._merged(moment)
+
+    def _in_time_order(
+        self, open_rows: Callable[[], Iterator[CsvRow]]
+    ) -> Iterable[tuple[int, CsvRow]]:
+        """A file that is sorted by joint is read at one place for each, to keep memory constant."""
+        blocks = [self._rows_of(index, open_rows()) for index in self._block_order(open_rows())]
+        if blocks:
+            return heapq.merge(*blocks, key=lambda indexed: indexed[1].time)
+        return self._indexed(open_rows())
+
+    def _block_order(self, rows: Iterator[CsvRow]) -> list[int]:
+        """The joints, if the file has all of one joint's rows and then all of the next's."""
+        order: list[int] = []
+        blocks_overlap = False
+        previous_time = 0
+        for index, row in self._indexed(rows):
+            if not order or index != order[-1]:
+                if index in order:
+                    return []
+                if order and row.time < previous_time:
+                    blocks_overlap = True
+                order.append(index)
+            previous_time = row.time
+        return order if blocks_overlap else []
+
+    def _rows_of(self, joint: int, rows: Iterator[CsvRow]) -> Iterator[tuple[int, CsvRow]]:
+        return ((index, row) for index, row in self._indexed(rows) if index == joint)
+
+    def _indexed(self, rows: Iterator[CsvRow]) -> Iterator[tuple[int, CsvRow]]:
+        """The rows of known joints, each with the joint's index."""
+        for row in rows:
+            name = _ZERO_DECIMALS.sub("", normalize_name(row.joint))
+            if name in self._index_of:
+                yield self._index_of[name], row
+            elif len(self.unknown_joints) < _MAX_LISTED:
+                self.unknown_joints[row.joint[:_MAX_QUOTED]] = None
+
+    def _merged(self, moment: dict[int, CsvRow]) -> CsvRow:
+        last = next(reversed(moment.values()))
+        width = len(last.values)
+        values: list[float | None] = [None] * (width * self._joint_count)
+        for index, row in moment.items():
+            values[index * width : (index + 1) * width] = row.values
+        time = sum(row.time for row in moment.values()) // len(moment)
+        return CsvRow(time, values + last.values, last.mode)

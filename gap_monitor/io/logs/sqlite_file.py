@@ -1,0 +1,62 @@
+"""rosbag2's ``.db3`` files, read with SQLite itself.
+
+The reader of rosbags is not used. It loads a message of any size, runs the file's views, and fails
+on a path with ``#`` in it and on a definition whose encoding is ``unknown``.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Set
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
+from gap_monitor.io.logs.compression import MAX_RECORD_BYTES, too_large_error
+
+
+class SqliteFile(BagFile):
+    def __init__(self, path: Path, resources: ExitStack) -> None:
+        self.path = path
+        uri = f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+        database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        self._query = resources.enter_context(closing(database)).execute
+        self._check_only_tables()
+        definitions = self._definitions()
+        topics = self._query("SELECT id, name, type FROM topics ORDER BY id")
+        self._channels_by_id = {
+            topic_id: BagChannel(str(name), str(type_name), str(definitions.get(type_name) or ""))
+            for topic_id, name, type_name in topics
+        }
+        self.channels = list(self._channels_by_id.values())
+
+    def _check_only_tables(self) -> None:
+        """A view is a query of the file's own, which may never end."""
+        others = self._query("SELECT 1 FROM sqlite_master WHERE type = 'view' OR rootpage = 0")
+        if others.fetchone():
+            raise ValueError("it has views, triggers or virtual tables, which ROS never writes")
+
+    def _definitions(self) -> dict[str, str]:
+        """By type name. Humble's bags have none."""
+        if not self._query("PRAGMA table_info(message_definitions)").fetchone():
+            return {}
+        rows = self._query("SELECT topic_type, encoded_message_definition FROM message_definitions")
+        return dict(rows)
+
+    def _stored_messages(self, topics: Set[str]) -> Iterator[BagMessage]:
+        wanted = {
+            topic_id: channel.topic
+            for topic_id, channel in self._channels_by_id.items()
+            if channel.topic in topics
+        }
+        placeholders = ",".join("?" * len(wanted))
+        # The + has SQLite follow the index of times, and not sort all the messages first.
+        rows = self._query(
+            "SELECT id, topic_id, CAST(timestamp AS INTEGER), "
+            f"CASE WHEN length(data) <= {MAX_RECORD_BYTES} THEN data END FROM messages "
+            f"WHERE +topic_id IN ({placeholders}) ORDER BY timestamp",
+            list(wanted),
+        )
+        (last_id,) = self._query("SELECT max(id) FROM messages").fetchone()
+        for message_id, topic_id, time, raw in rows:
+            if raw is None:
+                raise too_large_error(f"a message of {self.path}")
+            yield BagMessage(wanted[topic_id], time, raw, message_id / max(1, last_id))
