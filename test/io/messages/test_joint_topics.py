@@ -8,11 +8,13 @@ from rigs.leg import JOINTS, MODEL, assert_exact, record
 from rigs.messages import UPSTREAM, bag_of, header, message
 
 ROWS = record(2, noise=0)
-STATE, ARRAY = "sensor_msgs/JointState", "std_msgs/Float64MultiArray"
+STATE = "sensor_msgs/JointState"
+ARRAY = "std_msgs/Float64MultiArray"
 COMMANDS = [message("/commands", ARRAY, row[0], data=row[7:9]) for row in ROWS[::2]]
 
 
 def state(row, joints=(0, 1), topic="/joint_states", stamp=header, late=0.0, **other):
+    """A row of ``record`` as a JointState, sent ``late`` seconds after its stamp."""
     fields = {"name": [JOINTS[j] for j in joints], "header": stamp(row[0])}
     for first, key in ((1, "position"), (3, "velocity"), (5, "effort")):
         fields[key] = [row[first + j] for j in joints]
@@ -27,7 +29,7 @@ FORMS = {
     "order varies": lambda i, row: [state(row, (i % 2, 1 - i % 2))],
     "two publishers, equal stamps": lambda i, row: [state(row, [1]), state(row, [0])],
     "two publishers, one slower": lambda i, row: (
-        [state(row, [0])] + [state(row, [1])] * (i % 2 == 0)
+        [state(row, [0])] if i % 2 else [state(row, [0]), state(row, [1])]
     ),
     "a stranger's joints too": lambda i, row: [
         state(row),
@@ -44,7 +46,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_joint_states_in_any_form_give_the_clean_result(rig, form):
-    states = [own for i, row in enumerate(ROWS) for own in FORMS[form](i, row)]
+    states = [sent for i, row in enumerate(ROWS) for sent in FORMS[form](i, row)]
     result = replay(rig, states + COMMANDS)
     assert result["ticks"] == 100
     assert_exact(result)
@@ -63,7 +65,7 @@ def test_a_drifting_clock(rig):
 
 @pytest.mark.parametrize("jump", [-1000.0, -0.4, 1000.0])
 def test_a_clock_that_jumps_ends_the_episode_and_raises_nothing(rig, jump):
-    states = [state(row, stamp=lambda t: header(t + jump * (t >= 1))) for row in ROWS]
+    states = [state(row, stamp=lambda t: header(t + jump if t >= 1 else t)) for row in ROWS]
     result = replay(rig, states + COMMANDS)
     assert_exact(result)
     assert [episode["ended_by"] for episode in result["episodes"]] == ["interruption", "stop"]
@@ -71,7 +73,8 @@ def test_a_clock_that_jumps_ends_the_episode_and_raises_nothing(rig, jump):
 
 def test_a_looping_bag(rig):
     once = [state(row) for row in ROWS] + COMMANDS
-    result = replay(rig, once + [(*own[:2], own[2] + 2 * 10**9, own[3]) for own in once])
+    again = [(topic, kind, time + 2 * 10**9, raw) for topic, kind, time, raw in once]
+    result = replay(rig, once + again)
     assert result["ticks"] == 200
     assert_exact(result)
 
@@ -79,10 +82,12 @@ def test_a_looping_bag(rig):
 def test_simulated_time_at_a_third_of_real_time(rig):
     messages = []
     for i, row in enumerate(ROWS):
-        stamp, wall = divmod(round((5 + row[0]) * 1e9), 10**9), 3 * row[0]
+        stamp = divmod(round((5 + row[0]) * 1e9), 10**9)
+        wall = 3 * row[0]
         messages.append(message("/clock", "rosgraph_msgs/Clock", wall, clock=stamp))
-        messages.append(state(row, stamp=lambda _: {"stamp": stamp}, late=2 * row[0]))  # noqa: B023
-        messages += [message("/commands", ARRAY, wall, data=row[7:9])] * (i % 2 == 0)
+        messages.append(state(row, header={"stamp": stamp}, late=2 * row[0]))
+        if i % 2 == 0:
+            messages.append(message("/commands", ARRAY, wall, data=row[7:9]))
     assert_exact(replay(rig, messages))
 
 
@@ -131,7 +136,8 @@ def test_an_array_of_the_wrong_length_is_named(rig):
 def test_controller_state_serves_as_state_and_as_command(rig, applied, schemas):
     source = {"topic": "controller_state", "type": "JointTrajectoryControllerState"}
     rig.configure(state=source, command=source)
-    kind, messages = f"control_msgs/{source['type']}", []
+    kind = f"control_msgs/{source['type']}"
+    messages = []
     for row in ROWS:
         points = {"reference": {"positions": [9, 9]}, "feedback": (row[1:3], row[3:5])}
         points[applied] = {"positions": row[7:9]}
@@ -156,8 +162,8 @@ def test_any_message_by_field_path(rig):
     messages = list(COMMANDS)
     for i, row in enumerate(ROWS):
         servos = [(11 + j, -np.degrees(row[1 + j]), row[3 + j] * 30 / np.pi) for j in (1, 0)]
-        own = {"note": "x" * (i % 7), "micros": 5 + i * 10_000, "servos": servos}
-        messages.append(message("/servos", "acme/Servos", row[0], **own))
+        content = {"note": "x" * (i % 7), "micros": 5 + i * 10_000, "servos": servos}
+        messages.append(message("/servos", "acme/Servos", row[0], **content))
     assert_exact(replay(rig, messages))
 
     bare = bag_of(rig.folder, messages, schemas=False)

@@ -14,6 +14,9 @@ pytestmark = pytest.mark.usefixtures("undiagnosed")
 
 ROWS = record(2, noise=0)
 MOTORS = ["_", "knee", "hip"]
+#: Of the hip and the knee.
+KP = (20, 10)
+KD = (1, 0.5)
 
 
 def unitree_rig(rig, package, **more):
@@ -22,9 +25,11 @@ def unitree_rig(rig, package, **more):
     return rig.configure(state=state, command=command, goal=None, csv=None, **more)
 
 
-def traffic(
-    package, command=lambda j, row: {"q": row[7 + j], "kp": [20, 10][j], "kd": [1, 0.5][j]}
-):
+def position_command(joint, row):
+    return {"q": row[7 + joint], "kp": KP[joint], "kd": KD[joint]}
+
+
+def traffic(package, command=position_command):
     for i, row in enumerate(ROWS):
         motors = [None] + [
             {"q": row[1 + j], "dq": row[3 + j], "tau_est": row[5 + j]} for j in (1, 0)
@@ -44,19 +49,18 @@ def test_the_twin_takes_the_gains_that_are_sent(rig, package, schemas):
 
 
 def test_a_feed_forward_torque_adds_to_the_servo(rig):
-    def split(j, row):
-        return {"q": 0.0, "tau": [20, 10][j] * row[7 + j], "kp": [20, 10][j], "kd": [1, 0.5][j]}
+    def target_as_torque(joint, row):
+        return position_command(joint, row) | {"q": 0.0, "tau": KP[joint] * row[7 + joint]}
 
-    assert_exact(
-        unitree_rig(rig, "unitree_go").replay(bag_of(rig.folder, traffic("unitree_go", split)))
-    )
+    bag = bag_of(rig.folder, traffic("unitree_go", target_as_torque))
+    assert_exact(unitree_rig(rig, "unitree_go").replay(bag))
 
 
 def decoded(rig, source, kind, **fields):
+    """The signals of one message, by name."""
     setup = rig.setup()
-    sample = Intake(setup.config, setup.robot.layout).decode(
-        source, message("", kind, 0, **fields)[3], 0, 0
-    )
+    *_, raw = message("", kind, 0, **fields)
+    sample = Intake(setup.config, setup.robot.layout).decode(source, raw, 0, 0)
     names = setup.robot.layout.signals(setup.config.sources[source].GROUP)
     return {names[c]: value for c, value in zip(sample.columns, sample.values, strict=True)}
 
@@ -67,9 +71,9 @@ def test_no_target_switches_its_gain_off(rig):
         {"q": 2.146e9, "kp": 5, "dq": 1, "kd": 2},
         {"q": 1, "kp": 5, "dq": 16000, "kd": 2},
     ]
-    found = decoded(unitree_rig(rig, "unitree_go"), 1, "unitree_go/LowCmd", motor_cmd=sent)
-    assert [found[f"knee/{key}"] for key in ("position", "kp", "velocity", "kd")] == [0, 0, 1, 2]
-    assert [found[f"hip/{key}"] for key in ("position", "kp", "velocity", "kd")] == [1, 5, 0, 0]
+    signals = decoded(unitree_rig(rig, "unitree_go"), 1, "unitree_go/LowCmd", motor_cmd=sent)
+    assert [signals[f"knee/{key}"] for key in ("position", "kp", "velocity", "kd")] == [0, 0, 1, 2]
+    assert [signals[f"hip/{key}"] for key in ("position", "kp", "velocity", "kd")] == [1, 5, 0, 0]
 
 
 @pytest.mark.parametrize("package", ["unitree_go", "unitree_hg"])

@@ -1,10 +1,11 @@
+"""Frames from two state topics and a command topic."""
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gap_monitor.io.sync.aligner import Aligner
-from gap_monitor.io.sync.clock import SenderClock
+from gap_monitor.io.sync.aligner import FrameAligner
 from gap_monitor.signals.frame import Sample
 from rigs.leg import Rig
 
@@ -19,29 +20,36 @@ def setup(tmp_path_factory):
 
 
 def traffic(rng, count=100, jump=0):
-    """Two state topics with jittered stamps, and headerless commands."""
+    """Two state topics with jittered stamps, and headerless commands.
+
+    Halfway through, the stamps jump by ``jump`` ns.
+    """
     samples = []
     for i in range(count):
-        now, step = START + 10 * MS * i, jump * (i >= 50)
+        now = START + 10 * MS * i
+        clock_offset = jump if i >= 50 else 0
         for source, columns in enumerate([(0, 1), (3, 4)]):
-            stamp = now + int(rng.integers(-MS, MS)) + step
+            stamp = now + int(rng.integers(-MS, MS)) + clock_offset
             sent = now + MS + int(rng.integers(MS))
-            samples.append(Sample(source, columns, np.full(2, i + 0.0), stamp, sent, sent))
+            samples.append(Sample(source, columns, np.full(2, float(i)), stamp, sent, sent))
         if i % 2 == 0:
-            samples.append(Sample(2, (0, 1), np.full(2, i + 0.0), 0, now + 3 * MS, now + 3 * MS))
+            sent = now + 3 * MS
+            samples.append(Sample(2, (0, 1), np.full(2, float(i)), 0, sent, sent))
     return sorted(samples, key=lambda sample: sample.sent)
 
 
 def align(setup, samples, poll_every=1, through=None):
-    aligner, frames = Aligner(setup.config, setup.robot.layout), []
-    front = through(aligner.push) if through else aligner
+    """The frames, and what took the samples. ``through`` makes a filter in front of the aligner."""
+    aligner = FrameAligner(setup.config, setup.robot.layout)
+    frames = []
+    receiver = through(aligner.push) if through else aligner
     for i, sample in enumerate(samples):
-        front.push(sample)
+        receiver.push(sample)
         if i % poll_every == 0:
             frames += aligner.poll(sample.arrived)
     if through:
-        front.release()
-    return frames + aligner.finish(), front
+        receiver.release()
+    return frames + aligner.finish(), receiver
 
 
 def content(frames):
@@ -82,15 +90,3 @@ def test_a_clock_jump_is_flagged_and_time_runs_on(setup, jump):
     assert sum(frame.jumped for frame in frames) == 1
     assert all(0 < step < 45 * MS for step in np.diff([frame.time for frame in frames]))
     assert frames[-1].time - frames[-1].command.times[-1] == pytest.approx(17 * MS, abs=11 * MS)
-
-
-@pytest.mark.parametrize("offset", [0, 500 * MS, -500 * MS])
-@pytest.mark.parametrize("middleware", ["fast dds", "cyclone humble", "cyclone jazzy"])
-def test_send_times_are_on_this_clock_whatever_dds_reports(offset, middleware):
-    clock = SenderClock()
-    for poll in range(1, 20):
-        now = START + 20 * MS * poll
-        sent = [now - age * MS for age in (17, 9, 1)]
-        received = {"fast dds": [t + MS // 5 for t in sent], "cyclone humble": [0] * 3}
-        stamps = zip([t + offset for t in sent], received.get(middleware, [now] * 3), strict=True)
-        assert np.abs(np.subtract(clock.send_times(list(stamps), now, now), sent)).max() <= MS

@@ -1,3 +1,5 @@
+"""Bags in each format, whole and damaged."""
+
 import shutil
 
 import pytest
@@ -33,7 +35,8 @@ def test_a_ros1_bag_in_a_namespace(rig):
 
 
 def test_a_bag_split_into_more_than_ten_files(rig):
-    messages, split = list(leg_messages(record(1))), rig.folder / "split"
+    messages = list(leg_messages(record(1)))
+    split = rig.folder / "split"
     split.mkdir()
     for part in range(12):
         bag = write_bag(rig.folder / f"p{part}", messages[13 * part : 13 * part + 13])
@@ -71,7 +74,8 @@ def test_other_joint_names_are_listed(rig):
 
 def test_a_garbled_message_is_a_data_alert(rig):
     messages = list(leg_messages(record(2)))
-    messages[50] = (*messages[50][:3], messages[50][3][:22])
+    topic, type_name, time, raw = messages[50]
+    messages[50] = (topic, type_name, time, raw[:22])
     result = rig.replay(write_bag(rig.folder / "bag", messages))
     assert causes(result) == ["sensor_stale"]
     assert result["alerts"][0]["end"] is not None

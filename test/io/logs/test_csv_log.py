@@ -1,3 +1,5 @@
+"""CSV logs as people save them."""
+
 import re
 
 import numpy as np
@@ -22,6 +24,9 @@ def quoted(line):
 
 SAVED = {
     "bom": CLEAN.encode("utf-8-sig"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "one byte of windows-1252": f"Angles in rad, not in °\n{CLEAN}".encode("cp1252"),
     "windows": CLEAN.replace("\n", "\r\n").encode(),
     "old mac": CLEAN.replace("\n", "\r").encode(),
     "excel unicode": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -79,7 +84,8 @@ def test_a_csv_that_cannot_be_read_names_the_cause(rig, answer):
 
 
 def test_units_and_an_epoch_are_converted(rig):
-    clean, rows = rig.replay(record(1)), record(1)
+    clean = rig.replay(record(1))
+    rows = record(1)
     rows[:, 0] = np.round(rows[:, 0] * 1000) + 1_700_000_000_000
     rows[:, column("q_hip")] = np.degrees(rows[:, column("q_hip")] - 0.5)
     rig.settings["csv"]["time_unit"] = "ms"
@@ -101,26 +107,32 @@ def test_columns_outside_the_map_are_never_read(rig):
     assert numbers(rig.replay(rig.folder / "more.csv")) == numbers(rig.replay(record(1)))
 
 
-def by_joint(order):
+ROW_ORDERS = {
+    "by time": lambda moment, joint: (moment, joint),
+    "by time, joints reversed": lambda moment, joint: (moment, -joint),
+    "by joint": lambda moment, joint: (joint, moment),
+}
+
+
+def long_form(sort_key):
     """A row for each joint, with the joint's name or number in it."""
-    rows = record(1)
-    cells = {
-        (i, j): [row[0], name, *row[1 + j : 11 : 2]]
-        for i, row in enumerate(rows)
-        for j, name in enumerate(("HIP", "1"))
+    rows = {
+        sort_key(moment, joint): [row[0], name, *row[1 + joint : 11 : 2]]
+        for moment, row in enumerate(record(1))
+        for joint, name in enumerate(("HIP", "1"))
     }
-    body = [",".join(map(str, cells[key])) for key in sorted(cells, key=order)]
+    body = [",".join(map(str, rows[key])) for key in sorted(rows)]
     return lines("time,joint,q,v,tau,u,goal", *body)
 
 
-@pytest.mark.parametrize("order", [lambda k: k, lambda k: (k[0], -k[1]), lambda k: k[::-1]])
+@pytest.mark.parametrize("order", ROW_ORDERS)
 def test_a_joint_per_row(rig, order):
     clean = rig.replay(record(1))
-    groups = {group: dict(own) for group, own in rig.settings["csv"].items()}
     csv = {
-        g: {signal: name.split("_")[0] for signal, name in own.items()} for g, own in groups.items()
+        group: {signal: header.removesuffix("_{joint}") for signal, header in columns.items()}
+        for group, columns in rig.settings["csv"].items()
     }
-    (rig.folder / "long.csv").write_bytes(by_joint(order))
+    (rig.folder / "long.csv").write_bytes(long_form(ROW_ORDERS[order]))
     result = rig.configure(csv=csv | {"joint": "joint"}).replay(rig.folder / "long.csv")
     assert result["ticks"] == clean["ticks"]
     for name, channel in clean["channels"].items():
@@ -129,20 +141,19 @@ def test_a_joint_per_row(rig, order):
 
 @pytest.mark.parametrize("form", ['"[{}, {}]"', "[{} {}]", '"({},{})"', '"array([{}, {}])"'])
 def test_a_folder_of_files_with_lists_in_their_cells(rig, form):
-    rows, run = record(1, noise=0), rig.folder / "run"
+    rows = record(1, noise=0)
+    run = rig.folder / "run"
     run.mkdir()
-    states = (f"{r[0]},{form.format(*r[1:3])},{form.format(*r[3:5])}" for r in rows)
+    states = [f"{row[0]},{form.format(*row[1:3])},{form.format(*row[3:5])}" for row in rows]
+    commands = [f"{row[0]},{form.format(*row[7:9])}" for row in rows[::2]]
     (run / "State.csv").write_bytes(lines("time,q,v", *states))
-    (run / "sent.csv").write_bytes(
-        lines("time,u", *(f"{r[0]},{form.format(*r[7:9])}" for r in rows[::2]))
-    )
+    (run / "sent.csv").write_bytes(lines("time,u", *commands))
     state = {
-        f"{{joint}}/{q}": {"file": "state.csv", "column": f"{q[0].replace('p', 'q')}[{{index}}]"}
-        for q in ("position", "velocity")
+        "{joint}/position": {"file": "state.csv", "column": "q[{index}]"},
+        "{joint}/velocity": {"file": "state.csv", "column": "v[{index}]"},
     }
-    rig.configure(
-        csv={"state": state, "command": {"{joint}": {"file": "se*.csv", "column": "u[{index}]"}}}
-    )
+    command = {"{joint}": {"file": "se*.csv", "column": "u[{index}]"}}
+    rig.configure(csv={"state": state, "command": command})
     assert_exact(rig.replay(run))
     assert_exact(rig.replay(run / "sent.csv"))
 
@@ -150,5 +161,5 @@ def test_a_folder_of_files_with_lists_in_their_cells(rig, form):
 def test_times_that_only_jitter(rig):
     rows = record(2, noise=0)
     rows[:, 0] += np.random.default_rng(0).uniform(0, 0.004, len(rows))
-    rough = worst_ratio(rig.replay(rows))
-    assert worst_ratio(rig.replay(rows, overrides={"csv.even_rows": True})) < rough / 3
+    with_jitter = worst_ratio(rig.replay(rows))
+    assert worst_ratio(rig.replay(rows, overrides={"csv.even_rows": True})) < with_jitter / 3
