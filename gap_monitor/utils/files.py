@@ -24,6 +24,8 @@ _COUNTING_BLOCK_SIZE = 1 << 20
 _MAX_LISTED = 20
 #: A larger format version is damage, and not a later release.
 _MAX_VERSION = 999_999
+#: Zeros in front of ASCII text, as rotating a log can leave them. They would pass for UTF-32.
+_STRAY_ZEROS = re.compile(rb"^\0+(?=[\t-~]{2}|$)")
 
 
 def encoding_of(head: bytes) -> str:
@@ -34,8 +36,7 @@ def encoding_of(head: bytes) -> str:
     # Statistical detectors do not serve here. charset_normalizer takes some Windows-1252 files
     # with a single "°" for UTF-16, and both it and chardet disregard the byte-order mark of a
     # file with a damaged byte.
-    text_start = re.sub(rb"^\0{4,}", b"", head)  # Rotating a log can leave zeros at its start.
-    encoding = json.detect_encoding(text_start)
+    encoding = json.detect_encoding(_STRAY_ZEROS.sub(b"", head))
     return "cp1252" if encoding == "utf-8" and not _is_utf8(head) else encoding
 
 

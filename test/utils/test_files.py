@@ -40,8 +40,9 @@ def test_a_sample_that_ends_inside_a_character_is_still_utf_8():
     assert encoding_of("rate: 90°".encode()[:-1]) == "utf-8"
 
 
-def test_zeros_at_the_start_are_not_taken_for_utf_32(read):
-    assert read(bytes(64) + TEXT.encode()).lstrip("\0") == TEXT
+@pytest.mark.parametrize("zeros", [1, 3, 64])
+def test_zeros_at_the_start_are_not_taken_for_wide_characters(read, zeros):
+    assert read(bytes(zeros) + TEXT.encode()).lstrip("\0") == TEXT
 
 
 def test_a_file_over_the_limit_is_refused(read):
