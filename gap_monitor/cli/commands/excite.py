@@ -1,25 +1,25 @@
 """``excite``."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.loading import load_setup
-from gap_monitor.cli.printing import print_json, printable, say
-from gap_monitor.recording.opening import recorded_description
-from gap_monitor.tools.excite.planner import plan
-from gap_monitor.tools.fit.findings import by_quantity
-from gap_monitor.tools.parallel import cores
-from gap_monitor.tools.report.csv_file import write_rows
-from gap_monitor.twin.calibration import load_calibration
-from gap_monitor.utils.errors import InputError
+from gap_monitor.cli.printing import print_json, say
+from gap_monitor.utils.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from gap_monitor.tools.excite.planner import ExcitationPlan
 
 PURPOSE = "Plan a motion for what a fit could not identify"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_config(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="CSV")
+    arguments.add_output(parser, "CSV", "the file of commands to write")
     parser.add_argument("--kind", type=str.lower, choices=("chirp", "step"), help="default: both")
     parser.add_argument(
         "--seconds",
@@ -40,48 +40,54 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    setup = load_setup(args, None, lambda topic: recorded_description((), topic))
-    config, calibration = setup.config, setup.robot.calibration
+    from gap_monitor.cli.loading import load_setup
+    from gap_monitor.recording.opening import recorded_description
+    from gap_monitor.tools.excite.motions import MotionKind
+    from gap_monitor.tools.excite.planner import plan_excitation
+    from gap_monitor.tools.parallel import cores
+    from gap_monitor.twin.calibration import load_calibration
+
+    setup = load_setup(args, None, partial(recorded_description, ()))
+    calibration = setup.robot.calibration
     if args.fit:
-        calibration = load_calibration(args.fit, config, setup.robot.layout)
+        calibration = load_calibration(args.fit, setup.config, setup.robot.layout)
     if args.output.exists():
         raise InputError(f"{args.output} exists; choose another name")
     say("Trying motions in the twin ...")
-    kinds = [args.kind] if args.kind else ["chirp", "step"]
-    known = calibration.estimates if calibration else {}
-    own = plan(setup, known, kinds, args.seconds, args.speed, cores())
-    rows = ([f"{i / config.rate:.6g}", *row] for i, row in enumerate(own.rows.round(6).tolist()))
-    write_rows(args.output, ["time", *own.signals], rows)
-    seconds, start = (
-        len(own.rows) / config.rate,
-        dict(zip(own.signals, own.rows[0].tolist(), strict=True)),
+    plan = plan_excitation(
+        setup,
+        calibration.estimates if calibration else {},
+        kinds=[MotionKind(args.kind)] if args.kind else list(MotionKind),
+        seconds=args.seconds,
+        max_speed=args.speed,
+        jobs=cores(),
     )
+    plan.write_csv(args.output)
     if args.json:
-        print_json(
-            {
-                "file": str(args.output),
-                "seconds": seconds,
-                "start": start,
-                "parameters": own.parameters,
-            }
-        )
-        return
+        print_json({"file": str(args.output), **plan.to_json()})
+    else:
+        lines = _describe(plan, args.output, needs_harness=bool(setup.robot.base))
+        print(printable("\n".join(lines)))
+
+
+def _describe(plan: ExcitationPlan, path: Path, *, needs_harness: bool) -> list[str]:
+    from gap_monitor.tools.fit.tables import by_quantity
+
+    start = ", ".join(f"{name} {value:.3g}" for name, value in plan.start.items())
+    caution = "It was checked in the twin alone: clear the space around the robot."
+    if needs_harness:
+        caution += " Hang it in a harness."
     lines = [
-        f"Wrote {args.output}: {seconds:g} s at {config.rate:g} Hz, for your controller to send."
+        f"Wrote {path}: {plan.seconds:g} s at {plan.rate:g} Hz, for your controller to send.",
+        f"It starts and ends at {start}.",
+        caution,
     ]
-    lines.append(
-        "It starts and ends at "
-        + ", ".join(f"{name} {value:.3g}" for name, value in start.items())
-        + "."
-    )
-    lines.append(
-        "It was checked in the twin alone: clear the space around the robot."
-        + " Hang it in a harness." * bool(setup.robot.base)
-    )
-    for title, wanted in (
-        ("Should become identifiable", True),
-        ("Will not, from this motion's positions and velocities", False),
+    identifiable = [forecast.name for forecast in plan.forecasts if forecast.identifiable]
+    remaining = [forecast.name for forecast in plan.forecasts if not forecast.identifiable]
+    for title, names in (
+        ("Should become identifiable", identifiable),
+        ("Will not, from this motion's positions and velocities", remaining),
     ):
-        if names := [p["name"] for p in own.parameters if p["identifiable"] == wanted]:
+        if names:
             lines += ["", title, *(f"  {line}" for line in by_quantity(names))]
-    print(printable("\n".join(lines)))
+    return lines

@@ -28,6 +28,7 @@ def run(args: Namespace) -> None:
         result = export(setup, logs, args.output, read)
     say_notes(logs)
     if args.json:
-        print_json(result)
+        print_json(result.to_json())
     else:
-        print(printable("Wrote {file}: {rows} transitions, {hard} of them hard.".format(**result)))
+        counts = f"{result.rows} transitions, {result.hard_rows} of them hard"
+        print(printable(f"Wrote {result.file}: {counts}."))

@@ -1,20 +1,17 @@
 """``fit``."""
 
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.loading import load_setup, read, say_notes
-from gap_monitor.cli.printing import print_json, printable, say, table
-from gap_monitor.cli.shipping import jobs_of
-from gap_monitor.recording.opening import open_logs, recorded_description
-from gap_monitor.tools.fit import findings
-from gap_monitor.tools.fit.fit import Options
-from gap_monitor.tools.fit.fit import fit as fit_units
-from gap_monitor.tools.fit.sensors import sensor_table
-from gap_monitor.utils.errors import InputError
+from gap_monitor.cli.printing import print_json, say, table
+from gap_monitor.utils.errors import InputError, printable
+
+if TYPE_CHECKING:
+    from gap_monitor.tools.fit.result import FitResult
 
 PURPOSE = "Calibrate the model on logs, and size the training ranges"
 
@@ -22,7 +19,7 @@ PURPOSE = "Calibrate the model on logs, and size the training ranges"
 def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_config(parser)
     parser.add_argument("logs", nargs="*", metavar="LOG", help="of one unit")
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    arguments.add_output(parser, "DIR", "the folder to write")
     parser.add_argument(
         "--unit",
         nargs="+",
@@ -43,44 +40,62 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gap_monitor.cli.loading import load_setup, read, say_notes
+    from gap_monitor.cli.shipping import jobs_of
+    from gap_monitor.recording.opening import open_logs, recorded_description
+    from gap_monitor.tools.fit.fit import FitOptions, fit
+
+    paths_by_unit = _named_units(args.unit)
+    all_paths = [*args.logs, *(path for paths in paths_by_unit.values() for path in paths)]
+    if not all_paths:
+        raise InputError("give the logs to fit on. See gap-monitor fit --help")
+    setup = load_setup(args, None, partial(recorded_description, all_paths))
+    config, layout = setup.config, setup.robot.layout
+    if args.logs:
+        paths_by_unit.setdefault(config.name, []).extend(args.logs)
+    units = {name: open_logs(paths, config, layout) for name, paths in paths_by_unit.items()}
+    validation = open_logs(args.validate, config, layout)
+    with jobs_of(args, setup) as jobs:
+        options = FitOptions(
+            jobs=jobs, with_residual=not args.no_residual, only=args.only, progress=say, read=read
+        )
+        result = fit(setup, units, args.output, options, validation)
+    for logs in (*units.values(), validation):
+        say_notes(logs)
+    if args.json:
+        print_json(result.to_json())
+    else:
+        print(printable("\n".join(_describe(result))))
+
+
+def _named_units(options: list[list[str]]) -> dict[str, list[str]]:
+    """The paths after each ``--unit``, by its name."""
     units: dict[str, list[str]] = {}
-    for name, *paths in args.unit:
+    for name, *paths in options:
         if not paths:
             raise InputError(f"--unit {name}: give a name and then the unit's logs")
         units.setdefault(name, []).extend(paths)
-    every = [*args.logs, *(path for paths in units.values() for path in paths)]
-    if not every:
-        raise InputError("give the logs to fit on. See gap-monitor fit --help")
-    setup = load_setup(args, None, partial(recorded_description, every))
-    if args.logs:
-        units.setdefault(setup.config.name, []).extend(args.logs)
-    opened = partial(open_logs, config=setup.config, layout=setup.robot.layout)
-    logs, validation = {name: opened(own) for name, own in units.items()}, opened(args.validate)
-    with jobs_of(args, setup) as jobs:
-        options = Options(jobs, not args.no_residual, args.only, say, read)
-        result = fit_units(setup, logs, args.output, options, validation)
-    say_notes(log for own in (*logs.values(), validation) for log in own)
-    if args.json:
-        print_json(result)
-    else:
-        print(printable("\n".join(_lines(result))))
+    return units
 
 
-def _lines(result: dict[str, Any]) -> list[str]:
+def _describe(result: FitResult) -> list[str]:
+    from gap_monitor.tools.fit import tables
+
     lines = []
-    if (fitted := findings.fitted_table(result))[1:]:
-        lines += ["Parameters", *table(fitted), ""]
-    if left := findings.unidentified(result):
-        flies = any(own["name"].startswith("rotors/") for own in result["parameters"])
-        hint = "" if flies else ". gap-monitor excite plans a motion for them"
-        lines += [f"Not identifiable, and left as they were{hint}"]
-        lines += [*(f"  {line}" for line in left), ""]
-    if result["sensors"]:
-        lines += ["Sensors", *table(sensor_table(result["sensors"])), ""]
-    if result["channels"]:
-        lines += [findings.error_title(result), *table(findings.error_table(result)), ""]
-    if (ratio := result["error_ratio"]) is not None:
+    if any(parameter.is_fitted for parameter in result.parameters):
+        lines += ["Parameters", *table(tables.parameter_table(result)), ""]
+    if unidentified := tables.unidentified_lines(result):
+        title = "Not identifiable, and left as they were"
+        has_rotors = any(parameter.name.startswith("rotors/") for parameter in result.parameters)
+        if not has_rotors:  # excite refuses those.
+            title += ". gap-monitor excite plans a motion for them"
+        lines += [title, *(f"  {line}" for line in unidentified), ""]
+    if result.sensors.by_topic:
+        lines += ["Sensors", *table(tables.sensor_table(result.sensors)), ""]
+    if result.channels:
+        lines += [tables.error_title(result), *table(tables.error_table(result)), ""]
+    if (ratio := result.error_ratio) is not None:
         lines.append(
             f"The fitted model's errors are {ratio:.2g} times those before (geometric mean)."
         )
-    return [*lines, *result["notes"], f"Wrote {result['folder']}; monitor with its config.yaml."]
+    return [*lines, *result.notes, f"Wrote {result.folder}; monitor with its config.yaml."]

@@ -1,95 +1,199 @@
-"""Choosing the test motions that would tell most about what is not yet identifiable."""
+"""Choosing the motions that would tell most about what is not yet identifiable.
+
+This is greedy optimal experiment design. Each safe candidate gets a Fisher information matrix from
+the twin, and the one that most lowers the sum of the posterior sigmas is added to the plan.
+"""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.excite import motions
-from gap_monitor.tools.excite.bench import SLIDING, Bench
-from gap_monitor.tools.fit.intervals import NARROWED
-from gap_monitor.tools.fit.parameters import changed, parameters_of
+from gap_monitor.tools.excite.dry_run import METRES_PER_RADIAN, DryRun
+from gap_monitor.tools.excite.motions import DURATION, MotionKind, random_motion
+from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95
+from gap_monitor.tools.fit.parameters import Parameter, changed, parameters_of
 from gap_monitor.tools.parallel import each
+from gap_monitor.tools.report.csv_file import write_rows
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.residuals import POSITION, VELOCITY
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.utils.json_types import JsonObject
 
-CANDIDATES, ATTEMPTS = 24, 200
-#: The errors that a fit is expected to leave, in rad and rad/s, and its observations in a motion.
-ERRORS, OBSERVATIONS = {POSITION: 0.002, VELOCITY: 0.05}, 15
-PROBE = 0.08
+#: Safe motions to choose among. Each is simulated once for every parameter.
+CANDIDATES = 24
+#: Motions that are tried in finding them, so that a cramped robot does not search for ever.
+MAX_ATTEMPTS = 200
+#: The factor on the next motion's size after an unsafe one.
+SHRINK = 0.8
+#: The factor on it after a safe one, so that motions stay near the largest that is safe.
+GROW = 1.2
+#: The share of its full size below which a motion does not shrink.
+MIN_SIZE = 0.02
+#: By kind of signal, the error that a fit is expected to leave, in rad and rad/s.
+EXPECTED_SIGMAS = {POSITION: 0.002, VELOCITY: 0.05}
+#: Independent observations of a channel that a motion counts as, since its errors are correlated.
+OBSERVATIONS = 15
+#: Steps by which a parameter is moved for a finite difference. Less would not show a short lag.
+DIFFERENCE_STEP = 0.08
+#: Steps. The smallest sigma that an earlier fit is believed to have reached.
+MIN_PRIOR_SIGMA = 0.01
 
 
-class Plan(NamedTuple):
+class ParameterForecast(NamedTuple):
+    """What a fit on the planned motion is expected to know of a parameter."""
+
+    name: str
+    sigma_ratio: float  # Its sigma then, over that now.
+    identifiable: bool
+
+    def to_json(self) -> JsonObject:
+        return {
+            "name": self.name,
+            "doubt_left": self.sigma_ratio,
+            "identifiable": self.identifiable,
+        }
+
+
+@dataclass(frozen=True)
+class ExcitationPlan:
     signals: Sequence[str]
-    rows: Floats  # One for each tick.
-    parameters: list[dict[str, Any]]  # Those that it is aimed at.
+    commands: Floats  # (ticks, signals)
+    rate: float  # Hz
+    forecasts: list[ParameterForecast]  # Of the parameters that it is aimed at.
+
+    @property
+    def seconds(self) -> float:
+        return len(self.commands) / self.rate
+
+    @property
+    def start(self) -> dict[str, float]:
+        """By signal, the command at which it starts and ends."""
+        return dict(zip(self.signals, self.commands[0].tolist(), strict=True))
+
+    def write_csv(self, path: Path) -> None:
+        commands = self.commands.round(6).tolist()
+        rows = ([f"{tick / self.rate:.6g}", *row] for tick, row in enumerate(commands))
+        write_rows(path, ["time", *self.signals], rows)
+
+    def to_json(self) -> JsonObject:
+        forecasts = [forecast.to_json() for forecast in self.forecasts]
+        return {"seconds": self.seconds, "start": self.start, "parameters": forecasts}
 
 
-def plan(
+def plan_excitation(
     setup: Setup,
-    known: Mapping[str, Estimate],
-    kinds: Sequence[str],
+    estimates: Mapping[str, Estimate],
+    *,
+    kinds: Sequence[MotionKind],
     seconds: float,
-    speed: float,
+    max_speed: float,
     jobs: int,
-) -> Plan:
-    """``known`` is a fit's, if there is one. ``speed`` is a joint's top one, in rad/s."""
-    bench = Bench(setup, speed)
-    robot, candidates = bench.robot, _candidates(bench, kinds)
-    parameters = parameters_of(bench.config, robot, np.zeros(robot.model.nv), robot.layout.state)
-    parts = [name.rpartition("/")[0] for name in robot.layout.state]
-    errors = np.array([ERRORS.get(kind, np.inf) for kind in robot.kinds.tolist()])
-    errors[np.isin(robot.layout.units, ("m", "m/s"))] *= SLIDING
-    watched = np.isin(parts, robot.layout.joints) | (
-        (np.array(parts) == "base") & (robot.kinds == VELOCITY)
+) -> ExcitationPlan:
+    """``estimates`` are an earlier fit's, if any. ``max_speed`` is a joint's, in rad/s."""
+    dry_run = DryRun(setup, max_speed)
+    robot = dry_run.robot
+    candidates = _safe_candidates(dry_run, kinds)
+    parameters = parameters_of(dry_run.config, robot, np.zeros(robot.model.nv), robot.layout.state)
+    information = _fisher_information(dry_run, parameters, candidates, jobs)
+
+    prior_sigmas = np.array(
+        [_prior_sigma(parameter, estimates.get(parameter.name)) for parameter in parameters]
     )
-    columns = np.flatnonzero(watched & np.isfinite(errors))
-
-    def readings(i: int) -> Floats:
-        own = changed(robot, [parameters[i]], [parameters[i].value(PROBE)]) if i >= 0 else robot
-        rows = [own.observe(bench.play(own, commands))[:, columns] for commands in candidates]
-        return np.asarray((rows / errors[columns]).reshape(len(candidates), -1))
-
-    plain, *moved = each(readings, range(-1, len(parameters)), jobs)
-    slopes = (np.array(moved) - plain).transpose(1, 0, 2) / PROBE
-    gains = slopes @ slopes.transpose(0, 2, 1) * OBSERVATIONS / len(candidates[0])
-
-    doubt = np.ones(len(parameters))
-    for i, p in enumerate(parameters):
-        if (own := known.get(p.name)) and own.identifiable:
-            doubt[i] = np.clip((p.steps(own.high) - p.steps(own.low)) / (2 * 1.96), 0.01, NARROWED)
-    aimed = doubt > NARROWED if (doubt > NARROWED).any() else doubt > 0
-    precision, chosen = np.diag(doubt**-2), []
-    for _ in range(max(1, int(seconds / motions.LENGTH))):
-        left = np.sqrt(np.linalg.inv(precision + gains).diagonal(axis1=1, axis2=2))
-        chosen.append(int(left[:, aimed].sum(axis=1).argmin()))
-        precision += gains[chosen[-1]]
-    shares = (left[chosen[-1]] / doubt).tolist()
-    found = [
-        {"name": p.name, "doubt_left": share, "identifiable": bool(share * before < NARROWED)}
-        for p, share, before, wanted in zip(parameters, shares, doubt, aimed, strict=True)
-        if wanted
+    is_target = prior_sigmas > IDENTIFIABLE_SHARE
+    if not is_target.any():
+        is_target[:] = True
+    count = max(1, int(seconds / DURATION))
+    chosen, sigmas = _choose_greedily(information, prior_sigmas, is_target, count)
+    forecasts = [
+        ParameterForecast(
+            name=parameters[i].name,
+            sigma_ratio=float(sigmas[i] / prior_sigmas[i]),
+            identifiable=bool(sigmas[i] < IDENTIFIABLE_SHARE),
+        )
+        for i in np.flatnonzero(is_target)
     ]
-    return Plan(robot.layout.actions, np.concatenate([candidates[i] for i in chosen]), found)
+    commands = np.concatenate([candidates[i] for i in chosen])
+    return ExcitationPlan(robot.layout.actions, commands, setup.config.rate, forecasts)
 
 
-def _candidates(bench: Bench, kinds: Sequence[str]) -> list[Floats]:
-    """Motions that are safe in the twin. After each that is not, the next is gentler."""
-    rng, found, gentle = np.random.default_rng(0), list[Floats](), 1.0
-    for attempt in range(ATTEMPTS):
-        motion = motions.motion(bench.room, kinds[attempt % len(kinds)], bench.config.rate, rng)
-        commands = bench.commands(bench.room.rest + gentle * (motion - bench.room.rest))
-        safe = bench.is_safe(commands)
-        found += [commands] * safe
-        gentle = min(1.0, gentle * 1.2) if safe else max(0.02, gentle * 0.8)
-        if len(found) == CANDIDATES:
+def _safe_candidates(dry_run: DryRun, kinds: Sequence[MotionKind]) -> list[Floats]:
+    """The commands of random motions that are safe in the twin. They are the same on every run."""
+    rng = np.random.default_rng(0)
+    limits = dry_run.limits
+    candidates = []
+    size = 1.0
+    for attempt in range(MAX_ATTEMPTS):
+        motion = random_motion(limits, kinds[attempt % len(kinds)], dry_run.config.rate, rng)
+        commands = dry_run.commands_for(limits.rest + size * (motion - limits.rest))
+        if dry_run.is_safe(commands):
+            candidates.append(commands)
+            size = min(1.0, size * GROW)
+        else:
+            size = max(MIN_SIZE, size * SHRINK)
+        if len(candidates) == CANDIDATES:
             break
-    if not found:
+    if not candidates:
         raise InputError(
             "every motion that was tried reaches a joint's limit, an effort limit or a contact "
             "in the twin. Check the gains, and the model's first keyframe"
         )
-    return found
+    return candidates
+
+
+def _fisher_information(
+    dry_run: DryRun, parameters: Sequence[Parameter], candidates: Sequence[Floats], jobs: int
+) -> Floats:
+    """(candidates, parameters, parameters), in 1 / steps²."""
+    sigmas = _expected_sigmas(dry_run.robot)
+    columns = np.flatnonzero(np.isfinite(sigmas))
+
+    def standardized_readings(moved: int | None) -> Floats:
+        """(candidates, ticks * channels), with the parameter of that index moved."""
+        robot = dry_run.robot
+        if moved is not None:
+            robot = changed(robot, [parameters[moved]], [parameters[moved].value(DIFFERENCE_STEP)])
+        readings = [
+            robot.observe(dry_run.simulate(robot, commands))[:, columns] for commands in candidates
+        ]
+        return np.asarray((readings / sigmas[columns]).reshape(len(candidates), -1))
+
+    nominal, *perturbed = each(standardized_readings, [None, *range(len(parameters))], jobs)
+    jacobians = (np.array(perturbed) - nominal).transpose(1, 0, 2) / DIFFERENCE_STEP
+    return np.asarray(jacobians @ jacobians.transpose(0, 2, 1) * OBSERVATIONS / len(candidates[0]))
+
+
+def _expected_sigmas(robot: Robot) -> Floats:
+    """For each channel. Only the joints' motion and the base's velocity count; others get inf."""
+    sigmas = np.array([EXPECTED_SIGMAS.get(kind, np.inf) for kind in robot.kinds.tolist()])
+    sigmas[np.isin(robot.layout.units, ("m", "m/s"))] *= METRES_PER_RADIAN
+    parts = np.array([name.rpartition("/")[0] for name in robot.layout.state])
+    is_base_velocity = (parts == "base") & (robot.kinds == VELOCITY)
+    return np.where(np.isin(parts, robot.layout.joints) | is_base_velocity, sigmas, np.inf)
+
+
+def _prior_sigma(parameter: Parameter, estimate: Estimate | None) -> float:
+    """In steps."""
+    if estimate is None or not estimate.identifiable:
+        return 1.0
+    sigma = (parameter.steps(estimate.high) - parameter.steps(estimate.low)) / (2 * Z_95)
+    return float(np.clip(sigma, MIN_PRIOR_SIGMA, IDENTIFIABLE_SHARE))
+
+
+def _choose_greedily(
+    information: Floats, prior_sigmas: Floats, is_target: Flags, count: int
+) -> tuple[list[int], Floats]:
+    """The indices of ``count`` candidates, which may repeat, and each sigma after them all."""
+    precision = np.diag(prior_sigmas**-2)
+    chosen = []
+    for _ in range(count):
+        sigmas = np.sqrt(np.linalg.inv(precision + information).diagonal(axis1=1, axis2=2))
+        best = int(sigmas[:, is_target].sum(axis=1).argmin())
+        chosen.append(best)
+        precision += information[best]
+    return chosen, sigmas[best]

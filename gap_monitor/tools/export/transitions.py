@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,70 +18,90 @@ from gap_monitor.twin.residuals import OBSERVED, PREDICTED
 from gap_monitor.utils.jit import Floats
 
 
-class Transitions:
-    """``widths`` names the parts of a row. ``alerts`` and ``records`` fill as rows are read."""
+class _OpenTransition(NamedTuple):
+    """The first tick of a transition, which waits one horizon for its outcome."""
+
+    time: int  # ns
+    state: Floats
+    goal: Floats
+    observation: Floats
+
+
+def vector_sizes(setup: Setup) -> dict[str, int]:
+    """The vectors that follow the time in a row, in order. Those that would be empty are absent."""
+    layout, policy = setup.robot.layout, setup.policy
+    sizes = {
+        "state": len(layout.state),
+        "goal": len(layout.goal),
+        "observation": sum(map(len, policy.observer.inputs)) if policy else 0,
+        "command": len(layout.command),
+        "action": len(policy.joints) if policy else 0,
+        "next": len(layout.state),
+        "predicted": len(layout.state),
+    }
+    return {name: size for name, size in sizes.items() if size}
+
+
+class TransitionReader:
+    """Runs the monitor over one log. ``alerts`` and ``records`` fill as its rows are read."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup, layout, policy = setup, setup.robot.layout, setup.policy
-        states = len(layout.state)
-        self.widths = {"time": 1, "state": states, "goal": len(layout.goal)}
-        if policy:
-            self.widths["observation"] = sum(map(len, policy.observer.inputs))
-        self.widths |= {
-            "command": len(layout.command),
-            "action": len(policy.joints) if policy else 0,
-        }
-        self.widths |= {"next": states, "predicted": states}
-        self.alerts: dict[int, Alert] = {}
+        self._policy = setup.policy
+        self._monitor = offline_monitor(setup)
+        self._comparison = self._monitor.check(PolicyCheck).comparison
+        self._horizon = nanoseconds(setup.config.horizon)
+        self._half_tick = nanoseconds(1 / setup.config.rate) // 2
+        self._observation_size = vector_sizes(setup).get("observation", 0)
+        self.alerts: dict[int, Alert] = {}  # The latest version of each, by id.
         self.records: list[Record] = []
 
     def rows(self, frames: Iterable[Frame]) -> Iterator[Floats]:
-        config, policy, monitor = (
-            self._setup.config,
-            self._setup.policy,
-            offline_monitor(self._setup),
-        )
-        comparison = monitor.check(PolicyCheck).comparison
-        period, horizon = nanoseconds(1 / config.rate), nanoseconds(config.horizon)
-        waiting: deque[tuple[int, Floats]] = deque()
+        """One for each tick whose outcome the twin predicted: the time in s, then the vectors."""
+        waiting: deque[_OpenTransition] = deque()
         for frame in frames:
-            tick, commands, goals = (
-                monitor.step(frame),
-                monitor.buffers.commands,
-                monitor.buffers.goals,
-            )
+            tick = self._monitor.step(frame)
             self.alerts |= {alert.id: alert for alert in tick.alerts}
             self.records += tick.records
-            while waiting and waiting[0][0] < frame.time - horizon - period // 2:
+            one_horizon_ago = frame.time - self._horizon
+            while waiting and waiting[0].time < one_horizon_ago - self._half_tick:
                 waiting.popleft()
             if not tick.prediction:
                 continue
-            if waiting and waiting[0][0] <= frame.time - horizon + period // 2:
-                time, seen = waiting.popleft()
-                command = commands.rows[max(0, commands.index_at(time + period // 2))]
-                action = policy.guess_action(command) if policy else np.zeros(0)
-                yield np.concatenate(
-                    [seen, command, action, *tick.prediction.comparison[[OBSERVED, PREDICTED]]]
-                )
-            observation = np.full(self.widths.get("observation", 0), np.nan)
-            if policy and comparison and "policy" in monitor.modes.enabled:
-                memory = comparison.memory_before(frame.time, goals)
-                if memory is not None and not policy.lacks(monitor.buffers.readings, goals.latest):
-                    with suppress(PolicyError):
-                        history = policy.step(memory, monitor.buffers.readings, goals.latest)[
-                            policy.history
-                        ]
-                        inputs = [
-                            policy.observer.assembled(history, own)
-                            for own in policy.observer.inputs
-                        ]
-                        observation = np.concatenate(inputs)
-            waiting.append(
-                (
-                    frame.time,
-                    np.concatenate(
-                        [[frame.time / SECOND], monitor.buffers.readings, goals.latest, observation]
-                    ),
-                )
-            )
-        self.records += monitor.finish()
+            if waiting and waiting[0].time <= one_horizon_ago + self._half_tick:
+                yield self._close(waiting.popleft(), tick.prediction.comparison)
+            waiting.append(self._open(frame.time))
+        self.records += self._monitor.finish()
+
+    def _open(self, time: int) -> _OpenTransition:
+        buffers = self._monitor.buffers
+        observation = self._rebuild_observation(time)
+        if observation is None:
+            observation = np.full(self._observation_size, np.nan)
+        return _OpenTransition(
+            time, buffers.readings.copy(), buffers.goals.latest.copy(), observation
+        )
+
+    def _close(self, start: _OpenTransition, comparison: Floats) -> Floats:
+        # The command that answers a tick's readings is sent a little after them.
+        commands = self._monitor.buffers.commands
+        command = commands.rows[max(0, commands.index_at(start.time + self._half_tick))]
+        action = self._policy.guess_action(command) if self._policy else np.zeros(0)
+        inputs = [np.array([start.time / SECOND]), start.state, start.goal, start.observation]
+        outcomes = [comparison[OBSERVED], comparison[PREDICTED]]
+        return np.concatenate([*inputs, command, action, *outcomes])
+
+    def _rebuild_observation(self, time: int) -> Floats | None:
+        """The policy's input on this tick; None if it is not running, or lacks something."""
+        policy = self._policy
+        if not (policy and self._comparison and "policy" in self._monitor.modes.enabled):
+            return None
+        readings, goals = self._monitor.buffers.readings, self._monitor.buffers.goals
+        memory = self._comparison.memory_before(time, goals)
+        if memory is None or policy.lacks(readings, goals.latest):
+            return None
+        try:
+            history = policy.step(memory, readings, goals.latest)[policy.history]
+            observer = policy.observer
+            return np.concatenate([observer.assembled(history, part) for part in observer.inputs])
+        except PolicyError:
+            return None

@@ -1,121 +1,173 @@
-"""The user's config, with the fitted values that a model cannot hold."""
+"""The user's config on the fitted model, with the fitted values that MJCF cannot hold."""
 
 import os
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from gap_monitor.config.load import MAX_BYTES, load_config
+from gap_monitor.config.mechanics import Actuators
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.fit.model_file import ModelFile
+from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile, MovedKeys
 from gap_monitor.tools.fit.parameters import Parameter, commanded
-from gap_monitor.twin.calibration import FILE as CALIBRATION
+from gap_monitor.tools.fit.yaml_text import dump_yaml, edit_yaml
+from gap_monitor.twin import calibration
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import read_text
+from gap_monitor.utils.json_types import JsonObject
 
-MODEL = "model.xml"
-_HEAD = f"# Written by gap-monitor fit. {CALIBRATION} has each value's interval.\n"
+HEADER = f"# Written by gap-monitor fit. {calibration.FILE} has each value's interval.\n"
+#: Parts that a path must share with the fit's folder to be written relative to it. ``/home/me`` has
+#: three. Files that share fewer are unlikely to be moved together.
+MIN_SHARED_PARTS = 3
+#: Sections whose mappings, by joint, signal or cause, mean the same in any order.
+_UNORDERED_SECTIONS = {"actuators", "twin", "training"}
 
 
-def config_text(
+def fitted_settings(
     config: Config,
     robot: Robot,
     moved: Mapping[Parameter, float],
-    model: ModelFile | None,
+    *,
+    model_file: ModelFile | None,
     folder: Path,
-    training: Mapping[str, Sequence[float]] | None,
-) -> str:
-    """``robot`` has the fitted values, of which ``moved`` are new.
+    training: dict[str, list[float]] | None,
+) -> JsonObject:
+    """The content of the config in ``folder``. It includes ``--set`` and the policy's contract.
 
-    With no ``training``, the config keeps its own, and its accepted gaps.
+    ``robot`` has the fitted values, of which ``moved`` are new. With no ``training``, the config
+    keeps its own, and its accepted gaps.
     """
-    tree = _plain(config.model_dump(exclude_unset=True), folder.resolve())
-    tree["calibration"] = CALIBRATION
+    settings = _settings_of(config, lambda path: _as_seen_from(folder.resolve(), path))
+    settings["calibration"] = calibration.FILE
     if training is not None:
-        tree |= {"training": dict(training), "accepted": None}
-    twin = tree.setdefault("twin", {})
-    twin["command_delay"] = 0.0 if model and model.has_delay else robot.command_delay / SECOND
-    twin["offsets"] = {
-        n: v for n, v in zip(robot.layout.state, robot.offsets.tolist(), strict=True) if v
-    }
-    if model:
-        tree["model"] = {"path": MODEL}
-        tree["actuators"] = tree.get("actuators", {}) | _of_actuators(
-            config, robot, model, {(p.part, p.quantity) for p in moved}
-        )
+        settings["training"] = training
+        settings.pop("accepted", None)
+
+    twin = settings.setdefault("twin", {})
+    model_has_delay = model_file and model_file.has_delay
+    twin["command_delay"] = 0.0 if model_has_delay else robot.command_delay / SECOND
+    offsets = zip(robot.layout.state, robot.offsets.tolist(), strict=True)
+    twin["offsets"] = {signal: offset for signal, offset in offsets if offset}
+    if not twin["offsets"]:
+        del twin["offsets"]
+
+    if model_file:
+        settings["model"] = {"path": MODEL_FILE}
+        keys = {(parameter.part, parameter.quantity) for parameter in moved}
+        overrides = _actuator_overrides(config.actuators, robot, model_file, keys)
+        settings.setdefault("actuators", {}).update(overrides)
     for parameter, value in moved.items():
-        if parameter.part in ("rotors", "drive") and parameter.part in tree:
-            tree[parameter.part][parameter.quantity] = value
+        if parameter.part in ("rotors", "drive") and parameter.part in settings:
+            settings[parameter.part][parameter.quantity] = value
     if rotors := robot.actuation.rotors:
-        tree["rotors"]["strength"] = robot.model.actuator_gainprm[rotors.ids, 0].tolist()
-    return _HEAD + yaml_text(_without_blanks(tree))
+        settings["rotors"]["strength"] = robot.model.actuator_gainprm[rotors.ids, 0].tolist()
+    return {key: value for key, value in settings.items() if value not in (None, {})}
 
 
-def _of_actuators(
-    config: Config, robot: Robot, file: ModelFile, moved: set[tuple[str, str]]
-) -> dict[str, Any]:
-    """The keys by which the config overrides the model, or for which that has no place."""
-    model, servos, joints = robot.model, robot.actuation.joints, commanded(robot)
-    values = {
-        "kp": servos.kp,
-        "kd": servos.kd,
-        "strength": servos.strength,
-        "lag": model.actuator_dynprm[servos.ids, 0],
-        "effort_limit": model.actuator_forcerange[servos.ids, 1],
-        "armature": model.dof_armature[servos.dofs],
+def _actuator_overrides(
+    actuators: Actuators, robot: Robot, model_file: ModelFile, moved: MovedKeys
+) -> dict[str, dict[str, float]]:
+    """By key and joint, what the config already overrides, or the model has no place for."""
+    model, servos = robot.model, robot.actuation.joints
+    joints = commanded(robot)
+    # For each key, its value on each joint, and the joints for which the model holds it.
+    keys = {
+        "kp": (servos.kp, model_file.servos),
+        "kd": (servos.kd, model_file.servos),
+        "strength": (servos.strength, set()),
+        "lag": (model.actuator_dynprm[servos.ids, 0], set(model_file.actuators)),
+        "effort_limit": (model.actuator_forcerange[servos.ids, 1], set(model_file.actuators)),
+        "armature": (model.dof_armature[servos.dofs], set(joints)),
     }
-    found = {}
-    for key, own in values.items():
-        holders = {"strength": (), "armature": joints, "kp": file.servos, "kd": file.servos}.get(
-            key, file.actuators
-        )
-        wanted = {j for j in joints if (j, key) in moved and j not in holders}
-        if key in (
-            "kp",
-            "kd",
-        ):  # The model's gains include the strength, which the twin applies again.
-            wanted |= {
-                j for j, s in zip(joints, servos.strength, strict=True) if s != 1 and j in holders
-            }
-        given = getattr(config.actuators, key)
-        if given is not None:
-            wanted.update(given if isinstance(given, dict) else joints)
-            wanted.update(j for j in joints if (j, key) in moved)
-        if wanted and (key != "kp" or any(servos.kp)):
-            found[key] = {
-                j: value for j, value in zip(joints, own.tolist(), strict=True) if j in wanted
-            }
-    return found
+    if not any(servos.kp):
+        del keys["kp"]
+    overrides = {}
+    for key, (values, in_model) in keys.items():
+        moved_joints = {joint for joint in joints if (joint, key) in moved}
+        configured = getattr(actuators, key)
+        if configured is None:
+            wanted = moved_joints - in_model
+        else:
+            wanted = moved_joints.union(configured if isinstance(configured, dict) else joints)
+        if key in ("kp", "kd"):
+            # The model's gains include the strength, which the twin would apply a second time.
+            strengths = zip(joints, servos.strength, strict=True)
+            wanted |= in_model & {joint for joint, strength in strengths if strength != 1}
+        if wanted:
+            by_joint = zip(joints, values.tolist(), strict=True)
+            overrides[key] = {joint: value for joint, value in by_joint if joint in wanted}
+    return overrides
 
 
-def _plain(value: Any, folder: Path) -> Any:
-    """As YAML can hold it, with paths as seen from ``folder``."""
-    if isinstance(value, dict):
-        return {
-            key: _function(own, folder) if key == "callable" and own else _plain(own, folder)
-            for key, own in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [_plain(own, folder) for own in value]
-    if isinstance(value, Path):
-        path = value.parent.resolve() / value.name
-        near = len(Path(os.path.commonpath([path, folder])).parts) > 2
-        return os.path.relpath(path, folder) if near else str(path)
-    return value
+def config_text(settings: JsonObject, original: Path, folder: Path) -> str:
+    """``settings`` as an edit of the file ``original``, which keeps its comments and its order.
+
+    The config's loader takes some files that cannot be edited so, such as one whose alias would
+    carry a fitted value to a second key. Those are written afresh. To tell, the edit is loaded from
+    ``folder``, which must already have the files that it names.
+    """
+    fresh = HEADER + dump_yaml(settings)
+    try:
+        text = read_text("config", original, MAX_BYTES).removeprefix(HEADER)
+        edited = edit_yaml(text, _settings_in_file(original, settings["rate"]), settings)
+        if edited and _mean_the_same(HEADER + edited, fresh, folder):
+            return HEADER + edited
+    except InputError:
+        pass
+    return fresh
 
 
-def _function(given: str, folder: Path) -> str:
-    module, _, name = given.rpartition(":")
-    return f"{_plain(Path(module), folder)}:{name}" if module.endswith(".py") else given
+def _settings_in_file(path: Path, rate: float) -> JsonObject | None:
+    """What the file says by itself; None if it is complete only with ``--set``."""
+    try:
+        config = load_config(path, (), {"rate": rate})  # The rate may be the contract's.
+    except InputError:
+        return None
+    # The file's paths are meant from its own folder, so none may count as unchanged.
+    return _settings_of(config, lambda _: "")
 
 
-def _without_blanks(tree: dict[str, Any]) -> dict[str, Any]:
-    tree["twin"] = {key: own for key, own in tree["twin"].items() if own != {}}
-    return {key: own for key, own in tree.items() if own not in (None, {})}
+def _mean_the_same(text: str, other_text: str, folder: Path) -> bool:
+    """Raises ``InputError`` if either is no valid config."""
+    config, other = _load_text(text, folder), _load_text(other_text, folder)
+    if config.model_dump(exclude_unset=True) != other.model_dump(exclude_unset=True):
+        return False
+    # Dictionaries compare equal in any order, but that of the modes is their precedence.
+    ordered = config.model_dump_json(exclude=_UNORDERED_SECTIONS)
+    return ordered == other.model_dump_json(exclude=_UNORDERED_SECTIONS)
 
 
-def yaml_text(tree: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(
-        tree, sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
-    )
+def _load_text(text: str, folder: Path) -> Config:
+    with tempfile.NamedTemporaryFile(dir=folder, prefix=".config") as file:
+        file.write(text.encode("utf-8", errors="replace"))
+        file.flush()
+        return load_config(Path(file.name))
+
+
+def _settings_of(config: Config, write_path: Callable[[Path], str]) -> JsonObject:
+    """The keys that are set, with only the types that YAML has."""
+
+    def convert(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: convert(item, name) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [convert(item) for item in value]
+        if isinstance(value, Path):
+            return write_path(value)
+        if key == "callable" and isinstance(value, str):
+            module, _, function = value.rpartition(":")
+            if module.endswith(".py"):
+                return f"{write_path(Path(module))}:{function}"
+        return value
+
+    return dict(convert(config.model_dump(exclude_unset=True)))
+
+
+def _as_seen_from(folder: Path, path: Path) -> str:
+    path = path.parent.resolve() / path.name  # A link keeps its own name.
+    shared = Path(os.path.commonpath([path, folder]))
+    return os.path.relpath(path, folder) if len(shared.parts) >= MIN_SHARED_PARTS else str(path)

@@ -1,156 +1,271 @@
-"""``fit``: from the logs of one unit or several to a folder with the calibrated simulator."""
+"""From the logs of one unit or several to a folder with the calibrated simulator."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.fit import sampling
-from gap_monitor.tools.fit.estimating import Data, Progress, estimate, follow_all
-from gap_monitor.tools.fit.outputs import Output
+from gap_monitor.tools.fit.dataset import FitDataset, FrameSource, read_datasets
+from gap_monitor.tools.fit.estimation import FitData, Progress, estimate_unit
+from gap_monitor.tools.fit.evaluation import error_warnings, evaluate, parameter_warnings
+from gap_monitor.tools.fit.folder import CONFIG_FILE, FitFolder
 from gap_monitor.tools.fit.parameters import Parameter, adjustable, parameters_of
-from gap_monitor.tools.fit.reading import Reading, Run, read_all
-from gap_monitor.tools.fit.sensors import models_of
-from gap_monitor.tools.fit.stretches import errors_of
-from gap_monitor.tools.fit.units import pooled
+from gap_monitor.tools.fit.pooling import FittedParameter, pool_units
+from gap_monitor.tools.fit.ranges import round_significant
+from gap_monitor.tools.fit.result import FitResult, ParameterResult
+from gap_monitor.tools.fit.rollouts import TwinRollout, all_comparisons, rms_errors, roll_out_all
+from gap_monitor.tools.fit.segments import LogSegment, count_ticks
+from gap_monitor.tools.fit.sensor_models import SensorModels, model_sensors
 from gap_monitor.tools.parallel import Jobs, at_once, stream
 from gap_monitor.tools.replay.run import FrameReader
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, unknown
-from gap_monitor.utils.files import digest
 
-#: Horizons that a unit's logs must have.
-LEAST_HORIZONS = 3 * sampling.BLOCK
+#: Horizons that a unit's logs must have. The third block is the first that is held out.
+MIN_HORIZONS = 3 * sampling.BLOCK_HORIZONS
+#: The percentile of a joint's effort that counts as high in normal work. It scales some steps.
+HIGH_EFFORT_PERCENTILE = 95
+#: Significant digits of a fitted value. MuJoCo writes no more to a model file.
+VALUE_DIGITS = 6
 
 
 @dataclass(frozen=True)
-class Options:
+class FitOptions:
     jobs: Jobs = 1
-    residual: bool = True
-    only: Sequence[str] = ()  # Patterns of the parameters to fit; default: all.
+    with_residual: bool = True  # Whether to learn what physics leaves over.
+    only: Sequence[str] = ()  # Names, quantities or patterns of what to fit. Default: all.
     progress: Progress = lambda _: None
     read: FrameReader = lambda log: log.frames()
 
 
 def fit(
     setup: Setup,
-    units: Mapping[str, Sequence[Run]],
-    folder: Path,
-    options: Options,
-    validation: Sequence[Run] = (),
-) -> dict[str, Any]:
-    """What ``fit --json`` prints. With ``validation``, results are judged on those runs."""
-    config, layout, jobs = setup.config, setup.robot.layout, options.jobs
-    output = Output(setup, robot := adjustable(config, setup.robot), folder, jobs, options.residual)
-    *of_units, checked = read_all(setup, [*units.values(), validation], jobs, options.read)
-    read = dict(zip(units, of_units, strict=True))
-    sensors = models_of(config, [seen for own in of_units for seen in own.sensors])
-    if lacks := [text for name, own in read.items() if (text := _lack(config, name, own))]:
-        if not sensors.by_topic or len(lacks) < len(read) or options.only:
-            raise InputError(lacks[0])
-        return output.write_sensors(sensors, f"Only the sensors were modelled: {lacks[0]}.")
-    if validation and not checked.stretches:
+    units: Mapping[str, Sequence[FrameSource]],
+    path: Path,
+    options: FitOptions,
+    validation: Sequence[FrameSource] = (),
+) -> FitResult:
+    """Calibrate on each unit's logs, and write the folder ``path``. Raises ``InputError``.
+
+    The result is judged on ``validation`` if there is any, and else on held-out parts of the logs.
+    """
+    config = setup.config
+    robot = adjustable(config, setup.robot)
+    folder = FitFolder.create(path, setup, robot)
+    groups = [*units.values(), validation]
+    *unit_sets, validation_set = read_datasets(setup, groups, options.jobs, options.read)
+    datasets = dict(zip(units, unit_sets, strict=True))
+    surveys = [survey for dataset in unit_sets for survey in dataset.surveys]
+    sensors = model_sensors(config.perception, surveys)
+
+    if shortages := _data_shortages(config, datasets):
+        if not sensors.by_topic or len(shortages) < len(datasets) or options.only:
+            raise InputError(shortages[0])
+        return _publish_sensors_only(folder, sensors, shortages[0])
+    if validation and not validation_set.segments:
         raise InputError(
             "the logs to validate on have no state with commands in a mode that the twin follows"
         )
 
     options.progress("running the model as given")
-    stretches = [stretch for own in of_units for stretch in own.stretches]
-    tracks = follow_all(config, robot, stretches, jobs)
-    data, rest = {}, iter(tracks)
-    for name, (own_stretches, _) in read.items():
-        before = list(islice(rest, len(own_stretches)))
-        data[name] = Data(own_stretches, sampling.held_out(own_stretches), before)
-    errors = errors_of(np.concatenate([track.comparisons for track in tracks]))[0]
-    measured = [name for name, error in zip(layout.state, errors, strict=True) if error >= 0]
+    data = _roll_out_nominal(config, robot, datasets, options.jobs)
+    all_data = _join(list(data.values()))
+    parameters = _select(_fittable_parameters(config, robot, all_data.nominal), options.only)
+    estimates = _estimate_units(config, robot, parameters, data, options)
+
+    options.progress("checking the result")
+    publisher = _Publisher(setup, options)
+    by_unit = {}
+    if len(data) > 1:
+        for name, dataset in datasets.items():
+            fitted = list(map(FittedParameter, parameters, estimates[name]))
+            unit_sensors = model_sensors(config.perception, dataset.surveys)
+            by_unit[name] = publisher.publish(
+                folder.for_unit(name), fitted, unit_sensors, data[name]
+            )
+    pooled = [
+        pool_units(parameter, [unit[i] for unit in estimates.values()])
+        for i, parameter in enumerate(parameters)
+    ]
+    return publisher.publish(
+        folder, pooled, sensors, all_data, validation=validation_set.segments, units=by_unit
+    )
+
+
+def _data_shortages(config: Config, datasets: Mapping[str, FitDataset]) -> list[str]:
+    """A message for each unit whose logs are too short to fit its mechanics on."""
+    return [
+        f"a fit needs {MIN_HORIZONS * config.horizon:.3g} s of state with commands, "
+        "in a mode that the twin follows; "
+        f"the logs of {name} have {sum(segment.seconds for segment in dataset.segments):.1f} s"
+        for name, dataset in datasets.items()
+        if count_ticks(dataset.segments) < MIN_HORIZONS
+    ]
+
+
+def _roll_out_nominal(
+    config: Config, robot: Robot, datasets: Mapping[str, FitDataset], jobs: Jobs
+) -> dict[str, FitData]:
+    """All units' segments go in one batch, which keeps every worker busy."""
+    segments = [segment for dataset in datasets.values() for segment in dataset.segments]
+    rollouts = iter(roll_out_all(config, robot, segments, jobs))
+    return {
+        name: FitData(
+            segments=dataset.segments,
+            held_out=sampling.held_out_masks(dataset.segments),
+            nominal=list(islice(rollouts, len(dataset.segments))),
+        )
+        for name, dataset in datasets.items()
+    }
+
+
+def _join(units: Sequence[FitData]) -> FitData:
+    return FitData(
+        segments=[segment for unit in units for segment in unit.segments],
+        held_out=[mask for unit in units for mask in unit.held_out],
+        nominal=[rollout for unit in units for rollout in unit.nominal],
+    )
+
+
+def _fittable_parameters(
+    config: Config, robot: Robot, rollouts: Sequence[TwinRollout]
+) -> list[Parameter]:
+    errors = rms_errors(all_comparisons(rollouts)).twin
+    measured = [robot.layout.state[column] for column in np.flatnonzero(~np.isnan(errors))]
     if not measured:
         raise InputError(
             "the twin predicted nothing in these logs; see what gap-monitor check says"
         )
-    effort = np.percentile(np.abs(np.concatenate([track.effort for track in tracks])), 95, axis=0)
-    parameters = _chosen(parameters_of(config, robot, effort, measured), options.only)
-
-    found = dict(_estimates(config, robot, parameters, data, jobs, options.progress))
-    options.progress("checking the result")
-    by_unit = {}
-    for name, own in data.items() if len(data) > 1 else ():
-        unit = output.within(Path("units", _file_name(name)), name)
-        seen = models_of(config, read[name].sensors)
-        result = unit.write(parameters, found[name], [0.0] * len(parameters), seen, own)
-        keys = "folder", "parameters", "sensors", "channels", "error_ratio", "notes"
-        by_unit[name] = {key: result[key] for key in keys}
-    estimates, spreads = zip(
-        *map(pooled, parameters, zip(*found.values(), strict=True)), strict=True
-    )
-    together = Data(stretches, [mask for own in data.values() for mask in own.held], tracks)
-    return output.write(
-        parameters, estimates, spreads, sensors, together, checked.stretches, by_unit
-    )
+    efforts = np.abs(np.concatenate([rollout.effort for rollout in rollouts]))
+    high_effort = np.percentile(efforts, HIGH_EFFORT_PERCENTILE, axis=0)
+    return parameters_of(config, robot, high_effort, measured)
 
 
-def _lack(config: Config, name: str, reading: Reading) -> str:
-    """Why a unit's mechanics cannot be fitted, if so."""
-    if sum(len(own.ticks) for own in reading.stretches) >= LEAST_HORIZONS:
-        return ""
-    return (
-        f"a fit needs {LEAST_HORIZONS * config.horizon:.3g} s of state with commands, "
-        "in a mode that the twin follows; "
-        f"the logs of {name} have {sum(own.seconds for own in reading.stretches):.1f} s"
-    )
+def _select(parameters: list[Parameter], patterns: Sequence[str]) -> list[Parameter]:
+    """Those that ``--only`` names."""
+    if not patterns:
+        return parameters
+    for pattern in patterns:
+        if not any(_matches(parameter, pattern) for parameter in parameters):
+            names = [parameter.name for parameter in parameters]
+            raise InputError(f"--only: {unknown('parameter', pattern, names)}")
+    return [
+        parameter
+        for parameter in parameters
+        if any(_matches(parameter, pattern) for pattern in patterns)
+    ]
 
 
-def _estimates(
+def _matches(parameter: Parameter, pattern: str) -> bool:
+    return pattern in (parameter.name, parameter.quantity) or fnmatchcase(parameter.name, pattern)
+
+
+def _estimate_units(
     config: Config,
     robot: Robot,
     parameters: Sequence[Parameter],
-    data: Mapping[str, Data],
-    jobs: Jobs,
-    progress: Progress,
-) -> Iterator[tuple[str, list[Estimate]]]:
-    """Whole units are the jobs if there are enough, as parts of a search run only in turn."""
-    if 1 < at_once(jobs) <= len(data):
-        found = stream(
-            lambda own: estimate(config, robot, parameters, own, 1, lambda _: None),
+    data: Mapping[str, FitData],
+    options: FitOptions,
+) -> dict[str, list[Estimate]]:
+    """With enough units, each is one job: the rounds within a unit can only run in turn."""
+    estimates = {}
+    if 1 < at_once(options.jobs) <= len(data):
+        results = stream(
+            lambda unit: estimate_unit(config, robot, parameters, unit),
             list(data.values()),
-            jobs,
+            options.jobs,
         )
-        for name, estimates in zip(data, found, strict=True):
-            progress(f"{name}: fitted")
-            yield name, estimates
-        return
-    for name, own in data.items():
-        about = partial(_about, progress, f"{name}: " * (len(data) > 1))
-        yield name, estimate(config, robot, parameters, own, jobs, about)
+        for name, result in zip(data, results, strict=True):
+            options.progress(f"{name}: fitted")
+            estimates[name] = result
+        return estimates
+    for name, unit in data.items():
+        progress = _prefixed(options.progress, name) if len(data) > 1 else options.progress
+        estimates[name] = estimate_unit(
+            config, robot, parameters, unit, jobs=options.jobs, progress=progress
+        )
+    return estimates
 
 
-def _about(progress: Progress, lead: str, text: str) -> None:
-    progress(lead + text)
+def _prefixed(progress: Progress, name: str) -> Progress:
+    return lambda text: progress(f"{name}: {text}")
 
 
-def _chosen(parameters: Sequence[Parameter], patterns: Sequence[str]) -> list[Parameter]:
-    names = [p.name for p in parameters]
-    wanted = set()
-    for pattern in patterns:
-        own = {
-            p.name
-            for p in parameters
-            if fnmatchcase(p.name, pattern) or pattern in (p.name, p.quantity)
-        }
-        if not own:
-            raise InputError(f"--only: {unknown('parameter', pattern, names)}")
-        wanted |= own
-    return [p for p in parameters if p.name in wanted or not patterns]
+@dataclass(frozen=True)
+class _Publisher:
+    setup: Setup
+    options: FitOptions
+
+    def publish(
+        self,
+        folder: FitFolder,
+        fitted: Sequence[FittedParameter],
+        sensors: SensorModels,
+        data: FitData,
+        *,
+        validation: Sequence[LogSegment] = (),
+        units: Mapping[str, FitResult] | None = None,
+    ) -> FitResult:
+        """Write the simulator, judge it as a user will load it, and add the verdict."""
+        units = units or {}
+        horizon = self.setup.config.horizon
+        fitted = [_rounded(item) for item in fitted]
+        parameters = [
+            ParameterResult.of(item, {name: unit.parameters[i] for name, unit in units.items()})
+            for i, item in enumerate(fitted)
+        ]
+        result = FitResult(
+            folder=folder.path, horizon=horizon, sensors=sensors, parameters=parameters, units=units
+        )
+        folder.write_calibration(result)
+        folder.write_simulator(fitted, sensors)
+
+        evaluation = evaluate(
+            self.setup,
+            load_config(folder.path / CONFIG_FILE),
+            data,
+            validation,
+            jobs=self.options.jobs,
+            with_residual=self.options.with_residual,
+        )
+        channels = evaluation.errors_by_channel(self.setup.robot)
+        result = replace(result, channels=channels, held_out=len(evaluation.before) * horizon)
+        notes = error_warnings(result) + parameter_warnings(fitted) + sensors.notes
+        result = replace(result, notes=notes)
+        folder.write_calibration(result, evaluation.learned)
+        folder.write_page(result, evaluation)
+        return result
 
 
-def _file_name(name: str) -> str:
-    safe = re.sub(r"[^a-z0-9_-]", "_", name.lower())[:60]
-    return safe if safe == name else f"{safe}_{digest(name)[:6]}"
+def _rounded(fitted: FittedParameter) -> FittedParameter:
+    if not fitted.has_moved:
+        return fitted
+    value = round_significant(fitted.estimate.value, VALUE_DIGITS)
+    return replace(fitted, estimate=fitted.estimate._replace(value=value))
+
+
+def _publish_sensors_only(folder: FitFolder, sensors: SensorModels, reason: str) -> FitResult:
+    """The same files, with the model as it was."""
+    result = FitResult(
+        folder=folder.path,
+        horizon=folder.config.horizon,
+        sensors=sensors,
+        notes=[f"Only the sensors were modelled: {reason}.", *sensors.notes],
+    )
+    folder.write_calibration(result)
+    folder.write_simulator((), sensors)
+    folder.write_page(result)
+    return result
+
+
+# TEMPORARY {
+Options = FitOptions
+# }

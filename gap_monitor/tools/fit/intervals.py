@@ -1,64 +1,102 @@
-"""How far each fitted value can be trusted."""
+"""How far each fitted value can be trusted, and which had better keep the model's value."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from gap_monitor.tools.fit.problem import Problem
-from gap_monitor.tools.fit.sampling import Mask
-from gap_monitor.utils.jit import Floats
+from gap_monitor.tools.fit.problem import FitProblem
+from gap_monitor.utils.jit import Flags, Floats
 
-#: Runs of neighbouring segments whose errors are taken to be independent of each other.
+#: Half the width of a normal distribution's 95% interval, in sigmas.
+Z_95 = 1.96
+#: Runs of neighbouring windows whose errors are taken to be independent of each other. More would
+#: give a steadier estimate of their scatter, but would be less independent.
 BLOCKS = 16
-#: A parameter is identifiable if the data narrow its interval to this share of what it was.
-NARROWED = 0.5
-#: Steps. No interval is narrower, as sensors and twins have small errors that no log reveals.
-FINEST = 0.02
-#: A move of less than this squared number of standard deviations is not asked for.
-UNASKED = 2.0
+#: A parameter is identifiable if the data narrow its interval to less than this share of the prior.
+IDENTIFIABLE_SHARE = 0.5
+#: Steps added to each half width, as sensors and twins have small errors that no log reveals.
+MIN_HALF_WIDTH = 0.02
+#: Chi-square, with one degree of freedom, up to which the data do not ask for a parameter's move.
+MAX_REVERT_COST = 2.0
 
 
-def half_widths(problem: Problem, x: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-    """Of each 95% interval, in steps; and that as a share of what it was before the data.
+class Intervals(NamedTuple):
+    """The 95% interval of each parameter."""
 
-    Errors within a block may be correlated in any way (the sandwich estimate). Added to that is
-    how far the value would move were the twin's time step to shrink to nothing, and to a time,
-    half of that step.
-    """
-    misfit, prior = problem.misfit(x), _prior(x)
-    inverse = np.linalg.inv(slopes.T @ slopes + np.diag(prior))
-    _, order = np.unique(problem.segment_of, return_inverse=True)
-    count = min(BLOCKS, int(order.max()) + 1)
-    block = order * count // (order.max() + 1)
-    pulls = np.array([misfit[block == b] @ slopes[block == b] for b in range(count)]) @ inverse
-    scatter = np.square(pulls - pulls.mean(axis=0)).sum(axis=0) * count / max(count - 1, 1)
-    scatter *= (stdtrit(max(count - 1, 1), 0.975) / 1.96) ** 2
-    variance = np.maximum(scatter + np.square(inverse) @ prior, inverse.diagonal())
-    stepping = 2 * np.abs(inverse @ ((problem.misfit(x, finer=True) - misfit) @ slopes))
-    half = 1.96 * np.sqrt(variance) + stepping + FINEST
+    half_widths: Floats  # In steps.
+    share_of_prior: Floats  # Its width, over what that was before the data.
+
+
+class Reverted(NamedTuple):
+    x: Floats
+    is_reverted: Flags
+
+
+def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> Intervals:
+    """The statistical error at the optimum ``x``, widened by the error of the integration."""
+    residuals = problem.residuals(x)
+    precision = _prior_precision(x)
+    covariance = _posterior_covariance(x, jacobian)
+    sandwich = _sandwich_variance(problem, residuals, jacobian, covariance)
+    variance = np.maximum(sandwich + np.square(covariance) @ precision, covariance.diagonal())
+
+    # Richardson extrapolation: with no time step at all, a value would move twice as far as it
+    # does with half of one.
+    refinement = problem.residuals_at_half_timestep(x) - residuals
+    integration_error = 2 * np.abs(covariance @ (refinement @ jacobian))
+    half_widths = Z_95 * np.sqrt(variance) + integration_error + MIN_HALF_WIDTH
+
     timestep = problem.shooting.timestep(problem.robot)
-    half += [timestep / 2 / p.width * (p.unit == "s") for p in problem.parameters]
-    return half, half * np.sqrt(prior) / 1.96
+    for i, parameter in enumerate(problem.parameters):
+        if parameter.unit == "s":  # The twin resolves a time only to half of its time step.
+            half_widths[i] += timestep / 2 / parameter.width
+    return Intervals(half_widths, half_widths * np.sqrt(precision) / Z_95)
 
 
-def pruned(x: Floats, slopes: Floats, loose: Mask) -> tuple[Floats, Mask]:
-    """Put back, one by one, those ``loose`` parameters that the data do not ask to have moved.
+def _sandwich_variance(
+    problem: FitProblem, residuals: Floats, jacobian: Floats, covariance: Floats
+) -> Floats:
+    """The cluster-robust estimate, under which errors within a block may be correlated in any way.
 
-    The others make up for each. Also returns which were put back.
+    It is inflated by Student's t, since the blocks are few.
     """
-    x, back = x.copy(), np.zeros(len(x), bool)
-    covariance = np.linalg.inv(slopes.T @ slopes + np.diag(_prior(x)))
-    while (open_ := np.flatnonzero(loose & ~back)).size:
-        costs = x[open_] ** 2 / covariance[open_, open_]
-        if costs.min() > UNASKED:
+    _, window_rank = np.unique(problem.window_of, return_inverse=True)
+    windows = int(window_rank.max()) + 1
+    blocks = min(BLOCKS, windows)
+    block_of = window_rank * blocks // windows
+    scores = [residuals[block_of == block] @ jacobian[block_of == block] for block in range(blocks)]
+    influences = np.array(scores) @ covariance
+    degrees_of_freedom = max(blocks - 1, 1)
+    scatter = np.square(influences - influences.mean(axis=0)).sum(axis=0)
+    inflation = (stdtrit(degrees_of_freedom, 0.975) / Z_95) ** 2
+    return np.asarray(scatter * blocks / degrees_of_freedom * inflation)
+
+
+def revert_insignificant(x: Floats, jacobian: Floats, may_revert: Flags) -> Reverted:
+    """Backward elimination: return to the model's value each parameter that the data do not need.
+
+    The least significant goes first, and the others make up for it as their covariance says.
+    """
+    x = x.copy()
+    is_reverted = np.zeros(len(x), bool)
+    covariance = _posterior_covariance(x, jacobian)
+    while (candidates := np.flatnonzero(may_revert & ~is_reverted)).size:
+        costs = x[candidates] ** 2 / covariance[candidates, candidates]
+        if costs.min() > MAX_REVERT_COST:
             break
-        i = open_[costs.argmin()]
-        follows = covariance[i] / covariance[i, i]
-        x -= follows * x[i]
-        covariance -= np.outer(follows, covariance[i])
-        back[i] = True
-    return np.where(back, 0.0, x), back
+        cheapest = candidates[costs.argmin()]
+        gain = covariance[cheapest] / covariance[cheapest, cheapest]
+        x -= gain * x[cheapest]
+        covariance -= np.outer(gain, covariance[cheapest])
+        is_reverted[cheapest] = True
+    return Reverted(np.where(is_reverted, 0.0, x), is_reverted)
 
 
-def _prior(x: Floats) -> Floats:
-    """The precision before any data. A value that is far off shows that the model was a guess."""
+def _posterior_covariance(x: Floats, jacobian: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(jacobian.T @ jacobian + np.diag(_prior_precision(x))))
+
+
+def _prior_precision(x: Floats) -> Floats:
+    """1 within a step, and less beyond: a value that is far off shows the model to be a guess."""
     return np.asarray(1 / np.maximum(np.abs(x), 1) ** 2)

@@ -1,141 +1,178 @@
-"""The user's model with the fitted values in it, as MJCF."""
+"""The user's model with the fitted values in it, as MJCF. It is edited as a ``mujoco.MjSpec``."""
 
 import difflib
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.fit.parameters import NO_LAG, OF_BODY, Parameter, commanded
 from gap_monitor.twin.loading.model import Loaded, load_model
-from gap_monitor.twin.parts.actuators import (
-    actuators_by_joint,
-    is_simple,
-    servo_of,
-    set_lag,
-)
+from gap_monitor.twin.parts.actuators import actuators_by_joint, is_simple, servo_of, set_lag
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, one_line
 
-_LIMITED = mujoco.mjtLimited.mjLIMITED_TRUE
+MODEL_FILE = "model.xml"
+
+#: The part and the quantity of each parameter that the fit has moved.
+MovedKeys = set[tuple[str, str]]
+
+
+class RenderedModel(NamedTuple):
+    mjcf: str
+    diff: str
 
 
 class ModelFile:
     """Both sides of the diff are written by MuJoCo, so that it shows only what the fit changed."""
 
     def __init__(self, config: Config, robot: Robot) -> None:
-        self._config, self._description = config, robot.description
-        self._strength = robot.actuation.joints.strength
+        """``robot`` has the values from before the fit."""
+        self._settings = config.model
+        self._description = robot.description
+        self._original_strength = robot.actuation.joints.strength
+        self._whole = True
         try:
-            self._whole = True
             loaded = self._load()
-            self._original = model = loaded.compile()
+            self._original = loaded.compile()
         except InputError:  # A sensor or a skin needs a mesh that is missing.
             self._whole = False
             loaded = self._load()
-            self._original = model = loaded.compile()
-        self._before = _text(loaded)
-        single = {j: own[0] for j, own in actuators_by_joint(model).items() if len(own) == 1}
+            self._original = loaded.compile()
+        self._original_text = _to_mjcf(loaded)
+
+        by_joint = actuators_by_joint(self._original)
+        #: Whether the command delay belongs in the model rather than in the config.
+        self.has_delay = any(self._original.actuator_delay[ids[0]] for ids in by_joint.values())
         #: By joint, the model's actuator that the twin uses.
-        self.actuators = {
-            j: a for j in commanded(robot) if (a := single.get(j, -1)) >= 0 and is_simple(model, a)
-        }
-        modes = dict(zip(commanded(robot), robot.actuation.joints.modes, strict=True))
+        self.actuators: dict[str, int] = {}
         #: The joints whose gains the model can hold.
-        self.servos = {
-            joint
-            for joint, a in self.actuators.items()
-            if servo_of(model, a).mode
-            == {"pd": "position"}.get(modes[joint], modes[joint])
-            != "torque"
-        }
-        self.has_delay = any(
-            model.actuator_delay[own[0]] for own in actuators_by_joint(model).values()
-        )
+        self.servos: set[str] = set()
+        for joint, mode in zip(commanded(robot), robot.actuation.joints.modes, strict=True):
+            ids = by_joint.get(joint, ())
+            if len(ids) != 1 or not is_simple(self._original, ids[0]):
+                continue
+            self.actuators[joint] = ids[0]
+            servo_mode = "position" if mode == "pd" else mode
+            if mode != "torque" and servo_of(self._original, ids[0]).mode == servo_mode:
+                self.servos.add(joint)
 
     def _load(self) -> Loaded:
-        return load_model(self._config.model, self._description, whole=self._whole)
+        return load_model(self._settings, self._description, whole=self._whole)
 
-    def written(self, robot: Robot, moved: Sequence[Parameter]) -> tuple[str, str]:
-        """The text and its diff. ``robot`` has the values, of which ``moved`` are new."""
-        loaded, model = self._load(), robot.model
-        spec, quantities = loaded.spec, {(p.part, p.quantity) for p in moved}
-        bodies = {part for part, quantity in quantities if quantity in OF_BODY}
-        overruled = spec.compiler.settotalmass > 0 or spec.compiler.inertiafromgeom == 1
-        for i, body in enumerate(spec.bodies):
-            if i and (body.name in bodies or (bodies and overruled)):
-                _set_inertia(
-                    body, model.body(body.name) if body.name in bodies else self._original.body(i)
-                )
-        if bodies and overruled:
-            spec.compiler.settotalmass = -1
-            spec.compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
-        for name in robot.layout.joints:
-            joint, dof = spec.joint(name), model.joint(name).dofadr[0]
-            joint.frictionloss, joint.armature = (
-                model.dof_frictionloss[dof],
-                model.dof_armature[dof],
-            )
-            joint.damping[0] = model.dof_damping[dof]
-            if (name, "zero_offset") in quantities:
-                zero = float(model.joint(name).qpos0[0])
-                joint.ref = math.degrees(zero) if joint.compiler.degree else zero
-        for i, name in enumerate(commanded(robot)):
-            if name in self.actuators:
-                self._set_actuator(
-                    spec, robot, i, name, {q for part, q in quantities if part == name}
-                )
-        if ("", "contact_friction") in quantities:
-            for geom in spec.geoms:
-                if geom.contype or geom.conaffinity:
-                    geom.friction[0] = model.geom_friction[0, 0]
-            for pair in spec.pairs:
-                pair.friction[:2] = model.geom_friction[0, 0]
+    def render(self, robot: Robot, moved: Sequence[Parameter]) -> RenderedModel:
+        """``robot`` has the fitted values, of which those in ``moved`` are new."""
+        loaded = self._load()
+        keys = {(parameter.part, parameter.quantity) for parameter in moved}
+        self._set_bodies(loaded.spec, robot, keys)
+        _set_joints(loaded.spec, robot, keys)
+        for joint in self.actuators:
+            self._set_actuator(loaded.spec, robot, joint, keys)
+        if ("", "contact_friction") in keys:
+            _set_contact_friction(loaded.spec, robot.model.geom_friction[0, 0])
         loaded.compile()
-        text = _text(loaded)
-        old, new = (own.splitlines(keepends=True) for own in (self._before, text))
-        return text, "".join(difflib.unified_diff(old, new, "as given", "model.xml", n=1))
+        text = _to_mjcf(loaded)
+        old_lines = self._original_text.splitlines(keepends=True)
+        new_lines = text.splitlines(keepends=True)
+        diff = difflib.unified_diff(old_lines, new_lines, "as given", MODEL_FILE, n=1)
+        return RenderedModel(text, "".join(diff))
+
+    def _set_bodies(self, spec: mujoco.MjSpec, robot: Robot, moved: MovedKeys) -> None:
+        names = {part for part, quantity in moved if quantity in OF_BODY}
+        if not names:
+            return
+        # These options would overrule the new inertias. Without them, every body needs its own.
+        compiler = spec.compiler
+        is_overruled = compiler.settotalmass > 0 or compiler.inertiafromgeom == 1
+        for index, body in enumerate(spec.bodies[1:], start=1):
+            if body.name in names:
+                _copy_inertia(robot.model.body(body.name), body)
+            elif is_overruled:
+                _copy_inertia(self._original.body(index), body)
+        if is_overruled:
+            compiler.settotalmass = -1
+            compiler.inertiafromgeom = mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_AUTO
 
     def _set_actuator(
-        self, spec: mujoco.MjSpec, robot: Robot, i: int, joint: str, moved: set[str]
+        self, spec: mujoco.MjSpec, robot: Robot, joint: str, moved: MovedKeys
     ) -> None:
-        a, servos = self.actuators[joint], robot.actuation.joints
-        actuator, was = spec.actuators[a], servo_of(self._original, a)
-        gear, strength = actuator.gear[0], servos.strength[i]
-        if joint in self.servos:
-            kp, kd = strength * servos.kp[i], strength * servos.kd[i]
-            if (was.kp, was.kd) != (kp, kd) and (kp or was.mode == "velocity"):
-                actuator.gainprm[0] *= kp / was.kp if was.kp else kd / was.kd
-                actuator.biasprm[1:3] = 0.0 - np.array([kp, kd]) / gear**2
-        elif "strength" in moved and was.mode == "torque":
-            # The range is widened alike, since the twin takes its effort limit from their product.
-            factor = strength / self._strength[i]
-            actuator.gainprm[0] *= factor
-            actuator.ctrlrange = actuator.ctrlrange / factor
-        lag = robot.model.actuator_dynprm[servos.ids[i], 0]
+        actuator = spec.actuators[self.actuators[joint]]
+        self._set_gains(actuator, robot, joint, moved)
+        twin_actuator = robot.actuation.joints.ids[commanded(robot).index(joint)]
+        lag = robot.model.actuator_dynprm[twin_actuator, 0]
         if lag > NO_LAG or actuator.dyntype != mujoco.mjtDyn.mjDYN_NONE:
             set_lag(spec, actuator, lag)
-        if "effort_limit" in moved:
-            limits = robot.model.actuator_forcerange[servos.ids[i]]
-            actuator.forcelimited, actuator.forcerange = _LIMITED, limits / abs(gear)
+        if (joint, "effort_limit") in moved:
+            limits = robot.model.actuator_forcerange[twin_actuator]
+            actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
+            actuator.forcerange = limits / abs(actuator.gear[0])
             if self._original.jnt_actfrclimited[self._original.joint(joint).id]:
                 spec.joint(joint).actfrcrange = limits
         if self.has_delay:
-            actuator.delay = robot.command_delay / 1e9
-            actuator.nsample = max(
-                actuator.nsample, 2 + math.ceil(actuator.delay / spec.option.timestep)
-            )
+            actuator.delay = robot.command_delay / SECOND
+            samples = 2 + math.ceil(actuator.delay / spec.option.timestep)
+            actuator.nsample = max(actuator.nsample, samples)
+
+    def _set_gains(
+        self, actuator: mujoco.MjsActuator, robot: Robot, joint: str, moved: MovedKeys
+    ) -> None:
+        """MJCF has no strength, so that is multiplied into the gains."""
+        servos = robot.actuation.joints
+        index = commanded(robot).index(joint)
+        strength = servos.strength[index]
+        original = servo_of(self._original, self.actuators[joint])
+        if joint in self.servos:
+            kp = strength * servos.kp[index]
+            kd = strength * servos.kd[index]
+            if (original.kp, original.kd) != (kp, kd) and (kp or original.mode == "velocity"):
+                actuator.gainprm[0] *= kp / original.kp if original.kp else kd / original.kd
+                # Subtracting from zero keeps a gain of 0 from being written as -0.
+                actuator.biasprm[1:3] = 0.0 - np.array([kp, kd]) / actuator.gear[0] ** 2
+        elif (joint, "strength") in moved and original.mode == "torque":
+            factor = strength / self._original_strength[index]
+            actuator.gainprm[0] *= factor
+            # The twin takes its effort limit from the gain times this range, which must not change.
+            actuator.ctrlrange = actuator.ctrlrange / factor
 
 
-def _set_inertia(body: mujoco.MjsBody, like: mujoco.MjModel) -> None:
-    body.explicitinertial, body.mass = True, like.mass[0]
-    body.ipos, body.iquat, body.inertia = like.ipos, like.iquat, like.inertia
-    body.fullinertia[0], body.ialt.type = math.nan, mujoco.mjtOrientation.mjORIENTATION_QUAT
+def _set_joints(spec: mujoco.MjSpec, robot: Robot, moved: MovedKeys) -> None:
+    model = robot.model
+    for name in robot.layout.joints:
+        joint = spec.joint(name)
+        dof = model.joint(name).dofadr[0]
+        joint.frictionloss = model.dof_frictionloss[dof]
+        joint.armature = model.dof_armature[dof]
+        joint.damping[0] = model.dof_damping[dof]
+        if (name, "zero_offset") in moved:
+            zero = float(model.joint(name).qpos0[0])
+            joint.ref = math.degrees(zero) if joint.compiler.degree else zero
 
 
-def _text(loaded: Loaded) -> str:
+def _set_contact_friction(spec: mujoco.MjSpec, friction: float) -> None:
+    for geom in spec.geoms:
+        if geom.contype or geom.conaffinity:
+            geom.friction[0] = friction
+    for pair in spec.pairs:
+        pair.friction[:2] = friction
+
+
+def _copy_inertia(source: mujoco.MjModel, body: mujoco.MjsBody) -> None:
+    """``source`` is a body of a compiled model."""
+    body.explicitinertial = True
+    body.mass = source.mass[0]
+    body.ipos = source.ipos
+    body.iquat = source.iquat
+    body.inertia = source.inertia
+    # Unset the other ways in which the model may have given the inertia and its axes.
+    body.fullinertia[0] = math.nan
+    body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
+
+
+def _to_mjcf(loaded: Loaded) -> str:
     try:
         return str(loaded.spec.to_xml())
     except (ValueError, mujoco.FatalError) as error:

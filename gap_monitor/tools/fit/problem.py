@@ -1,6 +1,11 @@
-"""The cost that a fit lowers. Its unknowns are each parameter's steps from the model's value."""
+"""The robust least-squares cost that a fit lowers.
+
+Its unknowns ``x`` are each parameter's distance from the model's value, in steps. The cost is the
+sum of squares of the data's residuals and of the prior's, both under Cauchy's loss.
+"""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,25 +14,61 @@ from gap_monitor.tools.fit.shooting import Shooting
 from gap_monitor.tools.parallel import Jobs, each
 from gap_monitor.twin.residuals import CONTEXT
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Floats, Ints
 
-#: In a channel's usual errors: beyond this an error counts ever less, and a lost one is this large.
-OUTLYING, LOST = 3.0, 30.0
-#: Steps by which a lag is moved to see its effect, as one far below the time step has none.
-LAG_PROBE = 0.08
-#: A channel counts as this many observations at most, since no model's errors are all chance.
-MOST_OBSERVATIONS = 60
-#: No channel is taken to be more exact than this, in its own unit.
-FINEST = 1e-5
-TAILS = 3.0
-#: In finding the usual error, larger ones count as this many times it.
-TRIMMED = 2.0
-#: The share of a channel's mean square over all logs that is added to that in each.
-POOLED = 0.03
+#: Sigmas beyond which an error counts ever less, so that a push in a log does not bend the fit.
+OUTLIER_SIGMAS = 3.0
+#: Sigmas that an error counts as if the simulation blew up, so that such values are avoided.
+DIVERGED_SIGMAS = 30.0
+#: Steps squared. The prior's tails are heavy, since a few values are often far off and must not
+#: drag the others along.
+PRIOR_SCALE_SQUARED = 3.0
+#: Steps. It keeps the bounds finite for a parameter with no physical limit.
+MAX_STEPS = 50
+#: Steps of a lag's finite difference, at least. A lag far below the time step has no effect.
+MIN_LAG_DIFFERENCE = 0.08
+#: Horizons that count as one observation, since successive errors are correlated.
+HORIZONS_PER_OBSERVATION = 2
+#: Observations that a channel counts as at most, since no model's errors are all chance.
+MAX_OBSERVATIONS = 60
+#: In a channel's unit. Smaller errors are rounding, and must not earn it an unbounded weight.
+MIN_SIGMA = 1e-5
+#: In estimating a sigma, errors are winsorized at this many times it, so outliers barely count.
+WINSOR_SIGMAS = 2.0
+#: Rounds of that estimate, each of which winsorizes at the sigma of the one before.
+WINSOR_ROUNDS = 10
+#: The share of a channel's variance over all logs that is added to that in each. Without it, a log
+#: at rest would outweigh the others.
+POOLED_VARIANCE_SHARE = 0.03
 
 
-class Problem:
-    """A channel is weighed by its errors in each log. Two horizons count as one observation."""
+class CauchyResiduals(NamedTuple):
+    values: Floats
+    derivatives: Floats  # Of each value by its error.
+
+
+def cauchy(errors: Floats, scale_squared: float) -> CauchyResiduals:
+    """Residuals whose squares are Cauchy's loss, ``s² log(1 + errors² / s²)``."""
+    squares = np.maximum(errors**2 / scale_squared, 1e-12)
+    shrinkage = np.sqrt(np.log1p(squares) / squares)
+    return CauchyResiduals(errors * shrinkage, 1 / (1 + squares) / shrinkage)
+
+
+def prior(x: Floats) -> CauchyResiduals:
+    """What leaving the model's values costs."""
+    return cauchy(x, PRIOR_SCALE_SQUARED)
+
+
+def robot_at(robot: Robot, parameters: Sequence[Parameter], x: Floats) -> Robot:
+    """A copy of an ``adjustable`` robot, with each parameter moved by its steps."""
+    values = [
+        parameter.value(steps) for parameter, steps in zip(parameters, x.tolist(), strict=True)
+    ]
+    return changed(robot, parameters, values)
+
+
+class FitProblem:
+    """The cost over fixed shooting windows. It has a residual for each reading that is compared."""
 
     def __init__(
         self,
@@ -37,84 +78,110 @@ class Problem:
         x: Floats,
         jobs: Jobs,
     ) -> None:
-        self.robot, self.parameters, self.shooting, self.jobs = robot, parameters, shooting, jobs
-        self.bounds = np.clip([[p.steps(p.least), p.steps(p.most)] for p in parameters], -50, 50).T
-        errors = shooting.errors(self.robot_at(x))
-        judged = [bool(own.force_unit) and own.kind != CONTEXT for own in robot.signals]
-        self._used = ~np.isnan(errors) & judged
-        rows, self._channel_of = np.nonzero(self._used)
-        self.segment_of = shooting.segment_of[rows]
-        pairs = self.segment_of * len(judged) + self._channel_of
-        shares = np.maximum(1, shooting.HORIZONS / 2) / np.bincount(pairs)[pairs]
-        counts = np.bincount(self._channel_of, shares)[self._channel_of]
-        self._weights = np.sqrt(shares * np.minimum(1, MOST_OBSERVATIONS / counts))
-        self._group_of = shooting.log_of[self.segment_of] * len(judged) + self._channel_of
-        self._latest = x.copy(), errors
-        self.reweigh(x)
+        """The errors at ``x`` decide which readings are compared, and their first sigmas."""
+        self.robot = robot
+        self.parameters = parameters
+        self.shooting = shooting
+        self.jobs = jobs
+        limits = [
+            [parameter.steps(parameter.least), parameter.steps(parameter.most)]
+            for parameter in parameters
+        ]
+        #: (2, parameters): the lower and the upper, in steps.
+        self.bounds = np.clip(limits, -MAX_STEPS, MAX_STEPS).T
 
-    def robot_at(self, x: Floats) -> Robot:
-        values = [p.value(steps) for p, steps in zip(self.parameters, x.tolist(), strict=True)]
-        return changed(self.robot, self.parameters, values)
+        errors = shooting.errors(robot_at(robot, parameters, x))
+        self._cached_x = x.copy()
+        self._cached_errors = errors
+        is_dynamic = [
+            bool(signal.force_unit) and signal.kind != CONTEXT for signal in robot.signals
+        ]
+        self._is_compared = ~np.isnan(errors) & is_dynamic
+        rows, self._channel_of = np.nonzero(self._is_compared)
+        #: For each residual, its window.
+        self.window_of = shooting.window_of_row[rows]
+        logs = shooting.log_of_window[self.window_of]
+        self._log_channel_of = logs * len(robot.signals) + self._channel_of
+        self._weights = self._observation_weights()
+        self.update_sigmas(x)
 
-    def reweigh(self, x: Floats) -> None:
-        sizes = np.abs(np.nan_to_num(self._errors(x)[self._used]))
-        self._scale = np.full(len(sizes), np.inf)
-        for _ in range(10):
-            squares = np.minimum(sizes, TRIMMED * self._scale) ** 2
-            whole, own = (
-                np.bincount(group, squares)[group] / np.bincount(group)[group]
-                for group in (self._channel_of, self._group_of)
-            )
-            self._scale = np.sqrt(own + POOLED * whole) + FINEST
+    def _observation_weights(self) -> Floats:
+        """Weights whose squares add up to the number of independent observations."""
+        window_channel = self.window_of * len(self.robot.signals) + self._channel_of
+        per_window = np.maximum(1, self.shooting.HORIZONS / HORIZONS_PER_OBSERVATION)
+        shares = per_window / np.bincount(window_channel)[window_channel]
+        per_channel = np.bincount(self._channel_of, shares)[self._channel_of]
+        return np.asarray(np.sqrt(shares * np.minimum(1, MAX_OBSERVATIONS / per_channel)))
 
-    def _errors(self, x: Floats) -> Floats:
-        if not np.array_equal(x, self._latest[0]):
-            self._latest = x.copy(), self.shooting.errors(self.robot_at(x))
-        return self._latest[1]
+    def update_sigmas(self, x: Floats) -> None:
+        """Scale each channel in each log by its typical error at ``x``."""
+        magnitudes = np.abs(np.nan_to_num(self._errors(x)[self._is_compared]))
+        self._sigmas = np.full(len(magnitudes), np.inf)
+        for _ in range(WINSOR_ROUNDS):
+            squares = np.minimum(magnitudes, WINSOR_SIGMAS * self._sigmas) ** 2
+            in_log = _group_means(squares, self._log_channel_of)
+            in_all_logs = _group_means(squares, self._channel_of)
+            self._sigmas = np.sqrt(in_log + POOLED_VARIANCE_SHARE * in_all_logs) + MIN_SIGMA
 
-    def _scaled(self, errors: Floats) -> Floats:
-        return np.asarray(np.nan_to_num(errors[self._used] / self._scale, nan=LOST))
+    def residuals(self, x: Floats) -> Floats:
+        """The data's, whose squares sum to its share of the cost."""
+        return self._robust(self._errors(x))
 
-    def misfit(self, x: Floats, finer: bool = False) -> Floats:
-        """Errors whose squares sum to Cauchy's loss."""
-        errors = self.shooting.errors(self.robot_at(x), finer) if finer else self._errors(x)
-        return np.asarray(self._weights * _tamed(self._scaled(errors), OUTLYING**2)[0])
+    def residuals_at_half_timestep(self, x: Floats) -> Floats:
+        robot = robot_at(self.robot, self.parameters, x)
+        return self._robust(self.shooting.errors(robot, half_timestep=True))
 
     def cost(self, x: Floats) -> float:
-        return float(np.square(self.misfit(x)).sum() + np.square(doubt(x)[0]).sum())
+        return float(np.square(self.residuals(x)).sum() + np.square(prior(x).values).sum())
 
-    def slopes(self, x: Floats, directions: Floats, checked: bool = False) -> Floats:
-        """Of the misfit, with a column for each row of ``directions``.
+    def jacobian(self, x: Floats, directions: Floats, *, two_sided: bool = False) -> Floats:
+        """Of ``residuals``, by finite differences: (residuals, rows of ``directions``).
 
-        ``checked`` takes the lesser of the slopes on both sides, so that a contact which comes or
-        goes does not pass for information.
+        ``two_sided`` takes the lesser of the forward and the backward difference, and zero if their
+        signs differ, so that a contact which comes or goes does not pass for information.
         """
-        here = self._scaled(self._errors(x))
+        at_x = self._standardized(self._errors(x))
+        columns = each(
+            lambda direction: self._derivative(x, at_x, direction, two_sided),
+            list(directions),
+            self.jobs,
+        )
+        loss_derivatives = cauchy(at_x, OUTLIER_SIGMAS**2).derivatives
+        return np.asarray((np.array(columns) * self._weights * loss_derivatives).T)
 
-        def slope(direction: Floats) -> Floats:
-            lag = self.parameters[int(direction.argmax())].quantity == "lag"
-            size, found = max(LAG_PROBE * lag, self.shooting.PROBE), list[Floats]()
-            for step in (size, -size):
-                there = x + step * direction
-                within = (np.clip(there, *self.bounds) == there)[direction > 0].all()
-                if within and (checked or not found):
-                    found.append((self._scaled(self._errors(there)) - here) / step)
-            return np.asarray(np.median([*found * (3 - len(found)), 0 * here], axis=0))
+    def _derivative(self, x: Floats, at_x: Floats, direction: Floats, two_sided: bool) -> Floats:
+        """Of the standardized errors along one direction, from within the bounds."""
+        size = self.shooting.DIFFERENCE_STEP
+        if self.parameters[int(direction.argmax())].quantity == "lag":
+            size = max(size, MIN_LAG_DIFFERENCE)
+        differences = []
+        for step in (size, -size):
+            moved = x + step * direction
+            if (np.clip(moved, *self.bounds) == moved)[direction > 0].all():
+                differences.append((self._standardized(self._errors(moved)) - at_x) / step)
+                if not two_sided:
+                    break
+        zeros = np.zeros_like(at_x)
+        if len(differences) == 2:
+            return np.asarray(np.median([*differences, zeros], axis=0))
+        return differences[0] if differences else zeros
 
-        rows = np.array(each(slope, list(directions), self.jobs))
-        return np.asarray((rows * self._weights * _tamed(here, OUTLYING**2)[1]).T)
+    def _errors(self, x: Floats) -> Floats:
+        """The solver asks for the same point several times, so the last is kept."""
+        if not np.array_equal(x, self._cached_x):
+            self._cached_errors = self.shooting.errors(robot_at(self.robot, self.parameters, x))
+            self._cached_x = x.copy()
+        return self._cached_errors
+
+    def _standardized(self, errors: Floats) -> Floats:
+        in_sigmas = errors[self._is_compared] / self._sigmas
+        return np.asarray(np.nan_to_num(in_sigmas, nan=DIVERGED_SIGMAS))
+
+    def _robust(self, errors: Floats) -> Floats:
+        residuals = cauchy(self._standardized(errors), OUTLIER_SIGMAS**2).values
+        return np.asarray(self._weights * residuals)
 
 
-def doubt(x: Floats) -> tuple[Floats, Floats]:
-    """What leaving the model's values costs, as errors, and their slopes.
-
-    The tails are heavy, as a few values are often far off and must not drag the others along.
-    """
-    return _tamed(x, TAILS)
-
-
-def _tamed(errors: Floats, knee: float) -> tuple[Floats, Floats]:
-    """Values whose squares are ``knee * log(1 + errors² / knee)``, and their slopes."""
-    squares = np.maximum(errors**2 / knee, 1e-12)
-    shrunk = np.sqrt(np.log1p(squares) / squares)
-    return errors * shrunk, 1 / (1 + squares) / shrunk
+def _group_means(values: Floats, groups: Ints) -> Floats:
+    """For each value, the mean of those in its group."""
+    return np.asarray(np.bincount(groups, values)[groups] / np.bincount(groups)[groups])

@@ -8,206 +8,243 @@
 Each takes a stage: narrow, medium or wide. Delay is set on the trainer's actuators, from
 ``delay_steps``. Rotors, drives and IMU offsets have no stock term: read them with ``ranges``.
 Pass a simulated LiDAR or depth camera through ``measured_ranges``.
+
+It needs only NumPy, PyYAML and the trainer, and nothing of gap_monitor.
 """
 
 import math
 import re
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
+#: The low and the high end.
 Range = tuple[float, float]
 
 
-def _saved() -> dict[str, Any]:
-    return dict(yaml.safe_load(Path(__file__).with_name("ranges.yaml").read_text("utf-8")))
+def _read(section: str) -> Any:
+    """A section of the ranges.yaml beside this file."""
+    return yaml.safe_load(Path(__file__).with_name("ranges.yaml").read_text("utf-8"))[section]
 
 
 def stage_at(progress: float) -> str:
     """The curriculum's stage once this share of training, from 0 to 1, is done."""
-    return [str(own["stage"]) for own in _saved()["curriculum"] if own["from"] <= progress][-1]
+    begun = [entry for entry in _read("curriculum") if entry["from"] <= progress]
+    return str(begun[-1]["stage"])
 
 
 def ranges(stage: str = "wide", relative_to: str = "") -> dict[str, Range]:
     """By parameter. ``relative_to`` subtracts its value ``before`` the fit, or its ``centre``."""
+    by_name = {}
+    for name, entry in _read("parameters").items():
+        low, high = entry[stage]
+        origin = entry.get(relative_to, 0)
+        by_name[name] = (low - origin, high - origin)
+    return by_name
+
+
+def _by_part(by_name: dict[str, Range], quantity: str) -> dict[str, Range]:
+    """The ranges of one quantity, by the joint or the body that has it."""
     return {
-        name: (own[stage][0] - own.get(relative_to, 0), own[stage][1] - own.get(relative_to, 0))
-        for name, own in _saved()["parameters"].items()
-    }
-
-
-def measured_ranges(topic: str, exact: Any, rng: np.random.Generator) -> Any:
-    """A simulator's ranges with that sensor's bias and noise, and inf for rays that it drops."""
-    rows = _range_tables()[topic]
-
-    def at_range(name: str) -> Any:
-        known = [(row["range"], row[name]) for row in rows if name in row] or [(0.0, 0.0)]
-        return np.interp(exact, [own[0] for own in known], [own[1] for own in known])
-
-    noisy = exact + at_range("bias") + at_range("noise") * rng.standard_normal(np.shape(exact))
-    return np.where(rng.random(np.shape(exact)) < at_range("dropout"), np.inf, noisy)
-
-
-@cache
-def _range_tables() -> dict[str, Any]:
-    return {
-        topic: own["by_range"] for topic, own in _saved()["sensors"].items() if "by_range" in own
+        name.rpartition("/")[0]: ends
+        for name, ends in by_name.items()
+        if name.endswith(f"/{quantity}")
     }
 
 
 def delay_steps(timestep: float, stage: str = "wide") -> tuple[int, int]:
-    """The least and the most physics steps of delay, with the motors' mean lag counted in."""
-    own = ranges(stage)
+    """The fewest and the most physics steps of delay, with the motors' mean lag counted in."""
+    by_name = ranges(stage)
     lags = [
         (low + high) / 2
-        for part, (low, high) in _each(own, "lag")
+        for part, (low, high) in _by_part(by_name, "lag").items()
         if part not in ("rotors", "drive")
     ]
-    low, high = (end + sum(lags) / max(len(lags), 1) for end in own["command_delay"])
-    return math.floor(low / timestep), math.ceil(high / timestep)
+    mean_lag = sum(lags) / len(lags) if lags else 0.0
+    low, high = by_name["command_delay"]
+    return math.floor((low + mean_lag) / timestep), math.ceil((high + mean_lag) / timestep)
 
 
-def _each(own: dict[str, Range], quantity: str) -> Iterator[tuple[str, Range]]:
-    for name, ends in own.items():
-        if name.endswith(f"/{quantity}"):
-            yield name.rpartition("/")[0], ends
+def measured_ranges(topic: str, exact: Any, rng: np.random.Generator) -> Any:
+    """A simulator's ranges in m with that sensor's bias and noise, and inf for rays it drops."""
+    bias = np.interp(exact, *_flaw_curve(topic, "bias"))
+    sigma = np.interp(exact, *_flaw_curve(topic, "noise"))
+    dropout = np.interp(exact, *_flaw_curve(topic, "dropout"))
+    noisy = exact + bias + sigma * rng.standard_normal(np.shape(exact))
+    return np.where(rng.random(np.shape(exact)) < dropout, np.inf, noisy)
 
 
-def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, Any]:
+@cache
+def _flaw_curve(topic: str, flaw: str) -> tuple[list[float], list[float]]:
+    """Ranges, and the flaw at each. Zero throughout for one that was not measured."""
+    bands = [band for band in _read("sensors")[topic]["by_range"] if flaw in band]
+    if not bands:
+        return [0.0], [0.0]
+    return [band["range"] for band in bands], [band[flaw] for band in bands]
+
+
+def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
     """For the asset as it was before the fit. Joint friction is an effort from Isaac Sim 5 on."""
     from isaaclab.envs import mdp
     from isaaclab.managers import EventTermCfg, SceneEntityCfg
 
-    own, shifts, terms = ranges(stage), ranges(stage, "before"), list[Any]()
+    by_name = ranges(stage)
+    shifts = ranges(stage, relative_to="before")
+    terms: dict[str, object] = {}
 
-    def add(function: Any, key: str, name: str, **params: Any) -> None:
-        entity = SceneEntityCfg(asset, **({key: [re.escape(name)]} if name else {}))
-        terms.append(
-            EventTermCfg(func=function, mode="startup", params={"asset_cfg": entity, **params})
-        )
+    def add(function: Any, selection: dict[str, list[str]], **params: Any) -> None:
+        params = {"asset_cfg": SceneEntityCfg(asset, **selection), **params}
+        term = EventTermCfg(func=function, mode="startup", params=params)
+        terms[f"calibrated_{len(terms)}"] = term
 
-    for quantity, function, key, argument in (
+    for quantity, function, selector, argument in (
         ("mass", mdp.randomize_rigid_body_mass, "body_names", "mass"),
         ("friction", mdp.randomize_joint_parameters, "joint_names", "friction"),
         ("armature", mdp.randomize_joint_parameters, "joint_names", "armature"),
         ("kp", mdp.randomize_actuator_gains, "joint_names", "stiffness"),
         ("kd", mdp.randomize_actuator_gains, "joint_names", "damping"),
     ):
-        for part, ends in _each(own, quantity):
-            add(function, key, part, operation="abs", **{f"{argument}_distribution_params": ends})
-    for body, _ in _each(own, "com_x"):
+        for part, ends in _by_part(by_name, quantity).items():
+            distribution = {f"{argument}_distribution_params": ends}
+            add(function, {selector: [re.escape(part)]}, operation="abs", **distribution)
+    for body in _by_part(by_name, "com_x"):
         axes = {axis: shifts[f"{body}/com_{axis}"] for axis in "xyz"}
-        add(mdp.randomize_rigid_body_com, "body_names", body, com_range=axes)
-    if grip := own.get("contact_friction"):
-        frictions = {"static_friction_range": grip, "dynamic_friction_range": grip}
+        add(mdp.randomize_rigid_body_com, {"body_names": [re.escape(body)]}, com_range=axes)
+    if friction := by_name.get("contact_friction"):
         add(
             mdp.randomize_rigid_body_material,
-            "",
-            "",
+            {},
             restitution_range=(0.0, 0.0),
             num_buckets=64,
-            **frictions,
+            static_friction_range=friction,
+            dynamic_friction_range=friction,
         )
-    return {f"calibrated_{i}": term for i, term in enumerate(terms)}
+    return terms
 
 
-def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, Any]:
+def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
     """mjlab sets gains by group, so they are scaled around those of the calibrated model."""
     from mjlab.envs.mdp import dr
     from mjlab.managers.event_manager import EventTermCfg
     from mjlab.managers.scene_entity_config import SceneEntityCfg
 
-    own, saved, terms = ranges(stage), _saved()["parameters"], list[Any]()
+    by_name = ranges(stage)
+    terms: dict[str, object] = {}
 
-    def add(function: Any, key: str, name: str, **params: Any) -> None:
-        entity = SceneEntityCfg(asset, **({key: (re.escape(name),)} if name else {}))
-        terms.append(
-            EventTermCfg(func=function, mode="startup", params={"asset_cfg": entity, **params})
-        )
+    def add(function: Any, selection: dict[str, tuple[str]], **params: Any) -> None:
+        params = {"asset_cfg": SceneEntityCfg(asset, **selection), **params}
+        term = EventTermCfg(func=function, mode="startup", params=params)
+        terms[f"calibrated_{len(terms)}"] = term
 
-    def scales(quantity: str) -> Range:
-        centres = (
-            (saved[f"{part}/{quantity}"]["centre"], ends) for part, ends in _each(own, quantity)
-        )
-        ratios = [(low / centre, high / centre) for centre, (low, high) in centres if centre]
-        lows, highs = map(sorted, zip(*ratios or [(1.0, 1.0)], strict=True))
-        return lows[len(lows) // 2], highs[len(highs) // 2]
-
-    for quantity, function, key in (
+    for quantity, function, selector in (
         ("mass", dr.body_mass, "body_names"),
         ("friction", dr.joint_friction, "joint_names"),
         ("damping", dr.joint_damping, "joint_names"),
         ("armature", dr.joint_armature, "joint_names"),
     ):
-        for part, ends in _each(own, quantity):
-            add(function, key, part, operation="abs", ranges=ends)
-    for body, _ in _each(own, "com_x"):
-        axes = {i: own[f"{body}/com_{axis}"] for i, axis in enumerate("xyz")}
-        add(dr.body_com_offset, "body_names", body, operation="abs", ranges=axes)
-    for joint, ends in _each(own, "sensor_offset"):
-        add(dr.encoder_bias, "joint_names", joint, bias_range=ends)
-    if any(_each(own, "kp")):
-        add(dr.pd_gains, "", "", operation="scale", kp_range=scales("kp"), kd_range=scales("kd"))
-    if grip := own.get("contact_friction"):
-        add(dr.geom_friction, "", "", operation="abs", ranges=grip, shared_random=True)
-    return {f"calibrated_{i}": term for i, term in enumerate(terms)}
+        for part, ends in _by_part(by_name, quantity).items():
+            add(function, {selector: (re.escape(part),)}, operation="abs", ranges=ends)
+    for body in _by_part(by_name, "com_x"):
+        axes = {i: by_name[f"{body}/com_{axis}"] for i, axis in enumerate("xyz")}
+        add(dr.body_com_offset, {"body_names": (re.escape(body),)}, operation="abs", ranges=axes)
+    for joint, ends in _by_part(by_name, "sensor_offset").items():
+        add(dr.encoder_bias, {"joint_names": (re.escape(joint),)}, bias_range=ends)
+    if _by_part(by_name, "kp"):
+        kp_range, kd_range = _median_factors(by_name, "kp"), _median_factors(by_name, "kd")
+        add(dr.pd_gains, {}, operation="scale", kp_range=kp_range, kd_range=kd_range)
+    if friction := by_name.get("contact_friction"):
+        add(dr.geom_friction, {}, operation="abs", ranges=friction, shared_random=True)
+    return terms
+
+
+def _median_factors(by_name: dict[str, Range], quantity: str) -> Range:
+    """Each end of a quantity's range as a factor on its centre, in the median over the joints."""
+    entries = _read("parameters")
+    lows, highs = [], []
+    for part, (low, high) in _by_part(by_name, quantity).items():
+        if centre := entries[f"{part}/{quantity}"]["centre"]:
+            lows.append(low / centre)
+            highs.append(high / centre)
+    if not lows:
+        return 1.0, 1.0
+    return statistics.median_high(lows), statistics.median_high(highs)
+
+
+class _Target(NamedTuple):
+    """An entry of a model that is set to a drawn number times ``factor``."""
+
+    field: str
+    at: Any  # An index into that field.
+    factor: float = 1
+
+
+class _Draw(NamedTuple):
+    """A number that is drawn uniformly for each environment."""
+
+    ends: Range
+    targets: list[_Target]
 
 
 def playground_randomizer(mj_model: Any, stage: str = "wide") -> Callable[..., tuple[Any, Any]]:
     """A ``domain_randomize(model, rng)`` for the MJX copy of ``mj_model``."""
     import jax
 
-    own = ranges(stage)
-    # For each number that is drawn: its range, and the field, index and factor of each use.
-    draws: list[tuple[Range, list[tuple[str, Any, float]]]] = []
-    for body, ends in _each(own, "mass"):
-        draws.append((ends, [("body_mass", mj_model.body(body).id, 1)]))
-    for i, axis in enumerate("xyz"):
-        for body, ends in _each(own, f"com_{axis}"):
-            draws.append((ends, [("body_ipos", (mj_model.body(body).id, i), 1)]))
-    for quantity, field in (
-        ("friction", "frictionloss"),
-        ("damping", "damping"),
-        ("armature", "armature"),
-    ):
-        for joint, ends in _each(own, quantity):
-            draws.append((ends, [(f"dof_{field}", int(mj_model.joint(joint).dofadr[0]), 1)]))
-    for a, (gain, bias) in enumerate(
-        zip(mj_model.actuator_gainprm, mj_model.actuator_biasprm, strict=True)
-    ):
-        if mj_model.actuator_trntype[a] == 0 and bias[1] < 0:
-            joint, per = (
-                mj_model.joint(mj_model.actuator_trnid[a, 0]).name,
-                mj_model.actuator_gear[a, 0] ** -2,
-            )
-            stiff = [
-                ("actuator_gainprm", (a, 0), -per * gain[0] / bias[1]),
-                ("actuator_biasprm", (a, 1), -per),
-            ]
-            for quantity, uses in (("kp", stiff), ("kd", [("actuator_biasprm", (a, 2), -per)])):
-                if f"{joint}/{quantity}" in own:
-                    draws.append((own[f"{joint}/{quantity}"], uses))
-    if grip := own.get("contact_friction"):
-        draws.append((grip, [("geom_friction", (slice(None), 0), 1)]))
-    low, high = jax.numpy.array([ends for ends, _ in draws]).reshape(-1, 2).T
+    by_name = ranges(stage)
+    draws = _passive_draws(mj_model, by_name) + _gain_draws(mj_model, by_name)
+    if friction := by_name.get("contact_friction"):
+        draws.append(_Draw(friction, [_Target("geom_friction", (slice(None), 0))]))
+    lows, highs = jax.numpy.array([draw.ends for draw in draws]).reshape(-1, 2).T
 
     def domain_randomize(model: Any, rng: Any) -> tuple[Any, Any]:
-        def one(key: Any) -> dict[str, Any]:
-            fields: dict[str, Any] = {}
-            values = jax.random.uniform(key, low.shape, minval=low, maxval=high)
-            for value, (_, uses) in zip(values, draws, strict=True):
-                for field, index, factor in uses:
-                    fields[field] = (
-                        fields.get(field, getattr(model, field)).at[index].set(factor * value)
-                    )
+        def draw_fields(key: Any) -> dict[str, jax.Array]:
+            fields: dict[str, jax.Array] = {}
+            values = jax.random.uniform(key, lows.shape, minval=lows, maxval=highs)
+            for value, draw in zip(values, draws, strict=True):
+                for field, index, factor in draw.targets:
+                    array = fields.get(field, getattr(model, field))
+                    fields[field] = array.at[index].set(factor * value)
             return fields
 
-        drawn = jax.vmap(one)(rng)
+        drawn = jax.vmap(draw_fields)(rng)
         axes = jax.tree_util.tree_map(lambda _: None, model).tree_replace(dict.fromkeys(drawn, 0))
         return model.tree_replace(drawn), axes
 
     return domain_randomize
+
+
+def _passive_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
+    """For the bodies and the joints."""
+    draws = []
+    for body, ends in _by_part(by_name, "mass").items():
+        draws.append(_Draw(ends, [_Target("body_mass", mj_model.body(body).id)]))
+    for i, axis in enumerate("xyz"):
+        for body, ends in _by_part(by_name, f"com_{axis}").items():
+            draws.append(_Draw(ends, [_Target("body_ipos", (mj_model.body(body).id, i))]))
+    fields = {"friction": "dof_frictionloss", "damping": "dof_damping", "armature": "dof_armature"}
+    for quantity, field in fields.items():
+        for joint, ends in _by_part(by_name, quantity).items():
+            draws.append(_Draw(ends, [_Target(field, int(mj_model.joint(joint).dofadr[0]))]))
+    return draws
+
+
+def _gain_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
+    """For the position servos. A gain at the joint is the actuator's times its gear squared."""
+    draws = []
+    for actuator, bias in enumerate(mj_model.actuator_biasprm):
+        drives_joint = mj_model.actuator_trntype[actuator] == 0
+        if not (drives_joint and bias[1] < 0):
+            continue
+        joint = mj_model.joint(mj_model.actuator_trnid[actuator, 0]).name
+        to_bias = -(mj_model.actuator_gear[actuator, 0] ** -2)
+        to_gain = to_bias * mj_model.actuator_gainprm[actuator, 0] / bias[1]
+        if ends := by_name.get(f"{joint}/kp"):
+            gain = _Target("actuator_gainprm", (actuator, 0), to_gain)
+            draws.append(_Draw(ends, [gain, _Target("actuator_biasprm", (actuator, 1), to_bias)]))
+        if ends := by_name.get(f"{joint}/kd"):
+            draws.append(_Draw(ends, [_Target("actuator_biasprm", (actuator, 2), to_bias)]))
+    return draws

@@ -1,72 +1,154 @@
-"""Ranges to randomize training over, from a fit's intervals and the spread between units."""
+"""Ranges for domain randomization, from a fit's intervals and the scatter between units."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
 
-from gap_monitor.tools.fit.parameters import Parameter
-from gap_monitor.twin.calibration import Estimate
+from gap_monitor.tools.fit.pooling import FittedParameter
+from gap_monitor.tools.fit.sensor_models import SensorModels
+from gap_monitor.utils.json_types import JsonObject
 
-FORMAT, VERSION = "gap_monitor.ranges", 1
-#: By stage: the share of training at which it starts, and its range in units of the reach.
-STAGES = {"narrow": (0.0, 0.5), "medium": (0.3, 1.0), "wide": (0.6, 2.0)}
-#: In a parameter's steps: the least reach, and the most that doubt adds to it.
-LEAST, UNKNOWN = 0.1, 0.5
-#: By quantity, the cause whose alerts estimate it, and whether they do so as a ratio or an excess.
+FORMAT = "gap_monitor.ranges"
+VERSION = 1
+#: Steps. A range is never narrower, so that no policy relies on one exact value.
+MIN_HALF_RANGE = 0.1
+#: Steps of an interval that count at most, so that what is not identifiable stays plausible.
+MAX_UNCERTAINTY = 0.5
+#: Standard deviations between units that a range covers, which is about 95% of a fleet.
+UNIT_SIGMAS = 2
+
+
+class CurriculumStage(NamedTuple):
+    name: str
+    start: float  # The share of training that is done when it begins.
+    scale: float  # On each parameter's half range.
+
+
+CURRICULUM = (
+    CurriculumStage("narrow", start=0.0, scale=0.5),
+    CurriculumStage("medium", start=0.3, scale=1.0),
+    CurriculumStage("wide", start=0.6, scale=2.0),
+)
+
+
+class _Reported(Enum):
+    """How an alert states the size of a cause."""
+
+    TOTAL = auto()
+    RATIO = auto()  # Over the model's value.
+    EXCESS = auto()  # Minus the model's value.
+
+
+#: By a parameter's quantity, the cause whose alerts estimate it.
 _CAUSES = {
-    "command_delay": ("command_delay", "total"),
-    "contact_friction": ("surface_friction", "total"),
-    "kp": ("gains", "ratio"),
-    "strength": ("actuator_strength", "ratio"),
-    "max_thrust": ("actuator_strength", "ratio"),
-    "mass": ("payload", "excess"),
-    "friction": ("joint_friction", "excess"),
+    "command_delay": ("command_delay", _Reported.TOTAL),
+    "contact_friction": ("surface_friction", _Reported.TOTAL),
+    "kp": ("gains", _Reported.RATIO),
+    "strength": ("actuator_strength", _Reported.RATIO),
+    "max_thrust": ("actuator_strength", _Reported.RATIO),
+    "mass": ("payload", _Reported.EXCESS),
+    "friction": ("joint_friction", _Reported.EXCESS),
 }
 
 
-def rounded(value: float, digits: int = 4) -> float:
+class AlertEstimate(NamedTuple):
+    """A parameter's value in the terms of an alert."""
+
+    cause: str
+    where: str  # Empty for the whole robot.
+    size: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingRange:
+    unit: str
+    before: float
+    centre: float
+    identifiable: bool
+    by_stage: dict[str, tuple[float, float]]  # The low and the high end.
+
+    def to_json(self) -> JsonObject:
+        return {
+            "unit": self.unit,
+            "before": self.before,
+            "centre": self.centre,
+            "identifiable": self.identifiable,
+            **{stage: list(ends) for stage, ends in self.by_stage.items()},
+        }
+
+
+def round_significant(value: float, digits: int = 4) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def ranges_of(
-    parameters: Sequence[Parameter], estimates: Sequence[Estimate], spreads: Sequence[float]
-) -> dict[str, Any]:
-    """``spreads`` are standard deviations between units, in steps."""
-    found = {}
-    for p, own, spread in zip(parameters, estimates, spreads, strict=True):
-        centre = p.steps(own.value)
-        doubt = max(p.steps(own.high) - centre, centre - p.steps(own.low))
-        reach = max(math.hypot(min(doubt, UNKNOWN), 2 * spread), LEAST)
-        found[p.name] = {
-            "unit": p.unit,
-            "before": rounded(own.before),
-            "centre": rounded(own.value),
-            "identifiable": own.identifiable,
-            **{
-                stage: [rounded(p.value(centre + side * share * reach)) for side in (-1, 1)]
-                for stage, (_, share) in STAGES.items()
-            },
-        }
-    curriculum = [{"stage": stage, "from": start} for stage, (start, _) in STAGES.items()]
-    return {"format": FORMAT, "version": VERSION, "curriculum": curriculum, "parameters": found}
+def training_ranges(fitted: Sequence[FittedParameter]) -> dict[str, TrainingRange]:
+    """By parameter name."""
+    return {item.parameter.name: _training_range(item) for item in fitted}
 
 
-def as_alerts_say(name: str, value: float, model: float) -> tuple[str, str, float] | None:
-    """Cause, place (empty for the whole robot) and size, of a value against the model's."""
+def _training_range(fitted: FittedParameter) -> TrainingRange:
+    parameter, estimate = fitted.parameter, fitted.estimate
+    centre = parameter.steps(estimate.value)
+    above = parameter.steps(estimate.high) - centre
+    below = centre - parameter.steps(estimate.low)
+    uncertainty = min(max(above, below), MAX_UNCERTAINTY)
+    half_range = max(math.hypot(uncertainty, UNIT_SIGMAS * fitted.unit_sigma), MIN_HALF_RANGE)
+    return TrainingRange(
+        unit=parameter.unit,
+        before=round_significant(estimate.before),
+        centre=round_significant(estimate.value),
+        identifiable=estimate.identifiable,
+        by_stage={
+            stage.name: (
+                round_significant(parameter.value(centre - stage.scale * half_range)),
+                round_significant(parameter.value(centre + stage.scale * half_range)),
+            )
+            for stage in CURRICULUM
+        },
+    )
+
+
+def ranges_document(ranges: Mapping[str, TrainingRange], sensors: SensorModels) -> JsonObject:
+    """The content of ``ranges.yaml``."""
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "curriculum": [{"stage": stage.name, "from": stage.start} for stage in CURRICULUM],
+        "parameters": {name: entry.to_json() for name, entry in ranges.items()},
+        "sensors": sensors.to_json(),
+    }
+
+
+def as_alert_estimate(name: str, value: float, nominal: float) -> AlertEstimate | None:
+    """What an alert would say of parameter ``name`` at ``value``, on a model that has ``nominal``.
+
+    None if no alert estimates it.
+    """
     part, _, quantity = name.rpartition("/")
-    cause, kind = _CAUSES.get(quantity, ("", ""))
-    if not cause or (kind == "ratio" and not model):
+    if quantity not in _CAUSES:
         return None
-    size = value / model if kind == "ratio" else value - model * (kind == "excess")
-    return cause, "" if part == "rotors" else part, size
+    cause, reported = _CAUSES[quantity]
+    where = "" if part == "rotors" else part
+    if reported is _Reported.RATIO:
+        return AlertEstimate(cause, where, value / nominal) if nominal else None
+    if reported is _Reported.EXCESS:
+        return AlertEstimate(cause, where, value - nominal)
+    return AlertEstimate(cause, where, value)
 
 
-def training_of(ranges: dict[str, Any]) -> dict[str, list[float]]:
-    """The wide ranges, as the config's ``training`` has them."""
-    found: dict[str, list[float]] = {}
-    for name, own in ranges["parameters"].items():
-        for cause, where, size in filter(
-            None, (as_alerts_say(name, end, own["centre"]) for end in own["wide"])
-        ):
-            found.setdefault(f"{where}/{cause}".lstrip("/"), []).append(rounded(size, 3))
-    return found
+def training_section(ranges: Mapping[str, TrainingRange]) -> dict[str, list[float]]:
+    """The widest ranges, as the config's ``training`` takes them."""
+    section: dict[str, list[float]] = {}
+    for name, entry in ranges.items():
+        for end in entry.by_stage[CURRICULUM[-1].name]:
+            if estimate := as_alert_estimate(name, end, entry.centre):
+                key = f"{estimate.where}/{estimate.cause}".lstrip("/")
+                section.setdefault(key, []).append(round_significant(estimate.size, 3))
+    return section
+
+
+# TEMPORARY {
+as_alerts_say = as_alert_estimate
+# }

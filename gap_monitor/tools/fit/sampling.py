@@ -1,68 +1,98 @@
-"""Which parts of the logs are held out, and which of the rest are fitted on."""
+"""Which parts of the logs are held out, and which windows of the rest are fitted on."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gap_monitor.tools.fit.shooting import Segment
-from gap_monitor.tools.fit.stretches import Stretch, Track, rms
+from gap_monitor.tools.fit.rollouts import TwinRollout, nan_rms
+from gap_monitor.tools.fit.segments import LogSegment
+from gap_monitor.tools.fit.shooting import ShootingWindow
 from gap_monitor.twin.residuals import HOLD_RESIDUAL, RESIDUAL
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Flags, Floats
 
-Mask = NDArray[np.bool_]
-#: Horizons in a block, and one block in how many is held out.
-BLOCK, HELD = 20, 5
-#: A segment at rest is chosen this often, against one with its stretch's mean motion.
-AT_REST = 0.3
-#: An object moves if it does so by this many times what it does on its quieter ticks.
-STIRRED = 15.0
+#: Horizons in a block. Whole blocks are held out, since neighbouring errors are correlated.
+BLOCK_HORIZONS = 20
+#: One block in this many is held out. More would judge the fit better, but leave it less data.
+HELD_OUT_EVERY = 5
+#: The share of a window's ticks that the twin must have predicted, for it to be worth simulating.
+MIN_PREDICTED_SHARE = 0.7
+#: Added to a window's relative motion to give its weight, so that some at rest are chosen too.
+REST_WEIGHT = 0.3
+#: In units of a channel's rms change. More counts as this much, so that no spike draws all windows.
+MAX_RELATIVE_CHANGE = 3
+#: An object is disturbed if its change or error is this many times that of its quieter ticks.
+DISTURBANCE_RATIO = 15.0
+#: The percentile of an object's changes that stands for its quieter ticks.
+QUIET_PERCENTILE = 25
+#: In a channel's unit. It keeps an object with a noiseless sensor from always being disturbed.
+MIN_DISTURBANCE = 1e-3
 
 
-def held_out(stretches: Sequence[Stretch]) -> list[Mask]:
-    """For each tick of each stretch, whether the horizon that ends there is kept from the fit."""
-    masks, blocks = [], 0
-    for stretch in stretches:
-        own = blocks + np.maximum(np.arange(len(stretch.ticks)) - 2, 0) // BLOCK
-        masks.append(own % HELD == HELD // 2)
-        blocks = int(own[-1]) + 1
+def held_out_masks(segments: Sequence[LogSegment]) -> list[Flags]:
+    """For each tick of each segment, whether the horizon that ends there is kept from the fit."""
+    masks = []
+    first_block = 0
+    for segment in segments:
+        # A segment's first two ticks are added to its first block.
+        blocks = first_block + np.maximum(np.arange(len(segment.ticks)) - 2, 0) // BLOCK_HORIZONS
+        masks.append(blocks % HELD_OUT_EVERY == HELD_OUT_EVERY // 2)
+        first_block = int(blocks[-1]) + 1
     return masks
 
 
-def choose(
-    tracks: Sequence[Track], held: Sequence[Mask], horizons: int, most: int
-) -> list[Segment]:
-    """Segments that do not overlap, spread over the logs, and more of them where things move."""
-    segments, weights = [], []
-    for s, (track, mask) in enumerate(zip(tracks, held, strict=True)):
-        changes = np.abs(track.comparisons[:, HOLD_RESIDUAL])
-        moving = np.nansum(np.minimum(changes / (rms(changes) + 1e-12), 3), axis=1)
-        moving /= moving.mean() + 1e-12
-        known, first = ~np.isnan(track.states[:, 0]), 0
-        while first + horizons < len(known):
-            own = slice(first + 1, first + 1 + horizons)
-            if known[first] and known[own].mean() > 0.7 and not mask[own].any():
-                segments.append(Segment(s, first))
-                weights.append(AT_REST + moving[own].mean())
-                first += horizons - 1
-            first += 1
-    if len(segments) <= most:
-        return segments
-    ends = np.cumsum(weights)
-    picked = ends.searchsorted((np.arange(most) + 0.5) / most * ends[-1])
-    return [segments[i] for i in np.unique(picked)]
+def choose_windows(
+    rollouts: Sequence[TwinRollout], excluded: Sequence[Flags], horizons: int, max_windows: int
+) -> list[ShootingWindow]:
+    """Windows of ``horizons`` that do not overlap and have no ``excluded`` tick.
+
+    Of too many, systematic sampling keeps some from all over the logs, and more where things move.
+    """
+    windows = []
+    weights = []
+    for segment, (rollout, is_excluded) in enumerate(zip(rollouts, excluded, strict=True)):
+        motion = _relative_motion(rollout)
+        has_state = ~np.isnan(rollout.states[:, 0])
+        first = 0
+        while first + horizons < len(has_state):
+            ticks = slice(first + 1, first + 1 + horizons)
+            is_predicted = has_state[first] and has_state[ticks].mean() > MIN_PREDICTED_SHARE
+            if is_predicted and not is_excluded[ticks].any():
+                windows.append(ShootingWindow(segment, first))
+                weights.append(REST_WEIGHT + motion[ticks].mean())
+                first += horizons
+            else:
+                first += 1
+    if len(windows) <= max_windows:
+        return windows
+    cumulative = np.cumsum(weights)
+    picked = cumulative.searchsorted((np.arange(max_windows) + 0.5) / max_windows * cumulative[-1])
+    return [windows[i] for i in np.unique(picked)]
 
 
-def disturbed(robot: Robot, tracks: Sequence[Track]) -> list[Mask]:
-    """Ticks near a contact, or at which an object moves or fails to: the robot may hold it."""
-    parts = [name.rpartition("/")[0] for name in robot.layout.state]
-    objects = [part not in (*robot.layout.joints, "base", "battery") for part in parts]
-    sizes = [
-        np.nan_to_num(np.abs(t.comparisons[:, [RESIDUAL, HOLD_RESIDUAL]][..., objects]))
-        for t in tracks
+def _relative_motion(rollout: TwinRollout) -> Floats:
+    """How much the readings change on each tick, over the segment's mean."""
+    changes = np.abs(rollout.comparisons[:, HOLD_RESIDUAL])
+    relative = np.minimum(changes / (nan_rms(changes) + 1e-12), MAX_RELATIVE_CHANGE)
+    motion = np.nansum(relative, axis=1)
+    return np.asarray(motion / (motion.mean() + 1e-12))
+
+
+def contact_masks(robot: Robot, rollouts: Sequence[TwinRollout]) -> list[Flags]:
+    """The ticks at or next to a contact.
+
+    An object that moves, or that fails to move as predicted, counts too: the robot may hold it.
+    """
+    robot_parts = (*robot.layout.joints, "base", "battery")
+    is_object = [name.rpartition("/")[0] not in robot_parts for name in robot.layout.state]
+    changes = [
+        np.nan_to_num(np.abs(rollout.comparisons[:, [RESIDUAL, HOLD_RESIDUAL]][..., is_object]))
+        for rollout in rollouts
     ]
-    still = STIRRED * np.percentile(np.concatenate(sizes), 25, axis=0) + 1e-3
-    stirred = [
-        t.touching | (own > still).any(axis=(1, 2)) for t, own in zip(tracks, sizes, strict=True)
-    ]
-    return [np.convolve(own, np.ones(3), "same") > 0 for own in stirred]
+    quiet = np.percentile(np.concatenate(changes), QUIET_PERCENTILE, axis=0)
+    threshold = DISTURBANCE_RATIO * quiet + MIN_DISTURBANCE
+    masks = []
+    for rollout, change in zip(rollouts, changes, strict=True):
+        in_contact = rollout.touching | (change > threshold).any(axis=(1, 2))
+        masks.append(np.convolve(in_contact, np.ones(3), "same") > 0)
+    return masks

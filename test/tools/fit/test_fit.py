@@ -11,7 +11,6 @@ import yaml
 import calibration
 import field
 from gap_monitor import InputError, replay
-from gap_monitor.tools.fit import findings, stretches
 from rigs.leg import ROOT, Rig, causes, record
 
 FIT = ("fit", "leg.yaml", "log.csv", "-o", "fit", "--json", "--jobs", 1)
@@ -35,7 +34,7 @@ def unit(seconds=10, seed=0):
 
 
 def by_name(result):
-    return {own["name"]: own for own in result["parameters"]}
+    return {parameter["name"]: parameter for parameter in result["parameters"]}
 
 
 @pytest.fixture(scope="module")
@@ -48,26 +47,27 @@ def fitted(tmp_path_factory):
 @pytest.mark.xdist_group("fitted")
 class TestOnAPlantedUnit:
     def test_the_intervals_hold_the_truth(self, fitted):
-        found = by_name(fitted[1])
+        parameters = by_name(fitted[1])
         for name, true in TRUTH.items():
-            assert found[name]["low"] <= true <= found[name]["high"], found[name]
-            assert found[name]["identifiable"]
-            assert found[name]["value"] == pytest.approx(true, rel=0.15, abs=0.003)
+            assert parameters[name]["low"] <= true <= parameters[name]["high"], parameters[name]
+            assert parameters[name]["identifiable"]
+            assert parameters[name]["value"] == pytest.approx(true, rel=0.15, abs=0.003)
 
     def test_what_no_motion_shows_is_not_identifiable_and_stays(self, fitted):
-        own = by_name(fitted[1])["lower/com_y"]
-        assert (own["identifiable"], own["value"]) == (False, own["before"])
+        offset = by_name(fitted[1])["lower/com_y"]
+        assert (offset["identifiable"], offset["value"]) == (False, offset["before"])
 
     def test_the_new_config_closes_the_gap_on_another_run(self, fitted):
         rig, _ = fitted
         log = rig.log(unit(4, seed=1), "other.csv")
-        before, after = (replay(own, log) for own in (rig.config, rig.folder / "fit/config.yaml"))
+        before = replay(rig.config, log)
+        after = replay(rig.folder / "fit/config.yaml", log)
         assert field.pooled(after, "velocity") < 0.1 * field.pooled(before, "velocity")
         assert "command_delay" in causes(before)
         assert causes(after) == []
         gaps = [
-            sum(abs(e["metrics"]["energy"]["gap"]) for e in own["episodes"])
-            for own in (before, after)
+            sum(abs(episode["metrics"]["energy"]["gap"]) for episode in result["episodes"])
+            for result in (before, after)
         ]
         assert gaps[1] < 0.3 * gaps[0]
         assert after["episodes"][0]["calibration"]["fit"]["values"]["knee/kp"] == pytest.approx(
@@ -88,9 +88,9 @@ class TestOnAPlantedUnit:
 
     def test_the_ranges_widen_around_the_fit(self, fitted):
         saved = yaml.safe_load((fitted[0].folder / "fit/ranges.yaml").read_text("utf-8"))
-        for own in saved["parameters"].values():
-            ends = [own[stage["stage"]] for stage in saved["curriculum"]]
-            order = [*(low for low, _ in ends[::-1]), own["centre"], *(high for _, high in ends)]
+        for entry in saved["parameters"].values():
+            ends = [entry[stage["stage"]] for stage in saved["curriculum"]]
+            order = [*(low for low, _ in ends[::-1]), entry["centre"], *(high for _, high in ends)]
             assert order == sorted(order)
             assert order[0] < order[-1]
 
@@ -124,7 +124,7 @@ def test_a_joint_that_never_moves_has_no_identifiable_damping(rig, tool):
 
     rig.log(record(4, alter=hold))
     _, result = tool(*FIT, "--only", "damping")
-    assert [own["identifiable"] for own in result["parameters"]] == [True, False]
+    assert [parameter["identifiable"] for parameter in result["parameters"]] == [True, False]
 
 
 def test_units_get_their_own_values_and_widen_the_ranges(rig, tool):
@@ -134,12 +134,11 @@ def test_units_get_their_own_values_and_widen_the_ranges(rig, tool):
         for name, mass in masses.items()
     ]
     _, result = tool("fit", "leg.yaml", *logs[0], *logs[1], *FIT[3:], "--only", "lower/mass")
-    (own,) = result["parameters"]
-    assert own["units"] == pytest.approx({"a": 0.5, "../B <b>": 0.8}, rel=0.03)
-    assert own["spread"] == pytest.approx(0.3 / 2**0.5, rel=0.1)
-    low, high = yaml.safe_load((rig.folder / "fit/ranges.yaml").read_text())["parameters"][
-        "lower/mass"
-    ]["medium"]
+    (mass,) = result["parameters"]
+    assert mass["units"] == pytest.approx({"a": 0.5, "../B <b>": 0.8}, rel=0.03)
+    assert mass["spread"] == pytest.approx(0.3 / 2**0.5, rel=0.1)
+    ranges = yaml.safe_load((rig.folder / "fit/ranges.yaml").read_text())
+    low, high = ranges["parameters"]["lower/mass"]["medium"]
     assert low < 0.5 < 0.8 < high
     assert len(list(rig.folder.glob("fit/units/*/config.yaml"))) == 2
     assert "<b>" not in (rig.folder / "fit/report.html").read_text("utf-8")
@@ -147,26 +146,19 @@ def test_units_get_their_own_values_and_widen_the_ranges(rig, tool):
 
 def test_it_says_when_it_made_things_worse(rig, tool):
     rig.log(record(4, mass=1.8))
-    _, result = tool(*FIT, "--only", "lower/mass", "--validate", rig.log(record(2), "light.csv"))
+    options = "--only", "lower/mass", "--validate", rig.log(record(2), "light.csv")
+    _, result = tool(*FIT, *options)
     assert result["error_ratio"] > 2
     assert result["notes"][0].startswith("The fit made things worse")
-    assert findings.error_table(result)[1][0] == "hip/position"
+    _, text = tool(*(word for word in FIT if word != "--json"), *options)
+    _title, _head, first_row, *_ = text[text.index("Rms error") :].splitlines()
+    assert first_row.split()[0] == "hip/position"
 
 
 def test_the_result_does_not_depend_on_the_cores(rig, tool):
     rig.log(record(4, mass=1.4))
     one, two = (tool(*FIT[:-1], jobs, "--only", "mass")[1] for jobs in (1, 2))
     assert one == two
-
-
-def test_long_and_short_logs_are_thinned_alike():
-    whole = stretches.Thinned()
-    for log, count in enumerate((16, 400, 16, 80)):
-        own = stretches.Thinned()
-        for _ in range(count):
-            own.add(stretches.Stretch(log, np.arange(100), None, None))
-        whole.extend(own)
-    assert np.bincount([own.log for own in whole.stretches]).tolist() == [1, 25, 1, 5]
 
 
 def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
@@ -180,11 +172,10 @@ def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
         < 0.7 * result["channels"]["knee/velocity"]["physics"]
     )
     log = rig.log(record(3, seed=1, alter=draggy, delay=2), "other.csv")
-    learned, plain = (
-        replay("fit/config.yaml", log, overrides=own) for own in ({}, {"calibration": "null"})
-    )
-    assert field.pooled(learned, "velocity") < 0.7 * field.pooled(plain, "velocity")
-    assert learned["alerts"] == plain["alerts"]
+    learned = replay("fit/config.yaml", log)
+    physics_only = replay("fit/config.yaml", log, overrides={"calibration": "null"})
+    assert field.pooled(learned, "velocity") < 0.7 * field.pooled(physics_only, "velocity")
+    assert learned["alerts"] == physics_only["alerts"]
     assert (
         "is not used" in replay("fit/config.yaml", log, overrides={"twin.horizon": 0.1})["notes"][0]
     )

@@ -1,19 +1,19 @@
-"""``excite``."""
+"""The motions that ``excite`` plans."""
 
 import csv
+from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
 import pytest
 
-import stress
-from gap_monitor.tools.excite import planner as excite
-from rigs.leg import MODEL, ROOT, record
+from gap_monitor.tools.excite import planner
+from rigs.leg import MODEL, record
 
 
 @pytest.fixture(autouse=True)
 def few_candidates(monkeypatch):
-    monkeypatch.setattr(excite, "CANDIDATES", 6)
+    monkeypatch.setattr(planner, "CANDIDATES", 6)
 
 
 def motion_in(path):
@@ -23,10 +23,11 @@ def motion_in(path):
 
 @pytest.mark.parametrize("kind", ["chirp", "step"])
 def test_a_motion_keeps_within_limits_and_off_an_obstacle(rig, tool, kind):
-    wall = '<geom type="box" pos=".25 0 -.45" size=".05 1 .2"/><body name="upper">'
-    model = MODEL.replace("<joint axis", '<joint range="-40 60" axis').replace(
-        '<body name="upper">', wall
-    )
+    tree = ElementTree.fromstring(MODEL)
+    tree.find("default/joint").set("range", "-40 60")
+    wall = ElementTree.fromstring('<geom type="box" pos=".25 0 -.45" size=".05 1 .2"/>')
+    tree.find("worldbody").insert(0, wall)
+    model = ElementTree.tostring(tree, encoding="unicode")
     (rig.folder / "leg.xml").write_text(model)
     _, result = tool(
         "excite", "leg.yaml", "-o", "motion.csv", "--kind", kind, "--seconds=10", "--json"
@@ -43,7 +44,8 @@ def test_a_motion_keeps_within_limits_and_off_an_obstacle(rig, tool, kind):
     assert np.abs(np.diff(rows[:, 1:], axis=0)).max() < (2 / 50 if kind == "chirp" else 0.11) + 1e-3
     model = mujoco.MjModel.from_xml_string(model)
     data = mujoco.MjData(model)
-    for data.ctrl[:] in rows[:, 1:]:
+    for command in rows[:, 1:]:
+        data.ctrl[:] = command
         mujoco.mj_step(model, data, 10)
         assert data.ncon == 0
 
@@ -51,27 +53,11 @@ def test_a_motion_keeps_within_limits_and_off_an_obstacle(rig, tool, kind):
 def test_the_motion_makes_identifiable_what_a_fit_lacked(rig, tool):
     def fit(rows, folder):
         rig.log(rows)
-        words = (
-            "fit",
-            "leg.yaml",
-            "log.csv",
-            "-o",
-            folder,
-            "--json",
-            "--jobs=1",
-            "--only",
-            "armature",
-        )
-        return [own["identifiable"] for own in tool(*words)[1]["parameters"]]
+        options = "--json", "--jobs=1", "--only", "armature"
+        _, result = tool("fit", "leg.yaml", "log.csv", "-o", folder, *options)
+        return [parameter["identifiable"] for parameter in result["parameters"]]
 
     assert fit(record(4, garble=np.zeros_like), "first") == [False, False]
     tool("excite", "leg.yaml", "-o", "motion.csv", "--fit", "first", "--seconds=5")
     targets = iter(motion_in(rig.folder / "motion.csv")[1][:, 1:])
     assert fit(record(5, garble=lambda _: next(targets)), "second") == [True, True]
-
-
-def test_a_walking_robot_is_planned_for_in_a_harness():
-    setup = stress.Setup.load(ROOT / "config/quadruped.yaml")
-    bench = excite.Bench(setup, 2.0)
-    assert (bench.robot.base, bench.robot.model.nv) == (None, 12)
-    assert bench.is_safe(np.tile(bench.room.rest, (20, 1)))

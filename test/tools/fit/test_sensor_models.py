@@ -11,7 +11,8 @@ import yaml
 from gap_monitor import replay
 from gap_monitor.config.load import load_config
 from gap_monitor.io.messages.definitions import typestore
-from gap_monitor.tools.fit.sensors import models_of
+from gap_monitor.tools.fit.sensor_models import model_sensors
+from gap_monitor.tools.fit.sensor_survey import SurveyResult
 from rigs import room
 from rigs.bags import write_bag
 from rigs.leg import ROOT
@@ -45,8 +46,8 @@ def messages(kind, seconds, fault):
 
 
 def bag_of(path, kind="scan", seconds=7, fault=flawed, without=""):
-    kept = [own for own in messages(kind, seconds, fault) if own[0] != without]
-    return write_bag(path, kept, store=typestore())
+    remaining = [message for message in messages(kind, seconds, fault) if message[0] != without]
+    return write_bag(path, remaining, store=typestore())
 
 
 def fitted(tool, config, *words):
@@ -105,10 +106,10 @@ def test_each_unit_has_its_own_model_and_the_fleet_their_mean(tmp_path, tool):
     bags = bag_of(tmp_path / "a", fault=None), bag_of(tmp_path / "b", fault=room.dropping)
     units = "--unit", "a", bags[0], "--unit", "b", bags[1], "--only", "lag"
     result = fitted(tool, room.config_of(tmp_path), *units)
-    found = [
-        own["sensors"]["sensor"]["dropout"]["mean"] for own in (*result["units"].values(), result)
+    dropouts = [
+        fit["sensors"]["sensor"]["dropout"]["mean"] for fit in (*result["units"].values(), result)
     ]
-    assert found == pytest.approx([0.01, 0.307, 0.158], abs=0.01)
+    assert dropouts == pytest.approx([0.01, 0.307, 0.158], abs=0.01)
 
 
 def test_a_bag_without_commands_gives_the_sensor_alone(tmp_path, tool):
@@ -135,12 +136,14 @@ def test_a_sensor_with_no_model_is_named_with_the_reason(tmp_path, tool):
 
 def test_a_cameras_spans_cover_all_logs(tmp_path):
     config = load_config(room.config_of(tmp_path), ["perception={camera: eye}"])
-    logs = [
-        {"eye": {"looks": looks, "drift": None, "light": {"low": at, "mean": at, "high": at}}}
+    summaries = [
+        {"looks": looks, "drift": None, "light": {"low": at, "mean": at, "high": at}}
         for looks, at in ((30, 0.2), (10, 0.6))
     ]
     expected = {"eye": {"looks": 40, "light": {"low": 0.2, "mean": 0.3, "high": 0.6}}}
-    assert models_of(config, logs) == (expected, [])
+    logs = [{"eye": SurveyResult.from_json(summary)} for summary in summaries]
+    models = model_sensors(config.perception, logs)
+    assert (models.to_json(), models.notes) == (expected, [])
 
 
 def test_the_neatos_noise_grows_with_range(data, tool):

@@ -1,0 +1,144 @@
+"""The folder that a fit writes: the calibrated simulator, its training ranges and its page."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from gap_monitor.config.schema import Config
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.fit import page
+from gap_monitor.tools.fit.config_file import config_text, fitted_settings
+from gap_monitor.tools.fit.evaluation import FitEvaluation
+from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile
+from gap_monitor.tools.fit.parameters import changed
+from gap_monitor.tools.fit.pooling import FittedParameter
+from gap_monitor.tools.fit.ranges import ranges_document, training_ranges, training_section
+from gap_monitor.tools.fit.result import FitResult
+from gap_monitor.tools.fit.sensor_models import SensorModels
+from gap_monitor.tools.fit.yaml_text import dump_yaml
+from gap_monitor.twin import calibration
+from gap_monitor.twin.learned import Learned
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import digest, write_whole
+from gap_monitor.utils.json_types import JsonObject
+
+CONFIG_FILE = "config.yaml"
+DIFF_FILE = "model.diff"
+RANGES_FILE = "ranges.yaml"
+RANDOMIZE_FILE = "randomize.py"
+PAGE_FILE = "report.html"
+_ALL_FILES = (
+    CONFIG_FILE,
+    calibration.FILE,
+    MODEL_FILE,
+    DIFF_FILE,
+    RANGES_FILE,
+    RANDOMIZE_FILE,
+    PAGE_FILE,
+)
+#: Characters of a unit's name that its folder's name keeps.
+MAX_FOLDER_NAME = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitFolder:
+    path: Path
+    config: Config  # The user's.
+    config_path: Path
+    robot: Robot  # ``adjustable``, with the model's own values.
+    model_file: ModelFile | None  # None for a drive with no model.
+
+    @classmethod
+    def create(cls, path: Path, setup: Setup, robot: Robot) -> "FitFolder":
+        """Raises ``InputError`` at once, rather than after the fit, if it cannot be written."""
+        _refuse_to_overwrite(path, setup)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
+        return cls(
+            path=path,
+            config=setup.config,
+            config_path=setup.config_path,
+            robot=robot,
+            model_file=ModelFile(setup.config, setup.robot) if setup.config.model else None,
+        )
+
+    def for_unit(self, name: str) -> "FitFolder":
+        config = self.config.model_copy(update={"name": name})
+        return replace(self, path=self.path / "units" / _folder_name(name), config=config)
+
+    def write_calibration(self, result: FitResult, learned: Learned | None = None) -> None:
+        content = {
+            "format": calibration.FORMAT,
+            "version": calibration.VERSION,
+            "residual": self._residual_json(learned) if learned else None,
+            **result.calibration_json(),
+        }
+        text = json.dumps(content, indent=1, allow_nan=False) + "\n"
+        write_whole(self.path / calibration.FILE, text)
+
+    def _residual_json(self, learned: Learned) -> JsonObject:
+        return {
+            "horizon": self.config.horizon,
+            "channels": [self.robot.layout.state[column] for column in learned.columns],
+            "weights": learned.weights.tolist(),
+            "reach": learned.reach.tolist(),
+        }
+
+    def write_simulator(self, fitted: Sequence[FittedParameter], sensors: SensorModels) -> None:
+        """The model, the ranges and the config. The calibration file must already exist."""
+        parameters = [item.parameter for item in fitted]
+        robot = changed(self.robot, parameters, [item.estimate.value for item in fitted])
+        moved = {item.parameter: item.estimate.value for item in fitted if item.has_moved}
+        if self.model_file:
+            model_text, diff = self.model_file.render(robot, list(moved))
+            write_whole(self.path / MODEL_FILE, model_text)
+            write_whole(self.path / DIFF_FILE, diff)
+
+        ranges = training_ranges(fitted)
+        write_whole(self.path / RANGES_FILE, dump_yaml(ranges_document(ranges, sensors)))
+        randomize = Path(__file__).with_name(RANDOMIZE_FILE).read_text("utf-8")
+        write_whole(self.path / RANDOMIZE_FILE, randomize)
+
+        settings = fitted_settings(
+            self.config,
+            robot,
+            moved,
+            model_file=self.model_file,
+            folder=self.path,
+            training=training_section(ranges) if fitted else None,
+        )
+        write_whole(self.path / CONFIG_FILE, config_text(settings, self.config_path, self.path))
+
+    def write_page(self, result: FitResult, evaluation: FitEvaluation | None = None) -> None:
+        before = evaluation.before if evaluation else np.zeros(0)
+        after = evaluation.after if evaluation else np.zeros(0)
+        page.write(self.path / PAGE_FILE, result.to_json(), self.robot.layout.state, before, after)
+
+
+def _refuse_to_overwrite(folder: Path, setup: Setup) -> None:
+    """Only the files of an earlier fit may be replaced, and none that this fit reads."""
+    config = setup.config
+    inputs = [setup.config_path, config.model.path if config.model else None, config.calibration]
+    for name in _ALL_FILES:
+        path = folder / name
+        if not path.exists():
+            continue
+        if any(source and path.samefile(source) for source in inputs):
+            raise InputError(
+                f"the fit would overwrite its own input, {path}; choose another folder"
+            )
+        if not (folder / calibration.FILE).exists():
+            raise InputError(f"{path} exists and is not from a fit; choose another folder")
+
+
+def _folder_name(unit: str) -> str:
+    """Safe on any file system. A hash keeps names apart that differ only in what was replaced."""
+    safe = re.sub(r"[^a-z0-9_-]", "_", unit.lower())[:MAX_FOLDER_NAME]
+    return safe if safe == unit else f"{safe}_{digest(unit)[:6]}"

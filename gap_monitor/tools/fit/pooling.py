@@ -1,0 +1,42 @@
+"""Several units of one robot: their mean, and how far they lie apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.tools.fit.parameters import Parameter
+from gap_monitor.twin.calibration import Estimate
+
+
+@dataclass(frozen=True)
+class FittedParameter:
+    parameter: Parameter
+    estimate: Estimate
+    unit_sigma: float = 0.0  # Steps. The standard deviation between units.
+
+    @property
+    def has_moved(self) -> bool:
+        return self.estimate.value != self.estimate.before
+
+
+def pool_units(parameter: Parameter, by_unit: Sequence[Estimate]) -> FittedParameter:
+    """The mean of the units that identify the parameter, or of all if none does.
+
+    The interval is for the mean of the units that were measured, not of all that exist.
+    """
+    estimates = [estimate for estimate in by_unit if estimate.identifiable] or by_unit
+    first = estimates[0]
+    if len(estimates) == 1:
+        return FittedParameter(parameter, first)
+    lows = np.array([parameter.steps(estimate.low) for estimate in estimates])
+    values = np.array([parameter.steps(estimate.value) for estimate in estimates])
+    highs = np.array([parameter.steps(estimate.high) for estimate in estimates])
+    has_moved = any(estimate.value != estimate.before for estimate in estimates)
+    mean = first._replace(
+        value=parameter.value(float(values.mean()) if has_moved else 0.0),
+        low=parameter.value(float(lows.mean())),
+        high=parameter.value(float(highs.mean())),
+    )
+    unit_sigma = float(values.std(ddof=1)) if first.identifiable else 0.0
+    return FittedParameter(parameter, mean, unit_sigma)

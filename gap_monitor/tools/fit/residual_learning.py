@@ -1,0 +1,153 @@
+"""Learning what physics leaves over, by ridge regression, for the channels where that helps.
+
+The inputs are four groups with one entry for each channel: the change that physics predicts, the
+readings, their last change, and the recent mean residual (see ``twin.learned``). The last group is
+not regressed on. Its weight is 1 on a channel where physics has little skill, and else 0.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.config.entries import stem
+from gap_monitor.tools.fit.rollouts import TwinRollout, all_comparisons, nan_rms, rms_errors
+from gap_monitor.twin.learned import Learned, inputs_of, past_of
+from gap_monitor.twin.residuals import POSITION, RESIDUAL
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Flags, Floats, Ints
+
+#: Ridge penalties to try, for each row of standardized inputs.
+PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
+#: Folds of the cross-validation. Each is contiguous, since neighbouring rows are correlated.
+FOLDS = 4
+#: The share to which a channel's error must fall, both across the folds and on the held-out data.
+#: It keeps a regression on noise out. Where physics has little skill, any fall is enough.
+MAX_ERROR_SHARE = 0.95
+#: Physics has little skill on a signal, or a vector, where it leaves this share of the change.
+LOW_SKILL_SHARE = 0.5
+#: Rows that a regression needs. On fewer, a fold is too short to judge it by.
+MIN_ROWS = 100
+#: Errors are clipped at this many times their rms, so that a push in the log is not learned.
+OUTLIER_RMS = 4.0
+#: The percentiles of each input beyond which the regression is not extrapolated.
+INPUT_PERCENTILES = (0.2, 99.8)
+#: Stands for no bound on an input, as JSON has no infinity.
+UNBOUNDED = 1e9
+#: An input with a smaller standard deviation is constant, and gets no weight.
+MIN_INPUT_SIGMA = 1e-9
+
+
+class ResidualExamples(NamedTuple):
+    inputs: Floats  # (ticks, 4 * channels)
+    targets: Floats  # (ticks, channels): the residuals of physics.
+
+
+def residual_examples(rollouts: Sequence[TwinRollout], columns: Ints) -> ResidualExamples:
+    """A row for each tick of each rollout, over the channels in ``columns``."""
+    inputs = []
+    for rollout in rollouts:
+        past: Floats = np.zeros((2, rollout.comparisons.shape[2]))
+        for comparison in rollout.comparisons:
+            inputs.append(inputs_of(comparison, past, columns))
+            past = past_of(comparison, past, 1.0)
+    targets = np.concatenate([rollout.comparisons[:, RESIDUAL, columns] for rollout in rollouts])
+    return ResidualExamples(np.array(inputs), targets)
+
+
+def learn_residual(
+    robot: Robot, rollouts: Sequence[TwinRollout], held_out: Flags, columns: Ints
+) -> Learned | None:
+    """None if it helps on no channel. ``held_out`` has an entry for each tick of all rollouts."""
+    inputs, targets = residual_examples(rollouts, columns)
+    is_training = ~np.isnan(targets).all(axis=1) & ~held_out
+    training = ResidualExamples(np.nan_to_num(inputs[is_training]), targets[is_training])
+    if len(training.inputs) < MIN_ROWS:
+        return None
+    bounds = _input_bounds(robot, columns, training.inputs)
+    has_low_skill = _low_skill_channels(robot, columns, all_comparisons(rollouts)[~held_out])
+    weights = _fit_weights(training, bounds, has_low_skill)
+
+    remaining = targets[held_out] - Learned(columns, weights, bounds).correction(inputs[held_out])
+    max_share = np.where(has_low_skill, 1.0, MAX_ERROR_SHARE)
+    helps = nan_rms(remaining) < max_share * nan_rms(targets[held_out])
+    weights[:, ~helps] = 0.0
+    return Learned(columns, weights, bounds) if weights.any() else None
+
+
+def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
+    """(2, inputs): the range to which each is clipped."""
+    channels = len(columns)
+    bounds: Floats = np.percentile(inputs, INPUT_PERCENTILES, axis=0)
+    for channel, column in enumerate(columns):
+        signal = robot.signals[column]
+        # Where a base or an object is says nothing of how it will move.
+        if signal.kind == POSITION and signal.name.rpartition("/")[0] not in robot.layout.joints:
+            bounds[:, channels + channel] = 0.0
+    bounds[:, -channels:] = [[-UNBOUNDED], [UNBOUNDED]]
+    return bounds
+
+
+def _low_skill_channels(robot: Robot, columns: Ints, comparisons: Floats) -> Flags:
+    """For each of ``columns``. One poor axis counts for its whole vector."""
+    errors = rms_errors(comparisons)
+    is_poor = errors.twin[columns] > LOW_SKILL_SHARE * errors.hold[columns]
+    vectors = np.array([stem(robot.signals[column].name) for column in columns])
+    return np.isin(vectors, vectors[is_poor])
+
+
+def _fit_weights(training: ResidualExamples, bounds: Floats, has_low_skill: Flags) -> Floats:
+    """(inputs + 1, channels), with the constant last. Zero for a channel that nothing helps."""
+    channels = len(has_low_skill)
+    recent_means = training.inputs[:, -channels:]
+    regressors = np.clip(training.inputs, *bounds)[:, :-channels]
+    count = regressors.shape[1]
+    means = regressors.mean(axis=0)
+    sigmas = regressors.std(axis=0)
+    sigmas[sigmas < MIN_INPUT_SIGMA] = np.inf
+
+    weights = np.zeros((count + channels + 1, channels))
+    for channel, errors in enumerate(training.targets.T):
+        is_known = ~np.isnan(errors)
+        if is_known.sum() < MIN_ROWS:
+            continue
+        recent_weight = 1.0 if has_low_skill[channel] else 0.0
+        coefficients = _cross_validated_ridge(
+            (regressors[is_known] - means) / sigmas,
+            errors[is_known],
+            offsets=recent_weight * recent_means[is_known, channel],
+        )
+        if coefficients is not None:
+            weights[:count, channel] = coefficients[:-1] / sigmas
+            weights[count + channel, channel] = recent_weight
+            weights[-1, channel] = coefficients[-1] - coefficients[:-1] @ (means / sigmas)
+    return weights
+
+
+def _cross_validated_ridge(regressors: Floats, errors: Floats, offsets: Floats) -> Floats | None:
+    """Coefficients and a constant for ``errors - offsets``; None if they do not generalize."""
+    targets = errors - offsets
+    design = np.column_stack([regressors, np.ones(len(regressors))])
+    limit = OUTLIER_RMS * nan_rms(targets)
+    clipped = np.clip(targets, -limit, limit)
+    folds = np.array_split(np.arange(len(targets)), FOLDS)
+    grams = np.array([design[fold].T @ design[fold] for fold in folds])
+    moments = np.array([clipped[fold] @ design[fold] for fold in folds])
+    # With offsets, any fall will do on average, and a single fold may get a little worse.
+    max_mean_share = 1.0 if offsets.any() else MAX_ERROR_SHARE
+    max_fold_share = 1 + (1 - MAX_ERROR_SHARE) if offsets.any() else 1.0
+
+    def solve(penalty: float, uses_fold: Flags) -> Floats:
+        gram = grams[uses_fold].sum(axis=0) + penalty * len(targets) * np.eye(design.shape[1])
+        return np.asarray(np.linalg.solve(gram, moments[uses_fold].sum(axis=0)), float)
+
+    def remaining_share(penalty: float) -> float:
+        """Of the error on a fold that was left out, on average. 1 if any fold gets worse."""
+        shares = []
+        for fold, others in zip(folds, ~np.eye(FOLDS, dtype=bool), strict=True):
+            remaining = targets[fold] - design[fold] @ solve(penalty, others)
+            shares.append(nan_rms(remaining) / (nan_rms(errors[fold]) + 1e-12))
+        return float(np.mean(shares)) if max(shares) < max_fold_share else 1.0
+
+    best_share, best_penalty = min((remaining_share(penalty), penalty) for penalty in PENALTIES)
+    return solve(best_penalty, np.ones(FOLDS, bool)) if best_share < max_mean_share else None
