@@ -45,7 +45,7 @@ lint: packages-dev
 
 # Compiled once, beside the linters and the messages, and not by each test process.
 kernels: packages-dev
-	@$(BIN)/python -c "import gap_monitor.api, gap_monitor.checks.perception.kernels"
+	@$(BIN)/python -c "import gap_monitor.api, gap_monitor.checks.perception.watcher"
 
 format: setup-dev
 	$(BIN)/ruff format .

@@ -62,7 +62,7 @@ def write_training(folder, count=150):
     sides = hall.as_built(DRAWING, rng)
     folder.mkdir()
     for i in range(count):
-        light = camera.painted(sides, rng.uniform([-6, -6, -3.2], [6, 6, 3.2]), *PLANT.PICTURE)
+        light = camera.render(sides, rng.uniform([-6, -6, -3.2], [6, 6, 3.2]), *PLANT.PICTURE)
         light *= rng.uniform(0.9, 1.1) * 110 / light.mean()
         Image.fromarray(light.clip(0, 255).astype(np.uint8)).save(folder / f"{i}.png")
     return folder

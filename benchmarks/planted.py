@@ -18,8 +18,8 @@ from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.fit.fit import Options, fit
-from gap_monitor.tools.parallel import cores
+from gap_monitor.tools.fit.fit import FitOptions, fit
+from gap_monitor.tools.parallel import available_cores
 from gap_monitor.tools.replay.run import replay_log
 
 #: Planted together, each at a random place.
@@ -95,14 +95,14 @@ def of_drone(plant):
 def of_forklift(plant):
     wheelbase = plant.truck._wheelbase * plant.struck.size("geometry", "base", 1)
     limits = {
-        "max_acceleration": truck.SPEED_UP,
-        "max_deceleration": truck.SLOW_DOWN,
-        "max_wheel_speed": truck.FASTEST,
+        "max_acceleration": truck.MAX_ACCELERATION,
+        "max_deceleration": truck.MAX_DECELERATION,
+        "max_wheel_speed": truck.MAX_WHEEL_SPEED,
     }
     values = limits | {
         "wheelbase": truck.WHEELBASE,
         "turn_efficiency": truck.WHEELBASE / wheelbase,
-        "max_steering_rate": truck.STEERING_RATE,
+        "max_steering_rate": truck.MAX_STEERING_RATE,
     }
     return {f"drive/{key}": value for key, value in values.items()} | {
         "steering/sensor_offset": 0.0
@@ -134,7 +134,7 @@ def run(robot, seed, seconds, each=False):
     plant = kind(faults, seed)
     with tempfile.TemporaryDirectory() as folder:
         units = {robot: [log_of(setup, plant, seconds).frames()]}
-        result = fit(setup, units, Path(folder), Options(cores()))
+        result = fit(setup, units, Path(folder), FitOptions(available_cores()))
         before, after = (
             episode_gaps(own, kind(faults, seed, run=1), 30)
             for own in (config, Path(folder, "config.yaml"))

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 
-from gap_monitor.tools.report.schedule import allot
+from gap_monitor.tools.report.schedule import allocate_trials
 
 CASES, ROUND, FIRST, WANTED = 10, 10, 2, 0.9
 KINDS = ("success", "continuous")
@@ -48,7 +48,7 @@ def evenly(_gaps, budget):
 
 
 def compare(kind, panels, seed):
-    return [trials_needed(kind, strategy, panels, seed) for strategy in (allot, evenly)]
+    return [trials_needed(kind, strategy, panels, seed) for strategy in (allocate_trials, evenly)]
 
 
 if __name__ == "__main__":

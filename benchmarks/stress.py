@@ -10,13 +10,13 @@ import numpy as np
 
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named
-from gap_monitor.episodes.evaluator import Evaluator, row_of
+from gap_monitor.episodes.evaluator import Evaluator, signal_row
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.fit.parameters import ground_friction
-from gap_monitor.tools.parallel import cores, each
-from gap_monitor.tools.stress.changes import axes_of
-from gap_monitor.tools.stress.search import margins
+from gap_monitor.tools.parallel import available_cores, parallel_map
+from gap_monitor.tools.stress.search import find_margins
 from gap_monitor.tools.stress.what_if import WhatIf
+from gap_monitor.twin.parameters.bodies import ground_friction
+from gap_monitor.twin.parameters.registry import stress_axes
 from planted import log_of
 
 START, SECONDS = 3.0, 5.0
@@ -46,7 +46,7 @@ def fails_on_the_plant(setup, what_if, plant):
         if frame.time > what_if.start:
             state = robot.home.copy()
             state[1 : 1 + robot.model.nq + robot.model.nv] = *plant.data.qpos, *plant.data.qvel
-            row = row_of(
+            row = signal_row(
                 robot.observe(state[None])[0], np.full(len(robot.layout.command), np.nan), goal
             )
             evaluator.step(period, row, row)
@@ -62,7 +62,7 @@ def run(name, seed, causes=CAUSES):
     what_if.judge_by({})
     axes = [
         own
-        for own in axes_of(setup.config, setup.robot, ground_friction(setup.robot))
+        for own in stress_axes(setup.config, setup.robot, ground_friction(setup.robot))
         if own.cause in causes
     ]
 
@@ -76,8 +76,10 @@ def run(name, seed, causes=CAUSES):
             own.size and fails_on_the_plant(setup, what_if, kind([own], seed)) for own in faults
         ]
 
-    return each(
-        planted, [own for own in margins(what_if, axes, {}, cores()) if own["size"]], cores()
+    return parallel_map(
+        planted,
+        [own for own in find_margins(what_if, axes, {}, available_cores()) if own["size"]],
+        available_cores(),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.config.schema import Config
-from gap_monitor.io.sync.aligner import LARGEST_VALUE
+from gap_monitor.io.sync.limits import MAX_READING
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.monitor.health import health_of
@@ -186,7 +186,7 @@ class _FrameBuilder:
         row, index = self._rows[group], self._layout.index[group]
         row[self._layout.columns(group, signals)] = list(signals.values())
         needed = (*self._required.get(group, ()), *signals)
-        return [name for name in needed if not abs(row[index[name]]) < LARGEST_VALUE]
+        return [name for name in needed if not abs(row[index[name]]) < MAX_READING]
 
 
 def _as_settings(overrides: Mapping[str, object] | None) -> list[str]:

@@ -43,7 +43,7 @@ def data():
 @pytest.fixture
 def undiagnosed(monkeypatch):
     """Skips the search for causes, which is most of the time of a test that is not about it."""
-    for name in ("audit", "explain_change"):
+    for name in ("find_standing_gaps", "explain_change"):
         monkeypatch.setattr(jobs, name, lambda *_, **__: [])
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from baselines import NAMES
 
-from gap_monitor.demo.forklift import HEAVIEST
+from gap_monitor.demo.forklift import MAX_LOAD
 
 #: Causes that physics can hardly tell apart. Naming both counts as right for either.
 ALIKE = [
@@ -42,7 +42,7 @@ def size_error(result):
     alert = next((a for a in after_onset(result) if a["cause"] == fault.cause), None)
     if not alert or fault.cause in UNSIZED or alert["estimate"] is None:
         return np.nan
-    size = fault.size - HEAVIEST * (fault.where == "forks")
+    size = fault.size - MAX_LOAD * (fault.where == "forks")
     return abs(abs(alert["estimate"]) / size - 1)
 
 

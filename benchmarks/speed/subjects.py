@@ -15,7 +15,7 @@ from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
 from gap_monitor.demo.robots import simulate
 from gap_monitor.demo.sensors import Encoders
-from gap_monitor.demo.sighted import SightedForklift
+from gap_monitor.demo.sighted_forklift import SightedForklift
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.baseline import learn_baseline
@@ -96,7 +96,7 @@ class Slides:
     """A few VGA pictures in turn, as painting each anew would take a core."""
 
     def __init__(self, struck):
-        self._camera, self._pictures = camera.Camera(480, 640, struck), []
+        self._camera, self._pictures = camera.SimulatedCamera(480, 640, struck), []
 
     def frames(self, stamp, sides, place, rng):
         while len(self._pictures) < 11:

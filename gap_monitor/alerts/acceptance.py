@@ -64,5 +64,5 @@ class Acceptance:
                 limit = no_gap + MAX_GROWTH * (gap.estimate - no_gap)
                 if min(no_gap, limit) <= size <= max(no_gap, limit):
                     return True
-        trained = self._config.trained(rule.cause, finding.where)
+        trained = self._config.trained_range(rule.cause, finding.where)
         return trained is not None and size is not None and trained[0] <= size <= trained[1]

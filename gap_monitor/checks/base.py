@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import Scope
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.frame import Frame, JobResult
 from gap_monitor.signals.goals import Goals
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.requests import Request
 from gap_monitor.twin.predictor import Prediction
 from gap_monitor.utils.history import History

@@ -12,11 +12,11 @@ from gap_monitor.demo.bench_arm import CASE_TIME, CASE_TOPIC, BenchArm
 from gap_monitor.demo.robots import robot_named
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.batch import PAGE, replay_logs
-from gap_monitor.tools.report.build import build
-from gap_monitor.tools.report.from_records import evidence_of
-from gap_monitor.tools.report.wording import figure
+from gap_monitor.tools.report.build import build_report
+from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.results import Report
+from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.json_types import JsonObject
 
 #: % by which each arm's links are heavier than the model's.
 MASS_ERRORS = (0, 5, 40)
@@ -39,7 +39,9 @@ def run_panel_demo(args: Namespace) -> None:
     out = output_folder(args)
     reports = {mass_error: _run_arm(mass_error, args, out) for mass_error in MASS_ERRORS}
     if args.json:
-        by_name = {_arm_name(mass_error): report for mass_error, report in reports.items()}
+        by_name = {
+            _arm_name(mass_error): report.to_json() for mass_error, report in reports.items()
+        }
         print_json({"reports": by_name, "out": str(out)})
         return
     heaviest = max(MASS_ERRORS)
@@ -53,7 +55,7 @@ def _arm_name(mass_error: int) -> str:
     return f"mass_error_{mass_error}"
 
 
-def _run_arm(mass_error: int, args: Namespace, out: Path) -> JsonObject:
+def _run_arm(mass_error: int, args: Namespace, out: Path) -> Report:
     """Run the panel on one arm, and return its report."""
     say(f"Running the panel on an arm with {mass_error}% more mass, unknown to the monitor.")
     name = _arm_name(mass_error)
@@ -62,13 +64,13 @@ def _run_arm(mass_error: int, args: Namespace, out: Path) -> JsonObject:
     goals = {case.id: case.goal[0] if case.goal else {} for case in setup.task.cases.values()}
     arm = BenchArm(goals, mass_error / 100, args.seed)
     (summary,) = replay_logs(setup, [log_of(arm, arm.duration, setup)], out / name, read)
-    return build(evidence_of([record.to_json() for record in summary.episodes]))
+    return build_report(Evidence.from_records(summary.episodes))
 
 
-def _comparison_table(reports: dict[int, JsonObject]) -> list[str]:
+def _comparison_table(reports: dict[int, Report]) -> list[str]:
     rows = [["mass error", *METRICS, f"worst case by {RANKING_METRIC}", "label"]]
     for mass_error, report in reports.items():
-        mean_gaps = [figure(report["metrics"][metric]["mean_gap"], "+") for metric in METRICS]
-        worst = report["metrics"][RANKING_METRIC]["cases"][0]
-        rows.append([f"{mass_error}%", *mean_gaps, worst["case_id"], worst["failure_label"]])
+        mean_gaps = [format_number(report.metrics[metric].mean_gap, "+") for metric in METRICS]
+        worst = report.metrics[RANKING_METRIC].cases[0]
+        rows.append([f"{mass_error}%", *mean_gaps, worst.case_id, worst.failure_label])
     return table(rows)

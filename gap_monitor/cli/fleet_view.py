@@ -8,7 +8,7 @@ import textwrap
 from gap_monitor.cli.printing import alert_line, episode_table, table
 from gap_monitor.monitor.health import Health
 from gap_monitor.ros.fleet import WatchedMonitor
-from gap_monitor.tools.report.wording import figure
+from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import printable
 
 MAX_CHANNELS = 12
@@ -78,7 +78,7 @@ def _details(monitor: WatchedMonitor) -> list[str]:
 
 
 def _number(value: float) -> str:
-    return figure(None if math.isnan(value) else value)
+    return format_number(None if math.isnan(value) else value)
 
 
 def _redraw(lines: list[str]) -> None:

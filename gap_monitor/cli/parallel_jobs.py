@@ -85,9 +85,9 @@ def _rebuild_setup(
     if config.policy and not config.policy.external:
         setup = replace(setup, policy=Policy(config, robot.layout, allow_code=allow_code))
     if config.perception.sensors:
-        from gap_monitor.checks.perception.watcher import World
+        from gap_monitor.checks.perception.references import PerceptionReferences
 
-        setup = replace(setup, world=World(config, robot))
+        setup = replace(setup, perception=PerceptionReferences(config, robot))
     for subject, worker_hash in _code_hashes(setup).items():
         if worker_hash != client_hashes[subject]:
             raise InputError(f"{subject} differs from the one that the command was given")

@@ -120,9 +120,9 @@ def _detail_lines(log: LogDetails) -> list[str]:
     from gap_monitor.tools.report.sensors import sensor_figures
 
     lines = []
-    if (policy := log.policy) and policy["steps"]:
-        sizes = f"{_figure(policy['rms'])} rms, {_figure(policy['max'])} at most"
-        lines += ["", f"Sent minus the policy's command, over {policy['steps']} steps: {sizes}"]
+    if (policy := log.policy) and policy.rms is not None and policy.max is not None:
+        sizes = f"{_figure(policy.rms)} rms, {_figure(policy.max)} at most"
+        lines += ["", f"Sent minus the policy's command, over {policy.steps} steps: {sizes}"]
     for topic, sensor_summary in log.perception.items():
         title, rows = sensor_figures(topic, sensor_summary)
         lines += ["", title, *table(rows)]

@@ -89,13 +89,6 @@ class SignalConfig(ConfigSection):
         """From the recorded value to SI units."""
         return self.scale * UNITS[self.unit] if self.unit else self.scale
 
-    # TEMPORARY {
-    @property
-    def places(self) -> tuple[str, ...]:
-        return self.locations
-
-    # }
-
 
 class MessageFieldConfig(SignalConfig):
     """Where one signal is in a message. Bare text or a list is short for `{path: ...}`."""
@@ -157,12 +150,3 @@ class StampConfig(ConfigSection):
 def without_axis(signal: str) -> str:
     """``base/position`` for ``base/position_x``. A signal with no axis is returned as it is."""
     return signal[:-2] if signal.endswith(("_x", "_y", "_z")) else signal
-
-
-# TEMPORARY {
-Entry = SignalConfig
-stem = without_axis
-MessageField = MessageFieldConfig
-Column = ColumnConfig
-Stamp = StampConfig
-# }

@@ -185,12 +185,3 @@ class PanelConfig(ConfigSection):
     def hash(self) -> str:
         """Covers the file's values, not its comments or layout."""
         return digest(self.model_dump(mode="json", exclude_defaults=True))
-
-
-# TEMPORARY {
-OwnMetric = UserMetricConfig
-Recorded = RecordedTopicConfig
-Episodes = EpisodesConfig
-Case = CaseConfig
-Panel = PanelConfig
-# }

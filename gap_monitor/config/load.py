@@ -143,8 +143,3 @@ def _explain(error: ValidationError) -> str:
     # pydantic puts the type of a union's branch into the location, where it would only confuse.
     keys = [str(part) for part in problem["loc"] if "[" not in str(part) and part != "float"]
     return f"{'.'.join(keys)}: {text}" if keys else text
-
-
-# TEMPORARY {
-Tree = RawConfig
-# }

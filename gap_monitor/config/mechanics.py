@@ -125,15 +125,3 @@ class LoadConfig(ConfigSection):
         if self.min_mass >= self.max_mass:
             raise ValueError("min_mass must be less than max_mass")
         return self
-
-
-# TEMPORARY {
-from gap_monitor.config import vehicles as _vehicles  # noqa: E402
-
-Model = ModelConfig
-Base = BaseConfig
-Actuators = ActuatorsConfig
-Load = LoadConfig
-Rotors = _vehicles.RotorsConfig
-Drive = _vehicles.DriveConfig
-# }

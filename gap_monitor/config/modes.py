@@ -93,10 +93,3 @@ def _comparable(value: object) -> float | str:
         return float({"true": "1", "false": "0"}.get(text, text))
     except ValueError:
         return re.sub(r"[\s_-]+", "_", text)
-
-
-# TEMPORARY {
-Mode = ModeConfig
-USUAL_CHECKS = DEFAULT_CHECKS
-CHECKS = tuple(CheckGroup)
-# }

@@ -214,13 +214,3 @@ class PerceptionConfig(ConfigSection):
         if self.range and self.scene:
             types[self.tf] = TRANSFORMS
         return types
-
-
-# TEMPORARY {
-Mount = MountConfig
-Mask = MaskConfig
-Sensor = SensorConfig
-RangeSensor = RangeSensorConfig
-Camera = CameraConfig
-Perception = PerceptionConfig
-# }

@@ -285,11 +285,3 @@ class PolicyConfig(ConfigSection):
 
     def terms_of(self, *kinds: str) -> list[TermConfig]:
         return [term for term in self.terms if term.term in kinds]
-
-
-# TEMPORARY {
-Term = TermConfig
-Encoder = EncoderConfig
-Policy = PolicyConfig
-Limits = ClipConfig
-# }

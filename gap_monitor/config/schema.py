@@ -209,15 +209,6 @@ class Config(ConfigSection):
         """The range of a cause's estimate that training covered, if the config gives one."""
         return self.training.get(f"{where}/{cause}") or self.training.get(cause)
 
-    # TEMPORARY {
-    def declared(self, group: str) -> list[tuple[str, SignalConfig]]:
-        return self.declared_signals(group)
-
-    def trained(self, cause: str, where: str) -> tuple[float, float] | None:
-        return self.trained_range(cause, where)
-
-    # }
-
     def _state_vectors_in(self, *frames: str) -> set[str]:
         signals = self.declared_signals("state")
         return {without_axis(signal) for signal, entry in signals if entry.frame in frames}
@@ -236,9 +227,3 @@ class Config(ConfigSection):
     def horizon(self) -> float:
         """``twin.horizon`` rounded to whole ticks, in seconds."""
         return self.horizon_ticks / self.rate
-
-
-# TEMPORARY {
-Twin = TwinConfig
-Detector = DetectorConfig
-# }

@@ -209,13 +209,6 @@ class CommandSourceConfig(HeldSourceConfig):
         """None for any number."""
         return self.publishers or (None if self.preset.shared else 1)
 
-    # TEMPORARY {
-    @property
-    def most_publishers(self) -> int | None:
-        return self.max_publishers
-
-    # }
-
 
 class GoalSourceConfig(HeldSourceConfig):
     """A topic with what the controller is asked for: joint positions, a position or a velocity.
@@ -259,19 +252,3 @@ class CaseSourceConfig(ModeSourceConfig):
     """The topic that starts and ends episodes. It is derived from ``episodes.topic``."""
 
     type: MessageType = STRING
-
-
-# TEMPORARY {
-from gap_monitor.config import logs as _logs  # noqa: E402
-
-Source = SourceConfig
-StateSource = StateSourceConfig
-HeldSource = HeldSourceConfig
-CommandSource = CommandSourceConfig
-GoalSource = GoalSourceConfig
-ObservationSource = ObservationSourceConfig
-ModeSource = ModeSourceConfig
-CaseSource = CaseSourceConfig
-Csv = _logs.CsvConfig
-LeRobot = _logs.LeRobotConfig
-# }

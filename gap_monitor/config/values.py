@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from gap_monitor.utils.errors import InputError, unknown
-from gap_monitor.utils.files import missing
+from gap_monitor.utils.files import missing_path_error
 
 #: In a list of names, marks an element of a message's array that is not read.
 UNUSED = "_"
@@ -144,7 +144,7 @@ def _existing_folder(path: Path, info: ValidationInfo) -> Path:
             return candidate.absolute()
     if candidates[-1].exists():
         raise ValueError(f"{candidates[-1]} is no folder")
-    raise ValueError(str(missing("folder", candidates[-1])))
+    raise ValueError(str(missing_path_error("folder", candidates[-1])))
 
 
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
@@ -154,7 +154,7 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
             return candidate.absolute()
     if candidates[-1].is_dir():
         raise ValueError(f"{candidates[-1]} is a folder, not a file")
-    raise ValueError(str(missing("file", candidates[-1])))
+    raise ValueError(str(missing_path_error("file", candidates[-1])))
 
 
 def _function_reference(text: str, info: ValidationInfo) -> str:
@@ -223,11 +223,3 @@ def per_joint(
             )
         return list(setting)
     return [setting] * len(joints)
-
-
-# TEMPORARY {
-Section = ConfigSection
-LARGEST = MAX_MAGNITUDE
-number = normalize_number
-assignment = parse_assignment
-# }

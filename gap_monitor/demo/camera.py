@@ -97,13 +97,6 @@ class SimulatedCamera:
         self._queue: deque[tuple[int, bytes]] = deque()  # Stamps and messages, inside the driver.
         self.last_picture = np.zeros(0, np.uint8)
 
-    # TEMPORARY {
-    @property
-    def _last(self) -> object:
-        return self.last_picture
-
-    # }
-
     def frames(
         self, stamp: int, sides: Floats, pose: Floats, rng: np.random.Generator
     ) -> list[bytes]:
@@ -152,9 +145,3 @@ class SimulatedCamera:
         light *= self._gain
         light += rng.standard_normal(light.shape, np.float32) * np.sqrt(1 + 0.03 * light)
         return light.clip(0, 255).astype(np.uint8)
-
-
-# TEMPORARY {
-Camera = SimulatedCamera
-painted = render
-# }

@@ -49,8 +49,3 @@ class DeployedPolicy:
             action[[first, second]] = action[[second, first]]
         command: Floats = self._offset + self._scale * action
         return command + faults.sizes("action_offset", joints, 0)
-
-
-# TEMPORARY {
-Deployment = DeployedPolicy
-# }

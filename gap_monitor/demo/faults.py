@@ -138,9 +138,3 @@ def _apply_to_actuator(model: mujoco.MjModel, actuator: int, fault: Fault) -> No
 def _scale_strength(model: mujoco.MjModel, actuator: int, factor: float) -> None:
     model.actuator_gainprm[actuator] *= factor
     model.actuator_biasprm[actuator] *= factor
-
-
-# TEMPORARY {
-Struck = ActiveFaults
-at = sizes_at
-# }

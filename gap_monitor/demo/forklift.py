@@ -163,8 +163,3 @@ class Forklift(Plant):
             heading_error = math.atan2(goal_y - y, goal_x - x) - yaw
             curvature = clamp(3 * math.sin(heading_error) / max(distance, 1.0), MAX_CURVATURE)
             yield _Setpoint(speed, speed * curvature, fork_height)
-
-
-# TEMPORARY {
-HEAVIEST = MAX_LOAD
-# }

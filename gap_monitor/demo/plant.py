@@ -87,13 +87,6 @@ class Plant(ABC):
         self._next_control = self.SENSOR_DELAY
         self._in_transit: deque[_DelayedCommand] = deque()
 
-    # TEMPORARY {
-    @property
-    def struck(self) -> ActiveFaults:
-        return self.active_faults
-
-    # }
-
     @abstractmethod
     def build(self, unit_rng: np.random.Generator) -> mujoco.MjModel:
         """Set up sensors and controller, and return this robot's true physics.

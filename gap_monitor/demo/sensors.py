@@ -126,12 +126,3 @@ class StateEstimator:
         rotated = np.empty(3)
         mujoco.mju_rotVecQuat(rotated, np.array(vector, float), inverse)
         return rotated
-
-    # TEMPORARY {
-    along_body = in_body_frame
-    # }
-
-
-# TEMPORARY {
-Estimator = StateEstimator
-# }

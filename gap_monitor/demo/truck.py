@@ -59,17 +59,6 @@ class Truck:
         self._wheel_speed = 0.0
         self._integral_force = 0.0  # N
 
-    # TEMPORARY {
-    @property
-    def place(self) -> object:
-        return self.pose
-
-    @property
-    def _wheelbase(self) -> float:
-        return self.wheelbase
-
-    # }
-
     def command(self, speed: float, yaw_rate: float) -> None:
         """At zero speed the wheel keeps its angle."""
         if speed:
@@ -119,11 +108,3 @@ class Truck:
         yaw = float(self.pose[2])
         velocity = (self.speed * math.cos(yaw), self.speed * math.sin(yaw), self.yaw_rate)
         self.pose += np.multiply(velocity, dt)
-
-
-# TEMPORARY {
-SPEED_UP = MAX_ACCELERATION
-SLOW_DOWN = MAX_DECELERATION
-FASTEST = MAX_WHEEL_SPEED
-STEERING_RATE = MAX_STEERING_RATE
-# }

@@ -41,7 +41,7 @@ class AttributionState(ComponentState):
 
 class Attribution:
     def __init__(self, config: Config) -> None:
-        self._trained_range = config.trained
+        self._trained_range = config.trained_range
         self.state = AttributionState()
 
     def take_standing_gaps(self, result: StandingGapsFound, change: Alert | None) -> None:

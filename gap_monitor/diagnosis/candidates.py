@@ -60,7 +60,7 @@ def _context(fitter: WindowFitter) -> RobotContext:
 
 def _notable_outside_training(config: Config, hypothesis: Hypothesis) -> Hypothesis:
     """Lower ``min_notable`` to the size at which the gap can have left the range of training."""
-    trained = config.trained(hypothesis.cause, hypothesis.where)
+    trained = config.trained_range(hypothesis.cause, hypothesis.where)
     is_comparable = hypothesis.variant in (Variant.NONE, Variant.ALL_SERVOS)
     if not trained or len(hypothesis.steps) != 1 or not is_comparable:
         return hypothesis

@@ -9,7 +9,7 @@ from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.explain import explain_change
-from gap_monitor.diagnosis.standing_gaps import audit
+from gap_monitor.diagnosis.standing_gaps import find_standing_gaps
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
@@ -29,7 +29,9 @@ class FindStandingGapsJob:
 
     def run(self, config: Config, robot: Robot) -> StandingGapsFound:
         try:
-            return StandingGapsFound(tuple(audit(config, robot, self.window, self.known_gaps)))
+            return StandingGapsFound(
+                tuple(find_standing_gaps(config, robot, self.window, self.known_gaps))
+            )
         except _UNFITTABLE:
             return StandingGapsFound(self.known_gaps)
 

@@ -44,7 +44,7 @@ MAX_AVERAGED_WINDOWS = 4
 REFUTING_COST_RATIO = 1.3
 
 
-def audit(
+def find_standing_gaps(
     config: Config, robot: Robot, window: Window, known_gaps: Sequence[Diagnosis]
 ) -> list[Diagnosis]:
     """At most a delay and one other gap. A window that says nothing leaves the known ones."""

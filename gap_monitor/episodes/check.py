@@ -1,8 +1,8 @@
 """The shadow twin check: advancing the open episode on the robot and in the shadow twin."""
 
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
-from gap_monitor.signals.modes import CheckGroup
 
 #: Its result is the paired record of each episode. It finds only a shadow twin that has failed,
 #: and such an alert is in the scope of the step twin, which runs whenever this does.

@@ -37,11 +37,6 @@ def signal_row(state: Floats, command: Floats, goal: Floats) -> Floats:
     return np.concatenate((state, command, goal, _NAN))
 
 
-# TEMPORARY {
-row_of = signal_row
-# }
-
-
 @dataclass
 class EvaluatorState(ComponentState):
     """``kernels`` names the entries of each array."""
@@ -128,10 +123,6 @@ class Evaluator:
             state.recent_actions,
             state.jerk_totals,
         )
-
-    # TEMPORARY {
-    follow = add_commands
-    # }
 
     def results(self) -> dict[str, float]:
         """The metrics that the sensors could give. The others are absent, never zero."""

@@ -16,7 +16,7 @@ from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
-from gap_monitor.twin.shadow import ShadowTwin
+from gap_monitor.twin.shadow import ShadowKind, ShadowTwin, ShadowTwinState
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
@@ -34,7 +34,7 @@ class _ShadowInputs(NamedTuple):
 
 @dataclass
 class PairingState(ComponentState):
-    shadow: ComponentState
+    shadow: ShadowTwinState
     real: EvaluatorState
     sim: EvaluatorState
     shadow_error: str = ""  # Why the shadow twin stopped in this episode, if it did.
@@ -102,7 +102,7 @@ class EpisodePairing:
         self._real.add_commands(time, commands)
 
         self._last_inputs = _ShadowInputs(commands, goals, self._robot.voltage(real_row))
-        shadow.carry(estimate)
+        shadow.copy_load(estimate)
         if not state.shadow_error:
             self._advance_shadow(self._last_inputs, real_row)
         if state.shadow_error:
@@ -134,7 +134,7 @@ class EpisodePairing:
     @property
     def _shadow_runs_policy(self) -> bool:
         """Otherwise it replays the robot's commands."""
-        return self.shadow.kind == "policy"
+        return self.shadow.kind is ShadowKind.POLICY
 
     def _advance_shadow(self, inputs: _ShadowInputs, real_row: Floats) -> None:
         """Sets ``shadow_error`` if it cannot go on."""
@@ -204,8 +204,3 @@ def _drop_failure(metrics: dict[str, float]) -> None:
     """A task that was cut short before it succeeded has not failed."""
     if not metrics.get("success"):
         metrics.pop("success", None)
-
-
-# TEMPORARY {
-Pairing = EpisodePairing
-# }

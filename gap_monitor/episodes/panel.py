@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import mujoco
 import numpy as np
 
-from gap_monitor.config.episodes import Case
+from gap_monitor.config.episodes import CaseConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.evaluator import Evaluator, signal_row
 from gap_monitor.episodes.solo import SoloRollout, readings_by_name, resting_state
@@ -40,7 +40,7 @@ class PanelRunner:
         #: What went wrong in the trials so far.
         self.notes: list[str] = []
 
-    def run(self, case: Case, seed: int) -> dict[str, float]:
+    def run(self, case: CaseConfig, seed: int) -> dict[str, float]:
         """The metrics of one trial. One in which the twin or the policy breaks down has failed."""
         robot, evaluator = self._robot, self._evaluator
         rng = np.random.default_rng([seed, zlib.crc32(case.id.encode())])
@@ -81,7 +81,7 @@ class PanelRunner:
         pose = dict(zip(nominal, readings.tolist(), strict=True))
         return resting_state(self._robot, self._policy, pose)
 
-    def _goals(self, case: Case, start: Mapping[str, float]) -> Iterator[Floats]:
+    def _goals(self, case: CaseConfig, start: Mapping[str, float]) -> Iterator[Floats]:
         """The goal on each tick. Where the case gives none, it is to stay at ``start``."""
         goal = {signal: float(np.nan_to_num(value)) for signal, value in start.items()}
         stages = sorted(case.goal, key=lambda stage: stage.get("at", 0))
@@ -96,7 +96,7 @@ class PanelRunner:
             raise InputError(f"the twin cannot run the policy without {rollout.missing_input}")
         return rollout
 
-    def _fail(self, case: Case, seed: int, time: int, reason: str) -> dict[str, float]:
+    def _fail(self, case: CaseConfig, seed: int, time: int, reason: str) -> dict[str, float]:
         """Note a trial that broke down, and return its metrics."""
         self.notes.append(f"{case.id}, seed {seed}, {time / SECOND:.2f} s: {reason}")
         return {"success": 0.0} if self._task.success_rule(case.id) else {}

@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 
 from gap_monitor.config.schema import Config
-from gap_monitor.config.values import Section
+from gap_monitor.config.values import ConfigSection
 from gap_monitor.episodes.record import Provenance
 from gap_monitor.episodes.task import Task
 from gap_monitor.policy.contract import Policy
@@ -88,11 +88,11 @@ def _calibration(config: Config, robot: Robot) -> JsonObject:
     if config.twin.offsets:
         values["twin.offsets"] = config.twin.offsets
     if robot.calibration:
-        values["fit"] = robot.calibration.cited()
+        values["fit"] = robot.calibration.to_json()
     return values
 
 
-def _non_defaults(section: Section | None, exclude: set[str] | None = None) -> JsonObject:
+def _non_defaults(section: ConfigSection | None, exclude: set[str] | None = None) -> JsonObject:
     """Only what differs from the defaults, so that a key added later leaves baselines valid."""
     if section is None:
         return {}

@@ -25,7 +25,7 @@ def resting_state(robot: Robot, policy: Policy, overrides: Mapping[str, float]) 
     default_pose = policy.default_pose if any(policy.default_pose.values()) else {}
     pose = {**default_pose, **overrides}
     readings = np.array([pose.get(signal, np.nan) for signal in robot.layout.state])
-    state = robot.state_reading(readings, robot.home)
+    state = robot.state_from_readings(readings, robot.home)
     if robot.base:
         robot.base.put_on_ground(state)
     return state

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gap_monitor.config.conditions import Condition
-from gap_monitor.config.episodes import Case
+from gap_monitor.config.episodes import CaseConfig
 from gap_monitor.config.load import load_panel
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.conditions import Predicate, all_of, qualified
@@ -127,7 +127,7 @@ class Task:
                 self.metrics[name] = Metric(metric.unit, code_hash, metric.better)
 
 
-def _check_signals(case: Case, key: str, names: Iterable[str], valid: Sequence[str]) -> None:
+def _check_signals(case: CaseConfig, key: str, names: Iterable[str], valid: Sequence[str]) -> None:
     for name in names:
         if name not in valid:
             raise InputError(f"case {case.id}: {key}: {unknown('signal', name, valid)}")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from gap_monitor.utils.errors import InputError, one_line
-from gap_monitor.utils.files import missing, read_bytes
+from gap_monitor.utils.files import missing_path_error, read_bytes
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 #: The formats that Pillow may try. It hands some others to outside programs.
@@ -29,7 +29,7 @@ Pixels = NDArray[np.uint8]
 def picture_files(path: Path) -> list[Path]:
     """The pictures in a folder and below it, sorted and without hidden ones; or the one file."""
     if not path.exists():
-        raise missing("folder", path)
+        raise missing_path_error("folder", path)
     if not path.is_dir():
         return [path]
     files: list[Path] = []

@@ -14,7 +14,7 @@ from gap_monitor.checks.streams.joints import JointCheck
 from gap_monitor.checks.streams.odometry import OdometryCheck
 from gap_monitor.checks.streams.topics import TopicCheck
 from gap_monitor.episodes.check import ShadowTwinCheck
-from gap_monitor.episodes.pairing import Pairing
+from gap_monitor.episodes.pairing import EpisodePairing
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.tracker import EpisodeTracker
 from gap_monitor.monitor.alerting import Alerting
@@ -64,7 +64,7 @@ def build_monitor(
     comparison = PolicyComparison(config, layout, setup.policy) if setup.policy else None
     episodes = EpisodeTracker(
         setup.task,
-        Pairing(config, robot, comparison, setup.task),
+        EpisodePairing(config, robot, comparison, setup.task),
         provenance(config, robot, setup.policy, setup.task),
     )
     perception = PerceptionCheck(config.perception, sensor_watch, is_live=is_live)

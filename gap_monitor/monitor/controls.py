@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from gap_monitor.config.episodes import END_WORDS, FAILURE, MAX_ID, SUCCESS
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.monitor.monitor import Monitor
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.requests import (
     Acknowledge,
     EndEpisode,

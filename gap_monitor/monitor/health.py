@@ -5,8 +5,8 @@ from gap_monitor.alerts.causes import CAUSES, Label
 from gap_monitor.checks.base import Untestable
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.monitor.monitor import Monitor
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.enums import StrEnum
 

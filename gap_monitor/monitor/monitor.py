@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar, cast
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.record import Record
 from gap_monitor.episodes.tracker import EpisodeTracker
@@ -20,7 +21,6 @@ from gap_monitor.monitor.buffers import BuffersState, SignalBuffers
 from gap_monitor.monitor.gate import GateState, InputGate
 from gap_monitor.monitor.prediction import Predictor, PredictorState
 from gap_monitor.signals.frame import Frame
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.requests import Relearn
 from gap_monitor.twin.predictor import Prediction
 from gap_monitor.twin.robot import Robot

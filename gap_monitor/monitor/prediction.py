@@ -11,7 +11,7 @@ from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin import residuals
 from gap_monitor.twin.physics import DivergedError
-from gap_monitor.twin.predictor import StepTwin
+from gap_monitor.twin.predictor import StepTwin, StepTwinState
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
@@ -27,7 +27,7 @@ _UNLIMITED = 2**62
 
 @dataclass
 class PredictorState(ComponentState):
-    twin: ComponentState
+    twin: StepTwinState
     decimator: DecimatorState
     predicted_at: int | None = None  # ns: the last prediction since the last reset.
 
@@ -50,7 +50,7 @@ class Predictor:
         return self.state.predicted_at
 
     def reset(self) -> None:
-        self.twin.interrupt()
+        self.twin.reset()
         self._decimator.reset()
         self.state.predicted_at = None
 
@@ -66,7 +66,7 @@ class Predictor:
         try:
             prediction = self.twin.step(frame.time, frame.state, commands, self._max_hold(rates))
         except DivergedError as error:
-            self.twin.interrupt()
+            self.twin.reset()
             self._decimator.reset()
             return TwinOutput(self.twin.estimate, error=str(error))
         if not prediction:

@@ -12,7 +12,7 @@ from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.episodes.task import Task
-from gap_monitor.io.logs.csv_log import column_map
+from gap_monitor.io.logs.csv_columns import column_map
 from gap_monitor.io.messages.definitions import UnknownTypeError
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.policy.contract import Policy
@@ -25,7 +25,8 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 
 if TYPE_CHECKING:  # Only a robot with such sensors pays for their libraries and kernels.
-    from gap_monitor.checks.perception.watcher import Watcher, World
+    from gap_monitor.checks.perception.references import PerceptionReferences
+    from gap_monitor.checks.perception.watcher import SensorWatcher
 
 #: A placeholder, until it is known whether the policy's contract has a rate.
 _ANY_RATE = {"rate": 1.0}
@@ -44,7 +45,8 @@ class Setup:
     robot: Robot
     task: Task
     policy: Policy | None = None
-    world: "World | None" = None  # What its range sensors and cameras should see.
+    #: What its range sensors and cameras should see.
+    perception: "PerceptionReferences | None" = None
     baseline: Baseline | None = None
     #: Of its range sensors and cameras, by topic, as a baseline file has them.
     sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
@@ -77,7 +79,7 @@ class Setup:
         if config.policy and not config.policy.external:
             policy = Policy(config, robot.layout, allow_code=allow_code)
             if config.observation:
-                robot.layout = replace(robot.layout, observation=policy.observer.names())
+                robot.layout = replace(robot.layout, observation=policy.observation.names())
         _validate_sources(config, robot.layout)
         setup = cls(
             config_path=path.absolute(),
@@ -85,7 +87,7 @@ class Setup:
             robot=robot,
             policy=policy,
             task=Task(config, robot.layout, allow_code=allow_code),
-            world=_load_world(config, robot),
+            perception=_load_perception(config, robot),
         )
         return setup.with_baseline(baseline) if baseline else setup
 
@@ -100,13 +102,15 @@ class Setup:
         settings = residual_settings(self.config, self.robot)
         save_baseline(path, self.baseline, self.sensor_baselines, settings)
 
-    def watcher(self, learning_time: float | None = None) -> "Watcher | None":
+    def watcher(self, learning_time: float | None = None) -> "SensorWatcher | None":
         """A new watch on the range sensors and cameras, in this process; None without any."""
-        if self.world is None:
+        if self.perception is None:
             return None
-        from gap_monitor.checks.perception.watcher import Watcher
+        from gap_monitor.checks.perception.watcher import SensorWatcher
 
-        return Watcher(self.config, self.robot, self.world, self.sensor_baselines, learning_time)
+        return SensorWatcher(
+            self.config, self.robot, self.perception, self.sensor_baselines, learning_time
+        )
 
     def check_code(self) -> None:
         """Raises ``InputError`` if the config names code that was not allowed."""
@@ -125,12 +129,12 @@ class Setup:
             )
 
 
-def _load_world(config: Config, robot: Robot) -> "World | None":
+def _load_perception(config: Config, robot: Robot) -> "PerceptionReferences | None":
     if not config.perception.sensors:
         return None
-    from gap_monitor.checks.perception.watcher import World
+    from gap_monitor.checks.perception.references import PerceptionReferences
 
-    return World(config, robot)
+    return PerceptionReferences(config, robot)
 
 
 def _validate_sources(config: Config, layout: Layout) -> None:

@@ -9,12 +9,12 @@ from gap_monitor.alerts.rules import DIAGNOSTIC_TASKS
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.channels import channel_errors
 from gap_monitor.monitor.health import Health, health_of, unlearned_sensors, untestable_causes
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.frame import Frame
-from gap_monitor.signals.modes import CheckGroup
 
 #: The group of checks that each task but the summary reports on.
 _GROUP_OF_TASK = {
@@ -146,9 +146,11 @@ def _policy(monitor: Monitor) -> Status:
         return Status(StatusLevel.OK, "no policy in the config", {})
     if comparison is None:
         return _task_status(monitor, "policy", "external; its commands flow", {})
-    if comparison.lacks:
-        return Status(StatusLevel.WARN, f"not testable without {comparison.lacks}", {})
-    values = {name: f"{value or 0:.3g}" for name, value in comparison.statistics().items()}
+    if comparison.missing_input:
+        return Status(StatusLevel.WARN, f"not testable without {comparison.missing_input}", {})
+    values = {
+        name: f"{value or 0:.3g}" for name, value in comparison.command_errors().to_json().items()
+    }
     return _task_status(monitor, "policy", "commands match the policy", values)
 
 

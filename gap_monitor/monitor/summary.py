@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.base import Untestable
+from gap_monitor.checks.policy.comparison import CommandErrors
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.channels import ChannelErrors
 from gap_monitor.utils.json_types import JsonObject
@@ -17,7 +18,7 @@ class LogDetails:
     path: str
     notes: list[str]
     perception: dict[str, JsonObject]  # Each range sensor's and camera's summary, by topic.
-    policy: JsonObject | None  # Statistics of the commands sent, minus the policy's.
+    policy: CommandErrors | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,8 @@ class RunSummary:
             "episodes": [record.to_json() for record in self.episodes],
         }
         if self.log:
-            content["perception"], content["policy"] = self.log.perception, self.log.policy
+            content["perception"] = self.log.perception
+            content["policy"] = self.log.policy.to_json() if self.log.policy else None
             content["log"], content["notes"] = self.log.path, self.log.notes
         return content
 

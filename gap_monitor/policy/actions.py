@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config import policy as schema
+from gap_monitor.config.policy import PolicyConfig
 from gap_monitor.config.values import per_joint
 from gap_monitor.policy.limits import limit_rows
 from gap_monitor.signals.layout import Layout
@@ -23,7 +23,7 @@ class DrivenCommands(NamedTuple):
     units: list[str]  # Empty for a command that has no counterpart in the state.
 
 
-def driven_commands(settings: schema.Policy, layout: Layout) -> DrivenCommands:
+def driven_commands(settings: PolicyConfig, layout: Layout) -> DrivenCommands:
     parts = [signal.rpartition("/")[0] for signal in layout.actions]
     signal_by_name = {
         part if parts.count(part) == 1 else signal: signal
@@ -39,13 +39,13 @@ def driven_commands(settings: schema.Policy, layout: Layout) -> DrivenCommands:
     return DrivenCommands(names, signals, layout.columns("command", signals), units)
 
 
-def rate_limits(settings: schema.Policy, names: Sequence[str]) -> list[float]:
+def rate_limits(settings: PolicyConfig, names: Sequence[str]) -> list[float]:
     """The most that each command may change in a second; infinite where there is no limit."""
     return per_joint("policy.rate_limit", settings.rate_limit, names, [math.inf] * len(names))
 
 
 def action_table(
-    settings: schema.Policy, driven: DrivenCommands, pose: Mapping[str, float], period: float
+    settings: PolicyConfig, driven: DrivenCommands, pose: Mapping[str, float], period: float
 ) -> Floats:
     """The (7, actions) table that ``kernels.actuate`` takes.
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.config import policy as schema
+from gap_monitor.config.policy import PolicyConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import per_joint
 from gap_monitor.policy import kernels
@@ -154,34 +154,8 @@ class Policy:
             self._missing_pattern = None if np.isinf(entries).any() else pattern
         return self._missing_input
 
-    # TEMPORARY {
-    fresh = initial_memory
-    lacks = missing_input
 
-    @property
-    def pose(self) -> dict[str, float]:
-        return self.default_pose
-
-    @property
-    def observer(self) -> ObservationLayout:
-        return self.observation
-
-    @property
-    def action(self) -> slice:
-        return self.slots.action
-
-    @property
-    def command(self) -> slice:
-        return self.slots.command
-
-    @property
-    def history(self) -> slice:
-        return self.slots.history
-
-    # }
-
-
-def _load_actor(settings: schema.Policy, *, allow_code: bool) -> PolicyNetwork:
+def _load_actor(settings: PolicyConfig, *, allow_code: bool) -> PolicyNetwork:
     if settings.path:
         return load_onnx(settings.path, settings.output)
     if allow_code:
@@ -204,7 +178,7 @@ def _check_action_count(actor: PolicyNetwork, driven: tuple[str, ...]) -> None:
 
 
 def _observed_joints(
-    settings: schema.Policy, layout: Layout, driven: tuple[str, ...]
+    settings: PolicyConfig, layout: Layout, driven: tuple[str, ...]
 ) -> tuple[str, ...]:
     """The joints of a term that names none: ``policy.joints`` if all are measured, else all."""
     if settings.joints and all(name in layout.joints for name in driven):
@@ -213,7 +187,7 @@ def _observed_joints(
 
 
 def _default_pose(
-    settings: schema.Policy, layout: Layout, observed_joints: tuple[str, ...]
+    settings: PolicyConfig, layout: Layout, observed_joints: tuple[str, ...]
 ) -> dict[str, float]:
     """A mapping may name any joint. A list or one number is for the observed joints."""
     joints = layout.joints if isinstance(settings.default_pose, dict) else observed_joints
@@ -221,7 +195,7 @@ def _default_pose(
     return {f"{joint}/position": value for joint, value in zip(joints, positions, strict=True)}
 
 
-def _phase_step(settings: schema.Policy, rate: float) -> float:
+def _phase_step(settings: PolicyConfig, rate: float) -> float:
     periods = [term.period for term in settings.terms_of("gait_phase") if term.period]
     return math.tau / rate / periods[0] if periods else 0.0
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.config.policy import Limits
+from gap_monitor.config.policy import ClipConfig
 from gap_monitor.config.values import per_joint
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
 
-def limit_rows(key: str, limits: Limits | None, names: Sequence[str]) -> Floats:
+def limit_rows(key: str, limits: ClipConfig | None, names: Sequence[str]) -> Floats:
     """Shape (2, names): the lowest values, then the highest. Errors name the config's ``key``."""
-    limits = limits or Limits()
+    limits = limits or ClipConfig()
     lows = per_joint(f"{key}.low", limits.low, names, [-math.inf] * len(names))
     highs = per_joint(f"{key}.high", limits.high, names, [math.inf] * len(names))
     if any(low > high for low, high in zip(lows, highs, strict=True)):

@@ -64,11 +64,6 @@ class PolicyNetwork:
     metadata: dict[str, str] = field(default_factory=dict)
 
 
-# TEMPORARY {
-Network = PolicyNetwork
-# }
-
-
 def load_callable(target: str) -> PolicyNetwork:
     """The user's function from observation to action, which ``policy.callable`` names."""
     function, code_hash = load_function("policy.callable", target)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config import policy as schema
+from gap_monitor.config.policy import PolicyConfig, TermConfig
 from gap_monitor.config.values import per_joint
 from gap_monitor.policy import kernels
 from gap_monitor.policy.limits import limit_rows
@@ -27,7 +27,7 @@ MAX_INPUTS = 1_000_000
 class TermBlock(NamedTuple):
     """A term, and where it lies in a row."""
 
-    term: schema.Term
+    term: TermConfig
     name: str  # Unique: a second term of the same name has `` #2`` added.
     entries: list[TermEntry]
     columns: slice
@@ -47,7 +47,7 @@ class ObservationLayout:
 
     def __init__(
         self,
-        settings: schema.Policy,
+        settings: PolicyConfig,
         layout: Layout,
         sources: TermSources,
         actor: PolicyNetwork,
@@ -97,17 +97,8 @@ class ObservationLayout:
         is_missing = np.isnan(row)
         return self._needs[is_missing.argmax()] if is_missing.any() else None
 
-    # TEMPORARY {
-    assembled = assemble
-
-    @property
-    def inputs(self) -> list[Ints]:
-        return self.actor_indices
-
-    # }
-
     def _add_network(
-        self, key: str, terms: Sequence[schema.Term], network: PolicyNetwork
+        self, key: str, terms: Sequence[TermConfig], network: PolicyNetwork
     ) -> list[list[TermBlock]]:
         """Append a network's terms to the row. Returns the blocks of each of its inputs."""
         if not terms:
@@ -130,7 +121,7 @@ class ObservationLayout:
             blocks_by_input.append(blocks)
         return blocks_by_input
 
-    def _add_input(self, terms: Sequence[schema.Term], input_width: int | None) -> list[TermBlock]:
+    def _add_input(self, terms: Sequence[TermConfig], input_width: int | None) -> list[TermBlock]:
         """One term may leave its width open, if the input has one. It gets what is left."""
         entries = [self._entries_if_sized(term) for term in terms]
         unsized = [term for term, sized in zip(terms, entries, strict=True) if sized is None]
@@ -149,7 +140,7 @@ class ObservationLayout:
             blocks.append(self._add_block(term, term_entries or []))
         return blocks
 
-    def _add_block(self, term: schema.Term, entries: list[TermEntry]) -> TermBlock:
+    def _add_block(self, term: TermConfig, entries: list[TermEntry]) -> TermBlock:
         name = term.name or term.term
         namesakes = sum(block.name.split(" #")[0] == name for block in self.blocks)
         if namesakes:
@@ -160,12 +151,12 @@ class ObservationLayout:
         self.width += len(entries)
         return block
 
-    def _history_of(self, term: schema.Term) -> int:
+    def _history_of(self, term: TermConfig) -> int:
         if term.term == "encoder":
             return 1
         return term.history or self._settings.history
 
-    def _entries_if_sized(self, term: schema.Term) -> list[TermEntry] | None:
+    def _entries_if_sized(self, term: TermConfig) -> list[TermEntry] | None:
         """None if only the width of the network's input can settle that of the term."""
         value_count = len(term.value or ())
         if term.term == "encoder":

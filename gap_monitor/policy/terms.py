@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gap_monitor.config.policy import Term
+from gap_monitor.config.policy import TermConfig
 from gap_monitor.policy import kernels
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
@@ -53,7 +53,7 @@ class TermSources:
         self._derived_start = self._action_start + len(action_names)
         self._zero = self._derived_start + kernels.ZERO
 
-    def entries(self, term: Term, width: int) -> list[TermEntry]:
+    def entries(self, term: TermConfig, width: int) -> list[TermEntry]:
         """``width`` counts only for a term whose kind does not settle it, such as a constant."""
         kind = term.term
         if kind in _JOINT_QUANTITIES:
@@ -78,7 +78,7 @@ class TermSources:
     def _state(self, signal: str) -> TermEntry:
         return TermEntry(signal, signal, self._column("state", signal), self._zero)
 
-    def _joint(self, term: Term, joint: str) -> TermEntry:
+    def _joint(self, term: TermConfig, joint: str) -> TermEntry:
         if joint not in self._layout.joints + self._layout.steering:
             raise InputError(unknown("joint", joint, self._layout.joints))
         signal = f"{joint}/{_JOINT_QUANTITIES[term.term]}"
@@ -108,7 +108,7 @@ class TermSources:
             for i, name in enumerate(self._action_names)
         ]
 
-    def _gait_phase(self, term: Term) -> list[TermEntry]:
+    def _gait_phase(self, term: TermConfig) -> list[TermEntry]:
         """The entries are angles. ``kernels.assemble`` takes their sines."""
         phase = self._derived_start + kernels.PHASE
         entries = []
@@ -118,7 +118,7 @@ class TermSources:
                 entries.append(TermEntry(f"{wave}_{leg}", "", phase, self._zero, -lead))
         return entries
 
-    def _without_source(self, term: Term, width: int) -> list[TermEntry]:
+    def _without_source(self, term: TermConfig, width: int) -> list[TermEntry]:
         """A constant, an unmeasured term, or the zeros that the encoder's output replaces."""
         name = term.name or term.term
         needs = f"a sensor for {name}"

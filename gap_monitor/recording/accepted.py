@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from gap_monitor.config.standing import Accepted
+from gap_monitor.config.detection import AcceptedGapConfig
 from gap_monitor.signals.requests import AcceptedGap
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import read_stored, write_whole
+from gap_monitor.utils.files import read_versioned_json, write_atomically
 
 FORMAT = "gap_monitor.accepted"
 VERSION = 1
@@ -20,8 +20,8 @@ def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
     if not path.is_file():
         return ()
     try:
-        saved = read_stored("file", path, FORMAT, VERSION, MAX_BYTES)
-        gaps = [Accepted.model_validate(entry) for entry in saved["gaps"]]
+        saved = read_versioned_json("file", path, FORMAT, VERSION, MAX_BYTES)
+        gaps = [AcceptedGapConfig.model_validate(entry) for entry in saved["gaps"]]
     except (ValueError, KeyError, TypeError, RecursionError):
         problem = f"{path} is damaged. Delete it, and acknowledge the alerts again"
         raise InputError(problem) from None
@@ -30,4 +30,4 @@ def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
 
 def save_accepted(path: Path, gaps: Iterable[AcceptedGap]) -> None:
     content = {"format": FORMAT, "version": VERSION, "gaps": [asdict(gap) for gap in gaps]}
-    write_whole(path, json.dumps(content, indent=1))
+    write_atomically(path, json.dumps(content, indent=1))

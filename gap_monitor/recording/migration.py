@@ -4,8 +4,8 @@ Version 1 holds the same values as version 2, under other names and grouped by o
 Arrays are copied as they are stored.
 """
 
-from gap_monitor.utils.state import decode_array
 from gap_monitor.utils.json_types import JsonObject
+from gap_monitor.utils.state import decode_array
 from gap_monitor.version import __version__
 
 #: Releases that reach today's verdicts from the same state, so that a replay of theirs can be

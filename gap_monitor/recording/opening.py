@@ -9,14 +9,15 @@ from urllib.request import url2pathname
 from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.bag import BagLog, description_in
 from gap_monitor.io.logs.base import Log
-from gap_monitor.io.logs.csv_log import CsvLog, file_patterns, files_like
+from gap_monitor.io.logs.csv_columns import file_patterns, files_like
+from gap_monitor.io.logs.csv_log import CsvLog
 from gap_monitor.io.logs.lerobot import LeRobotLog, dataset_root
-from gap_monitor.io.logs.storage import in_order, storage_files
+from gap_monitor.io.logs.storage import storage_files
 from gap_monitor.monitor.setup import no_description
 from gap_monitor.recording.replay_log import ReplayLog, ReplayPart
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import missing
+from gap_monitor.utils.files import missing_path_error, natural_sorted
 
 #: Bags that an error message lists at most.
 _MAX_LISTED = 20
@@ -71,7 +72,7 @@ def log_path(given: str | Path) -> Path:
     name = str(given)
     path = Path(url2pathname(urlparse(name).path) if name.startswith("file://") else name)
     if not os.path.exists(path):
-        raise missing("log", path)
+        raise missing_path_error("log", path)
     if path.name == "metadata.yaml":
         return path.parent
     return path / "replays" if (path / "replays").is_dir() else path
@@ -84,10 +85,12 @@ def _csv_recordings(path: Path, config: Config) -> list[Path]:
         if files_like(patterns[0], folder) or not path.is_dir():
             return [folder]
         inner = [sub for sub in folder.iterdir() if sub.is_dir() and files_like(patterns[0], sub)]
-        return in_order(inner) or [folder]
+        return natural_sorted(inner) or [folder]
     if not path.is_dir():
         return [path]
-    tables = in_order([file for file in path.iterdir() if file.suffix.lower() in (".csv", ".tsv")])
+    tables = natural_sorted(
+        [file for file in path.iterdir() if file.suffix.lower() in (".csv", ".tsv")]
+    )
     if not tables:
         bags = sorted(sub.name for sub in path.iterdir() if sub.is_dir() and storage_files(sub))
         hint = f". Give the bags in it: {', '.join(bags[:_MAX_LISTED])}" if bags else ""

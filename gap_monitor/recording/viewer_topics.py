@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from gap_monitor.alerts.alert import Alert, Level
-from gap_monitor.io.messages.cdr import HEADER, Shape, pack
-from gap_monitor.io.messages.codec import with_first_stamp
+from gap_monitor.io.messages.cdr import HEADER_SIZE, FieldMap
+from gap_monitor.io.messages.cdr_writer import serialize
 from gap_monitor.io.messages.definitions import TIME, Definitions, typestore
+from gap_monitor.io.messages.stamps import with_first_stamp
 from gap_monitor.recording.replay_file import ReplayMessage
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.kernels import take_columns
@@ -52,12 +53,13 @@ class _Template:
     def __init__(self, type_name: str, texts: Mapping[str, str], numbers: Sequence[str]) -> None:
         """``texts`` are its strings by path, and ``numbers`` the paths of its float64 fields."""
         self._type_name, definitions = type_name, Definitions()
-        values = {"header.frame_id": "odom", **texts, **dict.fromkeys(numbers, 0.0)}
-        self._raw = bytearray(pack(type_name, definitions, values))
-        shape = Shape(bytes(self._raw), type_name, definitions, definitions.members(type_name))
-        places = filter(None, map(shape.place, numbers))
-        self._slots = np.array([(place.offset - HEADER) // 8 for place in places])
-        self._numbers = np.frombuffer(self._raw, "<f8", self._slots.max() + 1, HEADER)
+        values: dict[str, float | str] = {"header.frame_id": "odom", **texts}
+        values.update(dict.fromkeys(numbers, 0.0))
+        self._raw = bytearray(serialize(type_name, definitions, values))
+        fields = FieldMap(bytes(self._raw), type_name, definitions, definitions.members(type_name))
+        locations = filter(None, map(fields.locate, numbers))
+        self._slots = np.array([(field.offset - HEADER_SIZE) // 8 for field in locations])
+        self._numbers = np.frombuffer(self._raw, "<f8", self._slots.max() + 1, HEADER_SIZE)
 
     def message(self, topic: str, frame: Frame, numbers: Floats | list[float]) -> ReplayMessage:
         self._numbers[self._slots] = numbers

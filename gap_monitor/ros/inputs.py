@@ -9,8 +9,8 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
 from gap_monitor.config.schema import Config
-from gap_monitor.config.sources import CaseSource, Source
-from gap_monitor.io.messages.codec import CLOCK_TOPIC, first_stamp
+from gap_monitor.config.sources import CaseSourceConfig, SourceConfig
+from gap_monitor.io.messages.stamps import CLOCK_TOPIC, first_stamp
 from gap_monitor.io.sync.clock import SenderClock
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.ros.joining import Joiner, joinable
@@ -83,7 +83,7 @@ class Inputs:
             self.joiner.release()
         return aligner.poll(now)
 
-    def _inspect_publishers(self, index: int, source: Source) -> None:
+    def _inspect_publishers(self, index: int, source: SourceConfig) -> None:
         aligner, subscription = self._intake.aligner, self._subscriptions[index]
         publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
         aligner.publishers[index] = len(publishers)
@@ -93,7 +93,7 @@ class Inputs:
             problem = f"a {publishers[0].topic_type}, but the config says {source.type}"
             aligner.reject(index, problem)
         # A mode or a goal is often sent once and latched, and only a latched subscriber gets it.
-        if source.GROUP in ("mode", "goal") and not isinstance(source, CaseSource):
+        if source.GROUP in ("mode", "goal") and not isinstance(source, CaseSourceConfig):
             latched = all(map(_is_latched, publishers))
             if latched != self._is_latched[index]:
                 self._node.destroy_subscription(subscription)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from builtin_interfaces.msg import Time
 
-from gap_monitor.config.sources import StateSource
+from gap_monitor.config.sources import StateSourceConfig
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
 
@@ -20,7 +20,7 @@ MAX_RATE = 200
 QUEUE_SIZE = 10
 
 
-def joinable(sources: Sequence[StateSource]) -> list[int]:
+def joinable(sources: Sequence[StateSourceConfig]) -> list[int]:
     """The state sources that share the first one's declared rate; none if it stands alone."""
     rate = sources[0].rate
     same_rate = [i for i, source in enumerate(sources) if source.rate == rate]

@@ -69,7 +69,7 @@ def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn
 
 
 def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | None:
-    if not setup.world:
+    if not setup.perception:
         return None
     from gap_monitor.ros.sensor_node import watch_sensors  # Only such a robot pays for it.
 

@@ -12,8 +12,8 @@ from rclpy.publisher import Publisher
 from gap_monitor.config.perception import CLOUD, COMPRESSED, IMAGE, TRANSFORMS
 from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
-from gap_monitor.io.logs.base import Message
-from gap_monitor.io.messages.codec import first_stamp, with_first_stamp
+from gap_monitor.io.logs.base import LoggedMessage
+from gap_monitor.io.messages.stamps import first_stamp, with_first_stamp
 from gap_monitor.ros.discovery import wait_for_subscribers
 from gap_monitor.ros.process import StopFlag, message_class, running
 from gap_monitor.ros.subscriptions import LATCHED
@@ -32,7 +32,7 @@ MAX_SLEEP = 0.1
 def play(
     config: Config,
     description: str,
-    messages: Iterable[Message],
+    messages: Iterable[LoggedMessage],
     ros_args: Sequence[str],
     say: Callable[[str], None],
 ) -> int:
@@ -76,7 +76,7 @@ def _create_publishers(
 
 
 def _publish(
-    messages: Iterable[Message],
+    messages: Iterable[LoggedMessage],
     log_start: int,
     publishers: Sequence[Publisher | None],
     stop: StopFlag,

@@ -11,7 +11,8 @@ import numpy as np
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.monitor.health import Health, health_of
 from gap_monitor.monitor.monitor import Monitor
-from gap_monitor.twin.shapes import BALL, ORIGIN, Drawing, Pose, Shapes
+from gap_monitor.twin.pose import ORIGIN, Pose
+from gap_monitor.twin.shapes import BALL, Drawing, RobotShapes
 from gap_monitor.utils.jit import Floats
 
 #: Kinds of item, beside the solids of ``twin.shapes``.
@@ -70,7 +71,7 @@ class RobotScene:
     """The robot, its shadow twin while that runs, a ball on each joint, and the status as text."""
 
     def __init__(self, monitor: Monitor) -> None:
-        self._monitor, self._shapes = monitor, Shapes(monitor.config, monitor.robot)
+        self._monitor, self._shapes = monitor, RobotShapes(monitor.config, monitor.robot)
         self._paths = {group: deque[Floats](maxlen=PATH_POINTS) for group in _BODY_COLOURS}
         self._episode_count = -1
         self.frame = monitor.robot.frame
@@ -93,9 +94,11 @@ class RobotScene:
         if drawings:
             size = np.full(3, JOINT_DIAMETER * extent)
             for name, anchor in drawings["robot"].joints.items():
-                pose = view.of(Pose(anchor, np.eye(3)))
+                pose = view.compose(Pose(anchor, np.eye(3)))
                 items.append(SceneItem("gaps", BALL, pose, size, self._colour_of(name, health)))
-        above = Pose(view.of(base).position + np.array([0, 0, TEXT_ELEVATION * extent]), np.eye(3))
+        above = Pose(
+            view.compose(base).position + np.array([0, 0, TEXT_ELEVATION * extent]), np.eye(3)
+        )
         colour = {Health.HEALTHY: GREEN, Health.GAP: RED}.get(health, YELLOW)
         text = textwrap.fill(summary, width=50, max_lines=5)
         return [*items, SceneItem("status", TEXT, above, extent * TEXT_SIZE, colour, text)]
@@ -114,7 +117,7 @@ class RobotScene:
         extent, colour, path = self._shapes.extent, _BODY_COLOURS[group], self._paths[group]
         margin = TWIN_MARGIN * extent if group == "twin" else 0.0
         items = [
-            SceneItem(group, shape.kind, view.of(shape.pose), shape.size + margin, colour)
+            SceneItem(group, shape.kind, view.compose(shape.pose), shape.size + margin, colour)
             for shape in drawing.shapes
         ]
         path.append(drawing.tip)

@@ -13,7 +13,8 @@ import numpy as np
 from rclpy.node import Node
 from rclpy.subscription import Subscription
 
-from gap_monitor.checks.perception.watcher import Watcher, World
+from gap_monitor.checks.perception.references import PerceptionReferences
+from gap_monitor.checks.perception.watcher import SensorWatcher
 from gap_monitor.config.schema import Config
 from gap_monitor.ros.markers import MarkerPublisher
 from gap_monitor.ros.process import StopFlag, message_class, running
@@ -73,7 +74,7 @@ class SensorNode:
     ) -> None:
         settings = config.perception
         self._link = link
-        self._watcher = Watcher(config, robot, World(config, robot), baselines)
+        self._watcher = SensorWatcher(config, robot, PerceptionReferences(config, robot), baselines)
         self._sensor_topics = tuple(sensor.topic for sensor in settings.sensors)
         self._markers = MarkerPublisher(node, robot.frame)
         self._subscriptions: dict[str, Subscription] = {}
@@ -114,7 +115,7 @@ class SensorNode:
         watcher.step(frame, active=newest.active)
         for report in watcher.collect():
             self._link.send(report)
-        self._markers.update(time.monotonic(), lambda: range_items(watcher.marks()))
+        self._markers.update(time.monotonic(), lambda: range_items(watcher.marker_points()))
 
     def _take_messages(self, batch: StateBatch) -> Iterator[SensorMessage]:
         """All transforms and camera infos, and the message of each sensor that is due a look."""

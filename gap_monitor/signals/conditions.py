@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from gap_monitor.config.conditions import Condition
-from gap_monitor.config.entries import stem
+from gap_monitor.config.entries import without_axis
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
@@ -44,7 +44,7 @@ def matching(key: str, pattern: str, names: Sequence[str]) -> list[int]:
     columns = [
         i
         for i, name in enumerate(names)
-        if pattern == name or fnmatchcase(name, pattern) or fnmatchcase(stem(name), pattern)
+        if pattern == name or fnmatchcase(name, pattern) or fnmatchcase(without_axis(name), pattern)
     ]
     if not columns:
         raise InputError(f"{key}: {unknown('signal', pattern, names)}")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.config.sources import GoalSource
+from gap_monitor.config.sources import GoalSourceConfig
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import MILLISECOND, SECOND
 from gap_monitor.utils.history import History
@@ -22,7 +22,7 @@ SETTLED = 1e-6
 class Goals:
     """Each goal is a row of ``width`` numbers, NaN where none was sent. Times are in ns."""
 
-    def __init__(self, source: GoalSource | None, width: int) -> None:
+    def __init__(self, source: GoalSourceConfig | None, width: int) -> None:
         self._width = width
         # The controller's first-order filter: its time constant in s, and its dead zone.
         self._lag, self._dead_zone = source.preset.goal_filter if source else (0.0, 0.0)

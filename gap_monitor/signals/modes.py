@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.config.conditions import Condition
-from gap_monitor.config.modes import CHECKS, USUAL_CHECKS
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.conditions import all_of, qualified
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.kernels import hold_latest
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.signals.time import SECOND
-from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
@@ -24,16 +23,6 @@ OTHER = "other"
 DEFAULT_SILENCE = 0.5
 #: ns. A time before any frame, from which a difference still fits 64 bits.
 _LONG_AGO = -(2**61)
-
-
-class CheckGroup(StrEnum):
-    """The names that a mode's ``checks`` may list in the config."""
-
-    STREAM = "stream"
-    TWIN = "twin"
-    POLICY = "policy"
-    PERCEPTION = "perception"
-    EPISODES = "episodes"
 
 
 @dataclass
@@ -63,8 +52,7 @@ class Modes:
         self._groups = {"": tuple(CheckGroup), OTHER: ()}
         self._tests: dict[str, list[Callable[[Frame], bool | None]]] = {}
         for name, mode in config.modes.items():
-            groups = USUAL_CHECKS.get(name.lower(), CHECKS) if mode.checks is None else mode.checks
-            self._groups[name] = tuple(map(CheckGroup, groups))
+            self._groups[name] = mode.check_groups(name)
             conditions = [Condition.parse(text) for text in mode.when]
             if mode.topic:
                 conditions.append(Condition("", f"mode.{name}", "==", 1.0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats, Ints
@@ -32,7 +32,7 @@ class RateMeterState(ComponentState):
 class RateMeter:
     """Counts messages over consecutive windows. ``tick_rate`` is the monitor's, in Hz."""
 
-    def __init__(self, sources: Sequence[Source], tick_rate: float) -> None:
+    def __init__(self, sources: Sequence[SourceConfig], tick_rate: float) -> None:
         slowest = min((source.rate for source in sources if source.rate), default=tick_rate)
         self._window = nanoseconds(min(max(MIN_WINDOW, MESSAGES_PER_WINDOW / slowest), MAX_WINDOW))
         self.state = RateMeterState(

@@ -10,7 +10,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.layout import Layout
 from gap_monitor.twin.learned import LearnedResidual
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import digest, read_stored
+from gap_monitor.utils.files import digest, read_versioned_json
 from gap_monitor.utils.json_types import JsonObject
 
 FORMAT = "gap_monitor.calibration"
@@ -46,12 +46,6 @@ class Calibration(NamedTuple):
             if estimate.value != estimate.before
         }
         return {"hash": self.hash, "values": changed}
-
-    # TEMPORARY {
-    def cited(self) -> JsonObject:
-        return self.to_json()
-
-    # }
 
 
 _Number = Annotated[float, Field(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE, allow_inf_nan=False)]
@@ -104,7 +98,7 @@ def load_calibration(path: Path, config: Config, layout: Layout) -> Calibration:
     learned = None
     note = ""
     try:
-        content = read_stored("calibration", path, FORMAT, VERSION, MAX_BYTES)
+        content = read_versioned_json("calibration", path, FORMAT, VERSION, MAX_BYTES)
         stored = _StoredCalibration.model_validate(content)
         if stored.residual and stored.residual.fits(config.horizon, layout):
             learned = stored.residual.bind(layout)

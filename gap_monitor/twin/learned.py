@@ -39,13 +39,6 @@ class LearnedResidual:
     weights: Floats  # (TERMS C + 1, C). The last row is a constant.
     input_range: Floats  # (2, TERMS C): minimum and maximum. It does not extrapolate beyond them.
 
-    # TEMPORARY {
-    @property
-    def reach(self) -> Floats:
-        return self.input_range
-
-    # }
-
     def correction(self, inputs: Floats) -> Floats:
         """The expected residuals (..., C) of inputs (..., TERMS C). NaN counts as zero."""
         inputs = np.where(np.isnan(inputs), 0.0, inputs)
@@ -101,10 +94,3 @@ def regression_inputs(comparison: Floats, start_trend: Floats, columns: Ints) ->
     predicted_change = observed_change - comparison[RESIDUAL]
     start_readings = comparison[OBSERVED] - observed_change
     return np.array([predicted_change, start_readings, *start_trend])[:, columns].ravel()
-
-
-# TEMPORARY {
-Learned = LearnedResidual
-past_of = next_trend
-inputs_of = regression_inputs
-# }

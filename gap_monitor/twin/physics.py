@@ -19,10 +19,6 @@ MAX_STATE = 1e7
 #: stops once it has converged, so a high limit costs little.
 MIN_SOLVER_ITERATIONS = 50
 
-# TEMPORARY {
-LARGEST_STATE = MAX_STATE
-# }
-
 
 class DivergedError(Exception):
     """The simulation gave no usable result."""

@@ -32,15 +32,6 @@ class Pose(NamedTuple):
         mujoco.mju_mat2Quat(quaternion, np.ascontiguousarray(self.axes).ravel())
         return quaternion
 
-    # TEMPORARY {
-    def of(self, child: "Pose") -> "Pose":
-        return self.compose(child)
-
-    def placed(self, points: Floats) -> Floats:
-        return self.transform(points)
-
-    # }
-
 
 #: The identity.
 ORIGIN = Pose(np.zeros(3), np.eye(3))

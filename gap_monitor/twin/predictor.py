@@ -151,12 +151,6 @@ class StepTwin:
         state.inertia[:] = np.nan
         state.ready_at = None
 
-    # TEMPORARY {
-    def interrupt(self) -> None:
-        self.reset()
-
-    # }
-
     def resume(self, estimate: Floats, ready_at: int) -> None:
         """Start from another twin's estimate, and predict from ``ready_at`` with no warm-up."""
         self.estimate[:] = estimate

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import mujoco
 import numpy as np
 
-from gap_monitor.config.mechanics import Actuators
+from gap_monitor.config.mechanics import ActuatorsConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.conditions import matching
 from gap_monitor.signals.time import nanoseconds
@@ -186,24 +186,6 @@ class Robot:
             first = layout.index["state"]["base/linear_velocity_x"]
             self.differenced = slice(first, first + 3)
 
-    # TEMPORARY {
-    @property
-    def physical(self) -> int:
-        return self.physics_size
-
-    @property
-    def pushes(self) -> Floats | None:
-        return self.external_forces
-
-    @pushes.setter
-    def pushes(self, forces: Floats | None) -> None:
-        self.external_forces = forces
-
-    def state_reading(self, readings: Floats, prior: Floats) -> Floats:
-        return self.state_from_readings(readings, prior)
-
-    # }
-
     def voltage(self, readings: Floats) -> float:
         """The battery's, in V; NaN if it is not measured."""
         column = self.layout.index["state"].get(VOLTAGE)
@@ -284,7 +266,7 @@ def _sends_gains(config: Config) -> bool:
     return any(name.rpartition("/")[2] == "kp" for name in declared_names(config, "command"))
 
 
-def _actuator_settings(config: Config) -> Actuators:
+def _actuator_settings(config: Config) -> ActuatorsConfig:
     """The config's section, in which commands that carry gains imply the mode `pd`."""
     if config.actuators.mode is None and _sends_gains(config):
         return config.actuators.model_copy(update={"mode": "pd"})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import mujoco
 
-from gap_monitor.config.entries import stem
+from gap_monitor.config.entries import without_axis
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.layout import Layout
 from gap_monitor.twin.parts.actuation import Actuation
@@ -98,6 +98,8 @@ def _goal_signals(config: Config, joints: tuple[str, ...]) -> tuple[str, ...]:
         if f"{joint}/position" in declared or joint in templated_joints
     ]
     base_signals = [f"base/{vector.name}_{axis}" for vector in BODY_VECTORS for axis in "xyz"]
-    base_goals = [name for name in base_signals if name in declared or stem(name) in declared]
+    base_goals = [
+        name for name in base_signals if name in declared or without_axis(name) in declared
+    ]
     named_goals = dict.fromkeys(name for name in declared if "/" not in name and "{" not in name)
     return (*joint_goals, *base_goals, *named_goals)

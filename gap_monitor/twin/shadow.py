@@ -72,7 +72,7 @@ class ShadowTwin:
             physics_state=self.physics_state,
             readings=self.readings,
             command=self.command,
-            policy_memory=policy.fresh() if policy else np.zeros(0),
+            policy_memory=policy.initial_memory() if policy else np.zeros(0),
             sent=self.sent,
         )
 
@@ -96,12 +96,12 @@ class ShadowTwin:
             self.sent.append(period_start, _command_at(commands, period_start + self._period - 1))
 
         policy = self._policy
-        can_run_policy = policy and not policy.lacks(self.readings, goal)
+        can_run_policy = policy and not policy.missing_input(self.readings, goal)
         self.state.kind = ShadowKind.POLICY if can_run_policy else ShadowKind.COMMANDS
         if policy and memory is None:
             last_command = self.sent.rows[-1]
-            self.state.policy_memory[:] = policy.fresh(last_command)
-            self.state.policy_memory[policy.action] = policy.guess_action(last_command)
+            self.state.policy_memory[:] = policy.initial_memory(last_command)
+            self.state.policy_memory[policy.slots.action] = policy.guess_action(last_command)
         elif policy:
             self.state.policy_memory[:] = memory
 
@@ -124,7 +124,7 @@ class ShadowTwin:
         state.policy_memory[:] = policy.step(state.policy_memory, self.readings, goal)
         # What the policy does not decide is as on the robot, but the gains are as trained.
         command = _command_at(robot_commands, state.time).copy()
-        command[policy.columns] = state.policy_memory[policy.command]
+        command[policy.columns] = state.policy_memory[policy.slots.command]
         if len(self._gain_columns):
             command[self._gain_columns] = self._trained_gains
         self.sent.append(state.time, command)
@@ -145,12 +145,6 @@ class ShadowTwin:
         """Take on the load that the robot carries in this state."""
         if load := self._robot.load:
             self.physics_state[load.slot] = robot_state[load.slot]
-
-    # TEMPORARY {
-    def carry(self, robot_state: Floats) -> None:
-        self.copy_load(robot_state)
-
-    # }
 
     def has_toppled(self, robot_readings: Floats) -> bool:
         """Whether, in open loop, it has lost the balance that the robot keeps by feedback."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from gap_monitor.config import mechanics
 from gap_monitor.config.schema import Config
+from gap_monitor.config.vehicles import DriveConfig
 from gap_monitor.twin.pose import ORIGIN, Pose
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -92,12 +92,6 @@ class RobotShapes:
         in_model = Pose(data.xpos[robot.base.id], data.xmat[robot.base.id].reshape(3, 3))
         return world, world.compose(in_model)
 
-    # TEMPORARY {
-    def place(self, state: Floats) -> tuple[Pose, Pose]:
-        return self.set_state(state)
-
-    # }
-
     def draw(self, state: Floats) -> Drawing:
         robot, data = self._robot, self.data
         world, base = self.set_state(state)
@@ -123,12 +117,7 @@ class RobotShapes:
         return Shape(kind, pose.compose(Pose(centre, np.eye(3))), 2 * half_size)
 
 
-def _chassis_size(drive: mechanics.Drive) -> Floats:
+def _chassis_size(drive: DriveConfig) -> Floats:
     """Length, width and height in m of a box that looks like a vehicle with these wheels."""
     spacing = drive.wheelbase or drive.track or DEFAULT_WHEEL_SPACING
     return np.array([1.2 * spacing, drive.track or 0.6 * spacing, 0.2 * spacing])
-
-
-# TEMPORARY {
-Shapes = RobotShapes
-# }

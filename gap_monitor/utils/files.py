@@ -158,11 +158,3 @@ def write_atomically(path: Path, text: str) -> None:
 def digest(value: object) -> str:
     """SHA-256 of JSON content, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-# TEMPORARY {
-missing = missing_path_error
-check_lines = check_line_count
-read_stored = read_versioned_json
-write_whole = write_atomically
-# }

@@ -159,11 +159,3 @@ def unwrap(rows: Floats, previous_row: Floats, columns: Ints) -> None:
             if abs(row[c] - previous) > math.pi:
                 row[c] = previous + wrapped(row[c] - previous)
             previous = row[c]
-
-
-# TEMPORARY {
-V = VECTOR
-filled = vector_at
-turn_between = rotation_between
-turned = add_rotation
-# }

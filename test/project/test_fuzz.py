@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from gap_monitor.config import document
 from gap_monitor.io.logs.numbers import NumberReader
-from gap_monitor.io.logs.ros1 import from_ros1
-from gap_monitor.io.messages.cdr import BadMessageError, Shape
-from gap_monitor.io.messages.codec import first_stamp, with_first_stamp
+from gap_monitor.io.messages.cdr import BadMessageError, FieldMap
 from gap_monitor.io.messages.definitions import Definitions
+from gap_monitor.io.messages.ros1 import ros1_to_cdr
+from gap_monitor.io.messages.stamps import first_stamp, with_first_stamp
 from gap_monitor.utils.errors import InputError
 from rigs.bags import STORE
 from rigs.fuzzing import TARGETS, is_taken
@@ -61,9 +61,9 @@ def test_a_short_clock_message_has_no_time(raw):
 
 def test_an_inner_type_that_is_unknown_spoils_only_its_message():
     known = Definitions((), {"acme/msg/A": "Lost[] extras\nuint8 q"})
-    assert Shape(b"\0\1\0\0\0\0\0\0\7", "acme/msg/A", known, ["q"]).constant("q") == 7
+    assert FieldMap(b"\0\1\0\0\0\0\0\0\7", "acme/msg/A", known, ["q"]).constant("q") == 7
     with pytest.raises(BadMessageError, match="fields of acme/msg/Lost are unknown"):
-        Shape(b"\0\1\0\0\1\0\0\0\7", "acme/msg/A", known, ["q"])
+        FieldMap(b"\0\1\0\0\1\0\0\0\7", "acme/msg/A", known, ["q"])
 
 
 @given(st.lists(st.text("ab", max_size=5), max_size=3), st.lists(st.floats(-9, 9), max_size=3))
@@ -79,5 +79,5 @@ def test_ros1_bytes_become_what_rosbags_would_have_written(names, values):
     }.items():
         raw = bytes(STORE.serialize_cdr(build(kind, fields), kind))
         old = bytes(STORE.cdr_to_ros1(raw, kind))
-        assert from_ros1(old, kind, Definitions()) == raw
-        assert from_ros1(old + b"\0", kind, Definitions()) == b""
+        assert ros1_to_cdr(old, kind, Definitions()) == raw
+        assert ros1_to_cdr(old + b"\0", kind, Definitions()) == b""

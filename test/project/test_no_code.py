@@ -9,10 +9,10 @@ import pytest
 from onnx import GraphProto, ModelProto, TensorProto, helper
 
 from gap_monitor import Engine, InputError
-from gap_monitor.checks.perception.scenes import OccupancyMap
+from gap_monitor.checks.perception.scenes.occupancy_map import OccupancyMap
 from gap_monitor.config.load import load_config, load_panel
-from gap_monitor.io.logs.bag import as_cdr, ros1_store
-from gap_monitor.io.logs.storage import Channel
+from gap_monitor.io.logs.bag import as_cdr, definitions_of
+from gap_monitor.io.logs.bag_file import BagChannel
 from gap_monitor.io.pictures import read_picture
 from gap_monitor.policy.network import load_onnx
 from gap_monitor.policy.weight_files import check_weight_files
@@ -152,8 +152,8 @@ def test_a_bags_definitions_are_never_compiled(rig, monkeypatch):
     for name in ("register", "get_msgdef"):  # Where rosbags generates and runs Python.
         monkeypatch.setattr(f"rosbags.typesys.store.Typestore.{name}", None)
     assert rig.replay(bag)["ticks"] == 10
-    channel = Channel("a", "acme/msg/Own", "uint8 a\nuint16 b", ros1=True)
-    assert as_cdr(b"\1\2\3", channel, ros1_store([channel])) == b"\0\1\0\0\1\0\2\3"
+    channel = BagChannel("a", "acme/msg/Own", "uint8 a\nuint16 b", ros1=True)
+    assert as_cdr(b"\1\2\3", channel, definitions_of([channel])) == b"\0\1\0\0\1\0\2\3"
 
 
 def test_a_types_name_imports_only_an_installed_message(rig, canary, monkeypatch):

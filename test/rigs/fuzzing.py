@@ -24,9 +24,11 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from gap_monitor.checks.perception import sweeps
-from gap_monitor.checks.perception.decoding import message_of, picture_of
-from gap_monitor.checks.perception.scenes import OccupancyMap
+from gap_monitor.checks.perception.cameras.decoding import decode_frame
+from gap_monitor.checks.perception.common.messages import deserialize
+from gap_monitor.checks.perception.ranging.depth import sweep_from_depth
+from gap_monitor.checks.perception.ranging.sweeps import sweep_from_cloud, sweep_from_scan
+from gap_monitor.checks.perception.scenes.occupancy_map import OccupancyMap
 from gap_monitor.cli.main import main
 from gap_monitor.config.load import load_config
 from gap_monitor.config.perception import COMPRESSED, IMAGE
@@ -34,7 +36,8 @@ from gap_monitor.demo import wire
 from gap_monitor.episodes.panel import PanelRunner
 from gap_monitor.io.logs.base import Log
 from gap_monitor.io.logs.message_log import StreamLog
-from gap_monitor.io.messages.cdr import BadMessageError, Shape, pack
+from gap_monitor.io.messages.cdr import BadMessageError, FieldMap
+from gap_monitor.io.messages.cdr_writer import serialize
 from gap_monitor.io.messages.definitions import Definitions, typestore
 from gap_monitor.io.pictures import read_picture
 from gap_monitor.io.sync.intake import Intake
@@ -191,13 +194,13 @@ def definitions(_folder):
         "struct Servo { uint8 id; @default (value=1) double degrees; pair rpm; };\n"
         "struct Servos { string<9> note; uint64 micros; sequence<acme::msg::Servo> servos; };};};",
     ]
-    raw = pack(kind, Definitions((), {kind: texts[0]}), {"servos[1].degrees": 1.0}) + bytes(64)
+    raw = serialize(kind, Definitions((), {kind: texts[0]}), {"servos[1].degrees": 1.0}) + bytes(64)
 
     def attempt(rng):
         known = Definitions((), {kind: mutated_text(rng, rng.choice(texts))})
         known.member_at(kind, "servos[0].degrees")
-        Shape(raw, kind, known, known.members(kind)).constant("servos[0].degrees")
-        pack(kind, known, {"servos[0].degrees": 1.0})
+        FieldMap(raw, kind, known, known.members(kind)).constant("servos[0].degrees")
+        serialize(kind, known, {"servos[0].degrees": 1.0})
 
     return attempt
 
@@ -337,13 +340,13 @@ def sensor_messages(folder):
 
     def attempt(rng):
         kind, raw, sensor = rng.choice(cases)
-        decoded = message_of(mutated_bytes(rng, raw), kind)
+        decoded = deserialize(mutated_bytes(rng, raw), kind)
         if sensor is None:
-            picture_of(decoded, kind)
+            decode_frame(decoded, kind)
         elif kind == IMAGE:
-            sweeps.of_depth(decoded, sensor, None)
+            sweep_from_depth(decoded, sensor, None)
         else:
-            sweeps.of_cloud(decoded, sensor, 0) if "Cloud" in kind else sweeps.of_scan(
+            sweep_from_cloud(decoded, sensor, 0) if "Cloud" in kind else sweep_from_scan(
                 decoded, sensor
             )
 

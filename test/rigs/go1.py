@@ -15,10 +15,10 @@ import mujoco
 import numpy as np
 
 from gap_monitor.demo import wire
-from gap_monitor.demo.deployment import Deployment
-from gap_monitor.demo.faults import at, make_imperfect
+from gap_monitor.demo.deployment import DeployedPolicy
+from gap_monitor.demo.faults import make_imperfect, sizes_at
 from gap_monitor.demo.plant import SECOND, Plant
-from gap_monitor.demo.sensors import Encoders, Estimator
+from gap_monitor.demo.sensors import Encoders, StateEstimator
 
 ROOT = Path(__file__).parents[2]
 FOLDER = Path(os.environ.get("GAP_MONITOR_DATA", ROOT / "../shared/data")) / "policy_go1"
@@ -49,12 +49,12 @@ class Go1(Plant):
         "mode": wire.STRING,
     }
     FAULTS: ClassVar = {
-        "action_scale": at(["RL_thigh_joint", *JOINTS[:10]], 0.8),
-        "payload": at(["trunk"], 2.0),
-        "command_delay": at(["joint_targets"], 0.01),
-        "actuator_strength": at(JOINTS[::-1], 0.7),
-        "surface_friction": at(["floor"], 0.3),
-        "sensor_bias": at(JOINTS[1:] + JOINTS[:1], 0.05),
+        "action_scale": sizes_at(["RL_thigh_joint", *JOINTS[:10]], 0.8),
+        "payload": sizes_at(["trunk"], 2.0),
+        "command_delay": sizes_at(["joint_targets"], 0.01),
+        "actuator_strength": sizes_at(JOINTS[::-1], 0.7),
+        "surface_friction": sizes_at(["floor"], 0.3),
+        "sensor_bias": sizes_at(JOINTS[1:] + JOINTS[:1], 0.05),
     }
     TIMESTEP = SECOND // 1000
     SENSOR_PERIOD = SECOND // 500
@@ -76,9 +76,11 @@ class Go1(Plant):
         spec.option.ls_iterations = 50
         for actuator in spec.actuators:
             actuator.name = actuator.target
-        self._policy = Deployment(FOLDER / "go1_policy.onnx", JOINTS, HOME, 0.5, self.struck)
-        self._encoders = Encoders(JOINTS, [2e-4, 0.05, 0.2], self.struck)
-        self._imu = Estimator([0, 2e-3, 0.02, 0.02], self.struck)
+        self._policy = DeployedPolicy(
+            FOLDER / "go1_policy.onnx", JOINTS, HOME, 0.5, self.active_faults
+        )
+        self._encoders = Encoders(JOINTS, [2e-4, 0.05, 0.2], self.active_faults)
+        self._imu = StateEstimator([0, 2e-3, 0.02, 0.02], self.active_faults)
         self._seen = deque(maxlen=4)
         self._mode, self._stiffness, self._goal, self._goal_until = "", 1.0, np.zeros(3), 0
         self._start = HOME
@@ -95,7 +97,7 @@ class Go1(Plant):
             self._linear = imu.linear + np.cross(data.qvel[3:6], self.model.site("imu").pos)
             publish("velocity_estimate", wire.twist(self._linear, [0, 0, 0]))
         self._seen.append(
-            (self._linear, imu.angular, imu.along_body([0, 0, -1]), position - HOME, velocity)
+            (self._linear, imu.angular, imu.in_body_frame([0, 0, -1]), position - HOME, velocity)
         )
 
     def control(self, stamp, publish):

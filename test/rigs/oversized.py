@@ -26,11 +26,12 @@ from mcap.writer import MCAP0_MAGIC, Writer
 from onnx import TensorProto, helper
 from rosbags import rosbag1
 
-from gap_monitor.checks.perception.decoding import picture_of
+from gap_monitor.checks.perception.cameras.decoding import decode_frame
 from gap_monitor.config.load import load_config, load_panel
 from gap_monitor.config.perception import COMPRESSED
 from gap_monitor.demo import wire
-from gap_monitor.io.messages.cdr import Shape, pack
+from gap_monitor.io.messages.cdr import FieldMap
+from gap_monitor.io.messages.cdr_writer import serialize
 from gap_monitor.io.messages.definitions import Definitions
 from gap_monitor.io.pictures import read_picture
 from gap_monitor.io.sync.intake import Intake
@@ -38,7 +39,7 @@ from gap_monitor.policy import network
 from gap_monitor.recording.accepted import load_accepted
 from gap_monitor.recording.opening import open_log, recorded_description
 from gap_monitor.recording.replay_file import FORMAT, ReplayWriter, frame_message
-from gap_monitor.tools.report.gathering import gather
+from gap_monitor.tools.report.evidence import read_evidence
 from rigs.bags import STORE, leg_messages, write_bag
 from rigs.leg import COLUMNS, MODEL, Rig, record
 
@@ -99,7 +100,7 @@ case(
 
 
 def definition(_, text):
-    Shape(b"\0\1\0\0" + bytes(1 << 20), KIND, Definitions((), {KIND: text}), ["a"])
+    FieldMap(b"\0\1\0\0" + bytes(1 << 20), KIND, Definitions((), {KIND: text}), ["a"])
 
 
 def joint_names(rig, names):
@@ -116,7 +117,7 @@ case("message nesting", "32 levels", definition, "Big a")
 case(
     "message to send",
     "50000 fields",
-    lambda _: pack(KIND, Definitions((), {KIND: "int8[9999999999] a"}), {}),
+    lambda _: serialize(KIND, Definitions((), {KIND: "int8[9999999999] a"}), {}),
 )
 case("message names", "limit of 2000", joint_names, ["a"] * 10_000)
 case("message name", "200 characters", joint_names, ["a" * 10**6])
@@ -239,7 +240,7 @@ case(
 
 
 def results(rig, name, content):
-    gather([file_of(rig, name, content)])
+    read_evidence([file_of(rig, name, content)])
 
 
 def baseline(rig, content):
@@ -294,7 +295,7 @@ case("model timestep", "under the limit", model, "<default>", '<option timestep=
 
 def frame(_, width, height, more=0):
     content = np.frombuffer(b"P5 %d %d 255\n" % (width, height) + bytes(more), np.uint8)
-    picture_of(type("Frame", (), {"data": content}), COMPRESSED)
+    decode_frame(type("Frame", (), {"data": content}), COMPRESSED)
 
 
 case(
@@ -334,7 +335,9 @@ def endless_network(rig):
     saved_graph(rig.folder / "a.onnx", nodes, [port("obs")], [yes])
     rig.configure(policy={"path": "a.onnx", "observation": ["joint_position"]})
     setup = rig.setup()
-    setup.policy.step(setup.policy.fresh(), np.zeros(len(setup.robot.layout.state)), np.zeros(2))
+    setup.policy.step(
+        setup.policy.initial_memory(), np.zeros(len(setup.robot.layout.state)), np.zeros(2)
+    )
 
 
 case(

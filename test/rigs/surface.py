@@ -6,7 +6,7 @@ import re
 import gap_monitor
 from gap_monitor.alerts.causes import CAUSES
 from gap_monitor.cli.main import build_parser
-from gap_monitor.config.episodes import Panel
+from gap_monitor.config.episodes import PanelConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.utils.files import digest
 from rigs.leg import ROOT
@@ -62,7 +62,7 @@ def current():
     return {
         *commands(),
         *keys(Config, "config "),
-        *keys(Panel, "panel "),
+        *keys(PanelConfig, "panel "),
         *python(),
         *ros(),
         *causes,

@@ -14,7 +14,7 @@ from rigs.leg import record
 
 
 @pytest.fixture
-def audit(rig):
+def search(rig):
     """A worker, a job that a monitor gave, and its verdict as worked out inline."""
     setup, jobs = rig.setup(), []
     monitor = build_monitor(
@@ -35,8 +35,8 @@ def verdicts(worker, count):
     return found
 
 
-def test_it_gives_the_inline_verdict_and_counts_what_it_sheds(audit):
-    worker, job, expected = audit
+def test_it_gives_the_inline_verdict_and_counts_what_it_sheds(search):
+    worker, job, expected = search
     for _ in range(10):
         worker.submit(job)
     assert [gap.cause for gap in expected.gaps] == ["command_delay"]
@@ -44,8 +44,8 @@ def test_it_gives_the_inline_verdict_and_counts_what_it_sheds(audit):
     assert verdicts(worker, 10 - worker.jobs_shed) == [expected] * (10 - worker.jobs_shed)
 
 
-def test_a_process_that_is_killed_is_replaced(audit):
-    worker, job, expected = audit
+def test_a_process_that_is_killed_is_replaced(search):
+    worker, job, expected = search
     worker._process.kill()
     worker.submit(job)
     assert (verdicts(worker, 1), worker.jobs_shed) == ([expected], 0)
@@ -54,7 +54,7 @@ def test_a_process_that_is_killed_is_replaced(audit):
 @pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="Linux has no autogroups")
 def test_its_session_is_as_nice_as_it_is_and_the_callers_is_left_alone(request):
     before = Path("/proc/self/autogroup").read_text()
-    worker, job, expected = request.getfixturevalue("audit")
+    worker, job, expected = request.getfixturevalue("search")
     worker.submit(job)
     assert verdicts(worker, 1) == [expected]
     niceness = min(19, os.nice(0) + NICENESS)

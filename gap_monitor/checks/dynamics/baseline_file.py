@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import digest, read_stored, write_whole
+from gap_monitor.utils.files import digest, read_versioned_json, write_atomically
 from gap_monitor.utils.json_types import JsonObject
 
 FORMAT = "gap_monitor.baseline"
@@ -46,13 +46,13 @@ def save_baseline(
         **baseline_json(baseline),
         "sensors": dict(sensors),
     }
-    write_whole(path, json.dumps(content) + "\n")
+    write_atomically(path, json.dumps(content) + "\n")
 
 
 def load_baseline(path: Path, settings: JsonObject) -> tuple[Baseline, dict[str, JsonObject]]:
     """The robot's baseline and its sensors'. It must have been learned under these settings."""
     try:
-        saved = read_stored("baseline", path, FORMAT, VERSION, MAX_BYTES)
+        saved = read_versioned_json("baseline", path, FORMAT, VERSION, MAX_BYTES)
         envelope = _Envelope.model_validate(saved)
         for key, now in settings.items():
             if (then := envelope.settings.get(key)) != now:

@@ -14,9 +14,9 @@ from gap_monitor.checks.dynamics.baseline import FAMILY_OF_STATISTIC, Baseline
 from gap_monitor.checks.dynamics.learner import BaselineFitted
 from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.results import ChangeExplained
-from gap_monitor.config.schema import Detector
+from gap_monitor.config.detection import DetectorConfig
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.frame import JobResult
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.requests import Relearn, Request
 from gap_monitor.twin.residuals import FEATURES
 from gap_monitor.twin.robot import Robot
@@ -59,7 +59,7 @@ class DynamicsCheck(Check):
     state: DynamicsState
 
     def __init__(
-        self, settings: Detector, sampling: Sampling, robot: Robot, baseline: Baseline | None
+        self, settings: DetectorConfig, sampling: Sampling, robot: Robot, baseline: Baseline | None
     ) -> None:
         self._settings, self._sampling, self._signals = settings, sampling, robot.signals
         self._is_on_ground = bool(

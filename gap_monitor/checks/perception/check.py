@@ -10,9 +10,9 @@ from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.results import SensorReport
-from gap_monitor.config.perception import Perception
+from gap_monitor.config.modes import CheckGroup
+from gap_monitor.config.perception import PerceptionConfig
 from gap_monitor.signals.frame import Frame, JobResult
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.requests import Relearn, Request
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.json_types import JsonObject
@@ -56,7 +56,9 @@ class PerceptionCheck(Check):
     needs_valid_input = False  # A camera can be judged while a command topic is silent.
     state: PerceptionState
 
-    def __init__(self, settings: Perception, watch: SensorWatch | None, *, is_live: bool) -> None:
+    def __init__(
+        self, settings: PerceptionConfig, watch: SensorWatch | None, *, is_live: bool
+    ) -> None:
         self.topics = [sensor.topic for sensor in settings.sensors]
         self._range_topics = [sensor.topic for sensor in settings.range]
         self._has_scene = bool(settings.scene)

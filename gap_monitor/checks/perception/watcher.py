@@ -155,14 +155,3 @@ class SensorWatcher:
             for topic, feed in self._feeds.items()
             if isinstance(feed, RangeFeed)
         }
-
-    # TEMPORARY {
-    learned = baselines
-    marks = marker_points
-    # }
-
-
-# TEMPORARY {
-Watcher = SensorWatcher
-World = PerceptionReferences
-# }

@@ -8,8 +8,8 @@ from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Un
 from gap_monitor.checks.policy.cadence import Cadence, CadenceState
 from gap_monitor.checks.policy.comparison import ComparisonState, PolicyComparison
 from gap_monitor.checks.policy.findings import contract_findings
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.policy.contract import PolicyError
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.utils.state import ComponentState
 
 #: The causes that only running the policy can find.

@@ -142,14 +142,6 @@ class PolicyComparison:
         rms = math.sqrt(self._squared_errors / self._paired_steps)
         return CommandErrors(self._paired_steps, rms, self._max_error)
 
-    # TEMPORARY {
-    lacks = missing_input
-
-    def statistics(self) -> JsonObject:
-        return self.command_errors().to_json()
-
-    # }
-
     def reset(self) -> None:
         state = self.state
         state.samples.clear()

@@ -19,9 +19,9 @@ from gap_monitor.checks.streams.kernels import (
     integrate_base,
 )
 from gap_monitor.checks.streams.scale_fit import FORGETTING, SCALE_TOLERANCE, ScaleFit
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.kernels import take_columns
 from gap_monitor.signals.layout import Layout
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState

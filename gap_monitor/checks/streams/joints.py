@@ -15,8 +15,8 @@ from gap_monitor.checks.streams.kernels import (
     integrate_joints,
 )
 from gap_monitor.checks.streams.scale_fit import FORGETTING, ScaleFit
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.layout import Layout
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState

@@ -7,13 +7,13 @@ import math
 
 from gap_monitor.utils.jit import Floats, Ints, kernel
 from gap_monitor.utils.rotations import (
-    V,
+    VECTOR,
     Vector,
-    filled,
     from_angles,
     inverse,
     rotated,
-    turn_between,
+    rotation_between,
+    vector_at,
     wrapped,
 )
 
@@ -61,7 +61,7 @@ def integrate_joints(
             previous[0, j], previous[1, j], previous[2, j] = times[i], position, velocity
 
 
-@kernel(f"void(f8[:], {V})")
+@kernel(f"void(f8[:], {VECTOR})")
 def _add(total: Floats, step: Vector) -> None:
     """A total that is NaN has had nothing added yet."""
     for axis in range(3):
@@ -82,9 +82,9 @@ def integrate_base(
             column = 3 * vector
             if math.isnan(rows[i, column]) and math.isnan(rows[i, column + 2]):
                 continue
-            now, before = filled(rows[i], column, zero), filled(previous[vector], 0, zero)
+            now, before = vector_at(rows[i], column, zero), vector_at(previous[vector], 0, zero)
             half_step = (times[i] - previous[vector, 3]) * 1e-9 / 2
-            attitude = from_angles(*filled(previous[ORIENTATION], 0, zero))
+            attitude = from_angles(*vector_at(previous[ORIENTATION], 0, zero))
             previous[vector, 0], previous[vector, 1], previous[vector, 2] = now
             previous[vector, 3] = times[i]
             if math.isnan(half_step):
@@ -100,7 +100,7 @@ def integrate_base(
                 )
             elif vector == ORIENTATION:
                 # Exactly zero for an unchanged reading, which is how a frozen one is recognized.
-                rotation = turn_between(attitude, from_angles(*now)) if now != before else zero
+                rotation = rotation_between(attitude, from_angles(*now)) if now != before else zero
                 _add(sums[ROTATION], rotation)
             elif vector == LINEAR_VELOCITY:
                 _add(sums[INTEGRAL_IF_BODY_FRAME], rotated(attitude, area))

@@ -7,8 +7,8 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.layout import Layout
-from gap_monitor.signals.modes import CheckGroup
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 

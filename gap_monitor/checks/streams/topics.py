@@ -8,8 +8,8 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
-from gap_monitor.config.sources import Source
-from gap_monitor.signals.modes import CheckGroup
+from gap_monitor.config.modes import CheckGroup
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.signals.rates import MAX_WINDOW
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Ints
@@ -38,10 +38,10 @@ class TopicCheck(Check):
     group = CheckGroup.STREAM
     state: TopicCheckState
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[SourceConfig]) -> None:
         self._sources = sources
         # Only command topics have a limit on their publishers, or commands that expire.
-        self._max_publishers = [getattr(source, "most_publishers", None) for source in sources]
+        self._max_publishers = [getattr(source, "max_publishers", None) for source in sources]
         self._may_pause = [bool(getattr(source, "expires", None)) for source in sources]
         self.state = TopicCheckState(np.zeros(len(sources), np.int64))
 

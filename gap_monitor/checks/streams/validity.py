@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.signals.frame import Frame
 
 
 class InputValidator:
     """Finds invalid messages and silent topics."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[SourceConfig]) -> None:
         self._topics = [source.topic for source in sources]
         self._timeouts = [source.stale_after for source in sources]
 

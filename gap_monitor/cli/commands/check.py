@@ -57,12 +57,12 @@ def run(args: Namespace) -> int:
 
 def _preflight(args: Namespace) -> PreflightResult:
     from gap_monitor.cli.loading import read
-    from gap_monitor.config.values import assignment
+    from gap_monitor.config.values import parse_assignment
     from gap_monitor.monitor.setup import Setup
     from gap_monitor.recording.opening import recorded_description
     from gap_monitor.tools.check.preflight import run_preflight
 
-    goal = dict(assignment("--goal", text, _GOAL_FORM) for text in args.goal)
+    goal = dict(parse_assignment("--goal", text, _GOAL_FORM) for text in args.goal)
     describe = partial(recorded_description, [args.log]) if args.log else partial(_live_model, args)
     setup = Setup.load(args.config, args.set, allow_code=args.allow_code, describe=describe)
     return run_preflight(

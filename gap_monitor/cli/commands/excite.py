@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
     from gap_monitor.recording.opening import recorded_description
     from gap_monitor.tools.excite.motions import MotionKind
     from gap_monitor.tools.excite.planner import plan_excitation
-    from gap_monitor.tools.parallel import cores
+    from gap_monitor.tools.parallel import available_cores
     from gap_monitor.twin.calibration import load_calibration
 
     setup = load_setup(args, None, partial(recorded_description, ()))
@@ -60,7 +60,7 @@ def run(args: Namespace) -> None:
         kinds=[MotionKind(args.kind)] if args.kind else list(MotionKind),
         seconds=args.seconds,
         max_speed=args.speed,
-        jobs=cores(),
+        jobs=available_cores(),
     )
     plan.write_csv(args.output)
     if args.json:

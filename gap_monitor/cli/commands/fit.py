@@ -41,7 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_setup, read, say_notes
-    from gap_monitor.cli.shipping import jobs_of
+    from gap_monitor.cli.parallel_jobs import open_jobs
     from gap_monitor.recording.opening import open_logs, recorded_description
     from gap_monitor.tools.fit.fit import FitOptions, fit
 
@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
         paths_by_unit.setdefault(config.name, []).extend(args.logs)
     units = {name: open_logs(paths, config, layout) for name, paths in paths_by_unit.items()}
     validation = open_logs(args.validate, config, layout)
-    with jobs_of(args, setup) as jobs:
+    with open_jobs(args, setup) as jobs:
         options = FitOptions(
             jobs=jobs, with_residual=not args.no_residual, only=args.only, progress=say, read=read
         )

@@ -23,13 +23,13 @@ def run(args: Namespace) -> None:
     from gap_monitor.recording.opening import log_path, recorded_description
     from gap_monitor.tools.init.assemble import draft_config
     from gap_monitor.tools.init.writer import MARK, count_guesses, to_yaml
-    from gap_monitor.utils.files import write_whole
+    from gap_monitor.utils.files import write_atomically
 
     if args.output.exists():
         raise InputError(f"{args.output} exists; choose another name, or delete it first")
     draft = draft_config(args.model, log_path(args.log) if args.log else None, args.policy)
     text = to_yaml(draft, args.output.absolute().parent)
-    write_whole(args.output, text)
+    write_atomically(args.output, text)
 
     logs = [args.log] if args.log else []
     lines = [f"Wrote {args.output}. Lines that are marked {MARK}: {count_guesses(text)}."]

@@ -65,13 +65,13 @@ def run(args: Namespace) -> None:
 
 
 def _print_means(result: PanelResult, metric_names: Iterable[str], seeds: int) -> None:
-    from gap_monitor.tools.report.wording import figure
+    from gap_monitor.tools.report.wording import format_number
 
     case_means = result.case_means()
     present = {name for means in case_means.values() for name in means}
     columns = [name for name in metric_names if name in present][:MAX_COLUMNS]
     rows = [["case", *columns]]
     for case_id, means in case_means.items():
-        rows.append([case_id, *(figure(means.get(name)) for name in columns)])
+        rows.append([case_id, *(format_number(means.get(name)) for name in columns)])
     title = f"Panel {result.panel_hash[:12]} in the twin: means over {seeds} seeds"
     print(printable("\n".join([title, *table(rows)])))

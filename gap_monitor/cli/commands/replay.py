@@ -22,11 +22,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_with_logs, read, say_notes
-    from gap_monitor.cli.shipping import jobs_of
+    from gap_monitor.cli.parallel_jobs import open_jobs
     from gap_monitor.tools.replay.batch import PAGE, replay_logs
 
     setup, logs = load_with_logs(args, args.logs, args.baseline)
-    with jobs_of(args, setup) as jobs, redirect_stdout(sys.stderr), counting(len(logs)) as on_done:
+    with (
+        open_jobs(args, setup) as jobs,
+        redirect_stdout(sys.stderr),
+        counting(len(logs)) as on_done,
+    ):
         summaries = replay_logs(setup, logs, args.out, read, jobs, on_done)
     for log, summary in zip(logs, summaries, strict=True):
         say_notes([log])

@@ -99,9 +99,6 @@ def print_report(report: Report, metric_name: str = "") -> None:
     """An overview of all metrics, and the cases of one: by default the first that has a gap."""
     from gap_monitor.tools.report import wording
 
-    # TEMPORARY {
-    report = getattr(report, "typed", report)
-    # }
     lines = [f"Gap: real minus sim. Priority: beyond {report.alpha:g} sigma."]
     lines += table(wording.overview_rows(report))
     warnings = wording.general_warnings(report)

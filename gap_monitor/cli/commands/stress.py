@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_setup, read
-    from gap_monitor.cli.shipping import jobs_of
+    from gap_monitor.cli.parallel_jobs import open_jobs
     from gap_monitor.recording.opening import open_log, recorded_description
     from gap_monitor.tools.stress.run import StressRequest, run_stress
     from gap_monitor.tools.stress.what_if import WhatIf
@@ -63,7 +63,7 @@ def run(args: Namespace) -> None:
         setup, changes=args.change, causes=args.causes, limits=args.limit, fit=args.fit
     )
     log = open_log(args.log, setup.config, setup.robot.layout)
-    with jobs_of(args, setup) as jobs, redirect_stdout(sys.stderr):  # A user's policy may print.
+    with open_jobs(args, setup) as jobs, redirect_stdout(sys.stderr):  # A user's policy may print.
         what_if = WhatIf(setup, read(log), args.at, args.seconds)
         result = run_stress(what_if, request, jobs, say)
     if args.json:

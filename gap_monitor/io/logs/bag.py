@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from gap_monitor.config.presets import STRING
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.io.logs.bag_file import BagChannel
 from gap_monitor.io.logs.base import LoggedMessage
 from gap_monitor.io.logs.message_log import CLOCK_SOURCE, MessageLog
@@ -58,7 +58,7 @@ class BagLog(MessageLog):
         self._sensor_topics = tuple(name for name in present if name in sensors)
         return dict(sources_of)
 
-    def _match_source(self, source: Source, channels: dict[str, BagChannel]) -> str | None:
+    def _match_source(self, source: SourceConfig, channels: dict[str, BagChannel]) -> str | None:
         """The bag's topic. Only the robot's own state and its commands must be there."""
         config_topics = [other.topic for other in self._config.sources]
         topic = _find_topic(self.path, source.topic, channels, config_topics)
@@ -137,8 +137,3 @@ def _find_topic(
     if len(matches) > 1:
         raise InputError(f"{path}: {topic!r} could be {' or '.join(matches)}")
     return matches[0] if matches else None
-
-
-# TEMPORARY {
-ros1_store = definitions_of
-# }

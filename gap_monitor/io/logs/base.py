@@ -74,8 +74,3 @@ class Log(ABC):
             now = sample.arrived
             aligner.push(sample)
         yield from aligner.finish()
-
-
-# TEMPORARY {
-Message = LoggedMessage
-# }

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
-from gap_monitor.config.sources import Csv
+from gap_monitor.config.logs import CsvConfig
 from gap_monitor.io.messages.readings import Reading, check_signal, readings_of
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.utils.errors import InputError
@@ -17,7 +17,7 @@ class CsvReading(NamedTuple):
     reading: Reading
 
 
-def column_map(settings: Csv, layout: Layout) -> list[CsvReading]:
+def column_map(settings: CsvConfig, layout: Layout) -> list[CsvReading]:
     """All that the config takes from CSV files. Raises ``InputError`` if that is not enough."""
     readings = [each for group in GROUPS for each in _readings_of_group(settings, layout, group)]
     # Of two readings of the same signals, the later one counts.
@@ -28,7 +28,7 @@ def column_map(settings: Csv, layout: Layout) -> list[CsvReading]:
     return readings
 
 
-def file_patterns(settings: Csv | None) -> list[str]:
+def file_patterns(settings: CsvConfig | None) -> list[str]:
     """The files of a recording, if it is a folder."""
     if settings is None:
         return []
@@ -41,7 +41,7 @@ def files_like(pattern: str, folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if fnmatch(file.name.lower(), pattern.lower()))
 
 
-def _readings_of_group(settings: Csv, layout: Layout, group: str) -> Iterator[CsvReading]:
+def _readings_of_group(settings: CsvConfig, layout: Layout, group: str) -> Iterator[CsvReading]:
     """Patterns for all joints come first, so that what names one joint overrides them."""
     joints = layout.observation if group == "observation" else settings.joints
     joints = joints or tuple(layout.main_signals(group))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gap_monitor.config.sources import Csv
+from gap_monitor.config.logs import CsvConfig
 from gap_monitor.io.logs.base import Log
 from gap_monitor.io.logs.csv_columns import column_map, files_like
 from gap_monitor.io.logs.csv_joint_rows import JointRowGatherer
@@ -157,7 +157,7 @@ class _CsvFile:
     def __init__(
         self,
         path: Path,
-        settings: Csv,
+        settings: CsvConfig,
         readings: _ReadingsBySource,
         layout: Layout,
         notes: list[str],
@@ -217,8 +217,3 @@ class _CsvFile:
                 f"{', '.join(self._row_joints)}. Check csv.joints or aliases"
             )
         self._notes.append(f"{self.path}: left out the rows of {unknown_joints}")
-
-
-# TEMPORARY {
-from gap_monitor.io.logs.csv_columns import file_patterns  # noqa
-# }

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from gap_monitor.config.entries import NANOSECONDS
-from gap_monitor.config.sources import Csv
+from gap_monitor.config.logs import CsvConfig
 from gap_monitor.io.logs.numbers import UNICODE_MINUS, NumberReader, decimal_mark, listed_numbers
 from gap_monitor.io.logs.table import CsvTable, take_up_to
 from gap_monitor.io.messages.readings import Key
@@ -54,7 +54,7 @@ def possible_headers(key: Key) -> list[str]:
 
 
 def read_rows(
-    table: CsvTable, settings: Csv, keys: Sequence[Key], notes: list[str]
+    table: CsvTable, settings: CsvConfig, keys: Sequence[Key], notes: list[str]
 ) -> Iterator[CsvRow]:
     """The rows with data. A bad one raises ``InputError``, unless it could be the file's end.
 
@@ -85,7 +85,7 @@ def read_rows(
 
 
 class _RowParser:
-    def __init__(self, table: CsvTable, settings: Csv, keys: Sequence[Key]) -> None:
+    def __init__(self, table: CsvTable, settings: CsvConfig, keys: Sequence[Key]) -> None:
         self._table = table
         self._addresses = [_address_of(table, key) for key in keys]
         self._time_unit = NANOSECONDS[settings.time_unit]
@@ -208,8 +208,3 @@ def with_smoothed_times(rows: Iterator[CsvRow], spacing: int) -> Iterator[CsvRow
             yield release_oldest()
     while pending:
         yield release_oldest()
-
-
-# TEMPORARY {
-PREVIEW = PREVIEW_ROWS
-# }

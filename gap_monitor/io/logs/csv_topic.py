@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.io.logs.csv_rows import CsvRow
 from gap_monitor.io.messages.converter import SignalConverter
 from gap_monitor.io.messages.readings import Key, Reading
@@ -25,7 +25,7 @@ class CsvTopic:
     def __init__(
         self,
         index: int,
-        source: Source,
+        source: SourceConfig,
         readings: list[Reading],
         value_index: Callable[[Reading, Key], int],
         layout: Layout,

@@ -61,19 +61,3 @@ def _open(path: Path, resources: ExitStack, notes: list[str]) -> BagFile:
     if path.suffix.lower() == ".db3":
         return SqliteFile(path, resources)
     return Ros1File(path, resources)
-
-
-# TEMPORARY {
-from typing import Any  # noqa
-
-Channel = BagChannel
-in_order = natural_sorted
-
-
-@contextmanager
-def open_storage(path: Path, notes: list[str]) -> Iterator[tuple[list[BagChannel], Any]]:
-    with open_bag_file(path, notes) as bag_file:
-        yield bag_file.channels, bag_file.messages
-
-
-# }

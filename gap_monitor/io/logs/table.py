@@ -186,8 +186,3 @@ def _split(lines: Iterable[str], separator: str) -> "Reader":
     if separator == " ":
         lines = map(str.strip, lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-# TEMPORARY {
-Table = CsvTable
-# }

@@ -213,26 +213,8 @@ class FieldMap:
             end = offset + size_of(code)
         return struct.Struct("".join(parts))
 
-    # TEMPORARY {
-    place = locate
-    # }
-
 
 def _byte_order(raw: bytes) -> str:
     if len(raw) < HEADER_SIZE or raw[0] != 0 or raw[1] > 1:
         raise struct.error("the header is not that of plain CDR")
     return "<" if raw[1] else ">"
-
-
-# TEMPORARY {
-Shape = FieldMap
-HEADER = HEADER_SIZE
-
-
-def pack(type_name: str, definitions: Definitions, values: Any) -> bytes:
-    from gap_monitor.io.messages.cdr_writer import serialize
-
-    return serialize(type_name, definitions, values)
-
-
-# }

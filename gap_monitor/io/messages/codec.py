@@ -35,8 +35,3 @@ class Codec:
     def encode(self, sample: Sample, stamp: int) -> bytes | None:
         """This source's share of a sample as a message; None if it has no share."""
         return encode_sample(self._fields, sample, stamp)
-
-
-# TEMPORARY {
-from gap_monitor.io.messages.stamps import CLOCK_TOPIC, first_stamp, with_first_stamp  # noqa
-# }

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config.sources import CaseSource
+from gap_monitor.config.sources import CaseSourceConfig
 from gap_monitor.config.values import UNUSED
 from gap_monitor.io.messages.cdr import BadMessageError, FieldLocation, FieldMap, FieldReader
 from gap_monitor.io.messages.converter import SignalConverter
@@ -57,7 +57,7 @@ class MessageDecoder:
         self._index = index
         self._fields = fields
         self._source = fields.source
-        self._is_text = isinstance(fields.source, CaseSource)
+        self._is_text = isinstance(fields.source, CaseSourceConfig)
         self._plans: deque[_Plan] = deque(maxlen=_MAX_PLANS)
 
     def decode(self, raw: bytes, sent: int, arrived: int) -> Sample:
@@ -156,7 +156,7 @@ class MessageDecoder:
         expected = skipped + len(joints)
         may_be_empty = not self._source.preset.skip
         for entry in self._fields.entries.values():
-            for array in _JOINT_ARRAY.findall("|".join(entry.places)):
+            for array in _JOINT_ARRAY.findall("|".join(entry.locations)):
                 length = message.lengths.get(array, expected)
                 if length == expected or (length == 0 and may_be_empty):
                     continue

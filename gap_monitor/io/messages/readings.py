@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.config.entries import Entry, MessageField
+from gap_monitor.config.entries import MessageFieldConfig, SignalConfig
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils import rotations
 from gap_monitor.utils.errors import InputError, unknown
@@ -55,7 +55,7 @@ class Reading:
 
 
 def readings_of(
-    entries: Mapping[str, Entry], joints: Sequence[str], layout: Layout, group: str
+    entries: Mapping[str, SignalConfig], joints: Sequence[str], layout: Layout, group: str
 ) -> Iterator[Reading]:
     """Spell the entries out, leaving out what the robot lacks.
 
@@ -69,7 +69,7 @@ def readings_of(
                 [column_of[name]] if name in column_of else layout.vector(group, name).tolist()
             )
             if max(columns) >= 0:
-                yield _reading(name, entry, None, tuple(columns), entry.places)
+                yield _reading(name, entry, None, tuple(columns), entry.locations)
             continue
         for index, joint in enumerate(joints):
             if joint not in main_signals:
@@ -79,12 +79,14 @@ def readings_of(
                 alias = layout.aliases.get(joint, joint)
                 paths = [
                     path.replace("{index}", str(index)).replace("{joint}", alias)
-                    for path in entry.places
+                    for path in entry.locations
                 ]
                 yield _reading(name, entry, joint, (column_of[signal],), paths)
 
 
-def check_signal(name: str, entry: Entry, layout: Layout, group: str, config_key: str) -> None:
+def check_signal(
+    name: str, entry: SignalConfig, layout: Layout, group: str, config_key: str
+) -> None:
     """Refuse an entry that gives none of the robot's signals, or cannot give them."""
     joints = list(layout.main_signals(group))
     try:
@@ -96,7 +98,11 @@ def check_signal(name: str, entry: Entry, layout: Layout, group: str, config_key
 
 
 def _reading(
-    name: str, entry: Entry, joint: str | None, columns: tuple[int, ...], paths: Sequence[str]
+    name: str,
+    entry: SignalConfig,
+    joint: str | None,
+    columns: tuple[int, ...],
+    paths: Sequence[str],
 ) -> Reading:
     is_orientation = len(columns) == 3 and name.endswith("/orientation")
     is_quaternion = is_orientation and entry.order != "rpy"
@@ -123,12 +129,12 @@ def _reading(
     )
 
 
-def _keys(entry: Entry, paths: Sequence[str], axes: str) -> tuple[Key, ...]:
+def _keys(entry: SignalConfig, paths: Sequence[str], axes: str) -> tuple[Key, ...]:
     """A key for each of the ``axes``, from a path for each or from one for the whole vector."""
     keys: list[Key]
     if len(paths) < len(axes):
         keys = _component_keys(paths[0], axes, entry.order)
-    elif isinstance(entry, MessageField):
+    elif isinstance(entry, MessageFieldConfig):
         keys = [tuple(path.split("|")) for path in paths]
     else:
         keys = [(header,) for header in paths]
@@ -147,7 +153,7 @@ def _component_keys(path: str, axes: str, order: str | None) -> list[Key]:
     return [(f"{path}.{axis}", f"{path}[{i}]") for i, axis in enumerate(stored_axes)]
 
 
-def _quaternion_transform(entry: Entry) -> tuple[Floats, Floats]:
+def _quaternion_transform(entry: SignalConfig) -> tuple[Floats, Floats]:
     """The matrix of ``q -> left * q * right``: the base's orientation in ROS's axes."""
     is_aerospace = entry.frame in _AEROSPACE_FRAMES
     mount = rotations.from_angles(*entry.mount) if entry.mount else _IDENTITY_QUATERNION
@@ -159,7 +165,7 @@ def _quaternion_transform(entry: Entry) -> tuple[Floats, Floats]:
 
 
 def _vector_transform(
-    name: str, entry: Entry, size: int, is_orientation: bool
+    name: str, entry: SignalConfig, size: int, is_orientation: bool
 ) -> tuple[Floats, Floats]:
     """The matrix and offset for one number, a vector, or roll, pitch and yaw."""
     matrix = np.eye(size)

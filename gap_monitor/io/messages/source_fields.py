@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gap_monitor.config.entries import NANOSECONDS
-from gap_monitor.config.modes import Mode
+from gap_monitor.config.modes import ModeConfig
 from gap_monitor.config.schema import Config
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.io.messages.cdr import STRUCT_CODES
 from gap_monitor.io.messages.definitions import HEADER_TYPE, TIME, Definitions, Member
 from gap_monitor.io.messages.readings import Reading, check_signal, readings_of
@@ -24,7 +24,7 @@ class ModeField(NamedTuple):
     """The field whose value tells whether the robot is in a mode."""
 
     name: str
-    mode: Mode
+    mode: ModeConfig
     path: str
 
 
@@ -35,7 +35,7 @@ class SourceFields:
     """
 
     def __init__(
-        self, config: Config, source: Source, layout: Layout, definitions: Definitions
+        self, config: Config, source: SourceConfig, layout: Layout, definitions: Definitions
     ) -> None:
         self.source = source
         self.layout = layout

@@ -194,8 +194,3 @@ class FrameAligner:
         self._rows = []
         self._requests.clear()
         self._jumped = False
-
-
-# TEMPORARY {
-from gap_monitor.io.sync.limits import MAX_READING as LARGEST_VALUE  # noqa
-# }

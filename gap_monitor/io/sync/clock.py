@@ -154,8 +154,3 @@ class SenderClock:
             self._offset.observe(steady, ahead)
         offset = self._offset.value
         return [sent - offset if sent else received or now for sent, received in stamps]
-
-
-# TEMPORARY {
-Offset = ClockOffset
-# }

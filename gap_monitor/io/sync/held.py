@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.config.sources import Source
+from gap_monitor.config.sources import SourceConfig
 from gap_monitor.io.sync.activity import ActivityCounter
 from gap_monitor.io.sync.limits import MAX_QUEUED, MAX_READING
 from gap_monitor.signals.frame import Sample, Series
@@ -31,7 +31,7 @@ class HeldSignals:
     """
 
     def __init__(
-        self, sources: Sequence[Source], layout: Layout, group: str, activity: ActivityCounter
+        self, sources: Sequence[SourceConfig], layout: Layout, group: str, activity: ActivityCounter
     ) -> None:
         self._names = names = layout.signals(group)
         self._activity = activity

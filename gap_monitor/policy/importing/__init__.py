@@ -8,7 +8,7 @@ user's own config then overrides. The readers index the exported file without ch
 from pathlib import Path
 
 from gap_monitor.config import document
-from gap_monitor.config.load import MAX_BYTES, Tree
+from gap_monitor.config.load import MAX_BYTES, RawConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.importing import isaac_lab, mjlab, unitree
 from gap_monitor.policy.importing.values import ModelJoints
@@ -19,13 +19,13 @@ from gap_monitor.utils.files import read_text
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def import_contract(config: Config, model_joints: ModelJoints) -> Tree:
+def import_contract(config: Config, model_joints: ModelJoints) -> RawConfig:
     """What the policy's own files say. Empty where the config has the contract itself."""
     file = _contract_file(config)
     if not file:
         return {}
     contract = read_contract(file, model_joints, _motor_order(config))
-    if any(signal.endswith("/kp") for signal, _ in config.declared("command")):
+    if any(signal.endswith("/kp") for signal, _ in config.declared_signals("command")):
         # Commands that carry their gains settle the actuators' mode themselves.
         contract.get("actuators", {}).pop("mode", None)
     return contract
@@ -33,7 +33,7 @@ def import_contract(config: Config, model_joints: ModelJoints) -> Tree:
 
 def read_contract(
     file: Path, model_joints: ModelJoints, motors: tuple[str, ...] | None = None
-) -> Tree:
+) -> RawConfig:
     """Empty for an ONNX file with no contract in it.
 
     ``motors`` are the joints in the order of the vendor's SDK, if that is not the model's.

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from gap_monitor.config.load import Tree
+from gap_monitor.config.load import RawConfig
 from gap_monitor.policy.importing.terms import import_term
 from gap_monitor.policy.importing.values import (
     by_joint,
@@ -24,10 +24,10 @@ _MODES = {
 }
 
 
-def read(descriptors: Any) -> Tree:
+def read(descriptors: Any) -> RawConfig:
     policy, modes = _read_actions(descriptors["actions"])
     policy |= _read_observations(descriptors["observations"]["policy"], policy["joints"])
-    actuators: Tree = {"mode": modes}
+    actuators: RawConfig = {"mode": modes}
     if robot := (descriptors.get("articulations") or {}).get("robot"):
         actuators |= _read_articulation(robot, set(modes))
     scene = descriptors["scene"]
@@ -35,10 +35,10 @@ def read(descriptors: Any) -> Tree:
     return {"rate": rate_of(scene["dt"]), "actuators": actuators, "policy": policy}
 
 
-def _read_actions(actions: Any) -> tuple[Tree, dict[str, str]]:
+def _read_actions(actions: Any) -> tuple[RawConfig, dict[str, str]]:
     """The policy's entries about its actions, and the mode of each joint that they drive."""
-    policy: Tree = {"joints": [], "action_scale": {}, "action_offset": {}}
-    clip: Tree = {"low": {}, "high": {}}
+    policy: RawConfig = {"joints": [], "action_scale": {}, "action_offset": {}}
+    clip: RawConfig = {"low": {}, "high": {}}
     modes: dict[str, str] = {}
     classes = set()
     for action in actions:
@@ -65,7 +65,7 @@ def _read_actions(actions: Any) -> tuple[Tree, dict[str, str]]:
     return policy, modes
 
 
-def _read_observations(observations: Any, driven_joints: list[str]) -> Tree:
+def _read_observations(observations: Any, driven_joints: list[str]) -> RawConfig:
     terms = []
     default_pose: dict[str, float] = {}
     for observation in observations:
@@ -91,7 +91,7 @@ def _read_observations(observations: Any, driven_joints: list[str]) -> Tree:
     return {"default_pose": default_pose, "observation": terms}
 
 
-def _read_articulation(robot: Any, driven_joints: set[str]) -> Tree:
+def _read_articulation(robot: Any, driven_joints: set[str]) -> RawConfig:
     def of_driven_joints(key: str) -> dict[str, float]:
         values = by_joint(key, robot.get(key) or 0, robot["joint_names"])
         return {joint: value for joint, value in values.items() if joint in driven_joints}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gap_monitor.config.load import Tree
+from gap_monitor.config.load import RawConfig
 from gap_monitor.policy.importing.terms import import_term
 from gap_monitor.policy.importing.values import ModelJoints, by_joint, gain_entries
 
@@ -11,7 +11,7 @@ from gap_monitor.policy.importing.values import ModelJoints, by_joint, gain_entr
 _MOTION_WIDTHS = {"motion_anchor_pos_b": 3, "motion_anchor_ori_b": 6}
 
 
-def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> Tree:
+def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> RawConfig:
     joints = _items(metadata, "joint_names")
     if not joints:
         raise KeyError("joint_names")
@@ -27,7 +27,7 @@ def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> Tree:
     driven = action_joints or actuated
 
     observation = _read_observation(metadata, joints)
-    actuators: Tree = {"mode": "position"}
+    actuators: RawConfig = {"mode": "position"}
     if stiffness:
         kd = by_joint("joint_damping", _items(metadata, "joint_damping") or 0, actuated)
         kp = by_joint("joint_stiffness", stiffness, actuated)
@@ -42,7 +42,7 @@ def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> Tree:
     return {"actuators": actuators, "policy": policy}
 
 
-def _read_observation(metadata: Mapping[str, str], joints: list[str]) -> list[Tree]:
+def _read_observation(metadata: Mapping[str, str], joints: list[str]) -> list[RawConfig]:
     names = _items(metadata, "observation_names")
     widths = dict(_MOTION_WIDTHS)
     if "motion" in _items(metadata, "command_names"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gap_monitor.config.load import Tree
+from gap_monitor.config.load import RawConfig
 from gap_monitor.policy.importing.values import finite, number, numbers
 
 #: The only goal that is imported: a velocity command.
@@ -28,13 +28,13 @@ def import_term(
     scale: object,
     clip: object,
     history: object,
-) -> Tree:
+) -> RawConfig:
     """The config's term for a framework's. One that is not known becomes ``unmeasured``.
 
     ``scale``, ``clip`` and ``history`` are as exported, and None where the file has none.
     """
     kind = _kind_of(name, width)
-    term: Tree = {"term": kind, "name": name}
+    term: RawConfig = {"term": kind, "name": name}
     if kind.startswith("joint"):
         term["joints"] = list(joints)
     elif kind == "goal":

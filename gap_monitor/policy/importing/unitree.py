@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gap_monitor.config.load import Tree
+from gap_monitor.config.load import RawConfig
 from gap_monitor.config.values import UNUSED
 from gap_monitor.policy.importing.terms import import_term
 from gap_monitor.policy.importing.values import (
@@ -17,7 +17,7 @@ from gap_monitor.policy.importing.values import (
 _COMMAND_AXES = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
 
 
-def read(deploy: Any, motors: Sequence[str]) -> Tree:
+def read(deploy: Any, motors: Sequence[str]) -> RawConfig:
     """``motors`` names the joints in the SDK's order."""
     motor_ids = _motor_ids(deploy, motors)
     joints = [motors[i] for i in motor_ids]
@@ -42,7 +42,7 @@ def _motor_ids(deploy: Any, motors: Sequence[str]) -> list[int]:
     return ids
 
 
-def _read_action(deploy: Any, joints: list[str]) -> Tree:
+def _read_action(deploy: Any, joints: list[str]) -> RawConfig:
     actions = deploy["actions"]
     if list(actions) != ["JointPositionAction"]:
         raise ValueError(f"only a JointPositionAction can be imported, not {', '.join(actions)}")
@@ -57,12 +57,12 @@ def _read_action(deploy: Any, joints: list[str]) -> Tree:
     }
 
 
-def _read_observations(deploy: Any, joints: list[str]) -> Tree:
+def _read_observations(deploy: Any, joints: list[str]) -> RawConfig:
     """The file has either the terms themselves, or a group of them for each of the inputs."""
     groups = deploy["observations"]
     if any(isinstance(entry, dict) and "params" in entry for entry in groups.values()):
         groups = {None: groups}
-    policy: Tree = {"observation": []}
+    policy: RawConfig = {"observation": []}
     for input_name, group in groups.items():
         for name, entry in group.items():
             if isinstance(entry, dict):
@@ -75,7 +75,7 @@ def _read_observations(deploy: Any, joints: list[str]) -> Tree:
     return policy
 
 
-def _read_term(name: str, entry: Any, joints: list[str], deploy: Any) -> Tree:
+def _read_term(name: str, entry: Any, joints: list[str], deploy: Any) -> RawConfig:
     params = entry.get("params") or {}
     scale = entry.get("scale")
     term = import_term(

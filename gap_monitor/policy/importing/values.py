@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gap_monitor.config.load import Tree
-from gap_monitor.config.values import LARGEST
+from gap_monitor.config.load import RawConfig
+from gap_monitor.config.values import MAX_MAGNITUDE
 
 #: Gives the model's joints, and those of them that have actuators. It loads the model, so it is
 #: called only where a contract needs that.
@@ -38,14 +38,14 @@ def by_joint(key: str, value: object, joints: Sequence[str]) -> dict[str, float]
 
 def finite(limits: Mapping[str, float]) -> dict[str, float]:
     """Without those too large for a config, which stand for no limit."""
-    return {name: limit for name, limit in limits.items() if abs(limit) <= LARGEST}
+    return {name: limit for name, limit in limits.items() if abs(limit) <= MAX_MAGNITUDE}
 
 
 def nonzero(values: Mapping[str, float]) -> dict[str, float]:
     return {name: value for name, value in values.items() if value}
 
 
-def clip_by_joint(pairs: Any, joints: Sequence[str]) -> Tree:
+def clip_by_joint(pairs: Any, joints: Sequence[str]) -> RawConfig:
     """The config's ``low`` and ``high``, from a pair of limits for each joint."""
     values = numbers(pairs)
     return {
@@ -54,7 +54,7 @@ def clip_by_joint(pairs: Any, joints: Sequence[str]) -> Tree:
     }
 
 
-def gain_entries(kp: Mapping[str, float], kd: Mapping[str, float]) -> Tree:
+def gain_entries(kp: Mapping[str, float], kd: Mapping[str, float]) -> RawConfig:
     """Isaac Lab reports zero for the gains of explicit actuators, which then stay the config's."""
     gains = {"kp": nonzero(kp), "kd": nonzero(kd)}
     return {key: values for key, values in gains.items() if values}

@@ -63,10 +63,6 @@ class DataInspection:
                 rows = np.concatenate([extremes, getattr(frame, group).rows])
                 extremes[:] = np.fmin.reduce(rows), np.fmax.reduce(rows)
 
-    # TEMPORARY {
-    take = feed
-    # }
-
     def channels(self) -> dict[str, ChannelErrors]:
         return channel_errors(self.monitor)
 

@@ -34,9 +34,3 @@ class PreflightItem(NamedTuple):
 
     def to_json(self) -> JsonObject:
         return self._asdict() | {"level": self.level.value}
-
-
-# TEMPORARY {
-Item = PreflightItem
-OK, WARNING, PROBLEM = ItemLevel.OK, ItemLevel.WARNING, ItemLevel.PROBLEM
-# }

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from gap_monitor.config.mechanics import Base, Drive
+from gap_monitor.config.mechanics import BaseConfig
 from gap_monitor.config.schema import Config
+from gap_monitor.config.vehicles import DriveConfig
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.kernels import average_held
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.excite.motions import STEP_TIME, MotionLimits
-from gap_monitor.tools.fit.parameters import adjustable, commanded
+from gap_monitor.twin.parameters.adjusting import adjustable_robot, commanded_joints
 from gap_monitor.twin.physics import DivergedError, Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
@@ -54,7 +55,9 @@ class DryRun:
                 "fly brisk waypoints, and fit on those"
             )
         self.config = _with_fixed_base(setup.config)
-        self.robot = robot = adjustable(self.config, Robot(self.config, setup.robot.description))
+        self.robot = robot = adjustable_robot(
+            self.config, Robot(self.config, setup.robot.description)
+        )
         make_accurate(robot.model, TIMESTEP)
         if torques := [name for name in robot.layout.actions if name.endswith("/effort")]:
             raise InputError(
@@ -67,11 +70,11 @@ class DryRun:
             robot.model.geom_conaffinity[on_world] = 0
         self.limits = self._motion_limits(setup, max_speed)
 
-        positions = [f"{joint}/position" for joint in commanded(robot)]
+        positions = [f"{joint}/position" for joint in commanded_joints(robot)]
         self._position_columns = robot.layout.columns("state", positions)
         readings = np.full(len(robot.kinds), np.nan)
         readings[self._position_columns] = self.limits.rest[: len(positions)]
-        self._start = robot.state_reading(readings, robot.home)
+        self._start = robot.state_from_readings(readings, robot.home)
         self._data = mujoco.MjData(robot.model)
         self._contacts_at_rest = self._contacts(self._start)
 
@@ -80,11 +83,11 @@ class DryRun:
         robot = self.robot
         home = robot.observe(robot.home[None])[0].tolist()
         rest = dict(zip(robot.layout.state, home, strict=True))
-        if setup.policy and any(setup.policy.pose.values()):
-            rest |= setup.policy.pose
+        if setup.policy and any(setup.policy.default_pose.values()):
+            rest |= setup.policy.default_pose
         limits = [
             self._joint_limits(joint, rest[f"{joint}/position"], max_speed)
-            for joint in commanded(robot)
+            for joint in commanded_joints(robot)
         ]
         if self.config.drive:
             limits += self._drive_limits(self.config.drive, max_speed)
@@ -105,7 +108,7 @@ class DryRun:
             max_speed *= METRES_PER_RADIAN
         return _CommandLimits(min(max(rest, low), high), low, high, max_speed)
 
-    def _drive_limits(self, drive: Drive, max_speed: float) -> list[_CommandLimits]:
+    def _drive_limits(self, drive: DriveConfig, max_speed: float) -> list[_CommandLimits]:
         """Of its speed ahead and its turn. Either may reverse within one step."""
         ahead = min(drive.max_speed or math.inf, drive.max_wheel_speed or math.inf, max_speed / 4)
         if "base/steering_angle" in self.robot.layout.command:
@@ -186,5 +189,5 @@ class DryRun:
 def _with_fixed_base(config: Config) -> Config:
     """Also with perfect sensors, no load and no learned residual."""
     twin = config.twin.model_copy(update={"ignore": (), "offsets": {}})
-    changes = {"base": Base(floating=False), "twin": twin, "calibration": None, "load": None}
+    changes = {"base": BaseConfig(floating=False), "twin": twin, "calibration": None, "load": None}
     return config.model_copy(update=changes)

@@ -15,10 +15,11 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.excite.dry_run import METRES_PER_RADIAN, DryRun
 from gap_monitor.tools.excite.motions import DURATION, MotionKind, random_motion
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95
-from gap_monitor.tools.fit.parameters import Parameter, changed, parameters_of
-from gap_monitor.tools.parallel import each
+from gap_monitor.tools.parallel import parallel_map
 from gap_monitor.tools.report.csv_file import write_rows
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.parameter import Parameter, with_values
+from gap_monitor.twin.parameters.registry import fit_parameters
 from gap_monitor.twin.residuals import POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
@@ -99,7 +100,7 @@ def plan_excitation(
     dry_run = DryRun(setup, max_speed)
     robot = dry_run.robot
     candidates = _safe_candidates(dry_run, kinds)
-    parameters = parameters_of(dry_run.config, robot, np.zeros(robot.model.nv), robot.layout.state)
+    parameters = fit_parameters(dry_run.config, robot, np.zeros(robot.model.nv), robot.layout.state)
     information = _fisher_information(dry_run, parameters, candidates, jobs)
 
     prior_sigmas = np.array(
@@ -157,13 +158,15 @@ def _fisher_information(
         """(candidates, ticks * channels), with the parameter of that index moved."""
         robot = dry_run.robot
         if moved is not None:
-            robot = changed(robot, [parameters[moved]], [parameters[moved].value(DIFFERENCE_STEP)])
+            robot = with_values(
+                robot, [parameters[moved]], [parameters[moved].value(DIFFERENCE_STEP)]
+            )
         readings = [
             robot.observe(dry_run.simulate(robot, commands))[:, columns] for commands in candidates
         ]
         return np.asarray((readings / sigmas[columns]).reshape(len(candidates), -1))
 
-    nominal, *perturbed = each(standardized_readings, [None, *range(len(parameters))], jobs)
+    nominal, *perturbed = parallel_map(standardized_readings, [None, *range(len(parameters))], jobs)
     jacobians = (np.array(perturbed) - nominal).transpose(1, 0, 2) / DIFFERENCE_STEP
     return np.asarray(jacobians @ jacobians.transpose(0, 2, 1) * OBSERVATIONS / len(candidates[0]))
 

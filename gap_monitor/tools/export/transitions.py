@@ -8,6 +8,7 @@ import numpy as np
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.setup import Setup
@@ -33,7 +34,7 @@ def vector_sizes(setup: Setup) -> dict[str, int]:
     sizes = {
         "state": len(layout.state),
         "goal": len(layout.goal),
-        "observation": sum(map(len, policy.observer.inputs)) if policy else 0,
+        "observation": sum(map(len, policy.observation.actor_indices)) if policy else 0,
         "command": len(layout.command),
         "action": len(policy.joints) if policy else 0,
         "next": len(layout.state),
@@ -93,15 +94,14 @@ class TransitionReader:
     def _rebuild_observation(self, time: int) -> Floats | None:
         """The policy's input on this tick; None if it is not running, or lacks something."""
         policy = self._policy
-        if not (policy and self._comparison and "policy" in self._monitor.modes.enabled):
+        if not (policy and self._comparison and CheckGroup.POLICY in self._monitor.modes.enabled):
             return None
         readings, goals = self._monitor.buffers.readings, self._monitor.buffers.goals
         memory = self._comparison.memory_before(time, goals)
-        if memory is None or policy.lacks(readings, goals.latest):
+        if memory is None or policy.missing_input(readings, goals.latest):
             return None
         try:
-            history = policy.step(memory, readings, goals.latest)[policy.history]
-            observer = policy.observer
-            return np.concatenate([observer.assembled(history, part) for part in observer.inputs])
+            memory = policy.step(memory, readings, goals.latest)
+            return np.concatenate(policy.network_inputs(memory))
         except PolicyError:
             return None

@@ -12,7 +12,7 @@ from gap_monitor.signals.kernels import average_held, hold_latest
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.rollouts import TwinRollout
 from gap_monitor.tools.fit.shooting import Shooting
-from gap_monitor.twin.physics import LARGEST_STATE, Physics, make_accurate
+from gap_monitor.twin.physics import MAX_STATE, Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -79,15 +79,15 @@ class BatchedShooting(Shooting):
         starts = self._starting_states(robot, model, controls[:, :lead])
         paths = np.repeat(starts[:, None], steps + 1, axis=1)
         try:
-            paths[:, 1:, : robot.physical] = Rollout(nthread=0).rollout(
-                model, physics.data, starts[:, : robot.physical], controls[:, lead:]
+            paths[:, 1:, : robot.physics_size] = Rollout(nthread=0).rollout(
+                model, physics.data, starts[:, : robot.physics_size], controls[:, lead:]
             )[0]
         except mujoco.FatalError:
             return np.full(self._measured.shape, np.nan)
 
         # MuJoCo resets a simulation that has blown up, and its clock with it.
         is_stable = np.abs(paths[:, -1, 0] - starts[:, 0] - steps * timestep) < timestep / 2
-        is_stable &= np.abs(paths[:, -1, 1:]).max(axis=1) < LARGEST_STATE
+        is_stable &= np.abs(paths[:, -1, 1:]).max(axis=1) < MAX_STATE
         paths[~is_stable] = starts[~is_stable, None]
         errors = robot.differences(self._measured, self._predict_readings(robot, model, paths))
         errors[~is_stable[self.window_of_row]] = np.nan

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from gap_monitor.config.load import MAX_BYTES, load_config
-from gap_monitor.config.mechanics import Actuators
+from gap_monitor.config.mechanics import ActuatorsConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile, MovedKeys
-from gap_monitor.tools.fit.parameters import Parameter, commanded
 from gap_monitor.tools.fit.yaml_text import dump_yaml, edit_yaml
 from gap_monitor.twin import calibration
+from gap_monitor.twin.parameters.adjusting import commanded_joints
+from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_text
@@ -69,11 +70,11 @@ def fitted_settings(
 
 
 def _actuator_overrides(
-    actuators: Actuators, robot: Robot, model_file: ModelFile, moved: MovedKeys
+    actuators: ActuatorsConfig, robot: Robot, model_file: ModelFile, moved: MovedKeys
 ) -> dict[str, dict[str, float]]:
     """By key and joint, what the config already overrides, or the model has no place for."""
     model, servos = robot.model, robot.actuation.joints
-    joints = commanded(robot)
+    joints = commanded_joints(robot)
     # For each key, its value on each joint, and the joints for which the model holds it.
     keys = {
         "kp": (servos.kp, model_file.servos),

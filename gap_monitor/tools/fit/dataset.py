@@ -12,7 +12,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.frame import Frame
 from gap_monitor.tools.fit.segments import DecimatedSegments, LogSegment, cut_segments
 from gap_monitor.tools.fit.sensor_survey import SensorSurvey, SurveysByTopic
-from gap_monitor.tools.parallel import Jobs, stream
+from gap_monitor.tools.parallel import Jobs, parallel_imap
 from gap_monitor.tools.replay.run import FrameReader
 from gap_monitor.utils.errors import MismatchError
 
@@ -38,7 +38,9 @@ def read_datasets(
 ) -> list[FitDataset]:
     """One for each group. Each log gets its ``notes``, even if another process read it."""
     numbered = [pair for group in groups for pair in enumerate(group)]
-    contents = stream(lambda pair: _read_source(setup, pair[0], pair[1], read), numbered, jobs)
+    contents = parallel_imap(
+        lambda pair: _read_source(setup, pair[0], pair[1], read), numbered, jobs
+    )
     datasets = []
     with closing(contents):
         for group in groups:

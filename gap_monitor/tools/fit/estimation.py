@@ -16,13 +16,14 @@ from gap_monitor.tools.fit.intervals import (
     confidence_intervals,
     revert_insignificant,
 )
-from gap_monitor.tools.fit.parameters import Parameter
 from gap_monitor.tools.fit.problem import FitProblem, robot_at
-from gap_monitor.tools.fit.rollouts import TwinRollout, is_grounded, roll_out_all
+from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment
 from gap_monitor.tools.fit.shooting import Shooting, ShootingWindow, StepTwinShooting
 from gap_monitor.tools.parallel import Jobs
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.adjusting import is_grounded
+from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Flags, Floats

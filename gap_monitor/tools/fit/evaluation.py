@@ -15,7 +15,7 @@ from gap_monitor.tools.fit.rollouts import all_comparisons, rms_errors, roll_out
 from gap_monitor.tools.fit.segments import LogSegment, count_ticks
 from gap_monitor.tools.fit.tables import short_list
 from gap_monitor.tools.parallel import Jobs
-from gap_monitor.twin.learned import Learned
+from gap_monitor.twin.learned import LearnedResidual
 from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -35,7 +35,7 @@ class FitEvaluation:
     before: Floats  # By the model as it was.
     physics: Floats  # By the fitted model.
     after: Floats  # By the fitted model with ``learned``.
-    learned: Learned | None
+    learned: LearnedResidual | None
 
     def errors_by_channel(self, robot: Robot) -> dict[str, HeldOutErrors]:
         """Of the channels that both models predicted."""

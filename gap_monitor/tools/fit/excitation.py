@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.tools.fit.parameters import OF_BODY, Parameter
 from gap_monitor.tools.fit.segments import LogSegment
+from gap_monitor.twin.parameters.bodies import BODY_QUANTITIES
+from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.residuals import POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 
@@ -31,7 +32,7 @@ def excited_parameters(
     moving_bodies = _moving_bodies(robot, moving_parts)
 
     def is_excited(parameter: Parameter) -> bool:
-        if parameter.quantity in OF_BODY:
+        if parameter.quantity in BODY_QUANTITIES:
             return robot.model.body(parameter.part).id in moving_bodies
         if parameter.part in robot.layout.joints:
             return parameter.part in moving_parts

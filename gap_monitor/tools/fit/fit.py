@@ -16,16 +16,18 @@ from gap_monitor.tools.fit.dataset import FitDataset, FrameSource, read_datasets
 from gap_monitor.tools.fit.estimation import FitData, Progress, estimate_unit
 from gap_monitor.tools.fit.evaluation import error_warnings, evaluate, parameter_warnings
 from gap_monitor.tools.fit.folder import CONFIG_FILE, FitFolder
-from gap_monitor.tools.fit.parameters import Parameter, adjustable, parameters_of
 from gap_monitor.tools.fit.pooling import FittedParameter, pool_units
 from gap_monitor.tools.fit.ranges import round_significant
 from gap_monitor.tools.fit.result import FitResult, ParameterResult
 from gap_monitor.tools.fit.rollouts import TwinRollout, all_comparisons, rms_errors, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment, count_ticks
 from gap_monitor.tools.fit.sensor_models import SensorModels, model_sensors
-from gap_monitor.tools.parallel import Jobs, at_once, stream
+from gap_monitor.tools.parallel import Jobs, parallel_imap, worker_count
 from gap_monitor.tools.replay.run import FrameReader
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
+from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.registry import fit_parameters
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, unknown
 
@@ -58,7 +60,7 @@ def fit(
     The result is judged on ``validation`` if there is any, and else on held-out parts of the logs.
     """
     config = setup.config
-    robot = adjustable(config, setup.robot)
+    robot = adjustable_robot(config, setup.robot)
     folder = FitFolder.create(path, setup, robot)
     groups = [*units.values(), validation]
     *unit_sets, validation_set = read_datasets(setup, groups, options.jobs, options.read)
@@ -146,7 +148,7 @@ def _fittable_parameters(
         )
     efforts = np.abs(np.concatenate([rollout.effort for rollout in rollouts]))
     high_effort = np.percentile(efforts, HIGH_EFFORT_PERCENTILE, axis=0)
-    return parameters_of(config, robot, high_effort, measured)
+    return fit_parameters(config, robot, high_effort, measured)
 
 
 def _select(parameters: list[Parameter], patterns: Sequence[str]) -> list[Parameter]:
@@ -177,8 +179,8 @@ def _estimate_units(
 ) -> dict[str, list[Estimate]]:
     """With enough units, each is one job: the rounds within a unit can only run in turn."""
     estimates = {}
-    if 1 < at_once(options.jobs) <= len(data):
-        results = stream(
+    if 1 < worker_count(options.jobs) <= len(data):
+        results = parallel_imap(
             lambda unit: estimate_unit(config, robot, parameters, unit),
             list(data.values()),
             options.jobs,
@@ -264,8 +266,3 @@ def _publish_sensors_only(folder: FitFolder, sensors: SensorModels, reason: str)
     folder.write_simulator((), sensors)
     folder.write_page(result)
     return result
-
-
-# TEMPORARY {
-Options = FitOptions
-# }

@@ -6,25 +6,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.fit import page
+from gap_monitor.tools.fit import tables
 from gap_monitor.tools.fit.config_file import config_text, fitted_settings
 from gap_monitor.tools.fit.evaluation import FitEvaluation
 from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile
-from gap_monitor.tools.fit.parameters import changed
+from gap_monitor.tools.fit.page import ErrorCurves, FitPageText, write_fit_page
 from gap_monitor.tools.fit.pooling import FittedParameter
 from gap_monitor.tools.fit.ranges import ranges_document, training_ranges, training_section
 from gap_monitor.tools.fit.result import FitResult
 from gap_monitor.tools.fit.sensor_models import SensorModels
 from gap_monitor.tools.fit.yaml_text import dump_yaml
 from gap_monitor.twin import calibration
-from gap_monitor.twin.learned import Learned
+from gap_monitor.twin.learned import LearnedResidual
+from gap_monitor.twin.parameters.parameter import with_values
+from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import digest, write_whole
+from gap_monitor.utils.files import digest, write_atomically
 from gap_monitor.utils.json_types import JsonObject
 
 CONFIG_FILE = "config.yaml"
@@ -73,7 +73,7 @@ class FitFolder:
         config = self.config.model_copy(update={"name": name})
         return replace(self, path=self.path / "units" / _folder_name(name), config=config)
 
-    def write_calibration(self, result: FitResult, learned: Learned | None = None) -> None:
+    def write_calibration(self, result: FitResult, learned: LearnedResidual | None = None) -> None:
         content = {
             "format": calibration.FORMAT,
             "version": calibration.VERSION,
@@ -81,30 +81,30 @@ class FitFolder:
             **result.calibration_json(),
         }
         text = json.dumps(content, indent=1, allow_nan=False) + "\n"
-        write_whole(self.path / calibration.FILE, text)
+        write_atomically(self.path / calibration.FILE, text)
 
-    def _residual_json(self, learned: Learned) -> JsonObject:
+    def _residual_json(self, learned: LearnedResidual) -> JsonObject:
         return {
             "horizon": self.config.horizon,
             "channels": [self.robot.layout.state[column] for column in learned.columns],
             "weights": learned.weights.tolist(),
-            "reach": learned.reach.tolist(),
+            "reach": learned.input_range.tolist(),
         }
 
     def write_simulator(self, fitted: Sequence[FittedParameter], sensors: SensorModels) -> None:
         """The model, the ranges and the config. The calibration file must already exist."""
         parameters = [item.parameter for item in fitted]
-        robot = changed(self.robot, parameters, [item.estimate.value for item in fitted])
+        robot = with_values(self.robot, parameters, [item.estimate.value for item in fitted])
         moved = {item.parameter: item.estimate.value for item in fitted if item.has_moved}
         if self.model_file:
             model_text, diff = self.model_file.render(robot, list(moved))
-            write_whole(self.path / MODEL_FILE, model_text)
-            write_whole(self.path / DIFF_FILE, diff)
+            write_atomically(self.path / MODEL_FILE, model_text)
+            write_atomically(self.path / DIFF_FILE, diff)
 
         ranges = training_ranges(fitted)
-        write_whole(self.path / RANGES_FILE, dump_yaml(ranges_document(ranges, sensors)))
+        write_atomically(self.path / RANGES_FILE, dump_yaml(ranges_document(ranges, sensors)))
         randomize = Path(__file__).with_name(RANDOMIZE_FILE).read_text("utf-8")
-        write_whole(self.path / RANDOMIZE_FILE, randomize)
+        write_atomically(self.path / RANDOMIZE_FILE, randomize)
 
         settings = fitted_settings(
             self.config,
@@ -114,12 +114,27 @@ class FitFolder:
             folder=self.path,
             training=training_section(ranges) if fitted else None,
         )
-        write_whole(self.path / CONFIG_FILE, config_text(settings, self.config_path, self.path))
+        write_atomically(
+            self.path / CONFIG_FILE, config_text(settings, self.config_path, self.path)
+        )
 
     def write_page(self, result: FitResult, evaluation: FitEvaluation | None = None) -> None:
-        before = evaluation.before if evaluation else np.zeros(0)
-        after = evaluation.after if evaluation else np.zeros(0)
-        page.write(self.path / PAGE_FILE, result.to_json(), self.robot.layout.state, before, after)
+        sensors = result.sensors
+        text = FitPageText(
+            notes=result.notes,
+            parameter_rows=tables.parameter_table(result) if result.parameters else [],
+            unidentified=tables.unidentified_lines(result),
+            sensor_rows=tables.sensor_table(sensors) if sensors.by_topic else [],
+            error_title=tables.error_title(result),
+            error_rows=tables.error_table(result) if result.channels else [],
+        )
+        curves = []
+        if evaluation:
+            before, after = evaluation.before[:, RESIDUAL], evaluation.after[:, RESIDUAL]
+            for name, errors in result.channels.items():
+                column = self.robot.layout.state.index(name)
+                curves.append(ErrorCurves(name, errors.unit, before[:, column], after[:, column]))
+        write_fit_page(self.path / PAGE_FILE, text, curves, result.horizon)
 
 
 def _refuse_to_overwrite(folder: Path, setup: Setup) -> None:

@@ -50,7 +50,7 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
     timestep = problem.shooting.timestep(problem.robot)
     for i, parameter in enumerate(problem.parameters):
         if parameter.unit == "s":  # The twin resolves a time only to half of its time step.
-            half_widths[i] += timestep / 2 / parameter.width
+            half_widths[i] += timestep / 2 / parameter.sigma
     return Intervals(half_widths, half_widths * np.sqrt(precision) / Z_95)
 
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.fit.parameters import NO_LAG, OF_BODY, Parameter, commanded
-from gap_monitor.twin.loading.model import Loaded, load_model
+from gap_monitor.twin.loading.model import LoadedModel, load_model
+from gap_monitor.twin.parameters.adjusting import NO_LAG, commanded_joints
+from gap_monitor.twin.parameters.bodies import BODY_QUANTITIES
+from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parts.actuators import actuators_by_joint, is_simple, servo_of, set_lag
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, one_line
@@ -52,7 +54,7 @@ class ModelFile:
         self.actuators: dict[str, int] = {}
         #: The joints whose gains the model can hold.
         self.servos: set[str] = set()
-        for joint, mode in zip(commanded(robot), robot.actuation.joints.modes, strict=True):
+        for joint, mode in zip(commanded_joints(robot), robot.actuation.joints.modes, strict=True):
             ids = by_joint.get(joint, ())
             if len(ids) != 1 or not is_simple(self._original, ids[0]):
                 continue
@@ -61,7 +63,7 @@ class ModelFile:
             if mode != "torque" and servo_of(self._original, ids[0]).mode == servo_mode:
                 self.servos.add(joint)
 
-    def _load(self) -> Loaded:
+    def _load(self) -> LoadedModel:
         return load_model(self._settings, self._description, whole=self._whole)
 
     def render(self, robot: Robot, moved: Sequence[Parameter]) -> RenderedModel:
@@ -82,7 +84,7 @@ class ModelFile:
         return RenderedModel(text, "".join(diff))
 
     def _set_bodies(self, spec: mujoco.MjSpec, robot: Robot, moved: MovedKeys) -> None:
-        names = {part for part, quantity in moved if quantity in OF_BODY}
+        names = {part for part, quantity in moved if quantity in BODY_QUANTITIES}
         if not names:
             return
         # These options would overrule the new inertias. Without them, every body needs its own.
@@ -102,7 +104,7 @@ class ModelFile:
     ) -> None:
         actuator = spec.actuators[self.actuators[joint]]
         self._set_gains(actuator, robot, joint, moved)
-        twin_actuator = robot.actuation.joints.ids[commanded(robot).index(joint)]
+        twin_actuator = robot.actuation.joints.ids[commanded_joints(robot).index(joint)]
         lag = robot.model.actuator_dynprm[twin_actuator, 0]
         if lag > NO_LAG or actuator.dyntype != mujoco.mjtDyn.mjDYN_NONE:
             set_lag(spec, actuator, lag)
@@ -122,7 +124,7 @@ class ModelFile:
     ) -> None:
         """MJCF has no strength, so that is multiplied into the gains."""
         servos = robot.actuation.joints
-        index = commanded(robot).index(joint)
+        index = commanded_joints(robot).index(joint)
         strength = servos.strength[index]
         original = servo_of(self._original, self.actuators[joint])
         if joint in self.servos:
@@ -172,7 +174,7 @@ def _copy_inertia(source: mujoco.MjModel, body: mujoco.MjsBody) -> None:
     body.ialt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT
 
 
-def _to_mjcf(loaded: Loaded) -> str:
+def _to_mjcf(loaded: LoadedModel) -> str:
     try:
         return str(loaded.spec.to_xml())
     except (ValueError, mujoco.FatalError) as error:

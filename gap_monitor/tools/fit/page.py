@@ -53,31 +53,3 @@ def write_fit_page(
                 title = f"{errors.channel}, {errors.unit}"
                 plots.append(plotter.time_line(title, times, *lines, names=("after", "before")))
     write_html(path, "fit.html", text=text, plots=plots)
-
-
-# TEMPORARY {
-from typing import Any  # noqa: E402
-
-
-def write(path: Path, result: Any, names: Sequence[str], before: Floats, after: Floats) -> None:
-    from gap_monitor.tools.fit import findings
-    from gap_monitor.tools.fit.sensors import sensor_table
-    from gap_monitor.twin.residuals import RESIDUAL
-
-    text = FitPageText(
-        notes=result["notes"],
-        parameter_rows=findings.fitted_table(result) if result["parameters"] else [],
-        unidentified=findings.unidentified(result),
-        sensor_rows=sensor_table(result["sensors"]) if result["sensors"] else [],
-        error_title=findings.error_title(result),
-        error_rows=findings.error_table(result) if result["channels"] else [],
-    )
-    channels = []
-    for name, channel in result["channels"].items():
-        column = names.index(name)
-        errors = before[:, RESIDUAL, column], after[:, RESIDUAL, column]
-        channels.append(ErrorCurves(name, channel["unit"], *errors))
-    write_fit_page(path, text, channels, result["horizon"])
-
-
-# }

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.tools.fit.parameters import Parameter
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.parameter import Parameter
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.tools.fit.parameters import Parameter, changed
 from gap_monitor.tools.fit.shooting import Shooting
-from gap_monitor.tools.parallel import Jobs, each
+from gap_monitor.tools.parallel import Jobs, parallel_map
+from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.residuals import CONTEXT
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
@@ -64,7 +64,7 @@ def robot_at(robot: Robot, parameters: Sequence[Parameter], x: Floats) -> Robot:
     values = [
         parameter.value(steps) for parameter, steps in zip(parameters, x.tolist(), strict=True)
     ]
-    return changed(robot, parameters, values)
+    return with_values(robot, parameters, values)
 
 
 class FitProblem:
@@ -84,7 +84,7 @@ class FitProblem:
         self.shooting = shooting
         self.jobs = jobs
         limits = [
-            [parameter.steps(parameter.least), parameter.steps(parameter.most)]
+            [parameter.steps(parameter.minimum), parameter.steps(parameter.maximum)]
             for parameter in parameters
         ]
         #: (2, parameters): the lower and the upper, in steps.
@@ -141,7 +141,7 @@ class FitProblem:
         signs differ, so that a contact which comes or goes does not pass for information.
         """
         at_x = self._standardized(self._errors(x))
-        columns = each(
+        columns = parallel_map(
             lambda direction: self._derivative(x, at_x, direction, two_sided),
             list(directions),
             self.jobs,

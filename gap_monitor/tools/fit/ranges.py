@@ -147,8 +147,3 @@ def training_section(ranges: Mapping[str, TrainingRange]) -> dict[str, list[floa
                 key = f"{estimate.where}/{estimate.cause}".lstrip("/")
                 section.setdefault(key, []).append(round_significant(estimate.size, 3))
     return section
-
-
-# TEMPORARY {
-as_alerts_say = as_alert_estimate
-# }

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config.entries import stem
+from gap_monitor.config.entries import without_axis
 from gap_monitor.tools.fit.rollouts import TwinRollout, all_comparisons, nan_rms, rms_errors
-from gap_monitor.twin.learned import Learned, inputs_of, past_of
+from gap_monitor.twin.learned import LearnedResidual, next_trend, regression_inputs
 from gap_monitor.twin.residuals import POSITION, RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats, Ints
@@ -49,15 +49,15 @@ def residual_examples(rollouts: Sequence[TwinRollout], columns: Ints) -> Residua
     for rollout in rollouts:
         past: Floats = np.zeros((2, rollout.comparisons.shape[2]))
         for comparison in rollout.comparisons:
-            inputs.append(inputs_of(comparison, past, columns))
-            past = past_of(comparison, past, 1.0)
+            inputs.append(regression_inputs(comparison, past, columns))
+            past = next_trend(comparison, past, 1.0)
     targets = np.concatenate([rollout.comparisons[:, RESIDUAL, columns] for rollout in rollouts])
     return ResidualExamples(np.array(inputs), targets)
 
 
 def learn_residual(
     robot: Robot, rollouts: Sequence[TwinRollout], held_out: Flags, columns: Ints
-) -> Learned | None:
+) -> LearnedResidual | None:
     """None if it helps on no channel. ``held_out`` has an entry for each tick of all rollouts."""
     inputs, targets = residual_examples(rollouts, columns)
     is_training = ~np.isnan(targets).all(axis=1) & ~held_out
@@ -68,11 +68,13 @@ def learn_residual(
     has_low_skill = _low_skill_channels(robot, columns, all_comparisons(rollouts)[~held_out])
     weights = _fit_weights(training, bounds, has_low_skill)
 
-    remaining = targets[held_out] - Learned(columns, weights, bounds).correction(inputs[held_out])
+    remaining = targets[held_out] - LearnedResidual(columns, weights, bounds).correction(
+        inputs[held_out]
+    )
     max_share = np.where(has_low_skill, 1.0, MAX_ERROR_SHARE)
     helps = nan_rms(remaining) < max_share * nan_rms(targets[held_out])
     weights[:, ~helps] = 0.0
-    return Learned(columns, weights, bounds) if weights.any() else None
+    return LearnedResidual(columns, weights, bounds) if weights.any() else None
 
 
 def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
@@ -92,7 +94,7 @@ def _low_skill_channels(robot: Robot, columns: Ints, comparisons: Floats) -> Fla
     """For each of ``columns``. One poor axis counts for its whole vector."""
     errors = rms_errors(comparisons)
     is_poor = errors.twin[columns] > LOW_SKILL_SHARE * errors.hold[columns]
-    vectors = np.array([stem(robot.signals[column].name) for column in columns])
+    vectors = np.array([without_axis(robot.signals[column].name) for column in columns])
     return np.isin(vectors, vectors[is_poor])
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from scipy.stats import gmean
 
-from gap_monitor.tools.fit.parameters import NO_LAG
 from gap_monitor.tools.fit.pooling import FittedParameter
 from gap_monitor.tools.fit.problem import MIN_SIGMA
 from gap_monitor.tools.fit.sensor_models import SensorModels
+from gap_monitor.twin.parameters.adjusting import NO_LAG
 from gap_monitor.utils.json_types import JsonObject
 
 #: What a fit of several units repeats of each unit's result.

@@ -10,7 +10,8 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.segments import LogSegment
-from gap_monitor.tools.parallel import Jobs, each
+from gap_monitor.tools.parallel import Jobs, parallel_map
+from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.predictor import StepTwin
 from gap_monitor.twin.residuals import HOLD_RESIDUAL, RESIDUAL
@@ -68,7 +69,7 @@ def roll_out(
         try:
             prediction = twin.step(int(ticks[i]), readings, commands, _UNLIMITED_HOLD)
         except DivergedError:
-            twin.interrupt()
+            twin.reset()
             continue
         if prediction:
             rollout.states[i] = twin.estimate
@@ -81,7 +82,7 @@ def roll_out(
 def roll_out_all(
     config: Config, robot: Robot, segments: Sequence[LogSegment], jobs: Jobs
 ) -> list[TwinRollout]:
-    return each(lambda segment: roll_out(config, robot, segment), segments, jobs)
+    return parallel_map(lambda segment: roll_out(config, robot, segment), segments, jobs)
 
 
 def _robot_geoms(robot: Robot) -> Flags:
@@ -91,11 +92,6 @@ def _robot_geoms(robot: Robot) -> Flags:
     if robot.base:
         bodies.append(robot.base.id)
     return np.isin(model.body_rootid[model.geom_bodyid], model.body_rootid[bodies])
-
-
-def is_grounded(robot: Robot) -> bool:
-    """Whether it has a floating base that stands on the ground, as a walking robot does."""
-    return bool(robot.base and robot.base.height_slot is not None)
 
 
 def all_comparisons(rollouts: Sequence[TwinRollout]) -> Floats:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.checks.streams.validity import InputValidator
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.layout import Layout
@@ -81,7 +82,7 @@ def cut_segments(
         switched = modes.step(frame)
         is_blind = validator.problems(frame, modes.seconds_watched(frame.time)) or frame.shed
         has_state = len(frame.state.times) > 0
-        is_usable = has_state and not is_blind and "twin" in modes.enabled
+        is_usable = has_state and not is_blind and CheckGroup.TWIN in modes.enabled
         is_full = len(pending) > MAX_SEGMENT_HORIZONS * config.horizon_ticks
         if switched or frame.jumped or not is_usable or is_full:
             if segment := _build_segment(config, layout, log, pending, commands):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config.perception import CLOUD, Perception, RangeSensor, Sensor
+from gap_monitor.config.perception import CLOUD, PerceptionConfig, RangeSensorConfig, SensorConfig
 from gap_monitor.tools.fit.sensor_survey import (
     FLAW_UNITS,
     MeasureSpan,
@@ -68,7 +68,7 @@ class SensorModels:
         return {topic: model.to_json() for topic, model in self.by_topic.items()}
 
 
-def model_sensors(perception: Perception, logs: Sequence[SurveysByTopic]) -> SensorModels:
+def model_sensors(perception: PerceptionConfig, logs: Sequence[SurveysByTopic]) -> SensorModels:
     """Join what each log shows of each sensor."""
     by_topic: dict[str, SensorModel] = {}
     notes = []
@@ -76,7 +76,9 @@ def model_sensors(perception: Perception, logs: Sequence[SurveysByTopic]) -> Sen
         surveys = [log[sensor.topic] for log in logs]
         seen = [survey for survey in surveys if survey.looks]
         model = (
-            _model_rays(sensor, seen) if isinstance(sensor, RangeSensor) else _model_camera(seen)
+            _model_rays(sensor, seen)
+            if isinstance(sensor, RangeSensorConfig)
+            else _model_camera(seen)
         )
         if model:
             by_topic[sensor.topic] = model
@@ -85,7 +87,9 @@ def model_sensors(perception: Perception, logs: Sequence[SurveysByTopic]) -> Sen
     return SensorModels(by_topic, notes)
 
 
-def _why_none(perception: Perception, sensor: Sensor, surveys: Sequence[SurveyResult]) -> str:
+def _why_none(
+    perception: PerceptionConfig, sensor: SensorConfig, surveys: Sequence[SurveyResult]
+) -> str:
     for survey in surveys:
         if survey.problem:
             return survey.problem
@@ -110,7 +114,9 @@ def _model_camera(surveys: Sequence[SurveyResult]) -> CameraPictureModel | None:
     return CameraPictureModel(sum(survey.looks for survey in surveys), measures)
 
 
-def _model_rays(sensor: RangeSensor, surveys: Sequence[SurveyResult]) -> RangeSensorModel | None:
+def _model_rays(
+    sensor: RangeSensorConfig, surveys: Sequence[SurveyResult]
+) -> RangeSensorModel | None:
     names = list(FLAW_UNITS)
     if sensor.type == CLOUD:
         # A cloud leaves out the rays that it dropped, and does not say how many it has.

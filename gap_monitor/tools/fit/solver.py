@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from gap_monitor.tools.fit.problem import FitProblem, prior
-from gap_monitor.tools.parallel import each
+from gap_monitor.tools.parallel import parallel_map
 from gap_monitor.utils.jit import Flags, Floats
 
 #: Delays to try outright, in steps from none. Under periodic motion the cost has several minima.
@@ -93,7 +93,7 @@ def _kp_trials(problem: FitProblem, x: Floats) -> list[Floats]:
 
 def _cheapest(problem: FitProblem, x: Floats, trials: list[Floats]) -> Floats:
     candidates = [x, *(np.clip(trial, *problem.bounds) for trial in trials)]
-    return candidates[int(np.argmin(each(problem.cost, candidates, problem.jobs)))]
+    return candidates[int(np.argmin(parallel_map(problem.cost, candidates, problem.jobs)))]
 
 
 def _has_quantity(problem: FitProblem, quantity: str) -> Flags:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.utils.errors import InputError, one_line
-from gap_monitor.utils.files import missing, read_text
+from gap_monitor.utils.files import missing_path_error, read_text
 from gap_monitor.utils.json_types import JsonObject
 
 CONFIG_FILE = "config.json"
@@ -40,7 +40,7 @@ def locate_network(name: str) -> NetworkFiles:
     if _HUB_NAME.fullmatch(name):
         return _gather_files(partial(_find_on_hub, name))
     if len(folder.parts) > 1 or name.startswith("."):
-        raise missing("folder", folder)
+        raise missing_path_error("folder", folder)
     raise InputError("it is neither a folder nor a full name such as timm/resnet18.a1_in1k")
 
 

@@ -14,7 +14,7 @@ from gap_monitor.tools.init.policy import draft_policy
 from gap_monitor.tools.init.sensors import draft_sensors
 from gap_monitor.tools.init.topics import draft_topics
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import missing
+from gap_monitor.utils.files import missing_path_error
 
 #: Hz, if no log shows the controller's rate.
 DEFAULT_RATE = 50.0
@@ -33,7 +33,7 @@ DEFAULT_HORIZON = 0.05
 def draft_config(model: Path | None, log: Path | None, policy: Path | None) -> Draft:
     """Draft a config from whichever of the three are given."""
     if model and not model.is_file():
-        raise missing("model", model)
+        raise missing_path_error("model", model)
     draft = Draft()
     bag = log if log and storage_files(log) else None
     description = description_in(bag, DESCRIPTION_TOPIC) if bag and not model else None

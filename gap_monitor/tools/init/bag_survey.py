@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from gap_monitor.config.presets import PRESETS, STRING
-from gap_monitor.io.logs.bag import as_cdr, channels_of, ros1_store
-from gap_monitor.io.logs.storage import open_storage, storage_files
-from gap_monitor.io.messages.cdr import BadMessageError, Shape
+from gap_monitor.io.logs.bag import as_cdr, definitions_of
+from gap_monitor.io.logs.storage import channels_of, open_bag_file, storage_files
+from gap_monitor.io.messages.cdr import BadMessageError, FieldMap
 from gap_monitor.io.messages.definitions import Definitions
 from gap_monitor.tools.init.draft import round_rate
 
@@ -59,9 +59,9 @@ def survey_bag(path: Path) -> list[SurveyedTopic]:
     }
     topics = {name: SurveyedTopic(name, channels[name].type) for name in sorted(channels)}
     definitions = Definitions()
-    store = ros1_store(list(channels.values()))
-    with open_storage(files[0], []) as (_, read):
-        for name, time, raw, _ in islice(read(set(topics)), MAX_MESSAGES):
+    store = definitions_of(list(channels.values()))
+    with open_bag_file(files[0], []) as bag_file:
+        for name, time, raw, _ in islice(bag_file.messages(set(topics)), MAX_MESSAGES):
             topic = topics[name]
             topic.times.append(time)
             member = PRESETS[topic.type].names or "data"
@@ -70,11 +70,11 @@ def survey_bag(path: Path) -> list[SurveyedTopic]:
             if member in definitions.members(topic.type) and should_decode:
                 with suppress(BadMessageError):
                     cdr = as_cdr(raw, channels[name], store)
-                    _note_contents(topic, Shape(cdr, topic.type, definitions, [member]), member)
+                    _note_contents(topic, FieldMap(cdr, topic.type, definitions, [member]), member)
     return [topic for topic in topics.values() if topic.times]
 
 
-def _note_contents(topic: SurveyedTopic, shape: Shape, member: str) -> None:
+def _note_contents(topic: SurveyedTopic, shape: FieldMap, member: str) -> None:
     texts = [text for path, text in shape.texts.items() if path.startswith(member)]
     topic.texts |= dict.fromkeys(texts)
     topic.array_length = shape.lengths.get("data", 0)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.config.entries import NANOSECONDS
-from gap_monitor.io.logs.csv_rows import PREVIEW
+from gap_monitor.io.logs.csv_rows import PREVIEW_ROWS
 from gap_monitor.io.logs.numbers import NumberReader, decimal_mark, listed_numbers
-from gap_monitor.io.logs.storage import in_order
-from gap_monitor.io.logs.table import Table
+from gap_monitor.io.logs.table import CsvTable
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import natural_sorted
 from gap_monitor.utils.jit import Floats
 
 #: Files of one folder that are looked at.
@@ -74,17 +74,19 @@ def preview_recording(path: Path) -> RecordingPreview:
 
 def _csv_files(folder: Path) -> list[Path]:
     """Those in the folder, or else in its first subfolder that has any."""
-    subfolders = in_order([child for child in folder.iterdir() if child.is_dir()])
+    subfolders = natural_sorted([child for child in folder.iterdir() if child.is_dir()])
     for candidate in (folder, *subfolders):
         files = [file for file in candidate.iterdir() if file.suffix.lower() in (".csv", ".tsv")]
         if files:
-            return in_order(files)
+            return natural_sorted(files)
     return []
 
 
 def _preview_file(file: Path) -> list[ColumnPreview]:
-    with closing(Table(file, _TIME_HEADERS)) as table:
-        rows = [row for _, row in islice(table.rows(), PREVIEW) if len(row) >= len(table.header)]
+    with closing(CsvTable(file, _TIME_HEADERS)) as table:
+        rows = [
+            row for _, row in islice(table.rows(), PREVIEW_ROWS) if len(row) >= len(table.header)
+        ]
     reader = NumberReader(decimal_mark(cell for row in rows for cell in row))
     columns = []
     for index, header in enumerate(table.header):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from gap_monitor.config.load import RawConfig
 from gap_monitor.policy.importing import read_contract
-from gap_monitor.policy.network import Network, load_onnx
+from gap_monitor.policy.network import PolicyNetwork, load_onnx
 from gap_monitor.tools.init.body import RobotBody
 from gap_monitor.tools.init.draft import Draft, Guess, PolicyDraft, TermDraft
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import missing
+from gap_monitor.utils.files import missing_path_error
 
 #: Folders in which training frameworks put what they export.
 _EXPORT_FOLDERS = ("params", "exported", "io_descriptors")
@@ -25,7 +25,7 @@ def draft_policy(file: Path, body: RobotBody, draft: Draft) -> RawConfig:
     Returns the config entries that the contract settles; none if there is no contract.
     """
     if not file.is_file():
-        raise missing("policy", file)
+        raise missing_path_error("policy", file)
     is_contract = file.suffix.lower() in (".yaml", ".yml")
     onnx_file = _find_near(file, "policy.onnx", "*.onnx") if is_contract else file
     contract_file = file if is_contract else _find_near(file, "deploy.yaml", "*IO_descriptors.yaml")
@@ -56,7 +56,7 @@ def _find_near(file: Path, *patterns: str) -> Path | None:
     return None
 
 
-def _common_layouts(network: Network, body: RobotBody) -> dict[str, list[str]]:
+def _common_layouts(network: PolicyNetwork, body: RobotBody) -> dict[str, list[str]]:
     """Observations that are common for such a robot, likeliest first, by what they are known of."""
     if body.rotors:
         return {"a drone": ["goal_error", *_BASE_TERMS]}
@@ -79,7 +79,7 @@ def _term_width(term: str, body: RobotBody) -> int:
     return len(body.driven) if is_per_joint else 3
 
 
-def _guess_contract(network: Network, body: RobotBody, policy: PolicyDraft) -> None:
+def _guess_contract(network: PolicyNetwork, body: RobotBody, policy: PolicyDraft) -> None:
     """Take a layout whose history fills the network's input, or else pad one that is narrower."""
     inputs = next(iter(network.inputs.values())) or 0  # 0 if the network leaves its width open.
     layouts = _common_layouts(network, body)

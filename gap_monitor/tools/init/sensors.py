@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from gap_monitor.config.perception import CLOUD, COMPRESSED, IMAGE, SCAN
-from gap_monitor.io.logs.bag import channels_of
-from gap_monitor.io.logs.storage import storage_files
+from gap_monitor.io.logs.storage import channels_of, storage_files
 from gap_monitor.tools.init.draft import Draft, Guess, SourceDraft, alternatives, guess_if
 
 

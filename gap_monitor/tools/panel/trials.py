@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
-from gap_monitor.config.episodes import Case
+from gap_monitor.config.episodes import CaseConfig
 from gap_monitor.episodes.panel import PanelRunner
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.record import Provenance
@@ -15,7 +15,7 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 
 #: Takes the planned trials, each a case and a seed, and passes them on. It may show progress.
-Progress = Callable[[Sequence[tuple[Case, int]]], Iterable[tuple[Case, int]]]
+Progress = Callable[[Sequence[tuple[CaseConfig, int]]], Iterable[tuple[CaseConfig, int]]]
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,3 @@ def parallel_map(
     work: Callable[[_Item], _Result], items: Sequence[_Item], jobs: Jobs
 ) -> list[_Result]:
     return list(parallel_imap(work, items, jobs))
-
-
-# TEMPORARY {
-cores = available_cores
-at_once = worker_count
-stream = parallel_imap
-each = parallel_map
-# }

@@ -52,6 +52,6 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
         )
     baseline = fit_baseline(np.concatenate(buffer.segments()), sampling, setup.robot.dofs)
     baseline = baseline.model_copy(update={"standing_gaps": tuple(gaps_by_cause.values())})
-    learned = watcher.learned() if watcher else {}
+    learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
     return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts

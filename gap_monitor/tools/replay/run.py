@@ -101,7 +101,7 @@ def _run(
             path=str(log.path),
             notes=monitor.robot.notes + log.notes,
             perception=monitor.check(PerceptionCheck).summaries(),
-            policy=comparison.statistics() if comparison else None,
+            policy=comparison.command_errors() if comparison else None,
         ),
     )
 

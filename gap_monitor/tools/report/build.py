@@ -111,15 +111,3 @@ def _label_result(ranked_cases: Sequence[CaseTrials]) -> LabelResult:
         worst_gap=worst.gap,
         worst_case=worst.key.case_id,
     )
-
-
-# TEMPORARY {
-from typing import Any  # noqa: E402
-
-
-def build(evidence: Evidence) -> Any:
-    report = build_report(evidence)
-    return type("Old", (dict,), {"typed": report})(report.to_json())
-
-
-# }

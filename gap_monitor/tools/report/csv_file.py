@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.io.logs.numbers import NumberReader, decimal_mark
-from gap_monitor.io.logs.table import Table
+from gap_monitor.io.logs.table import CsvTable
 from gap_monitor.tools.report.results import Report, metric_of_pool
 from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import check_lines, write_whole
+from gap_monitor.utils.files import check_line_count, write_atomically
 
 SIM_COLUMN = "sim_metric"
 REAL_COLUMN = "real_metric"
@@ -88,10 +88,10 @@ def read_trials(path: Path, value_columns: Sequence[str], notes: list[str]) -> l
 
 
 def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
-    check_lines(path, MAX_TRIALS)
+    check_line_count(path, MAX_TRIALS)
     required = ["case_id", *value_columns]
     rows = []
-    with closing(Table(path, required)) as table:
+    with closing(CsvTable(path, required)) as table:
         names = [*required, *filter(table.has, _TEXT_COLUMNS)]
         indices = {name: table.column(name) for name in names}
         for line, cells in table.rows(named=True):
@@ -160,7 +160,7 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
     writer = csv.writer(text)
     writer.writerow(header)
     writer.writerows(map(_escape_formula, row) for row in rows)
-    write_whole(path, text.getvalue())
+    write_atomically(path, text.getvalue())
 
 
 def _escape_formula(cell: object) -> object:

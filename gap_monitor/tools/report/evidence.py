@@ -9,7 +9,7 @@ from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_tria
 from gap_monitor.tools.report.records import ReportedEpisode, read_episodes, trials_of
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import encoding_of, missing
+from gap_monitor.utils.files import encoding_of, missing_path_error
 
 #: Bytes from a file's start that tell records from CSV.
 _FORMAT_SAMPLE = 4096
@@ -52,7 +52,7 @@ def read_sim_trials(path: Path, evidence: Evidence, metric_names: Sequence[str])
     Rows that name no metric are taken for ``success``, or else for the first of ``metric_names``.
     """
     if not path.is_file():
-        raise missing("--sim", path)
+        raise missing_path_error("--sim", path)
     if "success" in metric_names and UNNAMED_METRIC not in metric_names:
         default_metric = "success"
     else:
@@ -69,7 +69,7 @@ def read_sim_trials(path: Path, evidence: Evidence, metric_names: Sequence[str])
 
 def _files_at(path: Path) -> list[Path]:
     if not path.exists():
-        raise missing("records", path)
+        raise missing_path_error("records", path)
     if not path.is_dir():
         return [path]
     files = sorted(path.rglob("records.jsonl"))

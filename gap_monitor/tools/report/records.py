@@ -15,7 +15,7 @@ from gap_monitor.io.logs.table import MAX_LINE
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report.trials import MAX_VALUE, NUMBERED_EPISODE, UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import check_lines, check_version, encoding_of
+from gap_monitor.utils.files import check_line_count, check_version, encoding_of
 
 #: Lines in one file. All its records are held in memory.
 MAX_RECORDS = 1_000_000
@@ -95,7 +95,7 @@ _EPISODE_SCHEMA = TypeAdapter(ReportedEpisode)
 
 def read_episodes(path: Path, notes: list[str]) -> list[ReportedEpisode]:
     """A damaged line, such as one that a crash cut off, is passed over and added to ``notes``."""
-    check_lines(path, MAX_RECORDS)
+    check_line_count(path, MAX_RECORDS)
     episodes = []
     damaged_lines = []
     for number, line in _numbered_lines(path):

@@ -73,8 +73,3 @@ def _shrunk_variances(
     prior = pooled or magnitudes.var() or magnitudes.max() ** 2 or 1.0
     variances: Floats = (squares + PRIOR_TRIALS * prior) / (degrees_of_freedom + PRIOR_TRIALS)
     return variances
-
-
-# TEMPORARY {
-allot = allocate_trials
-# }

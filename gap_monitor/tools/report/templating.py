@@ -6,13 +6,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from gap_monitor.tools.report.theme import DARK_COLOURS, LIGHT_COLOURS
-from gap_monitor.utils.files import write_whole
+from gap_monitor.utils.files import write_atomically
 from gap_monitor.version import __version__
 
 
 def write_html(path: Path, template: str, **values: object) -> None:
     """``template`` is a file in ``templates/``. All text is escaped, except ``Markup``."""
-    write_whole(path, _environment().get_template(template).render(values))
+    write_atomically(path, _environment().get_template(template).render(values))
 
 
 @cache

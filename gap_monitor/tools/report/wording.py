@@ -197,8 +197,3 @@ def _short_list(names: Sequence[str]) -> str:
 
 def _interval(result: CaseResult | MetricResult) -> str:
     return "-" if result.low is None else f"{result.low:+.3g} to {result.high:+.3g}"
-
-
-# TEMPORARY {
-figure = format_number
-# }

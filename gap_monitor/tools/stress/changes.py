@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.config.values import assignment
+from gap_monitor.config.values import parse_assignment
 from gap_monitor.twin.parameters.adjusting import commanded_joints, copy_robot, update_constants
 from gap_monitor.twin.parameters.live_faults import SensorFault, SensorFeed
 from gap_monitor.twin.parameters.servos import scale_strength
@@ -43,7 +43,9 @@ def axes_of_cause(cause: str, axes: Sequence[StressAxis], option: str) -> dict[s
 
 def parse_change(text: str, axes: Sequence[StressAxis]) -> StressChange:
     """From a ``--change [PLACE/]CAUSE=SIZE``. Raises ``InputError``."""
-    name, size = assignment("--change", text, "[PLACE/]CAUSE=SIZE, such as command_delay=0.04")
+    name, size = parse_assignment(
+        "--change", text, "[PLACE/]CAUSE=SIZE, such as command_delay=0.04"
+    )
     where, _, cause = name.rpartition("/")
     by_place = axes_of_cause(cause.lower(), axes, "--change")
     if not where and len(by_place) > 1:
@@ -105,13 +107,3 @@ class FaultySensors:
         for fault, size in self._faults:
             fault.apply(self._feed, readings, size)
         return readings
-
-
-# TEMPORARY {
-def axes_of(config: object, robot: Robot, _: float) -> list[StressAxis]:
-    from gap_monitor.twin.parameters.registry import stress_axes
-
-    return stress_axes(config, robot)  # type: ignore[arg-type]
-
-
-# }

@@ -35,12 +35,6 @@ class StressMargin:
     def to_json(self) -> JsonObject:
         return asdict(self)
 
-    # TEMPORARY {
-    def __getitem__(self, key: str) -> object:
-        return getattr(self, key)
-
-    # }
-
 
 @dataclass(frozen=True, kw_only=True)
 class StressResult:

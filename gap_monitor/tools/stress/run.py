@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gap_monitor.config.values import assignment
+from gap_monitor.config.values import parse_assignment
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.parallel import Jobs
@@ -44,7 +44,7 @@ class StressRequest:
         return cls(
             changes=parsed_changes,
             axes=[axis for axis in axes if axis.cause in causes or not causes],
-            limits=dict(assignment("--limit", text, _LIMIT_FORM) for text in limits),
+            limits=dict(parse_assignment("--limit", text, _LIMIT_FORM) for text in limits),
             fitted=load_calibration(fit, setup.config, setup.robot.layout).estimates if fit else {},
         )
 

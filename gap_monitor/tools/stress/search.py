@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.tools.fit.ranges import as_alerts_say
-from gap_monitor.tools.parallel import Jobs, each
+from gap_monitor.tools.fit.ranges import as_alert_estimate
+from gap_monitor.tools.parallel import Jobs, parallel_map
 from gap_monitor.tools.stress.changes import StressChange
 from gap_monitor.tools.stress.results import StressMargin
 from gap_monitor.tools.stress.what_if import WhatIf
@@ -45,7 +45,9 @@ def find_margins(
     for axis in axes:
         by_cause.setdefault(axis.cause, []).append(axis)
     gaps = _measured_gaps(fitted, what_if.alerts, axes)
-    margins = each(lambda cause: _margin(what_if, by_cause[cause], gaps), list(by_cause), jobs)
+    margins = parallel_map(
+        lambda cause: _margin(what_if, by_cause[cause], gaps), list(by_cause), jobs
+    )
     return sorted(margins, key=lambda margin: (-(margin.used or 0), margin.size is None))
 
 
@@ -130,7 +132,9 @@ def _measured_gaps(
     """From the fit for each cause that it has identified, and otherwise from the log's alerts."""
     gaps = []
     for name, estimate in fitted.items():
-        if estimate.identifiable and (gap := as_alerts_say(name, estimate.value, estimate.before)):
+        if estimate.identifiable and (
+            gap := as_alert_estimate(name, estimate.value, estimate.before)
+        ):
             gaps.append(_MeasuredGap(*gap))
     fitted_causes = {gap.cause for gap in gaps}
     comparable = {(axis.cause, axis.unit) for axis in axes if axis.cause not in fitted_causes}
@@ -139,8 +143,3 @@ def _measured_gaps(
             size = abs(alert.estimate) if alert.cause == "sensor_bias" else alert.estimate
             gaps.append(_MeasuredGap(alert.cause, alert.where, size))
     return gaps
-
-
-# TEMPORARY {
-margins = find_margins
-# }

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.policy.check import PolicyCheck
-from gap_monitor.episodes.evaluator import Evaluator, row_of
+from gap_monitor.config.modes import CheckGroup
+from gap_monitor.episodes.evaluator import Evaluator, signal_row
 from gap_monitor.episodes.task import EVENTS
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.monitor import Monitor
@@ -117,9 +118,9 @@ class WhatIf:
                 return StressTrial({}, f"the twin diverges after {tick * period:.1f} s")
             except PolicyError as error:
                 return StressTrial({}, f"the policy {error}")
-            row = row_of(twin.readings, twin.command, goals.latest)
+            row = signal_row(twin.readings, twin.command, goals.latest)
             evaluator.step(period, row, row)
-            evaluator.follow(time, twin.sent)
+            evaluator.add_commands(time, twin.sent)
             if event := _first_event(evaluator):
                 return StressTrial(evaluator.results(), f"a {event} after {tick * period:.1f} s")
         metrics = evaluator.results()
@@ -145,7 +146,7 @@ class WhatIf:
             if origin:
                 if len(frame.goal.times) and frame.time <= origin.time + self.seconds * SECOND:
                     self._later_goals.append(frame.goal)
-            elif tick.prediction and "policy" in monitor.modes.enabled:
+            elif tick.prediction and CheckGroup.POLICY in monitor.modes.enabled:
                 at = frame.time / SECOND + LEAD_IN if at is None else at
                 if frame.time >= nanoseconds(at):
                     origin = self._starting_point(monitor, frame.time)
@@ -173,7 +174,7 @@ class WhatIf:
         assert policy is not None
         twin = ShadowTwin(self._setup.config, robot, policy)
         twin.start(origin.time, origin.state, origin.commands, goals.latest, origin.policy_memory)
-        if missing := policy.lacks(twin.readings, goals.latest):
+        if missing := policy.missing_input(twin.readings, goals.latest):
             raise InputError(f"the twin cannot run the policy without {missing}")
         return twin
 

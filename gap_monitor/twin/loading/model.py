@@ -5,7 +5,7 @@ from pathlib import Path
 
 import mujoco
 
-from gap_monitor.config.mechanics import Model
+from gap_monitor.config.mechanics import ModelConfig
 from gap_monitor.twin.loading.assets import resolve_assets
 from gap_monitor.twin.loading.size_limits import check_size
 from gap_monitor.twin.loading.source import MAX_BYTES, ModelSource, model_hash, read_source
@@ -28,7 +28,7 @@ class LoadedModel:
 
 
 def load_model(
-    settings: Model | None, description: str = "", *, whole: bool = False
+    settings: ModelConfig | None, description: str = "", *, whole: bool = False
 ) -> LoadedModel:
     """Raises ``InputError`` for a model that is missing, invalid or too large.
 
@@ -65,8 +65,3 @@ def _parse(source: ModelSource, path: Path | None) -> mujoco.MjSpec:
     if path and path.suffix == ".xml" and source.encoding.startswith("utf-8"):
         return mujoco.MjSpec.from_file(str(path))  # Only this finds included files.
     return mujoco.MjSpec.from_string(text)
-
-
-# TEMPORARY {
-Loaded = LoadedModel
-# }

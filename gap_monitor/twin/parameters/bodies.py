@@ -40,7 +40,7 @@ def mass(body: BodyPlace) -> Uses:
     def add_payload(scenario: Scenario, payload: Floats) -> None:
         mass.add(scenario.robot, payload[0])
         if scenario.robot.load and carries_load:
-            scenario.robot.load.empty += payload[0]
+            scenario.robot.load.empty_mass += payload[0]
 
     yield Hypothesis(
         apply=add_payload,
@@ -61,8 +61,8 @@ def push(body: BodyPlace) -> Uses:
     """A constant horizontal force, along the world's axes. A vertical one is a payload."""
 
     def set_push(robot: Robot, x: float, y: float) -> None:
-        robot.pushes = np.zeros((robot.model.nbody, 3))
-        robot.pushes[body.id, :2] = x, y
+        robot.external_forces = np.zeros((robot.model.nbody, 3))
+        robot.external_forces[body.id, :2] = x, y
 
     if body.is_outermost and not body.robot.drive:
         step = 0.1 * GRAVITY * body.robot_mass

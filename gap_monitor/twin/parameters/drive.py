@@ -61,7 +61,7 @@ def wheelbase(base: Place) -> Uses:
 @DRIVE_GEOMETRY.declare("geometry")
 def turn_efficiency(base: Place) -> Uses:
     """The turn rate over that of the geometry. A longer track or wheelbase lowers it."""
-    slot = drive_kernels.EFFICIENCY
+    slot = drive_kernels.TURN_EFFICIENCY
 
     def lengthen(scenario: Scenario, factor: float) -> None:
         _values(scenario.robot)[slot] /= factor
@@ -74,13 +74,13 @@ def turn_efficiency(base: Place) -> Uses:
 def strength(base: Place) -> Uses:
     """The speed of the wheels over the commanded one, as from another wheel radius."""
     assert base.robot.drive is not None
-    columns = base.robot.actuation.of_vehicle
+    columns = base.robot.actuation.vehicle_columns
     takes_turn_rate = base.robot.drive.commands[1] == "base/angular_velocity_z"
     limits = [
         drive_kernels.MAX_SPEED,
-        drive_kernels.MAX_WHEEL,
-        drive_kernels.SPEED_UP,
-        drive_kernels.SLOW_DOWN,
+        drive_kernels.MAX_WHEEL_SPEED,
+        drive_kernels.MAX_ACCELERATION,
+        drive_kernels.MAX_DECELERATION,
     ]
 
     def scale(scenario: Scenario, factor: float) -> None:
@@ -105,10 +105,10 @@ def max_speed(base: Place) -> Uses:
 
 @DRIVE_LIMITS.declare("saturation")
 def max_wheel_speed(base: Place) -> Uses:
-    slot = drive_kernels.MAX_WHEEL
+    slot = drive_kernels.MAX_WHEEL_SPEED
     limit = ArrayEntry(base, "drive.parameters", slot, "m/s")
     if base.context.window is not None:
-        speeds = base.context.window.commands[:, base.robot.actuation.of_vehicle][:, 0]
+        speeds = base.context.window.commands[:, base.robot.actuation.vehicle_columns][:, 0]
         peak = float(np.nanmax(np.abs(speeds), initial=MIN_PEAK_SPEED))
         yield Hypothesis.limit(
             limit.set, peak, limit.unit, step=0.05, bounds=(-3, 0.5), grid=(-0.15, -0.4, -0.8)
@@ -118,16 +118,18 @@ def max_wheel_speed(base: Place) -> Uses:
 
 @DRIVE_LIMITS.declare()
 def max_turn_rate(base: Place) -> Uses:
-    yield from _if_configured(base, "max_turn_rate", [drive_kernels.MAX_TURN], "rad/s", sigma=0.2)
+    yield from _if_configured(
+        base, "max_turn_rate", [drive_kernels.MAX_TURN_RATE], "rad/s", sigma=0.2
+    )
 
 
 @DRIVE_LIMITS.declare()
 def ramps(base: Place) -> Uses:
     """How fast the driver lets its set points change."""
     assert base.config.drive is not None
-    speeding_up = [drive_kernels.SPEED_UP]
-    slowing_down = [drive_kernels.SLOW_DOWN]
-    turning = [drive_kernels.TURN_CHANGE]
+    speeding_up = [drive_kernels.MAX_ACCELERATION]
+    slowing_down = [drive_kernels.MAX_DECELERATION]
+    turning = [drive_kernels.MAX_TURN_CHANGE]
     if not base.config.drive.max_deceleration:
         speeding_up += slowing_down  # One limit then holds for both.
     yield from _if_configured(base, "max_acceleration", speeding_up, "m/s²", sigma=0.3)

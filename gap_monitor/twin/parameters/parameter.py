@@ -55,25 +55,6 @@ class Parameter:
             return math.log(max(value / self.nominal, MIN_FACTOR)) / self.sigma
         return (value - self.nominal) / self.sigma
 
-    # TEMPORARY {
-    @property
-    def width(self) -> float:
-        return self.sigma
-
-    @property
-    def by_factor(self) -> bool:
-        return self.is_logarithmic
-
-    @property
-    def least(self) -> float:
-        return self.minimum
-
-    @property
-    def most(self) -> float:
-        return self.maximum
-
-    # }
-
 
 def with_values(robot: Robot, parameters: Sequence[Parameter], values: Sequence[float]) -> Robot:
     """A copy of an adjustable robot, in which each parameter has its value."""

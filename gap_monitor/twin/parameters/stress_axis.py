@@ -37,10 +37,3 @@ class StressAxis:
     def weakening(cls, scale: RobotChange) -> "StressAxis":
         """The size is the factor that ``scale`` gets, from 1 down to 0."""
         return cls(effect=scale, unit="", start=1.0, end=0.0)
-
-    # TEMPORARY {
-    @property
-    def none(self) -> float:
-        return self.start
-
-    # }

@@ -49,13 +49,6 @@ class Actuation:
         self._lag_slots = np.array([act_slot(model, a) for a in lagging.tolist()], np.int64)
         self._lag_controls = model.actuator_ctrladr[lagging]
 
-    # TEMPORARY {
-    @property
-    def of_vehicle(self) -> slice:
-        return self.vehicle_columns
-
-    # }
-
     def controls(self, commands: Floats, voltage: float | Floats = math.nan) -> Floats:
         """MuJoCo's controls (rows, nu) for ``commands`` (rows, commands).
 

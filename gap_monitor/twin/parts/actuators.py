@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from gap_monitor.config.mechanics import Actuators
+from gap_monitor.config.mechanics import ActuatorsConfig
 from gap_monitor.config.values import per_joint
 from gap_monitor.utils.errors import InputError, unknown
 
@@ -79,13 +79,13 @@ def servo_of(model: mujoco.MjModel, actuator: int) -> ModelServo:
     return ModelServo(mode, kp, kd, (min(efforts), max(efforts)), (min(commands), max(commands)))
 
 
-def configured_mode(settings: Actuators, joint: str) -> str | None:
+def configured_mode(settings: ActuatorsConfig, joint: str) -> str | None:
     """The mode that the config gives a joint; None if it leaves that to the model."""
     return settings.mode.get(joint) if isinstance(settings.mode, dict) else settings.mode
 
 
 def provide_actuators(
-    spec: mujoco.MjSpec, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators
+    spec: mujoco.MjSpec, model: mujoco.MjModel, joints: Sequence[str], settings: ActuatorsConfig
 ) -> None:
     """Leave each of the commanded ``joints`` in ``spec`` with exactly one simple actuator.
 
@@ -122,7 +122,7 @@ def provide_actuators(
         set_lag(spec, actuator, lag)
 
 
-def _set_armatures(spec: mujoco.MjSpec, joints: Sequence[str], settings: Actuators) -> None:
+def _set_armatures(spec: mujoco.MjSpec, joints: Sequence[str], settings: ActuatorsConfig) -> None:
     in_model = [spec.joint(joint).armature for joint in joints]
     armatures = per_joint("actuators.armature", settings.armature, joints, in_model)
     for joint, armature in zip(joints, armatures, strict=True):

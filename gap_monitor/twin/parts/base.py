@@ -68,4 +68,4 @@ def act_slot(model: mujoco.MjModel, actuator: int) -> int:
 
 def declared_names(config: Config, group: str) -> list[str]:
     """The signals of a group, such as "command", that the config's topics provide."""
-    return [name for name, _ in config.declared(group)]
+    return [name for name, _ in config.declared_signals(group)]

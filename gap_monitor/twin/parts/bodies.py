@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.twin.parts import body_kernels as kernels
+from gap_monitor.twin.parts import body_kernels
 from gap_monitor.twin.parts.base import Part, Signal, qpos_slot, qvel_slot
 from gap_monitor.twin.pose import Pose
 from gap_monitor.twin.residuals import POSITION, VELOCITY
@@ -20,7 +20,7 @@ FOOT_PENETRATION = 0.001
 _CLEARANCE = 10.0
 #: m. MuJoCo measures distances up to a limit, and this one is never met.
 _MAX_DISTANCE = 1e6
-_HEIGHT = kernels.POSITION_XYZ + 2
+_HEIGHT = body_kernels.POSITION_XYZ + 2
 
 
 class BodyVector(NamedTuple):
@@ -97,7 +97,7 @@ class FreeBody(Part):
         self._qpos = slice(qpos_slot(model, joint), qpos_slot(model, joint) + 7)
         self._qvel = slice(qvel_slot(model, joint), qvel_slot(model, joint) + 6)
         self._sensor = self._describe_sensor(config, name, body_name)
-        self._scratch = np.empty((3, kernels.BODY_CHANNELS))
+        self._scratch = np.empty((3, body_kernels.BODY_CHANNELS))
         self._data: mujoco.MjData | None = None  # Made on first use, as it is large.
 
     def _describe_sensor(self, config: Config, name: str, body_name: str) -> Floats:
@@ -114,7 +114,7 @@ class FreeBody(Part):
         return np.array([*position, *quaternion, linear_in_world, angular_in_world], float)
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
-        kernels.read_body(states[:, self._qpos], states[:, self._qvel], self._sensor, out)
+        body_kernels.read_body(states[:, self._qpos], states[:, self._qvel], self._sensor, out)
         if self.height_slot is not None:
             out[:, _HEIGHT] += states[:, self.height_slot]
 
@@ -124,10 +124,10 @@ class FreeBody(Part):
             error = error.copy()
             error[_HEIGHT] = math.nan
         qpos, qvel = state[None, self._qpos], state[None, self._qvel]
-        kernels.correct_body(qpos, qvel, self._sensor, error, span, self._scratch)
+        body_kernels.correct_body(qpos, qvel, self._sensor, error, span, self._scratch)
 
     def rotate_to_dofs(self, error: Floats, readings: Floats) -> None:
-        kernels.rotate_body_error(error.copy(), readings, self._sensor, error)
+        body_kernels.rotate_body_error(error.copy(), readings, self._sensor, error)
 
     def put_on_ground(self, state: Floats) -> None:
         """Lower or raise the base until the robot just touches a level floor.

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gap_monitor.config import mechanics
 from gap_monitor.config.schema import Config
-from gap_monitor.twin.parts import drive_kernels as kernels
+from gap_monitor.config.vehicles import DriveConfig
+from gap_monitor.twin.parts import drive_kernels
 from gap_monitor.twin.parts.base import Part, Signal, declared_names
 from gap_monitor.twin.residuals import MEAN_BIAS_FORCE, MEAN_EFFORT_RATE, POSITION, VELOCITY
 from gap_monitor.utils.errors import InputError
@@ -46,26 +46,32 @@ class WheeledDrive(Part):
         self.signals = _signals(first_dof, settings.steering_joint)
         self.parameters = _parameters(settings, by_angle)
         self.springs = np.array([[0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 1.0, 0.0]])
-        ramp_limits = [kernels.MAX_ACCELERATION, kernels.MAX_DECELERATION, kernels.MAX_TURN_CHANGE]
+        ramp_limits = [
+            drive_kernels.MAX_ACCELERATION,
+            drive_kernels.MAX_DECELERATION,
+            drive_kernels.MAX_TURN_CHANGE,
+        ]
         self.has_ramps = bool(np.isfinite(self.parameters[ramp_limits]).any())
 
-        self._slots = slice(first_slot, first_slot + kernels.STATE_SIZE)
+        self._slots = slice(first_slot, first_slot + drive_kernels.STATE_SIZE)
         self._measures_steering = bool(settings.steering_joint)
         self._is_averaged = settings.odometry_window > 0
         self._in_world_axes = "base/linear_velocity" in config.world_velocities
         # The x of each pair of channels that is along the world's axes.
-        self._world_vectors = [kernels.ODOM_X]
+        self._world_vectors = [drive_kernels.ODOM_X]
         if self._in_world_axes:
-            self._world_vectors.append(kernels.ODOM_VELOCITY_X)
+            self._world_vectors.append(drive_kernels.ODOM_VELOCITY_X)
 
     def run(self, states: Floats, commands: Floats, timestep: float) -> None:
         """Fill in the drive's part of ``states[1:]``, under ``commands`` (steps, 2)."""
-        kernels.simulate_drive(states[:, self._slots], commands, timestep, self.parameters)
+        drive_kernels.simulate_drive(states[:, self._slots], commands, timestep, self.parameters)
 
     def velocities(self, state: Floats) -> Floats:
         """(DRIVE_DOFS,) m/s and rad/s. The state has no sideways speed and no steering rate."""
         drive_state = state[self._slots]
-        return np.array([drive_state[kernels.SPEED], 0.0, drive_state[kernels.TURN_RATE], 0.0])
+        return np.array(
+            [drive_state[drive_kernels.SPEED], 0.0, drive_state[drive_kernels.TURN_RATE], 0.0]
+        )
 
     def fill_motion(self, start: Floats, end: Floats, span: float, motion: Floats) -> None:
         """Fill in the drive's columns (MOTION_ROWS, DRIVE_DOFS) of the motion for ``as_forces``.
@@ -76,14 +82,16 @@ class WheeledDrive(Part):
         start_velocity, end_velocity = self.velocities(start), self.velocities(end)
         motion[MEAN_BIAS_FORCE] = end_velocity
         motion[MEAN_EFFORT_RATE] = (end_velocity - start_velocity) / span
-        steering = self._slots.start + kernels.STEERING
+        steering = self._slots.start + drive_kernels.STEERING
         motion[:, -1] = (end[steering] - start[steering]) / span
 
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
-        kernels.read_odometry(states[:, self._slots], self._is_averaged, self._in_world_axes, out)
+        drive_kernels.read_odometry(
+            states[:, self._slots], self._is_averaged, self._in_world_axes, out
+        )
 
     def rotate_to_dofs(self, error: Floats, readings: Floats) -> None:
-        self._rotate_to_base(error, readings[kernels.ODOM_YAW])
+        self._rotate_to_base(error, readings[drive_kernels.ODOM_YAW])
 
     def _rotate_to_base(self, error: Floats, yaw: float) -> None:
         cos, sin = math.cos(yaw), math.sin(yaw)
@@ -96,36 +104,42 @@ class WheeledDrive(Part):
     def correct(self, state: Floats, error: Floats, span: float) -> None:
         drive_state = state[self._slots]
         drive_state[_POSE] += np.nan_to_num(error[_POSE])
-        drive_state[kernels.STEERING] += np.nansum(error[kernels.ODOM_STEERING :])
+        drive_state[drive_kernels.STEERING] += np.nansum(error[drive_kernels.ODOM_STEERING :])
 
         base_error = error.copy()
-        self._rotate_to_base(base_error, drive_state[kernels.YAW])
-        measured = base_error[[kernels.ODOM_VELOCITY_X, kernels.ODOM_TURN_RATE]]
-        from_pose = base_error[[kernels.ODOM_X, kernels.ODOM_YAW]] / span
+        self._rotate_to_base(base_error, drive_state[drive_kernels.YAW])
+        measured = base_error[[drive_kernels.ODOM_VELOCITY_X, drive_kernels.ODOM_TURN_RATE]]
+        from_pose = base_error[[drive_kernels.ODOM_X, drive_kernels.ODOM_YAW]] / span
         changes = np.nan_to_num(np.where(np.isnan(measured), from_pose, measured))
-        drive_state[[kernels.SPEED, kernels.TURN_RATE]] += changes
+        drive_state[[drive_kernels.SPEED, drive_kernels.TURN_RATE]] += changes
         # The whole moving average shifts too, so that the reported velocity does.
-        for newest, change in zip((kernels.SPEED_BINS, kernels.TURN_BINS), changes, strict=True):
-            drive_state[newest] += change * drive_state[kernels.BIN_FILL]
-            drive_state[newest + 1 : newest + 1 + kernels.BINS] += change
+        for newest, change in zip(
+            (drive_kernels.SPEED_BINS, drive_kernels.TURN_BINS), changes, strict=True
+        ):
+            drive_state[newest] += change * drive_state[drive_kernels.BIN_FILL]
+            drive_state[newest + 1 : newest + 1 + drive_kernels.BINS] += change
 
     def settle(self, state: Floats) -> None:
         """Set the driver's set points, which no sensor gives, to how the robot is moving."""
         drive_state = state[self._slots]
-        wheelbase = self.parameters[kernels.WHEELBASE]
-        speed = drive_state[kernels.SPEED]
-        turn_rate = drive_state[kernels.TURN_RATE] / self.parameters[kernels.TURN_EFFICIENCY]
+        wheelbase = self.parameters[drive_kernels.WHEELBASE]
+        speed = drive_state[drive_kernels.SPEED]
+        turn_rate = (
+            drive_state[drive_kernels.TURN_RATE] / self.parameters[drive_kernels.TURN_EFFICIENCY]
+        )
         if not wheelbase:
-            drive_state[kernels.SPEED_RAMP] = speed
-            drive_state[kernels.TURN_RAMP] = turn_rate
+            drive_state[drive_kernels.SPEED_RAMP] = speed
+            drive_state[drive_kernels.TURN_RAMP] = turn_rate
             return
         if speed and not self._measures_steering:
-            drive_state[kernels.STEERING] = math.atan(turn_rate * wheelbase / speed)
-        steering = drive_state[kernels.STEERING]
-        if self.parameters[kernels.IS_TRICYCLE]:  # Its set point is the steered wheel's speed.
+            drive_state[drive_kernels.STEERING] = math.atan(turn_rate * wheelbase / speed)
+        steering = drive_state[drive_kernels.STEERING]
+        if self.parameters[
+            drive_kernels.IS_TRICYCLE
+        ]:  # Its set point is the steered wheel's speed.
             speed = speed * math.cos(steering) + turn_rate * wheelbase * math.sin(steering)
-        drive_state[kernels.SPEED_RAMP] = speed
-        drive_state[kernels.TURN_RAMP] = steering
+        drive_state[drive_kernels.SPEED_RAMP] = speed
+        drive_state[drive_kernels.TURN_RAMP] = steering
 
 
 def average_since(velocities: Floats, fraction: float) -> None:
@@ -155,27 +169,27 @@ def _signals(first_dof: int, steering_joint: str | None) -> list[Signal]:
     return signals
 
 
-def _parameters(settings: mechanics.Drive, by_angle: bool) -> Floats:
+def _parameters(settings: DriveConfig, by_angle: bool) -> Floats:
     is_tricycle = settings.type == "tricycle"
     wheelbase = settings.wheelbase or 0.0
-    parameters = np.empty(kernels.PARAMETER_COUNT)
-    parameters[kernels.WHEELBASE] = -wheelbase if settings.steered == "rear" else wheelbase
-    parameters[kernels.IS_TRICYCLE] = is_tricycle
-    parameters[kernels.BY_ANGLE] = by_angle
-    parameters[kernels.TRACK] = settings.track or 0.0
-    parameters[kernels.TURN_EFFICIENCY] = settings.turn_efficiency
-    parameters[kernels.LAG] = settings.lag
-    parameters[kernels.ODOMETRY_WINDOW] = settings.odometry_window
+    parameters = np.empty(drive_kernels.PARAMETER_COUNT)
+    parameters[drive_kernels.WHEELBASE] = -wheelbase if settings.steered == "rear" else wheelbase
+    parameters[drive_kernels.IS_TRICYCLE] = is_tricycle
+    parameters[drive_kernels.BY_ANGLE] = by_angle
+    parameters[drive_kernels.TRACK] = settings.track or 0.0
+    parameters[drive_kernels.TURN_EFFICIENCY] = settings.turn_efficiency
+    parameters[drive_kernels.LAG] = settings.lag
+    parameters[drive_kernels.ODOMETRY_WINDOW] = settings.odometry_window
 
     default_max_steering = math.pi / 2 if is_tricycle else MAX_ACKERMANN_ANGLE
     limits = {
-        kernels.MAX_SPEED: settings.max_speed,
-        kernels.MAX_WHEEL_SPEED: settings.max_wheel_speed,
-        kernels.MAX_TURN_RATE: settings.max_turn_rate,
-        kernels.MAX_STEERING: settings.max_steering_angle or default_max_steering,
-        kernels.MAX_ACCELERATION: settings.max_acceleration,
-        kernels.MAX_DECELERATION: settings.max_deceleration or settings.max_acceleration,
-        kernels.MAX_TURN_CHANGE: settings.max_steering_rate or settings.max_turn_acceleration,
+        drive_kernels.MAX_SPEED: settings.max_speed,
+        drive_kernels.MAX_WHEEL_SPEED: settings.max_wheel_speed,
+        drive_kernels.MAX_TURN_RATE: settings.max_turn_rate,
+        drive_kernels.MAX_STEERING: settings.max_steering_angle or default_max_steering,
+        drive_kernels.MAX_ACCELERATION: settings.max_acceleration,
+        drive_kernels.MAX_DECELERATION: settings.max_deceleration or settings.max_acceleration,
+        drive_kernels.MAX_TURN_CHANGE: settings.max_steering_rate or settings.max_turn_acceleration,
     }
     for index, limit in limits.items():
         parameters[index] = limit or math.inf

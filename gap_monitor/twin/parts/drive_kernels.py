@@ -51,15 +51,6 @@ ODOM_VELOCITY_Y = 4  # m/s.
 ODOM_TURN_RATE = 5  # rad/s.
 ODOM_STEERING = 6  # rad. Only if the config names a steering joint.
 
-# TEMPORARY {
-EFFICIENCY = TURN_EFFICIENCY
-MAX_WHEEL = MAX_WHEEL_SPEED
-MAX_TURN = MAX_TURN_RATE
-SPEED_UP = MAX_ACCELERATION
-SLOW_DOWN = MAX_DECELERATION
-TURN_CHANGE = MAX_TURN_CHANGE
-# }
-
 
 @kernel("f8(f8, f8)")
 def _clip(value: float, limit: float) -> float:

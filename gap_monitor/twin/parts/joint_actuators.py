@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from gap_monitor.config.mechanics import Actuators
+from gap_monitor.config.mechanics import ActuatorsConfig
 from gap_monitor.config.values import per_joint
 from gap_monitor.signals.kernels import all_within
 from gap_monitor.twin.parts.actuators import (
@@ -55,7 +55,11 @@ class JointActuators:
     """
 
     def __init__(
-        self, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators, gains_sent: bool
+        self,
+        model: mujoco.MjModel,
+        joints: Sequence[str],
+        settings: ActuatorsConfig,
+        gains_sent: bool,
     ) -> None:
         by_joint = actuators_by_joint(model)
         self.ids = np.array([by_joint[joint][0] for joint in joints], np.int64)
@@ -80,7 +84,7 @@ class JointActuators:
     def _init_gains(
         self,
         joints: Sequence[str],
-        settings: Actuators,
+        settings: ActuatorsConfig,
         servos: Sequence[ModelServo],
         gains_sent: bool,
     ) -> None:
@@ -143,7 +147,7 @@ class JointActuators:
         model.actuator_forcerange[actuator] = (low, high) if np.isfinite(high) else (0, 0)
 
     def _init_speed_limits(
-        self, model: mujoco.MjModel, joints: Sequence[str], settings: Actuators
+        self, model: mujoco.MjModel, joints: Sequence[str], settings: ActuatorsConfig
     ) -> None:
         """A torque-speed curve: the effort limit falls in a line, from the corner speed to zero."""
         max_speed = _setting(settings, "max_speed", joints)
@@ -226,7 +230,10 @@ class JointActuators:
 
 
 def _setting(
-    settings: Actuators, key: str, joints: Sequence[str], defaults: Sequence[float] | None = None
+    settings: ActuatorsConfig,
+    key: str,
+    joints: Sequence[str],
+    defaults: Sequence[float] | None = None,
 ) -> Floats:
     """(joints,) the values of a config key. Where it gives none, ``defaults`` or else zero."""
     if defaults is None:

@@ -7,7 +7,7 @@ mass in the residual forces, and a least-squares fit of that signature gives the
 import mujoco
 import numpy as np
 
-from gap_monitor.config import mechanics
+from gap_monitor.config.mechanics import LoadConfig
 from gap_monitor.twin.parts.bodies import body_of_frame
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
@@ -37,7 +37,7 @@ class CarriedLoad:
         margin: kg by which the estimate may leave the declared range.
     """
 
-    def __init__(self, model: mujoco.MjModel, settings: mechanics.Load, slot: int) -> None:
+    def __init__(self, model: mujoco.MjModel, settings: LoadConfig, slot: int) -> None:
         self.slot = slot
         self.body = body_of_frame(model, settings.body, "load.body")
         self.empty_mass = float(model.body_mass[self.body])
@@ -50,17 +50,6 @@ class CarriedLoad:
         self._max_mass = settings.max_mass + self.margin
         self._mass_step = mass_range / MASS_STEPS
         self._trial_mass = TRIAL_SHARE * MASS_STEPS * self._mass_step
-
-    # TEMPORARY {
-    @property
-    def empty(self) -> float:
-        return self.empty_mass
-
-    @empty.setter
-    def empty(self, mass: float) -> None:
-        self.empty_mass = mass
-
-    # }
 
     def apply(self, model: mujoco.MjModel, data: mujoco.MjData, state: Floats) -> None:
         """Give the model the load of this state."""

@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from gap_monitor.config import mechanics
+from gap_monitor.config.vehicles import RotorsConfig
 from gap_monitor.twin.parts.actuators import clear_key_controls
 from gap_monitor.twin.parts.base import act_slot
 from gap_monitor.twin.parts.bodies import FreeBody, body_of_frame, is_site, pose_on_body
@@ -18,7 +18,7 @@ _NAME_PREFIX = "gap_monitor_rotor_"
 _RANK_TOLERANCE = 1e-6
 
 
-def provide_rotors(spec: mujoco.MjSpec, model: mujoco.MjModel, settings: mechanics.Rotors) -> None:
+def provide_rotors(spec: mujoco.MjSpec, model: mujoco.MjModel, settings: RotorsConfig) -> None:
     """Replace the model's thrusters with an actuator for each rotor, whose control is its thrust.
 
     ``model`` is what ``spec`` compiled to before any edit.
@@ -57,7 +57,7 @@ class RotorSet:
     """
 
     def __init__(
-        self, model: mujoco.MjModel, settings: mechanics.Rotors, base: FreeBody, by_rates: bool
+        self, model: mujoco.MjModel, settings: RotorsConfig, base: FreeBody, by_rates: bool
     ) -> None:
         self.settings = settings
         self.by_rates = by_rates
@@ -116,7 +116,7 @@ class RotorSet:
 
 
 def _allocation_matrix(
-    model: mujoco.MjModel, data: mujoco.MjData, settings: mechanics.Rotors, base: FreeBody
+    model: mujoco.MjModel, data: mujoco.MjData, settings: RotorsConfig, base: FreeBody
 ) -> Floats:
     """(4, rotors): upward force and torque about the centre of mass, for each N of thrust."""
     base_axes = data.xmat[base.id].reshape(3, 3)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gap_monitor.checks.dynamics import kernels as detector
+from gap_monitor.checks.dynamics import kernels
 from gap_monitor.checks.dynamics.baseline import FAMILY_OF_STATISTIC
 from gap_monitor.checks.dynamics.fitting import fit_baseline
 from gap_monitor.checks.dynamics.sampling import Sampling
@@ -39,7 +39,7 @@ def test_a_planted_healthy_model_is_recovered():
     rng = np.random.default_rng(0)
     learned = fit_baseline(planted_rows(rng, 400, rng.normal), SAMPLING, np.zeros(1, int))
     assert learned.force_coefficients[0, :3] == pytest.approx([0.2, 0.5, 0], abs=0.02)
-    constant, *by_activity, _ = learned.sigma_coefficients[0, detector.RAW_SIGMA]
+    constant, *by_activity, _ = learned.sigma_coefficients[0, kernels.RAW_SIGMA]
     assert (constant, sum(by_activity)) == pytest.approx((0.05, 0.1), abs=0.015)
     assert learned.seconds == pytest.approx(400, abs=1)
 
@@ -53,10 +53,10 @@ def test_the_budget_holds_on_heavy_tailed_noise():
     learned = fit_baseline(planted_rows(rng, 600, noise), SAMPLING, np.zeros(1, int))
     rows = planted_rows(rng, hours * 3600, noise)
     model = learned.residual_model, SAMPLING.averaging_gain
-    statistics = detector.statistics_batch(
-        rows, detector.low_pass_batch(rows, SAMPLING.low_pass_gains), *model
+    statistics = kernels.statistics_batch(
+        rows, kernels.low_pass_batch(rows, SAMPLING.low_pass_gains), *model
     )
     limits = learned.scale * learned.thresholds(budget)[FAMILY_OF_STATISTIC]
     above = (abs(statistics - learned.centre) > limits).any(axis=(1, 2))
     assert 0 < (np.diff(np.flatnonzero(above)) * SAMPLING.period > 2).sum() <= 2 * budget * hours
-    assert learned.thresholds(0.01)[detector.FAST] > learned.thresholds(budget)[detector.FAST]
+    assert learned.thresholds(0.01)[kernels.FAST] > learned.thresholds(budget)[kernels.FAST]

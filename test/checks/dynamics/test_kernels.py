@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from numpy.testing import assert_allclose
 
-from gap_monitor.checks.dynamics import kernels as detector
+from gap_monitor.checks.dynamics import kernels
 from gap_monitor.twin import residuals
 from rigs.arrays import generators
 
@@ -14,7 +14,7 @@ def test_smoothing_matches_convolution(rng):
     signal, gains = rng.normal(size=(40, 1, 3)), rng.uniform(0.05, 0.9, 3)
     filter_state = np.full((2, 1, 3), np.nan)
     for features in signal:
-        detector.low_pass(features, gains, filter_state)
+        kernels.low_pass(features, gains, filter_state)
     lag = np.arange(40)[::-1, None]
     response = gains**2 * (lag + 1) * (1 - gains) ** lag
     assert_allclose(filter_state[1, 0], (response * signal[:, 0]).sum(axis=0), atol=1e-12)
@@ -23,11 +23,11 @@ def test_smoothing_matches_convolution(rng):
 @given(generators)
 def test_the_statistics_match_their_formulas(rng):
     rows, smoothed = rng.random((2, 12, 3, residuals.FEATURES)).astype(np.float32)
-    mean, sigmas = rng.normal(size=(3, detector.FORCE_TERMS)), rng.random((3, 3, 4))
-    root, limits = rng.normal(size=(3, *[detector.FORCE_TERMS] * 2)), rng.uniform(0.5, 1.5, 2)
+    mean, sigmas = rng.normal(size=(3, kernels.FORCE_TERMS)), rng.random((3, 3, 4))
+    root, limits = rng.normal(size=(3, *[kernels.FORCE_TERMS] * 2)), rng.uniform(0.5, 1.5, 2)
     covariance, gain = 0.1 * root @ root.transpose(0, 2, 1), rng.uniform(0.05, 0.5)
     whitening = rng.normal(size=(3, 3))
-    statistics = detector.statistics_batch(
+    statistics = kernels.statistics_batch(
         rows, smoothed, (mean, sigmas, covariance, limits, whitening), gain
     )[-1]
 
@@ -46,7 +46,7 @@ def test_the_statistics_match_their_formulas(rng):
     def slow(values):
         return np.tensordot(gain * (1 - gain) ** np.arange(12)[::-1], values, 1)
 
-    usual = sigma(smoothed, detector.SMOOTHED_SIGMA)
+    usual = sigma(smoothed, kernels.SMOOTHED_SIGMA)
     leverage = np.einsum("tci,cij,tcj->tc", smoothed[..., terms], covariance, smoothed[..., terms])
     beyond = (
         (smoothed[..., [residuals.TOTAL_SPEED, residuals.TOTAL_EFFORT_RATE]] / limits)
@@ -54,17 +54,17 @@ def test_the_statistics_match_their_formulas(rng):
         .clip(1)
     )
     inflation = beyond * np.sqrt(1 + leverage / usual**2)
-    raw = sigma(rows, detector.RAW_SIGMA) * inflation
+    raw = sigma(rows, kernels.RAW_SIGMA) * inflation
     z = (excess(rows) / raw @ whitening.T).clip(-4, 4)
     rough = (
-        rows[..., residuals.ROUGHNESS] / sigma(rows, detector.USUAL_ROUGHNESS) / np.sqrt(inflation)
+        rows[..., residuals.ROUGHNESS] / sigma(rows, kernels.USUAL_ROUGHNESS) / np.sqrt(inflation)
     )
     motion = (
         rows[..., [*range(residuals.SPEED, residuals.TOTAL_SPEED), residuals.ACTUATOR_EFFORT]]
         / raw[..., None]
     )
     projections, squares = slow(z[..., None] * motion), slow(motion**2)
-    timing = detector.TIMING_SIGMA * smoothed[..., residuals.EFFORT_RATE]
+    timing = kernels.TIMING_SIGMA * smoothed[..., residuals.EFFORT_RATE]
     fast, sizes = (excess(smoothed) / np.hypot(usual * inflation, timing))[-1], slow(abs(z) - 0.8)
     jitter = slow(rough.clip(max=4) - 1)
     expected = np.column_stack([fast, slow(z), sizes, jitter, projections / np.sqrt(squares)])
@@ -75,9 +75,9 @@ def test_the_statistics_match_their_formulas(rng):
 
 @given(generators)
 def test_less_magnitude_or_jitter_is_no_departure(rng):
-    statistics, centre = rng.normal(size=(2, 3, detector.STATISTICS))
+    statistics, centre = rng.normal(size=(2, 3, kernels.STATISTICS))
     scale, out = rng.uniform(0.5, 2, centre.shape), np.empty(centre.shape)
-    detector.score_statistics(statistics, centre, scale, out)
-    expected, one_sided = abs(statistics - centre) / scale, [detector.MAGNITUDE, detector.JITTER]
+    kernels.score_statistics(statistics, centre, scale, out)
+    expected, one_sided = abs(statistics - centre) / scale, [kernels.MAGNITUDE, kernels.JITTER]
     expected[:, one_sided] *= (statistics > centre)[:, one_sided]
     assert_allclose(out, expected)

@@ -58,7 +58,7 @@ def test_a_wrong_observation_is_named_from_the_commands_alone(data, undiagnosed,
 def test_a_payload_on_the_go1_is_named(data, monkeypatch):
     """benchmarks/faults plants the other causes."""
     setup = Setup.load(go1.CONFIG, go1.OVERRIDES)
-    monkeypatch.setattr(jobs, "audit", lambda *_, **__: [])
+    monkeypatch.setattr(jobs, "find_standing_gaps", lambda *_, **__: [])
     log = StreamLog(simulate(go1.Go1((), 3, run=1), 30), 30, setup.config, setup.robot.layout)
     setup = learn_baseline(setup, [log.frames()])[0]
     (fault,) = go1.Go1.plan("payload", 3.5)

@@ -8,7 +8,9 @@ import pytest
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.fit.config_file import config_text, fitted_settings
 from gap_monitor.tools.fit.model_file import ModelFile
-from gap_monitor.tools.fit.parameters import adjustable, changed, parameters_of
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
+from gap_monitor.twin.parameters.parameter import with_values
+from gap_monitor.twin.parameters.registry import fit_parameters
 from gap_monitor.twin.physics import Physics, make_accurate
 from rigs.leg import MODEL, ROOT
 
@@ -82,7 +84,7 @@ def readings_after_commands(config, robot):
 
 def moved_value(parameter, rng):
     """Up to a step from the model's, and downwards if the lower bound is far enough."""
-    direction = 1 if parameter.steps(parameter.least) > -1 else -1
+    direction = 1 if parameter.steps(parameter.minimum) > -1 else -1
     return parameter.value(rng.uniform(0.2, 1) * direction)
 
 
@@ -98,10 +100,10 @@ def test_every_parameter_reaches_the_files(rig, name, request):
         (rig.folder / "leg.xml").write_text(model)
         path = rig.configure(**sections).config
     setup, rng = Setup.load(path), np.random.default_rng(0)
-    config, robot = setup.config, adjustable(setup.config, setup.robot)
-    parameters = parameters_of(config, robot, np.zeros(robot.model.nv), robot.layout.state)
+    config, robot = setup.config, adjustable_robot(setup.config, setup.robot)
+    parameters = fit_parameters(config, robot, np.zeros(robot.model.nv), robot.layout.state)
     moved = {parameter: moved_value(parameter, rng) for parameter in parameters}
-    fitted = changed(robot, parameters, list(moved.values()))
+    fitted = with_values(robot, parameters, list(moved.values()))
 
     model_file = ModelFile(config, setup.robot)
     folder = rig.folder / "fit"

@@ -9,8 +9,8 @@ from gap_monitor.config.load import load_config
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.fit.config_file import HEADER, config_text, fitted_settings
 from gap_monitor.tools.fit.model_file import ModelFile
-from gap_monitor.tools.fit.parameters import adjustable
 from gap_monitor.tools.fit.yaml_text import dump_yaml
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
 from rigs.leg import CONFIG, record
 
 COMMENTED = """\
@@ -89,7 +89,7 @@ def written_config(rig, text, overrides):
         (folder / name).touch()
     settings = fitted_settings(
         setup.config,
-        adjustable(setup.config, setup.robot),
+        adjustable_robot(setup.config, setup.robot),
         {},
         model_file=ModelFile(setup.config, setup.robot),
         folder=folder,

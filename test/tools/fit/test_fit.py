@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 import calibration
-import field
 from gap_monitor import InputError, replay
+from rigs.field import pooled_rms
 from rigs.leg import ROOT, Rig, causes, record
 
 FIT = ("fit", "leg.yaml", "log.csv", "-o", "fit", "--json", "--jobs", 1)
@@ -62,7 +62,7 @@ class TestOnAPlantedUnit:
         log = rig.log(unit(4, seed=1), "other.csv")
         before = replay(rig.config, log)
         after = replay(rig.folder / "fit/config.yaml", log)
-        assert field.pooled(after, "velocity") < 0.1 * field.pooled(before, "velocity")
+        assert pooled_rms(after, "velocity") < 0.1 * pooled_rms(before, "velocity")
         assert "command_delay" in causes(before)
         assert causes(after) == []
         gaps = [
@@ -174,7 +174,7 @@ def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
     log = rig.log(record(3, seed=1, alter=draggy, delay=2), "other.csv")
     learned = replay("fit/config.yaml", log)
     physics_only = replay("fit/config.yaml", log, overrides={"calibration": "null"})
-    assert field.pooled(learned, "velocity") < 0.7 * field.pooled(physics_only, "velocity")
+    assert pooled_rms(learned, "velocity") < 0.7 * pooled_rms(physics_only, "velocity")
     assert learned["alerts"] == physics_only["alerts"]
     assert (
         "is not used" in replay("fit/config.yaml", log, overrides={"twin.horizon": 0.1})["notes"][0]
@@ -245,4 +245,4 @@ def test_the_crazyflie_beats_nothing_changes_on_another_flight(data, tmp_path):
     )
     result = json.loads((tmp_path / "calibration.json").read_text())
     for vector in vectors:
-        assert field.pooled(result, vector, "after") < field.pooled(result, vector, "hold_rms")
+        assert pooled_rms(result, vector, "after") < pooled_rms(result, vector, "hold_rms")

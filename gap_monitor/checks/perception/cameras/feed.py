@@ -10,7 +10,7 @@ from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.feed import SensorFeed, WatchClock
 from gap_monitor.checks.perception.common.messages import header_stamp
 from gap_monitor.checks.perception.common.robot_poses import RobotPoses
-from gap_monitor.config.perception import Camera
+from gap_monitor.config.perception import CameraConfig
 
 #: s. If the base has moved within this time, the picture should have changed.
 MOTION_WINDOW = 0.5
@@ -21,7 +21,7 @@ class CameraFeed(SensorFeed[CameraJudge]):
 
     def __init__(
         self,
-        camera: Camera,
+        camera: CameraConfig,
         training: TrainingDistribution | None,
         learning: LearningSettings,
         poses: RobotPoses,

@@ -8,7 +8,7 @@ from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.perception.common.judge import SensorJudge
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.checks.results import SensorReport
-from gap_monitor.config.perception import Sensor
+from gap_monitor.config.perception import SensorConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.signals.frame import SensorMessage
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -53,7 +53,7 @@ class _FeedStatus(NamedTuple):
 class SensorFeed(ABC, Generic[_Judge]):
     """Passes about ``sensor.looks`` messages a second to a judge, and notices when none come."""
 
-    def __init__(self, sensor: Sensor, make_judge: Callable[[], _Judge]) -> None:
+    def __init__(self, sensor: SensorConfig, make_judge: Callable[[], _Judge]) -> None:
         self._sensor = sensor
         self._make_judge = make_judge
         self.judge = make_judge()

@@ -7,7 +7,7 @@ MuJoCo is loaded anyway, so it does the conversions.
 import mujoco
 import numpy as np
 
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.twin.pose import Pose
 from gap_monitor.utils import rotations
 from gap_monitor.utils.jit import Floats
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.config.perception import Perception
+from gap_monitor.config.perception import PerceptionConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND
+from gap_monitor.twin.pose import ORIGIN, Pose
 from gap_monitor.twin.robot import Robot
-from gap_monitor.twin.shapes import ORIGIN, Pose, Shapes
+from gap_monitor.twin.shapes import RobotShapes
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
@@ -38,7 +39,7 @@ class OrientedBoxes(NamedTuple):
     half_sizes: Floats  # (boxes, 3)
 
 
-def check_body_names(settings: Perception, robot: Robot) -> None:
+def check_body_names(settings: PerceptionConfig, robot: Robot) -> None:
     """Raises ``InputError`` if a mask or a mount names a body that the model lacks."""
     valid = [BASE, *_body_names(robot)]
     named = {mask.body for mask in settings.mask}
@@ -60,7 +61,7 @@ class RobotPoses:
 
     def __init__(self, config: Config, robot: Robot) -> None:
         self._robot = robot
-        self._shapes = Shapes(config, robot)
+        self._shapes = RobotShapes(config, robot)
         self._masks = config.perception.mask
         base_names = VEHICLE_BASE_FRAMES if robot.drive else (BASE,)
         self._links = set(_body_names(robot)).difference(base_names)
@@ -118,33 +119,35 @@ class RobotPoses:
         readings = np.full(len(robot.layout.state), np.nan)
         for column, wraps, values in zip(self._columns, self._wraps, history.rows.T, strict=True):
             readings[column] = _interpolate(history.times, values, time, wraps=wraps)
-        state = robot.state_reading(readings, robot.home)
-        self._model_pose, self._base_pose = self._shapes.place(state)
+        state = robot.state_from_readings(readings, robot.home)
+        self._model_pose, self._base_pose = self._shapes.set_state(state)
 
     def pose_of(self, frame: str) -> Pose:
         """Of a link of the model. Any other name means the base."""
         if frame not in self._links:
             return self._base_pose
         body = self._shapes.data.body(frame)
-        return self._model_pose.of(Pose(body.xpos, body.xmat.reshape(3, 3)))
+        return self._model_pose.compose(Pose(body.xpos, body.xmat.reshape(3, 3)))
 
     def in_marker_frame(self, pose: Pose) -> Pose:
         """Markers are drawn in the world, or about the base if its position is not measured."""
-        return pose if self._robot.is_located else self._base_pose.inverse().of(pose)
+        return pose if self._robot.is_located else self._base_pose.inverse().compose(pose)
 
     def self_filter_boxes(self, sensor_pose: Pose) -> OrientedBoxes:
         """Boxes around the model's moving parts, and the config's masks, in a sensor's frame."""
         data, geoms = self._shapes.data, self._shapes.geoms
         to_sensor = sensor_pose.inverse()
-        model_pose = to_sensor.of(self._model_pose)
+        model_pose = to_sensor.compose(self._model_pose)
         bounds = self._robot.model.geom_aabb[geoms].reshape(-1, 2, 3)  # Centre and half size.
         axes = model_pose.axes @ data.geom_xmat[geoms].reshape(-1, 3, 3)
-        centres = model_pose.placed(data.geom_xpos[geoms]) + (axes @ bounds[:, 0, :, None])[..., 0]
+        centres = (
+            model_pose.transform(data.geom_xpos[geoms]) + (axes @ bounds[:, 0, :, None])[..., 0]
+        )
         groups = [OrientedBoxes(centres, axes, bounds[:, 1] + PART_MARGIN)]
         for mask in self._masks:
-            pose = to_sensor.of(self.pose_of(mask.body))
+            pose = to_sensor.compose(self.pose_of(mask.body))
             low, high = np.array([mask.low]), np.array([mask.high])
-            centre = pose.placed((low + high) / 2)
+            centre = pose.transform((low + high) / 2)
             groups.append(OrientedBoxes(centre, pose.axes[None], np.abs(high - low) / 2))
         return OrientedBoxes(
             centres=np.concatenate([group.centres for group in groups]),

@@ -11,7 +11,7 @@ import numpy as np
 from gap_monitor.checks.perception.common.geometry import pose_from_quaternion
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import TRANSFORMS
-from gap_monitor.twin.shapes import ORIGIN, Pose
+from gap_monitor.twin.pose import ORIGIN, Pose
 
 #: Frames that are stored, which bounds the memory that a publisher can take.
 MAX_FRAMES = 5000
@@ -62,7 +62,7 @@ class TransformTree:
             if frame not in self._attachments:
                 break
             frame, link = self._attachments[frame]
-            pose = link.of(pose)
+            pose = link.compose(pose)
         for root in roots:
             if root in pose_in_ancestor:
                 return Attachment(root, pose_in_ancestor[root])

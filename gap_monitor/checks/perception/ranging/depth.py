@@ -9,7 +9,7 @@ import numpy as np
 from gap_monitor.checks.perception.common.messages import image_array
 from gap_monitor.checks.perception.ranging.grid import AngularGrid, cell_directions
 from gap_monitor.checks.perception.ranging.sweeps import Sweep, clean_ranges
-from gap_monitor.config.perception import RangeSensor
+from gap_monitor.config.perception import RangeSensorConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -66,7 +66,7 @@ class _PixelSampling(NamedTuple):
 
 
 def sweep_from_depth(
-    image: Any, sensor: RangeSensor, calibration: CameraCalibration | None
+    image: Any, sensor: RangeSensorConfig, calibration: CameraCalibration | None
 ) -> Sweep:
     """Of an ``Image``. It needs ``sensor.fov`` or a calibration. Raises ``BadMessageError``."""
     if not sensor.fov and calibration is None:

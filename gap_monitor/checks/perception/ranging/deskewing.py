@@ -15,9 +15,9 @@ from gap_monitor.checks.perception.common.transforms import Attachment
 from gap_monitor.checks.perception.ranging.grid import AngularGrid, sectors_of
 from gap_monitor.checks.perception.ranging.kernels import mask_rays_in_boxes
 from gap_monitor.checks.perception.ranging.sweeps import Sweep
-from gap_monitor.config.perception import RangeSensor
+from gap_monitor.config.perception import RangeSensorConfig
 from gap_monitor.signals.time import nanoseconds
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
 
@@ -47,7 +47,7 @@ def pose_sweep(
     sweep: Sweep,
     stamp: int,
     *,
-    sensor: RangeSensor,
+    sensor: RangeSensorConfig,
     mount: Attachment,
     poses: RobotPoses,
     world_in_scene: Pose,
@@ -56,7 +56,7 @@ def pose_sweep(
 
     def seek_sensor(delay: float) -> Pose:
         poses.seek(stamp + nanoseconds(delay))
-        return poses.pose_of(mount.parent).of(mount.pose)
+        return poses.pose_of(mount.parent).compose(mount.pose)
 
     first, last = (sweep.delays.min(), sweep.delays.max()) if sensor.deskew else (0.0, 0.0)
     middle = (first + last) / 2
@@ -76,12 +76,12 @@ def pose_sweep(
         masked=_masked_cells(sweep, sensor, poses, pose),
         sectors=sectors_of(sweep.grid.azimuths),
         pose_in_world=pose,
-        pose_in_scene=world_in_scene.of(pose),
+        pose_in_scene=world_in_scene.compose(pose),
         pose_for_markers=poses.in_marker_frame(pose),
     )
 
 
-def _masked_cells(sweep: Sweep, sensor: RangeSensor, poses: RobotPoses, pose: Pose) -> Flags:
+def _masked_cells(sweep: Sweep, sensor: RangeSensorConfig, poses: RobotPoses, pose: Pose) -> Flags:
     masked: Flags = np.isnan(sweep.counts)
     mask_rays_in_boxes(sweep.directions, sweep.ranges, *poses.self_filter_boxes(pose), masked)
     for start, end in sensor.ignore:
@@ -94,7 +94,7 @@ def _deskew(sweep: Sweep, fractions: Floats, start: Pose, end: Pose, middle: Pos
 
     ``fractions`` has the moment of each ray, from -0.5 at the start to 0.5 at the end.
     """
-    rotation = rotation_vector(start.inverse().of(end))
+    rotation = rotation_vector(start.inverse().compose(end))
     translation = (end.position - start.position) @ middle.axes
     directions = rotate_by_fractions(sweep.directions, rotation, fractions).copy()
     ranges = sweep.ranges.copy()

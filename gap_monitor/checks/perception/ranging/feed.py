@@ -23,10 +23,10 @@ from gap_monitor.checks.perception.ranging.sweeps import (
     sweep_from_scan,
 )
 from gap_monitor.checks.perception.scenes.base import Scene
-from gap_monitor.config.perception import CLOUD, SCAN, Perception, RangeSensor
-from gap_monitor.io.sync.clock import Offset
+from gap_monitor.config.perception import CLOUD, SCAN, PerceptionConfig, RangeSensorConfig
+from gap_monitor.io.sync.clock import ClockOffset
 from gap_monitor.signals.time import MILLISECOND, SECOND, nanoseconds
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.twin.pose import Pose
 
 #: ns. Sweeps that end further from their arrival than this are stamped by another clock.
 MAX_LATENCY = 350 * MILLISECOND
@@ -49,13 +49,13 @@ class RangeFeed(SensorFeed[RangeJudge]):
     ``poses``, ``transforms`` and ``calibrations`` (by topic) are kept up to date by the caller.
     """
 
-    _sensor: RangeSensor
+    _sensor: RangeSensorConfig
 
     def __init__(
         self,
-        sensor: RangeSensor,
+        sensor: RangeSensorConfig,
         *,
-        settings: Perception,
+        settings: PerceptionConfig,
         scene: Scene | None,
         learning: LearningSettings,
         poses: RobotPoses,
@@ -66,7 +66,7 @@ class RangeFeed(SensorFeed[RangeJudge]):
         self._poses = poses
         self._transforms = transforms
         self._calibrations = calibrations
-        self._sensor_clock = Offset(MAX_LATENCY)
+        self._sensor_clock = ClockOffset(MAX_LATENCY)
         self._pending: deque[_PendingSweep] = deque(maxlen=MAX_PENDING_SWEEPS)
 
     def _process(self, message: Any, arrived: int, clock: WatchClock) -> None:
@@ -124,5 +124,5 @@ class RangeFeed(SensorFeed[RangeJudge]):
             return Attachment(configured.body, pose_from_rpy(configured.position, configured.rpy))
         mount = self._transforms.lookup(pending.frame_id, self._poses.mount_frames)
         if mount and pending.sweep.is_optical:
-            return Attachment(mount.parent, mount.pose.of(Pose(np.zeros(3), BODY_IN_OPTICAL)))
+            return Attachment(mount.parent, mount.pose.compose(Pose(np.zeros(3), BODY_IN_OPTICAL)))
         return mount

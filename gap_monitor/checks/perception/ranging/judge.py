@@ -23,8 +23,8 @@ from gap_monitor.checks.perception.ranging.occlusion import (
 )
 from gap_monitor.checks.perception.ranging.scene_predictor import ScenePredictor, SceneSummary
 from gap_monitor.checks.perception.scenes.base import Scene
-from gap_monitor.config.perception import Perception, RangeSensor
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.config.perception import PerceptionConfig, RangeSensorConfig
+from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
@@ -72,8 +72,8 @@ class RangeJudge(SensorJudge):
 
     def __init__(
         self,
-        sensor: RangeSensor,
-        settings: Perception,
+        sensor: RangeSensorConfig,
+        settings: PerceptionConfig,
         scene: Scene | None,
         learning: LearningSettings,
     ) -> None:
@@ -142,7 +142,7 @@ class RangeJudge(SensorJudge):
         self._last_pose = pose
         if last_pose is None:
             return 0.0
-        return float(rotation_vector(last_pose.inverse().of(pose))[2])
+        return float(rotation_vector(last_pose.inverse().compose(pose))[2])
 
     def _marker_points(
         self, sweep: PosedSweep, expected: ExpectedSweep, in_view: Flags, covered: Flags
@@ -154,8 +154,8 @@ class RangeJudge(SensorJudge):
             unexpected = covered | (expected.unexplained & ~sweep.masked)
         pose, directions = sweep.pose_for_markers, sweep.directions
         return MarkerPoints(
-            missing=pose.placed(directions[missing] * expected.ranges[missing, None]),
-            unexpected=pose.placed(directions[unexpected] * sweep.ranges[unexpected, None]),
+            missing=pose.transform(directions[missing] * expected.ranges[missing, None]),
+            unexpected=pose.transform(directions[unexpected] * sweep.ranges[unexpected, None]),
         )
 
     def summary(self) -> RangeSummary:

@@ -10,7 +10,7 @@ from gap_monitor.checks.perception.common.geometry import rotation_vector, row_n
 from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.grid import AngularGrid
 from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE
-from gap_monitor.twin.shapes import ORIGIN
+from gap_monitor.twin.pose import ORIGIN
 from gap_monitor.utils.jit import Flags, Floats
 
 #: s for which a point that is no longer seen is still expected. Odometry drifts over longer.
@@ -80,10 +80,10 @@ class LocalMap:
         """The points that are still expected, in the frame of the new sweep."""
         pose = sweep.pose_in_world
         elapsed = time - self._time
-        motion = self._pose.inverse().of(pose)
+        motion = self._pose.inverse().compose(pose)
         distance = np.linalg.norm(motion.position)
         angle = np.linalg.norm(rotation_vector(motion))
-        positions = pose.inverse().of(self._pose).placed(self._points.positions)
+        positions = pose.inverse().compose(self._pose).transform(self._points.positions)
         self._pose = pose
         self._time = time
         fading = math.exp(-abs(elapsed) / POINT_LIFETIME)

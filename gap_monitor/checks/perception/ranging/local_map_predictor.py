@@ -15,7 +15,7 @@ from gap_monitor.checks.perception.ranging.local_map import (
     matches_expected,
 )
 from gap_monitor.checks.perception.ranging.registration import PRIOR_SIGMAS, icp_step
-from gap_monitor.config.perception import RangeSensor
+from gap_monitor.config.perception import RangeSensorConfig
 from gap_monitor.utils.jit import Floats
 
 #: The trust above which a cell should return. One sighting gives that much, until the sensor moves.
@@ -49,7 +49,7 @@ NORMAL_HALF_WIDTH = 0.04
 class LocalMapPredictor:
     """Predicts from a ``LocalMap``. Reports a sudden change in all ranges."""
 
-    def __init__(self, sensor: RangeSensor) -> None:
+    def __init__(self, sensor: RangeSensorConfig) -> None:
         self._sensor = sensor
         self._map = LocalMap()
         self._bias = 0.0  # m: the sum of the recent steps.
@@ -108,7 +108,7 @@ def _estimate_bias_step(
         return None
     points, directions, normals = points[fitted], directions[fitted], normals[fitted]
     step = icp_step(points, directions, normals, residuals[fitted], np.zeros_like(PRIOR_SIGMAS))
-    offsets = step.motion.placed(points - step.bias * directions) - projection.positions[fitted]
+    offsets = step.motion.transform(points - step.bias * directions) - projection.positions[fitted]
     unexplained = float(np.quantile(np.abs(row_dots(normals, offsets)), RESIDUAL_QUANTILE))
     min_step = max(
         MIN_BIAS_STEP, MIN_STEP_SIGMAS * step.bias_sigma, MIN_STEP_OVER_RESIDUAL * unexplained

@@ -18,7 +18,7 @@ from gap_monitor.checks.perception.common.geometry import (
     yaw_matrix,
 )
 from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE, RayHits, Scene
-from gap_monitor.twin.shapes import ORIGIN, Pose
+from gap_monitor.twin.pose import ORIGIN, Pose
 from gap_monitor.utils.jit import Floats
 
 #: The sigma of each parameter before any ray is seen. Localization errs mostly in x, y and yaw.
@@ -128,12 +128,12 @@ class SceneRegistration:
         can_search = time >= self._next_search and len(ranges) > MIN_SEARCH_RAYS
         stride = len(ranges) // MAX_FITTED_RAYS + 1
         directions, ranges = directions[::stride], ranges[::stride]
-        start = self._correction.of(localized)
+        start = self._correction.compose(localized)
         fit = self._refine(localized, start, self._bias, directions, ranges)
         if fit.has_failed and can_search:
             self._next_search = time + SEARCH_PERIOD
             fit = self._search(localized, fit, directions[::2], ranges[::2])
-        self._correction = ORIGIN if fit.has_failed else fit.pose.of(localized.inverse())
+        self._correction = ORIGIN if fit.has_failed else fit.pose.compose(localized.inverse())
         self._bias = 0.0 if fit.has_failed else fit.bias
         return fit
 

@@ -26,8 +26,8 @@ from gap_monitor.checks.perception.ranging.registration import (
     pose_difference,
 )
 from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE, RayHits, Scene
-from gap_monitor.config.perception import Perception, RangeSensor
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.config.perception import PerceptionConfig, RangeSensorConfig
+from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
@@ -97,7 +97,11 @@ class ScenePredictor:
     """Predicts by ray casting. Reports a wrong pose, unexpected objects and a range bias."""
 
     def __init__(
-        self, scene: Scene, sensor: RangeSensor, settings: Perception, errors: ErrorTable
+        self,
+        scene: Scene,
+        sensor: RangeSensorConfig,
+        settings: PerceptionConfig,
+        errors: ErrorTable,
     ) -> None:
         self._scene = scene
         self._sensor = sensor
@@ -200,7 +204,7 @@ class ScenePredictor:
             look.report("misplaced", text, angle, "rad")
 
     def _judge_objects(self, look: Look, sweep: PosedSweep, view: _SceneView, cells: Flags) -> None:
-        points = view.pose.placed(sweep.directions[cells] * view.ranges[cells, None])
+        points = view.pose.transform(sweep.directions[cells] * view.ranges[cells, None])
         self._objects = objects = self._tracker.step(look.time, points, view.pose.position)
         if not objects:
             return

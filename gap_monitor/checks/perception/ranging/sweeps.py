@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gap_monitor.checks.perception.ranging.grid import CLOUD_GRID, AngularGrid, cell_directions
-from gap_monitor.config.perception import RangeSensor
+from gap_monitor.config.perception import RangeSensorConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -64,7 +64,7 @@ def clean_ranges(ranges: Floats, min_range: float, max_range: float) -> Floats:
     return np.where(is_too_close, 0.0, np.where(is_return, ranges, np.inf))
 
 
-def sweep_from_scan(scan: Any, sensor: RangeSensor, grid: AngularGrid | None = None) -> Sweep:
+def sweep_from_scan(scan: Any, sensor: RangeSensorConfig, grid: AngularGrid | None = None) -> Sweep:
     """Of a ``LaserScan``. Raises ``BadMessageError``.
 
     Pass the ``grid`` of earlier sweeps, as some scanners vary their number of rays.
@@ -118,7 +118,7 @@ def _nearest_rays(grid: AngularGrid, count: int, angle_min: float, increment: fl
     return rays
 
 
-def sweep_from_cloud(cloud: Any, sensor: RangeSensor, stamp: float) -> Sweep:
+def sweep_from_cloud(cloud: Any, sensor: RangeSensorConfig, stamp: float) -> Sweep:
     """Of a ``PointCloud2`` stamped at ``stamp`` s. Raises ``BadMessageError``.
 
     Each cell keeps one of its points, and the number of them.

@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from gap_monitor.checks.perception.scenes.base import RayHits
-from gap_monitor.config.mechanics import Model
+from gap_monitor.config.mechanics import ModelConfig
 from gap_monitor.twin.loading.model import load_model
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
@@ -24,7 +24,7 @@ class MjcfScene:
     resolution = 0.0
 
     def __init__(self, path: Path, robot: Robot) -> None:
-        self._model = model = load_model(Model(path=path), whole=True).compile()
+        self._model = model = load_model(ModelConfig(path=path), whole=True).compile()
         self._data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, self._data)
         mujoco.mj_comPos(model, self._data)

@@ -12,9 +12,9 @@ from gap_monitor.checks.perception.common.geometry import pose_from_rpy
 from gap_monitor.checks.perception.scenes.base import RayHits
 from gap_monitor.checks.perception.scenes.kernels import FREE, OCCUPIED, UNKNOWN, trace_rays
 from gap_monitor.config import document
-from gap_monitor.config.values import number
+from gap_monitor.config.values import normalize_number
 from gap_monitor.io.pictures import read_picture
-from gap_monitor.twin.shapes import Pose
+from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_text
 from gap_monitor.utils.jit import Floats, Ints
@@ -70,7 +70,7 @@ class OccupancyMap:
             raise InputError(f"map {metadata.image} has no occupied cell")
 
     def cast(self, origin: Floats, directions: Floats, max_range: float) -> RayHits:
-        x, y, height = self._origin.inverse().placed(origin[None])[0].tolist()
+        x, y, height = self._origin.inverse().transform(origin[None])[0].tolist()
         rays = directions @ self._origin.axes
         ranges, normals = self._cast_at_walls(x, y, rays, max_range)
         climb = rays[:, 2]
@@ -129,7 +129,7 @@ def _read_metadata(path: Path) -> _MapMetadata:
 
 
 def _bounded_number(written: object) -> float:
-    value = float(number(written))
+    value = float(normalize_number(written))
     if not abs(value) < MAX_MAGNITUDE:
         raise ValueError(f"{value} is out of range")
     return value

@@ -11,7 +11,7 @@ import perception
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import COMPRESSED, IMAGE
 from gap_monitor.demo import camera, hall
-from gap_monitor.demo.faults import Fault, Struck
+from gap_monitor.demo.faults import ActiveFaults, Fault
 from rigs.room import ONSET, SECONDS, Room, judged, packed, stamp
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -34,10 +34,10 @@ class CameraRoom(Room):
         self.until = until
 
     def stream(self, seconds):
-        struck = Struck()
+        struck = ActiveFaults()
         rng = np.random.default_rng(0)
         sides = hall.as_built(perception.DRAWING, rng)
-        lens = camera.Camera(72, 96, struck)
+        lens = camera.SimulatedCamera(72, 96, struck)
         for topic, at, raw in super().stream(seconds):
             if topic != "sensor":
                 yield topic, at, raw

@@ -1,3 +1,0 @@
-# TEMPORARY {
-import gap_monitor.checks.perception.watcher  # noqa: F401
-# }

@@ -1,5 +1,0 @@
-# TEMPORARY {
-from gap_monitor.config import detection as _detection
-
-Accepted = _detection.AcceptedGapConfig
-# }

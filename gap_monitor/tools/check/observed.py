@@ -1,5 +1,0 @@
-# TEMPORARY {
-from gap_monitor.tools.check.inspection import DataInspection
-
-Observed = DataInspection
-# }

@@ -1,5 +1,0 @@
-# TEMPORARY {
-from gap_monitor.tools.report.evidence import read_evidence
-
-gather = read_evidence
-# }
