@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
+from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
 
 # Rows of one tick's joint values.
 POSITION = 0
@@ -54,7 +54,7 @@ CLOCK_GAIN = 0.2
 REPEAT_AFTER_PERIODS = 2
 
 
-@kernel("void(f8, f8[:, :], f8[:])")
+@inner_kernel
 def add_joint_totals(seconds: float, joints: Floats, totals: Floats) -> None:
     """Add one tick of ``joints`` (JOINT_ROWS, joints) to ``totals`` (JOINT_TOTALS,)."""
     squares = power = 0.0
@@ -90,7 +90,7 @@ def add_joint_totals(seconds: float, joints: Floats, totals: Floats) -> None:
         totals[LAST_ERROR] = math.sqrt(squares / tracked_count)
 
 
-@kernel("void(f8, f8[:, :, :], f8[:, :])")
+@inner_kernel
 def add_vector_errors(seconds: float, vectors: Floats, totals: Floats) -> None:
     """Add one tick's squared distances to ``totals`` (2, vectors).
 
@@ -164,7 +164,7 @@ def add_saturation(
         totals[COVERED_SECONDS] += seconds
 
 
-@kernel("void(f8[:], f8[:, :], f8[:], i8[:], f8)")
+@inner_kernel
 def _add_action(
     action: Floats, recent: Floats, totals: Floats, columns: Ints, period: float
 ) -> None:

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
+from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
 from gap_monitor.utils.rotations import from_angles, inverse, rotated
 
 # Offsets among the derived sources. The first four are 3-vectors along the base's axes.
@@ -64,12 +64,12 @@ BLANK = math.inf
 MIN_ACTIONS_FOR_FACTOR = 4
 
 
-@kernel("f8(f8[:], i8)")
+@inner_kernel
 def _value_or_zero(row: Floats, column: int) -> float:
     return float(row[column]) if column >= 0 else 0.0
 
 
-@kernel("void(f8[:], f8[:], f8, i8[:, :], f8[:])")
+@inner_kernel
 def _derive_sources(state: Floats, goal: Floats, phase: float, base: Ints, out: Floats) -> None:
     """Write the derived sources to ``out`` (DERIVED_SOURCES,)."""
     for axis in range(3):
@@ -94,7 +94,7 @@ def _derive_sources(state: Floats, goal: Floats, phase: float, base: Ints, out: 
     out[UNKNOWN] = math.nan
 
 
-@kernel("f8[::1](f8[:], f8[:], f8[:], f8, i8[:, :])")
+@inner_kernel
 def _all_sources(state: Floats, goal: Floats, action: Floats, phase: float, base: Ints) -> Floats:
     action_start = len(state) + len(goal)
     derived_start = action_start + len(action)
@@ -197,7 +197,7 @@ def actuate(
         memory[command_index + count] = is_unlimited
 
 
-@kernel("UniTuple(f8, 3)(f8[:], f8[:], f8, f8)")
+@inner_kernel
 def _residuals(
     error: Floats, action: Floats, factor: float, tolerance: float
 ) -> tuple[float, float, float]:

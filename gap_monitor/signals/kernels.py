@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.utils.jit import Floats, Ints, inner_kernel, kernel
 
 
 @kernel("void(f8[:, :], f8[:])")
@@ -26,7 +26,7 @@ def filled_forward(rows: Floats, held: Floats) -> Floats:
     return filled
 
 
-@kernel("void(i8[:], f8[:, :], f8[:], i8[:])")
+@inner_kernel
 def hold_with_times(times: Ints, rows: Floats, held: Floats, held_at: Ints) -> None:
     """As ``hold_latest``, and write the time of each value to ``held_at`` (signals,)."""
     for i in range(len(rows)):

@@ -26,7 +26,7 @@ from gap_monitor.twin.residuals import (
     compare,
     update_roughness,
 )
-from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
+from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
 from gap_monitor.utils.rotations import linearize_angles
 
 #: Each channel's newest reading (channels,), and the time of that reading (channels,).
@@ -41,7 +41,7 @@ PREDICTION_ERROR = 0  # Of channels that had a reading when the prediction start
 FIRST_READING_ERROR = 1  # Of channels that had none, so that the twin only guessed their value.
 
 
-@kernel("void(f8[:], f8[:])")
+@inner_kernel
 def copy_row(row: Floats, out: Floats) -> None:
     """As ``out[:] = row``, which takes numba seconds to compile."""
     for c in range(len(row)):
@@ -97,7 +97,7 @@ def nearest_index(times: Ints, time: int, tolerance: int) -> int:
     return nearest
 
 
-@kernel(f"i8(i8[:], f8[:, :], i8, {_HELD}, i8[:], i8[:], f8[:, :])")
+@inner_kernel
 def _readings_since(
     times: Ints,
     rows: Floats,

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.utils.jit import Floats, Ints, inner_kernel, kernel
 
 # The kinds of channel.
 POSITION = 0
@@ -133,7 +133,7 @@ def accumulate(comparison: Floats, sums: Floats) -> None:
             sums[HOLD_SQUARES, c] += hold_residual * hold_residual
 
 
-@kernel("void(f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8, f8[:, :])")
+@inner_kernel
 def _write_forces(
     residual: Floats,
     kinds: Ints,
@@ -163,7 +163,7 @@ def _write_forces(
             out[c, FORCE] = weighted / span + springs[DAMPING, d] * residual[c]
 
 
-@kernel("void(i8[:], f8[:, :], f8[:, :], f8, f8[:, :])")
+@inner_kernel
 def _write_regressors(
     dofs: Ints, inertia: Floats, motion: Floats, span: float, out: Floats
 ) -> None:
@@ -228,7 +228,7 @@ def as_forces(
     _write_regressors(dofs, inertia, motion, span, out)
 
 
-@kernel("void(f8[:, :], f8[:, :], f8[:])")
+@inner_kernel
 def update_roughness(rows: Floats, recent: Floats, out: Floats) -> None:
     """Measure sensor noise as the mean root of third differences, which motion hardly enters.
 

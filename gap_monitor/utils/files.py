@@ -33,9 +33,9 @@ def encoding_of(head: bytes) -> str:
 
     It is UTF-8, -16 or -32, with or without a byte-order mark, or else Windows-1252.
     """
-    # Statistical detectors do not serve here. charset_normalizer takes some Windows-1252 files
-    # with a single "°" for UTF-16, and both it and chardet disregard the byte-order mark of a
-    # file with a damaged byte.
+    # The node reads its config through this, and no detector library suits that. chardet is right
+    # but keeps 27 MB of language models. charset_normalizer misreads short files: some in UTF-8 as
+    # Windows-1252, and some in Windows-1252 as UTF-16.
     encoding = json.detect_encoding(_STRAY_ZEROS.sub(b"", head))
     return "cp1252" if encoding == "utf-8" and not _is_utf8(head) else encoding
 

@@ -41,6 +41,15 @@ def kernel(signature: str) -> Callable[[_Function], _Function]:
     return compile_now
 
 
+def inner_kernel(function: _Function) -> _Function:
+    """For a function that only other kernels call.
+
+    It is compiled into them, so a start from the cache does not spend memory on it a second time.
+    """
+    _module_checksum(function)
+    return cast(_Function, numba.njit(error_model="numpy")(function))
+
+
 def _compile_with_cache(function: Callable[..., Any], signature: str) -> Any:
     # numba does not notice a change in the file of a kernel that this one calls. It does name its
     # cache files after __qualname__, so a checksum there makes it compile again.

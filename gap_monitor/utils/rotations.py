@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.utils.jit import Floats, Ints, inner_kernel, kernel
 
 Quaternion = tuple[float, float, float, float]
 Vector = tuple[float, float, float]
@@ -58,7 +58,7 @@ def from_angles(roll: float, pitch: float, yaw: float) -> Quaternion:
     return product(about_z, product(about_y, about_x))
 
 
-@kernel(f"{VECTOR}({QUATERNION})")
+@inner_kernel
 def to_angles(q: Quaternion) -> Vector:
     """Roll, pitch and yaw.
 
@@ -72,7 +72,7 @@ def to_angles(q: Quaternion) -> Vector:
     return (wrapped(half_sum - half_difference), pitch, wrapped(half_sum + half_difference))
 
 
-@kernel(f"{VECTOR}({QUATERNION}, {QUATERNION})")
+@inner_kernel
 def rotation_between(start: Quaternion, end: Quaternion) -> Vector:
     """The shortest rotation vector from ``start`` to ``end``, in the axes of ``start``."""
     w, x, y, z = product(inverse(start), end)
@@ -81,7 +81,7 @@ def rotation_between(start: Quaternion, end: Quaternion) -> Vector:
     return (scale * x, scale * y, scale * z)
 
 
-@kernel(f"{QUATERNION}({QUATERNION}, {VECTOR})")
+@inner_kernel
 def add_rotation(q: Quaternion, rotation: Vector) -> Quaternion:
     """``q`` after a rotation vector in its own axes. This undoes ``rotation_between``."""
     x, y, z = rotation
@@ -90,7 +90,7 @@ def add_rotation(q: Quaternion, rotation: Vector) -> Quaternion:
     return product(q, (math.cos(angle / 2), scale * x, scale * y, scale * z))
 
 
-@kernel(f"{VECTOR}(f8[:], i8, {VECTOR})")
+@inner_kernel
 def vector_at(row: Floats, first: int, default: Vector) -> Vector:
     """``row[first : first + 3]``, with the entry of ``default`` in place of each NaN."""
     return (
@@ -100,7 +100,7 @@ def vector_at(row: Floats, first: int, default: Vector) -> Vector:
     )
 
 
-@kernel(f"void(f8[:], i8, {VECTOR})")
+@inner_kernel
 def replace_known(row: Floats, first: int, vector: Vector) -> None:
     """Write ``vector`` to ``row[first : first + 3]``, but leave each NaN there."""
     for axis in range(3):

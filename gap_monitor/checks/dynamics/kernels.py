@@ -22,7 +22,7 @@ from gap_monitor.twin.residuals import (
     TOTAL_EFFORT_RATE,
     TOTAL_SPEED,
 )
-from gap_monitor.utils.jit import Floats, kernel
+from gap_monitor.utils.jit import Floats, inner_kernel, kernel
 
 #: The healthy force is linear in the features from CONSTANT up to TOTAL_SPEED.
 FORCE_TERMS = TOTAL_SPEED - CONSTANT
@@ -77,7 +77,7 @@ def excess_force(row: Floats, coefficients: Floats) -> float:
     return float(excess)
 
 
-@kernel("f8(f8[:], f8[:], f8[:])")
+@inner_kernel
 def healthy_sigma(row: Floats, smoothed: Floats, coefficients: Floats) -> float:
     """The sigma to expect in this motion, from ``coefficients`` (SIGMA_TERMS,)."""
     return float(
@@ -88,7 +88,7 @@ def healthy_sigma(row: Floats, smoothed: Floats, coefficients: Floats) -> float:
     )
 
 
-@kernel("f8(f8[:], f8[:, :], f8, f8[:])")
+@inner_kernel
 def sigma_inflation(
     smoothed: Floats, covariance: Floats, sigma: float, motion_limits: Floats
 ) -> float:
@@ -109,7 +109,7 @@ def sigma_inflation(
     return float(beyond_limits * math.sqrt(1 + max(variance, 0.0) / sigma**2))
 
 
-@kernel("void(f8[:], f8, f8, f8, f8[:], f8[:])")
+@inner_kernel
 def _advance_averages(
     row: Floats, z: float, sigma: float, gain: float, averages: Floats, mean_squares: Floats
 ) -> None:
@@ -123,7 +123,7 @@ def _advance_averages(
         mean_squares[s] += gain * (regressor * regressor - mean_squares[s])
 
 
-@kernel("void(f8[:, :, :], i8, f8[:, :])")
+@inner_kernel
 def _write_averages(averages: Floats, modelled_channels: int, out: Floats) -> None:
     """Normalize the projections by their regressors' size, and pool all channels in a last row."""
     channels = len(out) - 1

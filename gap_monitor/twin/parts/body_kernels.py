@@ -7,10 +7,8 @@ angular velocity along the body's.
 
 import math
 
-from gap_monitor.utils.jit import Floats, kernel
+from gap_monitor.utils.jit import Floats, inner_kernel, kernel
 from gap_monitor.utils.rotations import (
-    QUATERNION,
-    VECTOR,
     Quaternion,
     Vector,
     add_rotation,
@@ -42,12 +40,12 @@ _ROTATION = 3
 _ZERO = (0.0, 0.0, 0.0)
 
 
-@kernel(f"{QUATERNION}(f8[:], i8)")
+@inner_kernel
 def _quaternion_at(row: Floats, first: int) -> Quaternion:
     return (row[first], row[first + 1], row[first + 2], row[first + 3])
 
 
-@kernel(f"{VECTOR}({VECTOR}, {VECTOR})")
+@inner_kernel
 def _cross(a: Vector, b: Vector) -> Vector:
     return (a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0])
 
@@ -102,7 +100,7 @@ def rotate_body_error(error: Floats, readings: Floats, sensor: Floats, out: Floa
     replace_known(out, ANGULAR_VELOCITY, rotated(to_body, angular))
 
 
-@kernel("void(f8[:], f8[:], f8)")
+@inner_kernel
 def _correct_unmeasured_velocities(qvel: Floats, error: Floats, span: float) -> None:
     """Add to ``qvel`` (6,), where it has no sensor, the pose's error over ``span`` s.
 

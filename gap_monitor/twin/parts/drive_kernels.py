@@ -6,7 +6,7 @@ The model is kinematic: a unicycle, or with steering a bicycle. A command is a s
 
 import math
 
-from gap_monitor.utils.jit import Floats, kernel
+from gap_monitor.utils.jit import Floats, inner_kernel, kernel
 
 #: Odometry's moving average is kept in this many bins, so that the state has a fixed size.
 BINS = 8
@@ -52,12 +52,12 @@ ODOM_TURN_RATE = 5  # rad/s.
 ODOM_STEERING = 6  # rad. Only if the config names a steering joint.
 
 
-@kernel("f8(f8, f8)")
+@inner_kernel
 def _clip(value: float, limit: float) -> float:
     return min(max(value, -limit), limit)
 
 
-@kernel("UniTuple(f8, 2)(f8, f8, f8, f8[:])")
+@inner_kernel
 def _targets(speed: float, turn: float, steering: float, parameters: Floats) -> tuple[float, float]:
     """The targets of SPEED_RAMP and TURN_RAMP under a command, within the driver's limits.
 
@@ -86,7 +86,7 @@ def _targets(speed: float, turn: float, steering: float, parameters: Floats) -> 
     return _clip(speed, max_wheel_speed), steering
 
 
-@kernel("void(f8[:], f8[:], f8, f8[:])")
+@inner_kernel
 def _advance_ramps(state: Floats, command: Floats, timestep: float, parameters: Floats) -> None:
     """Move the driver's set points towards a command (2,), as fast as its limits allow."""
     speed, turn = _targets(command[0], command[1], state[TURN_RAMP], parameters)
@@ -96,7 +96,7 @@ def _advance_ramps(state: Floats, command: Floats, timestep: float, parameters: 
     state[TURN_RAMP] += _clip(turn - state[TURN_RAMP], parameters[MAX_TURN_CHANGE] * timestep)
 
 
-@kernel("void(f8[:], f8, f8[:])")
+@inner_kernel
 def _follow_ramps(state: Floats, gain: float, parameters: Floats) -> None:
     """Let the motors close the share ``gain`` of their distance to the set points."""
     speed = state[SPEED_RAMP]
@@ -115,7 +115,7 @@ def _follow_ramps(state: Floats, gain: float, parameters: Floats) -> None:
     state[TURN_RATE] += gain * (turn_rate * parameters[TURN_EFFICIENCY] - state[TURN_RATE])
 
 
-@kernel("void(f8[:], f8, f8)")
+@inner_kernel
 def _fill_bins(state: Floats, timestep: float, window: float) -> None:
     """Add ``timestep`` s at the present velocities to a moving average over ``window`` s."""
     remaining = timestep * BINS / window  # In bins.
@@ -133,7 +133,7 @@ def _fill_bins(state: Floats, timestep: float, window: float) -> None:
                 state[newest] = 0.0
 
 
-@kernel("f8(f8[:], i8)")
+@inner_kernel
 def _window_mean(state: Floats, newest: int) -> float:
     """The mean of the bins from ``newest``. The oldest counts for what the newest still lacks."""
     mean: float = -state[BIN_FILL] * state[newest + BINS] / BINS

@@ -18,10 +18,11 @@ from gap_monitor.tools.images import compare, feature_sets, network, pixel_metri
 from gap_monitor.tools.images.results import NetworkInfo
 from rigs.leg import ROOT
 
-needs_extra = pytest.mark.skipif(
-    not all(map(find_spec, ("torch", "timm", "transformers"))),
-    reason='needs the images extra: pip install ".[images]"',
-)
+
+def needs_extra(test):
+    is_installed = all(map(find_spec, ("torch", "timm", "transformers")))
+    reason = "needs the images extra: make test-extras"
+    return pytest.mark.extras(pytest.mark.skipif(not is_installed, reason=reason)(test))
 
 
 def random_picture(seed, height=48, width=64):
