@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import yaml
 
-import calibration
 from gap_monitor import InputError, replay
 from rigs.field import pooled_rms
+from rigs.fitting import SPLITS, fit_recordings, run_fit
 from rigs.leg import ROOT, Rig, causes, record
 
 FIT = ("fit", "leg.yaml", "log.csv", "-o", "fit", "--json", "--jobs", 1)
@@ -41,7 +41,7 @@ def by_name(result):
 def fitted(tmp_path_factory):
     rig = Rig(tmp_path_factory.mktemp("fitted"))
     words = [rig.config, rig.log(unit()), "-o", rig.folder / "fit"]
-    return rig, calibration.run_fit(*words)
+    return rig, run_fit(*words)
 
 
 @pytest.mark.xdist_group("fitted")
@@ -229,14 +229,14 @@ def test_a_stored_calibration_opens_and_is_never_overwritten_by_its_own_refit(ri
 
 @pytest.mark.slow
 def test_the_neatos_delay(data, tmp_path):
-    delay = calibration.fit("neato_rosbag2", ["drive_square"], tmp_path)["parameters"][0]
+    delay = fit_recordings("neato_rosbag2", ["drive_square"], tmp_path)["parameters"][0]
     assert delay["value"] == pytest.approx(0.4, abs=0.1)
 
 
 @pytest.mark.slow
 def test_the_crazyflie_beats_nothing_changes_on_another_flight(data, tmp_path):
-    flights, (other, _), vectors = calibration.SPLITS["crazyflie_nanobench"]
-    calibration.fit(
+    flights, (other, _), vectors = SPLITS["crazyflie_nanobench"]
+    fit_recordings(
         "crazyflie_nanobench",
         flights[:1],
         tmp_path,

@@ -2,8 +2,8 @@
 
 import pytest
 
-import stress
 from rigs.leg import POLICY, record
+from rigs.stress_transfer import transfer_margins
 
 STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--jobs=1", "--json")
 
@@ -24,5 +24,7 @@ def test_a_margin_is_where_it_begins_to_fail_beside_the_robots_gap(rig, tool):
 
 
 def test_a_fall_in_the_twin_happens_on_the_stand_in(undiagnosed):
-    ((cause, (fails_at_half, _, fails_at_sure)),) = stress.run("drone", 0, ["command_delay"])
-    assert (cause, fails_at_half, fails_at_sure) == ("command_delay", False, True)
+    (transfer,) = transfer_margins("drone", 0, ["command_delay"])
+    assert transfer.cause == "command_delay"
+    assert transfer.fails_at_half is False
+    assert transfer.fails_at_sure is True

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import perception
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import COMPRESSED, IMAGE
 from gap_monitor.demo import camera, hall
 from gap_monitor.demo.faults import ActiveFaults, Fault
 from rigs.room import ONSET, SECONDS, Room, judged, packed, stamp
+from rigs.warehouse import FORKLIFT, MESSAGE_WORDS, WAREHOUSE_MJCF, write_training_pictures
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -36,7 +36,7 @@ class CameraRoom(Room):
     def stream(self, seconds):
         struck = ActiveFaults()
         rng = np.random.default_rng(0)
-        sides = hall.as_built(perception.DRAWING, rng)
+        sides = hall.as_built(WAREHOUSE_MJCF, rng)
         lens = camera.SimulatedCamera(72, 96, struck)
         for topic, at, raw in super().stream(seconds):
             if topic != "sensor":
@@ -63,15 +63,15 @@ def judge_camera(folder, room, settings=""):
 
 @cache
 def training_pictures(folder):
-    return perception.write_training(folder / "training", 40)
+    return write_training_pictures(folder / "training", 40)
 
 
 @pytest.mark.parametrize("fault", camera.FAULTS)
 def test_each_fault_is_named_within_two_seconds(tmp_path, tmp_path_factory, fault):
     pictures = training_pictures(tmp_path_factory.getbasetemp())
     (alert,) = judge_camera(tmp_path, CameraRoom(fault), f"training: {pictures}")[0]
-    assert alert["cause"] == perception.PLANT.CAUSES[fault]
-    assert perception.WORDS.get(fault, "") in alert["message"]
+    assert alert["cause"] == FORKLIFT.CAUSES[fault]
+    assert MESSAGE_WORDS.get(fault, "") in alert["message"]
     assert ONSET < alert["start"] < ONSET + 2
 
 

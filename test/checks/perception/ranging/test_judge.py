@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import neato_scans
-from gap_monitor.monitor.setup import Setup
+from rigs import neato
 from rigs.room import KINDS, ONSET, Room, dropping, judged
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -170,13 +169,13 @@ def test_a_nav2_map_serves_as_the_scene(tmp_path, negate):
 
 
 def test_real_scans_are_quiet_until_a_fault_is_planted(data):
-    setup = Setup.load(neato_scans.ROOT / "test/field/neato_rosbag2.yaml")
-    runs = {bag: neato_scans.frames_of(setup, bag) for bag in neato_scans.BAGS}
-    for bag, frames in runs.items():
-        commissioned = neato_scans.commissioned(setup, runs, bag)
-        assert neato_scans.alerts_of(commissioned, frames) == []
-    for fault, (cause, _) in neato_scans.FAULTS.items():
-        faulty = neato_scans.planted(
-            frames[:110], fault, 16, np.random.default_rng(0), np.arange(180, 240)
-        )
-        assert [alert["cause"] for alert in neato_scans.alerts_of(commissioned, faulty)] == [cause]
+    setup = neato.load_setup()
+    frames_by_bag = neato.read_bags(setup)
+    for bag, frames in frames_by_bag.items():
+        commissioned = neato.with_baseline_from_others(setup, frames_by_bag, bag)
+        assert neato.scan_alerts(commissioned, frames) == []
+    for fault in neato.FAULTS:
+        rng = np.random.default_rng(0)
+        faulty = neato.with_fault(frames[:110], fault, 16, rng, sector=np.arange(180, 240))
+        alerts = neato.scan_alerts(commissioned, faulty)
+        assert [alert["cause"] for alert in alerts] == [fault.cause]
