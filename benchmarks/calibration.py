@@ -1,89 +1,47 @@
 """``fit`` on public recordings, judged by ``replay`` on others.
 
-Usage: python benchmarks/calibration.py [FOLDER ...]
+Usage: python -m benchmarks.calibration [ROBOT ...]
 """
 
-import contextlib
-import io
-import json
 import sys
 import tempfile
 import time
 
 import gap_monitor
-from field import DATA, ROOT, pooled
-from gap_monitor.cli.main import main as tool
+from rigs.field import DATA, config_of, pooled_rms
+from rigs.fitting import SPLITS, fit_recordings
 
 
-def _sweep(motor, top, amplitude):
-    return f"freq_sweep_motor_{motor}_min_1Hz_max_{top}Hz_amp_{amplitude}rad_kp_5_kd_0.25.csv"
+def print_fit(robot, out):
+    start = time.monotonic()
+    delay = fit_recordings(robot, SPLITS[robot].training, out)["parameters"][0]
+    print(
+        f"{robot}: {time.monotonic() - start:.0f} s; "
+        f"delay {delay['value']:.4f} s ({delay['low']:.4f} to {delay['high']:.4f})"
+    )
 
 
-#: By folder: the logs to fit, those to judge on, and the channels to pool.
-SPLITS = {
-    "so101_arm": (
-        ["chirp_sweep", "random_waypoints"],
-        ["figure_eight", "oscillation_med_freq", "hold_under_gravity"],
-        ["/position"],
-    ),
-    "pupper_v3_legs": (
-        [_sweep(0, 10, 0.5), _sweep(1, 10, 0.2)],
-        [
-            _sweep(0, 20, 0.5),
-            _sweep(1, 20, 0.2),
-            "constant_freq_square_motor_0_freq_2Hz_amp_0.5rad_kp_5_kd_0.25.csv",
-        ],
-        ["/velocity"],
-    ),
-    "neato_rosbag2": (
-        ["drive_square", "obstacle-avoider"],
-        ["test-bag"],
-        ["linear_velocity_x", "angular_velocity_z"],
-    ),
-    "crazyflie_nanobench": (
-        ["B2_circle_fast_rep1.csv", "B2_circle_slow_rep1.csv"],
-        ["B3_figure8_medium_rep1.csv", "B9_trefoil_slow_rep1.csv"],
-        ["linear_velocity", "angular_velocity"],
-    ),
-}
+def print_held_out_errors(robot, log, fitted_config):
+    path = DATA / robot / log
+    before = gap_monitor.replay(config_of(robot), path)
+    with_residual = gap_monitor.replay(fitted_config, path)
+    physics_only = gap_monitor.replay(fitted_config, path, overrides={"calibration": "null"})
+    for group in SPLITS[robot].channel_groups:
+        print(
+            f"  {log[:40]} {group}: {pooled_rms(before, group):.3g} before, "
+            f"{pooled_rms(physics_only, group):.3g} fitted, "
+            f"{pooled_rms(with_residual, group):.3g} with the residual; "
+            f"hold {pooled_rms(with_residual, group, 'hold_rms'):.3g}",
+            flush=True,
+        )
 
 
-def run_fit(*words):
-    with (
-        contextlib.redirect_stdout(text := io.StringIO()),
-        contextlib.redirect_stderr(errors := io.StringIO()),
-    ):
-        status = tool(["fit", *map(str, words), "--json"])
-    assert status == 0, errors.getvalue()
-    return json.loads(text.getvalue())
-
-
-def fit(folder, logs, out, *options):
-    logs = [DATA / folder / log for log in logs]
-    return run_fit(ROOT / f"test/field/{folder}.yaml", *logs, "-o", out, *options)
-
-
-def main(folders):
-    for folder in folders or SPLITS:
-        fitted, judged, channels = SPLITS[folder]
+def main(robots):
+    for robot in robots or SPLITS:
         with tempfile.TemporaryDirectory() as out:
-            start = time.monotonic()
-            delay = fit(folder, fitted, out)["parameters"][0]
-            span = "{value:.4f} s ({low:.4f} to {high:.4f})".format(**delay)
-            print(f"{folder}: {time.monotonic() - start:.0f} s; delay {span}")
-            for log in judged:
-                before = gap_monitor.replay(ROOT / f"test/field/{folder}.yaml", DATA / folder / log)
-                after, physics = (
-                    gap_monitor.replay(f"{out}/config.yaml", DATA / folder / log, overrides=own)
-                    for own in ({}, {"calibration": "null"})
-                )
-                for text in channels:
-                    figures = [pooled(own, text) for own in (before, physics, after)]
-                    line = "{:.3g} before, {:.3g} fitted, {:.3g} with the residual".format(*figures)
-                    print(
-                        f"  {log[:40]} {text}: {line}; hold {pooled(after, text, 'hold_rms'):.3g}",
-                        flush=True,
-                    )
+            print_fit(robot, out)
+            for log in SPLITS[robot].held_out:
+                print_held_out_errors(robot, log, f"{out}/config.yaml")
 
 
 if __name__ == "__main__":

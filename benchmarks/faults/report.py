@@ -1,181 +1,132 @@
-"""Scoring the runs, as Markdown."""
+"""The runs' scores, as Markdown."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
-from baselines import NAMES
 
-from gap_monitor.demo.forklift import MAX_LOAD
+from benchmarks.common import markdown_table
+from benchmarks.faults import scoring
+from benchmarks.faults.detectors import DETECTOR_NAMES
+from benchmarks.faults.scoring import Verdict
 
-#: Causes that physics can hardly tell apart. Naming both counts as right for either.
-ALIKE = [
-    {"gains", "actuator_strength"},
-    {"payload", "actuator_strength"},
-    {"command_delay", "actuator_lag", "sensor_delay"},
-    {"sensor_bias", "external_force"},
-]
-UNSIZED = ("sensor_frozen", "sensor_stale", "joint_order", "second_commander", "observation")
-
-
-def after_onset(result):
-    return [alert for alert in result.alerts if alert["start"] >= result.plan.faults[0].start]
-
-
-def verdict(result):
-    """One of missed, unknown, right, listed (among rivals that it could be told from) and wrong."""
-    alerts, planted = after_onset(result), {fault.cause for fault in result.plan.faults}
-    named = [{a["cause"], *a["rivals"]} for a in alerts if a["cause"] != "unknown"]
-    if not named:
-        return "unknown" if alerts else "missed"
-    if any(not own & planted for own in named):
-        return "wrong"
-    firsts = {alert["cause"] for alert in alerts}
-    right = all(
-        c in firsts or any(c in own and any(own <= a for a in ALIKE) for own in named)
-        for c in planted
-    )
-    return "right" if right else "listed"
+#: Those with a column of their own. The share that was missed follows from "Detected".
+TABULATED_VERDICTS = (Verdict.RIGHT, Verdict.LISTED, Verdict.UNKNOWN, Verdict.WRONG)
+DETECTION_HEADER = (
+    "",
+    "Runs",
+    "Detected",
+    "Median delay",
+    *(verdict.value.title() for verdict in TABULATED_VERDICTS),
+    "Size off",
+    "Alerts",
+)
 
 
-def size_error(result):
-    fault = result.plan.faults[0]
-    alert = next((a for a in after_onset(result) if a["cause"] == fault.cause), None)
-    if not alert or fault.cause in UNSIZED or alert["estimate"] is None:
-        return np.nan
-    size = fault.size - MAX_LOAD * (fault.where == "forks")
-    return abs(abs(alert["estimate"]) / size - 1)
-
-
-def delay(result):
+def describe_alert(alert):
+    causes = " or ".join([alert.cause, *alert.rivals])
     return (
-        min((a["start"] for a in after_onset(result)), default=np.inf) - result.plan.faults[0].start
+        f"{causes} {alert.where} {alert.estimate or 0:.3g} "
+        f"({alert.kind.value}, {alert.start:.1f} s, {alert.explained or 0:.2f})"
     )
 
 
-def line(result):
-    said = [
-        f"{' or '.join([a['cause'], *a['rivals']])} {a['where']} {a['estimate'] or 0:.3g} "
-        f"({a['kind']}, {a['start']:.1f} s, {a['explained'] or 0:.2f})"
-        for a in result.alerts
-    ]
-    planted = (
-        ", ".join(f"{f.cause} {f.where} {f.size:.3g}" for f in result.plan.faults) or "healthy"
-    )
-    outcome = (
-        f"{verdict(result)} {delay(result):.2f}"
-        if result.plan.faults
-        else f"{result.plan.seconds:g} s"
-    )
-    return f"{result.plan.robot} {planted}: {outcome}; {'; '.join(said)}"
-
-
-def _share(flags):
-    return f"{np.mean(flags):.0%}" if len(flags) else "-"
-
-
-def _table(header, rows):
-    return "\n".join(
-        "| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows]
-    )
-
-
-def _row(name, results):
-    verdicts, delays = [verdict(own) for own in results], [delay(own) for own in results]
-    sizes = [error for error in map(size_error, results) if not np.isnan(error)]
-    shares = [
-        _share([own == kind for own in verdicts])
-        for kind in ("right", "listed", "unknown", "wrong")
-    ]
-    alerts = np.mean([len(after_onset(own)) for own in results if after_onset(own)] or [0])
-    size = f"{np.median(sizes):.0%}" if sizes else "-"
-    return [
-        name,
-        len(results),
-        _share(np.isfinite(delays)),
-        f"{np.median(delays):.2f} s",
-        *shares,
-        size,
-        f"{alerts:.2f}",
-    ]
-
-
-def _baseline_rows(singles, healthy):
-    """Each gets the lowest threshold that is as quiet as the monitor on the healthy runs."""
-    for column, name in enumerate(NAMES, 1):
-        delays = []
-        for result in singles:
-            own = [run for run in healthy if run.plan[:2] == result.plan[:2]]
-            peaks = [
-                block.max()
-                for run in own
-                for block in np.array_split(run.scores[:, column], len(run.scores) // 250 + 1)
-            ]
-            threshold = sorted(peaks)[::-1][
-                min(len(peaks) - 1, sum(len(run.alerts) for run in own))
-            ]
-            times, start = (
-                result.scores[result.scores[:, column] > threshold, 0],
-                result.plan.faults[0].start,
-            )
-            delays.append(times[times >= start].min(initial=np.inf) - start)
-        found = [own for own in delays if np.isfinite(own)]
-        yield [
-            name,
-            len(delays),
-            _share(np.isfinite(delays)),
-            f"{np.median(found):.2f} s of those",
-            *"------",
-        ]
+def describe_run(result):
+    plan = result.plan
+    if plan.faults:
+        planted = ", ".join(
+            f"{fault.cause} {fault.where} {fault.size:.3g}" for fault in plan.faults
+        )
+        outcome = f"{scoring.verdict(result).value} {scoring.monitor_delay(result):.2f}"
+    else:
+        planted = "healthy"
+        outcome = f"{plan.seconds:g} s"
+    alerts = "; ".join(map(describe_alert, result.alerts))
+    return f"{plan.unit.robot} {planted}: {outcome}; {alerts}"
 
 
 def tables(results):
-    healthy = [own for own in results if not own.plan.faults]
-    singles = [own for own in results if len(own.plan.faults) == 1]
-    stated = [own for own in singles if own.plan.factor == 1]
-    robots = list(dict.fromkeys(own.plan.robot for own in results))
-    groups = {"All, at the stated size": stated}
-    groups |= {robot: [own for own in stated if own.plan.robot == robot] for robot in robots}
-    for factor in sorted({own.plan.factor for own in singles} - {1}):
-        groups[f"At {factor:g} times the size"] = [
-            own for own in singles if own.plan.factor == factor
-        ]
-    groups["Pairs"] = [own for own in results if len(own.plan.faults) == 2]
-    rows = [_row(name, own) for name, own in groups.items() if own]
-    rows += _baseline_rows(stated, healthy) if stated and healthy else []
-    header = [
-        "",
-        "Runs",
-        "Detected",
-        "Median delay",
-        "Right",
-        "Listed",
-        "Unknown",
-        "Wrong",
-        "Size off",
-        "Alerts",
-    ]
-
-    quiet = []
-    for robot in robots:
-        own = [result for result in results if result.plan.robot == robot]
-        hours = sum(r.plan.faults[0].start if r.plan.faults else r.plan.seconds for r in own) / 3600
-        false = [a for r in own for a in r.alerts if not r.plan.faults or a not in after_onset(r)]
-        quiet.append([robot, f"{hours:.2f} h", len(false)])
-
-    confusion = {}
-    for result in stated:
-        said = [alert["cause"] for alert in after_onset(result)]
-        first = next(
-            (cause for cause in said if cause != "unknown"), "unknown" if said else "missed"
-        )
-        confusion.setdefault(result.plan.faults[0].cause, Counter())[first] += 1
-    confused = [
-        [cause, own.pop(cause, 0), ", ".join(f"{name} {n}" for name, n in own.most_common())]
-        for cause, own in sorted(confusion.items())
-    ]
-    parts = (
-        (header, rows),
-        (["", "Healthy time", "False alerts"], quiet),
-        (["Planted", "Named first", "Otherwise"], confused),
+    return "\n\n".join(
+        [detection_table(results), false_alert_table(results), confusion_table(results)]
     )
-    return "\n\n".join(_table(*part) for part in parts)
+
+
+def with_fault_count(results, count):
+    return [result for result in results if len(result.plan.faults) == count]
+
+
+def single_faults(results, size_factor=1):
+    singles = with_fault_count(results, 1)
+    return [result for result in singles if result.plan.size_factor == size_factor]
+
+
+def by_robot(results):
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.plan.unit.robot].append(result)
+    return groups
+
+
+def detection_table(results):
+    at_stated_size = single_faults(results)
+    groups = {"All, at the stated size": at_stated_size, **by_robot(at_stated_size)}
+    for factor in sorted({result.plan.size_factor for result in results} - {1}):
+        groups[f"At {factor:g} times the size"] = single_faults(results, factor)
+    groups["Pairs"] = with_fault_count(results, 2)
+    rows = [monitor_row(title, group) for title, group in groups.items() if group]
+
+    healthy = with_fault_count(results, 0)
+    if at_stated_size and healthy:
+        rows += [detector_row(detector, at_stated_size, healthy) for detector in DETECTOR_NAMES]
+    return markdown_table(DETECTION_HEADER, rows)
+
+
+def monitor_row(title, results):
+    delays = [scoring.monitor_delay(result) for result in results]
+    verdicts = [scoring.verdict(result) for result in results]
+    size_errors = [error for error in map(scoring.size_error, results) if error is not None]
+    alert_counts = [len(alerts) for alerts in map(scoring.true_alerts, results) if alerts]
+    return [
+        title,
+        len(results),
+        f"{np.isfinite(delays).mean():.0%}",
+        f"{np.median(delays):.2f} s",
+        *(f"{verdicts.count(verdict) / len(results):.0%}" for verdict in TABULATED_VERDICTS),
+        f"{np.median(size_errors):.0%}" if size_errors else "-",
+        f"{np.mean(alert_counts) if alert_counts else 0:.2f}",
+    ]
+
+
+def detector_row(detector, faulty, healthy):
+    """A twinless detector, with a threshold from each unit's healthy runs. It names no causes."""
+    delays = []
+    for result in faulty:
+        same_unit = [run for run in healthy if run.plan.unit == result.plan.unit]
+        threshold = scoring.detector_threshold(detector, same_unit)
+        delays.append(scoring.detector_delay(detector, threshold, result))
+    detected = [delay for delay in delays if np.isfinite(delay)]
+    cells = [
+        detector,
+        len(delays),
+        f"{len(detected) / len(delays):.0%}",
+        f"{np.median(detected) if detected else np.nan:.2f} s of those",
+    ]
+    return cells + ["-"] * (len(DETECTION_HEADER) - len(cells))
+
+
+def false_alert_table(results):
+    rows = []
+    for robot, runs in by_robot(results).items():
+        hours = sum(run.plan.onset for run in runs) / 3600
+        rows.append([robot, f"{hours:.2f} h", sum(map(scoring.false_alert_count, runs))])
+    return markdown_table(["", "Healthy time", "False alerts"], rows)
+
+
+def confusion_table(results):
+    diagnoses_by_cause = defaultdict(Counter)
+    for result in single_faults(results):
+        diagnoses_by_cause[result.plan.faults[0].cause][scoring.first_diagnosis(result)] += 1
+    rows = []
+    for cause, diagnoses in sorted(diagnoses_by_cause.items()):
+        others = [f"{name} {count}" for name, count in diagnoses.most_common() if name != cause]
+        rows.append([cause, diagnoses[cause], ", ".join(others)])
+    return markdown_table(["Planted", "Named first", "Otherwise"], rows)

@@ -10,5 +10,5 @@ def sensor_alerts(setup, frames, topics):
     first_by_id = {}
     for frame in frames:
         for alert in monitor.step(frame).alerts:
-            first_by_id.setdefault(alert.id, alert.to_json())
-    return [alert for alert in first_by_id.values() if alert["where"] in topics]
+            first_by_id.setdefault(alert.id, alert)
+    return [alert for alert in first_by_id.values() if alert.where in topics]

@@ -178,4 +178,4 @@ def test_real_scans_are_quiet_until_a_fault_is_planted(data):
         rng = np.random.default_rng(0)
         faulty = neato.with_fault(frames[:110], fault, 16, rng, sector=np.arange(180, 240))
         alerts = neato.scan_alerts(commissioned, faulty)
-        assert [alert["cause"] for alert in alerts] == [fault.cause]
+        assert [alert.cause for alert in alerts] == [fault.cause]
