@@ -7,7 +7,7 @@ import numpy as np
 
 from gap_monitor.config.values import parse_assignment
 from gap_monitor.twin.parameters.adjusting import commanded_joints, copy_robot, update_constants
-from gap_monitor.twin.parameters.live_faults import SensorFault, SensorFeed
+from gap_monitor.twin.parameters.live_faults import FaultContext, SensorFault
 from gap_monitor.twin.parameters.servos import scale_strength
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.robot import Robot
@@ -93,7 +93,7 @@ class FaultySensors:
     """What the policy reads under the changes, on ticks that lie ``period`` s apart."""
 
     def __init__(self, changes: Sequence[StressChange], period: float, seed: int) -> None:
-        self._feed = SensorFeed(period, np.random.default_rng(seed))
+        self._fault_context = FaultContext(period, np.random.default_rng(seed))
         self._faults = [
             (change.axis.effect, change.size)
             for change in changes
@@ -102,8 +102,8 @@ class FaultySensors:
 
     def read(self, truth: Floats) -> Floats:
         """Call it once a tick, with the true value of each state signal."""
-        self._feed.truths.append(truth.copy())
+        self._fault_context.truths.append(truth.copy())
         readings = truth.copy()
         for fault, size in self._faults:
-            fault.apply(self._feed, readings, size)
+            fault.apply(self._fault_context, readings, size)
         return readings

@@ -10,7 +10,7 @@ from gap_monitor.utils.jit import Floats
 
 
 @dataclass
-class SensorFeed:
+class FaultContext:
     """What a run's faults work from."""
 
     period: float  # s between ticks.
@@ -20,32 +20,32 @@ class SensorFeed:
 
 @dataclass(frozen=True)
 class SensorFault:
-    #: From the feed, the columns, their readings so far on this tick and a size, to new readings.
-    distort: Callable[[SensorFeed, list[int], Floats, float], Floats]
+    #: From the context, the columns, their readings so far on this tick and a size, to new readings.
+    distort: Callable[[FaultContext, list[int], Floats, float], Floats]
     columns: list[int]  # Of the state.
 
-    def apply(self, feed: SensorFeed, readings: Floats, size: float) -> None:
-        readings[self.columns] = self.distort(feed, self.columns, readings[self.columns], size)
+    def apply(self, context: FaultContext, readings: Floats, size: float) -> None:
+        readings[self.columns] = self.distort(context, self.columns, readings[self.columns], size)
 
 
-def biased(feed: SensorFeed, columns: list[int], readings: Floats, bias: float) -> Floats:
+def biased(context: FaultContext, columns: list[int], readings: Floats, bias: float) -> Floats:
     return readings + bias
 
 
-def noisy(feed: SensorFeed, columns: list[int], readings: Floats, sigma: float) -> Floats:
-    return readings + feed.rng.normal(0, sigma, len(columns))
+def noisy(context: FaultContext, columns: list[int], readings: Floats, sigma: float) -> Floats:
+    return readings + context.rng.normal(0, sigma, len(columns))
 
 
-def frozen(feed: SensorFeed, columns: list[int], readings: Floats, seconds: float) -> Floats:
+def frozen(context: FaultContext, columns: list[int], readings: Floats, seconds: float) -> Floats:
     """The first tick's readings, until ``seconds`` have passed."""
-    elapsed = (len(feed.truths) - 1) * feed.period
-    return feed.truths[0 if elapsed < seconds else -1][columns]
+    elapsed = (len(context.truths) - 1) * context.period
+    return context.truths[0 if elapsed < seconds else -1][columns]
 
 
-def delayed(feed: SensorFeed, columns: list[int], readings: Floats, seconds: float) -> Floats:
+def delayed(context: FaultContext, columns: list[int], readings: Floats, seconds: float) -> Floats:
     """The truth of ``seconds`` ago, interpolated between ticks except where an angle wraps."""
-    tick = max(0.0, len(feed.truths) - 1 - seconds / feed.period)
-    older = feed.truths[math.floor(tick)][columns]
-    newer = feed.truths[math.ceil(tick)][columns]
+    tick = max(0.0, len(context.truths) - 1 - seconds / context.period)
+    older = context.truths[math.floor(tick)][columns]
+    newer = context.truths[math.ceil(tick)][columns]
     has_wrapped = np.abs(newer - older) > math.pi
     return older + tick % 1 * np.where(has_wrapped, 0.0, newer - older)
