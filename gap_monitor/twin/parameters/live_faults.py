@@ -20,7 +20,7 @@ class FaultContext:
 
 @dataclass(frozen=True)
 class SensorFault:
-    #: From the context, the columns, their readings so far on this tick and a size, to new readings.
+    #: From the context, the columns, their readings so far this tick and a size, to new readings.
     distort: Callable[[FaultContext, list[int], Floats, float], Floats]
     columns: list[int]  # Of the state.
 
