@@ -11,8 +11,9 @@ from typing import Any, get_args
 
 from pydantic.fields import FieldInfo
 
-from gap_monitor.alerts.causes import CAUSES, WORDINGS, Wording
-from gap_monitor.alerts.rules import RULES, Rule
+from gap_monitor.alerts.causes import CAUSES, Cause
+from gap_monitor.alerts.rules import CAUSE_LABELS, CHECK_RULES
+from gap_monitor.alerts.rules.rule import Rule
 from gap_monitor.config.episodes import PanelConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import ConfigSection
@@ -159,7 +160,7 @@ def config_page() -> list[str]:
 
 
 def cause_cell(cause: str) -> str:
-    return f"`{cause}` (`{CAUSES[cause].label}`)"
+    return f"`{cause}` (`{CAUSE_LABELS[cause]}`)"
 
 
 def rule_row(rule: Rule) -> list[str]:
@@ -167,20 +168,20 @@ def rule_row(rule: Rule) -> list[str]:
     return [cause_cell(rule.cause), f"{rule.kind}, {rule.level}", timing, rule.meaning, rule.remedy]
 
 
-def wording_row(cause: str, wording: Wording) -> list[str]:
-    message = wording.text.replace("{where}", "*X*").replace("{unit}", "units")
+def cause_row(name: str, cause: Cause) -> list[str]:
+    message = cause.text.replace("{where}", "*X*").replace("{unit}", "units")
     message = re.sub(r"\{[^}]*\}", "*N*", message)  # Any other field is a form of the estimate.
-    return [cause_cell(cause), message, wording.remedy, wording.told_apart_by]
+    return [cause_cell(name), message, cause.remedy, cause.told_apart_by]
 
 
 def alerts_page() -> list[str]:
     rules = table(
         ["Cause (label)", "Kind, level", "Onset, release", "What was seen", "What to try"],
-        [rule_row(rule) for rule in RULES.values()],
+        [rule_row(rule) for rule in CHECK_RULES.values()],
     )
     causes = table(
         ["Cause (label)", "Message", "What to try", "Told apart by"],
-        [wording_row(cause, wording) for cause, wording in WORDINGS.items()],
+        [cause_row(name, cause) for name, cause in CAUSES.items()],
     )
     return ["# Alerts", "", NOTICE, "", ALERTS_INTRO, *rules, CAUSES_INTRO, *causes]
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gap_monitor.alerts.alert import Kind
-from gap_monitor.alerts.causes import CAUSES
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import ALL_RULES
+from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.requests import AcceptedGap
 from gap_monitor.utils.errors import InputError, unknown
@@ -32,8 +31,8 @@ class Acceptance:
         named = [("training", key.rpartition("/")[2]) for key in config.training]
         named += [("accepted", gap.cause) for gap in config.accepted]
         for section, cause in named:
-            if cause not in CAUSES:
-                raise InputError(f"{section}: {unknown('cause', cause, CAUSES)}")
+            if cause not in CAUSE_LABELS:
+                raise InputError(f"{section}: {unknown('cause', cause, CAUSE_LABELS)}")
         self._config = config
         self._configured = tuple(
             AcceptedGap(gap.cause, gap.where, gap.estimate) for gap in config.accepted

@@ -1,4 +1,4 @@
-"""Every cause that an alert can name, with its label and, if the twin finds it, its wording."""
+"""The causes that the diagnosis can name. Those that a check finds are named in its rules."""
 
 from dataclasses import dataclass
 
@@ -20,9 +20,10 @@ class Label(StrEnum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wording:
+class Cause:
     """How an alert describes a cause that the diagnosis has fitted."""
 
+    label: Label
     #: A format string. ``{where}`` is the place, ``{size}`` the estimate in ``{unit}``, and
     #: ``{milli}`` a thousand times the estimate.
     text: str
@@ -30,202 +31,131 @@ class Wording:
     told_apart_by: str  # The motion that separates it from other causes that fit as well.
 
 
-@dataclass(frozen=True)
-class Cause:
-    """A cause with no ``wording`` is raised only by a check, whose rule and finding word it."""
-
-    label: Label
-    wording: Wording | None = None
-
-
 CAUSES = {
     "payload": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} carries {size:+.2g} kg that the model lacks",
-            remedy="Look for a load or a tool; declare it as load if it is normal.",
-            told_apart_by="accelerating up and down",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} carries {size:+.2g} kg that the model lacks",
+        remedy="Look for a load or a tool; declare it as load if it is normal.",
+        told_apart_by="accelerating up and down",
     ),
     "joint_friction": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} has {size:+.2g} {unit} of friction beyond the model's",
-            remedy="Check its bearings, gears and cables.",
-            told_apart_by="moving it slowly both ways",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} has {size:+.2g} {unit} of friction beyond the model's",
+        remedy="Check its bearings, gears and cables.",
+        told_apart_by="moving it slowly both ways",
     ),
     "actuator_strength": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} has {size:.2f} times the model's strength",
-            remedy="Check the motor's temperature, supply and current limit.",
-            told_apart_by="moving it fast and under load",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} has {size:.2f} times the model's strength",
+        remedy="Check the motor's temperature, supply and current limit.",
+        told_apart_by="moving it fast and under load",
     ),
     "inertia": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} has another inertia: {size:.2g} {unit}",
-            remedy="Look for an added part, or correct the armature.",
-            told_apart_by="accelerating it hard",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} has another inertia: {size:.2g} {unit}",
+        remedy="Look for an added part, or correct the armature.",
+        told_apart_by="accelerating it hard",
     ),
     "drag": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} meets {size:+.2g} {unit} of drag",
-            remedy="Check the lubricant, what it drags along, and the servo's kd.",
-            told_apart_by="moving it at several speeds",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} meets {size:+.2g} {unit} of drag",
+        remedy="Check the lubricant, what it drags along, and the servo's kd.",
+        told_apart_by="moving it at several speeds",
     ),
     "backlash": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="{where} has {size:.2g} {unit} of play",
-            remedy="Check its gears, belt and fasteners.",
-            told_apart_by="reversing its load",
-        ),
+        label=Label.DYNAMICS,
+        text="{where} has {size:.2g} {unit} of play",
+        remedy="Check its gears, belt and fasteners.",
+        told_apart_by="reversing its load",
     ),
     "geometry": Cause(
-        Label.DYNAMICS,
-        Wording(
-            text="A dimension of {where} is {size:.2f} times the model's",
-            remedy="Measure the link, or the wheels' radius and spacing.",
-            told_apart_by="moving through its whole range",
-        ),
+        label=Label.DYNAMICS,
+        text="A dimension of {where} is {size:.2f} times the model's",
+        remedy="Measure the link, or the wheels' radius and spacing.",
+        told_apart_by="moving through its whole range",
     ),
     "command_delay": Cause(
-        Label.ACTUATION_DELAY,
-        Wording(
-            text="Commands on {where} take effect after {milli:.0f} ms",
-            remedy="Check bus and CPU load, and the stamps of the state.",
-            told_apart_by="sudden commands to all joints",
-        ),
+        label=Label.ACTUATION_DELAY,
+        text="Commands on {where} take effect after {milli:.0f} ms",
+        remedy="Check bus and CPU load, and the stamps of the state.",
+        told_apart_by="sudden commands to all joints",
     ),
     "actuator_lag": Cause(
-        Label.ACTUATION_DELAY,
-        Wording(
-            text="{where} lags by {milli:+.0f} ms",
-            remedy="Check the driver's filters and the supply.",
-            told_apart_by="a sudden command to it alone",
-        ),
+        label=Label.ACTUATION_DELAY,
+        text="{where} lags by {milli:+.0f} ms",
+        remedy="Check the driver's filters and the supply.",
+        told_apart_by="a sudden command to it alone",
     ),
     "saturation": Cause(
-        Label.CONTROLLER_LIMITS,
-        Wording(
-            text="{where} is limited to {size:.3g} {unit}",
-            remedy="Compare the driver's limit with the model's.",
-            told_apart_by="both gentle and hard moves",
-        ),
+        label=Label.CONTROLLER_LIMITS,
+        text="{where} is limited to {size:.3g} {unit}",
+        remedy="Compare the driver's limit with the model's.",
+        told_apart_by="both gentle and hard moves",
     ),
-    "control_rate": Cause(Label.CONTROLLER_LIMITS),
-    "command_jump": Cause(Label.CONTROLLER_LIMITS),
     "surface_friction": Cause(
-        Label.CONTACT,
-        Wording(
-            text="The friction coefficient on {where} is {size:.2f}",
-            remedy="Check the ground and the feet.",
-            told_apart_by="pushing off hard",
-        ),
+        label=Label.CONTACT,
+        text="The friction coefficient on {where} is {size:.2f}",
+        remedy="Check the ground and the feet.",
+        told_apart_by="pushing off hard",
     ),
     "external_force": Cause(
-        Label.CONTACT,
-        Wording(
-            text="Something pushes on {where} with {size:.2g} {unit}",
-            remedy="Look for contact, a cable or wind.",
-            told_apart_by="turning it to face another way",
-        ),
+        label=Label.CONTACT,
+        text="Something pushes on {where} with {size:.2g} {unit}",
+        remedy="Look for contact, a cable or wind.",
+        told_apart_by="turning it to face another way",
     ),
     "sensor_bias": Cause(
-        Label.SENSING,
-        Wording(
-            text="The sensor of {where} is off by {size:+.2g} {unit}",
-            remedy="Calibrate its zero.",
-            told_apart_by="moving it to a known stop",
-        ),
+        label=Label.SENSING,
+        text="The sensor of {where} is off by {size:+.2g} {unit}",
+        remedy="Calibrate its zero.",
+        told_apart_by="moving it to a known stop",
     ),
     "sensor_drift": Cause(
-        Label.SENSING,
-        Wording(
-            text="The sensor of {where} drifts by {size:+.2g} {unit}",
-            remedy="Check its temperature and its coupling.",
-            told_apart_by="a few more seconds",
-        ),
+        label=Label.SENSING,
+        text="The sensor of {where} drifts by {size:+.2g} {unit}",
+        remedy="Check its temperature and its coupling.",
+        told_apart_by="a few more seconds",
     ),
     "sensor_scale": Cause(
-        Label.SENSING,
-        Wording(
-            text="The sensor of {where} reads {size:.2f} times the truth",
-            remedy="Check units, signs and gear ratios in the driver.",
-            told_apart_by="moving through its whole range",
-        ),
+        label=Label.SENSING,
+        text="The sensor of {where} reads {size:.2f} times the truth",
+        remedy="Check units, signs and gear ratios in the driver.",
+        told_apart_by="moving through its whole range",
     ),
     "sensor_noise": Cause(
-        Label.SENSING,
-        Wording(
-            text="The sensor of {where} is {size:.1f} times as noisy as when healthy",
-            remedy="Check its cable, shielding and mount.",
-            told_apart_by="standing still",
-        ),
+        label=Label.SENSING,
+        text="The sensor of {where} is {size:.1f} times as noisy as when healthy",
+        remedy="Check its cable, shielding and mount.",
+        told_apart_by="standing still",
     ),
-    "sensor_frozen": Cause(Label.SENSING),
     "sensor_delay": Cause(
-        Label.SENSING,
-        Wording(
-            text="The sensor of {where} reports {milli:.0f} ms late",
-            remedy="Check its filter, its bus and its stamps.",
-            told_apart_by="a sudden command to it alone",
-        ),
+        label=Label.SENSING,
+        text="The sensor of {where} reports {milli:.0f} ms late",
+        remedy="Check its filter, its bus and its stamps.",
+        told_apart_by="a sudden command to it alone",
     ),
     "sensor_frame": Cause(
-        Label.SENSING,
-        Wording(
-            text="The gyro of {where} is turned by {size:.2f} rad",
-            remedy="Correct mount in the config, or the driver.",
-            told_apart_by="rolling, then pitching",
-        ),
+        label=Label.SENSING,
+        text="The gyro of {where} is turned by {size:.2f} rad",
+        remedy="Correct mount in the config, or the driver.",
+        told_apart_by="rolling, then pitching",
     ),
-    "sensor_stale": Cause(Label.SENSING),
     "localization": Cause(
-        Label.SENSING,
-        Wording(
-            text="The pose of {where} leapt by {size:.2g} {unit}",
-            remedy="Check the localization, or watch a smooth odometry frame.",
-            told_apart_by="",
-        ),
+        label=Label.SENSING,
+        text="The pose of {where} leapt by {size:.2g} {unit}",
+        remedy="Check the localization, or watch a smooth odometry frame.",
+        told_apart_by="",
     ),
     "joint_order": Cause(
-        Label.CONTRACT,
-        Wording(
-            text="{where} follows another joint's command",
-            remedy="Compare the driver's joint order with the config's.",
-            told_apart_by="moving one joint at a time",
-        ),
+        label=Label.CONTRACT,
+        text="{where} follows another joint's command",
+        remedy="Compare the driver's joint order with the config's.",
+        told_apart_by="moving one joint at a time",
     ),
-    "action_scale": Cause(Label.CONTRACT),
-    "action_offset": Cause(Label.CONTRACT),
-    "observation": Cause(Label.CONTRACT),
     "gains": Cause(
-        Label.CONTRACT,
-        Wording(
-            text="{where} has {size:.2f} times the model's kp",
-            remedy="Compare the deployed gains with training.",
-            told_apart_by="moving it fast and under load",
-        ),
+        label=Label.CONTRACT,
+        text="{where} has {size:.2f} times the model's kp",
+        remedy="Compare the deployed gains with training.",
+        told_apart_by="moving it fast and under load",
     ),
-    "second_commander": Cause(Label.CONTRACT),
-    "ray_dropout": Cause(Label.PERCEPTION),
-    "range_bias": Cause(Label.PERCEPTION),
-    "occlusion": Cause(Label.PERCEPTION),
-    "unexpected_object": Cause(Label.PERCEPTION),
-    "image_shift": Cause(Label.PERCEPTION),
-    "overloaded": Cause(Label.MONITOR),
-    "twin_diverged": Cause(Label.MONITOR),
-    "policy_error": Cause(Label.MONITOR),
-    "disk": Cause(Label.MONITOR),
-    "unknown": Cause(Label.OTHER),
 }
-
-#: The causes that the diagnosis can name.
-WORDINGS = {name: cause.wording for name, cause in CAUSES.items() if cause.wording}

@@ -6,7 +6,8 @@ from typing import Protocol
 
 from gap_monitor.alerts.alert import Alert, Kind, Level
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import ALL_RULES, SINGLE_ALERT_SCOPES, Scope
+from gap_monitor.alerts.rules import ALL_RULES
+from gap_monitor.alerts.scope import SINGLE_ALERT_SCOPES, Scope
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.state import ComponentState
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.frame import Frame, JobResult
 from gap_monitor.signals.goals import Goals
@@ -35,7 +35,9 @@ class CheckInput(NamedTuple):
 
     frame: Frame  # What arrived for this tick. ``frame.state.rows`` has at least one row.
     readings: Floats  # (channels,): the newest value of each state signal; NaN if there is none.
-    commands: History  # The recent commands, with continuous angles unwrapped.
+    #: The recent commands, oldest first, with continuous angles unwrapped. Empty until the first.
+    #: ``Layout.columns("command", ["knee/position"])`` finds their columns.
+    commands: History
     goals: Goals
     rates: Floats  # Hz of each of ``Config.sources``, over the last window; NaN until measured.
     twin: TwinOutput

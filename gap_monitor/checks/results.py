@@ -11,7 +11,7 @@ from gap_monitor.utils.json_types import JsonObject
 class Diagnosis:
     """A cause that fits a window of the robot's data. Replays store these fields by name."""
 
-    cause: str  # A key of ``alerts.causes.WORDINGS``.
+    cause: str  # A key of ``alerts.causes.CAUSES``.
     where: str
     estimate: float | None  # In ``unit``, as are the ends of its interval, ``low`` and ``high``.
     low: float | None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert, Kind
-from gap_monitor.alerts.causes import WORDINGS
+from gap_monitor.alerts.causes import CAUSES
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import OpenAlerts
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
@@ -127,7 +127,7 @@ def _coincide(now: float, change: Alert | None, other: Alert | None) -> bool:
 
 
 def _describe(diagnosis: Diagnosis) -> str:
-    text = WORDINGS[diagnosis.cause].text.format(
+    text = CAUSES[diagnosis.cause].text.format(
         where=diagnosis.where,
         size=diagnosis.estimate,
         milli=1e3 * (diagnosis.estimate or 0),
@@ -135,7 +135,7 @@ def _describe(diagnosis: Diagnosis) -> str:
     )
     if diagnosis.rivals:
         candidates = diagnosis.cause, *diagnosis.rivals
-        motions = dict.fromkeys(WORDINGS[cause].told_apart_by for cause in candidates)
+        motions = dict.fromkeys(CAUSES[cause].told_apart_by for cause in candidates)
         text += f". It may as well be {' or '.join(diagnosis.rivals)}"
         text += f"; {', or '.join(motions)}, would tell"
     return text

@@ -141,7 +141,7 @@ def _is_convincing(fits: Sequence[HypothesisFit], before: Floats, *, is_brief: b
 
 def _is_slight(fit: HypothesisFit) -> bool:
     """Whether any healthy robot might have a gap of that size."""
-    return bool(abs(fit.parameters[0]) < (fit.hypothesis.min_notable or 0))
+    return bool(np.linalg.norm(fit.parameters) < (fit.hypothesis.min_notable or 0))
 
 
 def _is_ordinary_sensor_error(fit: HypothesisFit) -> bool:

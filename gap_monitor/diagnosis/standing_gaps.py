@@ -72,7 +72,10 @@ def find_standing_gaps(
 def _averaged(new: Diagnosis, known_gaps: Sequence[Diagnosis]) -> Diagnosis:
     """A standing gap is constant, so each window is one more measurement of the same size."""
     old = next((gap for gap in known_gaps if gap.key == new.key and gap.estimate), None)
-    if not old or not 1 / MAX_AGREEING_RATIO < new.sizes[0] / old.sizes[0] < MAX_AGREEING_RATIO:
+    if not old:
+        return new
+    largest = int(np.abs(old.sizes).argmax())
+    if not 1 / MAX_AGREEING_RATIO < new.sizes[largest] / old.sizes[largest] < MAX_AGREEING_RATIO:
         return new
     windows = min(old.looks + 1, MAX_AVERAGED_WINDOWS)
     mean = np.array([old.estimate, old.low, old.high, *old.sizes])
@@ -136,7 +139,7 @@ def _removed_share(before: Floats, fit: HypothesisFit) -> float:
 
 def _is_notable(fit: HypothesisFit) -> bool:
     min_notable = fit.hypothesis.min_notable
-    return bool(min_notable and abs(fit.parameters[0]) >= min_notable)
+    return bool(min_notable and np.linalg.norm(fit.parameters) >= min_notable)
 
 
 def _if_reportable(fits: Sequence[HypothesisFit], before: Floats) -> list[Diagnosis]:

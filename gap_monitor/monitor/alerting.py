@@ -1,4 +1,4 @@
-"""The last stage of a tick: from the checks' findings to alerts."""
+"""The alerting stage of a tick: from the checks' findings to alerts."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from gap_monitor.alerts.acceptance import Acceptance, AcceptanceState
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import AlertManager, AlertManagerState
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import CheckResult
 from gap_monitor.checks.results import ChangeExplained, StandingGapsFound
 from gap_monitor.config.schema import Config

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckResult, Coverage
 from gap_monitor.checks.streams.validity import InputValidator
 from gap_monitor.config.schema import Config

@@ -1,7 +1,8 @@
 """The monitor's state in one word, and what it could not have found so far."""
 
 from gap_monitor.alerts.alert import Kind
-from gap_monitor.alerts.causes import CAUSES, Label
+from gap_monitor.alerts.causes import Label
+from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.checks.base import Untestable
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
@@ -74,4 +75,4 @@ def unlearned_sensors(monitor: Monitor) -> list[str]:
 def untestable_causes(monitor: Monitor) -> list[Untestable]:
     causes = [cause for check in monitor.checks for cause in check.untestable()]
     last = len(_LISTING_ORDER)
-    return sorted(causes, key=lambda entry: _LISTING_ORDER.get(CAUSES[entry.cause].label, last))
+    return sorted(causes, key=lambda entry: _LISTING_ORDER.get(CAUSE_LABELS[entry.cause], last))

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert, Kind
-from gap_monitor.alerts.rules import DIAGNOSTIC_TASKS
+from gap_monitor.alerts.scope import DIAGNOSTIC_TASKS
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import AlertManager
-from gap_monitor.alerts.rules import RULES, Scope
+from gap_monitor.alerts.rules import CHECK_RULES
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.signals.time import nanoseconds
 
 ALL_SCOPES = frozenset(Scope)
@@ -21,7 +22,7 @@ def run(manager, findings, start, end, judged=ALL_SCOPES):
 
 
 def test_an_alert_waits_for_its_onset_and_its_release():
-    manager, rule = AlertManager(), RULES["control_rate"]
+    manager, rule = AlertManager(), CHECK_RULES["control_rate"]
     (raised,) = run(manager, [SLOW], 0, 3)
     (cleared,) = run(manager, [], 3, 6)
     assert (raised.start, raised.end) == (rule.onset, None)
@@ -41,7 +42,7 @@ def test_an_alert_clears_only_while_its_scope_is_judged():
     run(manager, [SLOW], 0, 1)
     assert run(manager, [], 1, 60, judged=ALL_SCOPES - {Scope.STREAM}) == []
     (cleared,) = run(manager, [], 60, 62)
-    assert cleared.end == 59.9 + RULES["control_rate"].release
+    assert cleared.end == 59.9 + CHECK_RULES["control_rate"].release
 
 
 def test_only_a_notable_change_of_the_estimate_is_published():
@@ -68,7 +69,7 @@ def test_a_diagnosis_may_come_after_its_alert_has_cleared():
     assert (named.cause, named.end, manager.open) == ("payload", cleared.end, [])
 
 
-@given(st.lists(st.sets(st.sampled_from(sorted(RULES)), max_size=3), max_size=40))
+@given(st.lists(st.sets(st.sampled_from(sorted(CHECK_RULES)), max_size=3), max_size=40))
 def test_a_subscriber_always_knows_which_alerts_are_open(ticks):
     manager, published = AlertManager(), {}
     for i, rules in enumerate(ticks):

@@ -2,19 +2,18 @@
 
 import ast
 
-from gap_monitor.alerts.causes import CAUSES
-from gap_monitor.alerts.rules import ALL_RULES, RULES
+from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS, CHECK_RULES
 from rigs.leg import ROOT
 
 
-def test_every_rule_has_a_known_cause_and_a_short_remedy():
+def test_every_rule_has_a_short_remedy():
     for rule in ALL_RULES.values():
-        assert rule.cause in CAUSES
         assert 0 < len(rule.remedy) <= 80
 
 
-def test_every_cause_can_be_raised():
-    assert {rule.cause for rule in ALL_RULES.values()} == CAUSES.keys()
+def test_the_rules_of_one_cause_agree_on_its_label():
+    for rule in ALL_RULES.values():
+        assert rule.label is CAUSE_LABELS[rule.cause], rule.cause
 
 
 def test_every_finding_that_the_source_spells_out_has_a_rule():
@@ -28,4 +27,4 @@ def test_every_finding_that_the_source_spells_out_has_a_rule():
         and isinstance(node.args[0], ast.Constant)
     }
     assert len(named) > 10
-    assert named <= RULES.keys()
+    assert named <= CHECK_RULES.keys()

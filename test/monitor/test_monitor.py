@@ -6,7 +6,7 @@ from dataclasses import FrozenInstanceError, replace
 import numpy as np
 import pytest
 
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import build_monitor, offline_monitor

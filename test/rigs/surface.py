@@ -4,7 +4,7 @@ import inspect
 import re
 
 import gap_monitor
-from gap_monitor.alerts.causes import CAUSES
+from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.cli.main import build_parser
 from gap_monitor.config.episodes import PanelConfig
 from gap_monitor.config.schema import Config
@@ -58,7 +58,7 @@ def ros():
 
 
 def current():
-    causes = (f"cause {name} {cause.label}" for name, cause in CAUSES.items())
+    causes = (f"cause {name} {label}" for name, label in CAUSE_LABELS.items())
     return {
         *commands(),
         *keys(Config, "config "),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.dynamics import kernels
 from gap_monitor.checks.dynamics.alarm import Alarm, AlarmState

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.modes import CheckGroup

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.policy.cadence import Cadence, CadenceState
 from gap_monitor.checks.policy.comparison import ComparisonState, PolicyComparison

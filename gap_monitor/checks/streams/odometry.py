@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import Scope
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.layout import Layout

@@ -11,7 +11,7 @@ from gap_monitor.config import document
 from gap_monitor.config.load import MAX_BYTES, RawConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.importing import isaac_lab, mjlab, unitree
-from gap_monitor.policy.importing.values import ModelJoints
+from gap_monitor.policy.importing.values import JointsLoader
 from gap_monitor.policy.network import load_onnx
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.utils.files import read_text
@@ -19,7 +19,7 @@ from gap_monitor.utils.files import read_text
 _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def import_contract(config: Config, model_joints: ModelJoints) -> RawConfig:
+def import_contract(config: Config, model_joints: JointsLoader) -> RawConfig:
     """What the policy's own files say. Empty where the config has the contract itself."""
     file = _contract_file(config)
     if not file:
@@ -32,7 +32,7 @@ def import_contract(config: Config, model_joints: ModelJoints) -> RawConfig:
 
 
 def read_contract(
-    file: Path, model_joints: ModelJoints, motors: tuple[str, ...] | None = None
+    file: Path, model_joints: JointsLoader, motors: tuple[str, ...] | None = None
 ) -> RawConfig:
     """Empty for an ONNX file with no contract in it.
 

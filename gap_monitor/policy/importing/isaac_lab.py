@@ -74,7 +74,9 @@ def _read_observations(observations: Any, driven_joints: list[str]) -> RawConfig
         name = observation["name"]
         width = round(math.prod(numbers(observation["shape"])))
         if (observation.get("extras") or {}).get("modifiers"):
-            name = f"{name} with modifiers"  # No kind has this name, so it becomes unmeasured.
+            # Modifiers cannot be reproduced. Under a name that ``import_term`` does not know, the
+            # term is imported as one that the monitor cannot compute.
+            name = f"{name} with modifiers"
         term = import_term(
             name,
             joints,

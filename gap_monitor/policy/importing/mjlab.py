@@ -5,13 +5,13 @@ from typing import Any
 
 from gap_monitor.config.load import RawConfig
 from gap_monitor.policy.importing.terms import import_term
-from gap_monitor.policy.importing.values import ModelJoints, by_joint, gain_entries
+from gap_monitor.policy.importing.values import JointsLoader, by_joint, gain_entries
 
 #: The widths of the terms of motion tracking, which the metadata does not state.
 _MOTION_WIDTHS = {"motion_anchor_pos_b": 3, "motion_anchor_ori_b": 6}
 
 
-def read(metadata: Mapping[str, str], model_joints: ModelJoints) -> RawConfig:
+def read(metadata: Mapping[str, str], model_joints: JointsLoader) -> RawConfig:
     joints = _items(metadata, "joint_names")
     if not joints:
         raise KeyError("joint_names")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gap_monitor.config.load import RawConfig
-from gap_monitor.policy.importing.values import finite, number, numbers
+from gap_monitor.policy.importing.values import number, numbers, without_unlimited
 
 #: The only goal that is imported: a velocity command.
 _TWIST = ["base/linear_velocity_x", "base/linear_velocity_y", "base/angular_velocity_z"]
@@ -45,7 +45,9 @@ def import_term(
         factors = numbers(scale)
         term["scale"] = factors if len(set(factors)) > 1 else factors[0]
     if clip is not None:
-        term["clip"] = finite(dict(zip(("low", "high"), numbers(clip), strict=True))) or None
+        term["clip"] = (
+            without_unlimited(dict(zip(("low", "high"), numbers(clip), strict=True))) or None
+        )
     term["history"] = max(1, int(number(history or 1)))  # Frameworks write 0 for no history.
     return term
 

@@ -8,7 +8,7 @@ from gap_monitor.config.values import MAX_MAGNITUDE
 
 #: Gives the model's joints, and those of them that have actuators. It loads the model, so it is
 #: called only where a contract needs that.
-ModelJoints = Callable[[], tuple[list[str], list[str]]]
+JointsLoader = Callable[[], tuple[list[str], list[str]]]
 
 
 def number(text: object) -> float:
@@ -36,7 +36,7 @@ def by_joint(key: str, value: object, joints: Sequence[str]) -> dict[str, float]
     return {joint: values[i % len(values)] for i, joint in enumerate(joints)}
 
 
-def finite(limits: Mapping[str, float]) -> dict[str, float]:
+def without_unlimited(limits: Mapping[str, float]) -> dict[str, float]:
     """Without those too large for a config, which stand for no limit."""
     return {name: limit for name, limit in limits.items() if abs(limit) <= MAX_MAGNITUDE}
 
@@ -49,8 +49,8 @@ def clip_by_joint(pairs: Any, joints: Sequence[str]) -> RawConfig:
     """The config's ``low`` and ``high``, from a pair of limits for each joint."""
     values = numbers(pairs)
     return {
-        "low": finite(by_joint("clip", values[::2], joints)),
-        "high": finite(by_joint("clip", values[1::2], joints)),
+        "low": without_unlimited(by_joint("clip", values[::2], joints)),
+        "high": without_unlimited(by_joint("clip", values[1::2], joints)),
     }
 
 

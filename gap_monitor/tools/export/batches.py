@@ -16,8 +16,8 @@ from gap_monitor.utils.jit import Floats
 
 #: Rows that are in memory at once.
 BATCH_ROWS = 20_000
-#: In a channel's usual error, larger errors count as this many times their rms, so that the faults
-#: in a log do not hide themselves.
+#: Errors are clipped to this many times their rms before a channel's usual error is taken from
+#: them. Otherwise a fault would inflate the very scale that it is measured by.
 OUTLIER_RMS = 3
 
 
@@ -39,9 +39,11 @@ def labelled_batches(setup: Setup, frames: Iterable[Frame]) -> Iterator[Transiti
         if not spool.tell():
             return
         spool.flush()
-        table = np.memmap(spool, float, "r").reshape(-1, 1 + sum(sizes.values()))
+        width = 1 + sum(sizes.values())  # The time, then each vector.
+        table = np.memmap(spool, float, "r").reshape(-1, width)
 
-        sample = _split_vectors(table[:: 1 + len(table) // BATCH_ROWS], sizes)
+        stride = 1 + len(table) // BATCH_ROWS
+        sample = _split_vectors(table[::stride], sizes)
         magnitudes = np.abs(_twin_errors(setup.robot, sample))
         usual_errors = nan_rms(np.minimum(magnitudes, nan_rms(magnitudes) * OUTLIER_RMS)) + 1e-9
         for first in range(0, len(table), BATCH_ROWS):

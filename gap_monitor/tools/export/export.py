@@ -17,7 +17,7 @@ from gap_monitor.utils.json_types import JsonObject
 class ExportResult:
     file: Path
     rows: int
-    hard_rows: int
+    hard_rows: int  # Those most worth training on: see ``labels``.
     horizon: float  # s from a row's state to its next.
 
     def to_json(self) -> JsonObject:

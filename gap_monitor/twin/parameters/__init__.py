@@ -13,17 +13,5 @@ It yields nothing for a user that does not apply, or at a place that lacks the q
 quantities change the model. A fault that the model cannot hold, such as a sensor's bias, changes
 the recorded data of a ``Scenario`` instead. ``registry`` visits the places for each user.
 
-To add a cause, such as a spring on a joint:
-
-1. Add ``"joint_spring"`` to ``CAUSES`` in ``alerts/causes.py``, with a ``Wording``.
-2. Declare it in ``joints.py``::
-
-       @JOINT_MECHANICS.declare("joint_spring")
-       def spring(joint: JointPlace) -> Uses:
-           stiffness = model_entry(joint, "jnt_stiffness", joint.id, joint.stiffness_unit)
-           yield Hypothesis.additive(stiffness, step=0.1 * joint.peak_effort)
-
-The diagnosis then tries it on every joint under suspicion. Yield a ``StressAxis`` too, and
-``stress`` searches it. A ``Parameter`` is fitted, but ``tools/fit`` must also be told where in the
-calibrated model or config to write it.
+``docs/architecture.md`` shows how to add a cause.
 """

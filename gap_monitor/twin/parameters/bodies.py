@@ -1,4 +1,4 @@
-"""What can differ in a rigid body, and in the ground that the robot stands on."""
+"""What can differ in a rigid body, and in the world around the robot."""
 
 import math
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import mujoco
 import numpy as np
 
+from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.group import QuantityGroup, Uses
 from gap_monitor.twin.parameters.hypothesis import Hypothesis, logarithms, on_robot
 from gap_monitor.twin.parameters.parameter import Parameter
@@ -18,7 +19,8 @@ from gap_monitor.utils.jit import Floats
 
 BODY_LOADS = QuantityGroup[BodyPlace]()
 MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
-GROUND = QuantityGroup[Place]()
+#: Visited once on every robot: for whatever belongs to no one part of it.
+ENVIRONMENT = QuantityGroup[Place]()
 
 #: The last part of the name of each ``Parameter`` of a body.
 BODY_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "inertia")
@@ -107,9 +109,11 @@ def rotational_inertia(body: BodyPlace) -> Uses:
         yield Parameter(f"{body.name}/inertia", factor, sigma=0.3, is_logarithmic=True)
 
 
-@GROUND.declare("surface_friction")
+@ENVIRONMENT.declare("surface_friction")
 def contact_friction(place: Place) -> Uses:
     """One coefficient of sliding friction, for every contact."""
+    if not is_grounded(place.robot):
+        return
     model = place.model
 
     def set_friction(robot: Robot, coefficient: float) -> None:

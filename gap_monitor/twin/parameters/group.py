@@ -16,7 +16,7 @@ _Place = TypeVar("_Place", bound=Place)
 
 @dataclass(frozen=True)
 class Declaration(Generic[_Place]):
-    cause: str  # A key of ``alerts.causes.CAUSES``. Empty for a quantity that only ``fit`` uses.
+    cause: str  # As alerts name it. Empty for a quantity that only ``fit`` uses.
     uses_at: Callable[[_Place], Uses]
 
 

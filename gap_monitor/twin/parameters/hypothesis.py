@@ -55,7 +55,8 @@ class Hypothesis:
     bounds: tuple[float, float] = (-math.inf, math.inf)  # Of each parameter.
     #: Values of the parameter to try outright, where its effect is far from linear.
     grid: tuple[float, ...] = ()
-    #: The least parameter that is worth a standing alert. None if it never raises one.
+    #: The least norm of the parameters that is worth a standing alert. With None, the cause is
+    #: named only when it starts during a run.
     min_notable: float | None = None
     variant: Variant = Variant.NONE
     cause: str = ""

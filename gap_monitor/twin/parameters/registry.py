@@ -7,8 +7,8 @@ parameters in it. A new quantity in an existing group needs no change here.
 from collections.abc import Collection, Sequence
 
 from gap_monitor.config.schema import Config
-from gap_monitor.twin.parameters.adjusting import commanded_joints, is_grounded
-from gap_monitor.twin.parameters.bodies import BODY_LOADS, GROUND, MASS_DISTRIBUTION
+from gap_monitor.twin.parameters.adjusting import commanded_joints
+from gap_monitor.twin.parameters.bodies import BODY_LOADS, ENVIRONMENT, MASS_DISTRIBUTION
 from gap_monitor.twin.parameters.commands import COMMAND_ROUTING, COMMAND_TIMING
 from gap_monitor.twin.parameters.drive import DRIVE_GEOMETRY, DRIVE_LIMITS, DRIVE_MOTORS
 from gap_monitor.twin.parameters.group import Uses
@@ -85,8 +85,7 @@ def _visit_for_diagnosis(context: RobotContext, suspects: Sequence[str]) -> Uses
         yield from BASE_SENSORS.at(base)
     if robot.base:
         yield from MASS_DISTRIBUTION.at(BodyPlace(context, robot.base.id))
-    if is_grounded(robot):
-        yield from GROUND.at(base)
+    yield from ENVIRONMENT.at(base)
     if robot.actuation.rotors:
         yield from AERODYNAMICS.at(RotorPlace(context))
         yield from _visit_each_rotor(context)
@@ -112,8 +111,7 @@ def _visit_for_fit(context: RobotContext) -> Uses:
             yield from _visit_body(BodyPlace(context, joint.body))
     if robot.base:
         yield from _visit_body(BodyPlace(context, robot.base.id))
-    if is_grounded(robot):
-        yield from GROUND.at(base)
+    yield from ENVIRONMENT.at(base)
     if robot.actuation.rotors:
         yield from ROTOR_THRUST.at(RotorPlace(context))
         yield from AERODYNAMICS.at(RotorPlace(context))
@@ -150,8 +148,7 @@ def _visit_for_stress(context: RobotContext) -> Uses:
     if robot.base or robot.drive:
         yield from GYRO.at(base)
         yield from BASE_SENSORS.at(base)
-    if is_grounded(robot):
-        yield from GROUND.at(base)
+    yield from ENVIRONMENT.at(base)
 
 
 def _visit_body(body: BodyPlace) -> Uses:

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gap_monitor.alerts.alert import Kind
-from gap_monitor.alerts.causes import CAUSES, WORDINGS, Cause, Label, Wording
-from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
+from gap_monitor.alerts.causes import CAUSES, Cause, Label
+from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS, diagnosed_rule
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.twin import parameters
 from gap_monitor.twin.parameters import registry
@@ -52,9 +52,9 @@ def demo(request):
 
 def test_every_declared_cause_has_a_wording():
     causes = {entry.cause for group in all_groups() for entry in group.declarations} - {""}
-    assert causes <= set(CAUSES)
-    assert causes - set(WORDINGS) == {"sensor_frozen"}  # The stream checks find and word it.
-    assert set(WORDINGS) - causes == {"localization"}  # Told by its form, with no hypothesis.
+    assert causes <= set(CAUSE_LABELS)
+    assert causes - set(CAUSES) == {"sensor_frozen"}  # The stream checks find and word it.
+    assert set(CAUSES) - causes == {"localization"}  # Told by its form, with no hypothesis.
 
 
 def test_every_group_is_known_to_the_registry():
@@ -63,7 +63,7 @@ def test_every_group_is_known_to_the_registry():
 
 def test_every_hypothesis_has_a_wording_and_a_place(demo):
     for hypothesis in hypotheses_at_rest(demo):
-        assert hypothesis.cause in WORDINGS
+        assert hypothesis.cause in CAUSES
         assert hypothesis.where
 
 
@@ -81,7 +81,7 @@ def test_no_parameter_or_axis_is_listed_twice(demo):
 def test_the_names_that_users_files_hold(rig):
     setup = rig.setup()
     keys = [hypothesis.key for hypothesis in hypotheses_at_rest(setup)]
-    assert [key for key in keys if "hip" not in key] == [
+    stored_keys = [
         "command_delay commands",
         "geometry lower",
         "joint_friction knee",
@@ -106,9 +106,10 @@ def test_the_names_that_users_files_hold(rig):
         "payload lower",
         "external_force lower",
     ]
+    assert [key for key in keys if key in stored_keys] == stored_keys  # New ones may come between.
     robot = adjustable_robot(setup.config, setup.robot)
     fitted = registry.fit_parameters(setup.config, robot, np.zeros(2), robot.layout.state)
-    assert [p.name for p in fitted if p.part not in ("hip", "upper")] == [
+    stored_names = [
         "command_delay",
         "knee/friction",
         "knee/damping",
@@ -124,20 +125,25 @@ def test_the_names_that_users_files_hold(rig):
         "lower/inertia",
         "knee/sensor_offset",
     ]
+    assert [p.name for p in fitted if p.name in stored_names] == stored_names
 
 
-def add_cause(monkeypatch, name, wording):
+def add_cause(monkeypatch, name, cause):
     """What an entry in ``CAUSES`` does as the package is imported."""
-    monkeypatch.setitem(CAUSES, name, Cause(Label.DYNAMICS, wording))
-    monkeypatch.setitem(WORDINGS, name, wording)
+    monkeypatch.setitem(CAUSES, name, cause)
     rule = replace(ALL_RULES[diagnosed_rule(Kind.CHANGE, "drag")], cause=name)
     monkeypatch.setitem(ALL_RULES, diagnosed_rule(Kind.CHANGE, name), rule)
 
 
 def test_a_new_declaration_is_diagnosed(rig, monkeypatch):
-    """The example in the package's docstring."""
-    wording = Wording(text="{where} has a spring of {size:.1f} {unit}", remedy="", told_apart_by="")
-    add_cause(monkeypatch, "joint_spring", wording)
+    """The example in docs/architecture.md."""
+    cause = Cause(
+        label=Label.DYNAMICS,
+        text="{where} has a spring of {size:.1f} {unit}",
+        remedy="",
+        told_apart_by="",
+    )
+    add_cause(monkeypatch, "joint_spring", cause)
     monkeypatch.setattr(JOINT_MECHANICS, "declarations", list(JOINT_MECHANICS.declarations))
 
     @JOINT_MECHANICS.declare("joint_spring")

@@ -94,7 +94,11 @@ class CameraJudge(SensorJudge):
             self._levels[name] = so_far.including(share)
 
     def _judge_drift(self, look: Look, pictures: list[PictureStats], *, is_explained: bool) -> None:
-        """Every picture of the window must have drifted, by when a fault would have been named."""
+        """Report pictures that are unlike those of training, unless a named fault explains that.
+
+        Every picture in the window must be unlike them. That gives the other detectors the time to
+        name a fault first.
+        """
         if self._training is None:
             return
         drift = min(self._training.drift(picture.features) for picture in pictures)

@@ -1,0 +1,32 @@
+"""Every rule, by the name that findings use. Each module holds those of one kind of check."""
+
+from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.causes import CAUSES
+from gap_monitor.alerts.rules import dynamics, monitor, perception, policy, streams
+from gap_monitor.alerts.rules.rule import Rule
+from gap_monitor.alerts.scope import Scope
+
+CHECK_RULES = dynamics.RULES | streams.RULES | policy.RULES | perception.RULES | monitor.RULES
+
+
+def diagnosed_rule(kind: Kind, cause: str) -> str:
+    """The name of the rule for a cause that the diagnosis has found."""
+    return f"{kind}:{cause}"
+
+
+ALL_RULES = CHECK_RULES | {
+    diagnosed_rule(kind, name): Rule(
+        scope=Scope.DIAGNOSIS,
+        kind=kind,
+        level=Level.WARN,
+        cause=name,
+        label=cause.label,
+        meaning=cause.text,
+        remedy=cause.remedy,
+    )
+    for kind in (Kind.CHANGE, Kind.STANDING)
+    for name, cause in CAUSES.items()
+}
+
+#: Every cause that an alert can name, and its label.
+CAUSE_LABELS = {rule.cause: rule.label for rule in ALL_RULES.values()}

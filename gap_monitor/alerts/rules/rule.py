@@ -1,0 +1,41 @@
+"""What a rule consists of, and the release times that rules choose from."""
+
+from dataclasses import dataclass
+
+from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.causes import Label
+from gap_monitor.alerts.scope import Scope
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """How one kind of finding becomes an alert."""
+
+    scope: Scope
+    kind: Kind
+    level: Level
+    cause: str  # What operators and records call it. Several rules may share one.
+    label: Label  # The same in all rules of one cause.
+    onset: float = 0.0  # s that the finding must last, on every tick, to raise the alert.
+    release: float = 0.0  # s that it must be gone to clear the alert.
+    meaning: str  # For the docs.
+    remedy: str  # Ends the alert's message, in at most 80 characters.
+    #: Whether this fault also disturbs the step twin. If so, a change that starts together with
+    #: it is taken for its effect, and raises no alert of its own.
+    explains_change: bool = False
+
+
+#: s: one window of the test that compares position with velocity.
+RELEASE_ONE_WINDOW = 0.25
+#: s: for a fault of single messages, so that a run of bad ones among good ones is one alert.
+RELEASE_PER_MESSAGE = 0.5
+#: s: for an estimate that is renewed about twice a second, so that one low value clears nothing.
+RELEASE_WINDOWED = 1.0
+#: s: a range sensor or camera is reported on once a second, so this spans one missed report.
+RELEASE_SENSOR = 1.5
+#: s: for a fault that shows only in some poses or some pictures.
+RELEASE_SITUATIONAL = 3.0
+#: s: for a fault that shows in bursts or only just above its limit, so that it stays one alert.
+RELEASE_INTERMITTENT = 5.0
+#: s: for a fault that shows only while the sensor faces part of the scene.
+RELEASE_VIEW_DEPENDENT = 10.0

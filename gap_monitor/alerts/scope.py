@@ -1,0 +1,42 @@
+"""Scopes: what a check's coverage is made of, and what each rule belongs to."""
+
+from gap_monitor.utils.enums import StrEnum
+
+
+class Scope(StrEnum):
+    """What a check judges on a tick, or fails to: the unit of its coverage.
+
+    An open alert can clear only on ticks on which its rule's scope was judged, by any check. So
+    checks may share a scope only if they can judge it on the same ticks.
+    """
+
+    INPUT = "input"  # Whether messages are valid, and the monitor keeps up and records.
+    SILENCE = "silence"  # Whether topics arrive at all.
+    STREAM = "stream"  # Topic rates, and whether signals agree with each other.
+    GYRO = "gyro"  # The gyro against the orientation.
+    TWIN = "twin"  # Whether the twins run.
+    CHANGE = "change"  # The step twin's residuals against the baseline.
+    POLICY = "policy"  # The commands against the policy's.
+    GAINS = "gains"  # The servo gains that are sent against those of training.
+    JUMPS = "jumps"  # Whether an external policy's commands are smooth.
+    PERCEPTION = "perception"  # Range sensors and cameras.
+    DIAGNOSIS = "diagnosis"  # Causes that background jobs have named.
+
+
+#: One fault gives one alert. In these scopes, different findings are views of the same fault, so
+#: a new one updates the open alert. Elsewhere there is an alert for each rule and place.
+SINGLE_ALERT_SCOPES = frozenset(
+    {Scope.CHANGE, Scope.POLICY, Scope.SILENCE, Scope.JUMPS, Scope.GAINS, Scope.GYRO}
+)
+
+#: The task on ``/diagnostics`` that shows a scope's alerts. The summary task shows all of them.
+DIAGNOSTIC_TASKS = {
+    Scope.STREAM: "streams",
+    Scope.GYRO: "streams",
+    Scope.CHANGE: "twin",
+    Scope.DIAGNOSIS: "twin",
+    Scope.POLICY: "policy",
+    Scope.GAINS: "policy",
+    Scope.JUMPS: "policy",
+    Scope.PERCEPTION: "perception",
+}
