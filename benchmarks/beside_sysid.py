@@ -43,9 +43,11 @@ SOFT_KD = 0.5
 
 
 class SysidLog(NamedTuple):
+    """The types are quoted because ``mujoco.sysid`` is empty without its extra."""
+
     initial_state: np.ndarray
-    controls: sysid.TimeSeries
-    readings: sysid.TimeSeries
+    controls: "sysid.TimeSeries"
+    readings: "sysid.TimeSeries"
 
 
 def joint_values(model, joint):

@@ -9,7 +9,7 @@ from benchmarks.faults import scoring
 from benchmarks.faults.detectors import DETECTOR_NAMES
 from benchmarks.faults.scoring import Verdict
 
-#: Those with a column of their own. The share that was missed follows from "Detected".
+#: Those that get a column. The share that was missed follows from "Detected".
 TABULATED_VERDICTS = (Verdict.RIGHT, Verdict.LISTED, Verdict.UNKNOWN, Verdict.WRONG)
 DETECTION_HEADER = (
     "",
