@@ -1,42 +1,56 @@
 """What the monitor costs, as ratios within one run. Run it on an otherwise idle computer.
 
-Usage: python benchmarks/speed [--only node memory ...] [--seconds 60] [--hours 8]
+Usage: python -m benchmarks.speed [--only node memory ...] [--seconds 60] [--hours 8]
 """
 
 import argparse
 import os
-import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
-sys.path.append(str(Path(__file__).parents[2] / "test"))
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 from gap_monitor.ros import environment
 
-#: The module that has each part.
+#: The module of each part. Its ``measure_<part>(options, folder)`` yields the lines to print, and
+#: may write in that temporary folder. It is imported late, so that it adds to no earlier part's
+#: memory, and so that NumPy is loaded after its thread count is set.
 PARTS = {
-    **dict.fromkeys(["node", "jitter", "arm", "perception", "start", "overload"], "on_graph"),
-    "step": "ticking",
-    "core": "kernels",
-    **dict.fromkeys(["length", "memory"], "long_logs"),
-    "kills": "killing",
+    "node": "live_node",
+    "jitter": "live_node",
+    "arm": "live_node",
+    "perception": "live_node",
+    "start": "live_node",
+    "overload": "live_node",
+    "step": "tick",
+    "core": "numba_core",
+    "length": "long_logs",
+    "memory": "long_logs",
+    "kills": "kills",
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+def parse_options():
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
+    parser.add_argument(
+        "--only", nargs="+", choices=PARTS, default=list(PARTS), help="the parts to run"
+    )
     parser.add_argument("--seconds", type=float, default=60, help="of each live measurement")
     parser.add_argument("--hours", type=float, default=8, help="of log time, for memory")
-    parser.add_argument("--kills", type=int, default=100)
-    args = parser.parse_args()
+    parser.add_argument("--kills", type=int, default=100, help="how often to kill the node")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_options()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     environment.isolate()
-    for name in args.only:
+    for part in options.only:
+        module = import_module(f"benchmarks.speed.{PARTS[part]}")
+        measure = getattr(module, f"measure_{part}")
         with tempfile.TemporaryDirectory() as folder:
-            for line in getattr(import_module(PARTS[name]), name)(args, Path(folder)):
-                print(f"{name}: {line}", flush=True)
+            for line in measure(options, Path(folder)):
+                print(f"{part}: {line}", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

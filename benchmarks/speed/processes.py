@@ -1,4 +1,4 @@
-"""Starting the monitor and its robot, and reading what they use from /proc."""
+"""Starting the monitor and its robot as processes, and reading what they use from /proc."""
 
 import os
 import signal
@@ -8,133 +8,201 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 
-HERE = Path(__file__).parent
+#: The ROS namespace of all that a bench starts.
+NAMESPACE = "/robot"
+#: s that a process gets to end after SIGINT, before it is killed.
+STOP_TIMEOUT = 20
+#: /proc counts memory in kB of 1,024 bytes.
+MB_PER_KB = 1024 / 1e6
 
 
-def family(pid):
-    tasks = Path(f"/proc/{pid}/task")
-    if (tasks / str(pid) / "children").exists():
-        children = [int(n) for own in tasks.glob("*/children") for n in own.read_text().split()]
-    else:
-        children = [own for own in _pids() if _stat(own)[1:2] == [str(pid)]]
-    return [pid, *(own for child in children for own in family(child))]
+class ProcessStat(NamedTuple):
+    state: str  # A letter; Z for a zombie.
+    parent: int
+    cpu_seconds: float  # In user and kernel mode together.
+    niceness: int
 
 
-def _pids():
-    return [int(own) for own in os.listdir("/proc") if own.isdigit()]
-
-
-def _stat(pid):
+def read_stat(folder):
+    """From a process's or a thread's folder in /proc. None if it is gone."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        text = Path(folder, "stat").read_text()
     except OSError:
-        return []
+        return None
+    fields = text.rpartition(")")[2].split()  # The name, in brackets, may contain spaces.
+    return ProcessStat(
+        state=fields[0],
+        parent=int(fields[1]),
+        cpu_seconds=(int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK"),
+        niceness=int(fields[16]),
+    )
+
+
+def is_alive(pid):
+    stat = read_stat(f"/proc/{pid}")
+    return stat is not None and stat.state != "Z"
 
 
 def cpu_seconds(pid):
     """Of all threads of one process."""
-    return sum(map(int, _stat(pid)[11:13])) / os.sysconf("SC_CLK_TCK")
+    return read_stat(f"/proc/{pid}").cpu_seconds
 
 
 def niceness(pid):
-    """The least of any of its threads."""
-    return min(int(_stat(f"{pid}/task/{own}")[16]) for own in os.listdir(f"/proc/{pid}/task"))
+    """The lowest of any of its threads."""
+    stats = map(read_stat, Path(f"/proc/{pid}/task").iterdir())
+    return min(stat.niceness for stat in stats if stat)
 
 
-def megabytes(pid, field="VmRSS"):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+def process_tree(pid):
+    """The ids of a process and, after it, of all its descendants."""
+    pids = [pid]
+    for child in _children(pid):
+        pids += process_tree(child)
+    return pids
 
 
-def footprint(pids):
-    """MB that are resident, with a library that several of them have loaded counted once."""
-    own, files = 0, Counter()
+def _children(pid):
+    threads = Path(f"/proc/{pid}/task")
+    if (threads / str(pid) / "children").exists():  # Not every kernel is built with this file.
+        files = threads.glob("*/children")
+        return [int(child) for file in files for child in file.read_text().split()]
+    stats = {int(folder.name): read_stat(folder) for folder in Path("/proc").glob("[0-9]*")}
+    return [child for child, stat in stats.items() if stat and stat.parent == pid]
+
+
+def resident_mb(pid):
+    return _status_mb(pid, "VmRSS")
+
+
+def peak_resident_mb(pid):
+    return _status_mb(pid, "VmHWM")
+
+
+def _status_mb(pid, field):
+    """0 for a process that has ended, but has not been waited for."""
+    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
+        if line.startswith(field):
+            return int(line.split()[1]) * MB_PER_KB
+    return 0.0
+
+
+def joint_resident_mb(pids):
+    """Of several processes together, with a library that several have loaded counted once."""
+    anonymous_kb = 0
+    largest_kb_by_file = Counter()
     for pid in pids:
-        mapped = Counter()
-        for key, *rest in map(str.split, Path(f"/proc/{pid}/smaps").read_text().splitlines()):
-            if not key.endswith(":"):
-                name = " ".join(rest[4:])
+        kb_by_file = Counter()
+        for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
+            key, *values = line.split()
+            if not key.endswith(":"):  # A mapping's first line, which ends with its file.
+                file = " ".join(values[4:])
             elif key == "Rss:":
-                mapped[name] += int(rest[0])
-            elif key == "Anonymous:":
-                mapped[name], own = mapped[name] - int(rest[0]), own + int(rest[0])
-        files |= mapped
-    return (own + files.total()) * 1024 / 1e6
+                kb_by_file[file] += int(values[0])
+            elif key == "Anonymous:":  # The part of Rss that is not shared through the file.
+                kb_by_file[file] -= int(values[0])
+                anonymous_kb += int(values[0])
+        largest_kb_by_file |= kb_by_file
+    return (anonymous_kb + largest_kb_by_file.total()) * MB_PER_KB
+
+
+class Program(subprocess.Popen):
+    """A Python module that runs in the namespace, and prints to a file."""
+
+    def __init__(self, module, arguments, output_path):
+        self._output_path = output_path
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        command += ["--ros-args", "-r", f"__ns:={NAMESPACE}"]
+        with output_path.open("w") as output:
+            super().__init__(command, stdout=output, stderr=output)
+
+    def output(self):
+        return self._output_path.read_text()
+
+    def stop(self):
+        self.send_signal(signal.SIGINT)
+        try:
+            self.wait(STOP_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            self.kill()
 
 
 class Bench:
-    """``summaries`` has the values of each monitor's last summary, by namespace."""
+    """Starts programs, and listens to the diagnostics of the one monitor among them."""
 
     def __init__(self, node, folder):
-        self.node, self.folder, self.summaries, self.statuses = node, folder, {}, {}
-        self._processes = []
-        node.create_subscription(DiagnosticArray, "/diagnostics", self._keep, 50)
+        self.node = node
+        self.folder = folder
+        self.out = folder / "robot"  # The monitor's output folder.
+        #: The last values of each diagnostic task, with its message under ``message``.
+        self.statuses = {}
+        self.programs = []
+        node.create_subscription(DiagnosticArray, "/diagnostics", self._keep_statuses, 50)
 
-    def _keep(self, message):
-        for status in message.status:
+    def _keep_statuses(self, diagnostics):
+        for status in diagnostics.status:
             *_, namespace, task = status.name.split()
-            values = {own.key: own.value for own in status.values} | {"message": status.message}
-            self.statuses[namespace, task] = values
-            if task == "summary":
-                self.summaries[namespace] = values
+            if namespace == NAMESPACE:
+                values = {pair.key: pair.value for pair in status.values}
+                self.statuses[task] = values | {"message": status.message}
 
-    def start(self, *words, namespace="/robot"):
-        words = [sys.executable, *map(str, words), "--ros-args", "-r", f"__ns:={namespace}"]
-        paths = [str(HERE.parents[1] / "test"), *filter(None, [os.environ.get("PYTHONPATH")])]
-        with (self.folder / f"{len(self._processes)}.txt").open("w") as output:
-            process = subprocess.Popen(
-                words,
-                stdout=output,
-                stderr=output,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)},
-            )
-        process.log = Path(output.name)
-        self._processes.append(process)
-        return process
+    @property
+    def summary(self):
+        """The monitor's last summary. It is empty until the first has come."""
+        return self.statuses.get("summary", {})
 
-    def subject(self, name):
-        return self.start(HERE / "subjects.py", name)
+    def summary_number(self, key):
+        """A value of the summary, without its unit; 0 if there is none yet."""
+        return float(self.summary.get(key, "0").split()[0])
 
-    def monitor(self, config, overrides=(), *more, namespace="/robot"):
-        self.summaries.pop(namespace, None)
-        options = [f"--set={own}" for own in overrides] + [f"--out={self.folder}{namespace}"]
-        words = "-m", "gap_monitor", "run", config, *options, *more
-        return self.start(*words, namespace=namespace)
+    @property
+    def ticks(self):
+        return self.summary_number("ticks")
 
-    def count(self, key, namespace="/robot"):
-        return float(self.summaries.get(namespace, {}).get(key, "0").split()[0])
+    def start(self, module, *arguments):
+        program = Program(module, arguments, self.folder / f"{len(self.programs)}.txt")
+        self.programs.append(program)
+        return program
 
-    def until(self, condition, seconds=120):
-        deadline = time.monotonic() + seconds
+    def start_robot(self, plant_type):
+        """One of ``robots.PLANTS``. It starts to move once its topics have subscribers."""
+        return self.start("benchmarks.speed.robots", plant_type.__name__)
+
+    def start_monitor(self, config, overrides=(), *, baseline=None, out=None):
+        self.statuses.pop("summary", None)
+        arguments = [f"--set={override}" for override in overrides]
+        arguments.append(f"--out={out or self.out}")
+        if baseline:
+            arguments.append(f"--baseline={baseline}")
+        return self.start("gap_monitor", "run", config, *arguments)
+
+    def spin_until(self, condition, timeout=120):
+        """After ``timeout`` s, raises ``TimeoutError`` with all that the programs have printed."""
+        deadline = time.monotonic() + timeout
         while not condition():
             if time.monotonic() > deadline:
-                raise TimeoutError("\n".join(own.log.read_text() for own in self._processes))
+                raise TimeoutError("\n".join(program.output() for program in self.programs))
             rclpy.spin_once(self.node, timeout_sec=0.05)
 
-    def wait(self, seconds):
+    def spin_for(self, seconds):
         end = time.monotonic() + seconds
-        self.until(lambda: time.monotonic() > end, seconds + 10)
-
-    def stop(self, *processes):
-        for process in processes or self._processes:
-            process.send_signal(signal.SIGINT)
-            try:
-                process.wait(20)
-            except subprocess.TimeoutExpired:
-                process.kill()
+        self.spin_until(lambda: time.monotonic() > end, timeout=seconds + 10)
 
 
 @contextmanager
-def bench_in(folder):
+def open_bench(folder):
+    """A ``Bench`` whose programs are all stopped at the end."""
     rclpy.init()
     bench = Bench(rclpy.create_node("benchmark"), folder)
     try:
         yield bench
     finally:
-        bench.stop()
+        for program in bench.programs:
+            program.stop()
         bench.node.destroy_node()
         rclpy.shutdown()
