@@ -3,7 +3,13 @@ import re
 import pytest
 
 import write_reference
-from rigs.leg import ROOT
+from gap_monitor.alerts.rules import ALL_RULES, streams
+from gap_monitor.monitor import builder
+from rigs.leg import ROOT, record
+
+
+def python_examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
 
 
 @pytest.mark.parametrize("name", write_reference.pages())
@@ -20,9 +26,34 @@ def test_links_lead_somewhere():
 
 
 def test_the_python_example_runs(monkeypatch, capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text("utf-8"), re.S)[1]
+    code = python_examples("docs/usage.md")[0]
     monkeypatch.chdir(ROOT)
     exec(code, scope := {})
     assert len(code.splitlines()) <= 12
     assert abs(scope["result"]["residuals"]["waist/position"]) > 0.01
     assert "'gap': " in capsys.readouterr().out
+
+
+def test_the_example_of_a_check_raises_and_clears_its_alert(rig, monkeypatch):
+    check_code, rule_entry = python_examples("docs/architecture.md")[:2]
+    exec(check_code, example := {})
+    example["MAX_SPEED"] = 1.0  # The leg is slower than the example's robot.
+    rules = eval(f"{{{rule_entry}}}", vars(streams).copy())
+    monkeypatch.setitem(ALL_RULES, "overspeed", rules["overspeed"])
+    build_checks = builder.build_checks
+
+    def with_example(setup, *parts):
+        return [*build_checks(setup, *parts), example["OverspeedCheck"](setup.robot.layout)]
+
+    monkeypatch.setattr(builder, "build_checks", with_example)
+    alerts = rig.replay(record(3, still=True))["alerts"]
+    assert {(alert["cause"], alert["label"]) for alert in alerts} == {
+        ("overspeed", "controller_limits")
+    }
+    assert all(alert["end"] is not None for alert in alerts)
+
+
+def test_the_example_of_a_test_passes(rig):
+    (code,) = python_examples("CONTRIBUTING.md")
+    exec(code, example := {})
+    example["test_a_push_on_the_knee_is_named"](rig)
