@@ -6,7 +6,7 @@ import pytest
 from gap_monitor import InputError
 from rigs.leg import causes, column, record
 from rigs.messages import bag_of, header, message
-from rigs.vehicles import drive_rig, driven, drone_rig, flight, odometry, throttles, twist
+from rigs.vehicles import base_odometry, drive_rig, drone_rig, flight, odometry, throttles, twist
 
 
 def soft_knee(model, data, time):
@@ -67,8 +67,10 @@ def test_accepting_a_cause_that_does_not_exist(rig):
         rig.configure(accepted=[{"cause": "comand_delay"}]).replay(record(1))
 
 
-def flown(rig, rows, gyro=lambda row: row[5]):
-    state = [odometry(row[0], row[1], row[2], row[4], gyro(row)) for row in rows]
+def flown(rig, rows, gyro=lambda row: row.angular_velocity):
+    state = [
+        odometry(row.time, row.position, row.wxyz, row.body_velocity, gyro(row)) for row in rows
+    ]
     return drone_rig(rig).replay(bag_of(rig.folder, state + throttles(rows)))
 
 
@@ -80,8 +82,8 @@ def test_thrust_that_sags_with_the_battery(rig):
 
 def test_a_gyro_that_is_rotated_into_the_world(rig):
     def in_the_world(row):
-        w, axis = row[2][0], row[2][1:]
-        rate = row[5]
+        w, axis = row.wxyz[0], row.wxyz[1:]
+        rate = row.angular_velocity
         return rate + 2 * np.cross(axis, np.cross(axis, rate) + w * rate)
 
     assert "sensor_frame" in causes(flown(rig, flight(), in_the_world))
@@ -90,7 +92,7 @@ def test_a_gyro_that_is_rotated_into_the_world(rig):
 def test_frames_are_not_testable_before_a_turn(rig):
     sent = [twist(i / 10, 0.3001, 0) for i in range(60)]
     drive_rig(rig, type="differential", track=0.3)
-    result = rig.replay(bag_of(rig.folder, driven(lambda time: (0.3, 0)) + sent))
+    result = rig.replay(bag_of(rig.folder, base_odometry(lambda time: (0.3, 0)) + sent))
     assert result["alerts"] == []
     assert "sensor_frame" in [item["cause"] for item in result["not_testable"]]
 
@@ -106,7 +108,9 @@ def test_a_controller_with_the_wrong_track(rig):
         message("/imu", "sensor_msgs/Imu", i / 20, header=header(i / 20), **gyro)
         for i in range(120)
     ]
-    messages += driven(lambda time: (0.3, 0.6)) + [twist(i / 10, 0.3001, 0.6) for i in range(60)]
+    messages += base_odometry(lambda time: (0.3, 0.6)) + [
+        twist(i / 10, 0.3001, 0.6) for i in range(60)
+    ]
     odom = {"topic": "odom", "type": "Odometry", "fields": {"base/angular_velocity": None}}
     drive_rig(rig, type="differential", track=0.3)
     rig.configure(state=[odom, {"topic": "imu", "type": "Imu"}])

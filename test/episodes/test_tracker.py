@@ -7,7 +7,7 @@ import yaml
 from gap_monitor import Engine
 from gap_monitor.demo import wire
 from rigs.bags import leg_messages, write_bag
-from rigs.leg import COLUMNS, POLICY, column, numbers, record, records_in
+from rigs.leg import COLUMNS, POLICY, column, comparable, record, records_in
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 REACHED = "distance(*/position, goal) < 0.15"
@@ -73,7 +73,7 @@ def test_a_topic_starts_and_ends_cases_and_gives_the_verdict(rig):
     first = result["episodes"][0]
     assert (first["metrics"]["success"]["gap"], first["failure_label"]) == (-1, "task_semantics")
     assert not [file for file in rig.folder.rglob("*") if "near" in file.name]
-    assert numbers(rig.replay(out)) == numbers(result)
+    assert comparable(rig.replay(out)) == comparable(result)
 
 
 def test_rules_start_and_end_episodes_and_take_the_cases_in_order(rig):

@@ -6,7 +6,7 @@ import pytest
 from gap_monitor import InputError
 from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.monitor.builder import offline_monitor
-from rigs.contracts import POSE, SCALE, exported
+from rigs.contracts import POSE, SCALE, export_policy
 from rigs.deployed import deploy
 from rigs.messages import bag_of
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("undiagnosed")
 
 @pytest.mark.parametrize("kind", ["mjlab", "isaac_lab", "unitree"])
 def test_an_imported_contract_gives_the_commands_and_the_gains(rig, kind):
-    network = exported(rig, kind)
+    network = export_policy(rig, kind)
 
     def controller(q, v, _goal, memory):
         terms = [
@@ -36,7 +36,7 @@ def test_an_imported_contract_gives_the_commands_and_the_gains(rig, kind):
 
 
 def test_the_config_overrides_the_contract_joint_by_joint(rig):
-    exported(rig, "unitree")
+    export_policy(rig, "unitree")
     setup = rig.setup("actuators.kp={hip: 7}", "policy.action_scale=2")
     assert (setup.robot.actuation.joints.kp.tolist(), setup.policy.scale.tolist()) == (
         [7, 10],
@@ -46,7 +46,7 @@ def test_the_config_overrides_the_contract_joint_by_joint(rig):
 
 @pytest.mark.parametrize("kind", ["mjlab", "isaac_lab", "unitree"])
 def test_a_term_that_is_not_known_has_no_sensor(rig, kind):
-    exported(rig, kind, ("joint_vel", "height_scan"))
+    export_policy(rig, kind, ("joint_vel", "height_scan"))
     assert "height_scan" in offline_monitor(rig.setup()).check(PolicyCheck).comparison.missing_input
 
 
@@ -72,6 +72,6 @@ def test_a_term_that_is_not_known_has_no_sensor(rig, kind):
     ],
 )
 def test_a_contract_that_does_not_fit_is_refused(rig, kind, edit, answer):
-    exported(rig, kind, edit)
+    export_policy(rig, kind, edit)
     with pytest.raises(InputError, match=answer):
         rig.setup()

@@ -1,4 +1,4 @@
-"""Damaged input gives a result or one clear refusal. ``fuzzing.py`` runs longer campaigns."""
+"""Damaged input gives a result or one clear refusal. ``rigs.fuzzing`` runs longer campaigns."""
 
 import pytest
 from hypothesis import given
@@ -12,7 +12,8 @@ from gap_monitor.io.messages.ros1 import ros1_to_cdr
 from gap_monitor.io.messages.stamps import first_stamp, with_first_stamp
 from gap_monitor.utils.errors import InputError
 from rigs.bags import STORE
-from rigs.fuzzing import TARGETS, is_taken
+from rigs.fuzzing import TARGETS
+from rigs.fuzzing.harness import is_taken
 from rigs.messages import build
 
 CASES = dict.fromkeys(TARGETS, 25) | {"raw_messages": 2000, "sensor_messages": 500}

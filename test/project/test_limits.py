@@ -24,12 +24,12 @@ def test_each_oversized_input_is_refused_under_the_caps():
     lines = subprocess.run(
         command, stdout=subprocess.PIPE, check=True, timeout=300, cwd=ROOT / "test"
     ).stdout
-    said = {line["case"]: line["said"] for line in map(json.loads, lines.splitlines())}
-    refusals = ("InputError", "BadMessageError", "PolicyError")
+    outcomes = {line["case"]: line["outcome"] for line in map(json.loads, lines.splitlines())}
+    errors = ("InputError", "BadMessageError", "PolicyError")
     wrong = {
-        name: said[name]
-        for name, (_, answer) in CASES.items()
-        if not (said[name].startswith(refusals) and answer in said[name])
+        name: outcomes[name]
+        for name, case in CASES.items()
+        if not (outcomes[name].startswith(errors) and case.refusal in outcomes[name])
     }
     assert wrong == {}
 

@@ -17,10 +17,10 @@ from gap_monitor.io.pictures import read_picture
 from gap_monitor.policy.network import load_onnx
 from gap_monitor.policy.weight_files import check_weight_files
 from rigs.bags import leg_messages, write_bag
-from rigs.contracts import UNITREE, exported
+from rigs.contracts import UNITREE, export_policy
 from rigs.deployed import save_network
 from rigs.leg import MODEL, POLICY, POLICY_CODE, record
-from rigs.oversized import port, saved_graph
+from rigs.oversized import saved_graph, tensor_info
 from rigs.urdf import SERVOS, urdf
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -72,7 +72,7 @@ def test_yaml_tags_build_nothing(rig, canary):
     for read in (load_config, load_panel, OccupancyMap):
         with pytest.raises(InputError):
             read(file)
-    exported(rig, "unitree")
+    export_policy(rig, "unitree")
     (rig.folder / "contract.yaml").write_text(f"{UNITREE}\nfunc: {tag}")
     assert rig.setup().policy.joints == ("knee", "hip")
 
@@ -93,14 +93,14 @@ def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
     (folder := rig.folder / "policy").mkdir()
     custom = helper.make_node("Own", ["obs"], ["actions"], domain="own", library="libown.so")
     with pytest.raises(InputError, match="not a registered function"):
-        load_onnx(saved_graph(folder / "a.onnx", [custom], [port("obs")]))
+        load_onnx(saved_graph(folder / "a.onnx", [custom], [tensor_info("obs")]))
 
     def with_weights(location):
         weights = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[1, 2])
         weights.data_location = TensorProto.EXTERNAL
         weights.external_data.add(key="location", value=location)
         nodes = [helper.make_node("Add", ["obs", "w"], ["actions"])]
-        return load_onnx(saved_graph(folder / "a.onnx", nodes, [port("obs")], [weights]))
+        return load_onnx(saved_graph(folder / "a.onnx", nodes, [tensor_info("obs")], [weights]))
 
     for place in (folder, rig.folder):
         (place / "w").write_bytes(np.float32([3, 4]).tobytes())

@@ -10,7 +10,7 @@ from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.run import replay_log
 from rigs.leg import ROOT, records_in
-from rigs.room import SECONDS, Room, config_of, dropping
+from rigs.room import SECONDS, Room, config_of, drop_rays
 
 SAMPLES = sorted((ROOT / "test/fixtures").glob("v*"))
 
@@ -39,7 +39,7 @@ def test_the_newest_sample_has_the_versions_that_are_written(rig):
 @pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
 def test_a_stored_baseline_of_a_scanner_still_knows_it(folder, tmp_path, undiagnosed):
     setup = Setup.load(config_of(tmp_path), ["detector.learning_time=60"], folder / "sensors.json")
-    log = StreamLog(Room(fault=dropping).stream(), SECONDS, setup.config, setup.robot.layout)
+    log = StreamLog(Room(fault=drop_rays).stream(), SECONDS, setup.config, setup.robot.layout)
     assert [alert["cause"] for alert in replay_log(setup, log).to_json()["alerts"]] == [
         "ray_dropout"
     ]

@@ -10,7 +10,7 @@ from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.recording.recorder import Recorder
 from gap_monitor.recording.store import Store
-from rigs.leg import POLICY, Rig, column, numbers, record, records_in
+from rigs.leg import POLICY, Rig, column, comparable, record, records_in
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def run(tmp_path_factory):
 
 def test_the_replays_give_exactly_the_result_of_the_run(run):
     rig, out, result = run
-    assert numbers(rig.replay(out)) == numbers(result)
+    assert comparable(rig.replay(out)) == comparable(result)
     assert records_in(out) == result["episodes"]
 
 
@@ -35,7 +35,9 @@ def test_each_replay_alone_gives_its_episode_and_alerts(run):
     rig, _, result = run
     for saved in result["episodes"]:
         alone = rig.replay(saved["replay_uri"])
-        assert numbers(alone)["episodes"] == numbers(result | {"episodes": [saved]})["episodes"]
+        assert (
+            comparable(alone)["episodes"] == comparable(result | {"episodes": [saved]})["episodes"]
+        )
         starts = {alert["id"]: alert["start"] for alert in alone["alerts"]}
         assert {number: starts[number] for number in saved["alerts"]} == {
             alert["id"]: alert["start"]

@@ -6,9 +6,9 @@ import yaml
 from rigs.deployed import save_network
 from rigs.leg import MODEL
 
-POSE = np.array([-0.4, 0.2])  # Knee first, as the policy has them.
-
-
+#: The default joint positions in rad. The knee is first, as the policy has them.
+POSE = np.array([-0.4, 0.2])
+#: The rad that an action of 1 adds to each.
 SCALE = np.array([0.5, 0.25])
 
 
@@ -26,34 +26,38 @@ MJLAB = {
 }
 
 
-def observation(name, **overloads):
-    plain = {"clip": None, "flatten_history_dim": True, "history_length": 0, "scale": None}
+def _observation_term(name, **overloads):
+    defaults = {"clip": None, "flatten_history_dim": True, "history_length": 0, "scale": None}
     return {
         "name": name,
         "shape": [2],
-        "overloads": plain | overloads,
+        "overloads": defaults | overloads,
         "extras": {"modifiers": None},
     }
 
 
-NAMES = {"joint_names": ["knee", "hip"]}
+_JOINT_NAMES = {"joint_names": ["knee", "hip"]}
 
 
 ISAAC_LAB = {
     "actions": [
         {"full_path": "isaaclab.envs.mdp.actions.joint_actions.JointPositionAction", "clip": None}
-        | {"scale": SCALE.tolist(), "offset": POSE.tolist(), "shape": [2], **NAMES}
+        | {"scale": SCALE.tolist(), "offset": POSE.tolist(), "shape": [2], **_JOINT_NAMES}
     ],
     "observations": {
         "policy": [
-            observation("joint_pos_rel", history_length=3)
-            | {"joint_pos_offsets": POSE.tolist(), **NAMES},
-            observation("joint_vel_rel", clip=[-1, 1], scale=[0.1, 0.2]) | NAMES,
-            observation("last_action"),
+            _observation_term("joint_pos_rel", history_length=3)
+            | {"joint_pos_offsets": POSE.tolist(), **_JOINT_NAMES},
+            _observation_term("joint_vel_rel", clip=[-1, 1], scale=[0.1, 0.2]) | _JOINT_NAMES,
+            _observation_term("last_action"),
         ]
     },
     "articulations": {
-        "robot": {"default_joint_stiffness": [10, 20], "default_joint_damping": [0.5, 1], **NAMES}
+        "robot": {
+            "default_joint_stiffness": [10, 20],
+            "default_joint_damping": [0.5, 1],
+            **_JOINT_NAMES,
+        }
     },
     "scene": {"dt": 0.02, "decimation": 10, "physics_dt": 0.002},
 }
@@ -81,15 +85,21 @@ observations:
 FILES = {"isaac_lab": yaml.safe_dump(ISAAC_LAB), "unitree": UNITREE}
 
 
-def exported(rig, kind, edit=("", ""), width=10):
-    metadata = (
-        {key: text.replace(*edit) for key, text in MJLAB.items()} if kind == "mjlab" else None
-    )
-    network = save_network(rig.folder / "policy.onnx", {"obs": width}, metadata=metadata)
-    (rig.folder / "leg.xml").write_text(MODEL[: MODEL.index("<actuator>")] + "</mujoco>")
+def export_policy(rig, kind, edit=("", "")):
+    """Gives the rig a policy as ``mjlab``, ``isaac_lab`` or ``unitree`` exports it.
+
+    ``edit`` is a text in the contract and its replacement. Returns the network as a function.
+    """
+    metadata = None
+    rate = None
+    if kind == "mjlab":  # Its contract is in the ONNX file, and names no rate.
+        metadata = {key: text.replace(*edit) for key, text in MJLAB.items()}
+        rate = 50
+    network = save_network(rig.folder / "policy.onnx", {"obs": 10}, metadata=metadata)
+    without_actuators = MODEL[: MODEL.index("<actuator>")] + "</mujoco>"
+    (rig.folder / "leg.xml").write_text(without_actuators)
     (rig.folder / "contract.yaml").write_text(FILES.get(kind, "").replace(*edit))
     policy = {"path": "policy.onnx", "contract": "contract.yaml" if kind in FILES else None}
-    rate = 50 if kind == "mjlab" else None
     rig.configure(
         policy=policy, rate=rate, state="joint_states", command="commands", goal=None, csv=None
     )

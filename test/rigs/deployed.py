@@ -10,56 +10,69 @@ from onnx import helper, numpy_helper
 from rigs.leg import JOINTS, MODEL
 from rigs.messages import header, message
 
+#: The share of a recurrent network's hidden state that is left after a step.
+HIDDEN_DECAY = 0.8
+#: The rate, in Hz, at which the robot is simulated and sampled.
+SAMPLE_RATE = 500
 
-def save_network(path, inputs, *, hidden=0, outputs=2, metadata=None, seed=0):
-    """action = tanh(inputs @ W + h), with h a slow memory if any. Returns it as a function."""
-    rng, width = np.random.default_rng(seed), sum(inputs.values())
-    weights = {"w": rng.normal(0, 0.7 / np.sqrt(width), (width, outputs))}
-    ports = [(name, size) for name, size in inputs.items()]
+
+def _tensors(sizes):
+    return [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])
+        for name, size in sizes.items()
+    ]
+
+
+def _network_graph(inputs, weights, hidden, outputs):
     nodes = [
         helper.make_node("Concat", list(inputs), ["all"], axis=1),
         helper.make_node("MatMul", ["all", "w"], ["sum"]),
     ]
-    results = [("actions", outputs)]
+    results = {"actions": outputs}
     if hidden:
-        weights |= {
-            "u": rng.normal(0, 0.05, (width, hidden)),
-            "keep": np.array(0.8),
-            "v": rng.normal(0, 0.5, (hidden, outputs)),
-        }
-        steps = [
-            ("MatMul", "all u", "new"),
-            ("Mul", "h_in keep", "old"),
-            ("Add", "new old", "h_out"),
+        nodes += [
+            helper.make_node("MatMul", ["all", "u"], ["new"]),
+            helper.make_node("Mul", ["h_in", "keep"], ["old"]),
+            helper.make_node("Add", ["new", "old"], ["h_out"]),
+            helper.make_node("MatMul", ["h_out", "v"], ["more"]),
+            helper.make_node("Add", ["sum", "more"], ["both"]),
         ]
-        steps += [("MatMul", "h_out v", "more"), ("Add", "sum more", "both")]
-        nodes += [helper.make_node(kind, given.split(), [result]) for kind, given, result in steps]
-        ports, results = [*ports, ("h_in", hidden)], [("h_out", hidden), *results]
+        inputs = inputs | {"h_in": hidden}
+        results = {"h_out": hidden} | results
     nodes.append(helper.make_node("Tanh", ["both" if hidden else "sum"], ["actions"]))
-    ends = [
-        [
-            helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, ["batch", size])
-            for n, size in group
-        ]
-        for group in (ports, results)
-    ]
     constants = [
         numpy_helper.from_array(value.astype(np.float32), name) for name, value in weights.items()
     ]
+    return helper.make_graph(nodes, "test", _tensors(inputs), _tensors(results), constants)
+
+
+def save_network(path, inputs, *, hidden=0, outputs=2, metadata=None, seed=0):
+    """Writes a random ONNX policy, and returns the same network as a NumPy function.
+
+    ``inputs`` gives each input's size by name. The action is ``tanh(x @ w + h @ v)``, where the
+    state ``h`` has ``hidden`` entries and follows ``h = HIDDEN_DECAY * h + x @ u``.
+    """
+    rng = np.random.default_rng(seed)
+    input_size = sum(inputs.values())
+    weights = {"w": rng.normal(0, 0.7 / np.sqrt(input_size), (input_size, outputs))}
+    if hidden:
+        weights["u"] = rng.normal(0, 0.05, (input_size, hidden))
+        weights["keep"] = np.array(HIDDEN_DECAY)
+        weights["v"] = rng.normal(0, 0.5, (hidden, outputs))
     model = helper.make_model(
-        helper.make_graph(nodes, "test", *ends, constants),
+        _network_graph(inputs, weights, hidden, outputs),
         opset_imports=[helper.make_opsetid("", 13)],
         ir_version=8,
     )
     helper.set_model_props(model, metadata or {})
     onnx.save(model, path)
-    memory = np.zeros(hidden)
+    state = np.zeros(hidden)
 
     def run(observation):
         if not hidden:
             return np.tanh(observation @ weights["w"])
-        memory[:] = 0.8 * memory + observation @ weights["u"]
-        return np.tanh(observation @ weights["w"] + memory @ weights["v"])
+        state[:] = HIDDEN_DECAY * state + observation @ weights["u"]
+        return np.tanh(observation @ weights["w"] + state @ weights["v"])
 
     return run
 
@@ -68,7 +81,9 @@ class Memory:
     """What a controller may keep between steps."""
 
     def __init__(self):
-        self.steps, self.action, self.command = 0, np.zeros(2), np.zeros(2)
+        self.steps = 0
+        self.action = np.zeros(2)
+        self.command = np.zeros(2)
         self._rows = deque(maxlen=3)
 
     def stacked(self, *terms):
@@ -78,41 +93,48 @@ class Memory:
 
 
 def deploy(controller, seconds=5.0, *, seed=0, start=0.0, every=1, resend=False, period=10):
-    """Messages from ``start`` on. The robot is sampled at 500 Hz, and each ``every``-th published.
+    """The messages of the leg under a controller, from ``start`` s to ``seconds`` s.
 
-    ``controller(q, v, goal, memory)`` returns the command, and may return its observation too.
-    It runs about every ``period`` samples, on one that is up to three samples old.
+    ``controller(position, velocity, goal, memory)`` returns the command, and may return its
+    observation too. It runs about every ``period`` samples, on one that is up to three samples old.
+    Each ``every``-th sample is published. ``resend`` repeats the command with every sample.
     """
     model = mujoco.MjModel.from_xml_string(MODEL)
-    data, rng, memory = mujoco.MjData(model), np.random.default_rng(seed), Memory()
-    found, samples, due = [], [], 3
-    for i in range(round(seconds * 500)):
-        time, sent = i / 500, []
-        samples.append((data.qpos + rng.normal(0, 1e-3, 2), data.qvel + rng.normal(0, 0.05, 2)))
+    data = mujoco.MjData(model)
+    rng = np.random.default_rng(seed)
+    memory = Memory()
+    messages = []
+    samples = []
+    next_step = 3
+
+    def publish(topic, kind, **fields):
+        if time >= start:
+            messages.append(message(topic, kind, time, **fields))
+
+    for i in range(round(seconds * SAMPLE_RATE)):
+        time = i / SAMPLE_RATE
+        position = data.qpos + rng.normal(0, 1e-3, 2)
+        velocity = data.qvel + rng.normal(0, 0.05, 2)
+        samples.append((position, velocity))
         if i % every == 0:
-            fields = dict(zip(("position", "velocity"), samples[-1], strict=True))
-            sent.append(
-                (
-                    "/joint_states",
-                    "sensor_msgs/JointState",
-                    {"header": header(time), "name": JOINTS, **fields},
-                )
-            )
+            state = {"name": JOINTS, "position": position, "velocity": velocity}
+            publish("/joint_states", "sensor_msgs/JointState", header=header(time), **state)
         if i % 300 == 0:
             goal = rng.uniform(-1, 1, 2)
         if i % 50 == 0:
-            sent.append(("/goal", "sensor_msgs/JointState", {"name": JOINTS, "position": goal}))
-        if stepped := i == due:
-            result = controller(*samples[-1 - rng.integers(4)], goal, memory)
-            if isinstance(result, tuple):
-                result, observation = result
-                sent.append(("/observation", "std_msgs/Float32MultiArray", {"data": observation}))
-            memory.steps, memory.command = memory.steps + 1, result
-            data.ctrl[:], due = result, i + period + int(rng.integers(-1, 2))
-        if stepped or (resend and i > 3):
-            sent.append(("/commands", "std_msgs/Float64MultiArray", {"data": memory.command}))
-        found += [
-            message(topic, kind, time, **fields) for topic, kind, fields in sent if time >= start
-        ]
+            publish("/goal", "sensor_msgs/JointState", name=JOINTS, position=goal)
+        is_step = i == next_step
+        if is_step:
+            age = rng.integers(4)
+            command = controller(*samples[-1 - age], goal, memory)
+            if isinstance(command, tuple):
+                command, observation = command
+                publish("/observation", "std_msgs/Float32MultiArray", data=observation)
+            memory.steps += 1
+            memory.command = command
+            data.ctrl[:] = command
+            next_step = i + period + int(rng.integers(-1, 2))
+        if is_step or (resend and i > 3):
+            publish("/commands", "std_msgs/Float64MultiArray", data=memory.command)
         mujoco.mj_step(model, data)
-    return found
+    return messages

@@ -28,6 +28,7 @@ MODEL = """
 </mujoco>
 """  # noqa: E501
 JOINTS = ("hip", "knee")
+#: Time, then each joint's position, velocity, torque, commanded position and goal.
 COLUMNS = ["time", *(f"{kind}_{j}" for kind in ("q", "v", "tau", "u", "goal") for j in JOINTS)]
 CONFIG = {
     "rate": 50,
@@ -62,31 +63,40 @@ POLICY = {
 
 
 @cache
-def _recorded(seconds, seed, noise, push, mass, delay, garble, alter, still):
+def _simulate(*, seconds, seed, noise, push, mass, delay, garble, alter, still):
     model = mujoco.MjModel.from_xml_string(MODEL)
     model.body_mass[2] *= mass
-    data, rng, scope = mujoco.MjData(model), np.random.default_rng(seed), {}
-    exec(POLICY_CODE, scope)
-    rows, sent, action = [], [np.zeros(2)] * (delay + 1), np.zeros(2)
+    data = mujoco.MjData(model)
+    rng = np.random.default_rng(seed)
+    policy = {}
+    exec(POLICY_CODE, policy)
+    rows = []
+    commands = [np.zeros(2)] * (delay + 1)
+    action = np.zeros(2)
     for i in range(round(seconds * 100)):
         time = i / 100
-        if i % 70 == 0 and not (still and i):
+        if i == 0 or (i % 70 == 0 and not still):
             goal = rng.uniform(-1, 1, 2)
-        q, v = (
-            data.qpos + noise * rng.normal(0, 1e-4, 2),
-            data.qvel + noise * rng.normal(0, 5e-3, 2),
-        )
+        position = data.qpos + noise * rng.normal(0, 1e-4, 2)
+        velocity = data.qvel + noise * rng.normal(0, 5e-3, 2)
         if i % 2 == 0:
-            action = scope["act"](np.concatenate([q, goal - q, action]))
+            action = policy["act"](np.concatenate([position, goal - position, action]))
             command = garble(action) if garble else action
-        rows.append([time, *q, *v, *data.qfrc_actuator, *command, *goal])
-        sent.append(command)
-        data.ctrl[:] = sent[-1 - delay]
-        data.qfrc_applied[1] = push[2] if push and push[0] <= time < push[1] else 0.0
+        rows.append([time, *position, *velocity, *data.qfrc_actuator, *command, *goal])
+        commands.append(command)
+        data.ctrl[:] = commands[-1 - delay]
+        data.qfrc_applied[1] = _push_torque(push, time)
         if alter:
             alter(model, data, time)
         mujoco.mj_step(model, data, 5)
     return np.array(rows)
+
+
+def _push_torque(push, time):
+    if not push:
+        return 0.0
+    start, end, torque = push
+    return torque if start <= time < end else 0.0
 
 
 def record(
@@ -101,31 +111,56 @@ def record(
     alter=None,
     still=False,
 ):
-    """Rows at 100 Hz. ``push`` is start, end and torque on the knee; ``delay`` is in rows.
+    """A log of the leg under its policy: a row of COLUMNS at 100 Hz, in SI units.
 
-    ``alter(model, data, time)`` is called before each row's physics. ``still`` keeps one goal.
+    Args:
+        seconds: The length of the log.
+        seed: Of the goals and the sensor noise.
+        noise: A factor on the sensor noise.
+        push: Start and end in s, and torque in N m, of a push on the knee.
+        mass: A factor on the lower link's mass.
+        delay: How late commands reach the motors, in rows of 10 ms.
+        garble: Turns the policy's action into the command that is sent.
+        alter: Called with the model, the data and the time in s before each row's physics.
+        still: Keeps the first goal throughout.
     """
-    return _recorded(seconds, seed, noise, push, mass, delay, garble, alter, still).copy()
+    cached_rows = _simulate(
+        seconds=seconds,
+        seed=seed,
+        noise=noise,
+        push=push,
+        mass=mass,
+        delay=delay,
+        garble=garble,
+        alter=alter,
+        still=still,
+    )
+    return cached_rows.copy()
 
 
 def column(name):
+    """The index in a row of a column such as ``q_hip``."""
     return COLUMNS.index(name)
 
 
 def as_text(rows):
-    return (
-        "\n".join([",".join(COLUMNS), *(",".join(f"{x:.9f}" for x in row) for row in rows)]) + "\n"
-    )
+    """The rows as CSV, with a header."""
+    lines = [",".join(f"{value:.9f}" for value in row) for row in rows]
+    return "\n".join([",".join(COLUMNS), *lines]) + "\n"
 
 
-def numbers(result):
-    """A result without the parts that name files and runs."""
-    skip = ("replay_uri", "run_id", "stamp")
-    episodes = [{k: v for k, v in record.items() if k not in skip} for record in result["episodes"]]
+def comparable(result):
+    """A replay's result without the parts that name files and runs."""
+    run_keys = ("replay_uri", "run_id", "stamp")
+    episodes = [
+        {key: value for key, value in episode.items() if key not in run_keys}
+        for episode in result["episodes"]
+    ]
     return {key: result[key] for key in ("ticks", "channels", "alerts")} | {"episodes": episodes}
 
 
 def causes(result):
+    """The cause of each alert in a replay's result."""
     return [alert["cause"] for alert in result["alerts"]]
 
 
@@ -141,22 +176,27 @@ class Rig:
         self.configure()
 
     def configure(self, **sections):
+        """Replaces whole sections of the config file, and returns the rig."""
         self.settings.update(sections)
         self.config.write_text(yaml.safe_dump(self.settings, sort_keys=False))
         return self
 
     def setup(self, *overrides):
+        """Loads the config, with overrides such as ``rate=100``."""
         return Setup.load(self.config, overrides, allow_code=True)
 
     def log(self, rows, name="log.csv"):
+        """Writes rows as a CSV file, and returns its path."""
         (self.folder / name).write_text(as_text(rows))
         return self.folder / name
 
     def replay(self, log, **options):
+        """The result of replaying a path or an array of rows."""
         log = self.log(log) if isinstance(log, np.ndarray) else log
         return gap_monitor.replay(self.config, log, allow_code=True, **options)
 
     def baseline(self, rows=None):
+        """Learns a baseline from rows, by default 12 healthy seconds, and returns its path."""
         log = self.log(record(12, seed=9) if rows is None else rows, "healthy.csv")
         path = self.folder / "baseline.json"
         assert main(["baseline", str(self.config), str(log), "-o", str(path), "--allow-code"]) == 0
@@ -164,15 +204,17 @@ class Rig:
 
 
 def records_in(folder):
+    """The episode records in an output folder."""
     return [json.loads(line) for line in (folder / "records.jsonl").read_text().splitlines()]
 
 
 def worst_ratio(result, text="velocity"):
-    """Of the twin's error to that of "nothing changes", over the channels with that text."""
-    channels = [c for name, c in result["channels"].items() if text in name]
+    """The twin's RMS error over that of "nothing changes", at worst, in channels named ``text``."""
+    channels = [channel for name, channel in result["channels"].items() if text in name]
     return max(channel["rms"] / max(channel["hold_rms"], 1e-9) for channel in channels)
 
 
 def assert_exact(result, limit=1e-3, text="velocity"):
+    """No alert was raised, and ``worst_ratio`` is under ``limit``."""
     assert result["alerts"] == [], result["alerts"]
     assert worst_ratio(result, text) < limit, worst_ratio(result, text)

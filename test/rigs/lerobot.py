@@ -6,30 +6,32 @@ import numpy as np
 import pyarrow
 from pyarrow import parquet
 
-from rigs.leg import record
+from rigs.leg import column, record
 
 
-def dataset(folder, version, names):
+def _episode_table(episode):
+    rows = record(2, seed=episode, noise=0)[::2]
+    columns = {
+        "timestamp": rows[:, column("time")].astype(np.float32),
+        "episode_index": [episode] * len(rows),
+    }
+    gripper = np.ones(len(rows))
+    for key, prefix in (("observation.state", "q"), ("action", "u")):
+        knee = rows[:, column(f"{prefix}_knee")]
+        hip = rows[:, column(f"{prefix}_hip")]
+        columns[key] = list(np.degrees(np.column_stack([knee, hip, gripper])).astype(np.float32))
+    return pyarrow.table(columns)
+
+
+def write_dataset(folder, version, names):
     """Two episodes at 50 Hz, in degrees, with the knee first and a gripper that is not watched."""
-    tables = []
-    for episode in range(2):
-        rows = record(2, seed=episode, noise=0)[::2]
-        columns = {
-            "timestamp": rows[:, 0].astype(np.float32),
-            "episode_index": [episode] * len(rows),
-        }
-        for key, first in (("observation.state", 1), ("action", 7)):
-            columns[key] = [
-                np.degrees([r[first + 1], r[first], 1]).astype(np.float32) for r in rows
-            ]
-        tables.append(pyarrow.table(columns))
+    tables = [_episode_table(episode) for episode in range(2)]
     (folder / "data/chunk-000").mkdir(parents=True)
     (folder / "meta").mkdir()
-    files = (
-        {"file-000": pyarrow.concat_tables(tables)}
-        if version == 3
-        else dict(zip(("episode_000000", "episode_000001"), tables, strict=True))
-    )
+    if version == 3:
+        files = {"file-000": pyarrow.concat_tables(tables)}
+    else:
+        files = {f"episode_{episode:06}": table for episode, table in enumerate(tables)}
     for name, table in files.items():
         parquet.write_table(table, folder / f"data/chunk-000/{name}.parquet")
     features = {key: {"shape": [3], "names": names} for key in ("observation.state", "action")}

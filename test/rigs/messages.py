@@ -6,37 +6,40 @@ import numpy as np
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from rigs.bags import EPOCH, write_bag
+from rigs.bags import EPOCH, BagMessage, write_bag
 
 _POINT = "trajectory_msgs/JointTrajectoryPoint"
-_GO = "uint8[2] head; uint8 level_flag; uint8 frame_reserve; uint32[2] sn; uint32[2] version; uint16 bandwidth"  # noqa: E501
+_GO_HEADER = (
+    "uint8[2] head; uint8 level_flag; uint8 frame_reserve; uint32[2] sn; uint32[2] version; "
+    "uint16 bandwidth"
+)
 _IMU = "float32[4] quaternion; float32[3] gyroscope; float32[3] accelerometer; float32[3] rpy"
-_CMD = "uint8 mode; float32 q; float32 dq; float32 tau; float32 kp; float32 kd"
-_MOTOR = "uint8 mode; float32 q; float32 dq; float32 ddq; float32 tau_est"
+_MOTOR_COMMAND = "uint8 mode; float32 q; float32 dq; float32 tau; float32 kp; float32 kd"
+_MOTOR_STATE = "uint8 mode; float32 q; float32 dq; float32 ddq; float32 tau_est"
 #: Whole layouts, as in unitree_ros2, px4_msgs, ackermann_msgs and control_msgs.
 UPSTREAM = {
     "unitree_go/IMUState": f"{_IMU}; int8 temperature",
-    "unitree_go/MotorState": f"{_MOTOR}; float32 q_raw; float32 dq_raw; float32 ddq_raw; "
-    "int8 temperature; uint32 lost; uint32[2] reserve",
+    "unitree_go/MotorState": f"{_MOTOR_STATE}; float32 q_raw; float32 dq_raw; "
+    "float32 ddq_raw; int8 temperature; uint32 lost; uint32[2] reserve",
     "unitree_go/BmsState": "uint8 version_high; uint8 version_low; uint8 status; uint8 soc; "
     "int32 current; uint16 cycle; int8[2] bq_ntc; int8[2] mcu_ntc; uint16[15] cell_vol",
-    "unitree_go/LowState": f"{_GO}; IMUState imu_state; MotorState[20] motor_state; "
+    "unitree_go/LowState": f"{_GO_HEADER}; IMUState imu_state; MotorState[20] motor_state; "
     "BmsState bms_state; int16[4] foot_force; int16[4] foot_force_est; uint32 tick; "
     "uint8[40] wireless_remote; uint8 bit_flag; float32 adc_reel; int8 temperature_ntc1; "
     "int8 temperature_ntc2; float32 power_v; float32 power_a; uint16[4] fan_frequency; "
     "uint32 reserve; uint32 crc",
-    "unitree_go/MotorCmd": f"{_CMD}; uint32[3] reserve",
+    "unitree_go/MotorCmd": f"{_MOTOR_COMMAND}; uint32[3] reserve",
     "unitree_go/BmsCmd": "uint8 off; uint8[3] reserve",
-    "unitree_go/LowCmd": f"{_GO}; MotorCmd[20] motor_cmd; BmsCmd bms_cmd; "
+    "unitree_go/LowCmd": f"{_GO_HEADER}; MotorCmd[20] motor_cmd; BmsCmd bms_cmd; "
     "uint8[40] wireless_remote; uint8[12] led; uint8[2] fan; uint8 gpio; "
     "uint32 reserve; uint32 crc",
     "unitree_hg/IMUState": f"{_IMU}; int16 temperature",
-    "unitree_hg/MotorState": f"{_MOTOR}; int16[2] temperature; float32 vol; uint32[2] sensor; "
-    "uint32 motorstate; uint32[4] reserve",
+    "unitree_hg/MotorState": f"{_MOTOR_STATE}; int16[2] temperature; float32 vol; "
+    "uint32[2] sensor; uint32 motorstate; uint32[4] reserve",
     "unitree_hg/LowState": "uint32[2] version; uint8 mode_pr; uint8 mode_machine; uint32 tick; "
     "IMUState imu_state; MotorState[35] motor_state; uint8[40] wireless_remote; "
     "uint32[4] reserve; uint32 crc",
-    "unitree_hg/MotorCmd": f"{_CMD}; uint32 reserve",
+    "unitree_hg/MotorCmd": f"{_MOTOR_COMMAND}; uint32 reserve",
     "unitree_hg/LowCmd": "uint8 mode_pr; uint8 mode_machine; MotorCmd[35] motor_cmd; "
     "uint32[4] reserve; uint32 crc",
     "px4_msgs/VehicleOdometry": "uint64 timestamp; uint64 timestamp_sample; uint8 pose_frame; "
@@ -60,45 +63,57 @@ for _name, _text in UPSTREAM.items():
     STORE.register(get_types_from_msg(_text.replace("; ", "\n"), _name.replace("/", "/msg/")))
 
 
-def build(kind, given=None):
+def build(kind, values=None):
     """A message from nested dicts, lists and tuples. What is not given is zero or empty."""
-    fields = STORE.fielddefs[kind][1]
-    if not isinstance(given, dict):
-        given = dict(
-            zip((name for name, _ in fields), () if given is None else given, strict=False)
-        )
-    assert given.keys() <= dict(fields).keys(), (kind, given)
-    return STORE.types[kind](*(_value(node, given.get(name)) for name, node in fields))
+    _, fields = STORE.fielddefs[kind]
+    names = [name for name, _ in fields]
+    if values is None:
+        values = {}
+    elif not isinstance(values, dict):
+        values = dict(zip(names, values, strict=False))
+    assert values.keys() <= set(names), (kind, values)
+    return STORE.types[kind](**{name: _field(node, values.get(name)) for name, node in fields})
 
 
-def _value(node, given):
-    kind, detail = node
-    if kind == Nodetype.NAME:
-        return build(detail, given)
-    if kind == Nodetype.BASE:
-        return given if given is not None else "" if detail[0] == "string" else 0
-    items = [] if given is None else list(given)
-    items += [None] * (detail[1] - len(items) if kind == Nodetype.ARRAY else 0)
-    items = [_value(detail[0], item) for item in items]
-    is_plain = detail[0][0] == Nodetype.BASE and detail[0][1][0] != "string"
-    return np.array(items, detail[0][1][0]) if is_plain else items
+def _field(node, value):
+    """``node`` is rosbags' description of the field's type."""
+    node_type, detail = node
+    if node_type == Nodetype.NAME:
+        return build(detail, value)
+    if node_type == Nodetype.BASE:
+        default = "" if detail[0] == "string" else 0
+        return default if value is None else value
+    item_node, length = detail
+    items = [] if value is None else list(value)
+    if node_type == Nodetype.ARRAY:
+        items += [None] * (length - len(items))
+    items = [_field(item_node, item) for item in items]
+    item_type, item_detail = item_node
+    is_numeric = item_type == Nodetype.BASE and item_detail[0] != "string"
+    return np.array(items, item_detail[0]) if is_numeric else items
 
 
-def nanos(seconds):
+def _stamp(seconds):
     return EPOCH + round(seconds * 1e9)
 
 
 def header(seconds):
-    return {"stamp": divmod(nanos(seconds), 10**9)}
+    """The fields of a header stamped ``seconds`` s into the run."""
+    return {"stamp": divmod(_stamp(seconds), 10**9)}
 
 
 def message(topic, kind, seconds, **fields):
+    """The message with these fields, sent ``seconds`` s into the run."""
     kind = kind.replace("/", "/msg/")
-    return topic, kind, nanos(seconds), bytes(STORE.serialize_cdr(build(kind, fields), kind))
+    raw = bytes(STORE.serialize_cdr(build(kind, fields), kind))
+    return BagMessage(topic, kind, _stamp(seconds), raw)
 
 
 def bag_of(folder, messages, *, schemas=True):
-    """Without ``schemas`` it is as Humble writes it: types are named and not defined."""
+    """Writes the messages, in order of time, to a new SQLite bag in the folder. Returns its path.
+
+    Without ``schemas`` it is as Humble writes it: types are named and not defined.
+    """
     path = folder / f"bag{len(list(folder.glob('bag*')))}"
     write_bag(path, sorted(messages, key=lambda message: message[2]), "SQLITE3", store=STORE)
     if not schemas:

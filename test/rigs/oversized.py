@@ -1,6 +1,6 @@
 """Inputs beyond each limit, each tried in a process with capped memory and time.
 
-``python test/oversized.py`` prints what each took, as a line of JSON.
+``PYTHONPATH=test python -m rigs.oversized`` prints what each took, as a line of JSON.
 """
 
 import bz2
@@ -11,10 +11,13 @@ import sqlite3
 import struct
 import tempfile
 import zlib
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import lz4.frame
 import numpy as np
@@ -43,51 +46,71 @@ from gap_monitor.tools.report.evidence import read_evidence
 from rigs.bags import STORE, leg_messages, write_bag
 from rigs.leg import COLUMNS, MODEL, Rig, record
 
-#: What a refusal may take, beyond the memory of the loaded program.
-MEGABYTES, SECONDS = 700, 15
-KIND, MEGABYTE = "acme/msg/Big", bytes(1 << 20)
-PACKERS = {"zstd": zstandard.compress, "lz4": lz4.frame.compress, "bz2": bz2.compress}
-#: By name, a function of the rig, and what its refusal must say.
+#: The memory in MB that a refusal may take, beyond that of the loaded program.
+MAX_MEGABYTES = 700
+#: The CPU time in s that a refusal may take.
+MAX_CPU_SECONDS = 15
+KIND = "acme/msg/Big"
+MEGABYTE = bytes(1 << 20)
+COMPRESSORS = {"zstd": zstandard.compress, "lz4": lz4.frame.compress, "bz2": bz2.compress}
+
+
+class OversizedCase(NamedTuple):
+    #: Feeds the input to the monitor, given a rig.
+    feed: Callable
+    #: What the refusal must say.
+    refusal: str
+
+
 CASES = {}
 
 
-def case(name, answer, function, *arguments):
-    CASES[name] = (lambda rig: function(rig, *arguments)), answer
+def case(name, refusal, function, *arguments, **keywords):
+    """Adds a case that calls ``function`` with a rig and these arguments."""
+    CASES[name] = OversizedCase(lambda rig: function(rig, *arguments, **keywords), refusal)
 
 
 def file_of(rig, name, content):
-    """Content is a function, so that only one process holds it, or a size."""
-    with (path := rig.folder / name).open("wb") as file:
+    """Writes a file and returns its path.
+
+    ``content`` is the size in bytes of a sparse file, or a function that returns text or bytes, so
+    that only the child process holds them.
+    """
+    path = rig.folder / name
+    with path.open("wb") as file:
         if isinstance(content, int):
             file.truncate(content)
         else:
-            file.write(made if isinstance(made := content(), bytes) else made.encode())
+            data = content()
+            file.write(data if isinstance(data, bytes) else data.encode())
     return path
 
 
 def read_log(rig, path):
+    """Reads every frame of a log."""
     setup = rig.setup()
     for _ in open_log(path, setup.config, setup.robot.layout).frames():
         pass
 
 
-def config(rig, content):
+def read_config(rig, content):
     load_config(file_of(rig, "a.yaml", content))
 
 
-def laughs(form):
+def billion_laughs(form):
+    """YAML of 12 levels, each of which names the last nine times within ``form``."""
     return "a0: &a0 {a: 1}\n" + "".join(
         f"a{i + 1}: &a{i + 1} {form % (f'*a{i},' * 9)}\n" for i in range(12)
     )
 
 
-case("config size", "limit of 1 MB", config, 8 << 30)
+case("config size", "limit of 1 MB", read_config, 8 << 30)
 case("config without end", "limit of 1 MB", lambda _: load_config(Path("/dev/zero")))
-case("config values", "50000 values", config, lambda: "[" + "[]," * 300_000 + "]")
-case("config nesting", "20 levels", config, lambda: "[" * 500_000)
-case("config aliases", "50000 values", config, partial(laughs, "[%s]"))
-case("config merges", "50000 values", config, partial(laughs, "{<<: [%s]}"))
-case("config text", "characters", config, lambda: f"[&a {'1' * 50_000}, {'*a,' * 1000}]")
+case("config values", "50000 values", read_config, lambda: "[" + "[]," * 300_000 + "]")
+case("config nesting", "20 levels", read_config, lambda: "[" * 500_000)
+case("config aliases", "50000 values", read_config, partial(billion_laughs, "[%s]"))
+case("config merges", "50000 values", read_config, partial(billion_laughs, "{<<: [%s]}"))
+case("config text", "characters", read_config, lambda: f"[&a {'1' * 50_000}, {'*a,' * 1000}]")
 case("config number", "limit of 1e+15", lambda rig: rig.setup("actuators.kp=1e300"))
 case("config rate", "2000", lambda rig: rig.setup("rate=1e6"))
 case("config topic rate", "20000", lambda rig: rig.setup("state.rate=1e6"))
@@ -95,89 +118,111 @@ case("override nesting", "20 levels", lambda rig: rig.setup("a." * 50_000 + "a=1
 case(
     "panel aliases",
     "50000 values",
-    lambda rig: load_panel(file_of(rig, "a.yaml", partial(laughs, "[%s]"))),
+    lambda rig: load_panel(file_of(rig, "a.yaml", partial(billion_laughs, "[%s]"))),
 )
 
 
-def definition(_, text):
+def parse_definition(_, text):
+    """Maps a message of 1 MB by the definition ``text``."""
     FieldMap(b"\0\1\0\0" + bytes(1 << 20), KIND, Definitions((), {KIND: text}), ["a"])
 
 
-def joint_names(rig, names):
+def decode_joint_names(rig, names):
     setup = rig.setup()
     Intake(setup.config, setup.robot.layout).codecs[0].decode(wire.joint_state(0, names, []), 0, 0)
 
 
 _IDL = f"{'=' * 80}\nIDL: {KIND}\n"
-case("definition size", "10000 words", definition, "int8 a\n" * 100_000)
-case("definition nesting", "5 levels", definition, _IDL + "module a {" * 500)
-case("definition values", "parentheses", definition, _IDL + "struct A { int8 a[" + "(" * 40)
-case("message fields", "50000 fields", definition, "std_msgs/Bool[999999999999] a")
-case("message nesting", "32 levels", definition, "Big a")
+case("definition size", "10000 words", parse_definition, "int8 a\n" * 100_000)
+case("definition nesting", "5 levels", parse_definition, _IDL + "module a {" * 500)
+case("definition values", "parentheses", parse_definition, _IDL + "struct A { int8 a[" + "(" * 40)
+case("message fields", "50000 fields", parse_definition, "std_msgs/Bool[999999999999] a")
+case("message nesting", "32 levels", parse_definition, "Big a")
 case(
     "message to send",
     "50000 fields",
     lambda _: serialize(KIND, Definitions((), {KIND: "int8[9999999999] a"}), {}),
 )
-case("message names", "limit of 2000", joint_names, ["a"] * 10_000)
-case("message name", "200 characters", joint_names, ["a" * 10**6])
+case("message names", "limit of 2000", decode_joint_names, ["a"] * 10_000)
+case("message name", "200 characters", decode_joint_names, ["a" * 10**6])
 
 
-def bomb(compression):
+def decompression_bomb(compression):
     """Unpacks to 4 GB."""
-    return PACKERS[compression](MEGABYTE * 4) * 1024
+    return COMPRESSORS[compression](MEGABYTE * 4) * 1024
 
 
-def mcap(rig, compression, content, size, chunks=1, indexed=True):
-    out, index = RecordBuilder(), []
-    out.write(MCAP0_MAGIC)
-    about = [records.Header(profile="ros2", library="")]
-    for i, topic in enumerate(
-        (("joint_states", wire.JOINT_STATE), ("commands", wire.FLOAT_ARRAY)), 1
-    ):
-        about.append(records.Schema(id=i, name=topic[1], encoding="ros2msg", data=b""))
-        about.append(
-            records.Channel(id=i, topic=topic[0], message_encoding="cdr", metadata={}, schema_id=i)
+def _mcap_channels():
+    """The schema and channel records of the leg's state and command."""
+    entries = []
+    topics = {"joint_states": wire.JOINT_STATE, "commands": wire.FLOAT_ARRAY}
+    for i, (topic, kind) in enumerate(topics.items(), 1):
+        entries.append(records.Schema(id=i, name=kind, encoding="ros2msg", data=b""))
+        entries.append(
+            records.Channel(id=i, topic=topic, message_encoding="cdr", metadata={}, schema_id=i)
         )
-    for entry in about:
-        entry.write(out)
-    packed = content()
-    same = {"compression": compression, "uncompressed_size": size}
-    same |= {"message_start_time": 0, "message_end_time": 9}
+    return entries
+
+
+def read_mcap(rig, compression, content, stated_size, *, chunks=1, indexed=True):
+    """Reads a file whose chunks each hold ``content()`` and claim ``stated_size`` bytes."""
+    builder = RecordBuilder()
+    builder.write(MCAP0_MAGIC)
+    channels = _mcap_channels()
+    for entry in (records.Header(profile="ros2", library=""), *channels):
+        entry.write(builder)
+    compressed = content()
+    chunk_fields = {
+        "compression": compression,
+        "uncompressed_size": stated_size,
+        "message_start_time": 0,
+        "message_end_time": 9,
+    }
+    index = []
     for _ in range(chunks):
-        start = out.count
-        records.Chunk(data=packed, uncompressed_crc=0, **same).write(out)
-        place = {"chunk_start_offset": start, "chunk_length": out.count - start}
-        place |= {"message_index_offsets": {}, "message_index_length": 0}
-        index.append(records.ChunkIndex(compressed_size=len(packed), **place, **same))
+        start = builder.count
+        records.Chunk(data=compressed, uncompressed_crc=0, **chunk_fields).write(builder)
+        index.append(
+            records.ChunkIndex(
+                compressed_size=len(compressed),
+                chunk_start_offset=start,
+                chunk_length=builder.count - start,
+                message_index_offsets={},
+                message_index_length=0,
+                **chunk_fields,
+            )
+        )
     if indexed:
-        footer = records.Footer(summary_start=out.count, summary_offset_start=0, summary_crc=0)
-        for entry in (*about[1:], *index, footer):
-            entry.write(out)
-        out.write(MCAP0_MAGIC)
-    read_log(rig, file_of(rig, "a.mcap", out.end))
+        footer = records.Footer(summary_start=builder.count, summary_offset_start=0, summary_crc=0)
+        for entry in (*channels, *index, footer):
+            entry.write(builder)
+        builder.write(MCAP0_MAGIC)
+    read_log(rig, file_of(rig, "a.mcap", builder.end))
 
 
-def one_message():
+def megabyte_message():
+    """A compressed MCAP message record with 1 MB of data."""
     return zstandard.compress(struct.pack("<BQHIQQ", 5, 22 + (1 << 20), 1, 0, 9, 9) + MEGABYTE)
 
 
-def packed_message(rig):
-    sent = list(leg_messages(record(0.1)))
-    read_log(rig, write_bag(rig.folder / "bag", [(*sent[0][:3], bomb("zstd")), *sent]))
+def read_compressed_message(rig):
+    messages = list(leg_messages(record(0.1)))
+    oversized = messages[0]._replace(raw=decompression_bomb("zstd"))
+    read_log(rig, write_bag(rig.folder / "bag", [oversized, *messages]))
 
 
-def ros1_chunk(rig):
+def read_ros1_chunk(rig):
     writer = rosbag1.Writer(rig.folder / "a.bag")
     writer.set_compression(writer.CompressionFormat.BZ2)
-    writer.compressor = lambda _: bomb("bz2")
+    writer.compressor = lambda _: decompression_bomb("bz2")
     with writer:
         for topic, kind in (("/joint_states", wire.JOINT_STATE), ("/commands", wire.FLOAT_ARRAY)):
             writer.write(writer.add_connection(topic, kind, typestore=STORE), 1, b"")
     read_log(rig, rig.folder / "a.bag")
 
 
-def endless_view(rig):
+def read_endless_view(rig):
+    """Reads a SQLite bag in which a table is a view that never ends."""
     path = write_bag(rig.folder / "bag", leg_messages(record(0.1)), "SQLITE3")
     with closing(sqlite3.connect(next(path.glob("*.db3")))) as database:
         database.executescript(
@@ -188,9 +233,12 @@ def endless_view(rig):
     read_log(rig, path)
 
 
-def attachment(rig):
-    packer = zlib.compressobj()
-    first, rest = (packer.compress(MEGABYTE) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+def read_attachment(rig):
+    """Reads a replay whose model unpacks to 4 GB."""
+    compressor = zlib.compressobj()
+    first, rest = (
+        compressor.compress(MEGABYTE) + compressor.flush(zlib.Z_FULL_FLUSH) for _ in range(2)
+    )
     with (rig.folder / "a.mcap").open("wb") as file:
         writer = Writer(file)
         writer.start()
@@ -200,7 +248,7 @@ def attachment(rig):
     recorded_description([rig.folder / "a.mcap"], "robot_description")
 
 
-def leaping_replay(rig):
+def replay_time_leap(rig):
     setup = rig.setup()
     frames = list(open_log(rig.log(record(0.2)), setup.config, setup.robot.layout).frames())
     frames[5] = replace(frames[5], time=2**62)
@@ -211,54 +259,92 @@ def leaping_replay(rig):
     rig.replay(rig.folder / "a.mcap")
 
 
-def log(rig, name, content):
+def read_log_file(rig, name, content):
     read_log(rig, file_of(rig, name, content))
 
 
-case("chunk as stated", "limit of 256 MB", mcap, "zstd", partial(bomb, "zstd"), 4 << 30)
-case("chunk of zstd", "limit of 256 MB", mcap, "zstd", partial(bomb, "zstd"), 100)
-case("chunk of lz4, no index", "limit of 256 MB", mcap, "lz4", partial(bomb, "lz4"), 100, 1, False)
-case("chunk of ROS 1", "limit of 256 MB", ros1_chunk)
-case("chunks at once", "limit of 384 MB", mcap, "zstd", one_message, 31 + (1 << 20), 4096)
-case("packed message", "limit of 256 MB", packed_message)
-case("packed file", "1000 times its size", log, "a.mcap.zstd", partial(bomb, "zstd"))
-case("endless view", "has views", endless_view)
-case("replay time", "leaps by over a day", leaping_replay)
-case("replay attachment", "limit of 64 MB", attachment)
+case(
+    "chunk as stated",
+    "limit of 256 MB",
+    read_mcap,
+    "zstd",
+    partial(decompression_bomb, "zstd"),
+    4 << 30,
+)
+case(
+    "chunk of zstd", "limit of 256 MB", read_mcap, "zstd", partial(decompression_bomb, "zstd"), 100
+)
+case(
+    "chunk of lz4, no index",
+    "limit of 256 MB",
+    read_mcap,
+    "lz4",
+    partial(decompression_bomb, "lz4"),
+    100,
+    indexed=False,
+)
+case("chunk of ROS 1", "limit of 256 MB", read_ros1_chunk)
+case(
+    "chunks at once",
+    "limit of 384 MB",
+    read_mcap,
+    "zstd",
+    megabyte_message,
+    31 + (1 << 20),
+    chunks=4096,
+)
+case("packed message", "limit of 256 MB", read_compressed_message)
+case(
+    "packed file",
+    "1000 times its size",
+    read_log_file,
+    "a.mcap.zstd",
+    partial(decompression_bomb, "zstd"),
+)
+case("endless view", "has views", read_endless_view)
+case("replay time", "leaps by over a day", replay_time_leap)
+case("replay attachment", "limit of 64 MB", read_attachment)
 
-_HEADER, _CELLS = ",".join(COLUMNS) + "\n", ",0" * (len(COLUMNS) - 1) + "\n"
-case("CSV line", "line over the limit", log, "a.csv", 8 << 30)
-case("CSV header", "20000 columns", log, "a.csv", lambda: ("a," * 400_000 + "\n") * 50)
-case("CSV row", "20000 columns", log, "a.csv", lambda: _HEADER + ("10," * 300_000 + "\n") * 50)
+_HEADER = ",".join(COLUMNS) + "\n"
+_CELLS = ",0" * (len(COLUMNS) - 1) + "\n"
+case("CSV line", "line over the limit", read_log_file, "a.csv", 8 << 30)
+case("CSV header", "20000 columns", read_log_file, "a.csv", lambda: ("a," * 400_000 + "\n") * 50)
+case(
+    "CSV row",
+    "20000 columns",
+    read_log_file,
+    "a.csv",
+    lambda: _HEADER + ("10," * 300_000 + "\n") * 50,
+)
 case(
     "CSV rate",
     "1e-06 s apart",
-    log,
+    read_log_file,
     "a.csv",
     lambda: _HEADER + "".join(f"{i}e-6{_CELLS}" for i in range(2000)),
 )
 
 
-def results(rig, name, content):
+def read_results(rig, name, content):
     read_evidence([file_of(rig, name, content)])
 
 
-def baseline(rig, content):
+def read_baseline(rig, content):
     rig.setup().with_baseline(file_of(rig, "a.json", content))
 
 
 case(
     "results",
     "2000000 lines",
-    results,
+    read_results,
     "a.csv",
     lambda: "case_id,sim_metric,real_metric\n" + "a,1,1\n" * 5_000_000,
 )
-case("records", "1000000 lines", results, "a.jsonl", lambda: "{}\n" * 5_000_000)
-case("record size", "line over the limit", results, "a.jsonl", 1 << 26)
-case("record nesting", "no episode record", results, "a.jsonl", lambda: '{"a":' * 100_000)
-case("baseline size", "limit of 16 MB", baseline, 8 << 30)
-case("baseline nesting", "is not a baseline", baseline, lambda: "[" * 10**7)
+case("records", "1000000 lines", read_results, "a.jsonl", lambda: "{}\n" * 5_000_000)
+case("record size", "line over the limit", read_results, "a.jsonl", 1 << 26)
+case("record nesting", "no episode record", read_results, "a.jsonl", lambda: '{"a":' * 100_000)
+case("baseline size", "limit of 16 MB", read_baseline, 8 << 30)
+case("baseline nesting", "is not a baseline", read_baseline, lambda: "[" * 10**7)
 case("accepted size", "limit of 1 MB", lambda rig: load_accepted(file_of(rig, "a.json", 8 << 30)))
 case(
     "calibration size",
@@ -272,30 +358,34 @@ case(
 )
 
 
-def model(rig, before, added):
+def load_model(rig, before, added):
+    """Loads the leg with the XML ``added`` in front of the text ``before``."""
     (rig.folder / "leg.xml").write_text(MODEL.replace(before, added + before))
     rig.setup()
 
 
-_TWICE = '<replicate count="9000"><replicate count="9000"><site/></replicate></replicate>'
-_FIELD = '<asset><hfield name="a" nrow="20000" ncol="20000" size="1 1 1 1"/></asset>'
-case("model repeats", "100000 elements", model, "</worldbody>", _TWICE)
+_NESTED_REPLICATES = (
+    '<replicate count="9000"><replicate count="9000"><site/></replicate></replicate>'
+)
+_HUGE_HEIGHT_FIELD = '<asset><hfield name="a" nrow="20000" ncol="20000" size="1 1 1 1"/></asset>'
+case("model repeats", "100000 elements", load_model, "</worldbody>", _NESTED_REPLICATES)
 case(
     "model in itself",
     "includes itself",
-    model,
+    load_model,
     "<default>",
     '<asset><model file="leg.xml"/></asset>',
 )
-case("model keys", "nkey is over", model, "<default>", '<size nkey="100000000"/>')
-case("model memory", "memory is over", model, "<default>", '<size memory="100G"/>')
-case("model cells", "25000000 cells", model, "<default>", _FIELD)
-case("model timestep", "under the limit", model, "<default>", '<option timestep="1e-9"/>')
+case("model keys", "nkey is over", load_model, "<default>", '<size nkey="100000000"/>')
+case("model memory", "memory is over", load_model, "<default>", '<size memory="100G"/>')
+case("model cells", "25000000 cells", load_model, "<default>", _HUGE_HEIGHT_FIELD)
+case("model timestep", "under the limit", load_model, "<default>", '<option timestep="1e-9"/>')
 
 
-def frame(_, width, height, more=0):
-    content = np.frombuffer(b"P5 %d %d 255\n" % (width, height) + bytes(more), np.uint8)
-    decode_frame(type("Frame", (), {"data": content}), COMPRESSED)
+def decode_grey_frame(_, width, height, pixel_bytes=0):
+    """Decodes a PGM that claims this size in pixels."""
+    content = np.frombuffer(b"P5 %d %d 255\n" % (width, height) + bytes(pixel_bytes), np.uint8)
+    decode_frame(SimpleNamespace(data=content), COMPRESSED)
 
 
 case(
@@ -303,36 +393,44 @@ case(
     "80 megapixels",
     lambda rig: read_picture(file_of(rig, "a.pgm", lambda: "P5 60000 60000 255\n")),
 )
-case("camera frame", "40 megapixels", frame, 8000, 8000)
-case("camera frame's height", "16 times as high", frame, 100, 50_000, 5_000_000)
+case("camera frame", "40 megapixels", decode_grey_frame, 8000, 8000)
+case("camera frame's height", "16 times as high", decode_grey_frame, 100, 50_000, 5_000_000)
 
 
-def port(name, kind=TensorProto.FLOAT, shape=(1, 2)):
+def tensor_info(name, kind=TensorProto.FLOAT, shape=(1, 2)):
+    """An input or output of an ONNX graph."""
     return helper.make_tensor_value_info(name, kind, shape)
 
 
 def saved_graph(path, nodes, inputs, constants=()):
-    graph = helper.make_graph(nodes, "policy", inputs, [port("actions")], constants)
-    sets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
-    path.write_bytes(helper.make_model(graph, opset_imports=sets, ir_version=8).SerializeToString())
+    """Writes an ONNX model whose output is ``actions``, and returns its path."""
+    graph = helper.make_graph(nodes, "policy", inputs, [tensor_info("actions")], constants)
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    path.write_bytes(
+        helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+    )
     return path
 
 
-def wide_network(rig):
+def load_wide_network(rig):
     nodes = [helper.make_node("Identity", ["obs"], ["actions"])]
-    inputs = [port("obs"), port("h_in", shape=(1, 10**12))]
+    inputs = [tensor_info("obs"), tensor_info("h_in", shape=(1, 10**12))]
     network.load_onnx(saved_graph(rig.folder / "a.onnx", nodes, inputs))
 
 
-def endless_network(rig):
+def run_endless_network(rig):
+    """Steps a policy whose Loop never ends."""
     network.MAX_SECONDS = 0.2
-    flag = partial(port, kind=TensorProto.BOOL, shape=())
-    copies = [helper.make_node("Identity", [a], [b]) for a, b in ("cd", "xy")]
-    inputs = [port("i", TensorProto.INT64, ()), flag("c"), port("x")]
-    body = helper.make_graph(copies, "body", inputs, [flag("d"), port("y")])
+    flag = partial(tensor_info, kind=TensorProto.BOOL, shape=())
+    copies = [
+        helper.make_node("Identity", ["c"], ["d"]),
+        helper.make_node("Identity", ["x"], ["y"]),
+    ]
+    inputs = [tensor_info("i", TensorProto.INT64, ()), flag("c"), tensor_info("x")]
+    body = helper.make_graph(copies, "body", inputs, [flag("d"), tensor_info("y")])
     nodes = [helper.make_node("Loop", ["", "yes", "obs"], ["actions"], body=body)]
     yes = onnx.numpy_helper.from_array(np.array(True), "yes")
-    saved_graph(rig.folder / "a.onnx", nodes, [port("obs")], [yes])
+    saved_graph(rig.folder / "a.onnx", nodes, [tensor_info("obs")], [yes])
     rig.configure(policy={"path": "a.onnx", "observation": ["joint_position"]})
     setup = rig.setup()
     setup.policy.step(
@@ -343,31 +441,32 @@ def endless_network(rig):
 case(
     "policy size", "limit of 512 MB", lambda rig: network.load_onnx(file_of(rig, "a.onnx", 8 << 30))
 )
-case("policy inputs", "1000000 values", wide_network)
-case("policy loop", "a step is over the limit", endless_network)
+case("policy inputs", "1000000 values", load_wide_network)
+case("policy loop", "a step is over the limit", run_endless_network)
 
 
 def attempt(name):
     """The outcome in a child process, with its CPU time and its peak resident memory."""
     size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     with tempfile.TemporaryDirectory() as folder:
-        said = Path(folder, "said")
-        if not (child := os.fork()):
+        outcome = Path(folder, "outcome")
+        child = os.fork()
+        if child == 0:
             try:
-                resource.setrlimit(resource.RLIMIT_AS, (size + (MEGABYTES << 20),) * 2)
-                resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
-                CASES[name][0](Rig(Path(folder)))
-                said.write_text("taken")
+                resource.setrlimit(resource.RLIMIT_AS, (size + (MAX_MEGABYTES << 20),) * 2)
+                resource.setrlimit(resource.RLIMIT_CPU, (MAX_CPU_SECONDS, MAX_CPU_SECONDS))
+                CASES[name].feed(Rig(Path(folder)))
+                outcome.write_text("taken")
             except Exception as error:
-                said.write_text(f"{type(error).__name__}: {error}")
+                outcome.write_text(f"{type(error).__name__}: {error}")
             finally:
                 os._exit(0)
-        _, status, used = os.wait4(child, 0)
+        _, status, usage = os.wait4(child, 0)
         return {
             "case": name,
-            "seconds": round(used.ru_utime + used.ru_stime, 2),
-            "megabytes": used.ru_maxrss >> 10,
-            "said": said.read_text() if said.exists() else f"ended with status {status}",
+            "seconds": round(usage.ru_utime + usage.ru_stime, 2),
+            "megabytes": usage.ru_maxrss >> 10,
+            "outcome": outcome.read_text() if outcome.exists() else f"ended with status {status}",
         }
 
 

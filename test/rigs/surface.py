@@ -15,36 +15,51 @@ from write_reference import section_in
 PINNED = ROOT / "test/fixtures/surface.txt"
 
 
+def _required_suffix(is_required):
+    return " required" if is_required else ""
+
+
 def commands():
-    for name, parser in build_parser()._subparsers._group_actions[0].choices.items():
-        places = [action for action in parser._actions if not action.option_strings]
-        for i, action in enumerate(places):
+    """Each command's positional arguments and options."""
+    (subcommands,) = build_parser()._subparsers._group_actions
+    for name, parser in subcommands.choices.items():
+        positionals = [action for action in parser._actions if not action.option_strings]
+        for i, action in enumerate(positionals):
             yield f"command {name} {i} {action.metavar or action.dest}{action.nargs or ''}"
-        for action in parser._actions[1:]:
+        for action in parser._actions[1:]:  # The first is --help.
             for flag in action.option_strings:
-                yield f"command {name} {flag}{' required' * action.required}"
+                yield f"command {name} {flag}{_required_suffix(action.required)}"
 
 
-def keys(section, prefix):
+def config_keys(section, prefix):
+    """The dotted keys of a config section and of those within it."""
     for name, field in section.model_fields.items():
-        yield f"{prefix}{name}{' required' * field.is_required()}"
+        yield f"{prefix}{name}{_required_suffix(field.is_required())}"
         if child := section_in(field.annotation):
-            yield from keys(child, f"{prefix}{name}.")
+            yield from config_keys(child, f"{prefix}{name}.")
 
 
-def python():
-    engine = {k: v for k, v in vars(gap_monitor.Engine).items() if not re.match("_[a-z]", k)}
-    functions = {f"Engine.{k}": v for k, v in engine.items() if inspect.isfunction(v)}
+def python_api():
+    """The package's exports, and each parameter of ``replay`` and of ``Engine``'s methods."""
     yield from (f"python {name}" for name in gap_monitor.__all__)
-    for name, function in (functions | {"replay": gap_monitor.replay}).items():
+    functions = {
+        f"Engine.{name}": member
+        for name, member in vars(gap_monitor.Engine).items()
+        if inspect.isfunction(member) and not re.match("_[a-z]", name)
+    }
+    functions["replay"] = gap_monitor.replay
+    for name, function in functions.items():
         for i, parameter in enumerate(inspect.signature(function).parameters.values()):
-            place = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{i} "
+            position = "" if parameter.kind == parameter.KEYWORD_ONLY else f"{i} "
             default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
-            yield f"python {name} {place}{parameter.name}{default}"
+            yield f"python {name} {position}{parameter.name}{default}"
 
 
-def ros():
-    """A message that changes at all no longer reaches old subscribers, so each is pinned whole."""
+def ros_interfaces():
+    """Types, topics, services and launch arguments.
+
+    A message that changes at all no longer reaches old subscribers, so each is pinned whole.
+    """
     for path in sorted([*ROOT.glob("msg/*"), *ROOT.glob("srv/*")]):
         yield f"type {path.name} {digest(re.sub('#.*', '', path.read_text()).split())[:16]}"
     source = "".join(path.read_text() for path in ROOT.glob("gap_monitor/ros/*.py"))
@@ -58,18 +73,20 @@ def ros():
 
 
 def current():
+    """The surface that the code has."""
     causes = (f"cause {name} {cause.label}" for name, cause in CAUSES.items())
     return {
         *commands(),
-        *keys(Config, "config "),
-        *keys(PanelConfig, "panel "),
-        *python(),
-        *ros(),
+        *config_keys(Config, "config "),
+        *config_keys(PanelConfig, "panel "),
+        *python_api(),
+        *ros_interfaces(),
         *causes,
     }
 
 
 def pinned():
+    """The surface that was promised."""
     return set(PINNED.read_text().splitlines())
 
 

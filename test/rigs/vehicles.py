@@ -1,12 +1,14 @@
 """A drone and a wheeled base for tests, simulated without the monitor's code."""
 
 from functools import cache
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
 from rigs.messages import header, message
 
+#: Each rotor's x and y in m, and the sign of its drag torque.
 ROTORS = {"a": (0.1, -0.1, -1), "b": (-0.1, 0.1, -1), "c": (0.1, 0.1, 1), "d": (-0.1, -0.1, 1)}
 _SITES = "".join(f'<site name="{n}" pos="{x} {y} 0"/>' for n, (x, y, _) in ROTORS.items())
 DRONE = f"""<mujoco><option timestep="0.002" integrator="implicitfast"/><worldbody>
@@ -22,87 +24,134 @@ DRONE_CONFIG = {
 }
 
 
+#: A rotor's thrust at full throttle, in N.
+MAX_THRUST = 8
+#: Turns the rotors' thrusts in N into lift in N and body torques in N m.
+_MIXER = np.array([[1, y, -x, 0.016 * sign] for x, y, sign in ROTORS.values()]).T
+
+
+class FlightSample(NamedTuple):
+    """The drone's true state and its throttles, in SI units."""
+
+    time: float
+    position: np.ndarray
+    wxyz: np.ndarray
+    world_velocity: np.ndarray
+    body_velocity: np.ndarray
+    angular_velocity: np.ndarray
+    throttle: np.ndarray
+
+
 @cache
 def flight(seconds=5.0, voltage=lambda throttle: 1.0, lag=0.0):
-    """At 100 Hz: time, position, wxyz, velocity in the world and the body, spin, throttles."""
+    """Samples at 100 Hz of a swaying, turning hover.
+
+    ``voltage(throttle)`` is the battery's share of its nominal voltage. ``lag`` is the rotors' time
+    constant, in s.
+    """
     model = mujoco.MjModel.from_xml_string(DRONE)
-    data, rows = mujoco.MjData(model), []
-    wrench = np.array([[1, y, -x, 0.016 * spin] for x, y, spin in ROTORS.values()]).T
+    data = mujoco.MjData(model)
+    lag_gain = 1 - np.exp(-0.002 / lag) if lag else 1
+    samples = []
     thrust = None
     for i in range(round(seconds * 100)):
         time = i / 100
         mujoco.mj_forward(model, data)
-        axes, spin = data.xmat[1].reshape(3, 3).copy(), data.qvel[3:].copy()
+        rotation = data.xmat[1].reshape(3, 3).copy()
+        velocity = data.qvel[:3].copy()
+        angular_velocity = data.qvel[3:].copy()
         if i % 2 == 0:
-            lean = 0.3 * np.array([np.sin(3 * time), np.cos(2 * time), 0]) + np.cross(
-                axes[2], [0, 0, -1]
-            )
-            torque = (60 * lean + [0, 0, 2] - [10, 10, 3] * spin) * np.diag(_inertia(model))
-            wanted = np.linalg.solve(wrench, [10.2 + 2 * np.sin(5 * time), *torque])
-            throttle = np.sqrt(wanted / 8)
-        linear = data.qvel[:3].copy()
-        rows.append(
-            (
-                time,
-                data.qpos[:3].copy(),
-                data.qpos[3:].copy(),
-                linear,
-                linear @ axes,
-                spin,
-                throttle,
+            throttle = _hover_throttle(model, time, rotation, angular_velocity)
+        samples.append(
+            FlightSample(
+                time=time,
+                position=data.qpos[:3].copy(),
+                wxyz=data.qpos[3:].copy(),
+                world_velocity=velocity,
+                body_velocity=velocity @ rotation,
+                angular_velocity=angular_velocity,
+                throttle=throttle,
             )
         )
-        full = 8 * (throttle * voltage(throttle)) ** 2
-        thrust = full if thrust is None or not lag else thrust
+        steady_thrust = MAX_THRUST * (throttle * voltage(throttle)) ** 2
+        if thrust is None or not lag:
+            thrust = steady_thrust
         for _ in range(5):
-            thrust = thrust + (full - thrust) * (1 - np.exp(-0.002 / lag) if lag else 1)
+            thrust = thrust + (steady_thrust - thrust) * lag_gain
             mujoco.mj_forward(model, data)
-            lift, *torque = wrench @ thrust
+            lift, *torque = _MIXER @ thrust
             data.qfrc_applied[:] = [*(data.xmat[1, 2::3] * lift), *torque]
             mujoco.mj_step(model, data)
-    return rows
+    return samples
+
+
+def _hover_throttle(model, time, rotation, angular_velocity):
+    """A PD controller of the attitude, which follows a swaying tilt."""
+    sway = 0.3 * np.array([np.sin(3 * time), np.cos(2 * time), 0])
+    tilt_error = sway + np.cross(rotation[2], [0, 0, -1])
+    acceleration = 60 * tilt_error + [0, 0, 2] - [10, 10, 3] * angular_velocity
+    torque = acceleration * np.diag(_inertia(model))
+    thrust = np.linalg.solve(_MIXER, [10.2 + 2 * np.sin(5 * time), *torque])
+    return np.sqrt(thrust / MAX_THRUST)
 
 
 def _inertia(model):
-    axes = np.empty(9)
-    mujoco.mju_quat2Mat(axes, model.body_iquat[1])
-    return axes.reshape(3, 3) @ np.diag(model.body_inertia[1]) @ axes.reshape(3, 3).T
+    axes = np.empty((3, 3))
+    mujoco.mju_quat2Mat(axes.ravel(), model.body_iquat[1])
+    return axes @ np.diag(model.body_inertia[1]) @ axes.T
 
 
 def odometry(time, position, wxyz, linear, angular):
-    pose, twist = {"pose": (position, np.roll(wxyz, -1))}, {"twist": (linear, angular)}
-    return message("/odom", "nav_msgs/Odometry", time, header=header(time), pose=pose, twist=twist)
+    """An Odometry message at ``time`` s, in m, m/s and rad/s."""
+    return message(
+        "/odom",
+        "nav_msgs/Odometry",
+        time,
+        header=header(time),
+        pose={"pose": {"position": position, "orientation": np.roll(wxyz, -1)}},
+        twist={"twist": {"linear": linear, "angular": angular}},
+    )
 
 
-def throttles(rows):
-    return [message("/motors", "std_msgs/Float64MultiArray", r[0], data=r[6]) for r in rows[::2]]
+def throttles(samples):
+    """The motor commands of a flight, at 50 Hz."""
+    return [
+        message("/motors", "std_msgs/Float64MultiArray", sample.time, data=sample.throttle)
+        for sample in samples[::2]
+    ]
 
 
 def drone_rig(rig, **sections):
+    """Makes the rig the drone's, with these sections of its config replaced."""
     (rig.folder / "drone.xml").write_text(DRONE)
     rig.settings = dict(DRONE_CONFIG)
     return rig.configure(**sections)
 
 
-def twist(time, speed, turn):
-    return message("/cmd_vel", "geometry_msgs/Twist", time, linear=[speed], angular=[0, 0, turn])
+def twist(time, speed, yaw_rate):
+    """A velocity command at ``time`` s, in m/s and rad/s."""
+    return message(
+        "/cmd_vel", "geometry_msgs/Twist", time, linear=[speed], angular=[0, 0, yaw_rate]
+    )
 
 
-def driven(motion, seconds=6.0):
-    """Odometry at 20 Hz of a base whose speed and turn rate are ``motion(time)``."""
-    place, found = np.zeros(3), []
+def base_odometry(motion, seconds=6.0):
+    """Odometry at 20 Hz of a base whose speed (m/s) and yaw rate (rad/s) are ``motion(time)``."""
+    pose = np.zeros(3)  # x, y and yaw.
+    messages = []
     for i in range(round(seconds * 1000)):
         if i % 50 == 0:
-            speed, turn = motion(max(0, i - 0.5) / 1000)
-            facing = [np.cos(place[2] / 2), 0, 0, np.sin(place[2] / 2)]
-            found.append(odometry(i / 1000, [*place[:2], 0], facing, [speed], [0, 0, turn]))
-        speed, turn = motion((i + 0.5) / 1000)
-        heading = place[2] + turn / 2000
-        place += np.array([speed * np.cos(heading), speed * np.sin(heading), turn]) / 1000
-    return found
+            speed, yaw_rate = motion(max(0, i - 0.5) / 1000)
+            wxyz = [np.cos(pose[2] / 2), 0, 0, np.sin(pose[2] / 2)]
+            messages.append(odometry(i / 1000, [*pose[:2], 0], wxyz, [speed], [0, 0, yaw_rate]))
+        speed, yaw_rate = motion((i + 0.5) / 1000)
+        heading = pose[2] + yaw_rate / 2000
+        pose += np.array([speed * np.cos(heading), speed * np.sin(heading), yaw_rate]) / 1000
+    return messages
 
 
 def drive_rig(rig, command=None, **drive):
+    """Makes the rig a wheeled base's. The keywords are the config's ``drive`` section."""
     rig.settings = {
         "rate": 20,
         "drive": drive,

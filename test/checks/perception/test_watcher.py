@@ -13,7 +13,7 @@ from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.utils.errors import InputError
 from rigs.bags import write_bag
-from rigs.room import ONSET, TYPES, Room, config_of, dropping
+from rigs.room import ONSET, TYPES, Room, config_of, drop_rays
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -30,7 +30,7 @@ def test_a_baseline_knows_the_sensor_and_a_replay_keeps_its_alerts(tmp_path, too
     baseline, out = tmp_path / "baseline.json", tmp_path / "out"
     clean_bag = bag_of(tmp_path / "clean", Room(seed=1))
     assert tool("baseline", config, clean_bag, "-o", baseline)[0] == 0
-    bag = bag_of(tmp_path / "run", Room(fault=dropping))
+    bag = bag_of(tmp_path / "run", Room(fault=drop_rays))
     slow_learning = {"detector.learning_time": 60}
     unready = replay(config, bag, overrides=slow_learning)
     assert unready["alerts"] == []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gap_monitor import InputError
-from rigs.leg import COLUMNS, as_text, assert_exact, column, numbers, record, worst_ratio
+from rigs.leg import COLUMNS, as_text, assert_exact, column, comparable, record, worst_ratio
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -50,7 +50,7 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_a_csv_as_people_save_it_gives_the_clean_result(rig, form):
     (rig.folder / "saved.csv").write_bytes(SAVED[form])
-    assert numbers(rig.replay(rig.folder / "saved.csv")) == numbers(rig.replay(record(1)))
+    assert comparable(rig.replay(rig.folder / "saved.csv")) == comparable(rig.replay(record(1)))
 
 
 REFUSED = {
@@ -104,7 +104,7 @@ def test_columns_outside_the_map_are_never_read(rig):
     (rig.folder / "more.csv").write_bytes(
         lines(f"{HEADER},secret", *(f"{row},#REF!" for row in ROWS))
     )
-    assert numbers(rig.replay(rig.folder / "more.csv")) == numbers(rig.replay(record(1)))
+    assert comparable(rig.replay(rig.folder / "more.csv")) == comparable(rig.replay(record(1)))
 
 
 ROW_ORDERS = {

@@ -4,7 +4,7 @@ import pytest
 
 from gap_monitor import InputError
 from rigs.leg import assert_exact
-from rigs.lerobot import dataset
+from rigs.lerobot import write_dataset
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("undiagnosed")
     ],
 )
 def test_a_lerobot_dataset_is_a_log(rig, version, names):
-    folder = dataset(rig.folder / "set", version, names)
+    folder = write_dataset(rig.folder / "set", version, names)
     rig.configure(state="joint_states", episodes={"duration": 30})
     with pytest.raises(InputError, match="so not in rad. Set lerobot.unit"):
         rig.replay(folder)
@@ -28,7 +28,7 @@ def test_a_lerobot_dataset_is_a_log(rig, version, names):
 
 
 def test_a_dataset_that_does_not_fit_names_the_cause(rig):
-    folder = dataset(rig.folder / "set", 3, ["motor_0", "motor_1", "motor_2"])
+    folder = write_dataset(rig.folder / "set", 3, ["motor_0", "motor_1", "motor_2"])
     rig.configure(state="joint_states", lerobot={"unit": "deg"})
     with pytest.raises(InputError, match="has no hip among motor_0, motor_1, motor_2"):
         rig.replay(folder)

@@ -53,7 +53,7 @@ def test_package_paths_are_found(rig, way, monkeypatch):
     ("text", "answer"),
     [
         (urdf("upper.stl", mass=0), "mass of 'upper' comes from the mesh upper.stl"),
-        (urdf(more='<xacro:include filename="a"/>'), "this is xacro"),
+        (urdf(extra_xml='<xacro:include filename="a"/>'), "this is xacro"),
         (urdf()[:-20], "no well-formed XML"),
         ('<!DOCTYPE r [<!ENTITY a "b">]><robot name="&a;"/>', "entities are not supported"),
     ],
@@ -66,11 +66,11 @@ def test_a_urdf_that_cannot_be_used_names_the_cause(rig, text, answer):
 
 def test_a_mimic_joint_follows_without_being_reported(rig):
     toe = link("toe", 0.3) + joint(
-        "ankle", "lower", "toe", more='<mimic joint="knee" multiplier="-1"/>'
+        "ankle", "lower", "toe", extra_xml='<mimic joint="knee" multiplier="-1"/>'
     )
-    with_urdf(rig, urdf(more=toe))
+    with_urdf(rig, urdf(extra_xml=toe))
     assert rig.setup().robot.layout.joints == ("hip", "knee")
-    rows = simulated_log(from_urdf(urdf(more=toe)), servo_torque)
+    rows = simulated_log(from_urdf(urdf(extra_xml=toe)), servo_torque)
     assert_exact(rig.replay(rows), 0.05)
     assert worst_ratio(with_urdf(rig, urdf()).replay(rows)) > 0.2
 

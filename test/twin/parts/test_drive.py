@@ -11,8 +11,8 @@ from gap_monitor.recording.opening import open_logs
 from rigs.leg import assert_exact, causes, worst_ratio
 from rigs.messages import bag_of, header, message
 from rigs.vehicles import (
+    base_odometry,
     drive_rig,
-    driven,
     odometry,
     twist,
 )
@@ -25,7 +25,7 @@ def commanded(time):
 
 def measured(motion):
     """Odometry that is measured never equals the command to the last digit."""
-    return driven(lambda time: np.array(motion(time)) * (1 + 1e-5))
+    return base_odometry(lambda time: np.array(motion(time)) * (1 + 1e-5))
 
 
 TWISTS = [twist(i / 10, *commanded(i / 10)) for i in range(60)]
@@ -131,7 +131,7 @@ def test_odometry_that_is_averaged(rig):
 
 def test_odometry_that_is_computed_from_the_command_is_named(rig):
     result = drive_rig(rig, type="differential").replay(
-        bag_of(rig.folder, driven(commanded) + TWISTS)
+        bag_of(rig.folder, base_odometry(commanded) + TWISTS)
     )
     assert causes(result) == ["localization"]
     assert result["alerts"][0]["kind"] == "data"

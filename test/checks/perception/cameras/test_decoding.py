@@ -7,13 +7,20 @@ from gap_monitor.checks.perception.cameras.decoding import decode_frame
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import IMAGE
 from gap_monitor.io.messages.cdr import BadMessageError
-from rigs.room import header, packed
+from rigs.room import header, serialized
 
 
 def image_message(pixels, encoding, *, padding=0, big_endian=False):
     rows = np.pad(pixels.view(np.uint8).reshape(len(pixels), -1), ((0, 0), (0, padding)))
-    return packed(
-        IMAGE, header(0, ""), *pixels.shape[:2], encoding, big_endian, rows.shape[1], rows.ravel()
+    return serialized(
+        IMAGE,
+        header=header(0, ""),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding=encoding,
+        is_bigendian=big_endian,
+        step=rows.shape[1],
+        data=rows.ravel(),
     )
 
 

@@ -11,7 +11,7 @@ from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import COMPRESSED, IMAGE
 from gap_monitor.demo import camera, hall
 from gap_monitor.demo.faults import ActiveFaults, Fault
-from rigs.room import ONSET, SECONDS, Room, judged, packed, stamp
+from rigs.room import ONSET, SECONDS, Room, replay_room, serialized, stamp
 from rigs.warehouse import FORKLIFT, MESSAGE_WORDS, WAREHOUSE_MJCF, write_training_pictures
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -21,7 +21,8 @@ def compressed(raw, kind):
     message = deserialize(raw, IMAGE)
     file = io.BytesIO()
     Image.fromarray(message.data.reshape(message.height, -1, 3)).save(file, kind, quality=90)
-    return packed(COMPRESSED, message.header, kind, np.frombuffer(file.getvalue(), np.uint8))
+    data = np.frombuffer(file.getvalue(), np.uint8)
+    return serialized(COMPRESSED, header=message.header, format=kind, data=data)
 
 
 class CameraRoom(Room):
@@ -58,7 +59,7 @@ class CameraRoom(Room):
 
 def judge_camera(folder, room, settings=""):
     override = f"perception.camera={{topic: sensor, {settings}}}"
-    return judged(folder, room, "perception.range=[]", override, scene="null")
+    return replay_room(folder, room, "perception.range=[]", override, scene="null")
 
 
 @cache

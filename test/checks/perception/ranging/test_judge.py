@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from rigs import neato
-from rigs.room import KINDS, ONSET, Room, dropping, judged
+from rigs.room import KINDS, ONSET, Room, drop_rays, replay_room
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 BOX = '<geom pos="-1.2 1.6 .5" size=".25 .25 .5"/>'
@@ -32,23 +32,23 @@ def only_alert(alerts, cause):
 @pytest.mark.parametrize("kind", KINDS)
 class TestEveryKind:
     def test_healthy_is_quiet(self, tmp_path, kind, scene):
-        alerts, summary = judged(tmp_path, Room(kind), scene=scene)
+        alerts, summary = replay_room(tmp_path, Room(kind), scene=scene)
         assert alerts == []
         assert summary["looks"] > 30
         assert abs(summary["dropout"]) < 0.03
 
     def test_dropout(self, tmp_path, kind, scene):
-        alerts, _ = judged(tmp_path, Room(kind, fault=dropping), scene=scene)
+        alerts, _ = replay_room(tmp_path, Room(kind, fault=drop_rays), scene=scene)
         assert only_alert(alerts, "ray_dropout")["estimate"] == pytest.approx(0.3, abs=0.09)
 
     def test_a_blocked_sector(self, tmp_path, kind, scene):
-        alerts, _ = judged(tmp_path, Room(kind, fault=blocking(np.inf)), scene=scene)
+        alerts, _ = replay_room(tmp_path, Room(kind, fault=blocking(np.inf)), scene=scene)
         assert only_alert(alerts, "occlusion")["estimate"] == pytest.approx(0.6, abs=0.15)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_object_is_placed(tmp_path, kind):
-    alerts, summary = judged(tmp_path, Room(kind, extra=BOX))
+    alerts, summary = replay_room(tmp_path, Room(kind, extra=BOX))
     only_alert(alerts, "unexpected_object")
     (detected,) = summary["objects"]
     assert math.dist(detected["position"][:2], (-1.2, 1.6)) < 0.3
@@ -59,31 +59,35 @@ def test_an_object_is_placed(tmp_path, kind):
     ("kind", "scene"), [("scan", "room.xml"), ("cloud", "room.xml"), ("scan", "null")]
 )
 def test_bias_is_sized(tmp_path, kind, scene):
-    alerts, _ = judged(tmp_path, Room(kind, fault=biasing), scene=scene)
+    alerts, _ = replay_room(tmp_path, Room(kind, fault=biasing), scene=scene)
     assert only_alert(alerts, "range_bias")["estimate"] == pytest.approx(0.05, abs=0.012)
 
 
 def test_noise_is_measured_and_its_growth_named(tmp_path):
-    assert judged(tmp_path, Room())[1]["noise"] == pytest.approx(0.005, rel=0.25)
+    assert replay_room(tmp_path, Room())[1]["noise"] == pytest.approx(0.005, rel=0.25)
     noisy = Room(fault=lambda ranges, _, rng: ranges + rng.normal(0, 0.02, len(ranges)))
-    assert only_alert(judged(tmp_path, noisy)[0], "sensor_noise")["estimate"] == pytest.approx(
+    assert only_alert(replay_room(tmp_path, noisy)[0], "sensor_noise")["estimate"] == pytest.approx(
         4, rel=0.3
     )
 
 
-@pytest.mark.parametrize("astray", [0.1, 0.4, 1.2])
-def test_a_wrong_pose_is_not_blamed_on_the_sensor(tmp_path, astray):
+@pytest.mark.parametrize("odometry_error", [0.1, 0.4, 1.2])
+def test_a_wrong_pose_is_not_blamed_on_the_sensor(tmp_path, odometry_error):
     room = Room()
-    room.astray = astray
-    alerts, summary = judged(tmp_path, room)
-    assert [alert["cause"] for alert in alerts] == (["localization"] if astray > 0.2 else [])
-    assert summary["pose_error"][0] == pytest.approx(astray, abs=0.02)
+    room.odometry_error = odometry_error
+    alerts, summary = replay_room(tmp_path, room)
+    assert [alert["cause"] for alert in alerts] == (
+        ["localization"] if odometry_error > 0.2 else []
+    )
+    assert summary["pose_error"][0] == pytest.approx(odometry_error, abs=0.02)
 
 
 def test_a_fast_turn_is_allowed_for(tmp_path):
-    alerts, summary = judged(tmp_path, Room(turn=2.5, speed=1.5))
+    alerts, summary = replay_room(tmp_path, Room(yaw_rate=2.5, speed=1.5))
     assert alerts == []
-    skewed = judged(tmp_path, Room(turn=2.5, speed=1.5), "perception.range.deskew=false")[0]
+    skewed = replay_room(tmp_path, Room(yaw_rate=2.5, speed=1.5), "perception.range.deskew=false")[
+        0
+    ]
     assert skewed != []
     assert abs(summary["bias"]) < 0.003
 
@@ -91,22 +95,22 @@ def test_a_fast_turn_is_allowed_for(tmp_path):
 def test_the_scene_is_placed_by_tf_and_stamps_may_be_from_another_clock(tmp_path):
     room = Room()
     room.odom_in_map = (5.0, -2.0, 1.0)
-    room.late = 500.0
-    alerts, summary = judged(tmp_path, room)
+    room.clock_offset = 500.0
+    alerts, summary = replay_room(tmp_path, room)
     assert alerts == []
     assert summary["pose_error"][0] < 0.03
 
 
 @pytest.mark.parametrize("none", [0.0, np.nan, 12.0, 13.0])
 def test_every_way_to_say_no_return_is_dropout(tmp_path, none):
-    room = Room(fault=dropping)
-    room.none = none
-    only_alert(judged(tmp_path, room)[0], "ray_dropout")
+    room = Room(fault=drop_rays)
+    room.no_return_value = none
+    only_alert(replay_room(tmp_path, room)[0], "ray_dropout")
 
 
 @pytest.mark.parametrize("value", [-np.inf, 0.03, 0.15])
 def test_a_cover_is_no_object(tmp_path, value):
-    alerts, _ = judged(tmp_path, Room(fault=blocking(value)))
+    alerts, _ = replay_room(tmp_path, Room(fault=blocking(value)))
     assert "is covered" in only_alert(alerts, "occlusion")["message"]
 
 
@@ -118,31 +122,34 @@ def test_a_cover_is_no_object(tmp_path, value):
     ],
 )
 def test_the_robots_own_load_can_be_masked(tmp_path, mask):
-    assert judged(tmp_path, Room(fault=blocking(0.6)))[0] != []
-    assert judged(tmp_path, Room(fault=blocking(0.6)), mask)[0] == []
+    assert replay_room(tmp_path, Room(fault=blocking(0.6)))[0] != []
+    assert replay_room(tmp_path, Room(fault=blocking(0.6)), mask)[0] == []
 
 
 def test_driving_into_open_space_is_no_fault(tmp_path):
-    room = Room(speed=2.0, turn=0.01)
+    room = Room(speed=2.0, yaw_rate=0.01)
     for model, data in room.worlds:
         data.geom_xpos[1, 2] = -9  # The wall ahead.
         model.geom_contype[1] = 0
-    assert judged(tmp_path, room, "perception.range.max_range=6", scene="null", seconds=8)[0] == []
+    assert (
+        replay_room(tmp_path, room, "perception.range.max_range=6", scene="null", seconds=8)[0]
+        == []
+    )
 
 
 def test_objects_can_be_normal(tmp_path):
-    (alert,) = judged(tmp_path, Room(extra=BOX), "perception.objects=info")[0]
+    (alert,) = replay_room(tmp_path, Room(extra=BOX), "perception.objects=info")[0]
     assert alert["level"] == "info"
 
 
 def test_an_unknown_mount_is_said_and_can_be_given(tmp_path):
     room = Room()
     room.frame = "elsewhere"
-    (alert,) = judged(tmp_path, room)[0]
+    (alert,) = replay_room(tmp_path, room)[0]
     assert alert["kind"] == "data"
     assert "No static transform joins 'elsewhere'" in alert["message"]
     mount = "perception.range.mount={position: [0.2, 0.05, 0.4], rpy: [0, 0, 0.3]}"
-    assert judged(tmp_path, room, mount)[0] == []
+    assert replay_room(tmp_path, room, mount)[0] == []
 
 
 def write_map(folder, negate):
@@ -164,8 +171,8 @@ def write_map(folder, negate):
 @pytest.mark.parametrize("negate", [False, True])
 def test_a_nav2_map_serves_as_the_scene(tmp_path, negate):
     write_map(tmp_path, negate=negate)
-    only_alert(judged(tmp_path, Room(extra=BOX), scene="map.yaml")[0], "unexpected_object")
-    only_alert(judged(tmp_path, Room(fault=biasing), scene="map.yaml")[0], "range_bias")
+    only_alert(replay_room(tmp_path, Room(extra=BOX), scene="map.yaml")[0], "unexpected_object")
+    only_alert(replay_room(tmp_path, Room(fault=biasing), scene="map.yaml")[0], "range_bias")
 
 
 def test_real_scans_are_quiet_until_a_fault_is_planted(data):
