@@ -1,4 +1,4 @@
-"""``excite``, ``stress`` and ``export``."""
+"""How ``excite``, ``stress`` and ``export`` refuse bad input."""
 
 import pytest
 
@@ -23,8 +23,9 @@ STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--j
         ((*STRESS, "--fit=log.csv"), "not a calibration"),
     ],
 )
-def test_bad_input(rig, tool, undiagnosed, words, answer):
+def test_bad_input_is_refused_and_leaves_the_log_alone(rig, tool, undiagnosed, words, answer):
     before = rig.configure(policy=POLICY).log(record(1.5)).read_text()
     code, text = tool(*words)
-    assert (code, answer in text) == (2, True), text
+    assert code == 2, text
+    assert answer in text
     assert (rig.folder / "log.csv").read_text() == before

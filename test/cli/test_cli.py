@@ -30,13 +30,12 @@ def test_json_is_one_object_even_if_the_policy_prints(rig, tool):
     result = json.loads(out)
     assert code == 0
     assert {"ticks", "horizon", "channels", "alerts", "not_testable", "episodes"} <= result.keys()
-    assert (
-        len(json.loads(tool("replay leg.yaml log.csv log.csv --json --allow-code")[1])["logs"]) == 2
-    )
+    _, out, _ = tool("replay leg.yaml log.csv log.csv --json --allow-code")
+    assert len(json.loads(out)["logs"]) == 2
 
 
 def test_the_table_shows_channels_and_episodes(tool):
-    out = tool("replay leg.yaml log.csv")[1]
+    _, out, _ = tool("replay leg.yaml log.csv")
     assert re.search(r"knee/velocity +rad/s +0\.\d+", out)
     assert "episode_0001" in out
 
@@ -78,6 +77,6 @@ def test_without_ros_the_demo_says_so_and_run_says_what_to_do(tool, monkeypatch)
     assert "colcon build" in err
 
 
-def test_the_public_api_and_the_version():
+def test_the_exports_are_fixed_and_the_version_matches_package_xml():
     assert gap_monitor.__all__ == ["Engine", "InputError", "__version__", "replay"]
     assert f"<version>{gap_monitor.__version__}</version>" in (ROOT / "package.xml").read_text()

@@ -20,70 +20,93 @@ from gap_monitor.signals.requests import SetDegraded
 from rigs.leg import ROOT, record, records_in
 
 
-def operate(rig, rows, at, baseline=None):
-    """Run as the node does, calling ``at[second]`` with the controls. Returns states and alerts."""
+def operate(rig, rows, actions, baseline=None):
+    """Runs as the node does, and calls ``actions[second]`` with the controls and the recorder.
+
+    Returns the health by time in s, and the last version of each alert.
+    """
     out = rig.folder / "out"
     setup, _ = resume(Setup.load(rig.config, (), baseline), out)
-    monitor, states, alerts = offline_monitor(setup), {}, {}
-    recorder, keeper = Recorder(monitor, out), Persistence(setup, monitor, out)
-    asked = list(keeper.initial_requests)
+    monitor = offline_monitor(setup)
+    states = {}
+    alerts = {}
+    recorder = Recorder(monitor, out)
+    persistence = Persistence(setup, monitor, out)
+    requests = list(persistence.initial_requests)
     for frame in open_logs([rig.log(rows)], setup.config, setup.robot.layout)[0].frames():
-        at.get(frame.time / 1e9, lambda *_: None)(Controls(monitor, asked.append), recorder)
-        frame, asked[:] = replace(frame, requests=tuple(asked)), []
+        seconds = frame.time / 1e9
+        if seconds in actions:
+            actions[seconds](Controls(monitor, requests.append), recorder)
+        frame = replace(frame, requests=tuple(requests))
+        requests.clear()
         alerts |= {alert.id: alert.to_json() for alert in recorder.step(frame).alerts}
-        states[frame.time / 1e9] = health_of(monitor)
+        states[seconds] = health_of(monitor)
         with suppress(InputError):
-            keeper.update(retry=not recorder.error)
+            persistence.update(retry=not recorder.error)
     recorder.finish()
     return states, list(alerts.values())
 
 
 def test_a_pause_hides_a_push_and_says_so(rig, undiagnosed):
-    at = {0.8: lambda c, _: c.pause(), 2.0: lambda c, _: c.resume()}
-    states, alerts = operate(rig, record(3, push=(1, 1.3, 0.5)), at, rig.baseline())
-    assert ([states[t] for t in (0.7, 1.2, 2.9)], alerts) == (["healthy", "paused", "healthy"], [])
+    actions = {
+        0.8: lambda controls, _: controls.pause(),
+        2.0: lambda controls, _: controls.resume(),
+    }
+    states, alerts = operate(rig, record(3, push=(1, 1.3, 0.5)), actions, rig.baseline())
+    assert [states[time] for time in (0.7, 1.2, 2.9)] == ["healthy", "paused", "healthy"]
+    assert alerts == []
 
 
 def test_an_acknowledged_change_is_still_a_gap_until_it_is_relearned(rig, undiagnosed):
     rig.configure(detector={"learning_time": 3})
-    at = {2.0: lambda c, _: c.acknowledge(1), 3.0: lambda c, _: c.relearn()}
-    states, alerts = operate(rig, record(8, push=(1, 9, 0.5)), at, rig.baseline())
-    assert [states[t] for t in (2.5, 3.5, 7.9)] == ["gap", "learning", "healthy"]
-    assert [(a["acknowledged"], a["end"]) for a in alerts] == [(True, 3.0)]
+    actions = {
+        2.0: lambda controls, _: controls.acknowledge(1),
+        3.0: lambda controls, _: controls.relearn(),
+    }
+    states, alerts = operate(rig, record(8, push=(1, 9, 0.5)), actions, rig.baseline())
+    assert [states[time] for time in (2.5, 3.5, 7.9)] == ["gap", "learning", "healthy"]
+    assert [(alert["acknowledged"], alert["end"]) for alert in alerts] == [(True, 3.0)]
     assert rig.replay(rig.folder / "out")["alerts"] == alerts
-    assert (
-        rig.replay(record(2, push=(0, 9, 0.5)), baseline=rig.folder / "out/learned.json")["alerts"]
-        == []
-    )
+    relearned = rig.folder / "out/learned.json"
+    assert rig.replay(record(2, push=(0, 9, 0.5)), baseline=relearned)["alerts"] == []
 
 
 def test_an_accepted_gap_survives_a_restart_and_lapses_when_it_grows(rig):
-    states, _ = operate(rig, record(3.5, delay=2), {3.0: lambda c, _: c.acknowledge()})
+    states, _ = operate(
+        rig, record(3.5, delay=2), {3.0: lambda controls, _: controls.acknowledge()}
+    )
     assert [states[2.9], states[3.4]] == ["gap", "learning"]
-    levels = [operate(rig, record(3, delay=delay), {})[1][0]["level"] for delay in (2, 4)]
+    levels = []
+    for delay in (2, 4):
+        _, alerts = operate(rig, record(3, delay=delay), {})
+        levels.append(alerts[0]["level"])
     assert levels == ["info", "warn"]
 
 
 def test_a_restart_keeps_the_baseline_until_it_has_a_better_one(rig, undiagnosed):
-    def seconds():
+    def learned_seconds():
         return rig.setup().with_baseline(rig.folder / "out/learned.json").baseline.seconds
 
     operate(rig.configure(detector={"learning_time": 3}), record(4), {})
-    first = seconds()
+    first = learned_seconds()
     states, (alert,) = operate(rig, record(3, push=(1, 1.3, 0.5)), {})
-    assert ("learning" in states.values(), alert["kind"], seconds()) == (False, "change", first)
+    assert "learning" not in states.values()
+    assert alert["kind"] == "change"
+    assert learned_seconds() == first
     operate(rig, record(7), {})
-    assert seconds() > 1.8 * first
+    assert learned_seconds() > 1.8 * first
 
 
 def test_a_restart_learns_afresh_after_a_relearn_or_a_new_model(rig, undiagnosed):
     operate(rig.configure(detector={"learning_time": 3}), record(4), {})
-    operate(rig, record(1), {0.5: lambda c, _: c.relearn()})
-    assert operate(rig, record(4), {})[0][1.0] == "learning"
-    setup, said = resume(rig.setup("twin.horizon=0.1"), rig.folder / "out")
-    assert (setup.baseline, "learning afresh" in said) == (None, True)
-    (kept,) = rig.folder.glob("out/learned*.json")
-    assert rig.setup().with_baseline(kept).baseline
+    operate(rig, record(1), {0.5: lambda controls, _: controls.relearn()})
+    states, _ = operate(rig, record(4), {})
+    assert states[1.0] == "learning"
+    setup, note = resume(rig.setup("twin.horizon=0.1"), rig.folder / "out")
+    assert setup.baseline is None
+    assert "learning afresh" in note
+    (old_baseline,) = rig.folder.glob("out/learned*.json")
+    assert rig.setup().with_baseline(old_baseline).baseline
 
 
 def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed):
@@ -95,13 +118,19 @@ def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed
     assert rig.setup().with_baseline(out / "learned.json").baseline
 
 
-def test_short_of_time_it_drops_episodes_and_still_sees_a_push(rig, undiagnosed):
-    def spare(on):
-        return lambda controls, _: controls._submit(SetDegraded(on))
+def test_a_degraded_monitor_drops_episodes_and_still_sees_a_push(rig, undiagnosed):
+    def set_degraded(degraded):
+        return lambda controls, _: controls._submit(SetDegraded(degraded))
 
-    at, baseline = {0.5: spare(True), 3.0: spare(False)}, rig.baseline()
-    states, alerts = operate(rig, record(4, push=(1, 1.3, 0.5)), at, baseline)
-    assert [states[t] for t in (0.4, 0.8, 1.3, 3.9)] == ["healthy", "overloaded", "gap", "healthy"]
+    actions = {0.5: set_degraded(True), 3.0: set_degraded(False)}
+    baseline = rig.baseline()
+    states, alerts = operate(rig, record(4, push=(1, 1.3, 0.5)), actions, baseline)
+    assert [states[time] for time in (0.4, 0.8, 1.3, 3.9)] == [
+        "healthy",
+        "overloaded",
+        "gap",
+        "healthy",
+    ]
     spans = [(episode["start"], episode["end"]) for episode in records_in(rig.folder / "out")]
     assert [(round(start, 1), round(end, 1)) for start, end in spans] == [(0, 0.5), (3, 4)]
     assert rig.replay(rig.folder / "out")["alerts"] == alerts
@@ -125,17 +154,17 @@ def times_in(path, topic):
 def test_a_replay_has_the_seconds_before_its_alert_and_save_has_the_last(rig, undiagnosed):
     rig.configure(episodes={"duration": 2, "lead_in": 1.5})
     saved = []
-    at = {3.5: lambda _, recorder: saved.append(recorder.save())}
-    _, (alert,) = operate(rig, record(4, push=(2.1, 2.4, 0.5)), at, rig.baseline())
-    second = sorted(rig.folder.glob("out/replays/*"))[1]
-    assert times_in(second, "/gap_monitor/log")[0] == alert["start"] < 2.3
-    assert times_in(second, "/gap_monitor/observed/joint_states")[0] == pytest.approx(
+    actions = {3.5: lambda _, recorder: saved.append(recorder.save())}
+    _, (alert,) = operate(rig, record(4, push=(2.1, 2.4, 0.5)), actions, rig.baseline())
+    second_replay = sorted(rig.folder.glob("out/replays/*"))[1]
+    assert times_in(second_replay, "/gap_monitor/log")[0] == alert["start"] < 2.3
+    assert times_in(second_replay, "/gap_monitor/observed/joint_states")[0] == pytest.approx(
         alert["start"] - 1.5, abs=0.06
     )
     assert rig.replay(saved[0])["ticks"] == pytest.approx(75, abs=1)
 
 
-def test_what_cannot_be_done_is_refused(rig):
+def test_an_impossible_request_is_refused_with_its_reason(rig):
     controls = Controls(
         offline_monitor(rig.setup()), lambda _: pytest.fail("nothing is to be asked")
     )

@@ -21,42 +21,47 @@ def baseline(tmp_path_factory):
     return Rig(tmp_path_factory.mktemp("rig")).baseline()
 
 
-def states(rig, log, baseline=None, edit=lambda frame: None):
+def health_states(rig, log, baseline=None, edit=lambda frame: None):
     """The states passed through, checking on every tick that only healthy is shown as OK."""
     setup = Setup.load(rig.config, (), baseline)
-    monitor, intake, seen = offline_monitor(setup), Intake(setup.config, setup.robot.layout), []
+    monitor = offline_monitor(setup)
+    intake = Intake(setup.config, setup.robot.layout)
+    history = []
     for frame in open_logs([log], setup.config, monitor.layout)[0].frames():
         frame = edit(frame) or frame
         monitor.step(frame)
-        found = status.statuses(monitor, intake, frame)
-        assert (found["summary"].level == status.StatusLevel.OK) == (
+        statuses = status.statuses(monitor, intake, frame)
+        assert (statuses["summary"].level == status.StatusLevel.OK) == (
             health_of(monitor) == "healthy"
         )
         if health_of(monitor) in ("waiting", "stale"):
-            assert all(part.level != status.StatusLevel.OK for part in found.values())
-        seen.append(health_of(monitor))
-    return [state for state, _ in groupby(seen)]
+            assert all(part.level != status.StatusLevel.OK for part in statuses.values())
+        history.append(health_of(monitor))
+    return [state for state, _ in groupby(history)]
 
 
-def test_from_waiting_through_learning_to_a_gap(rig):
+def test_health_goes_from_waiting_through_learning_to_a_gap_and_back(rig):
     log = rig.log(record(9, push=(7, 7.3, 0.5)))
-    assert states(rig, log) == ["waiting", "learning", "healthy", "gap", "healthy"]
+    assert health_states(rig, log) == ["waiting", "learning", "healthy", "gap", "healthy"]
 
 
 @pytest.mark.parametrize("topic", ["/joint_states", "/commands", "/"])
 def test_silence_is_stale_and_the_return_is_quiet(rig, baseline, topic):
-    first = next(leg_messages(record(6)))[2]
-    kept = [m for m in leg_messages(record(6)) if not (topic in m[0] and 2e9 < m[2] - first < 4e9)]
-    bag = write_bag(rig.folder / "bag", kept)
+    messages = list(leg_messages(record(6)))
+    start = messages[0].time
+    received = [
+        sent for sent in messages if not (topic in sent.topic and 2e9 < sent.time - start < 4e9)
+    ]
+    bag = write_bag(rig.folder / "bag", received)
     result = rig.replay(bag, baseline=baseline)
     assert causes(result) == ["sensor_stale"]
     for alert in result["alerts"]:
         assert (alert["kind"], alert["start"]) == ("data", pytest.approx(2.5, abs=0.1))
         assert alert["end"] == pytest.approx(4, abs=0.1)
     assert not any(episode["start"] < 3 < episode["end"] for episode in result["episodes"])
-    passed = states(rig, bag, baseline)
-    assert "stale" in passed
-    assert passed[-1] == "healthy"
+    history = health_states(rig, bag, baseline)
+    assert "stale" in history
+    assert history[-1] == "healthy"
 
 
 @pytest.mark.parametrize("name", ["q_hip", "v_knee", "tau_hip", "u_knee", "goal_hip"])
@@ -81,32 +86,35 @@ def test_a_diverging_twin_is_a_data_alert(rig, baseline, monkeypatch):
     assert alert["end"] is not None
     assert not (rig.folder / "MUJOCO_LOG.TXT").exists()
     rig.configure(actuators={"kp": 1e13})
-    assert "learning" not in states(rig, rig.log(record(2)))
+    assert "learning" not in health_states(rig, rig.log(record(2)))
 
 
 def test_a_lost_command_is_not_mistaken_for_a_change(rig, baseline):
     messages = list(leg_messages(record(5)))
-    commands = [m for m in messages if m[0] == "/commands"]
-    kept = [m for m in messages if m not in commands[35::35]]
-    assert rig.replay(write_bag(rig.folder / "bag", kept), baseline=baseline)["alerts"] == []
+    commands = [sent for sent in messages if sent.topic == "/commands"]
+    lost = commands[35::35]
+    received = [sent for sent in messages if sent not in lost]
+    assert rig.replay(write_bag(rig.folder / "bag", received), baseline=baseline)["alerts"] == []
 
 
 def test_shed_ticks_are_counted_and_shown(rig, baseline):
     def shed(frame):
         return replace(frame, shed=1e9 < frame.time < 1.2e9)
 
-    passed = states(rig, rig.log(record(3)), baseline, shed)
-    assert passed == ["waiting", "healthy", "overloaded", "healthy"]
+    history = health_states(rig, rig.log(record(3)), baseline, shed)
+    assert history == ["waiting", "healthy", "overloaded", "healthy"]
 
 
-def test_a_second_commander(rig, baseline):
-    def two(frame):
+def test_a_second_command_publisher_is_a_gap_once_it_sends_or_stays(rig, baseline):
+    def second_active_publisher(frame):
         frame.topics.publishers[1] = 2
         frame.topics.counts[1] *= 2
 
-    def ghost(frame):
+    def second_silent_publisher(frame):
         frame.topics.publishers[1] = 2
 
-    assert states(rig, rig.log(record(2)), baseline, ghost)[-1] == "healthy"
-    assert states(rig, rig.log(record(2)), baseline, two)[-1] == "gap"
-    assert states(rig, rig.log(record(27)), baseline, ghost)[-1] == "gap"
+    assert (
+        health_states(rig, rig.log(record(2)), baseline, second_silent_publisher)[-1] == "healthy"
+    )
+    assert health_states(rig, rig.log(record(2)), baseline, second_active_publisher)[-1] == "gap"
+    assert health_states(rig, rig.log(record(27)), baseline, second_silent_publisher)[-1] == "gap"

@@ -27,14 +27,17 @@ def test_a_frame_cannot_be_changed(rig):
 
 
 def test_each_check_says_what_it_judged_or_why_not(rig, undiagnosed):
-    setup, rows = rig.setup().with_baseline(rig.baseline()), record(3)
+    setup = rig.setup().with_baseline(rig.baseline())
+    rows = record(3)
     rows[150, column("q_hip")] = np.nan
     frames = frames_of(rig, setup, rows)
     frames[120] = replace(frames[120], requests=(Pause(),))
     monitor = offline_monitor(setup)
     results = [monitor.step(frame).results for frame in frames]
     coverage = [tick["dynamics"].coverage for tick in results]
-    assert all(tick.keys() == {"input", *(c.name for c in monitor.checks)} for tick in results)
+    assert all(
+        tick.keys() == {"input", *(check.name for check in monitor.checks)} for tick in results
+    )
     assert [coverage[tick].reason for tick in (0, 8, 50, 75, 120)] == [
         "the twin has no new prediction",
         "the filters are settling",
@@ -48,10 +51,12 @@ def test_each_check_says_what_it_judged_or_why_not(rig, undiagnosed):
 
 def assert_resumes_anywhere(setup, frames, every):
     """A monitor that is restored from a snapshot goes on exactly as the one that never stopped."""
-    monitor, snapshots, ticks = offline_monitor(setup), [], []
+    monitor = offline_monitor(setup)
+    snapshots = []
+    ticks = []
     for frame in frames:
-        is_kept = len(ticks) % every == 0
-        snapshots.append(json.dumps(dump_state(monitor.state)) if is_kept else None)
+        takes_snapshot = len(ticks) % every == 0
+        snapshots.append(json.dumps(dump_state(monitor.state)) if takes_snapshot else None)
         ticks.append(monitor.step(frame))
     assert any(tick.alerts for tick in ticks)
     assert any(tick.records for tick in ticks)
@@ -59,8 +64,8 @@ def assert_resumes_anywhere(setup, frames, every):
         resumed = build_monitor(setup, executor=None, sensor_watch=None)
         restore_state(resumed.state, json.loads(snapshots[start]))
         for tick in ticks[start : start + every]:
-            again = resumed.step(tick.frame)
-            assert (again.alerts, again.records) == (tick.alerts, tick.records)
+            resumed_tick = resumed.step(tick.frame)
+            assert (resumed_tick.alerts, resumed_tick.records) == (tick.alerts, tick.records)
         assert json.dumps(dump_state(resumed.state)) == snapshots[start + every]
 
 

@@ -16,17 +16,23 @@ from rigs.fuzzing import TARGETS
 from rigs.fuzzing.harness import is_taken
 from rigs.messages import build
 
-CASES = dict.fromkeys(TARGETS, 25) | {"raw_messages": 2000, "sensor_messages": 500}
-CASES |= {"definitions": 250, "field_paths": 80, "pictures": 200, "lerobot": 80, "network": 80}
+SAMPLE_COUNTS = dict.fromkeys(TARGETS, 25) | {"raw_messages": 2000, "sensor_messages": 500}
+SAMPLE_COUNTS |= {
+    "definitions": 250,
+    "field_paths": 80,
+    "pictures": 200,
+    "lerobot": 80,
+    "network": 80,
+}
 
 
 @pytest.mark.usefixtures("undiagnosed")
 @pytest.mark.parametrize("name", TARGETS)
 def test_damaged_input_is_taken_or_refused(name, tmp_path):
     attempt = TARGETS[name](tmp_path)
-    outcomes = {is_taken(attempt, seed) for seed in range(CASES[name])}
+    outcomes = {is_taken(attempt, seed) for seed in range(SAMPLE_COUNTS[name])}
     # With only one outcome, the samples or the damage would be of no use. No stream is refused.
-    assert outcomes == {True, name.endswith("_stream")}
+    assert outcomes == ({True} if name.endswith("_stream") else {True, False})
 
 
 @given(st.text("[]{}:,&*!|>-?#'\"\\%<= \n\tUux01a", max_size=30))
@@ -61,15 +67,15 @@ def test_a_short_clock_message_has_no_time(raw):
 
 
 def test_an_inner_type_that_is_unknown_spoils_only_its_message():
-    known = Definitions((), {"acme/msg/A": "Lost[] extras\nuint8 q"})
-    assert FieldMap(b"\0\1\0\0\0\0\0\0\7", "acme/msg/A", known, ["q"]).constant("q") == 7
+    definitions = Definitions((), {"acme/msg/A": "Lost[] extras\nuint8 q"})
+    assert FieldMap(b"\0\1\0\0\0\0\0\0\7", "acme/msg/A", definitions, ["q"]).constant("q") == 7
     with pytest.raises(BadMessageError, match="fields of acme/msg/Lost are unknown"):
-        FieldMap(b"\0\1\0\0\1\0\0\0\7", "acme/msg/A", known, ["q"])
+        FieldMap(b"\0\1\0\0\1\0\0\0\7", "acme/msg/A", definitions, ["q"])
 
 
 @given(st.lists(st.text("ab", max_size=5), max_size=3), st.lists(st.floats(-9, 9), max_size=3))
 def test_ros1_bytes_become_what_rosbags_would_have_written(names, values):
-    for kind, fields in {
+    fields_by_type = {
         "trajectory_msgs/msg/JointTrajectory": {"joint_names": names, "points": [[values]] * 2},
         "nav_msgs/msg/Odometry": {"child_frame_id": "".join(names)},
         "sensor_msgs/msg/PointCloud2": {
@@ -77,8 +83,9 @@ def test_ros1_bytes_become_what_rosbags_would_have_written(names, values):
             "data": [1] * len(values),
         },
         "std_msgs/msg/Empty": {},
-    }.items():
+    }
+    for kind, fields in fields_by_type.items():
         raw = bytes(STORE.serialize_cdr(build(kind, fields), kind))
-        old = bytes(STORE.cdr_to_ros1(raw, kind))
-        assert ros1_to_cdr(old, kind, Definitions()) == raw
-        assert ros1_to_cdr(old + b"\0", kind, Definitions()) == b""
+        ros1_raw = bytes(STORE.cdr_to_ros1(raw, kind))
+        assert ros1_to_cdr(ros1_raw, kind, Definitions()) == raw
+        assert ros1_to_cdr(ros1_raw + b"\0", kind, Definitions()) == b""

@@ -27,8 +27,10 @@ HEAVY = {
 
 def modules_after(code):
     code += "\nimport json, sys; print(json.dumps(list(sys.modules)))"
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True)
-    return set(json.loads(done.stdout))
+    process = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, capture_output=True, check=True
+    )
+    return set(json.loads(process.stdout))
 
 
 def test_parsing_a_command_line_loads_no_simulator():

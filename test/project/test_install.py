@@ -30,24 +30,27 @@ SOURCES = (
 )
 
 
-def python(folder, *words, **variables):
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("NUMBA_", "XDG_"))}
-    env = kept | {name: str(value) for name, value in variables.items()}
+def run_python(folder, *words, **variables):
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("NUMBA_", "XDG_"))
+    }
+    env = inherited | {name: str(value) for name, value in variables.items()}
     return subprocess.run(
         [sys.executable, *words], cwd=folder, env=env, capture_output=True, text=True, timeout=120
     )
 
 
-def files(folder):
-    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {path for path in found if "__pycache__" not in path.parts}
+def files_under(folder):
+    paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path for path in paths if "__pycache__" not in path.parts}
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """An unpacked wheel, made from the sdist of a source tree that is gone."""
     pytest.importorskip("build.__main__", reason="run make setup-dev")
-    source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
+    source = tmp_path_factory.mktemp("source")
+    site = tmp_path_factory.mktemp("site")
     for name in SOURCES:
         if (ROOT / name).is_dir():
             shutil.copytree(
@@ -55,8 +58,8 @@ def site(tmp_path_factory):
             )
         else:
             shutil.copy(ROOT / name, source)
-    done = python(site, "-m", "build", "--no-isolation", source)
-    assert done.returncode == 0, done.stdout + done.stderr
+    process = run_python(site, "-m", "build", "--no-isolation", source)
+    assert process.returncode == 0, process.stdout + process.stderr
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         wheel.extractall(site)
     next(site.glob("*.data/data/share")).rename(site / "share")
@@ -66,13 +69,13 @@ def site(tmp_path_factory):
 
 
 def test_the_wheel_holds_every_module_and_the_demo_robots(site):
-    assert files(site / "gap_monitor") == files(ROOT / "gap_monitor")
-    assert files(site / "share/gap_monitor/config") == files(ROOT / "config")
+    assert files_under(site / "gap_monitor") == files_under(ROOT / "gap_monitor")
+    assert files_under(site / "share/gap_monitor/config") == files_under(ROOT / "config")
 
 
 def test_from_the_wheel_the_demo_runs_and_run_says_how_to_get_the_node(site, tmp_path):
     def tool(*words):  # Uncompiled, as that is quicker for so short a run.
-        return python(site, "-m", "gap_monitor", *words, PYTHONPATH=site, NUMBA_DISABLE_JIT=1)
+        return run_python(site, "-m", "gap_monitor", *words, PYTHONPATH=site, NUMBA_DISABLE_JIT=1)
 
     demo = tool("demo", "--fault=none", "--seconds=1", "--json", f"--out={tmp_path}")
     assert demo.returncode == 0, demo.stderr
@@ -85,11 +88,12 @@ def test_from_the_wheel_the_demo_runs_and_run_says_how_to_get_the_node(site, tmp
     assert len(run.stderr.splitlines()) == 1
 
 
-class Kernels:
+class KernelFolder:
     """Two kernels with no home, and a file where their cache would be, which stops root too."""
 
     def __init__(self, folder):
-        self.folder, self.cache = folder, folder / f"gap_monitor_kernels_{os.getuid()}"
+        self.folder = folder
+        self.cache = folder / f"gap_monitor_kernels_{os.getuid()}"
         (folder / "__pycache__").touch()
         self.write("inner", "", "1.0")
         self.write("outer", "from inner import inner", "inner() + 1.0")
@@ -98,17 +102,17 @@ class Kernels:
         head = f"from gap_monitor.utils.jit import kernel\n{imports}\n@kernel('f8()')"
         (self.folder / f"{name}.py").write_text(f"{head}\ndef {name}(): return {value}\n")
 
-    def start(self, first=""):
+    def start(self, preamble=""):
         """The outer one's value, and whether it came from a cache."""
-        code = f"{first}\nfrom outer import outer; print(outer(), len(outer.stats.cache_hits))"
-        done = python(self.folder, "-c", code, HOME=os.devnull, TMPDIR=self.folder)
-        assert done.returncode == 0, done.stderr
-        value, hits = done.stdout.split()
+        code = f"{preamble}\nfrom outer import outer; print(outer(), len(outer.stats.cache_hits))"
+        process = run_python(self.folder, "-c", code, HOME=os.devnull, TMPDIR=self.folder)
+        assert process.returncode == 0, process.stderr
+        value, hits = process.stdout.split()
         return float(value), hits == "1"
 
 
 def test_kernels_are_kept_with_no_home_and_renewed_after_damage_or_an_upgrade(tmp_path):
-    kernels = Kernels(tmp_path)
+    kernels = KernelFolder(tmp_path)
     assert kernels.start() == (2.0, False)
     for path in kernels.cache.rglob("outer*.nb?"):
         path.write_bytes(b"")
@@ -121,7 +125,7 @@ def test_kernels_are_kept_with_no_home_and_renewed_after_damage_or_an_upgrade(tm
 
 
 def test_kernels_are_not_kept_where_others_can_write(tmp_path):
-    kernels = Kernels(tmp_path)
+    kernels = KernelFolder(tmp_path)
     kernels.cache.mkdir()
     kernels.cache.chmod(0o777)
     assert kernels.start() == (2.0, False)
@@ -141,18 +145,18 @@ def test_ros_gets_a_log_folder(tmp_path, monkeypatch, has_home):
 
 @pytest.mark.parametrize("version", ["3.10", "3.12"])
 def test_every_dependency_has_a_pin_that_it_accepts(version):
-    def applying(lines):
-        found = (Requirement(line) for line in lines if line and not line.startswith("#"))
-        facts = {"python_version": version, "extra": ""}
+    def specifiers_by_package(lines):
+        requirements = (Requirement(line) for line in lines if line and not line.startswith("#"))
+        marker_values = {"python_version": version, "extra": ""}
         return {
             canonicalize_name(requirement.name): requirement.specifier
-            for requirement in found
-            if not requirement.marker or requirement.marker.evaluate(facts)
+            for requirement in requirements
+            if not requirement.marker or requirement.marker.evaluate(marker_values)
         }
 
-    pins = applying((ROOT / "constraints.txt").read_text().splitlines())
+    pins = specifiers_by_package((ROOT / "constraints.txt").read_text().splitlines())
     assert str(pins["numpy"]).startswith("==1.")
-    for name, accepted in applying(metadata.requires("gap_monitor")).items():
+    for name, accepted in specifiers_by_package(metadata.requires("gap_monitor")).items():
         assert str(pins[name]).removeprefix("==") in accepted, name
 
 
@@ -166,7 +170,8 @@ def test_the_policy_lets_an_operator_call_each_service_and_the_monitor_command_n
 
     documented = (ROOT / "docs/usage.md").read_text("utf-8")
     services = documented.split("## Services")[1].split("\n## ")[0]
-    names = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", services, re.M)))
-    assert allowed("/gap_monitor_operator", "request") == {f"gap_monitor/{n}" for n in names}
+    first_column = " ".join(re.findall(r"^\| (`.*?) \|", services, re.M))
+    names = re.findall(r"`(\w+)`", first_column)
+    assert allowed("/gap_monitor_operator", "request") == {f"gap_monitor/{name}" for name in names}
     topics = set(re.findall(r"^\| `(gap_monitor/\w+|/diagnostics)` \|", documented, re.M))
     assert allowed("/gap_monitor", "publish") == topics | {"/rosout", "/parameter_events"}

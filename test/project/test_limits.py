@@ -47,22 +47,25 @@ def test_every_stored_format_refuses_a_newer_version_alike(rig, tool):
     for file in ("baseline.json", "accepted.json", "records.jsonl", "fit/calibration.json"):
         text = (STORED / file).read_text().replace('"version": 1', '"version": 7')
         (rig.folder / file.removeprefix("fit/")).write_text(text)
-    log, answer = rig.log(record(0.1)), "newer gap_monitor: its format is version 7"
+    log = rig.log(record(0.1))
+    answer = "newer gap_monitor: its format is version 7"
     for words in (
         ("replay", rig.config, log, "--baseline", "baseline.json"),
         ("replay", rig.config, log, "--set", "calibration=calibration.json"),
         ("replay", rig.config, newer_replay(rig.folder / "a.mcap")),
         ("report", "records.jsonl"),
     ):
-        status, said = tool(*words)
-        assert (status, answer in said) == (2, True), said
+        status, output = tool(*words)
+        assert status == 2, output
+        assert answer in output
     with pytest.raises(InputError, match=answer):
         load_accepted(rig.folder / "accepted.json")
 
 
 def test_pruning_spares_a_newer_replay_and_goes_on(tmp_path):
     shutil.copytree(STORED / "replays", tmp_path / "replays")
-    newer, newest = newer_replay(tmp_path / "replays/0.mcap"), max(tmp_path.glob("replays/*"))
+    newer = newer_replay(tmp_path / "replays/0.mcap")
+    newest = max(tmp_path.glob("replays/*"))
     Store(tmp_path, 1e-6).prune()
     assert sorted(tmp_path.glob("replays/*")) == [newer, newest]
 
@@ -70,8 +73,8 @@ def test_pruning_spares_a_newer_replay_and_goes_on(tmp_path):
 def test_an_error_quotes_little_and_cannot_steer_the_terminal(rig, tool):
     name = "\x1b]0;title\x07\x9b2J\u202e" + "x" * 100_000
     rig.configure(joints=[name], state={"topic": name})
-    status, said = tool("replay", rig.config, "log.csv")
+    status, output = tool("replay", rig.config, "log.csv")
     assert status == 2
-    assert said.strip().endswith("use letters, digits, _ and /")
-    assert len(said) < MAX_MESSAGE + 20
+    assert output.strip().endswith("use letters, digits, _ and /")
+    assert len(output) < MAX_MESSAGE + 20
     assert str(InputError(name)).startswith("?]0;title??2J?x")

@@ -28,11 +28,12 @@ pytestmark = pytest.mark.usefixtures("undiagnosed")
 
 @pytest.fixture
 def canary(rig):
-    yield (path := rig.folder / "canary")
+    path = rig.folder / "canary"
+    yield path
     assert not path.exists()
 
 
-def touching(canary):
+def code_that_creates(canary):
     return f"open({str(canary)!r}, 'w').close()"
 
 
@@ -40,7 +41,7 @@ def touching(canary):
 @pytest.mark.parametrize("key", ["policy", "episodes"])
 def test_no_command_imports_what_a_config_names(rig, tool, canary, key, target, monkeypatch):
     monkeypatch.syspath_prepend(rig.folder)
-    (rig.folder / "trap.py").write_text(touching(canary) + POLICY_CODE)
+    (rig.folder / "trap.py").write_text(code_that_creates(canary) + POLICY_CODE)
     metrics = {"metrics": {"own": {"callable": target, "better": "less"}}}
     save_network(rig.folder / "a.onnx", {"obs": 2})
     rig.configure(policy={"path": "a.onnx", "observation": ["joint_position"]})
@@ -54,9 +55,9 @@ def test_no_command_imports_what_a_config_names(rig, tool, canary, key, target, 
         ("export", log, "-o", "a.parquet"),
         ("panel",),
     ):
-        status, said = tool(words[0], rig.config, *words[1:])
+        status, output = tool(words[0], rig.config, *words[1:])
         assert status
-        assert "--allow-code" in said, words
+        assert "--allow-code" in output, words
     tool("fit", rig.config, log, "-o", "fit", "--jobs", 1)
     with pytest.raises(InputError, match="--allow-code"):
         Engine(rig.config)
@@ -68,7 +69,8 @@ def test_no_command_imports_what_a_config_names(rig, tool, canary, key, target, 
 
 def test_yaml_tags_build_nothing(rig, canary):
     tag = f"!!python/object/apply:os.mkdir [{canary}]"
-    (file := rig.folder / "env.yaml").write_text(f"cases: {tag}\nimage: {tag}")
+    file = rig.folder / "env.yaml"
+    file.write_text(f"cases: {tag}\nimage: {tag}")
     for read in (load_config, load_panel, OccupancyMap):
         with pytest.raises(InputError):
             read(file)
@@ -79,7 +81,8 @@ def test_yaml_tags_build_nothing(rig, canary):
 
 @pytest.mark.parametrize("name", ["a.pt", "a.pkl", "a.npy", "a.onnx", "zipped.onnx", "a.png"])
 def test_a_pickle_is_never_loaded(rig, canary, name):
-    content, file = f"cos\nmkdir\n(V{canary}\ntR.".encode(), rig.folder / name
+    content = f"cos\nmkdir\n(V{canary}\ntR.".encode()
+    file = rig.folder / name
     file.write_bytes(content)
     if name.startswith("zipped"):
         with zipfile.ZipFile(file, "w") as archive:
@@ -90,7 +93,8 @@ def test_a_pickle_is_never_loaded(rig, canary, name):
 
 
 def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
-    (folder := rig.folder / "policy").mkdir()
+    folder = rig.folder / "policy"
+    folder.mkdir()
     custom = helper.make_node("Own", ["obs"], ["actions"], domain="own", library="libown.so")
     with pytest.raises(InputError, match="not a registered function"):
         load_onnx(saved_graph(folder / "a.onnx", [custom], [tensor_info("obs")]))
@@ -102,8 +106,8 @@ def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
         nodes = [helper.make_node("Add", ["obs", "w"], ["actions"])]
         return load_onnx(saved_graph(folder / "a.onnx", nodes, [tensor_info("obs")], [weights]))
 
-    for place in (folder, rig.folder):
-        (place / "w").write_bytes(np.float32([3, 4]).tobytes())
+    for parent in (folder, rig.folder):
+        (parent / "w").write_bytes(np.float32([3, 4]).tobytes())
     assert with_weights("w").run([np.zeros(2)], np.zeros(0)).tolist() == [[3, 4]]
     for location in ("../w", str(rig.folder / "w")):
         with pytest.raises(InputError, match="weights outside its folder"):
@@ -115,13 +119,15 @@ def test_weight_files_are_found_wherever_a_tensor_can_lie(place):
     def model(location):
         tensor = TensorProto(name="location", data_location=TensorProto.EXTERNAL)
         tensor.external_data.add(key="location", value=location)
-        node, proto = helper.make_node("Constant", [], ["location"], value=tensor), ModelProto()
+        node = helper.make_node("Constant", [], ["location"], value=tensor)
+        proto = ModelProto()
         if place == "branch":
             node = helper.make_node("If", [], [], then_branch=GraphProto(node=[node]))
         if place == "sparse":
             proto.graph.sparse_initializer.add(values=tensor)
         else:
-            (proto.functions.add() if place == "function" else proto.graph).node.append(node)
+            container = proto.functions.add() if place == "function" else proto.graph
+            container.node.append(node)
         return proto.SerializeToString()
 
     check_weight_files(model("weights/a..b"))
@@ -138,7 +144,7 @@ def test_a_model_loads_no_plugin_and_expands_no_macro(rig, canary):
     entity = f'<!DOCTYPE robot [<!ENTITY a SYSTEM "file://{rig.config}">]><robot'
     for text, answer in (
         (MODEL.replace("<default>", plugin), "plugin .* not found"),
-        (urdf(mass=f"${{{touching(canary)}}}"), "this is xacro"),
+        (urdf(mass=f"${{{code_that_creates(canary)}}}"), "this is xacro"),
         (urdf().replace("<robot", entity), "entities are not supported"),
     ):
         (rig.folder / "leg.xml").write_text(text)
@@ -163,10 +169,10 @@ def test_a_types_name_imports_only_an_installed_message(rig, canary, monkeypatch
     monkeypatch.chdir(rig.folder)
     for folder, package in ((rig.folder / "site", "plain"), (rig.folder, "beside")):
         (folder / package / "msg").mkdir(parents=True)
-        (folder / package / "__init__.py").write_text(touching(canary))
+        (folder / package / "__init__.py").write_text(code_that_creates(canary))
         monkeypatch.syspath_prepend(os.fspath(folder))
     (rig.folder / "beside/msg/_thing.py").touch()
-    (rig.folder / "site/single.py").write_text(touching(canary))
+    (rig.folder / "site/single.py").write_text(code_that_creates(canary))
     for name in ("plain/msg/Thing", "beside/msg/Thing", "single/msg/Thing", "plain.a/msg/B", "a"):
         with pytest.raises(InputError, match="is not installed"):
             message_class(name)

@@ -42,7 +42,8 @@ DIAGNOSIS = Diagnosis(
 def test_every_request_keeps_its_stored_form():
     assert {type(request) for request in REQUESTS.values()} == set(get_args(requests.Request))
     for text, request in REQUESTS.items():
-        assert (encode_request(request), decode_request(text)) == (text, request)
+        assert encode_request(request) == text
+        assert decode_request(text) == request
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,6 @@ def test_a_result_comes_back_exactly(result):
 
 
 @pytest.mark.parametrize("text", ['{"kind": "other"}', '{"kind": "explain", "causes": [1]}', "[]"])
-def test_what_is_no_result_is_refused(text):
+def test_json_that_is_no_job_result_is_refused(text):
     with pytest.raises(ValueError, match="validation error"):
         decode_result(text)

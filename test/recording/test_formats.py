@@ -9,7 +9,7 @@ from gap_monitor.episodes.record import RECORD_FORMAT, RECORD_VERSION
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.run import replay_log
-from rigs.leg import ROOT, records_in
+from rigs.leg import ROOT, causes, records_in
 from rigs.room import SECONDS, Room, config_of, drop_rays
 
 SAMPLES = sorted((ROOT / "test/fixtures").glob("v*"))
@@ -29,28 +29,28 @@ def test_a_stored_replay_and_baseline_give_the_stored_records(folder):
 
 
 def test_the_newest_sample_has_the_versions_that_are_written(rig):
-    written, kept = (
-        json.loads(path.read_text()) for path in (rig.baseline(), SAMPLES[-1] / "baseline.json")
-    )
-    assert written["version"] == kept["version"]
+    written = json.loads(rig.baseline().read_text())
+    stored = json.loads((SAMPLES[-1] / "baseline.json").read_text())
+    assert written["version"] == stored["version"]
     assert records_in(SAMPLES[-1])[0]["version"] == RECORD_VERSION
 
 
 @pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
-def test_a_stored_baseline_of_a_scanner_still_knows_it(folder, tmp_path, undiagnosed):
+def test_a_stored_scanner_baseline_still_detects_dropout(folder, tmp_path, undiagnosed):
     setup = Setup.load(config_of(tmp_path), ["detector.learning_time=60"], folder / "sensors.json")
     log = StreamLog(Room(fault=drop_rays).stream(), SECONDS, setup.config, setup.robot.layout)
-    assert [alert["cause"] for alert in replay_log(setup, log).to_json()["alerts"]] == [
-        "ray_dropout"
-    ]
+    assert causes(replay_log(setup, log).to_json()) == ["ray_dropout"]
 
 
 @pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
 def test_transitions_keep_their_columns(folder, tool, tmp_path, undiagnosed):
     parquet = pytest.importorskip("pyarrow.parquet")
     assert tool("export", folder / "leg.yaml", folder, "-o", tmp_path / "new.parquet")[0] == 0
-    old, new = map(parquet.read_table, (folder / "transitions.parquet", tmp_path / "new.parquet"))
+    old = parquet.read_table(folder / "transitions.parquet")
+    new = parquet.read_table(tmp_path / "new.parquet")
     assert set(old.schema) <= set(new.schema)
-    before, now = (json.loads(table.schema.metadata[b"gap_monitor"]) for table in (old, new))
-    assert (before.keys() <= now.keys(), before["names"]) == (True, now["names"])
+    old_metadata = json.loads(old.schema.metadata[b"gap_monitor"])
+    new_metadata = json.loads(new.schema.metadata[b"gap_monitor"])
+    assert old_metadata.keys() <= new_metadata.keys()
+    assert old_metadata["names"] == new_metadata["names"]
     assert old["state"].to_pylist() == new["state"].to_pylist()

@@ -33,52 +33,59 @@ def test_the_replays_give_exactly_the_result_of_the_run(run):
 
 def test_each_replay_alone_gives_its_episode_and_alerts(run):
     rig, _, result = run
-    for saved in result["episodes"]:
-        alone = rig.replay(saved["replay_uri"])
+    for episode in result["episodes"]:
+        alone = rig.replay(episode["replay_uri"])
         assert (
-            comparable(alone)["episodes"] == comparable(result | {"episodes": [saved]})["episodes"]
+            comparable(alone)["episodes"]
+            == comparable(result | {"episodes": [episode]})["episodes"]
         )
         starts = {alert["id"]: alert["start"] for alert in alone["alerts"]}
-        assert {number: starts[number] for number in saved["alerts"]} == {
+        assert {number: starts[number] for number in episode["alerts"]} == {
             alert["id"]: alert["start"]
             for alert in result["alerts"]
-            if alert["id"] in saved["alerts"]
+            if alert["id"] in episode["alerts"]
         }
 
 
 def test_other_settings_judge_a_replay_afresh(run):
-    rig, out, _ = run
+    rig, out, original = run
     result = rig.replay(out, overrides={"twin.horizon": 0.1})
     assert result["horizon"] == 0.1
     assert "another config" in result["notes"][0]
     swapped = rig.replay(out, overrides={"joints": "[knee, hip]", "policy": "null"})
-    assert swapped["channels"]["hip/velocity"] == pytest.approx(run[2]["channels"]["hip/velocity"])
+    assert swapped["channels"]["hip/velocity"] == pytest.approx(
+        original["channels"]["hip/velocity"]
+    )
     with pytest.raises(InputError, match="recorded with other command"):
         rig.replay(out, overrides={"actuators.mode": "torque", "csv": "null"})
 
 
 def test_a_replay_is_a_bag_that_describes_itself(run):
-    with AnyReader([min(run[1].glob("replays/*.mcap"))]) as reader:
-        found = {c.topic: [] for c in reader.connections}
+    _, out, _ = run
+    with AnyReader([min(out.glob("replays/*.mcap"))]) as reader:
+        by_topic = {connection.topic: [] for connection in reader.connections}
         for connection, _, raw in reader.messages():
-            found[connection.topic].append(reader.deserialize(raw, connection.msgtype))
-    assert [frame.time for frame in found["/gap_monitor/frames"][:3]] == [0, 20_000_000, 40_000_000]
+            by_topic[connection.topic].append(reader.deserialize(raw, connection.msgtype))
+    assert [frame.time for frame in by_topic["/gap_monitor/frames"][:3]] == [
+        0,
+        20_000_000,
+        40_000_000,
+    ]
     observed, predicted = (
-        found[f"/gap_monitor/{side}/joint_states"][-1] for side in ("observed", "predicted")
+        by_topic[f"/gap_monitor/{side}/joint_states"][-1] for side in ("observed", "predicted")
     )
     assert observed.name == ["hip", "knee"]
     assert 0 < np.abs(observed.position - predicted.position).max() < 0.01
 
 
-def frames_of(rig, seconds):
+def setup_and_frames(rig, seconds):
     setup = rig.setup()
-    return setup, open_logs([rig.log(record(seconds))], setup.config, setup.robot.layout)[
-        0
-    ].frames()
+    (log,) = open_logs([rig.log(record(seconds))], setup.config, setup.robot.layout)
+    return setup, log.frames()
 
 
 def test_a_replay_that_was_never_closed_lacks_at_most_a_second(rig):
-    setup, frames = frames_of(rig.configure(episodes={"duration": 30}), 3.5)
+    setup, frames = setup_and_frames(rig.configure(episodes={"duration": 30}), 3.5)
     recorder = Recorder(offline_monitor(setup), rig.folder / "out")
     for frame in frames:
         recorder.step(frame)
@@ -89,14 +96,16 @@ def test_a_replay_that_was_never_closed_lacks_at_most_a_second(rig):
 
 
 def test_a_full_disk_is_an_alert_and_no_record_is_lost(rig, monkeypatch):
-    def full(*_):
+    def raise_disk_full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    setup, frames = frames_of(rig, 12)
-    recorder, alerts, records = Recorder(offline_monitor(setup), rig.folder / "out"), [], []
+    setup, frames = setup_and_frames(rig, 12)
+    recorder = Recorder(offline_monitor(setup), rig.folder / "out")
+    alerts = []
+    records = []
     for frame in frames:
         if frame.time == 10**9:
-            monkeypatch.setattr(Store, "append", full)
+            monkeypatch.setattr(Store, "append", raise_disk_full)
         if frame.time == 5 * 10**9:
             monkeypatch.undo()
         tick = recorder.step(frame)
@@ -125,8 +134,12 @@ def test_over_the_disk_limit_quiet_replays_go_first(run, tmp_path):
     _, out, result = run
     copy = shutil.copytree(out, tmp_path / "out")
     (copy / "replays/0_mine.mcap").write_bytes(b"the user's own")
-    alerted = {r["replay_uri"].rpartition("/")[2] for r in result["episodes"] if r["alerts"]}
-    kept = {*alerted, max(file.name for file in copy.glob("replays/*")), "0_mine.mcap"}
-    Store(copy, sum((copy / "replays" / name).stat().st_size for name in kept) / 1e6).prune()
-    assert {file.name for file in copy.glob("replays/*")} == kept
+    alerted = {
+        episode["replay_uri"].rpartition("/")[2]
+        for episode in result["episodes"]
+        if episode["alerts"]
+    }
+    survivors = {*alerted, max(file.name for file in copy.glob("replays/*")), "0_mine.mcap"}
+    Store(copy, sum((copy / "replays" / name).stat().st_size for name in survivors) / 1e6).prune()
+    assert {file.name for file in copy.glob("replays/*")} == survivors
     assert records_in(copy) == result["episodes"]

@@ -15,7 +15,8 @@ def simulated_log(model, torque, seconds=1.5):
     model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_ACTUATION
     data = mujoco.MjData(model)
-    q, v = data.qpos[:2], data.qvel[:2]
+    q = data.qpos[:2]
+    v = data.qvel[:2]
     rows = []
     for step in range(round(seconds * STEPS_PER_SECOND)):
         time = step / STEPS_PER_SECOND

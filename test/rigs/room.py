@@ -79,7 +79,8 @@ def _yaw_quaternion(yaw):
 
 
 def _yaw_matrix(yaw):
-    cos, sin = math.cos(yaw), math.sin(yaw)
+    cos = math.cos(yaw)
+    sin = math.sin(yaw)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 

@@ -47,8 +47,8 @@ def demo(tmp_path_factory):
     """The JSON of a demo over ROS 2, and its output folder."""
     out = tmp_path_factory.mktemp("demo")
     arguments = ["demo", "--json", "--fault-at=3", "--seconds=7", f"--out={out}"]
-    done = subprocess.run([*TOOL, *arguments], check=True, capture_output=True)
-    return json.loads(done.stdout), out
+    process = subprocess.run([*TOOL, *arguments], check=True, capture_output=True)
+    return json.loads(process.stdout), out
 
 
 def test_the_demo_reports_what_arrived_on_the_topics(demo):
@@ -71,17 +71,18 @@ def test_the_demo_publishes_every_tick_and_is_never_interrupted(demo):
 @pytest.fixture
 def played_pendulum(data, graph, tmp_path):
     """The alerts of a pushed run: live, from the node's replay, and from the log itself."""
-    config, folder = ROOT / "test/field/double_pendulum.yaml", data / "double_pendulum"
-    baseline, log = tmp_path / "baseline.json", folder / "swingup_perturbed/experiment08.csv"
+    config = ROOT / "test/field/double_pendulum.yaml"
+    folder = data / "double_pendulum"
+    baseline = tmp_path / "baseline.json"
+    log = folder / "swingup_perturbed/experiment08.csv"
     clean = [str(folder / f"swingup/experiment0{n}.csv") for n in (1, 2)]
     assert main(["baseline", str(config), *clean, "-o", str(baseline)]) == 0
     node = graph.tool("run", config, "--baseline", baseline, "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, log))
     graph.until(lambda: graph.state == "stale")
     graph.interrupt(node)
-    replayed, offline = (
-        replay(config, path, baseline=baseline) for path in (tmp_path / "out", log)
-    )
+    replayed = replay(config, tmp_path / "out", baseline=baseline)
+    offline = replay(config, log, baseline=baseline)
     return graph.alerts, replayed["alerts"], offline["alerts"]
 
 
@@ -95,8 +96,10 @@ def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_its_replay(played
 def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_its_log(played_pendulum):
     live, _, offline = played_pendulum
     live = [alert for alert in live if alert["start"] < 10]  # The log's end is a silence.
-    assert [a["where"] for a in live] == [a["where"] for a in offline]
-    assert [a["start"] for a in live] == pytest.approx([a["start"] for a in offline], abs=0.1)
+    assert [alert["where"] for alert in live] == [alert["where"] for alert in offline]
+    assert [alert["start"] for alert in live] == pytest.approx(
+        [alert["start"] for alert in offline], abs=0.1
+    )
 
 
 def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(graph, tmp_path):
@@ -116,7 +119,9 @@ def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(graph, tmp_path):
     graph.interrupt(node)
 
     assert [state for state, _ in graph.states[:4]] == ["waiting", "learning", "healthy", "stale"]
-    assert {(a["cause"], a["end"] is None) for a in graph.alerts} == {("sensor_stale", False)}
+    assert {(alert["cause"], alert["end"] is None) for alert in graph.alerts} == {
+        ("sensor_stale", False)
+    }
     for status in graph.statuses:
         if status.name.endswith("summary"):
             assert (status.level == b"\x00") == status.message.startswith("healthy")
@@ -152,16 +157,18 @@ def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
 
 
 def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_path):
-    config, bag = ROOT / "test/field/neato_rosbag2.yaml", tmp_path / "start.db3"
+    config = ROOT / "test/field/neato_rosbag2.yaml"
+    bag = tmp_path / "start.db3"
     shutil.copyfile(next((data / "neato_rosbag2/obstacle-avoider").glob("*.db3")), bag)
-    with closing(sqlite3.connect(bag)) as base, base:
-        base.execute(
+    with closing(sqlite3.connect(bag)) as database, database:
+        database.execute(
             "DELETE FROM messages WHERE timestamp > (SELECT min(timestamp) FROM messages) + 14e9"
         )
     node = graph.tool("run", config, "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, bag))
     graph.interrupt(node)
-    live, offline = graph.listener.summary().to_json(), replay(config, bag)
+    live = graph.listener.summary().to_json()
+    offline = replay(config, bag)
     assert graph.listener.tick.ticks == pytest.approx(offline["ticks"], abs=2)
     for name in ("base/linear_velocity_x", "base/angular_velocity_z"):
         assert live["channels"][name]["rms"] == pytest.approx(
@@ -172,59 +179,61 @@ def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_
 def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
     rig.configure(model={"topic": "robot_description"}, modes={"policy": {"topic": "mode"}})
     for topic, text in (("robot_description", MODEL), ("mode", "policy")):
-        graph.node.create_publisher(String, f"{graph.namespace}/{topic}", LATCHED).publish(
-            String(data=text)
-        )
+        publisher = graph.node.create_publisher(String, f"{graph.namespace}/{topic}", LATCHED)
+        publisher.publish(String(data=text))
     node = graph.tool(
         "run", rig.config, "--out", rig.folder / "out", ros=["-p", "use_sim_time:=true"]
     )
     kinds = {"/joint_states": JointState, "/commands": Float64MultiArray, "/goal": JointState}
     publishers = {
-        t: graph.node.create_publisher(k, graph.namespace + t, 100) for t, k in kinds.items()
+        topic: graph.node.create_publisher(kind, graph.namespace + topic, 100)
+        for topic, kind in kinds.items()
     }
     clock = graph.node.create_publisher(Clock, "/clock", 100)
-    graph.until(
-        lambda: any(
-            v.value == "1"
-            for s in graph.statuses
-            for v in s.values
-            if v.key == "commands publishers"
+
+    def node_sees_the_command_publisher():
+        return any(
+            entry.key == "commands publishers" and entry.value == "1"
+            for status in graph.statuses
+            for entry in status.values
         )
-    )
-    for topic, _, at, raw in leg_messages(record(1.5, noise=0)):
+
+    graph.until(node_sees_the_command_publisher)
+    for topic, _, stamp, raw in leg_messages(record(1.5, noise=0)):
         if topic == "/joint_states":  # At half of real time.
             time.sleep(0.02)
-            clock.publish(Clock(clock=Time(sec=at // 10**9, nanosec=at % 10**9)))
+            clock.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
         publishers[topic].publish(raw)
     graph.interrupt(node)
     assert graph.listener.tick.mode == "policy"
     assert worst_ratio(graph.listener.summary().to_json()) < 0.01
 
 
-def test_the_preflight_on_the_live_graph(graph):
-    def checked(*more):
+def test_the_preflight_passes_a_live_robot_and_names_wrong_topics_types_and_qos(graph):
+    def run_check(*options):
+        """The exit status, and the findings by check and level."""
         ros = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
-        words = ["check", str(ROOT / "config/quadruped.yaml"), "--json", "--seconds=3", *more, *ros]
-        done = subprocess.run([*TOOL, *words], capture_output=True)
-        return done.returncode, {
-            (c["check"], c["level"]): c for c in json.loads(done.stdout)["checks"]
-        }
+        words = ["check", str(ROOT / "config/quadruped.yaml"), "--json", "--seconds=3"]
+        process = subprocess.run([*TOOL, *words, *options, *ros], capture_output=True)
+        checks = json.loads(process.stdout)["checks"]
+        return process.returncode, {(item["check"], item["level"]): item for item in checks}
 
     graph.tool("stand-in", "quadruped", "--fault=none")
     graph.until(lambda: graph.node.count_publishers(f"{graph.namespace}/imu"))
-    code, found = checked()
-    assert code == 0, [item["message"] for item in found.values() if item["level"] == "problem"]
-    assert {("contract", "ok"), ("skill", "ok"), ("rollout", "ok")} <= found.keys()
+    code, findings = run_check()
+    assert code == 0, [item["message"] for item in findings.values() if item["level"] == "problem"]
+    assert {("contract", "ok"), ("skill", "ok"), ("rollout", "ok")} <= findings.keys()
     graph.node.create_subscription(Imu, f"{graph.namespace}/imu", lambda _: None, LATCHED)
-    code, found = checked("--set=state.0.topic=joints", "--set=goal.type=TwistStamped")
+    code, findings = run_check("--set=state.0.topic=joints", "--set=goal.type=TwistStamped")
     assert code == 1
-    assert "joint_states" in found["topics", "problem"]["remedy"]
-    assert "is a geometry_msgs/msg/Twist," in found["types", "problem"]["message"]
-    assert "test gets nothing" in found["qos", "problem"]["message"]
+    assert "joint_states" in findings["topics", "problem"]["remedy"]
+    assert "is a geometry_msgs/msg/Twist," in findings["types", "problem"]["message"]
+    assert "test gets nothing" in findings["qos", "problem"]["message"]
 
 
 def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_path):
-    config, markers = ROOT / "config/forklift.yaml", []
+    config = ROOT / "config/forklift.yaml"
+    markers = []
     topic = f"{graph.namespace}/gap_monitor/markers"
     graph.node.create_subscription(
         MarkerArray, topic, lambda message: markers.extend(message.markers), 5
@@ -233,23 +242,21 @@ def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_pa
     graph.tool("stand-in", "forklift", "--fault=unexpected_object", "--fault-at=2")
     graph.until(lambda: "unexpected_object" in [alert["cause"] for alert in graph.alerts])
 
-    def readers():
-        found = graph.node.get_subscriptions_info_by_topic(f"{graph.namespace}/camera/image")
-        return [reader.node_name for reader in found]
+    def camera_subscribers():
+        endpoints = graph.node.get_subscriptions_info_by_topic(f"{graph.namespace}/camera/image")
+        return [endpoint.node_name for endpoint in endpoints]
 
     # This process discovers a subscription, and then its node's name, in its own time.
-    graph.until(lambda: readers() and "_NODE_NAME_UNKNOWN_" not in readers())
-    assert readers() == ["gap_monitor_senses"]
+    graph.until(lambda: camera_subscribers() and "_NODE_NAME_UNKNOWN_" not in camera_subscribers())
+    assert camera_subscribers() == ["gap_monitor_senses"]
     (worker,) = psutil.Process(node.pid).children()
     worker.kill()
     graph.until(lambda: not worker.is_running())
     markers.clear()
     graph.until(lambda: any(marker.ns == "unexpected" and marker.points for marker in markers))
     graph.interrupt(node)
-    assert (
-        replay(config, tmp_path / "out", overrides={"detector.learning_time": 3})["alerts"]
-        == graph.alerts
-    )
+    replayed = replay(config, tmp_path / "out", overrides={"detector.learning_time": 3})
+    assert replayed["alerts"] == graph.alerts
 
 
 def press_ctrl_c(graph, process):
@@ -259,7 +266,7 @@ def press_ctrl_c(graph, process):
 
 
 @needs_launch
-def test_monitor_launch_file(rig, graph):
+def test_the_monitor_launch_file_alerts_records_and_stops_cleanly(rig, graph):
     launch = graph.start(
         *("ros2", "launch", "gap_monitor", "monitor.launch.py", f"config:={rig.config}"),
         *(f"namespace:={graph.namespace}", f"baseline:={rig.baseline()}", f"out:={rig.folder}/out"),
@@ -273,7 +280,7 @@ def test_monitor_launch_file(rig, graph):
 
 
 @needs_launch
-def test_demo_launch_file(graph, tmp_path, monkeypatch):
+def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     launch = graph.start(
         *("ros2", "launch", "gap_monitor", "demo.launch.py", f"namespace:={graph.namespace}"),

@@ -18,19 +18,23 @@ pytestmark = pytest.mark.xdist_group("live")
 def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
     from gap_monitor.ros.process import message_class
 
-    node, rng = graph.tool("run", rig.config, "--out", rig.folder / "out"), random.Random(0)
-    sent = [(graph.namespace + topic, kind, raw) for topic, kind, _, raw in leg_messages(record())]
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
+    rng = random.Random(0)
+    messages = [
+        (graph.namespace + topic, kind, raw) for topic, kind, _, raw in leg_messages(record())
+    ]
     publishers = {
         topic: graph.node.create_publisher(message_class(kind), topic, 100)
-        for topic, kind in {message[:2] for message in sent}
+        for topic, kind in {(topic, kind) for topic, kind, _ in messages}
     }
     graph.until(
         lambda: all(publisher.get_subscription_count() for publisher in publishers.values())
     )
-    waiting = iter(enumerate(sent))
+    unsent = iter(enumerate(messages))
 
     def publish_next():
-        for count, (topic, _, raw) in waiting:
+        """Publishes one message. True once enough have been sent."""
+        for count, (topic, _, raw) in unsent:
             # DDS itself reads the first four bytes.
             damaged = raw[:4] + mutated_bytes(rng, raw[4:])
             publishers[topic].publish(damaged if count > 50 and count % 3 == 0 else raw)

@@ -25,7 +25,8 @@ pytestmark = pytest.mark.xdist_group("live")
 TORQUE = 1.0
 
 
-def centres(positions):
+def geom_poses(positions):
+    """The position in m and the z axis of each geom, at these joint positions in rad."""
     model = mujoco.MjModel.from_xml_string(MODEL)
     data = mujoco.MjData(model)
     data.qpos[:] = positions
@@ -33,24 +34,29 @@ def centres(positions):
     return data.geom_xpos, data.geom_xmat[:, 2::3]
 
 
-def poses(markers, group):
-    found = [
+def marker_poses(markers, group):
+    """The position in m and the z axis of each marker in a group."""
+    poses = [
         marker.pose
         for marker in markers.markers
         if marker.ns == group and marker.action == Marker.ADD
     ]
-    axes = np.empty((len(found), 3))
-    for pose, axis in zip(found, axes, strict=True):
-        turn = pose.orientation
-        mujoco.mju_rotVecQuat(axis, [0, 0, 1.0], [turn.w, turn.x, turn.y, turn.z])
-    return np.array([[p.position.x, p.position.y, p.position.z] for p in found]), axes
+    axes = np.empty((len(poses), 3))
+    for pose, axis in zip(poses, axes, strict=True):
+        rotation = pose.orientation
+        mujoco.mju_rotVecQuat(axis, [0, 0, 1.0], [rotation.w, rotation.x, rotation.y, rotation.z])
+    positions = [[pose.position.x, pose.position.y, pose.position.z] for pose in poses]
+    return np.array(positions), axes
 
 
 def test_an_operator_sees_and_handles_a_fault(rig, graph):
     rig.configure(policy=POLICY, frame="rig", episodes={"duration": 30, "record": "camera"})
-    rows, out, seen = record(9, push=(1.5, 99, TORQUE), still=True), rig.folder / "out", []
-    prefix, node = f"{graph.namespace}/gap_monitor", graph.node
-    node.create_subscription(MarkerArray, f"{prefix}/markers", seen.append, 50)
+    rows = record(9, push=(1.5, 99, TORQUE), still=True)
+    out = rig.folder / "out"
+    marker_arrays = []
+    prefix = f"{graph.namespace}/gap_monitor"
+    node = graph.node
+    node.create_subscription(MarkerArray, f"{prefix}/markers", marker_arrays.append, 50)
     camera = node.create_publisher(CompressedImage, f"{graph.namespace}/camera", 1)
     node.create_timer(0.05, lambda: camera.publish(CompressedImage(format="jpeg", data=b"image")))
 
@@ -70,14 +76,14 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     graph.tool("play", rig.config, rig.log(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
 
-    markers = seen[-1]
+    markers = marker_arrays[-1]
     assert {(marker.header.frame_id, marker.header.stamp.sec) for marker in markers.markers} == {
         ("rig", 0)
     }
     unpushed = record(9, still=True)[-1, 1:3]
     for group, positions in (("robot", rows[-1, 1:3]), ("twin", unpushed)):
-        assert np.array(poses(markers, group)) == pytest.approx(
-            np.array(centres(positions)), abs=0.01
+        assert np.array(marker_poses(markers, group)) == pytest.approx(
+            np.array(geom_poses(positions)), abs=0.01
         )
     assert np.abs(rows[-1, 1:3] - unpushed).max() > 0.05
     by_group = {(marker.ns, marker.id): marker for marker in markers.markers}
@@ -90,7 +96,7 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     assert call("acknowledge", Acknowledge).success
     assert call("start_episode", StartEpisode, case_id="../x").success
     graph.until(lambda: graph.listener.tick.case_id == "../x" and graph.listener.records)
-    saved = call("save").message
+    saved_path = call("save").message
     assert call("end_episode", EndEpisode, outcome="failure").success
     assert call("pause").success
     graph.until(lambda: graph.state == "paused")
@@ -101,21 +107,18 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     graph.interrupt(watch)
 
     assert any(alert["acknowledged"] for alert in graph.alerts if alert["where"] == "knee")
-    assert [
-        episode["metrics"]["success"]["real"]
-        for episode in records_in(out)
-        if episode["case_id"] == "../x"
-    ] == [0]
+    episodes = [episode for episode in records_in(out) if episode["case_id"] == "../x"]
+    assert [episode["metrics"]["success"]["real"] for episode in episodes] == [0]
     assert rig.replay(out)["alerts"] == graph.alerts
-    for file in (saved, min(out.glob("replays/*"))):
+    for file in (saved_path, min(out.glob("replays/*"))):
         with AnyReader([out / file]) as reader:
             images = [
-                reader.deserialize(raw, c.msgtype)
-                for c, _, raw in reader.messages()
-                if "camera" in c.topic
+                reader.deserialize(raw, connection.msgtype)
+                for connection, _, raw in reader.messages()
+                if "camera" in connection.topic
             ]
         assert 20 < len(images) < 70
         assert bytes(images[0].data) == b"image"
-    shown = watch.stdout.read()
-    assert f"{graph.namespace}  gap" in shown
-    assert "knee/velocity" in shown
+    watch_output = watch.stdout.read()
+    assert f"{graph.namespace}  gap" in watch_output
+    assert "knee/velocity" in watch_output

@@ -15,8 +15,9 @@ from rigs.leg import record
 
 @pytest.fixture
 def search(rig):
-    """A worker, a job that a monitor gave, and its verdict as worked out inline."""
-    setup, jobs = rig.setup(), []
+    """A worker, a job that a monitor gave, and its result as worked out inline."""
+    setup = rig.setup()
+    jobs = []
     monitor = build_monitor(
         setup, executor=SimpleNamespace(submit=jobs.append, collect=tuple), sensor_watch=None
     )
@@ -27,36 +28,37 @@ def search(rig):
     worker.close()
 
 
-def verdicts(worker, count):
-    found, deadline = [], time.monotonic() + 120
-    while len(found) < count and time.monotonic() < deadline:
-        found += worker.collect()
+def collect_results(worker, count):
+    results = []
+    deadline = time.monotonic() + 120
+    while len(results) < count and time.monotonic() < deadline:
+        results += worker.collect()
         time.sleep(0.01)
-    return found
+    return results
 
 
-def test_it_gives_the_inline_verdict_and_counts_what_it_sheds(search):
+def test_the_worker_gives_the_inline_result_and_counts_shed_jobs(search):
     worker, job, expected = search
     for _ in range(10):
         worker.submit(job)
     assert [gap.cause for gap in expected.gaps] == ["command_delay"]
     assert 10 - worker.jobs_shed in (MAX_QUEUED, MAX_QUEUED + 1)
-    assert verdicts(worker, 10 - worker.jobs_shed) == [expected] * (10 - worker.jobs_shed)
+    assert collect_results(worker, 10 - worker.jobs_shed) == [expected] * (10 - worker.jobs_shed)
 
 
 def test_a_process_that_is_killed_is_replaced(search):
     worker, job, expected = search
     worker._process.kill()
     worker.submit(job)
-    assert (verdicts(worker, 1), worker.jobs_shed) == ([expected], 0)
+    assert (collect_results(worker, 1), worker.jobs_shed) == ([expected], 0)
 
 
 @pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="Linux has no autogroups")
-def test_its_session_is_as_nice_as_it_is_and_the_callers_is_left_alone(request):
+def test_only_the_workers_autogroup_is_reniced(request):
     before = Path("/proc/self/autogroup").read_text()
     worker, job, expected = request.getfixturevalue("search")
     worker.submit(job)
-    assert verdicts(worker, 1) == [expected]
+    assert collect_results(worker, 1) == [expected]
     niceness = min(19, os.nice(0) + NICENESS)
     assert Path(f"/proc/{worker._process.pid}/autogroup").read_text().endswith(f" {niceness}\n")
     assert Path("/proc/self/autogroup").read_text() == before
