@@ -85,9 +85,9 @@ def test_a_wrong_pose_is_not_blamed_on_the_sensor(tmp_path, odometry_error):
 def test_a_fast_turn_is_allowed_for(tmp_path):
     alerts, summary = replay_room(tmp_path, Room(yaw_rate=2.5, speed=1.5))
     assert alerts == []
-    skewed = replay_room(tmp_path, Room(yaw_rate=2.5, speed=1.5), "perception.range.deskew=false")[
-        0
-    ]
+    skewed, _ = replay_room(
+        tmp_path, Room(yaw_rate=2.5, speed=1.5), "perception.range.deskew=false"
+    )
     assert skewed != []
     assert abs(summary["bias"]) < 0.003
 
@@ -101,10 +101,10 @@ def test_the_scene_is_placed_by_tf_and_stamps_may_be_from_another_clock(tmp_path
     assert summary["pose_error"][0] < 0.03
 
 
-@pytest.mark.parametrize("none", [0.0, np.nan, 12.0, 13.0])
-def test_every_way_to_say_no_return_is_dropout(tmp_path, none):
+@pytest.mark.parametrize("no_return_value", [0.0, np.nan, 12.0, 13.0])
+def test_every_way_to_say_no_return_is_dropout(tmp_path, no_return_value):
     room = Room(fault=drop_rays)
-    room.no_return_value = none
+    room.no_return_value = no_return_value
     only_alert(replay_room(tmp_path, room)[0], "ray_dropout")
 
 
