@@ -35,7 +35,7 @@ class Preset:
     #: For a type with no header.
     stamp: StampConfig | None = None
     #: For a bare array: the path of the number of leading elements to skip.
-    skip: str | None = None
+    offset_path: str | None = None
     #: By signal, a field that is -1 if the signal is absent. Drivers misuse it, so it only
     #: counts while the signal is also exactly neutral.
     absent_flags: dict[str, str] = field(default_factory=dict)
@@ -116,7 +116,7 @@ _ARRAY = Preset(
     command=_ARRAY_FIELDS,
     goal=_ARRAY_FIELDS,
     observation=_ARRAY_FIELDS,
-    skip="layout.data_offset",
+    offset_path="layout.data_offset",
 )
 
 _STANDARD = {

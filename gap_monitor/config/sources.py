@@ -228,7 +228,7 @@ class GoalSourceConfig(HeldSourceConfig):
 
     def _preset_entries(self) -> dict[str, MessageFieldConfig]:
         """A bare array is taken for joint positions only if the user names none of its fields."""
-        is_bare_array = self.preset.skip is not None
+        is_bare_array = self.preset.offset_path is not None
         if is_bare_array and any(field and field.path for field in self.fields.values()):
             return {}
         return super()._preset_entries()

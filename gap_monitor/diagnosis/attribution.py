@@ -119,11 +119,17 @@ class Attribution:
 
 
 def _coincide(now: float, change: Alert | None, other: Alert | None) -> bool:
-    """Whether a change and another check's finding are one fault, given the alert each has open."""
-    if change:
-        is_fresh = now - change.start < COINCIDENCE_TIME or change.cause == "unknown"
-        return not other and is_fresh
-    return not other or now - other.start < COINCIDENCE_TIME or other.kind is Kind.DATA
+    """Whether a change and another check's finding are taken for one fault.
+
+    ``change`` and ``other`` are the alerts that the two already have open. ``now`` is in s.
+    """
+    if change and other:
+        return False  # Each has been reported as a fault of its own.
+    if change:  # The finding takes it over, unless it is old and has a cause.
+        return now - change.start < COINCIDENCE_TIME or change.cause == "unknown"
+    if other:  # The change is its effect if it follows soon, or if the data are known to be bad.
+        return now - other.start < COINCIDENCE_TIME or other.kind is Kind.DATA
+    return True
 
 
 def _describe(diagnosis: Diagnosis) -> str:

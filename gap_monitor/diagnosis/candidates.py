@@ -20,7 +20,10 @@ TRAINING_SCAN = np.geomspace(0.5, 20, 24)
 
 
 def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis]:
-    """Those of the whole robot and of the joints in ``suspects``, each key once."""
+    """Those of the whole robot and of the joints in ``suspects``.
+
+    Of several with one key, as when two joints of a link each suggest its length, the last counts.
+    """
     by_key = {
         hypothesis.key: _notable_outside_training(fitter.config, hypothesis)
         for hypothesis in registry.hypotheses(_context(fitter), suspects)

@@ -41,11 +41,11 @@ def signal_row(state: Floats, command: Floats, goal: Floats) -> Floats:
 class EvaluatorState(ComponentState):
     """``kernels`` names the entries of each array."""
 
-    joint_totals: Floats  # (JOINT_TOTALS,)
+    joint_totals: Floats  # (NUM_JOINT_TOTALS,)
     base_totals: Floats  # (2, vectors of the base)
     saturation: Floats  # (2,)
-    recent_actions: Floats  # (JERK_ROWS, commands)
-    jerk_totals: Floats  # (JERK_TOTALS,)
+    recent_actions: Floats  # (NUM_JERK_ROWS, commands)
+    jerk_totals: Floats  # (NUM_JERK_TOTALS,)
     outcome: OutcomeState
 
 
@@ -73,11 +73,11 @@ class Evaluator:
         self.outcome = EpisodeOutcome(task)
         self.user_metrics = UserMetrics(task)
         self.state = EvaluatorState(
-            joint_totals=np.zeros(kernels.JOINT_TOTALS),
+            joint_totals=np.zeros(kernels.NUM_JOINT_TOTALS),
             base_totals=np.zeros((2, len(_BASE_VECTORS))),
             saturation=np.zeros(2),
-            recent_actions=np.zeros((kernels.JERK_ROWS, len(layout.command))),
-            jerk_totals=np.zeros(kernels.JERK_TOTALS),
+            recent_actions=np.zeros((kernels.NUM_JERK_ROWS, len(layout.command))),
+            jerk_totals=np.zeros(kernels.NUM_JERK_TOTALS),
             outcome=self.outcome.state,
         )
 
@@ -157,7 +157,7 @@ def _joint_metrics(totals: list[float]) -> dict[str, float]:
 
 
 def _joint_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
-    """Shape (2, JOINT_ROWS, joints): the preferred columns, and then those to fall back on."""
+    """Shape (2, NUM_JOINT_ROWS, joints): the preferred columns, and then those to fall back on."""
 
     def columns(quantity: str, group: str = "") -> list[int]:
         return [index.get(f"{group}{joint}/{quantity}", _ABSENT) for joint in layout.joints]

@@ -1,6 +1,6 @@
 """Compiled parts of the evaluator's tick. The robot and the shadow twin both go through them.
 
-NaN marks a signal that a side does not have, so each total counts the seconds that it covers.
+NaN marks a signal that has no value, so each total counts the seconds that it covers.
 """
 
 import math
@@ -14,7 +14,7 @@ POSITION = 0
 VELOCITY = 1
 EFFORT = 2
 REFERENCE = 3  # The position that the joint should have.
-JOINT_ROWS = 4
+NUM_JOINT_ROWS = 4
 
 # Entries of the joints' totals.
 TOTAL_SECONDS = 0
@@ -27,7 +27,7 @@ PEAK_SPEED = 6
 EFFORT_SECONDS = 7
 SPEED_SECONDS = 8
 ENERGY_SECONDS = 9
-JOINT_TOTALS = 10
+NUM_JOINT_TOTALS = 10
 
 # Rows of the base's totals, and entries of the saturation's: a time integral, and the s it covers.
 INTEGRAL = 0
@@ -39,13 +39,13 @@ NEXT_DUE = 1  # When the next action is expected.
 LAST_CHANGED = 2
 ACTION_COUNT = 3
 JERK_SQUARES = 4  # The sum over actions of the mean squared third derivative.
-JERK_TOTALS = 5
+NUM_JERK_TOTALS = 5
 
 #: A third difference needs this many earlier actions. They are the first rows of the jerk's memory,
 #: newest first.
 JERK_ORDER = 3
 LAST_COMMAND = 3  # The row after those.
-JERK_ROWS = 4
+NUM_JERK_ROWS = 4
 #: Share of its lateness by which an action moves the expected time of the next. That follows a
 #: controller's drifting clock, and smooths its jitter.
 CLOCK_GAIN = 0.2
@@ -56,7 +56,7 @@ REPEAT_AFTER_PERIODS = 2
 
 @inner_kernel
 def add_joint_totals(seconds: float, joints: Floats, totals: Floats) -> None:
-    """Add one tick of ``joints`` (JOINT_ROWS, joints) to ``totals`` (JOINT_TOTALS,)."""
+    """Add one tick of ``joints`` (NUM_JOINT_ROWS, joints) to ``totals`` (NUM_JOINT_TOTALS,)."""
     squares = power = 0.0
     tracked_count = 0
     has_effort = has_velocity = has_power = False
@@ -120,11 +120,14 @@ def add_tick(
     joint_totals: Floats,
     base_totals: Floats,
 ) -> Floats:
-    """Add a side's row of ``signals``, and return it with NaN wherever ``real`` has no value.
+    """Add one tick of the robot's or of the twin's ``signals`` to its totals.
 
-    ``joint_columns`` is (2, JOINT_ROWS, joints): the columns to take, and then those to take where
-    ``real`` lacks the first. ``wraps`` (joints,) marks continuous joints, whose error is the short
-    way round. ``base_columns`` has the columns of ``add_vector_errors``'s vectors.
+    ``real`` is the robot's row on the same tick. Both are judged only on what the robot measures,
+    so the row that is added, and returned, has NaN wherever ``real`` has no value.
+
+    ``joint_columns`` is (2, NUM_JOINT_ROWS, joints): the columns to take, and then those to take
+    where ``real`` lacks the first. ``wraps`` (joints,) marks continuous joints, whose error is the
+    short way round. ``base_columns`` has the columns of ``add_vector_errors``'s vectors.
     """
     row = np.empty(len(signals))
     for column in range(len(row)):
@@ -132,7 +135,7 @@ def add_tick(
 
     joints = np.empty(joint_columns.shape[1:])
     for j in range(len(wraps)):
-        for quantity in range(JOINT_ROWS):
+        for quantity in range(NUM_JOINT_ROWS):
             preferred, fallback = joint_columns[0, quantity, j], joint_columns[1, quantity, j]
             joints[quantity, j] = row[fallback if math.isnan(real[preferred]) else preferred]
         revolutions = np.rint((joints[POSITION, j] - joints[REFERENCE, j]) / (2 * math.pi))
@@ -193,7 +196,7 @@ def add_jerk(
 
     The periods follow the commands' changes, not the ticks: a tick that caught one action twice
     and the next not at all would look like a jerk. ``now`` and ``times`` are in ns. ``columns`` are
-    those that the policy decides, and ``recent`` is (JERK_ROWS, commands).
+    those that the policy decides, and ``recent`` is (NUM_JERK_ROWS, commands).
     """
     for i in range(len(times)):
         time = times[i] * 1e-9

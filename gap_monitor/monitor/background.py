@@ -50,7 +50,8 @@ class Background:
         """The frame, with the results that have come in since the last one."""
         results = frame.results
         if self._executor:
-            # A replay's diagnoses are made afresh. It has no images or scans, so its reports stay.
+            # Jobs run here, so results recorded in the frame are dropped. Those on sensors
+            # stay, since a replay file has no pictures or scans to judge again.
             recorded = [result for result in results if isinstance(result, SensorReport)]
             results = (*recorded, *self._executor.collect())
         if self._sensor_watch:

@@ -22,7 +22,7 @@ from gap_monitor.monitor.background import Background
 from gap_monitor.monitor.buffers import SignalBuffers
 from gap_monitor.monitor.gate import InputGate
 from gap_monitor.monitor.monitor import Monitor
-from gap_monitor.monitor.prediction import Predictor
+from gap_monitor.monitor.prediction import PredictionStage
 from gap_monitor.monitor.setup import Setup
 
 
@@ -80,7 +80,7 @@ def build_monitor(
         robot,
         gate=InputGate(config, layout),
         buffers=SignalBuffers(config, layout, robot.command_delay),
-        predictor=Predictor(config, robot),
+        predictor=PredictionStage(config, robot),
         checks=build_checks(setup, comparison, episodes, perception),
         alerting=Alerting(config),
         background=background,

@@ -18,7 +18,7 @@ def tabulate(
 ) -> tuple[Ints, Floats]:
     """The channels that have ever been compared, and a table (TABLE_ROWS, those channels).
 
-    ``error_sums`` is ``Predictor``'s, and ``statistic_scores`` is ``DynamicsCheck``'s. The
+    ``error_sums`` is ``PredictionStage``'s, and ``statistic_scores`` is ``DynamicsCheck``'s. The
     ``comparison`` is empty on a tick with no prediction. What is not known is NaN.
     """
     channels = np.flatnonzero(error_sums[COUNT] > 0)

@@ -19,7 +19,7 @@ from gap_monitor.monitor.alerting import Alerting, AlertingState
 from gap_monitor.monitor.background import Background
 from gap_monitor.monitor.buffers import BuffersState, SignalBuffers
 from gap_monitor.monitor.gate import GateState, InputGate
-from gap_monitor.monitor.prediction import Predictor, PredictorState
+from gap_monitor.monitor.prediction import PredictionStage, PredictionStageState
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import Relearn
 from gap_monitor.twin.predictor import Prediction
@@ -45,7 +45,7 @@ class MonitorState(ComponentState):
 
     gate: GateState
     buffers: BuffersState
-    predictor: PredictorState
+    predictor: PredictionStageState
     checks: dict[str, ComponentState]
     alerting: AlertingState
     time: int = 0  # ns, of the last frame.
@@ -59,7 +59,7 @@ class Monitor:
         *,
         gate: InputGate,
         buffers: SignalBuffers,
-        predictor: Predictor,
+        predictor: PredictionStage,
         checks: Sequence[Check],
         alerting: Alerting,
         background: Background,

@@ -26,17 +26,17 @@ _UNLIMITED = 2**62
 
 
 @dataclass
-class PredictorState(ComponentState):
+class PredictionStageState(ComponentState):
     twin: StepTwinState
     decimator: DecimatorState
     predicted_at: int | None = None  # ns: the last prediction since the last reset.
 
 
-class Predictor:
+class PredictionStage:
     def __init__(self, config: Config, robot: Robot) -> None:
         self.twin = StepTwin(config, robot, learned=True)
         self._decimator = Decimator(Sampling(config.rate).stride, len(robot.signals))
-        self.state = PredictorState(self.twin.state, self._decimator.state)
+        self.state = PredictionStageState(self.twin.state, self._decimator.state)
         #: (4, channels): the sums of ``residuals.accumulate``, since this monitor started.
         self.error_sums = np.zeros((4, len(robot.signals)))
         # By position in ``Config.sources``. Where commands expire, a pause in them is normal.

@@ -1,7 +1,7 @@
 """A script that prints, as JSON, the weight files of the ONNX model on its standard input.
 
 If it fails, the last line of its standard error says why. ``weight_files`` runs it as a process of
-its own, so it imports nothing of gap_monitor.
+its own, to keep the onnx package out of the node, so it imports nothing of gap_monitor.
 """
 
 import json

@@ -12,8 +12,8 @@ from rigs.arrays import generators
 
 @given(generators)
 def test_episode_totals_match_numpy(rng):
-    ticks = rng.normal(size=(20, kernels.JOINT_ROWS, 3))
-    totals = np.zeros(kernels.JOINT_TOTALS)
+    ticks = rng.normal(size=(20, kernels.NUM_JOINT_ROWS, 3))
+    totals = np.zeros(kernels.NUM_JOINT_TOTALS)
     for joints in ticks:
         kernels.add_joint_totals(0.1, joints, totals)
     position, velocity, effort, reference = ticks.transpose(1, 0, 2)
@@ -44,8 +44,8 @@ def test_jerk_takes_each_action_once_however_ticks_and_resends_fall(seed, resend
     starts = 0.02 * np.arange(60) + rng.uniform(0, 0.003, 60)
     times = (1e9 * (starts[:, None] + 0.0015 * np.arange(resends))).astype(np.int64).ravel()
     commands = actions.repeat(resends, axis=0)
-    recent = np.zeros((kernels.JERK_ROWS, 2))
-    totals = np.zeros(kernels.JERK_TOTALS)
+    recent = np.zeros((kernels.NUM_JERK_ROWS, 2))
+    totals = np.zeros(kernels.NUM_JERK_TOTALS)
     for now in [*(20_000_000 * np.arange(1, 60) + 1_500_000), times[-1]]:
         sent = times <= now
         kernels.add_jerk(now, times[sent], commands[sent], np.arange(2), 0.02, recent, totals)

@@ -22,7 +22,8 @@ class JointRowGatherer:
         self.unknown_joints: dict[str, None] = {}  # In order of appearance.
         self._joint_count = len(joints)
         self._index_of: dict[str, int] = {}
-        if not any(alias.isdecimal() for alias in aliases.values()):  # Or a number is an id.
+        # A number in the joint column is an index, unless the aliases are numbers: motor ids.
+        if not any(alias.isdecimal() for alias in aliases.values()):
             self._index_of = {str(i): i for i in range(len(joints))}
         self._index_of |= {normalize_name(joint): i for i, joint in enumerate(joints)}
         self._index_of |= {
@@ -48,7 +49,11 @@ class JointRowGatherer:
     def _in_time_order(
         self, open_rows: Callable[[], Iterator[CsvRow]]
     ) -> Iterable[tuple[int, CsvRow]]:
-        """A file that is sorted by joint is read at one place for each, to keep memory constant."""
+        """The rows with their joints' indices.
+
+        A file that is sorted by joint is opened once for each joint, and those readers are merged
+        by time. Sorting it would need memory for the whole file.
+        """
         blocks = [self._rows_of(index, open_rows()) for index in self._block_order(open_rows())]
         if blocks:
             return heapq.merge(*blocks, key=lambda indexed: indexed[1].time)

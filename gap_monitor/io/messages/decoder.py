@@ -127,9 +127,9 @@ class MessageDecoder:
 
     def _readings_in(self, message: FieldMap) -> list[Reading]:
         """The readings for the message's joints: those that it names, or else the config's."""
-        fields, skip_path = self._fields, self._source.preset.skip
+        fields, offset_path = self._fields, self._source.preset.offset_path
         names = self._joint_names_in(message)
-        skipped = min(message.constant(skip_path), _MAX_SKIPPED) if skip_path else 0
+        skipped = min(message.constant(offset_path), _MAX_SKIPPED) if offset_path else 0
         self._check_array_lengths(message, skipped, names or fields.joints)
         self._check_velocity_frame(message)
         if not names:
@@ -154,7 +154,7 @@ class MessageDecoder:
     def _check_array_lengths(self, message: FieldMap, skipped: int, joints: Sequence[str]) -> None:
         """A sequence has a value for each joint. In any but a bare array, it may also be empty."""
         expected = skipped + len(joints)
-        may_be_empty = not self._source.preset.skip
+        may_be_empty = not self._source.preset.offset_path
         for entry in self._fields.entries.values():
             for array in _JOINT_ARRAY.findall("|".join(entry.locations)):
                 length = message.lengths.get(array, expected)

@@ -63,11 +63,13 @@ def _signal_values(fields: SourceFields, row: Floats, columns: set[int]) -> Fiel
     sampled_names = {reading.name for reading in readings if is_sampled(reading)}
     if not sampled_names:
         return {}
-    if fields.source.preset.skip:  # A bare array needs its full length, whatever the sample has.
+    is_bare_array = bool(fields.source.preset.offset_path)
+    if is_bare_array:  # It needs its full length, whatever the sample has.
         values[f"data[{len(fields.joints) - 1}]"] = math.nan
     for reading in readings:
         # A field that every message has must not read as zero where the log has nothing.
-        is_in_joint_array = reading.joint and "[" in reading.keys[0][0]
+        first_path = reading.keys[0][0]  # Such as ``position[2]``.
+        is_in_joint_array = reading.joint and "[" in first_path
         if reading.name in sampled_names or not is_in_joint_array:
             numbers = reading.raw_of(row) or [math.nan] * len(reading.keys)
             paths = [key[0] if len(key) == 1 else fields.first_valid(key) for key in reading.keys]

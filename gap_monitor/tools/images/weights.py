@@ -24,7 +24,7 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 class NetworkFiles(NamedTuple):
-    is_timm: bool  # Or else it is a model of transformers.
+    is_timm: bool  # For the timm library; otherwise for the transformers library.
     config: JsonObject
     preprocessor: JsonObject  # Empty if there is none.
     weights: Path

@@ -1,4 +1,8 @@
-"""A hidden folder in which parallel replays write, until each is moved into the output whole."""
+"""Where parallel replays write, so that a job which dies leaves nothing in the output folder.
+
+The *stage* is a hidden folder that lasts as long as the command. Each *attempt* at a log writes in
+a subfolder of it, and ``commit`` moves a finished attempt into the output.
+"""
 
 import math
 import secrets
@@ -16,7 +20,7 @@ from gap_monitor.utils.errors import InputError
 #: Not ``records.jsonl``, so that ``report`` passes over a stage that a killed command left.
 RECORDS_NAME = "records.draft"
 #: A file that the stage has for as long as the command runs.
-_IN_USE = "wanted"
+_IN_USE = "in_use"
 
 
 @contextmanager

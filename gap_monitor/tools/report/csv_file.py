@@ -146,8 +146,9 @@ def write_cases(path: Path, report: Report) -> None:
     header += [*_CASE_COLUMNS, *_METRIC_COLUMNS]
     rows = []
     for name, metric in report.metrics.items():
+        metric_name = metric_of_pool(name)  # One metric may be listed once for each definition.
         for case in metric.cases:
-            row = [metric_of_pool(name), case.case_id, case.policy_id, case.sim, case.real]
+            row = [metric_name, case.case_id, case.policy_id, case.sim, case.real]
             row += [getattr(case, column) for column in _CASE_COLUMNS]
             row += [getattr(metric, column) for column in _METRIC_COLUMNS]
             rows.append(row)

@@ -21,7 +21,9 @@ ScenarioChange = Callable[[Scenario, float], None]
 
 
 class Variant(StrEnum):
-    """Tells apart hypotheses of one cause at one place. Users' files hold the values."""
+    """Tells apart hypotheses of one cause at one place, of which the diagnosis keeps one for each
+    variant. Users' files hold the values.
+    """
 
     NONE = ""
     ALL_SERVOS = "all"

@@ -1,4 +1,4 @@
-"""The last moments of a measure, so that no alert rests on a single message."""
+"""The recent values of a measurement, so that no alert rests on a single message."""
 
 from collections import deque
 from typing import Generic, TypeVar
