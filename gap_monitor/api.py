@@ -1,4 +1,4 @@
-"""The public Python interface: ``replay`` for a log, and ``Engine`` for a loop of one's own."""
+"""The public Python interface: ``replay`` for a log, and ``Engine`` for your own control loop."""
 
 import math
 from collections.abc import Mapping
@@ -27,9 +27,10 @@ from gap_monitor.utils.json_types import JsonObject
 
 Signals = Mapping[str, float]
 
-#: s. The difference of two times within this, in ns, fits 64 bits.
+#: The largest magnitude of a step's time, in s, so that any difference of times in ns fits 64 bits.
 MAX_TIME = 4e9
-#: A pause between steps of more than this many s, plus this many ticks, restarts the twin.
+#: The twin restarts if the time between two steps exceeds ``MAX_PAUSE`` seconds plus
+#: ``MAX_PAUSE_TICKS`` control periods.
 MAX_PAUSE = 0.5
 MAX_PAUSE_TICKS = 5
 
@@ -60,9 +61,10 @@ def replay(
 
 
 class Engine:
-    """Call ``step`` once for each control tick. Bad input raises ``InputError``.
+    """A monitor that you feed from your own Python loop, by calling ``step`` on each tick.
 
-    ``overrides`` maps dotted config keys to values. Records and replays go to ``out``, if given.
+    ``overrides`` maps dotted config keys to values. Episode records and replay files are written to
+    the folder ``out``, if given. Bad input raises ``InputError``.
     """
 
     def __init__(
@@ -85,10 +87,14 @@ class Engine:
     def step(
         self, time: float, state: Signals, command: Signals, goal: Signals | None = None
     ) -> JsonObject:
-        """``state`` was measured at ``time``, in s, and ``command`` was decided from it.
+        """Judge one control tick.
 
-        Keys are signals, such as ``elbow/position``. A command or goal that is left out holds.
-        Returns ``state``, ``score``, ``residuals``, and the new ``alerts`` and ``episodes``.
+        ``state`` was measured at ``time``, in s, and ``command`` was decided from that state. Keys
+        are signal names, such as ``elbow/position``. A command or goal that is left out keeps its
+        last value.
+
+        Returns a dict of ``state`` (the monitor's health), ``score`` (the change detector's, where
+        1 is its threshold), ``residuals``, and the new ``alerts`` and ``episodes``.
         """
         frame = self._frames.build(time, {"state": state, "command": command, "goal": goal or {}})
         tick = (self._recorder or self._monitor).step(frame)
@@ -109,11 +115,17 @@ class Engine:
         }
 
     def start_episode(self, case_id: str = "") -> None:
-        """End any open episode with the next step, and start this one with the step after."""
+        """Start an episode of the case ``case_id``, or of the next case if that is empty.
+
+        The next ``step`` ends any open episode, and the ``step`` after it starts the new one.
+        """
         self._controls.start_episode(case_id)
 
     def end_episode(self, outcome: str = "") -> None:
-        """``outcome`` is ``success``, ``failure``, or empty to leave that to the rule."""
+        """End the open episode.
+
+        ``outcome`` is ``success``, ``failure``, or empty to let the config's rule decide.
+        """
         self._controls.end_episode(outcome)
 
     def finish(self) -> list[JsonObject]:
@@ -122,7 +134,7 @@ class Engine:
 
 
 class _FrameBuilder:
-    """Makes frames of named values, as the aligner does of messages."""
+    """Builds frames from dicts of named values, as ``FrameAligner`` does from messages."""
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self.requests: list[Request] = []  # For the next frame.
@@ -136,7 +148,10 @@ class _FrameBuilder:
         self._last_stamp: int | None = None
 
     def build(self, seconds: float, values: Mapping[str, Signals]) -> Frame:
-        """``values`` are by group. Raises ``InputError``, and then has changed nothing."""
+        """Build the frame at time ``seconds`` from ``values``, which are by group and signal.
+
+        Raises ``InputError`` on a bad time or an unknown signal, before changing any state.
+        """
         last = self._last_stamp
         if not abs(seconds) < MAX_TIME or (last is not None and nanoseconds(seconds) <= last):
             raise InputError(f"time is in s, and must grow with each step; {seconds} does not")
@@ -158,7 +173,7 @@ class _FrameBuilder:
             series[group] = Series.of([(time, row)] if signals and not missing else [], len(row))
 
         requests, self.requests[:] = tuple(self.requests), []
-        # There are no topics here, so each counts as just heard, and none is judged for its rate.
+        # There are no topics here, so every source gets an age of zero and no rate is judged.
         sources = len(self._source_groups)
         no_counts = np.zeros(sources, np.int64)
         topics = TopicActivity(
@@ -182,7 +197,10 @@ class _FrameBuilder:
         )
 
     def _update_row(self, group: str, signals: Signals) -> list[str]:
-        """Returns the signals that are required or given, and have no usable number."""
+        """Write ``signals`` to the group's row, and return the names that lack a usable number.
+
+        Only signals that are required, or given in ``signals``, are tested.
+        """
         row, index = self._rows[group], self._layout.index[group]
         row[self._layout.columns(group, signals)] = list(signals.values())
         needed = (*self._required.get(group, ()), *signals)
@@ -190,7 +208,7 @@ class _FrameBuilder:
 
 
 def _as_settings(overrides: Mapping[str, object] | None) -> list[str]:
-    """As ``--set`` takes them."""
+    """The overrides as ``KEY=VALUE`` strings, the form that ``--set`` takes."""
     return [f"{key}={value}" for key, value in (overrides or {}).items()]
 
 

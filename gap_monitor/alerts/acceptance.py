@@ -1,4 +1,4 @@
-"""Which standing gaps are no news: those within training's range, and those that were accepted."""
+"""Marking standing gaps as expected: those within the training range, and accepted ones."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ MAX_GROWTH = 1.25
 
 @dataclass
 class AcceptanceState(ComponentState):
-    accepted: tuple[AcceptedGap, ...] = ()  # By the operator, beside those in the config.
+    accepted: tuple[AcceptedGap, ...] = ()  # Accepted by the operator, besides the config's.
 
 
 class Acceptance:
@@ -40,7 +40,7 @@ class Acceptance:
         self.state = AcceptanceState()
 
     def accept(self, gaps: Iterable[AcceptedGap]) -> None:
-        """Each replaces any earlier acceptance of its cause at its place."""
+        """Accept these gaps. Each replaces an earlier acceptance with the same cause and place."""
         by_place = {(gap.cause, gap.where): gap for gap in (*self.state.accepted, *gaps)}
         self.state.accepted = tuple(by_place.values())
 

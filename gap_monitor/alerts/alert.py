@@ -26,7 +26,9 @@ class Level(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Alert:
-    """The fields of ``GapAlert`` and of the JSON. Times are s from the first state sample.
+    """An alert, with the same fields as the ``GapAlert`` message and the JSON output.
+
+    Times are in s since the first state sample.
 
     An alert that is updated or cleared is published again, as a new value with the same ``id``.
     """

@@ -1,4 +1,4 @@
-"""The causes that the diagnosis can name. Those that a check finds are named in its rules."""
+"""The causes that the diagnosis can name. Causes that checks find are named in ``rules``."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Cause:
     #: ``{milli}`` a thousand times the estimate.
     text: str
     remedy: str  # What the operator should try, in at most 80 characters.
-    told_apart_by: str  # The motion that separates it from other causes that fit as well.
+    told_apart_by: str  # The motion that separates this cause from others that fit as well.
 
 
 CAUSES = {

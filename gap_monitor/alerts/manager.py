@@ -13,15 +13,15 @@ from gap_monitor.utils.state import ComponentState
 
 #: ns. An open alert is updated at most this often, so that an operator can read it.
 UPDATE_PERIOD = SECOND // 2
-#: An estimate must move by this share of its interval, or of itself if it has none, to be worth
-#: a new message.
+#: An open alert is republished when its estimate moves by more than this share of the estimate's
+#: interval, or of the previous estimate if there is no interval.
 NOTABLE_SHARE = 0.25
-#: Cleared alerts that are kept beside the newest, because their diagnosis may still arrive.
+#: How many cleared alerts are kept besides the newest, because their diagnosis may still arrive.
 CLEARED_KEPT = 20
 
 
 def alert_key(finding: Finding) -> str:
-    """Findings with the same key belong to one alert."""
+    """The key that groups findings into alerts: findings with equal keys share one alert."""
     scope = ALL_RULES[finding.rule].scope
     return scope.value if scope in SINGLE_ALERT_SCOPES else f"{finding.rule} {finding.where}"
 
@@ -47,7 +47,7 @@ class TrackedFinding:
     last_seen: int
     alert: Alert | None = None
     updated_at: int = 0
-    is_diagnosed: bool = False  # The diagnosis has worded the alert, so the check no longer does.
+    is_diagnosed: bool = False  # The diagnosis wrote the message, so findings no longer update it.
 
     @property
     def scope(self) -> Scope:
@@ -62,10 +62,10 @@ class AlertManagerState(ComponentState):
 
 
 class AlertManager:
-    """Applies each rule's onset and release to the findings.
+    """Raises, updates and clears alerts by applying each rule's onset and release to findings.
 
-    Every method that changes alerts returns those that it changed, for publishing. So subscribers
-    and replays always know what the manager knows. Times are ns since the first state sample.
+    Every method that changes alerts returns the changed alerts, for publishing. So subscribers and
+    replays always know what the manager knows. Times are ns since the first state sample.
     """
 
     def __init__(self) -> None:
@@ -98,9 +98,9 @@ class AlertManager:
     def update(
         self, time: int, findings: Iterable[Finding], judged: Collection[Scope]
     ) -> list[Alert]:
-        """Take one tick's findings, and the scopes that were judged on it.
+        """Update the alerts from one tick's findings, and the scopes ``judged`` on that tick.
 
-        Of findings with the same key, the first counts.
+        If several findings have the same ``alert_key``, only the first is used.
         """
         by_key: dict[str, Finding] = {}
         for finding in findings:
@@ -129,12 +129,12 @@ class AlertManager:
         return tracked.alert
 
     def _release(self, time: int, key: str, judged: Collection[Scope]) -> Alert | None:
-        """Handle a finding that is absent on this tick."""
+        """Handle a tracked finding that is absent on this tick. Returns its alert if it clears."""
         state, tracked = self.state, self.state.tracked[key]
         if tracked.alert is None:
             del state.tracked[key]
         elif tracked.scope not in judged:
-            tracked.last_seen = time  # Nobody looked, so its absence shows nothing.
+            tracked.last_seen = time  # No check judged its scope, so restart the release time.
         elif time - tracked.last_seen >= nanoseconds(ALL_RULES[tracked.rule].release):
             del state.tracked[key]
             cleared = replace(tracked.alert, end=time / SECOND)
@@ -155,7 +155,7 @@ class AlertManager:
         return []
 
     def reassign_change(self, finding: Finding) -> list[Alert]:
-        """Make the open change alert that of another check's finding, which explains it."""
+        """Hand the open change alert over to another check's finding that explains the change."""
         tracked = self.state.tracked.pop(Scope.CHANGE.value)
         assert tracked.alert is not None
         alert = _updated(tracked.alert, finding)
@@ -182,7 +182,7 @@ class AlertManager:
 
 
 def _is_news(finding: Finding, alert: Alert) -> bool:
-    """Whether the finding says something that the alert does not."""
+    """Whether the finding differs enough from its alert for the alert to be republished."""
     named = ALL_RULES[finding.rule].cause, finding.where, finding.rivals
     if named != (alert.cause, alert.where, alert.rivals):
         return True
@@ -197,10 +197,10 @@ def _is_news(finding: Finding, alert: Alert) -> bool:
 
 
 def _updated(alert: Alert, finding: Finding) -> Alert:
-    """The same alert in the finding's words.
+    """The alert with its id and start kept, and its content replaced by the finding's.
 
-    An acknowledgement stays while the cause does, or while a change is being diagnosed, unless an
-    alert that was only for information has come to need attention.
+    An acknowledgement is kept if the cause is the same, or if both are of kind ``change``, as when
+    a change gets its diagnosis. It is dropped if an ``info`` alert has come to need attention.
     """
     rule = ALL_RULES[finding.rule]
     is_same_fault = alert.cause == rule.cause or alert.kind == rule.kind == Kind.CHANGE

@@ -4,7 +4,7 @@ from gap_monitor.utils.enums import StrEnum
 
 
 class Scope(StrEnum):
-    """What a check judges on a tick, or fails to: the unit of its coverage.
+    """A subject that a check either judges on a tick or does not: the unit of coverage.
 
     An open alert can clear only on ticks on which its rule's scope was judged, by any check. So
     checks may share a scope only if they can judge it on the same ticks.

@@ -17,10 +17,10 @@ from gap_monitor.utils.state import ComponentState
 
 
 class TwinOutput(NamedTuple):
-    """What the step twin made of one tick."""
+    """The step twin's output for one tick."""
 
-    estimate: Floats  # Its estimate of the robot's full state, laid out as ``twin.robot.Robot``'s.
-    prediction: Prediction | None = None  # None while it lacks a horizon of state and commands.
+    estimate: Floats  # The estimated full state of the robot, laid out as in ``twin.robot.Robot``.
+    prediction: Prediction | None = None  # None until a horizon of state and commands is there.
     #: (channels, FEATURES): the prediction's features at the detector's rate, which is at most
     #: 100 Hz. None on the ticks in between.
     features: Floats | None = None
@@ -45,10 +45,11 @@ class CheckInput(NamedTuple):
 
 
 class Coverage(NamedTuple):
-    """What a check judged on one tick. Outside of that, having no finding means nothing."""
+    """The scopes that a check judged on one tick. Elsewhere, a lack of findings means nothing."""
 
     judged: frozenset[Scope]
-    reason: str = ""  # Why it did not judge the rest; empty if it judged all that it can.
+    #: Why the check left other scopes unjudged; empty if it judged all that it can.
+    reason: str = ""
 
     @classmethod
     def of(cls, *judged: Scope, reason: str = "") -> "Coverage":
@@ -56,13 +57,13 @@ class Coverage(NamedTuple):
 
 
 class CheckResult(NamedTuple):
-    findings: Sequence[Finding]  # Of two that share an alert, the likelier comes first.
+    findings: Sequence[Finding]  # If two findings share an alert, the likelier comes first.
     coverage: Coverage
 
 
 @dataclass(frozen=True)
 class Untestable:
-    """A cause that could not have been found so far."""
+    """A cause that the monitor could not have detected in the data so far."""
 
     cause: str
     needs: str  # What would make it testable, such as "a turn of 30 degrees or more".
@@ -91,7 +92,7 @@ class Check(Protocol):
         return
 
     def reset(self) -> None:
-        """Optional. The data has a gap or a jump, or the mode changed: let no window span that."""
+        """Optional. Called after a gap or jump in the data, or a mode change: empty any windows."""
         return
 
     def receive(self, time: int, event: JobResult | Request) -> None:

@@ -29,7 +29,7 @@ class Executor(Protocol):
 
 
 class InlineExecutor:
-    """Runs each job at once, so its result is there for the next tick. For logs."""
+    """An executor for logs: it runs each job within ``submit``, in time for the next tick."""
 
     def __init__(self, config: Config, robot: Robot) -> None:
         self.jobs_shed = 0

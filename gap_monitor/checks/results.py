@@ -1,4 +1,4 @@
-"""What the diagnosis and the watch on sensors report from the background."""
+"""The results that the diagnosis jobs and the sensor watcher send back to the tick."""
 
 from dataclasses import dataclass
 
@@ -19,9 +19,9 @@ class Diagnosis:
     unit: str  # Empty for a ratio.
     explained: float | None  # The share of the excess error, 0 to 1, that it accounts for.
     rivals: tuple[str, ...] = ()  # Other causes that fit equally well.
-    key: str = ""  # Of the hypothesis that was fitted; empty if the cause was found without one.
+    key: str = ""  # The fitted ``Hypothesis.key``; empty if no hypothesis was fitted.
     sizes: tuple[float, ...] = ()  # That hypothesis's parameters.
-    looks: int = 1  # The windows that the estimate is a mean of.
+    looks: int = 1  # How many windows of data the estimate is averaged over.
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,10 @@ class StandingGapsFound(JobResult):
 
 @dataclass(frozen=True)
 class ChangeExplained(JobResult):
+    """The diagnosis of the change alert ``alert_id``."""
+
     alert_id: int
-    diagnoses: tuple[Diagnosis, ...]  # One; two if one is not enough; none if nothing fits.
+    diagnoses: tuple[Diagnosis, ...]  # One cause, two if one is not enough, or none if none fits.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,4 +47,4 @@ class SensorReport(JobResult):
     findings: tuple[Finding, ...]
     summary: JsonObject  # Its entry under ``perception`` in the JSON of ``replay``.
     ready: bool  # Whether its baseline is learned, so that a change would show.
-    baseline: JsonObject | None = None  # Once, when it is learned: its entry in a baseline file.
+    baseline: JsonObject | None = None  # Its baseline-file entry. Sent once, when learned.

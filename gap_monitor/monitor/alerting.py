@@ -25,7 +25,7 @@ class AlertingState(ComponentState):
 
 
 class Alerting:
-    """Findings pass through attribution, then acceptance, and end in the alert manager.
+    """Turns findings into alerts: through attribution, then acceptance, then the alert manager.
 
     Each method returns the alerts that it raised, updated or cleared. Times are in ns.
     """
@@ -44,7 +44,7 @@ class Alerting:
         return self.state.acceptance.accepted
 
     def step(self, time: int, results: Collection[CheckResult], change_score: float) -> list[Alert]:
-        """``change_score`` is ``DynamicsCheck.score``."""
+        """Update alerts from one tick's results. ``change_score`` is ``DynamicsCheck.score``."""
         findings: list[Finding] = []
         judged = {Scope.DIAGNOSIS}  # A diagnosis holds until another result replaces it.
         for result in results:
@@ -55,6 +55,7 @@ class Alerting:
         return changed + self.manager.update(time, self._acceptance.mark_expected(findings), judged)
 
     def receive(self, time: int, event: JobResult | Request) -> list[Alert]:
+        """Apply a diagnosis result or an operator's request to the alerts."""
         match event:
             case StandingGapsFound():
                 self._attribution.take_standing_gaps(event, self.manager.change)

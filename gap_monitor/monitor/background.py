@@ -1,4 +1,4 @@
-"""The tick's side of slow work: handing out jobs, and taking in their results."""
+"""Submitting background jobs from the tick, and collecting their results."""
 
 from dataclasses import replace
 
@@ -18,10 +18,11 @@ from gap_monitor.signals.time import SECOND
 
 
 class Background:
-    """Schedules learning and diagnosis on an executor. ``command_delay`` is the twin's, in ns.
+    """Schedules baseline learning and diagnosis on an executor.
 
-    With no ``executor``, no job runs, and the results that frames bring count instead. That is
-    how a replay gives exactly the alerts of the live run.
+    With no ``executor``, no job runs, and the results recorded in the frames are used instead. That
+    is how a replay gives exactly the alerts of the live run. ``command_delay`` is the twin's
+    command delay, in ns.
     """
 
     def __init__(
@@ -43,15 +44,15 @@ class Background:
 
     @property
     def learning_progress(self) -> float:
-        """The share, 0 to 1, of the motion that the first baseline needs."""
+        """The share, 0 to 1, of the motion needed for the first baseline that is collected."""
         return min(1.0, self._learner.seconds_moving / self._config.detector.learning_time)
 
     def with_results(self, frame: Frame) -> Frame:
-        """The frame, with the results that have come in since the last one."""
+        """The frame, with the job results and sensor reports that arrived since the last frame."""
         results = frame.results
         if self._executor:
-            # Jobs run here, so results recorded in the frame are dropped. Those on sensors
-            # stay, since a replay file has no pictures or scans to judge again.
+            # Jobs run here, so job results recorded in the frame are dropped. Recorded sensor
+            # reports stay, since a replay file has no pictures or scans to judge again.
             recorded = [result for result in results if isinstance(result, SensorReport)]
             results = (*recorded, *self._executor.collect())
         if self._sensor_watch:
@@ -76,7 +77,10 @@ class Background:
         baseline: Baseline | None,
         known: AttributionState,
     ) -> None:
-        """Keep a tick on which the twin ran, and submit the jobs that have become due."""
+        """Store this tick's data for later jobs, and submit the jobs that have become due.
+
+        Call it only on ticks on which the twin ran.
+        """
         if not self._executor:
             return
         now, change, sample = inputs.frame.time / SECOND, alerts.change, inputs.twin.features

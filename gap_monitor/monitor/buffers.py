@@ -16,22 +16,25 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: Hz that a command topic with no declared rate is given room for.
+#: The rate, in Hz, that sizes the command buffer for a topic with no declared rate.
 ASSUMED_COMMAND_RATE = 2000
-#: Commands kept beyond twice what a prediction needs, for bursts.
+#: Extra rows in the command buffer, for bursts, on top of twice what a prediction needs.
 SPARE_COMMANDS = 64
 
 
 @dataclass
 class BuffersState(ComponentState):
-    readings: Floats  # (channels,): the newest value of each.
+    readings: Floats  # (channels,): the newest value of each state signal.
     commands: History
     goals: History
     rates: RateMeterState
 
 
 class SignalBuffers:
-    """``command_delay`` is the twin's, in ns: commands are kept for that and a horizon."""
+    """Holds the newest readings, the recent commands and goals, and the measured topic rates.
+
+    Commands are kept for at least one horizon plus ``command_delay``, the twin's delay in ns.
+    """
 
     def __init__(self, config: Config, layout: Layout, command_delay: int) -> None:
         command_rate = sum(source.rate or ASSUMED_COMMAND_RATE for source in config.command)
@@ -50,10 +53,10 @@ class SignalBuffers:
     def reset(self, frame: Frame) -> None:
         self.rate_meter.reset()
         if not frame.has_state:
-            self.commands.clear()  # A robot that comes back may have forgotten them too.
+            self.commands.clear()  # A robot that reconnects may have lost its last commands too.
 
     def extend(self, frame: Frame) -> Series:
-        """Add a frame. Returns its commands as they were added: with their angles unwrapped."""
+        """Add a frame to the buffers. Returns its commands, with continuous angles unwrapped."""
         commands = frame.command
         if len(self._wrapping_commands) and len(commands.times):
             rows = commands.rows.copy()

@@ -32,7 +32,7 @@ def build_checks(
     episodes: EpisodeTracker,
     perception: PerceptionCheck,
 ) -> list[Check]:
-    """Every check, in the order in which they run. Alerts of one tick are numbered in it too."""
+    """Every check, in running order. Alerts raised on the same tick get ids in that order."""
     config, robot, layout = setup.config, setup.robot, setup.robot.layout
     is_wheeled = robot.drive is not None
     return [
@@ -55,7 +55,10 @@ def build_monitor(
     learner: BaselineLearner | None = None,
     is_live: bool = False,
 ) -> Monitor:
-    """See ``Background`` for the ``executor``. The default ``learner`` goes by the setup.
+    """Assemble a monitor from a loaded setup.
+
+    ``executor`` runs the background jobs; see ``Background`` for what None means. The default
+    ``learner`` depends on whether ``setup`` has a baseline, and on where that came from.
 
     Raises ``InputError`` if the config names code that was not allowed, or an unknown cause.
     """

@@ -11,18 +11,18 @@ from gap_monitor.twin.predictor import Prediction
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.json_types import JsonObject
 
-#: In a channel's unit. A smaller error is rounding.
+#: An rms error below this, in the channel's own unit, is only floating-point rounding.
 NEGLIGIBLE_ERROR = 1e-9
 
 
 @dataclass(frozen=True)
 class ChannelErrors:
-    """Of observed minus predicted, one horizon ahead, in ``unit``."""
+    """Statistics of one channel's residual (observed minus predicted), in ``unit``."""
 
     unit: str
     rms: float
     bias: float
-    hold_rms: float  # The rms of the prediction that nothing changes.
+    hold_rms: float  # The rms error of predicting that nothing changes over the horizon.
 
     @property
     def has_skill(self) -> bool:
@@ -34,13 +34,15 @@ class ChannelErrors:
 
 
 class ChannelTable(NamedTuple):
-    score: float  # The detector's, as a share of its threshold; NaN if it did not judge.
+    """The per-channel numbers of one tick: comparison, score and error statistics."""
+
+    score: float  # The change detector's score, where 1 is its threshold; NaN if it did not judge.
     channels: Ints  # The state columns that have ever been compared.
     table: Floats  # (kernels.TABLE_ROWS, channels)
 
 
 def channel_table(monitor: Monitor, prediction: Prediction | None) -> ChannelTable:
-    """The numbers of the last tick, which had this prediction."""
+    """The table for the latest tick. ``prediction`` is that tick's, or None if it had none."""
     dynamics, sums = monitor.check(DynamicsCheck), monitor.predictor.error_sums
     score = dynamics.score if prediction else math.nan
     comparison = prediction.comparison if prediction else sums[:0]
@@ -50,7 +52,7 @@ def channel_table(monitor: Monitor, prediction: Prediction | None) -> ChannelTab
 
 
 def channel_errors(monitor: Monitor) -> dict[str, ChannelErrors]:
-    """By the name of each channel that has been compared so far."""
+    """The error statistics of each channel that has been compared so far, by channel name."""
     _, channels, table = channel_table(monitor, None)
     layout = monitor.layout
     return {

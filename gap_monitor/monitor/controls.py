@@ -1,4 +1,4 @@
-"""The operator's controls, free of ROS."""
+"""The operator's controls (acknowledge, pause, relearn, episodes), independent of ROS."""
 
 from collections.abc import Callable
 
@@ -27,7 +27,7 @@ class Controls:
         self._monitor, self._submit = monitor, submit
 
     def acknowledge(self, alert_id: int = 0) -> str:
-        """Id 0 stands for all open alerts."""
+        """Acknowledge the open alert ``alert_id``, or all open alerts if it is 0."""
         open_ids = [alert.id for alert in self._monitor.alerts.open]
         listed = ", ".join(map(str, open_ids))
         if not open_ids:

@@ -18,12 +18,12 @@ _COVERAGE = Coverage.of(Scope.INPUT, Scope.SILENCE)
 
 
 class Admission(NamedTuple):
-    """What the gate made of one frame."""
+    """The gate's verdict on one frame."""
 
     result: CheckResult  # Findings on the input, and on the monitor itself.
-    is_valid: bool  # It has state, no topic is stale or invalid, and it is not shed.
-    mode_changed: bool  # Or the operator paused or resumed.
-    breaks_continuity: bool  # Nothing before it may be compared with anything after it.
+    is_valid: bool  # The frame has state and is not shed, and no topic is stale or invalid.
+    mode_changed: bool  # Also true when the operator paused or resumed.
+    breaks_continuity: bool  # No data from before this frame may be compared with later data.
 
 
 @dataclass
@@ -33,7 +33,11 @@ class GateState(ComponentState):
 
 
 class InputGate:
-    """Also counts the frames that have state: all, those shed, and those judged while degraded."""
+    """Tracks the robot's mode, validates each frame, and decides which checks may run on it.
+
+    ``ticks`` counts the frames that have state, and ``ticks_degraded`` those of them that came
+    while the node was degraded. ``ticks_shed`` counts the frames that were shed.
+    """
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self.modes = Modes(config, layout)

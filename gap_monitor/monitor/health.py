@@ -1,4 +1,4 @@
-"""The monitor's state in one word, and what it could not have found so far."""
+"""The monitor's health in one word, and the causes that it could not have detected so far."""
 
 from gap_monitor.alerts.alert import Kind
 from gap_monitor.alerts.causes import Label
@@ -11,19 +11,20 @@ from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.enums import StrEnum
 
-#: With no prediction for this many ns, and this many horizons, the last verdict is too old to show.
+#: The health becomes ``waiting`` once the last prediction is older than both ``PREDICTION_TIMEOUT``
+#: (ns) and ``PREDICTION_TIMEOUT_HORIZONS`` horizons: the last verdict is then too old to show.
 PREDICTION_TIMEOUT = SECOND // 2
 PREDICTION_TIMEOUT_HORIZONS = 3
 #: Causes of ``data`` alerts under which the monitor still sees the robot.
 _NOT_BLINDING = ("disk", "overloaded")
-#: Untestable causes are listed from the broadest to the narrowest.
+#: The sort rank of untestable causes, by label, so that the broadest causes are listed first.
 _LISTING_ORDER = {Label.OTHER: 0, Label.CONTRACT: 1}
 
 
 class Health(StrEnum):
     """The ``state`` of ticks and diagnostics. Only ``healthy`` means that all is well."""
 
-    WAITING = "waiting"  # For state and commands to predict from.
+    WAITING = "waiting"  # There are no state and commands to predict from.
     LEARNING = "learning"  # There is no baseline yet, so a change would go unnoticed.
     HEALTHY = "healthy"
     GAP = "gap"  # An alert on the robot is open.

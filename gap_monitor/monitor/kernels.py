@@ -1,4 +1,4 @@
-"""The compiled loop that gathers a tick's numbers for each channel, as they are published."""
+"""The compiled loop that builds the table of per-channel numbers published on each tick."""
 
 import math
 
@@ -7,7 +7,8 @@ import numpy as np
 from gap_monitor.twin.residuals import COUNT, HOLD_SQUARES, RESIDUAL, SQUARES, SUM
 from gap_monitor.utils.jit import Floats, Ints, kernel
 
-#: Rows of the table. The first three are a comparison's: observed, predicted and residual.
+#: Row indices of the table. Rows 0 to 2 come from ``Prediction.comparison``: observed, predicted
+#: and residual.
 SCORE, RMS, BIAS, HOLD_RMS = range(RESIDUAL + 1, RESIDUAL + 5)
 TABLE_ROWS = HOLD_RMS + 1
 
@@ -16,10 +17,11 @@ TABLE_ROWS = HOLD_RMS + 1
 def tabulate(
     error_sums: Floats, comparison: Floats, statistic_scores: Floats, is_scored: bool
 ) -> tuple[Ints, Floats]:
-    """The channels that have ever been compared, and a table (TABLE_ROWS, those channels).
+    """Build the table (TABLE_ROWS, n) of the n channels that have been compared at least once.
 
-    ``error_sums`` is ``PredictionStage``'s, and ``statistic_scores`` is ``DynamicsCheck``'s. The
-    ``comparison`` is empty on a tick with no prediction. What is not known is NaN.
+    Returns those channels' indices, and the table. Unknown entries are NaN. ``error_sums`` comes
+    from ``PredictionStage``, and ``statistic_scores`` from ``DynamicsCheck``. ``comparison`` is
+    empty on a tick with no prediction.
     """
     channels = np.flatnonzero(error_sums[COUNT] > 0)
     table = np.empty((TABLE_ROWS, len(channels)))

@@ -1,7 +1,7 @@
-"""The monitor's tick: a frame in; a prediction, alerts and episode records out.
+"""The monitor's tick, which turns a frame into a prediction, alerts and episode records.
 
-It has no clock, no ROS and no files, so the same frames give the same results, live or from a log.
-``docs/architecture.md`` follows one tick through it, and ``builder`` puts it together.
+The monitor uses no clock, no ROS and no files, so the same frames give the same results, live or
+from a log. ``docs/architecture.md`` follows one tick, and ``builder`` assembles a ``Monitor``.
 """
 
 from collections.abc import Sequence
@@ -30,28 +30,30 @@ _SomeCheck = TypeVar("_SomeCheck", bound=Check)
 
 
 class Tick(NamedTuple):
-    """What one frame led to."""
+    """The output of ``Monitor.step`` for one frame."""
 
-    frame: Frame  # As it was judged: with the results of background jobs in it.
+    frame: Frame  # The input frame, with the results of background jobs added.
     prediction: Prediction | None
-    results: dict[str, CheckResult]  # By the name of each check, and ``input`` for the gate's.
-    alerts: list[Alert]  # Those that were raised, updated or cleared.
-    records: list[Record]  # Of the episodes that ended.
+    results: dict[str, CheckResult]  # By check name. The gate's result is under ``input``.
+    alerts: list[Alert]  # The alerts that were raised, updated or cleared on this tick.
+    records: list[Record]  # One for each episode that ended on this tick.
 
 
 @dataclass
 class MonitorState(ComponentState):
-    """All that the next tick depends on. A replay starts with a snapshot of it."""
+    """Everything that is carried from tick to tick. A replay file starts with a snapshot of it."""
 
     gate: GateState
     buffers: BuffersState
     predictor: PredictionStageState
     checks: dict[str, ComponentState]
     alerting: AlertingState
-    time: int = 0  # ns, of the last frame.
+    time: int = 0  # The time of the last frame, in ns.
 
 
 class Monitor:
+    """Runs each frame through the gate, the step twin, the checks and the alerting stage."""
+
     def __init__(
         self,
         config: Config,
@@ -84,7 +86,7 @@ class Monitor:
         )
 
     def check(self, check_type: type[_SomeCheck]) -> _SomeCheck:
-        """The check of this class, for what it can say beyond its findings."""
+        """The monitor's instance of ``check_type``, for reading its score, baseline and so on."""
         return cast(_SomeCheck, self._checks_by_type[check_type])
 
     def step(self, frame: Frame) -> Tick:
@@ -118,11 +120,11 @@ class Monitor:
         return Tick(frame, inputs.twin.prediction, results, alerts, records)
 
     def finish(self) -> list[Record]:
-        """End the open episode, as the input has ended."""
+        """End the open episode because the input has ended, and return the last records."""
         return self.episodes.stop()
 
     def _deliver_events(self, frame: Frame) -> list[Alert]:
-        """Hand each job result, and then each request, to all that may be waiting for it."""
+        """Pass the frame's job results, then its requests, to the checks and the other stages."""
         alerts = []
         for event in (*frame.results, *frame.requests):
             for check in self.checks:
@@ -142,7 +144,7 @@ class Monitor:
             check.reset()
 
     def _predict(self, frame: Frame, *, is_valid: bool) -> CheckInput:
-        """Add the frame to the buffers, and run the step twin if the mode has it run."""
+        """Add the frame to the buffers, and run the step twin if the current mode enables it."""
         buffers, enabled = self.buffers, self.modes.enabled if is_valid else ()
         new_commands = buffers.extend(frame)
         self.background.note_commands(new_commands)
@@ -165,7 +167,7 @@ class Monitor:
     def _schedule_jobs(self, inputs: CheckInput) -> None:
         if inputs.twin.error:
             self.background.reset()
-        # It is None from each reset until the twin, which needs valid frames, predicts again.
+        # ``predicted_at`` is None after a reset, until valid frames let the twin predict again.
         if self.predictor.predicted_at is not None:
             known = self.alerting.state.attribution
             self.background.step(inputs, self.alerts, self._dynamics.baseline, known)

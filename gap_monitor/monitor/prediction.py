@@ -17,11 +17,12 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: A command that is held for this many periods, and at least this many s beyond one, has lost its
-#: successor. The twin then predicts nothing, as it does not know what the robot was told.
+#: If a command is held for longer than ``LOST_COMMAND_PERIODS`` command periods, and also for
+#: longer than one period plus ``LOST_COMMAND_SLACK`` seconds, the next command is taken to be lost.
+#: The twin then predicts nothing, as it does not know what the robot was told.
 LOST_COMMAND_PERIODS = 1.75
 LOST_COMMAND_SLACK = 0.01
-#: ns, where commands have no declared rate and so may be held for ever.
+#: The hold limit, in ns, for commands that have no declared rate and so may be held for ever.
 _UNLIMITED = 2**62
 
 
@@ -29,17 +30,20 @@ _UNLIMITED = 2**62
 class PredictionStageState(ComponentState):
     twin: StepTwinState
     decimator: DecimatorState
-    predicted_at: int | None = None  # ns: the last prediction since the last reset.
+    predicted_at: int | None = None  # Time of the last prediction, in ns; None after a reset.
 
 
 class PredictionStage:
+    """Runs the step twin, sums its errors, and decimates its features for the change detector."""
+
     def __init__(self, config: Config, robot: Robot) -> None:
         self.twin = StepTwin(config, robot, learned=True)
         self._decimator = Decimator(Sampling(config.rate).stride, len(robot.signals))
         self.state = PredictionStageState(self.twin.state, self._decimator.state)
         #: (4, channels): the sums of ``residuals.accumulate``, since this monitor started.
         self.error_sums = np.zeros((4, len(robot.signals)))
-        # By position in ``Config.sources``. Where commands expire, a pause in them is normal.
+        # Declared rates in Hz, keyed by index in ``Config.sources``. Empty if any command topic's
+        # commands expire, since a pause in the commands is then normal.
         self._declared_command_rates: dict[int, float] = {}
         if not any(source.expires for source in config.command):
             numbered = enumerate(config.command, start=len(config.state))
@@ -62,7 +66,10 @@ class PredictionStage:
         return TwinOutput(self.twin.estimate)
 
     def step(self, frame: Frame, commands: History, rates: Floats) -> TwinOutput:
-        """Predict the frame from the state one horizon earlier. ``rates`` are the measured ones."""
+        """Predict the frame from the state one horizon earlier.
+
+        ``rates`` has the measured rate of each of ``Config.sources``, in Hz.
+        """
         try:
             prediction = self.twin.step(frame.time, frame.state, commands, self._max_hold(rates))
         except DivergedError as error:
@@ -76,7 +83,10 @@ class PredictionStage:
         return TwinOutput(self.twin.estimate, prediction, self._decimator.step(prediction.features))
 
     def _max_hold(self, rates: Floats) -> int:
-        """ns that a command can be held. A topic that is slower than declared gets longer."""
+        """How long a command may be held, in ns, before the next one counts as lost.
+
+        For a topic that runs slower than declared, the limit follows the measured rate.
+        """
         if not self._declared_command_rates:
             return _UNLIMITED
         measured = rates.tolist()

@@ -24,33 +24,36 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 
-if TYPE_CHECKING:  # Only a robot with such sensors pays for their libraries and kernels.
+if TYPE_CHECKING:  # Only a robot with cameras or range sensors loads these at run time.
     from gap_monitor.checks.perception.references import PerceptionReferences
     from gap_monitor.checks.perception.watcher import SensorWatcher
 
-#: A placeholder, until it is known whether the policy's contract has a rate.
+#: A placeholder control rate for the first pass over the config. The real rate may come from the
+#: policy's contract, which has not been read at that point.
 _ANY_RATE = {"rate": 1.0}
 
 
 def no_description(topic: str) -> NoReturn:
+    """The default ``describe`` of ``Setup.load``, for when no topic can supply the model."""
     raise InputError(f"the log has no {topic}; give the model with --set model.path=FILE")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """All that monitors of one robot are built from. ``builder`` builds them."""
+    """The loaded config, model, policy and baseline, from which ``builder`` builds monitors."""
 
     config_path: Path
     config: Config
     robot: Robot
     task: Task
     policy: Policy | None = None
-    #: What its range sensors and cameras should see.
+    #: What the robot's range sensors and cameras should see.
     perception: "PerceptionReferences | None" = None
     baseline: Baseline | None = None
-    #: Of its range sensors and cameras, by topic, as a baseline file has them.
+    #: The baseline of each range sensor and camera, by topic, as stored in a baseline file.
     sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
-    #: Whether the baseline is the node's own, which more healthy motion may replace.
+    #: Whether the node learned ``baseline`` itself in an earlier run. If so, a fit to more healthy
+    #: motion may replace it.
     is_resumed: bool = False
 
     @classmethod
@@ -63,9 +66,11 @@ class Setup:
         allow_code: bool = False,
         describe: Callable[[str], str] = no_description,
     ) -> "Setup":
-        """``overrides`` are ``KEY=VALUE``, as ``--set`` takes them. Raises ``InputError``.
+        """Load and validate the config at ``path``, and the files that it names.
 
-        ``describe`` gets the text of a topic, for a config that takes its model from one.
+        ``overrides`` are ``KEY=VALUE``, as ``--set`` takes them. If the config takes its model from
+        a topic, ``describe`` is called with that topic and returns the model's text. Raises
+        ``InputError`` on unusable input.
         """
         # The config names the policy's files, whose contract then fills in more of the config.
         draft = load_config(path, overrides, _ANY_RATE)
@@ -94,7 +99,7 @@ class Setup:
     def with_baseline(self, path: Path) -> "Setup":
         baseline, sensors = load_baseline(path, residual_settings(self.config, self.robot))
         setup = replace(self, baseline=baseline, sensor_baselines=sensors)
-        setup.watcher()  # Refuses a sensor's baseline that is damaged.
+        setup.watcher()  # Building a watcher raises if a sensor's baseline is damaged.
         return setup
 
     def save_baseline(self, path: Path) -> None:
@@ -103,7 +108,7 @@ class Setup:
         save_baseline(path, self.baseline, self.sensor_baselines, settings)
 
     def watcher(self, learning_time: float | None = None) -> "SensorWatcher | None":
-        """A new watch on the range sensors and cameras, in this process; None without any."""
+        """A new in-process watcher of the range sensors and cameras; None if there are none."""
         if self.perception is None:
             return None
         from gap_monitor.checks.perception.watcher import SensorWatcher

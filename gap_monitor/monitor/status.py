@@ -16,14 +16,14 @@ from gap_monitor.monitor.health import Health, health_of, unlearned_sensors, unt
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.frame import Frame
 
-#: The group of checks that each task but the summary reports on.
+#: The group of checks that each ``/diagnostics`` task reports on. The summary task has no group.
 _GROUP_OF_TASK = {
     "streams": CheckGroup.STREAM,
     "twin": CheckGroup.TWIN,
     "policy": CheckGroup.POLICY,
     "perception": CheckGroup.PERCEPTION,
 }
-#: In these states nothing is known of any task, so each repeats the summary.
+#: In these states no task can be judged, so every task repeats the summary's level and message.
 _UNJUDGED = (Health.WAITING, Health.PAUSED, Health.STALE, Health.OVERLOADED)
 
 
@@ -48,7 +48,10 @@ def task_names(monitor: Monitor) -> list[str]:
 
 
 def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, Status]:
-    """A status for each task, given the ``last`` frame. None is OK while the monitor is blind."""
+    """The status of each diagnostic task, by name. ``last`` is the newest frame, if any.
+
+    No task is reported as OK while the monitor is waiting, paused, stale or overloaded.
+    """
     health = health_of(monitor)
     level, message = _headline(monitor, health, intake, last)
     summary = Status(level, f"{health}: {message}", _summary_values(monitor, health))
@@ -74,7 +77,7 @@ def _headline(
     if health is Health.PAUSED:
         why = "by the operator" if modes.paused else f"no check runs in mode {modes.name}"
         return StatusLevel.WARN, why
-    # A gap is explained by an alert on the robot, and any other state by one on the data.
+    # In the state GAP, show an alert about the robot. In any other state, show a data alert.
     wants_data_alert = health is not Health.GAP
     fitting = [a for a in monitor.alerts.open if (a.kind is Kind.DATA) == wants_data_alert]
     if alert := _most_severe(fitting):
@@ -178,7 +181,10 @@ def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, s
 
 
 def _most_severe(alerts: list[Alert]) -> Alert | None:
-    """Of those that need attention: an unacknowledged one first, then by level, then the newest."""
+    """The most severe of the alerts that need attention.
+
+    Unacknowledged alerts rank first, then higher levels, then newer alerts.
+    """
     return max(
         (alert for alert in alerts if alert.needs_attention),
         key=lambda alert: (not alert.acknowledged, alert.level.severity, alert.id),

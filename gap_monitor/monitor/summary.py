@@ -13,7 +13,7 @@ from gap_monitor.utils.json_types import JsonObject
 
 @dataclass(frozen=True, kw_only=True)
 class LogDetails:
-    """What is known of a replayed log, beyond what a monitor's topics would have told."""
+    """The parts of a run's summary that exist only when the run replayed a log."""
 
     path: str
     notes: list[str]
@@ -32,7 +32,7 @@ class RunSummary:
     log: LogDetails | None = None
 
     def to_json(self) -> JsonObject:
-        """As ``docs/formats.md`` describes it."""
+        """The summary in the JSON format that ``docs/formats.md`` describes."""
         content = {
             "ticks": self.ticks,
             "horizon": self.horizon,
@@ -49,6 +49,6 @@ class RunSummary:
 
 
 def final_alerts(events: Iterable[Alert]) -> list[Alert]:
-    """Each alert once, as it was last published, in the order in which they were raised."""
+    """The last published version of each alert, in the order in which the alerts were raised."""
     by_id = {alert.id: alert for alert in events}
     return [by_id[alert_id] for alert_id in sorted(by_id)]

@@ -1,7 +1,7 @@
-"""What the node's ticks cost, and what it gives up when they cost too much.
+"""Measuring the node's CPU load, and deciding what to drop when the load is too high.
 
-First it degrades: it drops episodes, with their shadow twin, and all that is only for display.
-Whole ticks are shed only if that is not enough.
+The node first *degrades*: it drops episodes, with their shadow twin, and all that is only for
+display. Whole ticks are *shed* only if that is not enough.
 """
 
 from collections import deque
@@ -11,24 +11,30 @@ import numpy as np
 
 from gap_monitor.signals.requests import Request, SetDegraded
 
-#: s of work on one poll's frames, after which the next thing is given up. It bounds the backlog.
+#: Seconds that the node may spend on one poll's frames. Past this it degrades or, if it is degraded
+#: already, sheds the remaining frames. This bounds the backlog.
 POLL_BUDGET = 0.5
-#: s over which the load, the share of time spent working, is measured.
+#: The window, in s, over which the load (the share of time spent working) is measured.
 LOAD_WINDOW = 0.5
-#: Above this load for this many windows in a row, the node is behind. One stall is not.
+#: The node degrades once the load has exceeded ``FULL_LOAD`` for ``FULL_WINDOWS`` windows in a row,
+#: so that a single stall does not trigger it.
 FULL_LOAD = 0.95
 FULL_WINDOWS = 6
 #: Under this load there is room for the optional work again.
 LIGHT_LOAD = 0.7
-#: s of light load before that is tried. The wait doubles each time that the node falls behind anew.
+#: Limits, in s, of how long the load must stay light before optional work resumes. The wait doubles
+#: each time that the node falls behind again soon after recovering.
 MIN_RECOVERY_WAIT = 5.0
 MAX_RECOVERY_WAIT = 160.0
-#: Ticks whose durations the diagnostics sum up.
+#: How many recent ticks the median and 99th-percentile durations in the diagnostics cover.
 TIMED_TICKS = 250
 
 
 class LoadShedder:
-    """Times are s on a steady clock. ``submit`` puts a request in the monitor's next frame."""
+    """Decides, from the node's load, when to degrade, when to shed ticks and when to recover.
+
+    Times are in s on a steady clock. ``submit`` puts a request in the monitor's next frame.
+    """
 
     def __init__(self, submit: Callable[[Request], None], now: float) -> None:
         self.is_degraded = False
@@ -37,7 +43,7 @@ class LoadShedder:
         self._deadline = self._window_start = self._last_heavy = now
         self._recovered_at = now - MAX_RECOVERY_WAIT
         self._recovery_wait = MIN_RECOVERY_WAIT
-        self._slept = 0.0  # In this window.
+        self._slept = 0.0  # Seconds slept in the current load window.
         self._full_windows = 0
 
     def begin_poll(self, now: float) -> None:
@@ -54,7 +60,7 @@ class LoadShedder:
         self._tick_durations.append(seconds)
 
     def note_sleep(self, now: float, seconds: float) -> None:
-        """The node is about to sleep for this long, until its next poll."""
+        """Record that the node is about to sleep for ``seconds``, until its next poll."""
         if (elapsed := now - self._window_start) >= LOAD_WINDOW:
             self._close_window(now, load=1 - self._slept / elapsed)
         self._slept += seconds

@@ -6,7 +6,10 @@ from typing import Any
 
 
 def send(connection: Connection, value: object) -> None:
-    """Arrays go out of band: ``Connection.send`` would copy megabytes while holding the GIL."""
+    """Pickle a value and send it, with its arrays as out-of-band buffers.
+
+    A plain ``Connection.send`` would copy megabytes while holding the GIL.
+    """
     buffers: list[pickle.PickleBuffer] = []
     pickled = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
     connection.send((pickled, len(buffers)))
@@ -15,7 +18,7 @@ def send(connection: Connection, value: object) -> None:
 
 
 def receive(connection: Connection) -> Any:
-    """Raises EOFError or OSError once the other process has gone."""
+    """Receive a value from ``send``. Raises EOFError or OSError if the other process is gone."""
     pickled, count = connection.recv()
     # A bytearray, because an array over bytes is read-only, which no kernel accepts.
     return pickle.loads(pickled, buffers=[bytearray(connection.recv_bytes()) for _ in range(count)])

@@ -1,4 +1,4 @@
-"""The link between the tick and the watch on sensors in the worker. Neither end ever waits.
+"""The link between the node's tick and the worker's sensor watcher. Neither end ever blocks.
 
 It is a non-blocking socket pair that keeps message boundaries, so a full buffer drops a whole
 message, where a ``multiprocessing`` connection would block the tick or send half of one. Only the
@@ -15,7 +15,7 @@ from gap_monitor.checks.results import SensorReport
 from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.time import MILLISECOND
 
-#: ns between batches: every other tick at 50 Hz, despite jitter.
+#: The least time between batches, in ns. At 50 Hz that is every other tick, even with jitter.
 BATCH_PERIOD = 35 * MILLISECOND
 MAX_MESSAGE_BYTES = 1 << 20
 
@@ -37,12 +37,14 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
 
 
 class Endpoint:
+    """One end of the socket pair, which sends and receives pickled values without blocking."""
+
     def __init__(self, end: socket.socket) -> None:
         end.setblocking(False)
         self._socket, self._buffer = end, bytearray(MAX_MESSAGE_BYTES)
 
     def send(self, value: object) -> bool:
-        """False if it was dropped, because the other end is behind."""
+        """Send a value. Returns False if it was dropped because the other end is behind."""
         try:
             self._socket.send(pickle.dumps(value))
         except OSError:
@@ -58,7 +60,7 @@ class Endpoint:
 
 
 class SensorLink:
-    """The tick's end, a ``SensorWatch``: the robot's state goes out, and reports come back."""
+    """The node's end of the link, a ``SensorWatch``: it sends robot state and receives reports."""
 
     def __init__(self, end: socket.socket, clock_offset: Callable[[], int]) -> None:
         self._endpoint, self._clock_offset = Endpoint(end), clock_offset

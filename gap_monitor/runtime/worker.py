@@ -18,16 +18,19 @@ from gap_monitor.runtime.sensor_link import SensorLink, socket_pair
 from gap_monitor.runtime.worker_process import SensorService, WorkerSetup
 from gap_monitor.signals.frame import JobResult
 
-#: Jobs that may wait. An older window than that is of little use.
+#: The most jobs that may wait in the queue. Behind more, a job's data would be too old to be
+#: useful.
 MAX_QUEUED = 4
 NICENESS = 10
-#: s between looks at whether the process still lives, and before a dead one is replaced.
+#: Seconds between checks that the worker process is alive, and the wait before replacing a dead
+#: one.
 WATCH_PERIOD = 1.0
-#: s that a stopping worker gets for its job, and then for leaving the ROS graph.
+#: Seconds that a stopping worker is given to end its job, and then to leave the ROS graph.
 JOB_GRACE = 2.0
 EXIT_GRACE = 1.0
-#: The process is not started by ``multiprocessing``, which would import the node's own modules in
-#: it, for 100 MB more. It takes this very package, never one that lies in the working directory.
+#: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
+#: import the node's own modules in the worker, for 100 MB more. Setting ``sys.path[0]`` makes the
+#: worker import the node's copy of this package, never one in the working directory.
 _ENTRY = (
     f"import os, sys; os.nice({NICENESS}); sys.path[0] = sys.argv[1]; "
     "from gap_monitor.runtime.worker_process import serve; serve(int(sys.argv[2]))"
@@ -35,14 +38,16 @@ _ENTRY = (
 
 
 class Worker:
-    """An ``Executor``. Jobs beyond the queue's room, and those that kill the process, are shed.
+    """An ``Executor`` that runs jobs in a separate, low-priority process.
 
-    With a ``sensor_service``, the process also watches the range sensors and cameras.
+    A job is dropped if the queue is full and the job ``may_be_shed``, or if it kills the process
+    twice. With a ``sensor_service``, the process also watches the range sensors and cameras.
     """
 
     def __init__(self, setup: Setup, sensor_service: SensorService | None = None) -> None:
         self.jobs_shed = 0
-        #: What each new process starts from. The node adds what is learned meanwhile.
+        #: The sensor baselines that each new worker process starts from. The node adds baselines
+        #: here as they are learned.
         self.sensor_baselines = dict(setup.sensor_baselines)
         self._setup, self._sensor_service = setup, sensor_service
         self._sockets = socket_pair() if sensor_service else None  # The node's end, the worker's.
@@ -63,7 +68,10 @@ class Worker:
         return tuple(self._results.popleft() for _ in range(len(self._results)))
 
     def sensor_link(self, clock_offset: Callable[[], int]) -> SensorLink | None:
-        """``clock_offset`` gives the robot's clock minus this computer's, in ns."""
+        """The node's end of the link to the worker's sensor watcher; None with no such service.
+
+        ``clock_offset`` gives the robot's clock minus this computer's, in ns.
+        """
         return SensorLink(self._sockets[0], clock_offset) if self._sockets else None
 
     def close(self) -> None:
@@ -80,7 +88,10 @@ class Worker:
             end.close()
 
     def _start_process(self) -> None:
-        """In a session of its own, out of reach of Ctrl-C. It ends when its connection does."""
+        """Start the worker process in a session of its own, so that Ctrl-C does not reach it.
+
+        The process exits when its connection closes.
+        """
         self._connection, their_end = multiprocessing.Pipe()
         package_parent = Path(__file__).parents[2]
         with their_end:
@@ -116,15 +127,21 @@ class Worker:
             self._send_setup()
 
     def _dispatch(self) -> None:
-        """The thread's loop. It only waits on the queue and the pipe, so the tick keeps the GIL."""
+        """The thread's loop: send each queued job to the worker process, and store its result.
+
+        The thread only waits on the queue and the pipe, so it leaves the GIL to the tick.
+        """
         self._send_setup()
         while (job := self._next_job()) and not self._is_closed:
-            # A process that was killed from outside gets one successor for the same job.
+            # Try twice: the process may have been killed from outside, and not by this job.
             if not (self._attempt(job) or self._attempt(job)):
                 self.jobs_shed += 1
 
     def _next_job(self) -> Job | None:
-        """Meanwhile it replaces a process that has died, if the sensors depend on it."""
+        """Wait for the next job; None means stop.
+
+        If the worker also watches sensors, a dead worker process is replaced during the wait.
+        """
         while True:
             with suppress(queue.Empty):
                 return self._jobs.get(timeout=WATCH_PERIOD if self._sockets else None)

@@ -18,8 +18,9 @@ from gap_monitor.runtime import pipe
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.json_types import JsonObject
 
-#: Watches range sensors and cameras on a thread, for as long as its context lasts. It gets their
-#: baselines by topic, and the file descriptor of its end of the ``sensor_link``.
+#: A function whose context manager watches range sensors and cameras on a thread. Its last two
+#: arguments are the sensors' baselines by topic, and the file descriptor of the worker's end of the
+#: ``sensor_link``.
 SensorService = Callable[
     [Config, Robot, Mapping[str, JsonObject], int], AbstractContextManager[None]
 ]
@@ -52,14 +53,15 @@ def serve(descriptor: int) -> None:
 
 
 def _exit(*_signal: object) -> NoReturn:
-    """Unwind, so that the sensors' node leaves the ROS graph."""
+    """Handle SIGTERM by raising SystemExit, so that the sensors' node leaves the ROS graph."""
     sys.exit()
 
 
 def _yield_the_cpu() -> None:
-    with suppress(OSError, AttributeError):  # A batch process takes no core from another on waking.
+    with suppress(OSError, AttributeError):  # SCHED_BATCH preempts no other process on waking.
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    # Linux may share the processor evenly among sessions, whatever the niceness within each.
+    # Linux's autogroup feature shares the CPU evenly among sessions, whatever the niceness within
+    # each. So give this session's group the process's niceness too.
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
             Path("/proc/self/autogroup").write_text(str(os.nice(0)))

@@ -13,7 +13,7 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 
-#: Takes a row of all signals. None means that a signal which it needs is not known.
+#: A test on a row of all signals. It returns None if a signal that it needs is NaN.
 Predicate = Callable[[Floats], bool | None]
 #: From a row of all signals to the number that a condition compares; NaN if it is not known.
 _Operand = Callable[[Floats], float]
@@ -28,7 +28,7 @@ _OPERATORS = {
 
 
 def qualified(layout: Layout, groups: Sequence[str]) -> list[str]:
-    """The signals of these groups end to end, as conditions name them: ``goal.hip/position``."""
+    """The names that conditions use for these groups' signals, such as ``goal.hip/position``."""
     return [
         f"{group}.{name}".removeprefix("state.")
         for group in groups
@@ -52,7 +52,10 @@ def matching(key: str, pattern: str, names: Sequence[str]) -> list[int]:
 
 
 def all_of(key: str, conditions: Sequence[Condition], names: Sequence[str]) -> Predicate:
-    """Whether every condition holds, for rows whose columns are ``names``."""
+    """Build a predicate that tests all ``conditions`` on a row whose columns are ``names``.
+
+    ``key`` is the config key to name in error messages.
+    """
     comparisons = [
         (_operand(key, condition, names), _OPERATORS[condition.operator], condition.value)
         for condition in conditions

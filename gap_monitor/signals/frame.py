@@ -18,9 +18,9 @@ class Sample(NamedTuple):
     columns: tuple[int, ...]  # Ascending.
     values: Floats  # (columns,)
     stamp: int  # From the header; 0 if there is none.
-    sent: int  # When it was published, on this computer's wall clock.
-    arrived: int  # When it was taken, on a steady clock.
-    lapses: bool = False  # Whether NaN is this source's way to say "not now", and no fault.
+    sent: int  # When the message was published, on this computer's wall clock.
+    arrived: int  # When the message was received, on a steady clock.
+    lapses: bool = False  # Whether NaN from this source means "no value now", and is no fault.
     text: str | None = None  # In place of values, from the topic that starts and ends episodes.
 
 
@@ -43,7 +43,7 @@ class TopicActivity(NamedTuple):
 
     ages: Floats  # s since the last message; NaN if there has been none.
     counts: Ints  # Messages.
-    longest_gaps: Floats  # s between two of those messages, at most.
+    longest_gaps: Floats  # The longest time between two of those messages, in s.
     publishers: Ints  # 0 where unknown.
     invalid: tuple[tuple[int, str], ...] = ()  # The source of each bad message, and its problem.
 
@@ -57,7 +57,7 @@ class SensorMessage(NamedTuple):
 
 
 class JobResult:
-    """Base of what background work returns: a fitted baseline, a diagnosis, a sensor's report.
+    """Base class of background results: a fitted baseline, a diagnosis, a sensor's report.
 
     Results enter the monitor in a frame, as all input does, so a replay has them on the same tick.
     """
@@ -71,7 +71,7 @@ _NO_TOPICS = TopicActivity(np.zeros(0), _NO_TIMES, np.zeros(0), _NO_TIMES)
 
 @dataclass(frozen=True, kw_only=True, slots=True, eq=False)
 class Frame:
-    """All that the monitor gets on one tick. With no state rows, it is time passing in silence."""
+    """All the monitor's input for one tick. A frame with no state rows only advances time."""
 
     time: int  # Since the first state sample; never decreases.
     stamp: int  # The same moment on the robot's clock.
@@ -83,10 +83,10 @@ class Frame:
     mode: Series = _NO_ROWS
     observation: Series = _NO_ROWS
     topics: TopicActivity = _NO_TOPICS
-    jumped: bool = False  # Its clock or its state estimate jumped just before this frame.
+    jumped: bool = False  # The robot's clock or state estimate jumped just before this frame.
 
     # From a log only. Live, the worker subscribes to range sensors and cameras itself.
-    sensor_topics: tuple[str, ...] = ()  # Those that the log has.
+    sensor_topics: tuple[str, ...] = ()  # The range sensor and camera topics in the log.
     sensor_messages: tuple[SensorMessage, ...] = ()
 
     # From the operator and the node.

@@ -1,4 +1,4 @@
-"""Recent goals, as they were sent and as a controller that filters them would have them."""
+"""Recent goals, both as they were sent and after the controller's low-pass filter."""
 
 import math
 
@@ -13,14 +13,18 @@ from gap_monitor.utils.jit import Floats
 CHANGES_KEPT = 128
 #: Unfiltered goals that ``candidates`` offers at most. Each costs the policy check an inference.
 MAX_CANDIDATES = 4
-#: ns before a command at which a controller may have read its goal filter.
+#: How long before a command, in ns, the controller may have read its goal filter. ``candidates``
+#: tries each of these ages.
 FILTER_READ_AGES = (1 * MILLISECOND, 3 * MILLISECOND, 6 * MILLISECOND)
-#: In the goal's units. A filter that is this near to the goal has settled.
+#: The filter has settled once its output is within this distance of the goal, in the goal's units.
 SETTLED = 1e-6
 
 
 class Goals:
-    """Each goal is a row of ``width`` numbers, NaN where none was sent. Times are in ns."""
+    """The history of goal changes, with a model of the controller's first-order goal filter.
+
+    Each goal is a row of ``width`` numbers, NaN where none was sent. Times are in ns.
+    """
 
     def __init__(self, source: GoalSourceConfig | None, width: int) -> None:
         self._width = width
@@ -45,17 +49,20 @@ class Goals:
         return self.state.rows[-1, : self._width] if len(self.state) else self._no_goal
 
     def at(self, time: int) -> Floats:
-        """The goal in force, or the first one if that came later."""
+        """The goal in force at ``time``, or the oldest stored goal if ``time`` precedes it."""
         if not len(self.state):
             return self._no_goal
         return self.state.rows[max(0, self.state.index_at(time)), : self._width]
 
     def candidates(self, time: int, earliest: int, latest: int) -> list[Floats]:
-        """The goals that a controller may have used at about ``time``, most likely first."""
+        """The goals that a controller may have used at about ``time``, most likely first.
+
+        These are the goals in force between ``earliest`` and ``latest``, then the filter's outputs.
+        """
         changes = self.state
         current = changes.index_at(time)
         in_range = range(max(0, changes.index_at(earliest)), changes.index_at(latest) + 1)
-        # Of two that are equally far from the current goal, the older is likelier.
+        # Of two goals equally many changes away from the current one, the older is likelier.
         nearest = sorted(in_range, key=lambda i: (abs(i - current), i))
         goals = [changes.rows[i, : self._width] for i in nearest[:MAX_CANDIDATES]]
         if self._lag and goals:

@@ -18,7 +18,10 @@ def hold_latest(rows: Floats, held: Floats) -> None:
 
 @kernel("f8[:, :](f8[:, :], f8[:])")
 def filled_forward(rows: Floats, held: Floats) -> Floats:
-    """The rows with each NaN replaced by the value before it. ``held`` carries those over calls."""
+    """The rows with each NaN replaced by the last value in its column.
+
+    ``held`` (signals,) carries the last values from call to call, and is updated in place.
+    """
     filled = np.empty(rows.shape)
     for i in range(len(rows)):
         hold_latest(rows[i : i + 1], held)
@@ -39,8 +42,9 @@ def hold_with_times(times: Ints, rows: Floats, held: Floats, held_at: Ints) -> N
 def average_held(times: Ints, rows: Floats, start: int, end: int, out: Floats) -> int:
     """Average a zero-order hold of ``rows`` over ``len(out)`` equal steps from start to end.
 
-    Averaging, unlike sampling, keeps the impulse of a command that changes within a step.
-    Returns the longest that any row in use had been held, or -1 if none covers ``start``.
+    Averaging, unlike sampling, keeps the impulse of a command that changes within a step. The
+    averages go to ``out``. Returns the longest time, in ns, for which any row in use had been held,
+    or -1 if there is no row at or before ``start``.
     """
     i = int(np.searchsorted(times, start, side="right")) - 1
     if i < 0:
@@ -65,7 +69,7 @@ def average_held(times: Ints, rows: Floats, start: int, end: int, out: Floats) -
 
 @kernel("b1(f8[:], f8)")
 def all_within(values: Floats, limit: float) -> bool:
-    """Whether each value's magnitude is below the limit, which NaN's never is."""
+    """Whether every value's magnitude is below ``limit``. False if any value is NaN."""
     for value in values:  # noqa: SIM110 (numba compiles no generator expression)
         if not abs(value) < limit:
             return False
@@ -74,7 +78,7 @@ def all_within(values: Floats, limit: float) -> bool:
 
 @kernel("f8[:, ::1](f8[:, :], i8[:])")
 def take_columns(rows: Floats, columns: Ints) -> Floats:
-    """These columns of the rows, with NaN for each column that is -1."""
+    """A copy of ``rows[:, columns]``, with NaN wherever the column index is -1."""
     out = np.empty((len(rows), len(columns)))
     for i in range(len(rows)):
         for c, column in enumerate(columns):

@@ -14,7 +14,9 @@ GROUPS = ("state", "command", "goal", "mode", "observation")
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    """A signal is named ``part/quantity``, such as ``elbow/velocity``.
+    """The names of a robot's signals, in column order.
+
+    A signal is named ``part/quantity``, such as ``elbow/velocity``.
 
     A row of a group has one number for each of the group's signals, in the order given here.
     """
@@ -24,14 +26,14 @@ class Layout:
     state: tuple[str, ...]  # What is measured. A state signal is also called a channel.
     command: tuple[str, ...]
     goal: tuple[str, ...]
-    mode: tuple[str, ...]  # The modes that a topic announces: 1 while it does, else 0.
+    mode: tuple[str, ...]  # Modes that a topic announces. Each is 1 while announced, else 0.
     observation: tuple[str, ...] = ()  # The policy's inputs, if the robot publishes them.
-    units: tuple[str, ...]  # Of each state signal.
+    units: tuple[str, ...]  # The unit of each state signal.
     required: tuple[str, ...]  # State signals without which no tick can be judged.
     continuous: tuple[str, ...]  # Angles that may wrap, as state, command or goal.
     world: tuple[str, ...]  # Velocities that are measured along the world's axes.
     actions: tuple[str, ...]  # The commands that a controller or policy decides.
-    defaults: dict[str, float]  # Commands that need not be sent, and their values then.
+    defaults: dict[str, float]  # Commands that need not be sent, with their default values.
     aliases: dict[str, str]  # What topics and logs call a joint.
 
     def signals(self, group: str) -> tuple[str, ...]:
@@ -45,7 +47,7 @@ class Layout:
 
     @property
     def trained_gains(self) -> dict[str, float]:
-        """The servo gains of training, by the command signal that may send another."""
+        """The servo gains used in training, by the ``kp`` or ``kd`` command that overrides each."""
         return {
             name: gain
             for name, gain in self.defaults.items()
@@ -66,7 +68,7 @@ class Layout:
         return np.array([self.index[group].get(f"{name}_{axis}", -1) for axis in "xyz"], np.int64)
 
     def main_signals(self, group: str) -> dict[str, str]:
-        """By joint or rotor: the signal that a bare number for it stands for."""
+        """Map each joint or rotor to the signal that is meant when no quantity is named."""
         if group == "observation":
             return {name: name for name in self.observation}
         names = self.actions if group == "command" else self.signals(group)

@@ -17,24 +17,27 @@ from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: The mode of a robot that is in none of the config's. No check runs in it.
+#: The mode's name when none of the configured modes matches. No check runs in this mode.
 OTHER = "other"
-#: s without a message after which ``silent(TOPIC)`` holds, for a topic with no timeout of its own.
+#: The timeout, in s, of the condition ``silent(TOPIC)`` for a topic with no timeout of its own.
 DEFAULT_SILENCE = 0.5
-#: ns. A time before any frame, from which a difference still fits 64 bits.
+#: A time in ns that precedes every frame, yet can be subtracted without overflowing 64 bits.
 _LONG_AGO = -(2**61)
 
 
 @dataclass
 class ModesState(ComponentState):
     name: str
-    latest: Floats  # The newest value of each signal of each group, end to end.
+    latest: Floats  # The newest value of every signal, with the groups concatenated.
     paused: bool = False  # By the operator.
-    last_unwatched: int = _LONG_AGO  # ns: the last frame that found every check off.
+    last_unwatched: int = _LONG_AGO  # Time of the last frame with every check off, in ns.
 
 
 class Modes:
-    """Recognizes the config's modes. With none, the mode's name is empty and every check runs."""
+    """Tracks which configured mode the robot is in, and which groups of checks run in it.
+
+    If the config has no modes, the mode's name is empty and every check runs.
+    """
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._sources = config.sources
@@ -68,7 +71,7 @@ class Modes:
             raise InputError(f"{key}: {unknown('topic', condition.subject, topics)}")
         source = topics.index(condition.subject)
         timeout = self._sources[source].stale_after or DEFAULT_SILENCE
-        # The age of a topic that has never spoken is NaN, which counts as silent.
+        # The age of a topic that has never published is NaN, which counts as silent.
         return lambda frame: not frame.topics.ages[source] <= timeout
 
     @property
@@ -92,7 +95,7 @@ class Modes:
         self.state.paused = paused
 
     def seconds_watched(self, time: int) -> float:
-        """Since checks last resumed. A topic may well have been silent before that."""
+        """Seconds since checks last resumed. Silence on a topic before then is no fault."""
         return (time - self.state.last_unwatched) / SECOND
 
     def step(self, frame: Frame) -> bool:
@@ -111,7 +114,7 @@ class Modes:
         return state.name != previous
 
     def _only_repeats(self, frame: Frame) -> bool:
-        """Whether modes depend on announcements alone, and the frame has no new one."""
+        """Whether mode topics alone decide the mode, and the frame only repeats their values."""
         if self._has_conditions or self.state.name == OTHER:
             return False
         announced = self.state.latest[self._columns["mode"]].tolist()

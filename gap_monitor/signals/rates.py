@@ -11,9 +11,10 @@ from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: A window holds this many messages of the slowest topic, so one more or less is a 10% error.
+#: A window is sized to hold this many messages of the slowest topic, so that counting one message
+#: more or less is a 10% error.
 MESSAGES_PER_WINDOW = 10
-#: s: the shortest and the longest window. The longest bounds the delay of an alert on a rate.
+#: Limits of the window's length, in s. The upper limit bounds the delay of a rate alert.
 MIN_WINDOW = 0.5
 MAX_WINDOW = 2.0
 
@@ -23,14 +24,17 @@ class RateMeterState(ComponentState):
     """Arrays have an entry for each source."""
 
     rates: Floats  # Hz over the last whole window; NaN before the first.
-    jitter: Floats  # s by which the longest gap in that window exceeded the mean one.
+    jitter: Floats  # The longest gap between messages in that window minus the mean gap, in s.
     counts: Ints  # Messages in the open window.
-    longest_gaps: Floats  # s, in the open window.
+    longest_gaps: Floats  # The longest gap between messages in the open window, in s.
     window_start: int | None = None  # ns
 
 
 class RateMeter:
-    """Counts messages over consecutive windows. ``tick_rate`` is the monitor's, in Hz."""
+    """Measures each topic's rate and jitter by counting messages over consecutive windows.
+
+    ``tick_rate`` is the monitor's rate in Hz. It sizes the window if no source declares a rate.
+    """
 
     def __init__(self, sources: Sequence[SourceConfig], tick_rate: float) -> None:
         slowest = min((source.rate for source in sources if source.rate), default=tick_rate)

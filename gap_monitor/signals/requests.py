@@ -1,4 +1,4 @@
-"""What the operator or the node asks of the monitor. Requests travel in frames, so replays too."""
+"""Requests from the operator or the node. They travel in frames, so replays include them."""
 
 from dataclasses import dataclass
 
@@ -64,6 +64,6 @@ Request = (
 
 
 def episode_request(text: str) -> StartEpisode | EndEpisode:
-    """What a message on the episodes' topic means: an outcome ends one, and a case starts one."""
+    """Parse a message on the episode topic: an outcome ends an episode, a case id starts one."""
     text = text.strip()[:MAX_ID]
     return EndEpisode(text.lower()) if text.lower() in END_WORDS else StartEpisode(text)

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
 
-#: Characters in the message of an ``InputError``.
+#: The maximum length, in characters, of the message of an ``InputError``.
 MAX_MESSAGE = 3000
-#: Valid names that the answer to a mistyped one lists.
+#: The most valid names that the error for a mistyped name lists.
 _MAX_LISTED = 60
-#: Valid names that are compared with a mistyped one. It bounds the time of the search.
+#: The most valid names that are compared with a mistyped one. This bounds the search time.
 _MAX_COMPARED = 2000
-#: Characters of a name that are compared and quoted.
+#: Names are cut to this many characters before they are compared or quoted.
 _MAX_NAME = 200
-#: Characters of a library's error text that are looked at.
+#: Only this many characters of a library's error text are read.
 _MAX_LIBRARY_TEXT = 4000
-#: Characters of that text that are quoted, once its white space is collapsed.
+#: At most this many characters of that text are quoted, after collapsing white space.
 _MAX_LIBRARY_QUOTE = 400
 _ELLIPSIS = " ... "
 
@@ -39,7 +39,10 @@ def printable(text: str) -> str:
 
 
 def abridged(text: str, max_length: int) -> str:
-    """Printable, and without its middle if it is too long: a remedy tends to come last."""
+    """The text made printable, and cut to ``max_length`` by removing its middle.
+
+    The end is kept because a remedy tends to come last.
+    """
     if len(text) > max_length:
         half = max_length // 2
         text = text[:half] + _ELLIPSIS + text[len(_ELLIPSIS) - half :]
@@ -47,7 +50,7 @@ def abridged(text: str, max_length: int) -> str:
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
-    """Word the answer to a mistyped name: the nearest valid one, then all of them."""
+    """The error text for a mistyped name, with the nearest valid name and the valid choices."""
     choices = [choice[:_MAX_NAME] for choice in islice(valid, _MAX_COMPARED)]
     by_lower_case = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(str(name).casefold()[:_MAX_NAME], by_lower_case, n=1)

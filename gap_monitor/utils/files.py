@@ -1,4 +1,4 @@
-"""Reading files within a size limit and as editors save them, and writing them atomically.
+"""Reading files with a size limit and in any common encoding, and writing them atomically.
 
 ``what`` names the kind of file in an error message, such as ``"config"``.
 """
@@ -18,13 +18,14 @@ from gap_monitor.utils.json_types import JsonObject
 
 #: Bytes that are read at a time.
 _BLOCK_SIZE = 1 << 17
-#: Bytes whose line ends are counted at a time.
+#: Bytes that ``check_line_count`` reads at a time.
 _COUNTING_BLOCK_SIZE = 1 << 20
-#: Neighbours that the error for a missing path lists.
+#: The most nearby file names that the error for a missing path lists.
 _MAX_LISTED = 20
-#: A larger format version is damage, and not a later release.
+#: A format version above this means a damaged file, and not a later release.
 _MAX_VERSION = 999_999
-#: Zeros in front of ASCII text, as rotating a log can leave them. They would pass for UTF-32.
+#: Matches NUL bytes in front of ASCII text, which log rotation can leave. They would make the text
+#: look like UTF-32.
 _STRAY_ZEROS = re.compile(rb"^\0+(?=[\t-~]{2}|$)")
 
 
@@ -41,7 +42,7 @@ def encoding_of(head: bytes) -> str:
 
 
 def _is_utf8(head: bytes) -> bool:
-    """The last character may be cut off."""
+    """Whether the bytes are valid UTF-8, allowing the last character to be cut off."""
     try:
         codecs.getincrementaldecoder("utf-8")().decode(head)
     except UnicodeDecodeError:
@@ -84,7 +85,7 @@ def read_bytes(what: str, path: Path, limit: int) -> bytes:
 
 
 def read_at_most(stream: IO[bytes], limit: int) -> bytes | None:
-    """All of a stream; None if that is over ``limit`` bytes. Takes only the memory it fills."""
+    """Read a whole stream; None if it exceeds ``limit`` bytes. Memory grows only as it reads."""
     content = io.BytesIO()
     while block := stream.read(_BLOCK_SIZE):
         if content.tell() + len(block) > limit:
@@ -124,9 +125,9 @@ def check_version(path: Path, stated: object, newest: int) -> None:
 def read_versioned_json(
     what: str, path: Path, format_name: str, newest: int, limit: int
 ) -> JsonObject:
-    """A JSON file that gap_monitor wrote, of a version up to ``newest``.
+    """Read a JSON file that gap_monitor wrote, whose format version is at most ``newest``.
 
-    Raises ValueError if it is no JSON, or its ``format`` is not ``format_name``.
+    Raises ValueError if the file is not JSON, or its ``format`` is not ``format_name``.
     """
     try:
         content = json.loads(read_text(what, path, limit))
@@ -147,7 +148,7 @@ def write_atomically(path: Path, text: str) -> None:
             with temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
                 file.write(text)
                 file.flush()
-                os.fsync(file.fileno())  # Or a power cut could leave it empty.
+                os.fsync(file.fileno())  # Without this, a power cut could leave an empty file.
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)

@@ -11,10 +11,11 @@ from gap_monitor.utils.state import ComponentState
 
 @dataclass(init=False, eq=False)
 class History(ComponentState):
-    """At least the last ``capacity`` rows of ``width`` numbers, oldest first. Times are in ns.
+    """A buffer of at least the last ``capacity`` timed rows of ``width`` numbers, oldest first.
 
-    The buffers have twice that room, so that ``times`` and ``rows`` are contiguous views which a
-    kernel can take, and old rows are dropped by one copy in every ``capacity`` appends.
+    The buffers have twice that room, so that ``times`` and ``rows`` are contiguous views which
+    a kernel can take, and old rows are dropped by one copy in every ``capacity`` appends.
+    Times are in ns.
     """
 
     time_buffer: Ints
@@ -65,7 +66,7 @@ class History(ComponentState):
             self.count += added
 
     def index_at(self, time: int) -> int:
-        """The last row at or before ``time``; -1 if there is none."""
+        """The index of the last row at or before ``time``; -1 if there is none."""
         return bisect_right(self.time_buffer.data, time, 0, self.count) - 1
 
     def _make_room(self, added: int) -> None:

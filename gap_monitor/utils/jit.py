@@ -25,7 +25,7 @@ _CHECKSUMS: dict[str, int] = {}
 
 
 def kernel(signature: str) -> Callable[[_Function], _Function]:
-    """Compile at import, for one signature, so that no tick can ever wait for the compiler.
+    """Decorator that compiles a function at import, so that no tick waits for the compiler.
 
     ``signature`` is in numba's notation: ``f8[:, :]`` is a matrix of float64, and ``::1`` marks a
     contiguous axis. As in NumPy, a division by zero gives infinity or NaN and raises nothing.
@@ -42,17 +42,18 @@ def kernel(signature: str) -> Callable[[_Function], _Function]:
 
 
 def inner_kernel(function: _Function) -> _Function:
-    """For a function that only other kernels call.
+    """Decorator for a compiled function that only other kernels call.
 
-    It is compiled into them, so a start from the cache does not spend memory on it a second time.
+    The function is compiled into its callers, so a start from the cache does not spend memory on a
+    second copy of it.
     """
     _module_checksum(function)
     return cast(_Function, numba.njit(error_model="numpy")(function))
 
 
 def _compile_with_cache(function: Callable[..., Any], signature: str) -> Any:
-    # numba does not notice a change in the file of a kernel that this one calls. It does name its
-    # cache files after __qualname__, so a checksum there makes it compile again.
+    # numba's cache does not notice when a kernel that this one calls changes in another file. But
+    # numba names cache files after __qualname__, so a checksum there forces a recompile.
     function.__qualname__ += f"_{_module_checksum(function):08x}"
     uncompiled = _open_cache(function)
     compile_cached = numba.njit(signature, cache=True, error_model="numpy")
@@ -88,7 +89,10 @@ def _module_checksum(function: Callable[..., Any]) -> int:
 
 
 def _private_folder() -> Path:
-    """A cache holds machine code, so a folder that another user could have filled is refused."""
+    """A cache folder in the temporary directory that only this user can access.
+
+    The cache holds machine code, so a folder that another user could have filled is refused.
+    """
     folder = Path(tempfile.gettempdir(), f"gap_monitor_kernels_{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     status = folder.lstat()

@@ -1,4 +1,4 @@
-"""Rotations, as kernels: other kernels call them on every tick, and cannot call SciPy.
+"""Rotation maths as numba kernels, because the kernels that need it cannot call SciPy.
 
 Quaternions are (w, x, y, z) of unit length. Euler angles are roll, pitch and yaw in rad about the
 fixed x, y and z axes, as in ROS. A rotation vector is an axis times an angle in rad. All are
@@ -17,13 +17,13 @@ Vector = tuple[float, float, float]
 QUATERNION = "UniTuple(f8, 4)"
 VECTOR = "UniTuple(f8, 3)"
 
-#: The least divisor, so that a rotation by zero gives zero and not NaN.
+#: A lower bound on divisors, so that a rotation by zero gives zero and not NaN.
 _TINY = 1e-300
 
 
 @kernel("f8(f8)")
 def wrapped(angle: float) -> float:
-    """The same direction, between -pi and pi."""
+    """The angle wrapped to between -pi and pi."""
     return (angle + math.pi) % (2 * math.pi) - math.pi
 
 
@@ -45,7 +45,7 @@ def inverse(q: Quaternion) -> Quaternion:
 
 @kernel(f"{VECTOR}({QUATERNION}, {VECTOR})")
 def rotated(q: Quaternion, v: Vector) -> Vector:
-    """``v`` from the axes of a frame whose orientation is ``q``, into those of its parent."""
+    """Rotate ``v`` by ``q``: from the axes of a frame with orientation ``q`` to its parent's."""
     _, x, y, z = product(product(q, (0.0, v[0], v[1], v[2])), inverse(q))
     return (x, y, z)
 
@@ -102,7 +102,7 @@ def vector_at(row: Floats, first: int, default: Vector) -> Vector:
 
 @inner_kernel
 def replace_known(row: Floats, first: int, vector: Vector) -> None:
-    """Write ``vector`` to ``row[first : first + 3]``, but leave each NaN there."""
+    """Write ``vector`` to ``row[first : first + 3]``, skipping entries that are NaN in ``row``."""
     for axis in range(3):
         if not math.isnan(row[first + axis]):
             row[first + axis] = vector[axis]
@@ -149,7 +149,7 @@ def differences(rows: Floats, references: Floats, orientations: Ints, continuous
 
 @kernel("void(f8[:, :], f8[:], i8[:])")
 def unwrap(rows: Floats, previous_row: Floats, columns: Ints) -> None:
-    """Move angles by whole revolutions, in place, so that each follows on from the one before.
+    """Unwrap angle ``columns`` in place, so that each value is within pi of the one before.
 
     ``rows`` is (rows, signals), and ``previous_row`` (signals,) precedes the first of them.
     """

@@ -67,22 +67,22 @@ def restore_state(state: ComponentState, saved: JsonObject) -> None:
             setattr(state, field.name, adapter.validate_python((stored,))[0])
         elif isinstance(value, dict):
             for name, nested in value.items():
-                if name in stored:  # One that is newer than the snapshot starts afresh.
+                if name in stored:  # A component that the snapshot lacks starts afresh.
                     restore_state(nested, stored[name])
         elif value is not None:
             restore_state(value, stored)
 
 
 def decode_array(stored: str, dtype: DTypeLike) -> NDArray[Any]:
-    """An array field as ``dump_state`` stores it, flattened."""
+    """Decode an array field that ``dump_state`` stored. The result is one-dimensional."""
     return np.frombuffer(base64.b64decode(stored), dtype)
 
 
 @cache
 def _adapter(state_type: type, name: str) -> TypeAdapter[Any] | None:
-    """Converts a plain field, as a 1-tuple; None for a field that holds nested states.
+    """The pydantic adapter for a plain field; None for a field that holds nested states.
 
-    The tuple is there because pydantic takes no config for a bare dataclass.
+    The adapter takes the value in a 1-tuple, because pydantic takes no config for a bare dataclass.
     """
     hint = get_type_hints(state_type, include_extras=True)[name]
     for part in (hint, *get_args(hint)):

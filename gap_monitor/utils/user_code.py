@@ -1,4 +1,4 @@
-"""Python functions that a config names. Call this only once the user has allowed code."""
+"""Loading Python functions that a config names. Use only once the user has allowed code."""
 
 import hashlib
 import importlib

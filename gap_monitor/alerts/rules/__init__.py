@@ -1,4 +1,4 @@
-"""Every rule, by the name that findings use. Each module holds those of one kind of check."""
+"""Every rule, by the name that findings use. Each module has the rules of one kind of check."""
 
 from gap_monitor.alerts.alert import Kind, Level
 from gap_monitor.alerts.causes import CAUSES

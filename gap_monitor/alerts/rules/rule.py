@@ -14,28 +14,30 @@ class Rule:
     scope: Scope
     kind: Kind
     level: Level
-    cause: str  # What operators and records call it. Several rules may share one.
+    cause: str  # The name that operators and records see. Several rules may share a cause.
     label: Label  # The same in all rules of one cause.
-    onset: float = 0.0  # s that the finding must last, on every tick, to raise the alert.
-    release: float = 0.0  # s that it must be gone to clear the alert.
-    meaning: str  # For the docs.
+    onset: float = 0.0  # Seconds that the finding must last, on every tick, to raise the alert.
+    release: float = 0.0  # Seconds that the finding must be absent to clear the alert.
+    meaning: str  # The rule's description in the generated docs.
     remedy: str  # Ends the alert's message, in at most 80 characters.
-    #: Whether this fault also disturbs the step twin. If so, a change that starts together with
-    #: it is taken for its effect, and raises no alert of its own.
+    #: Whether this fault also disturbs the step twin. If so, a change that starts together with the
+    #: fault is treated as the fault's effect, and raises no alert of its own.
     explains_change: bool = False
 
 
-#: s: one window of the test that compares position with velocity.
+# Release times, all in s.
+
+#: One window of the check that compares position with velocity.
 RELEASE_ONE_WINDOW = 0.25
-#: s: for a fault of single messages, so that a run of bad ones among good ones is one alert.
+#: For a fault of single messages, so that bad messages scattered among good ones give one alert.
 RELEASE_PER_MESSAGE = 0.5
-#: s: for an estimate that is renewed about twice a second, so that one low value clears nothing.
+#: For an estimate that is renewed about twice a second, so that one low value clears nothing.
 RELEASE_WINDOWED = 1.0
-#: s: a range sensor or camera is reported on once a second, so this spans one missed report.
+#: For a range sensor or camera. Each is reported on once a second, so this spans one missed report.
 RELEASE_SENSOR = 1.5
-#: s: for a fault that shows only in some poses or some pictures.
+#: For a fault that shows only in some poses or some pictures.
 RELEASE_SITUATIONAL = 3.0
-#: s: for a fault that shows in bursts or only just above its limit, so that it stays one alert.
+#: For a fault that shows in bursts or only just above its threshold, so that it stays one alert.
 RELEASE_INTERMITTENT = 5.0
-#: s: for a fault that shows only while the sensor faces part of the scene.
+#: For a fault that shows only while the sensor faces part of the scene.
 RELEASE_VIEW_DEPENDENT = 10.0

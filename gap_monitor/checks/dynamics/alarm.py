@@ -1,29 +1,33 @@
-"""When a change starts and when it is over, from the detector's scores.
+"""Deciding from the detector's scores when a change starts and when it is over.
 
 Other alerts clear a fixed time after their finding goes. A change cannot: an impulse is over at
-once, while a fault may show only in some motions. So its hold time depends on the scores' history.
+once, while a fault may show only in some motions. So the *hold time*, for which the score must stay
+low before the alarm ends, depends on the scores' history.
 """
 
 from dataclasses import dataclass
 
 from gap_monitor.utils.state import ComponentState
 
-#: A score of 1 starts the alarm. It ends once the score has stayed under this for the hold time.
+#: A score above 1 starts the alarm. It ends once the score has stayed below this for the hold time.
 RELEASE_SCORE = 0.7
-#: s of hold after an impulse: the low-pass filter's own decay.
+#: The hold time after an impulse, in s. It covers the low-pass filter's own decay.
 IMPULSE_HOLD = 0.2
-#: s of hold after any other change. A diagnosed, lasting fault gets the longest.
+#: Limits of the hold time after any other change, in s. A fault diagnosed as lasting gets the
+#: maximum.
 MIN_HOLD = 2.0
 MAX_HOLD = 8.0
-#: Between those, each s above the threshold after the first adds this many s of hold.
+#: Between those limits, the hold time is this many seconds for each second, after the first, that
+#: the score has spent above the threshold.
 HOLD_PER_SECOND_ABOVE = 4
-#: s over which time above the threshold is forgotten.
+#: The time constant, in s, with which ``time_above_threshold`` decays.
 PERSISTENCE_MEMORY = 10.0
-#: s for which an impulse feeds the moving averages at most.
+#: The longest time, in s, that a change may keep driving the moving averages and still count as an
+#: impulse.
 LONGEST_IMPULSE = 0.8
-#: Under this share of their peak, the moving averages are decaying and no longer being fed.
+#: Below this share of its peak, the moving averages' score is taken to be only decaying.
 DECAYING_SHARE = 0.8
-#: s within which a lasting fault that returns is taken for the same one.
+#: A lasting fault that returns within this many seconds is treated as the same fault.
 RELAPSE_TIME = 20.0
 
 
@@ -32,17 +36,20 @@ class AlarmState(ComponentState):
     """Times are in s."""
 
     time_below_release: float | None = None  # None while the alarm is off.
-    time_above_threshold: float = 0.0  # With forgetting.
+    time_above_threshold: float = 0.0  # Decays with ``PERSISTENCE_MEMORY``.
     time_on: float = 0.0
     time_off: float = 0.0
     is_sudden: bool = False  # Whether the fast statistic was already high at the start.
     slow_peak: float = 0.0  # The highest score of the moving averages in this alarm.
-    last_near_peak: float = 0.0  # The ``time_on`` at which they were last near that.
+    last_near_peak: float = 0.0  # The ``time_on`` when that score was last near its peak.
     is_lasting: bool = False  # Whether the diagnosis is a fault that does not pass by itself.
 
 
 class Alarm:
-    """For samples that lie ``period`` s apart. Scores are shares of their thresholds."""
+    """Turns the detector's scores into an on/off alarm with an adaptive hold time.
+
+    Samples are ``period`` s apart. Scores are normalized so that 1 is the threshold.
+    """
 
     def __init__(self, period: float) -> None:
         self._period = period

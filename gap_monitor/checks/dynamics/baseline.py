@@ -22,15 +22,16 @@ FAMILIES = PROJECTION + 1
 FAMILY_OF_STATISTIC = np.minimum(np.arange(STATISTICS), PROJECTION)
 #: Each family's share of the false-alert budget. The fast one finds most faults, and soonest.
 BUDGET_SHARES = np.array([0.6, 0.1, 0.1, 0.1, 0.1])
-#: In ``Baseline.scale``. No budget or lucky baseline lowers a family's threshold below this, which
-#: Gaussian noise on tens of channels stays under for hours.
+#: The lowest threshold of each family, in units of ``Baseline.scale``, whatever the budget or the
+#: baseline. Gaussian noise on tens of channels stays below these for hours.
 MIN_THRESHOLDS = np.array([5.0, 6.0, 6.0, 6.5, 6.5])
-#: s. A baseline this short has seen few independent moving averages, and little of what wanders.
+#: A baseline of at most this many seconds counts as short: it has seen few independent values of
+#: the moving averages, and little slow drift.
 SHORT_BASELINE = 25.0
 #: The share by which each family's threshold is raised for such a baseline.
 SHORT_BASELINE_MARGINS = np.array([0.0, 0.5, 1.0, 0.5, 0.5])
 
-#: Limits of stored numbers, within which the detector's arithmetic stays finite.
+#: Limits on the numbers in a baseline file, within which the detector's arithmetic stays finite.
 _LARGEST = 1e30
 _SMALLEST = 1e-30
 _LARGEST_PARAMETER = 1e6
@@ -39,7 +40,7 @@ _LOWEST_BUDGET = 1e-4
 
 
 def shortness(seconds: float) -> float:
-    """1 for a short baseline, falling towards 0 for a long one."""
+    """The weight of the short-baseline margins: 1 up to ``SHORT_BASELINE`` s, then towards 0."""
     return min(1.0, SHORT_BASELINE / seconds) ** 2
 
 
@@ -79,28 +80,34 @@ class FittedGap:
 
 
 class Baseline(BaseModel):
-    """Shapes are for C channels. Each alias is the field's key in a baseline file."""
+    """A statistical model of one healthy robot's residuals, from which thresholds are set.
+
+    Shapes are for C channels. Each alias is the field's key in a baseline file. The ``kernels``
+    module defines *excess* and *sigma*.
+    """
 
     model_config = ConfigDict(frozen=True, populate_by_name=True)
 
     #: (C, FORCE_TERMS): the regression of the healthy residual force on the motion.
     force_coefficients: _Array = Field(validation_alias="mean", serialization_alias="mean")
-    #: (C, 3, SIGMA_TERMS): those of the low-passed sigma, the raw sigma and the usual roughness.
+    #: (C, 3, SIGMA_TERMS): the regressions of the low-passed sigma, the raw sigma and the usual
+    #: roughness on the motion.
     sigma_coefficients: _Array = Field(validation_alias="spreads", serialization_alias="spreads")
-    #: (C, FORCE_TERMS, FORCE_TERMS): of the force coefficients.
+    #: (C, FORCE_TERMS, FORCE_TERMS): the covariance of ``force_coefficients``.
     covariance: _Array = Field(validation_alias="doubt", serialization_alias="doubt")
     #: (2,): the highest TOTAL_SPEED and TOTAL_EFFORT_RATE that the baseline covers.
     motion_limits: _PositiveArray = Field(validation_alias="reach", serialization_alias="reach")
-    #: (C, C): takes from each channel's excess what the other joints' would lead one to expect.
+    #: (C, C): subtracts from each channel's excess the part that the other joints' excesses
+    #: predict.
     whitening: _Array = Field(validation_alias="mixing", serialization_alias="mixing")
     #: (C + 1, STATISTICS): the location and the scale of each statistic on held-out data.
     centre: _Array
     scale: _PositiveArray
     #: (FAMILIES, 4): the Weibull tail of each family's peaks, as start, power, scale and count.
     tails: _PositiveArray
-    #: (C, C): between the channels' raw excesses.
+    #: (C, C): the correlation between the channels' raw excesses.
     correlation: _Array
-    #: Of healthy running behind all this.
+    #: The duration of the healthy data that the baseline was fitted to.
     seconds: float = Field(ge=_SMALLEST, lt=_LARGEST)
     #: How this robot differs from the model even when healthy.
     standing_gaps: tuple[FittedGap, ...] = Field(
@@ -146,7 +153,9 @@ class Baseline(BaseModel):
         )
 
     def thresholds(self, false_alerts_per_hour: float) -> Floats:
-        """(FAMILIES,), in ``scale``: the level that peaks pass at each family's share of a rate.
+        """Each family's threshold for a false-alert budget: (FAMILIES,), in units of ``scale``.
+
+        A threshold is the level that healthy peaks exceed at the family's share of the budget.
 
         This is a return level of peaks over a threshold (Coles, An Introduction to Statistical
         Modeling of Extreme Values, 2001). The tail's scale is itself an estimate from few peaks.

@@ -1,4 +1,4 @@
-"""The baseline file: a baseline, bound to the settings that shaped its residuals."""
+"""Saving and loading a baseline, together with the settings that its residuals depend on."""
 
 import json
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from gap_monitor.utils.json_types import JsonObject
 FORMAT = "gap_monitor.baseline"
 VERSION = 1
 MAX_BYTES = 16 << 20
-#: Characters of a setting that an error message quotes.
+#: The most characters of a setting's value that an error message quotes.
 _QUOTED = 80
 
 
@@ -26,7 +26,7 @@ class _Envelope(BaseModel):
 
 
 def baseline_json(baseline: Baseline) -> JsonObject:
-    """Under the keys of the file. ``Baseline.model_validate`` is the inverse."""
+    """The baseline as JSON, with the file's keys. ``Baseline.model_validate`` is the inverse."""
     return baseline.model_dump(mode="json", by_alias=True)
 
 
@@ -38,7 +38,7 @@ def baseline_id(baseline: Baseline | None) -> str:
 def save_baseline(
     path: Path, baseline: Baseline, sensors: Mapping[str, JsonObject], settings: JsonObject
 ) -> None:
-    """``sensors`` has the baseline of each range sensor and camera, by topic."""
+    """Write a baseline file. ``sensors`` has each range sensor's and camera's, by topic."""
     content = {
         "format": FORMAT,
         "version": VERSION,
@@ -50,7 +50,10 @@ def save_baseline(
 
 
 def load_baseline(path: Path, settings: JsonObject) -> tuple[Baseline, dict[str, JsonObject]]:
-    """The robot's baseline and its sensors'. It must have been learned under these settings."""
+    """Read the robot's baseline, and its sensors' baselines by topic.
+
+    Raises ``InputError`` if the file is damaged, or was learned under other ``settings``.
+    """
     try:
         saved = read_versioned_json("baseline", path, FORMAT, VERSION, MAX_BYTES)
         envelope = _Envelope.model_validate(saved)
@@ -69,7 +72,7 @@ def load_baseline(path: Path, settings: JsonObject) -> tuple[Baseline, dict[str,
 
 
 def check_replaceable(path: Path) -> None:
-    """Refuse to write a baseline over anything but another one, such as a log."""
+    """Raise ``InputError`` if saving to ``path`` would overwrite anything but a baseline."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file for the baseline")
     if path.is_file():

@@ -23,7 +23,7 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: On the ground, the fast thresholds are this many times higher: feet scuff and wheels slip too
+#: The factor on the FAST thresholds of a robot that walks or drives. Feet scuff and wheels slip too
 #: rarely for a baseline to have seen it.
 GROUND_CONTACT_FACTOR = 2.0
 #: While sigmas are inflated by more than this, the motion is outside what the baseline covers.
@@ -42,8 +42,8 @@ _SETTLING = CheckResult((), Coverage.of(Scope.TWIN, reason="the filters are sett
 class DynamicsState(ComponentState):
     baseline: Baseline | None
     alarm: AlarmState
-    filter_state: Floats  # (2, channels, FEATURES), of ``kernels.low_pass``.
-    averages: Floats  # (2, channels + 1, STATISTICS), of ``kernels.update_statistics``.
+    filter_state: Floats  # (2, channels, FEATURES): the state of ``kernels.low_pass``.
+    averages: Floats  # (2, channels + 1, STATISTICS): see ``kernels.update_statistics``.
     #: (2, channels): in this alarm, each channel's excess force at its top score, and that score.
     peaks: Floats
     samples: int = 0  # Since the last reset.
@@ -52,7 +52,10 @@ class DynamicsState(ComponentState):
 
 
 class DynamicsCheck(Check):
-    """Reports a ``change`` at the channel that departs most. The diagnosis finds its cause."""
+    """The change detector, which compares the step twin's residuals with the healthy baseline.
+
+    It reports a ``change`` at the channel that departs most. The diagnosis then finds the cause.
+    """
 
     name = "dynamics"
     group = CheckGroup.TWIN
@@ -90,7 +93,7 @@ class DynamicsCheck(Check):
 
     @property
     def channel_scores(self) -> Floats:
-        """(channels,): the worst statistic as a share of its threshold; NaN if not judged."""
+        """(channels,): each one's worst statistic as a share of its threshold; NaN if unjudged."""
         scores: Floats = self.statistic_scores[:-1].max(axis=1)
         return np.full_like(scores, np.nan) if math.isnan(self.score) else scores
 
@@ -158,11 +161,11 @@ class DynamicsCheck(Check):
         if not self._alarm.is_on and state.score > 1:
             state.peaks[:] = 0.0
         impulse_has_ended = self._alarm.step(fast, slow)
-        if impulse_has_ended:  # Or what the averages remember of it would start a new alarm.
+        if impulse_has_ended:  # Otherwise the moving averages' tail would start a new alarm.
             state.averages[0] = 0.0
 
     def _thresholds_of(self, baseline: Baseline) -> Floats:
-        """(channels + 1, STATISTICS), worked out once for each baseline."""
+        """The threshold of each statistic, (channels + 1, STATISTICS), cached for each baseline."""
         if baseline is not self._thresholds_are_of:
             of_families = baseline.thresholds(self._settings.false_alerts_per_hour)
             self._thresholds = baseline.scale * of_families[FAMILY_OF_STATISTIC]

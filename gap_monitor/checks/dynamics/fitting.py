@@ -10,14 +10,16 @@ from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.twin.residuals import CONSTANT
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
-#: Cross-validation: the folds take turns, for this many s each. A turn outlasts the filters.
+#: For cross-validation, the samples are cut into blocks of ``FOLD_TURN`` seconds, which are dealt
+#: to the folds in turn. A block is longer than the filters' memory.
 FOLDS = 8
 FOLD_TURN = 1.0
-#: A statistic's scale is this quantile of its distance from the centre, over that quantile of a
-#: normal variable. So a channel with rare bursts gets a wide scale, and sets no other's threshold.
+#: A statistic's scale is the ``SCALE_QUANTILE`` of its distance from the centre, divided by the
+#: same quantile for a standard normal variable. So a channel with rare bursts gets a wide scale,
+#: and does not raise the other channels' thresholds.
 SCALE_QUANTILE = 0.995
 NORMAL_QUANTILE = 2.8
-#: The least scale of each statistic: what independent Gaussian samples would about give.
+#: The lower bound of each statistic's scale: about what independent Gaussian samples would give.
 MIN_SCALES = np.select(
     [FAMILY_OF_STATISTIC == FAST, FAMILY_OF_STATISTIC == MAGNITUDE, FAMILY_OF_STATISTIC == JITTER],
     [1, 0.15, 0.075],
@@ -25,8 +27,9 @@ MIN_SCALES = np.select(
 )
 #: Of n peaks, the tail is fitted to the highest half, or this many times sqrt(n) if that is fewer.
 TAIL_SIZE_FACTOR = 4
-#: The tail's power is sought on a grid, up to the Gaussian's 2. It starts at the exponential's 1,
-#: or at the heaviest if there are enough peaks to show such a tail.
+#: The Weibull tail's power is searched on a grid that ends at 2 (Gaussian). The grid starts at 1
+#: (exponential), or at ``HEAVIEST_POWER`` if the tail has ``PEAKS_FOR_HEAVY_TAIL`` peaks or more,
+#: which is enough to show a heavier tail.
 HEAVIEST_POWER = 0.3
 PEAKS_FOR_HEAVY_TAIL = 80
 POWER_GRID_POINTS = 18
@@ -37,9 +40,10 @@ _IS_ONE_SIDED = np.isin(FAMILY_OF_STATISTIC, (MAGNITUDE, JITTER))
 
 
 def fit_baseline(samples: Floats, sampling: Sampling, dofs: Ints) -> Baseline:
-    """Fit healthy samples (time, channels, FEATURES), with a sample of NaN at each interruption.
+    """Fit a baseline to healthy ``samples`` (time, channels, FEATURES).
 
-    ``dofs`` (channels,) has each channel's degree of freedom.
+    An all-NaN sample marks each interruption. ``dofs`` (channels,) has the index of each channel's
+    degree of freedom.
     """
     smoothed = kernels.low_pass_batch(samples, sampling.low_pass_gains)
     index, is_break = np.arange(len(samples)), np.isnan(samples[:, 0, CONSTANT])

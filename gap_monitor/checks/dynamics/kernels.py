@@ -39,12 +39,12 @@ SMOOTHED_SIGMA, RAW_SIGMA, USUAL_ROUGHNESS = range(3)
 FAST, MEAN, MAGNITUDE, JITTER, PROJECTION = range(5)
 STATISTICS = PROJECTION + FORCE_TERMS
 
-#: Sigmas. A sample is clipped to this before it is averaged, so one outlier raises no slow alarm.
+#: An excess is clipped to this many sigmas before averaging, so one outlier raises no slow alarm.
 MAX_SIGMAS = 4.0
 #: The mean absolute value of a standard normal variable, sqrt(2 / pi), to one digit.
 MEAN_MAGNITUDE = 0.8
-#: s by which a command's timing differs from one start of the robot to the next. Times the effort
-#: rate, that is a force which no baseline can have learned.
+#: The standard deviation, in s, of the command timing from one start of the robot to the next.
+#: Multiplied by the effort rate, it gives a force error that no baseline can have learned.
 TIMING_SIGMA = 0.001
 #: Keeps a division finite.
 _TINY = 1e-9
@@ -70,7 +70,7 @@ def low_pass(features: Floats, gains: Floats, filter_state: Floats) -> None:
 
 @kernel("f8(f8[:], f8[:])")
 def excess_force(row: Floats, coefficients: Floats) -> float:
-    """The force beyond the healthy one, which has ``coefficients`` (FORCE_TERMS,)."""
+    """The residual force minus its healthy regression, given ``coefficients`` (FORCE_TERMS,)."""
     excess = row[FORCE]
     for i in range(FORCE_TERMS):
         excess -= coefficients[i] * row[CONSTANT + i]
@@ -94,8 +94,9 @@ def sigma_inflation(
 ) -> float:
     """The factor by which sigmas grow in motion unlike the baseline's; about 1 in usual motion.
 
-    It is that of a regression's prediction interval, from the leverage of this motion under the
-    coefficients' ``covariance``, times the ratio by which it exceeds ``motion_limits``.
+    It is the product of two factors. One widens a regression's prediction interval, by the leverage
+    of this motion under the coefficients' ``covariance``. The other is the ratio by which the
+    motion exceeds ``motion_limits``, if it does.
     """
     variance = 0.0
     for i in range(FORCE_TERMS):
@@ -153,11 +154,13 @@ def update_statistics(
 ) -> float:
     """Advance the detector by one sample. Returns the channels' mean ``sigma_inflation``.
 
-    ``features`` and its low-passed ``smoothed`` are (channels, FEATURES). ``model`` is
-    ``Baseline.residual_model``, and ``gain`` that of the moving averages. ``out`` gets the
-    statistics, (channels + 1, STATISTICS), with a last row for all channels together. ``averages``
-    is twice that: the moving averages, and the mean squares of the projections' regressors.
-    A channel that the baseline has no model of stays at zero.
+    ``features`` and its low-passed copy ``smoothed`` are (channels, FEATURES). ``model`` is
+    ``Baseline.residual_model``, and ``gain`` is the gain of the moving averages.
+
+    ``out`` gets the statistics, (channels + 1, STATISTICS), with a last row for all channels
+    together. ``averages`` stacks two arrays of that shape, updated in place: the moving averages,
+    and the mean squares of the projections' regressors. A channel that the baseline has no model of
+    stays at zero.
     """
     force_coefficients, sigma_coefficients, covariance, motion_limits, whitening = model
     channels, modelled_channels, total_inflation = len(features), 0, 0.0
@@ -237,7 +240,7 @@ def low_pass_batch(samples: Floats, gains: Floats) -> Floats:
 def statistics_batch(
     samples: Floats, smoothed: Floats, model: _Model, gain: float
 ) -> NDArray[np.float32]:
-    """``update_statistics`` over the same samples: (time, channels + 1, STATISTICS)."""
+    """Run ``update_statistics`` over a recording. Returns (time, channels + 1, STATISTICS)."""
     shape = (samples.shape[1] + 1, STATISTICS)
     out = np.zeros((len(samples), *shape), np.float32)
     averages, statistics = np.zeros((2, *shape)), np.empty(shape)

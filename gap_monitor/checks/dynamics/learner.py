@@ -15,11 +15,11 @@ from gap_monitor.signals.frame import JobResult
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: s of motion after which the baseline stays as it is, so that slow wear is not learned away.
+#: After this many seconds of motion the baseline is final, so that slow wear is not learned away.
 LEARNING_LIMIT = 160.0
-#: Samples that the node keeps to learn from: enough for LEARNING_LIMIT at the highest rate.
+#: How many samples the node keeps to learn from: enough for LEARNING_LIMIT at the highest rate.
 CAPACITY = 20_000
-#: A stored baseline is replaced only by one from this many times as much motion.
+#: A stored baseline is replaced only by a fit to at least this many times as much motion.
 WORTH_REPLACING = 1.2
 
 
@@ -30,7 +30,7 @@ class BaselineFitted(JobResult):
 
 @dataclass(frozen=True)
 class FitBaselineJob:
-    may_be_shed: ClassVar[bool] = False  # Without its few fits, the monitor would learn for ever.
+    may_be_shed: ClassVar[bool] = False  # Fits are rare, and learning cannot end without them.
 
     segments: list[Floats]  # As ``TrainingBuffer.segments``.
 
@@ -40,9 +40,11 @@ class FitBaselineJob:
 
 
 class BaselineLearner:
-    """Asks for a fit at ``first_fit`` s of motion, and again each time that the motion doubles.
+    """Collects healthy samples, and asks for a baseline fit whenever one is due.
 
-    With no ``buffer``, it learns nothing. It has no state in replays, which hold the fits instead.
+    The first fit is due at ``first_fit`` s of motion, and another each time that the motion
+    doubles. With no ``buffer``, nothing is learned. Replay files hold the fitted baselines, so the
+    learner has no saved state.
     """
 
     def __init__(self, buffer: TrainingBuffer | None, first_fit: float = math.inf) -> None:
@@ -50,7 +52,10 @@ class BaselineLearner:
 
     @classmethod
     def beyond(cls, config: Config, seconds_known: float = 0.0) -> "BaselineLearner":
-        """One that improves on a baseline of so many s, or learns the first."""
+        """A learner that improves on a baseline fitted to ``seconds_known`` s of data.
+
+        With 0, it learns the first baseline.
+        """
         first_fit = config.detector.learning_time
         while first_fit < WORTH_REPLACING * seconds_known:
             first_fit *= 2
@@ -60,7 +65,7 @@ class BaselineLearner:
 
     @property
     def seconds_moving(self) -> float:
-        """Of motion collected so far; infinite once learning is over."""
+        """Seconds of motion collected so far; infinite once learning is over."""
         return self._buffer.seconds_moving if self._buffer else math.inf
 
     def reset(self) -> None:

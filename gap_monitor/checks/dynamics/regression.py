@@ -25,37 +25,39 @@ from gap_monitor.utils.jit import Flags, Floats, Ints
 
 #: s. Low-passed residuals this far apart are nearly independent.
 CORRELATION_TIME = 0.5
-#: Samples that a regression takes at most, and the s between them at least. More adds only time.
+#: A regression thins its samples to fewer than about twice ``MAX_SAMPLES``, and to about one in
+#: ``MIN_SAMPLE_SPACING`` seconds if that is fewer. More samples would only take more time.
 MAX_SAMPLES = 6000
 MIN_SAMPLE_SPACING = 0.04
-#: A channel is modelled only with two samples for each coefficient.
+#: A channel is modelled only if it has at least two samples for each coefficient.
 MIN_SAMPLES = 2 * FORCE_TERMS
 #: Rounds of fitting the force and its sigma in turn.
 REWEIGHTING_ROUNDS = 3
 #: The ridge penalty, as a share of each regressor's variance. The regressors are correlated.
 FORCE_RIDGE = 0.02
 SIGMA_RIDGE = 1e-3
-#: s: the prior sigma of a delay, which is the coefficient of the effort rate.
+#: The prior standard deviation, in s, of the effort rate's coefficient, which is a delay.
 DELAY_PRIOR = 0.1
-#: Sigma is at least this share of the forces at work, or a noiseless simulator would alert on
-#: rounding; and this share of its own average, so that rest is not judged by a sigma near zero.
+#: Two floors on sigma. The first is a share of the rms model force: without it, a noiseless
+#: simulator would alert on rounding. The second is a share of sigma's own average, so that a robot
+#: at rest is not judged by a sigma near zero.
 MIN_SIGMA_OF_FORCES = 0.006
 MIN_SIGMA_OF_AVERAGE = 0.25
 #: For a short baseline, the floor of the raw sigma rises by this share.
 SHORT_BASELINE_FLOOR = 1.5
 #: The floor of the usual roughness, for a sensor that has no noise.
 MIN_ROUGHNESS = 1e-4
-#: Motion up to this many times the hardest that was seen counts as covered.
+#: ``Baseline.motion_limits`` is this many times the highest speed and effort rate that were seen.
 MOTION_MARGIN = 1.25
-#: Added to the diagonal of the correlation, so that no mix of channels is trusted too far.
+#: Added to the diagonal of the correlation matrix, to regularize the regression in ``_whitening``.
 SHRINKAGE = 0.05
 
-_SIGMA_PER_MEAN_MAGNITUDE = np.sqrt(np.pi / 2)  # Of a normal variable.
+_SIGMA_PER_MEAN_MAGNITUDE = np.sqrt(np.pi / 2)  # Sigma / mean(abs(x)) for a normal variable.
 _GOLDEN_RATIO = 0.6180339887
 
 
 class Regression(NamedTuple):
-    """The fields of ``Baseline`` of the same names."""
+    """The result of ``regress``. ``Baseline`` describes its fields, under the same names."""
 
     force_coefficients: Floats
     sigma_coefficients: Floats
@@ -72,7 +74,7 @@ class Regression(NamedTuple):
 def healthy_force_and_sigma(
     samples: Floats, recent_speed: Floats, force_coefficients: Floats, sigma_coefficients: Floats
 ) -> tuple[Floats, Floats]:
-    """Each (time, channels): the healthy force, and the sigma of the raw force around it.
+    """The healthy force, and the sigma of the raw force around it. Both are (time, channels).
 
     Sigma is NaN for a channel with no model.
     """
@@ -84,9 +86,10 @@ def healthy_force_and_sigma(
 
 
 def regress(raw: Floats, smoothed: Floats, used: Flags, period: float, dofs: Ints) -> Regression:
-    """Fit the samples that are ``used`` (time,), which lie ``period`` s apart.
+    """Fit every channel's force and sigma to the samples that the mask ``used`` (time,) selects.
 
-    ``dofs`` (channels,) has each channel's degree of freedom.
+    Samples are ``period`` s apart. ``dofs`` (channels,) has the index of each channel's degree of
+    freedom.
     """
     thinning = max(1, round(MIN_SAMPLE_SPACING / period), int(used.sum()) // MAX_SAMPLES)
     # A golden-ratio sequence, because evenly spaced samples could fall in step with a gait.
@@ -121,9 +124,10 @@ def regress(raw: Floats, smoothed: Floats, used: Flags, period: float, dofs: Int
 
 
 def _whitening(correlation: Floats, dofs: Ints) -> Floats:
-    """Each channel less its regression on the other joints', rescaled to its former variance.
+    """The matrix that removes from each channel's excess its regression on the other joints.
 
-    A footfall that the twin mistimes shows on a whole leg, and a weak motor on one joint.
+    Each row is rescaled so that the channel keeps its variance. This separates two cases: a
+    footfall that the twin mistimes shows on a whole leg, and a weak motor on one joint.
     """
     whitening = np.eye(len(dofs))
     for c, dof in enumerate(dofs):

@@ -10,23 +10,28 @@ from gap_monitor.twin.residuals import FEATURES, RECENT_SPEED, TOTAL_SPEED
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: Hz. Faster ticks are averaged down to this, which costs no sensitivity and bounds the memory.
+#: The detector's highest sample rate, in Hz. Faster ticks are averaged down to it, which costs no
+#: sensitivity and bounds the memory.
 MAX_SAMPLE_RATE = 100
-#: s: the time constant of each of the two low-pass stages. Short enough to show a push.
+#: The time constant, in s, of each of the two low-pass stages. It is short enough to show a push.
 LOW_PASS_TIME = 0.08
-#: RECENT_SPEED is smoothed this many times as long: a robot rings for a while after it has moved.
+#: RECENT_SPEED's time constant is this many times longer: a robot rings for a while after moving.
 RECENT_SPEED_FACTOR = 3
-#: The time constant of the moving averages, in s and at least in samples. About one gait cycle.
+#: The moving averages' time constant is ``AVERAGING_TIME`` seconds, about one gait cycle, but at
+#: least ``MIN_AVERAGED_SAMPLES`` samples.
 AVERAGING_TIME = 0.6
 MIN_AVERAGED_SAMPLES = 8
-#: Time constants after a restart, until the low-pass has 90% of its input.
+#: How many time constants to wait after a restart, until the low-pass reaches 90% of its input.
 SETTLING_TIME_CONSTANTS = 4
-#: rad/s or m/s, as the norm over all joints. Slower than this is rest.
+#: The robot is at rest while the norm of all its joint speeds, in rad/s or m/s, is below this.
 MIN_MOVING_SPEED = 0.05
 
 
 class Sampling:
-    """For ticks at ``tick_rate`` Hz. Each sample is the mean of ``stride`` ticks."""
+    """The detector's sample period and filter gains, for ticks at ``tick_rate`` Hz.
+
+    Each sample is the mean of ``stride`` ticks.
+    """
 
     def __init__(self, tick_rate: float) -> None:
         self.stride = math.ceil(tick_rate / MAX_SAMPLE_RATE)
@@ -47,7 +52,7 @@ def is_moving(sample: Floats) -> bool:
 
 @dataclass
 class DecimatorState(ComponentState):
-    mean: Floats  # (channels, FEATURES), of the sample that is under way.
+    mean: Floats  # (channels, FEATURES): the partial mean of the sample being accumulated.
     ticks: int = 0
 
 

@@ -5,20 +5,21 @@ import numpy as np
 from gap_monitor.checks.dynamics.sampling import is_moving
 from gap_monitor.utils.jit import Floats
 
-#: s of samples that stay together when a long recording is thinned.
+#: The length of a segment, in s. A long recording is thinned by dropping whole segments.
 SEGMENT_TIME = 20.0
-#: s of rest that are kept beyond the s of motion, so that rest fills at most about half.
+#: Samples at rest are dropped once they exceed the time in motion by this many seconds, so that
+#: rest fills at most about half of the buffer.
 EXTRA_REST = 2.0
 
 
 class TrainingBuffer:
-    """Holds about ``capacity`` samples, which lie ``period`` s apart, in segments.
+    """Stores about ``capacity`` healthy samples, ``period`` s apart, in contiguous segments.
 
-    When it is full, it drops every other segment, and from then on keeps half as many new ones.
+    When full, the buffer drops every other segment, and from then on keeps half as many new ones.
     """
 
     def __init__(self, period: float, capacity: int) -> None:
-        self.seconds_moving = 0.0  # Among all samples so far, kept or not.
+        self.seconds_moving = 0.0  # Counts all samples so far, including dropped ones.
         self._seconds_resting = 0.0
         self._period, self._capacity = period, capacity
         self._segments: list[Floats] = []

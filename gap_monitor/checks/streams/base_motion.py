@@ -26,39 +26,43 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: ns over which the change of pose is compared with the integrals of the velocities.
+#: The window, in ns, over which the change of pose is compared with the integrated velocities.
 WINDOW = SECOND // 2
-#: rad or m. Less motion in a window is within what noise and bias explain.
+#: A window with less motion than this, in rad or m, is ignored: noise and bias could explain it.
 MIN_MOTION = 0.05
-#: Windows of motion, after forgetting, that a scale or a frame is judged on at least.
+#: The fewest windows of motion (``ScaleFit.windows``) on which a scale or a frame is judged.
 MIN_WINDOWS = 4.0
-#: Windows of reported turning at one orientation that make it frozen, and not merely slow.
+#: The orientation is frozen, and not merely slow, once it has stayed the same through this many
+#: windows in which the gyro reports a turn.
 FROZEN_WINDOWS = 3
-#: rad of yaw. With less, the body's axes and the world's are too alike to be told apart.
+#: The yaw, in rad, below which the body's axes and the world's are too alike to be told apart.
 MIN_YAW = 0.5
 #: Under this correlation, the gyro and the orientation turn about different axes.
 MIN_AXIS_CORRELATION = 0.3
 #: The ratio by which wheel odometry may turn further than the gyro, or less far, through slip.
 TRACK_TOLERANCE = 1.06
-#: The squared correlation at which that ratio is a wrong track width: slip is never so steady.
+#: Above this squared correlation, a ratio beyond ``TRACK_TOLERANCE`` is put down to a wrong track
+#: width, because slip is never so steady.
 TRACK_R_SQUARED = 0.98
-#: A linear velocity is in the wrong frame if its squared error is over this share of the squared
-#: travel, and the other frame's is this many times smaller.
+#: The linear velocity is in the wrong frame if its squared error exceeds ``WRONG_FRAME_ERROR``
+#: times the squared travel, and is ``OTHER_FRAME_ADVANTAGE`` times smaller in the other frame.
 WRONG_FRAME_ERROR = 0.25
 OTHER_FRAME_ADVANTAGE = 8
-#: Ratios around 57.3, the degrees in a radian.
+#: A scale error in this range, around the 57.3 degrees of a radian, suggests a rate in deg/s.
 DEGREES_RATIO = (45, 70)
 
 #: Windows over which a gyro's bias is estimated: 3 s.
 BIAS_WINDOWS = 6
-#: rad/s. A smaller bias is usual in a MEMS gyro.
+#: The smallest gyro bias that is reported, in rad/s. A smaller one is usual in a MEMS gyro.
 MIN_GYRO_BIAS = 0.03
 #: A bias must exceed this share of the mean rate: on a steady turn, a scale error looks the same.
 MIN_BIAS_SHARE_OF_RATE = 0.15
-#: A bias must be this many times its scatter about a straight line, or it is noise.
+#: A bias must be this many times the scatter of the gyro's error about a fitted line, or it is
+#: noise.
 MIN_BIAS_TO_SCATTER = 10.0
-#: Growth in a window, as a share of the bias: above the first it drifts, and below the second it
-#: is constant. In between, neither is said, so that the alert does not flip between the two.
+#: Limits on the bias's growth per window, as a share of the bias. Above ``DRIFTING_GROWTH`` a drift
+#: is reported, and below ``CONSTANT_GROWTH`` a constant bias. In between neither is, so that the
+#: alert does not flip between the two.
 DRIFTING_GROWTH = 0.1
 CONSTANT_GROWTH = 0.07
 
@@ -74,7 +78,8 @@ class BaseMotionState(ComponentState):
     previous: Floats  # (4, 4): for each of BASE_VECTORS, its last x, y and z, and their time.
     sums: Floats  # (BASE_SUMS, 3), over the open window; NaN for what has no sensor.
     scale_fits: Floats  # (3, 4): the fields of three ``ScaleFit``.
-    #: (2, BIAS_WINDOWS, 3), in rad/s: the gyro less the orientation's rate; and that rate.
+    #: (2, BIAS_WINDOWS, 3), in rad/s. Index 0 is the gyro's error: its reading minus the rate of
+    #: the orientation. Index 1 is the rate of the orientation.
     gyro_windows: Floats
     window_start: int = 0  # ns
     frozen_windows: int = 0
@@ -102,7 +107,7 @@ class BaseMotionCheck(Check):
             scale_fits=np.zeros((3, len(ScaleFit._fields))),
             gyro_windows=np.zeros((2, BIAS_WINDOWS, 3)),
         )
-        self._result: CheckResult | None = None  # It holds until the next window closes.
+        self._result: CheckResult | None = None  # Cached until the next window closes.
 
     @property
     def has_turned(self) -> bool:
@@ -153,7 +158,11 @@ class BaseMotionCheck(Check):
         sums[:] = np.nan
 
     def _add_to_fit(self, fit: int, change: Floats, integral: Floats) -> None:
-        """Each window weighs the same, so that one jump of a state estimator decides nothing."""
+        """Add one window's change of pose and integrated velocity to row ``fit`` of the fits.
+
+        Each window is normalized to the same weight, so that one jump of a state estimator cannot
+        decide the fit.
+        """
         size = max(change @ change, integral @ integral)
         if size > MIN_MOTION**2:
             terms = np.array([change @ integral, change @ change, integral @ integral, size]) / size
@@ -179,7 +188,7 @@ class BaseMotionCheck(Check):
         return _wrong_scale(fit, "angular velocity", "orientation")
 
     def _gyro_bias(self) -> Finding | None:
-        """Fit a straight line to the gyro's error over time, about the axis that errs most."""
+        """Find a gyro bias or drift, by fitting a line to the error on the worst axis over time."""
         axis = np.abs(self.state.gyro_windows[0].mean(axis=0)).argmax()
         errors, rates = self.state.gyro_windows[:, :, axis]
         bias, windows = float(errors.mean()), np.arange(BIAS_WINDOWS)

@@ -21,11 +21,13 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: ns over which the change of position is compared with the integral of velocity.
+#: The window, in ns, over which the change of position is compared with the integral of velocity.
 WINDOW = SECOND // 4
-#: rad or m. Less travel in a window is within what encoder steps and a velocity's bias explain.
+#: A window with less travel than this, in rad or m, is ignored: encoder steps and a velocity bias
+#: could explain it.
 MIN_TRAVEL = 0.03
-#: Windows of reported motion at one position that make an encoder frozen. One could be a glitch.
+#: An encoder is frozen once its position has stayed the same through this many windows in which the
+#: velocity reports motion. A single window could be a glitch.
 FROZEN_WINDOWS = 2
 #: A scale is judged on more windows of motion than this, so that a correlation means something.
 MIN_WINDOWS = 3
@@ -59,7 +61,7 @@ class JointCheck(Check):
             scale_fits=np.zeros((len(ScaleFit._fields), len(joints))),
             frozen_windows=np.zeros(len(joints), np.int64),
         )
-        self._result: CheckResult | None = None  # It holds until the next window closes.
+        self._result: CheckResult | None = None  # Cached until the next window closes.
 
     def reset(self) -> None:
         self.state.previous[:] = np.nan

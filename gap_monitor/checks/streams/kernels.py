@@ -25,7 +25,8 @@ JOINT_SUMS = 3
 BASE_VECTORS = ("position", "orientation", "linear_velocity", "angular_velocity")
 POSITION, ORIENTATION, LINEAR_VELOCITY, ANGULAR_VELOCITY = range(4)
 #: Rows of the base's sums. The first two are in rad, about the body's axes. The others are in m,
-#: along the world's: the last two integrate the linear velocity as if it were in either frame.
+#: along the world's axes. The last two integrate the linear velocity, taking it to be measured in
+#: the body frame and in the world frame respectively.
 ROTATION, GYRO_INTEGRAL, TRANSLATION, INTEGRAL_IF_BODY_FRAME, INTEGRAL_IF_WORLD_FRAME = range(5)
 BASE_SUMS = 5
 
@@ -63,7 +64,7 @@ def integrate_joints(
 
 @kernel(f"void(f8[:], {VECTOR})")
 def _add(total: Floats, step: Vector) -> None:
-    """A total that is NaN has had nothing added yet."""
+    """Add ``step`` to ``total`` in place. NaN in ``total`` means that nothing was added yet."""
     for axis in range(3):
         total[axis] = step[axis] + (0.0 if math.isnan(total[axis]) else total[axis])
 

@@ -12,15 +12,17 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 
-#: m/s or rad/s. No sensor agrees with a command this well, but a copy in float32 does.
+#: Odometry within this of a command, in m/s or rad/s, equals the command. No sensor agrees with a
+#: command this well, but a copy in float32 does.
 MATCH_TOLERANCE = 1e-7
-#: The newest commands that odometry is compared with, because it may copy one a little late.
+#: How many of the newest commands odometry is compared with, since it may copy one a little late.
 COMMANDS_COMPARED = 20
-#: s of motion for which odometry must equal the command to be a copy of it.
+#: Seconds of motion for which odometry must equal the command to be reported as a copy.
 ONSET = 1.0
-#: s of motion for which it must then differ: a copy does too, while the controller ramps.
+#: Seconds of motion for which odometry must differ from the command to end the finding. It is long
+#: because a copy also differs while the controller ramps.
 RELEASE = 10.0
-#: s that one tick counts for at most, so that a pause in the data is no evidence.
+#: The most seconds that one tick adds to either count, so that a pause in the data is no evidence.
 MAX_TICK = 0.25
 
 _TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
@@ -29,14 +31,14 @@ _COVERAGE = Coverage.of(Scope.STREAM)
 
 @dataclass
 class OdometryCheckState(ComponentState):
-    seconds_equal: float = 0.0  # Of motion, without a break.
+    seconds_equal: float = 0.0  # Consecutive seconds of motion with odometry equal to the command.
     seconds_different: float = 0.0
     last_time: int = 0  # ns
     is_open_loop: bool = False
 
 
 class OdometryCheck(Check):
-    """For a wheeled base. Odometry that copies the command can show no gap at all."""
+    """Finds a wheeled base's odometry that only copies the command, and so can show no gap."""
 
     name = "odometry"
     group = CheckGroup.STREAM

@@ -8,23 +8,23 @@ from typing import NamedTuple
 #: A position and a velocity that disagree by this ratio, either way, are in different units. It is
 #: below 2, the smallest common gear ratio, and above what a driver's velocity filter does.
 SCALE_TOLERANCE = 1.6
-#: The squared correlation from which one is a multiple of the other, and not just noisy.
+#: The squared correlation above which the integral is a multiple of the change, and not just noisy.
 MIN_R_SQUARED = 0.9
-#: The weight that each new window leaves to the earlier ones, so that about ten windows count.
+#: The forgetting factor: each new window multiplies the earlier sums by it, so about ten count.
 FORGETTING = 0.9
 
 
 class ScaleFit(NamedTuple):
     """The sums of a least-squares line through the origin, with exponential forgetting."""
 
-    cross: float  # Of change times integral.
+    cross: float  # The sum of change times integral.
     change_squared: float
     integral_squared: float
-    windows: float  # How many, after forgetting.
+    windows: float  # The effective number of windows, after forgetting.
 
     @property
     def slope(self) -> float:
-        """The integral of the rate, over the change."""
+        """The fitted ratio of the rate's integral to the signal's change; 1 if they agree."""
         return self.cross / self.change_squared
 
     def correlates(self, min_r_squared: float) -> bool:

@@ -15,12 +15,13 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.jit import Ints
 from gap_monitor.utils.state import ComponentState
 
-#: A measured rate that is this ratio above or below the declared one is wrong. That is well beyond
-#: a window's counting error.
+#: A measured rate is wrong if it is above or below the declared rate by more than this factor. That
+#: is well beyond a window's counting error.
 RATE_TOLERANCE = 1.3
 #: With fewer messages than this in the longest window, counting cannot judge a topic's rate.
 MIN_MESSAGES = 8
-#: ns. DDS lists a killed publisher for 20 s. Until then, only extra messages prove a second one.
+#: How long, in ns, an extra publisher must be listed before that alone is reported. DDS keeps
+#: listing a killed publisher for 20 s, so until then only extra messages prove a second one.
 DDS_LEASE = 25 * SECOND
 
 _COVERAGE = Coverage.of(Scope.STREAM)
@@ -28,7 +29,7 @@ _COVERAGE = Coverage.of(Scope.STREAM)
 
 @dataclass
 class TopicCheckState(ComponentState):
-    last_within_limit: Ints  # ns, for each source: when it last had no more publishers than it may.
+    last_within_limit: Ints  # When each source last had no more publishers than allowed, in ns.
 
 
 class TopicCheck(Check):
@@ -66,7 +67,7 @@ class TopicCheck(Check):
         return CheckResult(findings, _COVERAGE)
 
     def _rate_ratio(self, source: int, rate: float) -> float:
-        """Measured over declared rate; 1 where that cannot be judged."""
+        """The measured rate divided by the declared rate; 1 where the rate cannot be judged."""
         declared = self._sources[source].rate
         if not (declared and rate > 0 and declared * MAX_WINDOW >= MIN_MESSAGES):
             return 1.0

@@ -15,7 +15,11 @@ class InputValidator:
         self._timeouts = [source.stale_after for source in sources]
 
     def problems(self, frame: Frame, seconds_watched: float) -> list[Finding]:
-        """What keeps the frame from being judged. Only silence while checks ran counts."""
+        """The findings that keep the frame from being judged: invalid messages, stale topics.
+
+        A topic is stale only if checks have also been running for longer than its timeout, which
+        ``seconds_watched`` tells.
+        """
         findings = [
             Finding("invalid", self._topics[source], f"{self._topics[source]} sent {problem}")
             for source, problem in frame.topics.invalid
