@@ -25,13 +25,15 @@ from gap_monitor.utils.json_types import JsonObject
 
 #: s that the demo goes on after the fault, unless ``--seconds`` says otherwise.
 TIME_AFTER_FAULT = 7.0
-#: The share of a short run after which the fault starts.
+#: In a short run, the fault starts after this fraction of ``--seconds``.
 FAULT_START_SHARE = 0.7
-#: Learning live is allowed this many times ``detector.learning_time``, which counts only motion.
+#: The demo expects learning a baseline live to take this many times ``detector.learning_time``,
+#: because that setting counts only the time in which the robot moves.
 LEARNING_FACTOR = 1.3
-#: s that it is allowed on top of that.
+#: Seconds that are added to that estimate of the learning time.
 LEARNING_MARGIN = 1
-#: s of a separate healthy run to learn from, if the fault comes too early to learn live.
+#: Length in s of the separate healthy run from which the baseline is learned, if the fault comes
+#: too early to learn live.
 BASELINE_RUN_TIME = 20.0
 
 
@@ -90,7 +92,7 @@ def _schedule(args: Namespace, robot: DemoRobot) -> tuple[Fault | None, float]:
 
 
 def _monitor_command(config: Path, overrides: list[str], setup: Setup, out: Path) -> list[str]:
-    """Also saves the setup's baseline, if it has one, for the command to load."""
+    """The arguments that start the monitor. Saves the setup's baseline, if any, for it to load."""
     words = ["run", str(config), f"--out={out}", "--relearn"]
     words += [f"--set={override}" for override in overrides]
     if setup.baseline:
@@ -131,7 +133,7 @@ def _describe(fault: Fault) -> str:
 
 
 def _fault_to_json(fault: Fault, robot: DemoRobot) -> JsonObject:
-    """Under the cause that the monitor should name."""
+    """The planted fault as JSON, with its cause renamed to the one that the monitor should name."""
     cause = robot.plant_type.CAUSES.get(fault.cause, fault.cause)
     return fault._replace(cause=cause)._asdict()
 

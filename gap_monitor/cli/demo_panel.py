@@ -18,7 +18,7 @@ from gap_monitor.tools.report.results import Report
 from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import InputError
 
-#: % by which each arm's links are heavier than the model's.
+#: The percentage by which each arm's links are heavier than the model's.
 MASS_ERRORS = (0, 5, 40)
 #: The metric by which cases are ranked.
 RANKING_METRIC = "final_error"

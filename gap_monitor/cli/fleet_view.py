@@ -12,9 +12,10 @@ from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import printable
 
 MAX_CHANNELS = 12
-#: A score's bar has this many marks at the threshold, and twice as many at most.
+#: The length in characters of a score's bar at the alert threshold. A bar is at most twice as long.
 BAR_LENGTH = 10
-#: In other states the last tick is old, so its numbers are not shown.
+#: The health states in which a monitor's last tick is current. In any other state the tick is old,
+#: so its row in the table of robots leaves out the tick's values.
 _TICKING = (Health.HEALTHY, Health.GAP, Health.LEARNING, Health.PAUSED)
 
 # ANSI escape codes.
@@ -26,7 +27,11 @@ _CLEAR_BELOW = "\x1b[J"
 
 
 class FleetView:
-    """A terminal is redrawn. A pipe gets the view at the end, and on each change if asked."""
+    """Prints the monitors' status, redrawing the screen if standard output is a terminal.
+
+    A pipe gets the view once at the end and, with ``print_changes``, whenever a monitor's state or
+    alerts change.
+    """
 
     def __init__(self, *, print_changes: bool) -> None:
         self._print_changes = print_changes
@@ -42,7 +47,10 @@ class FleetView:
 
 
 def fleet_lines(monitors: dict[str, WatchedMonitor]) -> list[str]:
-    """Robots that need attention come first. A single one also shows its channels and episodes."""
+    """The view as lines of text: a table of robots, healthy ones last, and their open alerts.
+
+    If there is only one robot, its channels and episodes are shown too.
+    """
     if not monitors:
         return ["No monitor found yet. Check ROS_DOMAIN_ID."]
     rows, alerts = [["robot", "state", "mode", "case", "score", ""]], []
@@ -82,7 +90,7 @@ def _number(value: float) -> str:
 
 
 def _redraw(lines: list[str]) -> None:
-    """Alerts are wrapped to the terminal's width, and other lines cut."""
+    """Redraw the terminal with ``lines``. Alerts are wrapped to its width, and other lines cut."""
     width, height = shutil.get_terminal_size()
     shown = []
     for line in lines:

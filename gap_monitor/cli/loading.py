@@ -18,7 +18,11 @@ from gap_monitor.tools.parallel import job
 def load_setup(
     args: Namespace, baseline: Path | None = None, describe: Callable[[str], str] = no_description
 ) -> Setup:
-    """``describe`` gets the text of a topic, for a config that takes its model from one."""
+    """Load the ``Setup`` that the command line names, and print the robot's warnings.
+
+    If the config takes its model from a topic, ``describe`` is called with the topic's name and
+    returns the model's text.
+    """
     with redirect_stdout(sys.stderr):  # A user's policy may print.
         setup = Setup.load(
             args.config, args.set, baseline, allow_code=args.allow_code, describe=describe

@@ -72,11 +72,11 @@ def build_parser() -> ArgumentParser:
 
 
 def _parse(words: Sequence[str]) -> Namespace:
-    """All from ``--ros-args`` on is ROS's, and is passed on as ``ros_args``."""
+    """Parse a command line. The words from ``--ros-args`` on go unparsed into ``ros_args``."""
     split = words.index("--ros-args") if "--ros-args" in words else len(words)
     parser = build_parser()
     args, rest = parser.parse_known_args(words[:split])
-    # argparse leaves over the logs that come after an option, unless they are required.
+    # argparse does not assign optional positional logs that come after an option, so add them here.
     if rest and not any(word.startswith("-") for word in rest):
         if hasattr(args, "logs"):
             args.logs, rest = args.logs + rest, []

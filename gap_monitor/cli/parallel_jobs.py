@@ -25,7 +25,8 @@ from gap_monitor.tools.parallel import Jobs, available_cores
 from gap_monitor.tools.parallel.cluster import connect
 from gap_monitor.utils.errors import InputError
 
-#: Bytes from a file's start that, with its size, stand for its content. Logs can be gigabytes.
+#: A file's fingerprint is its size and a hash of this many bytes from its start. Logs can be
+#: gigabytes, so the whole file is not hashed.
 FINGERPRINT_BYTES = 1 << 16
 #: The fields of a ``Setup`` that hold code or open files. A worker builds them itself.
 _REBUILT_FIELDS = ("policy", "task", "world")
@@ -36,7 +37,7 @@ class FileFingerprint(NamedTuple):
     head_hash: str
 
 
-#: By absolute path. None for what cannot be read.
+#: Fingerprints by absolute path. A file that cannot be read has None.
 Fingerprints = dict[str, FileFingerprint | None]
 
 
@@ -52,7 +53,7 @@ def open_jobs(args: Namespace, setup: Setup) -> Iterator[Jobs]:
 
 
 def _reduce(config: Config, layout: Layout, allow_code: bool, value: object) -> Any:
-    """For a log or a setup, the function and the arguments with which a worker rebuilds it."""
+    """A pickle reducer: the function and arguments that rebuild a log or a setup on a worker."""
     if isinstance(value, Log):
         source = value.parts if isinstance(value, ReplayLog) else value.path
         paths = [source] if isinstance(source, Path) else [part.path for part in source]
@@ -95,7 +96,7 @@ def _rebuild_setup(
 
 
 def _code_hashes(setup: Setup) -> dict[str, str]:
-    """By what an error message calls each."""
+    """The hashes of the policy and the metrics, keyed by the words that name them in an error."""
     return {
         "the policy": setup.policy.hash if setup.policy else "",
         "the code of a metric": setup.task.metric_hash,
@@ -117,7 +118,7 @@ def _paths_in(entry: object) -> Iterator[Path]:
 
 
 def _fingerprints(paths: Iterable[Path]) -> Fingerprints:
-    """A folder stands for the files directly in it."""
+    """The fingerprint of each path and, for a folder, of each file directly in it."""
     fingerprints = {}
     for path in paths:
         for member in (path, *filter(Path.is_file, sorted(path.glob("*")))):

@@ -47,7 +47,7 @@ def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
 
 @contextmanager
 def counting(logs: int) -> Iterator[Callable[[], object]]:
-    """Show how many of several logs are done. Gives the function to call after each."""
+    """Show how many of several logs are done. Yields the function to call after each log."""
     if logs < 2:
         yield lambda: None
         return
@@ -89,7 +89,10 @@ def channel_table(channels: dict[str, ChannelErrors]) -> list[str]:
 
 
 def episode_table(records: Sequence[Record]) -> list[str]:
-    """With the first few metrics that are not zero throughout."""
+    """A table of episodes, with the first ``MAX_METRICS`` metrics that are not always zero.
+
+    ``success`` is not left out for being zero.
+    """
     metrics = (pair for record in records for pair in record.metrics.items())
     names = [name for name, metric in metrics if metric.real or metric.sim or name == "success"]
     names = list(dict.fromkeys(names))[:MAX_METRICS]

@@ -4,8 +4,9 @@ from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
 
-#: Its result is the paired record of each episode. It finds only a shadow twin that has failed,
-#: and such an alert is in the scope of the step twin, which runs whenever this does.
+#: This check covers no scope, because its real output is the record of each episode. Its only
+#: finding is a failed shadow twin. That alert belongs to the scope of the step twin, which runs
+#: whenever this check does.
 _COVERAGE = Coverage.of()
 _DEGRADED = CheckResult((), Coverage.of(reason="the node is short of CPU time"))
 
@@ -23,7 +24,8 @@ class ShadowTwinCheck(Check):
         if inputs.degraded:
             return _DEGRADED
         episodes, frame = self._episodes, inputs.frame
-        # An episode starts from a state that the step twin has confirmed, but can go on without.
+        # An episode can start only on a tick with a prediction from the step twin, which confirms
+        # the start state. Once open, the episode can continue without one.
         can_continue = episodes.is_open and len(inputs.commands) > 0
         if not frame.jumped and (inputs.twin.prediction or can_continue):
             episodes.step(

@@ -17,29 +17,30 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: Share of its limit from which an actuator counts as saturated. A measured effort is noisy, and
-#: seldom reads the limit itself.
+#: An actuator counts as saturated from this fraction of its limit. It is below 1 because a measured
+#: effort is noisy, and seldom reads the limit itself.
 SATURATED_SHARE = 0.98
 
-#: By metric, the vector of the base whose error it is.
+#: For each error metric of the base, the vector signal that it is computed from.
 _BASE_VECTORS = {
     "position_error": "base/position",
     "velocity_error": "base/linear_velocity",
     "turn_error": "base/angular_velocity",
 }
-#: The column of a signal that does not exist. It is the NaN at the end of each row.
+#: The column index for a signal that does not exist. It selects the NaN at the end of each
+#: ``signal_row``.
 _ABSENT = -1
 _NAN = np.array([np.nan])
 
 
 def signal_row(state: Floats, command: Floats, goal: Floats) -> Floats:
-    """A side's signals in the order of ``Task.names``, and then one NaN."""
+    """One tick's signals of the robot or the twin, in the order of ``Task.names``, plus one NaN."""
     return np.concatenate((state, command, goal, _NAN))
 
 
 @dataclass
 class EvaluatorState(ComponentState):
-    """``kernels`` names the entries of each array."""
+    """The running totals of one side's metrics. ``kernels`` names the entries of each array."""
 
     joint_totals: Floats  # (NUM_JOINT_TOTALS,)
     base_totals: Floats  # (2, vectors of the base)
@@ -50,9 +51,10 @@ class EvaluatorState(ComponentState):
 
 
 class Evaluator:
-    """The reference of a position or a velocity is its goal, or else its command.
+    """Accumulates the metrics of one side of an episode, the robot or the twin, tick by tick.
 
-    A joint's effort is the measured one, or else its torque command.
+    The error of a position or a velocity is taken from its goal, or from its command if it has no
+    goal. A joint's effort is the measured effort, or its torque command if effort is not measured.
     """
 
     def __init__(self, config: Config, robot: Robot, task: Task) -> None:
@@ -89,9 +91,10 @@ class Evaluator:
         self.user_metrics.start()
 
     def step(self, seconds: float, row: Floats, real_row: Floats) -> None:
-        """Add one tick, with only the signals that the robot's row has too.
+        """Add a tick of ``seconds`` to the totals, from this side's ``row``.
 
-        So the twin's perfect knowledge does not show up as a gap. Both are from ``signal_row``.
+        Signals that the robot's ``real_row`` lacks are ignored, so that the twin's perfect
+        knowledge does not show up as a gap. Both rows are from ``signal_row``.
         """
         state = self.state
         row = kernels.add_tick(
@@ -111,7 +114,10 @@ class Evaluator:
         self.user_metrics.step(seconds, row)
 
     def add_commands(self, time: int, sent: History) -> None:
-        """Take in the commands since the last call; on an episode's first, only the newest."""
+        """Add the commands sent since the last call to the ``action_jerk`` metric.
+
+        The first call of an episode takes only the newest command. ``time`` is in ns.
+        """
         state = self.state
         first = 0 if state.jerk_totals[kernels.ACTION_COUNT] else -1
         kernels.add_jerk(
@@ -125,7 +131,7 @@ class Evaluator:
         )
 
     def results(self) -> dict[str, float]:
-        """The metrics that the sensors could give. The others are absent, never zero."""
+        """The episode's metrics. A metric whose signals were not measured is absent, never zero."""
         state = self.state
         metrics = self.outcome.results() | self.user_metrics.results()
         metrics |= _joint_metrics(state.joint_totals.tolist())
@@ -157,7 +163,10 @@ def _joint_metrics(totals: list[float]) -> dict[str, float]:
 
 
 def _joint_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
-    """Shape (2, NUM_JOINT_ROWS, joints): the preferred columns, and then those to fall back on."""
+    """The row's columns for each joint's position, velocity, effort and reference position.
+
+    The shape is (2, NUM_JOINT_ROWS, joints): the preferred columns, and then the fallback columns.
+    """
 
     def columns(quantity: str, group: str = "") -> list[int]:
         return [index.get(f"{group}{joint}/{quantity}", _ABSENT) for joint in layout.joints]
@@ -172,7 +181,9 @@ def _base_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
     """Shape (2, vectors, 3): the columns of the measured vectors, and of their references."""
 
     def columns(vector: str, group: str = "") -> list[int]:
-        if vector in layout.world:  # A reference is along the body, so this has none.
+        # References are in the body frame, so a velocity that is measured in the world frame has
+        # none to be compared with.
+        if vector in layout.world:
             return [_ABSENT] * 3
         return [index.get(f"{group}{vector}_{axis}", _ABSENT) for axis in "xyz"]
 
@@ -187,7 +198,10 @@ def _base_columns(layout: Layout, index: Mapping[str, int]) -> Ints:
 
 
 def _actuator_limits(config: Config, robot: Robot) -> dict[str, tuple[float, float]]:
-    """By signal, what its actuator can give. A gripper is meant to reach that, so has none."""
+    """The (low, high) actuator limits of each effort or throttle signal.
+
+    Grippers are left out, because a gripper is meant to reach its force limit.
+    """
     servos, model = robot.actuation.joints, robot.model
     throttles = [action for action in robot.layout.actions if "/throttle" in action]
     limits = {f"command.{throttle}": (-math.inf, 1.0) for throttle in throttles}

@@ -29,7 +29,8 @@ SPEED_SECONDS = 8
 ENERGY_SECONDS = 9
 NUM_JOINT_TOTALS = 10
 
-# Rows of the base's totals, and entries of the saturation's: a time integral, and the s it covers.
+# Indices of the rows of ``base_totals`` and of the entries of ``saturation``: a time integral, and
+# the seconds that it covers.
 INTEGRAL = 0
 COVERED_SECONDS = 1
 
@@ -41,15 +42,15 @@ ACTION_COUNT = 3
 JERK_SQUARES = 4  # The sum over actions of the mean squared third derivative.
 NUM_JERK_TOTALS = 5
 
-#: A third difference needs this many earlier actions. They are the first rows of the jerk's memory,
-#: newest first.
+#: Jerk is a third difference, which needs this many earlier actions. They are the first rows of
+#: ``recent_actions``, newest first.
 JERK_ORDER = 3
-LAST_COMMAND = 3  # The row after those.
+LAST_COMMAND = 3  # The row of ``recent_actions`` that holds the last command that was seen.
 NUM_JERK_ROWS = 4
-#: Share of its lateness by which an action moves the expected time of the next. That follows a
-#: controller's drifting clock, and smooths its jitter.
+#: The fraction of an action's lateness by which the expected time of the next action is shifted.
+#: This follows a controller's drifting clock, and smooths its jitter.
 CLOCK_GAIN = 0.2
-#: Periods past its time after which an action that has not come is taken as a repeat of the last.
+#: An action that is this many control periods overdue is taken to be a repeat of the last action.
 #: Until then it may still be on its way.
 REPEAT_AFTER_PERIODS = 2
 
@@ -156,7 +157,10 @@ def add_tick(
 def add_saturation(
     seconds: float, row: Floats, columns: Ints, limits: Floats, totals: Floats
 ) -> None:
-    """Add one tick to the s with any of ``columns`` at its ``limits`` (2, columns): low, high."""
+    """Add a tick to the saturated time in ``totals`` if any of ``columns`` is at a limit.
+
+    ``limits`` is (2, columns): the low limits, and then the high limits.
+    """
     is_saturated = is_known = False
     for i, column in enumerate(columns):
         is_known |= not math.isnan(row[column])
@@ -171,6 +175,7 @@ def add_saturation(
 def _add_action(
     action: Floats, recent: Floats, totals: Floats, columns: Ints, period: float
 ) -> None:
+    """Add one action's squared jerk to ``totals``, and shift the action into ``recent``."""
     for c in columns:
         third_difference = action[c] - 3 * recent[0, c] + 3 * recent[1, c] - recent[2, c]
         if totals[ACTION_COUNT] >= JERK_ORDER:
@@ -192,11 +197,12 @@ def add_jerk(
     recent: Floats,
     totals: Floats,
 ) -> None:
-    """Take one action for each ``period`` (s), from the commands that were not yet taken in.
+    """Add the jerk of new ``commands`` to ``totals``, resampled to one action per ``period`` (s).
 
-    The periods follow the commands' changes, not the ticks: a tick that caught one action twice
-    and the next not at all would look like a jerk. ``now`` and ``times`` are in ns. ``columns`` are
-    those that the policy decides, and ``recent`` is (NUM_JERK_ROWS, commands).
+    The sampling times follow the changes of the commands, not the monitor's ticks: ticks that
+    caught one action twice and the next not at all would look like a jerk. ``now`` and ``times``
+    are in ns. ``columns`` are the commands that the policy decides, and ``recent`` is
+    (NUM_JERK_ROWS, commands).
     """
     for i in range(len(times)):
         time = times[i] * 1e-9

@@ -1,4 +1,4 @@
-"""What the rules make of one side of an episode: success, and the events that are counted."""
+"""Judging one side of an episode by the config's rules: success, and events such as falls."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,18 +8,21 @@ from gap_monitor.signals.conditions import Predicate
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: rad of tilt at which a base has fallen, unless the config has a rule. That is 57 degrees, well
-#: beyond what a robot leans in normal work.
+#: The tilt in rad beyond which the base has fallen, unless the config has a rule for falls. That is
+#: 57 degrees, well beyond what a robot leans in normal work.
 FALLEN_TILT = 1.0
-#: s. A sum of ticks may fall this short of ``episodes.hold`` by rounding.
+#: Tolerance in s on ``episodes.hold``, because a sum of tick lengths may fall just short of it by
+#: rounding.
 HOLD_ROUNDING = 1e-9
 
 
 @dataclass
 class EventTally:
-    holds: bool = False  # On the last tick on which its rule could be judged.
+    """How often and for how long the rule of one event, such as a fall, has held."""
+
+    holds: bool = False  # Whether the rule held on the last tick on which it could be judged.
     count: int = 0  # Times that the rule came true.
-    seconds: float = 0.0  # For which it held, in all.
+    seconds: float = 0.0  # The total time for which the rule held.
 
 
 @dataclass
@@ -27,14 +30,15 @@ class OutcomeState(ComponentState):
     case_id: str = ""
     seconds: float = 0.0  # Since the episode's start.
     success_since: float | None = None  # When the success rule came true, if it still holds.
-    is_judged: bool = False  # Whether that rule has ever had the signals that it needs.
-    has_succeeded: bool = False  # Whether it has held for ``episodes.hold``. That is final.
-    #: By metric, those events whose rule has had the signals that it needs.
+    is_judged: bool = False  # Whether the success rule has ever had the signals that it needs.
+    #: Whether the success rule has held for ``episodes.hold``. Once true, this stays true.
+    has_succeeded: bool = False
+    #: The tallies by metric name, for the events whose rule has had the signals that it needs.
     events: dict[str, EventTally] = field(default_factory=dict)
 
 
 class EpisodeOutcome:
-    """Rows are from ``evaluator.signal_row``."""
+    """Tracks one side's success and counts its events, on rows from ``evaluator.signal_row``."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -74,7 +78,7 @@ class EpisodeOutcome:
             tally.holds = holds
 
     def step_success(self, seconds: float, row: Floats) -> None:
-        """Add a tick that counts for success alone."""
+        """Judge only the success rule on a tick, without counting events."""
         state = self.state
         state.seconds += seconds
         rule = self._task.success_rule(state.case_id)
@@ -100,7 +104,7 @@ class EpisodeOutcome:
 
 
 def _tilt_rule(names: list[str]) -> Predicate | None:
-    """Whether the base has fallen; None for a robot whose base cannot tilt."""
+    """The default rule for falls, a tilt beyond ``FALLEN_TILT``; None if the base cannot tilt."""
     if "base/orientation_x" not in names:
         return None
     roll, pitch = names.index("base/orientation_x"), names.index("base/orientation_y")

@@ -21,8 +21,9 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: ns that a twin which is slower than the robot gets to succeed, within the case's duration. All of
-#: it is simulated on the episode's last tick, which is why it is not longer.
+#: The extra time in ns that a shadow twin gets to succeed after the robot's episode has ended, but
+#: never past the case's duration. It is short because all of it is simulated on the episode's last
+#: tick.
 OVERTIME = 2 * SECOND
 
 
@@ -38,13 +39,17 @@ class PairingState(ComponentState):
     real: EvaluatorState
     sim: EvaluatorState
     shadow_error: str = ""  # Why the shadow twin stopped in this episode, if it did.
-    failure: Finding | None = None  # What stopped it, until a later episode gets going.
-    time: int = 0  # ns: the episode's last tick.
-    deadline: int = 0  # ns: from here on the case's duration is over.
+    #: The finding for a failed shadow twin. It stays until a later episode's twin advances.
+    failure: Finding | None = None
+    time: int = 0  # The time of the episode's latest tick, in ns.
+    deadline: int = 0  # The time at which the case's duration is over, in ns.
 
 
 class EpisodePairing:
-    """``comparison`` is None if there is no policy that the twin can run."""
+    """Runs the shadow twin beside the robot through an episode, and scores both alike.
+
+    ``comparison`` is None if there is no policy that the twin can run.
+    """
 
     def __init__(
         self, config: Config, robot: Robot, comparison: PolicyComparison | None, task: Task
@@ -74,21 +79,21 @@ class EpisodePairing:
 
     @property
     def notes(self) -> list[str]:
-        """What the user's metrics raised, on either side."""
+        """The errors that the user's metric functions raised, on the robot or in the twin."""
         problems = self._real.user_metrics.problems + self._sim.user_metrics.problems
         return list(dict.fromkeys(problems))
 
     def start(
         self, case_id: str, time: int, estimate: Floats, commands: History, goals: Goals
     ) -> None:
-        """Start the shadow twin from ``estimate``, the step twin's of the robot's state."""
+        """Start an episode, with the shadow twin at the step twin's state ``estimate``."""
         memory = self._comparison.memory_before(time, goals) if self._comparison else None
         self.shadow.start(time, estimate, commands, goals.latest, memory)
         self._real.start(case_id)
         self._sim.start(case_id)
         self.state.time = time
         self.state.shadow_error = ""
-        # Half a period early, so that a tick's jitter does not add a whole one.
+        # The deadline is half a period early, so that jitter cannot lengthen the episode by a tick.
         self.state.deadline = time + nanoseconds(self._task.duration(case_id)) - self._period // 2
 
     def step(
@@ -112,10 +117,10 @@ class EpisodePairing:
             self._sim.add_commands(time, shadow.sent)
 
     def metrics(self, *, ran_its_course: bool, verdict: str, mode: str) -> dict[str, PairedMetric]:
-        """End the episode, and pair each metric that the robot's side has.
+        """End the episode, and pair each of the robot's metrics with the twin's.
 
-        ``verdict`` is the operator's, and ``mode`` the one that cut the episode short. Either may
-        be empty.
+        ``verdict`` is the operator's verdict of success or failure, and ``mode`` is the mode that
+        cut the episode short. Either may be empty.
         """
         real = self._real_metrics(ran_its_course, verdict, mode.lower())
         sim = self._sim_metrics(ran_its_course)
@@ -133,11 +138,11 @@ class EpisodePairing:
 
     @property
     def _shadow_runs_policy(self) -> bool:
-        """Otherwise it replays the robot's commands."""
+        """Whether the shadow twin runs the policy, rather than replaying the robot's commands."""
         return self.shadow.kind is ShadowKind.POLICY
 
     def _advance_shadow(self, inputs: _ShadowInputs, real_row: Floats) -> None:
-        """Sets ``shadow_error`` if it cannot go on."""
+        """Simulate the shadow twin up to this tick, and set ``shadow_error`` if it fails."""
         state = self.state
         try:
             self.shadow.advance(state.time, *inputs)
@@ -146,7 +151,7 @@ class EpisodePairing:
         except DivergedError as error:
             if self._shadow_runs_policy:
                 self._fail("twin_diverged", f"The shadow twin diverged: {error}")
-            else:  # Commands without feedback may well lead nowhere, so this raises no alert.
+            else:  # Commands replayed in open loop may well diverge, so this raises no alert.
                 state.shadow_error = f"on the robot's commands, with no policy, {error}"
         except PolicyError as error:
             self._fail("policy_error", f"The policy {error}")
@@ -178,7 +183,8 @@ class EpisodePairing:
         if ran_its_course and self._shadow_runs_policy:
             self._play_overtime()
         metrics = self._sim.results()
-        if not self._shadow_runs_policy:  # It succeeds or fails by the robot's decisions.
+        # A twin that replays the robot's commands has no success of its own to report.
+        if not self._shadow_runs_policy:
             metrics.pop("success", None)
             metrics.pop("time_to_complete", None)
         elif not ran_its_course:
@@ -186,7 +192,7 @@ class EpisodePairing:
         return metrics
 
     def _play_overtime(self) -> None:
-        """Run the shadow twin on, alone, until it succeeds. Only its success is scored there."""
+        """Run the shadow twin alone for up to ``OVERTIME``, scoring only whether it succeeds."""
         inputs, shadow, outcome = self._last_inputs, self.shadow, self._sim.outcome
         if inputs is None:
             return
@@ -201,6 +207,6 @@ class EpisodePairing:
 
 
 def _drop_failure(metrics: dict[str, float]) -> None:
-    """A task that was cut short before it succeeded has not failed."""
+    """Remove a ``success`` of 0, because a task that was cut short has not failed."""
     if not metrics.get("success"):
         metrics.pop("success", None)

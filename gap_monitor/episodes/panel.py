@@ -19,14 +19,16 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
-#: rad by which a seed moves a hinge's start at most, unless the panel says otherwise. That is about
-#: a degree: trials differ, but start as the case says.
+#: The largest random offset of a hinge joint's start position, in rad, unless the panel gives a
+#: ``spread``. That is about a degree, so trials differ but still start as the case says.
 HINGE_SPREAD = 0.02
-#: m. The same for a sliding joint.
+#: The largest random offset of a sliding joint's start position, in m.
 SLIDE_SPREAD = 0.001
 
 
 class PanelRunner:
+    """Runs trials of a panel's cases with the policy in the twin, and scores them."""
+
     def __init__(self, config: Config, robot: Robot, policy: Policy, task: Task) -> None:
         assert task.panel is not None
         self._config = config
@@ -41,7 +43,7 @@ class PanelRunner:
         self.notes: list[str] = []
 
     def run(self, case: CaseConfig, seed: int) -> dict[str, float]:
-        """The metrics of one trial. One in which the twin or the policy breaks down has failed."""
+        """Run one trial, and return its metrics. It fails if the twin or the policy breaks down."""
         robot, evaluator = self._robot, self._evaluator
         rng = np.random.default_rng([seed, zlib.crc32(case.id.encode())])
         nominal = readings_by_name(robot, resting_state(robot, self._policy, case.start))
@@ -68,7 +70,7 @@ class PanelRunner:
         return {name: metrics[name] for name in self._task.metrics if name in metrics}
 
     def _by_signal(self, key: str, values: Mapping[str, float]) -> Floats:
-        """Shape (channels,), from the panel's values by pattern of signal names. Others get 0."""
+        """Expand ``values``, keyed by signal name patterns, to shape (channels,), 0 elsewhere."""
         signals = self._robot.layout.state
         row = np.zeros(len(signals))
         for pattern, value in values.items():
@@ -82,7 +84,7 @@ class PanelRunner:
         return resting_state(self._robot, self._policy, pose)
 
     def _goals(self, case: CaseConfig, start: Mapping[str, float]) -> Iterator[Floats]:
-        """The goal on each tick. Where the case gives none, it is to stay at ``start``."""
+        """Yield the goal of each tick. A signal with no goal keeps its value in ``start``."""
         goal = {signal: float(np.nan_to_num(value)) for signal, value in start.items()}
         stages = sorted(case.goal, key=lambda stage: stage.get("at", 0))
         for tick in range(round(self._task.duration(case.id) / self._period)):

@@ -34,7 +34,7 @@ _UNHASHED_KEYS: Any = {
 
 
 def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) -> Provenance:
-    """The identifying fields of a record."""
+    """The names and hashes that identify a record's robot, model, policy, config and metrics."""
     calibration = _calibration(config, robot)
     hashes = {
         "model_hash": robot.hash,
@@ -93,7 +93,7 @@ def _calibration(config: Config, robot: Robot) -> JsonObject:
 
 
 def _non_defaults(section: ConfigSection | None, exclude: set[str] | None = None) -> JsonObject:
-    """Only what differs from the defaults, so that a key added later leaves baselines valid."""
+    """A section's non-default values. Omitting defaults keeps baselines valid if a key is added."""
     if section is None:
         return {}
     return section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)

@@ -10,16 +10,18 @@ RECORD_VERSION = 1
 
 
 class EndedBy(StrEnum):
+    """What ended an episode."""
+
     TIME = "time"
     RULE = "rule"
     REQUEST = "request"
     MODE = "mode"
-    INTERRUPTION = "interruption"  # Of the data, or by an overloaded node.
-    STOP = "stop"  # Of the monitor.
+    INTERRUPTION = "interruption"  # The data was interrupted, or the node was overloaded.
+    STOP = "stop"  # The monitor was stopped.
 
     @property
     def ran_its_course(self) -> bool:
-        """Whether a task that is not done by then has failed."""
+        """Whether the episode ended normally, so that an unfinished task counts as failed."""
         return self in (EndedBy.TIME, EndedBy.RULE, EndedBy.REQUEST)
 
 
@@ -58,7 +60,7 @@ class Record:
     shadow_error: str
     metrics: dict[str, PairedMetric]
     failure_label: str
-    alerts: list[int]  # The ids of those that were open during it.
+    alerts: list[int]  # The ids of the alerts that were open during the episode.
     alert_starts: list[float]
     alert_causes: list[str]
     notes: list[str]
@@ -66,10 +68,10 @@ class Record:
     replay_uri: str = ""
     panel_hash: str
     provenance: Provenance
-    run_id: str = ""  # Of the recorder that stored it.
+    run_id: str = ""  # The run id of the recorder that stored this record.
 
     def to_json(self) -> JsonObject:
-        """With the provenance's fields beside the others."""
+        """The record as JSON, with the fields of ``provenance`` moved to the top level."""
         content = {"format": RECORD_FORMAT, "version": RECORD_VERSION, **asdict(self)}
         content["ended_by"] = self.ended_by.value
         content |= content.pop("provenance")

@@ -37,7 +37,11 @@ def readings_by_name(robot: Robot, state: Floats) -> dict[str, float]:
 
 
 class SoloRollout:
-    """Starts at time 0 in a full ``state`` of the robot, under commands that hold it there."""
+    """Runs the policy in closed loop in a shadow twin, one control period at a time.
+
+    It starts at time 0 from the robot's full ``state``, with an initial command that holds that
+    state.
+    """
 
     def __init__(
         self, config: Config, robot: Robot, policy: Policy, state: Floats, goal: Floats
@@ -57,7 +61,7 @@ class SoloRollout:
 
         self.twin = ShadowTwin(config, robot, policy)
         self.twin.start(self.time, state, self._commands, goal, policy.initial_memory(holding))
-        #: Words for what the policy needs and the twin cannot give it, if anything.
+        #: A description of the input that the policy needs and the twin cannot give, if any.
         self.missing_input = policy.missing_input(self.twin.readings, goal)
 
     def set_goal(self, goal: Floats) -> None:

@@ -15,7 +15,7 @@ from gap_monitor.utils.user_code import load_function
 
 
 class Metric(NamedTuple):
-    """These fields, in this order, enter the ``metric_hash`` that records carry."""
+    """A metric's description. Its fields, in this order, enter the ``metric_hash`` of records."""
 
     unit: str
     definition: str  # In words; for a user's metric, the hash of its code.
@@ -29,7 +29,7 @@ class CountedEvent(NamedTuple):
     mode: str  # The name of the mode that stands for it.
 
 
-#: Editing one changes the hash that records carry.
+#: The built-in metrics. Editing any entry, even its text, changes the ``metric_hash`` of records.
 METRICS = {
     "success": Metric("", "1 if the rule held or the operator said so, else 0", "more"),
     "time_to_complete": Metric("s", "Until the success rule began to hold"),
@@ -48,32 +48,36 @@ METRICS = {
     "safety_stops": Metric("", "Times that the rule came true, or the mode emergency_stop began"),
     "recovery_time": Metric("s", "Mean time for which one of those rules then stayed true"),
 }
-#: By the metric that counts it.
+#: The counted events, by the name of the metric that counts each.
 EVENTS = {
     "collisions": CountedEvent(rule="collision", mode="collision"),
     "falls": CountedEvent(rule="fall", mode="fallen"),
     "safety_stops": CountedEvent(rule="safety_stop", mode="emergency_stop"),
 }
 
-#: The groups of signals in a side's row, end to end.
+#: The groups of signals that ``evaluator.signal_row`` concatenates, in order.
 _ROW_GROUPS = ("state", "command", "goal")
 #: The rules that decide metrics, as against those that only cut a run into episodes.
 _SCORING_RULES = ("success", *(event.rule for event in EVENTS.values()))
 
 
 class Task:
-    """Raises ``InputError`` on a wrong rule, panel or function."""
+    """The cases, compiled rules and metrics that the config's ``episodes`` section defines.
+
+    The constructor raises ``InputError`` on an invalid rule, panel or metric function.
+    """
 
     def __init__(self, config: Config, layout: Layout, *, allow_code: bool = False) -> None:
         self.settings = settings = config.episodes
-        #: Of the columns of a side's row.
+        #: The names of the columns of an ``evaluator.signal_row``.
         self.names = qualified(layout, _ROW_GROUPS)
         self.panel = load_panel(settings.panel) if settings.panel else None
         self.cases = {case.id: case for case in self.panel.cases} if self.panel else {}
         self.panel_hash = self.panel.hash if self.panel else ""
         self._check_panel(layout)
 
-        #: By key under ``episodes``; None where the config has no such rule.
+        #: The compiled rules by their key under ``episodes``; None where the config has no such
+        #: rule.
         self.rules = {
             key: self._compile_rule(f"episodes.{key}", getattr(settings, key))
             for key in ("start", "end", *_SCORING_RULES)
@@ -91,7 +95,7 @@ class Task:
         self.metric_hash = digest([self.metrics, scoring])
 
     def duration(self, case_id: str) -> float:
-        """In s. A case that is not in the panel has the config's."""
+        """The case's duration in s, or ``episodes.duration`` if the panel gives it none."""
         case = self.cases.get(case_id)
         return case.duration if case and case.duration else self.settings.duration
 

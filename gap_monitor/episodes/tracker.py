@@ -17,7 +17,7 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: ns. A case that was asked for and could not start within this time is dropped.
+#: Timeout in ns for a requested case to start. After that the request is dropped.
 START_TIMEOUT = 5 * SECOND
 
 
@@ -25,24 +25,30 @@ START_TIMEOUT = 5 * SECOND
 class OpenEpisode:
     case_id: str
     start: int  # ns from the first state sample.
-    stamp: int  # The same on the robot's clock.
+    stamp: int  # The start in ns on the robot's clock.
     start_state: dict[str, float]
-    alerts: dict[int, Alert] = field(default_factory=dict)  # By id, as each last stood.
-    ended_by: EndedBy | None = None  # Set on the tick that is its last.
+    #: The latest version of each alert, by id.
+    alerts: dict[int, Alert] = field(default_factory=dict)
+    ended_by: EndedBy | None = None  # Set on the episode's last tick.
 
 
 @dataclass
 class TrackerState(ComponentState):
     pairing: PairingState
     episode: OpenEpisode | None = None
-    count: int = 0  # Of the records so far.
-    requested: tuple[str, int] | None = None  # The case that is to start, and when it was asked.
-    #: Whether the config's ``start`` and ``end`` rules held on the last tick. They act on an edge.
+    count: int = 0  # The number of records made so far.
+    #: The id of the case that was requested to start, and the time of the request in ns.
+    requested: tuple[str, int] | None = None
+    #: Whether the config's ``start`` and ``end`` rules held on the last tick. Each rule triggers
+    #: only when it goes from false to true.
     rule_held: dict[str, bool] = field(default_factory=lambda: {"start": False, "end": True})
 
 
 class EpisodeTracker:
-    """At most one episode is open. Methods that may end it return its record, in a list."""
+    """Starts and ends episodes, of which at most one is open, and makes a record of each.
+
+    A method that may end an episode returns a list of the records made, which may be empty.
+    """
 
     def __init__(self, task: Task, pairing: EpisodePairing, provenance: Provenance) -> None:
         self.task, self.pairing, self.provenance = task, pairing, provenance
@@ -58,7 +64,7 @@ class EpisodeTracker:
 
     @property
     def case(self) -> str:
-        """Of the open episode, or of the one that is about to start; else empty."""
+        """The case id of the open episode, or of the requested one; empty if there is neither."""
         if self.state.episode:
             return self.state.episode.case_id
         return self.state.requested[0] if self.state.requested else ""
@@ -66,7 +72,10 @@ class EpisodeTracker:
     def step(
         self, frame: Frame, readings: Floats, estimate: Floats, commands: History, goals: Goals
     ) -> None:
-        """Add a tick to the open episode, or start one. ``estimate`` is the step twin's."""
+        """Add a tick to the open episode, or start an episode if one is due.
+
+        ``estimate`` is the step twin's estimate of the robot's state.
+        """
         state, real = self.state, signal_row(readings, commands.rows[-1], goals.latest)
         starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
         if state.episode:
@@ -121,7 +130,7 @@ class EpisodeTracker:
         return self._close(EndedBy.STOP)
 
     def _close(self, ended_by: EndedBy, *, outcome: str = "", mode: str = "") -> list[Record]:
-        """There is no record of an episode that never got past its first tick."""
+        """End the open episode and return its record, or no record if it lasted only one tick."""
         episode, self.state.episode, pairing = self.state.episode, None, self.pairing
         if episode is None or pairing.time == episode.start:
             return []
@@ -152,7 +161,10 @@ class EpisodeTracker:
 
 
 def _failure_label(alerts: Collection[Alert], metrics: dict[str, PairedMetric]) -> str:
-    """The label of the most telling alert. An accepted gap counts only if the outcomes differ."""
+    """The label of the episode's most informative alert.
+
+    An accepted gap counts only if the robot and the twin differ in ``success``.
+    """
     outcomes_differ = "success" in metrics and bool(metrics["success"].gap)
     counted = [alert for alert in alerts if outcomes_differ or alert.needs_attention]
     if not counted:

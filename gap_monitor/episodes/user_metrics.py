@@ -8,12 +8,16 @@ from gap_monitor.episodes.task import Task
 from gap_monitor.utils.errors import one_line
 from gap_monitor.utils.jit import Floats
 
-#: Rows of an episode that are held. At this many, every other one is dropped, to bound the memory.
+#: The most rows of an episode that are kept. On reaching this count, every other row is dropped and
+#: the sampling rate is halved, to bound the memory.
 MAX_ROWS = 50_000
 
 
 class UserMetrics:
-    """Holds the episode's rows only if the task has such a metric. They are in no snapshot."""
+    """Collects one side's rows through an episode, and calls the user's metric functions on them.
+
+    Rows are kept only if the task has such a function. They are not part of a replay's snapshot.
+    """
 
     def __init__(self, task: Task) -> None:
         self._task = task
@@ -23,12 +27,12 @@ class UserMetrics:
         self._rows: list[Floats] = []  # The signals, and then the s since the start.
         self._seconds = 0.0
         self._ticks = 0
-        self._stride = 1  # Ticks for each row.
+        self._stride = 1  # One row is kept for this many ticks.
         #: A sentence for each function that raised.
         self.problems: list[str] = []
 
     def step(self, seconds: float, row: Floats) -> None:
-        """``row`` is from ``evaluator.signal_row``."""
+        """Add a tick of ``seconds``. ``row`` is from ``evaluator.signal_row``."""
         self._seconds += seconds
         self._ticks += 1
         if self._task.functions and self._ticks % self._stride == 0:
@@ -38,7 +42,7 @@ class UserMetrics:
                 self._stride *= 2
 
     def results(self) -> dict[str, float]:
-        """A function that fails or gives no finite number leaves its metric absent."""
+        """The user's metrics by name, without any whose function fails or gives no finite value."""
         if not self._rows:
             return {}
         metrics = {}
@@ -52,6 +56,6 @@ class UserMetrics:
         return metrics
 
     def _signals(self) -> dict[str, Floats]:
-        """Each signal that has any value. These are new arrays, which a function may change."""
+        """The series of each signal that has any value, as copies that a function may modify."""
         columns = zip([*self._task.names, "time"], np.array(self._rows).T, strict=True)
         return {name: values for name, values in columns if not np.isnan(values).all()}

@@ -16,7 +16,7 @@ MAX_BYTES = 1 << 20
 
 
 def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
-    """None are accepted if there is no such file."""
+    """Read the accepted gaps from ``path``. A missing file means that there are none."""
     if not path.is_file():
         return ()
     try:

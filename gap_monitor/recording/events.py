@@ -43,7 +43,7 @@ def encode_request(request: Request) -> str:
 
 
 def decode_request(text: str) -> Request:
-    """Raises ValueError, TypeError or KeyError for anything that ``encode_request`` cannot give."""
+    """The inverse of ``encode_request``. Raises ValueError, TypeError or KeyError on bad text."""
     action, value = json.loads(text)
     request_type = _REQUEST_TYPES[action]
     fields = dict.fromkeys(request_type.__dataclass_fields__, value)
@@ -98,12 +98,12 @@ def encode_result(result: JobResult) -> str:
             )
         case _:
             raise TypeError(f"{type(result).__name__} has no stored form")
-    # pydantic's own JSON would turn an infinite end of an interval into null.
+    # pydantic's own JSON encoder would write an interval's infinite bound as null.
     return json.dumps(stored.model_dump(by_alias=True))
 
 
 def decode_result(text: str) -> JobResult:
-    """Raises ValueError for anything that ``encode_result`` cannot give."""
+    """The inverse of ``encode_result``. Raises ValueError on bad text."""
     stored = _STORED.validate_python(json.loads(text))
     if isinstance(stored, _StoredBaseline):
         return BaselineFitted(stored.healthy)

@@ -8,20 +8,23 @@ from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.state import decode_array
 from gap_monitor.version import __version__
 
-#: Releases that reach today's verdicts from the same state, so that a replay of theirs can be
-#: resumed from its snapshot. One of any other release is judged afresh.
+#: Releases that reach the same verdicts as this one from the same state, so that their replays can
+#: be resumed from the snapshot. A replay from any other release is judged afresh.
 RESUMABLE_RELEASES = ("0.1.0", __version__)
 
 _RENAMED_RULES = {"sparing": "degraded"}
 
 
 def migrate_snapshot(saved: JsonObject, version: int) -> JsonObject:
-    """Raises LookupError, TypeError, ValueError or AttributeError if ``saved`` is damaged."""
+    """Convert a snapshot from a replay of format ``version`` to the current layout.
+
+    Raises LookupError, TypeError, ValueError or AttributeError if ``saved`` is damaged.
+    """
     return _from_version_1(saved) if version == 1 else saved
 
 
 def _renamed(old: JsonObject, **old_keys: str) -> JsonObject:
-    """Each keyword is a new key, and its value the key that ``old`` has in its place."""
+    """Copy entries of ``old`` under new keys, which are given as ``new_key="old_key"``."""
     return {new_key: old[old_key] for new_key, old_key in old_keys.items()}
 
 

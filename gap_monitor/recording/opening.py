@@ -48,7 +48,7 @@ def open_logs(paths: Iterable[str | Path], config: Config, layout: Layout) -> li
 
 
 def open_log(path: str | Path, config: Config, layout: Layout) -> Log:
-    """For a command that works on one recording."""
+    """Open the one recording at ``path``. Raises ``InputError`` if the path holds several."""
     logs = open_logs([path], config, layout)
     if len(logs) > 1:
         raise InputError(f"{path} holds {len(logs)} recordings; give one of them")
@@ -68,7 +68,7 @@ def recorded_description(paths: Iterable[str | Path], topic: str) -> str:
 
 
 def log_path(given: str | Path) -> Path:
-    """The log that a path or ``file://`` address means: an output folder means its replays."""
+    """Resolve a path or ``file://`` address to a log. An output folder resolves to its replays."""
     name = str(given)
     path = Path(url2pathname(urlparse(name).path) if name.startswith("file://") else name)
     if not os.path.exists(path):
@@ -79,7 +79,10 @@ def log_path(given: str | Path) -> Path:
 
 
 def _csv_recordings(path: Path, config: Config) -> list[Path]:
-    """The CSV recordings at a path: files, or folders if the config names a recording's files."""
+    """The CSV recordings at ``path``.
+
+    Each is one file, or one folder if the config names the files that make up a recording.
+    """
     if patterns := file_patterns(config.csv):
         folder = path if path.is_dir() else path.parent
         if files_like(patterns[0], folder) or not path.is_dir():

@@ -20,7 +20,11 @@ ACCEPTED_NAME = "accepted.json"
 
 
 def resume(setup: Setup, folder: Path) -> tuple[Setup, str]:
-    """With no baseline given, take the one that the last run learned. Also returns a log line."""
+    """Load the baseline that the last run saved in ``folder``, unless ``setup`` has one already.
+
+    Returns the setup to use and a line for the log, which may be empty. A saved baseline that
+    cannot be used is renamed, and the monitor learns afresh.
+    """
     path = folder / BASELINE_NAME
     if setup.baseline or not os.path.isfile(path):
         return setup, ""
@@ -42,15 +46,19 @@ class Persistence:
         self._dynamics = monitor.check(DynamicsCheck)
         self._perception = monitor.check(PerceptionCheck)
         stored = load_accepted(folder / ACCEPTED_NAME)
-        #: To be put in the first frame, so that a replay has the earlier acceptances too.
+        #: Requests for the first frame. They restore the acceptances of earlier runs, and being in
+        #: a frame, they reach the replay too.
         self.initial_requests: list[Request] = [AcceptGaps(stored)] if stored else []
-        # As they were at the last update.
+        # The acceptances and baselines as of the last ``update``, to detect changes.
         self._accepted = self._alerting.accepted
         self._baseline, self._sensors = self._dynamics.baseline, self._perception.learned
         self._pending: dict[str, Callable[[], None]] = {}  # Writes, by the name of their file.
 
     def update(self, *, retry: bool = False) -> None:
-        """Write what has changed, and with ``retry`` what failed before. Raises ``InputError``."""
+        """Write the files whose content has changed. ``retry`` also repeats failed writes.
+
+        Raises ``InputError`` if a write fails.
+        """
         new_writes = self._new_writes()
         self._pending |= new_writes
         for name in list(self._pending if retry else new_writes):

@@ -30,30 +30,33 @@ from gap_monitor.version import __version__
 
 #: ns between attempts to write to a disk that has failed.
 RETRY_PERIOD = 5 * SECOND
-#: ns between flushes, which is the most that a crash loses.
+#: Period in ns at which the replay is flushed. A crash loses at most this much of it.
 FLUSH_PERIOD = SECOND // 2
-#: A replay with no open episode, as of a robot that stays off, is closed after this many ns or at
-#: this share of the disk limit, so that it can be pruned.
+#: While no episode is open, as when the robot stays off, a replay is closed once it is
+#: ``MAX_IDLE_TIME`` ns old or fills ``MAX_IDLE_SHARE`` of the disk limit, so that it can be pruned.
 MAX_IDLE_TIME = 600 * SECOND
 MAX_IDLE_SHARE = 0.1
-#: The share of the disk limit at which a replay takes no more of the topics that the config lists.
+#: Once a replay fills this fraction of the disk limit, messages of the ``episodes.record`` topics
+#: are no longer written to it.
 MAX_LISTED_SHARE = 0.5
-#: Records that wait in memory for a failing disk, at most.
+#: The most records that are kept in memory while the disk is failing.
 MAX_UNSAVED = 10_000
-#: ns between the states that a replay has for viewers: every other tick at 50 Hz, despite jitter.
+#: Minimum time in ns between the observed and predicted states that are written for viewers. It is
+#: just under 40 ms, so that every other tick at 50 Hz is written despite jitter.
 VIEW_PERIOD = 38 * MILLISECOND
 
 
 def new_run_id() -> str:
-    """It sorts by time, and is safe as a file's name."""
+    """A unique id for a run, which sorts by time and is safe as a file name."""
     return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
 
 
 class Recorder:
-    """Keeps one replay for each episode, running up to the start of the next.
+    """Steps a monitor, and writes its frames to replays and its episode records to a file.
 
-    A failing disk never stops the monitor: it becomes an alert, records wait in memory, and
-    writing is tried again every few seconds. Times are the frames', in ns.
+    There is one replay for each episode, running up to the start of the next. A failing disk never
+    stops the monitor: the failure becomes an alert, records wait in memory, and writing is tried
+    again every few seconds. Times are in ns, on the same clock as ``Frame.time``.
     """
 
     def __init__(
@@ -74,7 +77,7 @@ class Recorder:
         self._time = self._epoch = self._flushed_at = self._viewed_at = 0
         self._newest_alert_id = 0
         self._files_opened = 0
-        # Of the open file.
+        # The state of the replay file that is open.
         self._writer: ReplayWriter | None = None
         self._opened_at = 0
         self._episode_has_ended = self._has_lead_in = False
@@ -110,8 +113,8 @@ class Recorder:
         return messages
 
     def add(self, topic: str, type_name: str, raw: bytes) -> None:
-        """Keep a serialized message of a topic that the config lists."""
-        if not self._files_opened:  # Until the robot speaks, there is no time to give it.
+        """Record a serialized message from one of the config's ``episodes.record`` topics."""
+        if not self._files_opened:  # Before the first frame, there is no time to stamp it with.
             return
         message = ReplayMessage(topic, type_name, self._time, raw)
         self._lead_in.add(message)
@@ -130,7 +133,7 @@ class Recorder:
         return path
 
     def flush(self) -> None:
-        """Hand the replay to the operating system, if that is due. Call it after publishing."""
+        """Flush the replay file if ``FLUSH_PERIOD`` has passed. Call this after publishing."""
         if self._writer and self._time - self._flushed_at >= FLUSH_PERIOD:
             self._flushed_at = self._time
             try:
@@ -149,7 +152,10 @@ class Recorder:
         return records
 
     def _write_lead_in(self) -> None:
-        """Give a file the seconds before its first alert. Frames cannot precede its snapshot."""
+        """At a replay's first alert, write the buffered messages from before the file was opened.
+
+        Frames are left out, because a frame must not precede the file's snapshot.
+        """
         if not self._has_lead_in:
             self._has_lead_in = True
             for message in self._lead_in:
@@ -205,7 +211,7 @@ class Recorder:
             writer.close()
 
     def _store_records(self, records: list[Record]) -> list[Record]:
-        """Returns them as stored: with this run's id, and the open replay's address."""
+        """Save the records, and return them with this run's id and the open replay's URI added."""
         stored = []
         for record in records:
             replay_uri = self._writer.path.as_uri() if self._writer else ""

@@ -66,7 +66,7 @@ def register_frame_type() -> Any:
 class ReplayMessage(NamedTuple):
     topic: str
     type: str
-    time: int  # ns, as a frame's.
+    time: int  # ns, on the same clock as ``Frame.time``.
     raw: bytes  # CDR
 
 
@@ -97,7 +97,7 @@ def frame_message(frame: Frame) -> ReplayMessage:
 
 
 class ReplayWriter:
-    """Writes one file. Every method may raise OSError.
+    """Writes one replay file. Every method may raise OSError.
 
     ``about`` becomes its metadata, and ``attachments`` are texts by name. ``epoch`` is the robot's
     clock, in ns, at the frames' time zero.

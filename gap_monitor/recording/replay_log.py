@@ -35,9 +35,10 @@ from gap_monitor.utils.files import check_version
 from gap_monitor.utils.json_types import JsonObject
 
 MAX_ATTACHMENT_BYTES = 64 << 20
-#: ns. The shadow twin simulates all the time between two frames, so a longer step is refused.
+#: The longest step of time between two frames, in ns. A replay with a longer step is refused as
+#: damaged, because the shadow twin would have to simulate all of that time.
 MAX_TIME_STEP = 86_400 * SECOND
-#: What a damaged frame may raise, in rosbags and in its decoding here.
+#: The exceptions that a damaged frame may raise, in rosbags or in ``ReplayLog._decode``.
 _DAMAGE = (SerdeError, ValueError, AssertionError, KeyError, TypeError, RecursionError)
 
 
@@ -54,14 +55,18 @@ class _Shape(BaseModel):
 
 @dataclass(frozen=True)
 class ReplayPart:
-    """One file, and the metadata at its start."""
+    """One replay file, and the metadata at its start."""
 
     path: Path
     about: dict[str, str]
 
     @classmethod
     def of(cls, path: Path) -> "ReplayPart | None":
-        """None if the file is not a replay. Raises ``InputError`` if it is of a later version."""
+        """Read a replay file's metadata, or return None if ``path`` is not a replay.
+
+        Raises ``InputError`` if the file's format version is missing or is newer than this
+        release's.
+        """
         if path.suffix.lower() != ".mcap" or not path.is_file():
             return None
         for record, _ in islice(mcap_records(path, []), 2):  # The metadata follows the header.
@@ -74,7 +79,7 @@ class ReplayPart:
         return None
 
     def attachment(self, name: str, notes: list[str]) -> bytes:
-        """Empty if the file does not have it whole."""
+        """The decompressed attachment ``name``, or empty bytes if it is missing or incomplete."""
         for record, _ in mcap_records(self.path, notes):
             if isinstance(record, records.Message):
                 break
@@ -94,7 +99,11 @@ class ReplayPart:
 
 
 class ReplayLog(Log):
-    """Consecutive files of one run. Columns are matched by name, so either side may have more."""
+    """A log made of consecutive replay files of one run.
+
+    Columns are matched by name, so the recording or the config may have signals that the other
+    lacks.
+    """
 
     def __init__(self, parts: Sequence[ReplayPart], config: Config, layout: Layout) -> None:
         super().__init__(parts[0].path, config, layout)
@@ -190,7 +199,7 @@ class ReplayLog(Log):
         return Series(times, rows.take(self._columns[group], axis=1))
 
     def samples(self) -> Iterator[Sample]:
-        """Each row once for every source of its group, to be published again."""
+        """The frames' rows as samples to publish again: each row once per source of its group."""
         for frame in self.frames():
             samples = []
             for index, source in enumerate(self._sources):
@@ -210,7 +219,11 @@ class ReplayLog(Log):
 
 
 def _time_step(previous: Frame | None, frame: Frame) -> int:
-    """ns from the last frame to this one's newest row, unless silence or a jump accounts for it."""
+    """The time in ns from the ``previous`` frame to the newest row of ``frame``.
+
+    It is measured from ``frame.time`` instead if there is no previous frame, or if silence or a
+    clock jump explains the gap between the two frames.
+    """
     newest: int = max([frame.time, *frame.state.times.tolist(), *frame.command.times.tolist()])
     if previous and previous.has_state and frame.has_state and not frame.jumped:
         return newest - previous.time

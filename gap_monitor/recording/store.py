@@ -17,7 +17,10 @@ RECORDS_NAME = "records.jsonl"
 
 
 class Store:
-    """``megabytes`` is the limit on the replays. Every method may raise OSError."""
+    """Appends records to the output folder, and prunes its replays to ``megabytes`` in total.
+
+    Every method may raise OSError.
+    """
 
     def __init__(self, folder: Path, megabytes: float, records_name: str = RECORDS_NAME) -> None:
         self.folder = folder.absolute()
@@ -52,7 +55,7 @@ class Store:
                     excess -= size
 
     def _has_alerts(self, file: Path) -> bool:
-        """A file that a crash cut off counts as having them."""
+        """Whether a replay holds any alert. A file that a crash cut off is assumed to."""
         if file.name not in self._known_to_have_alerts:
             with suppress(Exception), file.open("rb") as stream:  # Damage may raise anything.
                 summary = SeekingReader(stream).get_summary()
@@ -63,7 +66,7 @@ class Store:
 
 
 def _is_replay(file: Path) -> bool:
-    """Whether it is a replay that this release can read. No other file is ever deleted."""
+    """Whether ``file`` is a replay that this release can read. No other file is ever deleted."""
     try:
         return ReplayPart.of(file) is not None
     except InputError:

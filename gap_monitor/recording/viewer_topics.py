@@ -68,7 +68,7 @@ class _Template:
 
 
 class ViewerTopics:
-    """Rows of state as ``JointState`` and ``Odometry``."""
+    """Serializes rows of state as ``JointState`` and ``Odometry`` messages."""
 
     def __init__(self, layout: Layout) -> None:
         self._joint_columns = np.concatenate([layout.of_joints(q) for q in _JOINT_QUANTITIES])
@@ -84,7 +84,7 @@ class ViewerTopics:
             self._odometry = _Template("nav_msgs/msg/Odometry", {}, _ODOMETRY_FIELDS)
 
     def messages(self, side: str, frame: Frame, row: Floats) -> list[ReplayMessage]:
-        """``side`` is ``observed`` or ``predicted``, and ``row`` is (channels,)."""
+        """The messages for ``row`` (channels,). ``side`` is ``observed`` or ``predicted``."""
         messages = []
         if self._joint_state:
             topic = f"/gap_monitor/{side}/joint_states"

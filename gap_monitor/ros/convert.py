@@ -18,7 +18,7 @@ from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.json_types import JsonObject
 
-#: The fields that a record's message has in the same form as its JSON.
+#: The fields that have the same form in an ``EpisodeRecord`` message as in a record's JSON.
 _SAME_IN_JSON = [
     name
     for name in EpisodeRecord.get_fields_and_field_types()
@@ -28,7 +28,10 @@ _MAX_STAMP_SECONDS = 2**31 - 1
 
 
 def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
-    """Reusing one message saves building its lists of names on every tick."""
+    """Overwrite ``message`` with the results of ``tick``.
+
+    The caller reuses one message, which saves building its lists of names on every tick.
+    """
     message.score, channels, table = channel_table(monitor, tick.prediction)
     if len(channels) != len(message.channels):
         message.channels = [monitor.layout.state[c] for c in channels]
@@ -46,7 +49,7 @@ def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
 
 
 def alert_message(alert: Alert, stamp: int) -> GapAlert:
-    """``stamp`` is in ns on the robot's clock."""
+    """The alert as a ``GapAlert`` message. ``stamp`` is in ns on the robot's clock."""
     message = GapAlert(**_with_nan(alert.to_json()))
     _set_time(message.header.stamp, stamp)
     return message
@@ -91,7 +94,7 @@ def _with_nan(values: JsonObject) -> JsonObject:
 
 
 def _read(message: Any, names: list[str]) -> JsonObject:
-    """These fields of a message, with None for NaN, and lists for arrays."""
+    """The fields ``names`` of a message, with None for NaN, and lists for arrays."""
     values = {name: getattr(message, name) for name in names}
     for name, value in values.items():
         if isinstance(value, array):

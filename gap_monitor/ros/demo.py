@@ -17,11 +17,11 @@ from gap_monitor.ros.listener import Listener
 from gap_monitor.ros.process import running
 from gap_monitor.utils.errors import InputError
 
-#: s that start-up may take, which on a first run includes compiling.
+#: Timeout for start-up, in s. It is long because a first run includes compiling.
 START_UP_TIMEOUT = 120.0
-#: s that a process gets to stop after Ctrl-C.
+#: Time in s that a child process gets to stop after SIGINT, before it is killed.
 STOP_TIMEOUT = 10
-#: Characters of the processes' output that an error shows.
+#: An error message shows this many characters from the end of the child processes' output.
 _OUTPUT_SHOWN = 2000
 
 
@@ -29,7 +29,7 @@ _OUTPUT_SHOWN = 2000
 def _child(
     arguments: Sequence[str], namespace: str, output: IO[str]
 ) -> Iterator[subprocess.Popen[str]]:
-    """``gap-monitor`` with these arguments, for as long as the context lasts."""
+    """Run ``gap-monitor`` with ``arguments`` as a child process, and stop it on leaving."""
     ros_args = ["--ros-args", "-r", f"__ns:={namespace}"]
     command = [sys.executable, "-m", "gap_monitor", *arguments, *ros_args]
     process = subprocess.Popen(
@@ -52,7 +52,7 @@ def run_demo(
     seconds: float,
     on_event: Callable[[str, Any], None],
 ) -> RunSummary:
-    """Run both commands for that long, and sum up what arrived on the monitor's topics."""
+    """Run the monitor and the robot for ``seconds``, and summarize what the monitor published."""
     namespace = f"/demo_{os.getpid()}"
     with running("demo") as (node, stop), tempfile.TemporaryFile("w+") as output:
         listener = Listener(node, namespace, on_event)
@@ -73,11 +73,11 @@ def run_demo(
             listen(lambda: listener.values, monitor)
             robot = stack.enter_context(_child(robot_arguments, namespace, output))
             listen(lambda: listener.tick.time >= seconds, monitor, robot)
-            # The monitor stops first, so that the robot's end is no silence to it.
+            # Stop the monitor first, so that it does not report the stopped robot as silent.
             monitor.send_signal(signal.SIGINT)
             deadline = time.monotonic() + STOP_TIMEOUT
             while monitor.poll() is None and time.monotonic() < deadline:
                 rclpy.spin_once(node, timeout_sec=0.02)
-            for _ in range(50):  # Its last messages.
+            for _ in range(50):  # Receive the monitor's last messages.
                 rclpy.spin_once(node, timeout_sec=0.002)
         return listener.summary()

@@ -13,7 +13,10 @@ from gap_monitor.utils.errors import InputError
 
 
 def wait_for_description(topic: str, ros_args: Sequence[str], seconds: float = math.inf) -> str:
-    """Raises ``InputError`` if none comes within ``seconds``."""
+    """Wait for the robot's model on ``topic``, and return its text.
+
+    Raises ``InputError`` if no model comes within ``seconds``.
+    """
     texts: list[str] = []
     deadline = time.monotonic() + seconds
     with running("gap_monitor", ros_args) as (node, stop):

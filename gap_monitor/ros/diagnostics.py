@@ -16,7 +16,11 @@ except ImportError:
 
 
 class Diagnostics:
-    """Statuses are named ``node: task``, or ``node: /namespace task`` so that robots differ."""
+    """Publishes one diagnostic status for each of ``tasks``.
+
+    A status is named ``node: task``. In a namespace it is named ``node: /namespace task``, so that
+    the statuses of several robots can be told apart.
+    """
 
     def __init__(self, node: Node, hardware_id: str, tasks: Sequence[str]) -> None:
         self._node = node
@@ -30,7 +34,8 @@ class Diagnostics:
             return
         self._updater = diagnostic_updater.Updater(node)
         self._updater.setHardwareID(hardware_id)
-        # Its timer stops with /clock, and adding a task would announce it as OK.
+        # The updater's own timer would stop whenever /clock does, so ``publish`` drives the
+        # updater. Its callback is disabled because it would announce each added task as OK.
         self._updater.timer.cancel()
         self._updater.addedTaskCallback = lambda _task: None
         for task, name in self._names.items():

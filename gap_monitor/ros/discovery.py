@@ -10,9 +10,10 @@ from rclpy.publisher import Publisher
 
 from gap_monitor.ros.process import StopFlag
 
-#: s without a subscriber, after which the user is told what is being waited for.
+#: After this many seconds without a subscriber, the user is told which topics still lack one.
 NOTICE_DELAY = 2.0
-#: s to wait for a monitor to confirm that it has found the publishers. The subscriber may be none.
+#: Timeout in s for a monitor to confirm that it has discovered the publishers. The subscriber may
+#: not be a monitor, in which case no confirmation comes.
 CONFIRMATION_TIMEOUT = 3.0
 _SPIN_TIME = 0.05
 
@@ -22,8 +23,9 @@ def wait_for_subscribers(
 ) -> None:
     """Return once each publisher has a subscriber.
 
-    Discovery completes on each side separately, and a best-effort subscriber drops what comes
-    before its side has. A monitor's diagnostics say when it has.
+    DDS discovery completes separately for the publisher and the subscriber, and a best-effort
+    subscriber drops messages until it has discovered the publisher. So this also waits, for up to
+    ``CONFIRMATION_TIMEOUT``, until a monitor's diagnostics show that it has found the publishers.
     """
     is_confirmed = False
 

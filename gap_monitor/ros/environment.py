@@ -10,7 +10,7 @@ from gap_monitor.utils.errors import InputError, one_line
 
 
 def why_unavailable() -> str | None:
-    """None if rclpy and this package's messages can be used."""
+    """The reason why rclpy or this package's messages cannot be used, or None if both can."""
     try:
         import_module("rclpy.node")
     except ImportError as error:
@@ -34,7 +34,10 @@ def require() -> None:
 
 
 def _find_log_folder() -> None:
-    """ROS 2 does not start without one, and a service's user may have no writable home."""
+    """Point ``ROS_LOG_DIR`` at a writable folder, a temporary one if necessary.
+
+    ROS 2 does not start without a log folder, and a service's user may have no writable home.
+    """
     home = os.environ.get("ROS_HOME") or "~/.ros"
     folder = os.path.expanduser(os.environ.get("ROS_LOG_DIR") or os.path.join(home, "log"))
     if not folder.startswith("~"):
@@ -43,7 +46,7 @@ def _find_log_folder() -> None:
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
         folder = tempfile.mkdtemp(prefix="gap_monitor_log_")
     os.environ["ROS_LOG_DIR"] = folder
-    if os.path.expanduser(home).startswith("~"):  # Not even a name for one, as in a container.
+    if os.path.expanduser(home).startswith("~"):  # The user has no home path, as in a container.
         os.environ["ROS_HOME"] = folder
 
 

@@ -13,20 +13,23 @@ from gap_monitor.ros.process import message_class
 from gap_monitor.ros.subscriptions import NEWEST, subscribe_polled, take_raw
 from gap_monitor.utils.errors import InputError
 
-#: s between looks for a publisher of a topic that has none yet.
+#: Period in s at which a topic that has no publisher yet is checked for one.
 DISCOVERY_PERIOD = 0.5
 
 
 @dataclass
 class _Topic:
     period: float  # s between the messages that are kept.
-    due: float = 0.0  # s on the steady clock.
+    due: float = 0.0  # When the topic is next polled, in s on the steady clock.
     type_name: str = ""
     subscription: Subscription | None = None
 
 
 class ExtraTopics:
-    """Each is subscribed to once it has a publisher, which tells its type."""
+    """Passes messages of the ``episodes.record`` topics to the recorder.
+
+    A topic is subscribed to only once it has a publisher, from which its message type is taken.
+    """
 
     def __init__(self, node: Node, config: Config, recorder: Recorder) -> None:
         self._node, self._definition_files, self._recorder = node, config.messages, recorder
@@ -52,7 +55,8 @@ class ExtraTopics:
             return
         topic.type_name = publishers[0].topic_type
         try:
-            Definitions(self._definition_files).schema(topic.type_name)  # A replay needs it.
+            # A replay file must store the type's schema, so check that the schema is known.
+            Definitions(self._definition_files).schema(topic.type_name)
             message_type = message_class(topic.type_name)
         except InputError as error:
             self._node.get_logger().warning(f"{name} is not recorded: {error}")

@@ -1,4 +1,4 @@
-"""The latest that running monitors have published, for ``watch``."""
+"""Collecting the latest output of running monitors, for the ``watch`` command."""
 
 import time
 from collections import deque
@@ -29,12 +29,14 @@ RECORDS_KEPT = 3
 
 @dataclass
 class WatchedMonitor:
-    tick_subscription: Subscription  # It is read only when the view is drawn.
+    """What one running monitor has most recently published."""
+
+    tick_subscription: Subscription  # Polled only when the view is drawn.
     tick: GapTick | None = None
     summary: str = "connecting"  # The summary status's message: ``state: details``.
     run_id: str = ""
     heard_at: float = field(default_factory=time.monotonic)
-    alerts: dict[int, Alert] = field(default_factory=dict)  # The open ones, by id.
+    alerts: dict[int, Alert] = field(default_factory=dict)  # The open alerts, by id.
     records: deque[Record] = field(default_factory=lambda: deque(maxlen=RECORDS_KEPT))
 
     @property
@@ -62,7 +64,7 @@ class WatchedMonitor:
 
 
 class Fleet:
-    """The monitors in these namespaces; with none given, every monitor that it discovers."""
+    """Follows the monitors in ``namespaces``, or every monitor on the graph if that is empty."""
 
     def __init__(self, node: Node, namespaces: Sequence[str]) -> None:
         self._node, self._discovers = node, not namespaces
@@ -105,7 +107,10 @@ def follow(
     ros_args: Sequence[str],
     show: Callable[[dict[str, WatchedMonitor], bool], None],
 ) -> None:
-    """Call ``show`` periodically, with the monitors by namespace and whether this is the end."""
+    """Watch the monitors for ``seconds``, and call ``show`` every ``REFRESH_PERIOD``.
+
+    ``show`` gets the monitors by namespace, and whether this is the last call.
+    """
     with running("gap_monitor_watch", ros_args) as (node, stop):
         fleet, end = Fleet(node, namespaces), time.monotonic() + seconds
         while not stop and (now := time.monotonic()) < end:

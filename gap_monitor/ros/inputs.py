@@ -19,24 +19,28 @@ from gap_monitor.ros.subscriptions import LATCHED, best_effort, subscribe_polled
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND
 
-#: s of messages that each subscription holds while the monitor is busy, within these depths.
+#: Each subscription's queue holds this many seconds of messages, for when the monitor is busy. The
+#: queue's depth is kept between ``MIN_DEPTH`` and ``MAX_DEPTH`` messages.
 BACKLOG = 3
 MIN_DEPTH = 100
 MAX_DEPTH = 5000
-#: Hz that a topic with no declared rate is given room for.
+#: The rate in Hz that sizes the queue of a topic whose rate the config does not give.
 ASSUMED_RATE = 1000
-#: ns between looks at who publishes each topic.
+#: Period in ns at which the ROS graph is asked for each topic's publishers.
 GRAPH_PERIOD = SECOND // 4
-#: After this many ns without a poll, the process was paused, and DDS's threads with it. They then
-#: get this many s to deliver what they still hold.
+#: A gap of more than ``STALL_TIME`` ns between polls means that the process was paused, along with
+#: its DDS threads. The poll then sleeps ``CATCH_UP_TIME`` s, so that those threads can deliver the
+#: messages that they still hold.
 STALL_TIME = SECOND // 4
 CATCH_UP_TIME = 0.1
 
 
 class Inputs:
+    """Subscribes to the config's sources, and turns their messages into frames."""
+
     def __init__(self, node: Node, config: Config, intake: Intake) -> None:
         self._node, self._sources, self._intake = node, config.sources, intake
-        #: One for each source, and then one for ``/clock`` under simulated time.
+        #: One subscription for each source, and a last one for ``/clock`` under simulated time.
         self._subscriptions = [
             self._subscribe(source.topic, source.type, source.rate) for source in config.sources
         ]
@@ -84,6 +88,7 @@ class Inputs:
         return aligner.poll(now)
 
     def _inspect_publishers(self, index: int, source: SourceConfig) -> None:
+        """Count a source's publishers, check their type, and match their latching QoS."""
         aligner, subscription = self._intake.aligner, self._subscriptions[index]
         publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
         aligner.publishers[index] = len(publishers)
@@ -103,7 +108,7 @@ class Inputs:
                 )
 
     def _drain(self) -> list[tuple[int, int, bytes]]:
-        """The send time, subscription and bytes of every waiting message, in order of sending."""
+        """Take all waiting messages as (send time, subscription index, bytes), oldest first."""
         messages = []
         for index, subscription in enumerate(self._subscriptions):
             if taken := take_raw(subscription, MAX_DEPTH):

@@ -14,24 +14,30 @@ try:
 except ImportError:
     message_filters = None
 
-#: Hz. Above this, the synchronizer costs more than the rest of the tick.
+#: The highest topic rate, in Hz, at which topics are joined. At higher rates the synchronizer costs
+#: more CPU time than the rest of the tick.
 MAX_RATE = 200
 #: Messages of each topic that the synchronizer holds.
 QUEUE_SIZE = 10
 
 
 def joinable(sources: Sequence[StateSourceConfig]) -> list[int]:
-    """The state sources that share the first one's declared rate; none if it stands alone."""
+    """The indices of the state sources to join: all that have the first source's declared rate.
+
+    The list is empty if no other source has that rate, if the rate is undeclared or above
+    ``MAX_RATE``, or if message_filters is not installed.
+    """
     rate = sources[0].rate
     same_rate = [i for i, source in enumerate(sources) if source.rate == rate]
     return same_rate if message_filters and rate and rate <= MAX_RATE and len(same_rate) > 1 else []
 
 
 class Joiner:
-    """Passes samples on in matched sets, and passes on unmatched ones once their time is up.
+    """Passes samples to ``push`` in sets with matching stamps, or unmatched after a timeout.
 
-    The synchronizer alone would drop those, and one silent topic would silence the others.
-    ``sources`` are the topics to join, which all come at ``rate`` Hz.
+    The message_filters synchronizer alone would drop unmatched samples, so one silent topic would
+    silence the others. ``sources`` are the indices of the topics to join, which all come at
+    ``rate`` Hz.
     """
 
     def __init__(self, sources: Sequence[int], rate: float, push: Callable[[Sample], None]) -> None:
@@ -58,7 +64,8 @@ class Joiner:
             self._push(sample)
             return
         if abs(sample.stamp - self._newest) > QUEUE_SIZE * self._longest_wait:
-            # After a jump back, a queue full of later stamps would never match again.
+            # The stamps have jumped. After a jump back in time, the synchronizer's queue would be
+            # full of later stamps and never match again.
             self.release()
             self._rebuild()
         self._newest = sample.stamp
@@ -73,7 +80,7 @@ class Joiner:
         self.release(due)
 
     def release(self, up_to: int | None = None) -> None:
-        """Pass on what waits with a stamp up to this one, or all of it."""
+        """Pass on the waiting samples with stamps up to ``up_to`` (ns), or all if it is None."""
         waiting, self._waiting = self._waiting, []
         for sample in waiting:
             if up_to is None or sample.stamp <= up_to:

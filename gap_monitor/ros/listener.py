@@ -17,14 +17,18 @@ from gap_monitor.ros.subscriptions import LATCHED
 
 
 class Listener:
-    """Calls ``on_event`` with ``state``, ``alert`` or ``episode`` and what arrived."""
+    """Subscribes to one monitor's topics, and collects what arrives for a ``RunSummary``.
+
+    ``on_event`` is called with ``"alert"`` and an ``Alert``, with ``"episode"`` and a ``Record``,
+    or, when the monitor's health changes, with ``"state"`` and a pair of time and health.
+    """
 
     def __init__(self, node: Node, namespace: str, on_event: Callable[[str, Any], None]) -> None:
         self.tick = GapTick()
         self.ticks = 0
         self.alerts: list[Alert] = []
         self.records: list[Record] = []
-        self.values: dict[str, str] = {}  # Of the summary diagnostic.
+        self.values: dict[str, str] = {}  # The key-value pairs of the latest summary status.
         self._on_event = on_event
         self._summary_name = f"{namespace} summary"
         topics = f"{namespace}/gap_monitor"

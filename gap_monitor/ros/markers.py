@@ -11,7 +11,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 from gap_monitor.ros.scene import LINE, POINTS, TEXT, SceneItem
 from gap_monitor.twin.shapes import BALL, BOX, CYLINDER
 
-#: s between updates: every fifth poll of the node.
+#: Minimum time in s between marker updates. It is just under five of the node's poll periods, so
+#: every fifth poll updates.
 PERIOD = 0.19
 #: s after which a marker expires, so that a monitor which has died shows nothing.
 LIFETIME = 2
@@ -26,17 +27,24 @@ _MARKER_TYPES = {
 
 
 class MarkerPublisher:
-    """Markers are in the TF ``frame``, with no stamp, so rviz uses its newest transform."""
+    """Publishes scene items as rviz markers.
+
+    Markers are in the TF frame ``frame``. They have no stamp, so rviz uses its newest transform.
+    """
 
     def __init__(self, node: Node, frame: str) -> None:
         self._publisher = node.create_publisher(MarkerArray, "gap_monitor/markers", 1)
         self._frame = frame
-        #: By namespace and id. They are reused, as making one costs far more than moving it.
+        #: Markers by namespace and id. They are reused, because constructing a ``Marker`` costs far
+        #: more than updating one.
         self._markers: dict[tuple[str, int], Marker] = {}
         self._due = 0.0
 
     def update(self, now: float, get_items: Callable[[], list[SceneItem]]) -> None:
-        """``now`` is in s on the steady clock."""
+        """Publish the items from ``get_items``, if an update is due and someone subscribes.
+
+        ``now`` is in s on the steady clock.
+        """
         if now < self._due or not self._publisher.get_subscription_count():
             return
         self._due = now + PERIOD

@@ -37,15 +37,17 @@ from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import SetDegraded
 from gap_monitor.utils.errors import InputError
 
-#: s between polls. Of the ticks that one brings, only the first has to warm the CPU's caches.
+#: Period in s at which the topics are polled. One poll can bring several ticks, which saves CPU
+#: time because only the first of them runs with cold caches.
 POLL_PERIOD = 0.04
-#: s between turns of the executor, which serves only the services: every fifth poll.
+#: Minimum time in s between spins of the executor, which handles only the services. It is just
+#: under five poll periods, so every fifth poll spins.
 SERVICE_PERIOD = 0.19
 #: s between diagnostics while nothing in them changes.
 DIAGNOSTICS_PERIOD = 1.0
-#: s between log lines on a file that cannot be written.
+#: Minimum time in s between logged errors about a file that cannot be written.
 ERROR_LOG_PERIOD = 60.0
-#: The controller comes first.
+#: Added to the process's nice value, so that the robot's controller gets the CPU first.
 NICENESS = 5
 
 
@@ -55,7 +57,7 @@ def default_folder(robot_name: str) -> Path:
 
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
-    """Run until a signal comes. With ``relearn``, the last run's baseline is not taken up."""
+    """Run the node until a signal stops it. ``relearn`` ignores the last run's baseline."""
     _lower_priority()
     out = out or default_folder(setup.config.name)
     setup, note = (setup, "") if relearn else resume(setup, out)
@@ -71,13 +73,17 @@ def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn
 def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | None:
     if not setup.perception:
         return None
-    from gap_monitor.ros.sensor_node import watch_sensors  # Only such a robot pays for it.
+    # Imported late, so that only a robot with range sensors or cameras pays for the import.
+    from gap_monitor.ros.sensor_node import watch_sensors
 
     return partial(watch_sensors, ros_args=tuple(ros_args))
 
 
 def _lower_priority() -> None:
-    """Linux keeps a priority for each thread, and libraries have started some already."""
+    """Raise the nice value of every thread of this process by ``NICENESS``.
+
+    Linux keeps a priority for each thread, and imported libraries have already started threads.
+    """
     with suppress(OSError):
         niceness = os.nice(NICENESS)
         for thread in os.listdir("/proc/self/task"):
@@ -111,7 +117,7 @@ class MonitorNode:
         self._markers = MarkerPublisher(node, setup.robot.frame)
         self._scene = RobotScene(self._monitor)
         self._extra_topics = ExtraTopics(node, setup.config, self._recorder)
-        # Last, because a player starts as soon as its topics have subscribers.
+        # Subscribe last, because ``play`` starts publishing as soon as its topics have subscribers.
         self._inputs = Inputs(node, setup.config, self._intake)
 
         self._last_frame: Frame | None = None
@@ -119,7 +125,8 @@ class MonitorNode:
         self._diagnostics_due = 0.0
 
     def spin(self, stop: StopFlag) -> None:
-        gc.freeze()  # A full collection over the imported libraries would take several ticks.
+        # A full garbage collection over the imported libraries would take several ticks.
+        gc.freeze()
         self._log_start()
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)
@@ -167,16 +174,21 @@ class MonitorNode:
                 outputs.publish_record(record)
 
     def _with_load_decision(self, frame: Frame, now: float) -> Frame:
+        """The frame, with the load shedder's decision to shed or degrade written into it."""
         was_degraded = self._shedder.is_degraded
         if self._shedder.must_shed(now):
             frame = replace(frame, shed=True)
         if self._shedder.is_degraded and not was_degraded:
-            # The shedder's own request comes with the next poll, too late for this one's frames.
+            # The shedder submits ``SetDegraded`` too, but that request arrives with the next poll,
+            # too late for the frames of this poll.
             frame = replace(frame, requests=(*frame.requests, SetDegraded(True)))
         return frame
 
     def _update_diagnostics(self, now: float) -> None:
-        """Publish them periodically, and at once when anything that matters in them changes."""
+        """Publish the diagnostics periodically, and at once after an important change.
+
+        That is a change in the health, the mode, the open alerts or the counts of publishers.
+        """
         monitor = self._monitor
         health = health_of(monitor)
         alerts = [(alert.message, alert.acknowledged) for alert in monitor.alerts.open]
@@ -197,7 +209,7 @@ class MonitorNode:
         return self._intake.aligner.timeline.on_robot_clock(now) - now
 
     def _persist(self) -> None:
-        """Keep what has been learned: for the next worker process, and for the next start."""
+        """Save baselines and acceptances, and keep the sensor baselines for a restarted worker."""
         learned = self._monitor.check(PerceptionCheck).learned
         self._worker.sensor_baselines = self._worker.sensor_baselines | learned
         try:

@@ -16,7 +16,7 @@ from gap_monitor.ros.subscriptions import LATCHED
 TICK_DEPTH = 100
 #: s between the ticks that are published while the node is short of CPU time.
 DEGRADED_TICK_PERIOD = 0.1
-#: s that each publisher waits at the end for its last messages to arrive.
+#: Timeout in s for which each publisher waits at shutdown for its last messages to be acknowledged.
 FAREWELL_TIMEOUT = 0.5
 
 
@@ -37,7 +37,7 @@ class Outputs:
         return bool(self._ticks.get_subscription_count())
 
     def publish_tick(self, tick: Tick, now: float, *, is_degraded: bool) -> None:
-        """``now`` is in s on the steady clock."""
+        """Publish a tick, at a limited rate if degraded. ``now`` is in s on the steady clock."""
         if not is_degraded or now >= self._degraded_tick_due:
             self._degraded_tick_due = now + DEGRADED_TICK_PERIOD
             convert.fill_tick(self._tick_message, self._monitor, tick)
@@ -54,7 +54,10 @@ class Outputs:
         self._episodes.publish(convert.record_message(record))
 
     def publish_statuses(self, health: Health, statuses: dict[str, Status]) -> None:
-        """Also logs each change of health, and while waiting, of what it waits for."""
+        """Publish the diagnostics, and log each change of health.
+
+        While the health is ``WAITING``, each change in what the monitor waits for is logged too.
+        """
         self._diagnostics.publish(statuses)
         self.summary = statuses["summary"].message
         line = self.summary if health is Health.WAITING else health.value
@@ -63,7 +66,7 @@ class Outputs:
             self._logger.info(line)
 
     def sign_off(self, statuses: dict[str, Status]) -> None:
-        """Mark every status as stale, so that nobody goes on seeing the last one as current."""
+        """Publish every status as stale at shutdown, so that no viewer shows it as current."""
         statuses["summary"].values["state"] = Health.STALE.value
         message = f"{Health.STALE}: the monitor has stopped"
         self._diagnostics.publish(

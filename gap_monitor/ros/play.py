@@ -22,10 +22,11 @@ from gap_monitor.utils.errors import InputError
 
 #: Messages read before the start, so that a bad log fails before anything is published.
 READ_AHEAD = 2000
-#: Messages that a publisher holds: of small types, and of images and clouds.
+#: A publisher's queue depth in messages: ``BULKY_DEPTH`` for images and point clouds, and ``DEPTH``
+#: for all other types.
 DEPTH = 1000
 BULKY_DEPTH = 5
-#: s of sleep at a time, so that Ctrl-C is noticed in a long pause of the log.
+#: The longest single sleep, in s, so that Ctrl-C is noticed during a long pause in the log.
 MAX_SLEEP = 0.1
 
 
@@ -36,7 +37,10 @@ def play(
     ros_args: Sequence[str],
     say: Callable[[str], None],
 ) -> int:
-    """Returns how many messages were published. ``description`` is the model's text, if any."""
+    """Publish ``messages`` at the log's pace, and return how many were published.
+
+    ``description`` is the text of the robot's model, or empty. It is latched on the model's topic.
+    """
     remaining = iter(messages)
     first = list(islice(remaining, READ_AHEAD))
     if not first:
@@ -47,7 +51,7 @@ def play(
             string = message_class(STRING)
             latched = node.create_publisher(string, config.model.topic, LATCHED)
             latched.publish(string(data=description))
-        gc.freeze()  # A full collection over the imported libraries would pause the log.
+        gc.freeze()  # A full garbage collection over the imported libraries would pause playback.
         needed = [by_topic[source.topic] for source in config.sources if source.GROUP != "goal"]
         wait_for_subscribers(node, needed, stop, say)
         topics = [*(source.topic for source in config.sources), *config.perception.topics]
@@ -81,7 +85,10 @@ def _publish(
     publishers: Sequence[Publisher | None],
     stop: StopFlag,
 ) -> int:
-    """Keep the log's pace. Header stamps are all moved to now by one shift. Times are in ns."""
+    """Publish each message when it is due, and return the count. ``log_start`` is in ns.
+
+    All header stamps are shifted by one offset, which moves the first of them to the present.
+    """
     has_header = [
         publisher and next(iter(publisher.msg_type.get_fields_and_field_types())) == "header"
         for publisher in publishers

@@ -1,4 +1,4 @@
-"""A node's life in a process, with a clean end on Ctrl-C; and importing message types safely."""
+"""Starting and stopping a node, with a clean end on Ctrl-C; and importing message types safely."""
 
 import re
 import signal
@@ -34,13 +34,14 @@ class StopFlag:
 def running(
     name: str, ros_args: Sequence[str] = (), *, is_secondary: bool = False
 ) -> Iterator[tuple[Node, StopFlag]]:
-    """A node that stays usable after a signal, so that its owner can finish its work.
+    """Start rclpy, and yield a node and a flag that SIGINT, SIGTERM or SIGHUP sets.
 
-    A secondary node leaves signals to its process, and offers no parameter services.
+    The node stays usable after a signal, so that its owner can finish its work. With
+    ``is_secondary``, no signal handlers are installed and the node offers no parameter services.
     """
     stop = StopFlag()
     signals = [] if is_secondary else [signal.SIGINT, signal.SIGTERM]
-    if signals and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored.
+    if signals and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores SIGHUP.
         signals.append(signal.SIGHUP)
     old_handlers = {number: signal.signal(number, stop.set) for number in signals}
     try:
@@ -59,7 +60,10 @@ def running(
 
 
 def message_class(type_name: str) -> Any:
-    """A config or the graph gives the name, so nothing but an installed message is imported."""
+    """Import the class of a message type such as ``sensor_msgs/msg/Imu``, or raise ``InputError``.
+
+    The name comes from a config or the ROS graph, so only an installed message is ever imported.
+    """
     if parts := re.fullmatch(r"(\w+)/msg/([A-Z][A-Za-z0-9]*)", type_name, re.ASCII):
         package, name = parts.groups()
         if _is_generated(package, name):
@@ -69,13 +73,14 @@ def message_class(type_name: str) -> Any:
 
 
 def _is_generated(package: str, name: str) -> bool:
-    """Whether the package has rosidl's file for the message. Runs none of its code."""
+    """Whether ``package`` has rosidl's generated file for the message. Runs none of its code."""
     if package in sys.modules:
         folders = getattr(sys.modules[package], "__path__", ())
     else:
         spec = find_spec(package)
         folders = (spec and spec.submodule_search_locations) or ()
-        # ``python -m`` searches the working folder, which may be where someone's files lie.
+        # ``python -m`` puts the working folder on the import path, and that folder may hold
+        # untrusted files.
         if any(Path(folder).parent.resolve() == Path.cwd().resolve() for folder in folders):
             return False
     files = (file for folder in folders for file in Path(folder).glob("msg/_*.py"))

@@ -29,8 +29,9 @@ _BODY_COLOURS = {"robot": (0.85, 0.85, 0.85, 0.55), "twin": (0.2, 0.6, 1.0, 0.3)
 #: A joint is green, yellow and red at these scores, where 1 is the threshold of an alert.
 COLOUR_SCORES = (0.4, 1, 2)
 
-#: Sizes, as shares of the robot's extent. A twin that is a little larger than the robot stays
-#: visible where they agree. A text's size is the width of a space, nothing, and a letter's height.
+#: Sizes, as fractions of the robot's extent. The twin is drawn larger by ``TWIN_MARGIN``, so that
+#: it stays visible where it coincides with the robot. ``TEXT_SIZE`` is a text marker's scale: the
+#: width of a space, an unused entry, and the height of a letter.
 TWIN_MARGIN = 0.01
 PATH_WIDTH = 0.006
 JOINT_DIAMETER = 0.09
@@ -38,13 +39,16 @@ TEXT_ELEVATION = 0.8
 TEXT_SIZE = np.array([0.02, 0.0, 0.05])
 
 PATH_POINTS = 100
-#: Of a range sensor's returns: how many of each kind are drawn at most, and their size in m.
+#: At most ``MAX_RETURNS`` missing and as many unexpected returns are drawn for each range sensor,
+#: as points of ``RETURN_SIZE`` m.
 MAX_RETURNS = 300
 RETURN_SIZE = 0.06
 
 
 class SceneItem(NamedTuple):
-    group: str  # Its position among the items of its group identifies it from update to update.
+    """One solid, line, set of points or text to draw. It becomes one rviz marker."""
+
+    group: str  # The marker namespace. An item's index in its group identifies it across updates.
     kind: str
     pose: Pose
     size: Floats  # (3,) in m
@@ -54,7 +58,7 @@ class SceneItem(NamedTuple):
 
 
 def range_items(returns: Mapping[str, tuple[Floats, Floats]]) -> list[SceneItem]:
-    """From each range sensor's missing and unexpected returns, each (points, 3) in m."""
+    """Scene items for each range sensor's missing and unexpected returns, each (points, 3) in m."""
     items, size = [], np.full(3, RETURN_SIZE)
     for missing, unexpected in returns.values():
         for group, colour, points in (
@@ -84,7 +88,7 @@ class RobotScene:
                 path.clear()
         drawings = self._drawings()
         base = drawings["robot"].base if drawings else ORIGIN
-        # With no measured position, all is drawn relative to the base.
+        # If the base's position is not measured, everything is drawn relative to the base.
         view = ORIGIN if monitor.robot.is_located else base.inverse()
         health = health_of(monitor)
 
@@ -113,7 +117,7 @@ class RobotScene:
         return drawings
 
     def _body_items(self, group: str, drawing: Drawing, view: Pose) -> list[SceneItem]:
-        """Its solids, and the path of its tip in this episode."""
+        """The solids of the robot or the twin, and the path of its tip in this episode."""
         extent, colour, path = self._shapes.extent, _BODY_COLOURS[group], self._paths[group]
         margin = TWIN_MARGIN * extent if group == "twin" else 0.0
         items = [
@@ -127,7 +131,11 @@ class RobotScene:
         return items
 
     def _colour_of(self, part: str, health: Health) -> Colour:
-        """Red under an alert; else from green to yellow as its score nears the threshold."""
+        """The colour of a joint's ball: red if an alert on the joint needs attention.
+
+        Otherwise the joint's worst channel score sets the colour, by ``COLOUR_SCORES``. The ball is
+        grey if there is no score, or the health is neither ``HEALTHY`` nor ``GAP``.
+        """
         monitor = self._monitor
         if any(alert.where == part and alert.needs_attention for alert in monitor.alerts.open):
             return RED

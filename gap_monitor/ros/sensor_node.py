@@ -1,4 +1,4 @@
-"""The watch on sensors as a node in the worker, so that no image ever reaches the monitor's."""
+"""The worker's node for range sensors and cameras, which keeps images out of the main process."""
 
 import os
 import socket
@@ -27,9 +27,11 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 
 NODE_NAME = "gap_monitor_senses"
-#: s that a job, on the worker's main thread, may keep the GIL at a time.
+#: Python's thread switch interval, in s. It limits how long a job on the worker's main thread keeps
+#: the GIL from the sensor thread.
 SWITCH_INTERVAL = 0.0005
-#: s between polls. To wake this thread would cost the tick time, and often its core.
+#: Period in s at which the sensor thread polls for the monitor's states. If the monitor woke the
+#: thread instead, that would cost the tick time, and often its CPU core.
 POLL_PERIOD = 0.03
 TF_DEPTH = 100
 
@@ -43,8 +45,12 @@ def watch_sensors(
     *,
     ros_args: Sequence[str],
 ) -> Iterator[None]:
-    """With its ``ros_args`` bound, this is a ``worker_process.SensorService``."""
-    # Of two rules for a node's name, the first counts.
+    """Run a ``SensorNode`` on a thread for as long as the context lasts.
+
+    ``descriptor`` is the file descriptor of the socket to the monitor. With ``ros_args`` bound,
+    this function is a ``worker_process.SensorService``.
+    """
+    # The first remapping of a node's name wins, so this one overrides any in ``ros_args``.
     renamed = ["--ros-args", "-r", f"__node:={NODE_NAME}", "--", *ros_args]
     with (
         running(NODE_NAME, renamed, is_secondary=True) as (node, stop),
@@ -62,7 +68,10 @@ def watch_sensors(
 
 
 class SensorNode:
-    """Each sensor's subscription holds one message, so those not looked at never reach Python."""
+    """Feeds scans, images and the monitor's states to a ``SensorWatcher``, and sends its reports.
+
+    Each sensor's subscription holds one message, so skipped messages never reach Python.
+    """
 
     def __init__(
         self,
@@ -95,7 +104,8 @@ class SensorNode:
                 time.sleep(POLL_PERIOD)
                 if batches := self._link.receive_all():
                     self._judge(batches)
-        except Exception:  # Without this thread the process is of no use, and the node replaces it.
+        # The worker is useless without this thread, so exit. The monitor's node replaces it.
+        except Exception:
             traceback.print_exc()
             os._exit(1)
 
@@ -118,12 +128,12 @@ class SensorNode:
         self._markers.update(time.monotonic(), lambda: range_items(watcher.marker_points()))
 
     def _take_messages(self, batch: StateBatch) -> Iterator[SensorMessage]:
-        """All transforms and camera infos, and the message of each sensor that is due a look."""
+        """Take all transforms and camera infos, and the newest message of each due sensor."""
         now, offset = time.time_ns(), batch.clock_offset
         for topic, subscription in self._subscriptions.items():
             is_sensor = topic in self._sensor_topics
             if is_sensor and not (batch.active and self._watcher.wants(topic, now + offset)):
                 continue
             for raw, info in take_raw(subscription, subscription.qos_profile.depth):
-                received = info["received_timestamp"] or now  # Cyclone DDS does not give it.
+                received = info["received_timestamp"] or now  # Cyclone DDS gives no receive time.
                 yield SensorMessage(topic, received + offset, raw)

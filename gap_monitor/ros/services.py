@@ -28,7 +28,7 @@ def offer_services(node: Node, controls: Controls, recorder: Recorder) -> None:
 
 
 def _answer(handler: Callable[[Any], object], request: Any, response: Any) -> Any:
-    """The handler's result, or its refusal, becomes the response's message."""
+    """Call a service's handler, and put its result or its error into the response's message."""
     try:
         response.message, response.success = str(handler(request)), True
     except (InputError, OSError) as error:

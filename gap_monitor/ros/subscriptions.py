@@ -18,7 +18,7 @@ LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def best_effort(depth: int) -> QoSProfile:
-    """It fits any publisher, and never slows one down."""
+    """A best-effort QoS profile, which is compatible with any publisher and never slows it down."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 
@@ -27,6 +27,8 @@ NEWEST = best_effort(1)
 
 
 class _NeverExecuted(CallbackGroup):
+    """A callback group whose subscriptions the executor never serves."""
+
     def can_execute(self, entity: Any) -> bool:
         return False
 
@@ -41,13 +43,14 @@ _POLLED = _NeverExecuted()
 
 
 def subscribe_polled(node: Node, message_type: Any, topic: str, qos: QoSProfile) -> Subscription:
+    """Create a subscription that the executor ignores. Read it with ``take_raw``."""
     return node.create_subscription(
         message_type, topic, lambda _message: None, qos, callback_group=_POLLED, raw=True
     )
 
 
 def take_raw(subscription: Subscription, limit: int) -> list[tuple[bytes, Any]]:
-    """Up to ``limit`` waiting messages, oldest first: each one's CDR, and rclpy's info on it."""
+    """Take up to ``limit`` waiting messages, oldest first, as (CDR bytes, rclpy's message info)."""
     with subscription.handle:
         take = partial(subscription.handle.take_message, subscription.msg_type, True)
         messages: list[Any] = list(islice(iter(take, None), limit))

@@ -1,4 +1,4 @@
-"""The preflight on the live graph: who publishes what, and a few seconds of it."""
+"""The ``check`` command on a live ROS graph: inspecting publishers and a few seconds of data."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from gap_monitor.ros.process import running
 from gap_monitor.tools.check.inspection import DataInspection
 from gap_monitor.tools.check.items import ItemLevel, PreflightItem
 
-#: s that the first state may take, discovery included.
+#: Timeout in s for the first state message, including DDS discovery.
 DISCOVERY_TIMEOUT = 8.0
 POLL_PERIOD = 0.02  # s
 
@@ -45,6 +45,7 @@ def survey(
 
 
 def _endpoints(node: Node, source: SourceConfig | SensorConfig) -> Iterator[PreflightItem]:
+    """Check that a topic has a publisher of the right type, and that its subscribers' QoS fits."""
     topic = node.resolve_topic_name(source.topic)
     publishers = node.get_publishers_info_by_topic(topic)
     if not publishers:

@@ -1,4 +1,4 @@
-"""``baseline``."""
+"""The ``baseline`` subcommand."""
 
 import sys
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,4 @@
-"""``check``."""
+"""The ``check`` subcommand."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ PURPOSE = "Check a config on a log, or else on the live graph"
 
 #: The exit status if the preflight has a problem.
 FOUND_A_PROBLEM = 1
-#: s to wait for a model that comes on a topic, discovery included.
+#: Timeout in s for a model that comes on a topic, including DDS discovery.
 MODEL_TIMEOUT = 10.0
 
 _GOAL_FORM = "SIGNAL=NUMBER, such as base/linear_velocity_x=0.5"
@@ -107,7 +107,7 @@ def _table_lines(result: PreflightResult) -> list[str]:
 
 
 def _item_lines(result: PreflightResult) -> list[str]:
-    """The worst come last, where the user looks first."""
+    """The preflight's items as lines, with the worst last, where a terminal's user looks first."""
     from gap_monitor.tools.check.items import ItemLevel
 
     lines = [

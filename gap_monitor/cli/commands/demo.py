@@ -1,4 +1,4 @@
-"""``demo``."""
+"""The ``demo`` subcommand."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""``excite``."""
+"""The ``excite`` subcommand."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""``export``."""
+"""The ``export`` subcommand."""
 
 import sys
 from argparse import ArgumentParser, Namespace

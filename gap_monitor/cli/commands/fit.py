@@ -1,4 +1,4 @@
-"""``fit``."""
+"""The ``fit`` subcommand."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def run(args: Namespace) -> None:
 
 
 def _named_units(options: list[list[str]]) -> dict[str, list[str]]:
-    """The paths after each ``--unit``, by its name."""
+    """The log paths of each ``--unit`` option, by the unit's name."""
     units: dict[str, list[str]] = {}
     for name, *paths in options:
         if not paths:
@@ -87,7 +87,7 @@ def _describe(result: FitResult) -> list[str]:
     if unidentified := tables.unidentified_lines(result):
         title = "Not identifiable, and left as they were"
         has_rotors = any(parameter.name.startswith("rotors/") for parameter in result.parameters)
-        if not has_rotors:  # excite refuses those.
+        if not has_rotors:  # ``excite`` refuses robots with rotors.
             title += ". gap-monitor excite plans a motion for them"
         lines += [title, *(f"  {line}" for line in unidentified), ""]
     if result.sensors.by_topic:

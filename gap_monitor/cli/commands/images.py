@@ -1,4 +1,4 @@
-"""``images``."""
+"""The ``images`` subcommand."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def run(args: Namespace) -> None:
 
     try:
         comparison = compare_folders(args.sim, args.real, args.network, _with_progress)
-    except InputError as error:  # It may quote file names.
+    except InputError as error:  # The message may quote file names with unprintable characters.
         raise InputError(printable(str(error))) from None
     if args.json:
         print_json(comparison.to_json())

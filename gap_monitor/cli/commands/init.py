@@ -1,4 +1,4 @@
-"""``init``."""
+"""The ``init`` subcommand."""
 
 import shlex
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,4 @@
-"""``panel``."""
+"""The ``panel`` subcommand."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 PURPOSE = "Run the policy on each case of a panel, in the twin"
 
-#: Metrics in the printed table, so that it fits a terminal. ``--json`` and ``-o`` have all.
+#: The most metrics that the printed table shows, so that it fits a terminal. ``--json`` and ``-o``
+#: give all metrics.
 MAX_COLUMNS = 6
 
 

@@ -1,4 +1,4 @@
-"""``play``."""
+"""The ``play`` subcommand."""
 
 from argparse import ArgumentParser, Namespace
 

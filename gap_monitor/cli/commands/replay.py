@@ -1,4 +1,4 @@
-"""``replay``."""
+"""The ``replay`` subcommand."""
 
 import sys
 from argparse import ArgumentParser, Namespace

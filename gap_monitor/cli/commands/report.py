@@ -1,4 +1,4 @@
-"""``report``."""
+"""The ``report`` subcommand."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 PURPOSE = "Rank the gaps in episode records or a CSV of pairs"
 
-#: Rows of one table in the terminal.
+#: The most rows that one table shows in the terminal.
 MAX_ROWS = 30
 
 
@@ -96,7 +96,10 @@ def _requested_report(args: Namespace, evidence: Evidence) -> Report:
 
 
 def print_report(report: Report, metric_name: str = "") -> None:
-    """An overview of all metrics, and the cases of one: by default the first that has a gap."""
+    """Print an overview of all metrics, and the cases of the metric ``metric_name``.
+
+    By default that is the first metric that has a gap.
+    """
     from gap_monitor.tools.report import wording
 
     lines = [f"Gap: real minus sim. Priority: beyond {report.alpha:g} sigma."]

@@ -1,4 +1,4 @@
-"""``run``."""
+"""The ``run`` subcommand."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -24,7 +24,8 @@ def run(args: Namespace) -> None:
 
         return wait_for_description(topic, args.ros_args)
 
-    # The user's files come first, so that a mistake in them shows even where ROS is missing.
+    # Load the user's files before requiring ROS, so that a mistake in them is reported even where
+    # ROS is missing.
     setup = load_setup(args, args.baseline, describe)
     setup.check_code()
     environment.require()

@@ -1,4 +1,4 @@
-"""``stand-in``."""
+"""The ``stand-in`` subcommand."""
 
 from argparse import ArgumentParser, Namespace
 

@@ -1,4 +1,4 @@
-"""``stress``."""
+"""The ``stress`` subcommand."""
 
 import sys
 from argparse import ArgumentParser, Namespace

@@ -1,4 +1,4 @@
-"""``watch``."""
+"""The ``watch`` subcommand."""
 
 import math
 from argparse import ArgumentParser, Namespace
