@@ -15,7 +15,7 @@ from gap_monitor.utils.json_types import JsonObject
 
 FORMAT = "gap_monitor.calibration"
 VERSION = 1
-#: Its name in the folder that ``fit`` writes.
+#: The name of the calibration file, in the folder that ``fit`` writes.
 FILE = "calibration.json"
 MAX_BYTES = 16 << 20
 #: A larger number can only come from a damaged file. Products of smaller ones do not overflow.
@@ -23,23 +23,25 @@ MAX_MAGNITUDE = 1e30
 
 
 class Estimate(NamedTuple):
-    """What ``fit`` made of one parameter, in that parameter's unit."""
+    """The result of ``fit`` for one parameter, in that parameter's unit."""
 
-    before: float  # The value in the model that was fitted.
+    before: float  # The parameter's value in the model, before the fit.
     value: float
-    low: float  # The ends of its confidence interval.
+    low: float  # ``low`` and ``high`` are the ends of the confidence interval.
     high: float
     identifiable: bool  # Whether the logs narrowed that interval.
 
 
 class Calibration(NamedTuple):
-    hash: str  # Of the file's content.
+    """A loaded calibration: the fitted parameters, and the learned residual if it can be used."""
+
+    hash: str  # The digest of the file's content.
     estimates: dict[str, Estimate]  # By the parameter's name.
     learned: LearnedResidual | None
-    note: str = ""  # For the user, if the file has a residual that cannot be used.
+    note: str = ""  # A message for the user, if the file's learned residual cannot be used.
 
     def to_json(self) -> JsonObject:
-        """How an episode's record cites it: the hash, and the values that the fit changed."""
+        """The summary for an episode's record: the hash, and the values that the fit changed."""
         changed = {
             name: estimate.value
             for name, estimate in self.estimates.items()
@@ -66,7 +68,7 @@ class _StoredParameter(BaseModel):
 
 
 class _StoredResidual(BaseModel):
-    horizon: float  # s that it was learned for.
+    horizon: float  # The prediction horizon, in s, that the residual was learned for.
     channels: list[str] = Field(fail_fast=True)
     weights: list[_Row] = Field(fail_fast=True)
     input_range: list[_Row] = Field(alias="reach", fail_fast=True)
@@ -75,7 +77,10 @@ class _StoredResidual(BaseModel):
         return self.horizon == horizon and set(self.channels) <= set(layout.state)
 
     def bind(self, layout: Layout) -> LearnedResidual:
-        """Raises ValueError if the arrays do not have the sizes that the channels need."""
+        """Build the ``LearnedResidual`` for the columns of ``layout``.
+
+        Raises ValueError if the arrays do not have the sizes that the channels need.
+        """
         inputs = LearnedResidual.TERMS * len(self.channels)
         return LearnedResidual(
             columns=layout.columns("state", self.channels),
@@ -85,14 +90,14 @@ class _StoredResidual(BaseModel):
 
 
 class _StoredCalibration(BaseModel):
-    """The keys that are read here. The file's others are for people."""
+    """The keys of the calibration file that are read here. Its other keys are for people."""
 
     parameters: list[_StoredParameter] = Field(fail_fast=True)
     residual: Annotated[_StoredResidual | None, BeforeValidator(lambda stored: stored or None)]
 
 
 def load_calibration(path: Path, config: Config, layout: Layout) -> Calibration:
-    """``path`` is the file, or the folder that ``fit`` wrote. Raises ``InputError``."""
+    """Load a calibration from its file, or from ``fit``'s output folder. Raises ``InputError``."""
     if path.is_dir():
         path = path / FILE
     learned = None

@@ -8,7 +8,7 @@ from gap_monitor.utils.jit import Floats
 
 
 class FeatureExtractor:
-    """Expresses errors as forces, given how the robot moved over a horizon.
+    """Expresses prediction errors as forces, given how the robot moved over a horizon.
 
     ``roughness`` (channels,) and ``actuator_effort`` (nv,) are arrays that the twin keeps current.
     Nothing here lasts from one tick to the next: call ``set_motion``, and then ``extract``.
@@ -37,10 +37,11 @@ class FeatureExtractor:
 
         Args:
             states: (steps + 1, state size) as simulated.
-            estimate: The last of those, corrected by the readings.
+            estimate: The last row of ``states``, corrected by the readings.
             commands: (steps, commands).
-            dynamics: At the start and at the end, as ``kernels.mean_motion`` takes them.
-            span: s.
+            dynamics: The mass matrix and the bias forces at the start and at the end of the
+                horizon, as ``kernels.mean_motion`` takes them.
+            span: The length of the horizon, in s.
         """
         robot = self._robot
         start = states[0]
@@ -62,7 +63,7 @@ class FeatureExtractor:
         self._span = span
 
     def extract(self, error: Floats, readings: Floats) -> Floats:
-        """The features (channels, FEATURES) of an error (channels,) in these predicted readings."""
+        """The features (channels, FEATURES) of ``error`` (channels,) in predicted ``readings``."""
         kinds, dofs = self._robot.kinds, self._robot.dofs
         error = self._robot.along_dofs(error, readings)
         features = np.empty((len(error), residuals.FEATURES))

@@ -37,13 +37,13 @@ AngleColumns = tuple[Ints, Ints]
 _ANGLES = "UniTuple(i8[::1], 2)"
 
 # The rows that ``split_errors`` writes.
-PREDICTION_ERROR = 0  # Of channels that had a reading when the prediction started.
-FIRST_READING_ERROR = 1  # Of channels that had none, so that the twin only guessed their value.
+PREDICTION_ERROR = 0  # The errors of channels that had a reading when the prediction started.
+FIRST_READING_ERROR = 1  # The errors of the other channels, whose value the twin only guessed.
 
 
 @inner_kernel
 def copy_row(row: Floats, out: Floats) -> None:
-    """As ``out[:] = row``, which takes numba seconds to compile."""
+    """Copy ``row`` into ``out``. Numba takes seconds to compile ``out[:] = row``."""
     for c in range(len(row)):
         out[c] = row[c]
 
@@ -59,17 +59,19 @@ def take_readings(
     recent: Floats,
     roughness: Floats,
 ) -> Floats:
-    """Take in a frame's readings. Returns a copy of its rows with NaN in the ignored columns.
+    """Update the held readings and the roughness from a frame.
+
+    Returns a copy of ``frame_rows`` with NaN in the ignored columns.
 
     Args:
         times: (rows,).
         frame_rows: (rows, channels).
         kinds: (channels,).
         ignored: The columns that the config tells the twin to ignore.
-        oldest_time: A held reading from before this becomes NaN, unless it is CONTEXT.
-        held: Updated in place.
+        oldest_time: A held reading older than this becomes NaN, unless its kind is CONTEXT.
+        held: Each channel's newest reading, and its time. Updated in place.
         recent: (3, channels), which ``update_roughness`` updates in place.
-        roughness: (channels,), likewise.
+        roughness: (channels,), which ``update_roughness`` also updates in place.
     """
     readings, reading_times = held
     rows = np.empty(frame_rows.shape)
@@ -146,7 +148,9 @@ def compare_tick(
     angles: AngleColumns,
     out: Floats,
 ) -> None:
-    """``residuals.compare`` for a real robot, which has angles, slow sensors and context.
+    """Compare one tick's readings with the predicted path.
+
+    This extends ``residuals.compare`` to angles that wrap, slow sensors and CONTEXT channels.
 
     A channel that this frame lacks is compared on its newest reading since the start.
 
@@ -156,9 +160,10 @@ def compare_tick(
         timing: The ``start``, ``end`` and ``window`` of ``compare``.
         path: (steps + 1, channels) predicted readings.
         start_readings: (channels,) readings at the start.
-        held: With this frame taken in.
+        held: Each channel's newest reading and its time, already updated from this frame.
         kinds: (channels,).
-        angles: Their residuals are taken after ``linearize_angles``, about the end of the path.
+        angles: The columns that hold angles. Their residuals are taken after ``linearize_angles``,
+            about the end of the path.
         out: (COMPARISON_ROWS, channels). NaN for CONTEXT.
     """
     start, end, window = timing
@@ -201,7 +206,7 @@ def split_errors(
     frame_start: int,
     out: Floats,
 ) -> tuple[bool, bool]:
-    """Take from a comparison the errors that correct the state, and blank what is not news.
+    """Extract the errors that correct the state, and blank the residuals not to be reported.
 
     A channel's first reading says nothing about the model, and a reading from an earlier frame has
     been reported already. Both correct the state, but become NaN in the comparison.
@@ -215,7 +220,7 @@ def split_errors(
         out: (2, channels) PREDICTION_ERROR and FIRST_READING_ERROR. One of the two is NaN.
 
     Returns:
-        Whether any channel has its first reading, and whether any is left in the comparison.
+        Whether any channel has its first reading, and whether the comparison has any residual left.
     """
     has_first_readings = False
     has_residuals = False
@@ -252,7 +257,7 @@ def mean_motion(
         start_velocity: (dofs,) rad/s.
         end_velocity: (dofs,) rad/s.
         start_dynamics: (dofs² + dofs,) the flat mass matrix, then the bias forces. NaN if unknown.
-        end_dynamics: The same at the end, where it is always known.
+        end_dynamics: The same quantities at the end of the horizon, where they are always known.
         effort_change: (dofs,) N m by which the commanded effort rose.
         span: s from start to end.
         inertia: (dofs, dofs) output, in kg m².
@@ -283,7 +288,8 @@ def finish_features(
         effort: (nv,) N m of the actuators. It covers MuJoCo's dofs, and not those of a drive.
         kinds: (channels,).
         dofs: (channels,) the dof of each channel.
-        unjudged: (channels,) whether changes in the channel are no fault. Its FORCE becomes NaN.
+        unjudged: (channels,) true where a change in the channel is not a fault. The FORCE of such
+            a channel becomes NaN.
         out: (channels, FEATURES).
     """
     for c in range(len(out)):

@@ -1,9 +1,10 @@
 """The learned residual: a small linear correction of the step twin's prediction.
 
-``fit`` learns it, and lets it follow the recent mean residual only on channels that physics
-predicts poorly. Elsewhere that would hide a lasting gap.
+``fit`` learns the correction. It may use the recent mean residual as an input only on channels that
+physics predicts poorly. On other channels, that input would hide a lasting gap.
 
-A *trend* (2, channels) is what a tick leaves for the prediction that starts there.
+A *trend* (2, channels) holds each channel's last change and recent mean residual. Each tick stores
+a trend, as an input to the correction of the prediction that starts at that tick.
 """
 
 from dataclasses import dataclass
@@ -22,22 +23,22 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 
 # The rows of a trend.
-LAST_CHANGE = 0  # Of the reading, over the horizon before.
+LAST_CHANGE = 0  # The change of the reading over the preceding horizon.
 RECENT_RESIDUAL = 1  # The residual's exponential moving average.
-#: Horizons: the time constant of that average. Longer is less noisy, and slower to follow.
+#: The time constant of that average, in horizons. A longer one is less noisy, but slower to follow.
 AVERAGING_HORIZONS = 10
 
 
 @dataclass(frozen=True)
 class LearnedResidual:
-    """A linear map from the ``regression_inputs`` of C channels to the residuals of the same."""
+    """A linear map from the ``regression_inputs`` of C channels to those channels' residuals."""
 
-    #: Inputs for each channel.
+    #: The number of regression inputs for each channel.
     TERMS: ClassVar = 4
 
     columns: Ints  # (C,): the channels that it reads and corrects.
     weights: Floats  # (TERMS C + 1, C). The last row is a constant.
-    input_range: Floats  # (2, TERMS C): minimum and maximum. It does not extrapolate beyond them.
+    input_range: Floats  # (2, TERMS C): the minimum and maximum, to which inputs are clipped.
 
     def correction(self, inputs: Floats) -> Floats:
         """The expected residuals (..., C) of inputs (..., TERMS C). NaN counts as zero."""
@@ -82,14 +83,17 @@ class ResidualCorrector:
 
 
 def next_trend(comparison: Floats, last_trend: Floats, horizons: float) -> Floats:
-    """The trend after a comparison, given that of the tick this many ``horizons`` before it."""
+    """The trend after ``comparison``, given ``last_trend`` from ``horizons`` horizons earlier."""
     last_mean = last_trend[RECENT_RESIDUAL]
     mean = last_mean + horizons / AVERAGING_HORIZONS * (comparison[RESIDUAL] - last_mean)
     return np.array([comparison[HOLD_RESIDUAL], np.where(np.isnan(mean), last_mean, mean)])
 
 
 def regression_inputs(comparison: Floats, start_trend: Floats, columns: Ints) -> Floats:
-    """(TERMS C,): the change that physics predicts, and the readings and the trend at the start."""
+    """The inputs (TERMS C,) of the learned residual, for the channels in ``columns``.
+
+    They are the change that physics predicts, then the readings and the trend at the start.
+    """
     observed_change = comparison[HOLD_RESIDUAL]
     predicted_change = observed_change - comparison[RESIDUAL]
     start_readings = comparison[OBSERVED] - observed_change

@@ -13,10 +13,11 @@ from gap_monitor.utils.errors import one_line
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.rotations import unwrap
 
-#: rad, m or either per s. Past this a simulation has blown up, whatever MuJoCo says.
+#: A state entry beyond this magnitude (rad, m, rad/s or m/s) means that the simulation has
+#: diverged, even if MuJoCo gives no warning.
 MAX_STATE = 1e7
-#: Of the solver and of its line search. Models made for training often allow only a few. The solver
-#: stops once it has converged, so a high limit costs little.
+#: The least iteration limit for the solver and for its line search. Models made for training often
+#: allow only a few iterations. The solver stops on convergence, so a high limit costs little.
 MIN_SOLVER_ITERATIONS = 50
 
 
@@ -25,9 +26,9 @@ class DivergedError(Exception):
 
 
 def make_accurate(model: mujoco.MjModel, timestep: float) -> None:
-    """Trade a model's training options for a step of at most ``timestep`` s and a converged solver.
+    """Set a timestep of at most ``timestep`` s, and solver options that let the solver converge.
 
-    Otherwise the error of integration would drown that of the model.
+    With the options used for training, integration error would swamp the error of the model.
     """
     options = model.opt
     options.timestep = min(options.timestep, timestep)
@@ -49,11 +50,11 @@ class Physics:
         self._runner = rollout.Rollout(nthread=0)
         self._inertia = np.empty((self.model.nv, self.model.nv))
 
-        # Each access to a field of MuJoCo's builds a new view, so the tick uses these.
+        # Each access to a MuJoCo field builds a new NumPy view, so these views are cached.
         self._options = self.model.opt
         self._warning_counts = self.data.warning.number
         self._bias_force = self.data.qfrc_bias
-        #: (nv,) N m or N of the actuators in the last step.
+        #: (nv,) the actuators' effort in the last step, in N m or N.
         self.effort: Floats = self.data.qfrc_actuator
 
         layout = robot.layout
@@ -120,7 +121,7 @@ class Physics:
         except mujoco.FatalError as error:
             mujoco.mj_resetData(self.model, self.data)
             raise DivergedError(one_line(error)) from None
-        # On a bad state MuJoCo resets itself and carries on; only the counters tell.
+        # On a bad state MuJoCo resets itself and carries on. Only its warning counters show that.
         if np.count_nonzero(self._warning_counts):
             warning = mujoco.mjtWarning(int(self._warning_counts.argmax())).name
             raise DivergedError(f"MuJoCo reports {warning.removeprefix('mjWARN_')}")
@@ -129,7 +130,7 @@ class Physics:
     def _step_in_one_call(
         self, start: Floats, commands: Floats, voltage: float, out: Floats
     ) -> None:
-        """The fast way, for controls that are all known beforehand. ``start`` has one row."""
+        """Step in one fast rollout, with controls known in advance. ``start`` is one row."""
         actuation = self._robot.actuation
         controls = actuation.controls(commands, voltage)
         actuation.adjust(self.model, self.data, commands[0], voltage)
@@ -144,7 +145,7 @@ class Physics:
         )
 
     def _step_in_python(self, start: Floats, commands: Floats, voltage: float, out: Floats) -> None:
-        """The slow way, which can apply external forces and adjust the actuators on every step."""
+        """Step in a slow loop, which can apply external forces and adjust actuators every step."""
         model, data, actuation = self.model, self.data, self._robot.actuation
         controls = actuation.controls(commands, voltage)
         forces = self._robot.external_forces

@@ -15,19 +15,19 @@ class Pose(NamedTuple):
     axes: Floats  # (3, 3) rotation matrix, whose columns are the frame's axes.
 
     def compose(self, child: "Pose") -> "Pose":
-        """A pose that is given in this frame, in the parent frame."""
+        """Convert ``child``, a pose given in this frame, to the parent frame."""
         return Pose(self.position + self.axes @ child.position, self.axes @ child.axes)
 
     def inverse(self) -> "Pose":
         return Pose(-self.axes.T @ self.position, self.axes.T)
 
     def transform(self, points: Floats) -> Floats:
-        """Points (..., 3) that are given in this frame, in the parent frame."""
+        """Convert points (..., 3) from this frame to the parent frame."""
         return self.position + points @ self.axes.T
 
     @property
     def quaternion(self) -> Floats:
-        """(w, x, y, z)."""
+        """The orientation as a quaternion (w, x, y, z)."""
         quaternion = np.empty(4)
         mujoco.mju_mat2Quat(quaternion, np.ascontiguousarray(self.axes).ravel())
         return quaternion

@@ -1,8 +1,8 @@
-"""The step twin: from the robot's state one horizon ago, under its real commands, to now.
+"""The step twin: predicts the present from the state one horizon ago and the commands since.
 
-A simulation that runs free soon parts from the robot, however good the model is. One that restarts
-from the robot's state on every tick does not, so its error measures the model alone. Times are
-in ns unless a unit is given.
+A free-running simulation soon diverges from the robot, however good the model is. The step twin
+restarts from the robot's state on every tick, so its error measures the model alone. Times are in
+ns unless a unit is given.
 """
 
 import math
@@ -25,14 +25,14 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: ns. The state is corrected by the mean residual over this long. Where readings come faster than
-#: ticks, that keeps one sample's noise from becoming the next prediction's error.
+#: The state is corrected by the mean residual over this window, in ns. Where readings come faster
+#: than ticks, averaging keeps one sample's noise from becoming the next prediction's error.
 AVERAGING_WINDOW = SECOND // 100
-#: ns that a base on the ground needs to find the height and speed that no sensor gives.
+#: The warm-up, in ns, in which a base on the ground finds its unmeasured height and speed.
 CONTACT_WARM_UP = 3 * SECOND // 10
-#: ns that a drive needs to find where its driver's acceleration ramps are.
+#: The warm-up, in ns, in which a drive finds the state of its driver's acceleration ramps.
 RAMP_WARM_UP = SECOND
-#: ns after which a reading is forgotten, so that the next one starts its channel afresh.
+#: A reading older than this, in ns, is dropped. The channel's next reading then counts as a first.
 MAX_READING_AGE = 3 * SECOND
 #: Ticks jitter, so a prediction may start this far from exactly one horizon ago: the larger of
 #: this many tick periods, and a quarter of the horizon.
@@ -40,7 +40,7 @@ START_TOLERANCE_PERIODS = 0.9
 
 
 class Prediction(NamedTuple):
-    """Rows and columns are named in ``twin.residuals``."""
+    """The step twin's result for one tick. ``twin.residuals`` names its rows and columns."""
 
     comparison: Floats  # (COMPARISON_ROWS, channels)
     features: Floats  # (channels, FEATURES)
@@ -63,14 +63,14 @@ class _Horizon(NamedTuple):
 class StepTwinState(ComponentState):
     past: History  # A row for each recent tick: its estimate, readings, inertia and bias force.
     estimate: Floats  # (state size,): the best estimate of the robot's full state.
-    readings: Floats  # (channels,): the newest of each channel.
+    readings: Floats  # (channels,): the newest reading of each channel.
     reading_times: Ints  # (channels,)
     recent_readings: Floats  # (3, channels), newest first, from which the roughness is taken.
     roughness: Floats  # (channels,)
     inertia: Floats  # (dofs, dofs) mass matrix. NaN if the estimate came from readings alone.
     bias_force: Floats  # (dofs,) gravity and Coriolis forces.
     trends: History  # For the learned residual; see ``ResidualCorrector``.
-    odometry_times: list[int]  # Of the last two velocities that a drive reported as differences.
+    odometry_times: list[int]  # The times of the last two velocities from differenced odometry.
     ready_at: int | None = None  # When the warm-up ends. None before the first prediction.
 
 
@@ -93,7 +93,7 @@ class StepTwin:
         self._errors = np.empty((2, len(robot.signals)))
         self._resumed_ready_at: int | None = None
 
-        # The state's inertia and bias force are views of this, so that a kernel takes one array.
+        # ``state.inertia`` and ``state.bias_force`` are views of this, so kernels take one array.
         self._dynamics = np.zeros(robot.dof_count**2 + robot.dof_count)
         residual = robot.calibration.learned if robot.calibration and learned else None
         self.state = self._initial_state(config.horizon_ticks, has_trends=residual is not None)
@@ -131,7 +131,7 @@ class StepTwin:
 
     @property
     def effort(self) -> Floats:
-        """(nv,) N m or N of the actuators, at the end of the last prediction."""
+        """(nv,) the actuators' effort, in N m or N, at the end of the last prediction."""
         return self._physics.effort
 
     @property
@@ -141,7 +141,7 @@ class StepTwin:
         return pairs
 
     def reset(self) -> None:
-        """Forget the past, so that no prediction spans a gap."""
+        """Forget the past, so that no prediction spans a break in the data."""
         state = self.state
         state.past.clear()
         state.trends.clear()
@@ -161,9 +161,9 @@ class StepTwin:
     ) -> Prediction | None:
         """Take in a tick's readings, and predict them if the last horizon is known in full.
 
-        A command that was held for over ``max_hold`` is taken as a sign that the next was lost.
-        Returns None then, during the warm-up, and if no reading could be compared. Raises
-        ``DivergedError``.
+        Returns None during the warm-up, if no reading could be compared, or if the horizon is not
+        known in full. That includes a command held for over ``max_hold`` ns, which suggests that
+        the next command was lost. Raises ``DivergedError``.
         """
         state = self.state
         rows = self._take_readings(time, measured)
@@ -182,7 +182,7 @@ class StepTwin:
         return prediction if has_residuals and time >= state.ready_at else None
 
     def _predict(self, horizon: _Horizon, times: Ints, rows: Floats) -> tuple[Prediction, bool]:
-        """One cycle of an observer. Also returns whether any channel has a residual."""
+        """Run one predict-and-correct cycle. Also returns whether any channel has a residual."""
         robot, state = self._robot, self.state
 
         # 1. Simulate the horizon, and compare the readings with the path that it predicts.
@@ -236,7 +236,10 @@ class StepTwin:
         return rows
 
     def _horizon_until(self, end: int, commands: History, max_hold: int) -> _Horizon | None:
-        """None if there was no tick one horizon earlier, or a command since then is unknown."""
+        """Gather the inputs of the prediction that ends at ``end``.
+
+        Returns None if there was no tick one horizon earlier, or a command since then is unknown.
+        """
         robot, past = self._robot, self.state.past
         index = kernels.nearest_index(past.times, end - self._horizon, self._tolerance)
         if index < 0:
@@ -264,9 +267,10 @@ class StepTwin:
         return _Horizon(start, end, span, start_state, readings, dynamics, steps, voltage)
 
     def _simulate(self, horizon: _Horizon) -> tuple[Floats, Floats, Floats | None]:
-        """The states and the readings at each step, and what more load does to the last readings.
+        """Simulate the horizon. Returns the states and readings at each step, and the load effect.
 
-        The trial with more load runs first, so ``effort`` and ``contacts`` are the main run's.
+        The load effect is the change in the final readings when a trial mass is added, or None with
+        no declared load. That trial runs first, so ``effort`` and ``contacts`` are the main run's.
         """
         robot, physics = self._robot, self._physics
         commands, voltage = horizon.commands, horizon.voltage
@@ -286,7 +290,8 @@ class StepTwin:
     def _compare(self, horizon: _Horizon, path: Floats, times: Ints, rows: Floats) -> Floats:
         robot = self._robot
         if robot.differenced:
-            # Such odometry reports the mean velocity since its message before, so the path must.
+            # Differenced odometry reports the mean velocity since its previous message, so the
+            # predicted velocities are averaged in the same way.
             elapsed = self.state.odometry_times[0] - horizon.start
             fraction = max(0.0, elapsed / (horizon.end - horizon.start))
             average_since(path[:, robot.differenced], fraction)

@@ -31,7 +31,7 @@ SUM = 1  # Of RESIDUAL.
 SQUARES = 2  # Of RESIDUAL².
 HOLD_SQUARES = 3  # Of HOLD_RESIDUAL².
 
-# The rows of the springs, which have a column for each dof.
+# The rows of a ``springs`` array, which has a column for each dof.
 STIFFNESS = 0  # N m/rad.
 DAMPING = 1  # N m s/rad.
 
@@ -44,7 +44,7 @@ MOTION_ROWS = 4
 
 # The columns of the features, which have a row for each channel. The change detector reads these.
 FORCE = 0  # N m: the residual, as the force or torque that would have caused it.
-# What FORCE depends on in a healthy robot, at the channel's dof:
+# The regressors that FORCE depends on in a healthy robot, at the channel's dof:
 CONSTANT = 1  # Always 1.
 SPEED = 2  # rad/s, signed: for viscous friction.
 FRICTION_SIGN = 3  # The smoothed sign of SPEED: for dry friction.
@@ -53,15 +53,15 @@ INERTIAL_FORCE = 5  # N m of inertia times acceleration: for wrong inertias.
 EFFORT_RATE = 6  # N m/s of commanded effort, which a delay turns into a residual.
 # What the scatter of FORCE depends on, over the whole robot:
 TOTAL_SPEED = 7  # The norm of all velocities.
-RECENT_SPEED = 8  # The same, for the detector to smooth over a longer time.
+RECENT_SPEED = 8  # A copy of TOTAL_SPEED, for the detector to smooth over a longer time.
 TOTAL_EFFORT_RATE = 9  # The norm of all effort rates.
-# And two more:
+# Two more columns, which ``kernels.finish_features`` fills in:
 ROUGHNESS = 10  # How much the sensor's readings jitter; see ``update_roughness``.
 ACTUATOR_EFFORT = 11  # N m that the twin's actuators apply to the dof.
 FEATURES = 12
 
-#: rad/s or m/s at which dry friction is taken to have mostly built up. A sharp sign would flip
-#: with the noise of a joint at rest.
+#: The speed, in rad/s or m/s, at which dry friction is taken to have mostly built up. It smooths
+#: FRICTION_SIGN, since a sharp sign function would flip with the noise of a joint at rest.
 SLIP_SPEED = 0.1
 
 
@@ -122,7 +122,7 @@ def compare(
 
 @kernel("void(f8[:, :], f8[:, :])")
 def accumulate(comparison: Floats, sums: Floats) -> None:
-    """Add a comparison to the running ``sums`` (4, channels) behind rms, bias and hold_rms."""
+    """Add a comparison to the running ``sums`` (4, channels), which give rms, bias and hold_rms."""
     for c in range(comparison.shape[1]):
         residual = comparison[RESIDUAL, c]
         hold_residual = comparison[HOLD_RESIDUAL, c]
@@ -211,8 +211,8 @@ def as_forces(
     velocity's residual dv, and (2M/T² + D/T + K) dq for a position's dq. A push on one joint moves
     them all, but as a force it shows on that joint alone.
 
-    The command itself is no regressor. In closed loop it answers a fault, so it would explain the
-    fault away.
+    The command itself is not a regressor. In closed loop the command reacts to a fault, so
+    regressing on it would explain the fault away.
 
     Args:
         residual: (channels,), along the dofs.
@@ -230,12 +230,15 @@ def as_forces(
 
 @inner_kernel
 def update_roughness(rows: Floats, recent: Floats, out: Floats) -> None:
-    """Measure sensor noise as the mean root of third differences, which motion hardly enters.
+    """Measure sensor noise as the mean square root of the readings' absolute third differences.
+
+    Smooth motion contributes little to a third difference.
 
     Args:
         rows: (rows, channels) new readings.
         recent: (3, channels) each channel's last readings, newest first. Updated in place.
-        out: (channels,) in the root of the channel's unit. Unchanged where there is no new reading.
+        out: (channels,) in the square root of the channel's unit. Unchanged for a channel with no
+            new reading.
     """
     for c in range(rows.shape[1]):
         total = 0.0

@@ -31,7 +31,7 @@ from gap_monitor.utils.jit import Floats
 
 
 class Robot:
-    """What every twin of one robot shares. It holds no simulation; ``Physics`` does.
+    """The compiled model and the signals that all twins of a robot share. ``Physics`` simulates it.
 
     A *state* is one vector of floats, in this order:
 
@@ -50,7 +50,7 @@ class Robot:
 
     Attributes:
         model: The compiled model, with its actuators rewritten as ``JointActuators`` describes.
-        hash: Of the model's files.
+        hash: The hash of the model's files.
         notes: What the user should know about how the model and the calibration were loaded.
         command_delay: ns from a command's stamp until it acts.
         base: The floating base, if there is one.
@@ -58,12 +58,14 @@ class Robot:
         load: The load whose mass is estimated, if there is one.
         actuation: Turns commands into MuJoCo's controls.
         home: The state of the model's first keyframe, or else its default state.
-        signals: The channels. ``kinds`` and ``dofs`` have those fields as arrays, for kernels.
+        signals: The channels. ``kinds`` and ``dofs`` are arrays of each channel's ``kind`` and
+            ``dof``, for kernels.
         layout: The names and columns of all signals, commands and goals included.
         ignored: The channels that the twin does not use.
-        offsets: (channels,) what each sensor reads beyond the true value.
+        offsets: (channels,) each sensor's offset: its reading minus the true value.
         angle_columns: The ``orientations`` and ``continuous`` of ``rotations.linearize_angles``.
-        differenced: The velocities that odometry reports as their mean since its last message.
+        differenced: The columns of the velocities that odometry reports as a mean since its
+            previous message. None if odometry does not do that.
         is_located: Whether the base moves and its position is measured.
         frame: The TF frame that the robot's pose is given in.
         calibration: What ``fit`` found, if the config names its result.
@@ -187,12 +189,12 @@ class Robot:
             self.differenced = slice(first, first + 3)
 
     def voltage(self, readings: Floats) -> float:
-        """The battery's, in V; NaN if it is not measured."""
+        """The battery voltage in ``readings``, in V; NaN if it is not measured."""
         column = self.layout.index["state"].get(VOLTAGE)
         return math.nan if column is None else float(readings[column])
 
     def velocities(self, state: Floats) -> Floats:
-        """(dofs,) rad/s or m/s."""
+        """The velocity of each dof in ``state``: (dofs,) in rad/s or m/s."""
         qvel = state[self._qvel]
         return np.concatenate([qvel, self.drive.velocities(state)]) if self.drive else qvel
 
@@ -221,7 +223,7 @@ class Robot:
         return rows
 
     def linearized(self, rows: Floats, reference: Floats) -> Floats:
-        """Rows of readings near ``reference``, with angles that can be subtracted."""
+        """``rows`` with their angles linearized about ``reference``, so they can be subtracted."""
         orientations, continuous = self.angle_columns
         if len(orientations) or len(continuous):
             rows = rows.copy()
@@ -241,7 +243,7 @@ class Robot:
             part.correct(state, error[columns], span)
 
     def along_dofs(self, error: Floats, readings: Floats) -> Floats:
-        """An error (channels,) in these readings, rotated from the sensors' axes to the dofs'."""
+        """Rotate ``error`` (channels,) from the sensors' axes at ``readings`` to the dofs' axes."""
         error = error.copy()
         for part, columns in self._part_columns:
             part.rotate_to_dofs(error[columns], readings[columns])
@@ -254,7 +256,7 @@ class Robot:
             self.drive.settle(state)
 
     def state_from_readings(self, readings: Floats, prior: Floats) -> Floats:
-        """The state that gives these readings, and is like ``prior`` in all that they omit."""
+        """The state that gives ``readings``, with all unmeasured entries taken from ``prior``."""
         prior_readings = self.observe(prior[None])[0]
         target, current = self.linearized(np.array([readings, prior_readings]), prior_readings)
         state = prior.copy()
@@ -267,13 +269,13 @@ def _sends_gains(config: Config) -> bool:
 
 
 def _actuator_settings(config: Config) -> ActuatorsConfig:
-    """The config's section, in which commands that carry gains imply the mode `pd`."""
+    """``config.actuators``, with an unset mode taken as `pd` if the commands carry gains."""
     if config.actuators.mode is None and _sends_gains(config):
         return config.actuators.model_copy(update={"mode": "pd"})
     return config.actuators
 
 
 def _actuator_delay(model: mujoco.MjModel) -> float:
-    """s: the longest delay that the model itself gives a joint's actuator."""
+    """The longest delay, in s, that the model itself gives a joint's actuator."""
     first_actuators = [actuators[0] for actuators in actuators_by_joint(model).values()]
     return float(max(model.actuator_delay[first_actuators], default=0.0))

@@ -20,7 +20,7 @@ _CONTEXT_SIGNALS = (Signal(VOLTAGE, "V", CONTEXT), Signal("base/resets", "", CON
 
 
 def state_signals(config: Config, model: mujoco.MjModel, parts: Sequence[Part]) -> list[Signal]:
-    """The channels: those of each part in turn, and then the context."""
+    """List the robot's channels: each part's signals in turn, and then the CONTEXT signals."""
     joint_names = [model.joint(j).name for j in range(model.njnt)]
     for gripper in config.grippers:
         if gripper not in joint_names:
@@ -29,7 +29,7 @@ def state_signals(config: Config, model: mujoco.MjModel, parts: Sequence[Part]) 
     signals = []
     for part in parts:
         for signal in part.signals:
-            # What a gripper holds stops it, so an unexpected force on it is no fault.
+            # A grasped object stops a gripper, so an unexpected force on a gripper is not a fault.
             is_gripper = signal.name.rpartition("/")[0] in config.grippers
             signals.append(signal._replace(force_unit="") if is_gripper else signal)
     declared = declared_names(config, "state")
@@ -48,7 +48,10 @@ def build_layout(
     signals: Sequence[Signal],
     actuation: Actuation,
 ) -> Layout:
-    """``home`` is the robot's home state, and ``signals`` are its channels."""
+    """Build the ``Layout`` of the robot's state, command, goal and mode signals.
+
+    ``home`` is the robot's home state, and ``signals`` are its channels.
+    """
     is_partial = any(source.partial for source in config.state)
     defaults = dict(actuation.joints.defaults)
     if is_partial:
@@ -76,7 +79,7 @@ def build_layout(
 def _resting_commands(
     model: mujoco.MjModel, home: Floats, actions: Sequence[str]
 ) -> dict[str, float]:
-    """For joints that may never be commanded: their home position, or no velocity or effort."""
+    """Default commands for joints that may get none: home position, or zero velocity or effort."""
     commands = {}
     for action in actions:
         joint, _, quantity = action.rpartition("/")

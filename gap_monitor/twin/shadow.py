@@ -17,8 +17,8 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: rad between the tilt of the twin and that of the robot, beyond which the twin has fallen over.
-#: It is 40°: a smaller angle would end comparisons in which the twin merely leans.
+#: The twin has fallen over if its tilt differs from the robot's by more than this angle, in rad.
+#: That is 40°: a smaller angle would end comparisons in which the twin merely leans.
 MAX_TILT_DIFFERENCE = 0.7
 
 
@@ -33,7 +33,7 @@ class ShadowKind(StrEnum):
 class ShadowTwinState(ComponentState):
     physics_state: Floats  # (state size,), laid out as ``Robot`` describes.
     readings: Floats  # (channels,): what noiseless sensors read in that state.
-    command: Floats  # (commands,): the one in force during the last control period.
+    command: Floats  # (commands,): the command in force during the last control period.
     policy_memory: Floats  # As ``Policy.step`` takes it. Empty with no policy.
     sent: History  # The policy's recent commands, which take ``command_delay`` to act.
     kind: ShadowKind = ShadowKind.COMMANDS
@@ -41,7 +41,7 @@ class ShadowTwinState(ComponentState):
 
 
 class ShadowTwin:
-    """Runs free from an episode's start, with the solver options that the policy was trained on.
+    """Simulates an episode from its start, uncorrected, with the solver options used in training.
 
     It follows the robot's commands where there is no policy, or the policy needs an input that the
     twin cannot give. ``physics_state``, ``readings``, ``command`` and ``sent`` are the objects in
@@ -85,7 +85,7 @@ class ShadowTwin:
     ) -> None:
         """Begin in the robot's ``state``, with those of its ``commands`` that are yet to act.
 
-        ``memory`` is that of the robot's policy, where the policy check has recovered it.
+        ``memory`` is the memory of the robot's policy, if the policy check has recovered it.
         """
         self.state.time = time
         self.physics_state[:] = state
@@ -122,7 +122,7 @@ class ShadowTwin:
         # The robot's policy steps up to half a period before or after this one.
         goal = goals.at(state.time + self._period // 2)
         state.policy_memory[:] = policy.step(state.policy_memory, self.readings, goal)
-        # What the policy does not decide is as on the robot, but the gains are as trained.
+        # Columns that the policy does not set copy the robot's command, but gains are as trained.
         command = _command_at(robot_commands, state.time).copy()
         command[policy.columns] = state.policy_memory[policy.slots.command]
         if len(self._gain_columns):
@@ -142,12 +142,12 @@ class ShadowTwin:
         self.command[:] = commands.rows[commands.index_at(state.time - 1)]
 
     def copy_load(self, robot_state: Floats) -> None:
-        """Take on the load that the robot carries in this state."""
+        """Give the twin the load mass that is estimated in ``robot_state``."""
         if load := self._robot.load:
             self.physics_state[load.slot] = robot_state[load.slot]
 
     def has_toppled(self, robot_readings: Floats) -> bool:
-        """Whether, in open loop, it has lost the balance that the robot keeps by feedback."""
+        """Whether the open-loop twin has lost the balance that the robot keeps by feedback."""
         if self.state.kind is ShadowKind.POLICY or not self._robot.base:
             return False
         roll, pitch, _ = self._robot.layout.vector("state", "base/orientation")
@@ -157,7 +157,7 @@ class ShadowTwin:
 
 
 def _command_at(commands: History, time: int) -> Floats:
-    """The command in force at ``time``, or the oldest if that is before them all."""
+    """The command in force at ``time``, or the oldest command if ``time`` precedes them all."""
     command: Floats = commands.rows[max(0, commands.index_at(time))]
     return command
 

@@ -18,7 +18,7 @@ CYLINDER = "cylinder"
 
 #: Only this many of the largest geoms are kept, which bounds the cost of a drawing.
 MAX_SHAPES = 150
-#: m between the wheels of a drive whose config gives no dimension.
+#: The wheel spacing, in m, that is drawn for a drive whose config has no wheelbase or track.
 DEFAULT_WHEEL_SPACING = 0.3
 
 _GEOM = mujoco.mjtGeom
@@ -34,12 +34,15 @@ _ROUND_KINDS = {
 
 class Shape(NamedTuple):
     kind: str  # BOX, BALL or CYLINDER.
-    pose: Pose  # Of its centre.
-    size: Floats  # (3,) m from side to side.
+    pose: Pose  # The pose of the shape's centre.
+    size: Floats  # (3,) the full extent along each axis, in m.
 
 
 class Drawing(NamedTuple):
-    """In the frame that the robot's position is measured in, if it is measured."""
+    """The robot's shapes and key points in one state.
+
+    They are given in the frame that the robot's position is measured in, if it is measured.
+    """
 
     shapes: list[Shape]
     joints: dict[str, Floats]  # (3,) m: each joint's anchor, and under "base" a moving base's.
@@ -53,7 +56,7 @@ class RobotShapes:
     Attributes:
         data: MuJoCo's kinematics in the state that was last set.
         geoms: The ids of the geoms that are drawn, largest first.
-        extent: m. About the robot's size.
+        extent: The robot's approximate size, in m.
     """
 
     def __init__(self, config: Config, robot: Robot) -> None:

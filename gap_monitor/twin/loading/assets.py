@@ -1,4 +1,4 @@
-"""A model's meshes and textures: found where ROS keeps them, or done without.
+"""Finding a model's meshes and textures where ROS keeps them, and dropping the missing ones.
 
 A robot's computer often has the model but not its meshes. The twin needs only those that collide
 or give a body its mass.
@@ -14,7 +14,7 @@ from gap_monitor.utils.errors import InputError
 
 #: The mesh formats that MuJoCo reads.
 _MESH_SUFFIXES = (".stl", ".obj", ".msh")
-#: By environment variable, the folder that holds the packages under each of its entries.
+#: Each environment variable lists prefixes. This is the subfolder of a prefix that holds packages.
 _PACKAGE_ROOTS = {"AMENT_PREFIX_PATH": "share", "ROS_PACKAGE_PATH": ""}
 #: How many folders above the model's are searched for a package in a source checkout.
 _CHECKOUT_LEVELS = 3
@@ -27,9 +27,10 @@ def resolve_assets(
 
     Args:
         spec: Edited in place.
-        folder: That of the model's file.
+        folder: The folder of the model's file.
         packages: The config's folder for each ROS package.
-        whole: Keep what has no effect on dynamics, if its files are there.
+        whole: Also keep the sensors, lights, textures and meshes that have no effect on dynamics,
+            if their files exist.
 
     Returns:
         A note for the user, if some body has lost its collisions.
@@ -54,7 +55,7 @@ def resolve_assets(
 
 
 def _resolve_textures(spec: mujoco.MjSpec, folder: Path) -> bool:
-    """Make their paths absolute. Returns whether all can be loaded."""
+    """Make the textures' paths absolute. Returns whether all textures can be loaded."""
     are_all_there = True
     for texture in spec.textures:
         if texture.file:
@@ -107,7 +108,7 @@ def _resolve_meshes(
 def _delete_mesh(
     spec: mujoco.MjSpec, mesh: mujoco.MjsMesh, geoms: Sequence[mujoco.MjsGeom]
 ) -> None:
-    """With the geoms that use it, and the contact pairs that name those."""
+    """Delete a mesh, the geoms that use it, and the contact pairs that name those geoms."""
     names = {geom.name for geom in geoms}
     pairs = [pair for pair in spec.pairs if pair.geomname1 in names or pair.geomname2 in names]
     for element in (*pairs, *geoms, mesh):

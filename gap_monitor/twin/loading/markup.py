@@ -2,8 +2,8 @@
 
 An XML parser cannot do this. MuJoCo loads files that are not well-formed, which expat refuses: with
 ``--`` in a comment, ``&`` or ``<`` in a name, no space between attributes, or a space after ``<``.
-The limits must hold for those too. This reader also expands no entity and builds no tree, so it
-takes little memory whatever it is given.
+The limits in ``size_limits`` must hold for such files too. This reader also expands no entity and
+builds no tree, so it takes little memory whatever it is given.
 """
 
 import html

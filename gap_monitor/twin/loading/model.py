@@ -16,7 +16,7 @@ from gap_monitor.utils.errors import InputError, one_line
 @dataclass(frozen=True)
 class LoadedModel:
     spec: mujoco.MjSpec  # May be edited, and compiled again.
-    name: str  # Its path or topic, for messages.
+    name: str  # The model's path or topic, for messages.
     hash: str
     notes: list[str]  # What was lost in loading it, for the user to know.
 
@@ -30,7 +30,9 @@ class LoadedModel:
 def load_model(
     settings: ModelConfig | None, description: str = "", *, whole: bool = False
 ) -> LoadedModel:
-    """Raises ``InputError`` for a model that is missing, invalid or too large.
+    """Load the user's MJCF or URDF model as a MuJoCo spec.
+
+    Raises ``InputError`` for a model that is missing, invalid or too large.
 
     Args:
         settings: With None the model is empty, which is all that a drive needs.
@@ -57,11 +59,11 @@ def load_model(
 def _parse(source: ModelSource, path: Path | None) -> mujoco.MjSpec:
     text = source.text()
     if text.lstrip().startswith("<?xml"):
-        # The text is decoded already, so the encoding that this declares does not hold for it.
+        # The text is decoded already, so the encoding in the XML declaration does not apply.
         text = text.partition(">")[2]
     check_size(text, source.folder)
     if is_urdf(text):
         return mujoco.MjSpec.from_string(prepare_urdf(text))
     if path and path.suffix == ".xml" and source.encoding.startswith("utf-8"):
-        return mujoco.MjSpec.from_file(str(path))  # Only this finds included files.
+        return mujoco.MjSpec.from_file(str(path))  # Only ``from_file`` finds included files.
     return mujoco.MjSpec.from_string(text)

@@ -1,4 +1,4 @@
-"""Refusing a model that is short to write and endless to build, before MuJoCo reads it."""
+"""Refusing a model that would take too much time or memory to build, before MuJoCo reads it."""
 
 import math
 import os
@@ -10,17 +10,17 @@ from gap_monitor.twin.loading.source import read_source
 from gap_monitor.utils.errors import InputError
 
 # The limits that docs/limits.md lists. They keep the time and the memory of loading bounded.
-#: Once all that is replicated, included or attached has been spelled out.
+#: The most XML elements, counted after expanding all that is replicated, included or attached.
 MAX_ELEMENTS = 100_000
-#: Levels of files that include files. A file that includes itself meets this too.
+#: The deepest nesting of included files. A file that includes itself also hits this limit.
 MAX_FILE_DEPTH = 16
-#: In one height field, texture or built-in mesh.
+#: The most cells in one height field, texture or built-in mesh.
 MAX_CELLS = 25_000_000
-#: Of a built-in mesh, which has about the square of its resolution in cells.
+#: The highest resolution of a built-in mesh, whose number of cells is about the square of this.
 MAX_MESH_RESOLUTION = 1000
 #: Bytes that a model may ask MuJoCo to reserve.
 MAX_MEMORY = 1 << 30
-#: s. The work of a prediction grows with the inverse of the timestep.
+#: The shortest timestep, in s. The work of a prediction grows with the inverse of the timestep.
 MIN_TIMESTEP = 1e-5
 
 #: Tags whose ``file`` is another model.
@@ -29,21 +29,24 @@ _INCLUDING_TAGS = ("include", "model")
 _REPEATING_TAGS = ("replicate", "composite", "flexcomp")
 #: All tags whose attributes bear on a limit.
 _SIZED_TAGS = (*_INCLUDING_TAGS, *_REPEATING_TAGS, "hfield", "texture", "mesh", "size", "option")
-#: By the letter that ends a size, as in ``memory="100M"``.
+#: The multiplier for each letter that may end a size, as in ``memory="100M"``.
 _SIZE_UNITS = {letter: 1024**power for power, letter in enumerate("KMGTPE", start=1)}
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def check_size(text: str, folder: Path) -> None:
-    """Raise ``InputError`` if a model is beyond a limit. ``folder`` is that of its file."""
+    """Raise ``InputError`` if a model's XML exceeds a limit. ``folder`` holds the model's file."""
     _count_elements(text, (folder,))
 
 
 def _count_elements(text: str, folders: tuple[Path, ...]) -> float:
-    """An upper bound on what a file expands to. ``folders`` are those of it and its includers."""
+    """An upper bound on the number of elements that a file expands to.
+
+    ``folders`` has the folder of each file in the chain of includes, from the main file to this.
+    """
     total = 0.0
     largest_file = 0.0  # An <attach> is taken to copy the largest model so far.
-    copies = [1.0]  # Of each element, for each <replicate> that is open.
+    copies = [1.0]  # A stack: the copies made of an element inside each open <replicate>.
     for tag in read_tags(text):
         if tag.is_closing:
             if tag.name == "replicate" and len(copies) > 1:
@@ -70,7 +73,10 @@ def _count_elements(text: str, folders: tuple[Path, ...]) -> float:
 
 
 def _count_included(name: str, folders: tuple[Path, ...]) -> float:
-    """A file is looked for beside the main file, and then beside the one that includes it."""
+    """Count the elements of the included file ``name``; 0 if it does not exist.
+
+    The file is looked for beside the main file, and then beside the file that includes it.
+    """
     if len(folders) > MAX_FILE_DEPTH:
         raise InputError(f"{name} includes itself, or is over the limit of {MAX_FILE_DEPTH} levels")
     for path in (folders[0] / name, folders[-1] / name):
@@ -107,6 +113,6 @@ def _numbers(text: str) -> list[float]:
 
 
 def _product(attributes: dict[str, str], *keys: str) -> float:
-    """Of all the numbers in these attributes, each taken as at least 1."""
+    """The product of all the numbers in the attributes ``keys``, each taken as at least 1."""
     numbers = (number for key in keys for number in _numbers(attributes.get(key, "")))
     return math.prod(max(1.0, number) for number in numbers)

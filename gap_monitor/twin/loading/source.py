@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from gap_monitor.utils.files import encoding_of, read_bytes
 
-#: Of one file, or of the model's topic.
+#: The size limit, in bytes, of one model file or of the text on the model's topic.
 MAX_BYTES = 64 << 20
 
-#: This defines which files the hash covers, and stored results cite that hash. Unlike a parser, it
-#: also matches an include that is commented out, so a parser would change those hashes.
+#: This pattern defines which files the hash covers, and stored results cite that hash. It also
+#: matches an include that is commented out, so replacing it with a parser would change hashes.
 _HASHED_INCLUDE = re.compile(rb"<include\s[^>]*?file\s*=\s*[\"']([^\"']+)")
 
 
 class ModelSource(NamedTuple):
     content: bytes
-    folder: Path  # Where the paths in it start from.
+    folder: Path  # The folder that relative paths in ``content`` start from.
 
     @property
     def encoding(self) -> str:

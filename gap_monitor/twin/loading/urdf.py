@@ -17,7 +17,7 @@ _DEFAULT_COMPILER_OPTIONS = {
     "boundinertia": "1e-9",  # kg m², likewise.
     "inertiafromgeom": "auto",
 }
-#: This one always holds. It keeps the names of fixed links, such as the IMU's.
+#: Options that override the URDF's. This one keeps the names of fixed links, such as the IMU's.
 _REQUIRED_COMPILER_OPTIONS = {"fusestatic": "false"}
 
 
@@ -63,7 +63,7 @@ def _parse(text: str) -> Element:
 
 
 def _refuse_entity(*_declaration: object) -> NoReturn:
-    """An entity can name another file, or expand to gigabytes."""
+    """Refuse an XML entity, because it can name another file or expand to gigabytes."""
     raise InputError("XML entities are not supported")
 
 

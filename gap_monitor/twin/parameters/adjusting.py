@@ -8,17 +8,17 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.twin.robot import Robot
 
-#: s. Stands for no lag, in an actuator that must be able to have one.
+#: A negligible time constant, in s. It stands for no lag in an actuator whose lag is adjustable.
 NO_LAG = 1e-6
 
 
 def commanded_joints(robot: Robot) -> list[str]:
-    """Their names, in the order of their commands."""
+    """The names of the commanded joints, in the order of their commands."""
     return [action.rpartition("/")[0] for action in robot.actuation.joints.actions]
 
 
 def is_grounded(robot: Robot) -> bool:
-    """Whether its base floats and stands on the ground, as a legged robot's does."""
+    """Whether the robot's base floats and stands on the ground, as a legged robot's does."""
     return robot.base is not None and robot.base.height_slot is not None
 
 
@@ -54,6 +54,6 @@ def adjustable_robot(config: Config, robot: Robot) -> Robot:
 
 
 def _allow_any_inertia(spec: mujoco.MjSpec) -> None:
-    """MuJoCo takes a short cut for a "simple" body, whose centre of mass then cannot move."""
+    """Turn off MuJoCo's short cut for "simple" bodies, whose centre of mass cannot be moved."""
     for body in spec.bodies[1:]:
         body.simple = 0

@@ -19,15 +19,15 @@ from gap_monitor.utils.jit import Floats
 
 BODY_LOADS = QuantityGroup[BodyPlace]()
 MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
-#: Visited once on every robot: for whatever belongs to no one part of it.
+#: The quantities that belong to no one part of the robot. This group is visited once per robot.
 ENVIRONMENT = QuantityGroup[Place]()
 
 #: The last part of the name of each ``Parameter`` of a body.
 BODY_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "inertia")
-#: m/s².
+#: Gravitational acceleration, in m/s².
 GRAVITY = 9.81
-#: A payload raises a standing alert from this share of the robot's mass. Less risks alerts on
-#: cables and covers that a model leaves out.
+#: A payload of at least this share of the robot's mass raises a standing-gap alert. A lower
+#: threshold risks alerts on cables and covers that a model leaves out.
 NOTABLE_MASS = 0.1
 
 
@@ -35,7 +35,8 @@ NOTABLE_MASS = 0.1
 def mass(body: BodyPlace) -> Uses:
     mass = model_entry(body, "body_mass", body.id, "kg")
     load = body.robot.load
-    # The twin estimates a declared load by itself, and takes up a margin beyond its range too.
+    # The twin estimates a declared load by itself, and absorbs up to ``load.margin`` kg beyond the
+    # declared range. That margin is added back to the estimate of the payload.
     carries_load = load is not None and load.body == body.id
     taken_up = load.margin if load and carries_load else 0.0
 
@@ -84,7 +85,7 @@ def push(body: BodyPlace) -> Uses:
 
 @MASS_DISTRIBUTION.declare()
 def centre_of_mass(body: BodyPlace) -> Uses:
-    """In the body's frame."""
+    """The position of the body's centre of mass, in the body's frame."""
     if not (body.is_named and body.mass):
         return
     gyration_radius = math.sqrt(body.model.body_inertia[body.id].max() / body.mass)
@@ -96,7 +97,7 @@ def centre_of_mass(body: BodyPlace) -> Uses:
 
 @MASS_DISTRIBUTION.declare("inertia")
 def rotational_inertia(body: BodyPlace) -> Uses:
-    """One factor on the three principal moments."""
+    """The body's rotational inertia, as one factor on its three principal moments."""
     moments = model_entry(body, "body_inertia", body.id, "kg m²")
     nominal_moments = body.model.body_inertia[body.id].copy()
 
@@ -136,7 +137,7 @@ def contact_friction(place: Place) -> Uses:
 
 
 def ground_friction(robot: Robot) -> float:
-    """The median coefficient of the contacts that the robot has when it stands; 0 with none."""
+    """The median friction coefficient of the standing robot's contacts; 0 if it has none."""
     if not robot.base:
         return 0.0
     state = robot.home.copy()

@@ -19,20 +19,20 @@ from gap_monitor.utils.jit import Floats, Ints
 COMMAND_TIMING = QuantityGroup[Place]()
 COMMAND_ROUTING = QuantityGroup[Place]()
 
-#: s of added delay that raise a standing alert. Less risks alerts on the usual latency of a bus.
-#: A wheeled base is commanded far more slowly than a joint, and is given more.
+#: The added delay, in s, that raises a standing-gap alert. A lower threshold risks alerts on the
+#: usual latency of a bus. A wheeled base is commanded far more slowly, so its threshold is higher.
 NOTABLE_DELAY = 0.008
 NOTABLE_DRIVE_DELAY = 0.05
-#: A joint seems to follow another's command if it stays nearer to that one than this share of its
-#: distance from its own. Nearer to 1, joints that move alike would be mistaken for each other.
+#: A joint is taken to follow another joint's command if its mean distance from that command is
+#: under this share of its distance from its own. Nearer to 1, joints that move alike get confused.
 SWAPPED_DISTANCE = 0.7
-#: The one parameter of a joint order is a switch, which is on above this.
+#: The ``joint_order`` hypothesis has one parameter, an on/off switch. It is on above this value.
 SWITCHED_ON = 0.5
 
 
 @COMMAND_TIMING.declare("command_delay")
 def delay(place: Place) -> Uses:
-    """The time from a command's stamp until it takes effect. Its size is the whole of it."""
+    """The time from a command's stamp until it acts. Sizes are the total delay, not the excess."""
     is_drive = place.robot.drive is not None
 
     def set_delay(robot: Robot, seconds: float) -> None:
@@ -84,7 +84,10 @@ def joint_order(place: Place) -> Uses:
 
 
 def _apparent_order(robot: Robot, window: Window) -> Ints | None:
-    """The command that each joint follows, if that is a permutation other than the declared one."""
+    """The index of the command that each joint seems to follow.
+
+    Returns None unless these indices are a permutation that differs from the declared order.
+    """
     actions = robot.actuation.joints.actions
     if not all(action.endswith("/position") for action in actions):
         return None

@@ -9,9 +9,10 @@ from gap_monitor.utils.jit import Floats
 
 #: A bias or a drift is searched up to this many steps either way.
 MAX_BIAS_STEPS = 50
-#: The step of a scale error, as a logarithm.
+#: The finite-difference step of a scale error, as the logarithm of the factor.
 SCALE_STEP = 0.05
-#: s: the step of a sensor's delay, and its bound, which is within ``scenario.READING_MARGIN``.
+#: The finite-difference step and the upper bound of a sensor's delay, in s. The bound is within
+#: ``scenario.READING_MARGIN``.
 DELAY_STEP = 0.005
 MAX_SENSOR_DELAY = 0.2
 
@@ -19,7 +20,7 @@ MAX_SENSOR_DELAY = 0.2
 def bias_of(
     columns: list[int], step: float, unit: str, variant: Variant = Variant.NONE
 ) -> Hypothesis:
-    """A parameter for each column. The estimate is the largest."""
+    """The hypothesis that each column has a constant bias. The estimate is the largest bias."""
 
     def apply(scenario: Scenario, biases: Floats) -> None:
         scenario.rows[:, columns] -= biases
@@ -37,7 +38,10 @@ def bias_of(
 def drift_of(
     columns: list[int], step: float, unit: str, variant: Variant = Variant.NONE
 ) -> Hypothesis:
-    """Each column's bias at the window's start, then each one's rate. The estimate is a rate."""
+    """The hypothesis that each column's bias grows linearly. The estimate is the largest rate.
+
+    The parameters are each column's bias at the window's start, then each column's drift rate.
+    """
     count = len(columns)
 
     def apply(scenario: Scenario, parameters: Floats) -> None:
@@ -56,7 +60,7 @@ def drift_of(
 
 
 def scale_of(columns: list[int], variant: Variant = Variant.NONE) -> Hypothesis:
-    """One factor by which all the columns read too much."""
+    """The hypothesis that the readings of all the columns are scaled by one factor."""
 
     def unscale(scenario: Scenario, factor: float) -> None:
         scenario.rows[:, columns] /= factor
@@ -66,7 +70,7 @@ def scale_of(columns: list[int], variant: Variant = Variant.NONE) -> Hypothesis:
 
 
 def delay_of(columns: list[int]) -> Hypothesis:
-    """One time by which all the columns are late."""
+    """The hypothesis that the readings of all the columns are late by the same time."""
 
     def apply(scenario: Scenario, seconds: Floats) -> None:
         for column in columns:
@@ -86,5 +90,5 @@ def _advance(scenario: Scenario, column: int, delay: int) -> None:
 
 
 def _largest(values: Floats) -> float:
-    """The one of greatest magnitude, with its sign."""
+    """The value of greatest magnitude, with its sign."""
     return float(values[np.abs(values).argmax()])

@@ -1,4 +1,4 @@
-"""What can differ on a wheeled base. Its model is the array ``Drive.parameters``."""
+"""What can differ on a wheeled base. Its model is the array ``WheeledDrive.parameters``."""
 
 import math
 from collections.abc import Sequence
@@ -20,10 +20,10 @@ DRIVE_GEOMETRY = QuantityGroup[Place]()
 DRIVE_MOTORS = QuantityGroup[Place]()
 DRIVE_LIMITS = QuantityGroup[Place]()
 
-#: The track or the wheelbase raises a standing alert if it is off by this logarithm, about 7%.
-#: Less risks alerts on the ordinary slip of tyres in a turn.
+#: The track or the wheelbase raises a standing-gap alert if its log ratio to the model's is this
+#: large, about 7%. A lower threshold risks alerts on the ordinary slip of tyres in a turn.
 NOTABLE_LENGTH = 0.07
-#: m/s. A floor on the peak speed, so that the limit of a base at rest is not zero.
+#: A floor on the peak commanded speed, in m/s, so that the limit tried at rest is not zero.
 MIN_PEAK_SPEED = 1e-3
 
 
@@ -41,7 +41,7 @@ def _if_configured(
     sigma: float,
     maximum: float = math.inf,
 ) -> Uses:
-    """The parameter of a key in the config's ``drive`` section, if that is set."""
+    """Yield the ``Parameter`` for ``key`` of the config's ``drive`` section, if the key is set."""
 
     def set_magnitude(robot: Robot, value: float) -> None:
         values = _values(robot)
@@ -60,7 +60,7 @@ def wheelbase(base: Place) -> Uses:
 
 @DRIVE_GEOMETRY.declare("geometry")
 def turn_efficiency(base: Place) -> Uses:
-    """The turn rate over that of the geometry. A longer track or wheelbase lowers it."""
+    """The actual turn rate over the geometric one. A longer track or wheelbase lowers it."""
     slot = drive_kernels.TURN_EFFICIENCY
 
     def lengthen(scenario: Scenario, factor: float) -> None:
@@ -72,7 +72,7 @@ def turn_efficiency(base: Place) -> Uses:
 
 @DRIVE_MOTORS.declare("actuator_strength")
 def strength(base: Place) -> Uses:
-    """The speed of the wheels over the commanded one, as from another wheel radius."""
+    """The ratio of actual to commanded wheel speed, which a wrong wheel radius would change."""
     assert base.robot.drive is not None
     columns = base.robot.actuation.vehicle_columns
     takes_turn_rate = base.robot.drive.commands[1] == "base/angular_velocity_z"

@@ -38,7 +38,7 @@ class QuantityGroup(Generic[_Place]):
         return add
 
     def at(self, place: _Place) -> Uses:
-        """All that its declarations yield at a place, labelled with cause and place."""
+        """Yield what each declaration yields at ``place``, with ``cause`` and ``where`` set."""
         for declaration in self.declarations:
             for use in declaration.uses_at(place):
                 if isinstance(use, Parameter):

@@ -1,4 +1,4 @@
-"""What the diagnosis needs of a quantity."""
+"""``Hypothesis``: how the diagnosis varies a quantity to explain a gap."""
 
 import math
 from collections.abc import Callable
@@ -11,9 +11,9 @@ from gap_monitor.twin.parameters.variables import ArrayEntry, RobotChange
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.jit import Floats
 
-#: The step of a ratio, as a logarithm, unless its declaration gives another.
+#: The default finite-difference step of a ratio, as a logarithm.
 RATIO_STEP = 0.2
-#: A ratio is searched this many steps down, which for a motor is all but dead, and this many up.
+#: The bounds of a ratio, in steps below and above 1. At the lower bound a motor is all but dead.
 MAX_STEPS_DOWN = 25
 MAX_STEPS_UP = 10
 
@@ -21,21 +21,23 @@ ScenarioChange = Callable[[Scenario, float], None]
 
 
 class Variant(StrEnum):
-    """Tells apart hypotheses of one cause at one place, of which the diagnosis keeps one for each
-    variant. Users' files hold the values.
+    """Tells apart hypotheses that have the same cause and place.
+
+    The diagnosis keeps one hypothesis for each variant. The values are stored in users' files.
     """
 
     NONE = ""
     ALL_SERVOS = "all"
     IMPULSE = "knock"  # A push that comes and goes.
     UNSEEN = "unseen"  # A weak motor whose reported effort does not show it.
-    ZERO = "zero"  # A bias of the encoder that the servo also goes by.
+    ZERO = "zero"  # A bias of the encoder that the servo's feedback loop also uses.
     GYRO = "gyro"
     VELOCITY = "velocity"
     TILT = "tilt"
 
 
-#: These have a freedom that is no parameter: the choice of all servos, a moment or a misreading.
+#: These variants make a choice that is not among their parameters: all servos, the moment of a
+#: push, or a misreported effort. The choice adds one to ``complexity``.
 _WITH_EXTRA_FREEDOM = (Variant.ALL_SERVOS, Variant.IMPULSE, Variant.UNSEEN)
 
 
@@ -51,10 +53,10 @@ class Hypothesis:
     #: The finite-difference step of each parameter: about the size of a small fault, so that its
     #: effect stands clear of the noise. Empty for a fault that is either there or not.
     steps: tuple[float, ...]
-    unit: str = ""  # Of the estimate. Empty for a ratio.
-    #: From the parameters to the alert's estimate. Default: the only one, or the norm of several.
+    unit: str = ""  # The unit of the estimate. Empty for a ratio.
+    #: Maps the parameters to the alert's estimate. Default: the sole parameter, or their norm.
     estimator: Callable[[Floats], float] | None = None
-    bounds: tuple[float, float] = (-math.inf, math.inf)  # Of each parameter.
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # The same bounds for every parameter.
     #: Values of the parameter to try outright, where its effect is far from linear.
     grid: tuple[float, ...] = ()
     #: The least norm of the parameters that is worth a standing alert. With None, the cause is
@@ -66,7 +68,7 @@ class Hypothesis:
 
     @property
     def key(self) -> str:
-        """Its identity, which baselines and replays store."""
+        """The identifier of the hypothesis, which baselines and replays store."""
         return f"{self.cause} {self.where} {self.variant}".strip()
 
     @property
@@ -75,7 +77,7 @@ class Hypothesis:
 
     @property
     def complexity(self) -> int:
-        """Its degrees of freedom. Of two hypotheses that fit alike, the simpler wins."""
+        """The number of degrees of freedom. Of two hypotheses that fit alike, the simpler wins."""
         return self.parameter_count + (1 if self.variant in _WITH_EXTRA_FREEDOM else 0)
 
     def estimate(self, parameters: Floats) -> float:
@@ -88,7 +90,7 @@ class Hypothesis:
     def additive(
         cls, entry: ArrayEntry, *, step: float, bounds: tuple[float, float] | None = None
     ) -> "Hypothesis":
-        """The parameter is added to ``entry``. By default, the sum may not be negative."""
+        """A hypothesis that adds its parameter to ``entry``. By default the sum must be >= 0."""
         return cls(
             apply=lambda scenario, parameters: entry.add(scenario.robot, parameters[0]),
             steps=(step,),
@@ -106,7 +108,7 @@ class Hypothesis:
         variant: Variant = Variant.NONE,
         where: str = "",
     ) -> "Hypothesis":
-        """The parameter is the logarithm of the factor that ``scale`` gets."""
+        """A hypothesis that passes a factor to ``scale``. Its parameter is the factor's log."""
         return cls(
             apply=lambda scenario, parameters: scale(scenario, math.exp(parameters[0])),
             steps=(-step,),
@@ -128,7 +130,7 @@ class Hypothesis:
         bounds: tuple[float, float],
         grid: tuple[float, ...],
     ) -> "Hypothesis":
-        """The parameter is the logarithm of a limit over ``reference``.
+        """A hypothesis that sets a limit. Its parameter is log(limit / ``reference``).
 
         A limit has no effect until it is reached, so it is found on a ``grid`` first.
         """
@@ -147,7 +149,7 @@ class Hypothesis:
 
 
 def on_robot(change: RobotChange) -> ScenarioChange:
-    """A change of the scenario's robot, which leaves its data alone."""
+    """Wrap ``change`` so that it acts on a scenario's robot, and leaves the data alone."""
     return lambda scenario, size: change(scenario.robot, size)
 
 

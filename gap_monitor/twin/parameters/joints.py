@@ -16,11 +16,12 @@ from gap_monitor.utils.jit import Floats
 JOINT_MECHANICS = QuantityGroup[JointPlace]()
 JOINT_KINEMATICS = QuantityGroup[JointPlace]()
 
-#: N m/rad or N/m: a spring so soft that its torque does not change as the joint moves.
+#: A stiffness, in N m/rad or N/m, so low that the spring's torque stays constant as a joint moves.
 SOFT_SPRING = 1e-4
-#: 1/s². A servo with no effort limit is stressed with friction up to what accelerates it this much.
+#: In rad/s² or m/s². For a servo with no effort limit, ``stress`` searches friction up to the
+#: joint's inertia times this acceleration.
 MAX_ACCELERATION = 100
-#: m. A shorter link is a mere offset between two axes, whose length is not suspected.
+#: The shortest link, in m, whose length is diagnosed. A shorter one is a mere offset between axes.
 MIN_LINK_LENGTH = 0.03
 
 

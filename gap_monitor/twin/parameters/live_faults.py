@@ -11,7 +11,7 @@ from gap_monitor.utils.jit import Floats
 
 @dataclass
 class FaultContext:
-    """What a run's faults work from."""
+    """The inputs that all sensor faults of one run share."""
 
     period: float  # s between ticks.
     rng: np.random.Generator
@@ -20,9 +20,11 @@ class FaultContext:
 
 @dataclass(frozen=True)
 class SensorFault:
-    #: From the context, the columns, their readings so far this tick and a size, to new readings.
+    """A distortion of some columns of the readings, by an amount that is given on each tick."""
+
+    #: Returns new readings, given the context, the columns, their current readings and the size.
     distort: Callable[[FaultContext, list[int], Floats, float], Floats]
-    columns: list[int]  # Of the state.
+    columns: list[int]  # The state columns that are distorted.
 
     def apply(self, context: FaultContext, readings: Floats, size: float) -> None:
         readings[self.columns] = self.distort(context, self.columns, readings[self.columns], size)
@@ -43,7 +45,7 @@ def frozen(context: FaultContext, columns: list[int], readings: Floats, seconds:
 
 
 def delayed(context: FaultContext, columns: list[int], readings: Floats, seconds: float) -> Floats:
-    """The truth of ``seconds`` ago, interpolated between ticks except where an angle wraps."""
+    """The true readings of ``seconds`` ago, interpolated between ticks unless an angle wraps."""
     tick = max(0.0, len(context.truths) - 1 - seconds / context.period)
     older = context.truths[math.floor(tick)][columns]
     newer = context.truths[math.ceil(tick)][columns]

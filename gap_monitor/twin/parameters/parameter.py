@@ -1,4 +1,4 @@
-"""What ``fit`` needs of a quantity."""
+"""``Parameter``: a quantity as ``fit`` estimates it, with a prior and limits."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from gap_monitor.twin.parameters.adjusting import copy_robot, update_constants
 from gap_monitor.twin.parameters.variables import Variable
 from gap_monitor.twin.robot import Robot
 
-#: A floor on the factor whose logarithm is taken, so that a limit of zero is finitely far.
+#: A floor on value / nominal before its logarithm is taken, so that a value of zero stays finite.
 MIN_FACTOR = 1e-3
 
 
@@ -22,7 +22,8 @@ class Parameter:
     name: str  # ``part/quantity``, or only the quantity for the whole robot. Users' files hold it.
     variable: Variable
     _: KW_ONLY
-    sigma: float  # Of the prior: in the variable's unit, or of its logarithm if ``is_logarithmic``.
+    #: The prior's standard deviation, in the variable's unit or, if ``is_logarithmic``, of its log.
+    sigma: float
     is_logarithmic: bool = False
     minimum: float = -math.inf
     maximum: float = math.inf

@@ -11,17 +11,18 @@ from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: N m or N. A floor on a joint's peak effort, so that an idle joint's steps are not zero.
+#: A floor on a joint's peak effort, in N m or N, so that the steps scaled to it are never zero.
 MIN_PEAK_EFFORT = 1e-3
-#: rad or m: the step of a position's error. For a range under 1, it is this share of the range.
+#: The finite-difference step of a position error, in rad or m. For a joint whose range is under
+#: 1 rad or 1 m, the step is this share of the range.
 POSITION_STEP = 0.02
-#: 1/s². ``fit`` takes a joint's effort to be at least what accelerates it this much.
+#: In rad/s² or m/s². ``fit`` takes a joint's working effort to be at least its inertia times this.
 MIN_WORKING_ACCELERATION = 10
 
 
 @dataclass(frozen=True)
 class RobotContext:
-    """A robot, and what its data show. Steps and priors are scaled to that."""
+    """A robot and a summary of its data, to which steps and priors are scaled."""
 
     config: Config
     robot: Robot
@@ -65,14 +66,15 @@ class JointPlace(Place):
         self.is_hinge = self.position_unit == "rad"
 
         effort = 0.0 if context.effort is None else float(context.effort[self.dof])
-        #: The scale of the diagnosis's steps, and that of ``fit``'s priors, in ``effort_unit``.
+        #: ``peak_effort`` scales the diagnosis's steps, and ``working_effort`` scales ``fit``'s
+        #: priors. Both are in ``effort_unit``.
         self.peak_effort = max(effort, MIN_PEAK_EFFORT)
         self.working_effort = max(effort, MIN_WORKING_ACCELERATION * self.inertia)
         self.position_step = POSITION_STEP * min(1.0, float(np.ptp(joint.range)) or 1.0)
 
     @property
     def servo(self) -> "ServoPlace | None":
-        """None if nothing commands the joint."""
+        """The same joint as a ``ServoPlace``; None if nothing commands the joint."""
         is_commanded = self.name in commanded_joints(self.robot)
         return ServoPlace(self.context, self.name) if is_commanded else None
 
@@ -83,7 +85,7 @@ class ServoPlace(JointPlace):
     def __init__(self, context: RobotContext, name: str) -> None:
         super().__init__(context, name)
         self.servos = self.robot.actuation.joints
-        #: Its index in ``servos``, which is also the column of its command.
+        #: The joint's index in ``servos``, which is also the column of its command.
         self.index = commanded_joints(self.robot).index(name)
         self.actuator = int(self.servos.ids[self.index])
         self.mode = self.servos.modes[self.index]

@@ -30,19 +30,23 @@ from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: On a fixed base, a payload is tried on this many of the last links. Each costs reruns.
+#: On a fixed base, a payload is tried on this many of the last links. Each link costs simulations.
 PAYLOAD_LINKS = 3
-#: A link counts only if it carries over this share of the first link's mass, unlike a finger.
+#: A payload is tried on a link only if the link's subtree has over this share of the mass of the
+#: first link's subtree. That leaves out fingers.
 MIN_LINK_MASS_SHARE = 0.03
 
 
 def hypotheses(context: RobotContext, suspects: Sequence[str]) -> list[Hypothesis]:
-    """For the diagnosis: those of the whole robot, and those of the joints in ``suspects``."""
+    """The hypotheses that the diagnosis tries on the whole robot and on the ``suspects`` joints."""
     return [use for use in _visit_for_diagnosis(context, suspects) if isinstance(use, Hypothesis)]
 
 
 def delay_hypothesis(context: RobotContext) -> Hypothesis:
-    """The first of ``hypotheses``, which the search for standing gaps fits before any other."""
+    """The command delay hypothesis, which the search for standing gaps fits before any other.
+
+    It is also the first entry of ``hypotheses``.
+    """
     uses = COMMAND_TIMING.at(_command_topic(context))
     return next(use for use in uses if isinstance(use, Hypothesis))
 
@@ -50,16 +54,17 @@ def delay_hypothesis(context: RobotContext) -> Hypothesis:
 def fit_parameters(
     config: Config, robot: Robot, effort: Floats, measured: Collection[str]
 ) -> list[Parameter]:
-    """All that ``fit`` can estimate on an adjustable robot.
+    """All the parameters that ``fit`` can estimate on a robot from ``adjustable_robot``.
 
-    ``effort`` (nv,) is a high one in normal work, and ``measured`` names the signals with readings.
+    ``effort`` (nv,) is a high effort of each dof in normal work. ``measured`` names the signals
+    that have readings.
     """
     context = RobotContext(config, robot, effort, measured)
     return [use for use in _visit_for_fit(context) if isinstance(use, Parameter)]
 
 
 def stress_axes(config: Config, robot: Robot) -> list[StressAxis]:
-    """All that ``stress`` can change. The axes' effects need the robot's adjustable form."""
+    """All the axes that ``stress`` can search. Their effects need an ``adjustable_robot``."""
     context = RobotContext(config, robot)
     return [use for use in _visit_for_stress(context) if isinstance(use, StressAxis)]
 
@@ -167,7 +172,7 @@ def _command_topic(context: RobotContext) -> Place:
 
 
 def _root_of_servos(context: RobotContext) -> Place:
-    """Where a gap of all servos is said to be: at a floating base, or the arm's first body."""
+    """The place that alerts name for a gap in all servos: a floating base, or the arm's root."""
     robot, model = context.robot, context.robot.model
     if robot.base:
         return Place(context, "base")
@@ -180,7 +185,10 @@ def _without_grippers(context: RobotContext, joints: Sequence[str]) -> list[str]
 
 
 def _payload_bodies(robot: Robot, suspects: Sequence[str]) -> list[int]:
-    """The base if it floats, or else the last links of the chains that hold a suspect joint."""
+    """The ids of the bodies on which a payload is tried.
+
+    They are the base if it floats, or else the last links of the chains that hold a suspect joint.
+    """
     if robot.base:
         return [robot.base.id]
     model = robot.model

@@ -15,15 +15,15 @@ from gap_monitor.twin.parameters.stress_axis import MAX_DELAY, StressAxis
 from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
 from gap_monitor.twin.robot import Robot
 
-#: At each rotor, and at all of them together.
+#: This group is visited at each rotor, and at all rotors together.
 ROTOR_THRUST = QuantityGroup[RotorPlace]()
-#: Only at all rotors together.
+#: This group is visited only at all rotors together.
 AERODYNAMICS = QuantityGroup[RotorPlace]()
 
-#: The thrust of all rotors raises a standing alert if it is off by this logarithm, about a tenth.
-#: A lower threshold finds smaller gaps, but also the ordinary differences between robots.
+#: The thrust of all rotors raises a standing-gap alert if its log ratio to the model's is this
+#: large, about 10%. A lower threshold also finds the ordinary differences between robots.
 NOTABLE_THRUST = 0.1
-#: N added to the peak thrust, so that the limit of an idle rotor is not zero.
+#: A thrust, in N, added to the peak thrust so that the limit tried on an idle rotor is not zero.
 MIN_THRUST = 1e-6
 #: The column of ``actuator_gear`` that holds a rotor's torque about its own axis.
 _YAW_GEAR = 5
@@ -48,7 +48,7 @@ def thrust_curve(rotors: RotorPlace) -> Uses:
 
 @ROTOR_THRUST.declare("actuator_strength")
 def strength(rotors: RotorPlace) -> Uses:
-    """The thrust that a rotor gives, over that of the curve."""
+    """The ratio of a rotor's actual thrust to the thrust that the thrust curve gives."""
     strength = model_entry(rotors, "actuator_gainprm", (rotors.actuators, 0), "")
     min_notable = NOTABLE_THRUST if rotors.is_all else None
     yield Hypothesis.ratio(on_robot(strength.scale), min_notable=min_notable)
@@ -70,7 +70,7 @@ def lag(rotors: RotorPlace) -> Uses:
 
 @ROTOR_THRUST.declare("saturation")
 def thrust_limit(rotors: RotorPlace) -> Uses:
-    """The most thrust that a rotor gives. It is searched from the most that was asked for."""
+    """A rotor's maximum thrust. The search starts from the highest thrust that was commanded."""
     window = rotors.context.window
     if window is None:
         return

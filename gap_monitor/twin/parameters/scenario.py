@@ -11,11 +11,11 @@ from gap_monitor.twin.parameters.adjusting import copy_robot
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
-#: ns of readings kept before and after a window's ticks, so that a late sensor can be shifted.
+#: Readings are kept this many ns before and after a window, so that a late sensor can be shifted.
 READING_MARGIN = SECOND // 4
-#: ns between resampled commands, which is well under any lag that is looked for.
+#: The interval between resampled commands, in ns. It is well under any lag that is looked for.
 COMMAND_STEP = MILLISECOND
-#: ns of resampled commands before the first that takes effect, for a filter to settle on.
+#: Resampling starts this many ns before the first command that acts, so that a filter can settle.
 COMMAND_LEAD_IN = SECOND
 
 
@@ -48,7 +48,7 @@ class Scenario:
     """
 
     robot: Robot
-    start: int  # ns, of the first tick.
+    start: int  # The time of the first tick, in ns.
     times: Ints
     rows: Floats
     command_times: Ints
@@ -58,7 +58,7 @@ class Scenario:
 
     @classmethod
     def of(cls, robot: Robot, window: Window) -> "Scenario":
-        """With no fault yet. Changing it leaves ``robot`` and ``window`` as they are."""
+        """A scenario with no fault yet. Changing it leaves ``robot`` and ``window`` as they are."""
         first, last = window.ticks[0] - READING_MARGIN, window.ticks[-1] + READING_MARGIN
         inside = (first < window.times) & (window.times < last)
         return cls(
@@ -78,7 +78,10 @@ class Scenario:
         return values
 
     def resample_commands(self) -> None:
-        """Space them ``COMMAND_STEP`` apart, so they can be filtered or depend on the state."""
+        """Resample the commands at intervals of ``COMMAND_STEP``.
+
+        A hypothesis can then filter them, or make them depend on the state.
+        """
         earliest = self.start - self.robot.command_delay - COMMAND_LEAD_IN
         first = max(int(self.command_times[0]), earliest)
         times = np.arange(first, self.times[-1] + COMMAND_STEP, COMMAND_STEP)

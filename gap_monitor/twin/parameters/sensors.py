@@ -23,21 +23,24 @@ GYRO = QuantityGroup[Place]()
 #: The base's other readings, and the timing and mounting of its sensors.
 BASE_SENSORS = QuantityGroup[Place]()
 
-#: rad/s or m/s: the step of an error in the base's velocity.
+#: The finite-difference step of an error in the base's velocity, in rad/s or m/s.
 VELOCITY_STEP = 0.05
 #: The size of a slide's error, in m, that compares with 1 rad of a hinge's.
 METRES_PER_RADIAN = 0.1
-#: rad at which ``stress`` ends its search for an error of position.
+#: The largest position error that ``stress`` searches, in rad.
 MAX_ANGLE_ERROR = 0.8
-#: 1/s. It ends that for an error of velocity at this many times as much.
+#: The largest velocity error that ``stress`` searches, over the largest position error, in 1/s.
 VELOCITY_PER_POSITION = 10
-#: s at which it ends the search for how long readings may stick.
+#: The longest time, in s, for which ``stress`` freezes readings.
 MAX_FROZEN_TIME = 2.0
 
 
 @ENCODER.declare("sensor_bias")
 def encoder_bias(joint: JointPlace) -> Uses:
-    """Of the reported position only: the servo is not misled. See also ``joints.zero_offset``."""
+    """A bias in the reported position only, which the servo does not see.
+
+    ``joints.zero_offset`` is the bias that misleads the servo too.
+    """
     yield bias_of([joint.position_column], joint.position_step, joint.position_unit)
     yield from _offset_parameter(joint, "position", "sensor_offset")
     fault = SensorFault(biased, _columns(joint, "position"))
@@ -56,7 +59,10 @@ def encoder_scale(joint: JointPlace) -> Uses:
 
 @ENCODER.declare("sensor_noise")
 def encoder_noise(joint: JointPlace) -> Uses:
-    """The sigma of the velocity. The diagnosis tells noise by its form, with no hypothesis."""
+    """Noise on the measured velocity, sized by its standard deviation.
+
+    The diagnosis recognizes noise by its form, and needs no hypothesis for it.
+    """
     fault = SensorFault(noisy, _columns(joint, "velocity"))
     end = VELOCITY_PER_POSITION * _max_error(joint)
     yield StressAxis(effect=fault, unit=joint.velocity_unit, end=end)
@@ -108,7 +114,7 @@ def gyro_noise(base: Place) -> Uses:
 
 @BASE_SENSORS.declare("sensor_bias")
 def velocity_bias(base: Place) -> Uses:
-    """Along each axis, or on wheels only forwards."""
+    """A bias in the base's linear velocity: on each axis, or on a wheeled base only forwards."""
     if columns := _measured_axes(base, "linear_velocity"):
         columns = columns[:1] if base.robot.drive else columns
         yield bias_of(columns, VELOCITY_STEP, "m/s", Variant.VELOCITY)
@@ -122,7 +128,7 @@ def velocity_scale(base: Place) -> Uses:
 
 @BASE_SENSORS.declare("sensor_bias")
 def tilt_bias(base: Place) -> Uses:
-    """Of the orientation about x and y. An offset in the heading changes no dynamics."""
+    """A bias in the measured roll and pitch. An offset in the heading changes no dynamics."""
     columns = _measured_axes(base, "orientation")
     if len(columns) == 3:
         yield bias_of(columns[:2], POSITION_STEP, "rad", Variant.TILT)
@@ -133,7 +139,10 @@ def tilt_bias(base: Place) -> Uses:
 
 @BASE_SENSORS.declare("sensor_delay")
 def base_delay(base: Place) -> Uses:
-    """It is diagnosed only against joints. Without them, it is the same as a late command."""
+    """A delay of the base's sensors.
+
+    It is diagnosed only on a robot with joints. Without them, it looks the same as a late command.
+    """
     gyro = _measured_axes(base, "angular_velocity")
     if base.robot.base and base.robot.layout.joints and gyro:
         yield delay_of(_measured_axes(base, "orientation") + gyro)
@@ -160,7 +169,10 @@ def gyro_mounting(base: Place) -> Uses:
 @ENCODER.declare("sensor_frozen")
 @BASE_SENSORS.declare("sensor_frozen")
 def freezing(place: Place) -> Uses:
-    """How long the readings stick. On a robot, the stream checks find it, not the diagnosis."""
+    """How long the readings stay frozen.
+
+    On a real robot the stream checks find this fault, so the diagnosis has no hypothesis for it.
+    """
     yield StressAxis(effect=SensorFault(frozen, _columns(place)), unit="s", end=MAX_FROZEN_TIME)
 
 
@@ -171,7 +183,7 @@ def _columns(place: Place, prefix: str = "") -> list[int]:
 
 
 def _measured_axes(base: Place, vector: str) -> list[int]:
-    """The state columns of those of a vector's x, y and z that have readings."""
+    """The state columns of the base's ``vector``, for each of x, y and z that has readings."""
     signals = [f"base/{vector}_{axis}" for axis in "xyz"]
     index = base.robot.layout.index["state"]
     return [index[signal] for signal in signals if signal in base.context.measured]

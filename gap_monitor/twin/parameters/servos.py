@@ -21,10 +21,10 @@ SERVO_MOTOR = QuantityGroup[ServoPlace]()
 SERVO_GAINS = QuantityGroup[ServoPlace]()
 ALL_SERVOS = QuantityGroup[Place]()
 
-#: A gain or a strength raises a standing alert if it is off by this logarithm, about a fifth.
-#: Less risks alerts on the ordinary differences between robots.
+#: A gain or a strength raises a standing-gap alert if its log ratio to the model's is this large,
+#: about 20%. A lower threshold risks alerts on the ordinary differences between robots.
 NOTABLE_GAIN = 0.2
-#: A lag's impulse response is cut off after this many time constants, or else this many samples.
+#: A lag's impulse response is cut off after this many time constants or samples, whichever is less.
 FILTER_TIME_CONSTANTS = 8
 MAX_FILTER_SAMPLES = 2000
 
@@ -55,7 +55,7 @@ def strength(servo: ServoPlace) -> Uses:
 
     yield Hypothesis.ratio(on_robot(scale), min_notable=NOTABLE_GAIN)
     yield Hypothesis.ratio(scale_unseen, variant=Variant.UNSEEN)
-    # In the other modes, the gains are fitted, and they include the strength.
+    # In position and velocity mode the gains are fitted instead, and they include the strength.
     if servo.mode not in ("position", "velocity") and nominal:
         strength = CustomVariable(nominal, "", set_strength)
         yield Parameter(f"{servo.name}/strength", strength, sigma=0.2, is_logarithmic=True)
@@ -81,7 +81,7 @@ def lag(servo: ServoPlace) -> Uses:
 
 
 def _low_pass(commands: Floats, time_constant: float) -> Floats:
-    """Commands that lie ``COMMAND_STEP`` apart, through a filter that has settled on the first."""
+    """Low-pass filter commands spaced ``COMMAND_STEP`` apart, starting settled on the first."""
     samples = 2 + int(FILTER_TIME_CONSTANTS * time_constant * SECOND / COMMAND_STEP)
     ages = np.arange(min(MAX_FILTER_SAMPLES, samples)) * COMMAND_STEP / SECOND
     # Each new command takes effect from the start of its step, hence the half step.

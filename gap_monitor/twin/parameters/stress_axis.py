@@ -1,17 +1,17 @@
-"""What ``stress`` needs of a quantity."""
+"""``StressAxis``: the range over which ``stress`` varies a quantity."""
 
 from dataclasses import dataclass
 
 from gap_monitor.twin.parameters.live_faults import SensorFault
 from gap_monitor.twin.parameters.variables import ArrayEntry, RobotChange
 
-#: s at which the search for a delay or a lag ends. It is many periods of any usual controller.
+#: The longest delay or lag that is searched, in s. It is many periods of any usual controller.
 MAX_DELAY = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
 class StressAxis:
-    """The sizes of one cause at one place. They mean what they do in alerts.
+    """The range of fault sizes to search for one cause at one place. Sizes are as in alerts.
 
     The registry fills in ``cause``, and ``where`` if the declaration leaves it out.
     """
@@ -30,10 +30,10 @@ class StressAxis:
 
     @classmethod
     def additive(cls, entry: ArrayEntry, *, end: float) -> "StressAxis":
-        """The size is added to ``entry``."""
+        """An axis whose size is added to ``entry``."""
         return cls(effect=entry.add, unit=entry.unit, end=end)
 
     @classmethod
     def weakening(cls, scale: RobotChange) -> "StressAxis":
-        """The size is the factor that ``scale`` gets, from 1 down to 0."""
+        """An axis whose size is the factor passed to ``scale``, from 1 down to 0."""
         return cls(effect=scale, unit="", start=1.0, end=0.0)

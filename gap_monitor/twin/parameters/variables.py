@@ -23,11 +23,11 @@ class Variable(ABC):
 
     @abstractmethod
     def set(self, robot: Robot, value: float) -> None:
-        """Give it this value in ``robot``, which is a copy of the one that it was read from."""
+        """Set the variable in ``robot``, a copy of the robot that ``nominal`` was read from."""
 
 
 class CustomVariable(Variable):
-    """One that takes more than an assignment to set."""
+    """A variable that is set by calling ``setter``, because one assignment is not enough."""
 
     def __init__(self, nominal: float, unit: str, setter: RobotChange) -> None:
         super().__init__(nominal, unit)
@@ -40,7 +40,7 @@ class CustomVariable(Variable):
 class ArrayEntry(Variable):
     """An entry of the array at a dotted ``path`` from the robot, such as ``drive.parameters``.
 
-    If ``index`` selects several entries, they change together and the first is the nominal one.
+    If ``index`` selects several entries, they change together, and the first gives ``nominal``.
     """
 
     def __init__(self, place: Place, path: str, index: _Index, unit: str) -> None:

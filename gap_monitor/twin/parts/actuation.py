@@ -15,11 +15,13 @@ _FIRST_ORDER_LAGS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FI
 
 
 class Actuation:
-    """A command row has the joints' signals, then those of the rotors or the drive.
+    """Turns rows of commands into MuJoCo's controls.
+
+    A command row has the joints' signals, then those of the rotors or the drive.
 
     Attributes:
         signals: The names of a command row's columns.
-        actions: Those that a controller decides, which leaves out the extras of `pd` mode.
+        actions: The signals that a controller decides: all but the ``PD_EXTRAS`` of `pd` mode.
         joint_columns: The joints' part of a command row.
         vehicle_columns: The part for the rotors or the drive.
     """
@@ -52,7 +54,7 @@ class Actuation:
     def controls(self, commands: Floats, voltage: float | Floats = math.nan) -> Floats:
         """MuJoCo's controls (rows, nu) for ``commands`` (rows, commands).
 
-        ``voltage`` is one for all rows, or (rows, 1). It is NaN where it is not measured.
+        ``voltage`` is one value for all rows, or (rows, 1). It is NaN where it is not measured.
         """
         controls = self.joints.controls(commands, self.joints.slots, self._idle_controls)
         if self.rotors:
@@ -74,7 +76,7 @@ class Actuation:
             self.rotors.follow_rates(data, command[self.vehicle_columns], voltage)
 
     def settle(self, state: Floats, command: Floats, voltage: float) -> None:
-        """Let lagging actuators, whose state no sensor gives, have caught up with a command."""
+        """Set the unmeasured state of lagging actuators to its steady value under ``command``."""
         state[self._lag_slots] = self.controls(command[None], voltage)[0, self._lag_controls]
 
     def effort_change(self, commands: Floats, states: Floats, dof_count: int) -> Floats:

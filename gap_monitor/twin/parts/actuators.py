@@ -58,7 +58,7 @@ def is_simple(model: mujoco.MjModel, actuator: int) -> bool:
 
 
 def servo_of(model: mujoco.MjModel, actuator: int) -> ModelServo:
-    """For an actuator that ``is_simple``."""
+    """Read the mode, gains and ranges of an actuator for which ``is_simple`` is true."""
     gear = model.actuator_gear[actuator, 0]
     gain = model.actuator_gainprm[actuator, 0]
     kp = kd = 0.0
@@ -141,7 +141,7 @@ def _compensate_gravity(spec: mujoco.MjSpec, joints: Sequence[str]) -> None:
 def _add_motor(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
     motor = spec.add_actuator(trntype=mujoco.mjtTrn.mjTRN_JOINT, target=joint)
     motor.set_to_motor()
-    # It must not inherit the limits of the model's default class.
+    # The motor must not inherit the limits of the model's default class.
     motor.ctrlrange = motor.forcerange = [0, 0]
     motor.ctrllimited = motor.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
     clear_key_controls(spec)
@@ -158,16 +158,16 @@ def set_lag(spec: mujoco.MjSpec, actuator: mujoco.MjsActuator, seconds: float) -
     if not seconds:
         return
     if actuator.dyntype == mujoco.mjtDyn.mjDYN_NONE:
-        for key in spec.keys:  # They have one activation too few.
+        for key in spec.keys:  # The lag adds an activation, which the keyframes lack.
             key.act = []
     actuator.dyntype = mujoco.mjtDyn.mjDYN_FILTEREXACT
     actuator.dynprm[0] = seconds
     actuator.actearly = True
-    actuator.actdim = -1  # For the compiler to work out.
+    actuator.actdim = -1  # MuJoCo's compiler works out the dimension.
 
 
 def clear_key_controls(spec: mujoco.MjSpec) -> None:
-    """The keyframes' controls do not fit once actuators have been added or removed."""
+    """Clear the keyframes' controls and activations, which do not fit once actuators change."""
     for key in spec.keys:
         key.ctrl = []
         key.act = []

@@ -19,7 +19,7 @@ class Signal(NamedTuple):
     unit: str
     kind: int  # POSITION, VELOCITY, EFFORT or CONTEXT, from ``twin.residuals``.
     dof: int = 0  # The degree of freedom that it measures.
-    force_unit: str = ""  # Of its residual as a force; empty if changes in it are not judged.
+    force_unit: str = ""  # The unit of its residual as a force; empty if the channel is not judged.
     continuous: bool = False  # Whether it is an angle that wraps.
 
 
@@ -35,7 +35,7 @@ class Part(ABC):
     def observe(self, states: Floats, effort: Floats, out: Floats) -> None:
         """Fill ``out`` (rows, signals) with what perfect sensors read in each of ``states``.
 
-        ``effort`` (nv,) is that of the actuators, in N m or N.
+        ``effort`` (nv,) is the effort of the actuators, in N m or N.
         """
 
     @abstractmethod

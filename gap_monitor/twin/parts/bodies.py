@@ -14,11 +14,11 @@ from gap_monitor.twin.residuals import POSITION, VELOCITY
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats, Ints
 
-#: m that the feet are sunk into the floor when the twin is put on it, so that they are in contact.
+#: The depth, in m, to which ``put_on_ground`` sinks the feet into the floor, to ensure contact.
 FOOT_PENETRATION = 0.001
-#: m that the robot is lifted, to measure its distance to the floor with no geom inside it.
+#: The robot is lifted this many m to measure its distance to the floor, so that no geom penetrates.
 _CLEARANCE = 10.0
-#: m. MuJoCo measures distances up to a limit, and this one is never met.
+#: The cutoff, in m, that ``mj_geomDistance`` requires. It is so large that it is never reached.
 _MAX_DISTANCE = 1e6
 _HEIGHT = body_kernels.POSITION_XYZ + 2
 
@@ -29,7 +29,7 @@ class BodyVector(NamedTuple):
     name: str
     unit: str
     kind: int
-    first_dof: int  # Among the body's six.
+    first_dof: int  # The index of the x dof among the body's six dofs.
     force_unit: str
 
 
@@ -74,11 +74,11 @@ def pose_on_body(model: mujoco.MjModel, name: str, body: int) -> Pose:
 
 
 class FreeBody(Part):
-    """The model's body ``body_name``, whose twelve channels start with ``name``.
+    """The pose and velocity of the free body ``body_name``, as twelve channels under ``name``.
 
     Attributes:
-        id: Of the body in the model.
-        dof: The first of its six.
+        id: The id of the body in the model.
+        dof: The index of the first of the body's six dofs.
         height_slot: For a base on the ground, the entry of the state that holds its measured height
             minus its simulated one. No estimator has the height to the millimetre that contact
             needs, so errors of height go there, and the twin's feet stay on the twin's floor.
@@ -132,7 +132,7 @@ class FreeBody(Part):
     def put_on_ground(self, state: Floats) -> None:
         """Lower or raise the base until the robot just touches a level floor.
 
-        The height that it reads stays the same, as ``height_slot`` takes up the move.
+        The height reading stays the same, because the entry at ``height_slot`` absorbs the move.
         """
         model = self._model
         planes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)
@@ -166,7 +166,10 @@ class FreeBody(Part):
 
 
 def _signals(name: str, first_dof: int) -> list[Signal]:
-    """An object is pushed around in normal work, so only the base's forces are judged."""
+    """List a free body's twelve channels.
+
+    An object is pushed around in normal work, so only the base's forces are judged.
+    """
     return [
         Signal(
             name=f"{name}/{vector.name}_{axis}",

@@ -1,4 +1,4 @@
-"""A free body's readings, from and into MuJoCo's state.
+"""Computing a free body's readings from MuJoCo's state, and correcting the state by them.
 
 The readings are those of a sensor frame that is fixed to the body. MuJoCo's qpos (7,) is the body's
 position and quaternion. Its qvel (6,) is the linear velocity along the world's axes, and then the
@@ -29,8 +29,8 @@ ANGULAR_VELOCITY = 9  # rad/s.
 BODY_CHANNELS = 12
 
 # The entries of a sensor's description.
-MOUNT_POSITION = 0  # Three, in m: where the sensor is on the body.
-MOUNT_QUATERNION = 3  # Four: its orientation on the body.
+MOUNT_POSITION = 0  # Three entries, in m: where the sensor is on the body.
+MOUNT_QUATERNION = 3  # Four entries: the sensor's orientation on the body.
 LINEAR_IN_WORLD = 7  # 1 if its linear velocity is along the world's axes, and 0 if along its own.
 ANGULAR_IN_WORLD = 8  # The same for its angular velocity.
 SENSOR_SIZE = 9
@@ -102,7 +102,7 @@ def rotate_body_error(error: Floats, readings: Floats, sensor: Floats, out: Floa
 
 @inner_kernel
 def _correct_unmeasured_velocities(qvel: Floats, error: Floats, span: float) -> None:
-    """Add to ``qvel`` (6,), where it has no sensor, the pose's error over ``span`` s.
+    """Correct each unmeasured velocity in ``qvel`` (6,) by the pose error divided by ``span`` s.
 
     ``error`` (BODY_CHANNELS,) is along MuJoCo's axes.
     """

@@ -12,10 +12,10 @@ from gap_monitor.twin.residuals import MEAN_BIAS_FORCE, MEAN_EFFORT_RATE, POSITI
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
-#: Forward, sideways, turning and steering.
+#: A drive has four dofs: forward, sideways, turning and steering.
 DRIVE_DOFS = 4
-#: rad, unless the config sets a limit. A steered axle that does not drive cannot stand across the
-#: direction of travel, where the turn rate would be infinite.
+#: The steering limit, in rad, unless the config sets one. A steered axle that does not drive cannot
+#: stand across the direction of travel, where the turn rate would be infinite.
 MAX_ACKERMANN_ANGLE = 1.4
 
 #: x, y and yaw, which come first both in the state and in the channels.
@@ -23,15 +23,18 @@ _POSE = slice(3)
 
 
 class WheeledDrive(Part):
-    """It has no masses, so its residuals stay velocities where those of joints become forces.
+    """The kinematic model of a wheeled base, and its odometry channels.
+
+    The model has no masses, so its residuals are expressed as velocities, and not as forces.
 
     Its state starts at ``first_slot`` of the twin's, and its dofs at ``first_dof``.
 
     Attributes:
         commands: The names of its two command signals.
-        parameters: As ``drive_kernels`` lists them. Diagnosis and ``fit`` change them in place.
-        springs: (2, DRIVE_DOFS) stiffness and damping with which ``as_forces`` gives velocities,
-            and for the steering an angle.
+        parameters: The array of parameters, in the order that ``drive_kernels`` lists. The
+            diagnosis and ``fit`` change it in place.
+        springs: (2, DRIVE_DOFS) stiffness and damping, chosen so that ``as_forces`` returns
+            velocities, and for the steering an angle.
         has_ramps: Whether the driver limits how fast its set points change.
     """
 
@@ -57,7 +60,7 @@ class WheeledDrive(Part):
         self._measures_steering = bool(settings.steering_joint)
         self._is_averaged = settings.odometry_window > 0
         self._in_world_axes = "base/linear_velocity" in config.world_velocities
-        # The x of each pair of channels that is along the world's axes.
+        # The column of x, for each (x, y) pair of channels that is along the world's axes.
         self._world_vectors = [drive_kernels.ODOM_X]
         if self._in_world_axes:
             self._world_vectors.append(drive_kernels.ODOM_VELOCITY_X)
@@ -67,7 +70,7 @@ class WheeledDrive(Part):
         drive_kernels.simulate_drive(states[:, self._slots], commands, timestep, self.parameters)
 
     def velocities(self, state: Floats) -> Floats:
-        """(DRIVE_DOFS,) m/s and rad/s. The state has no sideways speed and no steering rate."""
+        """The velocities (DRIVE_DOFS,) in m/s and rad/s. Sideways speed and steering rate are 0."""
         drive_state = state[self._slots]
         return np.array(
             [drive_state[drive_kernels.SPEED], 0.0, drive_state[drive_kernels.TURN_RATE], 0.0]
@@ -77,7 +80,7 @@ class WheeledDrive(Part):
         """Fill in the drive's columns (MOTION_ROWS, DRIVE_DOFS) of the motion for ``as_forces``.
 
         With no forces, velocity stands in for the bias force, and acceleration for the effort rate.
-        The steering has its rate in every row.
+        The steering column holds the steering rate in every row.
         """
         start_velocity, end_velocity = self.velocities(start), self.velocities(end)
         motion[MEAN_BIAS_FORCE] = end_velocity
@@ -143,7 +146,7 @@ class WheeledDrive(Part):
 
 
 def average_since(velocities: Floats, fraction: float) -> None:
-    """Replace each velocity after a fraction of a path by the mean since there, in place.
+    """Replace each velocity after ``fraction`` of a path by its mean since that point, in place.
 
     ``velocities`` is (steps + 1, channels).
     """
@@ -154,7 +157,7 @@ def average_since(velocities: Floats, fraction: float) -> None:
 
 
 def _signals(first_dof: int, steering_joint: str | None) -> list[Signal]:
-    """In the order of ``drive_kernels.read_odometry``."""
+    """List the drive's channels, in the order of ``drive_kernels.read_odometry``."""
     forward, sideways, turning, steering = range(first_dof, first_dof + DRIVE_DOFS)
     signals = [
         Signal("base/position_x", "m", POSITION, forward, "m/s"),

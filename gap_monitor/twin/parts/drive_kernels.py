@@ -19,7 +19,7 @@ SPEED = 3  # m/s forward.
 TURN_RATE = 4  # rad/s.
 STEERING = 5  # rad.
 SPEED_RAMP = 6  # m/s: the driver's set point, on its way to the command.
-TURN_RAMP = 7  # Likewise in rad/s, or for a steered drive its steering angle in rad.
+TURN_RAMP = 7  # The set point of the turn rate in rad/s, or of the steering angle in rad.
 BIN_FILL = 8  # How far the newest bin has been filled, from 0 to 1.
 SPEED_BINS = 9  # The bin that is being filled, then BINS mean speeds, newest first.
 TURN_BINS = SPEED_BINS + 1 + BINS  # The same for the turn rate.
@@ -39,7 +39,7 @@ MAX_TURN_RATE = 9  # rad/s.
 MAX_STEERING = 10  # rad.
 MAX_ACCELERATION = 11  # m/s².
 MAX_DECELERATION = 12  # m/s².
-MAX_TURN_CHANGE = 13  # Of TURN_RAMP: rad/s², or for a steered drive rad/s.
+MAX_TURN_CHANGE = 13  # The rate limit of TURN_RAMP: rad/s², or for a steered drive rad/s.
 PARAMETER_COUNT = 14
 
 # A drive's channels.
@@ -61,7 +61,7 @@ def _clip(value: float, limit: float) -> float:
 def _targets(speed: float, turn: float, steering: float, parameters: Floats) -> tuple[float, float]:
     """The targets of SPEED_RAMP and TURN_RAMP under a command, within the driver's limits.
 
-    ``steering`` is the present set point in rad, which stays where the command asks for no other.
+    ``steering`` is the present set point in rad. It is kept if the command implies no angle.
     """
     wheelbase = parameters[WHEELBASE]
     max_wheel_speed = parameters[MAX_WHEEL_SPEED]
@@ -80,7 +80,7 @@ def _targets(speed: float, turn: float, steering: float, parameters: Floats) -> 
         if parameters[IS_TRICYCLE]:
             speed /= math.cos(steering)
     elif turn and parameters[IS_TRICYCLE]:
-        # It turns on the spot, with its wheel across.
+        # A tricycle turns on the spot, with its steered wheel at a right angle.
         steering = _clip(math.copysign(math.pi / 2, turn * wheelbase), max_steering)
         speed = abs(turn * wheelbase)
     return _clip(speed, max_wheel_speed), steering
@@ -135,7 +135,10 @@ def _fill_bins(state: Floats, timestep: float, window: float) -> None:
 
 @inner_kernel
 def _window_mean(state: Floats, newest: int) -> float:
-    """The mean of the bins from ``newest``. The oldest counts for what the newest still lacks."""
+    """The moving average over the bins that start at index ``newest``.
+
+    The oldest bin is weighted by the share of the newest bin that is not yet filled.
+    """
     mean: float = -state[BIN_FILL] * state[newest + BINS] / BINS
     for i in range(BINS + 1):
         mean += state[newest + i] / BINS
@@ -144,7 +147,7 @@ def _window_mean(state: Floats, newest: int) -> float:
 
 @kernel("void(f8[:, :], f8[:, :], f8, f8[:])")
 def simulate_drive(states: Floats, commands: Floats, timestep: float, parameters: Floats) -> None:
-    """Take a step for each command.
+    """Simulate the drive, with one step for each row of ``commands``.
 
     Args:
         states: (steps + 1, STATE_SIZE). The first row is the start, and the others are filled in.

@@ -19,7 +19,7 @@ from gap_monitor.twin.parts.joint_kernels import servo_controls
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats, Ints
 
-#: By mode, the quantity that a joint's main command is.
+#: The quantity that a joint's main command sets, in each mode.
 COMMANDED_QUANTITY = {
     "position": "position",
     "velocity": "velocity",
@@ -28,7 +28,7 @@ COMMANDED_QUANTITY = {
 }
 #: What a `pd` command may have beside its position, in the order of a command row.
 PD_EXTRAS = ("velocity", "effort", "kp", "kd")
-#: Gains that differ by less are the same gains, after the rounding that averaging brings.
+#: Gains that differ by less than this count as equal, since averaging commands brings rounding.
 GAIN_TOLERANCE = 1e-9
 _POSITION_MODES = ("position", "pd")
 
@@ -43,15 +43,15 @@ class JointActuators:
 
     Attributes:
         ids: (servos,) each servo's actuator in the model.
-        slots: (servos,) its entry in MuJoCo's controls.
-        dofs: (servos,) the dof that it drives.
-        modes: Its mode: "position", "velocity", "torque" or "pd".
+        slots: (servos,) each servo's index in MuJoCo's controls.
+        dofs: (servos,) the dof that each servo drives.
+        modes: Each servo's mode: "position", "velocity", "torque" or "pd".
         kp: (servos,) N m/rad.
         kd: (servos,) N m s/rad.
-        strength: (servos,) the effort that it gives, over the effort that is asked of it.
-        actions: The name of its main command.
+        strength: (servos,) the ratio of the effort delivered to the effort requested.
+        actions: The name of each servo's main command.
         signals: The names of all the columns of a command row.
-        defaults: The value of each extra of `pd` mode, for when it is not sent.
+        defaults: The value of each ``PD_EXTRAS`` signal, for when the robot does not send it.
     """
 
     def __init__(
@@ -129,7 +129,11 @@ class JointActuators:
     def _rewrite_actuator(
         self, model: mujoco.MjModel, i: int, servo: ModelServo, effort_limit: float
     ) -> None:
-        """Its effort limit is the config's unless that is zero, else its own, else its joint's."""
+        """Give the actuator of servo ``i`` the form effort = control - kp q - kd v.
+
+        Its effort limit is ``effort_limit`` unless that is zero, else the actuator's own limit,
+        else the joint's.
+        """
         actuator = self.ids[i]
         joint = model.actuator_trnid[actuator, 0]
         low, high = servo.effort_range
@@ -149,7 +153,11 @@ class JointActuators:
     def _init_speed_limits(
         self, model: mujoco.MjModel, joints: Sequence[str], settings: ActuatorsConfig
     ) -> None:
-        """A torque-speed curve: the effort limit falls in a line, from the corner speed to zero."""
+        """Set up torque-speed curves.
+
+        The effort limit falls linearly, from its full value at ``corner_speed`` to zero at
+        ``max_speed``.
+        """
         max_speed = _setting(settings, "max_speed", joints)
         corner_speed = _setting(settings, "corner_speed", joints)
         limited = np.flatnonzero(max_speed)
@@ -193,7 +201,7 @@ class JointActuators:
         return not all_within((gains - gains[0]).ravel(), GAIN_TOLERANCE)
 
     def adjust(self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats) -> None:
-        """Set the gains that the command has, and the limits that the present speeds leave."""
+        """Set the model's gains from the command, and its effort limits from the joint speeds."""
         if self.has_pd:
             gains = self._commanded_gains(command) * self._scales[:2, self._pd_servos]
             model.actuator_biasprm[self.ids[self._pd_servos], 1:3] = -gains.T
@@ -211,7 +219,7 @@ class JointActuators:
         model.actuator_biasprm[self.ids[i], 1:3] *= kp_factor, other_factor
 
     def set_gains(self, model: mujoco.MjModel, i: int, kp: float, kd: float) -> None:
-        """For a servo whose gains are not sent with its commands."""
+        """Set kp and kd of servo ``i``, which must be one whose commands do not carry gains."""
         self.kp[i] = kp
         self.kd[i] = kd
         scaled_kp, scaled_kd = self._scales[:2, i] * (kp, kd)

@@ -24,8 +24,8 @@ def read_joints(states: Floats, effort: Floats, addresses: Ints, out: Floats) ->
     Args:
         states: (rows, state size).
         effort: (nv,) N m.
-        addresses: (joints, 3) where its POSITION and VELOCITY are in a state, and its EFFORT in
-            ``effort``.
+        addresses: (joints, 3) the indices of each joint's POSITION and VELOCITY in a state, and of
+            its EFFORT in ``effort``.
         out: (rows, 3 joints) rad, rad/s and N m of each joint.
     """
     for i in range(len(states)):
@@ -60,7 +60,7 @@ def servo_controls(
 ) -> Floats:
     """The control of each servo in N m: the part of its effort that does not depend on the state.
 
-    That is gain times target, or in `pd` mode kp target + kd velocity + effort.
+    The control is gain * target, or in `pd` mode kp * target + kd * velocity + effort.
 
     Args:
         commands: (rows, at least servos + 4 P). A target for each servo; then the velocities, the

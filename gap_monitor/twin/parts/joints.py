@@ -17,7 +17,7 @@ from gap_monitor.twin.residuals import EFFORT, POSITION, VELOCITY
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 
-#: Bounds the work of a tick, which grows with the square of the number of channels.
+#: The most joints that are watched. The work of a tick grows with the square of the channel count.
 MAX_JOINTS = 128
 #: MuJoCo ties one joint to another by a polynomial with this many coefficients.
 _MIMIC_COEFFICIENTS = 5
@@ -43,7 +43,7 @@ class _MimicFollower:
         self._derivative = self._coefficients[1:] * np.arange(1, _MIMIC_COEFFICIENTS)
 
     def follow(self, before: Floats, state: Floats) -> None:
-        """Move by as much as the leader's correction implies, which keeps any deflection."""
+        """Move the follower by what the leader's correction implies, keeping any deflection."""
         leader = np.array([before[self._leader_position], state[self._leader_position]])
         leader -= self._leader_zero
         old_target, new_target = polynomial.polyval(leader, self._coefficients)
@@ -54,7 +54,7 @@ class _MimicFollower:
 
 
 class WatchedJoints(Part):
-    """Each joint has three channels: its position, velocity and effort."""
+    """The watched hinges and slides. Each has three channels: position, velocity and effort."""
 
     def __init__(self, model: mujoco.MjModel, names: Sequence[str]) -> None:
         ids = [model.joint(name).id for name in names]
@@ -93,7 +93,7 @@ def _signals_of(model: mujoco.MjModel, joint: int) -> list[Signal]:
 
 
 def mimics(model: mujoco.MjModel) -> dict[int, Mimic]:
-    """By the id of each joint that follows another."""
+    """Map the id of each joint that follows another joint to its ``Mimic`` constraint."""
     return {
         int(model.eq_obj1id[e]): Mimic(leader=int(model.eq_obj2id[e]), equality=e)
         for e in range(model.neq)
@@ -112,7 +112,7 @@ def choose_joints(model: mujoco.MjModel, config: Config) -> tuple[tuple[str, ...
     watched = _watched_joints(model, config)
     _check_listed_joints(model, config, watched)
 
-    # A command topic that lists no joints is for those that can take a command.
+    # A command topic that lists no joints applies to the watched joints that can take a command.
     actuated, independent = actuators_by_joint(model), _independent_joints(model)
     default = [joint for joint in watched if joint in actuated]
     if not default:
@@ -142,7 +142,7 @@ def _watched_joints(model: mujoco.MjModel, config: Config) -> tuple[str, ...]:
     if config.joints:
         watched = config.joints
     elif is_vehicle:
-        # Its model has wheels or propellers, which only count if a topic lists them.
+        # A vehicle's model has wheels or propellers, which are watched only if a topic lists them.
         sources = [source for source in config.sources if source.has_joints]
         listed = {joint for source in sources for joint in source.joints or ()}
         watched = tuple(joint for joint in valid if joint in listed)

@@ -15,24 +15,24 @@ from gap_monitor.utils.jit import Floats
 #: The model's mass is rounded to this many steps over the declared range, as each change of it
 #: makes MuJoCo recompute its constants.
 MASS_STEPS = 200
-#: The share of the range that the second simulation adds.
+#: The *trial mass*, which the second simulation adds, as a share of the declared range.
 TRIAL_SHARE = 0.1
-#: The share of its error that the estimate takes up in each prediction. More is faster and noisier.
+#: The share of the mass error that each prediction corrects. A higher gain is faster and noisier.
 TRACKING_GAIN = 0.3
-#: Trial masses. An estimate that is off by more is of a load that is being taken up or set down.
+#: A mass error above this many trial masses means that the load is being picked up or set down.
 CHANGE_THRESHOLD = 0.3
-#: The share of the range by which the estimate may leave it, as no model is exact.
+#: The estimate may leave the declared range by this share of the range, as no model is exact.
 RANGE_MARGIN = 0.04
-#: The load is taken to move a channel where its effect is over this share of the largest.
+#: The load counts as affecting a channel if its effect there is over this share of its largest.
 MIN_EFFECT_SHARE = 1e-3
 
 
 class CarriedLoad:
-    """Its mass in kg is part of the twin's state.
+    """A load of varying mass on one body. The estimated mass, in kg, is part of the twin's state.
 
     Attributes:
-        slot: Where that is in the state.
-        body: The id of the body that carries it.
+        slot: The index of the mass in the state.
+        body: The id of the body that carries the load.
         empty_mass: kg of that body with no load.
         margin: kg by which the estimate may leave the declared range.
     """
@@ -70,7 +70,7 @@ class CarriedLoad:
             start: The state that the prediction started from.
             estimate: The state at its end, whose mass is updated in place.
             forces: (channels,) residuals as forces, changed in place. While the load is changing,
-                those that it moves become NaN, and so are not judged.
+                the forces that it affects become NaN, and so are not judged.
             trial_forces: (channels,) the effect of the trial mass, in the same form.
         """
         known = ~np.isnan(forces + trial_forces)

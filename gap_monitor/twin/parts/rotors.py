@@ -10,9 +10,10 @@ from gap_monitor.twin.parts.bodies import FreeBody, body_of_frame, is_site, pose
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
-#: The command of a vehicle whose flight controller closes the rate loop: 0 to 1, then rad/s.
+#: The commands of a vehicle whose flight controller closes the rate loop: a throttle from 0 to 1,
+#: then body rates in rad/s.
 RATE_SIGNALS = ("base/throttle", *(f"base/angular_velocity_{axis}" for axis in "xyz"))
-#: Of the actuators and sites that are added to the model.
+#: The prefix of the names of the actuators and sites that are added to the model.
 _NAME_PREFIX = "gap_monitor_rotor_"
 #: A singular value of the allocation matrix below this is an axis that the rotors cannot control.
 _RANK_TOLERANCE = 1e-6
@@ -53,7 +54,7 @@ class RotorSet:
         by_rates: Whether commands are ``RATE_SIGNALS``, and not a throttle for each rotor.
         signals: The names of the commands.
         ids: Each rotor's actuator in the model.
-        slots: (rotors,) its entry in MuJoCo's controls.
+        slots: (rotors,) each rotor's index in MuJoCo's controls.
     """
 
     def __init__(
@@ -75,13 +76,13 @@ class RotorSet:
         self._allocation = _allocation_matrix(model, data, settings, base)
         if by_rates and np.linalg.matrix_rank(self._allocation, _RANK_TOLERANCE) < 4:
             raise InputError("these rotors cannot control all three rates; check rotors.spin")
-        # (rotors, 3) N of thrust for each N m of torque.
+        # The mixer (rotors, 3): N of thrust for each N m of torque.
         self._mixer = np.linalg.pinv(self._allocation)[:, 1:]
-        # (3, 3) N m for each rad/s of error.
+        # The rate loop's gain (3, 3): N m for each rad/s of rate error.
         self._rate_gain = _central_inertia(model, data, base) * np.array(settings.rate_gain)
 
     def thrust(self, throttle: Floats, voltage: float | Floats) -> Floats:
-        """N for throttles (..., rotors) from 0 to 1. ``voltage`` is NaN where not measured."""
+        """Thrust in N at throttles (..., rotors) of 0 to 1. ``voltage`` is NaN if unmeasured."""
         settings = self.settings
         throttle = np.clip(throttle, 0.0, 1.0)
         if settings.voltage:
@@ -91,7 +92,10 @@ class RotorSet:
         return settings.max_thrust * throttle * (settings.curve * throttle + 1 - settings.curve)
 
     def controls(self, commands: Floats, voltage: float | Floats) -> Floats:
-        """(rows, rotors) N. For rate commands (rows, 1): what each gives before any torque."""
+        """The rotors' thrusts (rows, rotors), in N, for rows of commands.
+
+        For rate commands the shape is (rows, 1): each rotor's thrust before ``follow_rates``.
+        """
         return self.thrust(commands[:, :1] if self.by_rates else commands, voltage)
 
     def follow_rates(self, data: mujoco.MjData, command: Floats, voltage: float) -> None:
