@@ -16,14 +16,16 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 
-#: s. Another check's fault explains a change that starts within this of it: the slowest of those
-#: checks needs that long to see one.
+#: Another check's fault explains a change if the two start within this many s of each other. The
+#: slowest of those checks needs that long to see a fault.
 COINCIDENCE_TIME = 4.0
 #: A diagnosis that explained less than this share is withdrawn if a later window has no cause.
 DOUBTFUL_SHARE = 0.8
 
 
 class Attributed(NamedTuple):
+    """The findings of one tick after attribution, for the alert manager."""
+
     findings: list[Finding]
     #: A finding that explains the open change alert, and is to take that alert over.
     takes_over_change: Finding | None
@@ -32,7 +34,7 @@ class Attributed(NamedTuple):
 @dataclass
 class AttributionState(ComponentState):
     standing_gaps: tuple[Diagnosis, ...] = ()
-    #: The same, as last found with no change alert open.
+    #: The standing gaps as they were last found while no change alert was open.
     standing_gaps_when_healthy: tuple[Diagnosis, ...] = ()
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
@@ -40,6 +42,8 @@ class AttributionState(ComponentState):
 
 
 class Attribution:
+    """Adds the diagnosed causes to the checks' findings, and merges findings of one fault."""
+
     def __init__(self, config: Config) -> None:
         self._trained_range = config.trained_range
         self.state = AttributionState()
@@ -50,7 +54,7 @@ class Attribution:
             self.state.standing_gaps_when_healthy = result.gaps
 
     def take_explanation(self, result: ChangeExplained, change: Alert | None) -> Finding | None:
-        """The new wording of the result's alert, if it is to have one."""
+        """Take in a diagnosis of a change; return the finding that updates its alert, or None."""
         if result.diagnoses:
             best, *others = result.diagnoses
             self.state.second_cause = (result.alert_id, others[0]) if others else None
@@ -67,14 +71,14 @@ class Attribution:
     def step(
         self, time: int, findings: list[Finding], alerts: OpenAlerts, change_score: float
     ) -> Attributed:
-        """The checks' findings, less a change that another explains, plus the diagnosed causes.
+        """Add the diagnosed causes to ``findings``, less a change that another finding explains.
 
         ``time`` is in ns, and ``change_score`` is ``DynamicsCheck.score``.
         """
         state, change, takes_over = self.state, alerts.change, None
         explanation = next((f for f in findings if ALL_RULES[f.rule].explains_change), None)
         if not any(finding.rule == "change" for finding in findings):
-            if change_score <= 1:  # NaN, when it was not judged, leaves it as it is.
+            if change_score <= 1:  # A NaN score (not judged) leaves the flag unchanged.
                 state.is_change_explained = False
         elif explanation:
             if not state.is_change_explained:
@@ -87,7 +91,7 @@ class Attribution:
         return Attributed(findings + self._diagnosed_findings(change), takes_over)
 
     def _diagnosed_findings(self, change: Alert | None) -> list[Finding]:
-        """Each standing gap that the change alert does not name, and that alert's second cause."""
+        """Findings for each standing gap that ``change`` does not name, and its second cause."""
         named = {change.cause, *change.rivals} if change else set()
         findings = [
             self._finding(Kind.STANDING, gap)
@@ -125,9 +129,9 @@ def _coincide(now: float, change: Alert | None, other: Alert | None) -> bool:
     """
     if change and other:
         return False  # Each has been reported as a fault of its own.
-    if change:  # The finding takes it over, unless it is old and has a cause.
+    if change:  # The finding takes over the alert, unless that is old and has a cause.
         return now - change.start < COINCIDENCE_TIME or change.cause == "unknown"
-    if other:  # The change is its effect if it follows soon, or if the data are known to be bad.
+    if other:  # The change is that fault's effect if it follows soon, or if the data are bad.
         return now - other.start < COINCIDENCE_TIME or other.kind is Kind.DATA
     return True
 

@@ -14,15 +14,17 @@ from gap_monitor.twin.parameters import registry
 from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant
 from gap_monitor.twin.parameters.places import RobotContext
 
-#: The sizes, in a hypothesis's steps, at which it is checked against the range of training. They
-#: run from what can barely be fitted to a gross fault, each about a sixth above the last.
+#: The sizes at which a hypothesis is compared with the range of training, as multiples of its step
+#: (``Hypothesis.steps``). They run from what can barely be fitted to a gross fault, each about a
+#: sixth above the last.
 TRAINING_SCAN = np.geomspace(0.5, 20, 24)
 
 
 def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis]:
-    """Those of the whole robot and of the joints in ``suspects``.
+    """The hypotheses to try: those about the whole robot, and about the joints in ``suspects``.
 
-    Of several with one key, as when two joints of a link each suggest its length, the last counts.
+    If several hypotheses have the same key, as when two joints of a link each suggest its length,
+    the last is kept.
     """
     by_key = {
         hypothesis.key: _notable_outside_training(fitter.config, hypothesis)
@@ -36,7 +38,10 @@ def delay_candidate(fitter: WindowFitter) -> Hypothesis:
 
 
 def as_assumed(fitter: WindowFitter, gaps: Sequence[Diagnosis | FittedGap]) -> list[AssumedGap]:
-    """Gaps that were fitted earlier, leaving out any whose hypothesis this window does not have."""
+    """Convert gaps that were fitted earlier to ``AssumedGap`` values, to put into the twin.
+
+    A gap is left out if its hypothesis is not among this window's candidates.
+    """
     if not gaps:
         return []
     parameters = {gap.key: np.array(gap.sizes) for gap in gaps}

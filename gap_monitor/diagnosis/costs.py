@@ -1,4 +1,4 @@
-"""How bad a rerun's errors are.
+"""Cost functions that measure how badly a rerun of the twin fits the data.
 
 *Errors* are residuals in sigmas (see ``weighting``), shaped (horizons, channels). They are zero
 where nothing was compared.
@@ -8,18 +8,20 @@ import numpy as np
 
 from gap_monitor.utils.jit import Floats
 
-#: Sigmas from which an error counts by its size, not its square, so a footfall cannot decide a fit.
+#: The scale of the pseudo-Huber loss, in sigmas. A larger error costs in proportion to its size,
+#: not its square, so that a footfall cannot decide a fit.
 OUTLIER = 4.0
 #: The mean cost of a healthy channel: about 1 for errors of one sigma, plus a margin.
 HEALTHY_COST = 1.3
-#: Added to a cost that is divided by, or a floor on it.
+#: This is added to a cost in a denominator, or used as its floor, to avoid dividing by zero.
 TINY_COST = 1e-9
-#: ``error_level`` goes by one in this many channels, so that a fault of few is not diluted.
+#: ``error_level`` averages only the worst channels, one in this many, so that a fault in a few
+#: channels is not diluted.
 WORST_ONE_IN = 3
 
 
 def costs_of(errors: Floats) -> Floats:
-    """The pseudo-Huber loss of each, scaled to equal the square of a small error."""
+    """The pseudo-Huber loss of each error, scaled so that a small error costs its square."""
     costs: Floats = 2 * OUTLIER**2 * (np.sqrt(1 + (errors / OUTLIER) ** 2) - 1)
     return costs
 
@@ -29,13 +31,16 @@ def total_cost(errors: Floats) -> float:
 
 
 def robust_weights(errors: Floats) -> Floats:
-    """The weights with which iteratively reweighted least squares minimizes that loss."""
+    """The weights with which iteratively reweighted least squares minimizes ``total_cost``."""
     weights: Floats = 1 / np.sqrt(1 + (errors / OUTLIER) ** 2)
     return weights
 
 
 def explained_share(before: Floats, after: Floats) -> float:
-    """The share by which the channels' costs beyond the healthy ones have fallen."""
+    """The share of the excess cost that is removed from the errors ``before`` to those ``after``.
+
+    A channel's excess cost is its cost beyond that of a healthy channel.
+    """
     healthy_costs = HEALTHY_COST * np.count_nonzero(before, axis=0)
     excess_before = np.maximum(costs_of(before).sum(axis=0) - healthy_costs, 0).sum()
     excess_after = np.maximum(costs_of(after).sum(axis=0) - healthy_costs, 0).sum()
@@ -43,7 +48,7 @@ def explained_share(before: Floats, after: Floats) -> float:
 
 
 def error_level(errors: Floats) -> float:
-    """The mean square of the worst of the channels that were compared."""
+    """The mean squared error of the worst channels, among those that were compared."""
     counts = np.count_nonzero(errors, axis=0)
     mean_squares = np.sort((errors**2).sum(axis=0)[counts > 0] / counts[counts > 0])
     if not len(mean_squares):

@@ -19,34 +19,39 @@ from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-# The shares are of the cost beyond the healthy one (``explained_share``). Raising one leaves more
-# changes ``unknown``, and lowering it names more wrong causes.
+# The shares below are of the cost beyond a healthy robot's (see ``explained_share``). Raising such
+# a threshold leaves more changes ``unknown``, and lowering it names more wrong causes.
 
 #: The share that a cause must explain. A push needs less: it is never as steady as its hypothesis.
 MIN_SHARE = 0.7
 MIN_PUSH_SHARE = 0.6
-#: Almost anything can be fitted to a moment's impulse. So another cause of a brief change must
-#: explain this much more than the best push, or else this share.
+#: Almost any hypothesis can be fitted to a brief impulse. So a cause other than a push must explain
+#: a share of a brief change that is ``LEAD_OVER_PUSH`` above the best push's, or that reaches
+#: ``SURE_BRIEF_SHARE``.
 LEAD_OVER_PUSH = 0.4
 SURE_BRIEF_SHARE = 0.9
 #: The cost, in squared sigmas, by which a cause must lower the errors. Less can be chance.
 MIN_GAIN = 30.0
 
-#: A second cause is looked for if the first explains over this share, but under what two must.
+#: A second cause is looked for if the first explains between ``MIN_FIRST_SHARE`` and
+#: ``MIN_PAIR_SHARE``. The two together must explain at least ``MIN_PAIR_SHARE``.
 MIN_FIRST_SHARE = 0.25
 MIN_PAIR_SHARE = 0.85
-#: The share that the second must add, as any further parameter adds a little.
+#: The second cause must add this much to the explained share, since any further parameter adds a
+#: little.
 MIN_SECOND_SHARE = 0.15
-#: The best fits of the first cause that are fitted again beside the second.
+#: This many of the best fits for the first cause are fitted again with the second cause in the
+#: twin.
 REFITTED = 3
 
-#: A change has passed if the last of this many parts of the window has under this share of the
-#: mean cost. An impulse is then tried too.
+#: The window is split into ``WINDOW_PARTS`` parts. The change has passed if the last part's mean
+#: cost is under ``PASSED_COST_SHARE`` of the whole window's. An impulse is then tried too.
 WINDOW_PARTS = 4
 PASSED_COST_SHARE = 0.1
-#: A drift is real if the window's second half shows this share of its rate.
+#: A drift is real if a fit to the window's second half gives at least this share of the drift rate.
 MIN_LATE_DRIFT_SHARE = 0.5
-#: With no baseline to go by, any sensor may be off by up to this many steps of its hypothesis.
+#: With no baseline, a sensor error under this many times its hypothesis's step
+#: (``Hypothesis.steps``) is taken as ordinary, and is not reported.
 ORDINARY_SENSOR_STEPS = 1.2
 
 
@@ -59,7 +64,10 @@ def explain_change(
     *,
     is_over: bool,
 ) -> list[Diagnosis]:
-    """One cause, two if one is not enough, or none. ``is_over`` says the change has passed."""
+    """Diagnose the change in ``window``: one cause, two if one is not enough, or none.
+
+    ``is_over`` says that the change has already passed.
+    """
     fitter = WindowFitter(config, robot, window)
     errors = against_baseline(baseline, fitter.nominal, whitened=False)(fitter.nominal)
     if jump := pose_jump(robot, fitter.nominal, errors):
@@ -77,7 +85,11 @@ def explain_change(
 def _best_explanation(
     fitter: WindowFitter, baseline: Baseline | None, noise: Diagnosis | None, *, is_brief: bool
 ) -> list[Diagnosis]:
-    """``noise`` is a noisy sensor, which is the answer only if no hypothesis explains enough."""
+    """The diagnoses that best explain the fitter's window; empty if none is convincing.
+
+    ``noise`` is the diagnosis of a noisy sensor, if any. It is returned only if no hypothesis
+    explains enough.
+    """
     fitter, fits = _search(fitter, baseline, is_brief=is_brief)
     before = fitter.weighting(baseline)(fitter.nominal)
     share = explained_share(before, fits[0].errors) if fits else 0.0
@@ -140,7 +152,7 @@ def _is_convincing(fits: Sequence[HypothesisFit], before: Floats, *, is_brief: b
 
 
 def _is_slight(fit: HypothesisFit) -> bool:
-    """Whether any healthy robot might have a gap of that size."""
+    """Whether the fitted gap is so small that any healthy robot might have it."""
     return bool(np.linalg.norm(fit.parameters) < (fit.hypothesis.min_notable or 0))
 
 
@@ -156,7 +168,11 @@ def _two_causes(
     first_fits: Sequence[HypothesisFit],
     first_share: float,
 ) -> list[Diagnosis]:
-    """The first cause, refitted beside the best cause of what it leaves; then that one. Or none."""
+    """Explain the change by two causes, or return an empty list if no pair is convincing.
+
+    The second cause is the best fit to the errors that the first leaves. The first is then refitted
+    with the second in the twin.
+    """
     weighting, first = fitter.weighting(baseline), first_fits[0]
     second_fits = best_fits(fitter.assuming(first), baseline)
     second_fits = [fit for fit in second_fits if fit.cause != first.cause]

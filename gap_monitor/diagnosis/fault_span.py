@@ -6,13 +6,14 @@ from gap_monitor.diagnosis.costs import HEALTHY_COST, TINY_COST, costs_of
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats, Ints
 
-#: s. A change that is over within this is brief, and most likely an impulse.
+#: A change that is over within this many s is brief, and most likely an impulse.
 BRIEF_TIME = 0.6
 #: A horizon counts for at most this many times the mean cost, so one spike cannot set the span.
 MAX_COST_OVER_MEAN = 3
 #: The fault starts where the cost rises above this many times the healthy one.
 ONSET_OVER_HEALTHY = 2
-#: That threshold is kept between these shares of the mean cost. The lower also marks the end.
+#: The onset threshold is clipped to between ``QUIET_SHARE`` and ``MAX_ONSET_SHARE`` of the mean
+#: cost. The fault ends where the cost falls below ``QUIET_SHARE`` of the mean.
 QUIET_SHARE = 0.25
 MAX_ONSET_SHARE = 0.6
 #: A shorter span is widened to this many horizons after its start, so that it can be fitted.
@@ -20,7 +21,9 @@ MIN_HORIZONS = 5
 
 
 def fault_span(times: Ints, errors: Floats) -> tuple[int, int]:
-    """Its start and end in ns, from the horizons' ``times`` and their errors against the baseline.
+    """The fault's start and end, in ns.
+
+    ``times`` holds the horizons' times, and ``errors`` their errors against the baseline.
 
     The ends are change points of a cumulative sum of the cost (CUSUM; Page 1954). The start is
     looked for in the window's first half.

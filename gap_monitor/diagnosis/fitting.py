@@ -20,28 +20,33 @@ from gap_monitor.utils.jit import Floats
 
 #: Steps that ``refine`` tries at most. Each costs a rerun.
 MAX_ITERATIONS = 3
-#: It stops at a step under this share of each parameter, which is well within the interval.
+#: ``refine`` stops once a step is under this share of each parameter, which is well within the
+#: confidence interval.
 CONVERGED_STEP = 0.03
 #: Rounds of reweighting in one linear step.
 REWEIGHTING_ROUNDS = 4
-#: Singular values under this share of the largest are of parameters that the window does not show.
+#: Singular values under this share of the largest are dropped. They belong to parameters that the
+#: window does not constrain.
 SINGULAR_CUTOFF = 1e-9
-#: Sigmas: every error of a rerun that diverged, which makes it the worst of all.
+#: Every error of a rerun that diverged is set to this many sigmas, so that its fit ranks last.
 DIVERGED_ERROR = 1e6
 
-#: An interval comes from how far this many blocks of the window disagree.
+#: A confidence interval is estimated from the scatter between this many blocks of the window.
 INTERVAL_BLOCKS = 6
-#: Standard errors in its half-width: Student's t for 95% with five degrees of freedom, rounded.
+#: The interval's half-width, in standard errors: Student's t for 95% with five degrees of freedom,
+#: rounded.
 INTERVAL_T = 2.6
-#: A share of each parameter that is added to it in quadrature, for errors that all blocks share.
+#: This share of each parameter is added to its half-width in quadrature, for systematic errors that
+#: all blocks share.
 SYSTEMATIC_SHARE = 0.1
 
-#: An impulse is tried as a Gaussian pulse at this many moments, with sigmas that are these shares
-#: of the window.
+#: An impulse is tried as a Gaussian pulse centred on each of ``PULSE_CENTRES`` times. The pulses'
+#: standard deviations are ``PULSE_SIGMAS``, as shares of the window's length.
 PULSE_CENTRES = 11
 PULSE_SIGMAS = (0.1, 0.2, 0.4)
-#: It is also tried on the horizons around the worst, as far as their cost exceeds this share of
-#: this quantile of all horizons' costs.
+#: An impulse is also tried as a rectangular pulse around the costliest horizon. That pulse extends
+#: as far as the cost exceeds ``BURST_SHARE`` times the ``BURST_QUANTILE`` quantile of all horizons'
+#: costs.
 BURST_SHARE = 0.25
 BURST_QUANTILE = 0.9
 
@@ -54,6 +59,8 @@ class AssumedGap(NamedTuple):
 
 
 class HypothesisFit(NamedTuple):
+    """A hypothesis with its fitted parameters, and the errors that remain with them."""
+
     hypothesis: Hypothesis
     parameters: Floats
     errors: Floats  # (horizons, channels), with those parameters.
@@ -72,9 +79,10 @@ class HypothesisFit(NamedTuple):
         return self.hypothesis.estimate(self.parameters)
 
     def interval(self) -> tuple[float, float]:
-        """Of the estimate; NaN if it has none.
+        """The confidence interval of ``estimate``; NaN if the hypothesis has no ``steps``.
 
-        Errors are correlated in time, so it goes by the scatter between blocks of the window.
+        Errors are correlated in time, so the width comes from the scatter between blocks of the
+        window.
         """
         if not self.hypothesis.steps:
             return np.nan, np.nan
@@ -97,9 +105,10 @@ class HypothesisFit(NamedTuple):
 
 
 class WindowFitter:
-    """Reruns one window, always with the ``assumed`` gaps in the twin.
+    """Fits hypotheses to one window by rerunning the twin, always with the ``assumed`` gaps in it.
 
-    ``nominal`` is the rerun with those alone. Raises ``DivergedError`` if it diverges.
+    ``nominal`` is the rerun with only the assumed gaps. The constructor raises ``DivergedError`` if
+    that rerun diverges.
     """
 
     def __init__(
@@ -112,7 +121,7 @@ class WindowFitter:
         self.nominal = self._rerun()
 
     def between(self, start: int, end: int) -> "WindowFitter":
-        """For the ticks from ``start`` to ``end``, in ns."""
+        """A fitter for the part of the window from ``start`` to ``end``, in ns."""
         return WindowFitter(self.config, self.robot, self.window.between(start, end), self._assumed)
 
     def assuming(self, *gaps: AssumedGap | HypothesisFit) -> "WindowFitter":
@@ -120,7 +129,7 @@ class WindowFitter:
         return WindowFitter(self.config, self.robot, self.window, [*self._assumed, *more])
 
     def weighting(self, baseline: Baseline | None) -> Weighting:
-        """Against the baseline if there is one, or else against holding."""
+        """The weighting ``against_baseline`` if there is a baseline, else ``against_holding``."""
         if baseline:
             return against_baseline(baseline, self.nominal)
         return against_holding(self.robot, self.nominal)
@@ -132,7 +141,11 @@ class WindowFitter:
             return np.full(self.nominal.residual.shape, DIVERGED_ERROR)
 
     def guess(self, hypothesis: Hypothesis, weighting: Weighting) -> HypothesisFit:
-        """The best point of its grid; with no grid, one linear step with extrapolated errors."""
+        """A first, rough fit of ``hypothesis``: the best point of its grid.
+
+        With no grid, it is one Gauss-Newton step from zero, whose errors are extrapolated linearly
+        and not confirmed by a rerun.
+        """
         zeros, errors = np.zeros(hypothesis.parameter_count), weighting(self.nominal)
         if not hypothesis.grid:
             jacobian = self._jacobian(hypothesis, zeros, errors, weighting)
@@ -144,7 +157,7 @@ class WindowFitter:
         return HypothesisFit(hypothesis, points[best], outcomes[best], slope[None])
 
     def guess_impulse(self, push: Hypothesis, weighting: Weighting) -> HypothesisFit:
-        """A force that comes and goes.
+        """Fit the force ``push`` as an impulse, by trying several pulse shapes in time.
 
         Each horizon starts afresh from the readings, so the effect of such a force is that of a
         steady one times its shape in time. No shape needs a rerun of its own.
@@ -162,7 +175,10 @@ class WindowFitter:
     def refine(
         self, start: HypothesisFit, weighting: Weighting, iterations: int = MAX_ITERATIONS
     ) -> HypothesisFit:
-        """Damped steps from a guess, which may be of another window. Its errors are a rerun's.
+        """Refine the fit ``start`` by damped Gauss-Newton steps.
+
+        ``start`` may have been fitted to another window. The result's errors come from a real
+        rerun.
 
         With one parameter this is the secant method. With more, the first Jacobian is kept.
         """
@@ -189,7 +205,7 @@ class WindowFitter:
     def _jacobian(
         self, hypothesis: Hypothesis, parameters: Floats, errors: Floats, weighting: Weighting
     ) -> Floats:
-        """By forward differences from ``parameters``, at which the errors are ``errors``."""
+        """The forward-difference Jacobian at ``parameters``, where the errors are ``errors``."""
         derivatives = [
             (self.errors(hypothesis, parameters + step, weighting) - errors) / step.sum()
             for step in np.diag(hypothesis.steps)
@@ -216,7 +232,7 @@ def _gauss_newton_step(fit: HypothesisFit) -> HypothesisFit:
 
 
 def _pulse_shapes(errors: Floats) -> list[Floats]:
-    """The courses, each (horizons,) with a peak of 1, that an impulse is tried with."""
+    """The pulse shapes in time that an impulse is tried with, each (horizons,) with a peak of 1."""
     count = len(errors)
     shapes = [
         np.exp(-0.5 * ((np.arange(count) - centre) / (sigma * count)) ** 2)

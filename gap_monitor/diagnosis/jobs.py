@@ -14,13 +14,14 @@ from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 
-#: A window that cannot be fitted gives no news. The live twin reports a divergence itself.
+#: The errors of a window that cannot be fitted. The job then reports nothing new, since the live
+#: twin reports a divergence itself.
 _UNFITTABLE = (DivergedError, np.linalg.LinAlgError)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FindStandingGapsJob:
-    """How does the robot differ from the model as trained?"""
+    """The job that finds how the robot differs from the model as trained."""
 
     may_be_shed: ClassVar[bool] = True
 
@@ -38,7 +39,7 @@ class FindStandingGapsJob:
 
 @dataclass(frozen=True, kw_only=True)
 class ExplainChangeJob:
-    """Why have the residuals left the baseline?"""
+    """The job that finds why the residuals have left the baseline."""
 
     may_be_shed: ClassVar[bool] = True
 

@@ -13,27 +13,32 @@ from gap_monitor.diagnosis.weighting import Weighting, against_baseline
 from gap_monitor.twin.parameters.hypothesis import Hypothesis
 from gap_monitor.utils.jit import Floats
 
-# The *gain* of a fit is how far it lowers the cost. Most of these trade reruns for thoroughness.
+# The *gain* of a fit is how far it lowers the cost. Most of the constants below trade the number of
+# reruns against the thoroughness of the search.
 
-#: Joints whose own faults are tried, at most. Each needs over this share of the worst one's cost.
+#: Faults of single joints are tried on at most ``MAX_SUSPECTS`` joints. Each of those must have
+#: over ``MIN_SUSPECT_SHARE`` of the worst joint's cost.
 MAX_SUSPECTS = 3
 MIN_SUSPECT_SHARE = 0.05
-#: Candidates are screened on this many horizons, if the window is over this many times as long.
+#: Candidates are screened on only ``SCREENING_HORIZONS`` horizons, if the window is over
+#: ``WORTH_SHORTENING`` times that long.
 SCREENING_HORIZONS = 40
 WORTH_SHORTENING = 1.3
-#: Candidates that are refined, at most: in all, and of one cause.
+#: The most candidates that are refined: in all, and for any one cause.
 MAX_REFINED = 7
 MAX_REFINED_OF_CAUSE = 2
-#: To be refined, a guess must promise over this share of the best guess's gain. One from a grid
-#: is coarse, so promises less than it will give.
+#: A guess is refined only if its gain is over this share of the best guess's gain. A guess from a
+#: grid has a lower threshold: it is coarse, so it understates the gain of the refined fit.
 MIN_PROMISE = 0.4
 MIN_GRID_PROMISE = MIN_PROMISE / 2
 #: The share of the best gain that each degree of freedom must earn, so the simpler cause wins ties.
 COMPLEXITY_PENALTY = 0.02
-#: A rival's cost exceeds the best fit's by less than a share of that cost plus a share of its gain.
+#: Another cause is a rival if its cost exceeds the best fit's by less than ``RIVAL_COST_SHARE`` of
+#: the best fit's cost plus ``RIVAL_GAIN_SHARE`` of the best fit's gain.
 RIVAL_COST_SHARE = 0.02
 RIVAL_GAIN_SHARE = 0.07
-#: The latter grows by this much of the share that stays unexplained: a poor fit rules out less.
+#: ``RIVAL_GAIN_SHARE`` is raised by this factor times the share that the best fit leaves
+#: unexplained, because a poor fit rules out fewer rivals.
 RIVAL_UNEXPLAINED_SHARE = 0.25
 
 _CHANNELS_PER_JOINT = 3  # Position, velocity and effort. The joints' channels come first.
@@ -48,7 +53,7 @@ def best_fits(
 ) -> list[HypothesisFit]:
     """The most promising candidates, refined, with the best first.
 
-    ``standing_only`` keeps to those that can raise a standing alert.
+    ``standing_only`` tries only the hypotheses that can raise a standing alert.
     """
     weighting = fitter.weighting(baseline)
     # Whitening mixes the channels, so it would hide which joint is off.
@@ -79,7 +84,7 @@ def _suspects(joints: Sequence[str], costs: Floats) -> list[str]:
 
 
 def _costliest_part(fitter: WindowFitter, costs: Floats) -> WindowFitter:
-    """The ``SCREENING_HORIZONS`` in a row that have the most to explain."""
+    """A fitter for the ``SCREENING_HORIZONS`` consecutive horizons with the highest cost."""
     times = fitter.nominal.times
     if len(times) <= WORTH_SHORTENING * SCREENING_HORIZONS:
         return fitter
@@ -105,12 +110,16 @@ def _promising(
 
 
 def describe(fits: Sequence[HypothesisFit], before: Floats) -> Diagnosis:
-    """The first fit, with the causes that fit as well. ``before`` are the errors with no fit."""
+    """Make a ``Diagnosis`` of the first fit, with the causes that fit about as well as its rivals.
+
+    ``before`` holds the errors with no hypothesis fitted.
+    """
     best = fits[0]
     share = max(0.0, explained_share(before, best.errors))
     gain_share = RIVAL_GAIN_SHARE + RIVAL_UNEXPLAINED_SHARE * (1 - share)
     rival_cost = best.cost * (1 + RIVAL_COST_SHARE) + gain_share * (total_cost(before) - best.cost)
-    # A drift contains a bias, so always fits as well; it has had its chance to fit better.
+    # A drift hypothesis includes a bias, so it always fits as well as a bias does. It is named only
+    # if it ranks first, and is never a rival.
     excluded = (best.cause, "sensor_drift")
     rivals = [fit.cause for fit in fits if fit.cost < rival_cost and fit.cause not in excluded]
     low, high = best.interval()

@@ -10,14 +10,17 @@ from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.utils.jit import Floats
 
-#: ns for which commands are kept beyond the twin's delay, so that a longer one can be tried.
+#: Commands are kept for this many ns beyond the twin's delay, so that a longer delay can be tried.
 EXTRA_COMMAND_HISTORY = SECOND
 #: Fewer ticks than this make no window: the twin needs one to start from, and some to predict.
 MIN_TICKS = 3
 
 
 class RecentData:
-    """The last ``seconds`` of ticks since an interruption. ``command_delay`` is in ns."""
+    """A buffer of the last ``seconds`` of ticks, and of the commands that acted on them.
+
+    An interruption empties it of ticks. ``command_delay`` is in ns.
+    """
 
     def __init__(self, seconds: float, command_delay: int) -> None:
         self._span = nanoseconds(seconds)
@@ -45,7 +48,7 @@ class RecentData:
             self._ticks.popleft()
 
     def window(self, start: int) -> Window | None:
-        """From ``start``, in ns, to the newest tick. None if there are too few data."""
+        """The window from ``start``, in ns, to the newest tick; None if there are too few data."""
         ticks = [tick for tick in self._ticks if tick[0] >= start]
         if len(ticks) < MIN_TICKS or not self._commands:
             return None

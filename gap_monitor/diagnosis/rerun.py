@@ -14,22 +14,24 @@ from gap_monitor.twin.predictor import StepTwin
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 
-#: ns that a base on the ground gets to settle into a changed model, before it is compared.
+#: The time, in ns, that a base on the ground gets to settle into a changed model before it is
+#: compared.
 SETTLING_TIME = SECOND // 10
-#: ns for which the first command is taken to have been in force, so that any delay can be tried.
+#: The first command is taken to have been in force for this many ns, so that any delay can be
+#: tried.
 FIRST_COMMAND_AGE = 10 * SECOND
-#: ns. No command is held this long, so a rerun never takes one for lost.
+#: The command timeout of a rerun, in ns. It is so long that a rerun never takes a command for lost.
 UNLIMITED_HOLD = 2**62
 
 
 class Rerun(NamedTuple):
-    """One row for each horizon. NaN where nothing was compared."""
+    """The result of a rerun, with one row for each horizon. Values not compared are NaN."""
 
     times: Ints  # ns, of each horizon's end.
     residual: Floats  # (horizons, channels): observed minus predicted.
     hold_residual: Floats  # The same for the prediction that nothing changes.
     features: Floats  # (horizons, channels, residuals.FEATURES)
-    effort: Floats  # (horizons, nv): that of the twin's actuators, or zero.
+    effort: Floats  # (horizons, nv): the effort of the twin's actuators, or zero.
     command_delay: int  # ns.
 
 

@@ -23,31 +23,38 @@ class Span(NamedTuple):
         return max(self.seconds, self.horizons * horizon)
 
 
-#: From a change alert to its first diagnosis: enough data to fit, soon enough for an operator.
+#: The wait from a change alert to its first diagnosis. It gives enough data to fit, and is soon
+#: enough for an operator.
 FIRST_DIAGNOSIS = Span(seconds=1.0, horizons=8)
-#: Before the alert, in its window: a fault starts some time before it is detected.
+#: How long before the alert its window may start. A fault starts some time before it is detected.
 LEAD_IN = Span(seconds=0.5, horizons=4)
 #: The longest window of a change, which bounds a job's CPU time.
 LONGEST_WINDOW = Span(seconds=4.0, horizons=50)
-#: Of motion before the first search for standing gaps; and that search's window.
+#: ``FIRST_SEARCH`` is how long the robot must have moved before the first search for standing gaps.
+#: ``SEARCH_WINDOW`` is the length of each search's window.
 FIRST_SEARCH = Span(seconds=2.0, horizons=25)
 SEARCH_WINDOW = Span(seconds=2.5, horizons=50)
 #: A search needs this share of its window at least, after an interruption or a change.
 MIN_WINDOW_SHARE = 0.4
-#: Jobs on the same question come this many times later each, at most LONGEST_WAIT s apart. That
-#: keeps the worker mostly idle, however long a fault lasts.
+#: Repeated jobs back off exponentially: each comes at about ``BACKOFF`` times the elapsed time of
+#: the last, and at most ``LONGEST_WAIT`` s after it. That keeps the worker mostly idle, however
+#: long a fault lasts.
 BACKOFF = 2.5
 LONGEST_WAIT = 120.0
-#: A diagnosis with no rival that explains more than this share is clear, and is not repeated until
-#: the alert is this many longest windows old, when the fault may have grown.
+#: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``. It is then not
+#: repeated until the alert's age is ``RECHECK_WINDOWS`` times ``LONGEST_WINDOW``, by when the fault
+#: may have grown.
 CLEAR_SHARE = 0.9
 RECHECK_WINDOWS = 2
 
 
 class DiagnosisScheduler:
-    """Times are in s. It has no state in replays, which hold the jobs' results instead.
+    """Decides when a diagnosis job is due, and cuts the job's window from the recent data.
 
-    ``command_delay`` is the twin's, in ns.
+    Times are in s. Replay files hold the jobs' results, so they store none of the scheduler's
+    state.
+
+    ``command_delay`` is the twin's command delay, in ns.
     """
 
     def __init__(self, config: Config, command_delay: int) -> None:
@@ -74,7 +81,7 @@ class DiagnosisScheduler:
         baseline: Baseline | None,
         standing_gaps: tuple[Diagnosis, ...],
     ) -> ExplainChangeJob | None:
-        """The diagnosis that is due, of the open ``change`` alert or of one that just cleared.
+        """The job that is due for the open ``change`` alert or for one that just cleared, or None.
 
         ``standing_gaps`` are used if the baseline has none of its own.
         """

@@ -1,4 +1,4 @@
-"""Faults that the residual shows by its form, with no hypothesis to fit.
+"""Faults that are recognized by the pattern of the residuals, with no hypothesis to fit.
 
 ``errors`` are those of the nominal rerun against the baseline, not whitened.
 """
@@ -14,27 +14,31 @@ from gap_monitor.twin.residuals import FORCE, POSITION, ROUGHNESS, TOTAL_EFFORT_
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: The pose has jumped if it has this share of the window's squared errors on one horizon. Real
-#: motion would show in the velocities too, and for longer.
+#: The pose has jumped if its errors on one horizon make up this share of the window's squared
+#: errors. Real motion would show in the velocities too, and for longer.
 MIN_JUMP_SHARE = 0.8
-#: A sensor is noisy from this many times its healthy jitter. Less would take rough motion for it.
+#: A sensor is noisy if its jitter is at least this many times its healthy jitter. A lower threshold
+#: would mistake rough motion for noise.
 MIN_NOISE_RATIO = 1.7
-#: Its ratio must be this many times that of any other part: a robot that shakes jitters everywhere.
+#: The noisy part's jitter ratio must be this many times that of any other part, because a robot
+#: that shakes jitters everywhere.
 MIN_NOISE_LEAD = 1.25
-#: And its channels must have this share of the worst part's mean cost, or the fault is elsewhere.
+#: The noisy part's mean cost must be at least this share of the costliest part's. Otherwise the
+#: fault is elsewhere.
 MIN_NOISE_COST_SHARE = 0.5
-#: Noise is always there, unlike shaking. So jitter is measured in this many parts of the window,
-#: and counts for at most this many times that of the calmest.
+#: Sensor noise is constant, unlike shaking. So the window is split into ``JITTER_PARTS`` segments,
+#: and the jitter ratio is capped at ``MAX_OVER_CALMEST`` times that of the calmest segment.
 JITTER_PARTS = 3
 MAX_OVER_CALMEST = 1.3
 #: A channel with less healthy roughness than this has no noise to compare with.
 MIN_HEALTHY_ROUGHNESS = 1e-3
-#: With no fit to give an interval, it is the estimate times these.
+#: These diagnoses have no fit to give an interval, so its ends are the estimate times these
+#: factors.
 INTERVAL_FACTORS = (0.8, 1.25)
 
 
 def pose_jump(robot: Robot, nominal: Rerun, errors: Floats) -> Diagnosis | None:
-    """The base's pose jumped and its velocity did not, as when localization corrects itself."""
+    """Diagnose a jump of the base's pose but not its velocity, as when localization corrects it."""
     if "base/position_x" not in robot.layout.index["state"]:
         return None
     squares = errors**2
@@ -54,9 +58,10 @@ def pose_jump(robot: Robot, nominal: Rerun, errors: Floats) -> Diagnosis | None:
 def noisy_sensor(
     robot: Robot, nominal: Rerun, baseline: Baseline, errors: Floats
 ) -> Diagnosis | None:
-    """One part's sensor jitters far more than when healthy, and more so than any other's."""
+    """Diagnose a part whose sensor jitters far more than when healthy, and more than any other."""
     ratios = _jitter_ratios(baseline, nominal.features)
-    # Noise does not carry over from one horizon to the next, so its differences exceed itself.
+    # White noise is uncorrelated between horizons, so its first differences have a larger sum of
+    # squares than the noise itself.
     is_white = (np.diff(errors, axis=0) ** 2).sum(axis=0) > (errors**2).sum(axis=0)
     ratios = np.where(is_white, ratios, np.minimum(ratios, 1.0))
 
@@ -82,7 +87,7 @@ def noisy_sensor(
 
 
 def _jitter_ratios(baseline: Baseline, features: Floats) -> Floats:
-    """(channels,): each one's jitter over its healthy jitter; NaN where that is not known."""
+    """Each channel's jitter over its healthy jitter, (channels,); NaN where that is not known."""
     terms = baseline.sigma_coefficients[:, USUAL_ROUGHNESS].T
     constant, per_speed, per_recent_speed, per_effort_rate = terms
     healthy = (

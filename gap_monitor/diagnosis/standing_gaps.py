@@ -21,22 +21,24 @@ from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: The share of the cost that a gap must remove. One other than a delay must remove more of what
-#: the delay leaves, as there are many of those to choose from.
+#: A gap must remove ``MIN_SHARE`` of the cost. A gap other than a delay must remove
+#: ``MIN_OTHER_SHARE`` of the cost that the delay leaves, which is stricter because there are many
+#: such gaps to choose from.
 MIN_SHARE = 0.5
 MIN_OTHER_SHARE = 0.7
 #: Up to this ``error_level``, the twin is better than a good one, and no gap is looked for.
 NEGLIGIBLE_LEVEL = 0.5
-#: That of "nothing changes". A delay that does not bring it below this stands in for another gap.
+#: The ``error_level`` of the prediction that nothing changes. A fitted delay that does not bring
+#: the twin's level below this only mimics another gap, and is not reported.
 HOLDING_LEVEL = 1 / GOOD_TWIN_SHARE**2
-#: The best fits that are refitted beside the delay, and those that may refute the winner. Each
-#: costs reruns.
+#: ``REFITTED`` of the best fits are fitted again with the delay in the twin. ``CHALLENGERS`` fits
+#: of other hypotheses may then refute the winner. Each fit costs reruns.
 REFITTED = 3
 CHALLENGERS = 4
-#: The share of a gap's gain by which another cause must fit better to refute it.
+#: Another cause refutes a gap if its cost is lower by this share of the cost that the gap removes.
 REFUTING_MARGIN = 0.03
-#: Fits of one gap that differ by less than this ratio are averaged, over at most this many
-#: windows, so that the estimate steadies but can still follow.
+#: Fits of one gap whose sizes agree within ``MAX_AGREEING_RATIO`` are averaged, over at most
+#: ``MAX_AVERAGED_WINDOWS`` windows. The estimate then steadies, but can still follow a change.
 MAX_AGREEING_RATIO = 1.5
 MAX_AVERAGED_WINDOWS = 4
 #: A known gap is gone once assuming it makes the cost this many times worse. Between 1 and this,
@@ -47,7 +49,10 @@ REFUTING_COST_RATIO = 1.3
 def find_standing_gaps(
     config: Config, robot: Robot, window: Window, known_gaps: Sequence[Diagnosis]
 ) -> list[Diagnosis]:
-    """At most a delay and one other gap. A window that says nothing leaves the known ones."""
+    """Find the standing gaps in ``window``: at most a command delay and one other gap.
+
+    Each of ``known_gaps`` is kept unless this window refutes or replaces it.
+    """
     fitter = WindowFitter(config, robot, window)
     weighting = against_holding(robot, fitter.nominal)
     errors = weighting(fitter.nominal)
@@ -70,7 +75,10 @@ def find_standing_gaps(
 
 
 def _averaged(new: Diagnosis, known_gaps: Sequence[Diagnosis]) -> Diagnosis:
-    """A standing gap is constant, so each window is one more measurement of the same size."""
+    """Average ``new`` with the known estimate of the same gap, if the two roughly agree.
+
+    A standing gap is constant, so each window is one more measurement of the same size.
+    """
     old = next((gap for gap in known_gaps if gap.key == new.key and gap.estimate), None)
     if not old:
         return new
@@ -97,7 +105,10 @@ def _search(fitter: WindowFitter, weighting: Weighting) -> list[Diagnosis]:
 def _with_another_gap(
     fitter: WindowFitter, delay: HypothesisFit, weighting: Weighting
 ) -> list[Diagnosis]:
-    """A gap other than the delay, after the delay if that still counts beside it. Or nothing."""
+    """Look for a gap other than the delay, and return an empty list if none is convincing.
+
+    The delay comes first in the result, if it is still worth reporting beside the other gap.
+    """
     others = _other_fits(fitter.assuming(delay), standing_only=True)
     if delay.parameters[0] and (not others or _removed_share(delay.errors, others[0]) < MIN_SHARE):
         # The delay may have been standing in for something else.
@@ -105,7 +116,8 @@ def _with_another_gap(
     if not others:
         return []
 
-    # Each is fitted again beside the other, and must explain its share of what that leaves.
+    # Refit the delay with the other gap in the twin, and then the reverse. Each must explain its
+    # share of the cost that the other leaves.
     with_other = fitter.assuming(others[0])
     delay = with_other.refine(with_other.guess(delay.hypothesis, weighting), weighting)
     with_delay = fitter.assuming(delay)
@@ -133,7 +145,10 @@ def _other_fits(fitter: WindowFitter, *, standing_only: bool) -> list[Hypothesis
 
 
 def _removed_share(before: Floats, fit: HypothesisFit) -> float:
-    """Of the whole cost of the errors ``before``. With no baseline, none counts as healthy."""
+    """The share of the total cost of the errors ``before`` that ``fit`` removes.
+
+    Unlike in ``explained_share``, no cost counts as healthy, because there is no baseline.
+    """
     return 1 - fit.cost / max(total_cost(before), TINY_COST)
 
 

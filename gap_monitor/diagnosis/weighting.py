@@ -1,7 +1,8 @@
 """Two ways to turn a rerun's residuals into errors in sigmas.
 
-One goes by the robot's baseline. The other needs none, and goes by the residuals of the prediction
-that nothing changes. Each is set up from the *nominal* rerun, in which no hypothesis is tried.
+``against_baseline`` uses the robot's baseline. ``against_holding`` needs no baseline, and scales by
+the residuals of *holding*: the prediction that nothing changes. Each is set up from the *nominal*
+rerun, in which no hypothesis is tried.
 """
 
 from collections.abc import Callable
@@ -15,17 +16,20 @@ from gap_monitor.twin.residuals import EFFORT, FORCE, POSITION, TOTAL_SPEED, VEL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: From a rerun to its errors, shaped (horizons, channels). Zero where nothing was compared.
+#: A function from a rerun to its errors, shaped (horizons, channels), which are zero where nothing
+#: was compared.
 Weighting = Callable[[Rerun], Floats]
 
-#: Against holding, one sigma is this share of the error of "nothing changes": what a good twin has.
+#: In ``against_holding``, one sigma is this share of the rms hold error. A good twin's error is
+#: about that large.
 GOOD_TWIN_SHARE = 0.1
-#: The ``error_level`` against holding, two sigmas squared, up to which a twin is as good as any.
+#: Up to this ``error_level`` under ``against_holding``, which is two sigmas squared, a twin counts
+#: as good.
 GOOD_TWIN_LEVEL = 4.0
-#: A channel is scaled by at least this share of the liveliest one in its unit, so that one which
-#: hardly moves counts for little.
+#: A channel's motion (its rms hold error) is floored at this share of the largest among channels of
+#: the same unit, so that a channel which hardly moves counts for little.
 MIN_MOTION_SHARE = 0.3
-#: In a channel's unit. With less motion than this in all channels of a unit, none is judged.
+#: The least motion, in a channel's own unit, for which the channel is judged.
 MIN_MOTION = 1e-9
 #: A position's sigma is this many times as wide where its velocity is measured: it is then largely
 #: the same information, and carries offsets too.
@@ -34,7 +38,11 @@ _TINY = 1e-12  # Keeps a projection on a zero vector finite.
 
 
 def against_baseline(baseline: Baseline, nominal: Rerun, *, whitened: bool = True) -> Weighting:
-    """Forces beyond the healthy ones. Whitened, errors that usually come together count once."""
+    """A weighting whose errors are the residual forces minus the baseline's, in healthy sigmas.
+
+    If ``whitened``, the errors are decorrelated, so that errors that usually come together count
+    once.
+    """
     healthy_force, sigma = healthy_force_and_sigma(
         nominal.features,
         nominal.features[..., TOTAL_SPEED],
@@ -66,7 +74,7 @@ def _inverse_square_root(correlation: Floats) -> Floats:
 
 
 def against_holding(robot: Robot, nominal: Rerun) -> Weighting:
-    """Residuals of positions and velocities, over what a good twin's would be."""
+    """A weighting that divides the position and velocity residuals by those of a good twin."""
     is_compared = ~np.isnan(nominal.residual + nominal.hold_residual)
     squares = np.where(is_compared, nominal.hold_residual**2, 0).sum(axis=0)
     hold_rms = np.sqrt(squares / np.maximum(is_compared.sum(axis=0), 1))

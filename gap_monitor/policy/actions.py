@@ -17,9 +17,10 @@ from gap_monitor.utils.jit import Floats, Ints
 class DrivenCommands(NamedTuple):
     """The commands that a policy decides, in the order of its actions."""
 
-    names: tuple[str, ...]  # Of the joint or rotor; of the signal, where one part has several.
+    #: The name of each joint or rotor, or of the signal where one part has several commands.
+    names: tuple[str, ...]
     signals: tuple[str, ...]
-    columns: Ints  # In a row of commands.
+    columns: Ints  # The column of each in a row of commands.
     units: list[str]  # Empty for a command that has no counterpart in the state.
 
 
@@ -49,7 +50,7 @@ def action_table(
 ) -> Floats:
     """The (7, actions) table that ``kernels.actuate`` takes.
 
-    ``pose`` is the default pose by signal, and ``period`` the s between two steps.
+    ``pose`` is the default pose by signal, and ``period`` is the time between two steps, in s.
     """
     names = driven.names
     scales = per_joint("policy.action_scale", settings.action_scale, names, [1.0] * len(names))

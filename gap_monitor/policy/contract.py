@@ -19,7 +19,8 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.utils.jit import Floats
 
-#: In the network's own units. A larger output is no action, but a network that has blown up.
+#: The largest magnitude of a usable output, in the network's own units. A larger output means that
+#: the network has blown up.
 MAX_OUTPUT = 1e9
 
 
@@ -28,7 +29,9 @@ class PolicyError(Exception):
 
 
 class Policy:
-    """Keeps no state between steps, so the policy check and the shadow twin share one.
+    """The user's policy under its contract, which turns a state and a goal into a command.
+
+    It keeps no state between steps, so the policy check and the shadow twin share one instance.
 
     All that the robot's controller carries from step to step is in a *memory*, which the caller
     holds: an array laid out as ``slots`` says. States, goals and rows of commands have the columns
@@ -48,7 +51,7 @@ class Policy:
         _check_action_count(self.network, driven.names)
 
         observed_joints = _observed_joints(settings, layout, driven.names)
-        #: By position signal, in rad or m.
+        #: The default joint positions, in rad or m, keyed by the name of the position signal.
         self.default_pose = _default_pose(settings, layout, observed_joints)
         sources = TermSources(layout, observed_joints, driven.names, self.default_pose)
         self.observation = ObservationLayout(settings, layout, sources, self.network, self._encoder)
@@ -65,7 +68,8 @@ class Policy:
         self.phase_step = _phase_step(settings, config.rate)
 
         self._lay_out_memory()
-        # The answer of ``missing_input``, and the pattern of NaNs that it holds for.
+        # The cached result of ``missing_input``, and the pattern of NaN inputs that it is valid
+        # for.
         self._missing_input: str | None = None
         self._missing_pattern: bytes | None = None
 
@@ -84,7 +88,10 @@ class Policy:
         self._observe_arguments = (*observation.tables, step_settings)
 
     def initial_memory(self, last_command: Floats | None = None) -> Floats:
-        """The memory of a controller that has just started, after this row of commands."""
+        """The memory of a controller that has just started.
+
+        ``last_command`` is the row of commands that was sent before the start, if any.
+        """
         memory = np.zeros(self.slots.size)
         memory[self.slots.command] = np.nan if last_command is None else last_command[self.columns]
         return memory
@@ -102,7 +109,7 @@ class Policy:
     def act(self, memory: Floats, state: Floats, inputs: list[Floats] | None = None) -> None:
         """The second half of a step: run the network, and write its command to the memory.
 
-        The network gets ``inputs``, or else those that the memory's history makes.
+        The network gets ``inputs``. If that is None, they are built from the memory's history.
         """
         slots, settings = self.slots, self.settings
         if inputs is None:
@@ -131,7 +138,10 @@ class Policy:
         memory[self._latent] = _run(encoder, inputs, hidden, len(self._latent))
 
     def guess_action(self, command: Floats) -> Floats:
-        """The action behind a row of commands, were nothing smoothed, limited or relative."""
+        """Estimate the action behind a row of commands, ignoring smoothing and limits.
+
+        The estimate is zero if the commands are relative (``policy.relative_to``).
+        """
         if self.settings.relative_to:
             return self._zeros
         offset = self._action_table[kernels.ACTION_OFFSET]
@@ -145,12 +155,13 @@ class Policy:
         history[:, self.observation.is_angle] += angle
 
     def missing_input(self, state: Floats, goal: Floats) -> str | None:
-        """Words for a signal that the observation needs and that is NaN here, if there is one."""
+        """Describe a signal that the observation needs and that is NaN; None if there is none."""
         pattern = np.isnan(state).tobytes() + np.isnan(goal).tobytes()
         if pattern != self._missing_pattern:
             entries = self.observe(self.initial_memory(), state, goal)[self.slots.newest]
             self._missing_input = self.observation.missing_input(entries)
-            # An entry that is blank for now may miss something later, under the same pattern.
+            # A ``BLANK`` (infinite) entry may hide a NaN that shows later under the same pattern,
+            # so such a result is not cached.
             self._missing_pattern = None if np.isinf(entries).any() else pattern
         return self._missing_input
 
@@ -180,7 +191,11 @@ def _check_action_count(actor: PolicyNetwork, driven: tuple[str, ...]) -> None:
 def _observed_joints(
     settings: PolicyConfig, layout: Layout, driven: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """The joints of a term that names none: ``policy.joints`` if all are measured, else all."""
+    """The joints that an observation term covers if it names none.
+
+    They are ``policy.joints`` if all of those are measured, and otherwise all of the robot's
+    joints.
+    """
     if settings.joints and all(name in layout.joints for name in driven):
         return driven
     return layout.joints
@@ -189,7 +204,10 @@ def _observed_joints(
 def _default_pose(
     settings: PolicyConfig, layout: Layout, observed_joints: tuple[str, ...]
 ) -> dict[str, float]:
-    """A mapping may name any joint. A list or one number is for the observed joints."""
+    """The default pose from ``policy.default_pose``, keyed by position signal.
+
+    A mapping there may name any joint. A list or a single number applies to ``observed_joints``.
+    """
     joints = layout.joints if isinstance(settings.default_pose, dict) else observed_joints
     positions = per_joint("policy.default_pose", settings.default_pose, joints, [0.0] * len(joints))
     return {f"{joint}/position": value for joint, value in zip(joints, positions, strict=True)}

@@ -17,7 +17,7 @@ GRAVITY = 0
 LINEAR_VELOCITY = 3
 ANGULAR_VELOCITY = 6
 TO_GOAL = 9  # From the base to the goal's position.
-PHASE = 12  # Of the gait, in rad.
+PHASE = 12  # The gait's phase, in rad.
 ZERO = 13
 UNKNOWN = 14  # NaN.
 DERIVED_SOURCES = 15
@@ -37,7 +37,7 @@ SUBTRACTED = 1
 
 # Rows of the (2, entries) table of constants.
 TERM_OFFSET = 0
-MIN_GOAL_NORM = 1  # While the goal's norm is less, the entry is BLANK.
+MIN_GOAL_NORM = 1  # While the goal's norm is below this, the entry is BLANK.
 
 # Rows of the (3, entries) table that shapes the entries into inputs. The limits apply last.
 INPUT_SCALE = 0
@@ -60,7 +60,8 @@ FIRST_ACTION = 2
 
 #: Marks an entry that the network gets as zero, whatever its scale, clip or phase.
 BLANK = math.inf
-#: With fewer actions, a common factor would make a wrong sample fit by chance too easily.
+#: ``mismatch`` fits a common scale factor only to at least this many actions. With fewer, the
+#: factor would too easily make a wrong sample fit by chance.
 MIN_ACTIONS_FOR_FACTOR = 4
 
 
@@ -151,7 +152,7 @@ def observe(
 def assemble(history: Floats, indices: Ints, is_angle: Flags, shaping: Floats) -> Floats:
     """A network's input: the entries of a flattened history at ``indices``, scaled and clipped.
 
-    ``is_angle`` (entries,) says of which entries to take the sine first.
+    ``is_angle`` (entries,) marks the entries that are replaced by their sine before scaling.
     """
     out = np.empty(len(indices))
     for i in range(len(indices)):
@@ -201,7 +202,7 @@ def actuate(
 def _residuals(
     error: Floats, action: Floats, factor: float, tolerance: float
 ) -> tuple[float, float, float]:
-    """Of ``abs(error - factor * action) / tolerance``: the sum, maximum and sum of roots."""
+    """The sum, maximum and sum of square roots of ``abs(error - factor * action) / tolerance``."""
     total = largest = roots = 0.0
     for i in range(len(error)):
         residual = abs(error[i] - factor * action[i]) / tolerance

@@ -12,7 +12,10 @@ from gap_monitor.utils.jit import Floats
 
 
 def limit_rows(key: str, limits: ClipConfig | None, names: Sequence[str]) -> Floats:
-    """Shape (2, names): the lowest values, then the highest. Errors name the config's ``key``."""
+    """The clip limits of ``names``, shaped (2, names): the lower limits, then the upper.
+
+    ``key`` is the config key that error messages name.
+    """
     limits = limits or ClipConfig()
     lows = per_joint(f"{key}.low", limits.low, names, [-math.inf] * len(names))
     highs = per_joint(f"{key}.high", limits.high, names, [math.inf] * len(names))

@@ -9,7 +9,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-#: Fields that are looked at, at most; a list of numbers or names is one. This bounds the time.
+#: The most protobuf fields that are visited, which bounds the run time. A list of numbers or names
+#: counts as one field.
 MAX_FIELDS = 1_000_000
 
 #: The messages that are a tensor, or that can lead to one.
@@ -24,7 +25,7 @@ _TENSOR_HOLDERS = {
 
 
 def tensors_in(model: Any) -> Iterator[Any]:
-    """Every tensor. onnx's own search is private, and leaves out the sparse ones."""
+    """Yield every tensor in the model. onnx's own search is private, and skips sparse tensors."""
     pending = [model]
     field_count = 0
     while pending:

@@ -28,7 +28,7 @@ class MemorySlots:
     def of(
         cls, *, actions: int, actor_hidden: int, encoder_hidden: int, depth: int, width: int
     ) -> "MemorySlots":
-        """For parts of these lengths, and a history of ``depth`` rows of ``width`` entries."""
+        """Lay out parts of these lengths, and a history of ``depth`` rows of ``width`` entries."""
         lengths = [actions, actions, actions, actor_hidden, encoder_hidden, depth * width]
         bounds = pairwise(accumulate(lengths, initial=FIRST_ACTION))
         action, command, unlimited, actor, encoder, history = (slice(*ends) for ends in bounds)

@@ -18,13 +18,16 @@ from gap_monitor.utils.files import read_bytes
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.user_code import load_function
 
-#: Bytes of a model, and of the file of weights beside it. Each is read whole, for the hash.
+#: Size limit, in bytes, of a model and of the weight file beside it. Each is read whole to be
+#: hashed.
 MAX_BYTES = 512 << 20
-#: Values in all inputs together. The recurrent ones are allocated as the file declares them.
+#: Limit on the number of values in all inputs together. Recurrent inputs are allocated at the size
+#: that the file declares.
 MAX_INPUT_VALUES = 1_000_000
-#: Inputs, and outputs. Finding the recurrent ones compares each input with each output.
+#: Limit on the number of inputs, and on the number of outputs. Finding the recurrent inputs
+#: compares each input with each output.
 MAX_PORTS = 256
-#: s that one step of a network with a loop may take. Such a network may never finish.
+#: Timeout, in s, for one step of a network that has a ``Loop`` node and so may never finish.
 MAX_SECONDS = 2.0
 
 #: The type of a ``Loop`` node, as protobuf writes it.
@@ -52,12 +55,14 @@ _ACTION_OUTPUTS = ("deterministic_continuous_actions", "continuous_actions", "ac
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyNetwork:
+    """A loaded network, from an ONNX file or the user's code, with its inputs and output."""
+
     name: str
     hash: str
     #: Takes a flat array for each of ``inputs``, and the recurrent state (hidden_width,), which it
     #: updates in place. Returns the actions, unchecked: the user's code may return anything.
     run: Callable[[Sequence[Floats], Floats], Any]
-    inputs: dict[str, int | None]  # The width of each that is not recurrent, if it is stated.
+    inputs: dict[str, int | None]  # The width of each non-recurrent input; None if not stated.
     output: str = ""  # The name of the output with the actions.
     output_width: int | None = None
     hidden_width: int = 0
@@ -81,7 +86,7 @@ def withheld_callable() -> PolicyNetwork:
 
 
 def load_onnx(path: Path, output: str | None = None) -> PolicyNetwork:
-    """``output`` names the output with the actions; by default it is guessed."""
+    """Load an ONNX network. ``output`` names its action output, which by default is guessed."""
     content = _read_model(path)
     model_hash = _hash_with_weights(path, content)
     session = _open_session(path)
@@ -156,7 +161,7 @@ def _read_model(path: Path) -> bytes:
 
 
 def _hash_with_weights(path: Path, content: bytes) -> str:
-    """Includes ``NAME.data``, where PyTorch's exporter puts the weights."""
+    """Hash the model together with ``NAME.data``, where PyTorch's exporter puts the weights."""
     digest = hashlib.sha256(content)
     weights = path.with_name(path.name + ".data")
     if weights.is_file():

@@ -20,7 +20,8 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
-#: Values in one input of a network, with its history. This bounds what a config can allocate.
+#: The most values that one input of a network may have, counting its history. This bounds the
+#: memory that a config can allocate.
 MAX_INPUTS = 1_000_000
 
 
@@ -31,7 +32,7 @@ class TermBlock(NamedTuple):
     name: str  # Unique: a second term of the same name has `` #2`` added.
     entries: list[TermEntry]
     columns: slice
-    history: int  # The steps of it that the network gets.
+    history: int  # How many steps of this term the network gets.
 
 
 class TermTables(NamedTuple):
@@ -43,7 +44,10 @@ class TermTables(NamedTuple):
 
 
 class ObservationLayout:
-    """Raises ``InputError`` if the terms do not fit the robot or the networks."""
+    """Where each observation term lies in a row, in the history and in the networks' inputs.
+
+    Raises ``InputError`` if the terms do not fit the robot or the networks.
+    """
 
     def __init__(
         self,
@@ -93,7 +97,7 @@ class ObservationLayout:
         return kernels.assemble(history, indices, self.is_angle, self._shaping)
 
     def missing_input(self, row: Floats) -> str | None:
-        """Words for what the first NaN of a row needs, if it has one."""
+        """Describe what the row's first NaN entry needs; None if the row has no NaN."""
         is_missing = np.isnan(row)
         return self._needs[is_missing.argmax()] if is_missing.any() else None
 
@@ -122,7 +126,11 @@ class ObservationLayout:
         return blocks_by_input
 
     def _add_input(self, terms: Sequence[TermConfig], input_width: int | None) -> list[TermBlock]:
-        """One term may leave its width open, if the input has one. It gets what is left."""
+        """Append the terms of one network input to the row, and return their blocks.
+
+        If ``input_width`` is known, one term may leave its width open, and gets the width that is
+        left.
+        """
         entries = [self._entries_if_sized(term) for term in terms]
         unsized = [term for term, sized in zip(terms, entries, strict=True) if sized is None]
         if len(unsized) > (0 if input_width is None else 1):
@@ -157,7 +165,7 @@ class ObservationLayout:
         return term.history or self._settings.history
 
     def _entries_if_sized(self, term: TermConfig) -> list[TermEntry] | None:
-        """None if only the width of the network's input can settle that of the term."""
+        """The term's entries; None if its width must be inferred from the network's input."""
         value_count = len(term.value or ())
         if term.term == "encoder":
             width = self._latent_width

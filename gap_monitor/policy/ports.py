@@ -20,14 +20,17 @@ class Port(NamedTuple):
 
     @property
     def width(self) -> int | None:
-        """The values in a batch of one; None if the last axis has no stated size."""
+        """The number of values in a batch of one; None if the last axis has no stated size."""
         if self.shape and not isinstance(self.shape[-1], int):
             return None
         return math.prod(size for size in self.shape if isinstance(size, int))
 
     @property
     def feed_shape(self) -> list[int]:
-        """Axes of no stated size are batches of one, except that a last one takes what is fed."""
+        """The shape to which a flat array is reshaped before it is fed to this port.
+
+        An axis of no stated size gets size 1, unless it is the last axis, which gets -1.
+        """
         shape = [size if isinstance(size, int) else 1 for size in self.shape]
         return shape if self.width else [*shape[:-1], -1]
 

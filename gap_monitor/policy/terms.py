@@ -28,7 +28,7 @@ class TermEntry(NamedTuple):
     """One number of a term: ``sources[added] - sources[subtracted] - offset``."""
 
     name: str
-    needs: str  # Words for what is missing when it is NaN.
+    needs: str  # What is reported as missing when this entry is NaN.
     added: int
     subtracted: int
     offset: float = 0.0
@@ -54,7 +54,10 @@ class TermSources:
         self._zero = self._derived_start + kernels.ZERO
 
     def entries(self, term: TermConfig, width: int) -> list[TermEntry]:
-        """``width`` counts only for a term whose kind does not settle it, such as a constant."""
+        """The entries of ``term``, one for each number that it adds to the observation.
+
+        ``width`` is used only if the kind of term does not fix its width, as for a constant.
+        """
         kind = term.term
         if kind in _JOINT_QUANTITIES:
             return [self._joint(term, joint) for joint in term.joints or self._default_joints]
@@ -109,7 +112,7 @@ class TermSources:
         ]
 
     def _gait_phase(self, term: TermConfig) -> list[TermEntry]:
-        """The entries are angles. ``kernels.assemble`` takes their sines."""
+        """The entries of a gait phase term, as angles. ``kernels.assemble`` takes their sines."""
         phase = self._derived_start + kernels.PHASE
         entries = []
         for wave in term.order.split("_"):
@@ -119,7 +122,10 @@ class TermSources:
         return entries
 
     def _without_source(self, term: TermConfig, width: int) -> list[TermEntry]:
-        """A constant, an unmeasured term, or the zeros that the encoder's output replaces."""
+        """The entries of a term that reads no signal: a constant, unmeasured or encoder term.
+
+        An encoder term gets zeros, which the encoder's output replaces.
+        """
         name = term.name or term.term
         needs = f"a sensor for {name}"
         if term.term == "unmeasured" and term.value is None:

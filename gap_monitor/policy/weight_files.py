@@ -1,7 +1,7 @@
 """Refusing an ONNX model that takes weights from a file outside its own folder.
 
 Older releases of onnxruntime open any file that a model names. The onnx package can list those
-files, but importing it adds 16 MB to a process for good, so a short-lived one does the listing.
+files, but importing it adds 16 MB to a process for good, so a short-lived subprocess lists them.
 """
 
 import hashlib
@@ -10,11 +10,12 @@ import subprocess
 import sys
 from pathlib import Path, PurePosixPath
 
-#: s that the listing may take. Most of it is importing onnx, which is slow on a busy robot.
+#: Timeout for listing the weight files, in s. Most of the time goes on importing onnx, which is
+#: slow on a busy robot.
 TIMEOUT = 120.0
 
-#: A model names a file under this key, which protobuf stores as it is. Without these bytes in it,
-#: a model names no file.
+#: A model names a weight file under this key, which protobuf stores as plain bytes. So a model that
+#: does not contain these bytes names no file.
 _LOCATION_KEY = b"location"
 #: Run by its path, because ``python -m`` would import from the working folder.
 _LISTING_SCRIPT = Path(__file__).with_name("list_weight_files.py")
@@ -37,7 +38,7 @@ def check_weight_files(model: bytes) -> None:
 
 
 def _list_weight_files(model: bytes) -> list[str]:
-    """Raises ``ValueError`` if they cannot be listed, for whatever reason."""
+    """The weight files that the model names. Raises ``ValueError`` if the listing fails."""
     command = [sys.executable, str(_LISTING_SCRIPT)]
     try:
         child = subprocess.run(command, input=model, capture_output=True, timeout=TIMEOUT)

@@ -20,40 +20,47 @@ from gap_monitor.utils.jit import Floats, Ints
 #: If more than this share of the recent mismatches are pinned, only pinned steps are fitted. Their
 #: expected actions come from the right sample.
 MIN_PINNED_SHARE = 1 / 3
-#: One step in this many, the worst, is left out. A wrong sample can fit by chance, and then spoils
-#: its step.
+#: The worst-fitting steps, one in this many, are left out of the fit. The search can pick a wrong
+#: sample by chance, which spoils that step's expected actions.
 TRIMMED_ONE_IN = 5
 #: Share of the squared error that a cause must explain. Less would name a scale or an offset for a
 #: wrong observation that only resembles one.
 MIN_EXPLAINED = 0.95
-#: In ``policy.tolerance``: the rms error that a cause may leave on a step, over all actions.
+#: The largest residual that a cause may leave, as a multiple of ``policy.tolerance``. The residual
+#: is the norm over all actions, as an rms over the steps.
 MAX_RESIDUAL = 2
-#: Another cause is a rival if it leaves less than this many times the best one's share...
+#: Another cause is a rival if its unexplained share of the squared error is less than this many
+#: times the best cause's, plus ``RIVAL_MARGIN``.
 RIVAL_RATIO = 3
-#: ...plus this share, for where both leave next to nothing.
+#: This margin, a share of the squared error, matters when both causes leave next to nothing.
 RIVAL_MARGIN = 1e-3
 
-# Where the policy's samples are not published, every expected action is noisy, and no cause is
-# exact. A scale or an offset is then named on the worst joint alone, on these terms.
+# If the samples that the policy reads are not published, every expected action is noisy, and no
+# cause fits exactly. A scale or an offset is then fitted to the worst joint alone, and is named if
+# it passes the thresholds below.
 #: Steps that it takes to average the noise out.
 MIN_NOISY_STEPS = 25
 #: Share of that joint's squared error which the cause may leave.
 MAX_NOISY_UNEXPLAINED = 0.15
 #: That joint's squared error must be this many times any other's, since noise spreads over all.
 MIN_JOINT_DOMINANCE = 2
-#: Of scale and offset, one must leave at least this many times what the other does.
+#: The worse of the scale and the offset must leave at least this many times the better one's error.
 MIN_NOISY_CONTRAST = 2
 
 
 class _Distortion(NamedTuple):
     """One way of garbling the actions, fitted to some steps."""
 
-    predicted: Floats  # (steps, actions): what it would have sent.
+    predicted: Floats  # (steps, actions): what a robot with this distortion would have sent.
     finding: Finding  # For the worst joint.
 
 
 def action_finding(recent: Floats, pairs: Floats, policy: Policy) -> Finding | None:
-    """``recent`` are the pairs of the last window, and ``pairs`` all that are kept."""
+    """A finding that names how the sent actions differ from the policy's; None if that is unclear.
+
+    ``recent`` holds the pairs (see ``verdicts``) of the last window, and ``pairs`` all that are
+    kept.
+    """
     sent, expected = _mismatched_actions(recent, pairs, len(policy.joints))
     joint_squares = ((sent - expected) ** 2).sum(axis=0)
     worst = int(joint_squares.argmax())
@@ -114,7 +121,7 @@ def _fit_distortions(
 
 
 def _inliers(sent: Floats, distortions: list[_Distortion]) -> Ints:
-    """The steps without those that the best distortion fits worst."""
+    """The indices of the steps to keep, leaving out those that the best distortion fits worst."""
     step_errors = [((sent - distortion.predicted) ** 2).sum(axis=1) for distortion in distortions]
     best: Floats = min(step_errors, key=np.sum)
     return best.argsort()[: len(sent) - len(sent) // TRIMMED_ONE_IN]

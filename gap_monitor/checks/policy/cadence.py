@@ -1,7 +1,8 @@
 """The rhythm of a policy's commands: how often they change, and their stalls and jumps.
 
-It needs no network, so it is all that an external policy gets. Such a policy often emits its
-actions in chunks: it stalls if the next chunk is late, and jumps if that does not join the last.
+This needs no network, so it is the only test that an external policy gets. Such a policy often
+emits its actions in chunks. The commands stall if the next chunk is late, and jump if that chunk
+does not continue from the previous one.
 """
 
 import math
@@ -23,37 +24,45 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: Gaps between changes over which the rate is judged. That is half a second at 50 Hz.
+#: The rate is estimated from this many gaps (time intervals) between changes of the command. That
+#: is half a second at 50 Hz.
 RATE_GAPS = 25
-#: So many of them, at the short end or the long, may disagree with a rate that is steady.
+#: This many of those gaps, the shortest or the longest, may be outliers in a steady rate.
 OUTLIER_GAPS = 5
-#: A gap beyond this many times the median spans a repeated action, which makes 2 or more.
+#: A gap longer than this many times the median is taken to span a repeated action, which makes a
+#: gap of 2 periods or more.
 REPEAT_RATIO = 1.5
-#: ns. No controller decides this fast: such commands were held up, and came in a burst.
+#: The shortest plausible period, in ns. No controller runs faster: commands that are closer
+#: together were held up, and arrived in a burst.
 BURST_GAP = SECOND // 4000
 
-#: Changes on each side of a stall or a jump that show what a usual one is.
+#: A stall or a jump is judged against this many changes of the command on each side of it.
 NEIGHBOURS = 3
-#: Periods that a stall lasts at least. A lost message or two make a shorter gap.
+#: The shortest gap that is a stall, in control periods. A lost message or two make a shorter gap.
 MIN_STALL_PERIODS = 3.5
-#: ns. After a longer gap, the policy was only at rest.
+#: The longest gap that is a stall, in ns. A longer gap means that the policy was at rest.
 MAX_STALL = 3 * SECOND
-#: Periods. The commands before a stall must have come without a gap this long.
+#: The gaps just before a stall must all be shorter than this many control periods.
 MAX_FLOWING_PERIODS = 2
-#: The last change before a stall must be over this share of the mean. Less is slowing to a stop.
+#: The last change before a stall must exceed this share of the mean change before the stall. A
+#: smaller one means that the motion was slowing to a stop.
 MIN_FINAL_CHANGE = 0.6
-#: In the command's units per second, over all actions. A slower command is not in mid-motion.
+#: The commands must move faster than this before a stall, or they were not in mid-motion. The speed
+#: is a norm over all actions, in the command's units per second.
 MIN_SPEED = 0.1
 
 #: A jump is this many times the largest change around it, which smooth motion never is.
 JUMP_RATIO = 3.0
-#: In the command's units. A smaller change does no harm, however still the command was.
+#: The smallest jump, in the command's units. A smaller change does no harm, however still the
+#: command was.
 MIN_JUMP = 0.04
-#: Commands that must move together in a jump. A gripper snaps shut in one step, but alone.
+#: At least this many commands must move together in a jump. A gripper snaps shut in one step, but
+#: does so alone.
 MIN_JUMPING_COMMANDS = 2
-#: To count among those, a command needs only this many times the largest change around it...
+#: A command counts towards ``MIN_JUMPING_COMMANDS`` if its change exceeds this many times the
+#: largest change around it, plus ``COMPANION_MARGIN``.
 COMPANION_RATIO = 2
-#: ...plus this much, in its units, so that noise on a still command does not count.
+#: This margin, in the command's units, keeps noise on a still command from counting.
 COMPANION_MARGIN = MIN_JUMP / 10
 #: A change may be this many times ``policy.rate_limit``, for rounding.
 RATE_LIMIT_SLACK = 1.01
@@ -62,10 +71,12 @@ RATE_LIMIT_SLACK = 1.01
 @dataclass
 class CadenceState(ComponentState):
     changes: History  # The policy's commands, at each time that they changed.
-    rate: float  # Hz at which they change; the trained rate while no other is steady.
+    rate: float  # Rate of the changes, in Hz; the trained rate while no other is steady.
 
 
 class Cadence:
+    """Finds a wrong control rate and, for an external policy, stalls and jumps of the commands."""
+
     def __init__(self, config: Config, layout: Layout) -> None:
         assert config.policy is not None
         self._driven = driven_commands(config.policy, layout)
@@ -106,7 +117,7 @@ class Cadence:
         return findings
 
     def _steady_rate(self, times: list[int]) -> float:
-        """The Hz of changes at these times, if that is steady; else the trained rate."""
+        """The rate in Hz of changes at ``times`` (ns) if it is steady, or else the trained rate."""
         gaps = sorted(map(operator.sub, times[1:], times))
         # A policy may repeat an action. Its own period is then that of the short gaps.
         short_count = bisect_right(gaps, REPEAT_RATIO * gaps[RATE_GAPS // 2])
@@ -125,7 +136,11 @@ class Cadence:
         return [finding for finding in (self._stall(sizes, gaps), self._jump(sizes)) if finding]
 
     def _stall(self, sizes: Floats, gaps: Ints) -> Finding | None:
-        """``sizes`` (changes, actions) and the ns before each; the middle change is judged."""
+        """A finding if the commands stalled in mid-motion just before the middle change.
+
+        ``sizes`` (changes, actions) holds the size of each change, and ``gaps`` the time before it,
+        in ns.
+        """
         gap = gaps[NEIGHBOURS]
         if not MIN_STALL_PERIODS * self._period <= gap <= MAX_STALL:
             return None
@@ -142,7 +157,11 @@ class Cadence:
         return Finding("stall", self._topic, text, seconds, "s")
 
     def _jump(self, sizes: Floats) -> Finding | None:
-        """A command with a rate limit is judged by that, and any other by its neighbours."""
+        """A finding if the middle change in ``sizes`` (changes, actions) is a jump.
+
+        A command that has a rate limit is judged by that limit, and any other by the neighbouring
+        changes.
+        """
         size = sizes[NEIGHBOURS]
         usual = np.delete(sizes, NEIGHBOURS, axis=0).max(axis=0)
         is_sudden = size > np.maximum(JUMP_RATIO * usual, MIN_JUMP)

@@ -27,7 +27,11 @@ class PolicyCheckState(ComponentState):
 
 
 class PolicyCheck(Check):
-    """Has no ``cadence`` if the config has no policy, and no ``comparison`` if it is external."""
+    """Checks the timing of the commands, and compares them with what the policy would send.
+
+    ``cadence`` is None if the config has no policy. ``comparison`` is None then too, and also if
+    the policy is external.
+    """
 
     name = "policy"
     group = CheckGroup.POLICY

@@ -36,32 +36,36 @@ from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.state import ComponentState
 
-#: ns by which the policy's sample may be older than its command, or one period if that is more.
-#: A longer time would cover slower controllers, and cost more inferences.
+#: How much older than its command the policy's sample may be, in ns. One control period is used if
+#: that is longer. A longer time would cover slower controllers, and cost more inferences.
 LOOK_BACK = 40 * MILLISECOND
-#: ns by which that sample may seem newer than the command, where the two have different clocks.
+#: How much newer than its command the sample may seem, in ns, if the two have different clocks.
 LOOK_AHEAD = 10 * MILLISECOND
 #: Samples on either side of a command that are tried, at most: LOOK_BACK at 1 kHz.
 MAX_LAG = 40
-#: Samples that are held, which is several times the span that is searched.
+#: The number of state samples that are kept, which is several times the span that is searched.
 SAMPLE_COUNT = 256
-#: What is left of each lag's count after a step. The counts so span about 50 steps.
+#: The forgetting factor of ``lag_counts``, applied on each step. The counts span about 50 steps.
 LAG_FORGETTING = 0.98
-#: Until a lag has fitted, nearer samples come first. Each further one starts with this much less.
+#: The initial ``lag_counts`` fall by this much for each sample of lag. So until some lag has
+#: fitted, the samples nearest to the command are tried first.
 LAG_PRIOR_SLOPE = 1e-3
-#: Samples. The prior peaks here, so that of two equally near samples the older comes first.
+#: The lag, in samples, at which the initial counts peak. It is just above zero so that, of two
+#: equally near samples, the older is tried first.
 LAG_PRIOR_PEAK = 0.1
 #: A state topic has lost samples once it is silent for this many of its periods, plus the margin.
 OVERDUE_PERIODS = 3
-#: s that scheduling may hold up a message, whatever its rate.
+#: The time, in s, for which scheduling may delay a message, whatever the topic's rate.
 OVERDUE_MARGIN = 0.02
-#: Periods between two steps beyond which one was lost. A lost step makes 2, less some jitter.
+#: If two steps are more than this many control periods apart, a step between them was lost. A lost
+#: step makes a gap of 2 periods, less some jitter.
 LOST_STEP_PERIODS = 1.75
-#: Periods over which lost steps are filled in, at most. After that the guess is no use.
+#: The longest gap, in control periods, in which lost steps are filled in. Over a longer gap the
+#: guess is no use.
 MAX_BRIDGED_PERIODS = 4
-#: s of pairs that are kept. Findings fit their cause to all of these.
+#: Pairs are kept for this many s. A finding's cause is fitted over all of that time.
 PAIR_SECONDS = 2
-#: Pairs that are kept at least, for a slow policy.
+#: At least this many pairs are kept, which matters for a slow policy.
 MIN_PAIRS = 20
 #: If most of this many last steps are unclear, the policy reads samples that are not published.
 UNCLEAR_STEPS = 25
@@ -81,7 +85,7 @@ class CommandErrors:
 
 @dataclass
 class ComparisonState(ComponentState):
-    samples: History  # Of the state, with each signal's last value where a row has none.
+    samples: History  # State samples, with each signal's last value where a row has none.
     latest_sample: Floats  # (channels,); NaN for a signal that has had no value.
     steps: StepQueueState
     follower: FollowerState
@@ -90,12 +94,14 @@ class ComparisonState(ComponentState):
     #: command to as many before it.
     lag_counts: Floats
     pairs: History  # See ``verdicts``.
-    last_command: Floats  # The whole row of the last step.
+    last_command: Floats  # The whole row of commands of the last step.
     missing_input: str | None  # Why the last step could not be judged.
     last_step_time: int | None = None  # None until the follower has started.
 
 
 class PolicyComparison:
+    """Runs the policy beside the robot, and keeps each step's sent and expected actions."""
+
     def __init__(self, config: Config, layout: Layout, policy: Policy) -> None:
         self.policy = policy
         self.period = nanoseconds(1 / config.rate)
@@ -121,14 +127,15 @@ class PolicyComparison:
             last_command=np.full(len(layout.command), np.nan),
             missing_input=self._missing_sensor or "a command",
         )
-        # These decide nothing, and describe this run alone, so a replay starts them at zero.
+        # These statistics affect no finding and describe this run alone. So they are not in
+        # ``state``, and a replay starts them at zero.
         self._paired_steps = 0
         self._squared_errors = 0.0
         self._max_error = 0.0
 
     @property
     def missing_input(self) -> str | None:
-        """Words for what the check needs and does not have, if anything."""
+        """A description of what the check needs and does not have; None if nothing is missing."""
         if self.state.missing_input:
             return self.state.missing_input
         verdicts = self.state.pairs.rows[-UNCLEAR_STEPS:, VERDICT_COLUMN].tolist()
@@ -168,7 +175,7 @@ class PolicyComparison:
     def memory_before(self, time: int, goals: Goals) -> Floats | None:
         """The memory of the robot's controller just before ``time``, if that is known.
 
-        Steps that still wait to be judged are taken on their likeliest sample.
+        Steps that have not been judged yet are run on their likeliest sample.
         """
         if self.state.last_step_time is None:
             return None
@@ -182,7 +189,11 @@ class PolicyComparison:
         return None if np.isnan(memory[policy.slots.history]).any() else memory
 
     def _add_samples(self, series: Series) -> None:
-        """When a signal has its first value, drop all before: no policy can have run without it."""
+        """Append state samples, filling in each signal's last value where a row has none.
+
+        When a signal gets its first value, all earlier samples are dropped: the policy cannot have
+        run without that signal.
+        """
         samples, latest = self.state.samples, self.state.latest_sample
         unread_before = np.isnan(latest).tobytes()
         times, rows = series.times, filled_forward(series.rows, latest)
@@ -229,7 +240,10 @@ class PolicyComparison:
             state.last_step_time = time
 
     def _candidates(self, time: int, goals: Goals) -> tuple[InputCandidates, str | None]:
-        """What a step may have seen; and what is missing, if none of that makes an observation."""
+        """The samples and goals that a step may have seen, and a description of any missing input.
+
+        The description is None if the candidates make a complete observation.
+        """
         samples, rows = self.state.samples.rows, self._candidate_rows(time)
         options = goals.candidates(time, time - self._look_back, time + LOOK_AHEAD)
         missing = [self.policy.missing_input(samples[rows[0]], goal) for goal in options]
@@ -250,7 +264,7 @@ class PolicyComparison:
         return follower.judge_published(sent, inputs, choice, memory, candidates.states[choice.row])
 
     def _bridge_lost_steps(self, last_time: int, time: int, goal: Floats) -> None:
-        """Take the steps whose commands seem to have been lost, as well as they can be guessed."""
+        """Advance the memory through the steps whose commands seem lost, on guessed inputs."""
         memory = self.state.follower.memory
         periods = round((time - last_time) / self.period)
         if periods <= MAX_BRIDGED_PERIODS and not self._missing_sensor:
@@ -268,7 +282,11 @@ class PolicyComparison:
             counts[MAX_LAG + min(max(lag, -MAX_LAG), MAX_LAG)] += 1
 
     def _keep_pair(self, time: int, judged: JudgedStep) -> None:
-        """While the memory is a guess, only an exact match says anything about the robot."""
+        """Store the step's sent and expected actions, and add its error to the statistics.
+
+        While the follower's memory is a guess, only an exact match is stored, since no other result
+        says anything about the robot.
+        """
         state, policy, fit = self.state, self.policy, judged.fit
         if not (self._follower.is_sure or (fit.is_exact and judged.verdict is StepVerdict.MATCH)):
             if state.follower.settling_steps:
@@ -287,12 +305,12 @@ class PolicyComparison:
 
 
 def _max_age(rate: float | None) -> float:
-    """The s for which a state topic of this rate may be silent without having lost samples."""
+    """How long, in s, a state topic of this rate may be silent without having lost samples."""
     return OVERDUE_PERIODS / rate + OVERDUE_MARGIN if rate else math.inf
 
 
 def _missing_sensor(policy: Policy) -> str | None:
-    """Words for the first term that no sensor gives, if there is one."""
+    """Describe the sensor that the first ``unmeasured`` term needs; None with no such term."""
     unmeasured = policy.settings.terms_of("unmeasured")
     return f"a sensor for {unmeasured[0].name or unmeasured[0].term}" if unmeasured else None
 

@@ -9,7 +9,10 @@ from gap_monitor.utils.jit import Floats, Ints
 
 
 def fit_scales(actual: Floats, expected: Floats, min_squares: float) -> Floats:
-    """Each column's least-squares factor. ``min_squares`` guards one that is zero throughout."""
+    """Each column's least-squares scale factor from ``expected`` to ``actual``.
+
+    ``min_squares`` is a floor on the denominator, for a column of ``expected`` that is all zero.
+    """
     squares = np.maximum((expected**2).sum(axis=0), min_squares)
     scales: Floats = (actual * expected).sum(axis=0) / squares
     return scales

@@ -11,7 +11,8 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 
-#: ns over which most steps must mismatch. A lost message spoils only one or two.
+#: The window, in ns, in which most steps must mismatch for a finding. A lost message spoils only
+#: one or two steps.
 WINDOW = SECOND // 2
 #: The window reaches back over at least this many steps, for a slow policy.
 MIN_STEPS = 5
@@ -26,7 +27,7 @@ GAIN_TOLERANCE = 0.1
 
 
 def contract_findings(time: int, comparison: PolicyComparison) -> list[Finding]:
-    """The likeliest cause comes first."""
+    """The findings about the observation, actions, gait pace and gains, likeliest cause first."""
     policy, state, published = comparison.policy, comparison.state, comparison.published
     recent = _recent_pairs(time, state.pairs)
     findings = []
@@ -44,7 +45,7 @@ def contract_findings(time: int, comparison: PolicyComparison) -> list[Finding]:
 
 
 def _recent_pairs(time: int, pairs: History) -> Floats:
-    """Those of the last window; none unless there were pairs for all of it, and still are."""
+    """The pairs of the last ``WINDOW``; empty if pairs began within it, or have stopped coming."""
     first = min(pairs.index_at(time - WINDOW) + 1, len(pairs) - MIN_STEPS)
     if first < 0 or (first == 0 and pairs.times[0] > time - WINDOW):
         return pairs.rows[:0]
@@ -53,16 +54,21 @@ def _recent_pairs(time: int, pairs: History) -> Floats:
 
 
 def _mostly_mismatch(recent: Floats) -> bool:
-    """A mismatch on a step whose inputs were found is no accident, so it counts twice."""
+    """Whether more than half of the recent steps mismatch.
+
+    A ``PINNED`` step counts twice: its inputs are known, so its mismatch is no accident.
+    """
     verdicts: list[float] = recent[:, VERDICT_COLUMN].tolist()
     mismatches = len(verdicts) - verdicts.count(StepVerdict.MATCH)
     return mismatches > 0 and mismatches + verdicts.count(StepVerdict.PINNED) > len(verdicts) / 2
 
 
 def _pace_finding(recent: Floats, phase_step: float) -> Finding | None:
-    """The search follows the robot's phase, so a wrong period shows only in how far it has to.
+    """A finding if the robot's gait phase advances faster or slower than the contract says.
 
-    The pace is wrong if the middle half of the steps all lie on one side of the tolerance.
+    The search tracks the robot's phase, so a wrong gait period shows only in the phase correction
+    (slip) of each step. The pace is wrong if its interquartile range lies wholly outside
+    ``PACE_TOLERANCE``.
     """
     slips = recent[recent[:, VERDICT_COLUMN] == StepVerdict.MATCH.value, PHASE_SLIP_COLUMN]
     if len(slips) <= len(recent) / 2:

@@ -40,33 +40,37 @@ from gap_monitor.policy.kernels import STEP_COUNT
 from gap_monitor.utils.jit import Flags, Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: After this many steps in a row with unknown inputs, all samples are tried on only one step in
-#: as many. That bounds the CPU time that a broken contract costs.
+#: After this many steps in a row with unknown inputs, only one step in this many searches all
+#: samples. That bounds the CPU time that a broken contract costs.
 FULL_SEARCH_INTERVAL = 10
 #: Steps beyond the history's depth for which the memory is a guess: the first actions are computed
 #: from a guessed last action, and enter the history themselves.
 EXTRA_GUESSED_STEPS = 2
-#: Steps in a row that show a recurrent state to have forgotten its start. One could be chance.
+#: The recurrent state is trusted once this many steps in a row show that it no longer depends on
+#: its initial value. A single step could be chance.
 SETTLING_STEPS = 5
 #: How far the second recurrent state starts from the first. Such states mostly lie within -1 to 1.
 HIDDEN_PERTURBATION = 0.5
-#: Pinned steps in a row after which the same actions are taken to be garbled, and the search stops
-#: early. One step in as many is still searched in full, in case that is wrong.
+#: After this many pinned steps in a row, the same actions are assumed to stay garbled, and the
+#: search stops early. One step in this many is still searched in full, in case that assumption is
+#: wrong.
 GARBLED_STEPS = 5
-#: Steps of evidence, with no unknown inputs between them, which show that the state topics carry
-#: the very samples that the policy sees. That is a second at 50 Hz.
+#: This many steps of evidence (see ``_gather_evidence``), with no unknown inputs between them, show
+#: that the state topics carry the very samples that the policy sees. That is a second at 50 Hz.
 PUBLISHED_EVIDENCE = 50
 #: The evidence costs two more inferences, so one step in this many is tested and counts for all.
 EVIDENCE_INTERVAL = 5
-#: Without that evidence, a mismatch must be this many times the change from one sample to the
-#: next. An unpublished sample lies between two published ones, so would explain about 1.
+#: Without ``PUBLISHED_EVIDENCE``, an error is a mismatch only if it is this many times the action's
+#: change from one sample to the next. An unpublished sample lies between two published ones, so it
+#: could explain a ratio of about 1.
 MISMATCH_RATIO = 1.5
-#: With fewer actions, a fit that is only the nearest may be chance, and the usual sample is the
-#: better guess.
+#: A best fit that is neither exact nor pinned is trusted only if the policy has at least this many
+#: actions. With fewer it may be chance, and the sample at the usual lag is the better guess.
 MIN_ACTIONS_FOR_NEAREST = 6
-#: With more, the nearest fit is taken if its score is below this share of the usual sample's.
+#: With enough actions, such a fit is taken if its score is below this share of the score of the
+#: sample at the usual lag.
 NEAREST_SCORE_RATIO = 0.7
-#: What is left of each shift's count after a step. The counts so span about 20 steps.
+#: The forgetting factor of ``shift_counts``, applied on each step. The counts span about 20 steps.
 SHIFT_FORGETTING = 0.95
 #: A shift whose count is below this has not fitted for some 50 steps, and is not tried early.
 MIN_SHIFT_COUNT = 0.08
@@ -74,20 +78,22 @@ MIN_SHIFT_COUNT = 0.08
 
 @dataclass
 class FollowerState(ComponentState):
-    memory: Floats  # The controller's, as well as it is known.
-    uncorrected_action: Floats  # (actions,): the last one as the policy gave it, not as sent.
-    perturbed_hidden: Floats  # The recurrent state that was run from the other start.
-    garbled: Flags  # (actions,): those that were wrong on the last step with known inputs.
+    memory: Floats  # The best estimate of the controller's memory.
+    uncorrected_action: Floats  # (actions,): the last action as computed, not as sent.
+    perturbed_hidden: Floats  # The recurrent state that was run from a perturbed start.
+    garbled: Flags  # (actions,): the actions that were wrong on the last step with known inputs.
     shift_counts: Floats  # (sensor groups, SHIFTS): how often each has fitted lately.
-    guessed_steps: int = 0  # Until the history has no guess left in it.
-    settling_steps: int = 0  # Until the recurrent state has forgotten its start.
+    guessed_steps: int = 0  # Steps left until the history holds no guessed row.
+    settling_steps: int = 0  # Steps left until the recurrent state has forgotten its start.
     unknown_streak: int = 0  # Steps in a row whose inputs were not found.
     pinned_streak: int = 0  # Steps in a row whose inputs were found, but did not fit exactly.
     published_evidence: int = 0  # Steps; see PUBLISHED_EVIDENCE.
 
 
 class ControllerFollower:
-    """For each step, call ``judge`` or ``judge_published``, and then ``advance`` if it is new.
+    """Estimates the memory of the robot's controller, and judges each of its commands.
+
+    For each step, call ``judge`` or ``judge_published``, and then ``advance`` if the step is new.
 
     ``sent`` is always the command that was sent, (actions,), in the policy's order.
     """
@@ -110,7 +116,10 @@ class ControllerFollower:
         return not (self.state.guessed_steps or self.state.settling_steps)
 
     def start(self, last_command: Floats) -> None:
-        """Guess that the controller has just started too. If it has not, its commands will tell."""
+        """Reset the memory to that of a controller that has just started.
+
+        This is a guess. If it is wrong, the controller's commands will show that.
+        """
         state = self.state
         state.memory[:] = self._policy.initial_memory(last_command)
         state.uncorrected_action[:] = 0.0
@@ -180,7 +189,10 @@ class ControllerFollower:
     def advance(
         self, sent: Floats, step: JudgedStep, sample: Floats, inputs: list[Floats] | None
     ) -> None:
-        """Go on from the step's memory. ``inputs`` are those that the robot published, if any."""
+        """Adopt the judged step's memory, corrected by the command that was sent.
+
+        ``inputs`` are the network inputs that the robot published, if any.
+        """
         state, slots = self.state, self._policy.slots
         fit, is_known = step.fit, step.are_inputs_known
         if state.settling_steps:
@@ -236,7 +248,11 @@ class ControllerFollower:
         return bool(correction > EXACT * policy.tolerance)
 
     def _likely_shifts(self) -> list[tuple[int, ...]]:
-        """Each group's commonest shift, and then the same with one group's other recent one."""
+        """The combinations of the sensor groups' shifts to try, likeliest first.
+
+        The first has each group's commonest shift. Each of the others changes one group to another
+        shift that has fitted lately.
+        """
         all_counts = self.state.shift_counts.tolist()
         commonest = tuple([SHIFTS[counts.index(max(counts))] for counts in all_counts])
         return [commonest] + [
@@ -254,7 +270,7 @@ class ControllerFollower:
                 counts[group, SHIFTS.index(shift)] += 1
 
     def _stands_out(self, search: InputSearch) -> bool:
-        """Whether a best fit that is only the nearest is a better guess than the usual sample."""
+        """Whether an inexact best fit is a better guess than the sample at the usual lag."""
         if len(search.best.error) < MIN_ACTIONS_FOR_NEAREST:
             return False
         if self.state.guessed_steps:
@@ -264,7 +280,11 @@ class ControllerFollower:
     def _gather_evidence(
         self, search: InputSearch, choice: InputChoice, *, are_inputs_known: bool
     ) -> None:
-        """A step is evidence if its sample was found, and the next one would not have done too."""
+        """Count the evidence that the state topics carry the samples that the policy sees.
+
+        A step is evidence if its sample was found, and a neighbouring sample would give a clearly
+        different action.
+        """
         state = self.state
         if state.published_evidence >= PUBLISHED_EVIDENCE:
             return
@@ -285,7 +305,11 @@ class ControllerFollower:
         return error > MISMATCH_RATIO * search.sample_sensitivity(choice)
 
     def _advance_perturbed(self, fit: StepFit, sample: Floats, inputs: list[Floats] | None) -> None:
-        """Take the same step from the other recurrent state, and count it if the actions agree."""
+        """Repeat the step from the perturbed recurrent state, and update ``settling_steps``.
+
+        The count falls if both states give the same actions or the fit is exact. Otherwise it
+        restarts.
+        """
         state, policy = self.state, self._policy
         perturbed = fit.memory.copy()
         perturbed[policy.slots.hidden] = state.perturbed_hidden
@@ -300,8 +324,8 @@ class ControllerFollower:
     def _correct_action(self, fit: StepFit, *, are_inputs_known: bool) -> None:
         """Move the memory's last action to the one behind the command that was sent.
 
-        A command at a limit does not tell its action. Nor does one that is wrong although the
-        inputs are known: that was garbled after the policy gave it.
+        Two kinds of action are left uncorrected. A command at a limit does not reveal its action. A
+        command that is wrong although the inputs are known was garbled after the policy gave it.
         """
         state, slots = self.state, self._policy.slots
         rounding = EXACT * self._policy.tolerance
@@ -315,4 +339,4 @@ class ControllerFollower:
             correction[state.garbled] = 0.0
         action += correction
         if state.guessed_steps and not are_inputs_known:
-            state.uncorrected_action[:] = action  # The policy's own came from a guess.
+            state.uncorrected_action[:] = action  # The computed action came from a guessed memory.

@@ -10,13 +10,16 @@ from gap_monitor.checks.policy.published import TOLERANCE, InputPart
 from gap_monitor.policy.observation import TermBlock
 from gap_monitor.utils.jit import Floats
 
-#: Share of the squared difference that a cause may leave. One that leaves more only resembles the
-#: difference, which is then reported by its size alone.
+#: The largest share of the squared difference that a cause may leave unexplained. If every cause
+#: leaves more, the difference is reported by its size alone.
 MAX_UNEXPLAINED = 0.05
 
 
 def observation_finding(recent: Floats, parts: Sequence[InputPart]) -> Finding | None:
-    """``recent`` are the last window's rows of ``PublishedObservationState.pairs``."""
+    """A finding that names the observation term that differs, and how; None if no term differs.
+
+    ``recent`` holds the last window's rows of ``PublishedObservationState.pairs``.
+    """
     part = _likeliest_wrong_part(recent, parts)
     if part is None:
         return None
@@ -63,7 +66,7 @@ def _likeliest_wrong_part(recent: Floats, parts: Sequence[InputPart]) -> InputPa
 def _best_distortion(
     actual: Floats, expected: Floats, block: TermBlock, worst: int
 ) -> tuple[float, Finding]:
-    """Of a scale, an offset and an order: the least squared error, with its finding."""
+    """Fit a scale, an offset and an order, and return the least squared error with its finding."""
     subject = _subject(block, worst)
 
     scales = fit_scales(actual, expected, min_squares=TOLERANCE**2)

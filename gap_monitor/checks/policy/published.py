@@ -26,18 +26,21 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Flags, Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: In the network's own units. A smaller difference is rounding.
+#: The threshold for a difference between two inputs, in the network's own units. A smaller
+#: difference is rounding.
 TOLERANCE = 2e-3
-#: In the same units. An error counts as at most this much in picking the likeliest sample, so that
-#: a term that is wrong does not decide it.
+#: A cap on each input's error when the likeliest sample is picked, in the network's own units. It
+#: keeps a wrong term from deciding which sample is picked.
 MAX_COUNTED_ERROR = 10 * TOLERANCE
-#: Periods between an observation and its command, at most. Beyond that, another one is nearer.
+#: The longest time between an observation and its command, in control periods. Beyond that, another
+#: step's observation is nearer.
 MAX_OFFSET_PERIODS = 0.5
 #: Observations that are held until their commands are judged.
 QUEUE_LENGTH = 8
-#: s of pairs that are kept, which covers the window that findings are made from.
+#: Pairs of actual and expected inputs are kept for this many s, which covers the window that
+#: findings are made from.
 PAIR_SECONDS = 1
-#: Pairs that are kept at least, for a slow policy.
+#: At least this many pairs are kept, which matters for a slow policy.
 MIN_PAIRS = 20
 
 #: Kinds of term whose newest step the contract cannot give.
@@ -45,11 +48,11 @@ _UNPREDICTED_KINDS = ("unmeasured", "encoder")
 
 
 class InputPart(NamedTuple):
-    """A term's newest step, or all its older ones."""
+    """A part of the network's input that is compared as one: a term's newest step, or the rest."""
 
     block: TermBlock
     is_newest: bool
-    indices: Ints  # Among the network's inputs, end to end.
+    indices: Ints  # Into the network's inputs, concatenated.
 
 
 @dataclass
@@ -57,10 +60,12 @@ class PublishedObservationState(ComponentState):
     received: History  # The network's inputs, end to end.
     #: For each step: the robot's inputs, the expected ones, and for each part 1 if it differs.
     pairs: History
-    previous_inputs: Floats  # The robot's, on the step before.
+    previous_inputs: Floats  # The inputs that the robot published on the previous step.
 
 
 class PublishedObservation:
+    """Compares the network inputs that the robot publishes with those that the contract gives."""
+
     def __init__(self, config: Config, policy: Policy) -> None:
         observation = policy.observation
         self._policy = policy
@@ -106,7 +111,7 @@ class PublishedObservation:
         *,
         is_memory_sure: bool,
     ) -> tuple[InputChoice, Floats]:
-        """Compare the robot's ``inputs`` with the contract's, and keep the pair if that is fair.
+        """Compare the robot's ``inputs`` with the contract's; keep the pair if ``is_memory_sure``.
 
         Returns the likeliest choice, and what ``Policy.observe`` makes of it from ``memory``.
         """
@@ -141,7 +146,8 @@ class PublishedObservation:
             to_neighbours = np.abs(values[max(0, best - 1) : best + 2] - values[best]).max(axis=0)
             differs = (errors[best, part.indices] > TOLERANCE + to_neighbours / 2).any()
             differences.append(differs)
-            # For a part that is wrong, its own best option is chance; the others know better.
+            # A wrong part fits its own best option only by chance, so use the option that fits all
+            # parts best.
             expected[part.indices] = values[likeliest if differs else best]
         return np.concatenate([actual, expected, differences])
 
@@ -150,7 +156,7 @@ class PublishedObservation:
         return self._policy.observation.assemble(history, self._history_indices)
 
     def _phase_slip(self, actual: Floats, memory: Floats, candidates: InputCandidates) -> float:
-        """The rad by which the robot's gait is ahead of the memory's.
+        """The angle, in rad, by which the robot's gait phase is ahead of the phase in ``memory``.
 
         The robot's phase terms are projected on the memory's, and on those a quarter cycle later.
         """
@@ -167,7 +173,7 @@ def _is_newest(observation: ObservationLayout, history_indices: Ints) -> Flags:
 
 
 def _one_step_newer(observation: ObservationLayout, history_indices: Ints) -> Ints:
-    """For each input, the one that has the same entry a step later; 0 if there is none."""
+    """For each input, the index of the input with the same entry one step newer; 0 if none."""
     indices = history_indices.tolist()
     input_at = {index: i for i, index in enumerate(indices)}
     return np.array([input_at.get(index + observation.width, 0) for index in indices])

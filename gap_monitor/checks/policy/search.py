@@ -30,19 +30,21 @@ EXACT = 0.05
 #: A fit is pinned only if its worst action errs by this many times its median one. A wrong sample
 #: moves all actions by similar amounts.
 PINNED_ERROR_RATIO = 30
-#: The likeliest samples, which are tried and refined before the rest are paid for.
+#: This many of the likeliest samples are tried and refined before inferences are spent on the rest.
 LIKELY_SAMPLES = 4
 #: Samples by which a further topic may be ahead of the first topic or behind it, likeliest first.
 SHIFTS = (0, -1, 1, -2, 2)
 #: Rounds of coordinate descent, at most. More would cost time on every step that cannot be fitted.
 MAX_DESCENT_ROUNDS = 3
-#: Phases that are tried when none is known. One is then within 15 degrees of the robot's.
+#: The number of evenly spaced gait phases that are tried when the phase is unknown. One of them is
+#: then within 15 degrees of the robot's phase.
 PHASE_GRID = 12
-#: rad by which the phase is moved for its finite-difference Jacobian.
+#: The step, in rad, of the finite-difference Jacobian with respect to the phase.
 PHASE_DIFFERENCE = 0.02
 #: Gauss-Newton steps on the phase in one round, at most.
 MAX_PHASE_ITERATIONS = 4
-#: rad. The longest such step, about one cell of the grid: the Jacobian holds only nearby.
+#: The longest Gauss-Newton step, in rad. It is about one cell of the phase grid, because the
+#: Jacobian is valid only nearby.
 MAX_PHASE_UPDATE = 0.6
 
 
@@ -50,30 +52,32 @@ class InputCandidates(NamedTuple):
     """What the policy may have seen on one step."""
 
     states: Floats  # (samples, channels): the recent samples, oldest first.
-    rows: list[int]  # Those of them that come into question, likeliest first.
+    rows: list[int]  # The rows of ``states`` that the policy may have read, likeliest first.
     goals: list[Floats]  # Likeliest first.
 
 
 class InputChoice(NamedTuple):
-    row: int  # Of ``InputCandidates.states``.
-    shifts: tuple[int, ...] = ()  # Samples from that row, for each further group of sensors.
-    goal: int = 0  # Of ``InputCandidates.goals``.
-    phase: float = 0.0  # rad, added to the memory's.
+    """One guess at what the policy saw on a step: its samples, its goal and its gait phase."""
+
+    row: int  # Index into ``InputCandidates.states``.
+    shifts: tuple[int, ...] = ()  # Each further sensor group's offset from ``row``, in samples.
+    goal: int = 0  # Index into ``InputCandidates.goals``.
+    phase: float = 0.0  # rad, added to the gait phase in the memory.
 
 
 class StepFit(NamedTuple):
-    """What the policy makes of a choice, against the command that was sent."""
+    """The result of running the policy on one choice, compared with the command that was sent."""
 
     choice: InputChoice
-    memory: Floats  # After the step.
+    memory: Floats  # The controller's memory after the step.
     error: Floats  # (actions,): sent minus expected, in action units.
     max_error: float
     score: float  # Lower is better; see ``kernels.mismatch``.
-    is_exact: bool  # As it is, or but for one factor on all actions.
+    is_exact: bool  # Exact as it is, or after one common scale factor on all actions.
 
 
 class InputSearch:
-    """One step's search, from one memory. It stops as soon as a fit is exact."""
+    """The search for the inputs of one step, from one memory. It stops at the first exact fit."""
 
     #: The fit of the likeliest choice, and the best fit so far. ``run`` sets them.
     first: StepFit
@@ -89,10 +93,12 @@ class InputSearch:
         sensor_groups: Sequence[Ints],
         garbled: Flags | None,
     ) -> None:
-        """``sensor_groups`` has the state columns of each further topic.
+        """Set up the search for the inputs behind the command ``sent``.
 
-        ``garbled`` (actions,) marks those that are known to be sent wrong. If it is given, the
-        search also stops at a pinned fit in which only they are wrong.
+        ``sensor_groups`` holds the state columns of each state topic after the first.
+
+        ``garbled`` (actions,) marks the actions that are known to be sent wrong. If it is given,
+        the search also stops at a pinned fit in which only those actions are wrong.
         """
         self._policy = policy
         self._memory = memory
@@ -107,7 +113,7 @@ class InputSearch:
     def run(
         self, rows: Sequence[int], shifts: Sequence[tuple[int, ...]], *, is_phase_known: bool
     ) -> None:
-        """Try these samples, with these shifts of the sensor groups. Both are likeliest first."""
+        """Search the samples in ``rows`` with the sensor ``shifts``. Both are likeliest first."""
         self.best = self.first = self.fit(InputChoice(rows[0], shifts[0]))
         if self._policy.phase_step and not is_phase_known:
             phases = np.arange(1, PHASE_GRID) * math.tau / PHASE_GRID
@@ -124,7 +130,10 @@ class InputSearch:
                 self._descend()
 
     def fit(self, choice: InputChoice) -> StepFit:
-        """Cached, so that each input costs one inference. Raises ``PolicyError``."""
+        """Run the policy on ``choice``, and compare the result with the command that was sent.
+
+        Fits are cached, so each distinct input costs one inference. Raises ``PolicyError``.
+        """
         if choice not in self._fits_by_choice:
             state = self._state_of(choice)
             # A slow topic's samples repeat, so many choices come to the same inputs.
@@ -189,7 +198,7 @@ class InputSearch:
         return bool((self._right_actions(best) | self._garbled).all()) and self.is_pinned(best)
 
     def _try(self, choices: Iterable[InputChoice]) -> None:
-        """Keep the best of these, until the search is done."""
+        """Fit each of ``choices`` until the search is done, and keep the best fit in ``best``."""
         if self._is_done():
             return
         for choice in choices:
@@ -202,7 +211,7 @@ class InputSearch:
     def _with_other_shifts(
         self, rows: Sequence[int], other_shifts: Sequence[tuple[int, ...]]
     ) -> list[InputChoice]:
-        """The rows with each of these shifts, from the best row so far outwards."""
+        """A choice for each row with each of ``other_shifts``, nearest to the best row first."""
         best = self.best.choice
         return [
             InputChoice(row, shifts, best.goal, best.phase)
@@ -211,7 +220,7 @@ class InputSearch:
         ]
 
     def _descend(self) -> None:
-        """Change one unknown at a time, for as long as that helps."""
+        """Coordinate descent: change one unknown at a time, for as long as the score improves."""
         for _ in range(MAX_DESCENT_ROUNDS):
             before = self.best
             if before.is_exact:
@@ -230,7 +239,7 @@ class InputSearch:
                 return
 
     def _nearby_rows(self, choice: InputChoice) -> Iterator[InputChoice]:
-        """Each nearby sample: for the first topic alone, and then for all topics together."""
+        """Choices that move to a nearby sample: the first topic alone, then all topics together."""
         for step in SHIFTS[1:]:
             row = choice.row + step
             if 0 <= row < len(self._states):
@@ -260,10 +269,10 @@ def with_shift(shifts: tuple[int, ...], group: int, shift: int) -> tuple[int, ..
 
 
 def _phase_updates(error: Floats, jacobian: Floats) -> tuple[float, float]:
-    """Two estimates of the rad that would remove ``error``. Both arrays are (actions,).
+    """Two estimates of the phase change, in rad, that would remove ``error``.
 
-    The first is by least squares. The second is the weighted median of what each action asks for,
-    which a garbled action cannot pull.
+    Both arrays are (actions,). The first estimate is by least squares. The second is the weighted
+    median of the estimates from each single action, which a garbled action cannot bias.
     """
     least_squares = jacobian @ error / (jacobian @ jacobian + 1e-9)
     per_action = error * jacobian / (jacobian * jacobian + 1e-12)

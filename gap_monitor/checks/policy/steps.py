@@ -23,14 +23,15 @@ from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: Periods between two messages up to which an unchanged command is a resend. A controller that
-#: resends does so at least twice a period, and this leaves room for jitter.
+#: An unchanged command is a resend if it follows the previous message within this many control
+#: periods. A controller that resends does so at least twice a period, and this leaves room for
+#: jitter.
 MAX_RESEND_GAP = Fraction(3, 5)
-#: Periods after the last step at which the next is overdue: halfway to the one after it.
+#: The next step is overdue this many control periods after the last, which is half a period late.
 OVERDUE_PERIODS = 1.5
 #: Periods within which commands on several topics are parts of one step.
 MERGE_PERIODS = 0.25
-#: Steps that are held. They wait only until the samples around them have arrived.
+#: The most steps that are queued. A step waits only until the samples around it have arrived.
 QUEUE_LENGTH = 64
 
 #: ns. Earlier than any real time, yet safe to subtract from one in 64 bits.
@@ -40,7 +41,7 @@ _REPEATED = np.zeros(1)
 
 
 def merge_window(config: Config) -> int:
-    """ns within which commands are parts of one step; 0 if there is only one command topic."""
+    """The time, in ns, within which commands are parts of one step; 0 with one command topic."""
     if len(config.command) <= 1:
         return 0
     return int(MERGE_PERIODS * nanoseconds(1 / config.rate))
@@ -65,7 +66,7 @@ class StepQueue:
     """Picks the steps from the commands, and holds them until they are taken."""
 
     def __init__(self, config: Config, columns: Ints, command_width: int) -> None:
-        """``columns`` are those that the policy decides, in a row of ``command_width`` commands."""
+        """``columns`` locates the policy's commands in a row of ``command_width`` commands."""
         period = nanoseconds(1 / config.rate)
         self._columns = columns
         self._max_resend_gap = int(MAX_RESEND_GAP * period)
@@ -109,7 +110,7 @@ class StepQueue:
         ]
 
     def take(self, until: int) -> Iterator[PolicyStep]:
-        """As ``pending``, and mark each as taken when it is yielded."""
+        """Yield the steps that ``pending`` returns, and mark each as taken when it is yielded."""
         for step in self.pending(until):
             self.state.taken_until = step.time
             yield step

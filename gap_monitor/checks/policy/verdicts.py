@@ -12,16 +12,19 @@ PHASE_SLIP_COLUMN = -1  # rad by which the robot's gait was ahead of where it wa
 
 
 class StepVerdict(IntEnum):
-    """In the order of how sure it is that the command is wrong."""
+    """How a sent command compares with the policy's, in rising certainty that it is wrong."""
 
     MATCH = 0  # Within ``policy.tolerance``.
-    UNCLEAR = 1  # Beyond it, but by no more than a sample that was never published would explain.
-    MISMATCH = 2  # Beyond that too.
-    PINNED = 3  # Beyond the tolerance, on a step whose inputs were found all the same.
+    UNCLEAR = 1  # Beyond the tolerance, but an unpublished sample could explain the error.
+    MISMATCH = 2  # Beyond the tolerance, and an unpublished sample cannot explain the error.
+    PINNED = 3  # Beyond the tolerance, although the step's inputs are known.
 
 
 class JudgedStep(NamedTuple):
+    """One step of the policy, with the fit that was chosen for it and its verdict."""
+
     fit: StepFit
     verdict: StepVerdict
     are_inputs_known: bool  # The fit is exact or pinned, or the robot published its inputs.
-    is_sample_likely: bool  # Known or not, the fit's sample is probably the one that was seen.
+    #: The fit's sample is probably the one that the policy saw, even if the inputs are not known.
+    is_sample_likely: bool

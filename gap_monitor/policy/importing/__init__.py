@@ -20,7 +20,10 @@ _DOCUMENT_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def import_contract(config: Config, model_joints: JointsLoader) -> RawConfig:
-    """What the policy's own files say. Empty where the config has the contract itself."""
+    """The config entries that the policy's exported files give.
+
+    The result is empty if the user's config states the contract itself.
+    """
     file = _contract_file(config)
     if not file:
         return {}
@@ -34,7 +37,7 @@ def import_contract(config: Config, model_joints: JointsLoader) -> RawConfig:
 def read_contract(
     file: Path, model_joints: JointsLoader, motors: tuple[str, ...] | None = None
 ) -> RawConfig:
-    """Empty for an ONNX file with no contract in it.
+    """Read an exported contract as config entries; empty for an ONNX file that holds none.
 
     ``motors`` are the joints in the order of the vendor's SDK, if that is not the model's.
     """
@@ -64,7 +67,11 @@ def _contract_file(config: Config) -> Path | None:
 
 
 def _motor_order(config: Config) -> tuple[str, ...] | None:
-    """The first list of joints on a topic; ``joints`` if the state is split over several topics."""
+    """The joints in the order of the vendor's SDK, as far as the config shows that order.
+
+    This is the first list of joints on a topic, or ``config.joints`` if the state is split over
+    several topics.
+    """
     if config.joints and len(config.state) != 1:
         return config.joints
     for source in (*config.state, *config.command):

@@ -1,4 +1,4 @@
-"""Isaac Lab's IO descriptors."""
+"""Importing a contract from Isaac Lab's IO descriptors."""
 
 import math
 from typing import Any

@@ -1,4 +1,4 @@
-"""The metadata that mjlab and BeyondMimic put into their ONNX files."""
+"""Importing a contract from the metadata that mjlab and BeyondMimic put into their ONNX files."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -29,7 +29,7 @@ def import_term(
     clip: object,
     history: object,
 ) -> RawConfig:
-    """The config's term for a framework's. One that is not known becomes ``unmeasured``.
+    """Convert a framework's observation term to the config's. An unknown term is ``unmeasured``.
 
     ``scale``, ``clip`` and ``history`` are as exported, and None where the file has none.
     """

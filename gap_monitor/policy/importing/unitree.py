@@ -1,4 +1,7 @@
-"""Unitree's ``deploy.yaml``. Its gains are in the SDK's order, and all else in the policy's."""
+"""Importing a contract from Unitree's ``deploy.yaml``.
+
+The file lists gains in the SDK's joint order, and everything else in the policy's joint order.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +21,7 @@ _COMMAND_AXES = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
 
 
 def read(deploy: Any, motors: Sequence[str]) -> RawConfig:
-    """``motors`` names the joints in the SDK's order."""
+    """Convert a parsed ``deploy.yaml`` to config entries. ``motors`` is the SDK's joint order."""
     motor_ids = _motor_ids(deploy, motors)
     joints = [motors[i] for i in motor_ids]
     policy = _read_action(deploy, joints) | _read_observations(deploy, joints)
@@ -58,7 +61,10 @@ def _read_action(deploy: Any, joints: list[str]) -> RawConfig:
 
 
 def _read_observations(deploy: Any, joints: list[str]) -> RawConfig:
-    """The file has either the terms themselves, or a group of them for each of the inputs."""
+    """The policy's config entries about its observation.
+
+    The file lists either the terms themselves, or a group of terms for each input of the network.
+    """
     groups = deploy["observations"]
     if any(isinstance(entry, dict) and "params" in entry for entry in groups.values()):
         groups = {None: groups}
@@ -100,7 +106,10 @@ def _read_term(name: str, entry: Any, joints: list[str], deploy: Any) -> RawConf
 
 
 def _selected_joints(ids: Any, joints: list[str]) -> list[str]:
-    """A slice of all joints is saved under a Python tag, and reads as a list of nulls."""
+    """The joints that ``ids`` selects, or all of ``joints`` if it is not a list of indices.
+
+    A slice of all joints is saved under a Python tag, and is parsed as a list of nulls.
+    """
     if not isinstance(ids, list) or not ids or None in ids:
         return joints
     return [joints[round(value)] for value in numbers(ids)]
