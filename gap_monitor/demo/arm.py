@@ -13,9 +13,9 @@ from gap_monitor.demo.plant import SECOND, ControlOutput, Plant, Publish, config
 from gap_monitor.demo.sensors import Encoders, EstimatorNoise, StateEstimator
 
 JOINTS = ("waist", "shoulder", "elbow", "wrist", "gripper")
-#: The joints that can have faults, with the demo's first.
+#: The joints that can have faults. The demo uses the first.
 HINGES = ("elbow", "shoulder", "waist", "wrist")
-#: N m, of ``HINGES``.
+#: The effort limit of each joint in ``HINGES``, in N m.
 EFFORT_LIMITS = np.array([15, 25, 15, 4.0])
 COMMAND_TOPIC = "arm_controller/commands"
 #: rad or m for each unit of action.
@@ -24,7 +24,7 @@ ACTION_SCALE = (0.5, 0.5, 0.5, 0.5, 0.02)
 VELOCITY_SCALE = 0.1
 #: Standard deviations of position, velocity and effort. The gripper, in metres, has less.
 ENCODER_NOISE = np.outer([2e-4, 0.01, 0.03], [1, 1, 1, 1, 0.05])
-#: Of the camera that tracks the part.
+#: The noise of the camera that tracks the part.
 TRACKER_NOISE = EstimatorNoise(position=1e-4, orientation=2e-3)
 TRACKER_PERIOD = SECOND // 50
 

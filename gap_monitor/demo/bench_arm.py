@@ -14,7 +14,7 @@ from gap_monitor.demo.plant import ControlOutput, Publish, config_folder
 
 CASE_TOPIC = "case"
 CASE_TIME = 1.5  # s
-CASE_MARGIN = 0.1  # s for which a case's goal is held on, so that its episode ends first.
+CASE_MARGIN = 0.1  # Extra s for which a case's goal is held, so that its episode ends first.
 RETURN_TIME = 1.0  # s for the way home between cases.
 WARM_UP_TIME = 0.6  # s for each move before the first case.
 FOREVER = 1e6  # s
@@ -26,7 +26,7 @@ class _Stage(NamedTuple):
 
 
 class BenchArm(Arm):
-    """``cases`` has each case's goal, by id and then by signal.
+    """An arm that runs through ``cases``, which holds each goal by case id and then by signal.
 
     Every link is heavier than the model's by the share ``mass_error``.
     """
@@ -71,7 +71,7 @@ class BenchArm(Arm):
 
 
 def _joint_goal(signals: Mapping[str, float]) -> Floats:
-    """A joint that the case leaves out stays at home."""
+    """A case's goal as joint positions. A joint that the case leaves out stays at home."""
     return np.array(
         [signals.get(f"{joint}/position", home) for joint, home in zip(JOINTS, HOME, strict=True)]
     )

@@ -30,7 +30,7 @@ FIELD_OF_VIEW = math.radians(80)  # From left to right.
 CAMERA_HEIGHT = 1.4  # m
 CEILING_HEIGHT = 6  # m
 MAX_DEPTH = 60  # m
-LENS_BLUR = 0.5  # Pixels, when healthy.
+LENS_BLUR = 0.5  # The sigma of a healthy lens's blur, in pixels.
 FLICKER_BEAT = 23.3  # Hz at which a lamp's flicker shows, at the camera's frame rate.
 FLICKER_ROLL = 0.7  # Cycles from the first row to the last, as with a rolling shutter.
 TARGET_BRIGHTNESS = 110  # The mean that automatic exposure aims at, of 255.
@@ -43,7 +43,7 @@ _BOX_COLOURS = np.array(
 
 
 def render(sides: Floats, pose: Floats, rows: int, columns: int) -> Light:
-    """The hall through a level pinhole camera at this x, y and yaw."""
+    """Render the hall through a level pinhole camera at ``pose``, which is x, y and yaw."""
     focal_length = columns / 2 / math.tan(FIELD_OF_VIEW / 2)
     # For each metre ahead, how far each column's ray goes to the left, and each row's down.
     left = ((columns - 1) / 2 - np.arange(columns, dtype=np.float32)) / focal_length
@@ -51,14 +51,17 @@ def render(sides: Floats, pose: Floats, rows: int, columns: int) -> Light:
     x, y, yaw = pose.tolist()
     hits = hall.cast_rays(sides, np.array(x), np.array(y), yaw + np.arctan(left))
     depth = (hits.ranges.clip(max=MAX_DEPTH) / np.hypot(1, left)).astype(np.float32)
-    height = CAMERA_HEIGHT - down * depth  # At which each pixel's ray passes its column's wall.
+    height = CAMERA_HEIGHT - down * depth  # Where each pixel's ray meets its column's wall.
     is_wall = (height > 0) & (height < sides[hits.side, hall.HEIGHT]) & np.isfinite(hits.ranges)
     background = _floor_and_ceiling(pose, left, down)[..., None]
     return np.array(np.where(is_wall[..., None], _walls(hits, height), background), np.float32)
 
 
 def _walls(hits: hall.RayHits, height: Floats) -> Floats:
-    """Racks: cartons of 0.9 by 0.7 m in pseudo-random shades, with a dark beam every 1.4 m."""
+    """The walls' colours, drawn as racks of cartons.
+
+    Cartons are 0.9 by 0.7 m in pseudo-random shades, with a dark beam every 1.4 m.
+    """
     carton_column = (np.floor(hits.along_side / 0.9) * 7 + hits.side).astype(int)
     carton = carton_column * 13 + (height / 0.7).astype(int) * 29
     lighting = 0.55 + 0.45 * hits.cos_incidence
@@ -93,7 +96,8 @@ class SimulatedCamera:
         self._row_shares = np.linspace(0, 1, rows, dtype=np.float32)
         self._column_shares = np.linspace(0, 1, columns, dtype=np.float32)
         self._gain = 1.0
-        self._spot: Floats | None = None  # The middle of glare or a cover, in those shares.
+        #: The centre of glare or a cover, as shares of height and width.
+        self._spot: Floats | None = None
         self._queue: deque[tuple[int, bytes]] = deque()  # Stamps and messages, inside the driver.
         self.last_picture = np.zeros(0, np.uint8)
 
@@ -131,7 +135,10 @@ class SimulatedCamera:
         return light
 
     def _distance_from_spot(self, rng: np.random.Generator) -> Floats:
-        """(rows, columns, 1). The spot is placed on the first call."""
+        """Each pixel's distance from the centre of glare or a cover, as (rows, columns, 1).
+
+        The centre is drawn on the first call.
+        """
         if self._spot is None:
             self._spot = rng.uniform(0.25, 0.75, 2)
         row, column = self._spot
@@ -139,7 +146,10 @@ class SimulatedCamera:
         return distance[..., None]
 
     def _expose(self, light: Light, rng: np.random.Generator) -> NDArray[np.uint8]:
-        """Automatic gain, which goes a tenth of its way on each picture; read and shot noise."""
+        """Turn light into 8-bit pixels, with automatic gain and with read and shot noise.
+
+        On each picture the gain moves a tenth of the way to its target, on a log scale.
+        """
         correction = TARGET_BRIGHTNESS / (self._gain * float(light.mean()))
         self._gain = min(max(self._gain * correction**0.1, MIN_GAIN), MAX_GAIN)
         light *= self._gain

@@ -45,7 +45,7 @@ class DeployedPolicy:
         action = self.action * faults.sizes("action_scale", joints, 1)
         if swap := faults.by_cause.get("joint_order"):
             first = joints.index(swap.where)
-            second = (first + round(swap.size)) % len(joints)  # The size counts joints onwards.
+            second = (first + round(swap.size)) % len(joints)  # ``size`` is an index offset.
             action[[first, second]] = action[[second, first]]
         command: Floats = self._offset + self._scale * action
         return command + faults.sizes("action_offset", joints, 0)

@@ -25,7 +25,8 @@ NOMINAL_VOLTAGE = 16.0  # V
 FULL_VOLTAGE = 16.8  # V
 EMPTY_VOLTAGE = 15.4  # V
 VOLTAGE_SAG = 1.2  # V lost at full throttle.
-VOLTAGE_SETTLING = 0.3  # The share of its way that the voltage goes on each command.
+#: The share of the way to its loaded value that the voltage moves on each command.
+VOLTAGE_SETTLING = 0.3
 VOLTAGE_NOISE = 0.005  # V
 FLIGHT_TIME = 600.0  # s, after which the battery is as good as empty.
 BATTERY_PERIOD = SECOND // 20
@@ -34,7 +35,8 @@ BATTERY_PERIOD = SECOND // 20
 WIND_SIGMA = 0.3
 #: The share of the wind that dies down on each sample, so that it changes over a few seconds.
 WIND_DECAY = 0.004
-#: The gust that is added on each sample, in ``WIND_SIGMA``: about the root of twice the decay.
+#: The standard deviation of the gust added on each sample, in units of ``WIND_SIGMA``. It is about
+#: sqrt(2 * ``WIND_DECAY``).
 WIND_GUST = 0.09
 
 ESTIMATOR_NOISE = EstimatorNoise(position=1e-3, orientation=1e-3, linear=5e-3, angular=0.01)

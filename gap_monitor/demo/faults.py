@@ -11,9 +11,9 @@ Floats = NDArray[np.float64]
 
 #: A healthy robot's masses lie within these factors of the model's.
 MASS_FACTORS = (0.95, 1.05)
-#: Likewise its joints' friction, damping and armature.
+#: A healthy robot's joint friction, damping and armature lie within these factors of the model's.
 JOINT_FACTORS = (0.8, 1.2)
-#: Likewise its actuators' strength.
+#: A healthy robot's actuator strengths lie within these factors of the model's.
 STRENGTH_FACTORS = (0.97, 1.03)
 
 
@@ -125,7 +125,7 @@ def _apply_to_body(model: mujoco.MjModel, data: mujoco.MjData, body: int, fault:
 def _apply_to_actuator(model: mujoco.MjModel, actuator: int, fault: Fault) -> None:
     if fault.cause == "actuator_strength":
         _scale_strength(model, actuator, fault.size)
-    elif fault.cause == "gains":  # Only kp, which a position servo has in both of these.
+    elif fault.cause == "gains":  # Scales only kp, which a position servo has in both arrays.
         model.actuator_gainprm[actuator, 0] *= fault.size
         model.actuator_biasprm[actuator, 1] *= fault.size
     elif fault.cause == "actuator_lag":

@@ -21,22 +21,23 @@ JOINTS = ("lift", "steering")
 ENCODER_NOISE = [[1e-4, 3e-4], [1e-3, 5e-3], [20.0, 0.0]]
 #: m and rad: the standard deviation of the odometry's pose.
 POSE_NOISE = 3e-4
-#: 1/s. The odometry's velocities are this many times as noisy.
+#: The noise of the odometry's velocities over ``POSE_NOISE``, in 1/s.
 VELOCITY_NOISE_RATIO = 10
 
 MAX_LOAD = 800.0  # kg
 LOWERED_HEIGHT = 0.05  # m: the forks fit under a pallet.
-CONTACT_HEIGHT = 0.12  # m: they touch it.
-BEARING_HEIGHT = 0.15  # m: they bear all of it.
-TRAVEL_HEIGHT = 0.4  # m: for driving with it.
+CONTACT_HEIGHT = 0.12  # m: the forks touch the pallet.
+BEARING_HEIGHT = 0.15  # m: the forks bear the pallet's whole weight.
+TRAVEL_HEIGHT = 0.4  # m: the forks' height for driving with a pallet.
 LIFT_SPEED = 0.3  # m/s
-LIFT_GAIN = 0.3  # The share of its way that the lift's command goes in a control period.
+#: The share of its remaining error that the lift's command closes in a control period.
+LIFT_GAIN = 0.3
 
 WORK_RADIUS = 6.0  # m from the hall's middle within which pallets stand.
 ARRIVAL_DISTANCE = 0.3  # m from a goal at which it counts as reached.
-BRAKING = 0.6  # m/s² with which it slows down towards a goal.
+BRAKING = 0.6  # m/s² of deceleration towards a goal.
 MAX_CURVATURE = 1.5 / WHEELBASE  # 1/m
-DRIVE_TIMEOUT = 12 * SECOND  # After this it gives a goal up.
+DRIVE_TIMEOUT = 12 * SECOND  # ns after which the forklift gives up a goal.
 
 
 class _Setpoint(NamedTuple):
@@ -158,7 +159,7 @@ class Forklift(Plant):
             distance = math.hypot(goal_x - x, goal_y - y)
             if distance < ARRIVAL_DISTANCE:
                 return
-            # It brakes for a point just past arrival, so that it gets there.
+            # Brake for a point just inside ``ARRIVAL_DISTANCE``, so as not to stop short of it.
             speed = direction * min(cruise_speed, math.sqrt(2 * BRAKING * (distance - 0.25)))
             heading_error = math.atan2(goal_y - y, goal_x - x) - yaw
             curvature = clamp(3 * math.sin(heading_error) / max(distance, 1.0), MAX_CURVATURE)

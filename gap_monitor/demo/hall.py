@@ -23,7 +23,7 @@ START_X, START_Y, EXTENT_X, EXTENT_Y, HEIGHT = range(5)
 
 
 class RayHits(NamedTuple):
-    """An array (rays,) in each field."""
+    """Where rays hit the walls. Each field is an array of shape (rays,)."""
 
     ranges: Floats  # m; infinite for a ray that hits nothing.
     side: NDArray[np.intp]  # The row of the wall that is hit.
@@ -54,7 +54,7 @@ def as_built(drawing: Path, rng: np.random.Generator) -> Floats:
 
 
 def cast_rays(sides: Floats, x: Floats, y: Floats, angles: Floats) -> RayHits:
-    """The nearest wall along each horizontal ray. ``x`` and ``y`` are one origin, or one a ray."""
+    """The nearest wall along each horizontal ray. ``x`` and ``y`` are scalars or one per ray."""
     # Every wall is intersected with every ray, in arrays (walls, rays) of float32 for speed.
     start_x, start_y, extent_x, extent_y, _ = sides.astype(np.float32).T[:, :, None]
     cos = np.cos(angles, dtype=np.float32)

@@ -26,15 +26,15 @@ MAX_BIAS = 0.008  # m, of a healthy scanner.
 NOISE_FLOOR = 0.006  # m
 NOISE_PER_METRE = 0.001
 EDGE_STEP = 0.3  # m between neighbouring ranges that make an edge.
-MIXED_PIXEL_CHANCE = 0.4  # That a beam at an edge gives a range in between.
-DARK_REFLECTANCE = 0.3  # Of every seventh wall. The others have 1.
-DUST_CHANCE = 0.001  # That a beam returns from the air.
+MIXED_PIXEL_CHANCE = 0.4  # The probability that a beam at an edge gives a range in between.
+DARK_REFLECTANCE = 0.3  # The reflectance of every seventh wall. The others have 1.
+DUST_CHANCE = 0.001  # The probability that a beam returns from dust in the air.
 #: What different drivers report for a beam that is covered.
 COVERED_READINGS = (np.inf, -np.inf, 0.0, 0.12)
 
 
 class SimulatedLidar:
-    """It rotates once in ``period`` s, so the robot moves between its rays."""
+    """A 2D scanner that rotates once in ``period`` s, so the robot moves between its rays."""
 
     def __init__(
         self, beams: int, period: float, unit_rng: np.random.Generator, faults: ActiveFaults
@@ -51,7 +51,10 @@ class SimulatedLidar:
     def scan(
         self, stamp: int, sides: Floats, pose: Floats, velocity: Floats, rng: np.random.Generator
     ) -> bytes:
-        """The sweep that ends now. ``pose`` is its x, y and yaw, and ``velocity`` their rates."""
+        """The serialized ``LaserScan`` of the sweep that ends at ``stamp``.
+
+        ``pose`` is the scanner's x, y and yaw at that time, and ``velocity`` holds their rates.
+        """
         x, y, yaw = pose[:, None] - velocity[:, None] * self._ages
         hits = cast_rays(sides, x, y, yaw + self._angles)
         ranges = hits.ranges.clip(max=2 * MAX_RANGE)

@@ -29,11 +29,11 @@ _WRIST = 3
 
 class Move(NamedTuple):
     goal: Floats  # (5,) joint positions.
-    duration: float  # s that the arm gets for it.
+    duration: float  # s that the arm is given to reach the goal.
 
 
 def pick_and_place(locate_part: Callable[[], Floats], rng: np.random.Generator) -> Iterator[Move]:
-    """Goes on for ever. ``locate_part`` gives the part's position when it is asked."""
+    """Yield pick-and-place moves for ever. ``locate_part`` returns the part's current position."""
     while True:
         yield _random_move(OPEN, rng)
         x, y, _ = locate_part()
@@ -46,7 +46,7 @@ def pick_and_place(locate_part: Callable[[], Floats], rng: np.random.Generator) 
 
 
 def _random_move(fingers: float, rng: np.random.Generator) -> Move:
-    """To somewhere well above the table, with the hand tilted."""
+    """A move to a random point well above the table, with the hand tilted."""
     bearing, radius, height = rng.uniform([-1.2, 0.25, 0.18], [1.2, 0.45, 0.35])
     goal = _inverse_kinematics(bearing, radius, height, fingers)
     goal[_WRIST] -= rng.uniform(0.0, 1.0)
@@ -70,7 +70,10 @@ def _visit_table(
 
 
 def _inverse_kinematics(bearing: float, radius: float, height: float, fingers: float) -> Floats:
-    """The joints that put the fingertips there, pointing down, by the law of cosines."""
+    """The joint positions that put the fingertips at a point, with the hand pointing down.
+
+    The point is in cylindrical coordinates. The elbow's angle comes from the law of cosines.
+    """
     drop = SHOULDER_HEIGHT - height - HAND  # From the shoulder down to the wrist.
     cosine = (radius**2 + drop**2 - UPPER_ARM**2 - FOREARM**2) / (2 * UPPER_ARM * FOREARM)
     elbow = math.acos(min(max(cosine, -1.0), 1.0))

@@ -13,7 +13,7 @@ import numpy as np
 from gap_monitor.demo.faults import ActiveFaults, Fault, Floats, apply_mechanical_fault
 from gap_monitor.utils.errors import InputError, unknown
 
-#: ns. Times here are integer nanoseconds, unless they say otherwise.
+#: One second in ns. Times here are integer nanoseconds, unless they say otherwise.
 SECOND = 10**9
 
 #: Sends a serialized message on a topic.
@@ -34,7 +34,7 @@ def config_folder() -> Path:
 
 
 class _DelayedCommand(NamedTuple):
-    arrival: int  # Since the epoch.
+    arrival: int  # ns since ``Plant.epoch``.
     values: Floats
 
 
@@ -50,16 +50,16 @@ class Plant(ABC):
     #: By cause, the fault's size at each place where it can occur. The demo takes the first place,
     #: and by default the first cause.
     FAULTS: ClassVar[dict[str, dict[str, float]]]
-    #: The cause that the monitor should name, for faults that are called otherwise.
+    #: Maps a planted fault to the cause that the monitor should name, where the two names differ.
     CAUSES: ClassVar[dict[str, str]] = {}
     #: rad of play in each hinge's position servo, when healthy.
     BACKLASH = 0.0
     TIMESTEP = SECOND // 2000
     SENSOR_PERIOD = SECOND // 200
     CONTROL_PERIOD = SECOND // 50
-    #: From a sample's stamp to its publication.
+    #: The delay from a sample's stamp to its publication.
     SENSOR_DELAY = SECOND // 1000
-    #: From a command's publication to its effect, when healthy.
+    #: The delay from a command's publication to its effect, when healthy.
     COMMAND_DELAY = 3 * SECOND // 1000
 
     def __init__(self, faults: Iterable[Fault] = (), seed: int = 0, run: int = 0) -> None:
@@ -117,7 +117,7 @@ class Plant(ABC):
 
     @classmethod
     def plan(cls, cause: str | None, start: float) -> list[Fault]:
-        """The fault of that cause; the default one for None, and no fault for ``none``."""
+        """The faults to plant for ``cause``: the default one for None, and none for ``"none"``."""
         cause = (cause or next(iter(cls.FAULTS))).lower()
         if cause == "none":
             return []
@@ -128,7 +128,7 @@ class Plant(ABC):
 
     @property
     def next_due(self) -> int:
-        """When ``run`` next has something to do, on the clock."""
+        """The clock time at which ``run`` next has something to do."""
         return self.epoch + min(self._next_sample + self.SENSOR_DELAY, self._next_control)
 
     def every(self, period: int) -> bool:
@@ -164,7 +164,7 @@ class Plant(ABC):
         self._next_sample += self.SENSOR_PERIOD
 
     def _advance_to(self, time: int) -> None:
-        """Applies each command at the timestep that is nearest to its arrival."""
+        """Step the physics to ``time``, applying each command at the step nearest its arrival."""
         in_transit = self._in_transit
         while self.time < time:
             while in_transit and in_transit[0].arrival <= self.time + self.TIMESTEP // 2:
@@ -175,7 +175,10 @@ class Plant(ABC):
             self.time += steps * self.TIMESTEP
 
     def _start_fault(self, fault: Fault) -> None:
-        """Sensors and controllers look up their faults in ``active_faults`` themselves."""
+        """Activate a fault, and apply it if it changes the timing or the mechanics.
+
+        Sensors and controllers look up their own faults in ``active_faults``.
+        """
         self.active_faults.add(fault)
         if fault.cause == "command_delay":
             self.command_delay = round(fault.size * SECOND)

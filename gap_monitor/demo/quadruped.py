@@ -21,7 +21,7 @@ FOOT_RADIUS = 0.02  # m
 COMMAND_TOPIC = "leg_controller/commands"
 
 HOME = np.tile([0.0, 0.8, -1.6], 4)  # rad: the policy's default pose.
-CROUCH = np.tile([0.0, 1.15, -2.3], 4)  # rad: the pose that it starts in.
+CROUCH = np.tile([0.0, 1.15, -2.3], 4)  # rad: the pose that the robot starts in.
 STAND_UP_TIME = 0.8  # s
 ACTION_SCALE = 0.4  # rad for each unit of action.
 GAIT_STEPS = 20  # Policy steps in one gait cycle.

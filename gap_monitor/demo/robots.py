@@ -19,11 +19,11 @@ ROBOTS: dict[str, type[Plant]] = {
     "drone": Drone,
     "forklift": SightedForklift,
 }
-#: s into the demo, by when the monitor has learned its baseline.
+#: When the demo's fault starts, in s. By then the monitor has learned its baseline.
 DEFAULT_FAULT_START = 15.0
 #: ns since 1970 at which virtual time starts, so that stamps are as large as a real clock's.
 EPOCH = 1_700_000_000 * SECOND
-#: ns. The mean lateness of a wake-up on an ordinary computer.
+#: The mean lateness of a process's wake-up on an ordinary computer, in ns.
 JITTER = 150_000
 
 
@@ -39,7 +39,7 @@ def robot_named(name: str) -> DemoRobot:
 
 
 def simulate(plant: Plant, seconds: float) -> Iterator[tuple[str, int, bytes]]:
-    """Topic, send time and bytes of all that a plant publishes, as fast as it can be computed."""
+    """Run a plant in virtual time, and yield the topic, send time and bytes of each message."""
     rng = np.random.default_rng(0)
     plant.epoch = EPOCH
     now = EPOCH

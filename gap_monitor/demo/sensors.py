@@ -20,14 +20,14 @@ POSITION, VELOCITY, EFFORT = range(3)
 
 
 class _DelayLine:
-    """The true values of the last moments, for a sensor that reports them late."""
+    """A buffer of recent true values, for a sensor that reports them late."""
 
     def __init__(self, faults: ActiveFaults) -> None:
         self._faults = faults
         self._samples: deque[tuple[float, Floats]] = deque(maxlen=DELAY_LINE_LENGTH)
 
     def push(self, truth: Floats) -> Floats:
-        """Returns the sample from one ``sensor_delay`` ago, or this one if there is no delay."""
+        """Store ``truth``, and return the sample from one ``sensor_delay`` ago, or ``truth``."""
         now = self._faults.now
         self._samples.append((now, truth))
         delay = self._faults.by_cause.get("sensor_delay")
@@ -70,7 +70,7 @@ class Encoders:
 
 
 class EstimatorNoise(NamedTuple):
-    """Standard deviations, on each axis."""
+    """The standard deviations of a state estimate's noise, on each axis."""
 
     position: float = 0.0  # m
     orientation: float = 0.0  # rad
@@ -121,7 +121,7 @@ class StateEstimator:
         return self._faults.size(cause, "base", default)
 
     def in_body_frame(self, vector: ArrayLike) -> Floats:
-        """A vector of the world, along the body's estimated axes."""
+        """Rotate a vector from the world frame into the body's estimated frame."""
         inverse = self.orientation * [1, -1, -1, -1]
         rotated = np.empty(3)
         mujoco.mju_rotVecQuat(rotated, np.array(vector, float), inverse)

@@ -18,14 +18,14 @@ LOCALIZATION_SIGMA = np.array([0.03, 0.03, 0.008])
 #: s: the time constant of that error, which is an Ornstein-Uhlenbeck process.
 LOCALIZATION_DRIFT_TIME = 5.0
 
-FORKS_AHEAD = 0.85  # m from the front axle to their middle.
+FORKS_AHEAD = 0.85  # m from the front axle to the middle of the forks.
 FORKS_HALF_SIZE = (0.55, 0.3)  # m
 FORKS_HALF_THICKNESS = 0.02  # m
 PALLET_HALF_SIZE = (0.6, 0.4)  # m
 PALLET_HEIGHT = 1.0  # m
 
 PERSON_DISTANCE = 4.0  # m from the forklift at which a person appears.
-WALK_RADIUS = 1.5  # m of the circle that they walk.
+WALK_RADIUS = 1.5  # m: the radius of the circle that the person walks.
 LEG_HALF_SIZE = (0.055, 0.055)  # m
 LEG_HEIGHT = 1.7  # m
 CLEAR_RADIUS = 8.0  # m from the hall's middle, within which an intruder is best placed.
@@ -65,7 +65,8 @@ class SightedForklift(Forklift):
         # A separate stream, so that this forklift drives exactly as one without sensors does.
         self._sensor_rng = self.rng.spawn(1)[0]
         self._localization_error = LOCALIZATION_SIGMA * self._sensor_rng.standard_normal(3)
-        self._intruder_pose: Floats | None = None  # The x, y and yaw at which it appeared.
+        #: The x, y and yaw where a fault's pallet or person appeared.
+        self._intruder_pose: Floats | None = None
         self._next_scan = 0
         self._next_frame = self.SENSOR_PERIOD
         return model
@@ -75,7 +76,7 @@ class SightedForklift(Forklift):
         if fault := self.active_faults.by_cause.pop("image_shift", None):
             self.active_faults.add(fault._replace(cause="glare"))
         self._drift_localization()
-        pose = self.truck.pose + self._localization_error  # Where it really is in the hall.
+        pose = self.truck.pose + self._localization_error  # The forklift's true pose in the hall.
         if self.time >= self._next_scan:
             self._next_scan += self.SCAN_PERIOD
             publish(lidar.TOPIC, self._scan(stamp, pose))
@@ -127,7 +128,7 @@ class SightedForklift(Forklift):
         return np.concatenate([self._hall, intruder])
 
     def _place_intruder(self, pose: Floats, distance: float) -> Floats:
-        """To the left or the right, where the scanner has it in view."""
+        """Choose an intruder's x, y and yaw, to the left or right and in the scanner's view."""
         rng = self._sensor_rng
         bearings = pose[2] + rng.permutation([-1, 1]) * rng.uniform(0.8, 1.5)
         candidates = pose[0] + 1j * pose[1] + distance * np.exp(1j * bearings)

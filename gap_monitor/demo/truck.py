@@ -35,14 +35,14 @@ def clamp(value: float, limit: float) -> float:
 
 
 class Truck:
-    """A command passes the driver's limits, then a lag, then a PI loop on the wheel's speed."""
+    """The chassis model: driver limits, then a lag, then a PI loop on the wheel's speed."""
 
     def __init__(self, unit_rng: np.random.Generator, faults: ActiveFaults) -> None:
         self._faults = faults
         self.wheelbase = WHEELBASE * unit_rng.uniform(0.99, 1.01)
-        self._tyre_factor = unit_rng.uniform(0.99, 1.01)  # Its radius over the nominal one.
+        self._tyre_factor = unit_rng.uniform(0.99, 1.01)  # The tyre's true over nominal radius.
 
-        # Of the middle of the front axle.
+        # The pose and velocity of the middle of the front axle.
         self.pose = np.zeros(3)  # x, y and yaw.
         self.speed = 0.0
         self.yaw_rate = 0.0
@@ -52,7 +52,7 @@ class Truck:
         self.steering = 0.0
         self.steering_rate = 0.0
 
-        # Of the wheel's rim, in m/s.
+        # Speeds of the wheel's rim, in m/s.
         self._commanded_speed = 0.0
         self._limited_speed = 0.0
         self._lagged_speed = 0.0
@@ -60,7 +60,7 @@ class Truck:
         self._integral_force = 0.0  # N
 
     def command(self, speed: float, yaw_rate: float) -> None:
-        """At zero speed the wheel keeps its angle."""
+        """Set the wheel's target angle and speed from a twist. At zero speed the angle is kept."""
         if speed:
             angle = math.atan(-yaw_rate * WHEELBASE / speed)
             self._commanded_steering = clamp(angle, MAX_STEERING_ANGLE)

@@ -63,7 +63,7 @@ def imu(stamp: int, wxyz: ArrayLike, gyro: ArrayLike, acceleration: ArrayLike) -
 def odometry(
     stamp: int, position: ArrayLike, wxyz: ArrayLike, linear: ArrayLike, angular: ArrayLike
 ) -> bytes:
-    """Both velocities are in the body's frame."""
+    """A serialized ``Odometry``. Both velocities are in the body's frame."""
     unknown_covariance = np.zeros(36)
     return _serialize(
         ODOMETRY,
@@ -91,7 +91,7 @@ def twist(linear: ArrayLike, angular: ArrayLike) -> bytes:
 
 
 def battery(stamp: int, voltage: float) -> bytes:
-    """Only the voltage is measured."""
+    """A serialized ``BatteryState`` in which only the voltage is measured."""
     return _serialize(
         BATTERY,
         header=_header(stamp),
@@ -126,7 +126,10 @@ def scan(
     scan_time: float,
     range_limits: tuple[float, float],
 ) -> bytes:
-    """``time_increment`` is the s between rays, and ``scan_time`` that between sweeps."""
+    """A serialized ``LaserScan``.
+
+    ``time_increment`` is the time between rays and ``scan_time`` the time between sweeps, in s.
+    """
     return _serialize(
         SCAN,
         header=_header(stamp, "laser"),

@@ -18,9 +18,10 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.state import ComponentState
 
-#: ns for which a report holds. One comes every second, unless the worker is behind.
+#: How long a sensor's report stays valid, in ns. A report comes every second, unless the worker is
+#: behind.
 REPORT_LIFETIME = 4 * SECOND
-#: ns that the first report may take, because the worker has to start.
+#: The timeout for a sensor's first report, in ns. It is long because the worker has to start.
 FIRST_REPORT_TIMEOUT = 30 * SECOND
 
 _COVERAGE = Coverage.of(Scope.PERCEPTION)
@@ -28,7 +29,7 @@ _NO_SENSORS = CheckResult((), Coverage.of(reason="the config has no range sensor
 
 
 class SensorWatch(Protocol):
-    """Whatever looks at the sensors' messages: ``watcher.SensorWatcher``, or a link to one."""
+    """The interface to what judges the sensors: a ``watcher.SensorWatcher``, or a link to one."""
 
     def step(self, frame: Frame, *, active: bool) -> None:
         """Take the robot's state. Unless ``active``, no sensor is to be judged."""
@@ -42,7 +43,7 @@ class SensorWatch(Protocol):
 
 @dataclass
 class PerceptionState(ComponentState):
-    is_live: bool  # A log may lack a sensor, but live each one must be reported on.
+    is_live: bool  # A log may lack a sensor, but in a live run every sensor needs a report.
     reports: dict[str, SensorReport] = field(default_factory=dict)  # The newest, by topic.
     reported_at: dict[str, int] = field(default_factory=dict)  # ns
     running_since: int | None = None  # ns
@@ -64,7 +65,7 @@ class PerceptionCheck(Check):
         self._has_scene = bool(settings.scene)
         self._watch = watch
         self.state = PerceptionState(is_live)
-        #: By topic, the baselines learned in this run. A new mapping each time that one is added.
+        #: The baselines learned in this run, by topic. Adding one replaces the whole mapping.
         self.learned: dict[str, JsonObject] = {}
 
     def receive(self, time: int, event: JobResult | Request) -> None:
@@ -102,7 +103,7 @@ class PerceptionCheck(Check):
 
     @property
     def still_learning(self) -> list[str]:
-        """The topics on which a change would not show yet, without those that a log lacks."""
+        """The topics whose baseline is not ready. Topics that a log lacks are left out."""
         expected = self.topics if self.state.is_live else self.state.reports
         return [topic for topic in self.topics if topic in expected and not self._is_ready(topic)]
 

@@ -1,4 +1,4 @@
-"""What the config's files say that the sensors should see."""
+"""Loads what the sensors are compared with: the scene and the training pictures."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ class PerceptionReferences:
             )
         check_body_names(settings, robot)
         self.scene = _load_scene(settings.scene, robot) if settings.scene else None
-        #: By the camera's topic.
+        #: The distribution of each camera's training pictures, by topic.
         self.training = {
             camera.topic: TrainingDistribution(camera.training)
             for camera in settings.camera

@@ -34,7 +34,7 @@ class SensorWatcher:
     Args:
         baselines: By topic, the sensors' entries in a baseline file. A damaged one raises
             ``InputError``. A sensor without one is learned from its first messages.
-        learning_time: s that this takes, if not the config's.
+        learning_time: The time to learn a baseline, in s. Overrides the config's.
     """
 
     def __init__(

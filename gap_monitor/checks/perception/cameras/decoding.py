@@ -14,9 +14,11 @@ from gap_monitor.utils.errors import InputError
 
 #: Pixels. A picture is subsampled to no less than this width, which bounds the cost of a look.
 WORKING_WIDTH = 240
-#: Pixels of a compressed frame, which bounds the memory that a small message can unpack to.
+#: The most pixels that a compressed frame may have, which bounds the memory that a small message
+#: can unpack to.
 MAX_FRAME_PIXELS = 40_000_000
-#: Height over width. Subsampling goes by the width, so it would leave a taller picture large.
+#: The largest height over width of a picture. The subsampling stride depends only on the width, so
+#: a taller picture would stay large.
 MAX_ASPECT_RATIO = 16
 #: Pixels that each side must have after subsampling, for edges to be measured.
 MIN_SUBSAMPLED_SIDE = 8
@@ -31,7 +33,10 @@ _OPENCV_LAYOUTS = {"1": "mono", "3": "bgr", "4": "bgra"}
 
 
 def decode_frame(message: Any, message_type: str) -> Pixels:
-    """Of an ``Image`` or a ``CompressedImage``. Raises ``BadMessageError``."""
+    """The subsampled RGB pixels of an ``Image`` or a ``CompressedImage``.
+
+    Raises ``BadMessageError``.
+    """
     if message_type == COMPRESSED:
         return _decode_compressed(message.data.tobytes())
     pixels = subsample(_rgb_or_grey(message))
@@ -65,7 +70,7 @@ def _decode_compressed(content: bytes) -> Pixels:
 
 
 def _rgb_or_grey(image: Any) -> NDArray[Any]:
-    """Shape (height, width, 3 or 1), in 8 or 16 bits. Of YUV, only the brightness is read."""
+    """An image's pixels as (height, width, 3 or 1), in 8 or 16 bits. YUV is read as grey."""
     encoding = image.encoding.lower()
     if encoding in _LUMA_BYTE:
         return image_array(image, "u1", 2)[..., _LUMA_BYTE[encoding], None]

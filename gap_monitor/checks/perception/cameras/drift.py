@@ -15,14 +15,15 @@ from gap_monitor.utils.jit import Floats
 
 #: Fewer training pictures say too little about how the features vary.
 MIN_PICTURES = 10
-#: Of a larger folder this many are read, evenly spaced, which bounds the time to start.
+#: The most training pictures that are read, which bounds the startup time. A larger folder is
+#: sampled evenly.
 MAX_PICTURES = 400
-#: The quantile of the training pictures' distances at which their outliers begin.
+#: The outlier distance is this quantile of the training pictures' own Mahalanobis distances.
 OUTLIER_QUANTILE = 0.98
-#: Sigmas. Outliers begin no nearer than this, however alike the training pictures are.
+#: The lower bound on the outlier distance, in sigmas, however alike the training pictures are.
 MIN_OUTLIER_DISTANCE = 3.0
-#: The sigma that each feature is granted beside that of training, which may have had none in it.
-#: A larger one makes drift in that feature harder to find.
+#: A standard deviation for each feature, whose square is added to the training covariance, since a
+#: feature may not vary at all in training. A larger one makes drift in that feature harder to find.
 SIGMA_FLOORS = AppearanceFeatures(
     brightness=0.03,
     contrast=0.02,
@@ -40,8 +41,8 @@ SIGMA_FLOORS = AppearanceFeatures(
 
 
 class Drift(NamedTuple):
-    distance: float  # From training, as a multiple of that at which training's outliers begin.
-    description: str  # Of the feature that differs most, such as "less fine texture".
+    distance: float  # The Mahalanobis distance from training, over the outlier distance.
+    description: str  # Names the feature that differs most, such as "less fine texture".
 
 
 class TrainingDistribution:
@@ -59,6 +60,7 @@ class TrainingDistribution:
         )
 
     def drift(self, features: AppearanceFeatures) -> Drift:
+        """How far one picture's features are from the training distribution."""
         deviation = np.array(features) - self._mean
         worst = int(np.abs(deviation / self._sigmas).argmax())
         direction = "more" if deviation[worst] > 0 else "less"
@@ -71,7 +73,7 @@ class TrainingDistribution:
 
 
 def _read_features(folder: Path) -> Floats:
-    """Shape (pictures, features)."""
+    """The appearance features of a folder's pictures, of shape (pictures, features)."""
     files = picture_files(folder)
     if len(files) < MIN_PICTURES:
         raise InputError(f"training needs {MIN_PICTURES} pictures; {folder} has {len(files)}")

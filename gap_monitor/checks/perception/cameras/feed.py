@@ -12,12 +12,12 @@ from gap_monitor.checks.perception.common.messages import header_stamp
 from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.config.perception import CameraConfig
 
-#: s. If the base has moved within this time, the picture should have changed.
+#: If the base has moved within this many s, the picture should have changed.
 MOTION_WINDOW = 0.5
 
 
 class CameraFeed(SensorFeed[CameraJudge]):
-    """Has each picture judged as it arrives."""
+    """Decodes a camera's pictures and passes them to its judge as they arrive."""
 
     def __init__(
         self,

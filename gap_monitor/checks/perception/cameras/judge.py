@@ -17,16 +17,16 @@ from gap_monitor.checks.perception.common.window import SlidingWindow
 from gap_monitor.io.pictures import Pixels
 from gap_monitor.utils.json_types import JsonObject
 
-#: s of pictures that are judged together, so that something passing the lens does not count.
+#: The pictures of this many s are judged together, so that something passing the lens is no fault.
 PICTURE_WINDOW = 1.0
-#: Pictures that this needs, for flicker to go back and forth a few times.
+#: The fewest pictures in that window: enough for flicker to go back and forth a few times.
 MIN_PICTURES = 5
 #: The ``Drift.distance`` above which pictures are unlike training, and not only among its rarest.
 MAX_DRIFT = 1.5
 
 
 class LevelStats(NamedTuple):
-    """Of one figure over all looks, as shares of full scale."""
+    """The minimum, maximum and sum of one level over all looks, as shares of full scale."""
 
     low: float
     high: float
@@ -72,7 +72,7 @@ class CameraJudge(SensorJudge):
         self._drift: float | None = None
 
     def look_at(self, time: float, stamp: float, pixels: Pixels, *, is_moving: bool) -> None:
-        """Judge a picture that arrived at ``time``. Both are in s, and a stamp of 0 is none."""
+        """Judge a picture that arrived at ``time``. Times are in s; ``stamp`` is 0 if unset."""
         look = self._begin_look(time)
         stats = measure_picture(pixels)
         self._record_levels(stats)

@@ -1,6 +1,6 @@
 """Darkness, glare, flicker, blur and a blocked lens, from the pictures of about a second.
 
-A lower threshold finds a milder fault, and takes more of a healthy camera's views for one.
+A lower threshold finds milder faults, but mistakes more healthy views for faults.
 """
 
 import math
@@ -17,9 +17,10 @@ from gap_monitor.checks.perception.cameras.picture_stats import (
 from gap_monitor.checks.perception.common.baseline import Threshold
 from gap_monitor.checks.perception.common.judge import Look
 
-#: The fall in the logarithm of the brightness: to about half.
+#: Darkness: the fall in the log of the mean brightness. 0.75 is a fall to about half.
 DARK = Threshold(min_excess=0.75, max_margin=0.3)
-#: The same of the white level. It must fall too, or the camera only faces something dark.
+#: The fall in the log of the white level. Darkness needs this too, or else the camera may only be
+#: facing something dark.
 DIM = Threshold(min_excess=DARK.min_excess / 2, max_margin=0.2)
 #: The share of the tiles that are flat. A healthy camera near a wall has some.
 BLANK = Threshold(min_excess=0.3, max_margin=0.1)
@@ -29,12 +30,13 @@ COVERED = Threshold(min_excess=0.14, max_margin=0.05)
 GLARE = Threshold(min_excess=0.06, max_margin=0.03)
 #: The black level as a share of full scale, which stray light in the lens lifts.
 VEILING_GLARE = Threshold(min_excess=0.3, max_margin=0.1)
-#: Half of the share by which the brightness of a band leaps and returns: leaps of 5%.
+#: Flicker: the measure of ``_flicker``, which is half the relative size of a band's leaps in
+#: brightness. 0.025 means leaps of 5%.
 FLICKER = Threshold(min_excess=0.025, max_margin=0.01)
 #: The rise in ``PictureStats.blur``: edges with about a fifth less slope.
 BLUR = Threshold(min_excess=0.2, max_margin=0.05)
 
-#: Grey levels. With less contrast, a picture shows nothing at all.
+#: A picture with less contrast than this, in grey levels, shows nothing at all.
 MIN_CONTRAST = 1.2
 #: The grey level from which a flat tile is glare, and not blank.
 MAX_BLANK_LEVEL = SATURATION_LEVEL - 5
@@ -42,12 +44,13 @@ MAX_BLANK_LEVEL = SATURATION_LEVEL - 5
 MAX_COVERED_SHARE = 0.25
 #: Grey levels added before the logarithm of a brightness, so that black has one.
 BRIGHTNESS_FLOOR = 2
-#: The same for a band, which keeps noise in the dark from looking like flicker.
+#: Grey levels added before the logarithm of a band's brightness, so that noise in the dark does not
+#: look like flicker.
 BAND_FLOOR = 5
 
 
 class _WindowStats(NamedTuple):
-    """Over several pictures. The first six are medians of ``PictureStats``."""
+    """Statistics of a window of pictures. The first six are medians of ``PictureStats`` fields."""
 
     brightness: float
     black_level: float
@@ -55,13 +58,16 @@ class _WindowStats(NamedTuple):
     contrast: float
     saturated_share: float
     blur: float
-    blank_share: float  # Of the tiles: flat in every picture.
-    covered_share: float  # Of the tiles: blank, and black too.
+    blank_share: float  # The share of the tiles that are flat in every picture.
+    covered_share: float  # The share of the tiles that are both blank and black.
     flicker: float
 
 
 def judge_pictures(look: Look, pictures: list[PictureStats]) -> None:
-    """Take every measure, and report the first fault in this order, as one can mimic the next."""
+    """Record every measure of a window of pictures, and report at most one fault.
+
+    The faults are tested in a fixed order, because an earlier one can mimic a later one.
+    """
     stats = _window_stats(pictures)
     is_dark = look.exceeds("dark", -math.log(stats.brightness + BRIGHTNESS_FLOOR), DARK)
     is_dim = look.exceeds("dim", -math.log(stats.white_level + BRIGHTNESS_FLOOR), DIM)
@@ -121,7 +127,9 @@ def _window_stats(pictures: list[PictureStats]) -> _WindowStats:
 
 
 def _flicker(pictures: list[PictureStats]) -> float:
-    """The mean change in a band's log brightness that the next picture undoes; the median band's.
+    """The strength of flicker: changes in log brightness that the next picture undoes.
+
+    They are averaged over the window for each band, and the median over the bands is returned.
 
     A change that lasts, as from a turn or a lamp switched on, counts as none.
     """

@@ -1,4 +1,4 @@
-"""A picture in a few numbers. Grey levels run from 0 to 255."""
+"""Summary statistics of one picture. Grey levels run from 0 to 255."""
 
 from typing import NamedTuple
 
@@ -15,21 +15,22 @@ SATURATION_LEVEL = 245
 TILE_ROWS = 6
 TILE_COLUMNS = 8
 BLOCKS_PER_TILE_SIDE = 6
-#: Horizontal bands, in which flicker shows under a rolling shutter.
+#: The number of horizontal bands. Under a rolling shutter, flicker shows in bands.
 BANDS = 12
 #: The quantiles of the blocks that count as black and as white, so that one lamp sets neither.
 BLACK_WHITE_QUANTILES = (0.03, 0.97)
-#: Grey levels. A tile is flat if its blocks have a smaller sigma than this.
+#: A tile is flat if the standard deviation of its blocks is below this many grey levels.
 FLAT_SIGMA = 1
 #: The share of a tile's brightness that is added to ``FLAT_SIGMA``, as shading grows with light.
 FLAT_SIGMA_SHARE = 0.015
-#: Pixels. Blur is told by comparing steps over one pixel with steps over this many.
+#: Blur is measured by comparing brightness steps over one pixel with steps over this many pixels.
 WIDE_STEP = 4
-#: Grey levels. If the steps over ``WIDE_STEP`` are no larger, there is no edge to tell blur by.
+#: If the steps over ``WIDE_STEP`` are at most this many grey levels, the picture has no edge on
+#: which to measure blur.
 MIN_EDGE_STEP = 6
 #: The median size of the second difference of Gaussian noise, in sigmas: 0.6745 sqrt(6).
 MEDIAN_SECOND_DIFFERENCE = 1.652
-#: Grey levels added to each texture, which keeps the logarithm of a blank picture's finite.
+#: Grey levels added to each texture measure, so that its logarithm is finite for a blank picture.
 TEXTURE_FLOOR = 0.2
 
 # Only every so many lines or pixels are read for these measures, to save time.
@@ -39,9 +40,9 @@ _COLOUR_STRIDE = 4
 
 
 class AppearanceFeatures(NamedTuple):
-    """What a picture is compared by with those of training. Levels are shares of full scale.
+    """The features by which a picture is compared with the training pictures.
 
-    Alerts quote the names of these fields.
+    Levels are shares of full scale. Alerts quote the names of these fields.
     """
 
     brightness: float
@@ -55,7 +56,7 @@ class AppearanceFeatures(NamedTuple):
     light_at_the_middle: float  # The middle's brightness minus the whole picture's.
     fine_texture: float  # The logarithm of the mean step between blocks.
     coarse_texture: float  # The logarithm of the mean step between tiles.
-    share_of_upright_edges: float  # Of the steps between blocks.
+    share_of_upright_edges: float  # The left-to-right share of the steps between blocks.
 
 
 class PictureStats(NamedTuple):
@@ -73,7 +74,7 @@ class PictureStats(NamedTuple):
 
 
 def measure_picture(pixels: Pixels) -> PictureStats:
-    """Of an RGB picture of shape (height, width, 3)."""
+    """The statistics of an RGB picture of shape (height, width, 3)."""
     red, green, blue = (pixels[..., channel].astype(np.float32) for channel in range(3))
     # The luma weights of ITU-R BT.601, rounded.
     grey = np.float32(0.3) * red + np.float32(0.59) * green + np.float32(0.11) * blue
@@ -148,6 +149,6 @@ def _blur_along(lines: Floats) -> float:
 
 
 def _edge_step(lines: Floats, distance: int) -> float:
-    """The fourth-power mean of the steps over so many pixels, in which strong edges dominate."""
+    """The fourth-power mean of the steps over ``distance`` pixels. Strong edges dominate it."""
     steps = lines[:, distance:] - lines[:, :-distance]
     return float(float(np.square(np.square(steps)).mean()) ** 0.25)

@@ -9,27 +9,31 @@ from gap_monitor.checks.perception.common.judge import Look
 from gap_monitor.checks.perception.common.window import SlidingWindow
 from gap_monitor.io.pictures import Pixels
 
-#: s of identical pixels that make a frozen frame. Longer forgives more repeats, and is later.
+#: Pixels that stay identical for this many s are a frozen frame. A longer time tolerates more
+#: repeats, but reports later.
 FROZEN_TIME = 0.6
-#: Grey levels. A picture with no more contrast is blank, and can repeat without being frozen.
+#: A picture with at most this contrast, in grey levels, is blank and may repeat without being
+#: frozen.
 MIN_CONTRAST = 2
-#: A camera that repeated in a smaller share of its healthy looks has noise, so should never repeat.
+#: A camera that repeated a frame in less than this share of its healthy looks has pixel noise, so
+#: it should never repeat.
 MAX_HEALTHY_REPEAT_SHARE = 0.1
 
-#: s from stamp to arrival, above the healthy age. A lower one takes more jitter for a fault.
+#: The rise in a frame's age (arrival minus stamp) over the healthy age, in s. A lower threshold
+#: mistakes more jitter for a fault.
 LATENESS = Threshold(min_excess=0.15, max_margin=0.15)
 #: s over which the median age is taken, so that one slow frame does not count.
 AGE_WINDOW = 1.0
-#: Looks that such a median needs.
+#: The fewest looks that the median age needs.
 MIN_AGE_LOOKS = 3
-#: s. A stamp that is further from its arrival is from another clock.
+#: A stamp more than this many s from its frame's arrival comes from another clock.
 MAX_PLAUSIBLE_AGE = 10.0
 
 
 class _DistinctFrame(NamedTuple):
     checksum: int
     time: float  # When it was first seen.
-    stamp: float  # That it had then.
+    stamp: float  # The stamp that it had when first seen.
 
 
 class FreezeDetector:

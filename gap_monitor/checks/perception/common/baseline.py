@@ -12,13 +12,14 @@ from pydantic import BaseModel, Field
 
 from gap_monitor.utils.json_types import JsonObject
 
-#: s that a look waits before it counts as healthy, so that the onset of a fault never does.
+#: How long a look waits before the baseline learns from it, in s. A fault found in that time
+#: discards the look, so that the onset of a fault is never learned as healthy.
 PROBATION = 3.0
-#: s. With no stored baseline, healthy looks go on being learned until there is this much of them.
+#: Without a stored baseline, learning goes on until the healthy looks add up to this many s.
 MAX_LEARNING_TIME = 120.0
 #: A limit clears the largest healthy value by at least this share of ``Threshold.min_excess``.
 PEAK_CLEARANCE = 0.25
-#: No measure sums to this much, so a stored number that large is damage.
+#: A number this large in a baseline file means that the file is damaged: no measure sums to it.
 MAX_STORED_VALUE = 1e30
 
 _StoredCount = Annotated[float, Field(ge=1, lt=MAX_STORED_VALUE)]
@@ -31,15 +32,16 @@ class LearningSettings(NamedTuple):
 
 
 class Threshold(NamedTuple):
-    """How a measure's limit follows from its healthy values. Both are in the measure's unit."""
+    """Sets a measure's limit from its healthy values. Both fields are in the measure's unit."""
 
     min_excess: float  # The smallest rise above the healthy mean that is a fault.
-    #: A measure that varies gets a higher limit for that, up to this much above its healthy peak.
+    #: A noisy measure gets a higher limit, but its noise lifts the limit no further than this above
+    #: the healthy peak.
     max_margin: float
 
 
 class MeasureSums(NamedTuple):
-    """Over the healthy values of one measure. A baseline file has them as a list in this order."""
+    """Running sums of one measure's healthy values. A baseline file lists them in this order."""
 
     samples: _StoredCount
     total: _StoredValue
@@ -84,7 +86,7 @@ class SensorBaseline:
     """The healthy statistics of all measures of one sensor. Times are in s."""
 
     def __init__(self, settings: LearningSettings) -> None:
-        self.seconds = 0.0  # Learned from so far.
+        self.seconds = 0.0  # s of healthy looks learned so far.
         self._learning_time = settings.duration
         self._is_stored = False
         # If a measure exceeds k sigmas with a chance of exp(-2 k) in each second, this k keeps to
@@ -95,13 +97,17 @@ class SensorBaseline:
 
     @property
     def is_learning(self) -> bool:
-        """Whether it is too early to judge."""
+        """Whether the baseline still has too little data for anything to be judged."""
         return self.seconds < self._learning_time and not self._is_stored
 
     def learn(
         self, time: float, duration: float, measures: dict[str, float], *, is_faulty: bool
     ) -> None:
-        """Offer the measures of a look that stands for ``duration``."""
+        """Learn from one look's measures, which represent ``duration`` s of observation.
+
+        After the first learning time, a look must pass ``PROBATION`` with no fault found. A stored
+        baseline learns nothing, nor does one that has reached ``MAX_LEARNING_TIME``.
+        """
         if self.is_learning:
             self._add(duration, measures)
         elif is_faulty or self._is_stored or self.seconds > MAX_LEARNING_TIME:
@@ -120,7 +126,7 @@ class SensorBaseline:
                 self._sums[name] = sums.including(value)
 
     def mean(self, name: str) -> float:
-        """Of a measure's healthy values; 0 if there are none."""
+        """The mean of a measure's healthy values; 0 if there are none."""
         return self._sums.get(name, _NEVER_MEASURED).mean
 
     def limit(self, name: str, threshold: Threshold) -> float:
@@ -133,7 +139,7 @@ class SensorBaseline:
         return max(sums.mean + threshold.min_excess, tail, above_peak)
 
     def to_json(self) -> JsonObject:
-        """In the form of ``StoredSensorBaseline``."""
+        """The baseline as JSON, in the form of ``StoredSensorBaseline``."""
         measures = {name: list(sums) for name, sums in self._sums.items()}
         return {"seconds": self.seconds, "measures": measures}
 

@@ -13,16 +13,16 @@ from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.signals.frame import SensorMessage
 from gap_monitor.signals.time import SECOND, nanoseconds
 
-#: The fractional parts of its multiples spread evenly over 0 to 1. They make the looks come at
-#: uneven times, so that no flicker can keep in step with them.
+#: The fractional parts of this number's multiples spread evenly over 0 to 1. They jitter the time
+#: between looks, so that no flicker can stay in phase with the looks.
 INVERSE_GOLDEN_RATIO = 0.618034
 #: The shortest time between two looks, as a share of the mean time.
 MIN_INTERVAL_SHARE = 0.6
-#: What is added to that share at most. On average the two make 1.
+#: The largest jitter added to ``MIN_INTERVAL_SHARE``. On average the sum is 1.
 INTERVAL_JITTER = 0.8
-#: ns. No look is scheduled this far ahead, so one that is shows that the clock has jumped back.
+#: No look is ever scheduled this many ns ahead, so a longer wait means that the clock jumped back.
 MAX_WAIT = 2 * SECOND
-#: s that a sensor has for its first message, and its mount for its transform.
+#: The time allowed at startup, in s, for a sensor's first message and for its mount's transform.
 STARTUP_TIMEOUT = 5.0
 #: ns between reports while nothing changes.
 REPORT_PERIOD = SECOND
@@ -43,7 +43,7 @@ class WatchClock(NamedTuple):
 
 
 class _FeedStatus(NamedTuple):
-    """A change in any of these is reported at once."""
+    """The part of a feed's state in which any change triggers a report at once."""
 
     is_learning: bool
     has_looked: bool
@@ -86,7 +86,7 @@ class SensorFeed(ABC, Generic[_Judge]):
     def _schedule_next_look(self, now: int) -> None:
         phase = self._messages_opened * INVERSE_GOLDEN_RATIO % 1
         interval = nanoseconds((MIN_INTERVAL_SHARE + INTERVAL_JITTER * phase) / self._sensor.looks)
-        # Counting from when this look was due keeps the mean rate up, though messages come late.
+        # Count from when this look was due, so that late messages do not lower the mean rate.
         start = min(max(self._next_look, now - interval // 2), now)
         self._next_look = start + interval
 
@@ -120,7 +120,7 @@ class SensorFeed(ABC, Generic[_Judge]):
         )
 
     def _findings(self, clock: WatchClock) -> list[Finding]:
-        """The judge's, unless the sensor is silent or its messages cannot be judged."""
+        """The judge's findings, or ``unseen`` if the sensor is silent or cannot be judged."""
         topic = self._sensor.topic
         if self._is_silent(clock):
             verb = "has fallen" if self._messages_opened else "is"
@@ -131,7 +131,7 @@ class SensorFeed(ABC, Generic[_Judge]):
         return self.judge.findings
 
     def _is_silent(self, clock: WatchClock) -> bool:
-        # Live, messages are not even fetched between two looks.
+        # Allow one more interval, because the live node fetches no messages between two looks.
         timeout = self._sensor.timeout + 1 / self._sensor.looks
         if not self._messages_opened:
             timeout = max(timeout, STARTUP_TIMEOUT)

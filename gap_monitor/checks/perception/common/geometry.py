@@ -31,7 +31,7 @@ def rotate_by_fractions(points: Floats, rotation: Floats, fractions: Floats) -> 
 
 
 def rotation_matrix(rotation: Floats) -> Floats:
-    """Of a rotation vector."""
+    """The (3, 3) rotation matrix of a rotation vector."""
     return rotate_by_fractions(np.eye(3), rotation, np.ones(3)).T
 
 
@@ -48,14 +48,14 @@ def rotation_vector(pose: Pose) -> Floats:
 
 
 def pose_from_quaternion(position: Floats, quaternion: Floats) -> Pose:
-    """The quaternion is w, x, y, z, and of length 1."""
+    """A pose from a position and a unit quaternion in the order w, x, y, z."""
     matrix = np.empty(9)
     mujoco.mju_quat2Mat(matrix, quaternion)
     return Pose(position, matrix.reshape(3, 3))
 
 
 def pose_from_rpy(position: tuple[float, ...], rpy: tuple[float, ...]) -> Pose:
-    """From roll, pitch and yaw in rad."""
+    """A pose from a position and from roll, pitch and yaw in rad."""
     return pose_from_quaternion(np.array(position, float), np.array(rotations.from_angles(*rpy)))
 
 

@@ -13,7 +13,8 @@ from gap_monitor.checks.perception.common.baseline import (
 )
 from gap_monitor.utils.json_types import JsonObject
 
-#: s that one look stands for at most, so that a pause in the messages is not time observed.
+#: The most observation time that one look can represent, in s. The cap keeps a pause in the
+#: messages from counting as time observed.
 MAX_LOOK_DURATION = 0.35
 
 
@@ -23,7 +24,7 @@ class Look:
 
     topic: str
     time: float  # s
-    duration: float  # s that it stands for; 0 for the first.
+    duration: float  # s of observation that this look represents; 0 for the first look.
     baseline: SensorBaseline
     measures: dict[str, float] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
@@ -58,7 +59,7 @@ class SensorSummary(Protocol):
 class SensorJudge(ABC):
     """Keeps one sensor's baseline, and the findings of its newest look."""
 
-    #: Rules whose findings are no change in the sensor, so that its baseline goes on learning.
+    #: Rules whose findings do not mean that the sensor changed, so they do not pause learning.
     BENIGN_RULES: ClassVar[tuple[str, ...]]
 
     def __init__(self, topic: str, learning: LearningSettings) -> None:
@@ -88,5 +89,5 @@ class SensorJudge(ABC):
         return self.baseline.to_json()
 
     def restore_baseline(self, entry: JsonObject) -> None:
-        """Take what ``baseline_json`` gave. Raises ValueError on anything else."""
+        """Load a baseline from the output of ``baseline_json``. Raises ValueError on bad input."""
         self.baseline.restore(StoredSensorBaseline.model_validate(entry))

@@ -9,7 +9,7 @@ from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.signals.time import SECOND
 
-#: Pixels. An image that is narrower or lower has too little to measure.
+#: The smallest width or height of an image, in pixels. A smaller image has too little to measure.
 MIN_IMAGE_SIDE = 16
 
 
@@ -22,7 +22,7 @@ def deserialize(raw: bytes, message_type: str) -> Any:
 
 
 def header_stamp(message: Any) -> int:
-    """In ns."""
+    """The stamp in a message's header, in ns."""
     stamp: int = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
     return stamp
 

@@ -21,13 +21,15 @@ BASE = "base"
 VEHICLE_BASE_FRAMES = ("base_footprint", "base_link", BASE)
 #: What TF may call the base of any other robot, which may be fixed to the world.
 OTHER_BASE_FRAMES = ("base_link", "base_footprint", BASE, "world")
-#: m around each of the robot's parts that counts as the part, for errors of the model and the pose.
+#: The margin around each of the robot's parts, in m, within which a return counts as hitting the
+#: part. It allows for errors of the model and the pose.
 PART_MARGIN = 0.06
-#: ns. State rows that are closer together are merged, so that a fast topic fills no more history.
+#: State rows less than this many ns apart are merged, so that a fast topic does not shorten the
+#: time that the history covers.
 MIN_ROW_SPACING = SECOND // 200
-#: Rows that are kept, which is 4 s or more.
+#: The number of state rows kept. At ``MIN_ROW_SPACING`` they cover 4 s or more.
 HISTORY_ROWS = 800
-#: ns beyond the newest state for which a pose is extrapolated at its last speed.
+#: How far past the newest state, in ns, a pose is extrapolated at its last velocity.
 MAX_EXTRAPOLATION = SECOND // 4
 #: m or rad by which a coordinate of the base must change to count as motion and not as noise.
 MIN_MOTION = 0.05
@@ -82,7 +84,7 @@ class RobotPoses:
         self._base_pose = ORIGIN
 
     def record(self, state: Series, robot_offset: int) -> None:
-        """``robot_offset`` is the robot's clock minus the times of the rows."""
+        """Add state rows to the history. ``robot_offset`` converts their times to robot time."""
         history = self._history
         for time, row in zip(state.times + robot_offset, state.rows[:, self._columns], strict=True):
             if len(history) and time <= history.times[-1]:
@@ -97,16 +99,16 @@ class RobotPoses:
 
     @property
     def oldest_time(self) -> int:
-        """0 without any state."""
+        """The time of the oldest state row; 0 if there is none."""
         return int(self._history.times[0]) if len(self._history) else 0
 
     @property
     def newest_time(self) -> int:
-        """0 without any state."""
+        """The time of the newest state row; 0 if there is none."""
         return int(self._history.times[-1]) if len(self._history) else 0
 
     def has_base_moved(self, seconds: float) -> bool:
-        """Whether it has in the last so many seconds."""
+        """Whether the base has moved by more than ``MIN_MOTION`` in the last ``seconds``."""
         history = self._history
         is_recent = history.times >= self.newest_time - seconds * SECOND
         rows = history.rows[is_recent][:, self._is_of_base]
@@ -123,14 +125,14 @@ class RobotPoses:
         self._model_pose, self._base_pose = self._shapes.set_state(state)
 
     def pose_of(self, frame: str) -> Pose:
-        """Of a link of the model. Any other name means the base."""
+        """The world pose of the model's link named ``frame``. Any other name means the base."""
         if frame not in self._links:
             return self._base_pose
         body = self._shapes.data.body(frame)
         return self._model_pose.compose(Pose(body.xpos, body.xmat.reshape(3, 3)))
 
     def in_marker_frame(self, pose: Pose) -> Pose:
-        """Markers are drawn in the world, or about the base if its position is not measured."""
+        """Convert a world pose to the markers' frame: the world, or the base if not located."""
         return pose if self._robot.is_located else self._base_pose.inverse().compose(pose)
 
     def self_filter_boxes(self, sensor_pose: Pose) -> OrientedBoxes:
@@ -166,7 +168,7 @@ def _mount_frames(robot: Robot) -> list[str]:
 
 
 def _interpolate(times: Ints, values: Floats, time: int, *, wraps: bool) -> float:
-    """One signal at a time, linearly between the rows that have it; NaN if none has."""
+    """A signal's value at ``time``, linear between its non-NaN samples; NaN if it has none."""
     present = np.flatnonzero(~np.isnan(values))
     if len(present) < 2:
         return float(values[present[0]]) if len(present) else np.nan

@@ -13,9 +13,9 @@ from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import TRANSFORMS
 from gap_monitor.twin.pose import ORIGIN, Pose
 
-#: Frames that are stored, which bounds the memory that a publisher can take.
+#: The most TF frames that are stored, which bounds the memory that a publisher can take.
 MAX_FRAMES = 5000
-#: Links that a lookup follows, which ends it in a tree that has a cycle.
+#: The most links that a lookup follows, so that it ends even if the tree has a cycle.
 MAX_CHAIN_LENGTH = 100
 #: A transform with a larger number in it is corrupt.
 MAX_MAGNITUDE = 1e9
@@ -24,14 +24,14 @@ MIN_QUATERNION_NORM = 1e-6
 
 
 class Attachment(NamedTuple):
-    """Where a frame is in another."""
+    """A frame's pose relative to a parent frame."""
 
     parent: str
     pose: Pose
 
 
 class TransformTree:
-    """Keeps every static transform, and of the others the newest ones from ``scene_frame``.
+    """Keeps all static transforms, and the newest dynamic ones whose parent is ``scene_frame``.
 
     ``world_frame`` is the frame in which the robot's pose is measured.
     """
@@ -69,13 +69,13 @@ class TransformTree:
         return None
 
     def world_in_scene(self) -> Pose:
-        """Without a transform between the two frames, they are taken to be one."""
+        """The world frame's pose in the scene's frame; the identity if TF does not join them."""
         attachment = self.lookup(self._world_frame, [self._scene_frame])
         return attachment.pose if attachment else ORIGIN
 
 
 def _pose_from_transform(transform: Any) -> Pose | None:
-    """Of a ``geometry_msgs/Transform``; None if it is corrupt."""
+    """The pose in a ``geometry_msgs/Transform``; None if it is corrupt."""
     translation, rotation = transform.translation, transform.rotation
     position = np.array([translation.x, translation.y, translation.z])
     quaternion = np.array([rotation.w, rotation.x, rotation.y, rotation.z])

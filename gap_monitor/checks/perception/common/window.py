@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Generic, TypeVar
 
-#: Items that any window holds at most, which bounds memory if the stamps stand still.
+#: The most items that a window holds, which bounds memory if the stamps stand still.
 MAX_WINDOW_ITEMS = 200
 
 _Item = TypeVar("_Item")
@@ -18,7 +18,7 @@ class SlidingWindow(Generic[_Item]):
         self._entries: deque[tuple[float, _Item]] = deque(maxlen=MAX_WINDOW_ITEMS)
 
     def add(self, time: float, item: _Item) -> list[_Item]:
-        """Returns the window, oldest first. It is empty until there are ``min_items``."""
+        """Add an item and return the window, oldest first; empty until it has ``min_items``."""
         entries = self._entries
         entries.append((time, item))
         while len(entries) > self._min_items and time - entries[0][0] > self._duration:

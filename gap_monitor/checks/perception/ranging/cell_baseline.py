@@ -9,7 +9,7 @@ from gap_monitor.utils.json_types import JsonObject
 
 #: A cell that returned in no more than this share of the healthy sweeps is a blind spot.
 MAX_BLIND_RETURN_SHARE = 0.01
-#: Returns in a row after which it is none any more. Fewer could be stray ones.
+#: A blind spot stops being one after this many returns in a row. Fewer could be stray returns.
 RETURNS_TO_REVIVE = 4
 
 
@@ -19,7 +19,7 @@ class StoredCellBaseline(BaseModel):
     grid: AngularGrid
     looks: float
     returns: list[float]  # For each cell, the looks in which it returned.
-    points: list[float]  # For each cell, its points in all of those.
+    points: list[float]  # For each cell, its number of points summed over those looks.
 
     @model_validator(mode="after")
     def _fits_grid(self) -> "StoredCellBaseline":
@@ -49,7 +49,7 @@ class CellBaseline:
         return cells
 
     def to_json(self) -> JsonObject:
-        """In the form of ``StoredCellBaseline``."""
+        """The baseline as JSON, in the form of ``StoredCellBaseline``."""
         return {
             "grid": list(self.grid),
             "looks": self._looks,
@@ -58,7 +58,7 @@ class CellBaseline:
         }
 
     def update(self, returned: Flags, counts: Floats, *, is_learning: bool) -> None:
-        """Take which cells of a sweep returned, and their ``Sweep.counts``."""
+        """Update the blind spots from the cells that ``returned`` and their ``Sweep.counts``."""
         self._returns_in_a_row = np.where(returned, self._returns_in_a_row + 1, 0.0)
         if is_learning:
             self._looks += 1

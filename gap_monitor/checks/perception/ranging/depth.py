@@ -13,15 +13,16 @@ from gap_monitor.config.perception import RangeSensorConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.utils.jit import Floats, Ints
 
-#: m. The range of a depth camera, unless the config gives one.
+#: The maximum range of a depth camera, in m, unless the config gives one.
 DEFAULT_DEPTH_RANGE = 6.0
 #: Cells across the wider field of view. Each reads one pixel, which bounds the cost of a look.
 CELLS_ACROSS = 56
 #: Cells across the narrower field of view, at least.
 MIN_CELLS_ACROSS = 4
-#: The image's width over its focal length. More is a view of over 174 degrees, so no calibration.
+#: The largest image width over focal length. More would be a view of over 174 degrees, which means
+#: that the camera is not calibrated.
 MAX_WIDTH_OVER_FOCAL_LENGTH = 40
-#: Pixels. Intrinsics that sum to more are corrupt.
+#: Intrinsics whose absolute values sum to more than this many pixels are corrupt.
 MAX_INTRINSICS_SUM = 1e6
 
 #: For each encoding, NumPy's type code and the m in one unit (REP 118).
@@ -50,6 +51,7 @@ class CameraCalibration(NamedTuple):
         return cls(info.width, info.height, Intrinsics(fx, fy, cx, cy))
 
     def scaled_to(self, width: int, height: int) -> Intrinsics:
+        """The intrinsics for an image of this size, which may differ from the calibrated size."""
         scale_x = width / (self.width or width)
         scale_y = height / (self.height or height)
         fx, fy, cx, cy = self.intrinsics
@@ -61,14 +63,17 @@ class _PixelSampling(NamedTuple):
 
     grid: AngularGrid
     rows: Ints  # -1 for a cell outside the image.
-    columns: Ints  # Likewise.
+    columns: Ints  # -1 for a cell outside the image.
     unit_depth_points: Floats  # (cells, 3): what each pixel sees at a depth of 1, with x forward.
 
 
 def sweep_from_depth(
     image: Any, sensor: RangeSensorConfig, calibration: CameraCalibration | None
 ) -> Sweep:
-    """Of an ``Image``. It needs ``sensor.fov`` or a calibration. Raises ``BadMessageError``."""
+    """Convert a depth ``Image`` to a sweep, using ``sensor.fov`` or else the calibration.
+
+    Raises ``BadMessageError``.
+    """
     if not sensor.fov and calibration is None:
         raise BadMessageError(f"depth, but nothing came on {sensor.info_topic}. Set info or fov")
     if image.encoding.upper() not in _ENCODINGS:

@@ -22,18 +22,21 @@ from gap_monitor.utils.jit import Flags, Floats, Ints
 
 
 class PosedSweep(NamedTuple):
-    """Its rays are in the sensor's frame at the middle of the sweep. Arrays are over the cells."""
+    """A deskewed sweep with the sensor's pose. Arrays have an entry for each cell.
+
+    The rays are in the sensor's frame at the middle of the sweep.
+    """
 
     grid: AngularGrid
     directions: Floats  # (cells, 3)
     ranges: Floats  # As ``Sweep.ranges``.
     counts: Floats  # As ``Sweep.counts``.
     max_range: float  # m
-    yaw_offsets: Floats  # rad by which the sensor was turned left of that frame, for each ray.
+    yaw_offsets: Floats  # For each ray, the sensor's yaw relative to mid-sweep, in rad.
     masked: Flags  # Cells that are not judged: on the robot itself, ignored, or without a ray.
     sectors: Ints
     pose_in_world: Pose  # Of the sensor, in the frame in which the robot's pose is measured.
-    pose_in_scene: Pose  # The same by localization, which may be off.
+    pose_in_scene: Pose  # The sensor's pose in the scene by localization, which may be off.
     pose_for_markers: Pose
 
 

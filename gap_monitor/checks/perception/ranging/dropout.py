@@ -1,7 +1,7 @@
 """Dropout, measured as holes in surfaces that are still seen, so that open space is none.
 
 A *trial* is a cell with one surface on both sides, and a *hole* is a trial that does not return.
-A lower threshold finds milder dropout, and takes more dark or shiny surfaces for a fault.
+A lower threshold finds milder dropout, but mistakes more dark or shiny surfaces for a fault.
 """
 
 import math
@@ -20,9 +20,11 @@ from gap_monitor.checks.perception.ranging.grid import SECTORS, describe_arc
 from gap_monitor.checks.perception.ranging.kernels import mark_bracketed
 from gap_monitor.utils.jit import Flags, Floats
 
-#: The share of new one-ray holes. It is the finest measure, as no opening or shadow looks like one.
+#: The threshold on the share of new one-ray holes. This is the most sensitive measure, because no
+#: opening or shadow looks like such a hole.
 NEW_HOLES = Threshold(min_excess=0.07, max_margin=0.03)
-#: The same in the worst sector, which one poor surface can fill.
+#: The threshold on the share of new one-ray holes in the worst sector. It is higher, because one
+#: poorly reflecting surface can fill a sector.
 SECTOR_HOLES = Threshold(min_excess=0.25, max_margin=0.1)
 #: The share of all one-ray holes, which includes rays that stay dead.
 DEAD_RAYS = Threshold(min_excess=0.15, max_margin=0.03)
@@ -31,22 +33,24 @@ BURSTS = Threshold(min_excess=0.28, max_margin=0.03)
 #: A sector is named in the alert if it drops this many times the share of the whole sensor.
 MIN_SECTOR_RATIO = 2.5
 
-#: rad. A wider gap in a surface is an opening or a blocked view.
+#: The widest hole, in rad. A wider gap in a surface is an opening or a blocked view.
 MAX_HOLE_WIDTH = 0.12
-#: Columns between the returns around a hole that are allowed in any case, for coarse grids.
+#: The returns around a hole may always be this many columns apart, even if that exceeds
+#: ``MAX_HOLE_WIDTH`` on a coarse grid.
 MIN_HOLE_SPAN = 5
-#: The same for a hole of one ray.
+#: The returns around a one-ray hole are this many columns apart.
 ONE_RAY_SPAN = 2
 
 #: s over which holes are counted.
 COUNTING_WINDOW = 1.0
-#: Trials that a share needs. With fewer, the window grows.
+#: The fewest trials from which a share of holes is computed. With fewer, the counting window grows.
 MIN_TRIALS = 80
-#: s to which it grows at most.
+#: The longest that the counting window grows, in s.
 MAX_COUNTING_WINDOW = 6.0
-#: Sigmas by which a share is lowered before it is judged, so that chance raises no alert.
+#: A share of holes is judged by its lower confidence bound at this many sigmas, so that chance
+#: raises no alert.
 OVERALL_SIGMAS = 2.0
-#: The same for a sector. It is more, because the worst of all sectors is taken.
+#: The sigmas of a sector's confidence bound. They are more, because the worst sector is taken.
 SECTOR_SIGMAS = 3.0
 
 
@@ -59,7 +63,7 @@ class _HoleCounts(NamedTuple):
         return float(self.holes.sum() / max(1, self.trials.sum()))
 
     def lower_bound(self) -> float:
-        """Of the share over all sectors."""
+        """The lower confidence bound on the share of holes over all sectors."""
         return float(_wilson_lower_bound(self.holes.sum(), self.trials.sum(), OVERALL_SIGMAS))
 
     def sector_lower_bounds(self) -> Floats:
@@ -158,7 +162,7 @@ def _judge_counts(look: Look, counts: _CountsByKind) -> None:
 
 
 def _bracketed(sweep: PosedSweep, max_span: int) -> Flags:
-    """The cells between two returns of one surface, which are at most so many columns apart."""
+    """The cells between two returns of one surface that are at most ``max_span`` columns apart."""
     grid = sweep.grid
     bracketed = np.empty((grid.rows, grid.columns), bool)
     mark_bracketed(sweep.ranges.reshape(bracketed.shape), grid.step, max_span, bracketed)

@@ -12,15 +12,15 @@ from gap_monitor.checks.perception.ranging.grid import SECTORS
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.json_types import JsonObject
 
-#: m. The edges of the bands of range. Baselines name the noise of a band by its lower edge.
+#: The edges of the range bands, in m. Baselines name the noise of a band by its lower edge.
 BAND_EDGES = np.array([0, 0.5, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 1e4])
 BANDS = len(BAND_EDGES) - 1
-#: A figure from fewer rays is too uncertain to give.
+#: The fewest rays for which a mean error is reported. With fewer it is too uncertain.
 MIN_RAYS = 20
 
 
 class RayError(IntEnum):
-    """Their names, in lower case, are keys in the JSON."""
+    """The kinds of error that the table sums. Their names, in lower case, are keys in the JSON."""
 
     DROPOUT = 0  # The share of rays that do not return.
     BIAS = 1  # m
@@ -29,8 +29,9 @@ class RayError(IntEnum):
 
 @dataclass(frozen=True)
 class ErrorFigures:
-    means: dict[RayError, float]  # Of those errors that have ``MIN_RAYS``.
-    rays: int  # Of the error that has the most.
+    #: Only the errors that were measured on at least ``MIN_RAYS`` rays.
+    means: dict[RayError, float]
+    rays: int  # The number of rays of the error that was measured on the most.
     mean_range: float  # m, of those rays.
 
     def to_json(self) -> JsonObject:
@@ -49,7 +50,7 @@ class ErrorRow(NamedTuple):
 
 @dataclass(frozen=True)
 class ErrorSummary:
-    """Whatever has too few rays is left out."""
+    """Mean errors overall, by sector and by range. Entries with too few rays are left out."""
 
     overall: ErrorFigures | None
     by_sector: list[ErrorRow]
@@ -64,6 +65,7 @@ class ErrorSummary:
 
 
 def bands_of(ranges: Floats) -> Ints:
+    """The index of the range band that each range falls in."""
     return (BAND_EDGES.searchsorted(ranges, "right") - 1).clip(0, BANDS - 1)
 
 
@@ -75,7 +77,7 @@ class ErrorTable:
         self._sums = np.zeros((len(RayError), 3, SECTORS, BANDS))
 
     def add(self, error: RayError, sectors: Ints, ranges: Floats, values: Floats) -> None:
-        """The arrays have an entry for each ray."""
+        """Add measurements of one kind of error. The arrays have an entry for each ray."""
         bins = sectors * BANDS + bands_of(ranges)
         ray_counts, value_sums, range_sums = self._sums[error].reshape(3, -1)
         ray_counts += np.bincount(bins, minlength=SECTORS * BANDS)
@@ -103,7 +105,7 @@ def _rows(edges: Sequence[float], sums_by_row: list[Floats]) -> list[ErrorRow]:
 
 
 def _figures(sums: Floats) -> ErrorFigures | None:
-    """From sums of shape (errors, 3); None if no error has enough rays."""
+    """The mean errors, from sums of shape (errors, 3); None if no error has enough rays."""
     means = {
         error: value_sum / rays
         for error, (rays, value_sum, _) in zip(RayError, sums.tolist(), strict=True)

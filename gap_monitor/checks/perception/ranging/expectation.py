@@ -9,12 +9,12 @@ MIN_RANGE_BIAS = 0.025
 
 
 class ExpectedSweep(NamedTuple):
-    """Arrays have an entry for each cell."""
+    """The prediction of one sweep. Arrays have an entry for each cell."""
 
     ranges: Floats  # m. inf for no return, and NaN where nothing is known.
     should_return: Flags
     confidence: Floats  # From 0 to 1: how sure it is that a cell which stays silent has a fault.
     unexplained: Flags  # Measured returns that nothing known accounts for.
-    #: m. The measured ranges less what is known of their shape, so that they vary smoothly from
-    #: cell to cell but for noise. NaN where noise cannot be told.
+    #: The measured ranges in m, minus what is known of their shape, so that only noise keeps them
+    #: from varying smoothly from cell to cell. NaN where noise cannot be measured.
     detrended: Floats

@@ -28,9 +28,10 @@ from gap_monitor.io.sync.clock import ClockOffset
 from gap_monitor.signals.time import MILLISECOND, SECOND, nanoseconds
 from gap_monitor.twin.pose import Pose
 
-#: ns. Sweeps that end further from their arrival than this are stamped by another clock.
+#: Sweeps that end more than this many ns from their arrival are stamped by another clock.
 MAX_LATENCY = 350 * MILLISECOND
-#: ns. A stamp that is still this far from its arrival after correction shows a jump of that clock.
+#: If a stamp is still this many ns from its arrival after the clock offset is removed, the sensor's
+#: clock has jumped.
 MAX_STAMP_ERROR = 2 * SECOND
 #: Sweeps that may wait for the robot's state. Beyond that, the oldest is dropped.
 MAX_PENDING_SWEEPS = 4
@@ -40,7 +41,7 @@ class _PendingSweep(NamedTuple):
     sweep: Sweep
     frame_id: str
     stamp: int  # ns on the robot's clock.
-    end: int  # Likewise, of its last ray.
+    end: int  # The time of the last ray, in ns on the robot's clock.
 
 
 class RangeFeed(SensorFeed[RangeJudge]):
@@ -100,7 +101,7 @@ class RangeFeed(SensorFeed[RangeJudge]):
         return is_pose_known or abs(now - pending.end) > MAX_EXTRAPOLATION
 
     def _judge_sweep(self, pending: _PendingSweep, clock: WatchClock) -> None:
-        """A sweep for which there is no pose is dropped."""
+        """Place a sweep at the robot's pose and judge it. Drop it if no pose is known."""
         poses = self._poses
         mount = self._find_mount(pending)
         if mount is None:

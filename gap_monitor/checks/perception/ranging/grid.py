@@ -10,7 +10,8 @@ from gap_monitor.utils.jit import Flags, Floats, Ints
 
 #: Equal sectors of azimuth, the first starting at -pi, by which errors are located and reported.
 SECTORS = 12
-#: Columns that a grid may lack and still go all round, as scanners often leave out the last ray.
+#: A grid that lacks up to this many columns still counts as a full circle, because scanners often
+#: leave out the last ray.
 MAX_MISSING_COLUMNS = 1.5
 
 
@@ -31,7 +32,7 @@ class AngularGrid(NamedTuple):
 
     @property
     def is_planar(self) -> bool:
-        """Whether it is that of a 2D scan."""
+        """Whether the grid has a single row, as a 2D scan does."""
         return self.rows == 1
 
     @property
@@ -40,7 +41,7 @@ class AngularGrid(NamedTuple):
 
     @property
     def azimuths(self) -> Floats:
-        """Of each cell, from -pi to pi."""
+        """The azimuth of each cell, in rad from -pi to pi."""
         unwrapped = self.first_azimuth + self.step * np.arange(self.columns)
         return np.tile((unwrapped + math.pi) % math.tau - math.pi, self.rows)
 
@@ -86,6 +87,6 @@ def sectors_of(azimuths: Floats) -> Ints:
 
 
 def describe_arc(start: float, width: float) -> str:
-    """For an alert, from rad: "from -20 to 15 degrees"."""
+    """Describe an arc given in rad for an alert's text, such as "from -20 to 15 degrees"."""
     first, last = ((math.degrees(angle) + 180) % 360 - 180 for angle in (start, start + width))
     return f"from {first:.0f} to {last:.0f} degrees"

@@ -58,7 +58,7 @@ class StoredRangeBaseline(StoredSensorBaseline):
 
 
 class _PerCell(NamedTuple):
-    """The parts that remember something of each cell, and so start anew on another grid."""
+    """The components that keep state for each cell, and so are rebuilt when the grid changes."""
 
     baseline: CellBaseline
     cover: CoverDetector
@@ -95,7 +95,7 @@ class RangeJudge(SensorJudge):
 
     @property
     def grid(self) -> AngularGrid | None:
-        """That of the last sweep, or of the stored baseline; None before either."""
+        """The grid of the last sweep, or else of the stored baseline; None before either."""
         return self._cells.baseline.grid if self._cells else None
 
     def look_at(self, time: float, sweep: PosedSweep) -> None:
@@ -137,7 +137,7 @@ class RangeJudge(SensorJudge):
         return self._predictor.predict(look, sweep)
 
     def _advance_pose(self, pose: Pose) -> float:
-        """Returns the rad by which the sensor has turned about its z since the last sweep."""
+        """Store the sensor's pose, and return its yaw change since the last sweep, in rad."""
         last_pose = self._last_pose
         self._last_pose = pose
         if last_pose is None:
@@ -150,7 +150,7 @@ class RangeJudge(SensorJudge):
         is_due = expected.should_return & in_view & np.isfinite(expected.ranges)
         missing = is_due & np.isinf(sweep.ranges)
         unexpected = covered
-        if self._has_scene:  # Without one, all that comes into view is unexplained.
+        if self._has_scene:  # Without a scene, all that comes into view is unexplained.
             unexpected = covered | (expected.unexplained & ~sweep.masked)
         pose, directions = sweep.pose_for_markers, sweep.directions
         return MarkerPoints(

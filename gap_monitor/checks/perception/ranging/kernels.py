@@ -6,7 +6,8 @@ from gap_monitor.utils.jit import Flags, Floats, kernel
 
 #: m by which two returns of one surface may differ through noise and roughness.
 SURFACE_TOLERANCE = 0.1
-#: The m of depth for each m across by which they may differ beside that: 68 degrees of incidence.
+#: The change in depth per m across that one surface may add to ``SURFACE_TOLERANCE``. 2.5 is an
+#: angle of incidence of 68 degrees.
 MAX_SURFACE_SLOPE = 2.5
 
 

@@ -13,7 +13,8 @@ from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE
 from gap_monitor.twin.pose import ORIGIN
 from gap_monitor.utils.jit import Flags, Floats
 
-#: s for which a point that is no longer seen is still expected. Odometry drifts over longer.
+#: How long a point that is no longer seen is still expected, in s. Over a longer time odometry
+#: drifts too much.
 POINT_LIFETIME = 2.0
 #: The share of the sensor's range beyond which a point is dropped, as it may be out of reach.
 MAX_RANGE_SHARE = 0.95
@@ -21,27 +22,29 @@ MAX_RANGE_SHARE = 0.95
 TRUST_GAIN = 0.35
 #: The share of the sensor's range beyond which a turn quickly takes a point's trust away.
 FAR_RANGE_SHARE = 1 / 3
-#: rad. While the sensor moves, narrower things come and go between its rays.
+#: The narrowest feature, in rad, that is trusted while the sensor moves. Narrower things come and
+#: go between its rays.
 MIN_RELIABLE_WIDTH = 0.07
 
 #: m by which a range may differ from the expected one and be of the same surface.
 MATCH_TOLERANCE = 0.08
 #: The share of the range that is added to ``MATCH_TOLERANCE``, as errors grow with distance.
 MATCH_TOLERANCE_SHARE = 0.04
-#: Columns to each side in which that surface may have been expected.
+#: A range may match the expected range of a cell up to this many columns to either side.
 MATCH_COLUMNS = 2
 
 #: rad by which odometry and stamps may misplace one sweep's heading against the last.
 MAX_YAW_ERROR = 0.3
-#: Headings that are tried to each side, at most, which bounds the cost of a look.
+#: The most yaw corrections tried to each side, which bounds the cost of a look.
 MAX_YAW_CANDIDATES = 30
-#: Cells that are compared for each, at most.
+#: The most cells that are compared for each yaw correction.
 MAX_YAW_CELLS = 300
 #: m of difference in range at which a cell counts half towards a heading's score.
 YAW_MATCH_SCALE = 0.05
-#: The share of its score that a correction loses for each rad, so that the smaller of two wins.
+#: The share of its score that a yaw correction loses per rad, so that of two equally good
+#: corrections the smaller wins.
 YAW_PENALTY_PER_RAD = 0.5
-#: Matching cells that any correction must gain over trusting odometry.
+#: A yaw correction must beat the uncorrected odometry by this many matching cells.
 MIN_YAW_GAIN = 2
 
 
@@ -61,7 +64,10 @@ class MapProjection(NamedTuple):
 
 
 class LocalMap:
-    """At most one point for each cell. For each sweep, call ``project`` and then ``update``."""
+    """A short-lived map of recent returns, with at most one point for each cell.
+
+    For each sweep, call ``project`` and then ``update``.
+    """
 
     def __init__(self) -> None:
         self._points = MapPoints(np.zeros((0, 3)), np.zeros(0), np.zeros(0))
@@ -110,7 +116,7 @@ class LocalMap:
         return trust.ravel()
 
     def update(self, sweep: PosedSweep, projection: MapProjection, ranges: Floats) -> None:
-        """Take the finite ``ranges`` of the sweep's cells, and keep the old points elsewhere."""
+        """Replace the map with the finite ``ranges``, keeping the old points in other cells."""
         grid = sweep.grid
         is_seen = np.isfinite(ranges)
         is_remembered = ~is_seen & (projection.trust > 0)
@@ -125,7 +131,10 @@ class LocalMap:
 
 
 def dilate(grid: AngularGrid, values: Floats) -> Floats:
-    """The largest of each cell and its neighbours, as points spread apart when approached."""
+    """The maximum over each cell and its neighbours, to fill the gaps between map points.
+
+    The gaps open because points spread apart as the sensor approaches them.
+    """
     dilated: Floats = ndimage.maximum_filter(values.reshape(grid.rows, -1), 3).ravel()
     return dilated
 
@@ -142,7 +151,8 @@ def matches_expected(grid: AngularGrid, expected: Floats, ranges: Floats) -> Fla
 
 def _project(points: MapPoints, sweep: PosedSweep) -> MapProjection:
     grid = sweep.grid
-    # A cell looked where the sensor was heading at that cell's moment, so it takes two passes.
+    # A ray's direction depends on the sensor's yaw when that ray was measured. So find each point's
+    # cell roughly, and then again with that cell's yaw offset.
     rough_cells = grid.cells_towards(points.positions)
     cells = grid.cells_towards(points.positions, sweep.yaw_offsets[rough_cells])
     ranges = row_norms(points.positions)
@@ -167,7 +177,7 @@ def _estimate_yaw_error(sweep: PosedSweep, expected: Floats) -> float:
     grid = sweep.grid
     max_shift = int(MAX_YAW_ERROR / grid.step)
     shifts = np.arange(-max_shift, max_shift + 1)[:: max_shift // MAX_YAW_CANDIDATES + 1]
-    shifts -= shifts[np.abs(shifts).argmin()]  # So that no shift at all is among them.
+    shifts -= shifts[np.abs(shifts).argmin()]  # So that the zero shift is a candidate.
     cells = np.flatnonzero(np.isfinite(expected))
     cells = cells[:: len(cells) // MAX_YAW_CELLS + 1]
     rows, columns = np.divmod(cells, grid.columns)

@@ -1,4 +1,4 @@
-"""With no scene: what a sweep should have been by the last ones, and steps in its range bias."""
+"""Predicts a sweep from the previous ones when there is no scene, and finds steps in range bias."""
 
 import numpy as np
 
@@ -23,18 +23,21 @@ MIN_RETURN_TRUST = 0.3
 
 #: s for which a step in the bias is reported. With no scene, nothing shows that it is still there.
 BIAS_STEP_LIFETIME = 30.0
-#: m. The smallest step that counts. Less would take more errors of the fit for a fault.
+#: The smallest step in bias that counts, in m. A smaller one would mistake more errors of the fit
+#: for a fault.
 MIN_BIAS_STEP = 0.03
-#: A step must also be this many times its sigma.
+#: A step in bias must also be this many times its own standard deviation.
 MIN_STEP_SIGMAS = 4.0
-#: And this many times what the fit leaves unexplained, or else the surfaces themselves have moved.
+#: A step in bias must also be this many times the fit's residual, or else the surfaces themselves
+#: have moved.
 MIN_STEP_OVER_RESIDUAL = 1.5
-#: The quantile of the residuals that counts as unexplained.
+#: The quantile of the absolute residuals that ``MIN_STEP_OVER_RESIDUAL`` applies to.
 RESIDUAL_QUANTILE = 0.75
 
 #: The trust above which a point is fitted. It takes two sightings.
 MIN_FIT_TRUST = 0.5
-#: m. A return that is further from its point's surface is of something else.
+#: A return more than this many m from its map point's surface has hit something else, and is not
+#: fitted.
 MAX_FIT_RESIDUAL = 0.3
 #: The cosine of incidence below which a ray grazes its surface, and is not fitted.
 MIN_FIT_COSINE = 0.3
@@ -42,7 +45,8 @@ MIN_FIT_COSINE = 0.3
 MIN_FIT_RAYS = 60
 #: Rays that are fitted, at most, which bounds the cost of a look.
 MAX_FIT_RAYS = 400
-#: rad to each side over which a surface's normal is taken. Wider has less noise, and blurs corners.
+#: A surface's normal is estimated over this many rad to each side. A wider span has less noise, but
+#: blurs corners.
 NORMAL_HALF_WIDTH = 0.04
 
 
@@ -77,7 +81,7 @@ class LocalMapPredictor:
         )
 
     def _judge_bias(self, look: Look, step: float | None) -> None:
-        """Steps add up, so that a step back ends the alert."""
+        """Add ``step`` to the recent bias, and report a large sum. A step back ends the alert."""
         is_recent = look.time - self._last_step_time < BIAS_STEP_LIFETIME
         if step is not None:
             self._bias = self._bias + step if is_recent else step
@@ -117,7 +121,10 @@ def _estimate_bias_step(
 
 
 def _surface_normals(grid: AngularGrid, points: Floats, directions: Floats) -> Floats:
-    """From each point's neighbours, pointing away from the sensor. A 2D scan sees upright walls."""
+    """Each point's unit normal from its neighbours, pointing away from the sensor.
+
+    The surfaces in a 2D scan are taken to be upright walls.
+    """
     laid_out = points.reshape(grid.rows, -1, 3)
     shift = max(1, round(NORMAL_HALF_WIDTH / grid.step))
     across = np.roll(laid_out, shift, axis=1) - np.roll(laid_out, -shift, axis=1)
@@ -127,5 +134,5 @@ def _surface_normals(grid: AngularGrid, points: Floats, directions: Floats) -> F
         upward = np.roll(laid_out, 1, axis=0) - np.roll(laid_out, -1, axis=0)
     normals: Floats = np.cross(across, upward).reshape(-1, 3)
     signed_lengths = row_norms(normals) * np.copysign(1, row_dots(normals, directions))
-    normals /= (signed_lengths + 1e-12)[:, None]  # Never by zero.
+    normals /= (signed_lengths + 1e-12)[:, None]  # Avoids division by zero.
     return normals

@@ -18,20 +18,21 @@ from gap_monitor.checks.perception.ranging.error_table import (
 )
 from gap_monitor.utils.jit import Floats
 
-#: Times the healthy noise that is a fault. Less would take more rough surfaces for one.
+#: Noise must be this many times the healthy noise to be a fault. A lower ratio would mistake more
+#: rough surfaces for a fault.
 MIN_NOISE_RATIO = 2.5
-#: The ratio must also be beyond those of the healthy sensor.
+#: The noise ratio must also exceed the ratios that the healthy sensor showed.
 NOISE_RATIO = Threshold(min_excess=0.0, max_margin=0.5)
 #: m by which the noise must also grow, for it to matter.
 MIN_NOISE_GROWTH = 0.008
-#: m. The healthy noise counts as no less: ranges come in steps of a mm, so some bands show none.
+#: The floor on the healthy noise, in m. Ranges come in steps of 1 mm, so some bands show no noise.
 MIN_HEALTHY_NOISE = 0.002
 #: s over which the median ratio is taken.
 NOISE_WINDOW = 1.0
-#: Looks that this needs.
+#: The fewest looks that the median ratio needs.
 MIN_WINDOW_LOOKS = 3
 
-#: m. A ray that deviates more from its neighbours is at an edge.
+#: A ray whose scaled second difference exceeds this many m is at an edge, and is left out.
 MAX_DEVIATION = 0.2
 #: m by which a ray's two neighbours may differ. More is an edge or a steep surface.
 MAX_NEIGHBOUR_DIFFERENCE = 0.3
@@ -56,7 +57,7 @@ class NoiseDetector:
         self._recent = SlidingWindow[_BandNoise](NOISE_WINDOW, MIN_WINDOW_LOOKS)
 
     def judge(self, look: Look, sweep: PosedSweep, detrended: Floats) -> None:
-        """``detrended`` is as in ``ExpectedSweep``."""
+        """Measure the noise in ``ExpectedSweep.detrended`` by range band, and report a rise."""
         bands = []
         for band, sigma in self._measure_bands(sweep, detrended).items():
             name = f"noise {BAND_EDGES[band]:g}"

@@ -11,22 +11,25 @@ from gap_monitor.checks.perception.scenes.base import RayHits
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
-#: m, beside the scene's resolution, by which a return must lie in front of the scene.
+#: A return must lie this many m, plus the scene's resolution, in front of the scene to be an
+#: object.
 MIN_CLEARANCE = 0.15
 #: rad by which an edge of the scene may be misplaced, through the error of the fitted pose.
 EDGE_TOLERANCE = 0.02
 #: m by which neighbouring returns of one object may differ through noise and roughness.
 SURFACE_TOLERANCE = 0.1
-#: The m of depth for each m across by which they may differ beside that.
+#: The change in depth per m across that one object may add to ``SURFACE_TOLERANCE``.
 MAX_SURFACE_SLOPE = 3
 
-#: m. Points in the same square of this size, or in touching ones, are of one object.
+#: The side of the ground squares used for clustering, in m. Points in the same square or in
+#: touching squares belong to one object.
 CLUSTER_SQUARE = 0.3
-#: Squares along a side, at most, which bounds memory. Beyond that, they grow.
+#: The most squares along a side of the clustering grid, which bounds memory. If the points spread
+#: further, the squares grow.
 MAX_SQUARES = 300
 #: Points that an object needs, so that stray returns make none.
 MIN_CLUSTER_POINTS = 4
-#: m. A narrower cluster is taken for stray returns too.
+#: A cluster narrower than this many m is taken for stray returns.
 MIN_WIDTH = 0.06
 
 #: The nearest clusters of a sweep that are tracked, which bounds the cost of a look.
@@ -35,22 +38,25 @@ MAX_TRACKED_CLUSTERS = 20
 MAX_SIGHTINGS = 30
 #: Sightings that an object needs before it is reported.
 MIN_SIGHTINGS = 3
-#: s that it must last, too. Longer rejects more glitches, and reports later.
+#: How long a track must last before it is reported, in s. A longer time rejects more glitches, but
+#: reports later.
 MIN_TRACK_DURATION = 0.45
 #: s for which an object may go unseen and keep its track.
 TRACK_TIMEOUT = 0.7
 #: m by which the visible middle of an object may jump between two sightings.
 POSITION_TOLERANCE = 0.3
-#: m/s at which it may move beside that. A higher one joins more distinct objects in a track.
+#: The fastest that an object may move, in m/s, on top of ``POSITION_TOLERANCE``. A higher speed
+#: joins more distinct objects into one track.
 MAX_SPEED = 3.0
-#: m/s. The visible middle of a still object wanders by less, so less is reported as 0.
+#: Speeds below this many m/s are reported as 0, because the visible middle of a still object can
+#: wander almost that fast.
 MIN_SPEED = 0.5
 #: s over which a speed is measured, at most.
 SPEED_WINDOW = 1.2
 
 
 class DetectedObject(NamedTuple):
-    """Its figures are rounded to two decimals."""
+    """An object that the sensor sees and the scene lacks. Values are rounded to two decimals."""
 
     position: tuple[float, ...]  # m, in the scene: x, y and z of the middle of what is seen of it.
     width: float  # m
@@ -125,7 +131,7 @@ def _nearest_first(objects: list[DetectedObject]) -> list[DetectedObject]:
 
 
 def _separation(first: DetectedObject, second: DetectedObject) -> float:
-    """In m, along the ground."""
+    """The horizontal distance between two objects, in m."""
     dx, dy, _ = np.subtract(first.position, second.position)
     return float(np.hypot(dx, dy))
 

@@ -13,17 +13,19 @@ from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.grid import CLOUD_GRID, AngularGrid, describe_arc
 from gap_monitor.utils.jit import Flags, Floats
 
-#: rad of vanished surface, about 13 degrees. Less would take more poor reflectors for a fault.
+#: The narrowest vanished surface that is an occlusion, in rad (about 13 degrees). A smaller width
+#: would mistake more poor reflectors for a fault.
 MIN_OCCLUSION_WIDTH = 0.22
-#: The same, above what the healthy sensor loses.
+#: The threshold on the vanished width, in rad above what the healthy sensor loses.
 OCCLUSION = Threshold(min_excess=MIN_OCCLUSION_WIDTH, max_margin=MIN_OCCLUSION_WIDTH / 4)
-#: For a 2D scan with no scene, whose last sweeps say less: one table leg can hide a wall.
+#: The threshold for a 2D scan with no scene. It is higher, because earlier sweeps predict less
+#: well: one table leg can hide a wall.
 PLANAR_OCCLUSION = OCCLUSION._replace(min_excess=1.3 * MIN_OCCLUSION_WIDTH)
 #: s without a return that make a cell silent. Random dropout seldom lasts so long.
 MIN_SILENCE = 0.45
 #: s for which a surface must stay vanished. The narrowest width in that time counts.
 OCCLUSION_WINDOW = 0.65
-#: Looks that this needs.
+#: The fewest looks that ``OCCLUSION_WINDOW`` must hold.
 MIN_WINDOW_LOOKS = 3
 #: A patch is called covered, and not empty, if more than this share of it has covering returns.
 MIN_COVERED_SHARE = 0.3
@@ -34,14 +36,16 @@ MIN_REPORTED_CONFIDENCE = 1 / 8
 STEADY_TOLERANCE = 0.02
 #: The share of the range that is added to ``STEADY_TOLERANCE``.
 STEADY_TOLERANCE_SHARE = 0.03
-#: rad of turning. A return that the scene lacks and that outlasts this rides with the sensor.
+#: A return that the scene lacks, and that keeps its range while the sensor turns by this many rad,
+#: comes from something that rides with the sensor.
 RIDING_YAW = 0.4
-#: rad, likewise for any near return if there is no scene, which takes more evidence.
+#: Replaces ``RIDING_YAW`` if there is no scene. It applies to any near return, so it demands more
+#: evidence.
 RIDING_YAW_WITHOUT_SCENE = 1.5
-#: m within which a return is near for that.
+#: ``RIDING_YAW_WITHOUT_SCENE`` applies only to returns nearer than this many m.
 MAX_RIDING_RANGE = 1
 
-#: rad of turning that should carry whatever is beside a gap in a 2D scan through that gap.
+#: A turn of this many rad should bring the surfaces beside a gap in a 2D scan into that gap.
 GAP_YAW = 2.0
 #: rad on each side of a gap that are its flanks.
 FLANK_WIDTH = 0.3
@@ -53,7 +57,7 @@ RETURN_RATE_TIME_CONSTANT = 1.5
 
 class _SilentPatch(NamedTuple):
     width: float  # rad of surface that have vanished in it.
-    confidence: Floats  # For each cell, that it should return; 0 outside the patch.
+    confidence: Floats  # For each cell, the confidence that it should return; 0 outside the patch.
 
 
 class CoverDetector:
@@ -94,8 +98,8 @@ class SilenceTracker:
         self._silent_time = np.zeros(grid.size)  # s
         self._silent_yaw = np.zeros(grid.size)  # rad
         self._return_rate = np.zeros(grid.size)
-        #: The confidence of the cells under an alert. It stands until they return, since the
-        #: local map forgets what they should see.
+        #: The confidence of each cell that is under an occlusion alert, and 0 elsewhere. It is held
+        #: until the cell returns, because the local map forgets what the cell should see.
         self.latched = np.zeros(grid.size)
 
     def update(self, returned: Flags, duration: float, yaw_change: float) -> None:
@@ -106,9 +110,10 @@ class SilenceTracker:
         self.latched = np.where(returned, 0.0, self.latched)
 
     def unfilled_gap_confidence(self) -> Floats:
-        """For each cell in a gap of a 2D scan that a turn has not filled: its flanks' return rate.
+        """The confidence that each cell should return, for gaps that a turn has not filled.
 
-        That is the confidence that the cell should return. All other cells have 0.
+        For a cell in such a gap of a 2D scan, it is the lower return rate of the gap's two flanks.
+        All other cells have 0.
         """
         grid = self._grid
         confidence = np.zeros(grid.size)
@@ -131,7 +136,7 @@ class SilenceTracker:
         return confidence
 
     def worst_patch(self, confidence: Floats) -> _SilentPatch:
-        """Of the connected patches of silent cells, the one with the most summed confidence."""
+        """The connected patch of silent cells that has the largest summed ``confidence``."""
         grid = self._grid
         is_silent = self._silent_time >= MIN_SILENCE
         confidence = np.where(is_silent, confidence, 0.0)
@@ -167,7 +172,10 @@ class OcclusionDetector:
         covered: Flags,
         is_blind: Flags,
     ) -> None:
-        """``confidence`` is that of the ``ExpectedSweep``. Sets ``silence.latched``."""
+        """Report the worst silent patch if it is wide enough, and set ``silence.latched``.
+
+        ``confidence`` is ``ExpectedSweep.confidence``.
+        """
         grid = sweep.grid
         if not self._has_scene:
             confidence = np.maximum(confidence, silence.unfilled_gap_confidence())

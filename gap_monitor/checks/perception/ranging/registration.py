@@ -23,41 +23,42 @@ from gap_monitor.utils.jit import Floats
 
 #: The sigma of each parameter before any ray is seen. Localization errs mostly in x, y and yaw.
 PRIOR_SIGMAS = np.array([0.5, 0.5, 0.05, 0.03, 0.03, 0.2, 0.2])
-#: m. The scale of the Geman-McClure loss in each round of a step. It shrinks, so that far surfaces
-#: pull at first and outliers have no say at the end.
+#: The scale of the Geman-McClure loss, in m, for each reweighting round of an ICP step. It shrinks,
+#: so that points far from their surfaces pull at first and outliers have no weight at the end.
 LOSS_SCALES = (0.4, 0.2, 0.1, 0.05, 0.03)
 #: The rays on a surface err together, so a whole sweep counts as only this many measurements.
 INDEPENDENT_RAYS = 40
 #: A sweep with fewer rays than this counts for less, in proportion.
 FULL_WEIGHT_RAYS = 100
-#: m. The sigma of each such measurement.
+#: The standard deviation of each of the ``INDEPENDENT_RAYS`` measurements, in m.
 RANGE_SIGMA = 0.015
 
 #: Rays that are fitted, at most, which bounds the cost of a look.
 MAX_FITTED_RAYS = 240
 #: Steps of a fit, at most. Each casts the rays anew.
 MAX_ITERATIONS = 5
-#: m. A fit has converged once a step moves no return by this much.
+#: A fit has converged once a step's translation, rotation and bias are all below this many m.
 CONVERGED_STEP = 0.03
-#: m. The range at which a step's rotation is turned into a distance for that.
+#: The lever arm, in m, that turns a step's rotation into a distance for ``CONVERGED_STEP``.
 TYPICAL_RANGE = 5
-#: m from a surface, beside the scene's resolution, within which a return is an inlier.
+#: A return within this many m of a surface, plus the scene's resolution, is an inlier.
 INLIER_DISTANCE = 0.12
 
 #: A fit with a smaller share of inliers has failed. Objects may hide much of a scene, so it is low.
 MIN_INLIER_SHARE = 0.1
 #: The share of returns that may lie behind their surface in any fit that has not failed.
 MAX_BEHIND_SHARE = 0.1
-#: A fit with many inliers may have more of those: this many for each inlier.
+#: A fit with many inliers may exceed ``MAX_BEHIND_SHARE``: it may have this many returns behind
+#: their surface for each inlier.
 MAX_BEHIND_PER_INLIER = 0.4
 
 #: s between searches after a failed fit, as one costs up to 27 fits.
 SEARCH_PERIOD = 1.0
 #: A search needs more returns than this.
 MIN_SEARCH_RAYS = 20
-#: m in x and in y from the localized pose, at which a search starts fits.
+#: The offsets from the localized pose, in m along x and y, from which a search starts its fits.
 SEARCH_OFFSETS = (0, -0.7, 0.7)
-#: rad of yaw, likewise.
+#: The yaw offsets, in rad, from which a search starts its fits.
 SEARCH_YAWS = (0, -0.2, 0.2)
 #: A search stops at a fit with a higher ``SceneFit.score``.
 GOOD_SCORE = 0.7
@@ -73,8 +74,8 @@ class SceneFit(NamedTuple):
     pose: Pose  # Of the sensor, in the scene.
     bias: float  # m by which the ranges are too long.
     bias_sigma: float  # m
-    inlier_share: float  # Of the returns, those on the scene's surfaces.
-    behind_share: float  # Those behind the surfaces, where no object could put them.
+    inlier_share: float  # The share of the returns that lie on the scene's surfaces.
+    behind_share: float  # The share that lie behind the surfaces, which no object can explain.
 
     @property
     def has_failed(self) -> bool:
@@ -124,7 +125,10 @@ class SceneRegistration:
         self._next_search = 0.0  # s
 
     def fit(self, time: float, localized: Pose, directions: Floats, ranges: Floats) -> SceneFit:
-        """``localized`` is the sensor's pose by localization. The rays are those that returned."""
+        """Fit the sensor's pose and range bias to the scene, from the rays that returned.
+
+        ``localized`` is the sensor's pose according to localization.
+        """
         can_search = time >= self._next_search and len(ranges) > MIN_SEARCH_RAYS
         stride = len(ranges) // MAX_FITTED_RAYS + 1
         directions, ranges = directions[::stride], ranges[::stride]
@@ -140,7 +144,7 @@ class SceneRegistration:
     def _search(
         self, localized: Pose, best: SceneFit, directions: Floats, ranges: Floats
     ) -> SceneFit:
-        """Try to better a fit, from a grid of poses around the localized one."""
+        """Refit from a grid of poses around ``localized``, and return the best-scoring fit."""
         for x, y, yaw in itertools.product(SEARCH_OFFSETS, SEARCH_OFFSETS, SEARCH_YAWS):
             start = _moved(localized, Pose(np.array([x, y, 0.0]), yaw_matrix(yaw)))
             fit = self._refine(localized, start, 0.0, directions, ranges)
@@ -153,7 +157,7 @@ class SceneRegistration:
     def _refine(
         self, localized: Pose, pose: Pose, bias: float, directions: Floats, ranges: Floats
     ) -> SceneFit:
-        """Iterate from a pose and a bias. The prior is centred on ``localized``, with no bias."""
+        """Run ICP from ``pose`` and ``bias``. The prior's mean is ``localized`` and zero bias."""
         for _ in range(MAX_ITERATIONS):
             rays = directions @ pose.axes.T
             hits = self._scene.cast(pose.position, rays, UNLIMITED_RANGE)
@@ -183,7 +187,10 @@ class SceneRegistration:
 
 
 def depths_behind_surface(hits: RayHits, rays: Floats, ranges: Floats) -> Floats:
-    """The m by which each return lies behind its surface, along the normal; NaN without both."""
+    """How far each return lies behind its surface, in m along the normal.
+
+    It is NaN unless both the measured and the predicted range are finite.
+    """
     has_both = np.isfinite(hits.ranges) & np.isfinite(ranges)
     excess = np.subtract(ranges, hits.ranges, out=np.full(len(ranges), np.nan), where=has_both)
     depths: Floats = excess * np.abs(row_dots(hits.normals, rays))
@@ -191,7 +198,7 @@ def depths_behind_surface(hits: RayHits, rays: Floats, ranges: Floats) -> Floats
 
 
 def pose_difference(start: Pose, end: Pose) -> tuple[Floats, Floats]:
-    """The translation and the rotation vector from one pose to another, along the outer axes."""
+    """The translation and rotation vector from ``start`` to ``end``, in their parent frame."""
     rotation = rotation_vector(Pose(end.position, end.axes @ start.axes.T))
     return end.position - start.position, rotation
 

@@ -1,4 +1,4 @@
-"""With a scene: what a sweep should have been, and what fitting it to the scene reveals."""
+"""Predicts a sweep from the scene, and finds a wrong pose, a range bias and unexpected objects."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -31,38 +31,42 @@ from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
-#: Returns that a failed fit needs to mean a wrong pose. With fewer, the sensor may just be blocked.
+#: A failed fit means a wrong pose only if it had at least this many returns. With fewer, the sensor
+#: may just be blocked.
 MIN_RAYS_TO_BE_LOST = 30
 #: s over which the median error of the pose is taken, so that one bad fit does not count.
 POSE_WINDOW = 0.8
-#: s, likewise for the bias.
+#: s over which the median range bias is taken.
 BIAS_WINDOW = 1.0
 #: Looks that either median needs.
 MIN_WINDOW_LOOKS = 3
 
 #: m of bias beyond the healthy one, in either direction.
 BIAS = Threshold(min_excess=MIN_RANGE_BIAS, max_margin=MIN_RANGE_BIAS / 2)
-#: m. A bias with a larger sigma cannot be told from the pose, as before a single wall.
+#: The largest standard deviation of a fitted bias that is judged, in m. With more, the bias cannot
+#: be told from the pose, as when the sensor faces a single wall.
 MAX_BIAS_SIGMA = 0.4 * MIN_RANGE_BIAS
-#: m, beside half the scene's resolution, of bias that is reported even if it was always there.
+#: A bias above this many m, plus half the scene's resolution, is reported even if the sensor has
+#: always had it.
 MIN_STANDING_BIAS = 0.035
-#: s of baseline that must show such a bias as well.
+#: The baseline must hold this many s of looks before a standing bias is reported.
 MIN_STANDING_TIME = 2
 
 #: The share of its range within which a sensor is sure to get a return.
 RELIABLE_RANGE_SHARE = 0.9
 #: The cosine of incidence below which a ray grazes its surface, and seldom returns.
 MIN_RETURN_COSINE = 0.25
-#: The same below which a small error of the pose spoils a ray's range as a measure of the sensor.
+#: The cosine of incidence below which a ray is not used to measure bias and noise, because a small
+#: error of the pose would spoil its range.
 MIN_MEASURING_COSINE = 0.5
-#: m. A very near return is explained if the scene has a surface no further than this behind it.
+#: A very near return is explained if the scene has a surface at most this many m behind it.
 NEAR_SURFACE_TOLERANCE = 0.15
 #: Objects that an alert describes.
 MAX_OBJECTS_NAMED = 3
 
 
 class PoseError(NamedTuple):
-    """From the sensor's pose by localization to the one that fits the scene."""
+    """The offset from the sensor's localized pose to the pose that fits the scene."""
 
     distance: float  # m
     angle: float  # rad
@@ -70,7 +74,7 @@ class PoseError(NamedTuple):
 
 @dataclass(frozen=True)
 class SceneSummary:
-    """As of the newest look."""
+    """The pose error and the unexpected objects at the newest look."""
 
     pose_error: PoseError | None  # None if the sweeps fit nowhere, or before there are enough.
     objects: list[DetectedObject]
@@ -89,7 +93,7 @@ class _SceneView(NamedTuple):
     pose: Pose
     hits: RayHits
     ranges: Floats  # As measured, less the fitted bias.
-    depths_behind: Floats  # m by which each of those lies behind its surface.
+    depths_behind: Floats  # m by which each return lies behind its surface.
     cosines: Floats  # Of the angle of incidence.
 
 
@@ -118,7 +122,10 @@ class ScenePredictor:
         return SceneSummary(self._pose_error, self._objects)
 
     def predict(self, look: Look, sweep: PosedSweep, occluded: Flags) -> ExpectedSweep:
-        """No object is looked for in the ``occluded`` cells, which are under an alert already."""
+        """Fit a sweep to the scene, report what the fit reveals, and return the prediction.
+
+        No object is looked for in the ``occluded`` cells, which are under an alert already.
+        """
         usable = np.isfinite(sweep.ranges) & ~sweep.masked & (sweep.ranges >= self._sensor.near)
         fit = self._registration.fit(
             look.time, sweep.pose_in_scene, sweep.directions[usable], sweep.ranges[usable]

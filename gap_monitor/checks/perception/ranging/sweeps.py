@@ -1,4 +1,4 @@
-"""The form that all range data is given, and the way to it from scans and point clouds."""
+"""``Sweep``, the common form of all range data, and its decoding from scans and point clouds."""
 
 import math
 from typing import Any, NamedTuple
@@ -17,23 +17,24 @@ MIN_SCAN_RAYS = 8
 MAX_SCAN_RAYS = 1440
 #: rad that a scan may span: a full turn, and a little for a rounded increment.
 MAX_SCAN_SPAN = 1.01 * math.tau
-#: rad. A scan that starts further from zero is corrupt.
+#: A scan whose ``angle_min`` is more than this many rad from zero is corrupt.
 MAX_START_ANGLE = 100
-#: m. The range of a scan that gives no sensible one.
+#: The maximum range, in m, that is assumed if a scan's ``range_max`` is not sensible.
 MAX_SCAN_RANGE = 1e4
-#: s. A scan that claims to take longer has a wrong ``time_increment``, which is ignored.
+#: A scan that claims to take more than this many s has a wrong ``time_increment``, which is
+#: ignored.
 MAX_SCAN_DURATION = 1
 
 #: A cloud with more points is subsampled, which bounds the cost of a look.
 MAX_CLOUD_POINTS = 60_000
-#: m. The range of a cloud's sensor, unless the config gives one.
+#: The maximum range of a point cloud's sensor, in m, unless the config gives one.
 DEFAULT_CLOUD_RANGE = 30.0
-#: m. Drivers put a point at the origin for no return.
+#: A point within this many m of the origin is no return: drivers put missing returns there.
 MIN_POINT_RANGE = 1e-3
 #: s from the stamp within which all points of a cloud were measured.
 MAX_POINT_DELAY = 0.5
 
-#: Its columns are x, y and z of a body frame (forward, left, up), in the optical frame.
+#: A rotation whose columns are the body axes (forward, left, up) in the optical frame.
 BODY_IN_OPTICAL = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 #: NumPy's code for each ``PointField.datatype``.
 _TYPE_CODES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
@@ -65,7 +66,7 @@ def clean_ranges(ranges: Floats, min_range: float, max_range: float) -> Floats:
 
 
 def sweep_from_scan(scan: Any, sensor: RangeSensorConfig, grid: AngularGrid | None = None) -> Sweep:
-    """Of a ``LaserScan``. Raises ``BadMessageError``.
+    """Convert a ``LaserScan`` to a sweep. Raises ``BadMessageError``.
 
     Pass the ``grid`` of earlier sweeps, as some scanners vary their number of rays.
     """
@@ -99,7 +100,7 @@ def sweep_from_scan(scan: Any, sensor: RangeSensorConfig, grid: AngularGrid | No
 
 
 def _scan_grid(count: int, angle_min: float, increment: float) -> AngularGrid:
-    """It runs anticlockwise, whichever way the scan does."""
+    """The one-row grid for a scan. It runs anticlockwise, whichever way the scan does."""
     stride = math.ceil(count / MAX_SCAN_RAYS)
     return AngularGrid(
         rows=1,
@@ -119,7 +120,7 @@ def _nearest_rays(grid: AngularGrid, count: int, angle_min: float, increment: fl
 
 
 def sweep_from_cloud(cloud: Any, sensor: RangeSensorConfig, stamp: float) -> Sweep:
-    """Of a ``PointCloud2`` stamped at ``stamp`` s. Raises ``BadMessageError``.
+    """Convert a ``PointCloud2`` stamped at ``stamp`` s to a sweep. Raises ``BadMessageError``.
 
     Each cell keeps one of its points, and the number of them.
     """
@@ -154,7 +155,7 @@ def sweep_from_cloud(cloud: Any, sensor: RangeSensorConfig, stamp: float) -> Swe
 
 
 def _read_points(cloud: Any, stride: int, stamp: float) -> tuple[Floats, Floats]:
-    """Every so many points, (n, 3), and the s after the stamp at which each was measured."""
+    """Every ``stride``-th point, as (n, 3), and each point's time after the stamp, in s."""
     fields = {field.name: field for field in cloud.fields if field.datatype in _TYPE_CODES}
     points = np.column_stack([_read_field(cloud, fields[axis], stride) for axis in "xyz"])
     time_field = next((fields[name] for name in _TIME_FIELDS if name in fields), None)
@@ -164,7 +165,7 @@ def _read_points(cloud: Any, stride: int, stamp: float) -> tuple[Floats, Floats]
 
 
 def _read_field(cloud: Any, field: Any, stride: int) -> Floats:
-    """Raises ValueError or TypeError if the cloud has too few bytes."""
+    """One field of every ``stride``-th point. Raises ValueError or TypeError on too few bytes."""
     if not cloud.width * cloud.height:
         return np.zeros(0)
     if not cloud.point_step:
@@ -180,7 +181,11 @@ def _read_field(cloud: Any, field: Any, stride: int) -> Floats:
 
 
 def _delays_from_times(times: Floats, stamp: float) -> Floats:
-    """Drivers give s or ns, since the stamp or since the epoch. Zeros if none of these fits."""
+    """Convert the points' times to s after the stamp.
+
+    Drivers give s or ns, since the stamp or since the epoch. The result is zeros if none of these
+    fits.
+    """
     for delays in (times, times / 1e9, times - stamp, times / 1e9 - stamp):
         if np.abs(delays).max(initial=0) < MAX_POINT_DELAY:
             return delays

@@ -4,7 +4,7 @@ from typing import NamedTuple, Protocol
 
 from gap_monitor.utils.jit import Floats
 
-#: m. Beyond the range of any sensor, for casting rays without a limit.
+#: A maximum range, in m, beyond that of any sensor. It casts rays without a limit.
 UNLIMITED_RANGE = 1e3
 
 
@@ -14,7 +14,10 @@ class RayHits(NamedTuple):
 
 
 class Scene(Protocol):
-    #: m by which its surfaces may be off through its form alone: a map's cell size, or 0.
+    """Geometry into which rays can be cast, to predict a range sensor's returns."""
+
+    #: How far the scene's surfaces may be off through discretization, in m: a map's cell size, or
+    #: 0.
     resolution: float
 
     def cast(self, origin: Floats, directions: Floats, max_range: float) -> RayHits:

@@ -14,7 +14,8 @@ from gap_monitor.utils.jit import Flags, Floats
 
 #: The geom groups that rays can hit. The scene is put in group 0, and the robot in group 1.
 _VISIBLE_GROUPS = np.array([1, 0, 0, 0, 0, 0], np.uint8)
-#: m. MuJoCo measures its cutoff to a geom's centre, so a real one would lose a large floor.
+#: A cutoff distance, in m, that never applies. MuJoCo measures the cutoff to a geom's centre, so
+#: the sensor's real range would lose a large floor.
 _NO_CUTOFF = 1e9
 
 

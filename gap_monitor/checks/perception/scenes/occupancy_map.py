@@ -19,11 +19,11 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_text
 from gap_monitor.utils.jit import Floats, Ints
 
-#: Of the YAML file, which has a few lines.
+#: The size limit of the map's YAML file, which normally has a few lines.
 MAX_YAML_BYTES = 1 << 20
-#: A larger number in that file is a mistake.
+#: A number in the YAML file that is this large is a mistake.
 MAX_MAGNITUDE = 1e9
-#: m. Finer cells are a mistake too.
+#: A cell size below this many m is a mistake.
 MIN_RESOLUTION = 1e-3
 #: The occupancy above which a cell is occupied, if the file does not say.
 DEFAULT_OCCUPIED_THRESHOLD = 0.65
@@ -31,9 +31,10 @@ DEFAULT_OCCUPIED_THRESHOLD = 0.65
 DEFAULT_FREE_THRESHOLD = 0.196
 #: The grey that map savers write for unknown cells, often with a threshold that would make it free.
 UNKNOWN_GREY = 205
-#: Cells. A sensor that is further away is put here, so that its cell's index cannot overflow.
+#: The sensor's grid coordinates are clamped to this many cells, so that an index cannot overflow.
 MAX_COORDINATE = 2.0**31
-#: The smallest cosine of incidence used for a ray's way into its cell, which bounds that way.
+#: The lower bound on the cosine of incidence, which limits how far a grazing ray is taken to travel
+#: inside the cell that it hits.
 MIN_INCIDENCE_COSINE = 0.3
 #: A ray that falls by less than this for each m is level, and never meets the floor.
 MIN_DESCENT = 1e-3
@@ -55,7 +56,7 @@ class _MapMetadata:
 
 
 class OccupancyMap:
-    """Occupied cells are walls of unlimited height, on a floor at z = 0."""
+    """A Nav2 map as a scene: occupied cells are walls of unlimited height, on a floor at z = 0."""
 
     def __init__(self, path: Path) -> None:
         metadata = _read_metadata(path)
@@ -80,7 +81,7 @@ class OccupancyMap:
         return RayHits(np.where(hits_floor, to_floor, ranges), normals @ self._origin.axes.T)
 
     def _cast_at_walls(self, x: float, y: float, rays: Floats, max_range: float) -> RayHits:
-        """In the frame of the picture's corner."""
+        """Cast rays from (x, y) at the walls only, in the frame of the map's lower left corner."""
         column = min(max(x / self.resolution, -MAX_COORDINATE), MAX_COORDINATE)
         row = min(max(y / self.resolution, -MAX_COORDINATE), MAX_COORDINATE)
         lengths = np.empty(len(rays))
@@ -92,7 +93,7 @@ class OccupancyMap:
         return RayHits(self.resolution * (lengths + 0.5 / cosines), normals)
 
     def _wall_normals(self, hit_cells: Ints) -> Floats:
-        """A wall runs along the principal axis of the occupied cells around a hit."""
+        """The wall's normal at each hit, across the principal axis of nearby occupied cells."""
         last_cell = np.array(self._cells.shape[::-1]) - 1
         neighbours = np.clip(hit_cells[:, None] + _NEIGHBOURHOOD, 0, last_cell)
         is_wall = self._cells[neighbours[..., 1], neighbours[..., 0]] == OCCUPIED
@@ -151,6 +152,9 @@ def _cell_state_by_grey(metadata: _MapMetadata) -> NDArray[np.uint8]:
 
 
 def _free_unknown_specks(cells: NDArray[np.uint8]) -> None:
-    """Mapping leaves unknown specks in open floor. Free those not by a 2 by 2 block of non-free."""
+    """Mark as free the specks of unknown cells that mapping leaves in open floor.
+
+    An unknown cell is kept only if it is in or beside a 2 by 2 block of cells that are not free.
+    """
     in_block = ndimage.minimum_filter(cells, 2) != FREE
     cells[(cells == UNKNOWN) & ~ndimage.maximum_filter(in_block, 3)] = FREE
