@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from gap_monitor.config.values import Texts, normalize_number
 
-#: Characters of a comparison that are read, which bounds the regular expression's time.
+#: The most characters of a comparison that are read. This bounds the regular expression's time.
 MAX_LENGTH = 500
 
 _COMPARISON = re.compile(
@@ -35,7 +35,7 @@ class Condition(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Condition":
-        """Raises ValueError, with examples, if the text is no condition."""
+        """Parse a condition's text. Raises ``ValueError``, with examples, if it is invalid."""
         if silence := _SILENCE.fullmatch(text.strip()):
             return cls("silent", silence["topic"].strip())
         if comparison := _COMPARISON.fullmatch(text.strip()[:MAX_LENGTH]):

@@ -12,11 +12,11 @@ import yaml
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 
-#: Scalars, lists and mappings in one document, once aliases are expanded.
+#: The most scalars, lists and mappings in one document, once aliases are expanded.
 MAX_VALUES = 50_000
-#: Levels of nesting. PyYAML composes by recursion, so depth is checked before that.
+#: The most levels of nesting. PyYAML composes by recursion, so depth is checked before composing.
 MAX_DEPTH = 20
-#: Characters in all keys and scalars, once aliases are expanded.
+#: The most characters in all keys and scalars together, once aliases are expanded.
 MAX_CHARACTERS = 2_000_000
 
 _NULL_TAG = "tag:yaml.org,2002:null"

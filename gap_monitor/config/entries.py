@@ -86,7 +86,7 @@ class SignalConfig(ConfigSection):
 
     @property
     def factor(self) -> float:
-        """From the recorded value to SI units."""
+        """The factor from the recorded value to SI units, including ``scale``."""
         return self.scale * UNITS[self.unit] if self.unit else self.scale
 
 

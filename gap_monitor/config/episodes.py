@@ -22,7 +22,7 @@ SUCCESS = "success"
 FAILURE = "failure"
 #: The texts that end an episode on its topic, and so cannot be a case's id.
 END_WORDS = ("", "end", SUCCESS, FAILURE)
-#: Characters in a case's id.
+#: The most characters in a case's id.
 MAX_ID = 200
 
 
@@ -183,5 +183,5 @@ class PanelConfig(ConfigSection):
 
     @cached_property
     def hash(self) -> str:
-        """Covers the file's values, not its comments or layout."""
+        """A digest of the panel file's values, which its comments and layout do not affect."""
         return digest(self.model_dump(mode="json", exclude_defaults=True))

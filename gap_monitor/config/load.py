@@ -15,7 +15,7 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_text
 from gap_monitor.utils.json_types import JsonObject
 
-#: The size of a YAML file, in bytes.
+#: The largest size of a YAML file, in bytes.
 MAX_BYTES = 1 << 20
 
 #: Config entries as a file has them, before validation.
@@ -84,7 +84,7 @@ def _parse_override(override: str, config_folder: Path) -> tuple[str, Any]:
     if not equals or not key:
         raise InputError(f"--set {override}: expected KEY=VALUE, such as twin.horizon=0.1")
     value = document.parse(text, f"--set {key}")
-    # A path is looked for in the config's folder first, and then where the shell is.
+    # A path is looked for in the config's folder first, and then in the working directory.
     is_path = key.endswith(".path") and isinstance(value, str)
     if is_path and not os.path.exists(config_folder / value) and os.path.exists(value):
         value = str(Path(value).absolute())
@@ -127,7 +127,8 @@ def _slot_in(node: Any, part: str) -> int | str | None:
 def _explain(error: ValidationError) -> str:
     """The first problem that pydantic found, as ``dotted.key: what is wrong``."""
     problems = error.errors()[:_PER_JOINT_FORMS]
-    # Only the form that took the value for a number can know that it is too large.
+    # Of the forms of ``PerJoint``, only the one that parsed the value as a number reports that it
+    # is too large, so prefer that error.
     too_large = [problem for problem in problems if "is over the limit" in problem["msg"]]
     problem = (too_large or problems)[0]
     is_per_joint = any("tuple[" in str(part) for other in problems for part in other["loc"])

@@ -87,7 +87,10 @@ class ModeConfig(ConfigSection):
 
 
 def _comparable(value: object) -> float | str:
-    """Makes ``true`` equal to ``1.0``, and ``Standing up`` equal to ``standing_up``."""
+    """Normalize a mode's value for comparison.
+
+    This makes ``true`` equal to ``1.0``, and ``Standing up`` equal to ``standing_up``.
+    """
     text = str(value).strip().casefold()
     try:
         return float({"true": "1", "false": "0"}.get(text, text))

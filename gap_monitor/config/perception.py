@@ -24,7 +24,7 @@ COMPRESSED = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
-#: Range sensors and cameras together.
+#: The most range sensors and cameras, counted together.
 MAX_SENSORS = 16
 
 Vector = tuple[Number, Number, Number]

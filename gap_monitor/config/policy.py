@@ -33,9 +33,9 @@ TERMS = {
     "encoder": (),
     "unmeasured": ("value", "width"),
 }
-#: Policy steps in a term's history.
+#: The most policy steps in a term's history.
 MAX_HISTORY = 500
-#: Values in a term or an observation.
+#: The most values in a term or an observation.
 MAX_WIDTH = 100_000
 
 _TERM_SPECIFIC_KEYS = frozenset(key for keys in TERMS.values() for key in keys)

@@ -24,7 +24,10 @@ class GoalFilter(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Preset:
-    """The first four fields say what is read when the type is used for that group of signals."""
+    """The default field paths and settings for one message type.
+
+    The first four fields say what is read when the type is used for that group of signals.
+    """
 
     state: Fields = field(default_factory=dict)
     command: Fields = field(default_factory=dict)
@@ -32,12 +35,12 @@ class Preset:
     observation: Fields = field(default_factory=dict)
     #: The path of the joints' names.
     names: str | None = None
-    #: For a type with no header.
+    #: The field with the message's time, for a type with no header.
     stamp: StampConfig | None = None
     #: For a bare array: the path of the number of leading elements to skip.
     offset_path: str | None = None
-    #: By signal, a field that is -1 if the signal is absent. Drivers misuse it, so it only
-    #: counts while the signal is also exactly neutral.
+    #: For each signal, the path of a field that is -1 if the signal is absent. Drivers misuse this
+    #: flag, so it counts only while the signal is also exactly zero, or the identity rotation.
     absent_flags: dict[str, str] = field(default_factory=dict)
     #: A field, and the value with which it says that linear velocity is in the body's frame.
     body_frame_flag: tuple[str, int] | None = None
@@ -45,14 +48,14 @@ class Preset:
     needs_joints: bool = False
     #: Whether several publishers commonly take turns on a topic of this type.
     shared: bool = False
-    #: s of silence after which the topic is stale, unless the config says otherwise.
+    #: The seconds of silence after which the topic is stale, unless the config says otherwise.
     timeout: float = 0.5
     #: The field to read when the topic announces a mode.
     mode_field: str = "data"
     goal_filter: GoalFilter = field(default_factory=GoalFilter)
 
 
-#: s. Batteries are reported far less often than motion.
+#: The timeout of a battery topic, in s. Batteries are reported far less often than motion.
 _BATTERY_TIMEOUT = 5.0
 
 
@@ -73,7 +76,10 @@ def _joint_fields(position: str, velocity: str, effort: str) -> Fields:
 
 
 def _trajectory_point_fields(*points: str) -> Fields:
-    """From the first of these ``JointTrajectoryPoint`` fields that has each array."""
+    """The joints' fields, each read from the first of ``points`` that has the array.
+
+    ``points`` are the paths of ``JointTrajectoryPoint`` fields.
+    """
 
     def path(array: str) -> str:
         return "|".join(f"{point}.{array}[{{index}}]" for point in points)

@@ -25,9 +25,10 @@ from gap_monitor.config.sources import (
 from gap_monitor.config.values import ConfigSection, File, Folder, Names, Number, Texts, as_list
 from gap_monitor.config.vehicles import DriveConfig, RotorsConfig
 
-#: The step twin simulates the whole horizon on every tick, so this bounds the cost of a tick.
+#: The longest horizon, in ticks. The step twin simulates the whole horizon on every tick, so this
+#: bounds the cost of a tick.
 MAX_HORIZON_TICKS = 200
-#: Sources of all groups together.
+#: The most sources, of all groups together.
 MAX_TOPICS = 64
 
 
@@ -186,7 +187,10 @@ class Config(ConfigSection):
         }
 
     def _taken_from(self, source: StateSourceConfig) -> set[str]:
-        """A body's signals go to an earlier topic, or to one that names them in its ``fields``."""
+        """The body signals that other state topics supply in place of ``source``'s preset.
+
+        A signal belongs to an earlier topic that has it, or to a topic that names it in ``fields``.
+        """
         index = self.state.index(source)
         taken: set[str] = set()
         for other_index, other in enumerate(self.state):

@@ -18,8 +18,8 @@ from gap_monitor.config.presets import (
 from gap_monitor.config.values import ConfigSection, Flag, Number, Slots, Topic
 from gap_monitor.utils.errors import unknown
 
-#: Periods of silence that make a slow topic stale. Fewer would take a few lost messages for an
-#: outage, and more would notice one later.
+#: A slow topic is stale after this many of its periods without a message. A lower value would take
+#: a few lost messages for an outage, and a higher value would notice an outage later.
 STALE_PERIODS = 5
 
 
@@ -139,7 +139,7 @@ class SourceConfig(ConfigSection):
 
     @property
     def stale_after(self) -> float | None:
-        """Seconds of silence that blind the monitor; None where the last value simply holds."""
+        """The seconds of silence after which the topic is stale; None if its last value holds."""
         if self.timeout is None and self.rate is not None:
             return max(self.preset.timeout, STALE_PERIODS / self.rate)
         return self.timeout
@@ -206,7 +206,7 @@ class CommandSourceConfig(HeldSourceConfig):
 
     @property
     def max_publishers(self) -> int | None:
-        """None for any number."""
+        """The most publishers that the topic may have; None for any number."""
         return self.publishers or (None if self.preset.shared else 1)
 
 
@@ -227,7 +227,10 @@ class GoalSourceConfig(HeldSourceConfig):
     )
 
     def _preset_entries(self) -> dict[str, MessageFieldConfig]:
-        """A bare array is taken for joint positions only if the user names none of its fields."""
+        """The preset's fields. A bare array has none if the user gives any field a path.
+
+        Otherwise a bare array is taken for joint positions.
+        """
         is_bare_array = self.preset.offset_path is not None
         if is_bare_array and any(field and field.path for field in self.fields.values()):
             return {}

@@ -112,7 +112,7 @@ def one_of(noun: str, valid: Collection[str]) -> Callable[[Any], str]:
 
 
 def choice(noun: str, valid: Collection[str]) -> BeforeValidator:
-    """``one_of``, as an annotation of a field."""
+    """A field annotation that accepts only one of ``valid``; see ``one_of``."""
     return BeforeValidator(one_of(noun, valid))
 
 
@@ -122,7 +122,7 @@ def quoted_options(options: Collection[str]) -> str:
 
 
 def _candidate_paths(path: Path, info: ValidationInfo) -> list[Path]:
-    """The path from the config's folder: as written, then with Windows's separators replaced."""
+    """The paths to try, from the config's folder: as written, then with ``/`` for backslashes."""
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     text = _VARIABLE.sub(_expand_variable, str(path))
     return [folder / os.path.expanduser(spelling) for spelling in (text, text.replace("\\", "/"))]
@@ -188,7 +188,8 @@ def _distinct_or_unused(names: tuple[str, ...]) -> tuple[str, ...]:
 
 Number = Annotated[float, BeforeValidator(normalize_number), AfterValidator(_limit_magnitude)]
 Flag = Annotated[bool, BeforeValidator(lambda raw: str(raw).strip())]
-#: Relative to the config's folder in the file, and absolute once loaded.
+#: The path of an existing file. It is written relative to the config's folder, and is absolute once
+#: loaded.
 File = Annotated[Path, AfterValidator(_existing_file)]
 Folder = Annotated[Path, AfterValidator(_existing_folder)]
 #: ``module:function`` or ``file.py:function``. Loading a config does not import it.

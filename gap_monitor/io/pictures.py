@@ -15,11 +15,11 @@ from gap_monitor.utils.files import missing_path_error, read_bytes
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 #: The formats that Pillow may try. It hands some others to outside programs.
 FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")
-#: Of a picture's file, which is read whole.
+#: The largest picture file, in bytes. The file is read into memory whole.
 MAX_BYTES = 256 << 20
-#: Of a picture, which bounds the memory that a small file can unpack to.
+#: The most pixels in a picture. This bounds the memory that a small file can unpack to.
 MAX_PIXELS = 80_000_000
-#: Pictures in a folder, which bounds the time and the memory to list them.
+#: The most pictures in a folder. This bounds the time and the memory to list them.
 MAX_FILES = 1_000_000
 
 #: An RGB picture, of shape (height, width, 3).
@@ -27,7 +27,10 @@ Pixels = NDArray[np.uint8]
 
 
 def picture_files(path: Path) -> list[Path]:
-    """The pictures in a folder and below it, sorted and without hidden ones; or the one file."""
+    """The picture files in a folder and its subfolders, sorted and without hidden files.
+
+    If ``path`` is a file, the result is just that file.
+    """
     if not path.exists():
         raise missing_path_error("folder", path)
     if not path.is_dir():
@@ -48,7 +51,10 @@ def _is_picture_name(name: str) -> bool:
 
 
 def read_picture(path: Path, min_width: int | None = None) -> Pixels:
-    """Raises ``InputError``. See ``decode_picture`` for ``min_width``."""
+    """Read a picture file as RGB pixels.
+
+    Raises ``InputError``. See ``decode_picture`` for ``min_width``.
+    """
     content = read_bytes("picture", path, MAX_BYTES)
     return as_rgb(decode_picture(content, str(path), min_width=min_width))
 
@@ -58,8 +64,8 @@ def decode_picture(
 ) -> Image.Image:
     """Decode a file's bytes, and turn the picture upright by its EXIF data.
 
-    With ``min_width``, a JPEG is decoded at a smaller size that is still so wide, which is much
-    faster. Raises ``InputError``, whose text starts with ``name``.
+    With ``min_width``, a JPEG is decoded at a reduced size that is still at least that many pixels
+    wide, which is much faster. Raises ``InputError``, whose text starts with ``name``.
     """
     try:
         with warnings.catch_warnings():
@@ -80,12 +86,15 @@ def decode_picture(
 
 
 def as_rgb(picture: Image.Image) -> Pixels:
-    """Pillow alone would clip 16-bit and floating-point pictures, so those are scaled first."""
+    """Convert a picture of any mode to 8-bit RGB.
+
+    Pillow alone would clip 16-bit and floating-point pictures, so those are scaled first.
+    """
     if picture.mode.startswith("I"):
         picture = Image.fromarray((np.asarray(picture).clip(0, 65535) >> 8).astype(np.uint8))
     elif picture.mode == "F":
         levels = np.nan_to_num(np.asarray(picture))
-        if levels.max() < 2:  # They run from 0 to about 1.
+        if levels.max() < 2:  # The levels run from 0 to about 1.
             levels = levels * 255
         picture = Image.fromarray(levels.clip(0, 255).round().astype(np.uint8))
     elif picture.mode == "P":  # Pillow warns if a palette with transparency goes straight to RGB.

@@ -18,7 +18,7 @@ from gap_monitor.utils.errors import InputError, MismatchError, unknown
 
 
 class BagLog(MessageLog):
-    """Only the config's topics are read, so other topics' types need not be known."""
+    """A log in a ROS bag. Only the config's topics are read, so other types need not be known."""
 
     def _read(self) -> Iterator[LoggedMessage]:
         files = storage_files(self.path)
@@ -59,7 +59,10 @@ class BagLog(MessageLog):
         return dict(sources_of)
 
     def _match_source(self, source: SourceConfig, channels: dict[str, BagChannel]) -> str | None:
-        """The bag's topic. Only the robot's own state and its commands must be there."""
+        """The bag's name for a source's topic; None if the bag lacks an optional topic.
+
+        Only the robot's own state and its commands are required.
+        """
         config_topics = [other.topic for other in self._config.sources]
         topic = _find_topic(self.path, source.topic, channels, config_topics)
         if topic is None:

@@ -1,4 +1,4 @@
-"""What the formats that ROS records to have in common."""
+"""The interface shared by the file formats of ROS bags: MCAP, SQLite and ROS 1."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Set
@@ -15,7 +15,7 @@ from gap_monitor.utils.errors import InputError, one_line
 class BagChannel:
     topic: str
     type: str
-    definition: str = ""  # As .msg or IDL text, where the file has it.
+    definition: str = ""  # The type's definition as .msg or IDL text, if the file has it.
     ros1: bool = False  # Its messages are serialized as in ROS 1, and not as CDR.
 
 
@@ -29,14 +29,14 @@ class BagMessage(NamedTuple):
 class BagFile(ABC):
     """One open file of a bag. ``storage.open_bag_file`` picks the subclass."""
 
-    path: Path  # As the user knows it, also if a decompressed copy is read.
+    path: Path  # The path that the user gave, even if a decompressed copy is read.
     channels: list[BagChannel]
 
     def messages(self, topics: Set[str]) -> Iterator[BagMessage]:
-        """Those of some topics, decompressed. Raises ``InputError`` on damage."""
+        """The messages on ``topics``, decompressed. Raises ``InputError`` on damage."""
         try:
             for message in self._stored_messages(topics):
-                if message.raw.startswith(ZSTD_MAGIC):  # rosbag2 can compress each by itself.
+                if message.raw.startswith(ZSTD_MAGIC):  # rosbag2 can compress single messages.
                     raw = decompress(message.raw, "zstd", f"a message of {self.path}")
                     message = message._replace(raw=raw)
                 if not 0 <= message.time < MAX_TIME:
@@ -44,9 +44,9 @@ class BagFile(ABC):
                 yield message
         except InputError:
             raise
-        except Exception as error:  # Those of sqlite, struct, zstandard and others.
+        except Exception as error:  # sqlite, struct, zstandard and others each raise their own.
             raise InputError(f"{self.path} is damaged: {one_line(error)}") from None
 
     @abstractmethod
     def _stored_messages(self, topics: Set[str]) -> Iterator[BagMessage]:
-        """As the file has them. Damage may raise any exception."""
+        """The messages on ``topics``, as stored in the file. Damage may raise any exception."""

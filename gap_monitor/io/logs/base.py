@@ -12,9 +12,9 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError, MismatchError
 
-#: ns. A log's times lie below this, so that the difference of two still fits an int64.
+#: A log's times must be below this many ns, so that the difference of two still fits an int64.
 MAX_TIME = 2**62
-#: ns. Stamps of played messages wrap around here, so that their seconds fit an int32.
+#: The stamps of played messages wrap around at this many ns, so that their seconds fit an int32.
 _STAMP_RANGE = 2**30 * SECOND
 
 
@@ -31,18 +31,18 @@ class Log(ABC):
 
     def __init__(self, path: Path, config: Config, layout: Layout) -> None:
         self.path = path
-        self.progress = 0.0  # The share read so far.
-        self.notes: list[str] = []  # What was passed over, for the user to know.
+        self.progress = 0.0  # The fraction of the log that has been read.
+        self.notes: list[str] = []  # Notes for the user on what was skipped.
         self._config = config
         self._layout = layout
         self._intake = Intake(config, layout)
 
     @abstractmethod
     def samples(self) -> Iterator[Sample]:
-        """The content, in order of arrival."""
+        """The log's samples, in order of arrival."""
 
     def messages(self) -> Iterator[LoggedMessage]:
-        """The content as messages on the config's topics."""
+        """The log's samples, serialized as messages on the config's topics."""
         topics = [source.topic for source in self._config.sources]
         for sample in self.samples():
             topic = topics[sample.source]
@@ -54,7 +54,7 @@ class Log(ABC):
                 yield LoggedMessage(sample.source, sample.arrived, raw)
 
     def frames(self) -> Iterator[Frame]:
-        """The frames that the node would have made of the content."""
+        """The frames that the node would have made of the log's samples."""
         is_empty = True
         for frame in self._aligned_frames():
             is_empty = False
@@ -63,7 +63,11 @@ class Log(ABC):
             raise MismatchError(f"{self.path} has {self._intake.why_waiting()}")
 
     def _aligned_frames(self) -> Iterator[Frame]:
-        """Poll once all samples of a moment are in, and again where a silence begins."""
+        """Feed the samples to the aligner, and yield its frames.
+
+        The aligner is polled once all samples with the same arrival time are in, and again at the
+        time when the leading topic goes stale.
+        """
         aligner = self._intake.aligner
         now = None
         for sample in self.samples():

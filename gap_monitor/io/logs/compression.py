@@ -10,11 +10,12 @@ import zstandard
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import read_at_most
 
-#: Of one message, and of one chunk of them, decompressed.
+#: The largest decompressed size of one message or one chunk of messages, in bytes.
 MAX_RECORD_BYTES = 256 << 20
-#: How many times its size a whole file may decompress to, once that is over ``MAX_RECORD_BYTES``.
+#: The largest ratio of a whole file's decompressed size to its compressed size. A file may always
+#: grow to ``MAX_RECORD_BYTES``.
 MAX_GROWTH = 1000
-#: The start of Zstandard data. No serialized ROS 2 message starts so.
+#: The start of Zstandard data. No serialized ROS 2 message starts with these bytes.
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 #: Bytes that are copied at a time.
 _BLOCK_SIZE = 1 << 20
@@ -26,7 +27,7 @@ def too_large_error(what: str) -> InputError:
 
 
 def decompress(content: bytes, compression: str, what: str) -> bytes:
-    """One message or chunk. Damage raises whatever the compression's library does."""
+    """Decompress one message or chunk. Damage raises the compression library's own error."""
     if compression in ("", "none"):
         return content
     if compression not in _OPENERS:

@@ -18,7 +18,10 @@ class CsvReading(NamedTuple):
 
 
 def column_map(settings: CsvConfig, layout: Layout) -> list[CsvReading]:
-    """All that the config takes from CSV files. Raises ``InputError`` if that is not enough."""
+    """Every reading that the config takes from CSV files.
+
+    Raises ``InputError`` if a required state signal, or a command with no default, has no column.
+    """
     readings = [each for group in GROUPS for each in _readings_of_group(settings, layout, group)]
     # Of two readings of the same signals, the later one counts.
     readings = list({(each.group, each.reading.columns): each for each in readings}.values())
@@ -29,7 +32,7 @@ def column_map(settings: CsvConfig, layout: Layout) -> list[CsvReading]:
 
 
 def file_patterns(settings: CsvConfig | None) -> list[str]:
-    """The files of a recording, if it is a folder."""
+    """The name patterns of a recording's files; empty unless a recording is a folder."""
     if settings is None:
         return []
     columns = [column for group in GROUPS for column in settings.columns(group).values()]
@@ -37,12 +40,15 @@ def file_patterns(settings: CsvConfig | None) -> list[str]:
 
 
 def files_like(pattern: str, folder: Path) -> list[Path]:
-    """Those whose names fit a shell pattern, in any letter case."""
+    """The files in ``folder`` whose names fit a shell pattern, in any letter case."""
     return sorted(file for file in folder.iterdir() if fnmatch(file.name.lower(), pattern.lower()))
 
 
 def _readings_of_group(settings: CsvConfig, layout: Layout, group: str) -> Iterator[CsvReading]:
-    """Patterns for all joints come first, so that what names one joint overrides them."""
+    """The CSV readings of one group of signals.
+
+    Entries with ``{joint}`` come first, so that an entry that names one joint overrides them.
+    """
     joints = layout.observation if group == "observation" else settings.joints
     joints = joints or tuple(layout.main_signals(group))
     columns = settings.columns(group)

@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from gap_monitor.io.logs.csv_rows import CsvRow
 from gap_monitor.io.logs.table import normalize_name
 
-#: Unknown joints that a note or an error lists.
+#: The most unknown joints that a note or an error lists.
 _MAX_LISTED = 50
-#: Characters of each.
+#: The most characters of an unknown joint's name that are quoted.
 _MAX_QUOTED = 60
 #: What a spreadsheet adds to a joint's number: ``2.0`` or ``2,00``.
 _ZERO_DECIMALS = re.compile(r"(?<=\d)[.,]0*$")
 
 
 class JointRowGatherer:
-    """A row names its joint by name, by alias, or by its index in ``joints``."""
+    """Merges the rows of single joints into one row for each moment.
+
+    A row identifies its joint by name, by alias, or by its index in ``joints``.
+    """
 
     def __init__(self, joints: Sequence[str], aliases: Mapping[str, str]) -> None:
         self.unknown_joints: dict[str, None] = {}  # In order of appearance.
@@ -31,11 +34,11 @@ class JointRowGatherer:
         }
 
     def moments(self, open_rows: Callable[[], Iterator[CsvRow]]) -> Iterator[CsvRow]:
-        """A row for each moment, which ends where a joint comes again.
+        """Yield one merged row for each moment. A new moment starts when a joint appears again.
 
-        Its values are those of each joint in turn, and then those of its last row once more, for
-        signals that belong to no joint. Its time is the mean of its rows' times. Each call of
-        ``open_rows`` reads the file from its start.
+        The merged values are those of each joint's row in turn, and then those of the moment's last
+        row once more, for signals that belong to no joint. The merged time is the mean of the rows'
+        times. Each call of ``open_rows`` reads the file from its start.
         """
         moment: dict[int, CsvRow] = {}
         for index, row in self._in_time_order(open_rows):
@@ -60,7 +63,10 @@ class JointRowGatherer:
         return self._indexed(open_rows())
 
     def _block_order(self, rows: Iterator[CsvRow]) -> list[int]:
-        """The joints, if the file has all of one joint's rows and then all of the next's."""
+        """The joints' indices in file order if the file is sorted by joint; otherwise empty.
+
+        Such a file has all of one joint's rows, and then goes back in time for all of the next's.
+        """
         order: list[int] = []
         blocks_overlap = False
         previous_time = 0

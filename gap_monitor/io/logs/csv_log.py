@@ -31,7 +31,8 @@ from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import missing_path_error
 
-#: ns between rows, which is 50 kHz. Less points to a wrong ``csv.time_unit``.
+#: The smallest plausible time between rows, in ns (50 kHz). A smaller spacing points to a wrong
+#: ``csv.time_unit``.
 MIN_ROW_SPACING = SECOND // 50_000
 #: Rows between two updates of the progress.
 _PROGRESS_INTERVAL = 256
@@ -42,7 +43,10 @@ _ReadingsBySource = dict[int, list[Reading]]
 
 
 class CsvLog(Log):
-    """One row is one moment: state as read then, and the command sent from then on."""
+    """A log in one CSV file, or in a folder of them.
+
+    One row is one *moment*: the state as read at that time, and the command sent from then on.
+    """
 
     def samples(self) -> Iterator[Sample]:
         settings = self._config.csv
@@ -61,9 +65,9 @@ class CsvLog(Log):
             yield from heapq.merge(*streams, key=lambda sample: (sample.arrived, sample.source))
 
     def _source_of(self, group: str, reading: Reading) -> int:
-        """The topic that would carry a reading, or else the first of its group.
+        """The index of the source that would carry a reading, or else of its group's first source.
 
-        For a joint's reading, a topic that lists its joints comes before one that does not.
+        For a joint's reading, a source that lists its joints is preferred to one that does not.
         """
         columns = set(reading.columns) - {-1}
 
@@ -102,7 +106,10 @@ class CsvLog(Log):
                 yield from self._mode_samples(row, arrived)
 
     def _timed_moments(self, file: "_CsvFile") -> Iterator[tuple[CsvRow, int, int]]:
-        """Each moment, its time on a clock that never runs backwards, and the usual spacing."""
+        """Each moment's row, its arrival time, and the median time between rows.
+
+        Times are in ns, and the arrival time never runs backwards.
+        """
         moments = file.moments()
         preview = list(islice(moments, PREVIEW_ROWS))
         spacing = self._row_spacing(file, [row.time for row in preview])
@@ -118,7 +125,11 @@ class CsvLog(Log):
             yield row, arrived, spacing
 
     def _row_spacing(self, file: "_CsvFile", times: list[int]) -> int:
-        """The median ns between rows. In the main file, it must suit the config."""
+        """The median time between rows, in ns. Raises ``InputError`` if it is implausible.
+
+        In the main file, which holds the first state topic, it must not exceed that topic's
+        timeout.
+        """
         steps = np.diff(times)
         if not steps.any():
             if times and not file.is_main:
@@ -136,7 +147,10 @@ class CsvLog(Log):
         return spacing
 
     def _mode_samples(self, row: CsvRow, arrived: int) -> Iterator[Sample]:
-        """What each mode topic would send. The cell may hold a mode's value or its name."""
+        """The samples that the mode topics would send for a row.
+
+        The row's mode cell may hold a mode's value or its name.
+        """
         for index, source in enumerate(self._config.sources):
             if source.GROUP != "mode":
                 continue
@@ -170,7 +184,7 @@ class _CsvFile:
         self._notes = notes
         all_readings = chain.from_iterable(readings.values())
         self._keys = list(dict.fromkeys(key for reading in all_readings for key in reading.keys))
-        #: Empty unless the file has a row for each joint.
+        #: The joints, if the file has a separate row for each joint; otherwise empty.
         self._row_joints = (settings.joints or layout.joints) if settings.joint else ()
         self._tables: list[CsvTable] = []  # One for each pass over the file.
 
@@ -183,7 +197,7 @@ class _CsvFile:
         return self._tables[-1].progress
 
     def value_index(self, reading: Reading, key: Key) -> int:
-        """Where a moment's values have a raw number; see ``JointRowGatherer.moments``."""
+        """The index of a raw number in a moment's ``values``; see ``JointRowGatherer.moments``."""
         joints = self._row_joints
         block = joints.index(reading.joint) if reading.joint in joints else len(joints)
         return block * len(self._keys) + self._keys.index(key)
@@ -192,7 +206,7 @@ class _CsvFile:
         return self._gathered_rows() if self._row_joints else self._open_rows()
 
     def check_mode_column(self) -> None:
-        """Raises ``InputError`` if the config names one that the file lacks."""
+        """Raises ``InputError`` if the config names a mode column that the file lacks."""
         if self.settings.mode:
             self._tables[0].column(self.settings.mode)
 

@@ -15,16 +15,17 @@ from gap_monitor.utils.errors import InputError
 
 #: Rows that are looked at to settle the decimal mark and the time step.
 PREVIEW_ROWS = 1000
-#: Rows on each side of one whose times are averaged for ``csv.even_rows``. More remove more jitter,
-#: but also blur a real change of rate.
+#: For ``csv.even_rows``, a row's time is averaged with the times of this many rows on each side.
+#: More rows remove more jitter, but also blur a real change of rate.
 SMOOTHING_RADIUS = 12
-#: A step of more spacings than this is a gap in the log, and not jitter.
+#: A time step of more than this many usual row spacings is a gap in the log, and not jitter.
 MAX_JITTER_SPACINGS = 3
-#: Memory that the rows of the preview may take.
+#: The most memory that the ``PREVIEW_ROWS`` may take, in bytes.
 _MAX_PREVIEW_BYTES = 64 << 20
 #: Bytes that Python adds to the text of each cell, roughly.
 _CELL_OVERHEAD = 60
-#: Such as ``positions[2]``, which may name a column, or an element of the lists in ``positions``.
+#: Matches a name such as ``positions[2]``. That may be a column's header, or an element of the
+#: lists in the column ``positions``.
 _ELEMENT = re.compile(r"(?P<header>.+)\[(?P<index>\d{1,6})\]")
 #: What a number, a number kept as text, or a list can start with.
 _NUMERIC_STARTS = frozenset(f"0123456789+-.{UNICODE_MINUS}='[(")
@@ -45,20 +46,20 @@ class _CellAddress(NamedTuple):
 class _BadRowError(Exception):
     def __init__(self, problem: str, *, may_be_footer: bool) -> None:
         super().__init__(problem)
-        self.may_be_footer = may_be_footer  # Or a last line that was cut off.
+        self.may_be_footer = may_be_footer  # The row may be a footer or a cut-off last line.
 
 
 def possible_headers(key: Key) -> list[str]:
-    """The headers under which a key may be: its own, then that of a cell that lists it."""
+    """The headers to look for: the key's own names, then ``name`` for each ``name[i]`` in it."""
     return [*key, *(element["header"] for element in map(_ELEMENT.fullmatch, key) if element)]
 
 
 def read_rows(
     table: CsvTable, settings: CsvConfig, keys: Sequence[Key], notes: list[str]
 ) -> Iterator[CsvRow]:
-    """The rows with data. A bad one raises ``InputError``, unless it could be the file's end.
+    """Parse the table's data rows. A bad row raises ``InputError``, unless it ends the file.
 
-    Such an end, a footer or a line that was cut off, is left out with a line in ``notes``.
+    A footer or a cut-off line at the end of the file is left out, with a line in ``notes``.
     """
     parser = _RowParser(table, settings, keys)
     lines = table.rows()
@@ -100,7 +101,10 @@ class _RowParser:
         )
 
     def decimal_mark(self, rows: list[list[str]]) -> str | None:
-        """Lists are passed over, since a comma in them may separate items."""
+        """The decimal mark that these rows use; None if they do not settle it.
+
+        Cells that hold lists are skipped, since a comma in them may separate items.
+        """
         columns = [self._time_column]
         columns += [column for column, element in self._addresses if element is None]
         return decimal_mark(row[column] for row in rows for column in columns if column < len(row))
@@ -114,7 +118,7 @@ class _RowParser:
         return True
 
     def parse(self, line_number: int, cells: list[str], numbers: NumberReader) -> CsvRow:
-        """Raises ``_BadRowError``."""
+        """Convert one row's cells to a ``CsvRow``, or raise ``_BadRowError``."""
         width = len(self._table.header)
         if len(cells) <= self._last_column or "".join(cells[width:]).strip():
             problem = f"{len(cells)} cells under a header of {width}"
@@ -165,12 +169,12 @@ def _address_of(table: CsvTable, key: Key) -> _CellAddress:
     for element in filter(None, map(_ELEMENT.fullmatch, key)):
         if table.has(element["header"]):
             return _CellAddress(table.column(element["header"]), int(element["index"]))
-    # The table has none of them, so this raises the error that lists its columns.
+    # The table has no such header, so this raises the error that lists its columns.
     return _CellAddress(table.column(possible_headers(key)[-1]), None)
 
 
 def _element_of(numbers: list[float], index: int) -> float | None:
-    """An empty list is a missing reading, as an empty cell is."""
+    """The element at ``index``. An empty list gives None, a missing reading like an empty cell."""
     if not numbers:
         return None
     if index >= len(numbers):
@@ -188,7 +192,7 @@ def with_smoothed_times(rows: Iterator[CsvRow], spacing: int) -> Iterator[CsvRow
 
     ``spacing`` is the usual time between rows, in ns.
     """
-    times: deque[int] = deque(maxlen=2 * SMOOTHING_RADIUS + 1)  # Up to the newest row's.
+    times: deque[int] = deque(maxlen=2 * SMOOTHING_RADIUS + 1)  # The most recent rows' times.
     pending: deque[CsvRow] = deque()
 
     def release_oldest() -> CsvRow:

@@ -1,4 +1,4 @@
-"""Making of CSV rows the samples that a topic would have sent."""
+"""Turning CSV rows into the samples that a topic would have sent."""
 
 from collections.abc import Callable
 
@@ -12,12 +12,12 @@ from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import nanoseconds
 
-#: Converters that are remembered, one for each pattern of empty cells.
+#: The most converters that are cached. There is one for each pattern of empty cells.
 _MAX_CONVERTERS = 500
 
 
 class CsvTopic:
-    """The readings that stand for the source at ``index`` in ``Config.sources``.
+    """Makes samples from CSV rows, for the source at ``index`` in ``Config.sources``.
 
     ``value_index`` gives the position in ``CsvRow.values`` of a reading's raw number.
     """
@@ -40,14 +40,18 @@ class CsvTopic:
         )
         self._converters: dict[tuple[int, ...], SignalConverter] = {}
         self._period = nanoseconds(1 / source.rate) if source.rate else None
-        # Without a rate, a repeated value that was dropped would look like silence.
+        # A source that can time out but has no ``rate`` sends every row, since dropping its
+        # repeated values would look like silence.
         times_out = bool(source.timeout or getattr(source, "expires", None))
         self._sends_every_row = source.GROUP == "state" or (source.rate is None and times_out)
         self._last_content: object = None
         self._last_time = 0
 
     def sample(self, row: CsvRow, arrived: int, spacing: int) -> Sample | None:
-        """None if the topic would send nothing. ``spacing`` is the usual ns between rows."""
+        """The sample that the topic would send for a row; None if it would send nothing.
+
+        ``spacing`` is the usual time between rows, in ns.
+        """
         filled = tuple(cell for cell in self._cells if row.values[cell] is not None)
         numbers = [row.values[cell] for cell in filled]
         converter = self._converters.get(filled) or self._add_converter(filled)
@@ -74,7 +78,10 @@ class CsvTopic:
         return self._converters[filled]
 
     def _is_new(self, time: int, content: object, spacing: int) -> bool:
-        """Whether a row is a message, or only repeats a held value because rows come faster."""
+        """Whether a row stands for a new message on the topic.
+
+        If rows come faster than the topic's rate, some of them only repeat the value that is held.
+        """
         period = self._period
         rows_are_as_slow = period is not None and 2 * spacing > period
         if content != self._last_content or time < self._last_time or rows_are_as_slow:

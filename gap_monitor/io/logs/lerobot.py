@@ -20,26 +20,28 @@ from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.json_types import JsonObject
 
 INFO_FILE = "meta/info.json"
-#: Of that file.
+#: The largest size of ``INFO_FILE``, in bytes.
 MAX_INFO_BYTES = 16 << 20
-#: Features that it describes.
+#: The most features that ``INFO_FILE`` may describe.
 MAX_FEATURES = 1000
-#: Values in a row.
+#: The most values in one row of the dataset.
 MAX_WIDTH = 10_000
-#: Hz. The range of ``fps``.
+#: The allowed range of the dataset's ``fps``, in Hz.
 MIN_RATE = 0.01
 MAX_RATE = 50_000
-#: rad, a little over a full turn. No hinge of an arm reads more, so such data is in other units.
+#: The largest plausible joint angle in rad, a little over a full turn. No hinge of an arm reads
+#: more, so larger values are in other units.
 MAX_ANGLE = 7.0
-#: ns from the stamps of one episode to the next's, so that they count as a jump of the clock.
+#: The offset between the stamps of successive episodes, in ns. It is so large that each new episode
+#: counts as a jump of the clock.
 EPISODE_SPACING = 10**5 * SECOND
 #: The stamps start over after this many episodes, so that they fit an int64.
 _EPISODE_CYCLE = 10_000
-#: Folders above a Parquet file in which its dataset is sought.
+#: How many folders above a Parquet file are searched for the root of its dataset.
 _MAX_PARENTS = 4
 #: Rows that are read at a time.
 _BATCH_ROWS = 1000
-#: Bytes. An unreadable file that is smaller may be a pointer that Git LFS has not replaced.
+#: An unreadable file of fewer bytes than this may be a pointer that Git LFS has not replaced.
 _MAX_POINTER_SIZE = 300
 
 #: The cells of some rows, by column name.
@@ -58,13 +60,13 @@ class _JointFeature(NamedTuple):
     width: int  # Values in a row.
     source: int
     columns: tuple[int, ...]  # One for each joint.
-    indices: list[int]  # Of each joint's value in the feature.
+    indices: list[int]  # The index of each joint's value in the feature.
     scale: Floats  # (joints,), to SI units.
     offset: Floats  # (joints,)
 
 
 def dataset_root(path: Path) -> Path | None:
-    """The dataset that a folder is, or that a Parquet file belongs to."""
+    """The root folder of the dataset that ``path`` is or, as a Parquet file, belongs to."""
     is_parquet = path.suffix.lower() == ".parquet"
     folders = path.absolute().parents[:_MAX_PARENTS] if is_parquet else [path]
     return next((folder for folder in folders if (folder / INFO_FILE).is_file()), None)
@@ -86,7 +88,10 @@ def read_info(root: Path) -> DatasetInfo:
 
 
 def _value_names(feature: JsonObject) -> list[str]:
-    """Datasets have them as a list, as a list in a list, or under a key such as ``motors``."""
+    """The names of a feature's values; empty strings if it has no names.
+
+    Datasets store the names as a list, as a list in a list, or under a key such as ``motors``.
+    """
     names = feature.get("names") or [""] * min(int(feature["shape"][0]), MAX_WIDTH)
     if isinstance(names, dict):
         names = next(iter(names.values()))
@@ -101,7 +106,7 @@ def bare_name(name: str) -> str:
 
 
 class LeRobotLog(Log):
-    """One row is one moment, as in a CSV file."""
+    """A log in a LeRobot dataset. Each row holds one moment's state and action."""
 
     def samples(self) -> Iterator[Sample]:
         root = dataset_root(self.path)
@@ -119,7 +124,7 @@ class LeRobotLog(Log):
                     yield Sample(feature.source, feature.columns, rows[i], stamp, stamp, arrived)
 
     def _joint_features(self, info: DatasetInfo) -> list[_JointFeature]:
-        """They stand for the first state topic and the first command topic."""
+        """The state and action features, which stand for the first state and command topics."""
         settings = self._config.lerobot
         for key in (settings.state, settings.command):
             if key not in info.features:
@@ -148,7 +153,10 @@ class LeRobotLog(Log):
         )
 
     def _joint_indices(self, joints: list[str], value_names: list[str]) -> list[int]:
-        """By alias or name. Unnamed values are in the robot's order, if they are as many."""
+        """The index of each joint among a feature's values, matched by alias or name.
+
+        Unnamed values are taken to be in the robot's order, if there is one for each joint.
+        """
         names = [bare_name(name) for name in self._config.lerobot.joints or value_names]
         if not any(names) and len(names) == len(joints):
             names = [bare_name(joint) for joint in joints]
@@ -167,7 +175,7 @@ class LeRobotLog(Log):
         return indices
 
     def _default_scales(self) -> list[float]:
-        """``lerobot.unit`` applies to hinges, and not to sliding joints."""
+        """Each joint's factor to SI units. ``lerobot.unit`` applies only to hinge joints."""
         layout = self._layout
         hinge_scale = math.pi / 180 if self._config.lerobot.unit == "deg" else 1.0
         unit_of = dict(zip(layout.state, layout.units, strict=True))
@@ -177,7 +185,7 @@ class LeRobotLog(Log):
         ]
 
     def _in_si_units(self, cells: list[Any], feature: _JointFeature) -> Floats:
-        """(rows, joints)"""
+        """The joints' values in a feature's cells, in SI units, of shape (rows, joints)."""
         try:
             values = np.array(cells, float).reshape(len(cells), feature.width)[:, feature.indices]
         except (ValueError, TypeError):

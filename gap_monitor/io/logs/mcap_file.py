@@ -24,7 +24,7 @@ from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
 from gap_monitor.io.logs.compression import MAX_RECORD_BYTES, decompress, too_large_error
 from gap_monitor.utils.errors import InputError
 
-#: Of the messages that wait to be put in order, where chunks overlap in time.
+#: The most bytes of messages that may wait to be sorted by time, where chunks overlap in time.
 MAX_PENDING_BYTES = 384 << 20
 #: Bytes that Python's objects add to each of those messages, roughly.
 _MESSAGE_OVERHEAD = 400
@@ -35,7 +35,7 @@ _MESSAGE_PREFIX = struct.Struct("<HIQQ")
 
 
 class McapFile(BagFile):
-    """Read through its index, or from the start if a crash has left it without one."""
+    """An MCAP file, read through its index, or from the start if a crash left it without one."""
 
     def __init__(self, path: Path, resources: ExitStack, notes: list[str]) -> None:
         self.path = self._content_path = path
@@ -79,7 +79,7 @@ class McapFile(BagFile):
     def _indexed_messages(
         self, channel_ids: Collection[int]
     ) -> Iterator[tuple[records.McapRecord, float]]:
-        """Those of some channels in order of time, each with the share read."""
+        """The messages of these channels in time order, each with the fraction of chunks read."""
         chunks = _chunks_with(self._index, channel_ids)
         pending = _PendingMessages(self.path)
         for done, chunk in enumerate(chunks):
@@ -123,9 +123,9 @@ class _PendingMessages:
 
 
 def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[records.McapRecord, float]]:
-    """Each record with the share read, with chunks replaced by their content.
+    """Each record of the file with the fraction of the file read. Chunks are unpacked.
 
-    A file that is cut short or damaged is read up to there, and ``notes`` gets a line.
+    A file that is cut short or damaged is read up to the damage, and ``notes`` gets a line.
     """
     size = max(1, path.stat().st_size)
     with path.open("rb") as file:
@@ -149,7 +149,7 @@ def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[records.McapRec
 
 
 def _channels(stream: Iterable[records.McapRecord]) -> dict[int, BagChannel]:
-    """By id, the channels that follow their schemas among these records."""
+    """The channels among these records, by id. A channel's schema must come before it."""
     schemas: dict[int, records.Schema] = {}
     channels = {}
     for record in stream:

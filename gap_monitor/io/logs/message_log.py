@@ -15,20 +15,25 @@ from gap_monitor.signals.time import SECOND
 
 #: The source number of ``/clock`` messages.
 CLOCK_SOURCE = -1
-#: Sensor messages that wait for the next frame. It bounds the memory while the state is silent.
+#: The most sensor messages that wait for the next frame. This bounds the memory while the state is
+#: silent.
 MAX_SENSOR_MESSAGES = 200
 
 
 class MessageLog(Log):
-    """Decodes the messages of the sources, and passes perception's on with the next frame."""
+    """A log of serialized messages, such as a bag.
+
+    The sources' messages are decoded into samples. Perception's messages are attached, undecoded,
+    to the next frame.
+    """
 
     def __init__(self, path: Path, config: Config, layout: Layout) -> None:
         super().__init__(path, config, layout)
-        #: By source number.
+        #: The topic of each source number, as in ``LoggedMessage.source``.
         self._topics = [*(source.topic for source in config.sources), *config.perception.topics]
-        self._sensor_topics: tuple[str, ...] = ()  # Those that the log has.
+        self._sensor_topics: tuple[str, ...] = ()  # The sensors' topics that the log has.
         self._sensor_messages: deque[SensorMessage] = deque(maxlen=MAX_SENSOR_MESSAGES)
-        # These come only once, so they have a queue in which nothing else displaces them.
+        # Static transforms come only once, so they have a queue that other messages cannot fill.
         self._static_transforms: deque[SensorMessage] = deque(maxlen=MAX_SENSOR_MESSAGES)
         self._static_topic = f"{config.perception.tf}_static"
 
@@ -54,7 +59,7 @@ class MessageLog(Log):
                 yield sample
 
     def messages(self) -> Iterator[LoggedMessage]:
-        """Each message once, also where its topic serves several sources."""
+        """The log's messages, each only once even if its topic serves several sources."""
         first_of_topic = {self._topics.index(topic) for topic in self._topics}
         return (message for message in self._read() if message.source in first_of_topic)
 
@@ -79,7 +84,7 @@ class MessageLog(Log):
 class StreamLog(MessageLog):
     """Messages from this process, such as a demo robot's, expected to last ``seconds``.
 
-    ``stream`` gives the topic, the time in ns and the bytes of each.
+    ``stream`` gives the topic, the time in ns and the bytes of each message.
     """
 
     def __init__(

@@ -13,13 +13,13 @@ from gap_monitor.signals.time import SECOND
 UNICODE_MINUS = "\u2212"
 _NAN_WORDS = {"na", "n/a", "#n/a", "null", "none", "-nan(ind)"}
 _OTHER_MARK = {".": ",", ",": "."}
-#: Characters of a cell that an error quotes.
+#: The most characters of a cell that an error quotes.
 _MAX_QUOTED = 40
 #: How a spreadsheet keeps a number as text: ``="1.5"`` or ``'1.5``.
 _TEXT_MARKS = re.compile(r"^(=\"|')|\"$")
 #: A space or an apostrophe between groups of three digits.
 _DIGIT_SPACER = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(\D|$))")
-#: Such as ``1,234``, whose mark could stand for decimals or for thousands.
+#: Matches a number such as ``1,234``, whose mark could stand for decimals or for thousands.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 #: Only ISO 8601 is taken, since 01/02/2024 is ambiguous. The fraction of a second is split off,
 #: because a ``datetime`` would cut it to microseconds.
@@ -27,7 +27,8 @@ _DATE = re.compile(
     r"(?P<whole>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:[.,](?P<fraction>\d+))?"
     r" ?(?P<zone>Z|[-+]\d\d:\d\d|)"
 )
-#: Such as ``[1, 2]``, ``(1, 2)``, ``array([1, 2], dtype=float32)`` or ``array('d', [1, 2])``.
+#: Matches a list such as ``[1, 2]``, ``(1, 2)``, ``array([1, 2], dtype=float32)`` or ``array('d',
+#: [1, 2])``.
 _LIST = re.compile(r"(?:array\((?:'\w', )?)?[\[(](?P<items>.*?)[\])](?:, dtype=\w+)?\)?", re.DOTALL)
 
 
@@ -44,7 +45,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 class NumberReader:
     """Reads the cells of a file with this decimal ``mark``. A ValueError says what is wrong.
 
-    Where the mark is unknown, a point is taken for it and a comma is refused.
+    If ``mark`` is None, the decimal mark is taken to be a point, and a comma is refused.
     """
 
     def __init__(self, mark: str | None) -> None:
@@ -65,7 +66,10 @@ class NumberReader:
         return float(self._python_literal(cell))
 
     def nanoseconds(self, cell: str, unit: int) -> int:
-        """A date, or a number of ``unit`` ns. It is exact even when it counts from 1970."""
+        """Parse a date, or a number in units of ``unit`` ns, as a time in ns.
+
+        The result is exact even for a time that counts from 1970.
+        """
         if date := _DATE.fullmatch(cell.strip()):
             return _date_as_nanoseconds(date)
         if not abs(self.number(cell) * unit) < MAX_TIME:
@@ -131,8 +135,8 @@ def _date_as_nanoseconds(date: re.Match[str]) -> int:
 
 @lru_cache(maxsize=16)  # Many rows share a second.
 def _seconds_since_1970(date: str) -> int:
-    """A date without a zone is in UTC."""
-    from dateutil.parser import isoparse  # Here, so that the node does not load it.
+    """Convert an ISO 8601 date to Unix time in seconds. A date without a zone is in UTC."""
+    from dateutil.parser import isoparse  # Imported late, so that the node does not load it.
 
     return calendar.timegm(isoparse(date).utctimetuple())
 

@@ -33,7 +33,7 @@ class Ros1File(BagFile):
 
     def _stored_messages(self, topics: Set[str]) -> Iterator[BagMessage]:
         wanted = [each for each in self._reader.connections if each.topic in topics]
-        if not wanted:  # rosbags would take that to mean all.
+        if not wanted:  # rosbags would take an empty list to mean all topics.
             return
         total = max(1, sum(connection.msgcount for connection in wanted))
         for done, (connection, time, raw) in enumerate(self._reader.messages(wanted)):

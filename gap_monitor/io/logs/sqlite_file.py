@@ -29,13 +29,13 @@ class SqliteFile(BagFile):
         self.channels = list(self._channels_by_id.values())
 
     def _check_only_tables(self) -> None:
-        """A view is a query of the file's own, which may never end."""
+        """Refuse a file with anything like a view: a query stored in the file may never end."""
         others = self._query("SELECT 1 FROM sqlite_master WHERE type = 'view' OR rootpage = 0")
         if others.fetchone():
             raise ValueError("it has views, triggers or virtual tables, which ROS never writes")
 
     def _definitions(self) -> dict[str, str]:
-        """By type name. Humble's bags have none."""
+        """The message definitions in the file, by type name. Humble's bags have none."""
         if not self._query("PRAGMA table_info(message_definitions)").fetchone():
             return {}
         rows = self._query("SELECT topic_type, encoded_message_definition FROM message_definitions")
@@ -48,7 +48,7 @@ class SqliteFile(BagFile):
             if channel.topic in topics
         }
         placeholders = ",".join("?" * len(wanted))
-        # The + has SQLite follow the index of times, and not sort all the messages first.
+        # The unary + makes SQLite use the timestamp index, instead of sorting all messages first.
         rows = self._query(
             "SELECT id, topic_id, CAST(timestamp AS INTEGER), "
             f"CASE WHEN length(data) <= {MAX_RECORD_BYTES} THEN data END FROM messages "

@@ -17,9 +17,10 @@ SUFFIXES = (".mcap", ".db3", ".bag", ".mcap.zstd", ".db3.zstd")
 
 
 def storage_files(path: Path) -> list[Path]:
-    """The files of a bag, in order, without a compressed one whose content lies beside it.
+    """The storage files of a bag, in order.
 
-    They describe themselves, so ``metadata.yaml``, which a crash leaves unwritten, is not needed.
+    A compressed file is left out if its decompressed copy lies beside it. The files describe
+    themselves, so ``metadata.yaml``, which a crash leaves unwritten, is not needed.
     """
     candidates = path.iterdir() if path.is_dir() else [path]
     files = [file for file in candidates if file.name.lower().endswith(SUFFIXES)]
@@ -36,7 +37,7 @@ def open_bag_file(path: Path, notes: list[str]) -> Iterator[BagFile]:
             bag_file = _open(path, resources, notes)
         except InputError:
             raise
-        except Exception as error:  # Those of sqlite, struct, zstandard and others.
+        except Exception as error:  # sqlite, struct, zstandard and others each raise their own.
             raise InputError(f"{path} is no readable bag: {one_line(error)}") from None
         bag_file.path = path
         yield bag_file

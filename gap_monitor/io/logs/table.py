@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 SEPARATORS = ",;\t| "
-#: Characters in a line.
+#: The limit on the characters in a line.
 MAX_LINE = 1 << 20
-#: Cells in a row.
+#: The most cells in a row.
 MAX_COLUMNS = 20_000
-#: Lines in which the header is sought.
+#: The header is searched for in this many lines at the start of the file.
 MAX_TITLE_LINES = 200
-#: Characters in which the header is sought. One line is always looked at.
+#: The search for the header also stops after this many characters, but covers at least one line.
 MAX_TITLE_CHARACTERS = 1 << 18
 #: Bytes at the start of the file that settle its encoding.
 _ENCODING_SAMPLE = 1 << 16
@@ -111,7 +111,8 @@ class CsvTable:
     def rows(self, *, named: bool = False) -> Iterator[tuple[int, list[str]]]:
         """Line number and cells of each row that is not blank, a comment or the header again.
 
-        Where rows are ``named``, one that starts with # is left for the caller to judge.
+        With ``named``, a leading # may belong to a row's name, so such a row is yielded too, for
+        the caller to judge.
         """
         reader = _split(self._body, self._separator)
         try:
@@ -151,9 +152,10 @@ class CsvTable:
 
 
 def _best_header(lines: list[str], wanted: set[str]) -> _Header:
-    """The first line and separator that give the most wanted names.
+    """The first line and separator that give the most ``wanted`` names.
 
-    Between equals the most words win, so that an error can list the columns that the file has.
+    A tie goes to the split with the most cells that start with a letter, so that an error can list
+    the columns that the file has.
     """
     best = _Header(0, ",", [])
     best_matches, best_words = -1, 0
@@ -161,7 +163,7 @@ def _best_header(lines: list[str], wanted: set[str]) -> _Header:
         for separator, cells in _ways_to_split(line):
             names = [normalize_name(cell) for cell in cells[:MAX_COLUMNS]]
             matches = len(wanted.intersection(names))
-            # Any sentence has many words between spaces.
+            # Splitting at spaces earns no tie-break, or any title sentence would win it.
             words = 0 if separator == " " else sum(name[:1].isalpha() for name in names)
             if (matches, words) > (best_matches, best_words):
                 best = _Header(line_number, separator, cells)
@@ -173,7 +175,7 @@ def _best_header(lines: list[str], wanted: set[str]) -> _Header:
 
 def _ways_to_split(line: str) -> Iterator[tuple[str, list[str]]]:
     for separator in SEPARATORS:
-        # Between spaces, the comment mark in front of NumPy's header would be a cell of its own.
+        # With spaces as separators, the comment mark in front of NumPy's header would be a cell.
         text = line.lstrip("#% ") if separator == " " else line
         try:
             cells: list[str] = next(_split([text], separator), [])

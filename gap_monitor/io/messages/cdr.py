@@ -1,9 +1,10 @@
 """Reading fields out of CDR, the format in which ROS 2 serializes messages.
 
 Most messages on a topic have the same array lengths and strings, and so have their numbers at the
-same offsets. ``FieldMap`` walks one message to find the offsets, and ``FieldReader`` reads all like
-it with ``struct``. This is written by hand for speed: on a JointState of 12 joints it is 10 times
-as fast as deserializing with rosbags, and on a Unitree LowState over 100 times.
+same offsets. ``FieldMap`` walks one message to find the offsets, and ``FieldReader`` reads every
+message with the same offsets using ``struct``. This is written by hand for speed: on a JointState
+of 12 joints it is 10 times as fast as deserializing with rosbags, and on a Unitree LowState over
+100 times.
 """
 
 import re
@@ -31,17 +32,18 @@ STRUCT_CODES = {
     "float32": "f",
     "float64": "d",
 }
-#: A message starts with such a header. Its second byte is 0 if the message is big-endian.
+#: The header that starts a little-endian message. Its second byte is 0 in a big-endian message.
 LITTLE_ENDIAN_HEADER = b"\0\1\0\0"
-#: Bytes. Alignment counts from the end of the header.
+#: The header's size in bytes. Alignment counts from the end of the header.
 HEADER_SIZE = len(LITTLE_ENDIAN_HEADER)
-#: Bytes of the count in front of a sequence or a string.
+#: The size in bytes of the length that precedes a sequence or a string.
 LENGTH_SIZE = 4
-#: Levels of nesting in a message. It stops a type that contains itself.
+#: The most levels of nesting in a message. The limit stops a type that contains itself.
 MAX_DEPTH = 32
-#: Fields in a message, where an array of numbers is one. It bounds the time of a walk.
+#: The most fields in a message, counting an array of numbers as one. This bounds the time to walk a
+#: message.
 MAX_FIELDS = 50_000
-#: Characters in the text of a ``BadMessageError``, which goes into an alert.
+#: The most characters in the text of a ``BadMessageError``, which goes into an alert.
 _MAX_PROBLEM = 600
 #: An element of an array, as in ``position[3]``, or a number packed there: ``data[4]:float32``.
 _ELEMENT = re.compile(r"(?P<array>.+)\[(?P<index>\d{1,7})\](?::(?P<packed>\w+))?", re.ASCII)
@@ -66,13 +68,13 @@ def padding(offset: int, size: int) -> int:
 
 class FieldLocation(NamedTuple):
     offset: int  # Bytes from the start of the message.
-    code: str  # For ``struct``.
+    code: str  # The field's ``struct`` format.
 
 
 class FieldReader(NamedTuple):
     """Reads numbers at fixed offsets, from the messages to which those offsets apply."""
 
-    min_size: int  # Bytes.
+    min_size: int  # The shortest message that can be read, in bytes.
     guards: struct.Struct  # Picks the bytes that decide the offsets: lengths and strings.
     expected: tuple[bytes, ...]  # Those bytes in the message that was walked.
     values: struct.Struct
@@ -88,19 +90,21 @@ class FieldMap:
     """Where the fields of one message lie, by paths such as ``points[0].positions[2]``.
 
     The message is walked as far as the last of the ``wanted`` top-level fields. Raises
-    ``BadMessageError`` if it is not of the type.
+    ``BadMessageError`` if the message is not a valid ``type_name``.
     """
 
     def __init__(
         self, raw: bytes, type_name: str, definitions: Definitions, wanted: Collection[str]
     ) -> None:
-        self.lengths: dict[str, int] = {}  # Of sequences.
+        self.lengths: dict[str, int] = {}  # The length of each sequence, by path.
         self.texts: dict[str, str] = {}
         self._raw = raw
         self._definitions = definitions
         self._numbers: dict[str, FieldLocation] = {}  # For an array, its first element.
-        self._array_lengths: dict[str, int] = {}  # Of arrays and sequences of numbers.
-        self._guards = {FieldLocation(0, "2s")}  # The byte order, to begin with.
+        self._array_lengths: dict[str, int] = {}  # The length of each numeric array or sequence.
+        # The bytes that a message must share with this one for a ``reader`` to accept it.
+        # The first such guard is the header's byte order.
+        self._guards = {FieldLocation(0, "2s")}
         self._offset = HEADER_SIZE
         self._fields_left = MAX_FIELDS
         try:
@@ -108,7 +112,7 @@ class FieldMap:
             self._walk_message(type_name, set(wanted))
         except struct.error:
             raise BadMessageError(f"a message that is no {type_name}") from None
-        except InputError as error:  # A type that only this message has turned out to hold.
+        except InputError as error:  # A nested type, first met here, has no usable definition.
             raise BadMessageError(f"a message that cannot be read: {error}") from None
 
     def locate(self, path: str) -> FieldLocation | None:
@@ -127,7 +131,10 @@ class FieldMap:
         return FieldLocation(first.offset + start, code)
 
     def constant(self, path: str) -> Any:
-        """A string or a number, or None. A ``reader`` then takes only messages with the same."""
+        """The string or number at ``path``; None if the message has no such field.
+
+        A ``reader`` that is made afterwards accepts only messages with the same value there.
+        """
         location = self.locate(path)
         if location is None:
             return self.texts.get(path)
@@ -135,7 +142,7 @@ class FieldMap:
         return struct.unpack_from(self._byte_order + location.code, self._raw, location.offset)[0]
 
     def reader(self, locations: list[FieldLocation]) -> FieldReader:
-        """A reader of these numbers, which must be sorted and distinct."""
+        """A reader of the numbers at ``locations``, which must be sorted and distinct."""
         guards = self._struct_of(sorted(self._guards))
         expected = guards.unpack_from(self._raw)
         return FieldReader(self._offset, guards, expected, self._struct_of(locations))
@@ -172,7 +179,7 @@ class FieldMap:
             raise BadMessageError(f"a field of type {member.type}, which cannot be read")
 
     def _walk_numbers(self, path: str, code: str, length: int | None) -> None:
-        """``length`` is None for a single number."""
+        """Record where ``length`` numbers lie and step past them. None means a single number."""
         size = size_of(code)
         if length != 0:  # An empty sequence is not padded.
             self._offset += padding(self._offset, size)

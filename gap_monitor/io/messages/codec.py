@@ -29,9 +29,12 @@ class Codec:
         return list(self._decoder.names_seen)
 
     def check_paths(self) -> None:
-        """Raises ``InputError`` on a path that the type lacks, or ``UnknownTypeError``."""
+        """Check the config's field paths against the message type.
+
+        Raises ``InputError`` on a path that the type lacks, or ``UnknownTypeError``.
+        """
         self._fields.check_paths()
 
     def encode(self, sample: Sample, stamp: int) -> bytes | None:
-        """This source's share of a sample as a message; None if it has no share."""
+        """Serialize the sample's signals that this source carries; None if it carries none."""
         return encode_sample(self._fields, sample, stamp)

@@ -13,7 +13,8 @@ from gap_monitor.utils.jit import Floats, Ints
 
 #: The gain that acts on each kind of target.
 _GAIN_OF = {"position": "kp", "velocity": "kd"}
-#: Relative. A marker for "unset" is still recognized after it was rounded to a float32.
+#: The relative tolerance for matching a raw number to ``Reading.unset``, so that the marker is
+#: still recognized after it was rounded to a float32.
 _UNSET_TOLERANCE = 1e-6
 
 
@@ -21,10 +22,10 @@ class _Equation(NamedTuple):
     """One row of a reading's matrix."""
 
     reading: Reading
-    indices: list[int]  # Of the raw numbers.
-    weights: Floats  # One for each of those.
+    indices: list[int]  # Where the equation's inputs are among the raw numbers.
+    weights: Floats  # One weight for each of ``indices``.
     offset: float
-    column: int  # -1 if it has none, as a quaternion's fourth row.
+    column: int  # The signal's column; -1 if there is none, as for a quaternion's fourth row.
 
 
 class SignalConverter:
@@ -41,13 +42,13 @@ class SignalConverter:
         group: str,
     ) -> None:
         equations = [equation for reading in readings for equation in _equations(reading, find)]
-        #: The signals of the group that ``values`` gives, ascending.
+        #: The columns, in ascending order, of the group's signals that ``values`` returns.
         self.columns = tuple(sorted({equation.column for equation in equations} - {-1}))
         index_of = {column: i for i, column in enumerate(self.columns)}
         self._kernel_tables = _kernel_tables(equations, index_of)
 
-        # For each signal that can be unset: the raw number that tells, the marker that it then
-        # has, and the two values to blank.
+        # For each signal that can be unset: the index of the raw number to test, the marker value
+        # that means "unset", and the two outputs to blank then (the signal and its gain).
         marked = [eq for eq in equations if eq.reading.unset is not None and eq.column >= 0]
         self._marker_indices = np.array(
             [equation.indices[np.abs(equation.weights).argmax()] for equation in marked], np.int64
@@ -64,7 +65,10 @@ class SignalConverter:
         self.lapses = bool(marked) and group == "state"
 
     def values(self, raw: Floats) -> Floats:
-        """(columns,). State that is unset becomes NaN. A command becomes zero, as does its gain."""
+        """Convert raw numbers to one value for each of ``columns``.
+
+        A state signal that is unset becomes NaN. An unset command becomes zero, as does its gain.
+        """
         values = np.empty(len(self.columns))
         convert(raw, *self._kernel_tables, values)
         if len(self._marker_indices):
@@ -76,7 +80,10 @@ class SignalConverter:
 
 
 def _equations(reading: Reading, find: Callable[[Reading, Key], int | None]) -> Iterator[_Equation]:
-    """Nothing if a raw number is missing. A quaternion needs all its rows, whatever the columns."""
+    """The rows of a reading's matrix as equations; none if one of its raw numbers is missing.
+
+    A row whose signal the robot lacks is left out, except in a quaternion, which needs all four.
+    """
     indices = [index for key in reading.keys if (index := find(reading, key)) is not None]
     if len(indices) < len(reading.keys):
         return

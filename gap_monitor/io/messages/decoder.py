@@ -1,7 +1,7 @@
 """Serialized messages to samples.
 
-The first message with new array lengths, joint names or flags is studied, which is slow. The result
-is a ``_Plan``, which reads every later message like it quickly.
+The first message with new array lengths, joint names or flags is walked field by field, which is
+slow. The result is a ``_Plan``, which quickly reads every later message of the same structure.
 """
 
 import math
@@ -21,17 +21,18 @@ from gap_monitor.io.messages.source_fields import SourceFields
 from gap_monitor.signals.frame import Sample
 from gap_monitor.utils.jit import Floats
 
-#: Joint names in one message.
+#: The most joint names in one message.
 MAX_NAMES = 2000
-#: Characters in a joint's name.
+#: The most characters in a joint's name.
 MAX_NAME_LENGTH = 200
-#: Plans that are remembered. A topic needs one for each publisher and order of joints.
+#: The most plans that are cached. A topic needs one for each publisher and order of joints.
 _MAX_PLANS = 32
 #: No more joint names are collected for error messages once there are this many.
 _MAX_NAMES_SEEN = 200
-#: Leading elements that an array's ``data_offset`` can skip. It bounds the memory of a plan.
+#: The most leading elements that an array's ``data_offset`` can skip. This bounds a plan's memory.
 _MAX_SKIPPED = 1 << 16
-#: ns. A larger stamp counts as none, so that the difference of two still fits an int64.
+#: A stamp of this many ns or more counts as absent, so that the difference of two stamps still fits
+#: an int64.
 _MAX_STAMP = 2**62
 #: The first element of a covariance with which an Imu message says that a signal is absent.
 _ABSENT = -1
@@ -43,10 +44,10 @@ class _Plan(NamedTuple):
     """How to read the messages that have the same lengths, strings and flags."""
 
     reader: FieldReader
-    stamp_terms: list[tuple[int, int]]  # The index of a number, and the ns in a unit of it.
+    stamp_terms: list[tuple[int, int]]  # Each stamp field's index, and its unit in ns.
     columns: tuple[int, ...]
     convert: Callable[[Floats], Floats]  # From the reader's numbers to the columns' values.
-    lapses: bool = False  # As in ``Sample``.
+    lapses: bool = False  # Whether NaN means "no reading at the moment", as in ``Sample``.
 
 
 class MessageDecoder:
@@ -61,7 +62,10 @@ class MessageDecoder:
         self._plans: deque[_Plan] = deque(maxlen=_MAX_PLANS)
 
     def decode(self, raw: bytes, sent: int, arrived: int) -> Sample:
-        """Raises ``BadMessageError``. The times are in ns, as in ``Sample``."""
+        """Decode one serialized message into a sample, or raise ``BadMessageError``.
+
+        ``sent`` and ``arrived`` are in ns, as in ``Sample``.
+        """
         if self._is_text:
             message = FieldMap(raw, self._source.type, self._fields.definitions, ["data"])
             text = message.texts["data"]
@@ -102,7 +106,10 @@ class MessageDecoder:
         )
 
     def _mode_plan(self, message: FieldMap) -> _Plan:
-        """The mode fields are read as constants, so each of their values gets its own plan."""
+        """The plan for a message on a mode topic.
+
+        The mode fields are read as constants, so each of their values gets its own plan.
+        """
         modes = self._fields.modes
         is_active = [mode.is_meant_by(name, message.constant(path)) for name, mode, path in modes]
         stamp_units = self._locate_stamp(message)
@@ -152,7 +159,10 @@ class MessageDecoder:
         return names
 
     def _check_array_lengths(self, message: FieldMap, skipped: int, joints: Sequence[str]) -> None:
-        """A sequence has a value for each joint. In any but a bare array, it may also be empty."""
+        """Raise ``BadMessageError`` unless each per-joint sequence has a value for each joint.
+
+        A sequence may also be empty, except in a bare array such as a ``Float64MultiArray``.
+        """
         expected = skipped + len(joints)
         may_be_empty = not self._source.preset.offset_path
         for entry in self._fields.entries.values():
@@ -190,10 +200,10 @@ def _locate_keys(message: FieldMap, readings: Sequence[Reading]) -> dict[Key, Fi
 def _blanking_absent(
     flagged: Sequence[Reading], key_indices: dict[Key, int], convert: Callable[[Floats], Floats]
 ) -> Callable[[Floats], Floats]:
-    """``convert``, after making NaN of each flagged reading that is exactly neutral.
+    """Wrap ``convert`` so that a reading flagged as absent becomes NaN if it is exactly neutral.
 
-    Drivers also set the flag on signals that they do send. A quaternion is neutral if its x, y and
-    z are zero.
+    The flag alone is not enough, since drivers also set it on signals that they do send. A vector
+    is neutral if it is zero, and a quaternion if its x, y and z are zero.
     """
     if not flagged:
         return convert

@@ -8,11 +8,12 @@ from rosbags.typesys import TypesysError, get_types_from_idl, get_types_from_msg
 
 from gap_monitor.utils.errors import InputError, one_line
 
-#: Of a definition's text.
+#: The largest size of a definition's text, in bytes.
 MAX_BYTES = 1 << 20
-#: Words and signs in a definition, outside its comments.
+#: The most words and punctuation marks in a definition, outside its comments.
 MAX_WORDS = 10_000
-#: Levels of braces and angle brackets in IDL. The parser's time multiplies with each.
+#: The deepest nesting of braces and angle brackets in IDL. The parser's time multiplies with each
+#: level.
 MAX_NESTING = 5
 #: The line that separates the definitions in a bag's schema.
 SEPARATOR = "=" * 80
@@ -33,7 +34,7 @@ def parse_definition(text: str, type_name: str) -> Typesdict:
         if text.startswith(f"{SEPARATOR}\nIDL: "):
             return _parse_idl(text)
         return _parse_msg(text, type_name)
-    except Exception as error:  # Besides its own, rosbags raises those of int(), dicts and others.
+    except Exception as error:  # rosbags also lets errors from int(), dicts and others through.
         problem = one_line(error)
         raise InputError(f"the definition of {type_name} cannot be read: {problem}") from None
 
@@ -59,7 +60,7 @@ def _check_word_count(text: str) -> None:
 
 
 def _only_types(idl: str) -> str:
-    """The IDL without values, on which the parser is slow."""
+    """Strip ``_IDL_EXTRAS``, on which the parser is slow, from IDL text, and check its nesting."""
     for pattern in _IDL_EXTRAS:
         idl = re.sub(pattern, " ", idl)
     depths = accumulate(1 if bracket in "{<" else -1 for bracket in re.findall(r"[{}<>]", idl))

@@ -25,14 +25,14 @@ _STEP = re.compile(r"(?P<field>[A-Za-z_]\w*)(?:\[(?P<index>\d{1,6}|\{index\})\])
 
 
 class UnknownTypeError(InputError):
-    """No definition of a message type was found. A bag may yet bring one."""
+    """No definition of a message type was found. A bag that is opened later may supply it."""
 
 
 class Member(NamedTuple):
     """The type of one field of a message."""
 
     type: str  # A primitive such as ``float64``, or a message type.
-    length: int | None  # Of a fixed array; 0 for a sequence; None for one value.
+    length: int | None  # A fixed array's length; 0 for a sequence; None for a single value.
 
     @property
     def is_message(self) -> bool:
@@ -40,7 +40,7 @@ class Member(NamedTuple):
 
     @property
     def is_sequence(self) -> bool:
-        """Whether it is an array whose length each message states."""
+        """Whether the field is an array whose length each message states."""
         return self.length == 0
 
     @property
@@ -57,8 +57,8 @@ def typestore() -> Typestore:
 class Definitions:
     """Looks up message types by their full names, such as ``sensor_msgs/msg/Imu``.
 
-    The first of these that has a type counts: ROS's standard types, a bag's ``schemas`` (text by
-    type name), the user's ``folders``, the sourced ROS workspaces, and ``vendor_types``.
+    A type is searched for in this order: ROS's standard types, a bag's ``schemas`` (text by type
+    name), the user's ``folders``, the sourced ROS workspaces, and ``vendor_types``.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class Definitions:
         return schema
 
     def member_at(self, type_name: str, path: str) -> Member:
-        """What a field path leads to. Raises ``InputError`` with the valid fields."""
+        """The type of the field at ``path``. A bad path raises ``InputError`` with valid fields."""
         path, _, packed_type = path.partition(":")
         member = Member(type_name, None)
         walked = type_name
@@ -170,7 +170,7 @@ def _element_of(array: Member, index: str, what: str) -> Member:
 
 
 def _member(field: FieldDesc) -> Member:
-    """From rosbags' description, a pair of the kind of field and its details."""
+    """Convert rosbags' field description, a pair of kind and details, to a ``Member``."""
     if field[0] == Nodetype.NAME:
         return Member(field[1], None)
     if field[0] == Nodetype.BASE:

@@ -16,7 +16,10 @@ _BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
 def encode_sample(fields: SourceFields, sample: Sample, stamp: int) -> bytes | None:
-    """The source's share of a sample as a message; None if it has no share. ``stamp`` is in ns."""
+    """Serialize the sample's signals that the source carries; None if it carries none.
+
+    ``stamp`` is in ns.
+    """
     source = fields.source
     row = np.full(len(fields.layout.signals(source.GROUP)), math.nan)
     row[list(sample.columns)] = sample.values
@@ -48,7 +51,10 @@ def _stamp_values(fields: SourceFields, stamp: int) -> FieldValues:
 
 
 def _signal_values(fields: SourceFields, row: Floats, columns: set[int]) -> FieldValues:
-    """``row`` has all signals of the group, and ``columns`` are those that the sample has."""
+    """The message's field values, by path, for the signals in a sample.
+
+    ``row`` has all signals of the group, and ``columns`` are the columns that the sample has.
+    """
 
     def is_sampled(reading: Reading) -> bool:
         return not columns.isdisjoint(reading.columns)
@@ -64,7 +70,7 @@ def _signal_values(fields: SourceFields, row: Floats, columns: set[int]) -> Fiel
     if not sampled_names:
         return {}
     is_bare_array = bool(fields.source.preset.offset_path)
-    if is_bare_array:  # It needs its full length, whatever the sample has.
+    if is_bare_array:  # The array needs its full length, whichever joints the sample has.
         values[f"data[{len(fields.joints) - 1}]"] = math.nan
     for reading in readings:
         # A field that every message has must not read as zero where the log has nothing.

@@ -5,14 +5,14 @@ import math
 from gap_monitor.utils.jit import Floats, Ints, kernel
 from gap_monitor.utils.rotations import to_angles
 
-#: Raw numbers that one row can add up, enough for a quaternion.
+#: The most raw numbers in one row's weighted sum (see ``convert``). A quaternion needs four.
 MAX_TERMS = 4
 #: The kind of a row that gives one signal.
 SCALAR = 0
 #: The kind of the four rows in succession that give a quaternion's w, x, y and z.
 QUATERNION = 1
-#: A quaternion's squared norm lies between these, or it is no orientation. Drivers that have none
-#: send zeros. The range is wide, so that rounding never leaves it.
+#: A quaternion is a valid orientation only if its squared norm lies between these bounds. Drivers
+#: that have no orientation send zeros. The range is wide, so that rounding never leaves it.
 MIN_SQUARED_NORM = 0.5
 MAX_SQUARED_NORM = 2.0
 
@@ -38,7 +38,7 @@ def convert(raw: Floats, indices: Ints, weights: Floats, targets: Ints, out: Flo
             continue
         quaternion_rows += 1
         if quaternion_rows % 4:
-            w, x, y = x, y, value  # After three rows, each has shifted to its name.
+            w, x, y = x, y, value  # A shift register: after three rows it holds w, x and y.
             continue
         z = value
         angles = to_angles((w, x, y, z))

@@ -12,7 +12,8 @@ from gap_monitor.utils import rotations
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 
-#: Where one raw number may be: field paths or CSV headers, of which the first present counts.
+#: The alternative locations of one raw number, as field paths or CSV headers. The first location
+#: that is present is used.
 Key = tuple[str, ...]
 
 #: PX4's axes: forward, right, down on the body, and north, east, down in the world. ROS has
@@ -23,17 +24,20 @@ _NED_TO_ENU = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 _FRD_TO_FLU_QUATERNION = (0.0, 1.0, 0.0, 0.0)
 _NED_TO_ENU_QUATERNION = (0.0, math.sqrt(0.5), math.sqrt(0.5), 0.0)
 _IDENTITY_QUATERNION = (1.0, 0.0, 0.0, 0.0)
-#: A rotation matrix is rounded to this, so that a quarter turn has exact zeros.
+#: A rotation matrix is rounded to this many decimals, so that a quarter turn has exact zeros.
 _MATRIX_DECIMALS = 12
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One signal, or one vector: ``matrix @ raw + offset``, then angles if that is a quaternion."""
+    """How one signal, or one vector of signals, is computed from raw numbers.
+
+    The result is ``matrix @ raw + offset``. A quaternion is then converted to roll, pitch and yaw.
+    """
 
     name: str  # As the config has it, such as ``{joint}/position``.
     joint: str | None
-    columns: tuple[int, ...]  # In its group; -1 for an axis that the robot does not have.
+    columns: tuple[int, ...]  # The signals' columns in their group; -1 for an axis the robot lacks.
     keys: tuple[Key, ...]  # One for each raw number. A quaternion's are in the order w, x, y, z.
     matrix: Floats  # (keys, keys)
     offset: Floats  # (keys,), in SI units.
@@ -44,7 +48,10 @@ class Reading:
         return len(self.matrix) == 4
 
     def raw_of(self, row: Floats) -> list[float] | None:
-        """The raw numbers that give a row's signals; None if it has none of them."""
+        """The inverse conversion: the raw numbers that give this reading's signals in ``row``.
+
+        Returns None if all of those signals are NaN.
+        """
         values = np.array([row[column] if column >= 0 else math.nan for column in self.columns])
         if np.isnan(values).all():
             return None
@@ -57,7 +64,7 @@ class Reading:
 def readings_of(
     entries: Mapping[str, SignalConfig], joints: Sequence[str], layout: Layout, group: str
 ) -> Iterator[Reading]:
-    """Spell the entries out, leaving out what the robot lacks.
+    """Expand the config's entries into readings, leaving out signals that the robot lacks.
 
     ``joints`` has the joint that each value of ``{index}`` stands for.
     """

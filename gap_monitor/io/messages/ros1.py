@@ -23,7 +23,10 @@ _PLACEHOLDER_FIELD = "structure_needs_at_least_one_member"
 
 
 def ros1_to_cdr(raw: bytes, type_name: str, definitions: Definitions) -> bytes:
-    """Empty if it is no such message, which the decoder then reports."""
+    """Convert a ROS 1 message to CDR.
+
+    Returns empty bytes if ``raw`` is not a valid ``type_name``, which the decoder then reports.
+    """
     converter = _Ros1Converter(raw, definitions)
     try:
         converter.copy(type_name, count=1, depth=0)
@@ -35,7 +38,7 @@ def ros1_to_cdr(raw: bytes, type_name: str, definitions: Definitions) -> bytes:
 class _Ros1Converter:
     def __init__(self, raw: bytes, definitions: Definitions) -> None:
         self.output = bytearray(LITTLE_ENDIAN_HEADER)
-        self.offset = 0  # In ``raw``.
+        self.offset = 0  # The read position in ``raw``.
         self._raw = raw
         self._definitions = definitions
         self._fields_left = MAX_FIELDS

@@ -16,7 +16,7 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError
 
-#: The robot's signals that an error message lists.
+#: The most of the robot's signals that an error message lists.
 _MAX_LISTED = 40
 
 
@@ -54,7 +54,7 @@ class SourceFields:
         ]
         for name in self.entries.keys() & source.fields.keys():
             check_signal(name, self.entries[name], layout, source.GROUP, f"{source.topic}: fields")
-        #: As they are in a message that has the config's joints in the config's order.
+        #: The readings of a message that has the config's joints in the config's order.
         self.readings = self.readings_for(self.joints)
         if not self.readings and source.GROUP != "mode":
             signals = ", ".join(layout.signals(source.GROUP)[:_MAX_LISTED])
@@ -75,7 +75,10 @@ class SourceFields:
         return self.definitions.member_at(self.source.type, path)
 
     def check_paths(self) -> None:
-        """Raises ``InputError`` on a path that the type lacks, or ``UnknownTypeError``."""
+        """Check the paths of the signals, joint names, modes and stamp against the message type.
+
+        Raises ``InputError`` on a path that the type lacks, or ``UnknownTypeError``.
+        """
         for key in {key for reading in self.readings for key in reading.keys}:
             self.first_valid(key)
         label_paths = [self.name_path(0), *(mode.path for mode in self.modes)]
@@ -84,7 +87,7 @@ class SourceFields:
         self._find_stamp()
 
     def first_valid(self, paths: Sequence[str], types: Collection[str] = STRUCT_CODES) -> str:
-        """The first of the paths that leads to one value of such a type."""
+        """The first of ``paths`` that leads to a single value of one of ``types``."""
         errors = []
         for path in paths:
             try:
@@ -102,7 +105,7 @@ class SourceFields:
 
     @cached_property
     def top_level_fields(self) -> set[str]:
-        """Those that hold anything that the source uses. Checks the paths first."""
+        """The message's top-level fields that the source reads from. Checks the paths first."""
         self.check_paths()
         paths = [path for reading in self.readings for key in reading.keys for path in key]
         paths += [*self.stamp_units, *self.source.preset.absent_flags.values(), self.name_pattern]

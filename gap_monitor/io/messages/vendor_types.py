@@ -1,7 +1,8 @@
 """Definitions of the preset types that ROS 2 does not come with, for bags that lack them.
 
-Each goes only as far as the last field that a preset reads or a mode is likely to, so it holds
-across the versions that differ further on. A bag's or an installation's own definition comes first.
+Each definition ends at the last field that a preset reads or that a mode is likely to read. So it
+holds across versions of the type that differ in later fields. A definition from a bag or from an
+installed package takes precedence.
 """
 
 _POINT = "trajectory_msgs/JointTrajectoryPoint"

@@ -7,7 +7,7 @@ import numpy as np
 from gap_monitor.signals.frame import TopicActivity
 from gap_monitor.signals.time import SECOND
 
-#: Different problems that one frame reports.
+#: The most distinct problems with messages that one frame reports.
 MAX_PROBLEMS = 20
 
 
@@ -17,7 +17,7 @@ class ActivityCounter:
     def __init__(self, source_count: int) -> None:
         self.publishers = np.zeros(source_count, np.int64)  # The node fills this in.
         self.last_heard: list[float] = [math.nan] * source_count  # ns on the time line.
-        self.problems: dict[tuple[int, str], None] = {}  # An ordered set of sources and texts.
+        self.problems: dict[tuple[int, str], None] = {}  # An ordered set of (source, problem).
         self._counts = [0] * source_count
         self._longest_gaps = [0.0] * source_count  # ns
 
@@ -38,7 +38,10 @@ class ActivityCounter:
         self.reject(source, f"{'NaN' if math.isnan(value) else 'a huge value'} for {signal}")
 
     def take(self, time: int, last_heard: list[float]) -> TopicActivity:
-        """The activity up to ``time``, with ages since ``last_heard``. Counting starts anew."""
+        """Return the activity up to ``time``, and restart the counts.
+
+        Each source's age is measured from its entry in ``last_heard``.
+        """
         activity = TopicActivity(
             ages=np.array([(time - heard) / SECOND for heard in last_heard]),
             counts=np.array(self._counts, np.int64),

@@ -1,8 +1,8 @@
 """Samples in, one frame per tick out. The node and the log readers both feed this.
 
 ``Timeline`` gives each sample a time. ``StateJoiner`` makes rows of the state, and ``HeldSignals``
-holds each other group. The aligner cuts them into frames at the config's rate. Frames depend on
-stamps, not on how polls fall. Times are in ns.
+holds each other group. The aligner cuts the rows into frames at the config's rate. Frames depend
+on stamps, not on when ``poll`` is called. Times are in ns.
 """
 
 import math
@@ -22,13 +22,15 @@ from gap_monitor.signals.requests import Request, episode_request
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats
 
-#: ns between the frames that let time pass while the leading topic is silent.
+#: The time between frames while the leading topic is silent, in ns. These frames have no state, and
+#: only let the monitor's time pass.
 SILENT_FRAME_PERIOD = SECOND // 10
-#: ns. A text that comes again within this time on the episodes' topic is the same request.
+#: A text that is repeated on ``episodes.topic`` within this many ns counts as the same request.
 REPEAT_WINDOW = 2 * SECOND
-#: ns that a held value may lie in the future. It holds up all later ones until then.
+#: The furthest into the future that a held sample, such as a command, is scheduled, in ns. Such a
+#: sample blocks all later samples of its group until it is due.
 MAX_LOOKAHEAD = 5 * SECOND
-#: Samples of each source that wait for the first leading one.
+#: The most samples of each source that are kept until the first leading sample arrives.
 MAX_EARLY_SAMPLES = 200
 
 
@@ -51,18 +53,18 @@ class FrameAligner:
         self._timeouts = [nanoseconds(source.stale_after or 0.0) for source in sources]
         self._period = nanoseconds(1 / config.rate)
         self._state_width = len(layout.state)
-        # A queue for each source, so that a fast one cannot displace a latched mode.
+        # A queue for each source, so that a fast source cannot displace a latched mode message.
         self._early: list[deque[Sample]] = [deque(maxlen=MAX_EARLY_SAMPLES) for _ in sources]
         self._last_text: str | None = None
         self._last_text_arrived = 0
         self._reset_column = layout.index["state"].get("base/resets")
-        self._reset_count = math.nan  # Of the robot's state estimator.
+        self._reset_count = math.nan  # How often the robot's state estimator has reset.
 
         # The frame that is being filled.
         self._rows: list[tuple[int, Floats]] = []
         self._requests: deque[Request] = deque(maxlen=MAX_QUEUED)
         self._jumped = False
-        self._origin = 0  # The time line's, when those rows were stamped.
+        self._origin = 0  # ``timeline.origin`` at the time when ``_rows`` were stamped.
         self._due = 0
 
         self._last_frame_time = -1
@@ -74,7 +76,7 @@ class FrameAligner:
         return self.timeline.arrived + self._timeouts[self.joiner.lead_source] + 1
 
     def expect_only(self, sources: Set[int]) -> None:
-        """Wait for no other state topic, as when a log has columns for only some."""
+        """Wait only for the state topics in ``sources``, as when a log lacks the others."""
         self.joiner.awaited_sources &= sources
 
     def reject(self, source: int, problem: str) -> None:
@@ -161,12 +163,13 @@ class FrameAligner:
         self._rows.append((time, row))
         slack = min(self.joiner.spacing, self._period) // 2
         if time >= self._due - slack:
-            # Stay on the grid through jitter, and move the grid after a gap or a slow clock.
+            # Frames are due one period apart. Keep that schedule through jitter, and shift it after
+            # a gap or if the robot's clock runs slow.
             self._due = max(self._due, time - slack) + self._period
             self._finish_frame(time)
 
     def _follow_reset_count(self, count: float) -> None:
-        """The state estimate jumps when its estimator resets, so earlier rows do not fit it."""
+        """Treat a reset of the state estimator as a jump, and drop the rows from before it."""
         if math.isnan(count):
             return
         if count != self._reset_count and not math.isnan(self._reset_count):
@@ -184,7 +187,7 @@ class FrameAligner:
             goal=held["goal"].take(time),
             mode=held["mode"].take(time),
             observation=held["observation"].take(time),
-            # After the held groups, whose messages are counted as they are taken.
+            # This must follow the held groups' ``take`` calls, which count their messages.
             topics=self.activity.take(time, self.joiner.last_heard(time)),
             jumped=self._jumped,
             requests=tuple(self._requests),

@@ -9,31 +9,36 @@ from collections import defaultdict, deque
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
 
-#: ns. Clocks that agree this well are one clock, and the difference is latency.
+#: Two clocks that differ by at most this many ns count as one clock, and the difference is taken
+#: for latency.
 SAME_CLOCK = SECOND // 10
-#: ns. A stamp that has not changed for this long is stuck, and the time of sending replaces it.
+#: A header stamp that has not changed for this many ns is stuck. The time of sending is used in its
+#: place.
 STUCK_STAMP = SECOND // 10
-#: ns. A stamp that outruns the steady clock by this much has jumped.
+#: A stamp has jumped forward if it advances by this many ns more than the steady clock does.
 FORWARD_JUMP = SECOND // 2
-#: ns. A stamp that falls back by less is a message out of order; by more, a jump.
+#: A stamp that goes back by less than this many ns is a message out of order. A larger step back is
+#: a jump of the clock.
 BACKWARD_JUMP = SECOND // 20
-#: ns over which an offset is estimated. A longer window sees more messages with little latency,
-#: but follows a drifting clock more slowly.
+#: The window over which a clock offset is estimated, in ns. A longer window sees more messages with
+#: little latency, but follows a drifting clock more slowly.
 OFFSET_WINDOW = 3 * SECOND
-#: ns. A smaller offset of DDS's stamps cannot be told from latency and the wait for the next poll.
+#: An offset of a sender's DDS stamps up to this many ns is ignored. It cannot be told from latency
+#: and the wait for the next poll.
 SENDER_TOLERANCE = SECOND // 25
 
 
 class ClockOffset:
-    """How far a clock is ahead of ours: the maximum of the readings in a sliding window.
+    """Estimates how far another clock is ahead of a reference clock.
 
-    Latency only ever makes a reading smaller, so the largest is the nearest to the truth.
+    The estimate is the largest offset observed in a sliding window. Latency only ever makes an
+    observed offset smaller, so the largest is the nearest to the truth.
     """
 
     def __init__(self, tolerance: int = SAME_CLOCK) -> None:
         self.value = 0  # ns; zero while the offset is within the tolerance.
         self._tolerance = tolerance
-        # The time and size of each reading that is larger than all later ones.
+        # The time and size of each observed offset that is larger than all later offsets.
         self._peaks: deque[tuple[int, int]] = deque()
 
     def observe(self, now: int, ahead: int) -> None:
@@ -52,30 +57,35 @@ class ClockOffset:
 
 
 class Timeline:
-    """The clock of the leading state topic, with its jumps taken out.
+    """The monitor's time line: the clock of the leading state topic, with its jumps taken out.
 
-    Zero is the first leading sample. Other samples keep their stamps if those are on the same
-    clock, and are placed by when they were sent if not.
+    A *leading* sample is one that starts a row of state (see ``state_joiner``), and time zero is
+    the first such sample. Any other sample keeps its stamp if that is on the same clock, and is
+    otherwise placed by when it was sent.
     """
 
     def __init__(self) -> None:
         self.started = False
-        self.time = 0  # Of the newest leading sample.
+        self.time = 0  # The time of the newest leading sample.
         self.arrived = 0  # When that sample arrived.
         self.origin = 0  # The robot's stamp at time zero. It moves when the robot's clock jumps.
-        self._last_stamp = 0  # The stamp of that sample, or what stood in for it.
-        self._header_stamp = 0  # The stamp in the last leading message,
-        self._header_stamp_since = 0  # and when it first arrived.
-        self._robot_offset = ClockOffset()  # From this computer's wall clock.
-        self._source_offsets: dict[int, ClockOffset] = defaultdict(ClockOffset)  # From the robot's.
+        self._last_stamp = 0  # The newest leading sample's stamp, or what stood in for it.
+        self._header_stamp = 0  # The stamp in the last leading message.
+        self._header_stamp_since = 0  # When ``_header_stamp`` first arrived.
+        self._robot_offset = ClockOffset()  # The robot's clock minus this computer's wall clock.
+        # Each source's clock minus the robot's clock.
+        self._source_offsets: dict[int, ClockOffset] = defaultdict(ClockOffset)
         self._simulated_time: int | None = None
 
     def set_simulated_time(self, stamp: int) -> None:
-        """Take a ``/clock`` message. From then on it stamps what has no stamp."""
+        """Take a ``/clock`` message. From then on, samples without a stamp get simulated time."""
         self._simulated_time = stamp
 
     def advance(self, sample: Sample, after: int) -> int | None:
-        """The time of a leading sample, later than ``after``; None for a repeat or a straggler."""
+        """Advance the time line to a leading sample, and return its time, later than ``after``.
+
+        Returns None for a sample that repeats the last stamp or is slightly out of order.
+        """
         has_stamp = self._has_usable_stamp(sample)
         stamp = sample.stamp if has_stamp else self.on_robot_clock(sample.sent)
         if self.started:
@@ -84,7 +94,8 @@ class Timeline:
                 return None
             elapsed = sample.arrived - self.arrived
             jumped = step < 0 or step - elapsed > FORWARD_JUMP
-            # A paused simulator comes back at a time that silence has already passed.
+            # A paused simulator resumes at a time that the frames emitted during its silence have
+            # already passed, so the origin must move then too.
             if jumped or stamp - self.origin <= after:
                 self.origin = stamp - max(self.time + elapsed, after + 1, self.time + 1)
             if jumped and has_stamp:
@@ -119,7 +130,7 @@ class Timeline:
         return wall_time + self._robot_offset.value
 
     def _has_usable_stamp(self, sample: Sample) -> bool:
-        """Simulated time may stand still; any other stamp that does is stuck."""
+        """Whether the sample has a stamp that is not stuck. Only simulated time may stand still."""
         if sample.stamp != self._header_stamp or not self.started:
             self._header_stamp = sample.stamp
             self._header_stamp_since = sample.arrived
@@ -129,7 +140,7 @@ class Timeline:
 
 
 class SenderClock:
-    """The times at which a topic's messages were sent, on this computer's clock."""
+    """Converts the times at which a topic's messages were sent to this computer's clock."""
 
     def __init__(self) -> None:
         self._offset = ClockOffset(SENDER_TOLERANCE)
@@ -137,8 +148,9 @@ class SenderClock:
         self._last_ahead = 0
 
     def send_times(self, stamps: list[tuple[int, int]], now: int, steady: int) -> list[int]:
-        """From DDS's source and reception stamps, of messages that were all taken ``now``.
+        """When each message of a batch was sent, in ns on this computer's wall clock.
 
+        ``stamps`` has DDS's source and reception stamps of messages that were all taken ``now``.
         ``now`` is on the wall clock, and ``steady`` is the same moment on the steady clock. A stamp
         of zero is absent. Cyclone DDS gives no reception stamp on Humble, and the time of taking
         on Jazzy. The newest message of a batch still bounds the offset well.

@@ -15,9 +15,9 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.jit import Floats
 
-#: When their source expires, these quantities stay and all others become zero.
+#: When a source expires, these quantities keep their values and all others become zero.
 _OUTLAST_EXPIRY = ("position", "orientation", "steering_angle", "kp", "kd")
-#: ns. Earlier than any sample.
+#: A time, in ns, that is earlier than any sample's.
 _DISTANT_PAST = -(2**62)
 _NO_SOURCE = -1
 
@@ -25,9 +25,9 @@ _TimedRows = list[tuple[int, Floats]]
 
 
 class HeldSignals:
-    """A zero-order hold on one group. Samples are queued until the frame that they belong to.
+    """A zero-order hold on one group of signals, such as the commands.
 
-    Times are in ns on the time line.
+    Samples are queued until the frame that they belong to. Times are in ns on the time line.
     """
 
     def __init__(
@@ -49,14 +49,15 @@ class HeldSignals:
             for index, source in enumerate(sources)
             if group == source.GROUP and (expires := getattr(source, "expires", None))
         }
-        # Counted from time zero at first, so a command from before the first state expires too.
+        # When each source expires. The first deadlines count from time zero, so that a command sent
+        # before the first state sample expires too.
         self._deadlines = dict(self._lifetimes)
         self._set_by = np.full(len(names), _NO_SOURCE)
         quantities = [name.rpartition("/")[2] for name in names]
         self._expires = np.array([not q.startswith(_OUTLAST_EXPIRY) for q in quantities], bool)
 
     def push(self, time: int, sample: Sample) -> None:
-        """Queue a sample, no earlier than the one before it."""
+        """Queue a sample for ``time``, or for the previous sample's time if that is later."""
         values = sample.values
         if not all_within(values, MAX_READING):
             values = self._cleaned(sample)
@@ -71,7 +72,7 @@ class HeldSignals:
             self._queue.append((min(due, time), source, columns, values))
 
     def take(self, time: int) -> Series:
-        """The whole row after each change up to ``time``."""
+        """Apply the samples and expiries due by ``time``, and return the full row after each."""
         if not (self._queue or self._deadlines):
             return self._no_rows
         rows: _TimedRows = []
@@ -88,7 +89,10 @@ class HeldSignals:
         return Series.of(rows, len(self._row))
 
     def _cleaned(self, sample: Sample) -> Floats:
-        """NaN becomes the signal's default, if it has one. Other bad values are reported."""
+        """The sample's values, with each NaN replaced by the signal's default if it has one.
+
+        Any other bad value is reported, and becomes NaN.
+        """
         defaults = self._defaults[list(sample.columns)]
         values = np.where(np.isnan(sample.values), defaults, sample.values)
         is_valid = np.abs(values) < MAX_READING
@@ -99,7 +103,11 @@ class HeldSignals:
         return np.where(is_valid, values, np.nan)
 
     def _expire(self, time: int, rows: _TimedRows) -> None:
-        """Zero what each source has set whose deadline is up to ``time``, and what none has set."""
+        """Expire each source whose deadline is at or before ``time``.
+
+        That zeroes the signals that the source set last, and those that no source has set yet,
+        except for the quantities in ``_OUTLAST_EXPIRY``.
+        """
         while self._deadlines and min(self._deadlines.values()) <= time:
             source = min(self._deadlines, key=self._deadlines.__getitem__)
             expired = self._expires & np.isin(self._set_by, (source, _NO_SOURCE))

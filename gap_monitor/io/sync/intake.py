@@ -12,7 +12,7 @@ from gap_monitor.signals.layout import Layout
 
 
 class Intake:
-    """One codec for each source, in front of an aligner."""
+    """Decodes serialized messages with a ``Codec`` for each source, and holds their aligner."""
 
     def __init__(self, config: Config, layout: Layout) -> None:
         self._config = config

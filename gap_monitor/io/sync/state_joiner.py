@@ -1,9 +1,9 @@
 """Joining the samples of all state topics into rows.
 
 A *part* is a set of columns that one message carries. A topic has several parts if, say, two
-drivers publish different joints on it. The part with the first required signal *leads*, or else one
-of the first state topic. Each leading sample starts a row, and every other part adds its sample
-that is nearest in time. Times are in ns on the time line.
+drivers publish different joints on it. The part with the first required signal *leads*. If no
+signal is required, a part of the first state topic leads. Each leading sample starts a row, and
+every other part adds its sample that is nearest in time. Times are in ns on the time line.
 """
 
 from collections import deque
@@ -22,13 +22,17 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats, Ints
 
-#: ns that a row waits for a slower part. Longer fills more rows, but delays every frame.
+#: How long a row waits for a slower part, in ns. A longer wait fills more rows, but delays every
+#: frame.
 JOIN_TIMEOUT = SECOND // 20
-#: ns of silence after which a part is forgotten, if it is optional or others have its columns.
+#: A part is forgotten after this many ns of silence, if its source is ``partial`` or more recent
+#: parts carry all its columns.
 PART_LIFETIME = SECOND
-#: Missed samples after which another part of the topic takes the lead, if no signal is required.
+#: If no signal is required, another part of the topic takes the lead once the leading part has
+#: missed this many samples.
 LEAD_HANDOVER = 2
-#: Samples over which the spacing is averaged, exponentially.
+#: The time constant, in samples, of the exponential average of the time between leading samples
+#: (``StateJoiner.spacing``).
 SPACING_SMOOTHING = 16
 #: A gap counts as at most this many spacings in that average, so that a dropout hardly moves it.
 MAX_SPACING_STEP = 4
@@ -42,11 +46,14 @@ class _TopicPart:
     last_queued: int  # The time of its newest sample.
     last_used: int  # The time of its last sample that was taken for a row.
     queue: deque[tuple[int, Floats]] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
-    was_complete: bool = False  # A sample of it has had every value.
+    was_complete: bool = False  # Whether any of its samples has had only valid values.
 
 
 class StateJoiner:
-    """Calls ``on_row`` with the time and the (signals,) values of each finished row."""
+    """Joins state samples into rows, and passes each finished row to ``on_row``.
+
+    ``on_row`` gets the row's time and its values, of shape (signals,).
+    """
 
     def __init__(
         self,
@@ -79,11 +86,15 @@ class StateJoiner:
 
     @property
     def has_all_inputs(self) -> bool:
-        """Until then, rows are dropped."""
+        """Whether every required signal and awaited topic has arrived. Rows are dropped before."""
         return not (self.missing_signals or self.awaited_sources)
 
     def claim_lead(self, sample: Sample) -> bool:
-        """Whether a sample leads. If no signal is required, it takes over from a silent part."""
+        """Whether a sample belongs to the leading part.
+
+        If no signal is required and the leading part has gone silent, the sample's part takes over
+        the lead.
+        """
         if not self._required:
             if sample.source != self.lead_source:
                 return False
@@ -104,13 +115,13 @@ class StateJoiner:
         part.queue.append((part.last_queued, self._valid_values(sample, part)))
 
     def drop_queued(self) -> None:
-        """After a jump of the clock, the times of waiting samples mean nothing."""
+        """Drop the other parts' queued samples, whose times mean nothing after a clock jump."""
         for part in self._parts.values():
             part.last_queued = min(part.last_queued, self._timeline.time)
             part.queue.clear()
 
     def join(self, *, flush: bool) -> None:
-        """Finish the rows that need wait no longer; with ``flush``, all of them."""
+        """Finish the rows that need not wait for another part; with ``flush``, finish all rows."""
         while self._leading:
             time, lead, values = self._leading[0]
             others = [part for part in self._parts.values() if part is not lead]
@@ -129,9 +140,10 @@ class StateJoiner:
                 self._on_row(time, row)
 
     def last_heard(self, time: int) -> list[float]:
-        """When each source was last heard. Also forgets the parts that have lapsed by ``time``.
+        """The time at which each source was last heard. Forgets parts that lapsed by ``time``.
 
-        A state source is as old as its oldest part that newer parts have not replaced.
+        A state source counts as last heard when its stalest part was, leaving out parts whose
+        columns more recent parts carry.
         """
         last_heard = self._activity.last_heard.copy()
         covered: set[int] = set()
@@ -163,10 +175,11 @@ class StateJoiner:
         return part
 
     def _valid_values(self, sample: Sample, part: _TopicPart) -> Floats:
-        """The sample's values, with NaN for those that are unusable, which are reported.
+        """The sample's values, with NaN in place of unusable ones. Faults are reported.
 
-        A NaN is a fault only in a required signal, or in one that has been a number before and
-        whose source does not use NaN for "not now".
+        A huge value is always a fault. A NaN is a fault only in a required signal, or in a signal
+        that has been a number before and whose source does not use NaN to mean "no reading at the
+        moment" (``Sample.lapses``).
         """
         if all_within(sample.values, MAX_READING):
             if not part.was_complete:
@@ -195,7 +208,7 @@ class StateJoiner:
         return not self.has_all_inputs
 
     def _could_lead(self, part: _TopicPart) -> bool:
-        """Such a part is another form of the leading message, and so is not waited for."""
+        """Whether a part is another form of the leading message. Rows do not wait for those."""
         return part.source == self.lead_source and self._lead_column in part.column_set
 
     def _update_spacing(self, step: int) -> None:
