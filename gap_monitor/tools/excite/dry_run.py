@@ -23,17 +23,19 @@ from gap_monitor.utils.jit import Floats
 RANGE_MARGIN = 0.1
 #: The share of an effort limit that a motion may use, as the robot may need more than the twin.
 MAX_EFFORT_SHARE = 0.8
-#: rad or m to either side of its rest, for a joint with no limits.
+#: How far a joint with no limits may move to either side of its rest position, in rad or m.
 UNLIMITED_TRAVEL = 1.0
-#: m that count as much as one rad, in the speeds and the errors of what slides.
+#: The length in m that counts as one rad. It scales angular speeds and errors to linear ones.
 METRES_PER_RADIAN = 0.1
 #: The share of a drive's steering limit that is used, so that the steering never saturates.
 MAX_STEERING_SHARE = 0.8
-#: rad. A cautious steering limit, for a drive that gives none.
+#: A cautious steering limit in rad, for a drive whose config gives none.
 DEFAULT_STEERING_LIMIT = 0.5
-#: s. Coarser than the twin's default, since every motion is simulated once for each parameter.
+#: The integration time step, in s. It is coarser than the twin's default, since every motion is
+#: simulated once for each parameter.
 TIMESTEP = 0.004
-#: ns for which the first command has been in force, which is longer than any delay.
+#: How long the first command is taken to have been in force at the start, in ns. This is longer
+#: than any command delay.
 _FIRST_COMMAND_AGE = 10 * SECOND
 
 
@@ -45,10 +47,17 @@ class _CommandLimits(NamedTuple):
 
 
 class DryRun:
-    """The robot on a fixed base, with the limits that its commands must keep."""
+    """Simulates test motions on the robot with its base fixed, and judges whether they are safe.
+
+    ``limits`` holds the bounds that the commands of a motion must keep.
+    """
 
     def __init__(self, setup: Setup, max_speed: float) -> None:
-        """``max_speed`` is a joint's, in rad/s. Raises ``InputError`` if it needs feedback."""
+        """``max_speed`` is the top speed of a joint, in rad/s.
+
+        Raises ``InputError`` for a robot that cannot follow a motion open loop: one with rotors or
+        torque commands.
+        """
         if setup.config.rotors:
             raise InputError(
                 "rotors cannot follow a motion without feedback; "
@@ -64,7 +73,7 @@ class DryRun:
                 f"{torques[0]} cannot be kept within the joint's limits without feedback. "
                 "Plan for a position controller: --set actuators.mode=position, with kp and kd"
             )
-        if setup.robot.base:  # In a harness, nothing is under it.
+        if setup.robot.base:  # A floating base hangs in a harness, so it touches no ground.
             on_world = robot.model.geom_bodyid == 0
             robot.model.geom_contype[on_world] = 0
             robot.model.geom_conaffinity[on_world] = 0
@@ -79,7 +88,10 @@ class DryRun:
         self._contacts_at_rest = self._contacts(self._start)
 
     def _motion_limits(self, setup: Setup, max_speed: float) -> MotionLimits:
-        """The joints', then the drive's. They rest in the policy's pose, or else the model's."""
+        """The limits of each command: first the joints', then the drive's.
+
+        The rest pose is the policy's default pose, or the model's home pose if there is none.
+        """
         robot = self.robot
         home = robot.observe(robot.home[None])[0].tolist()
         rest = dict(zip(robot.layout.state, home, strict=True))
@@ -109,7 +121,10 @@ class DryRun:
         return _CommandLimits(min(max(rest, low), high), low, high, max_speed)
 
     def _drive_limits(self, drive: DriveConfig, max_speed: float) -> list[_CommandLimits]:
-        """Of its speed ahead and its turn. Either may reverse within one step."""
+        """The limits of the drive's forward speed and of its turn command.
+
+        Either command may go from one extreme to the other within ``STEP_TIME``.
+        """
         ahead = min(drive.max_speed or math.inf, drive.max_wheel_speed or math.inf, max_speed / 4)
         if "base/steering_angle" in self.robot.layout.command:
             turn = MAX_STEERING_SHARE * (drive.max_steering_angle or DEFAULT_STEERING_LIMIT)
@@ -118,7 +133,7 @@ class DryRun:
         return [_CommandLimits(0.0, -top, top, 2 * top / STEP_TIME) for top in (ahead, turn)]
 
     def commands_for(self, motion: Floats) -> Floats:
-        """The motion, but its rate of change for the joints that take a velocity."""
+        """The commands that play ``motion``. A velocity-controlled joint gets its derivative."""
         commands = motion.copy()
         for i, mode in enumerate(self.robot.actuation.joints.modes):
             if mode == "velocity":
@@ -145,7 +160,7 @@ class DryRun:
         return path[steps_per_tick::steps_per_tick]
 
     def is_safe(self, commands: Floats) -> bool:
-        """Whether the twin stays off its limits, and touches nothing that it does not at rest."""
+        """Whether the twin stays within its joint and effort limits, and makes no new contact."""
         try:
             states = self.simulate(self.robot, commands)
         except DivergedError:
@@ -156,14 +171,21 @@ class DryRun:
         return all(self._contacts(state) <= self._contacts_at_rest for state in states)
 
     def _leaves_range(self, positions: Floats) -> bool:
-        """A joint may overshoot its commands into the margin. A gripper is not judged."""
+        """Whether a joint overshoots its command limits by more than is allowed.
+
+        A joint may use part of the margin that the commands leave free. Grippers are not judged.
+        """
         joints = positions.shape[1]
         low, high = self.limits.low[:joints], self.limits.high[:joints]
         overshoot = np.where(high > low, RANGE_MARGIN / 2 * (high - low), np.inf)
         return bool((positions < low - overshoot).any() or (positions > high + overshoot).any())
 
     def _nears_effort_limit(self, commands: Floats, states: Floats, positions: Floats) -> bool:
-        """A command asks most of a servo as it arrives, in the state of the tick before."""
+        """Whether any servo's effort exceeds ``MAX_EFFORT_SHARE`` of its limit.
+
+        The effort peaks just as a command arrives, so each command is paired with the state at the
+        end of the previous tick.
+        """
         model, servos = self.robot.model, self.robot.actuation.joints
         targets = commands[1:, : len(servos.ids)]
         target_velocities = np.where(np.array(servos.modes, str) == "velocity", targets, 0.0)
@@ -187,7 +209,7 @@ class DryRun:
 
 
 def _with_fixed_base(config: Config) -> Config:
-    """Also with perfect sensors, no load and no learned residual."""
+    """A copy of ``config`` with a fixed base, perfect sensors, no load and no learned residual."""
     twin = config.twin.model_copy(update={"ignore": (), "offsets": {}})
     changes = {"base": BaseConfig(floating=False), "twin": twin, "calibration": None, "load": None}
     return config.model_copy(update=changes)

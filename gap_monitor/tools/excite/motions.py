@@ -8,27 +8,30 @@ import numpy as np
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.jit import Floats
 
-#: s that a motion lasts. A plan joins several, so that it visits several poses.
+#: The duration of one motion, in s. A plan joins several motions, so that it visits several poses.
 DURATION = 5.0
-#: s of the way out to the motion's pose, and of the way back.
+#: The time to travel from rest to the motion's pose, and again to travel back, in s.
 TRAVEL_TIME = 1.0
-#: The share of the way to a random point at which the pose lies. It leaves room to move there.
+#: A motion's pose lies this share of the way from rest to a random point within the limits.
+#: Stopping short leaves room to move around the pose.
 POSE_SHARE = 0.7
-#: The smallest amplitude that is drawn, as a share of that room.
+#: The smallest random amplitude, as a share of the room between the pose and the nearer limit.
 MIN_AMPLITUDE_SHARE = 0.3
 #: The chance that a command is excited. Leaving some still helps to tell the joints apart.
 EXCITED_CHANCE = 0.6
-#: Hz at which a chirp starts.
+#: The frequency at which a chirp starts, in Hz.
 CHIRP_START = 0.3
-#: Hz near one of which a chirp ends. Slow ones show friction best, and fast ones inertia and lag.
+#: The end frequencies of chirps, in Hz; each motion draws one. Slow chirps show friction best, and
+#: fast chirps show inertia and lag.
 CHIRP_ENDS = (1.0, 2.5, 6.0)
-#: Each command's chirp ends at this share of that frequency or more, so that they differ.
+#: Each command's chirp ends between this share of the drawn end frequency and all of it, so that
+#: the commands differ from each other.
 MIN_CHIRP_END_SHARE = 0.7
-#: Ticks in a chirp's shortest period, so that the commands still trace a sine.
+#: The fewest ticks in one period of a chirp, so that the sampled commands still trace a sine.
 MIN_TICKS_PER_PERIOD = 5
-#: s for one of which each step is held.
+#: How long each level of a step motion is held, in s; each motion draws one of these.
 STEP_HOLDS = (0.3, 0.7)
-#: s. A step is at most what the top rate covers in this time.
+#: The time that bounds the height of a step, in s: no step is higher than ``max_rate`` times this.
 STEP_TIME = 0.05
 
 
@@ -38,7 +41,7 @@ class MotionKind(StrEnum):
 
 
 class MotionLimits(NamedTuple):
-    """Each has an entry for every command, in that command's unit."""
+    """The bounds that a motion must keep. Each field has an entry per command, in its unit."""
 
     rest: Floats
     low: Floats
@@ -49,12 +52,16 @@ class MotionLimits(NamedTuple):
 def random_motion(
     limits: MotionLimits, kind: MotionKind, rate: float, rng: np.random.Generator
 ) -> Floats:
-    """(ticks, commands) at ``rate`` Hz: out to a random pose, a chirp or steps there, and back."""
+    """A random motion: out to a random pose, a chirp or steps around that pose, and back to rest.
+
+    Returns (ticks, commands), sampled at ``rate`` Hz.
+    """
     ticks = round(DURATION * rate)
     commands = len(limits.rest)
     time = (np.arange(ticks) / (ticks - 1) * DURATION)[:, None]
 
-    max_travel = limits.max_rate * TRAVEL_TIME / math.pi  # The way peaks at half the top rate.
+    # The speed on the way to the pose peaks at half of ``max_rate``.
+    max_travel = limits.max_rate * TRAVEL_TIME / math.pi
     travel = POSE_SHARE * (rng.uniform(limits.low, limits.high) - limits.rest)
     pose = limits.rest + np.clip(travel, -max_travel, max_travel)
     travel_phase = np.minimum(np.minimum(time, DURATION - time) / TRAVEL_TIME, 1)
@@ -72,7 +79,7 @@ def random_motion(
 
 
 def _progress_at_pose(time: Floats) -> Floats:
-    """0 until the pose is reached, rising evenly to 1 when it is left."""
+    """The share of the stay at the pose that has passed: 0 until arrival, 1 from departure on."""
     return np.clip((time - TRAVEL_TIME) / (DURATION - 2 * TRAVEL_TIME), 0, 1)
 
 

@@ -26,31 +26,36 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
-#: Safe motions to choose among. Each is simulated once for every parameter.
+#: The number of safe motions to choose among. Each is simulated once for every parameter.
 CANDIDATES = 24
-#: Motions that are tried in finding them, so that a cramped robot does not search for ever.
+#: The most random motions that are tried in the search for safe candidates, so that a cramped robot
+#: does not search for ever.
 MAX_ATTEMPTS = 200
 #: The factor on the next motion's size after an unsafe one.
 SHRINK = 0.8
-#: The factor on it after a safe one, so that motions stay near the largest that is safe.
+#: The factor on the next motion's size after a safe one, so that motions stay near the largest size
+#: that is safe.
 GROW = 1.2
 #: The share of its full size below which a motion does not shrink.
 MIN_SIZE = 0.02
-#: By kind of signal, the error that a fit is expected to leave, in rad and rad/s.
+#: The standard deviation of the error that a fit is expected to leave, by kind of signal, in rad
+#: and rad/s.
 EXPECTED_SIGMAS = {POSITION: 0.002, VELOCITY: 0.05}
-#: Independent observations of a channel that a motion counts as, since its errors are correlated.
+#: One motion counts as this many independent observations of a channel, rather than one per tick,
+#: since successive errors are correlated.
 OBSERVATIONS = 15
-#: Steps by which a parameter is moved for a finite difference. Less would not show a short lag.
+#: The finite-difference increment of a parameter, in steps (standard deviations of its prior). A
+#: smaller increment would not show the effect of a short lag.
 DIFFERENCE_STEP = 0.08
-#: Steps. The smallest sigma that an earlier fit is believed to have reached.
+#: A floor on the standard deviation that is taken from an earlier fit's interval, in steps.
 MIN_PRIOR_SIGMA = 0.01
 
 
 class ParameterForecast(NamedTuple):
-    """What a fit on the planned motion is expected to know of a parameter."""
+    """How well a fit on the planned motion is expected to determine one parameter."""
 
     name: str
-    sigma_ratio: float  # Its sigma then, over that now.
+    sigma_ratio: float  # The expected standard deviation after the motion, over that before.
     identifiable: bool
 
     def to_json(self) -> JsonObject:
@@ -63,10 +68,12 @@ class ParameterForecast(NamedTuple):
 
 @dataclass(frozen=True)
 class ExcitationPlan:
+    """The chosen motions joined into one command sequence, and what a fit should gain from it."""
+
     signals: Sequence[str]
     commands: Floats  # (ticks, signals)
     rate: float  # Hz
-    forecasts: list[ParameterForecast]  # Of the parameters that it is aimed at.
+    forecasts: list[ParameterForecast]  # One for each parameter that the plan is aimed at.
 
     @property
     def seconds(self) -> float:
@@ -74,7 +81,7 @@ class ExcitationPlan:
 
     @property
     def start(self) -> dict[str, float]:
-        """By signal, the command at which it starts and ends."""
+        """The command at which the plan starts and ends, by signal."""
         return dict(zip(self.signals, self.commands[0].tolist(), strict=True))
 
     def write_csv(self, path: Path) -> None:
@@ -96,7 +103,11 @@ def plan_excitation(
     max_speed: float,
     jobs: int,
 ) -> ExcitationPlan:
-    """``estimates`` are an earlier fit's, if any. ``max_speed`` is a joint's, in rad/s."""
+    """Plan about ``seconds`` of safe motion that best determines the unidentified parameters.
+
+    ``estimates`` come from an earlier fit, and are empty without one. If they identify every
+    parameter, the plan aims at all of them. ``max_speed`` is a joint's top speed, in rad/s.
+    """
     dry_run = DryRun(setup, max_speed)
     robot = dry_run.robot
     candidates = _safe_candidates(dry_run, kinds)
@@ -150,12 +161,15 @@ def _safe_candidates(dry_run: DryRun, kinds: Sequence[MotionKind]) -> list[Float
 def _fisher_information(
     dry_run: DryRun, parameters: Sequence[Parameter], candidates: Sequence[Floats], jobs: int
 ) -> Floats:
-    """(candidates, parameters, parameters), in 1 / steps²."""
+    """Each candidate's Fisher information: (candidates, parameters, parameters), in 1 / steps²."""
     sigmas = _expected_sigmas(dry_run.robot)
     columns = np.flatnonzero(np.isfinite(sigmas))
 
     def standardized_readings(moved: int | None) -> Floats:
-        """(candidates, ticks * channels), with the parameter of that index moved."""
+        """The simulated readings over their sigmas: (candidates, ticks * channels).
+
+        ``moved`` is the index of the parameter to perturb, or None for the nominal robot.
+        """
         robot = dry_run.robot
         if moved is not None:
             robot = with_values(
@@ -172,7 +186,10 @@ def _fisher_information(
 
 
 def _expected_sigmas(robot: Robot) -> Floats:
-    """For each channel. Only the joints' motion and the base's velocity count; others get inf."""
+    """The expected standard deviation of each channel's error.
+
+    Only the joints' motion and the base's velocity count. Other channels get inf.
+    """
     sigmas = np.array([EXPECTED_SIGMAS.get(kind, np.inf) for kind in robot.kinds.tolist()])
     sigmas[np.isin(robot.layout.units, ("m", "m/s"))] *= METRES_PER_RADIAN
     parts = np.array([name.rpartition("/")[0] for name in robot.layout.state])
@@ -181,7 +198,7 @@ def _expected_sigmas(robot: Robot) -> Floats:
 
 
 def _prior_sigma(parameter: Parameter, estimate: Estimate | None) -> float:
-    """In steps."""
+    """The parameter's standard deviation before the planned motion, in steps."""
     if estimate is None or not estimate.identifiable:
         return 1.0
     sigma = (parameter.steps(estimate.high) - parameter.steps(estimate.low)) / (2 * Z_95)
@@ -191,7 +208,10 @@ def _prior_sigma(parameter: Parameter, estimate: Estimate | None) -> float:
 def _choose_greedily(
     information: Floats, prior_sigmas: Floats, is_target: Flags, count: int
 ) -> tuple[list[int], Floats]:
-    """The indices of ``count`` candidates, which may repeat, and each sigma after them all."""
+    """Pick ``count`` candidates in turn, each to minimize the sum of the targets' sigmas.
+
+    Returns their indices, which may repeat, and each parameter's posterior sigma after them all.
+    """
     precision = np.diag(prior_sigmas**-2)
     chosen = []
     for _ in range(count):

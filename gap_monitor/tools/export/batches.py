@@ -14,7 +14,7 @@ from gap_monitor.tools.fit.rollouts import nan_rms
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: Rows that are in memory at once.
+#: The most rows that are held in memory at once.
 BATCH_ROWS = 20_000
 #: Errors are clipped to this many times their rms before a channel's usual error is taken from
 #: them. Otherwise a fault would inflate the very scale that it is measured by.
@@ -30,7 +30,11 @@ class TransitionBatch:
 
 
 def labelled_batches(setup: Setup, frames: Iterable[Frame]) -> Iterator[TransitionBatch]:
-    """Rows wait on disk until the log has ended, since only then are its diagnoses final."""
+    """Run the monitor over ``frames``, and yield the labelled transitions in batches.
+
+    The rows wait in a temporary file until the log has ended, since only then are its diagnoses
+    final.
+    """
     reader = TransitionReader(setup)
     sizes = vector_sizes(setup)
     with tempfile.TemporaryFile() as spool:

@@ -17,8 +17,8 @@ from gap_monitor.utils.json_types import JsonObject
 class ExportResult:
     file: Path
     rows: int
-    hard_rows: int  # Those most worth training on: see ``labels``.
-    horizon: float  # s from a row's state to its next.
+    hard_rows: int  # The rows most worth training on; the ``labels`` module picks them.
+    horizon: float  # The time from a row's ``state`` to its ``next``, in s.
 
     def to_json(self) -> JsonObject:
         return {
@@ -30,7 +30,10 @@ class ExportResult:
 
 
 def export(setup: Setup, logs: Sequence[Log], path: Path, read: FrameReader) -> ExportResult:
-    """Write ``path`` whole or not at all. It replaces only an earlier export."""
+    """Write the transitions of ``logs`` to the Parquet file ``path``, whole or not at all.
+
+    An existing file is replaced only if it is an earlier export.
+    """
     from gap_monitor.tools.export import parquet_file  # It needs pyarrow, which is optional.
 
     if path.exists() and not parquet_file.is_transitions_file(path):

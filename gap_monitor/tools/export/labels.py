@@ -11,15 +11,17 @@ from gap_monitor.alerts.alert import Alert
 from gap_monitor.episodes.record import Record
 from gap_monitor.utils.jit import Flags, Floats
 
-#: s before an alert that belong to it, since a fault begins before it is detected.
+#: Rows up to this long before an alert's start get its label too, in s, since a fault begins before
+#: it is detected.
 ALERT_LEAD = 0.5
-#: In units of the twin's usual error. A row with more surprise is an outlier, and counts as hard.
+#: The threshold on a row's surprise, which is the twin's error in units of its usual error. A row
+#: above the threshold is an outlier, and counts as hard.
 MAX_ORDINARY_SURPRISE = 3.0
 
 
 @dataclass(frozen=True)
 class TransitionLabels:
-    """Each has a text for every row, which is empty where none applies."""
+    """The labels of a batch. Each field has a string per row, which is empty where none applies."""
 
     case_id: NDArray[np.object_]
     label: NDArray[np.object_]  # "none" where there is no alert.
@@ -34,7 +36,11 @@ class TransitionLabels:
 def label_transitions(
     times: Floats, surprise: Floats, records: Iterable[Record], alerts: Iterable[Alert]
 ) -> TransitionLabels:
-    """``times`` are in s. As a reason, an alert outranks a failure, and that a surprise."""
+    """Label the rows at ``times``, in s, with the episode and the alert in which each falls.
+
+    If a row is hard for several reasons, ``alert`` outranks ``failure``, which outranks
+    ``surprise``.
+    """
     labels = TransitionLabels(
         case_id=np.full(len(times), "", object),
         label=np.full(len(times), "none", object),
@@ -47,7 +53,8 @@ def label_transitions(
         labels.case_id[during] = record.case_id
         if "success" in record.metrics and record.metrics["success"].real == 0:
             labels.hard_reason[during] = "failure"
-    # Later ones overwrite earlier ones: the gravest wins, and a change wins over a standing gap.
+    # Later alerts overwrite earlier ones, so the most severe wins. At equal severity, a change wins
+    # over a standing gap.
     for alert in sorted(alerts, key=lambda alert: (alert.level.severity, alert.kind == "change")):
         if not alert.needs_attention:
             continue

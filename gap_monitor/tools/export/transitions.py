@@ -1,4 +1,4 @@
-"""A log as transitions: what the robot saw and did, and what came next on it and in the twin."""
+"""A log as transitions: a state, the command sent, and the next state, real and predicted."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ class _OpenTransition(NamedTuple):
 
 
 def vector_sizes(setup: Setup) -> dict[str, int]:
-    """The vectors that follow the time in a row, in order. Those that would be empty are absent."""
+    """The size of each vector that follows the time in a row, in order. Empty ones are left out."""
     layout, policy = setup.robot.layout, setup.policy
     sizes = {
         "state": len(layout.state),
@@ -44,7 +44,10 @@ def vector_sizes(setup: Setup) -> dict[str, int]:
 
 
 class TransitionReader:
-    """Runs the monitor over one log. ``alerts`` and ``records`` fill as its rows are read."""
+    """Turns one log into transitions, by running the monitor over it.
+
+    ``alerts`` and ``records`` fill up as ``rows`` is iterated.
+    """
 
     def __init__(self, setup: Setup) -> None:
         self._policy = setup.policy
@@ -53,11 +56,14 @@ class TransitionReader:
         self._horizon = nanoseconds(setup.config.horizon)
         self._half_tick = nanoseconds(1 / setup.config.rate) // 2
         self._observation_size = vector_sizes(setup).get("observation", 0)
-        self.alerts: dict[int, Alert] = {}  # The latest version of each, by id.
+        self.alerts: dict[int, Alert] = {}  # The latest version of each alert, by id.
         self.records: list[Record] = []
 
     def rows(self, frames: Iterable[Frame]) -> Iterator[Floats]:
-        """One for each tick whose outcome the twin predicted: the time in s, then the vectors."""
+        """Yield a row for each tick whose outcome the twin predicted.
+
+        A row holds the time in s, and then the vectors that ``vector_sizes`` lists.
+        """
         waiting: deque[_OpenTransition] = deque()
         for frame in frames:
             tick = self._monitor.step(frame)
@@ -92,7 +98,7 @@ class TransitionReader:
         return np.concatenate([*inputs, command, action, *outcomes])
 
     def _rebuild_observation(self, time: int) -> Floats | None:
-        """The policy's input on this tick; None if it is not running, or lacks something."""
+        """The policy's input on this tick. None if the policy is not running or lacks an input."""
         policy = self._policy
         if not (policy and self._comparison and CheckGroup.POLICY in self._monitor.modes.enabled):
             return None

@@ -16,15 +16,19 @@ from gap_monitor.twin.physics import MAX_STATE, Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
-#: Readings of a channel that are compared in a window, at most. More add time but little news.
+#: The most readings of one channel that are compared in a window. More would cost time and add
+#: little information.
 MAX_SAMPLES = 6
-#: ns after a window's end in which a reading still belongs to it, as stamps are rounded.
+#: A reading up to this long after a window's end still belongs to the window, in ns, since
+#: timestamps are rounded.
 END_TOLERANCE = 1000
-#: Time constants of earlier commands that give a lagging actuator its start. exp(-6) is 0.25%.
+#: The length of the *lead*, in time constants of the longest actuator lag. The lead is the run of
+#: commands before a window that sets each lagging actuator's initial state. Older commands would
+#: have a weight of only exp(-6), or 0.25%.
 LEAD_TIME_CONSTANTS = 6
-#: Time steps of those commands at most, which bounds their memory.
+#: The most time steps in the lead, which bounds the memory that its commands take.
 MAX_LEAD_STEPS = 1024
-#: Resampled commands are kept for this many values of the delay, the lead and the time step.
+#: The cache of resampled commands holds this many combinations of delay, lead and time step.
 MAX_CACHED_COMMANDS = 4
 
 
@@ -60,7 +64,8 @@ class BatchedShooting(Shooting):
             samples.append(sample.rows)
             progress.append(np.minimum(sample.times / self._duration, 1.0))
         self.window_of_row = np.repeat(np.arange(len(samples)), [len(rows) for rows in samples])
-        self._progress = np.concatenate(progress)  # Of each row through its window, from 0 to 1.
+        # How far through its window each row lies, from 0 to 1.
+        self._progress = np.concatenate(progress)
         self._voltages = np.array(voltages)
         self._measured = np.concatenate(samples)
         self._measured[:, robot.ignored] = np.nan
@@ -102,7 +107,10 @@ class BatchedShooting(Shooting):
         return robot.actuation.controls(rows, voltages).reshape(*commands.shape[:2], -1)
 
     def _resample_commands(self, delay: int, lead: int, steps: int) -> Floats:
-        """The mean command, ``delay`` ns late, on each of ``lead + steps`` time steps."""
+        """Each window's commands, delayed by ``delay`` ns and averaged over each time step.
+
+        Returns (windows, lead + steps, command signals).
+        """
         key = (delay, lead, steps)
         if key in self._command_cache:
             return self._command_cache[key]
@@ -120,7 +128,10 @@ class BatchedShooting(Shooting):
         return commands
 
     def _starting_states(self, robot: Robot, model: mujoco.MjModel, earlier: Floats) -> Floats:
-        """With this robot's sensor offsets, and its lagging actuators driven by ``earlier``."""
+        """Each window's initial state, corrected for the sensor offsets of ``robot``.
+
+        The activations of lagging actuators come from ``earlier``, the controls before each window.
+        """
         starts = self._starts.copy()
         if (self._start_offsets != robot.offsets).any():
             for start in starts:
@@ -183,14 +194,20 @@ def _activation_columns(model: mujoco.MjModel, actuators: Ints) -> Ints:
 
 
 def _lead_steps(model: mujoco.MjModel) -> int:
-    """A power of two, so that a small change of a lag finds its commands in the cache."""
+    """The number of time steps of commands that are needed before each window.
+
+    It is rounded up to a power of two, so that a small change of a lag still hits the cache.
+    """
     longest_lag = model.actuator_dynprm[_lagging_actuators(model), 0].max(initial=0)
     needed = min(1 + LEAD_TIME_CONSTANTS * longest_lag / model.opt.timestep, MAX_LEAD_STEPS)
     return int(2 ** math.ceil(math.log2(needed)))
 
 
 def _servo_effort(robot: Robot, model: mujoco.MjModel, states: Floats, after: Floats) -> Floats:
-    """MuJoCo's affine actuator law at ``states``, with the activations of the step ``after``."""
+    """Each servo's effort at ``states``, by MuJoCo's affine actuator law.
+
+    The activations are taken from ``after``, the states at the end of the same time steps.
+    """
     servos = robot.actuation.joints
     actuators = servos.ids
     positions = states[:, 1 + model.jnt_qposadr[model.actuator_trnid[actuators, 0]]]

@@ -1,4 +1,4 @@
-"""The user's config on the fitted model, with the fitted values that MJCF cannot hold."""
+"""Writing the fitted config: the user's, with the new model and the values MJCF cannot hold."""
 
 import os
 import tempfile
@@ -21,8 +21,8 @@ from gap_monitor.utils.files import read_text
 from gap_monitor.utils.json_types import JsonObject
 
 HEADER = f"# Written by gap-monitor fit. {calibration.FILE} has each value's interval.\n"
-#: Parts that a path must share with the fit's folder to be written relative to it. ``/home/me`` has
-#: three. Files that share fewer are unlikely to be moved together.
+#: A path is written relative to the fit's folder if the two share at least this many leading
+#: components (``/home/me`` has three). Files that share fewer are unlikely to be moved together.
 MIN_SHARED_PARTS = 3
 #: Sections whose mappings, by joint, signal or cause, mean the same in any order.
 _UNORDERED_SECTIONS = {"actuators", "twin", "training"}
@@ -37,10 +37,11 @@ def fitted_settings(
     folder: Path,
     training: dict[str, list[float]] | None,
 ) -> JsonObject:
-    """The content of the config in ``folder``. It includes ``--set`` and the policy's contract.
+    """The settings of the fitted config that will be written to ``folder``.
 
-    ``robot`` has the fitted values, of which ``moved`` are new. With no ``training``, the config
-    keeps its own, and its accepted gaps.
+    They include the ``--set`` overrides and the values from the policy's contract. ``robot`` has
+    the fitted values, and ``moved`` holds those that the fit changed. If ``training`` is None, the
+    config keeps its own ``training`` and ``accepted`` sections.
     """
     settings = _settings_of(config, lambda path: _as_seen_from(folder.resolve(), path))
     settings["calibration"] = calibration.FILE
@@ -72,7 +73,10 @@ def fitted_settings(
 def _actuator_overrides(
     actuators: ActuatorsConfig, robot: Robot, model_file: ModelFile, moved: MovedKeys
 ) -> dict[str, dict[str, float]]:
-    """By key and joint, what the config already overrides, or the model has no place for."""
+    """The fitted values for the config's ``actuators`` section, by key and then by joint.
+
+    A value goes there if the user's config already overrides it, or the model has no place for it.
+    """
     model, servos = robot.model, robot.actuation.joints
     joints = commanded_joints(robot)
     # For each key, its value on each joint, and the joints for which the model holds it.
@@ -105,11 +109,11 @@ def _actuator_overrides(
 
 
 def config_text(settings: JsonObject, original: Path, folder: Path) -> str:
-    """``settings`` as an edit of the file ``original``, which keeps its comments and its order.
+    """``settings`` as YAML: an edit of the file ``original`` that keeps its comments and order.
 
-    The config's loader takes some files that cannot be edited so, such as one whose alias would
-    carry a fitted value to a second key. Those are written afresh. To tell, the edit is loaded from
-    ``folder``, which must already have the files that it names.
+    Some valid configs cannot be edited safely, such as one whose YAML alias would carry a fitted
+    value to a second key. Those are written afresh. To detect them, the edited text is loaded from
+    ``folder``, which must already hold the files that the text names.
     """
     fresh = HEADER + dump_yaml(settings)
     try:
@@ -123,21 +127,22 @@ def config_text(settings: JsonObject, original: Path, folder: Path) -> str:
 
 
 def _settings_in_file(path: Path, rate: float) -> JsonObject | None:
-    """What the file says by itself; None if it is complete only with ``--set``."""
+    """The settings in the file alone. None if the file is complete only with ``--set``."""
     try:
         config = load_config(path, (), {"rate": rate})  # The rate may be the contract's.
     except InputError:
         return None
-    # The file's paths are meant from its own folder, so none may count as unchanged.
+    # The file's paths are relative to its own folder. Blanking them makes the edit rewrite each
+    # one.
     return _settings_of(config, lambda _: "")
 
 
 def _mean_the_same(text: str, other_text: str, folder: Path) -> bool:
-    """Raises ``InputError`` if either is no valid config."""
+    """Whether two texts load as the same config. Raises ``InputError`` if either is invalid."""
     config, other = _load_text(text, folder), _load_text(other_text, folder)
     if config.model_dump(exclude_unset=True) != other.model_dump(exclude_unset=True):
         return False
-    # Dictionaries compare equal in any order, but that of the modes is their precedence.
+    # Dictionaries compare equal in any order, but the order of the modes sets their precedence.
     ordered = config.model_dump_json(exclude=_UNORDERED_SECTIONS)
     return ordered == other.model_dump_json(exclude=_UNORDERED_SECTIONS)
 
@@ -150,7 +155,7 @@ def _load_text(text: str, folder: Path) -> Config:
 
 
 def _settings_of(config: Config, write_path: Callable[[Path], str]) -> JsonObject:
-    """The keys that are set, with only the types that YAML has."""
+    """The keys that ``config`` sets, as plain YAML types. ``write_path`` spells each path."""
 
     def convert(value: Any, key: str = "") -> Any:
         if isinstance(value, dict):

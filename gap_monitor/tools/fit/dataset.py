@@ -36,7 +36,10 @@ class _LogContent(NamedTuple):
 def read_datasets(
     setup: Setup, groups: Sequence[Sequence[FrameSource]], jobs: Jobs, read: FrameReader
 ) -> list[FitDataset]:
-    """One for each group. Each log gets its ``notes``, even if another process read it."""
+    """Read the logs in parallel, and return a dataset for each group of logs.
+
+    Each ``Log`` has its ``notes`` filled in, even if another process read it.
+    """
     numbered = [pair for group in groups for pair in enumerate(group)]
     contents = parallel_imap(
         lambda pair: _read_source(setup, pair[0], pair[1], read), numbered, jobs
@@ -79,9 +82,9 @@ def _read_frames(
 
 
 def _survey_only(setup: Setup, path: Path, read: FrameReader) -> SurveysByTopic:
-    """The sensors of a bag with no commands, as of a robot that was pushed or parked.
+    """Survey the sensors in a bag that has no commands, as when the robot was pushed or parked.
 
-    Empty if the bag does not show them either.
+    The result is empty if the bag has no usable sensor data either.
     """
     if not setup.config.perception.sensors:
         return {}

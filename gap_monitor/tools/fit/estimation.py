@@ -28,30 +28,34 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Flags, Floats
 
-#: Rounds in which each quantity moves on all parts together. They need only come near.
+#: The most rounds of the coarse search, in which a quantity such as ``kp`` moves on all parts
+#: together. These rounds need only come near the optimum.
 MAX_SHARED_ROUNDS = 5
-#: Rounds in which every parameter moves singly. Each takes a simulation for every parameter.
+#: The most rounds in which every parameter moves independently. Each round takes one simulation per
+#: parameter.
 MAX_ROUNDS = 8
 #: A round that lowers the cost by less than this share of it is the last.
 CONVERGED_SHARE = 0.005
-#: Windows with contact are left out if more than this share remains. A contact that is a millimetre
-#: off would outweigh all else.
+#: Windows with contact are left out if the contact-free windows number more than this share of all.
+#: The error from a contact that is a millimetre off would outweigh all others.
 MIN_CONTACT_FREE_SHARE = 0.2
-#: The share by which reverting parameters may raise the cost, beyond 1 for each of them.
+#: Reverting parameters to the model's values may raise the cost by this share, plus 1 for each
+#: parameter that is reverted.
 MAX_REVERT_SHARE = 4 * CONVERGED_SHARE
-#: A move that changes the residuals by less than this norm can be undone with nothing to make up.
+#: A parameter whose move changes the residuals by less than this norm can be reverted without
+#: adjusting the other parameters.
 NEGLIGIBLE_EFFECT = 0.3
 
-#: Takes a line that says what the fit is doing.
+#: A callback that gets a line of text saying what the fit is doing.
 Progress = Callable[[str], None]
 
 
 class FitData(NamedTuple):
-    """Segments of logs. The other fields have an entry for each."""
+    """The segments of logs to fit on. ``held_out`` and ``nominal`` have an entry per segment."""
 
     segments: Sequence[LogSegment]
     held_out: Sequence[Flags]  # For each tick, whether it is kept from the fit.
-    nominal: Sequence[TwinRollout]  # With the model's own values.
+    nominal: Sequence[TwinRollout]  # The rollouts with the model's values from before the fit.
 
 
 def estimate_unit(
@@ -63,7 +67,11 @@ def estimate_unit(
     jobs: Jobs = 1,
     progress: Progress = lambda _: None,
 ) -> list[Estimate]:
-    """One for each parameter. ``robot`` is ``adjustable``, and gave the nominal rollouts."""
+    """Fit ``parameters`` to one unit's logs, and return an estimate for each.
+
+    ``robot`` must come from ``adjustable_robot``, and be the robot that gave ``data.nominal``. A
+    parameter that the logs do not excite keeps its prior.
+    """
     estimates = [_prior_estimate(parameter) for parameter in parameters]
     if excited := excited_parameters(robot, parameters, data.segments):
         estimator = _Estimator(
@@ -105,7 +113,8 @@ class _Estimator:
 
     def run(self) -> list[Estimate]:
         x = self._coarse_search()
-        # The windows start from the twin's estimates, which the better values have improved.
+        # Pose the problem again: the windows start from the twin's state estimates, which are
+        # better with the coarse values.
         problem = self._pose_problem(x)
         each_singly = np.eye(len(x))
         x, jacobian = self._optimize(problem, x, each_singly, MAX_ROUNDS)
@@ -128,7 +137,7 @@ class _Estimator:
         ]
 
     def _coarse_search(self) -> Floats:
-        """Come near the optimum, with few unknowns."""
+        """Find a rough optimum, by a grid search and then by moving like parameters together."""
         x: Floats = np.zeros(len(self.parameters))
         problem = self._pose_problem(x, self.data.nominal)
         x = solver.grid_search(problem, x)
@@ -138,7 +147,10 @@ class _Estimator:
         return x
 
     def _pose_problem(self, x: Floats, rollouts: Sequence[TwinRollout] | None = None) -> FitProblem:
-        """``rollouts`` are those at ``x``, if they are already known."""
+        """Build the least-squares problem, with windows that start from the rollouts at ``x``.
+
+        Pass those as ``rollouts`` if they are already known.
+        """
         robot = robot_at(self.robot, self.parameters, x)
         segments = self.data.segments
         rollouts = rollouts or roll_out_all(self.config, robot, segments, self.jobs)
@@ -180,14 +192,15 @@ class _Estimator:
 
 
 def _simplify(problem: FitProblem, x: Floats, jacobian: Floats, may_revert: Flags) -> Floats:
-    """The optimum ``x``, with the model's value for each parameter that the data can do without."""
+    """The optimum ``x``, with each insignificant parameter reverted to the model's value."""
     simplified, is_reverted = revert_insignificant(x, jacobian, may_revert)
     if not is_reverted.all():
         simplified = np.clip(simplified, *problem.bounds)
         directions = np.eye(len(x))[~is_reverted]
         simplified = solver.descend(problem, simplified, directions, jacobian[:, ~is_reverted]).x
     if problem.cost(simplified) > (1 + MAX_REVERT_SHARE) * problem.cost(x) + is_reverted.sum():
-        # The others could not make up for them as the linearization promised.
+        # The remaining parameters did not compensate as the linearization predicted, so revert only
+        # the parameters that have almost no effect.
         has_no_effect = np.abs(x) * np.linalg.norm(jacobian, axis=0) < NEGLIGIBLE_EFFECT
         return np.where(is_reverted & has_no_effect, 0.0, x)
     return simplified

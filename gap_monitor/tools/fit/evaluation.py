@@ -20,11 +20,14 @@ from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: The fit did harm if the errors' geometric mean grew by more. Less counts as no change.
+#: The fit did harm if the geometric mean of the errors grew by more than this factor. Less growth
+#: counts as no change.
 MAX_MEAN_ERROR_RATIO = 1.01
-#: A channel is named if its error grew by more. A little is often the price of gains on others.
+#: A warning names each channel whose error grew by more than this factor. A little growth is often
+#: the price of gains on other channels.
 MAX_CHANNEL_ERROR_RATIO = 1.1
-#: Steps from the model's value beyond which a parameter may stand in for something unmodelled.
+#: A parameter that ends more than this many steps (prior standard deviations) from the model's
+#: value gets a warning, since it may stand in for something unmodelled.
 MAX_PLAUSIBLE_STEPS = 5.0
 
 
@@ -38,7 +41,7 @@ class FitEvaluation:
     learned: LearnedResidual | None
 
     def errors_by_channel(self, robot: Robot) -> dict[str, HeldOutErrors]:
-        """Of the channels that both models predicted."""
+        """The rms errors of each channel that both the original and the fitted model predicted."""
         before = rms_errors(self.before).twin
         physics, hold = rms_errors(self.physics)
         after = rms_errors(self.after).twin
@@ -64,9 +67,10 @@ def evaluate(
     jobs: Jobs,
     with_residual: bool,
 ) -> FitEvaluation:
-    """Judge on ``validation`` if there is any, and else on the held-out ticks of ``data``.
+    """Compare the original and the fitted model on data that was not fitted.
 
-    ``with_residual`` first learns the fitted model's residual from ``data``.
+    That data is ``validation`` if there is any, and otherwise the held-out ticks of ``data``. If
+    ``with_residual`` is set, the fitted model's residual is first learned from ``data``.
     """
     robot = Robot(fitted)
     held_out = np.concatenate(data.held_out)

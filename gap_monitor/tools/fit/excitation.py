@@ -21,7 +21,7 @@ MIN_VARIANCE_RATIO = 5.0
 def excited_parameters(
     robot: Robot, parameters: Sequence[Parameter], segments: Sequence[LogSegment]
 ) -> list[Parameter]:
-    """Those whose joint, body or base moves by more than its noise."""
+    """The parameters whose joint, body or base moves by more than its sensor noise."""
     moving_parts = {
         name.rpartition("/")[0]
         for column, name in enumerate(robot.layout.state)
@@ -57,7 +57,11 @@ def _moving_bodies(robot: Robot, moving_parts: set[str]) -> set[int]:
 
 
 def _signal_moves(segments: Sequence[LogSegment], column: int) -> bool:
-    """The variance of white noise is half the mean square of its successive differences."""
+    """Whether a signal's variance is well above that of its noise.
+
+    The noise is taken to be white, so its variance is half the mean square of the signal's
+    successive differences.
+    """
     total_squares = noise_squares = 0.0
     for segment in segments:
         readings = segment.state.rows[:, column]

@@ -1,4 +1,4 @@
-"""From the logs of one unit or several to a folder with the calibrated simulator."""
+"""The whole fit: from the logs of one or more units to a folder with the calibrated simulator."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,9 +31,11 @@ from gap_monitor.twin.parameters.registry import fit_parameters
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, unknown
 
-#: Horizons that a unit's logs must have. The third block is the first that is held out.
+#: The least data that a unit's logs must have, in horizons. It is three blocks, because the third
+#: block is the first that is held out.
 MIN_HORIZONS = 3 * sampling.BLOCK_HORIZONS
-#: The percentile of a joint's effort that counts as high in normal work. It scales some steps.
+#: The percentile of a joint's effort that counts as high in normal work. That effort scales the
+#: priors of some parameters.
 HIGH_EFFORT_PERCENTILE = 95
 #: Significant digits of a fitted value. MuJoCo writes no more to a model file.
 VALUE_DIGITS = 6
@@ -42,7 +44,7 @@ VALUE_DIGITS = 6
 @dataclass(frozen=True)
 class FitOptions:
     jobs: Jobs = 1
-    with_residual: bool = True  # Whether to learn what physics leaves over.
+    with_residual: bool = True  # Whether to learn the error that the fitted physics leaves.
     only: Sequence[str] = ()  # Names, quantities or patterns of what to fit. Default: all.
     progress: Progress = lambda _: None
     read: FrameReader = lambda log: log.frames()
@@ -116,7 +118,10 @@ def _data_shortages(config: Config, datasets: Mapping[str, FitDataset]) -> list[
 def _roll_out_nominal(
     config: Config, robot: Robot, datasets: Mapping[str, FitDataset], jobs: Jobs
 ) -> dict[str, FitData]:
-    """All units' segments go in one batch, which keeps every worker busy."""
+    """Roll out each unit's segments with the model's values from before the fit.
+
+    The segments of all units go in one batch, which keeps every worker busy.
+    """
     segments = [segment for dataset in datasets.values() for segment in dataset.segments]
     rollouts = iter(roll_out_all(config, robot, segments, jobs))
     return {
@@ -152,7 +157,7 @@ def _fittable_parameters(
 
 
 def _select(parameters: list[Parameter], patterns: Sequence[str]) -> list[Parameter]:
-    """Those that ``--only`` names."""
+    """The parameters that match the ``--only`` patterns, or all of them if there is no pattern."""
     if not patterns:
         return parameters
     for pattern in patterns:
@@ -177,7 +182,11 @@ def _estimate_units(
     data: Mapping[str, FitData],
     options: FitOptions,
 ) -> dict[str, list[Estimate]]:
-    """With enough units, each is one job: the rounds within a unit can only run in turn."""
+    """Estimate the parameters of each unit, and return the estimates by unit name.
+
+    With at least as many units as workers, each unit is one parallel job, since the rounds within a
+    unit can only run in sequence.
+    """
     estimates = {}
     if 1 < worker_count(options.jobs) <= len(data):
         results = parallel_imap(
@@ -216,7 +225,7 @@ class _Publisher:
         validation: Sequence[LogSegment] = (),
         units: Mapping[str, FitResult] | None = None,
     ) -> FitResult:
-        """Write the simulator, judge it as a user will load it, and add the verdict."""
+        """Write the simulator, evaluate it as loaded from its files, and write the results too."""
         units = units or {}
         horizon = self.setup.config.horizon
         fitted = [_rounded(item) for item in fitted]
@@ -255,7 +264,7 @@ def _rounded(fitted: FittedParameter) -> FittedParameter:
 
 
 def _publish_sensors_only(folder: FitFolder, sensors: SensorModels, reason: str) -> FitResult:
-    """The same files, with the model as it was."""
+    """Write a fit's usual files with only the sensor models, and the robot's model unchanged."""
     result = FitResult(
         folder=folder.path,
         horizon=folder.config.horizon,

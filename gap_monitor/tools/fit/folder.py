@@ -41,21 +41,27 @@ _ALL_FILES = (
     RANDOMIZE_FILE,
     PAGE_FILE,
 )
-#: Characters of a unit's name that its folder's name keeps.
+#: The most characters of a unit's name that are kept in its folder's name.
 MAX_FOLDER_NAME = 60
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitFolder:
+    """Writes the files of a fit into the folder ``path``."""
+
     path: Path
-    config: Config  # The user's.
+    config: Config  # The user's config, from before the fit.
     config_path: Path
-    robot: Robot  # ``adjustable``, with the model's own values.
+    robot: Robot  # From ``adjustable_robot``, with the model's values from before the fit.
     model_file: ModelFile | None  # None for a drive with no model.
 
     @classmethod
     def create(cls, path: Path, setup: Setup, robot: Robot) -> "FitFolder":
-        """Raises ``InputError`` at once, rather than after the fit, if it cannot be written."""
+        """Make the folder. Call this before fitting, so that a bad path fails early.
+
+        Raises ``InputError`` if the folder cannot be made, or holds files that must not be
+        replaced.
+        """
         _refuse_to_overwrite(path, setup)
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -70,6 +76,7 @@ class FitFolder:
         )
 
     def for_unit(self, name: str) -> "FitFolder":
+        """The subfolder for one unit's own calibration, under ``units/``."""
         config = self.config.model_copy(update={"name": name})
         return replace(self, path=self.path / "units" / _folder_name(name), config=config)
 
@@ -92,7 +99,7 @@ class FitFolder:
         }
 
     def write_simulator(self, fitted: Sequence[FittedParameter], sensors: SensorModels) -> None:
-        """The model, the ranges and the config. The calibration file must already exist."""
+        """Write the model, the ranges and the config. The calibration file must already exist."""
         parameters = [item.parameter for item in fitted]
         robot = with_values(self.robot, parameters, [item.estimate.value for item in fitted])
         moved = {item.parameter: item.estimate.value for item in fitted if item.has_moved}
@@ -138,7 +145,7 @@ class FitFolder:
 
 
 def _refuse_to_overwrite(folder: Path, setup: Setup) -> None:
-    """Only the files of an earlier fit may be replaced, and none that this fit reads."""
+    """Raise ``InputError`` if the fit would replace its own input, or a file not from a fit."""
     config = setup.config
     inputs = [setup.config_path, config.model.path if config.model else None, config.calibration]
     for name in _ALL_FILES:
@@ -154,6 +161,9 @@ def _refuse_to_overwrite(folder: Path, setup: Setup) -> None:
 
 
 def _folder_name(unit: str) -> str:
-    """Safe on any file system. A hash keeps names apart that differ only in what was replaced."""
+    """A folder name for ``unit`` that is safe on any file system.
+
+    A name that had to be changed gets a hash, so that different units keep different folders.
+    """
     safe = re.sub(r"[^a-z0-9_-]", "_", unit.lower())[:MAX_FOLDER_NAME]
     return safe if safe == unit else f"{safe}_{digest(unit)[:6]}"

@@ -10,14 +10,17 @@ from gap_monitor.utils.jit import Flags, Floats
 
 #: Half the width of a normal distribution's 95% interval, in sigmas.
 Z_95 = 1.96
-#: Runs of neighbouring windows whose errors are taken to be independent of each other. More would
-#: give a steadier estimate of their scatter, but would be less independent.
+#: The number of blocks in the sandwich estimate. A block is a run of neighbouring windows, and
+#: different blocks are taken to have independent errors. More blocks would give a steadier estimate
+#: of their scatter, but would be less independent.
 BLOCKS = 16
 #: A parameter is identifiable if the data narrow its interval to less than this share of the prior.
 IDENTIFIABLE_SHARE = 0.5
-#: Steps added to each half width, as sensors and twins have small errors that no log reveals.
+#: This is added to each interval's half width, in steps (prior standard deviations), since sensors
+#: and twins have small errors that no log reveals.
 MIN_HALF_WIDTH = 0.02
-#: Chi-square, with one degree of freedom, up to which the data do not ask for a parameter's move.
+#: A parameter is reverted to the model's value if that raises the cost by no more than this. The
+#: rise is a chi-square statistic with one degree of freedom.
 MAX_REVERT_COST = 2.0
 
 
@@ -25,7 +28,7 @@ class Intervals(NamedTuple):
     """The 95% interval of each parameter."""
 
     half_widths: Floats  # In steps.
-    share_of_prior: Floats  # Its width, over what that was before the data.
+    share_of_prior: Floats  # The interval's width over the width of the prior's interval.
 
 
 class Reverted(NamedTuple):
@@ -34,15 +37,15 @@ class Reverted(NamedTuple):
 
 
 def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> Intervals:
-    """The statistical error at the optimum ``x``, widened by the error of the integration."""
+    """Each parameter's 95% interval at the optimum ``x``: statistical plus integration error."""
     residuals = problem.residuals(x)
     precision = _prior_precision(x)
     covariance = _posterior_covariance(x, jacobian)
     sandwich = _sandwich_variance(problem, residuals, jacobian, covariance)
     variance = np.maximum(sandwich + np.square(covariance) @ precision, covariance.diagonal())
 
-    # Richardson extrapolation: with no time step at all, a value would move twice as far as it
-    # does with half of one.
+    # Richardson extrapolation: shrinking the time step to zero would move a value twice as far as
+    # halving the time step does.
     refinement = problem.residuals_at_half_timestep(x) - residuals
     integration_error = 2 * np.abs(covariance @ (refinement @ jacobian))
     half_widths = Z_95 * np.sqrt(variance) + integration_error + MIN_HALF_WIDTH
@@ -57,9 +60,9 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
 def _sandwich_variance(
     problem: FitProblem, residuals: Floats, jacobian: Floats, covariance: Floats
 ) -> Floats:
-    """The cluster-robust estimate, under which errors within a block may be correlated in any way.
+    """Each parameter's cluster-robust variance, which allows any correlation within a block.
 
-    It is inflated by Student's t, since the blocks are few.
+    The variance is inflated by Student's t, since the blocks are few.
     """
     _, window_rank = np.unique(problem.window_of, return_inverse=True)
     windows = int(window_rank.max()) + 1
@@ -98,5 +101,8 @@ def _posterior_covariance(x: Floats, jacobian: Floats) -> Floats:
 
 
 def _prior_precision(x: Floats) -> Floats:
-    """1 within a step, and less beyond: a value that is far off shows the model to be a guess."""
+    """The precision of each parameter's prior: 1 within a step of the model's value, less beyond.
+
+    A fitted value that is far from the model's shows that the model's value was only a guess.
+    """
     return np.asarray(1 / np.maximum(np.abs(x), 1) ** 2)

@@ -30,7 +30,10 @@ class RenderedModel(NamedTuple):
 
 
 class ModelFile:
-    """Both sides of the diff are written by MuJoCo, so that it shows only what the fit changed."""
+    """Renders the user's model as MJCF with the fitted values, and a diff against the original.
+
+    Both sides of the diff are written by MuJoCo, so that it shows only what the fit changed.
+    """
 
     def __init__(self, config: Config, robot: Robot) -> None:
         """``robot`` has the values from before the fit."""
@@ -67,7 +70,10 @@ class ModelFile:
         return load_model(self._settings, self._description, whole=self._whole)
 
     def render(self, robot: Robot, moved: Sequence[Parameter]) -> RenderedModel:
-        """``robot`` has the fitted values, of which those in ``moved`` are new."""
+        """The fitted model's MJCF and its diff.
+
+        ``robot`` has the fitted values, and ``moved`` lists the parameters that the fit changed.
+        """
         loaded = self._load()
         keys = {(parameter.part, parameter.quantity) for parameter in moved}
         self._set_bodies(loaded.spec, robot, keys)
@@ -87,7 +93,8 @@ class ModelFile:
         names = {part for part, quantity in moved if quantity in BODY_QUANTITIES}
         if not names:
             return
-        # These options would overrule the new inertias. Without them, every body needs its own.
+        # The compiler's ``settotalmass`` and ``inertiafromgeom`` would overrule the new inertias.
+        # Once they are switched off, every body needs an explicit inertia.
         compiler = spec.compiler
         is_overruled = compiler.settotalmass > 0 or compiler.inertiafromgeom == 1
         for index, body in enumerate(spec.bodies[1:], start=1):
@@ -122,7 +129,7 @@ class ModelFile:
     def _set_gains(
         self, actuator: mujoco.MjsActuator, robot: Robot, joint: str, moved: MovedKeys
     ) -> None:
-        """MJCF has no strength, so that is multiplied into the gains."""
+        """Set an actuator's gains, with the strength multiplied in, as MJCF has no strength."""
         servos = robot.actuation.joints
         index = commanded_joints(robot).index(joint)
         strength = servos.strength[index]
@@ -137,7 +144,8 @@ class ModelFile:
         elif (joint, "strength") in moved and original.mode == "torque":
             factor = strength / self._original_strength[index]
             actuator.gainprm[0] *= factor
-            # The twin takes its effort limit from the gain times this range, which must not change.
+            # The twin's effort limit is the gain times ``ctrlrange``, so keep that product the
+            # same.
             actuator.ctrlrange = actuator.ctrlrange / factor
 
 
@@ -163,7 +171,7 @@ def _set_contact_friction(spec: mujoco.MjSpec, friction: float) -> None:
 
 
 def _copy_inertia(source: mujoco.MjModel, body: mujoco.MjsBody) -> None:
-    """``source`` is a body of a compiled model."""
+    """Give ``body`` the mass and inertia of ``source``, which is a body of a compiled model."""
     body.explicitinertial = True
     body.mass = source.mass[0]
     body.ipos = source.ipos

@@ -10,14 +10,14 @@ import numpy as np
 from gap_monitor.tools.report.wording import Rows
 from gap_monitor.utils.jit import Floats
 
-#: Points in a plot, and plots on the page. They bound its size.
+#: The most points in a plot, and the most plots on the page. They bound the size of the page.
 MAX_POINTS = 500
 MAX_PLOTS = 48
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitPageText:
-    """A table with no rows at all is left out, with its heading."""
+    """The text and tables of a fit's page. An empty table is left out, with its heading."""
 
     notes: Sequence[str]
     parameter_rows: Rows
@@ -39,7 +39,7 @@ class ErrorCurves(NamedTuple):
 def write_fit_page(
     path: Path, text: FitPageText, channels: Sequence[ErrorCurves], horizon: float
 ) -> None:
-    """``horizon`` is in s."""
+    """Write the fit's HTML page, with a plot of each channel's errors. ``horizon`` is in s."""
     from gap_monitor.tools.report.plots import open_plotter  # It loads matplotlib.
     from gap_monitor.tools.report.templating import write_html
 

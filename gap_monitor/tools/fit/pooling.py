@@ -1,4 +1,4 @@
-"""Several units of one robot: their mean, and how far they lie apart."""
+"""Pooling the estimates of several units of one robot model: their mean and their scatter."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from gap_monitor.twin.parameters.parameter import Parameter
 class FittedParameter:
     parameter: Parameter
     estimate: Estimate
-    unit_sigma: float = 0.0  # Steps. The standard deviation between units.
+    unit_sigma: float = 0.0  # The standard deviation between units, in steps.
 
     @property
     def has_moved(self) -> bool:
@@ -21,9 +21,9 @@ class FittedParameter:
 
 
 def pool_units(parameter: Parameter, by_unit: Sequence[Estimate]) -> FittedParameter:
-    """The mean of the units that identify the parameter, or of all if none does.
+    """Average a parameter over the units that identify it, or over all units if none does.
 
-    The interval is for the mean of the units that were measured, not of all that exist.
+    The interval is for the mean of the measured units, not for the mean of the whole fleet.
     """
     estimates = [estimate for estimate in by_unit if estimate.identifiable] or by_unit
     first = estimates[0]

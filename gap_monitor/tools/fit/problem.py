@@ -16,35 +16,42 @@ from gap_monitor.twin.residuals import CONTEXT
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
-#: Sigmas beyond which an error counts ever less, so that a push in a log does not bend the fit.
+#: The scale of the Cauchy loss on the data, in sigmas. Larger errors get ever less weight, so that
+#: a push on the robot in a log does not bias the fit.
 OUTLIER_SIGMAS = 3.0
-#: Sigmas that an error counts as if the simulation blew up, so that such values are avoided.
+#: The error assigned to a simulation that blew up, in sigmas, so that the solver avoids the
+#: parameter values that caused it.
 DIVERGED_SIGMAS = 30.0
-#: Steps squared. The prior's tails are heavy, since a few values are often far off and must not
-#: drag the others along.
+#: The squared scale of the Cauchy loss on the prior, in steps². The prior's tails are heavy, since
+#: a few of a model's values are often far off and must not drag the others along.
 PRIOR_SCALE_SQUARED = 3.0
-#: Steps. It keeps the bounds finite for a parameter with no physical limit.
+#: The furthest that a parameter may move from the model's value, in steps. This keeps the bounds
+#: finite for a parameter with no physical limit.
 MAX_STEPS = 50
-#: Steps of a lag's finite difference, at least. A lag far below the time step has no effect.
+#: The smallest finite-difference increment for a lag, in steps. A lag far below the integration
+#: time step has no effect.
 MIN_LAG_DIFFERENCE = 0.08
-#: Horizons that count as one observation, since successive errors are correlated.
+#: This many horizons count as one independent observation, since successive errors are correlated.
 HORIZONS_PER_OBSERVATION = 2
-#: Observations that a channel counts as at most, since no model's errors are all chance.
+#: The most independent observations that one channel counts as, since part of any model's error is
+#: systematic and does not average out.
 MAX_OBSERVATIONS = 60
-#: In a channel's unit. Smaller errors are rounding, and must not earn it an unbounded weight.
+#: A floor on a channel's sigma, in the channel's unit. Smaller errors are rounding, and must not
+#: earn the channel an unbounded weight.
 MIN_SIGMA = 1e-5
-#: In estimating a sigma, errors are winsorized at this many times it, so outliers barely count.
+#: When a sigma is estimated, errors are winsorized (clipped) at this many sigmas, so that outliers
+#: barely count.
 WINSOR_SIGMAS = 2.0
-#: Rounds of that estimate, each of which winsorizes at the sigma of the one before.
+#: The iterations of the winsorized estimate. Each clips at the sigma from the iteration before.
 WINSOR_ROUNDS = 10
-#: The share of a channel's variance over all logs that is added to that in each. Without it, a log
-#: at rest would outweigh the others.
+#: This share of a channel's variance over all logs is added to its variance in each log. Without
+#: it, a log of the robot at rest would outweigh the others.
 POOLED_VARIANCE_SHARE = 0.03
 
 
 class CauchyResiduals(NamedTuple):
     values: Floats
-    derivatives: Floats  # Of each value by its error.
+    derivatives: Floats  # The derivative of each value with respect to its error.
 
 
 def cauchy(errors: Floats, scale_squared: float) -> CauchyResiduals:
@@ -55,12 +62,12 @@ def cauchy(errors: Floats, scale_squared: float) -> CauchyResiduals:
 
 
 def prior(x: Floats) -> CauchyResiduals:
-    """What leaving the model's values costs."""
+    """The prior's residuals, whose squares are the cost of moving ``x`` from the model's values."""
     return cauchy(x, PRIOR_SCALE_SQUARED)
 
 
 def robot_at(robot: Robot, parameters: Sequence[Parameter], x: Floats) -> Robot:
-    """A copy of an ``adjustable`` robot, with each parameter moved by its steps."""
+    """A copy of an adjustable ``robot``, with each parameter at its entry of ``x``, in steps."""
     values = [
         parameter.value(steps) for parameter, steps in zip(parameters, x.tolist(), strict=True)
     ]
@@ -87,7 +94,7 @@ class FitProblem:
             [parameter.steps(parameter.minimum), parameter.steps(parameter.maximum)]
             for parameter in parameters
         ]
-        #: (2, parameters): the lower and the upper, in steps.
+        #: The lower and the upper bounds of ``x``, in steps: (2, parameters).
         self.bounds = np.clip(limits, -MAX_STEPS, MAX_STEPS).T
 
         errors = shooting.errors(robot_at(robot, parameters, x))
@@ -98,7 +105,7 @@ class FitProblem:
         ]
         self._is_compared = ~np.isnan(errors) & is_dynamic
         rows, self._channel_of = np.nonzero(self._is_compared)
-        #: For each residual, its window.
+        #: The index of the shooting window that each residual belongs to.
         self.window_of = shooting.window_of_row[rows]
         logs = shooting.log_of_window[self.window_of]
         self._log_channel_of = logs * len(robot.signals) + self._channel_of
@@ -124,7 +131,7 @@ class FitProblem:
             self._sigmas = np.sqrt(in_log + POOLED_VARIANCE_SHARE * in_all_logs) + MIN_SIGMA
 
     def residuals(self, x: Floats) -> Floats:
-        """The data's, whose squares sum to its share of the cost."""
+        """The data's weighted, robust residuals at ``x``. Their squares sum to the data's cost."""
         return self._robust(self._errors(x))
 
     def residuals_at_half_timestep(self, x: Floats) -> Floats:
@@ -135,7 +142,7 @@ class FitProblem:
         return float(np.square(self.residuals(x)).sum() + np.square(prior(x).values).sum())
 
     def jacobian(self, x: Floats, directions: Floats, *, two_sided: bool = False) -> Floats:
-        """Of ``residuals``, by finite differences: (residuals, rows of ``directions``).
+        """The finite-difference Jacobian of ``residuals``: (residuals, rows of ``directions``).
 
         ``two_sided`` takes the lesser of the forward and the backward difference, and zero if their
         signs differ, so that a contact which comes or goes does not pass for information.
@@ -150,7 +157,7 @@ class FitProblem:
         return np.asarray((np.array(columns) * self._weights * loss_derivatives).T)
 
     def _derivative(self, x: Floats, at_x: Floats, direction: Floats, two_sided: bool) -> Floats:
-        """Of the standardized errors along one direction, from within the bounds."""
+        """The derivative of the standardized errors along ``direction``, staying within bounds."""
         size = self.shooting.DIFFERENCE_STEP
         if self.parameters[int(direction.argmax())].quantity == "lag":
             size = max(size, MIN_LAG_DIFFERENCE)
@@ -167,7 +174,7 @@ class FitProblem:
         return differences[0] if differences else zeros
 
     def _errors(self, x: Floats) -> Floats:
-        """The solver asks for the same point several times, so the last is kept."""
+        """The shooting errors at ``x``. The last result is cached, as the solver repeats points."""
         if not np.array_equal(x, self._cached_x):
             self._cached_errors = self.shooting.errors(robot_at(self.robot, self.parameters, x))
             self._cached_x = x.copy()

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-#: The low and the high end.
+#: The low and the high end of a parameter's range.
 Range = tuple[float, float]
 
 
@@ -39,7 +39,11 @@ def stage_at(progress: float) -> str:
 
 
 def ranges(stage: str = "wide", relative_to: str = "") -> dict[str, Range]:
-    """By parameter. ``relative_to`` subtracts its value ``before`` the fit, or its ``centre``."""
+    """The range of each parameter at a curriculum stage, by parameter name.
+
+    ``relative_to`` may be ``"before"`` or ``"centre"``, to subtract the parameter's value before or
+    after the fit from both ends.
+    """
     by_name = {}
     for name, entry in _read("parameters").items():
         low, high = entry[stage]
@@ -71,7 +75,10 @@ def delay_steps(timestep: float, stage: str = "wide") -> tuple[int, int]:
 
 
 def measured_ranges(topic: str, exact: Any, rng: np.random.Generator) -> Any:
-    """A simulator's ranges in m with that sensor's bias and noise, and inf for rays it drops."""
+    """Add the bias and noise of the sensor on ``topic`` to the simulated ranges ``exact``, in m.
+
+    Rays that the sensor would drop become inf.
+    """
     bias = np.interp(exact, *_flaw_curve(topic, "bias"))
     sigma = np.interp(exact, *_flaw_curve(topic, "noise"))
     dropout = np.interp(exact, *_flaw_curve(topic, "dropout"))
@@ -81,7 +88,7 @@ def measured_ranges(topic: str, exact: Any, rng: np.random.Generator) -> Any:
 
 @cache
 def _flaw_curve(topic: str, flaw: str) -> tuple[list[float], list[float]]:
-    """Ranges, and the flaw at each. Zero throughout for one that was not measured."""
+    """Distances in m, and the size of ``flaw`` at each. A flaw that was not measured is zero."""
     bands = [band for band in _read("sensors")[topic]["by_range"] if flaw in band]
     if not bands:
         return [0.0], [0.0]
@@ -89,7 +96,10 @@ def _flaw_curve(topic: str, flaw: str) -> tuple[list[float], list[float]]:
 
 
 def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
-    """For the asset as it was before the fit. Joint friction is an effort from Isaac Sim 5 on."""
+    """Isaac Lab event terms that randomize the asset as it was before the fit.
+
+    Joint friction is given as an effort, which is its meaning from Isaac Sim 5 on.
+    """
     from isaaclab.envs import mdp
     from isaaclab.managers import EventTermCfg, SceneEntityCfg
 
@@ -128,7 +138,10 @@ def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, obj
 
 
 def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
-    """mjlab sets gains by group, so they are scaled around those of the calibrated model."""
+    """mjlab event terms that randomize the calibrated model.
+
+    mjlab sets gains by actuator group, so the gains are scaled around those of that model.
+    """
     from mjlab.envs.mdp import dr
     from mjlab.managers.event_manager import EventTermCfg
     from mjlab.managers.scene_entity_config import SceneEntityCfg
@@ -163,7 +176,7 @@ def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]
 
 
 def _median_factors(by_name: dict[str, Range], quantity: str) -> Range:
-    """Each end of a quantity's range as a factor on its centre, in the median over the joints."""
+    """The ends of a quantity's ranges as factors on their centres: the medians over the joints."""
     entries = _read("parameters")
     lows, highs = [], []
     for part, (low, high) in _by_part(by_name, quantity).items():
@@ -218,7 +231,7 @@ def playground_randomizer(mj_model: Any, stage: str = "wide") -> Callable[..., t
 
 
 def _passive_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
-    """For the bodies and the joints."""
+    """The draws for each body's mass and centre of mass, and each joint's passive dynamics."""
     draws = []
     for body, ends in _by_part(by_name, "mass").items():
         draws.append(_Draw(ends, [_Target("body_mass", mj_model.body(body).id)]))
@@ -233,7 +246,10 @@ def _passive_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
 
 
 def _gain_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
-    """For the position servos. A gain at the joint is the actuator's times its gear squared."""
+    """The draws for ``kp`` and ``kd`` of each position servo.
+
+    A gain at the joint is the actuator's gain times its gear ratio squared.
+    """
     draws = []
     for actuator, bias in enumerate(mj_model.actuator_biasprm):
         drives_joint = mj_model.actuator_trntype[actuator] == 0

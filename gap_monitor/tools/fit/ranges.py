@@ -12,18 +12,20 @@ from gap_monitor.utils.json_types import JsonObject
 
 FORMAT = "gap_monitor.ranges"
 VERSION = 1
-#: Steps. A range is never narrower, so that no policy relies on one exact value.
+#: The smallest half width of a training range before a stage scales it, in steps (prior standard
+#: deviations), so that no policy relies on one exact value.
 MIN_HALF_RANGE = 0.1
-#: Steps of an interval that count at most, so that what is not identifiable stays plausible.
+#: The most that a fit's uncertainty contributes to a half range, in steps, so that the range of a
+#: parameter that is not identifiable stays plausible.
 MAX_UNCERTAINTY = 0.5
-#: Standard deviations between units that a range covers, which is about 95% of a fleet.
+#: A half range covers this many standard deviations between units, so about 95% of a fleet.
 UNIT_SIGMAS = 2
 
 
 class CurriculumStage(NamedTuple):
     name: str
     start: float  # The share of training that is done when it begins.
-    scale: float  # On each parameter's half range.
+    scale: float  # The factor on each parameter's half range.
 
 
 CURRICULUM = (
@@ -37,11 +39,11 @@ class _Reported(Enum):
     """How an alert states the size of a cause."""
 
     TOTAL = auto()
-    RATIO = auto()  # Over the model's value.
-    EXCESS = auto()  # Minus the model's value.
+    RATIO = auto()  # The value divided by the model's value.
+    EXCESS = auto()  # The value minus the model's value.
 
 
-#: By a parameter's quantity, the cause whose alerts estimate it.
+#: For each quantity, the cause whose alerts estimate it, and how those alerts state its size.
 _CAUSES = {
     "command_delay": ("command_delay", _Reported.TOTAL),
     "contact_friction": ("surface_friction", _Reported.TOTAL),
@@ -63,6 +65,8 @@ class AlertEstimate(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRange:
+    """One parameter's randomization range at each stage of the curriculum."""
+
     unit: str
     before: float
     centre: float
@@ -84,7 +88,7 @@ def round_significant(value: float, digits: int = 4) -> float:
 
 
 def training_ranges(fitted: Sequence[FittedParameter]) -> dict[str, TrainingRange]:
-    """By parameter name."""
+    """The randomization ranges of each fitted parameter, by name."""
     return {item.parameter.name: _training_range(item) for item in fitted}
 
 
@@ -122,9 +126,9 @@ def ranges_document(ranges: Mapping[str, TrainingRange], sensors: SensorModels) 
 
 
 def as_alert_estimate(name: str, value: float, nominal: float) -> AlertEstimate | None:
-    """What an alert would say of parameter ``name`` at ``value``, on a model that has ``nominal``.
+    """Express ``value`` of parameter ``name`` as the cause, place and size that an alert reports.
 
-    None if no alert estimates it.
+    ``nominal`` is the model's value. Returns None if no alert estimates the parameter.
     """
     part, _, quantity = name.rpartition("/")
     if quantity not in _CAUSES:
@@ -139,7 +143,7 @@ def as_alert_estimate(name: str, value: float, nominal: float) -> AlertEstimate 
 
 
 def training_section(ranges: Mapping[str, TrainingRange]) -> dict[str, list[float]]:
-    """The widest ranges, as the config's ``training`` takes them."""
+    """The config's ``training`` section, made from the ranges of the widest stage."""
     section: dict[str, list[float]] = {}
     for name, entry in ranges.items():
         for end in entry.by_stage[CURRICULUM[-1].name]:

@@ -1,4 +1,4 @@
-"""Learning what physics leaves over, by ridge regression, for the channels where that helps.
+"""Learning the fitted physics' remaining error by ridge regression, on channels where it helps.
 
 The inputs are four groups with one entry for each channel: the change that physics predicts, the
 readings, their last change, and the recent mean residual (see ``twin.learned``). The last group is
@@ -17,16 +17,18 @@ from gap_monitor.twin.residuals import POSITION, RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
-#: Ridge penalties to try, for each row of standardized inputs.
+#: The ridge penalties to try, on standardized inputs. Each is multiplied by the number of rows.
 PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)
 #: Folds of the cross-validation. Each is contiguous, since neighbouring rows are correlated.
 FOLDS = 4
-#: The share to which a channel's error must fall, both across the folds and on the held-out data.
-#: It keeps a regression on noise out. Where physics has little skill, any fall is enough.
+#: A channel's regression is kept only if it cuts the error to this share, both in cross-validation
+#: and on the held-out data. This rejects a regression on noise. Where physics has little skill, any
+#: reduction is enough.
 MAX_ERROR_SHARE = 0.95
-#: Physics has little skill on a signal, or a vector, where it leaves this share of the change.
+#: Physics has little skill on a signal if its error exceeds this share of the hold error, which is
+#: the error of predicting no change. One such axis marks its whole vector.
 LOW_SKILL_SHARE = 0.5
-#: Rows that a regression needs. On fewer, a fold is too short to judge it by.
+#: The fewest rows that a regression needs. With fewer, a fold is too short to judge it by.
 MIN_ROWS = 100
 #: Errors are clipped at this many times their rms, so that a push in the log is not learned.
 OUTLIER_RMS = 4.0
@@ -58,7 +60,10 @@ def residual_examples(rollouts: Sequence[TwinRollout], columns: Ints) -> Residua
 def learn_residual(
     robot: Robot, rollouts: Sequence[TwinRollout], held_out: Flags, columns: Ints
 ) -> LearnedResidual | None:
-    """None if it helps on no channel. ``held_out`` has an entry for each tick of all rollouts."""
+    """Learn a correction of the rollouts' residuals on ``columns``. None if it helps no channel.
+
+    ``held_out`` has an entry for each tick of all rollouts. Those ticks only test the correction.
+    """
     inputs, targets = residual_examples(rollouts, columns)
     is_training = ~np.isnan(targets).all(axis=1) & ~held_out
     training = ResidualExamples(np.nan_to_num(inputs[is_training]), targets[is_training])
@@ -78,7 +83,7 @@ def learn_residual(
 
 
 def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
-    """(2, inputs): the range to which each is clipped."""
+    """The minimum and the maximum to which each regression input is clipped: (2, inputs)."""
     channels = len(columns)
     bounds: Floats = np.percentile(inputs, INPUT_PERCENTILES, axis=0)
     for channel, column in enumerate(columns):
@@ -91,7 +96,7 @@ def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
 
 
 def _low_skill_channels(robot: Robot, columns: Ints, comparisons: Floats) -> Flags:
-    """For each of ``columns``. One poor axis counts for its whole vector."""
+    """Whether physics has little skill on each of ``columns``. One poor axis marks its vector."""
     errors = rms_errors(comparisons)
     is_poor = errors.twin[columns] > LOW_SKILL_SHARE * errors.hold[columns]
     vectors = np.array([without_axis(robot.signals[column].name) for column in columns])
@@ -99,7 +104,10 @@ def _low_skill_channels(robot: Robot, columns: Ints, comparisons: Floats) -> Fla
 
 
 def _fit_weights(training: ResidualExamples, bounds: Floats, has_low_skill: Flags) -> Floats:
-    """(inputs + 1, channels), with the constant last. Zero for a channel that nothing helps."""
+    """The regression weights: (inputs + 1, channels), with the constant in the last row.
+
+    A channel's weights are zero if it has too few rows, or its regression does not generalize.
+    """
     channels = len(has_low_skill)
     recent_means = training.inputs[:, -channels:]
     regressors = np.clip(training.inputs, *bounds)[:, :-channels]
@@ -127,7 +135,10 @@ def _fit_weights(training: ResidualExamples, bounds: Floats, has_low_skill: Flag
 
 
 def _cross_validated_ridge(regressors: Floats, errors: Floats, offsets: Floats) -> Floats | None:
-    """Coefficients and a constant for ``errors - offsets``; None if they do not generalize."""
+    """Ridge regression of ``errors - offsets``, with the penalty chosen by cross-validation.
+
+    Returns the coefficients and then the constant, or None if they do not generalize.
+    """
     targets = errors - offsets
     design = np.column_stack([regressors, np.ones(len(regressors))])
     limit = OUTLIER_RMS * nan_rms(targets)
@@ -135,7 +146,8 @@ def _cross_validated_ridge(regressors: Floats, errors: Floats, offsets: Floats) 
     folds = np.array_split(np.arange(len(targets)), FOLDS)
     grams = np.array([design[fold].T @ design[fold] for fold in folds])
     moments = np.array([clipped[fold] @ design[fold] for fold in folds])
-    # With offsets, any fall will do on average, and a single fold may get a little worse.
+    # Offsets mean that physics has little skill. Then any reduction of the mean error is enough,
+    # and a single fold may get a little worse.
     max_mean_share = 1.0 if offsets.any() else MAX_ERROR_SHARE
     max_fold_share = 1 + (1 - MAX_ERROR_SHARE) if offsets.any() else 1.0
 
@@ -144,7 +156,10 @@ def _cross_validated_ridge(regressors: Floats, errors: Floats, offsets: Floats) 
         return np.asarray(np.linalg.solve(gram, moments[uses_fold].sum(axis=0)), float)
 
     def remaining_share(penalty: float) -> float:
-        """Of the error on a fold that was left out, on average. 1 if any fold gets worse."""
+        """The mean share of the error that remains on a left-out fold.
+
+        Returns 1 if the share on any fold reaches ``max_fold_share``.
+        """
         shares = []
         for fold, others in zip(folds, ~np.eye(FOLDS, dtype=bool), strict=True):
             remaining = targets[fold] - design[fold] @ solve(penalty, others)

@@ -13,7 +13,7 @@ from gap_monitor.tools.fit.sensor_models import SensorModels
 from gap_monitor.twin.parameters.adjusting import NO_LAG
 from gap_monitor.utils.json_types import JsonObject
 
-#: What a fit of several units repeats of each unit's result.
+#: The keys of each unit's own result that appear in the JSON of a fit of several units.
 _UNIT_KEYS = ("folder", "parameters", "sensors", "channels", "error_ratio", "notes")
 
 
@@ -52,7 +52,7 @@ class ParameterResult:
 
     @property
     def is_fitted(self) -> bool:
-        """Whether it is identifiable, or the data moved it together with others."""
+        """Whether the parameter is identifiable, or the fit moved it together with others."""
         return self.identifiable or self.value != self.before
 
     @property
@@ -89,7 +89,7 @@ class HeldOutErrors:
 
     @property
     def ratio(self) -> float:
-        """The fitted model's error over that before. Rounding errors neither grow nor shrink."""
+        """``physics`` over ``before``. Errors below ``MIN_SIGMA`` count as equal."""
         return max(self.physics, MIN_SIGMA) / max(self.before, MIN_SIGMA)
 
 
@@ -100,9 +100,10 @@ class FitResult:
     sensors: SensorModels
     parameters: list[ParameterResult] = field(default_factory=list)
     channels: dict[str, HeldOutErrors] = field(default_factory=dict)
-    held_out: float = 0.0  # s on which the channels were judged.
+    held_out: float = 0.0  # The duration of the data on which the channels were judged, in s.
     notes: list[str] = field(default_factory=list)
-    units: Mapping[str, "FitResult"] = field(default_factory=dict)  # Empty with only one.
+    #: Each unit's own result. Empty if only one unit was fitted.
+    units: Mapping[str, "FitResult"] = field(default_factory=dict)
 
     @property
     def error_ratio(self) -> float | None:
@@ -111,7 +112,7 @@ class FitResult:
         return float(gmean(ratios)) if ratios else None
 
     def calibration_json(self) -> JsonObject:
-        """The part that ``calibration.json`` holds."""
+        """The part of the result that ``calibration.json`` holds."""
         return {
             "parameters": [parameter.to_json() for parameter in self.parameters],
             "sensors": self.sensors.to_json(),

@@ -19,34 +19,41 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Flags, Floats
 
-#: ns that a base on the ground gets to settle, when it resumes from another model's state.
+#: The time that a base on the ground gets to settle, in ns, when the twin resumes from a state that
+#: was estimated with other parameter values.
 SETTLING_TIME = SECOND // 10
-#: ns for which a command may be held. A segment has no dropouts, so there is no limit.
+#: How long the twin may hold a command, in ns. A segment has no dropouts, so there is no limit.
 _UNLIMITED_HOLD = 2**62
 #: Rows of a comparison, as ``twin.residuals`` lists them.
 _COMPARISON_ROWS = 5
 
 
 class TwinRollout(NamedTuple):
-    """The step twin's way through a segment. NaN where it had no state, or compared nothing."""
+    """The step twin's results on each tick of a segment.
 
-    states: Floats  # (ticks, state size): its estimate.
+    Entries are NaN where the twin had no state, or compared nothing.
+    """
+
+    states: Floats  # (ticks, state size): the twin's state estimate.
     comparisons: Floats  # (ticks, 5, channels)
     effort: Floats  # (ticks, degrees of freedom), in N m or N.
     touching: Flags  # (ticks,): whether the robot is in contact with anything.
 
 
 class RmsErrors(NamedTuple):
-    """For each channel, in its unit. NaN for one that was never compared."""
+    """Each channel's rms errors, in its unit. NaN for a channel that was never compared."""
 
     twin: Floats
-    hold: Floats  # Of predicting that nothing changes.
+    hold: Floats  # The error of predicting that nothing changes.
 
 
 def roll_out(
     config: Config, robot: Robot, segment: LogSegment, start: Floats | None = None
 ) -> TwinRollout:
-    """Predict horizon after horizon, from the readings alone or from the state ``start``."""
+    """Run the step twin through ``segment``, one horizon at a time.
+
+    The twin begins in the state ``start`` if that is given, and otherwise from the readings alone.
+    """
     ticks = segment.ticks
     twin = StepTwin(config, robot)
     commands = History(len(segment.commands.times), segment.commands.rows.shape[1])
@@ -95,12 +102,12 @@ def _robot_geoms(robot: Robot) -> Flags:
 
 
 def all_comparisons(rollouts: Sequence[TwinRollout]) -> Floats:
-    """Those of all rollouts end to end: (ticks, 5, channels)."""
+    """The comparisons of all rollouts, end to end: (ticks, 5, channels)."""
     return np.concatenate([rollout.comparisons for rollout in rollouts])
 
 
 def rms_errors(comparisons: Floats) -> RmsErrors:
-    """Both over the same ticks: one counts only where the other is known too."""
+    """The rms of the twin's error and of the hold error, over the ticks on which both are known."""
     errors = comparisons[:, [RESIDUAL, HOLD_RESIDUAL]]
     errors[~np.isfinite(errors[:, ::-1])] = np.nan
     return RmsErrors(*nan_rms(errors))

@@ -11,21 +11,26 @@ from gap_monitor.twin.residuals import HOLD_RESIDUAL, RESIDUAL
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats
 
-#: Horizons in a block. Whole blocks are held out, since neighbouring errors are correlated.
+#: The length of a block of data, in horizons. Whole blocks are held out, since neighbouring errors
+#: are correlated.
 BLOCK_HORIZONS = 20
 #: One block in this many is held out. More would judge the fit better, but leave it less data.
 HELD_OUT_EVERY = 5
 #: The share of a window's ticks that the twin must have predicted, for it to be worth simulating.
 MIN_PREDICTED_SHARE = 0.7
-#: Added to a window's relative motion to give its weight, so that some at rest are chosen too.
+#: A window's sampling weight is its relative motion plus this, so that some windows at rest are
+#: chosen too.
 REST_WEIGHT = 0.3
-#: In units of a channel's rms change. More counts as this much, so that no spike draws all windows.
+#: A cap on a channel's change in one horizon, in units of its rms change, so that no spike attracts
+#: all the windows.
 MAX_RELATIVE_CHANGE = 3
-#: An object is disturbed if its change or error is this many times that of its quieter ticks.
+#: An object counts as disturbed if the change or the prediction error of its readings is this many
+#: times that on its quieter ticks.
 DISTURBANCE_RATIO = 15.0
 #: The percentile of an object's changes that stands for its quieter ticks.
 QUIET_PERCENTILE = 25
-#: In a channel's unit. It keeps an object with a noiseless sensor from always being disturbed.
+#: This is added to the disturbance threshold, in the channel's unit. It keeps an object with a
+#: noiseless sensor from always counting as disturbed.
 MIN_DISTURBANCE = 1e-3
 
 
@@ -44,9 +49,10 @@ def held_out_masks(segments: Sequence[LogSegment]) -> list[Flags]:
 def choose_windows(
     rollouts: Sequence[TwinRollout], excluded: Sequence[Flags], horizons: int, max_windows: int
 ) -> list[ShootingWindow]:
-    """Windows of ``horizons`` that do not overlap and have no ``excluded`` tick.
+    """Choose windows, each ``horizons`` long, that do not overlap and have no ``excluded`` tick.
 
-    Of too many, systematic sampling keeps some from all over the logs, and more where things move.
+    If there are more than ``max_windows``, systematic sampling keeps windows from all over the
+    logs, and favours those with more motion.
     """
     windows = []
     weights = []
@@ -71,7 +77,7 @@ def choose_windows(
 
 
 def _relative_motion(rollout: TwinRollout) -> Floats:
-    """How much the readings change on each tick, over the segment's mean."""
+    """How much the readings change on each tick, relative to the segment's mean change."""
     changes = np.abs(rollout.comparisons[:, HOLD_RESIDUAL])
     relative = np.minimum(changes / (nan_rms(changes) + 1e-12), MAX_RELATIVE_CHANGE)
     motion = np.nansum(relative, axis=1)
@@ -79,9 +85,10 @@ def _relative_motion(rollout: TwinRollout) -> Floats:
 
 
 def contact_masks(robot: Robot, rollouts: Sequence[TwinRollout]) -> list[Flags]:
-    """The ticks at or next to a contact.
+    """For each rollout, a mask of the ticks at or next to a contact.
 
-    An object that moves, or that fails to move as predicted, counts too: the robot may hold it.
+    A tick on which an object moves, or fails to move as predicted, counts as a contact too: the
+    robot may be holding the object.
     """
     robot_parts = (*robot.layout.joints, "base", "battery")
     is_object = [name.rpartition("/")[0] not in robot_parts for name in robot.layout.state]

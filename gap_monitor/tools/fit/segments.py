@@ -15,21 +15,24 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.utils import rotations
 from gap_monitor.utils.jit import Ints
 
-#: Horizons that a segment must exceed, since the twin has nothing to compare on its first tick.
+#: A segment must be longer than this many horizons, since the twin has nothing to compare on its
+#: first tick.
 MIN_SEGMENT_HORIZONS = 3
-#: Horizons at which a segment is closed, so that a long log can be decimated evenly.
+#: A segment is closed once it is this many horizons long, so that a long log can be decimated
+#: evenly.
 MAX_SEGMENT_HORIZONS = 200
-#: Horizons that are kept of a unit's logs. It bounds a fit's time and memory.
+#: The most horizons that are kept of a unit's logs. This bounds a fit's time and memory.
 MAX_TOTAL_HORIZONS = 6000
-#: ns of commands that a segment keeps from before its start, as delayed ones act within it.
+#: A segment keeps the commands from this long before its start, in ns, since delayed commands take
+#: effect within the segment.
 COMMAND_LEAD = 3 * SECOND
 
 
 class LogSegment(NamedTuple):
     """A part of a log with valid inputs, no jump in time and one mode that the twin follows."""
 
-    log: int  # Which of its unit's logs it is from.
-    ticks: Ints  # ns, one horizon apart.
+    log: int  # The index of the segment's log among its unit's logs.
+    ticks: Ints  # Times in ns, one horizon apart.
     state: Series
     commands: Series
 
@@ -39,7 +42,10 @@ class LogSegment(NamedTuple):
 
 
 class DecimatedSegments:
-    """Keeps every ``stride``-th segment, and doubles the stride whenever they grow too long."""
+    """An evenly spread subset of segments, bounded by ``MAX_TOTAL_HORIZONS``.
+
+    It keeps every ``stride``-th segment, and doubles the stride whenever the total is too long.
+    """
 
     def __init__(self) -> None:
         self.segments: list[LogSegment] = []
@@ -47,7 +53,10 @@ class DecimatedSegments:
         self._offered = 0
 
     def add(self, segment: LogSegment, stands_for: int = 1) -> None:
-        """``stands_for`` is the stride of an earlier decimation that the segment has survived."""
+        """Offer the next segment, which is kept if its turn has come.
+
+        ``stands_for`` is the stride of an earlier decimation that the segment has survived.
+        """
         while self.stride < stands_for:
             self._halve()
         until_next_due = -self._offered % self.stride
@@ -73,7 +82,7 @@ def count_ticks(segments: Iterable[LogSegment]) -> int:
 def cut_segments(
     config: Config, layout: Layout, log: int, frames: Iterable[Frame]
 ) -> Iterator[LogSegment]:
-    """The usable parts of log number ``log``."""
+    """Yield the usable segments of one log's ``frames``. ``log`` is that log's index."""
     modes = Modes(config, layout)
     validator = InputValidator(config.sources)
     pending: list[Frame] = []
@@ -103,7 +112,7 @@ def cut_segments(
 def _build_segment(
     config: Config, layout: Layout, log: int, frames: Sequence[Frame], commands: Sequence[Series]
 ) -> LogSegment | None:
-    """None if the frames are too few, or no command is complete."""
+    """Join ``frames`` into a segment. None if they are too few, or no command is complete."""
     if len(frames) <= MIN_SEGMENT_HORIZONS * config.horizon_ticks or not commands:
         return None
     times, rows = _concatenate(commands)

@@ -16,7 +16,8 @@ from gap_monitor.tools.fit.sensor_survey import (
 )
 from gap_monitor.utils.json_types import JsonObject
 
-#: Bands of range that a flaw needs for a slope. A line through two would have no check.
+#: The fewest distance bands to which a flaw's slope is fitted. A line through only two points would
+#: have nothing to check it.
 MIN_BANDS_FOR_SLOPE = 3
 
 
@@ -30,6 +31,8 @@ class FlawModel(NamedTuple):
 
 @dataclass(frozen=True)
 class RangeSensorModel:
+    """A range sensor's dropout, bias and noise: overall, by distance and by sector."""
+
     looks: int
     against: str  # What its rays were compared with.
     flaws: dict[str, FlawModel]
@@ -48,6 +51,8 @@ class RangeSensorModel:
 
 @dataclass(frozen=True)
 class CameraPictureModel:
+    """The low, mean and high values of each statistic of a camera's pictures."""
+
     looks: int
     measures: dict[str, MeasureSpan]
 
@@ -62,14 +67,14 @@ SensorModel = RangeSensorModel | CameraPictureModel
 @dataclass(frozen=True)
 class SensorModels:
     by_topic: dict[str, SensorModel]
-    notes: list[str]  # Why each other sensor has no model.
+    notes: list[str]  # For each sensor that has no model, the reason.
 
     def to_json(self) -> JsonObject:
         return {topic: model.to_json() for topic, model in self.by_topic.items()}
 
 
 def model_sensors(perception: PerceptionConfig, logs: Sequence[SurveysByTopic]) -> SensorModels:
-    """Join what each log shows of each sensor."""
+    """Model each configured sensor, by merging its surveys from all the logs."""
     by_topic: dict[str, SensorModel] = {}
     notes = []
     for sensor in perception.sensors:

@@ -15,7 +15,7 @@ _PROBLEM_RULES = ("unseen", "misplaced")
 
 
 class MeasureSpan(NamedTuple):
-    """How a measure of a camera's picture varied, as shares of white."""
+    """The spread of one statistic of a camera's pictures, in shares of full white."""
 
     low: float
     mean: float
@@ -24,13 +24,13 @@ class MeasureSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class RayBand:
-    """The rays in a band of range (m) or in a sector (degrees)."""
+    """A range sensor's flaws over the rays in one band of distance (m) or one sector (degrees)."""
 
     start: float
     end: float
     rays: int
-    range: float  # m, their mean.
-    flaws: dict[str, float]  # Those that enough rays show.
+    range: float  # The mean range of the rays, in m.
+    flaws: dict[str, float]  # Only the flaws that had enough rays to be measured.
 
     @classmethod
     def from_json(cls, row: JsonObject) -> "RayBand":
@@ -45,8 +45,8 @@ class RayBand:
 class SurveyResult:
     """What one log shows of one sensor. The fields of the other kind of sensor are empty."""
 
-    looks: int  # Messages that were examined.
-    problem: str | None  # Why it could not be measured, if that is known.
+    looks: int  # The number of messages that were examined.
+    problem: str | None  # Why the sensor could not be measured, if that is known.
     # Of a camera:
     measures: dict[str, MeasureSpan]
     # Of a range sensor:
@@ -58,7 +58,7 @@ class SurveyResult:
 
     @classmethod
     def from_json(cls, summary: JsonObject, problem: str | None = None) -> "SurveyResult":
-        """From a sensor's summary, as ``replay --json`` prints it."""
+        """Parse a sensor's summary, in the form that ``replay --json`` prints."""
         return cls(
             looks=summary["looks"],
             problem=problem,
@@ -86,7 +86,7 @@ class SensorSurvey:
         self._problems: dict[str, str] = {}
 
     def step(self, frame: Frame) -> Frame:
-        """Returns the frame without its sensors' messages, which are too large to keep."""
+        """Survey ``frame``, and return it without its sensor messages (too large to keep)."""
         if self._watcher:
             self._watcher.step(frame, active=len(frame.state.times) > 0)
             for report in self._watcher.collect():

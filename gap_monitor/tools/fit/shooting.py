@@ -25,14 +25,14 @@ class ShootingWindow(NamedTuple):
 class Shooting(ABC):
     """A way to simulate fixed windows of the logs with any values of the parameters."""
 
-    #: Horizons in a window.
+    #: The length of a window, in horizons.
     HORIZONS: ClassVar[int]
-    #: Windows at most. The time of a fit grows in proportion.
+    #: The most windows that are fitted on. The time that a fit takes grows in proportion.
     MAX_WINDOWS: ClassVar[int]
-    #: Steps by which a parameter is moved for a finite difference.
+    #: The finite-difference increment of a parameter, in steps (prior standard deviations).
     DIFFERENCE_STEP: ClassVar[float]
 
-    #: For each row of ``errors``, its window.
+    #: The index of the window that each row of ``errors`` belongs to.
     window_of_row: Ints
 
     def __init__(
@@ -57,7 +57,10 @@ class Shooting(ABC):
 
     @abstractmethod
     def errors(self, robot: Robot, *, half_timestep: bool = False) -> Floats:
-        """Measured minus predicted: (compared moments, channels). NaN where there is none."""
+        """Simulate every window with ``robot``, and return measured minus predicted readings.
+
+        The shape is (compared times, channels), with NaN where nothing was compared.
+        """
 
     def timestep(self, robot: Robot, *, half_timestep: bool = False) -> float:
         """The integration step, in s."""
@@ -66,10 +69,10 @@ class Shooting(ABC):
 
 
 class StepTwinShooting(Shooting):
-    """Runs the step twin itself, for a robot with states that no sensor gives.
+    """Shooting with the step twin itself, for a robot with states that no sensor measures.
 
-    Its windows are long, so that those states can adapt to the parameters. Contacts make its errors
-    rough, so its finite differences are wide.
+    The windows are long, so that the hidden states can adapt to the parameters. Contacts make the
+    errors non-smooth, so the finite-difference increment is large.
     """
 
     HORIZONS = 20

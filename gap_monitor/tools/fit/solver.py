@@ -14,9 +14,11 @@ from gap_monitor.tools.fit.problem import FitProblem, prior
 from gap_monitor.tools.parallel import parallel_map
 from gap_monitor.utils.jit import Flags, Floats
 
-#: Delays to try outright, in steps from none. Under periodic motion the cost has several minima.
+#: The command delays that the grid search tries, in steps above the lower bound of no delay. A grid
+#: is needed because the cost has several minima under periodic motion.
 DELAY_GRID = (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 7.5)
-#: Gains to try outright, in steps from the model's. A saturated servo gives the cost no gradient.
+#: The values of ``kp`` that the grid search tries, in steps from the model's value. A grid is
+#: needed because a saturated servo gives the cost no gradient.
 KP_GRID = (-9, -6, -3, 0, 3)
 #: Quantities that first move together on all parts, since a model tends to be off alike on each.
 SHARED_QUANTITIES = (
@@ -34,11 +36,13 @@ SHARED_QUANTITIES = (
     "turn_efficiency",
     "wheelbase",
 )
-#: Evaluations of the cost in one descent. The updated Jacobian grows stale with each.
+#: The most evaluations of the cost in one descent. Broyden's approximation of the Jacobian grows
+#: staler with each.
 MAX_EVALUATIONS = 12
-#: Steps by which the bounds are widened for SciPy, which must start strictly inside them.
+#: The bounds are widened by this many steps for SciPy, which must start strictly inside them.
 BOUND_SLACK = 1e-3
-#: Steps squared. A shorter move shows only noise, and does not update the Jacobian.
+#: The smallest squared length of a move that updates the Jacobian, in steps². A shorter move shows
+#: only noise.
 MIN_SQUARED_MOVE = 1e-8
 
 
@@ -48,7 +52,10 @@ class Descent(NamedTuple):
 
 
 def shared_directions(problem: FitProblem) -> Floats:
-    """(directions, parameters): 1 for each parameter that a direction moves, else 0."""
+    """The search directions that each move one quantity on all parts together.
+
+    Returns (directions, parameters), with 1 for each parameter that a direction moves, else 0.
+    """
     masks = [_has_quantity(problem, quantity) for quantity in SHARED_QUANTITIES]
     base = problem.robot.base
     # Thrust and the base's mass explain the same errors, so only one of them moves at first.
@@ -101,7 +108,10 @@ def _has_quantity(problem: FitProblem, quantity: str) -> Flags:
 
 
 def descend(problem: FitProblem, x: Floats, directions: Floats, jacobian: Floats) -> Descent:
-    """Move from ``x`` along ``directions``, which share no parameter. ``jacobian`` is at ``x``."""
+    """Lower the cost by trust-region steps from ``x``, moving only along ``directions``.
+
+    No two directions may share a parameter. ``jacobian`` is the Jacobian along them at ``x``.
+    """
     is_moved = directions > 0
     lower = np.where(is_moved, problem.bounds[0] - x, -np.inf).max(axis=1)
     upper = np.where(is_moved, problem.bounds[1] - x, np.inf).min(axis=1)
@@ -151,7 +161,7 @@ class _BroydenSubproblem:
         step = move - self._last_move
         residuals = self._problem.residuals(x)
         if step @ step > MIN_SQUARED_MOVE:
-            # Each column takes the blame in proportion to how much it affects the residuals.
+            # Spread the update over the columns, in proportion to their effect on the residuals.
             blame = step * (np.square(self._jacobian).sum(axis=0) + 1)
             unexplained = residuals - self._last_residuals - self._jacobian @ step
             self._jacobian += np.outer(unexplained, blame / (blame @ step))

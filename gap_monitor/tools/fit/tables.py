@@ -6,14 +6,14 @@ from gap_monitor.tools.fit.result import FitResult
 from gap_monitor.tools.fit.sensor_models import RangeSensorModel, SensorModels
 from gap_monitor.tools.fit.sensor_survey import FLAW_UNITS
 
-#: Names that fit on a line.
+#: The most names that ``short_list`` spells out, so that they fit on a line.
 MAX_LISTED = 8
 
 Rows = list[list[str]]
 
 
 def parameter_table(result: FitResult) -> Rows:
-    """Those that were fitted, with each unit's value if there are several."""
+    """The table of the fitted parameters, with each unit's value if there are several units."""
     head = ["parameter", "unit", "before", "fitted", "95% interval"]
     if result.units:
         head += ["spread", *result.units]
@@ -32,7 +32,7 @@ def parameter_table(result: FitResult) -> Rows:
 
 
 def unidentified_lines(result: FitResult) -> list[str]:
-    """The parameters that were left as they were."""
+    """Lines that name the parameters which the fit left unchanged, one line for each quantity."""
     names = [parameter.name for parameter in result.parameters if not parameter.is_fitted]
     return by_quantity(names)
 

@@ -14,19 +14,22 @@ from ruamel.yaml.tokens import CommentToken
 
 from gap_monitor.utils.json_types import JsonObject
 
-#: Characters in a line of a new file.
+#: The line width of a new file, in characters.
 LINE_WIDTH = 100
-#: Characters up to which an edit writes a new mapping on one line.
+#: An edit writes a new mapping on one line if it has at most this many characters.
 MAX_INLINE_MAPPING = 70
-#: In ruamel.yaml's list of an entry's comments: those above a key, after a mapping's value, and
-#: after a sequence's item.
+#: Indices into ruamel.yaml's list of an entry's comments: the comments above a key, after a
+#: mapping's value, and after a sequence's item.
 _ABOVE_KEY = 1
 _AFTER_VALUE = 2
 _AFTER_ITEM = 0
 
 
 def dump_yaml(content: JsonObject) -> str:
-    """As YAML 1.1, which PyYAML reads. In 1.2's spelling, it would take ``1e-06`` for text."""
+    """``content`` as YAML 1.1 text, which is the version that PyYAML reads.
+
+    PyYAML would take the YAML 1.2 spelling ``1e-06`` for a string.
+    """
     yaml = YAML(typ="safe", pure=True)
     yaml.version = (1, 1)
     yaml.width = LINE_WIDTH
@@ -46,7 +49,8 @@ def edit_yaml(text: str, old: JsonObject | None, new: JsonObject) -> str | None:
     yaml.preserve_quotes = True
     yaml.width = len(text) + LINE_WIDTH  # Fold none of the user's lines.
     yaml.indent(mapping=2, sequence=4, offset=2)
-    # The config's loader forgives these, which editors and web pages leave behind.
+    # The config's loader forgives non-breaking spaces, trailing whitespace and end-of-file
+    # characters, which editors and web pages leave behind. Remove them here too.
     lines = text.replace("\xa0", " ").rstrip("\x1a\x00").splitlines()
     try:
         document = yaml.load("".join(f"{line.rstrip()}\n" for line in lines))
@@ -64,7 +68,7 @@ def _to_text(yaml: YAML, content: Any) -> str:
 
 
 def _edit(node: Any, old: Any, new: Any) -> Any:
-    """What takes the place of ``node``, which is the user's spelling of ``old``."""
+    """The YAML node for ``new`` that replaces ``node``, which is the user's spelling of ``old``."""
     if node is not None and old == new:
         return node
     if isinstance(new, dict):
@@ -81,7 +85,8 @@ def _edit(node: Any, old: Any, new: Any) -> Any:
             for i, item in enumerate(node):
                 node[i] = _edit(item, old[i], new[i])
             return node
-        if isinstance(node, CommentedMap) and len(new) == 1:  # One entry for a list of one.
+        # The user wrote a list of one mapping as just that mapping.
+        if isinstance(node, CommentedMap) and len(new) == 1:
             return _edit(node, old[0], new[0])
     return _new_node(new)
 
@@ -100,7 +105,7 @@ def _edit_mapping(node: CommentedMap, old: JsonObject, new: JsonObject) -> None:
 
 
 def _new_node(value: Any) -> Any:
-    """Lists of scalars, and short mappings of them, go on one line."""
+    """A new YAML node for ``value``. Lists of scalars and short mappings of them take one line."""
     node: CommentedMap | CommentedSeq
     if isinstance(value, dict):
         node = CommentedMap((key, _new_node(item)) for key, item in value.items())

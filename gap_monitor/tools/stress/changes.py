@@ -15,8 +15,9 @@ from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.json_types import JsonObject
 
-#: A sibling stands for another robot of the same make. It is heavier or lighter by this share,
-#: and each actuator is weaker or stronger by up to that one.
+#: A *sibling* is a slightly varied twin that stands for another robot of the same make. Its mass
+#: differs by ``SIBLING_MASS_SHARE``, and the strength of each actuator by up to
+#: ``SIBLING_STRENGTH_SHARE``.
 SIBLING_MASS_SHARE = 0.05
 SIBLING_STRENGTH_SHARE = 0.03
 #: A size that the user gives may be this many times the largest that is searched.
@@ -25,6 +26,8 @@ MAX_SIZE_FACTOR = 10
 
 @dataclass(frozen=True)
 class StressChange:
+    """One change to try: a cause at a place, given by ``axis``, and its size."""
+
     axis: StressAxis
     size: float  # In the axis's unit.
 
@@ -33,7 +36,10 @@ class StressChange:
 
 
 def axes_of_cause(cause: str, axes: Sequence[StressAxis], option: str) -> dict[str, StressAxis]:
-    """By place. Raises ``InputError``, naming the command's ``option``, if there are none."""
+    """The axes of ``cause``, by place.
+
+    Raises ``InputError`` if there are none. The message names the command-line ``option``.
+    """
     by_place = {axis.where: axis for axis in axes if axis.cause == cause}
     if not by_place:
         causes = dict.fromkeys(axis.cause for axis in axes)
@@ -42,7 +48,7 @@ def axes_of_cause(cause: str, axes: Sequence[StressAxis], option: str) -> dict[s
 
 
 def parse_change(text: str, axes: Sequence[StressAxis]) -> StressChange:
-    """From a ``--change [PLACE/]CAUSE=SIZE``. Raises ``InputError``."""
+    """Parse the text of a ``--change [PLACE/]CAUSE=SIZE`` option. Raises ``InputError``."""
     name, size = parse_assignment(
         "--change", text, "[PLACE/]CAUSE=SIZE, such as command_delay=0.04"
     )
@@ -61,7 +67,10 @@ def parse_change(text: str, axes: Sequence[StressAxis]) -> StressChange:
 
 
 def changed_robot(robot: Robot, changes: Sequence[StressChange], sibling: int) -> Robot:
-    """A changed copy of an adjustable robot. Each ``sibling`` but 0 also differs a little."""
+    """A copy of an adjustable ``robot`` with ``changes`` applied, except for sensor faults.
+
+    A ``sibling`` other than 0 also varies the masses and strengths a little, and seeds that draw.
+    """
     changed = copy_robot(robot)
     update_constants(changed)
     for change in changes:
@@ -90,7 +99,10 @@ def _vary(robot: Robot, sibling: int) -> None:
 
 
 class FaultySensors:
-    """What the policy reads under the changes, on ticks that lie ``period`` s apart."""
+    """Applies the sensor faults among ``changes`` to the readings that the policy gets.
+
+    ``period`` is the time between ticks, in s.
+    """
 
     def __init__(self, changes: Sequence[StressChange], period: float, seed: int) -> None:
         self._fault_context = FaultContext(period, np.random.default_rng(seed))
@@ -101,7 +113,7 @@ class FaultySensors:
         ]
 
     def read(self, truth: Floats) -> Floats:
-        """Call it once a tick, with the true value of each state signal."""
+        """The faulty readings for ``truth``, the true state signals. Call this once a tick."""
         self._fault_context.truths.append(truth.copy())
         readings = truth.copy()
         for fault, size in self._faults:

@@ -22,15 +22,18 @@ class StressMargin:
     """How much of one cause the policy survives. Sizes are in ``unit``, as in alerts."""
 
     cause: str
-    where: str | None  # The place at which it takes least. None if no size fails anywhere.
+    where: str | None  # The place where the smallest change fails. None if no size fails anywhere.
     unit: str
-    size: float | None  # The smallest that fails.
-    sure: float | None  # A size well beyond one at which slightly different robots fail too.
+    size: float | None  # The smallest change that makes the policy fail.
+    #: A size that is sure to fail: ``SURE_FACTOR`` beyond one at which slightly different robots
+    #: fail too.
+    sure: float | None
     failure: str
     searched_to: float
-    measured: float | None  # The real robot's gap that goes furthest in the same direction.
+    #: The real robot's gap of this cause that goes furthest in the searched direction.
+    measured: float | None
     measured_at: str | None
-    used: float | None  # That gap's share of the way from no change to ``size``.
+    used: float | None  # ``measured`` as a share of the way from no change to ``size``.
 
     def to_json(self) -> JsonObject:
         return asdict(self)
@@ -38,10 +41,14 @@ class StressMargin:
 
 @dataclass(frozen=True, kw_only=True)
 class StressResult:
-    """It has ``changed`` if the user gave ``changes``, or else ``margins`` from a search."""
+    """The result of ``stress``.
 
-    start: float  # s, in the log.
-    seconds: float  # Of each trial.
+    It has the trial ``changed`` if the user gave ``changes``, and otherwise the ``margins`` that a
+    search found.
+    """
+
+    start: float  # The time in the log at which the trials start, in s.
+    seconds: float  # The duration of each trial.
     rule: str  # What counts as a failure.
     unchanged: StressTrial
     changes: tuple[StressChange, ...] = ()

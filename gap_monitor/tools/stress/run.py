@@ -1,4 +1,4 @@
-"""From the command's options to its result."""
+"""Running ``stress``: parsing its options, and then trying the changes or searching for margins."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,10 @@ _LIMIT_FORM = "METRIC=NUMBER, such as tracking_error=0.2"
 
 @dataclass(frozen=True, kw_only=True)
 class StressRequest:
-    changes: tuple[StressChange, ...]  # To try together. With none, ``axes`` are searched.
+    """The parsed options of the ``stress`` command."""
+
+    #: The changes to try together in one trial. If there are none, ``axes`` are searched.
+    changes: tuple[StressChange, ...]
     axes: Sequence[StressAxis]
     limits: Mapping[str, float]  # By metric, the value above which a trial has failed.
     fitted: Mapping[str, Estimate]  # By parameter, from a fit of the real robot.
@@ -36,7 +39,7 @@ class StressRequest:
         limits: Sequence[str],
         fit: Path | None,
     ) -> "StressRequest":
-        """From ``--change``, ``--causes``, ``--limit`` and ``--fit``. Raises ``InputError``."""
+        """Parse ``--change``, ``--causes``, ``--limit`` and ``--fit``. Raises ``InputError``."""
         axes = stress_axes(setup.config, setup.robot)
         parsed_changes = tuple(parse_change(text, axes) for text in changes)
         for cause in causes:
@@ -52,7 +55,10 @@ class StressRequest:
 def run_stress(
     what_if: WhatIf, request: StressRequest, jobs: Jobs, progress: Callable[[str], None]
 ) -> StressResult:
-    """There is no search if the policy fails even with no change."""
+    """Run the unchanged trial, and then the requested changes or else a search for margins.
+
+    The search is skipped if the policy fails even with no change.
+    """
     unchanged = what_if.judge_by(request.limits)
     result = StressResult(
         start=what_if.start / SECOND,

@@ -13,12 +13,14 @@ from gap_monitor.tools.stress.what_if import WhatIf
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 
-#: Shares of an axis that are tried in turn. A policy may fail at one size and survive a larger
-#: one, so the search climbs from below before it bisects.
+#: The sizes that are tried in turn, as shares of the way from an axis's start to its end. A policy
+#: may fail at one size and survive a larger one, so the search climbs from below before it bisects.
 LADDER = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
-#: Bisections of the rung that fails, which leave a sixteenth of it.
+#: The number of bisections between the last size that the policy survived and the first that
+#: failed. Four narrow that interval to a sixteenth.
 BISECTIONS = 4
-#: A failure is sure at this factor beyond a size at which this many siblings fail too.
+#: A size is reported as sure to fail if it is ``SURE_FACTOR`` beyond a size at which all of
+#: ``SIBLINGS`` slightly different robots fail too.
 SURE_FACTOR = 1.1
 SIBLINGS = 2
 
@@ -40,7 +42,10 @@ class _MeasuredGap(NamedTuple):
 def find_margins(
     what_if: WhatIf, axes: Sequence[StressAxis], fitted: Mapping[str, Estimate], jobs: Jobs
 ) -> list[StressMargin]:
-    """One for each cause, with those nearest to failing first. ``fitted`` is a fit's, or empty."""
+    """Find the margin of each cause, and list first those that the real robot has most used up.
+
+    ``fitted`` holds the estimates from a fit of the real robot, and is empty without a fit.
+    """
     by_cause: dict[str, list[StressAxis]] = {}
     for axis in axes:
         by_cause.setdefault(axis.cause, []).append(axis)
@@ -54,7 +59,7 @@ def find_margins(
 def _margin(
     what_if: WhatIf, axes: Sequence[StressAxis], gaps: Sequence[_MeasuredGap]
 ) -> StressMargin:
-    """``axes`` are the places of one cause."""
+    """The margin of one cause at its weakest place. ``axes`` has an axis for each of its places."""
     weakest = _weakest_place(what_if, axes)
     axis = weakest.axis if weakest else axes[0]
     size = axis.size_at(weakest.share) if weakest else None
@@ -85,7 +90,10 @@ def _failure_at(what_if: WhatIf, axis: StressAxis, share: float, sibling: int = 
 
 
 def _weakest_place(what_if: WhatIf, axes: Sequence[StressAxis]) -> _Boundary | None:
-    """Only a place that also fails at the smallest share so far is searched."""
+    """The failure boundary of the place that fails at the smallest share. None if none fails.
+
+    A place is searched only if it also fails at the smallest failing share found so far.
+    """
     weakest: _Boundary | None = None
     for axis in axes:
         share = weakest.share if weakest else 1.0
@@ -117,7 +125,10 @@ def _narrowed(what_if: WhatIf, boundary: _Boundary) -> _Boundary:
 
 
 def _sure_size(what_if: WhatIf, boundary: _Boundary) -> float | None:
-    """None if it would lie beyond the axis's end."""
+    """The size ``SURE_FACTOR`` beyond the first at which all siblings fail too.
+
+    Returns None if that size would lie beyond the axis's end.
+    """
     axis, share = boundary.axis, boundary.share
     while share * SURE_FACTOR <= 1:
         if all(_failure_at(what_if, axis, share, sibling) for sibling in range(1, SIBLINGS + 1)):
@@ -129,7 +140,7 @@ def _sure_size(what_if: WhatIf, boundary: _Boundary) -> float | None:
 def _measured_gaps(
     fitted: Mapping[str, Estimate], alerts: Iterable[Alert], axes: Sequence[StressAxis]
 ) -> list[_MeasuredGap]:
-    """From the fit for each cause that it has identified, and otherwise from the log's alerts."""
+    """The real robot's gaps: from the fit for each cause it identified, else from the alerts."""
     gaps = []
     for name, estimate in fitted.items():
         if estimate.identifiable and (

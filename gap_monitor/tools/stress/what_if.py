@@ -1,4 +1,4 @@
-"""The policy in the twin, from a moment of a log and on its goals, with something changed."""
+"""Rerunning part of a log in the twin, with the policy, the logged goals and a chosen change."""
 
 import copy
 from collections import deque
@@ -27,12 +27,13 @@ from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
 
-#: With no limit from the user, the task's error fails at this many times that with no change.
+#: If the user sets no limit, a trial fails when the task's error exceeds this many times the error
+#: of the unchanged trial.
 FAILING_ERROR_FACTOR = 2.0
 #: The task's error is the first of these metrics that it has.
 TASK_ERRORS = ("position_error", "velocity_error", "tracking_error")
-#: s for which the policy has run when a trial starts, unless the user says when. That gives
-#: the twin and the policy check time to catch up with the robot.
+#: How long the policy has run in the log when trials start, in s, unless the user gives a start
+#: time. This gives the twin and the policy check time to catch up with the robot.
 LEAD_IN = 1.0
 
 
@@ -49,9 +50,11 @@ class _StartingPoint:
 
 
 class WhatIf:
-    """Reads the whole log, for its alerts. ``at`` and ``seconds`` choose the part to run again.
+    """Runs trials of the policy in a changed twin, all from the same moment of a log.
 
-    Call ``judge_by`` before ``run``. Raises ``InputError`` if there is no such part.
+    Trials start at ``at`` s in the log and last for ``seconds``. The constructor reads the whole
+    log, for its alerts, and raises ``InputError`` if the log has no such moment at which the twin
+    follows the policy. Call ``judge_by`` before ``run``.
     """
 
     def __init__(
@@ -84,7 +87,10 @@ class WhatIf:
         return ", or ".join(parts)
 
     def judge_by(self, limits: Mapping[str, float]) -> StressTrial:
-        """Settle what a failure is, given limits on metrics. Returns the trial with no change."""
+        """Set what counts as a failure, from ``limits`` on metrics and a trial with no change.
+
+        Returns that unchanged trial.
+        """
         self._limits = dict(limits)
         unchanged = self.run(())
         metrics = unchanged.metrics
@@ -98,7 +104,10 @@ class WhatIf:
         return unchanged
 
     def run(self, changes: Sequence[StressChange], sibling: int = 0) -> StressTrial:
-        """One trial. ``sibling`` is as in ``changed_robot``, and also seeds the sensors' noise."""
+        """Run one trial with ``changes``.
+
+        ``sibling`` is as in ``changed_robot``, and also seeds the sensors' noise.
+        """
         config, origin = self._setup.config, self._origin
         period = 1 / config.rate
         robot = changed_robot(self._robot, changes, sibling)
@@ -136,7 +145,10 @@ class WhatIf:
         return ""
 
     def _read_log(self, frames: Iterable[Frame], at: float | None) -> _StartingPoint:
-        """Monitor the log, and keep its alerts and the goals that come during a trial."""
+        """Run the monitor over the log, and return the point from which trials start.
+
+        Also keeps the log's alerts, and the goals that arrive during a trial.
+        """
         monitor = offline_monitor(replace(self._setup, robot=self._robot))
         alerts: dict[int, Alert] = {}
         origin = None
