@@ -1,4 +1,4 @@
-"""What some seconds of the robot's data say about the config."""
+"""The preflight's checks of the config against a few seconds of the robot's data."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,8 +18,9 @@ from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.check.items import ItemLevel, PreflightItem
 
-#: By group of signals: a value this far outside its range, as a share of that range, is in other
-#: units. A joint can hardly pass its limits, but a command may aim well beyond them.
+#: By group of signals: how far a value may lie outside its range, as a share of that range,
+#: before it is taken to be in the wrong unit. A joint can hardly pass its limits, but a command may
+#: aim well beyond them.
 RANGE_MARGINS = {"state": 0.25, "command": 3.0}
 #: A data alert that lasts for less than this share of the data is a glitch, and only a warning.
 BRIEF_SHARE = 0.25
@@ -44,7 +45,7 @@ class DataInspection:
         self.last_goal = np.full(len(layout.goal), np.nan)
         self._alerts: dict[int, Alert] = {}
         self._message_counts = np.zeros(len(setup.config.sources))
-        self._seconds = 0.0  # From the first state sample to the last.
+        self._seconds = 0.0  # Time from the first state sample to the last.
         #: By group, (2, signals): the lowest and the highest value so far.
         self._extremes = {
             group: np.full((2, len(layout.signals(group))), np.nan) for group in RANGE_MARGINS
@@ -53,7 +54,7 @@ class DataInspection:
     def feed(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
             self._alerts |= {alert.id: alert for alert in self.monitor.step(frame).alerts}
-            if self._seconds or frame.time:  # What came before time 0 belongs to no rate.
+            if self._seconds or frame.time:  # Rates leave out messages from before time 0.
                 self._message_counts += frame.topics.counts
             if frame.has_state:
                 self._seconds = frame.time / SECOND
@@ -67,7 +68,10 @@ class DataInspection:
         return channel_errors(self.monitor)
 
     def items(self) -> list[PreflightItem]:
-        """All that the data so far says. A check with a fault is not also reported as passed."""
+        """The preflight's items for the data fed so far.
+
+        A check that has a warning or a problem is not also reported as passed.
+        """
         items = [*self._rate_items(), *self._idle_items(), *self._unit_items(), *self.alert_items()]
         faulted = {item.check for item in items if item.level is not ItemLevel.OK}
         items += [item for item in self._items_if_no_fault() if item.check not in faulted]
@@ -80,7 +84,8 @@ class DataInspection:
 
     def _alert_item(self, alert: Alert) -> PreflightItem:
         text, _, remedy = alert.message.rpartition(". ")
-        # A difference from the model is what the monitor is for, and no fault of the set-up.
+        # A difference from the model is only a warning: it is what the monitor is there to find,
+        # and no fault of the set-up.
         if alert.low is not None or alert.label is Label.PERCEPTION:
             return PreflightItem.warning("gap", text, remedy)
         check = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value)
@@ -132,7 +137,7 @@ class DataInspection:
                     yield PreflightItem.problem("units", text, remedy)
 
     def _range_of(self, signal: str) -> tuple[float, float]:
-        """Both ends are 0 if it has none, as MuJoCo has it for an unlimited joint."""
+        """The lower and upper limit of a signal, or (0, 0), as in MuJoCo, if it has no limits."""
         robot = self._setup.robot
         part, _, quantity = signal.rpartition("/")
         if quantity == "position" and part in robot.layout.joints:
@@ -141,7 +146,7 @@ class DataInspection:
         return (0.0, 1.0) if quantity == "throttle" else (0.0, 0.0)
 
     def _items_if_no_fault(self) -> Iterator[PreflightItem]:
-        """For each check: that it passed, or that the data could not test it."""
+        """The item that each check shows if it found no fault: passed, or not testable."""
         layout = self._setup.robot.layout
         if layout.joints:
             yield PreflightItem.ok("names", f"All of {len(layout.joints)} joints are reported")

@@ -17,7 +17,7 @@ from gap_monitor.utils.json_types import JsonObject
 
 #: Gives a log's frames, and may show progress.
 LogReader = Callable[[Log], Iterable[Frame]]
-#: Feeds an inspection from the live graph, and returns all items about that data.
+#: Feeds a ``DataInspection`` from the live ROS graph, and returns all items about that data.
 LiveSurvey = Callable[[DataInspection], list[PreflightItem]]
 
 
@@ -54,7 +54,11 @@ def run_preflight(
     goal: Mapping[str, float],
     read: LogReader,
 ) -> PreflightResult:
-    """Without ``robot_log``, the robot's data comes from ``survey``. ``goal`` is for the trial."""
+    """Check the config against the robot's data, the policy and the training simulator's log.
+
+    The robot's data comes from ``robot_log``, or from ``survey`` if there is no log. ``goal`` is
+    the goal, by signal name, for the policy's trial in the twin.
+    """
     items = [
         PreflightItem.warning("model", note, "Set model.packages.") for note in setup.robot.notes
     ]
@@ -82,7 +86,7 @@ def run_preflight(
 def _feed_log(
     inspection: DataInspection, setup: Setup, path: str, read: LogReader
 ) -> list[PreflightItem]:
-    """Returns no item, unless the log does not fit the config at all."""
+    """Feed a log to ``inspection``. Returns a problem if it does not fit the config at all."""
     log = open_log(path, setup.config, setup.robot.layout)
     try:
         inspection.feed(read(log))

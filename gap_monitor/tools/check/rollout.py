@@ -19,22 +19,24 @@ from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.json_types import JsonObject
 
-#: ns of the trial. A longer one would show slower failures, and keep the user waiting.
+#: The length of the trial, in ns. A longer trial would show slower failures, but keep the user
+#: waiting.
 DURATION = 20 * SECOND
-#: Share of the way to its goal that a policy must get. This tells only a broken one from the rest.
+#: The share of the way to its goal that a policy must cover. It is lenient, because it is only
+#: meant to catch a broken policy.
 MIN_PROGRESS = 0.5
 
 # Where the user names no goal, the trial asks for a modest move from the start.
-#: m/s forwards, for a goal of velocity.
+#: The forward speed for a velocity goal, in m/s.
 DEFAULT_SPEED = 0.5
-#: m along x, for a goal of position.
+#: The distance along x for a position goal, in m.
 DEFAULT_DISTANCE = 1.0
-#: rad or m for each joint, or this share of its range if that is less.
+#: The move of each joint, in rad or m. This share of the joint's range is used if that is less.
 DEFAULT_JOINT_MOVE = 0.2
 
-#: Goals that the item's text lists, at most.
+#: The most goal signals that the preflight item's text lists.
 MAX_LISTED_GOALS = 4
-#: In a signal's unit. A goal this near to the start asks for no move.
+#: A goal within this distance of the start, in the signal's unit, asks for no move.
 NEGLIGIBLE_MOVE = 1e-9
 
 _REMEDY = (
@@ -45,10 +47,10 @@ _REMEDY = (
 
 @dataclass(frozen=True, kw_only=True)
 class RolloutResult:
-    seconds: float  # Until the end, or the failure.
+    seconds: float  # Simulated time until the trial ended or failed.
     goal: dict[str, float]
     reached: dict[str, float]  # For each goal that is a state signal: its mean in the second half.
-    failure: str  # Empty for none.
+    failure: str  # How the policy failed; empty if it did not.
 
     def to_json(self) -> JsonObject:
         return asdict(self)
@@ -57,9 +59,11 @@ class RolloutResult:
 def roll_out(
     setup: Setup, user_goal: Mapping[str, float], last_goal: Floats
 ) -> tuple[PreflightItem, RolloutResult | None]:
-    """There is no result if the twin cannot feed the policy.
+    """Run the policy in the twin from rest, and return the preflight item and the result.
 
-    ``last_goal`` (goal signals,) is the robot's. It supplies those that are no state signal.
+    The result is None if the twin cannot supply all of the policy's inputs. ``last_goal``, of shape
+    (goal signals,), is the last goal that the robot received. It supplies the starting values of
+    the goal signals that are not also state signals.
     """
     robot, policy = setup.robot, setup.policy
     assert policy is not None
@@ -86,7 +90,10 @@ def roll_out(
 def _choose_goal(
     robot: Robot, start: Mapping[str, float], user_goal: Mapping[str, float], last_goal: Floats
 ) -> dict[str, float]:
-    """The user's, with all else held at the start; or a default move, if the user gave none."""
+    """The trial's goal: ``user_goal``, with every other signal held at its starting value.
+
+    If ``user_goal`` is empty, the goal is a default move from the start.
+    """
     signals = robot.layout.goal
     for signal in user_goal:
         if signal not in signals:

@@ -11,25 +11,26 @@ from gap_monitor.tools.check.inspection import DataInspection
 from gap_monitor.tools.check.items import ItemLevel, PreflightItem
 from gap_monitor.utils.json_types import JsonObject
 
-#: The twin's error on the simulator matters beyond this share of its error on the robot. Much of
-#: what looks like the robot's gap then lies between the two simulators.
+#: The twin's error on the training simulator matters if it exceeds this share of its error on the
+#: robot. Much of what looks like the robot's gap then lies between the two simulators.
 MAX_SHARE_OF_ROBOT = 0.5
-#: With no data from the robot, it matters beyond this share of the error of "nothing changes".
+#: With no data from the robot, the error matters if it exceeds this share of the hold error (the
+#: error of predicting that nothing changes).
 MAX_SHARE_OF_HOLD = 0.1
-#: Channels that the item's text lists, at most.
+#: The most channels that the preflight item's text lists.
 MAX_LISTED_CHANNELS = 6
 
 
 @dataclass(frozen=True)
 class SimulatorGap:
-    """One channel's."""
+    """The sim-to-sim gap of one channel."""
 
-    errors: ChannelErrors  # The twin's, on the training simulator.
-    robot_rms: float | None  # Its error on the robot; None if that was not compared.
+    errors: ChannelErrors  # The twin's errors on the training simulator's log.
+    robot_rms: float | None  # The twin's RMS error on the robot; None if not compared there.
 
     @property
     def share(self) -> float:
-        """Of the error on the robot, or else of that of "nothing changes"."""
+        """The RMS error as a share of ``robot_rms``, or of the hold error without robot data."""
         return self.errors.rms / max(self.robot_rms or self.errors.hold_rms, NEGLIGIBLE_ERROR)
 
     @property
@@ -44,7 +45,11 @@ class SimulatorGap:
 def compare_simulators(
     simulated: DataInspection, robot_errors: Mapping[str, ChannelErrors]
 ) -> tuple[list[PreflightItem], dict[str, SimulatorGap]]:
-    """``simulated`` has read the simulator's log. ``robot_errors`` is empty without robot data."""
+    """Judge the sim-to-sim gap, and return the preflight items and each channel's gap.
+
+    ``simulated`` must already have been fed the simulator's log. ``robot_errors`` is empty if there
+    is no data from the robot.
+    """
     gaps = {
         name: SimulatorGap(errors, robot_errors[name].rms if name in robot_errors else None)
         for name, errors in simulated.channels().items()

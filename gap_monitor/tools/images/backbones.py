@@ -1,6 +1,6 @@
-"""Models of timm and of transformers behind one call.
+"""Adapters that give models from the timm and transformers libraries one interface.
 
-Each is built from its config and handed its tensors. The libraries never get a path or a name
+Each model is built from its config and given its tensors. The libraries never get a path or a name
 to load from, so they cannot fall back on a pickle or fetch code.
 """
 
@@ -16,7 +16,8 @@ from gap_monitor.utils.json_types import JsonObject
 if TYPE_CHECKING:
     from torch import Tensor
 
-#: Of red, green and blue in ImageNet, by which most networks normalize their input.
+#: The mean and standard deviation of red, green and blue in ImageNet, by which most networks
+#: normalize their input.
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 #: Pixels along a side of the input, if a model's files do not say.
@@ -24,16 +25,19 @@ DEFAULT_INPUT_SIDE = 224
 
 
 class Backbone(NamedTuple):
+    """A loaded network, with the size and the normalization that its input must have."""
+
     library: str
     input_size: tuple[int, int]  # Width and height.
     mean: Sequence[float]  # Of each colour, as a share of full scale.
     std: Sequence[float]
-    #: From a batch of one picture to its pooled vector, and its layers as (positions, channels).
+    #: Maps a batch of one picture to its pooled feature vector and the outputs of the inner layers,
+    #: each of shape (positions, channels).
     run: Callable[[Tensor], tuple[Tensor, list[Tensor]]]
 
 
 def timm_backbone(config: JsonObject, tensors: dict[str, Tensor]) -> Backbone:
-    """``config`` is the model's ``config.json``."""
+    """Build a timm model from the content of its ``config.json`` and from its weights."""
     import timm
 
     architecture = config["architecture"]
@@ -58,9 +62,13 @@ def timm_backbone(config: JsonObject, tensors: dict[str, Tensor]) -> Backbone:
 def transformers_backbone(
     config: JsonObject, tensors: dict[str, Tensor], preprocessor: JsonObject
 ) -> Backbone:
-    """From the model's ``config.json`` and its ``preprocessor_config.json``, which may be empty."""
+    """Build a model of the transformers library from its config and its weights.
+
+    ``config`` is the content of ``config.json``, and ``preprocessor`` that of
+    ``preprocessor_config.json``, which may be empty.
+    """
     model_class, model_config = _find_encoder(config)
-    # Naming the attention overrides a config that asks for a kernel from the hub.
+    # Setting ``attn_implementation`` overrides a config that asks for a kernel from the hub.
     model, loading_info = model_class.from_pretrained(
         None,
         config=model_config,
@@ -69,7 +77,7 @@ def transformers_backbone(
         output_loading_info=True,
     )
     model = model.float().eval()
-    # A classifier's file has no pooler, and the one that is made up for it is random.
+    # A classifier's weights have no pooler, so transformers initializes one at random.
     missing_keys = loading_info["missing_keys"]
     _refuse_missing([key for key in missing_keys if not key.startswith("pooler.")])
     is_pooler_random = bool(missing_keys)
@@ -92,7 +100,7 @@ def transformers_backbone(
 
 
 def _find_encoder(config: JsonObject) -> tuple[Any, Any]:
-    """The model class of transformers for a config, and that config as its object."""
+    """The transformers model class for ``config``, and ``config`` as a transformers object."""
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -115,7 +123,11 @@ def _find_encoder(config: JsonObject) -> tuple[Any, Any]:
 
 
 def _input_side(trained_size: Any, preprocessor: JsonObject) -> int:
-    """The files give a size as a number, a list, or an object with one of two keys."""
+    """The side of the network's square input, in pixels.
+
+    A model's files give the size as a number, a list, or an object with ``height`` or
+    ``shortest_edge``.
+    """
     crop_size = preprocessor.get("crop_size") if preprocessor.get("do_center_crop") else None
     size = crop_size or preprocessor.get("size") or trained_size or DEFAULT_INPUT_SIDE
     if isinstance(size, dict):
@@ -124,14 +136,17 @@ def _input_side(trained_size: Any, preprocessor: JsonObject) -> int:
 
 
 def _pool(layer: Tensor) -> Tensor:
-    """The class token if there is one, or else the mean over the positions."""
+    """One vector for a layer: its class token if it has one, or else the mean over positions."""
     positions = _by_position(layer)
     has_class_token = layer.ndim == 3 and len(positions) < layer.shape[1]
     return layer[0, 0] if has_class_token else positions.mean(0)
 
 
 def _by_position(layer: Tensor) -> Tensor:
-    """(positions, channels), from (1, channels, height, width) or from (1, tokens, channels)."""
+    """Reshape a layer's output to (positions, channels).
+
+    ``layer`` has shape (1, channels, height, width) or (1, tokens, channels).
+    """
     if layer.ndim == 4:
         return layer[0].flatten(1).T
     # The patches make a square, after a few class and register tokens.

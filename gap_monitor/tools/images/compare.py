@@ -13,7 +13,7 @@ from gap_monitor.tools.images.pairing import Domain, Pairing, PictureFile, pair_
 from gap_monitor.tools.images.results import ImageComparison, PairScores
 from gap_monitor.utils.errors import InputError
 
-#: Files that a note names.
+#: The most files that one note names.
 MAX_NAMES_IN_NOTE = 3
 
 #: The pictures of one view: a pair, or a single one that has no partner.
@@ -38,7 +38,7 @@ def compare_folders(
         scorer.add(shot)
     for domain, errors in scorer.read_errors.items():
         if errors and len(errors) == sum(domain in shot for shot in shots):
-            raise InputError(min(errors))  # Not one picture of that folder can be read.
+            raise InputError(min(errors))  # No picture in this domain's folder can be read.
 
     comparison = ImageComparison(
         network=network.info if network else None,
@@ -59,7 +59,7 @@ def compare_folders(
 
 
 def _choose_network(name: str | None) -> tuple[FeatureNetwork | None, list[str]]:
-    """The network if there is to be one, and what the user should know about it."""
+    """Load the network that ``name`` asks for, if any, and return it with notes for the user."""
     if name is None:
         try:
             network = load_network(DEFAULT_NETWORK)
@@ -75,7 +75,10 @@ def _choose_network(name: str | None) -> tuple[FeatureNetwork | None, list[str]]
 
 
 def _shuffled_shots(pairing: Pairing, *, with_unpaired: bool) -> list[Shot]:
-    """In a random order that repeats, so that the first of them are a fair sample for the sets."""
+    """The shots in a random order with a fixed seed.
+
+    ``FeatureSets`` keeps only the first vectors that it gets, so those must be a fair sample.
+    """
     shots = [{Domain.SIM: sim, Domain.REAL: real} for sim, real in pairing.pairs]
     if with_unpaired:
         shots += [{Domain.SIM: picture} for picture in pairing.sim_only]

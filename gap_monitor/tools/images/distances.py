@@ -10,7 +10,8 @@ FeatureArray = NDArray[np.floating[Any]]
 
 #: Rows of the kernel matrix that are in memory at a time.
 BLOCK_ROWS = 512
-#: A distance under this share of the terms that cancel in it is rounding error, and is given as 0.
+#: A distance is a difference of large terms. Below this share of those terms it is rounding error,
+#: and is reported as 0.
 ROUNDING = 1e-12
 #: Pictures that each set needs for the jackknife: the estimate needs 2 after one is left out.
 MIN_JACKKNIFE_SIZE = 3
@@ -22,7 +23,7 @@ class KernelDistance(NamedTuple):
 
 
 def perceptual_distance(first: Sequence[FeatureArray], second: Sequence[FeatureArray]) -> float:
-    """The mean squared distance between two pictures' unit features, from 0 to 4.
+    """The mean squared distance between two pictures' unit-length feature vectors, from 0 to 4.
 
     Each layer has shape (positions, channels). This is the form of LPIPS (Zhang et al., 2018),
     without its learned weights.
@@ -42,8 +43,8 @@ def frechet_distance(x: FeatureArray, y: FeatureArray) -> float:
     """The squared Fréchet distance between Gaussians with the sets' means and covariances.
 
     This is the form of FID (Heusel et al., 2017). With covariances A'A and B'B, the trace of the
-    root of their product is the sum of the singular values of AB'. That takes no root of a matrix,
-    which fails on a singular one.
+    square root of their product is the sum of the singular values of AB'. This avoids a matrix
+    square root, which fails on a singular matrix.
     """
     a, b = _covariance_factor(x), _covariance_factor(y)
     shift = x.mean(axis=0, dtype=np.float64) - y.mean(axis=0, dtype=np.float64)
@@ -63,8 +64,9 @@ def kernel_distance(x: FeatureArray, y: FeatureArray, pairs: int = 0) -> KernelD
     """The unbiased MMD² with the cubic kernel, and its standard error by the jackknife.
 
     This is the form of KID (Bińkowski et al., 2018). The first ``pairs`` rows of both sets show the
-    same views. The two pictures of a pair are not independent, so the term between them is left
-    out, as is that of a picture with itself. With it, sets of the same views would be below zero.
+    same views. The two pictures of a pair are not independent, so the kernel term between them is
+    left out, as is the term of a picture with itself. If the pairs' terms were kept, two sets of
+    the same views would have a negative distance.
     """
     x, y = x.astype(np.float64), y.astype(np.float64)
     n, m = len(x), len(y)
@@ -74,7 +76,7 @@ def kernel_distance(x: FeatureArray, y: FeatureArray, pairs: int = 0) -> KernelD
     xy, yx = _kernel_sums(x, y, skipped=pairs)
 
     def mmd(sum_xx: Any, sum_yy: Any, sum_xy: Any, n: int, m: int, pairs: int) -> Any:
-        """From the sums of the three kernel matrices, which may be arrays of alternatives."""
+        """MMD² from the three kernel matrices' sums, which are arrays for the jackknife."""
         return sum_xx / (n * (n - 1)) + sum_yy / (m * (m - 1)) - 2 * sum_xy / (n * m - pairs)
 
     all_xx, all_yy, all_xy = xx.sum(), yy.sum(), xy.sum()
@@ -99,7 +101,10 @@ def kernel_distance(x: FeatureArray, y: FeatureArray, pairs: int = 0) -> KernelD
 def _kernel_sums(
     x: FeatureArray, y: FeatureArray, skipped: int
 ) -> tuple[FeatureArray, FeatureArray]:
-    """The sums of (x·y / d + 1)³ by row and by column, without the diagonal's first ``skipped``."""
+    """The row sums and column sums of the kernel matrix (x·y / d + 1)³, for d dimensions.
+
+    The first ``skipped`` entries of the diagonal are left out.
+    """
     row_sums, column_sums = np.zeros(len(x)), np.zeros(len(y))
     for top in range(0, len(x), BLOCK_ROWS):
         block = x[top : top + BLOCK_ROWS] @ y.T / x.shape[1] + 1

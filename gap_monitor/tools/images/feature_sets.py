@@ -6,14 +6,17 @@ from gap_monitor.tools.images.distances import FeatureArray, frechet_distance, k
 from gap_monitor.tools.images.pairing import Domain
 from gap_monitor.tools.images.results import SetDistances
 
-#: Pictures in a set, at most. The time of the kernel distance grows with the square of this.
+#: The most pictures in a set. The time to compute the kernel distance grows with its square.
 MAX_SET_SIZE = 10_000
 #: Pictures that a set needs to have a covariance.
 MIN_SET_SIZE = 2
 
 
 class FeatureSets:
-    """Keeps the first ``MAX_SET_SIZE`` vectors of each domain, so add them in a random order."""
+    """Collects the feature vectors of the simulated and of the real pictures.
+
+    Only the first ``MAX_SET_SIZE`` vectors of each domain are kept, so add them in a random order.
+    """
 
     def __init__(self) -> None:
         self._paired: dict[Domain, list[FeatureArray]] = {domain: [] for domain in Domain}
@@ -30,7 +33,7 @@ class FeatureSets:
             store[domain].append(vectors[domain])
 
     def distances(self) -> SetDistances | None:
-        """None if a set is too small."""
+        """The Fréchet and kernel distances between the two sets; None if a set is too small."""
         if min(map(self._size, Domain)) < MIN_SET_SIZE:
             return None
         sim = np.array(self._vectors(Domain.SIM))
@@ -65,5 +68,5 @@ class FeatureSets:
         return len(self._paired[domain]) + len(self._unpaired[domain])
 
     def _vectors(self, domain: Domain) -> list[FeatureArray]:
-        """Those of the pairs come first, in the same order in both domains."""
+        """A domain's vectors. The paired ones come first, in the same order in both domains."""
         return self._paired[domain] + self._unpaired[domain]

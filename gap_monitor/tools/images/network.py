@@ -16,9 +16,10 @@ from gap_monitor.tools.images.weights import PREPROCESSOR_FILE, NetworkFiles, lo
 from gap_monitor.utils.errors import InputError, one_line
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
-#: Evenly spaced layers that the perceptual distance uses, at most.
+#: The most layers that the perceptual distance uses. They are evenly spaced through the network.
 MAX_LAYERS = 5
-#: Features of one picture that differ by more between two runs are random, and not just rounded.
+#: The absolute tolerance between two runs on the same picture. A larger difference in the features
+#: is randomness in the network, not rounding error.
 REPEATABILITY_TOLERANCE = 1e-4
 
 
@@ -28,7 +29,10 @@ class NetworkFeatures(NamedTuple):
 
 
 class FeatureNetwork:
-    """Runs on the CPU. It is tried on a picture as it is built, so that a bad one fails early."""
+    """A pretrained network that extracts a picture's features on the CPU.
+
+    The constructor runs it on a test picture, so that an unusable network fails early.
+    """
 
     def __init__(self, name: str, files: NetworkFiles) -> None:
         from safetensors.torch import load_file
@@ -55,7 +59,7 @@ class FeatureNetwork:
         )
 
     def _check_repeatable(self) -> NetworkFeatures:
-        """Returns the features of the picture that it was tried on."""
+        """Check that two runs on a test picture give the same features, and return them."""
         picture = np.random.default_rng(0).integers(0, FULL_SCALE, (32, 32, 3), np.uint8)
         first, second = self.features(picture), self.features(picture)
         if not np.allclose(first.vector, second.vector, atol=REPEATABILITY_TOLERANCE):
@@ -63,7 +67,10 @@ class FeatureNetwork:
         return first
 
     def features(self, pixels: Pixels) -> NetworkFeatures:
-        """Of the whole picture, squeezed to the input size: a crop would hide a gap at the edge."""
+        """The features of the whole picture, resized to the network's input size.
+
+        The picture is not cropped, because a crop would hide a gap at its edge.
+        """
         import torch
 
         backbone = self._backbone
@@ -84,7 +91,7 @@ class FeatureNetwork:
 
 
 def load_network(name: str) -> FeatureNetwork:
-    """From a name on Hugging Face, or a folder. Raises ``InputError``."""
+    """Load a network by its Hugging Face name or its folder. Raises ``InputError`` on failure."""
     try:
         if not find_spec("torch") or not (find_spec("timm") or find_spec("transformers")):
             raise ModuleNotFoundError("the images extra is not installed")

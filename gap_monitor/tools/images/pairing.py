@@ -29,11 +29,14 @@ class Pairing(NamedTuple):
     pairs: list[tuple[PictureFile, PictureFile]]  # Simulated and real.
     sim_only: list[PictureFile]
     real_only: list[PictureFile]
-    ambiguous: list[str]  # Names that both sides have, but one of them more than once.
+    ambiguous: list[str]  # Names that both sides have, and that either side has more than once.
 
 
 def pair_pictures(sim: Path, real: Path) -> Pairing:
-    """Equal relative paths are pairs, whatever their suffix and case. So are two single files."""
+    """Pair the pictures that have the same relative path, ignoring suffix and letter case.
+
+    If ``sim`` and ``real`` are both single files, they are a pair whatever their names.
+    """
     sim_files, real_files = _list_pictures(sim), _list_pictures(real)
     if not sim.is_dir() and not real.is_dir():
         return Pairing([(sim_files[0], real_files[0])], sim_only=[], real_only=[], ambiguous=[])
@@ -45,7 +48,7 @@ def pair_pictures(sim: Path, real: Path) -> Pairing:
 
 
 def _pair_more(pairing: Pairing, key: Callable[[str], str]) -> Pairing:
-    """Pair those unpaired pictures whose name has a key that occurs once on each side."""
+    """Pair the still unpaired pictures whose ``key(name)`` occurs exactly once on each side."""
     sim, real = _group_by(pairing.sim_only, key), _group_by(pairing.real_only, key)
     pairs = list(pairing.pairs)
     ambiguous = []
@@ -79,5 +82,8 @@ def _without_suffix(name: str) -> str:
 
 
 def _normalized(name: str) -> str:
-    """Without suffix and case. macOS writes an accent as a separate character, which NFC joins."""
+    """The name without its suffix, case-folded and in Unicode form NFC.
+
+    macOS writes an accent as a separate character, which NFC joins to its letter.
+    """
     return unicodedata.normalize("NFC", _without_suffix(name)).casefold()

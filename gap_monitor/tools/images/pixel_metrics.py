@@ -1,7 +1,8 @@
 """PSNR and SSIM of two RGB pictures, by scikit-image.
 
-It converts its inputs to floats and makes several arrays of their size, which is gigabytes for the
-largest pictures that can be read. So it is given strips of rows, whose means are combined.
+scikit-image converts its inputs to floats and makes several arrays of their size, which takes
+gigabytes for the largest pictures that can be read. So it is given one strip of rows at a time, and
+the strips' means are combined.
 """
 
 import math
@@ -15,14 +16,17 @@ from gap_monitor.io.pictures import Pixels
 FULL_SCALE = 255
 #: Pixels along a side of SSIM's window.
 SSIM_WINDOW = 7
-#: Pixels in a strip.
+#: Pixels in each strip of rows that scikit-image is given, which bounds its memory use.
 STRIP_PIXELS = 1 << 18
 #: The share by which two aspect ratios may differ through the rounding of sizes.
 ASPECT_TOLERANCE = 0.01
 
 
 def at_common_size(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels] | None:
-    """Shrink the larger to the smaller. None for other proportions, which show another view."""
+    """Both pictures at the size of the smaller one.
+
+    Returns None if their aspect ratios differ, since they then show different views.
+    """
     if first.shape == second.shape:
         return first, second
     first_height, first_width = first.shape[:2]
@@ -35,7 +39,7 @@ def at_common_size(first: Pixels, second: Pixels) -> tuple[Pixels, Pixels] | Non
 
 
 def resize(pixels: Pixels, size: tuple[int, int]) -> Pixels:
-    """To a width and a height, bicubic and without aliasing."""
+    """Resize a picture to ``size``, a width and a height, with bicubic anti-aliased filtering."""
     return np.asarray(Image.fromarray(pixels).resize(size))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.json_types import JsonObject
 
-#: Pairs that are listed as the worst.
+#: The most pairs that ``worst_pairs`` lists.
 MAX_WORST_PAIRS = 10
 
 
@@ -44,7 +44,7 @@ class PairScores:
 
 @dataclass(frozen=True, kw_only=True)
 class SetDistances:
-    """Between all simulated pictures and all real ones, paired or not."""
+    """The distances between the set of simulated pictures and that of real ones, paired or not."""
 
     sim: int  # Pictures in the set.
     real: int
@@ -59,10 +59,10 @@ class NetworkInfo:
 
     name: str
     library: str
-    sha256: str  # Of its weights.
+    sha256: str  # The hash of the weights file.
     input_size: tuple[int, int]  # Width and height.
-    dimensions: int  # Of its pooled vector.
-    layers: int  # That the perceptual distance uses.
+    dimensions: int  # The length of the pooled feature vector.
+    layers: int  # How many layers the perceptual distance uses.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +73,11 @@ class ImageComparison:
     unpaired_sim: list[str]
     unpaired_real: list[str]
     other_proportions: list[str]  # Pairs that were not compared, with their sizes.
-    unreadable: list[str]  # The error of each such file.
+    unreadable: list[str]  # The error message for each file that could not be read.
     notes: list[str]  # Sentences for the user.
 
     def statistics(self) -> dict[PairMetric, MetricStatistics]:
-        """Over the pairs, of each metric that any of them has."""
+        """Each metric's statistics over the pairs. A metric that no pair has is left out."""
         statistics = {}
         for metric in PairMetric:
             scores = [score for pair in self.pairs if (score := pair.score(metric)) is not None]

@@ -15,9 +15,9 @@ from gap_monitor.utils.json_types import JsonObject
 CONFIG_FILE = "config.json"
 PREPROCESSOR_FILE = "preprocessor_config.json"
 WEIGHTS_FILE = "model.safetensors"
-#: s that the hub has to answer, so that a computer without a connection does not wait long.
+#: The timeout for the hub's answer, in s. It is short, so that an offline computer fails quickly.
 HUB_TIMEOUT = 5
-#: Of either JSON file. A config can list thousands of class names.
+#: The size limit of either JSON file. It is large because a config can list thousands of classes.
 MAX_JSON_BYTES = 16 << 20
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -31,7 +31,10 @@ class NetworkFiles(NamedTuple):
 
 
 def locate_network(name: str) -> NetworkFiles:
-    """A folder goes before a model on the hub with the same name. Raises ``InputError``."""
+    """Find the files of the network ``name``. Raises ``InputError`` if they are unusable.
+
+    A local folder takes precedence over a model on the hub with the same name.
+    """
     folder = Path(name).expanduser()
     if folder.is_file():
         raise InputError(f"give the folder that holds {CONFIG_FILE} and {WEIGHTS_FILE}, not a file")
@@ -45,7 +48,10 @@ def locate_network(name: str) -> NetworkFiles:
 
 
 def _gather_files(find: Callable[[str], Path | None]) -> NetworkFiles:
-    """The config comes first, so that no weights are downloaded for a model of another library."""
+    """Collect a network's files with ``find``, which maps a file's name to its path or None.
+
+    The config is read first, so that no weights are downloaded for a model of another library.
+    """
     config_path = find(CONFIG_FILE)
     if config_path is None:
         raise InputError(f"found no {CONFIG_FILE} under that name")
@@ -79,7 +85,11 @@ def _find_in_folder(folder: Path, file: str) -> Path | None:
 
 
 def _find_on_hub(name: str, file: str) -> Path | None:
-    """What is cached is used as it is, so that results repeat and need no connection."""
+    """The local path of a file of a hub model, downloaded if needed; None if the model lacks it.
+
+    A cached file is used without checking for updates, so that results repeat and need no
+    connection.
+    """
     import huggingface_hub
 
     # A path, a mark for a file that the model is known to lack, or None.
@@ -87,10 +97,10 @@ def _find_on_hub(name: str, file: str) -> Path | None:
     if cached is not None:
         return Path(cached) if isinstance(cached, str) else None
     try:
-        # One short try, since a download without a connection tries again and again.
+        # Probe the hub once with a short timeout, since an offline download keeps retrying.
         url = huggingface_hub.hf_hub_url(name, file)
         huggingface_hub.get_hf_file_metadata(url, timeout=HUB_TIMEOUT)
-    except Exception as error:  # Their types depend on the hub's HTTP client.
+    except Exception as error:  # The exception types depend on the hub's HTTP client.
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status == HTTPStatus.NOT_FOUND:
             return None

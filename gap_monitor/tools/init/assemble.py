@@ -16,22 +16,23 @@ from gap_monitor.tools.init.topics import draft_topics
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import missing_path_error
 
-#: Hz, if no log shows the controller's rate.
+#: The tick rate, in Hz, if no log shows the controller's rate.
 DEFAULT_RATE = 50.0
-#: Hz. Faster ticks cost much and show little more.
+#: The highest tick rate that is drafted, in Hz. Faster ticks cost much and show little more.
 MAX_RATE = 100.0
-#: Hz. With a policy, ticks must be at its rate, up to the most that a config allows.
+#: The highest tick rate with a policy, in Hz. Ticks must then be at the policy's rate, so this is
+#: the most that a config allows.
 MAX_POLICY_RATE = 2000.0
-#: s: the step twin's horizon for a wheeled base, whose motion is slow and smooth.
+#: The step twin's horizon, in s, for a wheeled base, whose motion is slow and smooth.
 WHEELED_HORIZON = 0.2
-#: s: for a legged robot, whose contacts soon make a prediction stray.
+#: The horizon, in s, for a legged robot, whose contacts soon make a prediction stray.
 LEGGED_HORIZON = 0.02
-#: s: for any other robot.
+#: The horizon, in s, for any other robot.
 DEFAULT_HORIZON = 0.05
 
 
 def draft_config(model: Path | None, log: Path | None, policy: Path | None) -> Draft:
-    """Draft a config from whichever of the three are given."""
+    """Draft a config from whichever of the model, the log and the policy are given."""
     if model and not model.is_file():
         raise missing_path_error("model", model)
     draft = Draft()
@@ -62,7 +63,7 @@ def draft_config(model: Path | None, log: Path | None, policy: Path | None) -> D
 
 
 def _draft_log(log: Path, body: RobotBody, draft: Draft, *, is_bag: bool) -> float | None:
-    """Returns the rate at which the robot is controlled, in Hz, if the log shows it."""
+    """Fill in ``draft`` from a log. Returns the control rate in Hz, if the log shows it."""
     if is_bag:
         rate = draft_topics(survey_bag(log), body, draft)
         draft_sensors(log, draft)

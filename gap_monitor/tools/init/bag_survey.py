@@ -14,15 +14,17 @@ from gap_monitor.io.messages.cdr import BadMessageError, FieldMap
 from gap_monitor.io.messages.definitions import Definitions
 from gap_monitor.tools.init.draft import round_rate
 
-#: Messages that are read, over all topics.
+#: The most messages that are read from the bag, over all topics.
 MAX_MESSAGES = 30_000
-#: Of each topic, fewer messages than this are decoded. Names and lengths seldom change later.
+#: Decoding of a topic stops at this message count. Joint names and array lengths seldom change
+#: later.
 MAX_DECODED = 50
-#: Intervals between messages that are needed to tell a rate.
+#: The fewest intervals between messages from which a rate is estimated.
 MIN_INTERVALS = 10
-#: A topic is not steady if 5% of its intervals are this many times their mean.
+#: A topic is not steady if the 95th percentile of its intervals is this many times their mean.
 MAX_LATE_FACTOR = 2.5
-#: Nor is it if the mean interval is this many times the median, as when messages come in bursts.
+#: A topic is not steady either if its mean interval is this many times the median, as when messages
+#: come in bursts.
 MAX_BURST_FACTOR = 4
 
 
@@ -31,7 +33,7 @@ class SurveyedTopic:
     name: str
     type: str
     times: list[int] = field(default_factory=list)  # ns
-    #: Its joint names, or a String's values, as an ordered set.
+    #: The joint names in the messages, or the values of a String topic, as an ordered set.
     texts: dict[str, None] = field(default_factory=dict)
     array_length: int = 0
 
@@ -41,7 +43,7 @@ class SurveyedTopic:
 
     @property
     def rate(self) -> float | None:
-        """In Hz, rounded. None unless the messages come steadily."""
+        """The message rate in Hz, rounded; None unless the messages come steadily."""
         intervals = np.diff(self.times) / 1e9
         if len(intervals) < MIN_INTERVALS:
             return None
@@ -52,7 +54,7 @@ class SurveyedTopic:
 
 
 def survey_bag(path: Path) -> list[SurveyedTopic]:
-    """The topics that have a preset and a message, in order of their names."""
+    """Survey the topics whose type has a preset and that have a message, in order of name."""
     files = storage_files(path)
     channels = {
         name: channel for name, channel in channels_of(files, []).items() if channel.type in PRESETS

@@ -17,7 +17,7 @@ from gap_monitor.twin.parts.joints import mimics
 from gap_monitor.utils.jit import Floats
 
 DESCRIPTION_TOPIC = "robot_description"
-#: Fewer frames than this with a rotor's name make no multicopter.
+#: A model is taken for a multicopter if at least this many sites or bodies are named like rotors.
 MIN_ROTORS = 3
 #: A rigid body with this many sites is taken for a multicopter, whatever the sites are called.
 USUAL_ROTOR_COUNTS = (4, 6, 8)
@@ -36,7 +36,7 @@ class RobotBody:
     """What the other parts of ``init`` need to know of the model. Empty if there is none."""
 
     joints: list[str] = field(default_factory=list)
-    actuation_mode: str | None = None  # Of the model's first actuator.
+    actuation_mode: str | None = None  # The mode of the model's first actuator.
     is_floating: bool = False
     pose: list[float] = field(default_factory=list)  # rad or m: each joint in the first keyframe.
     rotors: list[str] = field(default_factory=list)
@@ -44,7 +44,7 @@ class RobotBody:
 
     @property
     def driven(self) -> list[str]:
-        """What commands go to."""
+        """The names of the parts that take commands: the rotors if any, or else the joints."""
         return self.rotors or self.joints
 
     def keep_joints(self, names: set[str]) -> None:

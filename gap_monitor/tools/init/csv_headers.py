@@ -10,7 +10,8 @@ import numpy as np
 from gap_monitor.tools.init.csv_preview import ColumnPreview, RecordingPreview, words_in
 from gap_monitor.utils.jit import Floats
 
-#: Words for a planned value. A column with none of them is likelier to be what was really sent.
+#: Header words for a planned value. A command column with none of these words is likelier to hold
+#: what was really sent.
 REFERENCE_WORDS = {"des", "desired", "ref"}
 COMMAND_WORDS = REFERENCE_WORDS | {
     "action",
@@ -29,10 +30,11 @@ COMMAND_WORDS = REFERENCE_WORDS | {
     "throttle",
     "u",
 }
-#: A column with one of these is not measured state.
+#: A column with one of these words in its header holds a command or a goal, not measured state.
 REQUEST_WORDS = COMMAND_WORDS | {"goal"}
 MEASURED_WORDS = {"meas", "measured", "actual"}
-#: In both tables the first match counts, so that ``q_vel`` is a velocity.
+#: The header words for each quantity. Here and in ``_BASE_VECTOR_WORDS`` the first quantity that
+#: matches counts, so that ``q_vel`` is a velocity.
 JOINT_QUANTITY_WORDS = {
     "velocity": {"dq", "qd", "v", "vel", "qvel", "velocity", "velocities", "speed"},
     "effort": {"tau", "torque", "torques", "effort", "efforts", "force"},
@@ -43,7 +45,7 @@ _BASE_VECTOR_WORDS = {
     "linear_velocity": {"linvel", "vel", "velocity", "linear", "lin", "v"},
     "position": {"pos", "position", "p"},
 }
-#: By signal, how the header of its column ends.
+#: For each signal, a regular expression for the end of its column's header.
 _PLANAR_VELOCITY_ENDINGS = {
     "base/linear_velocity_x": r"vx|v|speed|lin\w*_x|linear",
     "base/linear_velocity_y": r"vy|lin\w*_y",
@@ -61,8 +63,8 @@ _INDEX_WORDS = {"idx", "id", "index"}
 class ColumnFamily(NamedTuple):
     """Columns that hold one quantity of every joint or rotor."""
 
-    #: A header with ``{joint}`` or ``{index}`` in it. A list of headers if they count from 1,
-    #: which ``{index}`` cannot.
+    #: The columns' header, with ``{joint}`` or ``{index}`` as a placeholder. Columns that are
+    #: numbered from 1 have a list of headers instead, because ``{index}`` counts from 0.
     pattern: str | list[str]
     words: set[str]
     members: list[ColumnPreview]
@@ -78,7 +80,7 @@ class ColumnFamily(NamedTuple):
 
 
 class BaseColumn(NamedTuple):
-    """A signal of the base, and where it is."""
+    """A signal of the robot's base, and the column that holds it."""
 
     group: str  # state, command or goal
     signal: str
@@ -87,7 +89,7 @@ class BaseColumn(NamedTuple):
 
 
 def find_families(recording: RecordingPreview, names: list[str]) -> list[ColumnFamily]:
-    """The families that have a column, or an element of a list, for each of these names."""
+    """The families with a column, or a list element, for each joint or rotor in ``names``."""
     if not names:
         return []
     by_header = {(column.file, column.header.lower()): column for column in recording.columns}
@@ -106,7 +108,10 @@ def find_families(recording: RecordingPreview, names: list[str]) -> list[ColumnF
 def _families_led_by(
     first: ColumnPreview, names: list[str], by_header: dict[tuple[str, str], ColumnPreview]
 ) -> Iterator[ColumnFamily]:
-    """The families in which this is the first joint's column, by its name or by a 0 or 1."""
+    """The families in which ``first`` is the column of the first joint.
+
+    Its header must contain that joint's name, or have 0 or 1 as its last number.
+    """
 
     def column_named(header: str) -> ColumnPreview | None:
         return by_header.get((first.file, header.lower()))
@@ -131,7 +136,7 @@ def _families_led_by(
 
 
 def find_joint_column(columns: list[ColumnPreview]) -> ColumnPreview | None:
-    """In a log with one joint in each row, the column that says which."""
+    """The column that says which joint a row is of, in a log with one joint in each row."""
     for column in columns:
         if column.words & _JOINT_NAME_WORDS and column.words <= _JOINT_NAME_WORDS | _INDEX_WORDS:
             return column
@@ -139,7 +144,10 @@ def find_joint_column(columns: list[ColumnPreview]) -> ColumnPreview | None:
 
 
 def find_base_vectors(columns: list[ColumnPreview]) -> list[BaseColumn]:
-    """Measured vectors whose headers end in x, y and z. With a w too, it is the orientation."""
+    """The base's measured vectors: sets of columns whose headers end in x, y and z.
+
+    A set that also has a header ending in w is the orientation quaternion.
+    """
     headers = {column.header for column in columns}
     vectors: dict[str, BaseColumn] = {}
     for column in columns:
@@ -161,7 +169,7 @@ def _vector_quantity(prefix: str) -> str | None:
 
 
 def find_planar_columns(columns: list[ColumnPreview], *, is_wheeled: bool) -> list[BaseColumn]:
-    """Motion in the plane: the state and commands of a wheeled base, or another robot's goal."""
+    """Columns of planar motion: a wheeled base's state and commands, or another robot's goal."""
     matches = []
     for column in columns:
         if column.words & REQUEST_WORDS:

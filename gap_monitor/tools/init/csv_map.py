@@ -30,12 +30,13 @@ from gap_monitor.tools.init.draft import (
     round_rate,
 )
 
-#: A larger throttle is no pulse width in µs, so it is taken for a 16-bit PWM value.
+#: The longest pulse width, in µs. A throttle column with larger values is taken for 16-bit PWM.
 MAX_PULSE_WIDTH = 2500
 PWM_FULL_SCALE = 65535
-#: The commands show a control period only if there are more holds than this in the preview.
+#: A *hold* is a run of rows with the same command. The control period is estimated from the holds
+#: only if the preview has more of them than this.
 MIN_HOLDS = 20
-#: Nor do they if the standard deviation of the holds' lengths is this share of their mean.
+#: The standard deviation of the holds' lengths must also be below this share of their mean.
 MAX_HOLD_VARIATION = 0.3
 
 
@@ -75,7 +76,7 @@ class _CsvDrafter:
         return round_rate(1 / rows_per_command / time.interval)
 
     def _families_by_row(self) -> list[ColumnFamily]:
-        """If each row is of one joint, then each column of numbers is a family."""
+        """The families of a log with one joint in each row: each numeric column is one."""
         joint_column = find_joint_column(self._recording.columns)
         if joint_column is None:
             return []
@@ -94,7 +95,7 @@ class _CsvDrafter:
         measured.sort(key=lambda family: not family.words & MEASURED_WORDS)
         for quantity in JOINT_QUANTITY_WORDS:
             candidates = [family for family in measured if family.quantity == quantity]
-            if quantity == "effort":  # One that is never negative is a magnitude, and of no use.
+            if quantity == "effort":  # An effort that is never negative is a useless magnitude.
                 candidates = [family for family in candidates if (family.values < 0).any()]
             if candidates:
                 self._map_family("state", quantity, candidates)
@@ -110,7 +111,7 @@ class _CsvDrafter:
             is_other_quantity = family.quantity not in (self._expected_command, None)
             return is_other_quantity, bool(family.words & REFERENCE_WORDS)
 
-        if self._body.rotors:  # Rotors have no state, so any family of theirs is a command.
+        if self._body.rotors:  # Rotors have no state, so every family is a command.
             return sorted(families, key=rank)
         return sorted((family for family in families if family.words & COMMAND_WORDS), key=rank)
 
@@ -132,7 +133,7 @@ class _CsvDrafter:
     def _map_family(
         self, group: str, quantity: str, candidates: list[ColumnFamily], scale: float | None = None
     ) -> None:
-        """Take the first candidate for this quantity of every joint, and note the others."""
+        """Map ``quantity`` of every joint to the first candidate, and note the other candidates."""
         family = candidates[0]
         notes = alternatives([candidate.members[0].header for candidate in candidates])
         if "{joint}" not in family.pattern and not self._joint_column:

@@ -17,11 +17,12 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import natural_sorted
 from gap_monitor.utils.jit import Floats
 
-#: Files of one folder that are looked at.
+#: The most files of one folder that are previewed.
 MAX_FILES = 20
 #: An interval between rows of more than this many median intervals is a pause in the log.
 PAUSE_FACTOR = 3
-#: ns. A time with no stated unit gets the largest unit in which rows are closer than this.
+#: The longest plausible interval between rows, in ns. A time column with no stated unit gets the
+#: largest unit that keeps its interval below this.
 MAX_ROW_INTERVAL = 5e8
 
 _TIME_HEADERS = ("time", "timestamp", "t", "stamp", "time_s", "time_ms", "time_(s)")
@@ -61,7 +62,10 @@ def words_in(text: str) -> set[str]:
 
 
 def preview_recording(path: Path) -> RecordingPreview:
-    """Of a file or a folder. Files that all have the same columns are separate recordings."""
+    """Preview the columns of a CSV file, or of a folder of CSV files.
+
+    Files that all have the same columns are separate recordings, so only the first is used.
+    """
     files = _csv_files(path)[:MAX_FILES] if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path} holds no bag, CSV file or LeRobot dataset")
@@ -73,7 +77,7 @@ def preview_recording(path: Path) -> RecordingPreview:
 
 
 def _csv_files(folder: Path) -> list[Path]:
-    """Those in the folder, or else in its first subfolder that has any."""
+    """The CSV and TSV files in ``folder``, or else in its first subfolder that has any."""
     subfolders = natural_sorted([child for child in folder.iterdir() if child.is_dir()])
     for candidate in (folder, *subfolders):
         files = [file for file in candidate.iterdir() if file.suffix.lower() in (".csv", ".tsv")]
@@ -98,7 +102,10 @@ def _preview_file(file: Path) -> list[ColumnPreview]:
 
 
 def _parse_cells(cells: list[str], holds_lists: bool, reader: NumberReader) -> Floats:
-    """Skips cells that hold no numbers, or not as many as the first. A date becomes seconds."""
+    """Parse a column's cells into an array of shape (rows, numbers in a cell).
+
+    A cell is skipped if it holds no numbers, or not as many as the first. A date becomes seconds.
+    """
     rows = []
     for cell in cells:
         with suppress(ValueError):
@@ -112,7 +119,7 @@ def _parse_cells(cells: list[str], holds_lists: bool, reader: NumberReader) -> F
 
 
 def find_time(columns: list[ColumnPreview]) -> TimeColumn:
-    """The first column that is named like a time, and changes."""
+    """Find the time column: the first that is named like a time and whose values change."""
     for column in columns:
         if column.holds_lists or not (
             column.words & _TIME_WORDS or "time" in column.header.lower()

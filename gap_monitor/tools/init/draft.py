@@ -1,7 +1,7 @@
-"""A config in the making.
+"""The draft of a config that ``init`` fills in.
 
-The fields are the config's keys, in the order in which they are written. One that is None is left
-out. Any value may be wrapped in a ``Guess``, which puts a comment on its line.
+The fields are the config's keys, in the order in which they are written. A field that is None is
+left out. Any value may be wrapped in a ``Guess``, which puts a comment on its line.
 """
 
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
-#: A measured rate within this share of a one-digit number is taken to be that number.
+#: A measured rate is rounded to one significant digit if that changes it by less than this share.
 RATE_ROUNDING = 0.06
 
 _T = TypeVar("_T")
@@ -20,7 +20,7 @@ class Guess(Generic[_T]):
     """A value that the user should look at."""
 
     value: _T
-    note: str  # What it rests on, or what else it might be.
+    note: str  # What the guess rests on, or what else the value might be.
 
 
 def unwrap(value: _T | Guess[_T]) -> _T:
@@ -39,12 +39,12 @@ def alternatives(names: list[str]) -> list[str]:
 
 
 def round_rate(rate: float) -> float:
-    """To one digit if that is close, as rates are usually set, and else to two."""
+    """Round a rate to one significant digit if that is close, as set rates are, or else to two."""
     one_digit = float(f"{rate:.1g}")
     return one_digit if abs(one_digit / rate - 1) < RATE_ROUNDING else float(f"{rate:.2g}")
 
 
-#: A section that is written in one go and never read again, by key.
+#: A config section as a plain mapping, for sections that are filled in at once and not read back.
 Entries = Mapping[str, object]
 
 
@@ -65,7 +65,7 @@ class ColumnDraft:
     file: str | None = None
 
 
-#: By signal. A column with neither scale nor file is written as its bare header.
+#: The CSV column of each signal. A column with neither scale nor file is given as its bare header.
 ColumnMap = dict[str, str | ColumnDraft | Guess[str | ColumnDraft]]
 
 

@@ -20,7 +20,7 @@ _JOINT_TERMS = ["joint_position", "joint_velocity", "last_action"]
 
 
 def draft_policy(file: Path, body: RobotBody, draft: Draft) -> RawConfig:
-    """Fill in ``policy`` from an ONNX file or a contract, and the other if it lies nearby.
+    """Fill in ``policy`` from an ONNX file or a contract file, and look for the other nearby.
 
     Returns the config entries that the contract settles; none if there is no contract.
     """
@@ -46,7 +46,7 @@ def draft_policy(file: Path, body: RobotBody, draft: Draft) -> RawConfig:
 
 
 def _find_near(file: Path, *patterns: str) -> Path | None:
-    """The first match of the first pattern that has one, in the file's folder or an export's."""
+    """Find a file beside ``file`` or in a nearby export folder, trying ``patterns`` in order."""
     folder = file.absolute().parent
     exports = [parent / name for parent in (folder, folder.parent) for name in _EXPORT_FOLDERS]
     for pattern in patterns:
@@ -57,7 +57,10 @@ def _find_near(file: Path, *patterns: str) -> Path | None:
 
 
 def _common_layouts(network: PolicyNetwork, body: RobotBody) -> dict[str, list[str]]:
-    """Observations that are common for such a robot, likeliest first, by what they are known of."""
+    """The observation layouts that are common for such a robot, likeliest first.
+
+    Each key names the framework or the kind of robot or task for which its layout is usual.
+    """
     if body.rotors:
         return {"a drone": ["goal_error", *_BASE_TERMS]}
     if not (body.is_floating and body.joints):
@@ -80,7 +83,11 @@ def _term_width(term: str, body: RobotBody) -> int:
 
 
 def _guess_contract(network: PolicyNetwork, body: RobotBody, policy: PolicyDraft) -> None:
-    """Take a layout whose history fills the network's input, or else pad one that is narrower."""
+    """Fill in ``policy`` with a guessed contract, from the width of the network's input.
+
+    A layout whose width divides the input's is preferred, with enough history to fill the input.
+    Failing that, a narrower layout is padded with an ``unmeasured`` term.
+    """
     inputs = next(iter(network.inputs.values())) or 0  # 0 if the network leaves its width open.
     layouts = _common_layouts(network, body)
     widths = {

@@ -8,7 +8,10 @@ from gap_monitor.tools.init.draft import Draft, Guess, SourceDraft, alternatives
 
 
 def draft_sensors(bag: Path, draft: Draft) -> None:
-    """Fill in ``perception``: one sensor of each kind, and a range sensor only if TF places it."""
+    """Fill in ``perception`` with at most one camera and one range sensor.
+
+    A range sensor is drafted only if the bag has a static TF topic to give its pose.
+    """
     types = {name: channel.type for name, channel in channels_of(storage_files(bag), []).items()}
     # A derived topic, such as a filtered scan, tends to have a longer name than the sensor's.
     names = sorted(types, key=lambda name: (len(name), name))

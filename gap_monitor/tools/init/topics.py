@@ -11,11 +11,11 @@ from gap_monitor.tools.init.bag_survey import SurveyedTopic
 from gap_monitor.tools.init.body import RobotBody
 from gap_monitor.tools.init.draft import Draft, Entries, Guess, SourceDraft, alternatives, guess_if
 
-#: A String topic with more different values than this announces no modes.
+#: A String topic with more distinct values than this is not taken to announce the robot's mode.
 MAX_MODES = 10
-#: N m/rad. Under Unitree's controller, a lower kp means that the motors are off.
+#: Under Unitree's controller, a kp below this, in N m/rad, means that the motors are off.
 UNITREE_OFF_KP = 1
-#: N m/rad. A higher kp means that the robot is standing up.
+#: Under Unitree's controller, a kp above this, in N m/rad, means that the robot is standing up.
 UNITREE_STANDING_KP = 55
 
 _COMMAND_NAME = re.compile("cmd|command|target|desired|action|setpoint", re.IGNORECASE)
@@ -28,7 +28,7 @@ Topics = list[SurveyedTopic]
 
 
 def draft_topics(topics: Topics, body: RobotBody, draft: Draft) -> float | None:
-    """Fill in the topics. Returns the rate at which the robot is controlled, if that shows."""
+    """Fill in the draft's topics. Returns the control rate in Hz, if the bag shows it."""
     commands = _actuator_commands(topics, body)
     twists = _velocity_commands(topics)
     is_wheeled = bool(twists) and not (commands and body.driven)
@@ -51,7 +51,7 @@ def draft_topics(topics: Topics, body: RobotBody, draft: Draft) -> float | None:
 
 
 def _of_type(topics: Topics, *short_types: str) -> Topics:
-    """In the order of the types."""
+    """The topics that have one of these message types, in the order of ``short_types``."""
     return [topic for name in short_types for topic in topics if topic.short_type == name]
 
 
@@ -60,7 +60,7 @@ def _named(topics: Topics, pattern: re.Pattern[str]) -> Topics:
 
 
 def _measured(topics: Topics) -> Topics:
-    """Those that are not named like a command or a goal."""
+    """The topics that are not named like a command or a goal."""
     return [
         topic
         for topic in topics
@@ -89,17 +89,17 @@ def _goals(topics: Topics, twists: Topics, body: RobotBody) -> Topics:
     goals = _named(_of_type(topics, "PoseStamped", "JointState"), _GOAL_NAME)
     if body.is_floating:
         goals += twists
-    return goals + _of_type(topics, "LowState")  # It carries the gamepad's sticks.
+    return goals + _of_type(topics, "LowState")  # LowState carries the gamepad's sticks.
 
 
 def _base_pose(topics: Topics) -> Topics:
-    """One topic, or none."""
+    """The best topic for the base's pose, in a list that is empty if there is none."""
     odometry = _of_type(topics, "Odometry", "VehicleOdometry")
     return (odometry or _measured(_of_type(topics, "PoseStamped")))[:1]
 
 
 def _draft_drive(command: SurveyedTopic, draft: Draft) -> None:
-    """A wheeled base is watched without a model, even if one was given."""
+    """Fill in ``drive``, and drop any model: a wheeled base is monitored without one."""
     draft.model = draft.joints = draft.base = draft.rotors = None
     if "Ackermann" in command.short_type:
         draft.drive = {"type": "ackermann", "wheelbase": Guess(1.0, "m between the axles")}
@@ -124,7 +124,8 @@ def _body_states(topics: Topics, body: RobotBody, draft: Draft) -> Topics:
 def _joint_states(candidates: Topics, body: RobotBody, draft: Draft) -> Topics:
     """The topics that together report the model's joints.
 
-    Joints that none reports are dropped. If no name fits at all, the names are paired by aliases.
+    Joints that no topic reports are dropped from ``body`` and ``draft``. If no joint's name matches
+    at all, ``draft.aliases`` pairs the model's names with the log's.
     """
     if not candidates or not candidates[0].texts:
         return candidates[:1]
@@ -145,7 +146,11 @@ def _joint_states(candidates: Topics, body: RobotBody, draft: Draft) -> Topics:
 
 
 def _pair_names(joints: list[str], log_names: list[str]) -> dict[str, str]:
-    """By one name containing the other, if that gives each joint its own; else in order."""
+    """Map each of the model's joints to a name in the log.
+
+    Two names match if one contains the other. Unless that gives every joint a different name, the
+    names are paired in order instead.
+    """
     similar = {
         joint: name
         for joint in joints
@@ -163,7 +168,7 @@ def _source(topic: SurveyedTopic) -> SourceDraft:
 
 
 def _motor_order(topic: SurveyedTopic, body: RobotBody) -> Guess[list[str]] | None:
-    """For a vendor's message that has no names."""
+    """Guess the order of joints in a vendor's message that has no names; None for other types."""
     if not PRESETS[topic.type].needs_joints:
         return None
     by_leg = [

@@ -16,7 +16,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from gap_monitor.tools.init.draft import Draft, Guess, unwrap
 
 MARK = "GUESS"
-#: Characters. A list or a mapping that is longer than this gets a line for each item.
+#: A list or a mapping that is longer than this, in characters, gets a line for each item.
 MAX_INLINE = 72
 #: Where a comment starts, if its line leaves room.
 COMMENT_COLUMN = 32
@@ -28,7 +28,7 @@ _BARE_TEXT = re.compile(r"[A-Za-z_/.][\w/.-]*", re.ASCII)
 
 
 def to_yaml(draft: Draft, folder: Path) -> str:
-    """The text of a config file in ``folder``."""
+    """The draft as the YAML text of a config file that will be saved in ``folder``."""
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.allow_unicode = False
@@ -107,12 +107,12 @@ def _text_node(text: str) -> str:
 
 
 def _path_from(folder: Path, path: Path) -> str:
-    """Relative to the folder, unless the two lie far apart."""
+    """``path`` relative to ``folder``, or absolute if that would climb three or more levels."""
     relative = os.path.relpath(path.resolve(), folder.resolve())
     return str(path.resolve()) if relative.startswith("../../../") else relative
 
 
 def _comment(note: str) -> str:
-    """On one line, so that a name from a log cannot break out of the comment."""
+    """A guess's YAML comment, on one line so that a name from a log cannot break out of it."""
     visible = "".join(character if character.isprintable() else " " for character in note)
     return f"# {MARK}: {' '.join(visible.split())}"

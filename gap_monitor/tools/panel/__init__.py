@@ -1,1 +1,1 @@
-"""``panel``: the policy on every case of a panel in the twin, as the sim side of a report."""
+"""``panel``: runs the policy in the twin on every case of a panel, for a report's sim side."""

@@ -30,7 +30,7 @@ class PanelResult:
     provenance: Provenance
     panel_hash: str
     trials: list[PanelTrial]
-    notes: list[str]  # What went wrong in them.
+    notes: list[str]  # What went wrong in the trials.
 
     def case_means(self) -> dict[str, dict[str, float]]:
         """By case, each metric's mean over the trials that have it."""
@@ -52,7 +52,7 @@ class PanelResult:
         }
 
     def write_csv(self, path: Path) -> None:
-        """A row for each metric of each trial, as ``report --sim`` reads them."""
+        """Write a row for each metric of each trial, in the format that ``report --sim`` reads."""
         identity = {
             "policy_id": self.provenance.policy_id,
             "metric_hash": self.provenance.metric_hash,
@@ -69,7 +69,10 @@ class PanelResult:
 
 
 def run_panel(setup: Setup, seeds: int, progress: Progress = iter) -> PanelResult:
-    """Raises ``InputError`` unless the setup has a panel, and a policy that the twin can run."""
+    """Run every case of the panel in the twin, once for each of ``seeds`` seeds.
+
+    Raises ``InputError`` unless the setup has a panel, and a policy that the twin can run.
+    """
     config, robot, policy, task = setup.config, setup.robot, setup.policy, setup.task
     if not task.panel:
         raise InputError("there is no panel: give its file, or set episodes.panel in the config")

@@ -1,7 +1,7 @@
-"""Independent jobs on several cores or on a cluster, with the results of a plain loop.
+"""Independent jobs on several cores or on a cluster, with the same results as a plain loop.
 
-A job may be run again after a worker has died, so it must leave nothing behind that counts.
-The node imports this package, so joblib and Dask are imported only once they are needed.
+A job may be run again after a worker has died, so an unfinished job must have no side effects that
+matter. The node imports this package, so joblib and Dask are imported only once they are needed.
 """
 
 import os
@@ -20,7 +20,7 @@ _Result = TypeVar("_Result")
 
 
 def available_cores() -> int:
-    """One on systems other than Linux, where a fork is missing or unsafe."""
+    """The number of cores to use. It is 1 outside Linux, where ``fork`` is missing or unsafe."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
 
 
@@ -32,7 +32,10 @@ def worker_count(jobs: Jobs) -> int:
 def parallel_imap(
     work: Callable[[_Item], _Result], items: Sequence[_Item], jobs: Jobs
 ) -> Generator[_Result, None, None]:
-    """The results in order, up to the first job that raises. Jobs within a job are a loop."""
+    """Yield ``work(item)`` for each item in order, up to the first job that raises.
+
+    A call from inside a job runs as a plain loop.
+    """
     if isinstance(jobs, Cluster):
         yield from jobs.imap(work, items)
     elif min(jobs, len(items)) < 2 or job.in_worker or sys.platform != "linux":

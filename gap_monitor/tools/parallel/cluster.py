@@ -24,26 +24,30 @@ from gap_monitor.tools.parallel import job
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.version import __version__
 
-#: s that the scheduler has to answer.
+#: The timeout for the scheduler's answer, in s.
 SCHEDULER_TIMEOUT = 5.0
-#: s to wait for the first worker. A cluster that starts empty is more likely a mistake.
+#: How long to wait for the first worker, in s. It is short because a cluster that starts empty is
+#: likely a mistake.
 FIRST_WORKER_TIMEOUT = 5.0
-#: s to wait once the last worker has gone, since one may be restarting.
+#: How long to wait for a worker once the last has gone, in s, since one may be restarting.
 REPLACEMENT_TIMEOUT = 60.0
-#: s to fetch a finished job's result, which may be large.
+#: The timeout for fetching a finished job's result, in s. The result may be large.
 FETCH_TIMEOUT = 60.0
-#: s between looks at whether any worker is left, while a job runs.
+#: The interval, in s, between checks that a worker is left while a job runs.
 JOB_POLL_INTERVAL = 2.0
-#: s between looks at whether a worker has joined.
+#: The interval, in s, between checks for a worker that has joined.
 WORKER_POLL_INTERVAL = 0.1
 
-#: As ``Pickler.reducer_override``: how to rebuild a value that cannot be sent as it is, or else
-#: ``NotImplemented``.
+#: A hook like ``Pickler.reducer_override``. It returns how to rebuild a value that cannot be
+#: pickled as it is, and for any other value it returns ``NotImplemented``.
 Reducer = Callable[[Any], Any]
 
 
 class Cluster:
-    """Made by ``connect``. At most ``max_jobs`` jobs are submitted at a time."""
+    """A connection to a Dask cluster, made by ``connect``.
+
+    At most ``max_jobs`` jobs are submitted at a time.
+    """
 
     def __init__(self, client: Any, address: str, max_jobs: int | None, reducer: Reducer) -> None:
         self._client = client
@@ -56,12 +60,13 @@ class Cluster:
         self.worker_count = min(len(workers), max_jobs or len(workers))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Sent to a worker, a cluster becomes ``jobs=1``."""
+        """Pickle as the integer 1, so that a cluster sent to a worker becomes ``jobs=1``."""
         return int, (1,)
 
     def imap(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
         batch_id = uuid.uuid4().hex
-        # Sent once, as a task's result: scattered data would die with its worker.
+        # ``work`` is sent once, as a task's result. Data sent with Dask's ``scatter`` would be lost
+        # if its worker died.
         shared_work = self._submit(bytes, _pickled(work, self._reducer), key=f"work-{batch_id}")
         shared_arguments = (job.versions(), batch_id, os.getcwd(), shared_work)
         with self._as_input_errors():
@@ -77,7 +82,8 @@ class Cluster:
                     _pickled(item, self._reducer),
                     key=f"job-{batch_id}-{i}",
                     priority=-i,
-                    # Left alone, Dask would start them all on the worker that has the shared work.
+                    # Without this hint, Dask would start every job on the worker that holds
+                    # ``shared_work``.
                     workers=[workers[i % len(workers)]],
                     allow_other_workers=True,
                 )
@@ -106,7 +112,7 @@ class Cluster:
         return pickle.loads(outcome).unwrap()
 
     def _wait_for_workers(self, timeout: float) -> list[str]:
-        """Their addresses, once there are any."""
+        """Wait up to ``timeout`` s for at least one worker, and return the workers' addresses."""
         deadline = time.monotonic() + timeout
         while not (workers := self._client.nthreads()):
             if time.monotonic() > deadline:
@@ -118,7 +124,10 @@ class Cluster:
         return sorted(workers)
 
     def _check_versions(self) -> None:
-        """Asks with the standard library alone, which even a machine without this package has."""
+        """Raise if the scheduler or a worker lacks gap_monitor, or a worker has another version.
+
+        The query uses only the standard library, so that it runs on a machine without this package.
+        """
         query = (pkgutil.resolve_name, "gap_monitor.version:__version__")
         try:
             self._client.run_on_scheduler(*query)
@@ -164,6 +173,7 @@ def _pickled(value: Any, reducer: Reducer) -> bytes:
 
 @contextmanager
 def connect(address: str, max_jobs: int | None, reducer: Reducer) -> Iterator[Cluster]:
+    """Connect to the Dask scheduler at ``address``, and close the connection on exit."""
     try:
         import distributed
     except ImportError:
@@ -186,7 +196,11 @@ def connect(address: str, max_jobs: int | None, reducer: Reducer) -> Iterator[Cl
 
 
 def _open_client(address: str) -> Any:
-    """In a thread, since Dask waits for ever on a port that accepts and then stays silent."""
+    """Open a Dask ``Client``, with a timeout.
+
+    It is opened in a thread, since Dask waits for ever on a port that accepts and then stays
+    silent.
+    """
     from distributed import Client
 
     client = Future[Any]()

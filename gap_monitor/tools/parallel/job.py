@@ -1,4 +1,4 @@
-"""A job, as the process that runs it sees it. All but ``in_worker`` is for Dask's workers."""
+"""The worker's side of a job. All but ``in_worker`` is used only with Dask."""
 
 import os
 import pickle
@@ -15,18 +15,22 @@ from typing import Any
 from gap_monitor.utils.errors import InputError, one_line
 from gap_monitor.version import __version__
 
-#: Whether this process is working on another's job.
+#: Whether this process is a worker that is running a job for another process.
 in_worker = False
 
 #: The libraries on whose versions a result depends.
 _LIBRARIES = ("mujoco", "numba", "numpy", "onnxruntime", "scipy")
-#: The engine is not thread-safe, and its threads would only take turns anyway.
+#: Serializes the jobs in a worker: the engine is not thread-safe, and its threads would only take
+#: turns anyway.
 _one_job_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
 class JobOutcome:
-    """A job's error travels as its result, so that any error from Dask is the cluster's."""
+    """A job's return value, or the exception that it raised.
+
+    The exception travels as a result, so that any error that Dask raises is the cluster's own.
+    """
 
     value: Any = None
     error: Exception | None = None
@@ -39,6 +43,7 @@ class JobOutcome:
 
 @cache
 def versions() -> dict[str, str]:
+    """The installed versions of gap_monitor, Python and ``_LIBRARIES``, by name."""
     installed = {"gap_monitor": __version__, "Python": "{}.{}".format(*sys.version_info)}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
@@ -86,7 +91,7 @@ def _check_versions(worker: str, client_versions: dict[str, str]) -> None:
 def _unpickle(
     worker: str, batch_id: str, work: bytes, item: bytes
 ) -> tuple[Callable[[Any], Any], Any]:
-    """Unpickling opens the user's files, which this worker may lack."""
+    """Unpickle a job's function and argument. That opens the user's files, which may be missing."""
     try:
         return _unpickle_work(batch_id, work), pickle.loads(item)
     except (InputError, ImportError) as error:
@@ -95,13 +100,20 @@ def _unpickle(
 
 @lru_cache(maxsize=1)
 def _unpickle_work(batch_id: str, work: bytes) -> Any:
-    """Once for each batch: by the next, the files that the same bytes name may have changed."""
+    """Unpickle the job's function, once for each batch.
+
+    ``batch_id`` is part of the cache key, because the files that the same bytes name may have
+    changed by the next batch.
+    """
     return pickle.loads(work)
 
 
 @contextmanager
 def _working_in(folder: str) -> Iterator[None]:
-    """A worker needs the folder only for relative paths, whose absence is reported later."""
+    """Work in ``folder``, with ``in_worker`` set, until the context exits.
+
+    A missing folder is ignored: only relative paths need it, and a missing file is reported later.
+    """
     global in_worker
     previous_folder = os.getcwd()
     with suppress(OSError):
@@ -116,7 +128,7 @@ def _working_in(folder: str) -> Iterator[None]:
 
 @cache
 def _limit_blas_to_one_thread() -> None:
-    """A pool of threads would spin on the other workers' cores, and change the order of sums."""
+    """Keep BLAS from spinning on the other workers' cores, and from changing the order of sums."""
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1, user_api="blas")  # For NumPy's OpenBLAS, which Dask has already loaded.

@@ -26,17 +26,20 @@ _Result = TypeVar("_Result")
 
 #: A job is given up once this many processes have died on it. One death may be chance.
 MAX_ATTEMPTS = 3
-#: Unfinished jobs in the pool, for each worker. loky's queue to the workers holds as many.
+#: The most unfinished jobs in the pool, per worker. loky's queue to the workers holds as many.
 SUBMITTED_PER_WORKER = 2
 
-#: In a worker, runs the job with this index.
+#: The function that runs the job with a given index. ``_start_worker`` sets it in each worker.
 _inherited_job: Callable[[int], Any]
 
 
 def forked_imap(
     work: Callable[[_Item], _Result], items: Sequence[_Item], processes: int
 ) -> Iterator[_Result]:
-    """The results in order. The death of one process ends the pool, and another goes on."""
+    """Yield ``work(item)`` for each item in order, computed in forked processes.
+
+    The death of one process breaks the whole pool, so a new pool takes over the remaining jobs.
+    """
     finished = 0
     deaths = 0
     while finished < len(items):
@@ -68,7 +71,7 @@ def _imap_in_new_pool(
         initializer=_start_worker,
         initargs=(lambda index: work(items[index]),),
     )
-    futures = deque[Future[_Result]]()  # Of the jobs whose results have not been yielded.
+    futures = deque[Future[_Result]]()  # The jobs whose results have not been yielded.
     unfinished = set[Future[_Result]]()
     try:
         for index in range(len(items)):
@@ -90,7 +93,7 @@ def _imap_in_new_pool(
 
 def _submit(pool: Any, index: int) -> Any:
     with warnings.catch_warnings():
-        # Python warns that a fork copies other threads' locks, of which the workers take none.
+        # Python warns that a fork copies other threads' locks, but the workers take none of them.
         warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
         return pool.submit(_run_inherited_job, index)
 
@@ -100,7 +103,7 @@ def _start_worker(run_job: Callable[[int], Any]) -> None:
     _inherited_job = run_job
     job.in_worker = True
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Ctrl-C, the parent ends the workers.
-    os.environ.setdefault("PYTHONFAULTHANDLER", "")  # Or loky adds a dump to a crash's message.
+    os.environ.setdefault("PYTHONFAULTHANDLER", "")  # Keeps loky from adding a dump to a crash.
     gc.freeze()  # loky collects garbage between jobs, which would copy every inherited page.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
@@ -110,7 +113,7 @@ def _run_inherited_job(index: int) -> Any:
 
 
 def _exit_with_parent() -> None:
-    """The workers of a parent that was killed would otherwise wait for jobs for ever."""
+    """Exit when the parent process dies, or this worker would wait for jobs for ever."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)

@@ -1,1 +1,1 @@
-"""``replay`` and ``baseline``: the monitor over logs."""
+"""The ``replay`` and ``baseline`` commands, which run the monitor over logs."""

@@ -1,4 +1,4 @@
-"""``baseline``: learning what is healthy from logs."""
+"""``baseline``: learning a robot's baseline from logs of it while it is healthy."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -19,14 +19,17 @@ from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.signals.frame import Frame
 from gap_monitor.utils.errors import InputError
 
-#: s of motion, or of a sensor's messages, that a baseline needs at least.
+#: The least data that a baseline needs, in s of motion or of a sensor's messages.
 MIN_SECONDS = 3.0
-#: Samples that a baseline is fitted to at most. Longer logs are thinned evenly.
+#: The most samples that a baseline is fitted to. Longer logs are thinned evenly.
 MAX_SAMPLES = 60_000
 
 
 def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup, list[Alert]]:
-    """The setup with a baseline from these healthy runs, and the alerts that they raise anyway."""
+    """Fit a baseline to healthy runs.
+
+    Returns ``setup`` with the new baseline, and the alerts that the runs raised even so.
+    """
     setup = replace(setup, baseline=None, sensor_baselines={})
     sampling = Sampling(setup.config.rate)
     # Each run has a monitor of its own, and all feed the same buffer and the same sensor watch.

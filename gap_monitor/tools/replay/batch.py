@@ -24,7 +24,7 @@ PAGE = "report.html"
 class _Replayed(NamedTuple):
     summary: RunSummary
     traces: dict[str, ChannelTrace]  # For the page, by channel.
-    staged_in: Path | None = None  # The folder that its files wait in.
+    staged_in: Path | None = None  # The staging folder that holds the run's files until ``commit``.
 
 
 def replay_logs(
@@ -35,7 +35,11 @@ def replay_logs(
     jobs: Jobs = 1,
     on_done: Callable[[], object] = lambda: None,
 ) -> list[RunSummary]:
-    """``out`` gets the logs' records in their order. ``on_done`` is called after each log."""
+    """Replay each log, and return the summaries in the order of ``logs``.
+
+    The folder ``out``, if given, gets the records in that order too, and the HTML page. ``on_done``
+    is called after each log.
+    """
     setup.check_code()
     runs = []
     with ExitStack() as stack:
@@ -63,7 +67,7 @@ def replay_logs(
 
 
 def _run_ids(count: int) -> list[str]:
-    """They sort as the logs do, because replays are pruned in the order of their names."""
+    """Run ids that sort in the order of the logs, because replays are pruned in name order."""
     first = secrets.randbelow(16**6 - count)
     started = new_run_id().rpartition("-")[0]
     return [f"{started}-{first + i:06x}" for i in range(count)]

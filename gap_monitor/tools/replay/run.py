@@ -1,4 +1,4 @@
-"""The monitor over one log."""
+"""Running the monitor over one log."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -42,7 +42,11 @@ def replay_log(
     traces: Traces | None = None,
     recorder_factory: RecorderFactory = Recorder,
 ) -> RunSummary:
-    """Records and replays go to ``out``, and each prediction to ``traces``, if these are given."""
+    """Run the monitor over a log, and summarize what it found.
+
+    Records and replays go to the folder ``out``, and each prediction to ``traces``, if these are
+    given.
+    """
 
     def run(monitor: Monitor) -> RunSummary:
         recorder = recorder_factory(monitor, out) if out else None
@@ -50,7 +54,8 @@ def replay_log(
 
     if not isinstance(log, ReplayLog):
         return run(offline_monitor(setup))
-    # A replay's snapshot and results are well-typed, but an edited one may still make no sense.
+    # The snapshot and job results in a replay file have the right types, but in an edited file
+    # their values may still make no sense.
     try:
         summary = run(_resumed_monitor(setup, log))
         json.dumps(summary.to_json(), allow_nan=False)
@@ -107,7 +112,11 @@ def _run(
 
 
 def _resumed_monitor(setup: Setup, log: ReplayLog) -> Monitor:
-    """The monitor as it was live, unless the user asks what other settings would have found."""
+    """The monitor restored from a replay's snapshot, as it was when it ran live.
+
+    If the config or the baseline differs from the recorded one, or the release or the snapshot
+    cannot be resumed, this returns a fresh monitor and adds a note to ``log``.
+    """
     monitor, about = build_monitor(setup, executor=None, sensor_watch=None), log.about
     differences = {
         "config": about.get("config_hash") != monitor.episodes.provenance.config_hash,

@@ -17,14 +17,16 @@ from gap_monitor.episodes.record import Record
 from gap_monitor.recording.store import Store
 from gap_monitor.utils.errors import InputError
 
-#: Not ``records.jsonl``, so that ``report`` passes over a stage that a killed command left.
+#: The name of a staged records file. It is not ``records.jsonl``, so that ``report`` ignores a
+#: stage that a killed command left behind.
 RECORDS_NAME = "records.draft"
-#: A file that the stage has for as long as the command runs.
+#: The name of a marker file that exists in the stage for as long as the command runs.
 _IN_USE = "in_use"
 
 
 @contextmanager
 def stage_in(out: Path) -> Iterator[Path]:
+    """Create the stage inside ``out``, yield its path, and delete it on exit."""
     stage = out.absolute() / f".unfinished-{secrets.token_hex(4)}"
     try:
         stage.mkdir(parents=True)
@@ -39,7 +41,7 @@ def stage_in(out: Path) -> Iterator[Path]:
 
 @contextmanager
 def attempt_in(stage: Path) -> Iterator[Path]:
-    """Each attempt at a log has its own folder, so that one which dies counts for nothing."""
+    """Yield a new folder for one attempt at a log, so that a failed attempt affects no other."""
     folder = stage / secrets.token_hex(8)
     try:
         folder.mkdir()
@@ -51,13 +53,17 @@ def attempt_in(stage: Path) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        # A cluster's job outlives a command that gave up, and its recorder makes the folder anew.
+        # A job on a cluster can outlive a command that gave up, and its recorder then creates the
+        # deleted stage again, without the marker file. Remove that leftover.
         if not (stage / _IN_USE).exists():
             shutil.rmtree(stage, ignore_errors=True)
 
 
 def commit(attempt: Path, records: Sequence[Record], store: Store) -> list[Record]:
-    """Move an attempt's replays into the store, and add its records, which then point there."""
+    """Move an attempt's replay files into ``store``, and append its records to the store.
+
+    Returns the records, with ``replay_uri`` pointing to the moved files.
+    """
     staged = Store(attempt, math.inf).replays
     old_uri, new_uri = staged.as_uri(), store.replays.as_uri()
     moved = [

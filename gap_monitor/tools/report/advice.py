@@ -8,7 +8,7 @@ from gap_monitor.tools.report.records import ReportedEpisode
 from gap_monitor.tools.report.results import MetricResult, ReportWarning, WarningKind
 from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, UNNAMED_METRIC
 
-#: By failure label.
+#: The advice for a priority case, by its failure label.
 NEXT_ACTIONS = {
     "dynamics": "Correct the model's masses, friction and strength, then widen their ranges",
     "actuation_delay": "Measure the delay and the lag, and train with them",
@@ -23,11 +23,12 @@ NEXT_ACTIONS = {
 }
 UNLABELLED_ACTION = "Run it again, and compare both sides in its replay to find the cause"
 
-#: A side fails up to this rate of success. Two such rates are close, whatever the simulator.
+#: The robot or the simulator counts as failing a case at a success rate up to this. If both fail,
+#: their rates are close however poor the simulator is.
 MAX_FAILING_RATE = 0.2
 #: A mean gap hides a case whose gap is this many times as large.
 HIDDEN_CASE_RATIO = 4.0
-#: Share of the metric's mean size below which a hidden gap is too small to warn of.
+#: A hidden gap is too small to warn of below this share of the metric's mean absolute sim value.
 MIN_HIDDEN_SHARE = 0.1
 #: The metrics that are taken for a rate of success, if their values allow it.
 _RATE_METRICS = ("success", UNNAMED_METRIC)
@@ -58,7 +59,7 @@ def _is_success_rate(pool: CasePool) -> bool:
 def source_warnings(
     pools: Sequence[CasePool], episodes: Sequence[ReportedEpisode]
 ) -> Iterator[ReportWarning]:
-    """Of results that were not all computed in the same way."""
+    """Warnings that the results come from different metric definitions, panels or twins."""
     if len(pools) > len({pool.first_trial.metric for pool in pools}):
         message = (
             "Metric definitions or panels differ, so these results are not pooled. "
@@ -77,7 +78,10 @@ def source_warnings(
 def result_warnings(
     name: str, pool: CasePool, result: MetricResult, failing: set[CaseKey]
 ) -> Iterator[ReportWarning]:
-    """Of figures that look better than they are. ``failing`` are the cases that both sides fail."""
+    """Warnings of figures that look better than they are.
+
+    ``failing`` holds the cases that both the robot and the simulator fail.
+    """
     if names := _misleadingly_close_cases(pool, result, failing):
         message = "Both sides fail, so a small gap says nothing for the simulator"
         yield ReportWarning(WarningKind.BOTH_FAIL, name, names, message)
@@ -106,7 +110,7 @@ def _misleadingly_close_cases(
 
 
 def omission_warnings(name: str, pool: CasePool) -> Iterator[ReportWarning]:
-    """Of cases that were run on the robot but are not in the results."""
+    """Warnings of cases that were run on the robot but are left out of the results."""
     if pool.mismatched:
         message = "Left out, as the joined results have another metric definition or panel"
         yield ReportWarning(WarningKind.METRIC_MISMATCH, name, pool.mismatched, message)

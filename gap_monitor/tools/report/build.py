@@ -19,14 +19,15 @@ from gap_monitor.tools.report.results import (
 from gap_monitor.tools.report.schedule import plan_trials
 from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, Trial
 
-#: Standard deviations of the cases' gaps beyond which a gap has priority.
+#: A case has priority if its absolute gap exceeds this many standard deviations of the cases' gaps.
 DEFAULT_ALPHA = 2.0
-#: Hardware trials to plan.
+#: The default number of further trials on hardware that a report plans.
 DEFAULT_BUDGET = 10
-#: Gaps are one-sided when their mean is this share of their mean size, so that a few small ones
-#: of the other sign do not count.
+#: Gaps are one-sided when their absolute mean is at least this share of their mean absolute value.
+#: It is below 1, so that a few small gaps of the other sign do not count.
 ONE_SIDED_SHARE = 0.8
-#: Decimals to which gaps are ranked, so that rounding does not reorder cases with equal gaps.
+#: Gaps are rounded to this many decimals for ranking, so that floating-point error does not reorder
+#: cases with equal gaps.
 _RANKED_DECIMALS = 12
 
 
@@ -36,7 +37,10 @@ def build_report(
     alpha: float = DEFAULT_ALPHA,
     budget: int = DEFAULT_BUDGET,
 ) -> Report:
-    """``sim_trials`` are another simulator's, and replace the twin's values of their metrics."""
+    """Compute each metric's gaps, priority cases and warnings from the evidence.
+
+    ``sim_trials`` are another simulator's results, and replace the twin's values of their metrics.
+    """
     pools = pool_trials(evidence.trials, sim_trials)
     failing = advice.cases_failing_on_both_sides(pools.values())
     metrics = {}

@@ -18,7 +18,10 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 
 def group_by(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """The groups, and the items in each, are in the order in which they first appear."""
+    """Group ``items`` by ``key``.
+
+    The groups, and the items in each, are in the order in which they first appear.
+    """
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -51,13 +54,13 @@ class CaseTrials:
 
     @property
     def failure_label(self) -> str:
-        """The most frequent among the trials that have one."""
+        """The most frequent failure label among the trials, or ``none`` if no trial has one."""
         labels = (trial.failure_label for trial in self.trials)
         counts = Counter(label for label in labels if label not in ("", "none"))
         return max(counts, key=counts.__getitem__, default="none")
 
     def gap_margins(self) -> Margins | None:
-        """None for a single trial."""
+        """The margins of the gap's confidence interval; None for a single trial."""
         margin = mean_margin(self.trial_gaps)
         if margin is None:
             return None
@@ -72,18 +75,21 @@ class CaseTrials:
 class CasePool:
     """The cases of one metric that share its definition and their panel."""
 
-    first_trial: Trial  # It stands for all in the metric's name, unit and hashes.
+    first_trial: Trial  # Gives the metric's name, unit and hashes for the whole pool.
     cases: list[CaseTrials] = field(default_factory=list)
     #: Ids of the cases with no sim value.
     unpaired: list[str] = field(default_factory=list)
-    #: Ids of the cases that the joined simulator scored by another definition or panel.
+    #: Ids of the cases that the other simulator scored by another metric definition or panel.
     mismatched: list[str] = field(default_factory=list)
     #: Cases with no real value.
     untried: list[CaseKey] = field(default_factory=list)
 
 
 def pool_trials(trials: Sequence[Trial], sim_trials: Sequence[Trial]) -> dict[str, CasePool]:
-    """The pools by name. A metric's largest has its name, and the others add their hashes to it.
+    """Group the trials into pools, and return the pools by name.
+
+    A metric's largest pool is named after the metric. Its other pools add their metric and panel
+    hashes to that name.
 
     ``sim_trials`` are another simulator's. They replace the twin's values of their metrics.
     """
@@ -109,7 +115,7 @@ def _name_with_hashes(trial: Trial) -> str:
 
 
 def _paired_pool(trials: list[Trial]) -> CasePool:
-    """Each real value is compared with the sim value of the same trial."""
+    """A pool in which each real value is compared with the sim value of the same trial."""
     pool = CasePool(trials[0])
     for key, real_trials in _real_trials_by_case(trials).items():
         pairs = [trial for trial in real_trials if trial.sim is not None]
@@ -123,7 +129,7 @@ def _paired_pool(trials: list[Trial]) -> CasePool:
 
 
 def _joined_pool(trials: list[Trial], sim_trials: list[Trial]) -> CasePool:
-    """The real values of each case are compared with all of another simulator's for that case."""
+    """A pool in which a case's real values are compared with all of its ``sim_trials``."""
     pool = CasePool(trials[0])
     sim_trials_by_case = group_by(sim_trials, lambda trial: trial.case_id)
     for key, real_trials in _real_trials_by_case(trials).items():
@@ -152,7 +158,7 @@ def _joined_pool(trials: list[Trial], sim_trials: list[Trial]) -> CasePool:
 
 
 def _real_trials_by_case(trials: list[Trial]) -> dict[CaseKey, list[Trial]]:
-    """Every case is there, even if none of its trials has a real value."""
+    """Each case's trials that have a real value. A case with none gets an empty list."""
     groups = group_by(trials, lambda trial: CaseKey(trial.case_id, trial.policy_id))
     return {
         key: [trial for trial in group if trial.real is not None] for key, group in groups.items()
@@ -172,5 +178,5 @@ def _is_comparable(one: Trial, other: Trial) -> bool:
 
 
 def _agree(one: str, other: str) -> bool:
-    """What is not stated cannot disagree."""
+    """Whether two ids or hashes are equal. An empty one is unknown, and agrees with any other."""
     return one == other or not one or not other

@@ -18,9 +18,9 @@ from gap_monitor.utils.files import check_line_count, write_atomically
 
 SIM_COLUMN = "sim_metric"
 REAL_COLUMN = "real_metric"
-#: Lines in one file. All its trials are held in memory.
+#: The most lines that one file may have, since all its trials are held in memory.
 MAX_TRIALS = 2_000_000
-#: Incomplete lines whose numbers a note lists.
+#: The most incomplete lines whose numbers a note lists.
 MAX_LISTED_LINES = 10
 
 #: Optional columns of text, named as the fields of ``Trial``.
@@ -47,7 +47,7 @@ _CASE_COLUMNS = (
     "next_action",
 )
 _METRIC_COLUMNS = ("unit", "better", "metric_hash", "panel_hash")
-#: A spreadsheet would run such a cell, unless it starts with an apostrophe.
+#: Matches a cell that a spreadsheet would run as a formula, with any apostrophes that escape it.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 #: What people call a last row that sums up the others.
 _SUMMARY_NAMES = ("total", "totals", "grand total", "sum", "average", "mean")
@@ -61,7 +61,10 @@ class _Row(NamedTuple):
 
 
 def read_trials(path: Path, value_columns: Sequence[str], notes: list[str]) -> list[Trial]:
-    """The file must have ``case_id`` and ``value_columns``. ``notes`` gets the rows left out."""
+    """Read the trials from a CSV file, which must have ``case_id`` and ``value_columns``.
+
+    Notes on the rows that are left out are appended to ``notes``.
+    """
     rows = _read_rows(path, value_columns)
     numbers = (row.cells[name].rstrip(_PERCENT_SUFFIX) for row in rows for name in value_columns)
     reader = NumberReader(decimal_mark(numbers))
@@ -129,7 +132,7 @@ def _parse_trial(cells: dict[str, str], reader: NumberReader) -> Trial:
 
 
 def _parse_value(cell: str, reader: NumberReader) -> float | None:
-    """None for a cell that stands for no value. Raises ValueError for any other non-number."""
+    """A cell's number, or None if it stands for no value. Raises ``ValueError`` on other text."""
     value = _WORD_VALUES.get(cell.lower())
     if value is None:
         value = reader.number(cell.rstrip(_PERCENT_SUFFIX))
@@ -141,7 +144,7 @@ def _parse_value(cell: str, reader: NumberReader) -> float | None:
 
 
 def write_cases(path: Path, report: Report) -> None:
-    """One row for each case of each metric, which ``read_trials`` can read again."""
+    """Write one row for each case of each metric, in a form that ``read_trials`` can read."""
     header = ["metric", "case_id", "policy_id", SIM_COLUMN, REAL_COLUMN]
     header += [*_CASE_COLUMNS, *_METRIC_COLUMNS]
     rows = []
@@ -156,7 +159,7 @@ def write_cases(path: Path, report: Report) -> None:
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)

@@ -11,15 +11,17 @@ from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import encoding_of, missing_path_error
 
-#: Bytes from a file's start that tell records from CSV.
+#: How many bytes of a file's start are read to tell JSON records from CSV.
 _FORMAT_SAMPLE = 4096
 
 
 @dataclass
 class Evidence:
-    trials: list[Trial] = field(default_factory=list)  # Those of ``episodes``, and of CSV files.
+    """The trials and episodes that a report is computed from."""
+
+    trials: list[Trial] = field(default_factory=list)  # From ``episodes`` and from CSV files.
     episodes: list[ReportedEpisode] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # On input that was passed over.
+    notes: list[str] = field(default_factory=list)  # Notes on input that was skipped.
 
     @classmethod
     def from_records(cls, records: Iterable[Record]) -> "Evidence":
@@ -32,7 +34,10 @@ class Evidence:
 
 
 def read_evidence(paths: Sequence[Path]) -> Evidence:
-    """Each path is a file of records, a CSV file, or a folder with records at any depth."""
+    """Read the episodes and trials at ``paths``.
+
+    Each path is a file of records, a CSV file, or a folder with records at any depth.
+    """
     evidence = Evidence()
     distinct_episodes = {}  # A copy of a record counts once.
     for file in dict.fromkeys(file.resolve() for path in paths for file in _files_at(path)):

@@ -13,16 +13,19 @@ from gap_monitor.tools.report.results import GapDrift, UnitGap
 from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, NUMBERED_EPISODE
 from gap_monitor.utils.jit import Floats
 
-#: Standard deviations of the other units, from their mean, at which a unit differs. It is high
-#: because every unit is tested, and the deviation may come from as few as two.
+#: A unit differs if its mean lies more than this many standard deviations from the mean of the
+#: other units. The threshold is high because every unit is tested, and the standard deviation may
+#: come from as few as two units.
 OUTLIER_SIGMAS = 5.0
-#: Units that it takes to find an odd one: it, and two that give a standard deviation.
+#: The fewest units among which an outlier can be found: itself, and two for a standard deviation.
 MIN_UNITS = 3
-#: Trials from which a slope is fitted. Fewer would say little of their autocorrelation.
+#: The fewest trials to which a drift is fitted. Fewer would say little of their autocorrelation.
 MIN_DRIFT_TRIALS = 8
-#: The level of a slope's interval. It is strict because every unit is tested on every metric.
+#: The confidence level of a drift's slope. It is strict because every unit is tested on every
+#: metric.
 DRIFT_CONFIDENCE = 0.99
-#: The estimate of the residuals' lag-1 autocorrelation is capped, to leave some observations.
+#: The cap on the residuals' estimated lag-1 autocorrelation, which keeps the effective sample size
+#: above zero.
 MAX_AUTOCORRELATION = 0.95
 SECONDS_PER_DAY = 86_400
 
@@ -30,16 +33,18 @@ SECONDS_PER_DAY = 86_400
 @dataclass
 class _UnitTrials:
     gaps: list[float] = field(default_factory=list)
-    #: Each gap, less the fleet's on the same case, or on all if no other unit ran that case.
+    #: Each gap minus the fleet's mean gap on the same case. If no other unit ran that case, the
+    #: mean gap over all cases is subtracted instead.
     excess_gaps: list[float] = field(default_factory=list)
-    #: s, of the trials that can show a drift.
+    #: The times, in s, of the trials that can show a drift.
     drift_times: list[float] = field(default_factory=list)
-    #: Their gaps, less the unit's mean on the same case, or the fleet's on all without a repeat.
+    #: The gap at each of ``drift_times``, minus the unit's mean gap on the same case. If the unit
+    #: ran that case only once, the mean gap over all cases is subtracted instead.
     drift_gaps: list[float] = field(default_factory=list)
 
 
 def compare_units(cases: Sequence[CaseTrials]) -> dict[str, UnitGap]:
-    """By robot id. Trials that name no robot are left out."""
+    """Each unit's gap, outlier flag and drift, by robot id. Trials with no id are left out."""
     units = _trials_by_unit(cases)
     outliers = _find_outliers([np.array(unit.excess_gaps) for unit in units.values()])
     return {
@@ -87,7 +92,7 @@ def _find_outliers(samples: Sequence[Floats]) -> list[bool | None]:
     outliers: list[bool | None] = []
     for i, sample in enumerate(samples):
         others = np.delete(means, i)
-        # Others that agree by chance must not make this unit's sampling error look large.
+        # Sigma is at least this unit's standard error, in case the other units agree by chance.
         sigma = np.sqrt(max(others.var(ddof=1), trial_variance / len(sample)))
         distance = abs(means[i] - others.mean())
         outliers.append(bool(distance > OUTLIER_SIGMAS * sigma + NEGLIGIBLE_GAP))
@@ -95,9 +100,10 @@ def _find_outliers(samples: Sequence[Floats]) -> list[bool | None]:
 
 
 def _fit_drift(times: Floats, gaps: Floats) -> GapDrift | None:
-    """A least-squares line through gaps at ``times``, in s.
+    """Fit a least-squares line to the gaps at ``times``, in s. None if the data are too few.
 
-    Its interval takes the residuals for an AR(1) process, which lowers their effective number.
+    The slope's interval treats the residuals as an AR(1) process, which lowers the effective sample
+    size.
     """
     if len(times) < MIN_DRIFT_TRIALS or not np.ptp(times):
         return None

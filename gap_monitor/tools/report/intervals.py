@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: The level of every interval of a gap.
+#: The confidence level of every interval of a gap.
 CONFIDENCE = 0.95
 
 
@@ -25,7 +25,7 @@ def student_t(degrees_of_freedom: float, confidence: float) -> float:
 
 
 def mean_margin(values: Sequence[float]) -> float | None:
-    """Half of Student's interval for the mean. None for a single value."""
+    """The half-width of the Student's t interval for the mean; None for a single value."""
     if len(values) < 2:
         return None
     standard_error = np.std(values, ddof=1) / np.sqrt(len(values))
@@ -33,10 +33,10 @@ def mean_margin(values: Sequence[float]) -> float | None:
 
 
 def rate_difference_margins(first: Sequence[float], second: Sequence[float]) -> Margins:
-    """For the first rate minus the second, from outcomes that are 0 or 1.
+    """The interval's margins for the first success rate minus the second, from 0 or 1 outcomes.
 
-    This is Newcombe's hybrid score interval (Statistics in Medicine 17, 1998). Unlike Student's,
-    it is not empty when all outcomes agree.
+    This is Newcombe's hybrid score interval (Statistics in Medicine 17, 1998). Unlike Student's
+    interval, it does not shrink to zero width when all outcomes agree.
     """
     of_first = _wilson_margins(round(sum(first)), len(first))
     of_second = _wilson_margins(round(sum(second)), len(second))

@@ -24,17 +24,17 @@ from gap_monitor.tools.report.templating import write_html
 from gap_monitor.tools.report.traces import ChannelTrace, TracedRun
 from gap_monitor.tools.report.wording import Rows, TitledTable
 
-#: Rows of one table. This and the next three bound the size of a page.
+#: The most rows in one table. This limit and the next three bound the size of a page.
 MAX_ROWS = 200
-#: Logs whose alerts and channels are shown.
+#: The most logs whose alerts and channels are shown.
 MAX_RUNS = 12
-#: Runs, counted from the last, whose episodes are plotted.
+#: For each metric, the episodes of only the last this many runs are plotted.
 MAX_EPISODE_PLOTS = 4
-#: Episodes, counted from the last, in one such plot.
+#: The most episodes in one run's plot. The latest are kept.
 MAX_PLOTTED_EPISODES = 1000
 #: A log's channels that are shown before the rest are folded away.
 UNFOLDED_CHANNELS = 4
-#: Points over which a channel's errors are averaged, to tell lasting ones from noise.
+#: The window, in points, of the moving average that tells a channel's lasting errors from noise.
 SMOOTHING_POINTS = 25
 
 
@@ -55,12 +55,12 @@ class _MetricSection:
     largest_gaps: Markup
     episodes: list[TimeLine]
     case_rows: Rows
-    cases: list[CaseResult]  # Those in ``case_rows``.
+    cases: list[CaseResult]  # The cases that ``case_rows`` shows.
     details: list[TitledTable]
 
 
 def write_replay_page(path: Path, runs: Sequence[TracedRun]) -> None:
-    """Each log's alerts and channels, and then the report on all their episodes."""
+    """Write a page with each log's alerts and channels, and then the report on all episodes."""
     evidence = Evidence.from_records(record for run in runs for record in run.summary.episodes)
     write_report_page(path, build_report(evidence), evidence.episodes, runs)
 
@@ -107,7 +107,7 @@ def _run_section(plotter: Plotter, run: TracedRun) -> _RunSection:
 
 
 def _channel_plots(plotter: Plotter, run: TracedRun) -> Iterator[TimeLine]:
-    """The channels of parts with an alert come first, and then those whose errors last."""
+    """A plot for each channel. Parts with an alert come first, then the most lasting errors."""
     summary = run.summary
     alerted_parts = {alert.where for alert in summary.alerts}
     spans = [
@@ -158,9 +158,9 @@ def _metric_section(
 
 
 def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpisode]) -> TimeLine:
-    """Each episode's two values, as level lines from its start to its end."""
+    """Plot each episode's real and sim values as horizontal lines from its start to its end."""
     points = []
-    spans = {}  # By start: an alert lasts to the end of the last episode that lists it.
+    spans = {}  # By the alert's start. A span ends with the last episode that lists its alert.
     for episode in run[-MAX_PLOTTED_EPISODES:]:
         metric = episode.metrics[metric_name]
         points.append((episode.start, metric.real, metric.sim))
@@ -174,7 +174,7 @@ def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpis
 
 
 def _source_rows(episodes: Sequence[ReportedEpisode]) -> Rows:
-    """What the episodes were computed from, and how many from each."""
+    """A table of the unit, policy, simulator and hashes behind the episodes, with counts."""
     hashed = ("model", "calibration", "policy", "metric", "panel")
     rows = [["unit", "policy", "simulator", *(f"{name} hash" for name in hashed), "episodes"]]
     counts = Counter(map(_source_cells, episodes))

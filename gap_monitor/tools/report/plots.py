@@ -20,18 +20,18 @@ from gap_monitor.tools.report.svg import PlotBox, SvgCanvas, drawable
 from gap_monitor.tools.report.theme import LIGHT_COLOURS
 from gap_monitor.tools.report.wording import case_name
 
-#: Cases in the bar chart: as many as have room for their names.
+#: The most cases in the bar chart: as many as have room for their names.
 MAX_BARS = 12
-#: Rows that the bar chart has room for at least, so that a few bars are not huge.
+#: The bar chart's least height, in rows, so that the bars are not huge when there are few.
 MIN_BAR_ROWS = 7.5
-#: Cases in the scatter plot, and alerts on a time line. They bound the size of a page.
+#: The most cases in the scatter plot, and alerts on a time line. They bound the size of a page.
 MAX_SCATTER_POINTS = 1000
 MAX_ALERT_SPANS = 200
-#: Characters of a name in a plot. Its tooltip has all of it.
+#: The most characters of a name that a plot shows. Its tooltip has the whole name.
 MAX_NAME_LENGTH = 28
 #: The width of an average character, to keep the names of alerts apart.
 CHARACTER_WIDTH = 6.5
-#: The width of the briefest alert, so that it can be seen.
+#: The least width of an alert's band, so that a brief alert can be seen.
 MIN_SPAN_WIDTH = 2.0
 
 _SCATTER_BOX = PlotBox(width=350, height=300, left=66, right=16, top=22, bottom=38)
@@ -48,7 +48,7 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans"],  # It comes with matplotlib, so layouts are the same.
     "text.color": _FAINT,
     "axes.labelcolor": _FAINT,
-    "axes.titley": 1.0,  # Or matplotlib measures the axes to place a title.
+    "axes.titley": 1.0,  # A fixed value keeps matplotlib from measuring the axes for a title.
     "axes.formatter.limits": (-4, 6),
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -82,7 +82,7 @@ class TimeLine(NamedTuple):
 
 @contextmanager
 def open_plotter() -> Iterator["Plotter"]:
-    """The user's own matplotlib settings neither affect the plots nor are changed."""
+    """Yield a ``Plotter``. The user's matplotlib settings neither affect it nor are changed."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # The font only measures text. The browser draws it, in any script.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
@@ -117,6 +117,7 @@ class Plotter:
         return canvas
 
     def real_against_sim(self, metric: MetricResult) -> Markup:
+        """A scatter plot of each case's real value against its sim value, as SVG."""
         axes = self._scatter.axes
         cases = metric.cases[:MAX_SCATTER_POINTS]
         limits = _limits([(case.sim, case.real) for case in cases])
@@ -133,6 +134,7 @@ class Plotter:
         return self._scatter.take_svg("Real against sim", {"case": names})
 
     def largest_gaps(self, metric: MetricResult, priority_threshold: float) -> Markup:
+        """A bar chart of the largest gaps, with their intervals and the priority threshold."""
         axes = self._bars.axes
         cases = metric.cases[:MAX_BARS]
         ends = [end for case in cases for end in (case.gap, case.low, case.high) if end is not None]
@@ -160,7 +162,10 @@ class Plotter:
         names: tuple[str, str] = ("real", "twin"),
         alerts: Sequence[AlertSpan] = (),
     ) -> TimeLine:
-        """Two lines over ``times``, in s, which NaN breaks. ``alerts`` are in order of start."""
+        """Plot a solid and a dashed line over ``times``, in s, with a band for each alert.
+
+        A NaN breaks a line. ``alerts`` must be in order of their start.
+        """
         axes = self._time_line.axes
         moments = np.append(times, [alert.start for alert in alerts])
         low, high = _limits(np.append(solid, dashed))
@@ -185,7 +190,7 @@ def _draw_bar(axes: Axes, row: int, case: CaseResult, name: str) -> None:
 
 
 def _draw_alerts(axes: Axes, alerts: Sequence[AlertSpan]) -> None:
-    """A band for each, and its cause where that does not cover the one before."""
+    """Draw a band for each alert, labelled with its cause unless that would overlap a label."""
     first_time, last_time = axes.get_xlim()
     pixel = (last_time - first_time) / _TIME_LINE_BOX.axes_width  # s
     full_height = axes.get_xaxis_transform()
@@ -222,7 +227,7 @@ def _round_ticks(max_intervals: int) -> MaxNLocator:
 
 
 def _shortened(name: str) -> str:
-    """Without its middle, since ids tend to differ at their ends."""
+    """Shorten a long name by cutting out its middle, since ids tend to differ at their ends."""
     if len(name) > MAX_NAME_LENGTH:
         head = MAX_NAME_LENGTH // 2 - 2
         name = f"{name[:head]}…{name[head + 1 - MAX_NAME_LENGTH :]}"

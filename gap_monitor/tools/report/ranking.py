@@ -12,12 +12,13 @@ import numpy as np
 from gap_monitor.tools.report.cases import CaseTrials, group_by
 from gap_monitor.tools.report.results import PolicyRanking
 
-#: Policies on one case. Every pair is compared, so the memory grows with their square.
+#: The most policies that are ranked on one case. Every pair is compared, so memory grows with the
+#: square of their number.
 MAX_POLICIES = 1000
 
 
 def rank_policies(cases: Sequence[CaseTrials], better: str) -> dict[str, PolicyRanking]:
-    """By the id of each case that several policies were tried on."""
+    """How well the simulator ranks the policies, by the id of each case that has several."""
     return {
         case_id: _ranking(policies, better)
         for case_id, policies in group_by(cases, lambda case: case.key.case_id).items()

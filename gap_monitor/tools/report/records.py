@@ -17,11 +17,11 @@ from gap_monitor.tools.report.trials import MAX_VALUE, NUMBERED_EPISODE, UNNAMED
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import check_line_count, check_version, encoding_of
 
-#: Lines in one file. All its records are held in memory.
+#: The most lines that one file may have, since all its records are held in memory.
 MAX_RECORDS = 1_000_000
-#: Damaged lines whose numbers a note lists.
+#: The most damaged lines whose numbers a note lists.
 MAX_LISTED_LINES = 10
-#: Characters of a hash that are shown, to tell two of a kind apart.
+#: How many characters of a hash are shown, to tell apart two things with the same name.
 SHORT_HASH = 8
 #: Bytes from a file's start in which its encoding is recognized.
 _ENCODING_SAMPLE = 1 << 16
@@ -94,7 +94,10 @@ _EPISODE_SCHEMA = TypeAdapter(ReportedEpisode)
 
 
 def read_episodes(path: Path, notes: list[str]) -> list[ReportedEpisode]:
-    """A damaged line, such as one that a crash cut off, is passed over and added to ``notes``."""
+    """Read the episodes from a file of records.
+
+    A damaged line, such as one that a crash cut off, is skipped and mentioned in ``notes``.
+    """
     check_line_count(path, MAX_RECORDS)
     episodes = []
     damaged_lines = []
@@ -112,7 +115,7 @@ def read_episodes(path: Path, notes: list[str]) -> list[ReportedEpisode]:
 
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank."""
+    """The lines that are not blank, each with its line number."""
     with path.open("rb") as file:
         encoding = encoding_of(file.read(_ENCODING_SAMPLE))
         file.seek(0)
@@ -135,8 +138,9 @@ def _parse_line(path: Path, line: str) -> ReportedEpisode:
 def trials_of(episodes: Sequence[ReportedEpisode]) -> Iterator[Trial]:
     """One trial for each metric of each episode.
 
-    Episodes that are only numbered get their run's id, since the same number is another case in
-    another run. Two policies with one file name are told apart by their hashes.
+    With several runs, a case id that is only an episode's number is prefixed with its run's id,
+    since the same number is another case in another run. Two policies with the same file name are
+    told apart by their hashes.
     """
     has_several_runs = len({episode.run_id for episode in episodes}) > 1
     policy_hashes = defaultdict(set)

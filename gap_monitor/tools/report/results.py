@@ -49,13 +49,13 @@ class CaseResult:
     trials: int
     priority: bool  # Whether the gap's size is beyond ``alpha`` times the metric's ``std_gap``.
     failure_label: str
-    replay_uri: str  # Of the trial with the largest gap.
-    next_action: str  # Empty without priority.
+    replay_uri: str  # The replay of the trial with the largest gap.
+    next_action: str  # Advice for the user; empty unless the case has priority.
 
 
 @dataclass(frozen=True, kw_only=True)
 class LabelResult:
-    """The cases that have one failure label."""
+    """A summary of the gaps of the cases that share one failure label."""
 
     cases: int
     mean_gap: float
@@ -96,12 +96,14 @@ class UnitGap:
 
     trials: int
     mean_gap: float
-    differs: bool | None  # From the other units. None if there are too few to tell.
+    differs: bool | None  # Whether it is an outlier among the units; None if they are too few.
     drift: GapDrift | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class MetricResult:
+    """The gaps of one metric, over the cases of one pool."""
+
     unit: str
     better: str
     metric_hash: str
@@ -137,7 +139,7 @@ class Report:
     notes: list[str]
 
     def restricted_to(self, metric: str) -> "Report":
-        """Without the results and the warnings of other metrics."""
+        """A copy of the report without the results and the warnings of other metrics."""
         metrics = {
             name: result for name, result in self.metrics.items() if metric_of_pool(name) == metric
         }

@@ -12,13 +12,14 @@ from gap_monitor.utils.jit import Floats, Ints
 MIN_TRIALS = 2
 #: A case's variance is pulled towards that of all cases, as if by this many trials.
 PRIOR_TRIALS = 4
-#: Degrees of freedom of the Student's t that weighs a rival case. Its tails are heavier than the
-#: normal's, since variances are estimated and the ranking is looked at many times.
+#: Degrees of freedom of the Student's t that weighs how likely a case is to be worse than the one
+#: that looks worst. Its tails are heavier than the normal's, since variances are estimated and the
+#: ranking is looked at many times.
 TAIL_DEGREES = 4
 
 
 def plan_trials(pool: CasePool, budget: int) -> list[PlannedTrials]:
-    """The cases that get any of ``budget`` trials, those with the most first."""
+    """Share ``budget`` trials among the cases. Returns those that get any, most trials first."""
     keys = [case.key for case in pool.cases] + pool.untried
     gaps = [case.trial_gaps for case in pool.cases] + [[] for _ in pool.untried]
     counts = allocate_trials(gaps, budget)
@@ -33,7 +34,8 @@ def allocate_trials(gaps_by_case: Sequence[Sequence[float]], budget: int) -> Int
     """The number of further trials for each case, given its gaps so far.
 
     Each trial goes where it most lowers the chance that another case is in truth worse than the
-    one that looks worst. That one gets about half, which narrows its interval too.
+    case that looks worst. The case that looks worst gets about half of the trials, which narrows
+    its interval too.
     """
     past_counts = np.array([len(gaps) for gaps in gaps_by_case])
     magnitudes = np.array([abs(np.mean(gaps)) if len(gaps) else 0.0 for gaps in gaps_by_case])
@@ -51,7 +53,11 @@ def allocate_trials(gaps_by_case: Sequence[Sequence[float]], budget: int) -> Int
 
 
 def _benefits(magnitudes: Floats, variances: Floats, counts: Ints) -> Floats:
-    """Of one more trial of each case: the fall in its mean's variance, by how much that matters."""
+    """The benefit of one more trial of each case.
+
+    It is the fall in the variance of the case's mean gap, weighted by how much that variance
+    matters in deciding which case is the worst.
+    """
     worst = int(magnitudes.argmax())
     sigmas = np.sqrt(variances / counts + variances[worst] / counts[worst])
     t_scores = (magnitudes[worst] - magnitudes) / sigmas
@@ -66,7 +72,10 @@ def _benefits(magnitudes: Floats, variances: Floats, counts: Ints) -> Floats:
 def _shrunk_variances(
     gaps_by_case: Sequence[Sequence[float]], counts: Ints, magnitudes: Floats
 ) -> Floats:
-    """Of one trial of each case. If no repeats differ, the variance between cases stands in."""
+    """The variance of a single trial of each case, shrunk towards the pooled variance.
+
+    If no repeated trials differ, the variance between cases stands in for the pooled variance.
+    """
     squares = np.array([np.var(gaps) * len(gaps) if len(gaps) else 0.0 for gaps in gaps_by_case])
     degrees_of_freedom = np.maximum(counts - 1, 0)
     pooled = squares.sum() / max(1, degrees_of_freedom.sum())

@@ -21,7 +21,7 @@ def sensor_figures(topic: str, summary: JsonObject) -> TitledTable:
 
 
 def _ray_bin_row(ray_bin: JsonObject, unit: str) -> list[str]:
-    """A bin lacks the figures for which it has too few rays."""
+    """The table row of one bin of rays, with a dash for a figure that it has too few rays for."""
     return [
         f"{ray_bin['from']:g} to {ray_bin['to']:g} {unit}",
         str(ray_bin["rays"]),

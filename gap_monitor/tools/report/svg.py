@@ -16,7 +16,7 @@ from gap_monitor.utils.errors import printable
 
 #: An SVG's user unit is matplotlib's point, and is shown as one pixel.
 _POINTS_PER_INCH = 72
-#: With none of these, a file has no date and no links.
+#: Turns off matplotlib's SVG metadata, so that a file has no date and no links.
 _NO_METADATA = {"Creator": None, "Date": None, "Format": None, "Type": None}
 _COLOUR_VARIABLES = {colour: f"var(--{name})" for name, colour in LIGHT_COLOURS.items()}
 _COLOUR = re.compile("|".join(_COLOUR_VARIABLES))
@@ -43,12 +43,12 @@ class PlotBox(NamedTuple):
 
 
 def drawable(text: str) -> str:
-    """On one line, and without the control characters that XML cannot hold."""
+    """``text`` on one line, and without the control characters that XML cannot hold."""
     return printable(" ".join(text.split()))
 
 
 class SvgCanvas:
-    """One pair of axes for many plots of a kind, since making axes costs more than drawing them."""
+    """A figure whose axes are reused for many plots, since making axes costs more than drawing."""
 
     def __init__(self, name: str, box: PlotBox) -> None:
         self._name = name
@@ -65,10 +65,10 @@ class SvgCanvas:
         self.axes.yaxis.set_label_coords(-(box.left - 16) / box.axes_width, 0.5)
 
     def take_svg(self, label: str, tooltips: Mapping[str, Sequence[str]]) -> Markup:
-        """What has been drawn, which is then cleared. ``label`` is for screen readers.
+        """Return what has been drawn as SVG, and clear the axes for the next plot.
 
-        ``tooltips`` has a text for each mark of the artists with a ``gid``, in drawing order.
-        That ``gid`` becomes the marks' class.
+        ``label`` is for screen readers. ``tooltips`` maps an artist's ``gid`` to a text for each of
+        its marks, in drawing order. That ``gid`` becomes the marks' CSS class.
         """
         self._plots += 1
         file = io.StringIO()
@@ -93,7 +93,11 @@ class SvgCanvas:
 
 
 def _adapt_to_page(element: ElementTree.Element) -> None:
-    """HTML has no namespaces, and its colours are CSS variables so that it has a dark mode."""
+    """Adapt an SVG element for use inside HTML.
+
+    Namespaces are dropped, since HTML has none. Colours become CSS variables, so that the plot
+    follows the page's dark mode.
+    """
     element.tag = element.tag.rpartition("}")[2]
     element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
     if style := element.get("style"):
@@ -114,7 +118,7 @@ def _label_marks(root: ElementTree.Element, tooltips: Mapping[str, Sequence[str]
 
 
 def _marks_in(group: ElementTree.Element) -> Iterator[ElementTree.Element]:
-    """A path with an id is only the definition of a marker."""
+    """The drawn elements of a group. A path with an id only defines a marker, and is skipped."""
     for element in list(group.iter()):
         if element.tag in ("use", "path", "text") and "id" not in element.attrib:
             yield element

@@ -11,7 +11,7 @@ from gap_monitor.version import __version__
 
 
 def write_html(path: Path, template: str, **values: object) -> None:
-    """``template`` is a file in ``templates/``. All text is escaped, except ``Markup``."""
+    """Render ``template``, a file in ``templates/``, to ``path``. All but ``Markup`` is escaped."""
     write_atomically(path, _environment().get_template(template).render(values))
 
 

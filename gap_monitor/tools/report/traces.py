@@ -8,18 +8,20 @@ from gap_monitor.monitor.summary import RunSummary
 from gap_monitor.twin.residuals import OBSERVED, PREDICTED, RESIDUAL
 from gap_monitor.utils.jit import Floats
 
-#: Points of a channel. Half as many remain after decimation, which is about one for each pixel.
+#: The most points kept for a channel. Decimation then leaves half as many, which is about one for
+#: each pixel of a plot.
 MAX_POINTS = 1600
 #: A line is broken where the time between two points is this many times the median.
 BREAK_RATIO = 10
 
-#: The rows of a point, which has a column for each channel. Observed and predicted lie between.
+#: A point is an array of shape (4, channels), whose rows are the time, the observed value, the
+#: predicted value and the absolute error. These are the indices of the first row and the last.
 _TIME = 0
 _ERROR = 3
 
 
 class ChannelTrace(NamedTuple):
-    """Each is (points,). NaN among the values marks a break."""
+    """One channel over time, as arrays of shape (points,). A NaN value marks a break."""
 
     times: Floats  # s
     observed: Floats
@@ -32,7 +34,11 @@ class TracedRun(NamedTuple):
 
 
 class Traces:
-    """Of each bucket of ticks, every channel keeps the one on which it was furthest off."""
+    """Collects every channel's observed and predicted values over a run, in bounded memory.
+
+    Ticks are grouped into buckets, which double in length whenever ``MAX_POINTS`` is reached. From
+    each bucket, every channel keeps the tick with its largest error.
+    """
 
     def __init__(self) -> None:
         self._points: list[Floats] = []
@@ -40,8 +46,8 @@ class Traces:
         self._ticks = 0
 
     def add(self, time: float, comparison: Floats) -> None:
-        """``time`` is in s, and ``comparison`` is that of the tick's prediction."""
-        point = comparison[[OBSERVED, OBSERVED, PREDICTED, RESIDUAL]]  # The first makes room.
+        """Add one tick, given its ``time`` in s and the ``comparison`` of its prediction."""
+        point = comparison[[OBSERVED, OBSERVED, PREDICTED, RESIDUAL]]  # Row 0 will hold the time.
         point[_TIME] = time
         point[_ERROR] = np.fmax(np.abs(point[_ERROR]), -1.0)  # Any error then outranks a NaN.
         if self._ticks % self._ticks_per_point:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 UNNAMED_METRIC = "metric"
 #: Matches the id of an episode that is only numbered, and so is no case of a panel.
 NUMBERED_EPISODE = re.compile(r"(^|/)episode_\d+$")
-#: In a metric's unit. Below this size, sums of squares cannot overflow.
+#: The limit on a metric's absolute value, in its unit. Below it, sums of squares cannot overflow.
 MAX_VALUE = 1e100
-#: In a metric's unit. A smaller difference is rounding.
+#: A gap smaller than this, in the metric's unit, is rounding error.
 NEGLIGIBLE_GAP = 1e-12
 
 

@@ -16,7 +16,7 @@ from gap_monitor.tools.report.results import (
 
 #: A table's cells. The first row is the header.
 Rows = list[list[str]]
-#: Cases that one line names, before it only counts the rest.
+#: The most cases that one line names. The rest are only counted.
 MAX_NAMED_CASES = 4
 #: A drift over no more days than this is worded in minutes.
 MAX_DAYS_IN_MINUTES = 2
@@ -28,7 +28,7 @@ class TitledTable(NamedTuple):
 
 
 def format_number(value: float | None, sign: str = "") -> str:
-    """Three significant digits. A ``sign`` of ``+`` shows it on positive numbers too."""
+    """Format to three significant digits. With ``sign="+"``, positive numbers get a sign too."""
     return "-" if value is None else f"{value:{sign}.3g}"
 
 
@@ -165,7 +165,7 @@ def _planned_rows(metric: MetricResult) -> Rows:
 
 
 def general_warnings(report: Report) -> list[str]:
-    """Those of the whole report, and of metrics that have no results to stand beside."""
+    """The warnings about the whole report, and about metrics that have no results to show."""
     return [
         _warning_line(warning, with_metric=bool(warning.metric))
         for warning in report.warnings
