@@ -29,7 +29,7 @@ from gap_monitor.utils.errors import InputError
 #: gigabytes, so the whole file is not hashed.
 FINGERPRINT_BYTES = 1 << 16
 #: The fields of a ``Setup`` that hold code or open files. A worker builds them itself.
-_REBUILT_FIELDS = ("policy", "task", "world")
+_REBUILT_FIELDS = ("policy", "task", "perception")
 
 
 class FileFingerprint(NamedTuple):

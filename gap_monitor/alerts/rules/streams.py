@@ -83,7 +83,7 @@ RULES = {
         cause="sensor_drift",
         label=Label.SENSING,
         release=RELEASE_INTERMITTENT,
-        meaning="That difference keeps growing.",
+        meaning="The gyro's difference from the rate of the orientation keeps growing.",
         remedy="Check the gyro's temperature.",
         explains_change=True,
     ),
