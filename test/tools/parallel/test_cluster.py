@@ -310,3 +310,9 @@ def test_no_scheduler_and_no_dask(fleet, tool, monkeypatch):
         assert "needs an address" in refusal(tool, *REPLAY, "--scheduler", "")
         monkeypatch.setitem(sys.modules, "distributed", None)
         assert "gap_monitor[cluster]" in refusal(tool, *REPLAY, "--scheduler", address)
+
+
+def test_what_a_worker_rebuilds_is_not_sent_to_it(tmp_path):
+    setup = Setup.load(config_of(tmp_path))
+    _, (_, unfinished, *_) = parallel_jobs._reduce(setup.config, setup.robot.layout, False, setup)
+    assert vars(setup).keys() - unfinished.keywords.keys() == {"policy", "task", "perception"}
