@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS := .venv/extras
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo test test-data test-slow test-extras test-all
+.PHONY: demo test test-data test-extras test-all
 .PHONY: build lint kernels format docs pin setup setup-dev packages-dev clean
 
 demo: setup
@@ -11,14 +11,11 @@ demo: setup
 
 test:
 	@$(MAKE) --no-print-directory -j 3 setup-dev lint kernels
-	$(PYTEST) -m "not (data or slow or extras)" $(ARGS)
+	$(PYTEST) -m "not (data or extras)" $(ARGS)
 
 # On the public recordings, in the folder that GAP_MONITOR_DATA names.
 test-data: setup-dev kernels
 	$(PYTEST) -m data $(ARGS)
-
-test-slow: setup-dev kernels
-	$(PYTEST) -m "slow and not data" $(ARGS)
 
 # PyTorch takes several GB, so it gets an environment of its own.
 test-extras: packages-dev
@@ -26,7 +23,7 @@ test-extras: packages-dev
 	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
 	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)
 
-test-all: test test-data test-slow test-extras
+test-all: test test-data test-extras
 
 # The wheel is made from the sdist, and then run from an empty environment outside this folder.
 build: setup-dev

@@ -54,7 +54,6 @@ def test_a_wrong_observation_is_named_from_the_commands_alone(data, undiagnosed,
     assert causes(result) == ["observation"]
 
 
-@pytest.mark.slow
 def test_a_payload_on_the_go1_is_named(data, monkeypatch):
     """benchmarks/faults plants the other causes."""
     setup = Setup.load(go1.CONFIG, go1.OVERRIDES)

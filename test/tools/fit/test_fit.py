@@ -227,13 +227,11 @@ def test_a_stored_calibration_opens_and_is_never_overwritten_by_its_own_refit(ri
             replay("fit/config.yaml", log)
 
 
-@pytest.mark.slow
 def test_the_neatos_delay(data, tmp_path):
     delay = fit_recordings("neato_rosbag2", ["drive_square"], tmp_path)["parameters"][0]
     assert delay["value"] == pytest.approx(0.4, abs=0.1)
 
 
-@pytest.mark.slow
 def test_the_crazyflie_beats_nothing_changes_on_another_flight(data, tmp_path):
     flights, (other, _), vectors = SPLITS["crazyflie_nanobench"]
     fit_recordings(

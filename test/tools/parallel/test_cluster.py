@@ -146,7 +146,6 @@ def test_the_cluster_listens_on_loopback_only(local, address):
     assert {connection.laddr.ip for connection in connections} == {"127.0.0.1"}
 
 
-@pytest.mark.slow
 def test_fit_is_the_same_by_parameter_and_by_unit(fleet, tool, address):
     for logs in (LOGS[1:], ("--unit", "x", "b.csv", "--unit", "y", "c.csv", "--validate", "a.csv")):
         words = "fit", "leg.yaml", *logs, "-o", "fit", "--json", "--only", "mass"
