@@ -113,7 +113,7 @@ def g1_traffic(folder, kp_factor):
         mujoco.mj_step(model, data)
 
 
-@pytest.mark.parametrize("kp_factor", [pytest.param(1.0, marks=pytest.mark.slow), 1.5])
+@pytest.mark.parametrize("kp_factor", [1.0, 1.5])
 def test_the_g1_on_lowstate_and_lowcmd_with_its_gamepad(data, undiagnosed, tmp_path, kp_factor):
     result = replay(
         G1, bag_of(tmp_path, g1_traffic(data / "policy_g1_unitree", kp_factor), schemas=False)
