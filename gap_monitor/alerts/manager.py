@@ -96,9 +96,13 @@ class AlertManager:
         return tracked.alert if tracked else None
 
     def update(
-        self, time: int, findings: Iterable[Finding], judged: Collection[Scope]
+        self,
+        time: int,
+        findings: Iterable[Finding],
+        judged: Collection[Scope],
+        untested: Collection[tuple[str, str]] = (),
     ) -> list[Alert]:
-        """Update the alerts from one tick's findings, and the scopes ``judged`` on that tick.
+        """Update the alerts from one tick's findings and coverage (see ``checks.base.Coverage``).
 
         If several findings have the same ``alert_key``, only the first is used.
         """
@@ -107,7 +111,7 @@ class AlertManager:
             by_key.setdefault(alert_key(finding), finding)
         changed = [self._raise_or_update(time, key, finding) for key, finding in by_key.items()]
         absent = [key for key in self.state.tracked if key not in by_key]
-        changed += [self._release(time, key, judged) for key in absent]
+        changed += [self._release(time, key, judged, untested) for key in absent]
         return [alert for alert in changed if alert]
 
     def _raise_or_update(self, time: int, key: str, finding: Finding) -> Alert | None:
@@ -128,13 +132,15 @@ class AlertManager:
         tracked.updated_at, tracked.rule = time, finding.rule
         return tracked.alert
 
-    def _release(self, time: int, key: str, judged: Collection[Scope]) -> Alert | None:
+    def _release(
+        self, time: int, key: str, judged: Collection[Scope], untested: Collection[tuple[str, str]]
+    ) -> Alert | None:
         """Handle a tracked finding that is absent on this tick. Returns its alert if it clears."""
         state, tracked = self.state, self.state.tracked[key]
         if tracked.alert is None:
             del state.tracked[key]
-        elif tracked.scope not in judged:
-            tracked.last_seen = time  # No check judged its scope, so restart the release time.
+        elif tracked.scope not in judged or (tracked.rule, tracked.alert.where) in untested:
+            tracked.last_seen = time  # No check has tested it again, so restart the release time.
         elif time - tracked.last_seen >= nanoseconds(ALL_RULES[tracked.rule].release):
             del state.tracked[key]
             cleared = replace(tracked.alert, end=time / SECOND)

@@ -1,6 +1,6 @@
 """The ``Check`` protocol, and the values that go into a check and come out of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -44,16 +44,38 @@ class CheckInput(NamedTuple):
     degraded: bool  # The node is short of CPU time, so optional work is to be left out.
 
 
-class Coverage(NamedTuple):
-    """The scopes that a check judged on one tick. Elsewhere, a lack of findings means nothing."""
+class BlindSpot(NamedTuple):
+    """Something that the config asks to have judged, and that a check cannot judge in full now."""
 
-    judged: frozenset[Scope]
-    #: Why the check left other scopes unjudged; empty if it judged all that it can.
-    reason: str = ""
+    what: str  # Such as "the policy" or "knee/velocity".
+    why: str  # Such as "the baseline has never seen it".
+    #: The smallest fault there that would still show, such as "3 N m at knee". Empty if none would.
+    smallest_fault: str = ""
+
+    def __str__(self) -> str:
+        shows = f"only {self.smallest_fault} or more" if self.smallest_fault else "no fault there"
+        return f"{self.what}: {self.why}, so {shows} would show"
+
+
+class Coverage(NamedTuple):
+    """What a check judged on one tick. Elsewhere, a lack of findings means nothing."""
+
+    judged: frozenset[Scope]  # An open alert can clear only while its rule's scope is judged.
+    #: While a check has any, the monitor is not ``healthy``. What the config does not have, such as
+    #: a camera, is no blind spot.
+    blind_spots: tuple[BlindSpot, ...] = ()
+    #: Pairs of a rule and a place where the robot is not doing what would show that fault, as when
+    #: a joint stands still. Such an alert stays open, although its scope is judged.
+    untested: frozenset[tuple[str, str]] = frozenset()
 
     @classmethod
-    def of(cls, *judged: Scope, reason: str = "") -> "Coverage":
-        return cls(frozenset(judged), reason)
+    def of(
+        cls,
+        *judged: Scope,
+        blind_spots: Iterable[BlindSpot] = (),
+        untested: Iterable[tuple[str, str]] = (),
+    ) -> "Coverage":
+        return cls(frozenset(judged), tuple(blind_spots), frozenset(untested))
 
 
 class CheckResult(NamedTuple):

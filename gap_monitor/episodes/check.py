@@ -8,7 +8,7 @@ from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
 #: finding is a failed shadow twin. That alert belongs to the scope of the step twin, which runs
 #: whenever this check does.
 _COVERAGE = Coverage.of()
-_DEGRADED = CheckResult((), Coverage.of(reason="the node is short of CPU time"))
+_DEGRADED = CheckResult((), Coverage.of())
 
 
 class ShadowTwinCheck(Check):

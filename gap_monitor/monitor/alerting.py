@@ -47,12 +47,15 @@ class Alerting:
         """Update alerts from one tick's results. ``change_score`` is ``DynamicsCheck.score``."""
         findings: list[Finding] = []
         judged = {Scope.DIAGNOSIS}  # A diagnosis holds until another result replaces it.
+        untested: set[tuple[str, str]] = set()
         for result in results:
             findings += result.findings
             judged |= result.coverage.judged
+            untested |= result.coverage.untested
         findings, takes_over = self._attribution.step(time, findings, self.manager, change_score)
         changed = self.manager.reassign_change(takes_over) if takes_over else []
-        return changed + self.manager.update(time, self._acceptance.mark_expected(findings), judged)
+        findings = self._acceptance.mark_expected(findings)
+        return changed + self.manager.update(time, findings, judged, untested)
 
     def receive(self, time: int, event: JobResult | Request) -> list[Alert]:
         """Apply a diagnosis result or an operator's request to the alerts."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
@@ -108,7 +108,9 @@ class Monitor:
         for check in self.checks:
             if reason := self.gate.why_skipped(check, frame, admission):
                 check.skip(frame)
-                results[check.name] = CheckResult((), Coverage.of(reason=reason))
+                results[check.name] = CheckResult(
+                    (), Coverage.of(blind_spots=[BlindSpot(check.name, reason)])
+                )
             else:
                 results[check.name] = check.step(inputs)
 

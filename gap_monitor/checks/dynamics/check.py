@@ -33,9 +33,9 @@ PASSING_CAUSES = frozenset({"external_force", "localization"})
 
 _JUDGED = Coverage.of(Scope.TWIN, Scope.CHANGE)
 _QUIET = CheckResult((), _JUDGED)
-_NO_SAMPLE = CheckResult((), Coverage.of(Scope.TWIN, reason="the twin has no new prediction"))
-_NO_BASELINE = CheckResult((), Coverage.of(Scope.TWIN, reason="there is no baseline yet"))
-_SETTLING = CheckResult((), Coverage.of(Scope.TWIN, reason="the filters are settling"))
+_NO_SAMPLE = CheckResult((), Coverage.of(Scope.TWIN))
+_NO_BASELINE = CheckResult((), Coverage.of(Scope.TWIN))
+_SETTLING = CheckResult((), Coverage.of(Scope.TWIN))
 
 
 @dataclass

@@ -25,7 +25,7 @@ REPORT_LIFETIME = 4 * SECOND
 FIRST_REPORT_TIMEOUT = 30 * SECOND
 
 _COVERAGE = Coverage.of(Scope.PERCEPTION)
-_NO_SENSORS = CheckResult((), Coverage.of(reason="the config has no range sensor or camera"))
+_NO_SENSORS = CheckResult((), Coverage.of())
 
 
 class SensorWatch(Protocol):

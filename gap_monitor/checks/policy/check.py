@@ -15,8 +15,8 @@ from gap_monitor.utils.state import ComponentState
 #: The causes that only running the policy can find.
 CONTRACT_CAUSES = ("joint_order", "action_scale", "action_offset", "observation")
 
-_NO_POLICY = CheckResult((), Coverage.of(reason="the config has no policy"))
-_CADENCE_ONLY = Coverage.of(Scope.STREAM, Scope.JUMPS, reason="the twin cannot run the policy")
+_NO_POLICY = CheckResult((), Coverage.of())
+_CADENCE_ONLY = Coverage.of(Scope.STREAM, Scope.JUMPS)
 _EVERYTHING = Coverage.of(Scope.STREAM, Scope.JUMPS, Scope.POLICY, Scope.GAINS)
 
 

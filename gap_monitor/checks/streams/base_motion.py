@@ -70,7 +70,7 @@ CONSTANT_GROWTH = 0.07
 GYRO_FIT, DECLARED_FRAME_FIT, OTHER_FRAME_FIT = range(3)
 
 _COVERAGE = Coverage.of(Scope.STREAM, Scope.GYRO)
-_NO_BASE = CheckResult((), Coverage.of(reason="the base is fixed"))
+_NO_BASE = CheckResult((), Coverage.of())
 
 
 @dataclass
