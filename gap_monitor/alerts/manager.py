@@ -6,8 +6,9 @@ from typing import Protocol
 
 from gap_monitor.alerts.alert import Alert, Kind, Level
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.rules import ALL_RULES
+from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import SINGLE_ALERT_SCOPES, Scope
+from gap_monitor.signals.requests import OpenAlert
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.state import ComponentState
 
@@ -179,6 +180,53 @@ class AlertManager:
                 tracked.alert = replace(alert, acknowledged=True)
                 changed.append(tracked.alert)
         return changed
+
+    def to_restore(self) -> tuple[OpenAlert, ...]:
+        """The open alerts, as ``restore`` takes them after a restart."""
+        return tuple(
+            OpenAlert(
+                id=alert.id,
+                rule=tracked.rule,
+                cause=alert.cause,
+                where=alert.where,
+                message=alert.message,
+                estimate=alert.estimate,
+                unit=alert.unit,
+                expected=alert.level is Level.INFO,
+                acknowledged=alert.acknowledged,
+            )
+            for tracked in self.state.tracked.values()
+            if (alert := tracked.alert)
+        )
+
+    def restore(self, time: int, alerts: Iterable[OpenAlert]) -> list[Alert]:
+        """Reopen an earlier run's alerts under their ids, so that subscribers see them end."""
+        restored = []
+        for stored in alerts:
+            if stored.rule not in ALL_RULES:
+                continue
+            finding = Finding(
+                stored.rule,
+                stored.where,
+                "",
+                stored.estimate,
+                stored.unit,
+                expected=stored.expected,
+            )
+            key, named = alert_key(finding), diagnosed_rule(Kind.CHANGE, stored.cause)
+            is_diagnosed = ALL_RULES[stored.rule].scope is Scope.CHANGE and named in ALL_RULES
+            shown = finding._replace(rule=named) if is_diagnosed else finding
+            alert = replace(
+                _new_alert(shown, stored.id, time / SECOND),
+                message=stored.message,
+                acknowledged=stored.acknowledged,
+            )
+            self.state.tracked[key] = TrackedFinding(
+                stored.rule, time, time, alert, time, is_diagnosed
+            )
+            self.state.last_id = max(self.state.last_id, stored.id)
+            restored.append(alert)
+        return restored
 
     def withdraw(self, time: int, scope: Scope) -> list[Alert]:
         """Clear a scope's alerts at once, with no release time."""

@@ -13,7 +13,14 @@ from gap_monitor.checks.results import ChangeExplained, StandingGapsFound
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.attribution import Attribution, AttributionState
 from gap_monitor.signals.frame import JobResult
-from gap_monitor.signals.requests import AcceptedGap, AcceptGaps, Acknowledge, Relearn, Request
+from gap_monitor.signals.requests import (
+    AcceptedGap,
+    AcceptGaps,
+    Acknowledge,
+    Relearn,
+    Request,
+    RestoreAlerts,
+)
 from gap_monitor.utils.state import ComponentState
 
 
@@ -67,6 +74,8 @@ class Alerting:
                     return self.manager.set_diagnosis(event.alert_id, finding)
             case AcceptGaps(gaps):
                 self._acceptance.accept(gaps)
+            case RestoreAlerts(alerts):
+                return self.manager.restore(time, alerts)
             case Acknowledge(alert_id):
                 acknowledged = self.manager.acknowledge(alert_id)
                 self._acceptance.accept(

@@ -18,6 +18,7 @@ from gap_monitor.signals.requests import (
     Pause,
     Relearn,
     Request,
+    RestoreAlerts,
     Resume,
     SetDegraded,
     StartEpisode,
@@ -33,6 +34,7 @@ _REQUEST_TYPES: dict[str, type[Request]] = {
     "relearn": Relearn,
     "acknowledge": Acknowledge,
     "accept": AcceptGaps,
+    "restore": RestoreAlerts,
     "spare": SetDegraded,
 }
 _ACTIONS = {request_type: action for action, request_type in _REQUEST_TYPES.items()}

@@ -15,6 +15,21 @@ class AcceptedGap:
 
 
 @dataclass(frozen=True)
+class OpenAlert:
+    """What is kept of an open alert over a restart. The fields are those of the alert."""
+
+    id: int
+    rule: str  # The rule of the finding that keeps it open.
+    cause: str  # The rule's own, or the one that a diagnosis has named.
+    where: str
+    message: str
+    estimate: float | None
+    unit: str
+    expected: bool  # Its level is ``info``.
+    acknowledged: bool
+
+
+@dataclass(frozen=True)
 class StartEpisode:
     case: str = ""  # Empty for the next case.
 
@@ -52,6 +67,13 @@ class AcceptGaps:
 
 
 @dataclass(frozen=True)
+class RestoreAlerts:
+    """Reopens the alerts that an earlier run left open. Each ends once it is tested again."""
+
+    alerts: tuple[OpenAlert, ...]
+
+
+@dataclass(frozen=True)
 class SetDegraded:
     """From the node: whether it is so short of CPU time that it gives up episodes and displays."""
 
@@ -59,7 +81,15 @@ class SetDegraded:
 
 
 Request = (
-    StartEpisode | EndEpisode | Pause | Resume | Relearn | Acknowledge | AcceptGaps | SetDegraded
+    StartEpisode
+    | EndEpisode
+    | Pause
+    | Resume
+    | Relearn
+    | Acknowledge
+    | AcceptGaps
+    | RestoreAlerts
+    | SetDegraded
 )
 
 

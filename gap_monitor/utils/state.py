@@ -2,7 +2,7 @@
 
 A replay file starts with a snapshot of these states, so it can start in the middle of a run and
 still give the live alerts. The names of a state's fields are part of that file format: after
-renaming one, raise ``recording.replay_file.VERSION`` and extend ``recording.migration``.
+renaming or removing one, raise ``recording.replay_file.VERSION`` and extend ``recording.migration``.
 """
 
 import base64
@@ -56,10 +56,15 @@ def dump_state(state: ComponentState) -> JsonObject:
 def restore_state(state: ComponentState, saved: JsonObject) -> None:
     """Overwrite a state with what ``dump_state`` gave for a component of the same config.
 
-    Raises ValueError, KeyError or TypeError if ``saved`` does not fit.
+    A field that is newer than ``saved`` keeps its value. Raises ValueError, KeyError or TypeError
+    if ``saved`` does not fit.
     """
+    if unknown := saved.keys() - {field.name for field in fields(state)}:
+        raise KeyError(min(unknown))
     state_type: type = type(state)
     for field in fields(state):
+        if field.name not in saved:
+            continue
         value, stored = getattr(state, field.name), saved[field.name]
         if isinstance(value, np.ndarray):
             value[...] = decode_array(stored, value.dtype).reshape(value.shape)

@@ -44,6 +44,15 @@ def test_a_value_of_another_type_or_shape_is_refused(edit):
         restore_state(fresh(), dump_state(fresh()) | edit)
 
 
+def test_a_field_that_is_newer_than_the_snapshot_starts_afresh():
+    saved = dump_state(fresh()) | {"levels": ["warn"]}
+    del saved["array"]
+    restored = fresh()
+    restored.array[:] = 7.0
+    restore_state(restored, saved)
+    assert (restored.array.tolist(), restored.levels) == ([7.0, 7.0], (Level.WARN,))
+
+
 def test_a_snapshot_with_other_field_names_is_refused():
     saved = {f"_{name}": value for name, value in dump_state(fresh()).items()}
     with pytest.raises(KeyError):

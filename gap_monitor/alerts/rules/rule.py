@@ -23,6 +23,9 @@ class Rule:
     #: Whether this fault also disturbs the step twin. If so, a change that starts together with the
     #: fault is treated as the fault's effect, and raises no alert of its own.
     explains_change: bool = False
+    #: Whether no healthy robot can show this, whatever its model. While such a finding holds,
+    #: nothing is learned. ``baseline`` refuses a log that has one, and ``check`` fails on it.
+    rules_out_health: bool = False
 
 
 # Release times, all in s.
