@@ -42,6 +42,7 @@ RULES = {
         " says otherwise.",
         remedy="Check the sensor and its bus, or drop that signal in the config.",
         explains_change=True,
+        rules_out_health=True,
     ),
     "sensor_scale": Rule(
         scope=Scope.STREAM,
@@ -105,6 +106,7 @@ RULES = {
         label=Label.SENSING,
         meaning="Odometry is computed from the command, not measured.",
         remedy="Turn the controller's open_loop off, or use another odometry topic.",
+        rules_out_health=True,
     ),
     "state_rate": Rule(
         scope=Scope.STREAM,
