@@ -10,6 +10,7 @@ from pathlib import Path
 from gap_monitor.cli.printing import say, with_progress
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup, no_description
+from gap_monitor.recording.identity import distinct_logs, log_files
 from gap_monitor.recording.opening import open_logs, recorded_description
 from gap_monitor.signals.frame import Frame
 from gap_monitor.tools.parallel import job
@@ -38,6 +39,19 @@ def load_with_logs(
     """The setup, whose model may come from the logs, and one log for each recording."""
     setup = load_setup(args, baseline, partial(recorded_description, paths))
     return setup, open_logs(paths, setup.config, setup.robot.layout)
+
+
+def input_files(setup: Setup, logs: Iterable[Log] = ()) -> list[Path]:
+    """All that a command reads, for the claim of its output."""
+    return [*setup.files(), *(file for log in logs for file in log_files(log))]
+
+
+def without_repeats(logs: Sequence[Log], known: Iterable[Log] = ()) -> list[Log]:
+    """The logs that repeat neither each other nor one of ``known``. Tells the user of the rest."""
+    distinct, repeats = distinct_logs(logs, known)
+    for note in dict.fromkeys(repeat.note() for repeat in repeats):
+        say(f"note: {note}")
+    return distinct
 
 
 def read(log: Log) -> Iterator[Frame]:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.task import Task
 from gap_monitor.io.logs.base import Log
-from gap_monitor.monitor.setup import Setup
+from gap_monitor.monitor.setup import Setup, paths_in
 from gap_monitor.policy.contract import Policy
 from gap_monitor.recording.replay_log import ReplayLog
 from gap_monitor.signals.layout import Layout
@@ -61,7 +61,7 @@ def _reduce(config: Config, layout: Layout, allow_code: bool, value: object) -> 
     if isinstance(value, Setup):
         names = [field.name for field in fields(value) if field.name not in _REBUILT_FIELDS]
         unfinished = partial(Setup, **{name: getattr(value, name) for name in names})
-        paths = list(_paths_in(value.config.model_dump(exclude={"model", "calibration"})))
+        paths = list(paths_in(value.config.model_dump(exclude={"model", "calibration"})))
         return _rebuild_setup, (_fingerprints(paths), unfinished, allow_code, _code_hashes(value))
     return NotImplemented
 
@@ -101,20 +101,6 @@ def _code_hashes(setup: Setup) -> dict[str, str]:
         "the policy": setup.policy.hash if setup.policy else "",
         "the code of a metric": setup.task.metric_hash,
     }
-
-
-def _paths_in(entry: object) -> Iterator[Path]:
-    """The paths at any depth of a dumped config, and the files of its ``file.py:function``."""
-    if isinstance(entry, Path):
-        yield entry
-    elif isinstance(entry, list | tuple):
-        for element in entry:
-            yield from _paths_in(element)
-    elif isinstance(entry, dict):
-        yield from _paths_in(list(entry.values()))
-        module = str(entry.get("callable")).rpartition(":")[0]
-        if module.endswith(".py"):
-            yield Path(module)
 
 
 def _fingerprints(paths: Iterable[Path]) -> Fingerprints:

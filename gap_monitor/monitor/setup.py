@@ -1,6 +1,6 @@
 """Loading the user's files, so that every mistake in them is found before a monitor starts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,10 +19,12 @@ from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.importing import import_contract
 from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.modes import Modes
+from gap_monitor.twin.loading.model import model_files
 from gap_monitor.twin.parts.joints import model_joints
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
+from gap_monitor.utils.unit_names import unit_name
 
 if TYPE_CHECKING:  # Only a robot with cameras or range sensors loads these at run time.
     from gap_monitor.checks.perception.references import PerceptionReferences
@@ -50,6 +52,7 @@ class Setup:
     #: What the robot's range sensors and cameras should see.
     perception: "PerceptionReferences | None" = None
     baseline: Baseline | None = None
+    baseline_path: Path | None = None
     #: The baseline of each range sensor and camera, by topic, as stored in a baseline file.
     sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
     #: Whether the node learned ``baseline`` itself in an earlier run. If so, a fit to more healthy
@@ -96,9 +99,25 @@ class Setup:
         )
         return setup.with_baseline(baseline) if baseline else setup
 
+    def in_namespace(self, namespace: str) -> "Setup":
+        """The setup of the unit that runs in a ROS namespace. Its ``config.name`` is the unit's."""
+        name = unit_name(self.config.name, namespace)
+        return replace(self, config=self.config.model_copy(update={"name": name}))
+
+    def files(self) -> list[Path]:
+        """The files that the setup was loaded from, which no output may replace."""
+        named = [self.config_path, *paths_in(self.config.model_dump(exclude={"model"}))]
+        if self.config.model:
+            named += model_files(self.config.model)
+        if self.baseline_path:
+            named.append(self.baseline_path)
+        return [path for path in named if path.is_file()]
+
     def with_baseline(self, path: Path) -> "Setup":
         baseline, sensors = load_baseline(path, residual_settings(self.config, self.robot))
-        setup = replace(self, baseline=baseline, sensor_baselines=sensors)
+        setup = replace(
+            self, baseline=baseline, baseline_path=path.absolute(), sensor_baselines=sensors
+        )
         setup.watcher()  # Building a watcher raises if a sensor's baseline is damaged.
         return setup
 
@@ -132,6 +151,20 @@ class Setup:
                 f"{key} would run Python code ({target}). "
                 "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
             )
+
+
+def paths_in(entry: object) -> Iterator[Path]:
+    """The paths at any depth of a dumped config, and the files of its ``file.py:function``."""
+    if isinstance(entry, Path):
+        yield entry
+    elif isinstance(entry, list | tuple):
+        for element in entry:
+            yield from paths_in(element)
+    elif isinstance(entry, dict):
+        yield from paths_in(list(entry.values()))
+        module = str(entry.get("callable")).rpartition(":")[0]
+        if module.endswith(".py"):
+            yield Path(module)
 
 
 def _load_perception(config: Config, robot: Robot) -> "PerceptionReferences | None":

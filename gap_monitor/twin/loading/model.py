@@ -8,7 +8,13 @@ import mujoco
 from gap_monitor.config.mechanics import ModelConfig
 from gap_monitor.twin.loading.assets import resolve_assets
 from gap_monitor.twin.loading.size_limits import check_size
-from gap_monitor.twin.loading.source import MAX_BYTES, ModelSource, model_hash, read_source
+from gap_monitor.twin.loading.source import (
+    MAX_BYTES,
+    ModelSource,
+    included_files,
+    model_hash,
+    read_source,
+)
 from gap_monitor.twin.loading.urdf import is_urdf, prepare_urdf
 from gap_monitor.utils.errors import InputError, one_line
 
@@ -54,6 +60,11 @@ def load_model(
     except (ValueError, mujoco.FatalError, InputError) as error:
         raise InputError(f"model {name}: {one_line(error)}") from None
     return LoadedModel(spec, name, model_hash(source), notes)
+
+
+def model_files(settings: ModelConfig) -> list[Path]:
+    """The model's file and those that it includes; none for a model from a topic."""
+    return [settings.path, *included_files(read_source(settings.path))] if settings.path else []
 
 
 def _parse(source: ModelSource, path: Path | None) -> mujoco.MjSpec:

@@ -31,18 +31,24 @@ def read_source(path: Path) -> ModelSource:
     return ModelSource(read_bytes("model", path, MAX_BYTES), path.parent)
 
 
-def model_hash(main: ModelSource) -> str:
-    """SHA-256 of the model's XML and all that it includes, whatever their line endings."""
-    digest = hashlib.sha256()
-    seen: set[Path] = set()
+def included_files(main: ModelSource) -> list[Path]:
+    """The files that a model includes, at any depth."""
+    files: list[Path] = []
     pending = [main]
     while pending:
         source = pending.pop(0)
-        digest.update(source.content.replace(b"\r\n", b"\n"))
         for name in _HASHED_INCLUDE.findall(source.content):
             for folder in (main.folder, source.folder):
                 path = (folder / name.decode(errors="replace")).resolve()
-                if path.is_file() and path not in seen:
-                    seen.add(path)
+                if path.is_file() and path not in files:
+                    files.append(path)
                     pending.append(read_source(path))
+    return files
+
+
+def model_hash(main: ModelSource) -> str:
+    """SHA-256 of the model's XML and all that it includes, whatever their line endings."""
+    digest = hashlib.sha256()
+    for source in (main, *map(read_source, included_files(main))):
+        digest.update(source.content.replace(b"\r\n", b"\n"))
     return digest.hexdigest()
