@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.signals.requests import Request
+from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.jit import Floats, Ints
 
 _NO_TIMES = np.zeros(0, np.int64)
@@ -38,6 +39,20 @@ class Series(NamedTuple):
         return cls(np.array(times, np.int64), np.array(rows, float))
 
 
+class StampProblem(StrEnum):
+    """What is wrong with a topic's stamps. Replay files store the values."""
+
+    JUMPED = "jumped"  # A clock was set. One frame reports that.
+    STALLED = "stalled"  # They do not advance, so the times of sending stand in for them.
+    UNTIMED = "untimed"  # They do not advance, and nothing else tells the time, as in a CSV file.
+
+
+class StampFault(NamedTuple):
+    source: int  # The topic's position in ``Config.sources``.
+    problem: StampProblem
+    seconds: float = 0.0  # How far a clock has jumped.
+
+
 class TopicActivity(NamedTuple):
     """How messages arrived since the frame before. Arrays have an entry per ``Config.sources``."""
 
@@ -46,6 +61,10 @@ class TopicActivity(NamedTuple):
     longest_gaps: Floats  # The longest time between two of those messages, in s.
     publishers: Ints  # 0 where unknown.
     invalid: tuple[tuple[int, str], ...] = ()  # The source of each bad message, and its problem.
+    stamp_faults: tuple[StampFault, ...] = ()
+    #: By how many s a command's delay is longer by the stamps than by the times of sending. That is
+    #: either latency or a difference between two clocks, and nothing tells which.
+    clock_skew: float = 0.0
 
 
 class SensorMessage(NamedTuple):
