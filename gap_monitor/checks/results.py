@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.base import BlindSpot
 from gap_monitor.signals.frame import JobResult
 from gap_monitor.utils.json_types import JsonObject
 
@@ -47,4 +48,8 @@ class SensorReport(JobResult):
     findings: tuple[Finding, ...]
     summary: JsonObject  # Its entry under ``perception`` in the JSON of ``replay``.
     ready: bool  # Whether its baseline is learned, so that a change would show.
-    baseline: JsonObject | None = None  # Its baseline-file entry. Sent once, when learned.
+    baseline: JsonObject | None = None  # Its baseline-file entry, if that has changed.
+    #: The rules whose faults were found earlier, and are neither found now nor shown to be gone.
+    untested: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
+    generation: int | None = None  # That of the ``WatchOrders``. Replays of format 1 have none.

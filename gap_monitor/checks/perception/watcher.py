@@ -13,6 +13,7 @@ from gap_monitor.checks.perception.ranging.depth import CameraCalibration
 from gap_monitor.checks.perception.ranging.feed import RangeFeed
 from gap_monitor.checks.perception.ranging.judge import MarkerPoints
 from gap_monitor.checks.perception.references import PerceptionReferences
+from gap_monitor.checks.perception.watch import SensorBaselines, WatchOrders
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.perception import CAMERA_INFO, TRANSFORMS
 from gap_monitor.config.schema import Config
@@ -42,9 +43,12 @@ class SensorWatcher:
         config: Config,
         robot: Robot,
         references: PerceptionReferences,
-        baselines: Mapping[str, JsonObject],
+        baselines: SensorBaselines | Mapping[str, JsonObject],
         learning_time: float | None = None,
     ) -> None:
+        if not isinstance(baselines, SensorBaselines):
+            baselines = SensorBaselines.stored(baselines, is_resumed=False)
+        self._orders = WatchOrders(baselines.generation)
         self._settings = settings = config.perception
         self._poses = RobotPoses(config, robot)
         self._transforms = TransformTree(settings.scene_frame, robot.frame)
@@ -69,7 +73,7 @@ class SensorWatcher:
         for camera in settings.camera:
             training = references.training.get(camera.topic)
             self._feeds[camera.topic] = CameraFeed(camera, training, learning, self._poses)
-        self._restore(baselines)
+        self._restore(baselines.entries)
 
     def _restore(self, baselines: Mapping[str, JsonObject]) -> None:
         for topic in baselines.keys() & self._feeds.keys():
@@ -79,6 +83,12 @@ class SensorWatcher:
                 raise InputError(
                     f"the baseline of {topic} is damaged, or of another kind of sensor"
                 ) from None
+
+    def instruct(self, orders: WatchOrders) -> None:
+        """Follow these orders from the next ``step`` on."""
+        if orders.generation != self._orders.generation:
+            self.relearn()
+        self._orders = orders
 
     def relearn(self) -> None:
         """Drop every sensor's baseline and learn it again."""
