@@ -1,10 +1,20 @@
 """Work that is too slow for the tick, and the executors that run it."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import ClassVar, Protocol
 
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import JobResult
 from gap_monitor.twin.robot import Robot
+
+#: What ``note_progress`` calls. The worker process sets it to its heartbeat.
+on_progress: ContextVar[Callable[[], None]] = ContextVar("on_progress", default=lambda: None)
+
+
+def note_progress() -> None:
+    """A job calls this after each of its steps, so that a long job is not taken for a hung one."""
+    on_progress.get()()
 
 
 class Job(Protocol):
@@ -18,14 +28,20 @@ class Job(Protocol):
 
 
 class Executor(Protocol):
-    """Runs jobs, sooner or later. Neither method waits for one, except in ``InlineExecutor``."""
+    """Runs jobs, sooner or later. No method waits for one, except in ``InlineExecutor``."""
 
     jobs_shed: int
 
     def submit(self, job: Job) -> None: ...
 
     def collect(self) -> tuple[JobResult, ...]:
-        """The results that have come in since the last call, oldest first."""
+        """The results that have come in since the last call, oldest first.
+
+        An executor that can fail also gives a ``WorkerStatus`` whenever its condition changes.
+        """
+
+    def discard(self) -> None:
+        """Forget every job that was submitted so far. None of their results will be collected."""
 
 
 class InlineExecutor:
@@ -42,3 +58,6 @@ class InlineExecutor:
     def collect(self) -> tuple[JobResult, ...]:
         results, self._results = tuple(self._results), []
         return results
+
+    def discard(self) -> None:
+        self._results.clear()

@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.base import BlindSpot
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.learner import BaselineFitted
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, SensorReport, StandingGapsFound
+from gap_monitor.checks.worker import WorkerCondition, WorkerStatus
 from gap_monitor.signals.frame import JobResult
 from gap_monitor.signals.requests import (
     AcceptGaps,
@@ -75,9 +77,17 @@ class _StoredReport(BaseModel):
     summary: JsonObject
     ready: bool
     healthy: JsonObject | None = None
+    untested: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
+    generation: int | None = None
 
 
-_Stored = _StoredBaseline | _StoredGaps | _StoredExplanation | _StoredReport
+class _StoredWorker(BaseModel):
+    kind: Literal["worker"] = "worker"
+    condition: WorkerCondition
+
+
+_Stored = _StoredBaseline | _StoredGaps | _StoredExplanation | _StoredReport | _StoredWorker
 _STORED: TypeAdapter[_Stored] = TypeAdapter(Annotated[_Stored, Field(discriminator="kind")])
 
 
@@ -97,7 +107,12 @@ def encode_result(result: JobResult) -> str:
                 summary=result.summary,
                 ready=result.ready,
                 healthy=result.baseline,
+                untested=result.untested,
+                blind_spots=result.blind_spots,
+                generation=result.generation,
             )
+        case WorkerStatus(condition):
+            stored = _StoredWorker(condition=condition)
         case _:
             raise TypeError(f"{type(result).__name__} has no stored form")
     # pydantic's own JSON encoder would write an interval's infinite bound as null.
@@ -113,10 +128,15 @@ def decode_result(text: str) -> JobResult:
         return StandingGapsFound(stored.causes)
     if isinstance(stored, _StoredExplanation):
         return ChangeExplained(stored.alert, stored.causes)
+    if isinstance(stored, _StoredWorker):
+        return WorkerStatus(stored.condition)
     return SensorReport(
         topic=stored.topic,
         findings=stored.findings,
         summary=stored.summary,
         ready=stored.ready,
         baseline=stored.healthy,
+        untested=stored.untested,
+        blind_spots=stored.blind_spots,
+        generation=stored.generation,
     )

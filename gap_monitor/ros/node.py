@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.checks.worker import FAILURES
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.monitor.controls import Controls
@@ -31,6 +32,7 @@ from gap_monitor.ros.process import StopFlag, running
 from gap_monitor.ros.scene import RobotScene
 from gap_monitor.ros.services import offer_services
 from gap_monitor.runtime.load_shedding import LoadShedder
+from gap_monitor.runtime.priority import lower_priority
 from gap_monitor.runtime.worker import Worker
 from gap_monitor.runtime.worker_process import SensorService
 from gap_monitor.signals.frame import Frame
@@ -58,7 +60,7 @@ def default_folder(robot_name: str) -> Path:
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
     """Run the node until a signal stops it. ``relearn`` ignores the last run's baseline."""
-    _lower_priority()
+    lower_priority(NICENESS)
     out = out or default_folder(setup.config.name)
     setup, note = (setup, "") if relearn else resume(setup, out)
     with (
@@ -76,18 +78,7 @@ def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | No
     # Imported late, so that only a robot with range sensors or cameras pays for the import.
     from gap_monitor.ros.sensor_node import watch_sensors
 
-    return partial(watch_sensors, ros_args=tuple(ros_args))
-
-
-def _lower_priority() -> None:
-    """Raise the nice value of every thread of this process by ``NICENESS``.
-
-    Linux keeps a priority for each thread, and imported libraries have already started threads.
-    """
-    with suppress(OSError):
-        niceness = os.nice(NICENESS)
-        for thread in os.listdir("/proc/self/task"):
-            os.setpriority(os.PRIO_PROCESS, int(thread), niceness)
+    return partial(watch_sensors, references=setup.perception, ros_args=tuple(ros_args))
 
 
 class MonitorNode:
@@ -99,11 +90,10 @@ class MonitorNode:
     def __init__(self, node: Node, setup: Setup, worker: Worker, out: Path) -> None:
         self._node, self._worker = node, worker
         self._intake = Intake(setup.config, setup.robot.layout)
+        if worker.sensor_link:
+            worker.sensor_link.clock_offset = self._clock_offset
         self._monitor = build_monitor(
-            setup,
-            executor=worker,
-            sensor_watch=worker.sensor_link(self._clock_offset),
-            is_live=True,
+            setup, executor=worker, sensor_watch=worker.sensor_link, is_live=True
         )
         self._recorder = Recorder(self._monitor, out)
         self._persistence = Persistence(setup, self._monitor, out)
@@ -172,6 +162,8 @@ class MonitorNode:
                 outputs.publish_alert(alert, frame.stamp)
             for record in tick.records:
                 outputs.publish_record(record)
+        if link := self._worker.sensor_link:
+            link.baselines = self._monitor.check(PerceptionCheck).baselines
 
     def _with_load_decision(self, frame: Frame, now: float) -> Frame:
         """The frame, with the load shedder's decision to shed or degrade written into it."""
@@ -187,20 +179,27 @@ class MonitorNode:
     def _update_diagnostics(self, now: float) -> None:
         """Publish the diagnostics periodically, and at once after an important change.
 
-        That is a change in the health, the mode, the open alerts or the counts of publishers.
+        That is a change in the health, the mode, the open alerts, the counts of publishers or the
+        worker's condition.
         """
         monitor = self._monitor
         health = health_of(monitor)
         alerts = [(alert.message, alert.acknowledged) for alert in monitor.alerts.open]
-        reported = health, monitor.modes.name, alerts, self._intake.aligner.publishers.tolist()
+        publishers = self._intake.aligner.publishers.tolist()
+        reported = health, monitor.modes.name, alerts, publishers, self._worker.condition
         if reported != self._last_reported or now >= self._diagnostics_due:
             self._last_reported, self._diagnostics_due = reported, now + DIAGNOSTICS_PERIOD
             self._outputs.publish_statuses(health, self._statuses())
 
     def _statuses(self) -> dict[str, Status]:
         by_task = statuses(self._monitor, self._intake, self._last_frame)
-        values = by_task["summary"].values
-        values.update(self._shedder.diagnostic_values(), run_id=self._recorder.run_id)
+        summary, condition = by_task["summary"], self._worker.condition
+        summary.values.update(
+            self._shedder.diagnostic_values(), run_id=self._recorder.run_id, worker=condition.value
+        )
+        if self._last_frame is None and condition in FAILURES:  # No alert comes without a frame.
+            message = f"{summary.message}; the monitor's worker {FAILURES[condition]}"
+            by_task["summary"] = summary._replace(message=message)
         return by_task
 
     def _clock_offset(self) -> int:
@@ -209,9 +208,6 @@ class MonitorNode:
         return self._intake.aligner.timeline.on_robot_clock(now) - now
 
     def _persist(self) -> None:
-        """Save baselines and acceptances, and keep the sensor baselines for a restarted worker."""
-        learned = self._monitor.check(PerceptionCheck).learned
-        self._worker.sensor_baselines = self._worker.sensor_baselines | learned
         try:
             self._persistence.update(retry=not self._recorder.error)
         except InputError as error:

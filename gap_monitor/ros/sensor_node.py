@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -20,11 +20,10 @@ from gap_monitor.ros.markers import MarkerPublisher
 from gap_monitor.ros.process import StopFlag, message_class, running
 from gap_monitor.ros.scene import range_items
 from gap_monitor.ros.subscriptions import LATCHED, NEWEST, best_effort, subscribe_polled, take_raw
-from gap_monitor.runtime.sensor_link import Endpoint, StateBatch
+from gap_monitor.runtime.sensor_link import Endpoint, SensorStart, StateBatch
 from gap_monitor.signals.frame import Frame, SensorMessage, Series
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.json_types import JsonObject
 
 NODE_NAME = "gap_monitor_senses"
 #: Python's thread switch interval, in s. It limits how long a job on the worker's main thread keeps
@@ -40,23 +39,23 @@ TF_DEPTH = 100
 def watch_sensors(
     config: Config,
     robot: Robot,
-    baselines: Mapping[str, JsonObject],
-    descriptor: int,
+    start: SensorStart,
     *,
+    references: PerceptionReferences,
     ros_args: Sequence[str],
 ) -> Iterator[None]:
     """Run a ``SensorNode`` on a thread for as long as the context lasts.
 
-    ``descriptor`` is the file descriptor of the socket to the monitor. With ``ros_args`` bound,
-    this function is a ``worker_process.SensorService``.
+    With its keyword arguments bound, this function is a ``worker_process.SensorService``.
     """
+    watcher = SensorWatcher(config, robot, references, start.baselines)
     # The first remapping of a node's name wins, so this one overrides any in ``ros_args``.
     renamed = ["--ros-args", "-r", f"__node:={NODE_NAME}", "--", *ros_args]
     with (
         running(NODE_NAME, renamed, is_secondary=True) as (node, stop),
-        socket.socket(fileno=descriptor) as link,
+        socket.socket(fileno=start.descriptor) as link,
     ):
-        sensor_node = SensorNode(node, config, robot, baselines, Endpoint(link))
+        sensor_node = SensorNode(node, config, robot, watcher, Endpoint(link))
         thread = threading.Thread(target=sensor_node.spin, args=(stop,))
         sys.setswitchinterval(SWITCH_INTERVAL)
         thread.start()
@@ -78,12 +77,11 @@ class SensorNode:
         node: Node,
         config: Config,
         robot: Robot,
-        baselines: Mapping[str, JsonObject],
+        watcher: SensorWatcher,
         link: Endpoint,
     ) -> None:
         settings = config.perception
-        self._link = link
-        self._watcher = SensorWatcher(config, robot, PerceptionReferences(config, robot), baselines)
+        self._watcher, self._link = watcher, link
         self._sensor_topics = tuple(sensor.topic for sensor in settings.sensors)
         self._markers = MarkerPublisher(node, robot.frame)
         self._subscriptions: dict[str, Subscription] = {}
@@ -111,8 +109,7 @@ class SensorNode:
 
     def _judge(self, batches: list[StateBatch]) -> None:
         watcher, newest = self._watcher, batches[-1]
-        if any(batch.relearn for batch in batches):
-            watcher.relearn()
+        watcher.instruct(newest.orders)
         times, rows = zip(*(series for batch in batches for series in batch.states), strict=True)
         frame = Frame(
             time=newest.time,

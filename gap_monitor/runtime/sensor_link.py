@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from gap_monitor.checks.perception.watch import SensorBaselines, WatchOrders
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.time import MILLISECOND
@@ -28,12 +29,15 @@ class StateBatch(NamedTuple):
     clock_offset: int  # The robot's clock minus this computer's.
     active: bool  # Whether the sensors are to be judged.
     jumped: bool
-    relearn: bool
+    orders: WatchOrders
     states: list[Series]
 
 
-def socket_pair() -> tuple[socket.socket, socket.socket]:
-    return socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+class SensorStart(NamedTuple):
+    """What a new worker's sensor watcher starts from."""
+
+    descriptor: int  # Of the worker's end of the link.
+    baselines: SensorBaselines
 
 
 class Endpoint:
@@ -62,12 +66,24 @@ class Endpoint:
 class SensorLink:
     """The node's end of the link, a ``SensorWatch``: it sends robot state and receives reports."""
 
-    def __init__(self, end: socket.socket, clock_offset: Callable[[], int]) -> None:
-        self._endpoint, self._clock_offset = Endpoint(end), clock_offset
+    def __init__(self, baselines: SensorBaselines) -> None:
+        #: What each new worker starts from. The node keeps it current.
+        self.baselines = baselines
+        #: Gives the robot's clock minus this computer's, in ns.
+        self.clock_offset: Callable[[], int] = lambda: 0
+        self._ends = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        self._endpoint = Endpoint(self._ends[0])
+        self._orders = WatchOrders()
         self._states: list[Series] = []
         self._reports: list[SensorReport] = []
         self._sent_at = -BATCH_PERIOD
-        self._jumped = self._relearn = False  # Kept until a batch has got through.
+        self._jumped = False  # Kept until a batch has got through.
+
+    def start(self) -> SensorStart:
+        return SensorStart(self._ends[1].fileno(), self.baselines)
+
+    def instruct(self, orders: WatchOrders) -> None:
+        self._orders = orders
 
     def step(self, frame: Frame, *, active: bool) -> None:
         self._states.append(frame.state)
@@ -77,20 +93,21 @@ class SensorLink:
         batch = StateBatch(
             time=frame.time,
             stamp=frame.stamp,
-            clock_offset=self._clock_offset(),
+            clock_offset=self.clock_offset(),
             active=active,
             jumped=self._jumped,
-            relearn=self._relearn,
+            orders=self._orders,
             states=self._states,
         )
         self._sent_at, self._states = frame.time, []
         if self._endpoint.send(batch):
-            self._jumped = self._relearn = False
+            self._jumped = False
         self._reports += self._endpoint.receive_all()
-
-    def relearn(self) -> None:
-        self._relearn = True
 
     def collect(self) -> tuple[SensorReport, ...]:
         reports, self._reports = tuple(self._reports), []
         return reports
+
+    def close(self) -> None:
+        for end in self._ends:
+            end.close()

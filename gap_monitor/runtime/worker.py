@@ -1,159 +1,199 @@
 """The node's executor: slow jobs run in a process of their own, so that none delays a tick."""
 
 import multiprocessing
-import queue
+import os
+import pickle
 import subprocess
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from gap_monitor.checks.jobs import Job
+from gap_monitor.checks.perception.watch import SensorBaselines
+from gap_monitor.checks.worker import FAILURES, WorkerCondition, WorkerStatus
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.runtime import pipe
-from gap_monitor.runtime.sensor_link import SensorLink, socket_pair
+from gap_monitor.runtime.job_queue import JobQueue, PendingJob
+from gap_monitor.runtime.sensor_link import SensorLink, SensorStart
+from gap_monitor.runtime.watchdog import WATCH_PERIOD, Stall, Watchdog, activity_of
 from gap_monitor.runtime.worker_process import SensorService, WorkerSetup
 from gap_monitor.signals.frame import JobResult
 
-#: The most jobs that may wait in the queue. Behind more, a job's data would be too old to be
-#: useful.
-MAX_QUEUED = 4
-NICENESS = 10
-#: Seconds between checks that the worker process is alive, and the wait before replacing a dead
-#: one.
-WATCH_PERIOD = 1.0
-#: Seconds that a stopping worker is given to end its job, and then to leave the ROS graph.
-JOB_GRACE = 2.0
-EXIT_GRACE = 1.0
+#: The worker is far behind once a job has waited this many s for its result. That is several times
+#: what a diagnosis takes, and longer than the window of data that it looks at.
+FAR_BEHIND = 10.0
+#: The waits, in s, before each replacement in a row of failures. They keep a worker that cannot
+#: start from taking the CPU. The row ends with a worker that lives for ``STABLE_LIFE`` s.
+RESTART_WAITS = (0.0, 1.0, 2.0, 4.0, 8.0)
+STABLE_LIFE = 30.0
+#: Seconds that a worker is given to leave the ROS graph when the node stops.
+EXIT_GRACE = 2.0
+_PIPE_BYTES = 1 << 16
 #: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
 #: import the node's own modules in the worker, for 100 MB more. Setting ``sys.path[0]`` makes the
 #: worker import the node's copy of this package, never one in the working directory.
 _ENTRY = (
-    f"import os, sys; os.nice({NICENESS}); sys.path[0] = sys.argv[1]; "
-    "from gap_monitor.runtime.worker_process import serve; serve(int(sys.argv[2]))"
+    "import sys; sys.path[0] = sys.argv[1]; "
+    "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[2:]))"
 )
 
 
 class Worker:
-    """An ``Executor`` that runs jobs in a separate, low-priority process.
+    """An ``Executor`` that runs jobs in a separate, low-priority process, and watches over it.
 
-    A job is dropped if the queue is full and the job ``may_be_shed``, or if it kills the process
-    twice. With a ``sensor_service``, the process also watches the range sensors and cameras.
+    A process that dies, hangs or starves is replaced, and its job runs again. Only threads talk to
+    the process, so no method but ``close`` waits for it. With a ``sensor_service``, the process
+    also watches the range sensors and cameras.
     """
 
     def __init__(self, setup: Setup, sensor_service: SensorService | None = None) -> None:
-        self.jobs_shed = 0
-        #: The sensor baselines that each new worker process starts from. The node adds baselines
-        #: here as they are learned.
-        self.sensor_baselines = dict(setup.sensor_baselines)
-        self._setup, self._sensor_service = setup, sensor_service
-        self._sockets = socket_pair() if sensor_service else None  # The node's end, the worker's.
-        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None ends the thread.
-        self._results: deque[JobResult] = deque()
-        self._is_closed = False
-        self._start_process()
-        self._thread = threading.Thread(target=self._dispatch, daemon=True)
-        self._thread.start()
+        baselines = SensorBaselines.stored(setup.sensor_baselines, is_resumed=setup.is_resumed)
+        self.sensor_link = SensorLink(baselines) if sensor_service else None
+        self._setup = pickle.dumps(WorkerSetup(setup.config, setup.robot, sensor_service))
+        self._jobs = JobQueue()
+        self._process_condition = WorkerCondition.STARTING
+        self._reported: WorkerCondition | None = None
+        self._closing = threading.Event()
+        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
+        self._supervisor.start()
+
+    @property
+    def jobs_shed(self) -> int:
+        return self._jobs.jobs_shed
+
+    @property
+    def condition(self) -> WorkerCondition:
+        condition = self._process_condition
+        if condition not in FAILURES and self._jobs.longest_wait() > FAR_BEHIND:
+            return WorkerCondition.BEHIND
+        return condition
 
     def submit(self, job: Job) -> None:
-        if job.may_be_shed and self._jobs.qsize() >= MAX_QUEUED:
-            self.jobs_shed += 1
-        else:
-            self._jobs.put(job)
+        self._jobs.add(job)
 
     def collect(self) -> tuple[JobResult, ...]:
-        return tuple(self._results.popleft() for _ in range(len(self._results)))
+        condition, results = self.condition, self._jobs.take_results()
+        if condition is not self._reported:
+            self._reported = condition
+            results.append(WorkerStatus(condition))
+        return tuple(results)
 
-    def sensor_link(self, clock_offset: Callable[[], int]) -> SensorLink | None:
-        """The node's end of the link to the worker's sensor watcher; None with no such service.
-
-        ``clock_offset`` gives the robot's clock minus this computer's, in ns.
-        """
-        return SensorLink(self._sockets[0], clock_offset) if self._sockets else None
+    def discard(self) -> None:
+        self._jobs.clear()
 
     def close(self) -> None:
-        self._is_closed = True
-        self._jobs.put(None)
-        self._process.terminate()
-        self._thread.join(JOB_GRACE)
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(EXIT_GRACE)
-        self._process.kill()
-        self._thread.join()
-        self._stop_process()
-        for end in self._sockets or ():
-            end.close()
+        self._closing.set()
+        self._supervisor.join(2 * EXIT_GRACE)
+        if self.sensor_link:
+            self.sensor_link.close()
 
-    def _start_process(self) -> None:
-        """Start the worker process in a session of its own, so that Ctrl-C does not reach it.
+    def _supervise(self) -> None:
+        """The thread's loop: start a process, watch it until it fails, and start the next."""
+        failures = 0
+        while True:
+            started_at = time.monotonic()
+            try:
+                self._run_process()
+            except OSError:  # The computer has no memory left for another process, for example.
+                self._process_condition = WorkerCondition.DEAD
+            failures = 0 if time.monotonic() - started_at > STABLE_LIFE else failures
+            if self._closing.wait(RESTART_WAITS[min(failures, len(RESTART_WAITS) - 1)]):
+                return
+            failures += 1
 
-        The process exits when its connection closes.
-        """
+    def _run_process(self) -> None:
+        start = self.sensor_link.start() if self.sensor_link else None
+        process = _Process(self._setup, start, self._jobs)
+        stall = None
+        try:
+            stall = self._watch(process)
+        finally:
+            process.end(EXIT_GRACE if self._closing.is_set() else 0.0)
+        if process.running:
+            self._jobs.note_loss(process.running, has_overrun=stall is Stall.ENDLESS)
+
+    def _watch(self, process: "_Process") -> Stall | None:
+        """Keep the condition current until the process has to go. Returns its stall, if any."""
+        watchdog = Watchdog()
+        while not self._closing.wait(WATCH_PERIOD):
+            if process.has_died:
+                self._process_condition = WorkerCondition.DEAD
+                return None
+            beats, running = process.take_beats(), process.running
+            stall = watchdog.look(
+                beats, activity_of(process.pid), running.patience if running else 1
+            )
+            if stall:
+                is_starved = stall is Stall.STARVED
+                is_replacement = self._process_condition in FAILURES
+                self._process_condition = (
+                    WorkerCondition.STARVED if is_starved else WorkerCondition.HUNG
+                )
+                # If the replacement starves too, the computer is full and another would not help.
+                if not (is_starved and is_replacement):
+                    return stall
+            elif beats and not self._jobs.has_lost_jobs:
+                self._process_condition = WorkerCondition.WORKING
+        return None
+
+
+class _Process:
+    """One worker process, and the thread that sends it the queue's jobs.
+
+    The process has a session of its own, so that Ctrl-C does not reach it. It exits when its
+    connection closes.
+    """
+
+    def __init__(self, setup: bytes, start: SensorStart | None, jobs: JobQueue) -> None:
+        self.running: PendingJob | None = None  # The job that was sent, and not yet answered.
+        self._jobs = jobs
         self._connection, their_end = multiprocessing.Pipe()
-        package_parent = Path(__file__).parents[2]
-        with their_end:
-            link = [self._sockets[1].fileno()] if self._sockets else []
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _ENTRY, str(package_parent), str(their_end.fileno())],
+        self._beats, their_beats = multiprocessing.Pipe(duplex=False)
+        os.set_blocking(self._beats.fileno(), False)
+        with their_end, their_beats:
+            descriptors = [their_end.fileno(), their_beats.fileno()]
+            arguments = map(str, [Path(__file__).parents[2], *descriptors])
+            self._popen = subprocess.Popen(
+                [sys.executable, "-c", _ENTRY, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
-                pass_fds=[their_end.fileno(), *link],
+                pass_fds=[*descriptors, start.descriptor] if start else descriptors,
             )
+        self.pid = self._popen.pid
+        self._thread = threading.Thread(target=self._dispatch, args=(setup, start), daemon=True)
+        self._thread.start()
 
-    def _stop_process(self) -> None:
-        self._process.kill()
-        self._process.wait()
+    @property
+    def has_died(self) -> bool:
+        return self._popen.poll() is not None or not self._thread.is_alive()
+
+    def take_beats(self) -> bytes:
+        with suppress(BlockingIOError):
+            return os.read(self._beats.fileno(), _PIPE_BYTES)
+        return b""
+
+    def end(self, grace: float) -> None:
+        """End the process, by force after ``grace`` s."""
+        self._popen.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._popen.wait(grace)
+        self._popen.kill()
+        self._popen.wait()
+        self._thread.join()
         self._connection.close()
+        self._beats.close()
 
-    def _send_setup(self) -> None:
-        setup = WorkerSetup(
-            config=self._setup.config,
-            description=self._setup.robot.description,
-            sensor_service=self._sensor_service,
-            sensor_baselines=self.sensor_baselines,
-            sensor_link=self._sockets[1].fileno() if self._sockets else -1,
-        )
-        with suppress(OSError):  # A process that is already dead is noticed at the next job.
-            pipe.send(self._connection, setup)
-
-    def _replace_process(self) -> None:
-        if not self._is_closed:
-            self._stop_process()
-            self._start_process()
-            self._send_setup()
-
-    def _dispatch(self) -> None:
-        """The thread's loop: send each queued job to the worker process, and store its result.
-
-        The thread only waits on the queue and the pipe, so it leaves the GIL to the tick.
-        """
-        self._send_setup()
-        while (job := self._next_job()) and not self._is_closed:
-            # Try twice: the process may have been killed from outside, and not by this job.
-            if not (self._attempt(job) or self._attempt(job)):
-                self.jobs_shed += 1
-
-    def _next_job(self) -> Job | None:
-        """Wait for the next job; None means stop.
-
-        If the worker also watches sensors, a dead worker process is replaced during the wait.
-        """
-        while True:
-            with suppress(queue.Empty):
-                return self._jobs.get(timeout=WATCH_PERIOD if self._sockets else None)
-            if self._process.poll() is not None:
-                time.sleep(WATCH_PERIOD)
-                self._replace_process()
-
-    def _attempt(self, job: Job) -> bool:
-        try:
-            pipe.send(self._connection, job)
-            self._results.append(pipe.receive(self._connection))
-        except (OSError, EOFError):
-            self._replace_process()
-            return False
-        return True
+    def _dispatch(self, setup: bytes, start: SensorStart | None) -> None:
+        """The thread's loop. It only waits on the queue and the pipe, so leaves the GIL alone."""
+        with suppress(OSError, EOFError):
+            pipe.send(self._connection, (setup, start))
+            pipe.receive(self._connection)
+            while self._popen.returncode is None:
+                if pending := self._jobs.next_job(WATCH_PERIOD):
+                    self.running = pending
+                    pipe.send(self._connection, pending.job)
+                    self._jobs.finish(pending, pipe.receive(self._connection))
+                    self.running = None

@@ -1,67 +1,84 @@
 """The worker process. It imports no more than its jobs need, as each library costs memory."""
 
 import os
+import pickle
 import signal
 import sys
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
+
+import mujoco
 
 # The jobs' modules load their kernels now, so that the first job does not wait for that.
 import gap_monitor.checks.dynamics.learner
 import gap_monitor.diagnosis.jobs  # noqa: F401
+from gap_monitor.checks.jobs import on_progress
 from gap_monitor.config.schema import Config
 from gap_monitor.runtime import pipe
+from gap_monitor.runtime.priority import become_background
+from gap_monitor.runtime.sensor_link import SensorStart
+from gap_monitor.runtime.watchdog import IDLE_BEAT, STEP_BEAT, WATCH_PERIOD
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.json_types import JsonObject
 
-#: A function whose context manager watches range sensors and cameras on a thread. Its last two
-#: arguments are the sensors' baselines by topic, and the file descriptor of the worker's end of the
-#: ``sensor_link``.
-SensorService = Callable[
-    [Config, Robot, Mapping[str, JsonObject], int], AbstractContextManager[None]
-]
+#: Added to the node's nice value once the worker has started. The start-up itself runs at the
+#: node's priority, so that a failed worker is soon back on a busy computer too.
+NICENESS = 10
+
+#: A function whose context manager watches range sensors and cameras on a thread.
+SensorService = Callable[[Config, Robot, SensorStart], AbstractContextManager[None]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkerSetup:
-    """The first message that a worker process gets. Every later one is a job."""
+class WorkerSetup(NamedTuple):
+    """What the node has loaded. The worker reads no user's file, which may since have changed."""
 
     config: Config
-    description: str  # The model's text, if it came from a topic.
+    robot: Robot
     sensor_service: SensorService | None
-    sensor_baselines: Mapping[str, JsonObject]
-    sensor_link: int  # A file descriptor; -1 with no service.
 
 
-def serve(descriptor: int) -> None:
-    """Answer each job on this connection with its result, until the node closes it."""
-    _yield_the_cpu()
+class _Heartbeat:
+    """Writes the beats that ``watchdog`` reads, and never blocks."""
+
+    def __init__(self, descriptor: int) -> None:
+        os.set_blocking(descriptor, False)
+        self._descriptor, self._due = descriptor, 0.0
+
+    def beat(self, kind: bytes) -> None:
+        with suppress(BlockingIOError):  # The node has long been paused.
+            os.write(self._descriptor, kind)
+        self._due = time.monotonic() + WATCH_PERIOD
+
+    def note_step(self) -> None:
+        if time.monotonic() >= self._due:
+            self.beat(STEP_BEAT)
+
+
+def serve(descriptor: int, heartbeat_descriptor: int) -> None:
+    """Answer each job on a connection with its result, until the node closes it.
+
+    The first message is a pickled ``WorkerSetup`` with a ``SensorStart`` or None. It is answered
+    with None once the worker is ready.
+    """
     signal.signal(signal.SIGTERM, _exit)
+    mujoco.set_mju_user_warning(lambda _text: None)  # Or MuJoCo would write MUJOCO_LOG.TXT.
+    heartbeat = _Heartbeat(heartbeat_descriptor)
+    on_progress.set(heartbeat.note_step)
     with suppress(EOFError, ConnectionError), Connection(descriptor) as connection:
-        setup: WorkerSetup = pipe.receive(connection)
-        config, robot = setup.config, Robot(setup.config, setup.description)
-        sensors: AbstractContextManager[None] = nullcontext()
-        if setup.sensor_service:
-            sensors = setup.sensor_service(config, robot, setup.sensor_baselines, setup.sensor_link)
-        with sensors:
+        pickled_setup, start = pipe.receive(connection)
+        config, robot, sensor_service = pickle.loads(pickled_setup)
+        del pickled_setup
+        with sensor_service(config, robot, start) if sensor_service else nullcontext():
+            become_background(NICENESS)
+            pipe.send(connection, None)
             while True:
-                pipe.send(connection, pipe.receive(connection).run(config, robot))
+                heartbeat.beat(IDLE_BEAT)
+                if connection.poll(WATCH_PERIOD):
+                    pipe.send(connection, pipe.receive(connection).run(config, robot))
 
 
 def _exit(*_signal: object) -> NoReturn:
     """Handle SIGTERM by raising SystemExit, so that the sensors' node leaves the ROS graph."""
     sys.exit()
-
-
-def _yield_the_cpu() -> None:
-    with suppress(OSError, AttributeError):  # SCHED_BATCH preempts no other process on waking.
-        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    # Linux's autogroup feature shares the CPU evenly among sessions, whatever the niceness within
-    # each. So give this session's group the process's niceness too.
-    if os.getsid(0) == os.getpid():
-        with suppress(OSError):
-            Path("/proc/self/autogroup").write_text(str(os.nice(0)))

@@ -6,7 +6,9 @@ from typing import get_args
 import pytest
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.base import BlindSpot
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, SensorReport, StandingGapsFound
+from gap_monitor.checks.worker import WorkerCondition, WorkerStatus
 from gap_monitor.recording.events import (
     decode_request,
     decode_result,
@@ -25,6 +27,7 @@ REQUESTS = {
     '["accept", [{"cause": "gains", "where": null, "estimate": 0.7}]]': requests.AcceptGaps(
         (requests.AcceptedGap("gains", None, 0.7),)
     ),
+    '["restore", []]': requests.RestoreAlerts(()),
     '["spare", true]': requests.SetDegraded(True),
 }
 DIAGNOSIS = Diagnosis(
@@ -57,7 +60,11 @@ def test_every_request_keeps_its_stored_form():
             summary={"looks": 3},
             ready=True,
             baseline={"seconds": 4.0},
+            untested=("range_bias",),
+            blind_spots=(BlindSpot("scan", "it faces no wall"),),
+            generation=2,
         ),
+        WorkerStatus(WorkerCondition.HUNG),
     ],
 )
 def test_a_result_comes_back_exactly(result):

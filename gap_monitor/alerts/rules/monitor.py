@@ -48,6 +48,17 @@ RULES = {
         meaning="The monitor has little time to spare, so has stopped episodes and displays.",
         remedy="Lower rate or twin.horizon, or free some CPU.",
     ),
+    "worker_down": Rule(
+        scope=Scope.INPUT,
+        kind=Kind.DATA,
+        level=Level.WARN,
+        cause="worker_down",
+        label=Label.MONITOR,
+        release=RELEASE_WINDOWED,
+        meaning="The worker has died, hangs or gets no CPU time, and is being restarted. Meanwhile "
+        "nothing is learned or diagnosed, and no scan or picture is judged.",
+        remedy="If this lasts or recurs, read the node's log, and free some memory and CPU.",
+    ),
     "disk": Rule(
         scope=Scope.INPUT,
         kind=Kind.DATA,
