@@ -114,16 +114,17 @@ class Evaluator:
         self.user_metrics.step(seconds, row)
 
     def add_commands(self, time: int, sent: History) -> None:
-        """Add the commands sent since the last call to the ``action_jerk`` metric.
+        """Add the commands sent since the last call, up to ``time`` in ns, to ``action_jerk``.
 
-        The first call of an episode takes only the newest command. ``time`` is in ns.
+        The first call of an episode takes only the newest of them.
         """
         state = self.state
-        first = 0 if state.jerk_totals[kernels.ACTION_COUNT] else -1
+        end = sent.index_at(time) + 1
+        first = 0 if state.jerk_totals[kernels.ACTION_COUNT] else max(0, end - 1)
         kernels.add_jerk(
             time,
-            sent.times[first:],
-            sent.rows[first:],
+            sent.times[first:end],
+            sent.rows[first:end],
             self._action_columns,
             self._period,
             state.recent_actions,

@@ -4,33 +4,46 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.policy.comparison import PolicyComparison
 from gap_monitor.config.episodes import FAILURE, SUCCESS
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.evaluator import Evaluator, EvaluatorState, signal_row
-from gap_monitor.episodes.record import PairedMetric
+from gap_monitor.episodes.record import EndedBy, PairedMetric
 from gap_monitor.episodes.task import EVENTS, Task
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
-from gap_monitor.twin.shadow import ShadowKind, ShadowTwin, ShadowTwinState
+from gap_monitor.twin.shadow import ShadowKind, ShadowTwin, ShadowTwinState, command_at
 from gap_monitor.utils.history import History
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.state import ComponentState
 
 #: The extra time in ns that a shadow twin gets to succeed after the robot's episode has ended, but
 #: never past the case's duration. It is short because all of it is simulated on the episode's last
 #: tick.
 OVERTIME = 2 * SECOND
+#: The time in ns for which a failed shadow twin must run again before its finding ends. That is
+#: long enough for an unstable simulation to blow up anew, and for a policy's history to fill.
+RETEST_TIME = 2 * SECOND
+#: After a break of more than this many control periods, a retest starts from the robot's state
+#: again, so that no tick has a long stretch to simulate.
+MAX_RETEST_STEP = 5
 
 
-class _ShadowInputs(NamedTuple):
+class RobotTick(NamedTuple):
+    """What is known of the robot on one tick."""
+
+    time: int  # ns
+    readings: Floats  # (channels,): the newest value of each state signal.
+    is_new: Flags  # (channels,): whether that value arrived on this tick.
+    estimate: Floats  # The step twin's estimate of the robot's full state.
     commands: History
     goals: Goals
-    voltage: float
 
 
 @dataclass
@@ -38,9 +51,12 @@ class PairingState(ComponentState):
     shadow: ShadowTwinState
     real: EvaluatorState
     sim: EvaluatorState
+    sampled: Floats  # (channels,): the twin's readings at the times of the robot's newest ones.
     shadow_error: str = ""  # Why the shadow twin stopped in this episode, if it did.
-    #: The finding for a failed shadow twin. It stays until a later episode's twin advances.
+    #: The finding for a failed shadow twin. It stays until the twin has passed a retest.
     failure: Finding | None = None
+    retested: int = 0  # The ns for which the twin has run well since it failed.
+    is_running: bool = False  # Whether the twin has been started, and has not failed or ended.
     time: int = 0  # The time of the episode's latest tick, in ns.
     deadline: int = 0  # The time at which the case's duration is over, in ns.
 
@@ -62,8 +78,9 @@ class EpisodePairing:
         self.shadow = ShadowTwin(config, robot, comparison.policy if comparison else None)
         self._real = Evaluator(config, robot, task)
         self._sim = Evaluator(config, robot, task)
-        self._last_inputs: _ShadowInputs | None = None
-        self.state = PairingState(self.shadow.state, self._real.state, self._sim.state)
+        self._last_tick: RobotTick | None = None
+        sampled = np.full(len(robot.signals), np.nan)
+        self.state = PairingState(self.shadow.state, self._real.state, self._sim.state, sampled)
 
     @property
     def time(self) -> int:
@@ -83,47 +100,79 @@ class EpisodePairing:
         problems = self._real.user_metrics.problems + self._sim.user_metrics.problems
         return list(dict.fromkeys(problems))
 
-    def start(
-        self, case_id: str, time: int, estimate: Floats, commands: History, goals: Goals
-    ) -> None:
-        """Start an episode, with the shadow twin at the step twin's state ``estimate``."""
-        memory = self._comparison.memory_before(time, goals) if self._comparison else None
-        self.shadow.start(time, estimate, commands, goals.latest, memory)
+    def start(self, case_id: str, tick: RobotTick) -> None:
+        """Start an episode, with the shadow twin in the robot's state."""
+        state = self.state
         self._real.start(case_id)
         self._sim.start(case_id)
-        self.state.time = time
-        self.state.shadow_error = ""
+        state.time = tick.time
+        state.shadow_error = ""
         # The deadline is half a period early, so that jitter cannot lengthen the episode by a tick.
-        self.state.deadline = time + nanoseconds(self._task.duration(case_id)) - self._period // 2
+        state.deadline = tick.time + nanoseconds(self._task.duration(case_id)) - self._period // 2
+        self._start_shadow(tick)
+        state.sampled[:] = tick.readings
 
-    def step(
-        self, time: int, real_row: Floats, estimate: Floats, commands: History, goals: Goals
-    ) -> None:
-        """Add a tick to both sides. ``real_row`` is the robot's ``signal_row``."""
+    def step(self, tick: RobotTick) -> None:
+        """Add a tick to both sides."""
         state, shadow = self.state, self.shadow
-        seconds = (time - state.time) / SECOND
-        state.time = time
-        self._real.step(seconds, real_row, real_row)
-        self._real.add_commands(time, commands)
+        seconds = (tick.time - state.time) / SECOND
+        state.time = tick.time
+        self._last_tick = tick
 
-        self._last_inputs = _ShadowInputs(commands, goals, self._robot.voltage(real_row))
-        shadow.copy_load(estimate)
-        if not state.shadow_error:
-            self._advance_shadow(self._last_inputs, real_row)
+        # Both sides are scored against the same commands. A twin that runs the policy has not yet
+        # acted on this tick's state, so the robot's answer to that state does not count yet either.
+        if self._shadow_runs_policy:
+            sent_until = tick.time - self._period // 2
+            real_command = command_at(tick.commands, sent_until)
+        else:
+            sent_until, real_command = tick.time, tick.commands.rows[-1]
+        real_row = signal_row(tick.readings, real_command, tick.goals.latest)
+        self._real.step(seconds, real_row, real_row)
+        self._real.add_commands(sent_until, tick.commands)
+
+        if state.shadow_error:
+            self.retest(tick)
+        else:
+            self._advance_shadow(tick)
         if state.shadow_error:
             return
-        self._sim.step(seconds, signal_row(shadow.readings, shadow.command, goals.latest), real_row)
+        # The twin is read when the robot is, or else a slow sensor would show as a gap.
+        np.copyto(state.sampled, shadow.readings, where=tick.is_new | np.isnan(state.sampled))
+        sim_command = shadow.command if self._shadow_runs_policy else real_command
+        self._sim.step(seconds, signal_row(state.sampled, sim_command, tick.goals.latest), real_row)
         if self._shadow_runs_policy:
-            self._sim.add_commands(time, shadow.sent)
+            self._sim.add_commands(sent_until, shadow.sent)
 
-    def metrics(self, *, ran_its_course: bool, verdict: str, mode: str) -> dict[str, PairedMetric]:
+    def retest(self, tick: RobotTick) -> None:
+        """Run a failed shadow twin again from the robot's state, without scoring it.
+
+        That lets its finding end without waiting for another episode, which may never come.
+        """
+        state = self.state
+        if not state.failure:
+            return
+        if state.is_running and tick.time - state.shadow.time <= MAX_RETEST_STEP * self._period:
+            self._advance_shadow(tick)
+        else:
+            self._start_shadow(tick)
+
+    def doubt(self, finding: Finding) -> None:
+        """Report ``finding`` until the shadow twin has run well for ``RETEST_TIME``."""
+        self.state.failure = finding
+        self.state.retested = 0
+
+    def metrics(self, ended_by: EndedBy, *, verdict: str, mode: str) -> dict[str, PairedMetric]:
         """End the episode, and pair each of the robot's metrics with the twin's.
 
         ``verdict`` is the operator's verdict of success or failure, and ``mode`` is the mode that
         cut the episode short. Either may be empty.
         """
-        real = self._real_metrics(ran_its_course, verdict, mode.lower())
-        sim = self._sim_metrics(ran_its_course)
+        real = self._real_metrics(ended_by.ran_its_course, verdict, mode.lower())
+        if self._has_overtime(ended_by, is_decided=bool(verdict or real.get("success"))):
+            self._play_overtime()
+        sim = self._sim_metrics(ended_by.ran_its_course)
+        self.state.is_running = False
+        self.state.sampled[:] = np.nan
         return {
             name: PairedMetric(
                 sim=sim.get(name),
@@ -141,26 +190,42 @@ class EpisodePairing:
         """Whether the shadow twin runs the policy, rather than replaying the robot's commands."""
         return self.shadow.kind is ShadowKind.POLICY
 
-    def _advance_shadow(self, inputs: _ShadowInputs, real_row: Floats) -> None:
-        """Simulate the shadow twin up to this tick, and set ``shadow_error`` if it fails."""
-        state = self.state
+    def _start_shadow(self, tick: RobotTick) -> None:
+        comparison = self._comparison
         try:
-            self.shadow.advance(state.time, *inputs)
-            if self.shadow.has_toppled(real_row):
+            memory = comparison.memory_before(tick.time, tick.goals) if comparison else None
+        except PolicyError:  # The policy check reports that. The twin starts with a fresh memory.
+            memory = None
+        self.shadow.start(tick.time, tick.estimate, tick.commands, tick.goals.latest, memory)
+        self.state.is_running = True
+
+    def _advance_shadow(self, tick: RobotTick) -> None:
+        """Simulate the shadow twin up to this tick, and set ``shadow_error`` if it fails."""
+        state, shadow = self.state, self.shadow
+        before = state.shadow.time
+        shadow.copy_load(tick.estimate)
+        try:
+            shadow.advance(tick.time, tick.commands, tick.goals, self._robot.voltage(tick.readings))
+            if shadow.has_toppled(tick.readings):
                 raise DivergedError("it lost its balance")
         except DivergedError as error:
             if self._shadow_runs_policy:
-                self._fail("twin_diverged", f"The shadow twin diverged: {error}")
+                self._fail(f"The shadow twin diverged: {error}", "twin_diverged")
             else:  # Commands replayed in open loop may well diverge, so this raises no alert.
-                state.shadow_error = f"on the robot's commands, with no policy, {error}"
+                self._fail(f"on the robot's commands, with no policy, {error}")
         except PolicyError as error:
-            self._fail("policy_error", f"The policy {error}")
+            self._fail(f"The policy {error}", "policy_error")
         else:
-            state.failure = None
+            if state.failure:
+                state.retested += state.shadow.time - before
+                if state.retested >= RETEST_TIME:
+                    state.failure = None
 
-    def _fail(self, rule: str, text: str) -> None:
-        self.state.failure = Finding(rule, "monitor", text)
-        self.state.shadow_error = text
+    def _fail(self, text: str, rule: str = "") -> None:
+        self.state.is_running = False
+        self.state.shadow_error = self.state.shadow_error or text
+        if rule:
+            self.doubt(Finding(rule, "monitor", text))
 
     def _real_metrics(self, ran_its_course: bool, verdict: str, mode: str) -> dict[str, float]:
         metrics = self._real.results()
@@ -180,8 +245,6 @@ class EpisodePairing:
     def _sim_metrics(self, ran_its_course: bool) -> dict[str, float]:
         if self.state.shadow_error:
             return {}
-        if ran_its_course and self._shadow_runs_policy:
-            self._play_overtime()
         metrics = self._sim.results()
         # A twin that replays the robot's commands has no success of its own to report.
         if not self._shadow_runs_policy:
@@ -191,18 +254,33 @@ class EpisodePairing:
             _drop_failure(metrics)
         return metrics
 
+    def _has_overtime(self, ended_by: EndedBy, *, is_decided: bool) -> bool:
+        """Whether the twin, which has not succeeded yet, was stopped for the robot's sake alone.
+
+        ``is_decided`` says that the robot has succeeded, or that the operator has judged it.
+        """
+        if self.shadow_error or not (ended_by.ran_its_course and self._shadow_runs_policy):
+            return False
+        if self.state.sim.outcome.success_since is not None:
+            return False
+        end_rule, tick = self._task.rules["end"], self._last_tick
+        if ended_by is EndedBy.RULE and end_rule and tick and not is_decided:
+            row = signal_row(self.state.sampled, self.shadow.command, tick.goals.latest)
+            return not end_rule(row)
+        return is_decided
+
     def _play_overtime(self) -> None:
         """Run the shadow twin alone for up to ``OVERTIME``, scoring only whether it succeeds."""
-        inputs, shadow, outcome = self._last_inputs, self.shadow, self._sim.outcome
-        if inputs is None:
+        tick, shadow, outcome = self._last_tick, self.shadow, self._sim.outcome
+        if tick is None:
             return
-        time = self.state.time
+        time, voltage = self.state.time, self._robot.voltage(tick.readings)
         end = min(self.state.deadline, time + OVERTIME)
         with suppress(DivergedError, PolicyError):
             while outcome.is_pending and time < end:
                 time += self._period
-                shadow.advance(time, *inputs)
-                row = signal_row(shadow.readings, shadow.command, inputs.goals.latest)
+                shadow.advance(time, tick.commands, tick.goals, voltage)
+                row = signal_row(shadow.readings, shadow.command, tick.goals.latest)
                 outcome.step_success(self._period / SECOND, row)
 
 

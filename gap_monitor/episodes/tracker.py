@@ -4,9 +4,11 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.episodes.evaluator import signal_row
-from gap_monitor.episodes.pairing import EpisodePairing, PairingState
+from gap_monitor.episodes.pairing import EpisodePairing, PairingState, RobotTick
 from gap_monitor.episodes.record import EndedBy, PairedMetric, Provenance, Record
 from gap_monitor.episodes.task import Task
 from gap_monitor.signals.frame import Frame
@@ -78,16 +80,20 @@ class EpisodeTracker:
         """
         state, real = self.state, signal_row(readings, commands.rows[-1], goals.latest)
         starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
+        is_new = ~np.isnan(frame.state.rows).all(axis=0)
+        tick = RobotTick(frame.time, readings, is_new, estimate, commands, goals)
         if state.episode:
-            self.pairing.step(frame.time, real, estimate, commands, goals)
+            self.pairing.step(tick)
             if ends or self.pairing.is_out_of_time:
                 state.episode.ended_by = EndedBy.RULE if ends else EndedBy.TIME
         elif state.requested or starts or self.task.settings.is_continuous:
             case, state.requested = self.case or self._next_case(), None
-            self.pairing.start(case, frame.time, estimate, commands, goals)
+            self.pairing.start(case, tick)
             named = zip(self.task.names, readings.tolist(), strict=False)
             start_state = {name: value for name, value in named if not math.isnan(value)}
             state.episode = OpenEpisode(case, frame.time, frame.stamp, start_state)
+        else:
+            self.pairing.retest(tick)
 
     def _becomes_true(self, rule_name: str, row: Floats) -> bool:
         rule = self.task.rules[rule_name]
@@ -135,9 +141,7 @@ class EpisodeTracker:
         if episode is None or pairing.time == episode.start:
             return []
         self.state.count += 1
-        metrics = pairing.metrics(
-            ran_its_course=ended_by.ran_its_course, verdict=outcome, mode=mode
-        )
+        metrics = pairing.metrics(ended_by, verdict=outcome, mode=mode)
         alerts = [alert for alert in episode.alerts.values() if alert.needs_attention]
         record = Record(
             case_id=episode.case_id,

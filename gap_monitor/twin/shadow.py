@@ -59,7 +59,7 @@ class ShadowTwin:
         substeps = max(1, round(1 / config.rate / robot.model.opt.timestep))
         if policy and policy.settings.decimation:
             substeps = policy.settings.decimation
-        self._substep_commands = np.empty((substeps, width))
+        self._substeps = substeps  # In a control period.
         gains = robot.layout.trained_gains
         self._gain_columns = robot.layout.columns("command", gains)
         self._trained_gains = np.array(list(gains.values()))
@@ -93,7 +93,7 @@ class ShadowTwin:
         self.sent.clear()
         for periods_ago in range(self._delay_periods + 1, 0, -1):
             period_start = time - periods_ago * self._period
-            self.sent.append(period_start, _command_at(commands, period_start + self._period - 1))
+            self.sent.append(period_start, command_at(commands, period_start + self._period - 1))
 
         policy = self._policy
         can_run_policy = policy and not policy.missing_input(self.readings, goal)
@@ -106,39 +106,43 @@ class ShadowTwin:
             self.state.policy_memory[:] = memory
 
     def advance(self, time: int, commands: History, goals: Goals, voltage: float) -> None:
-        """Run whole control periods up to about ``time``.
+        """Follow the commands up to ``time``, or run the policy for the nearest whole periods.
 
         Raises ``DivergedError`` or ``PolicyError``.
         """
         state = self.state
-        policy = self._policy if state.kind is ShadowKind.POLICY else None
-        while state.time + self._period // 2 <= time:
-            if policy:
-                self._run_policy(policy, commands, goals)
-            self._simulate_period(self.sent if policy else commands, voltage)
+        if self._policy and state.kind is ShadowKind.POLICY:
+            while state.time + self._period // 2 <= time:
+                self._run_policy(self._policy, commands, goals)
+                self._simulate(self._period, self.sent, voltage)
+        elif time > state.time:
+            self._simulate(time - state.time, commands, voltage)
 
     def _run_policy(self, policy: Policy, robot_commands: History, goals: Goals) -> None:
         state = self.state
         # The robot's policy steps up to half a period before or after this one.
-        goal = goals.at(state.time + self._period // 2)
+        middle = state.time + self._period // 2
+        goal = goals.at(middle)
         state.policy_memory[:] = policy.step(state.policy_memory, self.readings, goal)
         # Columns that the policy does not set copy the robot's command, but gains are as trained.
-        command = _command_at(robot_commands, state.time).copy()
+        command = command_at(robot_commands, middle).copy()
         command[policy.columns] = state.policy_memory[policy.slots.command]
         if len(self._gain_columns):
             command[self._gain_columns] = self._trained_gains
         self.sent.append(state.time, command)
 
-    def _simulate_period(self, commands: History, voltage: float) -> None:
-        state, substeps = self.state, self._substep_commands
+    def _simulate(self, span: int, commands: History, voltage: float) -> None:
+        state = self.state
+        count = max(1, round(self._substeps * span / self._period))
+        substeps = np.empty((count, len(self.command)))
         start = state.time - self._robot.command_delay
-        if average_held(commands.times, commands.rows, start, start + self._period, substeps) < 0:
+        if average_held(commands.times, commands.rows, start, start + span, substeps) < 0:
             raise DivergedError("it has no command to follow")
-        timestep = self._period / SECOND / len(substeps)
+        timestep = span / SECOND / count
         states = self._physics.run(self.physics_state, substeps, timestep, voltage)
         self.physics_state[:] = states[-1]
         self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
-        state.time += self._period
+        state.time += span
         self.command[:] = commands.rows[commands.index_at(state.time - 1)]
 
     def copy_load(self, robot_state: Floats) -> None:
@@ -156,7 +160,7 @@ class ShadowTwin:
         return bool(np.dot(twin_up, robot_up) < np.cos(MAX_TILT_DIFFERENCE))
 
 
-def _command_at(commands: History, time: int) -> Floats:
+def command_at(commands: History, time: int) -> Floats:
     """The command in force at ``time``, or the oldest command if ``time`` precedes them all."""
     command: Floats = commands.rows[max(0, commands.index_at(time))]
     return command
