@@ -64,6 +64,9 @@ class Background:
         self._learner.reset()
 
     def relearn(self) -> None:
+        """Start learning afresh. Jobs in flight rest on the old data, so their results are lost."""
+        if self._executor:
+            self._executor.discard()
         self._learner = BaselineLearner.beyond(self._config)
         self.scheduler = DiagnosisScheduler(self._config, self._command_delay)
 
