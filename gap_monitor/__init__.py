@@ -1,6 +1,13 @@
 """A sim-to-real gap monitor. The names in ``__all__`` are public; all else is internal."""
 
 import os
+import sys
+
+# ``python -m gap_monitor`` puts the working folder first on the path, where anyone's ``yaml.py``
+# would run as a library. This file is the first that can take it off, before any other import.
+if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)] in (__name__, f"-m{__name__}"):
+    sys.path[:1] = [first for first in sys.path[:1] if os.path.relpath(first) != os.curdir]
+
 from pkgutil import extend_path
 from typing import TYPE_CHECKING, Any
 

@@ -101,7 +101,7 @@ def install(ros, extras):
             script = VENV / "bin" / tool
             script.write_text(
                 f"#!/usr/bin/env bash\nsource {shlex.quote(str(OVERLAY / 'setup.bash'))}\n"
-                f"export PYTHONPATH={shlex.quote(str(ROOT))}:$PYTHONPATH\n"
+                f"export PYTHONPATH={shlex.quote(str(ROOT))}${{PYTHONPATH:+:$PYTHONPATH}}\n"
                 f'exec {shlex.quote(str(PYTHON))} -m {module} "$@"\n'
             )
             script.chmod(0o755)

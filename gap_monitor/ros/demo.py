@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +14,7 @@ import rclpy
 from gap_monitor.monitor.summary import RunSummary
 from gap_monitor.ros.listener import Listener
 from gap_monitor.ros.process import running
+from gap_monitor.utils.child_process import python_command
 from gap_monitor.utils.errors import InputError
 
 #: Timeout for start-up, in s. It is long because a first run includes compiling.
@@ -31,7 +31,7 @@ def _child(
 ) -> Iterator[subprocess.Popen[str]]:
     """Run ``gap-monitor`` with ``arguments`` as a child process, and stop it on leaving."""
     ros_args = ["--ros-args", "-r", f"__ns:={namespace}"]
-    command = [sys.executable, "-m", "gap_monitor", *arguments, *ros_args]
+    command = [*python_command("import gap_monitor.__main__"), *arguments, *ros_args]
     process = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, text=True
     )
