@@ -16,6 +16,7 @@ class Scope(StrEnum):
     GYRO = "gyro"  # The gyro against the orientation.
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
+    BASELINE = "baseline"  # Whether the baseline is this unit's.
     POLICY = "policy"  # The commands against the policy's.
     GAINS = "gains"  # The servo gains that are sent against those of training.
     JUMPS = "jumps"  # Whether an external policy's commands are smooth.
@@ -34,6 +35,7 @@ DIAGNOSTIC_TASKS = {
     Scope.STREAM: "streams",
     Scope.GYRO: "streams",
     Scope.CHANGE: "twin",
+    Scope.BASELINE: "twin",
     Scope.DIAGNOSIS: "twin",
     Scope.POLICY: "policy",
     Scope.GAINS: "policy",

@@ -30,6 +30,8 @@ def load_setup(
         )
     for note in setup.robot.notes:
         say(f"warning: {note}")
+    if other := setup.other_unit:
+        say(f"warning: {baseline} was learned on {other}, but this unit is {setup.config.name}")
     return setup
 
 

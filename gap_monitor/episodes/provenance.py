@@ -35,9 +35,20 @@ _UNHASHED_KEYS: Any = {
 
 def provenance(config: Config, robot: Robot, policy: Policy | None, task: Task) -> Provenance:
     """The names and hashes that identify a record's robot, model, policy, config and metrics."""
+    return _provenance(config, robot, policy, task, robot.hash)
+
+
+def version_1_config_hash(config: Config, robot: Robot, policy: Policy | None, task: Task) -> str:
+    """The ``config_hash`` that a replay of version 1 has. It leaves out the model's meshes."""
+    return _provenance(config, robot, policy, task, robot.identity.xml_hash).config_hash
+
+
+def _provenance(
+    config: Config, robot: Robot, policy: Policy | None, task: Task, model_hash: str
+) -> Provenance:
     calibration = _calibration(config, robot)
     hashes = {
-        "model_hash": robot.hash,
+        "model_hash": model_hash,
         "calibration_hash": digest(calibration),
         "policy_hash": policy.hash if policy else "",
         "metric_hash": task.metric_hash,
@@ -60,7 +71,7 @@ def residual_settings(config: Config, robot: Robot) -> JsonObject:
     settings.pop("fit", None)  # Its values are in the model and the other settings.
     return settings | {
         "twin.offsets": config.twin.offsets or None,
-        "model": robot.hash,
+        "model": robot.identity.xml_hash,  # A baseline lists the meshes' hashes one by one.
         "channels": list(robot.layout.state),
         "rate": config.rate,
         "twin.horizon": config.horizon,

@@ -1,6 +1,7 @@
 """Putting a monitor together. A new check is added to the list in ``build_checks``."""
 
 from gap_monitor.checks.base import Check
+from gap_monitor.checks.dynamics.baseline_unit import BaselineUnitCheck
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.dynamics.sampling import Sampling
@@ -41,6 +42,7 @@ def build_checks(
         BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),
         *([OdometryCheck(layout)] if is_wheeled else []),
         DynamicsCheck(config.detector, Sampling(config.rate), robot, setup.baseline),
+        BaselineUnitCheck(config.name, setup.other_unit),
         PolicyCheck(Cadence(config, layout) if config.policy else None, comparison),
         ShadowTwinCheck(episodes),
         perception,

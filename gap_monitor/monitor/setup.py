@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from gap_monitor.checks.dynamics.baseline import Baseline
-from gap_monitor.checks.dynamics.baseline_file import load_baseline, save_baseline
+from gap_monitor.checks.dynamics.baseline_file import BASELINE, Origin, baseline_text, load_baseline
 from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.provenance import residual_settings
@@ -19,12 +19,12 @@ from gap_monitor.policy.contract import Policy
 from gap_monitor.policy.importing import import_contract
 from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.modes import Modes
-from gap_monitor.twin.loading.model import model_files
 from gap_monitor.twin.parts.joints import model_joints
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
-from gap_monitor.utils.unit_names import unit_name
+from gap_monitor.utils.output import OutputFile
+from gap_monitor.utils.unit_names import may_be_same_unit, unit_name
 
 if TYPE_CHECKING:  # Only a robot with cameras or range sensors loads these at run time.
     from gap_monitor.checks.perception.references import PerceptionReferences
@@ -53,6 +53,7 @@ class Setup:
     perception: "PerceptionReferences | None" = None
     baseline: Baseline | None = None
     baseline_path: Path | None = None
+    baseline_unit: str = ""  # The unit that the baseline's file names, if it names one.
     #: The baseline of each range sensor and camera, by topic, as stored in a baseline file.
     sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
     #: Whether the node learned ``baseline`` itself in an earlier run. If so, a fit to more healthy
@@ -106,25 +107,45 @@ class Setup:
 
     def files(self) -> list[Path]:
         """The files that the setup was loaded from, which no output may replace."""
-        named = [self.config_path, *paths_in(self.config.model_dump(exclude={"model"}))]
-        if self.config.model:
-            named += model_files(self.config.model)
+        named = [self.config_path, *paths_in(self.config.model_dump()), *self.robot.identity.files]
         if self.baseline_path:
             named.append(self.baseline_path)
         return [path for path in named if path.is_file()]
 
+    @property
+    def other_unit(self) -> str:
+        """The unit that the baseline was learned on, if that is another than this; else empty."""
+        is_named = self.baseline and self.baseline_unit
+        is_other = is_named and not may_be_same_unit(self.baseline_unit, self.config.name)
+        return self.baseline_unit if is_other else ""
+
     def with_baseline(self, path: Path) -> "Setup":
-        baseline, sensors = load_baseline(path, residual_settings(self.config, self.robot))
+        stored = load_baseline(path, self._origin())
         setup = replace(
-            self, baseline=baseline, baseline_path=path.absolute(), sensor_baselines=sensors
+            self,
+            baseline=stored.baseline,
+            baseline_path=path.absolute(),
+            baseline_unit=stored.unit,
+            sensor_baselines=stored.sensors,
         )
         setup.watcher()  # Building a watcher raises if a sensor's baseline is damaged.
         return setup
 
-    def save_baseline(self, path: Path) -> None:
+    def baseline_text(self) -> str:
+        """The content of the baseline's file, which names this unit."""
         assert self.baseline is not None
-        settings = residual_settings(self.config, self.robot)
-        save_baseline(path, self.baseline, self.sensor_baselines, settings)
+        return baseline_text(self.baseline, self.sensor_baselines, self._origin())
+
+    def save_baseline(self, path: Path) -> None:
+        """Write the baseline. Raises ``InputError`` rather than replace another kind of file."""
+        OutputFile(path, BASELINE).write_text(self.baseline_text())
+
+    def _origin(self) -> Origin:
+        return Origin(
+            unit=self.config.name,
+            settings=residual_settings(self.config, self.robot),
+            assets=self.robot.identity.asset_hashes,
+        )
 
     def watcher(self, learning_time: float | None = None) -> "SensorWatcher | None":
         """A new in-process watcher of the range sensors and cameras; None if there are none."""

@@ -50,7 +50,7 @@ class Robot:
 
     Attributes:
         model: The compiled model, with its actuators rewritten as ``JointActuators`` describes.
-        hash: The hash of the model's files.
+        identity: The model's files and their hashes. ``hash`` covers them all.
         notes: What the user should know about how the model and the calibration were loaded.
         command_delay: ns from a command's stamp until it acts.
         base: The floating base, if there is one.
@@ -92,7 +92,7 @@ class Robot:
         self.model = loaded.compile()
 
         self.description = description
-        self.hash = loaded.hash
+        self.identity, self.hash = loaded.identity, loaded.identity.hash
         self.notes = loaded.notes
         self.command_delay = nanoseconds(config.twin.command_delay + _actuator_delay(original))
         self.external_forces: Floats | None = None

@@ -68,4 +68,13 @@ RULES = {
         meaning="Records or replays cannot be written. Monitoring goes on.",
         remedy="Free some space, or choose another output folder.",
     ),
+    "foreign_baseline": Rule(
+        scope=Scope.BASELINE,
+        kind=Kind.STANDING,
+        level=Level.WARN,
+        cause="foreign_baseline",
+        label=Label.MONITOR,
+        meaning="The baseline was learned on another unit, whose wear counts as healthy here.",
+        remedy="Learn a baseline on this unit, or correct the config's name.",
+    ),
 }

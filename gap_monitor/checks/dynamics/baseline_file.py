@@ -1,28 +1,49 @@
-"""Saving and loading a baseline, together with the settings that its residuals depend on."""
+"""Saving and loading a baseline, together with what it was learned on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import digest, read_versioned_json, write_atomically
+from gap_monitor.utils.file_kinds import json_of_format
+from gap_monitor.utils.files import digest, read_versioned_json
 from gap_monitor.utils.json_types import JsonObject
+from gap_monitor.utils.output import OutputFile
+from gap_monitor.utils.unit_names import may_be_same_unit
 
 FORMAT = "gap_monitor.baseline"
-VERSION = 1
+#: Version 1 has no ``unit`` and no ``assets``.
+VERSION = 2
+BASELINE = json_of_format("baseline", FORMAT)
 MAX_BYTES = 16 << 20
+#: How many earlier versions stay beside a baseline that a command replaces.
+KEPT_VERSIONS = 3
 #: The most characters of a setting's value that an error message quotes.
 _QUOTED = 80
+_REMEDY = "Learn a new one with gap-monitor baseline"
 
 
-class _Envelope(BaseModel):
-    """What the file holds beside the fields of ``Baseline``."""
+class Origin(BaseModel):
+    """What a baseline was learned on. The file holds this beside the fields of ``Baseline``."""
 
-    settings: JsonObject
+    unit: str = Field("", max_length=1000)  # Empty if the file does not say.
+    settings: JsonObject  # Those that the residuals depend on.
+    assets: dict[str, str] = {}  # The hash of each of the model's meshes and the like, by name.
+
+
+class _Sensors(BaseModel):
     sensors: JsonObject = {}
+
+
+class StoredBaseline(NamedTuple):
+    baseline: Baseline
+    sensors: dict[str, JsonObject]  # Each range sensor's and camera's baseline, by topic.
+    unit: str
 
 
 def baseline_json(baseline: Baseline) -> JsonObject:
@@ -35,48 +56,57 @@ def baseline_id(baseline: Baseline | None) -> str:
     return digest(baseline_json(baseline)) if baseline else ""
 
 
-def save_baseline(
-    path: Path, baseline: Baseline, sensors: Mapping[str, JsonObject], settings: JsonObject
-) -> None:
-    """Write a baseline file. ``sensors`` has each range sensor's and camera's, by topic."""
+def baseline_text(baseline: Baseline, sensors: Mapping[str, JsonObject], origin: Origin) -> str:
+    """The content of a baseline file."""
     content = {
         "format": FORMAT,
         "version": VERSION,
-        "settings": settings,
+        **origin.model_dump(),
         **baseline_json(baseline),
         "sensors": dict(sensors),
     }
-    write_atomically(path, json.dumps(content) + "\n")
+    return json.dumps(content) + "\n"
 
 
-def load_baseline(path: Path, settings: JsonObject) -> tuple[Baseline, dict[str, JsonObject]]:
-    """Read the robot's baseline, and its sensors' baselines by topic.
+def load_baseline(path: Path, now: Origin) -> StoredBaseline:
+    """Read a baseline, which may be another unit's.
 
-    Raises ``InputError`` if the file is damaged, or was learned under other ``settings``.
+    Raises ``InputError`` if the file is damaged, or was learned with other settings or meshes.
     """
     try:
         saved = read_versioned_json("baseline", path, FORMAT, VERSION, MAX_BYTES)
-        envelope = _Envelope.model_validate(saved)
-        for key, now in settings.items():
-            if (then := envelope.settings.get(key)) != now:
-                raise InputError(
-                    f"baseline {path} was learned with another {key} ({str(then)[:_QUOTED]}, now "
-                    f"{str(now)[:_QUOTED]}). Learn a new one with gap-monitor baseline"
-                )
+        then = Origin.model_validate(saved)
+        if difference := _difference(then, now):
+            raise InputError(f"baseline {path} was learned with another {difference}. {_REMEDY}")
         baseline = Baseline.model_validate(saved)
-        if baseline.channels != len(settings["channels"]):
+        if baseline.channels != len(now.settings["channels"]):
             raise ValueError("channels")
+        return StoredBaseline(baseline, _Sensors.model_validate(saved).sensors, then.unit)
     except (ValueError, RecursionError):
         raise InputError(f"{path} is not a baseline that gap-monitor baseline wrote") from None
-    return baseline, envelope.sensors
 
 
-def check_replaceable(path: Path) -> None:
-    """Raise ``InputError`` if saving to ``path`` would overwrite anything but a baseline."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file for the baseline")
+def claim_baseline(path: Path, unit: str, inputs: Iterable[Path] = ()) -> OutputFile:
+    """Claim ``path`` for a baseline of ``unit``. Another unit's baseline is never replaced."""
+    output = OutputFile.claim(path, BASELINE, inputs, KEPT_VERSIONS)
     if path.is_file():
-        with path.open("rb") as file:
-            head = file.read(200)
-        if head and FORMAT.encode() not in head:
-            raise InputError(f"{path} exists and is no baseline; choose another name")
+        with suppress(ValueError):  # A damaged file names no unit.
+            other = read_versioned_json("baseline", path, FORMAT, VERSION, MAX_BYTES).get("unit")
+            if other and not may_be_same_unit(str(other), unit):
+                raise InputError(
+                    f"{path} is the baseline of {other}, and this unit is {unit}; "
+                    "choose another name"
+                )
+    return output
+
+
+def _difference(then: Origin, now: Origin) -> str:
+    """The first thing that has changed, in words; empty if nothing has."""
+    for key, value in now.settings.items():
+        if (earlier := then.settings.get(key)) != value:
+            return f"{key} ({str(earlier)[:_QUOTED]}, now {str(value)[:_QUOTED]})"
+    # A robot's computer may lack meshes that a desktop has. Loading the model warns of that.
+    for name in sorted(then.assets.keys() & now.assets.keys()):
+        if then.assets[name] != now.assets[name]:
+            return f"model (its {name} has changed)"
+    return ""

@@ -18,16 +18,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from gap_monitor.checks.dynamics.baseline_file import check_replaceable
+    from gap_monitor.checks.dynamics.baseline_file import claim_baseline
     from gap_monitor.checks.dynamics.kernels import FAST
-    from gap_monitor.cli.loading import load_with_logs, read, say_notes
+    from gap_monitor.cli.loading import (
+        input_files,
+        load_with_logs,
+        read,
+        say_notes,
+        without_repeats,
+    )
     from gap_monitor.tools.replay.baseline import learn_baseline
 
-    check_replaceable(args.output)
     setup, logs = load_with_logs(args, args.logs)
+    output = claim_baseline(args.output, setup.config.name, input_files(setup, logs))
+    logs = without_repeats(logs)
     with redirect_stdout(sys.stderr):
         setup, alerts = learn_baseline(setup, [read(log) for log in logs])
-    setup.save_baseline(args.output)
+    if earlier := output.write_text(setup.baseline_text()):
+        say(f"note: the baseline that was there is kept as {earlier}")
     for sensor in setup.config.perception.sensors:
         if sensor.topic not in setup.sensor_baselines:
             say(f"note: the logs have too little of {sensor.topic}, which will be learned live")

@@ -8,6 +8,7 @@ from pathlib import Path
 from gap_monitor.checks.dynamics.baseline_file import baseline_id
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
+from gap_monitor.episodes.provenance import version_1_config_hash
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.builder import build_monitor, offline_monitor
 from gap_monitor.monitor.channels import channel_errors
@@ -118,8 +119,11 @@ def _resumed_monitor(setup: Setup, log: ReplayLog) -> Monitor:
     cannot be resumed, this returns a fresh monitor and adds a note to ``log``.
     """
     monitor, about = build_monitor(setup, executor=None, sensor_watch=None), log.about
+    config_hash = monitor.episodes.provenance.config_hash
+    if about.get("version") == "1":
+        config_hash = version_1_config_hash(setup.config, setup.robot, setup.policy, setup.task)
     differences = {
-        "config": about.get("config_hash") != monitor.episodes.provenance.config_hash,
+        "config": about.get("config_hash") != config_hash,
         "baseline": setup.baseline and about.get("baseline") != baseline_id(setup.baseline),
         "version": about.get("engine") not in RESUMABLE_RELEASES,
     }

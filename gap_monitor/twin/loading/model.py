@@ -7,14 +7,9 @@ import mujoco
 
 from gap_monitor.config.mechanics import ModelConfig
 from gap_monitor.twin.loading.assets import resolve_assets
+from gap_monitor.twin.loading.identity import ModelIdentity, identify
 from gap_monitor.twin.loading.size_limits import check_size
-from gap_monitor.twin.loading.source import (
-    MAX_BYTES,
-    ModelSource,
-    included_files,
-    model_hash,
-    read_source,
-)
+from gap_monitor.twin.loading.source import MAX_BYTES, ModelSource, read_source
 from gap_monitor.twin.loading.urdf import is_urdf, prepare_urdf
 from gap_monitor.utils.errors import InputError, one_line
 
@@ -23,7 +18,7 @@ from gap_monitor.utils.errors import InputError, one_line
 class LoadedModel:
     spec: mujoco.MjSpec  # May be edited, and compiled again.
     name: str  # The model's path or topic, for messages.
-    hash: str
+    identity: ModelIdentity
     notes: list[str]  # What was lost in loading it, for the user to know.
 
     def compile(self) -> mujoco.MjModel:
@@ -48,7 +43,7 @@ def load_model(
     # Without a callback MuJoCo writes MUJOCO_LOG.TXT. The twins read ``data.warning`` instead.
     mujoco.set_mju_user_warning(lambda _text: None)
     if settings is None:
-        return LoadedModel(mujoco.MjSpec(), name="", hash="", notes=[])
+        return LoadedModel(mujoco.MjSpec(), name="", identity=ModelIdentity(), notes=[])
     path = settings.path
     name = str(path or settings.topic)
     source = read_source(path) if path else ModelSource(description.encode(), Path.cwd())
@@ -59,12 +54,7 @@ def load_model(
         notes = resolve_assets(spec, source.folder, settings.packages, whole)
     except (ValueError, mujoco.FatalError, InputError) as error:
         raise InputError(f"model {name}: {one_line(error)}") from None
-    return LoadedModel(spec, name, model_hash(source), notes)
-
-
-def model_files(settings: ModelConfig) -> list[Path]:
-    """The model's file and those that it includes; none for a model from a topic."""
-    return [settings.path, *included_files(read_source(settings.path))] if settings.path else []
+    return LoadedModel(spec, name, identify(source, spec), notes)
 
 
 def _parse(source: ModelSource, path: Path | None) -> mujoco.MjSpec:

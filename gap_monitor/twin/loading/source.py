@@ -1,6 +1,5 @@
-"""The bytes of a model, their text, and the hash that identifies them."""
+"""The bytes of a model, their text, and the files that they include."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -44,11 +43,3 @@ def included_files(main: ModelSource) -> list[Path]:
                     files.append(path)
                     pending.append(read_source(path))
     return files
-
-
-def model_hash(main: ModelSource) -> str:
-    """SHA-256 of the model's XML and all that it includes, whatever their line endings."""
-    digest = hashlib.sha256()
-    for source in (main, *map(read_source, included_files(main))):
-        digest.update(source.content.replace(b"\r\n", b"\n"))
-    return digest.hexdigest()
