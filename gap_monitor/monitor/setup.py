@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.baseline_file import BASELINE, Origin, baseline_text, load_baseline
+from gap_monitor.checks.perception.watch import SensorBaselines
 from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.provenance import residual_settings
@@ -153,9 +154,8 @@ class Setup:
             return None
         from gap_monitor.checks.perception.watcher import SensorWatcher
 
-        return SensorWatcher(
-            self.config, self.robot, self.perception, self.sensor_baselines, learning_time
-        )
+        baselines = SensorBaselines.stored(self.sensor_baselines, is_resumed=self.is_resumed)
+        return SensorWatcher(self.config, self.robot, self.perception, baselines, learning_time)
 
     def check_code(self) -> None:
         """Raises ``InputError`` if the config names code that was not allowed."""

@@ -4,11 +4,9 @@ import multiprocessing
 import os
 import pickle
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from gap_monitor.checks.jobs import Job
 from gap_monitor.checks.perception.watch import SensorBaselines
@@ -20,6 +18,7 @@ from gap_monitor.runtime.sensor_link import SensorLink, SensorStart
 from gap_monitor.runtime.watchdog import WATCH_PERIOD, Stall, Watchdog, activity_of
 from gap_monitor.runtime.worker_process import SensorService, WorkerSetup
 from gap_monitor.signals.frame import JobResult
+from gap_monitor.utils.child_process import python_command
 
 #: The worker is far behind once a job has waited this many s for its result. That is several times
 #: what a diagnosis takes, and longer than the window of data that it looks at.
@@ -32,12 +31,8 @@ STABLE_LIFE = 30.0
 EXIT_GRACE = 2.0
 _PIPE_BYTES = 1 << 16
 #: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
-#: import the node's own modules in the worker, for 100 MB more. Setting ``sys.path[0]`` makes the
-#: worker import the node's copy of this package, never one in the working directory.
-_ENTRY = (
-    "import sys; sys.path[0] = sys.argv[1]; "
-    "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[2:]))"
-)
+#: import the node's own modules in the worker, for 100 MB more.
+_ENTRY = "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
 
 
 class Worker:
@@ -154,9 +149,8 @@ class _Process:
         os.set_blocking(self._beats.fileno(), False)
         with their_end, their_beats:
             descriptors = [their_end.fileno(), their_beats.fileno()]
-            arguments = map(str, [Path(__file__).parents[2], *descriptors])
             self._popen = subprocess.Popen(
-                [sys.executable, "-c", _ENTRY, *arguments],
+                [*python_command(_ENTRY), *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,

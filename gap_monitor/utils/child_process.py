@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def python_command(code: str) -> list[str]:
-    """The command that runs ``code`` with this copy of the package. Arguments may be appended."""
+    """The command that runs ``code`` with this copy of the package, and with ``sys`` imported."""
     package_parent = str(Path(__file__).parents[2])
     # Python 3.10 has no -P, and puts the working folder on the path as an empty entry.
     options = ["-P"] if sys.version_info >= (3, 11) else []

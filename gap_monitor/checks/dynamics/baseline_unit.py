@@ -17,7 +17,7 @@ class BaselineUnitState(ComponentState):
 
 
 class BaselineUnitCheck(Check):
-    """Reports another unit's baseline, which takes that unit's wear for health, until relearning."""
+    """Reports a baseline from another unit, which takes that unit's wear for health."""
 
     name = "baseline_unit"
     group = CheckGroup.TWIN

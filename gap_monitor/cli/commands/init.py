@@ -7,8 +7,12 @@ from pathlib import Path
 
 from gap_monitor.cli import arguments
 from gap_monitor.utils.errors import InputError, printable
+from gap_monitor.utils.file_kinds import FileKind
 
 PURPOSE = "Draft a config from a model, a log and a policy"
+
+#: A draft is there to be edited, so no file counts as one that may be replaced.
+_DRAFT = FileKind("new config", lambda _path: False)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,13 +27,14 @@ def run(args: Namespace) -> None:
     from gap_monitor.recording.opening import log_path, recorded_description
     from gap_monitor.tools.init.assemble import draft_config
     from gap_monitor.tools.init.writer import MARK, count_guesses, to_yaml
-    from gap_monitor.utils.files import write_atomically
+    from gap_monitor.utils.output import OutputFile
 
     if args.output.exists():
         raise InputError(f"{args.output} exists; choose another name, or delete it first")
+    output = OutputFile.claim(args.output, _DRAFT)
     draft = draft_config(args.model, log_path(args.log) if args.log else None, args.policy)
     text = to_yaml(draft, args.output.absolute().parent)
-    write_atomically(args.output, text)
+    output.write_text(text)
 
     logs = [args.log] if args.log else []
     lines = [f"Wrote {args.output}. Lines that are marked {MARK}: {count_guesses(text)}."]
