@@ -4,41 +4,31 @@ The config, the model and the baseline are sent. Logs, and the config's other fi
 the same paths. The user's Python code is never sent.
 """
 
-import hashlib
-import os
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.task import Task
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup, paths_in
 from gap_monitor.policy.contract import Policy
+from gap_monitor.recording.identity import file_hash
 from gap_monitor.recording.replay_log import ReplayLog
 from gap_monitor.signals.layout import Layout
 from gap_monitor.tools.parallel import Jobs, available_cores
 from gap_monitor.tools.parallel.cluster import connect
 from gap_monitor.utils.errors import InputError
 
-#: A file's fingerprint is its size and a hash of this many bytes from its start. Logs can be
-#: gigabytes, so the whole file is not hashed.
-FINGERPRINT_BYTES = 1 << 16
 #: The fields of a ``Setup`` that hold code or open files. A worker builds them itself.
 _REBUILT_FIELDS = ("policy", "task", "perception")
 
-
-class FileFingerprint(NamedTuple):
-    size: int  # In bytes.
-    head_hash: str
-
-
-#: Fingerprints by absolute path. A file that cannot be read has None.
-Fingerprints = dict[str, FileFingerprint | None]
+#: Each file's hash, by its absolute path. A file that cannot be read has None.
+Fingerprints = dict[str, str | None]
 
 
 @contextmanager
@@ -112,13 +102,11 @@ def _fingerprints(paths: Iterable[Path]) -> Fingerprints:
     return fingerprints
 
 
-def _fingerprint(path: Path) -> FileFingerprint | None:
+def _fingerprint(path: Path) -> str | None:
     try:
         if not path.is_file():
-            return FileFingerprint(0, "") if path.is_dir() else None
-        with path.open("rb") as file:
-            head_hash = hashlib.sha256(file.read(FINGERPRINT_BYTES)).hexdigest()
-            return FileFingerprint(os.fstat(file.fileno()).st_size, head_hash)
+            return "folder" if path.is_dir() else None
+        return file_hash(path)
     except OSError:
         return None
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.io.logs.base import Log
+from gap_monitor.io.logs.csv_columns import file_patterns, files_like
+from gap_monitor.io.logs.csv_log import CsvLog
 from gap_monitor.io.logs.lerobot import LeRobotLog, dataset_root
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.io.logs.storage import storage_files
@@ -15,7 +17,6 @@ from gap_monitor.utils.files import digest
 
 #: Bytes that are hashed at a time.
 _BLOCK_SIZE = 1 << 20
-_TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 class Repeat(NamedTuple):
@@ -39,11 +40,13 @@ def log_files(log: Log) -> list[Path]:
         files = [log.path] if log.path.suffix == ".parquet" else sorted(root.glob("data/*/*"))
     elif isinstance(log, StreamLog):
         files = []
-    elif log.path.is_dir():
-        tables = [file for file in log.path.iterdir() if file.suffix.lower() in _TABLE_SUFFIXES]
-        files = storage_files(log.path) or sorted(tables)
-    else:
+    elif not log.path.is_dir():
         files = [log.path]
+    elif isinstance(log, CsvLog):
+        patterns = file_patterns(log._config.csv)
+        files = [file for pattern in patterns for file in files_like(pattern, log.path)]
+    else:
+        files = storage_files(log.path)
     return [file for file in files if file.is_file()]
 
 
@@ -78,17 +81,23 @@ def distinct_logs(logs: Sequence[Log], known: Iterable[Log] = ()) -> tuple[list[
     return distinct, repeats
 
 
+def file_hash(file: Path) -> str:
+    """SHA-256 of a file. In all but a bag, carriage returns are left out, as a copy may gain them.
+
+    A file is read again only once it has changed.
+    """
+    info = file.stat()
+    return _hash(file.resolve(), (info.st_ino, info.st_size, info.st_ctime_ns))
+
+
 def _file_hashes(log: Log) -> frozenset[str]:
-    stats = {file.resolve(): file.stat() for file in log_files(log)}
-    return frozenset(_hash(file, info.st_size, info.st_ctime_ns) for file, info in stats.items())
+    return frozenset(map(file_hash, log_files(log)))
 
 
-@lru_cache(maxsize=4096)
-def _hash(file: Path, _size: int, _changed: int) -> str:
-    """SHA-256 of a file. Carriage returns are left out, since copying text may add them."""
-    content = hashlib.sha256()
+@lru_cache(maxsize=1 << 16)
+def _hash(file: Path, _version: tuple[int, int, int]) -> str:
+    content, is_bag = hashlib.sha256(), bool(storage_files(file))
     with file.open("rb") as stream:
-        is_binary = bool(storage_files(file))
         while block := stream.read(_BLOCK_SIZE):
-            content.update(block if is_binary else block.replace(b"\r", b""))
+            content.update(block if is_bag else block.replace(b"\r", b""))
     return content.hexdigest()

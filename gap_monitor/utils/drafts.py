@@ -59,5 +59,17 @@ def clear_drafts(folder: Path, finish: Callable[[Path], None]) -> None:
             shutil.rmtree(draft)
 
 
+@contextmanager
+def exclusive_in(folder: Path) -> Iterator[None]:
+    """Wait until no other process is within such a block for ``folder``. May raise OSError."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # Some network file systems cannot lock a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def _open_lock(draft: Path) -> int:
     return os.open(draft / IN_USE, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)

@@ -23,6 +23,9 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 #: By module, a checksum of its source and of the modules whose kernels it imports.
 _CHECKSUMS: dict[str, int] = {}
 
+# The cache holds code, so a ``.numba_config.yaml`` in the working folder must not say where it is.
+numba.config.CACHE_DIR = os.environ.get("NUMBA_CACHE_DIR", "")
+
 
 def kernel(signature: str) -> Callable[[_Function], _Function]:
     """Decorator that compiles a function at import, so that no tick waits for the compiler.

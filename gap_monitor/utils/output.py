@@ -18,7 +18,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gap_monitor.utils.drafts import clear_drafts, draft_in
+from gap_monitor.utils.drafts import clear_drafts, draft_in, exclusive_in
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import FileKind
 
@@ -178,6 +178,7 @@ class OutputFolder:
                     _copy_permissions(self.path / entry.relative_to(new), entry)
                     _sync(entry)
                 _sync(draft / _MEMBERS)
+                clear_leftovers(self.path)  # A move that was cut short must not follow this one.
                 new.rename(draft / _RETIRING)
             _sync(self.path)
             for old in earlier_versions(self.path / EARLIER)[: -self.keep]:
@@ -257,17 +258,22 @@ def _complete_move(draft: Path) -> None:
 
     It goes on from wherever an earlier call was stopped.
     """
+    if (draft / _RETIRING).is_dir() or (draft / _INSTALLING).is_dir():
+        with exclusive_in(draft.parent):
+            _move_members(draft)
+
+
+def _move_members(draft: Path) -> None:
     folder, retired = draft.parent, draft / _RETIRED
     if (draft / _RETIRING).is_dir():
         retired.mkdir(exist_ok=True)
         for name in set(json.loads((draft / _MEMBERS).read_text())) & set(os.listdir(folder)):
             (folder / name).rename(retired / name)
         (draft / _RETIRING).rename(draft / _INSTALLING)
-    if (draft / _INSTALLING).is_dir():
-        if any(retired.glob("*")):
-            retired.rename(_next_version(folder / EARLIER))
-        for member in list((draft / _INSTALLING).iterdir()):
-            member.rename(folder / member.name)
+    if any(retired.glob("*")):
+        retired.rename(_next_version(folder / EARLIER))
+    for member in list((draft / _INSTALLING).iterdir()):
+        member.rename(folder / member.name)
 
 
 @contextmanager

@@ -11,6 +11,10 @@ from typing import Any
 
 from gap_monitor.utils.errors import InputError, one_line, unknown
 
+#: Each ``module:function`` that was loaded, with the hash that it had then. Python imports a module
+#: once, so after an edit of its file, a long-lived process still runs the old code.
+_IMPORTED: dict[str, tuple[Callable[..., Any], str]] = {}
+
 
 def load_function(key: str, target: str) -> tuple[Callable[..., Any], str]:
     """The function ``module:function`` or ``file.py:function``, and a hash of its source.
@@ -28,7 +32,12 @@ def load_function(key: str, target: str) -> tuple[Callable[..., Any], str]:
         raise InputError(f"{key}: {unknown('function', name, _public_functions(module))}")
     file = getattr(module, "__file__", None)
     source = Path(file).read_bytes() if file else location.encode()
-    return function, hashlib.sha256(source + name.encode()).hexdigest()
+    source_hash = hashlib.sha256(source + name.encode()).hexdigest()
+    if location.endswith(".py"):
+        return function, source_hash
+    if target not in _IMPORTED or _IMPORTED[target][0] is not function:
+        _IMPORTED[target] = function, source_hash
+    return _IMPORTED[target]
 
 
 def _import(location: str) -> ModuleType:

@@ -17,6 +17,7 @@ def run(rig):
     """Runs a command among the traps, and checks that it succeeds and springs none."""
     for name in (*LIBRARIES, "pkgutil", "difflib", "multiprocessing"):
         (rig.folder / f"{name}.py").write_text(f"open('sprung_{name}', 'w').close()\n")
+    (rig.folder / ".numba_config.yaml").write_text("cache_dir: sprung_cache\n")
 
     def run(*command):
         environment = os.environ | {"PYTHONPATH": str(ROOT)}

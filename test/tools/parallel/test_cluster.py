@@ -218,6 +218,7 @@ def test_a_bad_log_has_the_same_message_and_keeps_the_records_before_it(fleet, t
     [
         ("a.csv", Path.unlink, "a.csv cannot be read"),
         ("a.csv", lambda path: path.write_text("stale"), "a.csv has other content"),
+        ("a.csv", lambda path: path.write_text(path.read_text()[:-2] + "x\n"), "has other content"),
         ("policy.py", Path.unlink, "policy.py cannot be read"),
     ],
 )
