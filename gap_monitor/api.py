@@ -9,14 +9,17 @@ import numpy as np
 
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.config.schema import Config
+from gap_monitor.io.logs.clock_steps import SteadyClock
+from gap_monitor.io.sync.clock import BACKWARD_JUMP
 from gap_monitor.io.sync.limits import MAX_READING
+from gap_monitor.io.sync.stamp_watch import StampWatch
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.monitor.health import health_of
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_log, recorded_description
 from gap_monitor.recording.recorder import Recorder
-from gap_monitor.signals.frame import Frame, Series, TopicActivity
+from gap_monitor.signals.frame import Frame, Sample, Series, StampFault, StampProblem, TopicActivity
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.signals.requests import Request
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -33,6 +36,8 @@ MAX_TIME = 4e9
 #: ``MAX_PAUSE_TICKS`` control periods.
 MAX_PAUSE = 0.5
 MAX_PAUSE_TICKS = 5
+#: The source that the caller's time is reported under: the first state topic.
+_STATE_SOURCE = 0
 
 
 def replay(
@@ -91,7 +96,7 @@ class Engine:
 
         ``state`` was measured at ``time``, in s, and ``command`` was decided from that state. Keys
         are signal names, such as ``elbow/position``. A command or goal that is left out keeps its
-        last value.
+        last value. If ``time`` jumps, as when the clock is set, the twin starts afresh.
 
         Returns a dict of ``state`` (the monitor's health), ``score`` (the change detector's, where
         1 is its threshold), ``residuals``, and the new ``alerts`` and ``episodes``.
@@ -144,7 +149,10 @@ class _FrameBuilder:
         self._required = {"state": layout.required, "command": layout.command}
         self._rows = {group: np.full(len(layout.signals(group)), np.nan) for group in GROUPS}
         self._rows["command"][:] = [layout.defaults.get(name, np.nan) for name in layout.command]
-        self._first_stamp: int | None = None
+        self._clock = SteadyClock(start=0, spacing=nanoseconds(1 / config.rate))
+        self._stamps = StampWatch(config)
+        self._stamps.has_send_times = False
+        self._last_time = 0
         self._last_stamp: int | None = None
 
     def build(self, seconds: float, values: Mapping[str, Signals]) -> Frame:
@@ -153,16 +161,18 @@ class _FrameBuilder:
         Raises ``InputError`` on a bad time or an unknown signal, before changing any state.
         """
         last = self._last_stamp
-        if not abs(seconds) < MAX_TIME or (last is not None and nanoseconds(seconds) <= last):
+        if not abs(seconds) < MAX_TIME or (
+            last is not None and 0 <= last - nanoseconds(seconds) < BACKWARD_JUMP
+        ):
             raise InputError(f"time is in s, and must grow with each step; {seconds} does not")
         for group, signals in values.items():
             for name in signals:
                 if name not in self._layout.index[group]:
                     raise InputError(unknown(f"{group} signal", name, self._layout.signals(group)))
         stamp = self._last_stamp = nanoseconds(seconds)
-        if self._first_stamp is None:
-            self._first_stamp = stamp
-        time, pause = stamp - self._first_stamp, 0.0 if last is None else (stamp - last) / SECOND
+        time = self._clock.advance(stamp)
+        pause, self._last_time = (time - self._last_time) / SECOND, time
+        stamp_faults, has_jumped = self._stamp_faults(stamp, time)
 
         self._rows["state"][:] = np.nan
         series, invalid = {}, []
@@ -170,7 +180,9 @@ class _FrameBuilder:
             signals = values.get(group, {})
             if missing := self._update_row(group, signals):
                 invalid.append((self._source_groups.index(group), f"no number for {missing[0]}"))
-            series[group] = Series.of([(time, row)] if signals and not missing else [], len(row))
+            # A command that is left out is sent again, or the twin would take the next for lost.
+            is_sent = (signals or group == "command") and not missing
+            series[group] = Series.of([(time, row)] if is_sent else [], len(row))
 
         requests, self.requests[:] = tuple(self.requests), []
         # There are no topics here, so every source gets an age of zero and no rate is judged.
@@ -182,6 +194,7 @@ class _FrameBuilder:
             longest_gaps=np.full(sources, pause),
             publishers=no_counts,
             invalid=tuple(invalid),
+            stamp_faults=stamp_faults,
         )
         return Frame(
             time=time,
@@ -192,9 +205,18 @@ class _FrameBuilder:
             mode=series["mode"],
             observation=series["observation"],
             topics=topics,
-            jumped=pause > self._max_pause,
+            jumped=has_jumped or pause > self._max_pause,
             requests=requests,
         )
+
+    def _stamp_faults(self, stamp: int, time: int) -> tuple[tuple[StampFault, ...], bool]:
+        """What is wrong with the caller's clock, and whether the twin must start afresh."""
+        sample = Sample(_STATE_SOURCE, (), np.zeros(0), stamp, sent=time, arrived=time)
+        news = self._stamps.observe(sample, is_simulated=False)
+        if self._stamps.stalled:
+            return (StampFault(_STATE_SOURCE, StampProblem.UNTIMED),), True
+        jump = StampFault(_STATE_SOURCE, StampProblem.JUMPED, news.jump / SECOND)
+        return (jump,) if news.jump else (), news.is_new
 
     def _update_row(self, group: str, signals: Signals) -> list[str]:
         """Write ``signals`` to the group's row, and return the names that lack a usable number.

@@ -12,14 +12,17 @@ class Scope(StrEnum):
 
     INPUT = "input"  # Whether messages are valid, and the monitor keeps up and records.
     SILENCE = "silence"  # Whether topics arrive at all.
+    STAMPS = "stamps"  # Whether the topics' stamps advance.
     STREAM = "stream"  # Topic rates, and whether signals agree with each other.
     GYRO = "gyro"  # The gyro against the orientation.
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
     BASELINE = "baseline"  # Whether the baseline is this unit's.
     POLICY = "policy"  # The commands against the policy's.
+    POLICY_RUNS = "policy_runs"  # Whether the monitor's copy of the policy gives actions.
     GAINS = "gains"  # The servo gains that are sent against those of training.
     JUMPS = "jumps"  # Whether an external policy's commands are smooth.
+    STALLS = "stalls"  # Whether they keep coming in mid-motion.
     PERCEPTION = "perception"  # Range sensors and cameras.
     DIAGNOSIS = "diagnosis"  # Causes that background jobs have named.
 
@@ -27,17 +30,20 @@ class Scope(StrEnum):
 #: One fault gives one alert. In these scopes, different findings are views of the same fault, so
 #: a new one updates the open alert. Elsewhere there is an alert for each rule and place.
 SINGLE_ALERT_SCOPES = frozenset(
-    {Scope.CHANGE, Scope.POLICY, Scope.SILENCE, Scope.JUMPS, Scope.GAINS, Scope.GYRO}
+    {Scope.CHANGE, Scope.POLICY, Scope.SILENCE, Scope.JUMPS, Scope.GAINS, Scope.GYRO, Scope.STAMPS}
 )
 
 #: The task on ``/diagnostics`` that shows a scope's alerts. The summary task shows all of them.
 DIAGNOSTIC_TASKS = {
+    Scope.STAMPS: "streams",
     Scope.STREAM: "streams",
     Scope.GYRO: "streams",
     Scope.CHANGE: "twin",
     Scope.BASELINE: "twin",
     Scope.DIAGNOSIS: "twin",
     Scope.POLICY: "policy",
+    Scope.POLICY_RUNS: "policy",
+    Scope.STALLS: "policy",
     Scope.GAINS: "policy",
     Scope.JUMPS: "policy",
     Scope.PERCEPTION: "perception",

@@ -13,6 +13,7 @@ from gap_monitor.checks.policy.comparison import PolicyComparison
 from gap_monitor.checks.streams.base_motion import BaseMotionCheck
 from gap_monitor.checks.streams.joints import JointCheck
 from gap_monitor.checks.streams.odometry import OdometryCheck
+from gap_monitor.checks.streams.stamps import StampCheck
 from gap_monitor.checks.streams.topics import TopicCheck
 from gap_monitor.episodes.check import ShadowTwinCheck
 from gap_monitor.episodes.pairing import EpisodePairing
@@ -37,6 +38,7 @@ def build_checks(
     config, robot, layout = setup.config, setup.robot, setup.robot.layout
     is_wheeled = robot.drive is not None
     return [
+        StampCheck(config.sources),
         TopicCheck(config.sources),
         JointCheck(layout),
         BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),

@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.streams.stamps import stamp_finding
 from gap_monitor.config.sources import SourceConfig
-from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.frame import Frame, StampProblem
 
 
 class InputValidator:
-    """Finds invalid messages and silent topics."""
+    """Finds invalid messages, silent topics, and rows whose time is unknown."""
 
     def __init__(self, sources: Sequence[SourceConfig]) -> None:
         self._topics = [source.topic for source in sources]
         self._timeouts = [source.stale_after for source in sources]
 
     def problems(self, frame: Frame, seconds_watched: float) -> list[Finding]:
-        """The findings that keep the frame from being judged: invalid messages, stale topics.
+        """The findings that keep the frame from being judged.
 
         A topic is stale only if checks have also been running for longer than its timeout, which
         ``seconds_watched`` tells.
@@ -24,6 +25,9 @@ class InputValidator:
             Finding("invalid", self._topics[source], f"{self._topics[source]} sent {problem}")
             for source, problem in frame.topics.invalid
         ]
+        for fault in frame.topics.stamp_faults:
+            if fault.problem is StampProblem.UNTIMED:
+                findings.append(stamp_finding(fault, self._topics[fault.source]))
         ages = frame.topics.ages.tolist()
         silent = [
             topic

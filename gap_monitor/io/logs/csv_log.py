@@ -12,6 +12,7 @@ import numpy as np
 
 from gap_monitor.config.logs import CsvConfig
 from gap_monitor.io.logs.base import Log
+from gap_monitor.io.logs.clock_steps import SteadyClock
 from gap_monitor.io.logs.csv_columns import column_map, files_like
 from gap_monitor.io.logs.csv_joint_rows import JointRowGatherer
 from gap_monitor.io.logs.csv_rows import (
@@ -19,6 +20,7 @@ from gap_monitor.io.logs.csv_rows import (
     CsvRow,
     possible_headers,
     read_rows,
+    with_repeats,
     with_smoothed_times,
 )
 from gap_monitor.io.logs.csv_topic import CsvTopic
@@ -56,6 +58,7 @@ class CsvLog(Log):
         for group, pattern, reading in column_map(settings, self._layout):
             by_file[pattern][self._source_of(group, reading)].append(reading)
         self._intake.aligner.expect_only(set(chain.from_iterable(by_file.values())))
+        self._intake.aligner.stamps.has_send_times = False
         with ExitStack() as resources:
             streams = []
             for pattern, readings in by_file.items():
@@ -95,56 +98,63 @@ class CsvLog(Log):
             for index, readings in sorted(file.readings.items())
         ]
         mode = ""
-        for count, (row, arrived, spacing) in enumerate(self._timed_moments(file)):
+        for count, (row, sent, arrived, spacing) in enumerate(self._timed_moments(file)):
             if count % _PROGRESS_INTERVAL == 0:
                 self.progress = file.progress
             for topic in topics:
-                if sample := topic.sample(row, arrived, spacing):
+                if sample := topic.sample(row, sent, arrived, spacing):
                     yield sample
             if row.mode and row.mode != mode:
                 mode = row.mode
                 yield from self._mode_samples(row, arrived)
 
-    def _timed_moments(self, file: "_CsvFile") -> Iterator[tuple[CsvRow, int, int]]:
-        """Each moment's row, its arrival time, and the median time between rows.
+    def _timed_moments(self, file: "_CsvFile") -> Iterator[tuple[CsvRow, int, int, int]]:
+        """Each moment's row, its times of sending and of arrival, and the median step of time.
 
-        Times are in ns, and the arrival time never runs backwards.
+        Times are in ns, and the arrival time never runs backwards. A row that repeats the time and
+        the signals of an earlier one is taken as sent later, so that time passes while it is stuck.
         """
         moments = file.moments()
         preview = list(islice(moments, PREVIEW_ROWS))
-        spacing = self._row_spacing(file, [row.time for row in preview])
+        spacing, row_spacing = self._spacings(file, [row.time for row in preview])
         if file.is_main:
             file.check_mode_column()
         moments = chain(preview, moments)
         if file.settings.even_rows:
             moments = with_smoothed_times(moments, spacing)
-        arrived = previous_time = preview[0].time
-        for row in moments:
-            arrived += row.time - previous_time if row.time >= previous_time else spacing
-            previous_time = row.time
-            yield row, arrived, spacing
+        clock, arrived, repeated = SteadyClock(preview[0].time, spacing), preview[0].time, 0
+        for row, repeats in with_repeats(moments):
+            late = repeats * row_spacing
+            arrived = max(arrived, clock.advance(row.time) + (late if file.is_main else 0))
+            repeated += repeats > 0
+            yield row, row.time + late, arrived, spacing
+        if repeated:
+            self.notes.append(f"{file.path}: {repeated} rows repeat the time of an earlier row")
 
-    def _row_spacing(self, file: "_CsvFile", times: list[int]) -> int:
-        """The median time between rows, in ns. Raises ``InputError`` if it is implausible.
+    def _spacings(self, file: "_CsvFile", times: list[int]) -> tuple[int, int]:
+        """The median step of time, and that divided among the rows which share a time, in ns.
 
-        In the main file, which holds the first state topic, it must not exceed that topic's
-        timeout.
+        Raises ``InputError`` if they are implausible. In the main file, which holds the first state
+        topic, rows must not be further apart than that topic's timeout.
         """
         steps = np.diff(times)
         if not steps.any():
             if times and not file.is_main:
-                return nanoseconds(1 / self._config.rate)
+                period = nanoseconds(1 / self._config.rate)
+                return period, period
             raise InputError(f"{file.path} needs at least two rows of numbers, at different times")
-        spacing = int(np.median(steps[steps != 0]))
+        changes = np.flatnonzero(steps)
+        spacing = int(np.median(steps[changes]))
+        row_spacing = abs(int(np.median(steps[changes] / np.diff(changes, prepend=-1))))
         if spacing < 0:
             raise InputError(f"{file.path} runs backwards in time; sort it oldest first")
         timeout = self._config.state[0].stale_after if file.is_main else None
-        if not MIN_ROW_SPACING <= spacing <= (timeout or math.inf) * SECOND:
+        if spacing < MIN_ROW_SPACING or row_spacing > (timeout or math.inf) * SECOND:
             raise InputError(
                 f"rows of {file.path} are {spacing / SECOND:.3g} s apart. "
                 "Check csv.time_unit, or give state.rate for a slow log"
             )
-        return spacing
+        return spacing, row_spacing
 
     def _mode_samples(self, row: CsvRow, arrived: int) -> Iterator[Sample]:
         """The samples that the mode topics would send for a row.

@@ -1,7 +1,7 @@
 """The wanted numbers of each row of a CSV file, from single cells or from lists in cells."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -185,6 +185,28 @@ def _element_of(numbers: list[float], index: int) -> float | None:
 def _memory_of(line: tuple[int, list[str]]) -> int:
     _, cells = line
     return sum(_CELL_OVERHEAD + len(cell) for cell in cells)
+
+
+def with_repeats(rows: Iterator[CsvRow]) -> Iterator[tuple[CsvRow, int]]:
+    """Each row, and how many rows just before it have its time and fill the same cells.
+
+    Rows that fill other cells are no repeats: an export may give each topic a row of its own.
+    """
+    first: CsvRow | None = None  # The first row with the present time.
+    counts: Counter[bytes] | None = None
+    for row in rows:
+        if first is None or row.time != first.time:
+            first, counts = row, None
+            yield row, 0
+            continue
+        counts = counts or Counter([_empty_cells(first)])
+        pattern = _empty_cells(row)
+        yield row, counts[pattern]
+        counts[pattern] += 1
+
+
+def _empty_cells(row: CsvRow) -> bytes:
+    return bytes(value is None for value in row.values)
 
 
 def with_smoothed_times(rows: Iterator[CsvRow], spacing: int) -> Iterator[CsvRow]:

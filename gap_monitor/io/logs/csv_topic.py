@@ -47,7 +47,7 @@ class CsvTopic:
         self._last_content: object = None
         self._last_time = 0
 
-    def sample(self, row: CsvRow, arrived: int, spacing: int) -> Sample | None:
+    def sample(self, row: CsvRow, sent: int, arrived: int, spacing: int) -> Sample | None:
         """The sample that the topic would send for a row; None if it would send nothing.
 
         ``spacing`` is the usual time between rows, in ns.
@@ -60,9 +60,8 @@ class CsvTopic:
         if not (self._sends_every_row or self._is_new(row.time, (numbers, filled), spacing)):
             return None
         values = converter.values(np.array(numbers, float))
-        stamp = sent = row.time
         return Sample(
-            self._index, converter.columns, values, stamp, sent, arrived, converter.lapses
+            self._index, converter.columns, values, row.time, sent, arrived, converter.lapses
         )
 
     def _add_converter(self, filled: tuple[int, ...]) -> SignalConverter:

@@ -114,11 +114,14 @@ class LeRobotLog(Log):
         info = read_info(root)
         features = self._joint_features(info)
         self._intake.aligner.expect_only({0})
+        self._intake.aligner.stamps.has_send_times = False
         clock = _EpisodeClock(period=round(SECOND / info.rate))
         columns = ["timestamp", "episode_index", *(feature.key for feature in features)]
         for batch in self._batches(root, columns):
             values = [self._in_si_units(batch[feature.key], feature) for feature in features]
             for i, episode in enumerate(batch["episode_index"]):
+                if episode != clock.episode:
+                    self._intake.aligner.stamps.expect_jump()
                 stamp, arrived = clock.advance(episode, batch["timestamp"][i])
                 for feature, rows in zip(features, values, strict=True):
                     yield Sample(feature.source, feature.columns, rows[i], stamp, stamp, arrived)
@@ -222,15 +225,15 @@ class _EpisodeClock:
 
     def __init__(self, period: int) -> None:
         self._period = period  # ns
-        self._episode: object = None
+        self.episode: object = None
         self._episode_count = 0
         self._stamp = 0
         self._arrived = 0
 
     def advance(self, episode: object, seconds: float) -> tuple[int, int]:
         """The next row's stamp, which jumps between episodes, and its steady time, in ns."""
-        if episode != self._episode:
-            self._episode = episode
+        if episode != self.episode:
+            self.episode = episode
             self._episode_count += 1
         stamp = self._episode_count % _EPISODE_CYCLE * EPISODE_SPACING + round(seconds * SECOND)
         step = stamp - self._stamp

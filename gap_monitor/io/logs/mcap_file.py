@@ -8,6 +8,7 @@ import heapq
 import io
 import struct
 import zlib
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Set
 from contextlib import ExitStack
 from itertools import count
@@ -21,6 +22,7 @@ from mcap.stream_reader import StreamReader
 from mcap.summary import Summary
 
 from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
+from gap_monitor.io.logs.clock_steps import steps_back
 from gap_monitor.io.logs.compression import MAX_RECORD_BYTES, decompress, too_large_error
 from gap_monitor.utils.errors import InputError
 
@@ -32,6 +34,15 @@ _MESSAGE_OVERHEAD = 400
 _RECORD_PREFIX = struct.Struct("<BQ")
 #: The channel, sequence number, log time and publish time in front of a message's data.
 _MESSAGE_PREFIX = struct.Struct("<HIQQ")
+#: The channel and the length in bytes in front of the entries of a message index.
+_INDEX_PREFIX = struct.Struct("<HI")
+#: One entry: a message's log time, and its offset in the chunk.
+_INDEX_ENTRY = struct.Struct("<QQ")
+
+#: A chunk's offset in the file, and a message's number among that chunk's wanted messages.
+_Position = tuple[int, int]
+#: How often the recorder's clock was set back before a message, and the message's log time.
+_Arrival = tuple[int, int]
 
 
 class McapFile(BagFile):
@@ -79,17 +90,44 @@ class McapFile(BagFile):
     def _indexed_messages(
         self, channel_ids: Collection[int]
     ) -> Iterator[tuple[records.McapRecord, float]]:
-        """The messages of these channels in time order, each with the fraction of chunks read."""
+        """The messages of these channels in order of arrival, with the fraction of chunks read."""
         chunks = _chunks_with(self._index, channel_ids)
+        steps = steps_back(entry for chunk in chunks for entry in self._listed(chunk, channel_ids))
+
+        def earliest(chunk: records.ChunkIndex) -> _Arrival:
+            return bisect_right(steps, (chunk.chunk_start_offset, 0)), chunk.message_start_time
+
         pending = _PendingMessages(self.path)
-        for done, chunk in enumerate(chunks):
-            for message in pending.pop_until(chunk.message_start_time):
+        for done, chunk in enumerate(sorted(chunks, key=earliest)):
+            for message in pending.pop_until(earliest(chunk)):
                 yield message, done / len(chunks)
+            numbers = count()
             for record in _chunk_records(self.path, self._read_chunk(chunk)):
                 if isinstance(record, records.Message) and record.channel_id in channel_ids:
-                    pending.push(record)
-        for message in pending.pop_until(float("inf")):
+                    position = chunk.chunk_start_offset, next(numbers)
+                    pending.push((bisect_right(steps, position), record.log_time), record)
+        for message in pending.pop_until((len(steps) + 1, 0)):
             yield message, 1.0
+
+    def _listed(
+        self, chunk: records.ChunkIndex, channel_ids: Collection[int]
+    ) -> list[tuple[_Position, int, int]]:
+        """The position, channel and log time of a chunk's wanted messages, in the file's order.
+
+        They come from the message indexes, so the chunk is not decompressed.
+        """
+        entries: list[tuple[int, int, int]] = []
+        for channel_id in chunk.message_index_offsets.keys() & channel_ids:
+            self._file.seek(chunk.message_index_offsets[channel_id] + _RECORD_PREFIX.size)
+            _, length = _INDEX_PREFIX.unpack(self._file.read(_INDEX_PREFIX.size))
+            if (len(entries) + length // _INDEX_ENTRY.size) * _MESSAGE_OVERHEAD > MAX_PENDING_BYTES:
+                raise _too_many_messages_error(self.path)
+            listed = _INDEX_ENTRY.iter_unpack(self._file.read(length))
+            entries += [(offset, channel_id, time) for time, offset in listed]
+        return [
+            ((chunk.chunk_start_offset, number), channel_id, time)
+            for number, (_, channel_id, time) in enumerate(sorted(entries))
+        ]
 
     def _read_chunk(self, index: records.ChunkIndex) -> records.Chunk:
         if index.chunk_length > MAX_RECORD_BYTES:
@@ -100,26 +138,30 @@ class McapFile(BagFile):
 
 
 class _PendingMessages:
-    """A priority queue by log time, of bounded size. Equal times keep their order."""
+    """A priority queue by arrival, of bounded size. Equal times keep their order."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._heap: list[tuple[int, int, records.Message]] = []
-        self._arrivals = count()
+        self._heap: list[tuple[_Arrival, int, records.Message]] = []
+        self._numbers = count()
         self._bytes = 0
 
-    def push(self, message: records.Message) -> None:
-        heapq.heappush(self._heap, (message.log_time, next(self._arrivals), message))
+    def push(self, arrival: _Arrival, message: records.Message) -> None:
+        heapq.heappush(self._heap, (arrival, next(self._numbers), message))
         self._bytes += len(message.data) + _MESSAGE_OVERHEAD
         if self._bytes > MAX_PENDING_BYTES:
-            limit = f"the limit of {MAX_PENDING_BYTES >> 20} MB"
-            raise InputError(f"{self._path}: chunks of the same time are over {limit}")
+            raise _too_many_messages_error(self._path)
 
-    def pop_until(self, time: float) -> Iterator[records.Message]:
-        while self._heap and self._heap[0][0] <= time:
+    def pop_until(self, arrival: _Arrival) -> Iterator[records.Message]:
+        while self._heap and self._heap[0][0] <= arrival:
             _, _, message = heapq.heappop(self._heap)
             self._bytes -= len(message.data) + _MESSAGE_OVERHEAD
             yield message
+
+
+def _too_many_messages_error(path: Path) -> InputError:
+    limit = f"the limit of {MAX_PENDING_BYTES >> 20} MB"
+    return InputError(f"{path}: chunks of the same time are over {limit}")
 
 
 def mcap_records(path: Path, notes: list[str]) -> Iterator[tuple[records.McapRecord, float]]:
@@ -165,10 +207,10 @@ def _channels(stream: Iterable[records.McapRecord]) -> dict[int, BagChannel]:
 def _chunks_with(
     index: list[records.ChunkIndex], channel_ids: Collection[int]
 ) -> list[records.ChunkIndex]:
-    """The chunks that may hold these channels, by start time, and each only once."""
+    """The chunks that may hold these channels, in the file's order, and each only once."""
     by_offset = {
         chunk.chunk_start_offset: chunk
-        for chunk in sorted(index, key=lambda c: (c.message_start_time, c.chunk_start_offset))
+        for chunk in sorted(index, key=lambda c: c.chunk_start_offset)
         if not chunk.message_index_offsets or chunk.message_index_offsets.keys() & channel_ids
     }
     return list(by_offset.values())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.base import Log, LoggedMessage
+from gap_monitor.io.logs.clock_steps import SteadyClock
 from gap_monitor.io.messages.stamps import STAMP_END, first_stamp
 from gap_monitor.signals.frame import Frame, Sample, SensorMessage
 from gap_monitor.signals.layout import Layout
@@ -43,15 +44,12 @@ class MessageLog(Log):
 
     def samples(self) -> Iterator[Sample]:
         source_count = len(self._config.sources)
-        arrived = 0  # A steady clock: it follows the log's times, but never backwards.
-        previous_time = None
+        clock = SteadyClock(start=0)
         for source, time, raw in self._read():
             if source >= source_count:
                 self._hold_for_next_frame(self._topics[source], time, raw)
                 continue
-            if previous_time is not None and time > previous_time:
-                arrived += time - previous_time
-            previous_time = time
+            arrived = clock.advance(time)
             if source == CLOCK_SOURCE:
                 if len(raw) >= STAMP_END:
                     self._intake.aligner.timeline.set_simulated_time(first_stamp(raw))
@@ -59,9 +57,16 @@ class MessageLog(Log):
                 yield sample
 
     def messages(self) -> Iterator[LoggedMessage]:
-        """The log's messages, each only once even if its topic serves several sources."""
+        """The log's messages, each only once even if its topic serves several sources.
+
+        Their times are steady, so that a player need not wait out a jump of the recorder's clock.
+        """
         first_of_topic = {self._topics.index(topic) for topic in self._topics}
-        return (message for message in self._read() if message.source in first_of_topic)
+        clock = None
+        for message in self._read():
+            if message.source in first_of_topic:
+                clock = clock or SteadyClock(start=message.time)
+                yield message._replace(time=clock.advance(message.time))
 
     def frames(self) -> Iterator[Frame]:
         for frame in super().frames():

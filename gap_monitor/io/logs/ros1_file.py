@@ -1,13 +1,18 @@
 """ROS 1 ``.bag`` files, read with rosbags."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Set
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from rosbags import rosbag1
+from rosbags.interfaces import Connection
+from rosbags.rosbag1.reader import IndexData
 
 from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
+from gap_monitor.io.logs.clock_steps import steps_back
 from gap_monitor.io.logs.compression import decompress
 
 
@@ -36,5 +41,28 @@ class Ros1File(BagFile):
         if not wanted:  # rosbags would take an empty list to mean all topics.
             return
         total = max(1, sum(connection.msgcount for connection in wanted))
-        for done, (connection, time, raw) in enumerate(self._reader.messages(wanted)):
+        for done, (connection, time, raw) in enumerate(self._in_order_of_arrival(wanted)):
             yield BagMessage(connection.topic, time, bytes(raw), done / total)
+
+    def _in_order_of_arrival(
+        self, wanted: list[Connection]
+    ) -> Iterator[tuple[Connection, int, bytes]]:
+        """Have rosbags sort each stretch between two steps back of the clock by itself."""
+        reader, indexes = self._reader, self._reader.indexes
+        in_file_order = sorted(
+            ((entry.chunk_pos, entry.offset), connection.id, entry.time)
+            for connection in wanted
+            for entry in indexes[connection.id]
+        )
+        steps = steps_back(in_file_order)
+        stretches = [defaultdict[int, list[IndexData]](list) for _ in range(len(steps) + 1)]
+        for connection in wanted:
+            for entry in indexes[connection.id]:
+                stretch = bisect_right(steps, (entry.chunk_pos, entry.offset))
+                stretches[stretch][connection.id].append(entry)
+        try:
+            for stretch_indexes in stretches:
+                reader.indexes = stretch_indexes
+                yield from reader.messages(wanted)
+        finally:
+            reader.indexes = indexes

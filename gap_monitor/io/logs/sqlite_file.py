@@ -4,12 +4,15 @@ The reader of rosbags is not used. It loads a message of any size, runs the file
 on a path with ``#`` in it and on a definition whose encoding is ``unknown``.
 """
 
+import math
 import sqlite3
 from collections.abc import Iterator, Set
 from contextlib import ExitStack, closing
+from itertools import pairwise
 from pathlib import Path
 
 from gap_monitor.io.logs.bag_file import BagChannel, BagFile, BagMessage
+from gap_monitor.io.logs.clock_steps import steps_back
 from gap_monitor.io.logs.compression import MAX_RECORD_BYTES, too_large_error
 
 
@@ -47,16 +50,18 @@ class SqliteFile(BagFile):
             for topic_id, channel in self._channels_by_id.items()
             if channel.topic in topics
         }
-        placeholders = ",".join("?" * len(wanted))
         # The unary + makes SQLite use the timestamp index, instead of sorting all messages first.
-        rows = self._query(
-            "SELECT id, topic_id, CAST(timestamp AS INTEGER), "
-            f"CASE WHEN length(data) <= {MAX_RECORD_BYTES} THEN data END FROM messages "
-            f"WHERE +topic_id IN ({placeholders}) ORDER BY timestamp",
-            list(wanted),
-        )
+        of_topics = f"FROM messages WHERE +topic_id IN ({','.join('?' * len(wanted))})"
+        columns = "id, topic_id, CAST(timestamp AS INTEGER)"
+        steps = steps_back(self._query(f"SELECT {columns} {of_topics} ORDER BY id", list(wanted)))
         (last_id,) = self._query("SELECT max(id) FROM messages").fetchone()
-        for message_id, topic_id, time, raw in rows:
-            if raw is None:
-                raise too_large_error(f"a message of {self.path}")
-            yield BagMessage(wanted[topic_id], time, raw, message_id / max(1, last_id))
+        for first, end in pairwise([-math.inf, *steps, math.inf]):
+            rows = self._query(
+                f"SELECT {columns}, CASE WHEN length(data) <= {MAX_RECORD_BYTES} THEN data END "
+                f"{of_topics} AND +id >= ? AND +id < ? ORDER BY timestamp",
+                [*wanted, first, end],
+            )
+            for message_id, topic_id, time, raw in rows:
+                if raw is None:
+                    raise too_large_error(f"a message of {self.path}")
+                yield BagMessage(wanted[topic_id], time, raw, message_id / max(1, last_id))

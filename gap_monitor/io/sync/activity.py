@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.signals.frame import TopicActivity
+from gap_monitor.signals.frame import StampFault, TopicActivity
 from gap_monitor.signals.time import SECOND
 
 #: The most distinct problems with messages that one frame reports.
@@ -18,6 +18,8 @@ class ActivityCounter:
         self.publishers = np.zeros(source_count, np.int64)  # The node fills this in.
         self.last_heard: list[float] = [math.nan] * source_count  # ns on the time line.
         self.problems: dict[tuple[int, str], None] = {}  # An ordered set of (source, problem).
+        self.stalls: tuple[StampFault, ...] = ()  # Every frame reports these.
+        self.jump: StampFault | None = None  # Only the next frame reports this.
         self._counts = [0] * source_count
         self._longest_gaps = [0.0] * source_count  # ns
 
@@ -37,7 +39,7 @@ class ActivityCounter:
     def reject_value(self, source: int, signal: str, value: float) -> None:
         self.reject(source, f"{'NaN' if math.isnan(value) else 'a huge value'} for {signal}")
 
-    def take(self, time: int, last_heard: list[float]) -> TopicActivity:
+    def take(self, time: int, last_heard: list[float], clock_skew: int) -> TopicActivity:
         """Return the activity up to ``time``, and restart the counts.
 
         Each source's age is measured from its entry in ``last_heard``.
@@ -48,7 +50,10 @@ class ActivityCounter:
             longest_gaps=np.array([gap / SECOND for gap in self._longest_gaps]),
             publishers=self.publishers.copy(),
             invalid=tuple(self.problems),
+            stamp_faults=(*self.stalls, self.jump) if self.jump else self.stalls,
+            clock_skew=clock_skew / SECOND,
         )
+        self.jump = None
         self.problems.clear()
         self._counts = [0] * len(last_heard)
         self._longest_gaps = [0.0] * len(last_heard)

@@ -15,8 +15,9 @@ from gap_monitor.io.sync.activity import ActivityCounter
 from gap_monitor.io.sync.clock import Timeline
 from gap_monitor.io.sync.held import HeldSignals
 from gap_monitor.io.sync.limits import MAX_QUEUED
+from gap_monitor.io.sync.stamp_watch import StampNews, StampWatch
 from gap_monitor.io.sync.state_joiner import StateJoiner
-from gap_monitor.signals.frame import Frame, Sample, Series
+from gap_monitor.signals.frame import Frame, Sample, Series, StampFault, StampProblem
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.signals.requests import Request, episode_request
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -40,6 +41,7 @@ class FrameAligner:
     def __init__(self, config: Config, layout: Layout) -> None:
         sources = config.sources
         self.timeline = Timeline()
+        self.stamps = StampWatch(config)
         self.activity = ActivityCounter(len(sources))
         self.publishers = self.activity.publishers
         self.joiner = StateJoiner(config, layout, self.timeline, self.activity, self._add_row)
@@ -50,6 +52,7 @@ class FrameAligner:
             if group != "state"
         }
         self._groups = [source.GROUP for source in sources]
+        self._command_sources = [i for i, group in enumerate(self._groups) if group == "command"]
         self._timeouts = [nanoseconds(source.stale_after or 0.0) for source in sources]
         self._period = nanoseconds(1 / config.rate)
         self._state_width = len(layout.state)
@@ -95,10 +98,13 @@ class FrameAligner:
         group = self._groups[sample.source]
         if sample.source == self.joiner.lead_source:
             self.has_heard_lead_source = True
-        if group == "state" and self.joiner.claim_lead(sample):
-            self._push_leading(sample)
-        elif not self.timeline.started:
+        leads = group == "state" and self.joiner.claim_lead(sample)
+        if not (leads or self.timeline.started):
             self._early[sample.source].append(sample)
+            return
+        sample = self._with_checked_stamp(sample, leads=leads)
+        if leads:
+            self._push_leading(sample)
         elif group == "state":
             self.joiner.push_other(sample)
         else:
@@ -127,6 +133,31 @@ class FrameAligner:
         self._last_text = text
         self._last_text_arrived = arrived
 
+    def _with_checked_stamp(self, sample: Sample, *, leads: bool) -> Sample:
+        """Act on what the sample's times show. Returns it without its stamp if that is stalled."""
+        stamps, timeline = self.stamps, self.timeline
+        news = stamps.observe(sample, is_simulated=timeline.is_simulated(sample.stamp))
+        if news.jump or news.is_new:
+            timeline.forget_offset_of(sample.source)
+            self._report(sample.source, news)
+        if leads and (news := stamps.observe_wall_clock(sample)).jump:
+            self._report(sample.source, news)
+            timeline.forget_offsets()
+            self._drop_future()
+        return sample._replace(stamp=0) if sample.source in stamps.stalled else sample
+
+    def _report(self, source: int, news: StampNews) -> None:
+        """Have the next frame start afresh, and tell of a jump or of the stalled stamps."""
+        if not news.is_new:
+            return
+        self._finish_rows()
+        self._jumped = True
+        stamps, activity = self.stamps, self.activity
+        problem = StampProblem.STALLED if stamps.has_send_times else StampProblem.UNTIMED
+        activity.stalls = tuple(StampFault(stalled, problem) for stalled in sorted(stamps.stalled))
+        if news.jump:
+            activity.jump = StampFault(source, StampProblem.JUMPED, news.jump / SECOND)
+
     def _push_leading(self, sample: Sample) -> None:
         is_first = not self.timeline.started
         time = self.timeline.advance(sample, after=self._last_frame_time)
@@ -142,9 +173,16 @@ class FrameAligner:
 
     def _follow_new_origin(self) -> None:
         """Finish what came before a jump of the clock, and drop what cannot be finished."""
+        self._finish_rows()
+        self._origin = self.timeline.origin
+        self._drop_future()
+
+    def _finish_rows(self) -> None:
         self.joiner.join(flush=True)
         self._rows.clear()
-        self._origin = self.timeline.origin
+
+    def _drop_future(self) -> None:
+        """Undo the scheduling of queued samples, whose times may be from the far side of a jump."""
         for held in self._held.values():
             held.make_due_by(self.timeline.time)
         self.joiner.drop_queued()
@@ -179,6 +217,7 @@ class FrameAligner:
 
     def _finish_frame(self, time: int) -> None:
         held = self._held
+        skew = max(map(self.timeline.skew, self._command_sources), key=abs, default=0)
         frame = Frame(
             time=time,
             stamp=time + self._origin,
@@ -188,7 +227,7 @@ class FrameAligner:
             mode=held["mode"].take(time),
             observation=held["observation"].take(time),
             # This must follow the held groups' ``take`` calls, which count their messages.
-            topics=self.activity.take(time, self.joiner.last_heard(time)),
+            topics=self.activity.take(time, self.joiner.last_heard(time), skew),
             jumped=self._jumped,
             requests=tuple(self._requests),
         )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gap_monitor import InputError
-from rigs.leg import JOINTS, MODEL, assert_exact, record
+from rigs.leg import JOINTS, MODEL, assert_exact, causes, record, worst_ratio
 from rigs.messages import UPSTREAM, bag_of, header, message
 
 ROWS = record(2, noise=0)
@@ -23,6 +23,11 @@ def state(row, joints=(0, 1), topic="/joint_states", stamp=header, late=0.0, **o
 
 def replay(rig, messages, **options):
     return rig.replay(bag_of(rig.folder, messages, **options))
+
+
+def assert_exact_after_a_jump(result):
+    assert [(a["cause"], a["level"]) for a in result["alerts"]] == [("timestamps", "info")]
+    assert worst_ratio(result) < 1e-3
 
 
 FORMS = {
@@ -55,7 +60,8 @@ def test_joint_states_in_any_form_give_the_clean_result(rig, form):
 def test_a_stamp_that_never_advances_gives_way_to_the_time_of_sending(rig):
     result = replay(rig, [state(row, stamp=lambda _: header(0)) for row in ROWS] + COMMANDS)
     assert result["ticks"] >= 90
-    assert_exact(result)
+    assert causes(result) == ["timestamps"]
+    assert worst_ratio(result) < 1e-3
 
 
 def test_a_drifting_clock(rig):
@@ -64,10 +70,10 @@ def test_a_drifting_clock(rig):
 
 
 @pytest.mark.parametrize("jump", [-1000.0, -0.4, 1000.0])
-def test_a_clock_that_jumps_ends_the_episode_and_raises_nothing(rig, jump):
+def test_a_clock_that_jumps_ends_the_episode_with_a_notice(rig, jump):
     states = [state(row, stamp=lambda t: header(t + jump if t >= 1 else t)) for row in ROWS]
     result = replay(rig, states + COMMANDS)
-    assert_exact(result)
+    assert_exact_after_a_jump(result)
     assert [episode["ended_by"] for episode in result["episodes"]] == ["interruption", "stop"]
 
 
@@ -76,7 +82,7 @@ def test_a_looping_bag(rig):
     again = [(topic, kind, time + 2 * 10**9, raw) for topic, kind, time, raw in once]
     result = replay(rig, once + again)
     assert result["ticks"] == 200
-    assert_exact(result)
+    assert_exact_after_a_jump(result)
 
 
 def test_simulated_time_at_a_third_of_real_time(rig):

@@ -23,3 +23,34 @@ def test_send_times_are_on_this_clock_whatever_dds_reports(offset, middleware):
         sent = [now - age * MS for age in (17, 9, 1)]
         stamps = [(time + offset, RECEPTION_STAMPS[middleware](time, now)) for time in sent]
         assert np.abs(np.subtract(clock.send_times(stamps, now, now), sent)).max() <= MS
+
+
+@pytest.mark.parametrize("offset", [30 * MS, -30 * MS])
+def test_stamps_of_reception_show_a_small_offset(offset):
+    clock = SenderClock()
+    for poll in range(1, 20):
+        now = START + 20 * MS * poll
+        sent = [now - age * MS for age in (17, 9, 1)]
+        times = clock.send_times([(time + offset, time + MS // 5) for time in sent], now, now)
+        assert np.abs(np.subtract(times, sent)).max() <= MS
+
+
+@pytest.mark.parametrize("jump", [-5000 * MS, START])
+@pytest.mark.parametrize("whose", ["sender", "monitor", "both"])
+@pytest.mark.parametrize("middleware", RECEPTION_STAMPS)
+def test_a_clock_that_is_set_within_a_batch_steps_the_times_at_most_once(jump, whose, middleware):
+    def read(steady, computer):
+        is_set = whose in (computer, "both") and steady > 190 * MS
+        return START + steady + (jump if is_set else 0)
+
+    clock, times = SenderClock(), []
+    for poll in range(1, 20):
+        steady = 20 * MS * poll
+        now = read(steady, "monitor")
+        stamps = [
+            (read(time, "sender"), RECEPTION_STAMPS[middleware](read(time, "monitor"), now))
+            for time in (steady - age * MS for age in (17, 9, 1))
+        ]
+        times += sorted(clock.send_times(stamps, now, steady))
+    steps = [step for step in np.diff(times) if not 0 <= step <= 25 * MS]
+    assert steps == ([] if whose == "sender" else [pytest.approx(jump, abs=25 * MS)])
