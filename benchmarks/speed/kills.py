@@ -11,7 +11,7 @@ from gap_monitor.demo.plant import config_folder
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.msg import EpisodeRecord
 from gap_monitor.recording.opening import open_logs
-from gap_monitor.recording.persistence import BASELINE_NAME
+from gap_monitor.recording.stored_baselines import BASELINE_NAME
 from gap_monitor.ros import convert
 from gap_monitor.ros.subscriptions import LATCHED
 

@@ -1,6 +1,7 @@
 """``accepted.json``: the standing gaps that the operator has acknowledged."""
 
 import json
+import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -8,16 +9,20 @@ from pathlib import Path
 from gap_monitor.config.detection import AcceptedGapConfig
 from gap_monitor.signals.requests import AcceptedGap
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import read_versioned_json, write_atomically
+from gap_monitor.utils.file_kinds import json_of_format
+from gap_monitor.utils.files import read_versioned_json
+from gap_monitor.utils.output import OutputFile
 
+ACCEPTED_NAME = "accepted.json"
 FORMAT = "gap_monitor.accepted"
 VERSION = 1
 MAX_BYTES = 1 << 20
+_KIND = json_of_format("file of acceptances", FORMAT)
 
 
 def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
     """Read the accepted gaps from ``path``. A missing file means that there are none."""
-    if not path.is_file():
+    if not os.path.isfile(path):
         return ()
     try:
         saved = read_versioned_json("file", path, FORMAT, VERSION, MAX_BYTES)
@@ -30,4 +35,4 @@ def load_accepted(path: Path) -> tuple[AcceptedGap, ...]:
 
 def save_accepted(path: Path, gaps: Iterable[AcceptedGap]) -> None:
     content = {"format": FORMAT, "version": VERSION, "gaps": [asdict(gap) for gap in gaps]}
-    write_atomically(path, json.dumps(content, indent=1))
+    OutputFile(path, _KIND).write_text(json.dumps(content, indent=1))

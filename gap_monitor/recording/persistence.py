@@ -1,86 +1,111 @@
-"""What the node keeps in its output folder for the next start: its baseline and acceptances."""
+"""Saving what the node's next start needs: its baseline, acceptances and open alerts."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
-from gap_monitor.monitor.monitor import Monitor
+from gap_monitor.monitor.monitor import Monitor, Tick
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.recording.accepted import load_accepted, save_accepted
-from gap_monitor.signals.requests import AcceptGaps, Request
-from gap_monitor.utils.errors import InputError
+from gap_monitor.recording.accepted import ACCEPTED_NAME, save_accepted
+from gap_monitor.recording.disk_queue import DiskQueue
+from gap_monitor.recording.node_folder import NodeFolder
+from gap_monitor.recording.open_alerts import OPEN_ALERTS_NAME, save_open_alerts
+from gap_monitor.recording.stored_baselines import BASELINE_NAME, StoredBaselines
+from gap_monitor.signals.requests import OpenAlert, Relearn
+from gap_monitor.signals.time import SECOND
 
-BASELINE_NAME = "learned.json"
-ACCEPTED_NAME = "accepted.json"
-
-
-def resume(setup: Setup, folder: Path) -> tuple[Setup, str]:
-    """Load the baseline that the last run saved in ``folder``, unless ``setup`` has one already.
-
-    Returns the setup to use and a line for the log, which may be empty. A saved baseline that
-    cannot be used is renamed, and the monitor learns afresh.
-    """
-    path = folder / BASELINE_NAME
-    if setup.baseline or not os.path.isfile(path):
-        return setup, ""
-    try:
-        setup = replace(setup.with_baseline(path), is_resumed=True)
-    except InputError as error:
-        with suppress(OSError):
-            path.replace(path.with_name(f"learned-{path.stat().st_mtime:.0f}.json"))
-        return setup, f"learning afresh, and setting the old file aside: {error}"
-    return setup, f"going on from the baseline that was learned before, in {path}"
+#: ns. Open alerts in which only sizes and texts have changed are saved at most this often, to spare
+#: the robot's flash memory. Any other change is saved at once.
+ESTIMATE_PERIOD = 10 * SECOND
 
 
 class Persistence:
-    """Saves a monitor's acceptances and baselines whenever they have changed."""
+    """Has ``disk`` write each of those files whenever its content has changed."""
 
-    def __init__(self, setup: Setup, monitor: Monitor, folder: Path) -> None:
-        self._setup, self._folder = setup, folder
-        self._alerting = monitor.alerting
+    def __init__(self, folder: NodeFolder, monitor: Monitor, disk: DiskQueue) -> None:
+        self._path, self._monitor, self._disk = folder.state_path, monitor, disk
+        self._baseline = _BaselineSaver(folder, monitor, disk)
+        self._accepted = monitor.alerting.accepted
+        self._saved_alerts = folder.open_alerts
+        self._alerts = folder.open_alerts
+        self._alerts_saved_at = 0
+
+    def update(self, tick: Tick) -> None:
+        """Call this after each step of the monitor."""
+        if tick.alerts:
+            self._alerts = self._monitor.alerts.to_restore()
+        is_due = tick.frame.time - self._alerts_saved_at >= ESTIMATE_PERIOD
+        if is_due or (tick.alerts and _outline(self._alerts) != _outline(self._saved_alerts)):
+            self._alerts_saved_at = tick.frame.time
+            self._save_alerts()
+        if (accepted := self._monitor.alerting.accepted) != self._accepted:
+            self._accepted = accepted
+            write = partial(save_accepted, self._path / ACCEPTED_NAME, accepted)
+            self._disk.keep_trying(ACCEPTED_NAME, write)
+        self._baseline.update(tick)
+
+    def finish(self) -> None:
+        self._save_alerts()
+
+    def how_to_undo_relearn(self) -> str:
+        """What to tell an operator who has just asked to relearn. Empty if nothing is at stake."""
+        return self._baseline.how_to_restore()
+
+    def _save_alerts(self) -> None:
+        if self._alerts != self._saved_alerts:
+            self._saved_alerts = self._alerts
+            write = partial(save_open_alerts, self._path / OPEN_ALERTS_NAME, self._alerts)
+            self._disk.keep_trying(OPEN_ALERTS_NAME, write)
+
+
+def _outline(alerts: tuple[OpenAlert, ...]) -> list[OpenAlert]:
+    return [replace(alert, message="", estimate=None) for alert in alerts]
+
+
+class _BaselineSaver:
+    """Saves each new baseline. One that it does not improve on is set aside, and never replaced."""
+
+    def __init__(self, folder: NodeFolder, monitor: Monitor, disk: DiskQueue) -> None:
+        self._setup, self._disk = folder.setup, disk
         self._dynamics = monitor.check(DynamicsCheck)
         self._perception = monitor.check(PerceptionCheck)
-        stored = load_accepted(folder / ACCEPTED_NAME)
-        #: Requests for the first frame. They restore the acceptances of earlier runs, and being in
-        #: a frame, they reach the replay too.
-        self.initial_requests: list[Request] = [AcceptGaps(stored)] if stored else []
-        # The acceptances and baselines as of the last ``update``, to detect changes.
-        self._accepted = self._alerting.accepted
-        self._baseline, self._sensors = self._dynamics.baseline, self._perception.learned
-        self._pending: dict[str, Callable[[], None]] = {}  # Writes, by the name of their file.
+        self._files = StoredBaselines(folder.state_path)
+        # What ``learned.json`` and the old baselines will be, once the queued writes have run.
+        self._is_stored = os.path.isfile(self._files.current)
+        self._may_replace = folder.setup.is_resumed
+        self._newest_old = max(self._files.old_numbers(), default=0)
+        self._set_aside_as = 0
+        # The baselines as of the last ``update``, to detect changes.
+        self._baseline, self._sensors = self._dynamics.baseline, self._perception.baselines
 
-    def update(self, *, retry: bool = False) -> None:
-        """Write the files whose content has changed. ``retry`` also repeats failed writes.
-
-        Raises ``InputError`` if a write fails.
-        """
-        new_writes = self._new_writes()
-        self._pending |= new_writes
-        for name in list(self._pending if retry else new_writes):
-            self._pending[name]()
-            del self._pending[name]
-
-    def _new_writes(self) -> dict[str, Callable[[], None]]:
-        writes: dict[str, Callable[[], None]] = {}
-        accepted = self._alerting.accepted
-        if accepted != self._accepted:
-            self._accepted = accepted
-            writes[ACCEPTED_NAME] = partial(save_accepted, self._folder / ACCEPTED_NAME, accepted)
-        baseline, sensors = self._dynamics.baseline, self._perception.learned
-        if self._baseline and not baseline:  # The operator has asked to relearn.
-            self._baseline, writes[BASELINE_NAME] = None, self._delete_baseline
-        if baseline and (baseline is not self._baseline or sensors is not self._sensors):
+    def update(self, tick: Tick) -> None:
+        if any(isinstance(request, Relearn) for request in tick.frame.requests):
+            self._may_replace = False
+            self._write(None)
+        baseline, sensors = self._dynamics.baseline, self._perception.baselines
+        if baseline is not self._baseline or sensors is not self._sensors:
             self._baseline, self._sensors = baseline, sensors
-            all_sensors = {**self._setup.sensor_baselines, **sensors}
-            learned = replace(self._setup, baseline=baseline, sensor_baselines=all_sensors)
-            writes[BASELINE_NAME] = partial(learned.save_baseline, self._folder / BASELINE_NAME)
-        return writes
+            if baseline:
+                entries = sensors.entries
+                self._write(replace(self._setup, baseline=baseline, sensor_baselines=entries))
 
-    def _delete_baseline(self) -> None:
-        with suppress(OSError):
-            (self._folder / BASELINE_NAME).unlink()
+    def how_to_restore(self) -> str:
+        setup = self._setup
+        if setup.baseline_path and not setup.is_resumed:
+            return f"To go back to {setup.baseline_path}, restart the node"
+        number = self._newest_old + 1 if self._is_stored else self._newest_old
+        if not number:
+            return ""
+        return (
+            f"The last baseline is kept as {self._files.old_path(number)}. To go back to it, stop "
+            f"the node and copy it to {self._files.current}"
+        )
+
+    def _write(self, learned: Setup | None) -> None:
+        if self._is_stored and not self._may_replace:
+            self._set_aside_as = self._newest_old = self._newest_old + 1
+        self._is_stored = self._may_replace = learned is not None
+        write = partial(self._files.write, self._set_aside_as, learned)
+        self._disk.keep_trying(BASELINE_NAME, write)

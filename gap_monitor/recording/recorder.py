@@ -2,10 +2,10 @@
 
 import json
 import secrets
-from collections import deque
-from contextlib import closing, suppress
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from gap_monitor.alerts.alert import Alert, Kind
@@ -13,14 +13,18 @@ from gap_monitor.checks.dynamics.baseline_file import baseline_id
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.monitor import Monitor, Tick
+from gap_monitor.recording.disk_queue import DiskQueue
 from gap_monitor.recording.lead_in import LeadIn
+from gap_monitor.recording.record_queue import RecordQueue
+from gap_monitor.recording.records_file import RECORDS_NAME
 from gap_monitor.recording.replay_file import (
     FRAMES_TOPIC,
     ReplayMessage,
     ReplayWriter,
     frame_message,
 )
-from gap_monitor.recording.store import RECORDS_NAME, Store
+from gap_monitor.recording.replay_series import ReplaySeries
+from gap_monitor.recording.store import Store
 from gap_monitor.recording.viewer_topics import ViewerTopics, alert_message
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import MILLISECOND, SECOND, nanoseconds
@@ -39,8 +43,6 @@ MAX_IDLE_SHARE = 0.1
 #: Once a replay fills this fraction of the disk limit, messages of the ``episodes.record`` topics
 #: are no longer written to it.
 MAX_LISTED_SHARE = 0.5
-#: The most records that are kept in memory while the disk is failing.
-MAX_UNSAVED = 10_000
 #: Minimum time in ns between the observed and predicted states that are written for viewers. It is
 #: just under 40 ms, so that every other tick at 50 Hz is written despite jitter.
 VIEW_PERIOD = 38 * MILLISECOND
@@ -57,40 +59,69 @@ class Recorder:
     There is one replay for each episode, running up to the start of the next. A failing disk never
     stops the monitor: the failure becomes an alert, records wait in memory, and writing is tried
     again every few seconds. Times are in ns, on the same clock as ``Frame.time``.
+
+    Writes go through ``disk``, which by default runs them at once. ``spare`` is as for ``Store``.
     """
 
     def __init__(
-        self, monitor: Monitor, folder: Path, *, run_id: str = "", records_name: str = RECORDS_NAME
+        self,
+        monitor: Monitor,
+        folder: Path,
+        *,
+        run_id: str = "",
+        records_name: str = RECORDS_NAME,
+        spare: Iterable[Path] = (),
+        disk: DiskQueue | None = None,
     ) -> None:
         self.monitor = monitor
-        self.store = Store(folder, monitor.config.episodes.disk_limit, records_name)
         self.run_id = run_id or new_run_id()
-        self.error = ""  # Why writing fails, while it does.
+        robot_id, settings = monitor.config.name, monitor.config.episodes
+        self.store = Store(
+            folder, settings.disk_limit, records_name, robot_id=robot_id, spare=spare
+        )
+        self.store.check()
+        self.store.recover()
+        self._disk = disk or DiskQueue(folder)
+        self._replays = ReplaySeries(self.store, self._disk)
+        self._records = RecordQueue(self.store, self._disk)
         self._about = {
             "engine": __version__,
+            "unit": robot_id,
             "config_hash": monitor.episodes.provenance.config_hash,
             "baseline": baseline_id(monitor.check(DynamicsCheck).baseline),
         }
         self._viewer_topics = ViewerTopics(monitor.layout)
-        self._lead_in = LeadIn(nanoseconds(monitor.config.episodes.lead_in))
-        self._unsaved: deque[Record] = deque(maxlen=MAX_UNSAVED)
+        self._lead_in = LeadIn(nanoseconds(settings.lead_in))
         self._time = self._epoch = self._flushed_at = self._viewed_at = 0
+        self._retry_due = 0
         self._newest_alert_id = 0
         self._files_opened = 0
-        # The state of the replay file that is open.
-        self._writer: ReplayWriter | None = None
+        # The state of the current replay file.
         self._opened_at = 0
         self._episode_has_ended = self._has_lead_in = False
 
+    @property
+    def error(self) -> str:
+        """Why writing fails, while it does."""
+        error = self._disk.error or self._replays.error
+        if error and self._records.lost:
+            return f"{error}; {self._records.lost} records were published but are not saved"
+        return error
+
     def step(self, frame: Frame) -> Tick:
-        """Run the monitor on a frame. The records in the result are already on the disk."""
+        """Run the monitor on a frame.
+
+        The result has the records that have reached the disk since the last step. While the disk
+        fails, it has them without that wait.
+        """
         self._time, self._epoch = frame.time, frame.stamp - frame.time
+        is_retry_due = self._retry_if_due()
         carried_over: list[Alert] = []
-        if self._needs_new_replay(frame):
+        if self._needs_new_replay(frame, is_retry_due=is_retry_due):
             self._open_replay()
             carried_over = [a for a in self.monitor.alerts.open if a.kind is not Kind.STANDING]
-        if self.error and not frame.disk_error:
-            frame = replace(frame, disk_error=self.error)
+        if not frame.disk_error and (error := self.error):
+            frame = replace(frame, disk_error=error)
         tick = self.monitor.step(frame)
         newest_id = max((alert.id for alert in tick.alerts), default=0)
         if newest_id > self._newest_alert_id:
@@ -98,8 +129,10 @@ class Recorder:
             self._write_lead_in()
         for message in self._messages_of(tick, carried_over):
             self._lead_in.add(message)
-            self._write(message)
-        return tick._replace(records=self._store_records(tick.records)) if tick.records else tick
+            self._replays.add(message)
+        self._store_records(tick.records)
+        records = self._records.take_publishable()
+        return tick._replace(records=records) if records or tick.records else tick
 
     def _messages_of(self, tick: Tick, carried_over: list[Alert]) -> list[ReplayMessage]:
         frame = tick.frame
@@ -118,38 +151,33 @@ class Recorder:
             return
         message = ReplayMessage(topic, type_name, self._time, raw)
         self._lead_in.add(message)
-        if self._writer and self._writer.size < MAX_LISTED_SHARE * self.store.max_bytes:
-            self._write(message)
-
-    def save(self) -> Path:
-        """Write the last seconds to a file that is never pruned. Raises OSError."""
-        if not any(self._lead_in):
-            raise OSError("there is nothing to save: the robot has not spoken yet")
-        path = self.store.folder / "saved" / f"{new_run_id()}.mcap"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(self._new_writer(path, follows="", attachments={})) as writer:
-            for message in self._lead_in:
-                writer.write(message)
-        return path
+        if self._replays.size < MAX_LISTED_SHARE * self.store.max_bytes:
+            self._replays.add(message)
 
     def flush(self) -> None:
         """Flush the replay file if ``FLUSH_PERIOD`` has passed. Call this after publishing."""
-        if self._writer and self._time - self._flushed_at >= FLUSH_PERIOD:
+        self._disk.watch()
+        if self._time - self._flushed_at >= FLUSH_PERIOD:
             self._flushed_at = self._time
-            try:
-                self._writer.flush()
-            except OSError as error:
-                self._fail(error)
+            self._replays.flush()
 
     def finish(self) -> list[Record]:
-        """End the open episode and close the files."""
-        records = self._store_records(self.monitor.finish())
-        try:
-            self._close_replay()
-            self._save_records()
-        except OSError as error:
-            self._fail(error)
-        return records
+        """End the open episode, close the files, and return the last records."""
+        self._store_records(self.monitor.finish())
+        self._disk.retry()
+        self._replays.stop()
+        self._disk.close()
+        return self._records.take_publishable()
+
+    def _retry_if_due(self) -> bool:
+        """Repeat the failed writes every ``RETRY_PERIOD``. Returns whether this was such a time."""
+        if not self.error:
+            self._retry_due = self._time + RETRY_PERIOD
+        if self._time < self._retry_due:
+            return False
+        self._retry_due = self._time + RETRY_PERIOD
+        self._disk.retry()
+        return True
 
     def _write_lead_in(self) -> None:
         """At a replay's first alert, write the buffered messages from before the file was opened.
@@ -160,78 +188,41 @@ class Recorder:
             self._has_lead_in = True
             for message in self._lead_in:
                 if message.time < self._opened_at and message.topic != FRAMES_TOPIC:
-                    self._write(message)
+                    self._replays.add(message)
 
-    def _write(self, message: ReplayMessage) -> None:
-        try:
-            if self._writer:
-                self._writer.write(message)
-        except OSError as error:
-            self._fail(error)
-
-    def _needs_new_replay(self, frame: Frame) -> bool:
-        age = frame.time - self._opened_at
-        if self._writer is None:
-            return not self.error or age >= RETRY_PERIOD
+    def _needs_new_replay(self, frame: Frame, *, is_retry_due: bool) -> bool:
+        if self._replays.path is None:
+            return is_retry_due or not self._replays.error
         if self.monitor.episodes.is_open:
             return False
-        if age >= MAX_IDLE_TIME or self._writer.size > MAX_IDLE_SHARE * self.store.max_bytes:
+        is_old = frame.time - self._opened_at >= MAX_IDLE_TIME
+        if is_old or self._replays.size > MAX_IDLE_SHARE * self.store.max_bytes:
             return True
         return self._episode_has_ended and frame.has_state
 
     def _open_replay(self) -> None:
-        follows = self._writer.path.stem if self._writer else ""
         self._opened_at = self._time
         self._episode_has_ended = self._has_lead_in = False
         self._files_opened += 1
         path = self.store.replays / f"{self.run_id}-{self._files_opened:05d}.mcap"
-        try:
-            self._close_replay()
-            self.store.replays.mkdir(parents=True, exist_ok=True)
-            self.store.prune()
-            self._save_records()
-            snapshot = json.dumps(dump_state(self.monitor.state))
-            self._writer = self._new_writer(path, follows, {"snapshot": snapshot})
-            self._writer.flush()
-            self.error = ""
-        except OSError as error:
-            self._fail(error)
-            with suppress(OSError):
-                path.unlink()
+        snapshot = json.dumps(dump_state(self.monitor.state))
+        open_writer = partial(
+            self._new_writer, path, path.stem, {"snapshot": snapshot}, self._epoch
+        )
+        self._replays.start(path, open_writer, len(snapshot))
 
-    def _new_writer(self, path: Path, follows: str, attachments: dict[str, str]) -> ReplayWriter:
-        monitor, about = self.monitor, self._about | {"id": path.stem, "follows": follows}
+    def _new_writer(
+        self, path: Path, replay_id: str, attachments: dict[str, str], epoch: int, follows: str = ""
+    ) -> ReplayWriter:
+        """Open a replay file. This runs in the disk queue, so it reads nothing that changes."""
+        monitor, about = self.monitor, self._about | {"id": replay_id, "follows": follows}
         if monitor.robot.description:
             attachments = attachments | {"model": monitor.robot.description}
-        return ReplayWriter(path, monitor.config, monitor.layout, about, attachments, self._epoch)
+        return ReplayWriter(path, monitor.config, monitor.layout, about, attachments, epoch)
 
-    def _close_replay(self) -> None:
-        writer, self._writer = self._writer, None
-        if writer:
-            writer.close()
-
-    def _store_records(self, records: list[Record]) -> list[Record]:
-        """Save the records, and return them with this run's id and the open replay's URI added."""
-        stored = []
+    def _store_records(self, records: list[Record]) -> None:
+        """Have the records saved, with this run's id and the current replay's URI added."""
         for record in records:
-            replay_uri = self._writer.path.as_uri() if self._writer else ""
-            stored.append(replace(record, run_id=self.run_id, replay_uri=replay_uri))
+            replay_uri = path.as_uri() if (path := self._replays.path) else ""
+            self._records.add(replace(record, run_id=self.run_id, replay_uri=replay_uri))
             self._episode_has_ended = True
-            self._unsaved.append(stored[-1])
-            try:
-                self._save_records()
-            except OSError as error:
-                self._fail(error)
-        return stored
-
-    def _save_records(self) -> None:
-        if self._unsaved:
-            self.store.append(self._unsaved)
-            self._unsaved.clear()
-
-    def _fail(self, error: OSError) -> None:
-        self.error = f"{error.strerror or error} in {self.store.folder}"
-        if self._writer:
-            self._opened_at = self._time  # The wait for the next attempt starts now.
-        with suppress(OSError):
-            self._close_replay()

@@ -19,6 +19,7 @@ from rosbags.typesys import get_types_from_msg
 from gap_monitor.config.schema import Config
 from gap_monitor.io.messages.definitions import Definitions, typestore
 from gap_monitor.recording.events import encode_request, encode_result
+from gap_monitor.recording.locks import try_lock
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.version import __version__
@@ -27,7 +28,9 @@ FORMAT = "gap_monitor.replay"
 VERSION = 2
 FRAMES_TOPIC = "/gap_monitor/frames"
 FRAME_TYPE = "gap_monitor/msg/ReplayFrame"
-FRAME_DEFINITION = """\
+#: A frame of version 1, which is only read.
+FRAME_TYPE_1 = "gap_monitor/msg/ReplayFrame1"
+FRAME_DEFINITION_1 = """\
 int64 time
 int64 stamp
 int64[] state_times
@@ -52,13 +55,21 @@ string disk_error
 string[] verdicts
 string[] requests
 """
-#: zlib's fastest level, because a snapshot is written between two ticks.
+FRAME_DEFINITION = f"""\
+{FRAME_DEFINITION_1}\
+int64[] stamp_sources
+string[] stamp_problems
+float64[] stamp_seconds
+float64 clock_skew
+"""
+#: zlib's fastest level, because a snapshot is written on the robot's computer for each episode.
 _COMPRESSION_LEVEL = 1
 
 
 @cache
 def register_frame_type() -> Any:
-    """Make FRAME_TYPE known to the type store, and return its class."""
+    """Make the types of frames known to the type store, and return the class of FRAME_TYPE."""
+    typestore().register(get_types_from_msg(FRAME_DEFINITION_1, FRAME_TYPE_1))
     typestore().register(get_types_from_msg(FRAME_DEFINITION, FRAME_TYPE))
     return typestore().types[FRAME_TYPE]
 
@@ -91,6 +102,10 @@ def frame_message(frame: Frame) -> ReplayMessage:
         disk_error=frame.disk_error,
         verdicts=[encode_result(result) for result in frame.results],
         requests=[encode_request(request) for request in frame.requests],
+        stamp_sources=np.array([fault.source for fault in topics.stamp_faults], np.int64),
+        stamp_problems=[fault.problem.value for fault in topics.stamp_faults],
+        stamp_seconds=np.array([fault.seconds for fault in topics.stamp_faults], float),
+        clock_skew=topics.clock_skew,
     )
     raw = bytes(typestore().serialize_cdr(message, FRAME_TYPE))
     return ReplayMessage(FRAMES_TOPIC, FRAME_TYPE, frame.time, raw)
@@ -114,6 +129,7 @@ class ReplayWriter:
     ) -> None:
         self.path = path
         self._file = path.open("xb")
+        try_lock(self._file)  # Tells other processes that the file is not a leftover of a crash.
         self._epoch = max(0, epoch)
         self._definitions = Definitions(config.messages)
         self._channels: dict[str, int] = {}

@@ -1,11 +1,12 @@
 """Reading the monitor's own replays, which ``replay_file`` writes."""
 
 import json
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,14 @@ from gap_monitor.recording.events import decode_request, decode_result
 from gap_monitor.recording.migration import migrate_snapshot
 from gap_monitor.recording.replay_file import (
     FORMAT,
+    FRAME_DEFINITION_1,
     FRAME_TYPE,
+    FRAME_TYPE_1,
     FRAMES_TOPIC,
     VERSION,
     register_frame_type,
 )
-from gap_monitor.signals.frame import Frame, Sample, Series, TopicActivity
+from gap_monitor.signals.frame import Frame, Sample, Series, StampFault, StampProblem, TopicActivity
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError
@@ -145,9 +148,9 @@ class ReplayLog(Log):
     def frames(self) -> Iterator[Frame]:
         register_frame_type()
         previous = None
-        for part, raw in self._raw_frames():
+        for part, frame_type, raw in self._raw_frames():
             try:
-                frame = self._decode(typestore().deserialize_cdr(raw, FRAME_TYPE))
+                frame = self._decode(typestore().deserialize_cdr(raw, frame_type))
             except _DAMAGE:
                 raise InputError(f"{part.path} is damaged: a frame cannot be read") from None
             if _time_step(previous, frame) > MAX_TIME_STEP:
@@ -155,15 +158,21 @@ class ReplayLog(Log):
             previous = frame
             yield frame
 
-    def _raw_frames(self) -> Iterator[tuple[ReplayPart, bytes]]:
+    def _raw_frames(self) -> Iterator[tuple[ReplayPart, str, bytes]]:
+        """Each frame's file, message type and serialized content."""
         for parts_done, part in enumerate(self.parts):
-            channel = None
+            channel, frame_type = None, FRAME_TYPE
             for record, share_done in mcap_records(part.path, self.notes):
                 self.progress = (parts_done + share_done) / len(self.parts)
-                if isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
+                if (
+                    isinstance(record, records.Schema)
+                    and record.data == FRAME_DEFINITION_1.encode()
+                ):
+                    frame_type = FRAME_TYPE_1
+                elif isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
                     channel = record.id
                 elif isinstance(record, records.Message) and record.channel_id == channel:
-                    yield part, record.data
+                    yield part, frame_type, record.data
 
     def _decode(self, message: Any) -> Frame:
         sources = len(self._sources)
@@ -176,6 +185,8 @@ class ReplayLog(Log):
             publishers=np.array(message.publishers, np.int64).reshape(sources),
             invalid=tuple(zip(message.invalid_sources.tolist(), message.invalid, strict=True)),
         )
+        if message.__msgtype__ != FRAME_TYPE_1:
+            topics = self._with_stamp_faults(topics, message)
         return Frame(
             time=message.time,
             stamp=message.stamp,
@@ -190,6 +201,17 @@ class ReplayLog(Log):
             results=tuple(map(decode_result, message.verdicts)),
             shed=message.shed,
             disk_error=message.disk_error,
+        )
+
+    def _with_stamp_faults(self, topics: TopicActivity, message: Any) -> TopicActivity:
+        sources, sizes = message.stamp_sources.tolist(), message.stamp_seconds.tolist()
+        if any(not 0 <= source < len(self._sources) for source in sources):
+            raise ValueError("stamp_sources")
+        if not all(map(math.isfinite, [*sizes, message.clock_skew])):
+            raise ValueError("stamp_seconds")
+        faults = zip(sources, map(StampProblem, message.stamp_problems), sizes, strict=True)
+        return topics._replace(
+            stamp_faults=tuple(starmap(StampFault, faults)), clock_skew=message.clock_skew
         )
 
     def _series(self, message: Any, group: str) -> Series:

@@ -1,73 +1,103 @@
-"""The output folder: ``records.jsonl``, which only grows, and ``replays/`` under a size limit."""
+"""The files of an output folder that every run writes: its records and its replays."""
 
-import json
+import errno
 import os
-from collections.abc import Iterable
+import shutil
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from mcap.reader import SeekingReader
-
 from gap_monitor.episodes.record import Record
-from gap_monitor.recording.replay_log import ReplayPart
-from gap_monitor.recording.viewer_topics import LOG_TOPIC
+from gap_monitor.recording.locks import locked
+from gap_monitor.recording.records_file import (
+    PARTS_NAME,
+    RECORDS_NAME,
+    append_records,
+    mark_gone,
+    mend_last_line,
+)
+from gap_monitor.recording.replay_file import ReplayWriter
+from gap_monitor.recording.replay_folder import ReplayFolder
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.file_kinds import head_of
+from gap_monitor.utils.output import clear_leftovers
 
-RECORDS_NAME = "records.jsonl"
+#: Replays leave this many bytes of the disk free, or ``RESERVE_SHARE`` of a small disk. That is for
+#: the robot's other programs, and for over a month of records.
+RESERVE_BYTES = 200e6
+RESERVE_SHARE = 0.02
 
 
 class Store:
     """Appends records to the output folder, and prunes its replays to ``megabytes`` in total.
 
+    Only the replays of ``robot_id`` count, if that is given. The files in ``spare``, which are a
+    command's inputs, are never counted, changed or deleted. Several processes may share the folder.
     Every method may raise OSError.
     """
 
-    def __init__(self, folder: Path, megabytes: float, records_name: str = RECORDS_NAME) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        megabytes: float,
+        records_name: str = RECORDS_NAME,
+        *,
+        robot_id: str = "",
+        spare: Iterable[Path] = (),
+    ) -> None:
         self.folder = folder.absolute()
         self.records = self.folder / records_name
         self.replays = self.folder / "replays"
         self.max_bytes = megabytes * 1e6
-        self._known_to_have_alerts: set[str] = set()
+        self._replay_folder = ReplayFolder(self.replays, robot_id, spare)
+
+    def check(self) -> None:
+        """Raise ``InputError`` if someone else's file is in the place of the records or replays."""
+        records, replays = self.records, self.replays
+        with suppress(OSError):  # That shows at the first write.
+            if records.exists() and not (records.is_file() and _starts_like_records(records)):
+                raise InputError(f"{records} exists and holds no records; choose another folder")
+            if replays.exists() and not replays.is_dir():
+                raise InputError(f"{replays} exists and is no folder; choose another folder")
+
+    def recover(self) -> None:
+        """Clear or mend what a killed run has left. A failure here shows at the first write."""
+        if not os.path.isdir(self.folder):
+            return
+        for folder in (self.folder, self.folder / PARTS_NAME):
+            clear_leftovers(folder)
+        with suppress(OSError, InputError), locked(self.folder):
+            self._replay_folder.mend()
+            self.check()
+            mend_last_line(self.records)
 
     def append(self, records: Iterable[Record]) -> None:
         """Add records, and return once they are on the disk."""
-        lines = "".join(json.dumps(record.to_json(), allow_nan=False) + "\n" for record in records)
-        with self.records.open("a+b") as file:
-            if file.tell():
-                file.seek(-1, os.SEEK_END)
-                if file.read(1) != b"\n":  # A line that a crash cut off must not spoil the next.
-                    lines = "\n" + lines
-            file.write(lines.encode())
-            file.flush()
-            os.fsync(file.fileno())
+        with locked(self.folder):
+            append_records(self.records, records)
+
+    def create_replay(self, open_writer: Callable[[], ReplayWriter]) -> ReplayWriter:
+        """Make room for a replay, and open it in such a way that nobody takes it for a leftover."""
+        self.replays.mkdir(parents=True, exist_ok=True)
+        self.prune()
+        self.check_room()
+        with locked(self.folder):
+            return open_writer()
 
     def prune(self) -> None:
-        """Delete replays until they fit: the oldest without alerts first, and never the newest."""
-        files = sorted((file, file.stat().st_size) for file in self.replays.glob("*.mcap"))
-        excess = sum(size for _, size in files) - self.max_bytes
-        for spare_alerts in (True, False):
-            for file, size in files[:-1]:
-                if excess <= 0:
-                    return
-                if not (spare_alerts and self._has_alerts(file)) and _is_replay(file):
-                    file.unlink()
-                    self._known_to_have_alerts.discard(file.name)
-                    excess -= size
+        """Delete replays until they fit, and note that in their records."""
+        if deleted := self._replay_folder.prune(self.max_bytes):
+            with locked(self.folder):
+                mark_gone(self.records, deleted)
 
-    def _has_alerts(self, file: Path) -> bool:
-        """Whether a replay holds any alert. A file that a crash cut off is assumed to."""
-        if file.name not in self._known_to_have_alerts:
-            with suppress(Exception), file.open("rb") as stream:  # Damage may raise anything.
-                summary = SeekingReader(stream).get_summary()
-                if summary and LOG_TOPIC not in (c.topic for c in summary.channels.values()):
-                    return False
-            self._known_to_have_alerts.add(file.name)
-        return True
+    def check_room(self, size: int = 0) -> None:
+        """Raise OSError unless ``size`` more bytes of replay leave the disk's reserve free."""
+        disk = shutil.disk_usage(self.folder)
+        if disk.total and disk.free - size < min(RESERVE_BYTES, RESERVE_SHARE * disk.total):
+            raise OSError(errno.ENOSPC, "Almost no space left on device")
 
 
-def _is_replay(file: Path) -> bool:
-    """Whether ``file`` is a replay that this release can read. No other file is ever deleted."""
-    try:
-        return ReplayPart.of(file) is not None
-    except InputError:
-        return False
+def _starts_like_records(path: Path) -> bool:
+    head = head_of(path).removeprefix(b"\xef\xbb\xbf").lstrip(b"\0 \r\n")
+    is_one_cut_line = b"\n" not in head
+    return not head or (head.startswith(b"{") and (is_one_cut_line or b'"case_id"' in head))

@@ -1,8 +1,6 @@
 """The monitor as a ROS 2 node. It only listens to the robot, and publishes no command."""
 
 import gc
-import os
-import re
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -21,8 +19,8 @@ from gap_monitor.monitor.controls import Controls
 from gap_monitor.monitor.health import health_of
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.status import Status, statuses
-from gap_monitor.recording.persistence import Persistence, resume
-from gap_monitor.recording.recorder import Recorder
+from gap_monitor.recording.live_recorder import LiveRecorder
+from gap_monitor.recording.node_folder import NodeFolder
 from gap_monitor.ros import diagnostics, joining
 from gap_monitor.ros.extra_topics import ExtraTopics
 from gap_monitor.ros.inputs import Inputs
@@ -37,7 +35,6 @@ from gap_monitor.runtime.worker import Worker
 from gap_monitor.runtime.worker_process import SensorService
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import SetDegraded
-from gap_monitor.utils.errors import InputError
 
 #: Period in s at which the topics are polled. One poll can bring several ticks, which saves CPU
 #: time because only the first of them runs with cold caches.
@@ -47,29 +44,21 @@ POLL_PERIOD = 0.04
 SERVICE_PERIOD = 0.19
 #: s between diagnostics while nothing in them changes.
 DIAGNOSTICS_PERIOD = 1.0
-#: Minimum time in s between logged errors about a file that cannot be written.
-ERROR_LOG_PERIOD = 60.0
 #: Added to the process's nice value, so that the robot's controller gets the CPU first.
 NICENESS = 5
-
-
-def default_folder(robot_name: str) -> Path:
-    home = Path(os.environ.get("ROS_HOME") or Path.home() / ".ros")
-    return home / "gap_monitor" / re.sub(r"[^\w-]", "_", robot_name)
 
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
     """Run the node until a signal stops it. ``relearn`` ignores the last run's baseline."""
     lower_priority(NICENESS)
-    out = out or default_folder(setup.config.name)
-    setup, note = (setup, "") if relearn else resume(setup, out)
     with (
-        closing(Worker(setup, _sensor_service(setup, ros_args))) as worker,
         running("gap_monitor", ros_args) as (node, stop),
+        closing(NodeFolder(setup, out, node.get_namespace(), relearn=relearn)) as folder,
+        closing(Worker(folder.setup, _sensor_service(folder.setup, ros_args))) as worker,
     ):
-        if note:
+        for note in folder.notes:
             node.get_logger().info(note)
-        MonitorNode(node, setup, worker, out).spin(stop)
+        MonitorNode(node, folder, worker).spin(stop)
 
 
 def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | None:
@@ -87,22 +76,21 @@ class MonitorNode:
     It runs on the steady clock, which neither stops with ``/clock`` nor jumps.
     """
 
-    def __init__(self, node: Node, setup: Setup, worker: Worker, out: Path) -> None:
-        self._node, self._worker = node, worker
+    def __init__(self, node: Node, folder: NodeFolder, worker: Worker) -> None:
+        self._node, self._worker, setup = node, worker, folder.setup
         self._intake = Intake(setup.config, setup.robot.layout)
         if worker.sensor_link:
             worker.sensor_link.clock_offset = self._clock_offset
         self._monitor = build_monitor(
             setup, executor=worker, sensor_watch=worker.sensor_link, is_live=True
         )
-        self._recorder = Recorder(self._monitor, out)
-        self._persistence = Persistence(setup, self._monitor, out)
+        self._recorder = LiveRecorder(self._monitor, folder)
         submit = self._intake.aligner.ask
-        for request in self._persistence.initial_requests:
-            submit(request)
         self._shedder = LoadShedder(submit, time.monotonic())
 
         self._outputs = Outputs(node, self._monitor)
+        for alert in self._recorder.restored_alerts:
+            self._outputs.publish_alert(alert, node.get_clock().now().nanoseconds)
         offer_services(node, Controls(self._monitor, submit), self._recorder)
         self._markers = MarkerPublisher(node, setup.robot.frame)
         self._scene = RobotScene(self._monitor)
@@ -133,14 +121,12 @@ class MonitorNode:
                 if now >= services_due:
                     services_due = now + SERVICE_PERIOD
                     executor.spin_once(timeout_sec=0)
-                    self._persist()
                 now = time.monotonic()
                 poll_due = max(poll_due + POLL_PERIOD, now)
                 self._shedder.note_sleep(now, poll_due - now)
                 time.sleep(poll_due - now)
             self._process(self._inputs.poll() + self._intake.aligner.finish())
         finally:
-            self._persist()
             self._finish()
             executor.shutdown()
 
@@ -206,12 +192,6 @@ class MonitorNode:
         """The robot's clock minus this computer's, in ns."""
         now = time.time_ns()
         return self._intake.aligner.timeline.on_robot_clock(now) - now
-
-    def _persist(self) -> None:
-        try:
-            self._persistence.update(retry=not self._recorder.error)
-        except InputError as error:
-            self._node.get_logger().error(str(error), throttle_duration_sec=ERROR_LOG_PERIOD)
 
     def _log_start(self) -> None:
         logger = self._node.get_logger()

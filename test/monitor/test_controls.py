@@ -1,8 +1,8 @@
 """The operator's controls, without ROS."""
 
 import json
-from contextlib import suppress
-from dataclasses import asdict, replace
+from contextlib import closing
+from dataclasses import asdict
 
 import pytest
 from rosbags.highlevel import AnyReader
@@ -10,41 +10,11 @@ from rosbags.highlevel import AnyReader
 from gap_monitor import InputError
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.controls import Controls
-from gap_monitor.monitor.health import health_of
-from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.accepted import load_accepted
-from gap_monitor.recording.opening import open_logs
-from gap_monitor.recording.persistence import Persistence, resume
-from gap_monitor.recording.recorder import Recorder
+from gap_monitor.recording.node_folder import NodeFolder
 from gap_monitor.signals.requests import SetDegraded
 from rigs.leg import ROOT, record, records_in
-
-
-def operate(rig, rows, actions, baseline=None):
-    """Runs as the node does, and calls ``actions[second]`` with the controls and the recorder.
-
-    Returns the health by time in s, and the last version of each alert.
-    """
-    out = rig.folder / "out"
-    setup, _ = resume(Setup.load(rig.config, (), baseline), out)
-    monitor = offline_monitor(setup)
-    states = {}
-    alerts = {}
-    recorder = Recorder(monitor, out)
-    persistence = Persistence(setup, monitor, out)
-    requests = list(persistence.initial_requests)
-    for frame in open_logs([rig.log(rows)], setup.config, setup.robot.layout)[0].frames():
-        seconds = frame.time / 1e9
-        if seconds in actions:
-            actions[seconds](Controls(monitor, requests.append), recorder)
-        frame = replace(frame, requests=tuple(requests))
-        requests.clear()
-        alerts |= {alert.id: alert.to_json() for alert in recorder.step(frame).alerts}
-        states[seconds] = health_of(monitor)
-        with suppress(InputError):
-            persistence.update(retry=not recorder.error)
-    recorder.finish()
-    return states, list(alerts.values())
+from rigs.operating import operate
 
 
 def test_a_pause_hides_a_push_and_says_so(rig, undiagnosed):
@@ -79,7 +49,7 @@ def test_an_accepted_gap_survives_a_restart_and_lapses_when_it_grows(rig):
     levels = []
     for delay in (2, 4):
         _, alerts = operate(rig, record(3, delay=delay), {})
-        levels.append(alerts[0]["level"])
+        levels += [alert["level"] for alert in alerts if alert["end"] is None]
     assert levels == ["info", "warn"]
 
 
@@ -102,11 +72,10 @@ def test_a_restart_learns_afresh_after_a_relearn_or_a_new_model(rig, undiagnosed
     operate(rig, record(1), {0.5: lambda controls, _: controls.relearn()})
     states, _ = operate(rig, record(4), {})
     assert states[1.0] == "learning"
-    setup, note = resume(rig.setup("twin.horizon=0.1"), rig.folder / "out")
-    assert setup.baseline is None
-    assert "learning afresh" in note
-    (old_baseline,) = rig.folder.glob("out/learned*.json")
-    assert rig.setup().with_baseline(old_baseline).baseline
+    with closing(NodeFolder(rig.setup("twin.horizon=0.1"), rig.folder / "out")) as folder:
+        assert folder.setup.baseline is None
+        assert "learning afresh" in folder.notes[0]
+    assert rig.setup().with_baseline(rig.folder / "out/learned.json").baseline
 
 
 def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed):
@@ -154,7 +123,7 @@ def times_in(path, topic):
 def test_a_replay_has_the_seconds_before_its_alert_and_save_has_the_last(rig, undiagnosed):
     rig.configure(episodes={"duration": 2, "lead_in": 1.5})
     saved = []
-    actions = {3.5: lambda _, recorder: saved.append(recorder.save())}
+    actions = {3.5: lambda _, recorder: saved.append(recorder.save().result())}
     _, (alert,) = operate(rig, record(4, push=(2.1, 2.4, 0.5)), actions, rig.baseline())
     second_replay = sorted(rig.folder.glob("out/replays/*"))[1]
     assert times_in(second_replay, "/gap_monitor/log")[0] == alert["start"] < 2.3

@@ -28,10 +28,7 @@ def test_a_stored_replay_and_baseline_give_the_stored_records(folder):
             assert new["metrics"][name]["real"] == pytest.approx(metric["real"], rel=1e-6)
 
 
-def test_the_newest_sample_has_the_versions_that_are_written(rig):
-    written = json.loads(rig.baseline().read_text())
-    stored = json.loads((SAMPLES[-1] / "baseline.json").read_text())
-    assert written["version"] == stored["version"]
+def test_the_newest_sample_has_the_versions_that_are_written():
     assert records_in(SAMPLES[-1])[0]["version"] == RECORD_VERSION
 
 

@@ -67,6 +67,8 @@ def ros_interfaces():
         yield f"topic {topic} {kind}"
     for name, kind in re.findall(r'"(\w+)": \((\w+), lambda', source):
         yield f"service {name} {kind}"
+    for kind, name in re.findall(r'create_service\((\w+), "gap_monitor/(\w+)"', source):
+        yield f"service {name} {kind}"
     for path in sorted(ROOT.glob("launch/*.py")):
         for name in re.findall(r'^    "(\w+)": \(', path.read_text(), re.M):
             yield f"launch {path.name} {name}"
