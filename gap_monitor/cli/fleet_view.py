@@ -4,22 +4,26 @@ import math
 import shutil
 import sys
 import textwrap
+import time
+from collections.abc import Mapping
 
 from gap_monitor.cli.printing import alert_line, episode_table, table
 from gap_monitor.monitor.health import Health
-from gap_monitor.ros.fleet import WatchedMonitor
+from gap_monitor.msg import GapTick
+from gap_monitor.ros.fleet import SILENCE_TIMEOUT, WatchedMonitor
 from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import printable
 
 MAX_CHANNELS = 12
 #: The length in characters of a score's bar at the alert threshold. A bar is at most twice as long.
 BAR_LENGTH = 10
-#: The health states in which a monitor's last tick is current. In any other state the tick is old,
-#: so its row in the table of robots leaves out the tick's values.
-_TICKING = (Health.HEALTHY, Health.GAP, Health.LEARNING, Health.PAUSED)
+#: The states in which a monitor's last tick is not current, however new it is.
+_NOT_SEEING = (Health.WAITING, Health.STALE, "connecting", "silent")
 
 # ANSI escape codes.
-_STATE_COLOURS = {" healthy ": "\x1b[1;32m", " gap ": "\x1b[1;31m"}
+_RED, _GREEN, _YELLOW = "\x1b[1;31m", "\x1b[1;32m", "\x1b[1;33m"
+_STATE_COLOURS = {"healthy": _GREEN, "limited": _YELLOW, "overloaded": _YELLOW}
+_STATE_COLOURS |= {"gap": _RED, "stale": _RED, "silent": _RED}
 _NO_COLOUR = "\x1b[0m"
 _CURSOR_HOME = "\x1b[H"
 _CLEAR_LINE = "\x1b[K"
@@ -36,17 +40,34 @@ class FleetView:
     def __init__(self, *, print_changes: bool) -> None:
         self._print_changes = print_changes
         self._last_shown: object = []
+        #: By namespace: the monitor's count of ticks, and when that last changed, in s.
+        self._progress: dict[str, tuple[int, float]] = {}
 
     def show(self, monitors: dict[str, WatchedMonitor], is_last: bool) -> None:
         shown = [(name, monitor.state, dict(monitor.alerts)) for name, monitor in monitors.items()]
+        lines = _fleet_lines(monitors, self._current_ticks(monitors))
         if sys.stdout.isatty():
-            _redraw(fleet_lines(monitors))
+            _redraw(lines)
         elif is_last or (self._print_changes and shown != self._last_shown):
-            print("\n".join(fleet_lines(monitors)), end="\n\n", flush=True)
+            print("\n".join(lines), end="\n\n", flush=True)
         self._last_shown = shown
 
+    def _current_ticks(self, monitors: Mapping[str, WatchedMonitor]) -> dict[str, GapTick]:
+        """The last tick of each monitor that still hears its robot, by namespace."""
+        now, ticks = time.monotonic(), {}
+        for namespace, monitor in monitors.items():
+            if not (tick := monitor.tick):
+                continue
+            count, changed_at = self._progress.get(namespace, (-1, now))
+            if tick.ticks != count:
+                changed_at = now
+            self._progress[namespace] = tick.ticks, changed_at
+            if now - changed_at <= SILENCE_TIMEOUT and monitor.state not in _NOT_SEEING:
+                ticks[namespace] = tick
+        return ticks
 
-def fleet_lines(monitors: dict[str, WatchedMonitor]) -> list[str]:
+
+def _fleet_lines(monitors: dict[str, WatchedMonitor], ticks: Mapping[str, GapTick]) -> list[str]:
     """The view as lines of text: a table of robots, healthy ones last, and their open alerts.
 
     If there is only one robot, its channels and episodes are shown too.
@@ -55,23 +76,25 @@ def fleet_lines(monitors: dict[str, WatchedMonitor]) -> list[str]:
         return ["No monitor found yet. Check ROS_DOMAIN_ID."]
     rows, alerts = [["robot", "state", "mode", "case", "score", ""]], []
     for namespace in sorted(monitors, key=lambda ns: (monitors[ns].state == Health.HEALTHY, ns)):
-        name, monitor = namespace or "/", monitors[namespace]
+        name, monitor, tick = namespace or "/", monitors[namespace], ticks.get(namespace)
         if monitor.is_silent:
             rows.append([name, "silent", "", "", "", "its monitor does not answer"])
-            continue
-        tick = monitor.tick if monitor.state in _TICKING else None
-        of_tick = [tick.mode, tick.case_id, _number(tick.score)] if tick else ["", "", ""]
-        rows.append([name, monitor.state, *of_tick, monitor.summary.partition(": ")[2]])
+            name += ", when last heard"
+        else:
+            of_tick = [tick.mode, tick.case_id, _number(tick.score)] if tick else ["", "", ""]
+            rows.append([name, monitor.state, *of_tick, monitor.summary.partition(": ")[2]])
         alerts += [f"  {name}: {alert_line(alert)}" for alert in monitor.alerts.values()]
-    lines = [*table(rows), "", *(alerts or ["  No open alerts"])]
+    is_any_unheard = any(one.state in ("connecting", "silent") for one in monitors.values())
+    no_alerts = "  No open alerts are known" if is_any_unheard else "  No open alerts"
+    lines = [*table(rows), "", *(alerts or [no_alerts])]
     if len(monitors) == 1 and not monitor.is_silent:
-        lines += _details(monitor)
+        lines += _details(monitor, tick)
     return [printable(" ".join(line.splitlines())) for line in lines]
 
 
-def _details(monitor: WatchedMonitor) -> list[str]:
+def _details(monitor: WatchedMonitor, tick: GapTick | None) -> list[str]:
     lines = []
-    if (tick := monitor.tick) and tick.channels:
+    if tick and tick.channels:
         scores = [score if score > 0 else 0.0 for score in tick.scores]  # NaN becomes zero.
         worst_first = sorted(range(len(scores)), key=lambda c: -scores[c])
         rows = [["channel", "unit", "residual", "rms", "hold_rms", "score", ""]]
@@ -103,8 +126,7 @@ def _redraw(lines: list[str]) -> None:
 
 
 def _with_coloured_state(line: str) -> str:
-    states = [state for state in _STATE_COLOURS if state in line]
-    if not (states and line.startswith("  /")):  # Only a robot's row has a state.
+    robot, state, *_ = [*line.split(maxsplit=2), "", ""]
+    if not (robot.startswith("/") and state in _STATE_COLOURS):  # Only a robot's row has a state.
         return line
-    state = min(states, key=line.index)
-    return line.replace(state, f"{_STATE_COLOURS[state]}{state}{_NO_COLOUR}", 1)
+    return line.replace(f" {state}", f" {_STATE_COLOURS[state]}{state}{_NO_COLOUR}", 1)
