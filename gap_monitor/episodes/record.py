@@ -69,12 +69,14 @@ class Record:
     panel_hash: str
     provenance: Provenance
     run_id: str = ""  # The run id of the recorder that stored this record.
+    log_id: str = ""  # The hash of the log that was replayed; empty for a live run.
 
     def to_json(self) -> JsonObject:
         """The record as JSON, with the fields of ``provenance`` moved to the top level."""
         content = {"format": RECORD_FORMAT, "version": RECORD_VERSION, **asdict(self)}
         content["ended_by"] = self.ended_by.value
         content |= content.pop("provenance")
-        if run_id := content.pop("run_id"):
-            content["run_id"] = run_id
+        for optional in ("run_id", "log_id"):
+            if value := content.pop(optional):
+                content[optional] = value
         return content

@@ -80,7 +80,7 @@ class EpisodeTracker:
         """
         state, real = self.state, signal_row(readings, commands.rows[-1], goals.latest)
         starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
-        is_new = ~np.isnan(frame.state.rows).all(axis=0)
+        is_new = np.logical_or.reduce(np.isfinite(frame.state.rows))
         tick = RobotTick(frame.time, readings, is_new, estimate, commands, goals)
         if state.episode:
             self.pairing.step(tick)

@@ -340,7 +340,7 @@ case(
     "a.csv",
     lambda: "case_id,sim_metric,real_metric\n" + "a,1,1\n" * 5_000_000,
 )
-case("records", "1000000 lines", read_results, "a.jsonl", lambda: "{}\n" * 5_000_000)
+case("records", "no episode record", read_results, "a.jsonl", lambda: "{}\n" * 5_000_000)
 case("record size", "line over the limit", read_results, "a.jsonl", 1 << 26)
 case("record nesting", "no episode record", read_results, "a.jsonl", lambda: '{"a":' * 100_000)
 case("baseline size", "limit of 16 MB", read_baseline, 8 << 30)

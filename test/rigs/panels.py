@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.tools.report.moments import Moments
 from gap_monitor.tools.report.schedule import allocate_trials
 
 #: Of a trial's result: success or failure, or a number with Gaussian noise.
@@ -34,16 +35,16 @@ class RandomPanel:
         self._true_gaps[self._worst_case] = worst_gap
         self._sim_success_rates = rng.uniform(0.7, 1.0, CASES_PER_PANEL)
         self._sigmas = rng.uniform(0.1, 0.4, CASES_PER_PANEL)
-        self.measured_gaps = [[] for _ in range(CASES_PER_PANEL)]
+        self.measured_gaps = [Moments() for _ in range(CASES_PER_PANEL)]
         self.run_trials([FIRST_TRIALS] * CASES_PER_PANEL)
 
     def run_trials(self, counts):
         """Run this many more trials of each case."""
         for case, count in enumerate(counts):
-            self.measured_gaps[case].extend(self._draw_gaps(case, count))
+            self.measured_gaps[case].merge(Moments.of(self._draw_gaps(case, count)))
 
     def is_worst_case_found(self):
-        return np.argmax([abs(np.mean(gaps)) for gaps in self.measured_gaps]) == self._worst_case
+        return np.argmax([abs(gaps.mean) for gaps in self.measured_gaps]) == self._worst_case
 
     def _draw_gaps(self, case, count):
         if self._metric_kind == "success":

@@ -42,9 +42,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from tqdm import tqdm
 
-    from gap_monitor.cli.loading import load_setup
+    from gap_monitor.cli.loading import input_files, load_setup
     from gap_monitor.recording.opening import recorded_description
-    from gap_monitor.tools.panel.trials import run_panel
+    from gap_monitor.tools.panel.trials import RESULTS_KIND, run_panel
+    from gap_monitor.utils.output import OutputFile
 
     if args.panel:
         quoted_path = json.dumps(str(args.panel.absolute()), ensure_ascii=False)
@@ -53,12 +54,13 @@ def run(args: Namespace) -> None:
     setup.check_code()
     if args.output and args.output.suffix.lower() != ".csv":
         raise InputError(f"the results are a CSV file, so {args.output} should end in .csv")
+    output = args.output and OutputFile.claim(args.output, RESULTS_KIND, input_files(setup))
     with redirect_stdout(sys.stderr):  # A user's policy may print.
         result = run_panel(setup, args.seeds, partial(tqdm, desc="trials", delay=2, leave=False))
     for note in result.notes:
         say(f"note: {note}")
-    if args.output:
-        result.write_csv(args.output)
+    if output:
+        result.write_csv(output)
     if args.json:
         print_json(result.to_json())
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,18 +45,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from gap_monitor.tools.report.csv_file import write_cases
+    from gap_monitor.tools.report.csv_file import CASES_KIND, write_cases
     from gap_monitor.tools.report.evidence import read_evidence
+    from gap_monitor.tools.report.templating import PAGE_KIND
+    from gap_monitor.utils.output import OutputFile
 
+    inputs = _input_files(args)
+    page = args.html and OutputFile.claim(args.html, PAGE_KIND, inputs)
+    cases = args.csv and OutputFile.claim(args.csv, CASES_KIND, inputs)
     evidence = read_evidence(args.records)
-    _refuse_to_overwrite_results(args)
     report = _requested_report(args, evidence)
-    if args.html:
+    if page:
         from gap_monitor.tools.report.page import write_report_page
 
-        write_report_page(args.html, report, evidence.episodes)
-    if args.csv:
-        write_cases(args.csv, report)
+        write_report_page(page.path, report, evidence.history)
+    if cases:
+        write_cases(cases, report)
     for note in report.notes:
         say(f"note: {note}")
     if args.json:
@@ -64,11 +69,17 @@ def run(args: Namespace) -> None:
         print_report(report)
 
 
-def _refuse_to_overwrite_results(args: Namespace) -> None:
-    inputs = [path.resolve() for path in (*args.records, args.sim) if path]
-    for output in (args.html, args.csv):
-        if output and (output.resolve() in inputs or output.suffix.lower() == ".jsonl"):
-            raise InputError(f"{output} holds results; choose another name for the report")
+def _input_files(args: Namespace) -> list[Path]:
+    """All that the command reads. Refuses outputs that collide with records or each other."""
+    from gap_monitor.tools.report.evidence import find_results
+
+    outputs = [path for path in (args.html, args.csv) if path]
+    for output in outputs:
+        if output.suffix.lower() == ".jsonl":
+            raise InputError(f"{output} is a name for records; choose another for the report")
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError(f"--html and --csv both name {args.csv}; give each its own file")
+    return [*find_results(args.records), *filter(None, [args.sim])]
 
 
 def _requested_report(args: Namespace, evidence: Evidence) -> Report:
@@ -86,8 +97,13 @@ def _requested_report(args: Namespace, evidence: Evidence) -> Report:
     if args.metric:
         report = report.restricted_to(args.metric)
 
-    has_mismatch = any(warning.kind is WarningKind.METRIC_MISMATCH for warning in report.warnings)
-    if not report.metrics and not has_mismatch:
+    kinds = {warning.kind for warning in report.warnings}
+    if not report.metrics and WarningKind.SETUP_MISMATCH in kinds:
+        raise InputError(
+            f"{args.sim} has results of another policy or config than the robot ran, or of "
+            "several. Simulate the robot's, or name them in the columns policy_id and config_hash"
+        )
+    if not report.metrics and WarningKind.METRIC_MISMATCH not in kinds:
         raise InputError(
             "no case has both a sim and a real value. For the sim side, run gap-monitor panel, "
             "or give another simulator's results with --sim"

@@ -1,12 +1,13 @@
 """What to do about a priority case, and warnings of what a report's figures could hide."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import fmean
 
-from gap_monitor.tools.report.cases import CaseKey, CasePool
-from gap_monitor.tools.report.records import ReportedEpisode
-from gap_monitor.tools.report.results import MetricResult, ReportWarning, WarningKind
-from gap_monitor.tools.report.trials import NEGLIGIBLE_GAP, UNNAMED_METRIC
+from gap_monitor.tools.report.cases import CaseKey
+from gap_monitor.tools.report.history import Source
+from gap_monitor.tools.report.pools import CasePool
+from gap_monitor.tools.report.results import MetricResult, Omission, ReportWarning, WarningKind
+from gap_monitor.tools.report.trials import ROUNDING_ERROR, UNNAMED_METRIC
 
 #: The advice for a priority case, by its failure label.
 NEXT_ACTIONS = {
@@ -32,6 +33,17 @@ HIDDEN_CASE_RATIO = 4.0
 MIN_HIDDEN_SHARE = 0.1
 #: The metrics that are taken for a rate of success, if their values allow it.
 _RATE_METRICS = ("success", UNNAMED_METRIC)
+_OMISSIONS = {
+    Omission.OTHER_DEFINITION: (
+        WarningKind.METRIC_MISMATCH,
+        "the joined results have another metric definition or panel",
+    ),
+    Omission.OTHER_SETUP: (
+        WarningKind.SETUP_MISMATCH,
+        "the joined results are of another policy or config, or of several",
+    ),
+    Omission.NO_SIM_VALUE: (WarningKind.NO_SIM_VALUE, "there is no sim value"),
+}
 
 
 def next_action(failure_label: str) -> str:
@@ -44,7 +56,7 @@ def cases_failing_on_both_sides(pools: Iterable[CasePool]) -> set[CaseKey]:
         for pool in pools
         if _is_success_rate(pool)
         for case in pool.cases
-        if max(fmean(case.reals), fmean(case.sims)) <= MAX_FAILING_RATE
+        if max(case.real, case.sim) <= MAX_FAILING_RATE
     }
 
 
@@ -52,12 +64,12 @@ def _is_success_rate(pool: CasePool) -> bool:
     return (
         pool.first_trial.metric in _RATE_METRICS
         and pool.first_trial.better != "less"
-        and all(0 <= value <= 1 for case in pool.cases for value in case.reals + case.sims)
+        and pool.is_rate
     )
 
 
 def source_warnings(
-    pools: Sequence[CasePool], episodes: Sequence[ReportedEpisode]
+    pools: Sequence[CasePool], sources: Collection[Source]
 ) -> Iterator[ReportWarning]:
     """Warnings that the results come from different metric definitions, panels or twins."""
     if len(pools) > len({pool.first_trial.metric for pool in pools}):
@@ -66,10 +78,8 @@ def source_warnings(
             "Each smaller group has its hashes after the metric's name"
         )
         yield ReportWarning(WarningKind.METRIC_MISMATCH, "", [], message)
-    robots = {episode.robot_id for episode in episodes}
-    twins = {
-        (episode.robot_id, episode.model_hash, episode.calibration_hash) for episode in episodes
-    }
+    robots = {source.robot_id for source in sources}
+    twins = {(source.robot_id, source.model_hash, source.calibration_hash) for source in sources}
     if len(twins) > len(robots):
         message = "A unit's records come from more than one model or calibration"
         yield ReportWarning(WarningKind.SEVERAL_TWINS, "", [], message)
@@ -86,10 +96,10 @@ def result_warnings(
         message = "Both sides fail, so a small gap says nothing for the simulator"
         yield ReportWarning(WarningKind.BOTH_FAIL, name, names, message)
 
-    worst = max(pool.cases, key=lambda case: abs(case.gap))
+    worst = pool.cases[0]
     metric_size = fmean(abs(case.sim) for case in result.cases)
     threshold = max(
-        HIDDEN_CASE_RATIO * abs(result.mean_gap), MIN_HIDDEN_SHARE * metric_size, NEGLIGIBLE_GAP
+        HIDDEN_CASE_RATIO * abs(result.mean_gap), MIN_HIDDEN_SHARE * metric_size, ROUNDING_ERROR
     )
     if abs(worst.gap) > threshold:
         message = f"The mean of {result.mean_gap:+.2g} hides a gap of {worst.gap:+.2g}"
@@ -110,10 +120,9 @@ def _misleadingly_close_cases(
 
 
 def omission_warnings(name: str, pool: CasePool) -> Iterator[ReportWarning]:
-    """Warnings of cases that were run on the robot but are left out of the results."""
-    if pool.mismatched:
-        message = "Left out, as the joined results have another metric definition or panel"
-        yield ReportWarning(WarningKind.METRIC_MISMATCH, name, pool.mismatched, message)
-    if pool.unpaired:
-        message = "Left out, as there is no sim value"
-        yield ReportWarning(WarningKind.NO_SIM_VALUE, name, pool.unpaired, message)
+    """Warnings of trials that were run on the robot but are left out of the results."""
+    for omission, (kind, reason) in _OMISSIONS.items():
+        cases, trials = pool.omitted_cases.get(omission, []), pool.omitted_trials[omission]
+        # A case that only lacks some of its twin's values has a note instead.
+        if cases or (trials and omission is not Omission.NO_SIM_VALUE):
+            yield ReportWarning(kind, name, cases, f"{trials} trials are left out, as {reason}")

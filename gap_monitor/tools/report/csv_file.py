@@ -11,10 +11,13 @@ from typing import NamedTuple
 
 from gap_monitor.io.logs.numbers import NumberReader, decimal_mark
 from gap_monitor.io.logs.table import CsvTable
+from gap_monitor.tools.report.repeats import RepeatFilter, TrialRow
 from gap_monitor.tools.report.results import Report, metric_of_pool
 from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.file_kinds import FileKind, starting_with
 from gap_monitor.utils.files import check_line_count, write_atomically
+from gap_monitor.utils.output import OutputFile
 
 SIM_COLUMN = "sim_metric"
 REAL_COLUMN = "real_metric"
@@ -32,9 +35,14 @@ _TEXT_COLUMNS = (
     "replay_uri",
     "metric_hash",
     "panel_hash",
+    "policy_hash",
+    "config_hash",
+    "bare_config_hash",
     "unit",
     "better",
 )
+#: Optional columns that say which trial a row is.
+_NAMING_COLUMNS = ("trial", "trial_id", "episode", "episode_id", "seed", "timestamp", "replay_uri")
 #: The columns that ``write_cases`` takes from a ``CaseResult``, and from a ``MetricResult``.
 _CASE_COLUMNS = (
     "gap",
@@ -47,6 +55,15 @@ _CASE_COLUMNS = (
     "next_action",
 )
 _METRIC_COLUMNS = ("unit", "better", "metric_hash", "panel_hash")
+_CASES_HEADER = (
+    *("metric", "case_id", "policy_id", SIM_COLUMN, REAL_COLUMN),
+    *_CASE_COLUMNS,
+    *_METRIC_COLUMNS,
+)
+#: The file of ``report --csv``. One to which the user has added a column is the user's.
+CASES_KIND: FileKind = starting_with(
+    "CSV of a report's cases", *(",".join(_CASES_HEADER).encode() + end for end in (b"\r", b"\n"))
+)
 #: Matches a cell that a spreadsheet would run as a formula, with any apostrophes that escape it.
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 #: What people call a last row that sums up the others.
@@ -58,19 +75,23 @@ _PERCENT_SUFFIX = "% \xa0"
 class _Row(NamedTuple):
     line: int
     cells: dict[str, str]  # By column name.
+    other_cells: tuple[str, ...]  # Of the columns that no field of ``Trial`` takes.
 
 
-def read_trials(path: Path, value_columns: Sequence[str], notes: list[str]) -> list[Trial]:
+def read_trials(
+    path: Path, value_columns: Sequence[str], notes: list[str], repeats: RepeatFilter | None = None
+) -> list[Trial]:
     """Read the trials from a CSV file, which must have ``case_id`` and ``value_columns``.
 
-    Notes on the rows that are left out are appended to ``notes``.
+    Notes on the rows that are left out are appended to ``notes``. Files that share ``repeats``
+    count a row that they have in common once.
     """
     rows = _read_rows(path, value_columns)
     numbers = (row.cells[name].rstrip(_PERCENT_SUFFIX) for row in rows for name in value_columns)
     reader = NumberReader(decimal_mark(numbers))
-    trials = []
+    parsed = []
     incomplete_lines = []
-    for line, cells in rows:
+    for line, cells, other_cells in rows:
         try:
             trial = _parse_trial(cells, reader)
         except ValueError as error:
@@ -80,14 +101,17 @@ def read_trials(path: Path, value_columns: Sequence[str], notes: list[str]) -> l
         if not trial.case_id or (trial.sim is None and trial.real is None):
             incomplete_lines.append(str(line))
         else:
-            trials.append(trial)
+            parsed.append(TrialRow(trial, other_cells, any(map(cells.get, _NAMING_COLUMNS))))
     if incomplete_lines:
         listed = ", ".join(incomplete_lines[:MAX_LISTED_LINES])
-        notes.append(f"{path}: no case or no value on lines {listed}")
-    while len(trials) > 1 and trials[-1].case_id.lower().rstrip(":") in _SUMMARY_NAMES:
-        summary = trials.pop()
+        notes.append(
+            f"{path}: {len(incomplete_lines)} rows are left out, as they have no case, or only "
+            f"values that are missing or NaN: lines {listed}"
+        )
+    while len(parsed) > 1 and parsed[-1].trial.case_id.lower().rstrip(":") in _SUMMARY_NAMES:
+        summary = parsed.pop().trial
         notes.append(f"{path}: the last row, {summary.case_id!r}, is a summary and no case")
-    return trials
+    return (repeats or RepeatFilter()).distinct(path, parsed, notes)
 
 
 def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
@@ -97,6 +121,8 @@ def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
     with closing(CsvTable(path, required)) as table:
         names = [*required, *filter(table.has, _TEXT_COLUMNS)]
         indices = {name: table.column(name) for name in names}
+        others = [i for i in range(len(table.header)) if i not in indices.values()]
+        indices |= {name: table.column(name) for name in filter(table.has, _NAMING_COLUMNS)}
         for line, cells in table.rows(named=True):
             has_extra_cells = any(cell.strip() for cell in cells[len(table.header) :])
             if has_extra_cells and not cells[0].startswith("#"):
@@ -104,10 +130,9 @@ def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
                     f"{path}, line {line} has more cells than the header. "
                     "Put quotes around cells with the separator in them, such as decimal commas"
                 )
-            named = {
-                name: cells[i].strip() if i < len(cells) else "" for name, i in indices.items()
-            }
-            rows.append(_Row(line, named))
+            padded = [cell.strip() for cell in cells] + [""] * (len(table.header) - len(cells))
+            named = {name: padded[i] for name, i in indices.items()}
+            rows.append(_Row(line, named, tuple(padded[i] for i in others)))
     return rows
 
 
@@ -126,6 +151,9 @@ def _parse_trial(cells: dict[str, str], reader: NumberReader) -> Trial:
         replay_uri=text("replay_uri"),
         metric_hash=text("metric_hash"),
         panel_hash=text("panel_hash"),
+        policy_hash=text("policy_hash"),
+        config_hash=text("config_hash"),
+        bare_config_hash=text("bare_config_hash"),
         unit=text("unit"),
         better=text("better").lower(),
     )
@@ -143,10 +171,8 @@ def _parse_value(cell: str, reader: NumberReader) -> float | None:
     return None if math.isnan(value) else value
 
 
-def write_cases(path: Path, report: Report) -> None:
+def write_cases(output: OutputFile, report: Report) -> None:
     """Write one row for each case of each metric, in a form that ``read_trials`` can read."""
-    header = ["metric", "case_id", "policy_id", SIM_COLUMN, REAL_COLUMN]
-    header += [*_CASE_COLUMNS, *_METRIC_COLUMNS]
     rows = []
     for name, metric in report.metrics.items():
         metric_name = metric_of_pool(name)  # One metric may be listed once for each definition.
@@ -155,16 +181,20 @@ def write_cases(path: Path, report: Report) -> None:
             row += [getattr(case, column) for column in _CASE_COLUMNS]
             row += [getattr(metric, column) for column in _METRIC_COLUMNS]
             rows.append(row)
-    write_rows(path, header, rows)
+    output.write_text(csv_text(_CASES_HEADER, rows))
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write a CSV file. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    write_atomically(path, csv_text(header, rows))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(header)
     writer.writerows(map(_escape_formula, row) for row in rows)
-    write_atomically(path, text.getvalue())
+    return text.getvalue()
 
 
 def _escape_formula(cell: object) -> object:

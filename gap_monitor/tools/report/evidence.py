@@ -1,53 +1,85 @@
 """What a report is made from, and reading it from the files that the user names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 from gap_monitor.episodes.record import Record
+from gap_monitor.recording.records_file import GONE_SCHEME, RECORDS_NAME, current_uri
 from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_trials
-from gap_monitor.tools.report.records import ReportedEpisode, read_episodes, trials_of
+from gap_monitor.tools.report.history import History
+from gap_monitor.tools.report.records import ReportedEpisode, read_episodes
+from gap_monitor.tools.report.repeats import RepeatFilter
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.file_kinds import head_of
 from gap_monitor.utils.files import encoding_of, missing_path_error
-
-#: How many bytes of a file's start are read to tell JSON records from CSV.
-_FORMAT_SAMPLE = 4096
 
 
 @dataclass
 class Evidence:
     """The trials and episodes that a report is computed from."""
 
-    trials: list[Trial] = field(default_factory=list)  # From ``episodes`` and from CSV files.
-    episodes: list[ReportedEpisode] = field(default_factory=list)
+    csv_trials: list[Trial] = field(default_factory=list)
+    history: History = field(default_factory=History)
     notes: list[str] = field(default_factory=list)  # Notes on input that was skipped.
+    folders: list[Path] = field(default_factory=list)  # Those that the records were read from.
 
     @classmethod
     def from_records(cls, records: Iterable[Record]) -> "Evidence":
         episodes = [ReportedEpisode.from_record(record) for record in records]
-        return cls(list(trials_of(episodes)), episodes)
+        return cls(history=History([lambda: episodes]))
 
     @property
     def metric_names(self) -> list[str]:
-        return list(dict.fromkeys(trial.metric for trial in self.trials))
+        names = [trial.metric for trial in self.csv_trials] + self.history.metric_names
+        return list(dict.fromkeys(names))
+
+    def trials(self) -> Iterator[Trial]:
+        yield from self.csv_trials
+        yield from self.history.trials()
+
+    def locate_replay(self, replay_uri: str) -> str:
+        """A replay's address now, with the scheme ``gone`` if its file has been deleted.
+
+        If an output folder was moved or copied, the replay is found beside its records.
+        """
+        current = current_uri(replay_uri)
+        if current.startswith(f"{GONE_SCHEME}://"):
+            name = Path(unquote(current, errors="surrogateescape")).name
+            for folder in self.folders:
+                moved = current_uri((folder / "replays" / name).as_uri())
+                if name.endswith(".mcap") and moved.startswith("file://"):
+                    return moved
+        return current
+
+
+def find_results(paths: Sequence[Path]) -> list[Path]:
+    """The files at ``paths``, each of which is a file or a folder with records at any depth."""
+    return list(dict.fromkeys(file.resolve() for path in paths for file in _files_at(path)))
 
 
 def read_evidence(paths: Sequence[Path]) -> Evidence:
-    """Read the episodes and trials at ``paths``.
-
-    Each path is a file of records, a CSV file, or a folder with records at any depth.
-    """
-    evidence = Evidence()
-    distinct_episodes = {}  # A copy of a record counts once.
-    for file in dict.fromkeys(file.resolve() for path in paths for file in _files_at(path)):
+    """Read the CSV files at ``paths``, and survey the records there. See ``find_results``."""
+    evidence, repeats = Evidence(), RepeatFilter()
+    readers = []
+    damage: dict[Path, str] = {}
+    for file in find_results(paths):
         if _holds_records(file):
-            for episode in read_episodes(file, evidence.notes):
-                distinct_episodes[repr(episode)] = episode
+            readers.append(partial(read_episodes, file, damage))
+            evidence.folders.append(file.parent)
         else:
-            evidence.trials += read_trials(file, (SIM_COLUMN, REAL_COLUMN), evidence.notes)
-    evidence.episodes = list(distinct_episodes.values())
-    evidence.trials += trials_of(evidence.episodes)
+            columns = (SIM_COLUMN, REAL_COLUMN)
+            evidence.csv_trials += read_trials(file, columns, evidence.notes, repeats)
+    evidence.history = History(readers)
+    evidence.notes += damage.values()
+    if count := evidence.history.repeat_count:
+        evidence.notes.append(
+            f"{count} records repeat an episode, as when a log is replayed twice. "
+            "Each episode counts once, by its last record"
+        )
     return evidence
 
 
@@ -66,9 +98,14 @@ def read_sim_trials(path: Path, evidence: Evidence, metric_names: Sequence[str])
         trial._replace(metric=default_metric) if trial.metric == UNNAMED_METRIC else trial
         for trial in read_trials(path, (SIM_COLUMN,), evidence.notes)
     ]
-    real_cases = {(trial.case_id, trial.metric) for trial in evidence.trials}
-    if not any((trial.case_id, trial.metric) in real_cases for trial in trials):
+    simulated = {(trial.case_id, trial.metric) for trial in trials}
+    if not any((trial.case_id, trial.metric) in simulated for trial in evidence.trials()):
         raise InputError(f"{path} shares no case and metric with the records")
+    is_anonymous = not any(t.policy_id or t.policy_hash or t.config_hash for t in trials)
+    if is_anonymous and any(source.policy_id for source in evidence.history.sources):
+        evidence.notes.append(
+            f"{path} names no policy and no config, so nothing shows that they are the robot's"
+        )
     return trials
 
 
@@ -77,14 +114,13 @@ def _files_at(path: Path) -> list[Path]:
         raise missing_path_error("records", path)
     if not path.is_dir():
         return [path]
-    files = sorted(path.rglob("records.jsonl"))
+    files = sorted(path.rglob(RECORDS_NAME))
     if not files:
-        raise InputError(f"{path} holds no records.jsonl. Give the folder that --out named")
+        raise InputError(f"{path} holds no {RECORDS_NAME}. Give the folder that --out named")
     return files
 
 
 def _holds_records(path: Path) -> bool:
-    with path.open("rb") as file:
-        head = file.read(_FORMAT_SAMPLE)
+    head = head_of(path)
     text = head.decode(encoding_of(head), errors="replace")
-    return text.lstrip().startswith("{") or path.suffix.lower() == ".jsonl"
+    return text.lstrip().startswith("{") or path.name.lower().endswith((".jsonl", ".jsonl.zst"))

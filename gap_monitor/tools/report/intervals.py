@@ -1,10 +1,11 @@
 """Confidence intervals. SciPy is imported late, so that only a report that needs it waits."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+
+from gap_monitor.tools.report.moments import Moments
 
 #: The confidence level of every interval of a gap.
 CONFIDENCE = 0.95
@@ -24,22 +25,22 @@ def student_t(degrees_of_freedom: float, confidence: float) -> float:
     return float(stdtrit(degrees_of_freedom, (1 + confidence) / 2))
 
 
-def mean_margin(values: Sequence[float]) -> float | None:
+def mean_margin(values: Moments) -> float | None:
     """The half-width of the Student's t interval for the mean; None for a single value."""
-    if len(values) < 2:
+    if values.count < 2:
         return None
-    standard_error = np.std(values, ddof=1) / np.sqrt(len(values))
-    return float(student_t(len(values) - 1, CONFIDENCE) * standard_error)
+    standard_error = values.sigma / np.sqrt(values.count - 1)
+    return float(student_t(values.count - 1, CONFIDENCE) * standard_error)
 
 
-def rate_difference_margins(first: Sequence[float], second: Sequence[float]) -> Margins:
+def rate_difference_margins(first: Moments, second: Moments) -> Margins:
     """The interval's margins for the first success rate minus the second, from 0 or 1 outcomes.
 
     This is Newcombe's hybrid score interval (Statistics in Medicine 17, 1998). Unlike Student's
     interval, it does not shrink to zero width when all outcomes agree.
     """
-    of_first = _wilson_margins(round(sum(first)), len(first))
-    of_second = _wilson_margins(round(sum(second)), len(second))
+    of_first = _wilson_margins(round(first.total), first.count)
+    of_second = _wilson_margins(round(second.total), second.count)
     return Margins(
         below=float(np.hypot(of_first.below, of_second.above)),
         above=float(np.hypot(of_first.above, of_second.below)),

@@ -14,24 +14,23 @@ from markupsafe import Markup
 
 from gap_monitor.tools.report import wording
 from gap_monitor.tools.report.build import build_report
-from gap_monitor.tools.report.cases import group_by
 from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.history import History, Source
 from gap_monitor.tools.report.plots import AlertSpan, Plotter, TimeLine, open_plotter
-from gap_monitor.tools.report.records import SHORT_HASH, ReportedEpisode
+from gap_monitor.tools.report.records import ReportedEpisode
 from gap_monitor.tools.report.results import CaseResult, Report
 from gap_monitor.tools.report.sensors import sensor_figures
 from gap_monitor.tools.report.templating import write_html
 from gap_monitor.tools.report.traces import ChannelTrace, TracedRun
+from gap_monitor.tools.report.trials import SHORT_HASH
 from gap_monitor.tools.report.wording import Rows, TitledTable
 
-#: The most rows in one table. This limit and the next three bound the size of a page.
+#: The most rows in one table. This limit and the next two bound the size of a page.
 MAX_ROWS = 200
 #: The most logs whose alerts and channels are shown.
 MAX_RUNS = 12
 #: For each metric, the episodes of only the last this many runs are plotted.
 MAX_EPISODE_PLOTS = 4
-#: The most episodes in one run's plot. The latest are kept.
-MAX_PLOTTED_EPISODES = 1000
 #: A log's channels that are shown before the rest are folded away.
 UNFOLDED_CHANNELS = 4
 #: The window, in points, of the moving average that tells a channel's lasting errors from noise.
@@ -62,20 +61,18 @@ class _MetricSection:
 def write_replay_page(path: Path, runs: Sequence[TracedRun]) -> None:
     """Write a page with each log's alerts and channels, and then the report on all episodes."""
     evidence = Evidence.from_records(record for run in runs for record in run.summary.episodes)
-    write_report_page(path, build_report(evidence), evidence.episodes, runs)
+    write_report_page(path, build_report(evidence), evidence.history, runs)
 
 
 def write_report_page(
-    path: Path, report: Report, episodes: Sequence[ReportedEpisode], runs: Sequence[TracedRun] = ()
+    path: Path, report: Report, history: History, runs: Sequence[TracedRun] = ()
 ) -> None:
     metric_names = list(report.metrics)
     if metric_names:
         metric_names = list(dict.fromkeys([wording.leading_metric(report), *metric_names]))
     with open_plotter() as plotter:
         run_sections = [_run_section(plotter, run) for run in runs[:MAX_RUNS]]
-        metric_sections = [
-            _metric_section(plotter, report, name, episodes) for name in metric_names
-        ]
+        metric_sections = [_metric_section(plotter, report, name, history) for name in metric_names]
     write_html(
         path,
         "report.html",
@@ -85,7 +82,7 @@ def write_report_page(
         warnings=wording.general_warnings(report) + report.notes,
         overview_rows=wording.overview_rows(report),
         metrics=metric_sections,
-        source_rows=_source_rows(episodes),
+        source_rows=_source_rows(history),
     )
 
 
@@ -136,20 +133,19 @@ def _lasting_share(trace: ChannelTrace) -> float:
 
 
 def _metric_section(
-    plotter: Plotter, report: Report, name: str, episodes: Sequence[ReportedEpisode]
+    plotter: Plotter, report: Report, name: str, history: History
 ) -> _MetricSection:
     metric = report.metrics[name]
-    measured = [
-        episode
-        for episode in episodes
-        if name in episode.metrics and episode.metrics[name].real is not None
-    ]
-    runs = [run for run in group_by(measured, lambda episode: episode.run_id).values() if run[1:]]
+    measured = (
+        [one for one in run if name in one.metrics and one.metrics[name].real is not None]
+        for run in history.latest_runs
+    )
+    runs = [run for run in measured if len(run) > 1]
     return _MetricSection(
         name=name,
         warnings=wording.metric_warnings(report, name),
         real_against_sim=plotter.real_against_sim(metric),
-        largest_gaps=plotter.largest_gaps(metric, report.alpha * metric.std_gap),
+        largest_gaps=plotter.largest_gaps(metric, metric.priority_gap),
         episodes=[_episode_plot(plotter, name, run) for run in runs[-MAX_EPISODE_PLOTS:]],
         case_rows=wording.case_rows(metric, MAX_ROWS),
         cases=metric.cases[:MAX_ROWS],
@@ -161,7 +157,7 @@ def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpis
     """Plot each episode's real and sim values as horizontal lines from its start to its end."""
     points = []
     spans = {}  # By the alert's start. A span ends with the last episode that lists its alert.
-    for episode in run[-MAX_PLOTTED_EPISODES:]:
+    for episode in run:
         metric = episode.metrics[metric_name]
         points.append((episode.start, metric.real, metric.sim))
         points.append((episode.end, metric.real, metric.sim))
@@ -173,22 +169,24 @@ def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpis
     return plotter.time_line(title, times, reals, sims, alerts=sorted(spans.values()))
 
 
-def _source_rows(episodes: Sequence[ReportedEpisode]) -> Rows:
+def _source_rows(history: History) -> Rows:
     """A table of the unit, policy, simulator and hashes behind the episodes, with counts."""
     hashed = ("model", "calibration", "policy", "metric", "panel")
     rows = [["unit", "policy", "simulator", *(f"{name} hash" for name in hashed), "episodes"]]
-    counts = Counter(map(_source_cells, episodes))
+    counts = Counter[tuple[str, ...]]()
+    for source, count in history.sources.items():
+        counts[_source_cells(source)] += count
     rows += [[*cells, str(count)] for cells, count in counts.items()]
     return rows[:MAX_ROWS]
 
 
-def _source_cells(episode: ReportedEpisode) -> tuple[str, ...]:
+def _source_cells(source: Source) -> tuple[str, ...]:
     hashes = (
-        episode.model_hash,
-        episode.calibration_hash,
-        episode.policy_hash,
-        episode.metric_hash,
-        episode.panel_hash,
+        source.model_hash,
+        source.calibration_hash,
+        source.policy_hash,
+        source.metric_hash,
+        source.panel_hash,
     )
     short_hashes = (full_hash[:SHORT_HASH] for full_hash in hashes)
-    return episode.robot_id, episode.policy_id, episode.simulator, *short_hashes
+    return source.robot_id, source.policy_id, source.simulator, *short_hashes

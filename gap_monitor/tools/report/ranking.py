@@ -4,12 +4,12 @@ The measures are those of SIMPLER (Li et al., "Evaluating Real-World Robot Manip
 Simulation", 2024): the mean maximum rank violation (MMRV), and Pearson's r.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 
 import numpy as np
 
-from gap_monitor.tools.report.cases import CaseTrials, group_by
+from gap_monitor.tools.report.cases import CaseTally
 from gap_monitor.tools.report.results import PolicyRanking
 
 #: The most policies that are ranked on one case. Every pair is compared, so memory grows with the
@@ -17,17 +17,20 @@ from gap_monitor.tools.report.results import PolicyRanking
 MAX_POLICIES = 1000
 
 
-def rank_policies(cases: Sequence[CaseTrials], better: str) -> dict[str, PolicyRanking]:
+def rank_policies(cases: Sequence[CaseTally], better: str) -> dict[str, PolicyRanking]:
     """How well the simulator ranks the policies, by the id of each case that has several."""
+    by_case_id = defaultdict(list)
+    for case in cases:
+        by_case_id[case.key.case_id].append(case)
     return {
         case_id: _ranking(policies, better)
-        for case_id, policies in group_by(cases, lambda case: case.key.case_id).items()
+        for case_id, policies in by_case_id.items()
         if 1 < len(policies) <= MAX_POLICIES
     }
 
 
-def _ranking(policies: Sequence[CaseTrials], better: str) -> PolicyRanking:
-    scores = np.array([[fmean(policy.sims), fmean(policy.reals)] for policy in policies]).T
+def _ranking(policies: Sequence[CaseTally], better: str) -> PolicyRanking:
+    scores = np.array([[policy.sim, policy.real] for policy in policies]).T
     sim, real = -scores if better == "less" else scores
     # A pair that the simulator orders wrongly costs its difference on the robot.
     is_swapped = (sim[:, None] > sim) != (real[:, None] > real)

@@ -1,40 +1,39 @@
 """Episode records as a report uses them, from a ``records.jsonl`` or straight from a monitor."""
 
 import io
-import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, TypeAdapter
+from pydantic import AfterValidator, Field, TypeAdapter
+from pydantic_core import from_json
 
 from gap_monitor.episodes.record import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.io.logs.table import MAX_LINE
-from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.report.trials import MAX_VALUE, NUMBERED_EPISODE, UNNAMED_METRIC, Trial
+from gap_monitor.recording.records_file import history_of, open_records
+from gap_monitor.tools.report.trials import MAX_VALUE
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import check_line_count, check_version, encoding_of
+from gap_monitor.utils.files import check_version, encoding_of
 
-#: The most lines that one file may have, since all its records are held in memory.
-MAX_RECORDS = 1_000_000
+#: A file whose first this many lines are all damaged holds something else than records.
+MAX_DAMAGED_AT_START = 1000
 #: The most damaged lines whose numbers a note lists.
 MAX_LISTED_LINES = 10
-#: How many characters of a hash are shown, to tell apart two things with the same name.
-SHORT_HASH = 8
 #: Bytes from a file's start in which its encoding is recognized.
 _ENCODING_SAMPLE = 1 << 16
 #: What editors and crashes leave around a line: white space, a byte order mark, NUL and Ctrl-Z.
 _PADDING = " \t\r\n\ufeff\x00\x1a"
 
 _Value = Annotated[float, Field(gt=-MAX_VALUE, lt=MAX_VALUE)]
+#: A metric's value. One that is NaN or out of range is missing, and spares the rest of its record.
+_Score = Annotated[float, AfterValidator(lambda value: value if abs(value) < MAX_VALUE else None)]
 
 
 @dataclass(frozen=True, slots=True)
 class ReportedMetric:
-    sim: _Value | None = None
-    real: _Value | None = None
+    sim: _Score | None = None
+    real: _Score | None = None
     unit: str = ""
     better: str = ""
 
@@ -46,16 +45,19 @@ class ReportedEpisode:
     case_id: str
     metrics: dict[str, ReportedMetric]
     run_id: str = ""
+    log_id: str = ""
     robot_id: str = ""
     policy_id: str = ""
     start: _Value = 0.0
     end: _Value = 0.0
     stamp: Annotated[int, Field(gt=-(2**63), lt=2**63)] = 0
+    shadow: str = ""
     failure_label: str = ""
     replay_uri: str = ""
     alert_starts: list[_Value] = field(default_factory=list)
     alert_causes: list[str] = field(default_factory=list)
     simulator: str = ""
+    config_hash: str = ""
     model_hash: str = ""
     calibration_hash: str = ""
     policy_hash: str = ""
@@ -72,16 +74,19 @@ class ReportedEpisode:
                 for name, metric in record.metrics.items()
             },
             run_id=record.run_id,
+            log_id=record.log_id,
             robot_id=provenance.robot_id,
             policy_id=provenance.policy_id,
             start=record.start,
             end=record.end,
             stamp=record.stamp,
+            shadow=record.shadow,
             failure_label=record.failure_label,
             replay_uri=record.replay_uri,
             alert_starts=record.alert_starts,
             alert_causes=record.alert_causes,
             simulator=provenance.simulator,
+            config_hash=provenance.config_hash,
             model_hash=provenance.model_hash,
             calibration_hash=provenance.calibration_hash,
             policy_hash=provenance.policy_hash,
@@ -93,30 +98,44 @@ class ReportedEpisode:
 _EPISODE_SCHEMA = TypeAdapter(ReportedEpisode)
 
 
-def read_episodes(path: Path, notes: list[str]) -> list[ReportedEpisode]:
-    """Read the episodes from a file of records.
+def read_episodes(path: Path, damage: dict[Path, str]) -> Iterator[ReportedEpisode]:
+    """Yield the episodes of the history that ends with the file ``path``, oldest first.
 
-    A damaged line, such as one that a crash cut off, is skipped and mentioned in ``notes``.
+    A damaged line, such as one that a crash cut off, is skipped. ``damage`` gets a note for each
+    file that has any.
     """
-    check_line_count(path, MAX_RECORDS)
-    episodes = []
-    damaged_lines = []
+    position = 0
+    # A running monitor may start a new file meanwhile, so the files are listed again each time.
+    while position < len(files := history_of(path)):
+        yield from _read_file(files[position], damage, is_alone=len(files) == 1)
+        position += 1
+
+
+def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterator[ReportedEpisode]:
+    has_episodes = False
+    damaged_count, listed_lines = 0, []
     for number, line in _numbered_lines(path):
         try:
-            episodes.append(_parse_line(path, line))
-        except (ValueError, TypeError, RecursionError):
-            damaged_lines.append(str(number))
-    if damaged_lines and not episodes:
+            episode = _parse_line(path, line)
+        except (ValueError, TypeError):
+            damaged_count += 1
+            if damaged_count <= MAX_LISTED_LINES:
+                listed_lines.append(str(number))
+            if is_alone and not has_episodes and damaged_count == MAX_DAMAGED_AT_START:
+                break
+        else:
+            has_episodes = True
+            yield episode
+    if damaged_count and is_alone and not has_episodes:
         raise InputError(f"{path} has no episode record: each line should be one, in JSON")
-    if damaged_lines:
-        listed = ", ".join(damaged_lines[:MAX_LISTED_LINES])
-        notes.append(f"{path}: passed over {len(damaged_lines)} damaged lines: {listed}")
-    return episodes
+    if damaged_count:
+        listed = ", ".join(listed_lines)
+        damage[path] = f"{path}: passed over {damaged_count} damaged lines: {listed}"
 
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each with its line number."""
-    with path.open("rb") as file:
+    with open_records(path) as file:
         encoding = encoding_of(file.read(_ENCODING_SAMPLE))
         file.seek(0)
         text = io.TextIOWrapper(file, encoding, errors="replace")
@@ -128,45 +147,8 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _parse_line(path: Path, line: str) -> ReportedEpisode:
-    content = json.loads(line)
+    content = from_json(line)
     if not isinstance(content, dict) or content.get("format", RECORD_FORMAT) != RECORD_FORMAT:
         raise ValueError("not an episode record")
     check_version(path, content.get("version", 1), RECORD_VERSION)
     return _EPISODE_SCHEMA.validate_python(content)
-
-
-def trials_of(episodes: Sequence[ReportedEpisode]) -> Iterator[Trial]:
-    """One trial for each metric of each episode.
-
-    With several runs, a case id that is only an episode's number is prefixed with its run's id,
-    since the same number is another case in another run. Two policies with the same file name are
-    told apart by their hashes.
-    """
-    has_several_runs = len({episode.run_id for episode in episodes}) > 1
-    policy_hashes = defaultdict(set)
-    for episode in episodes:
-        policy_hashes[episode.policy_id].add(episode.policy_hash)
-
-    for episode in episodes:
-        case_id = episode.case_id
-        if has_several_runs and not episode.panel_hash and NUMBERED_EPISODE.match(case_id):
-            case_id = f"{episode.run_id}/{case_id}"
-        policy_id = episode.policy_id
-        if len(policy_hashes[policy_id]) > 1:
-            policy_id += f"@{episode.policy_hash[:SHORT_HASH]}"
-        for name, metric in episode.metrics.items():
-            yield Trial(
-                case_id=case_id,
-                metric=name or UNNAMED_METRIC,
-                sim=metric.sim,
-                real=metric.real,
-                policy_id=policy_id,
-                robot_id=episode.robot_id,
-                failure_label=episode.failure_label,
-                replay_uri=episode.replay_uri,
-                metric_hash=episode.metric_hash,
-                panel_hash=episode.panel_hash,
-                unit=metric.unit,
-                better=metric.better,
-                time=episode.stamp / SECOND if episode.stamp else None,
-            )

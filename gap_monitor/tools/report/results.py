@@ -5,13 +5,14 @@ interval unless a class says otherwise, and None where there is only one value t
 """
 
 from dataclasses import asdict, dataclass, replace
+from enum import Enum, auto
 
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.json_types import JsonObject
 
 
 class GapDirection(StrEnum):
-    NONE = "none"  # Every gap is zero.
+    NONE = "none"  # Every gap is negligible.
     ONE_SIDED = "one_sided"
     MIXED = "mixed"
 
@@ -21,7 +22,16 @@ class WarningKind(StrEnum):
     MEAN_HIDES_CASE = "mean_hides_case"
     METRIC_MISMATCH = "metric_mismatch"
     NO_SIM_VALUE = "no_sim_value"
+    SETUP_MISMATCH = "setup_mismatch"
     SEVERAL_TWINS = "several_twins"
+
+
+class Omission(Enum):
+    """Why a real trial has no sim value to be compared with."""
+
+    NO_SIM_VALUE = auto()
+    OTHER_DEFINITION = auto()  # The joined results have another metric definition or panel.
+    OTHER_SETUP = auto()  # The joined results have another policy or config, or several.
 
 
 @dataclass(frozen=True)
@@ -47,9 +57,9 @@ class CaseResult:
     low: float | None
     high: float | None
     trials: int
-    priority: bool  # Whether the gap's size is beyond ``alpha`` times the metric's ``std_gap``.
+    priority: bool  # Whether the gap's size is beyond the metric's ``priority_gap``.
     failure_label: str
-    replay_uri: str  # The replay of the trial with the largest gap.
+    replay_uri: str  # The replay of the trial with the largest gap; ``gone://`` if deleted.
     next_action: str  # Advice for the user; empty unless the case has priority.
 
 
@@ -87,7 +97,8 @@ class GapDrift:
     low: float
     high: float
     days: float  # From the first trial to the last.
-    drifts: bool  # Whether the interval excludes zero.
+    drifts: bool  # Whether the interval excludes zero, and the change is not negligible.
+    stray_stamps: int  # Trials that are left out, as their stamps lie far from all others.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,10 +121,12 @@ class MetricResult:
     panel_hash: str
     mean_gap: float
     std_gap: float  # The population standard deviation of the cases' gaps.
+    priority_gap: float  # The size beyond which a case's gap has priority.
     low: float | None
     high: float | None
     direction: GapDirection
-    cases: list[CaseResult]  # The largest gap first.
+    case_count: int
+    cases: list[CaseResult]  # The largest gap first. Of a very long history, only the largest.
     labels: dict[str, LabelResult]
     next_trials: list[PlannedTrials]
     ranking: dict[str, PolicyRanking]  # By the id of each case that has several policies.
@@ -134,7 +147,7 @@ class MetricResult:
 @dataclass(frozen=True, kw_only=True)
 class Report:
     alpha: float  # Standard deviations beyond which a gap has priority.
-    metrics: dict[str, MetricResult]  # By the name of each pool; see ``cases.pool_trials``.
+    metrics: dict[str, MetricResult]  # By the name of each pool; see ``pools.pool_trials``.
     warnings: list[ReportWarning]
     notes: list[str]
 

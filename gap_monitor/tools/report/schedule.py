@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gap_monitor.tools.report.cases import CasePool
+from gap_monitor.tools.report.moments import Moments
+from gap_monitor.tools.report.pools import CasePool
 from gap_monitor.tools.report.results import PlannedTrials
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -21,7 +22,7 @@ TAIL_DEGREES = 4
 def plan_trials(pool: CasePool, budget: int) -> list[PlannedTrials]:
     """Share ``budget`` trials among the cases. Returns those that get any, most trials first."""
     keys = [case.key for case in pool.cases] + pool.untried
-    gaps = [case.trial_gaps for case in pool.cases] + [[] for _ in pool.untried]
+    gaps = [case.gaps for case in pool.cases] + [Moments() for _ in pool.untried]
     counts = allocate_trials(gaps, budget)
     return [
         PlannedTrials(keys[i].case_id, keys[i].policy_id, int(counts[i]))
@@ -30,15 +31,15 @@ def plan_trials(pool: CasePool, budget: int) -> list[PlannedTrials]:
     ]
 
 
-def allocate_trials(gaps_by_case: Sequence[Sequence[float]], budget: int) -> Ints:
+def allocate_trials(gaps_by_case: Sequence[Moments], budget: int) -> Ints:
     """The number of further trials for each case, given its gaps so far.
 
     Each trial goes where it most lowers the chance that another case is in truth worse than the
     case that looks worst. The case that looks worst gets about half of the trials, which narrows
     its interval too.
     """
-    past_counts = np.array([len(gaps) for gaps in gaps_by_case])
-    magnitudes = np.array([abs(np.mean(gaps)) if len(gaps) else 0.0 for gaps in gaps_by_case])
+    past_counts = np.array([gaps.count for gaps in gaps_by_case])
+    magnitudes = np.array([abs(gaps.mean) for gaps in gaps_by_case])
     variances = _shrunk_variances(gaps_by_case, past_counts, magnitudes)
     counts = past_counts.copy()
     for _ in range(budget):
@@ -69,14 +70,12 @@ def _benefits(magnitudes: Floats, variances: Floats, counts: Ints) -> Floats:
     return benefits
 
 
-def _shrunk_variances(
-    gaps_by_case: Sequence[Sequence[float]], counts: Ints, magnitudes: Floats
-) -> Floats:
+def _shrunk_variances(gaps_by_case: Sequence[Moments], counts: Ints, magnitudes: Floats) -> Floats:
     """The variance of a single trial of each case, shrunk towards the pooled variance.
 
     If no repeated trials differ, the variance between cases stands in for the pooled variance.
     """
-    squares = np.array([np.var(gaps) * len(gaps) if len(gaps) else 0.0 for gaps in gaps_by_case])
+    squares = np.array([gaps.squares for gaps in gaps_by_case])
     degrees_of_freedom = np.maximum(counts - 1, 0)
     pooled = squares.sum() / max(1, degrees_of_freedom.sum())
     prior = pooled or magnitudes.var() or magnitudes.max() ** 2 or 1.0

@@ -52,7 +52,7 @@ def overview_rows(report: Report) -> Rows:
         row = [
             name,
             metric.unit,
-            str(len(metric.cases)),
+            str(metric.case_count),
             format_number(metric.mean_gap, "+"),
             _interval(metric),
             format_number(metric.std_gap),
@@ -91,8 +91,8 @@ def case_rows(metric: MetricResult, max_rows: int) -> Rows:
             "priority" if case.priority else "",
         ]
         rows.append(row)
-    if len(metric.cases) > max_rows:
-        rows.append([f"and {len(metric.cases) - max_rows} more"] + [""] * (len(header) - 1))
+    if unlisted := metric.case_count - len(rows[1:]):
+        rows.append([f"and {unlisted} more"] + [""] * (len(header) - 1))
     return rows
 
 
@@ -155,6 +155,8 @@ def _unit_remarks(unit: UnitGap) -> str:
         days = unit.drift.days
         span = f"{days:.1f} days" if days > MAX_DAYS_IN_MINUTES else f"{24 * 60 * days:.3g} min"
         remarks.append(f"drifts by {unit.drift.per_day * days:+.2g} in {span}")
+    if unit.drift and unit.drift.stray_stamps:
+        remarks.append(f"the drift leaves out {unit.drift.stray_stamps} trials with stray stamps")
     return "; ".join(remarks)
 
 

@@ -58,3 +58,23 @@ def test_the_gap_grows_with_the_mass_error(tmp_path, capsys, monkeypatch):
     assert gaps == sorted(gaps)
     worst_labels = [effort["cases"][0]["failure_label"] for effort in efforts]
     assert worst_labels == ["none", "none", "dynamics"]
+
+
+def test_the_results_replace_no_log(rig, tool):
+    (rig.folder / "panel.yaml").write_text(yaml.safe_dump(PANEL))
+    log = rig.configure(policy=POLICY).log(record(0.1))
+    before = log.read_bytes()
+    status, output = tool("panel", rig.config, "panel.yaml", "-o", log, "--allow-code")
+    assert (status, log.read_bytes()) == (2, before)
+    assert "choose another name" in output
+
+
+@pytest.mark.parametrize(("options", "is_joined"), [([], True), (["--set=actuators.kp=9"], False)])
+def test_a_panel_is_joined_only_under_the_robots_config(rig, tool, options, is_joined):
+    """The robot's config names no panel, which alone makes no difference."""
+    (rig.folder / "panel.yaml").write_text(yaml.safe_dump([{"id": "episode_0001"}]))
+    rig.configure(policy=POLICY).replay(record(1), out=rig.folder / "out")
+    command = "panel", rig.config, "panel.yaml", "--seeds=1", "-o", "sim.csv", "--allow-code"
+    assert tool(*command, *options)[0] == 0
+    status, output = tool("report", "out", "--sim", "sim.csv")
+    assert (status == 0, "another policy or config" not in output) == (is_joined, is_joined)

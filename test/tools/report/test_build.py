@@ -78,3 +78,34 @@ def test_intervals_hold_the_true_gap(is_binary):
     trials = [Trial(str(i), "m", *pair) for i, case in enumerate(values.tolist()) for pair in case]
     cases = build_report(Evidence(trials)).metrics["m"].cases
     assert 0.92 < np.mean([case.low <= -0.3 <= case.high for case in cases]) < 0.99
+
+
+@pytest.mark.parametrize(
+    "rows", ["a,0.5,0.500001\n", "a,0,0.000001\n", "a,900,900.01\n" + "b,9,9\nc,9,9\nd,9,9\n"]
+)
+def test_a_negligible_gap_has_no_priority(report, rows):
+    cases = report("case_id,sim_metric,real_metric\n" + rows)["metrics"]["metric"]["cases"]
+    assert not any(case["priority"] for case in cases)
+
+
+def test_a_lone_gap_that_matters_has_priority(report):
+    result = report("case_id,sim_metric,real_metric\na,0.002,0.003\n")
+    assert result["metrics"]["metric"]["cases"][0]["priority"]
+
+
+def test_one_metric_in_two_units_is_refused(report):
+    pairs = "case_id,sim_metric,real_metric,unit\na,0.1,0.2,m\nb,100,200,mm\n"
+    assert "in 'm' and in 'mm'" in report(pairs, status=2)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "case_id,sim_metric,real_metric\na,1,0.5\na,1,NaN\na,nan,0.7\n",
+        line("a", 1, 0.5) + line("a", 1, np.nan) + line("a", np.nan, 0.7),
+    ],
+)
+def test_nan_is_counted(report, content):
+    result = report(content)
+    assert [metric["mean_gap"] for metric in result["metrics"].values()] == [-0.5]
+    assert "2 of 3 trials are left out" in result["notes"][0]

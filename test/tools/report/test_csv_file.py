@@ -56,5 +56,27 @@ def test_case_ids_stay_text_in_the_csv_and_come_back(report, tmp_path):
 
 
 def test_the_report_never_replaces_its_input(report, tmp_path):
-    assert "holds results" in report(PAIRS, options=["--csv", tmp_path / "input0"], status=2)
+    assert "is an input" in report(PAIRS, options=["--csv", tmp_path / "input0"], status=2)
     assert (tmp_path / "input0").read_text() == PAIRS
+
+
+@pytest.mark.parametrize("option", ["--csv", "--html"])
+@pytest.mark.parametrize(
+    "content", [PAIRS, "time,q\n0,1\n", "rate: 50\n", "<!DOCTYPE html>\n<title>Mine</title>"]
+)
+def test_no_other_file_is_replaced_and_that_is_said_before_the_work(
+    report, tmp_path, option, content
+):
+    mine = tmp_path / f"mine.{option[2:]}"
+    mine.write_text(content)
+    assert "choose another name" in report("unreadable", options=[option, mine], status=2)
+    assert mine.read_text() == content
+
+
+def test_a_report_replaces_its_own_earlier_files(report, tmp_path):
+    options = ["--csv", tmp_path / "out.csv", "--html", tmp_path / "out.html"]
+    report(PAIRS, options=options)
+    report(PAIRS.replace("dark", "foggy"), options=options)
+    assert all("foggy" in path.read_text() for path in options[1::2])
+    both = ["--csv", tmp_path / "new", "--html", tmp_path / "new"]
+    assert "its own file" in report(PAIRS, options=both, status=2)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from gap_monitor.tools.report.build import build_report
 from gap_monitor.tools.report.evidence import Evidence
@@ -28,3 +29,18 @@ def test_the_odd_unit_and_the_drifting_one_are_found():
 def test_cases_in_order_of_difficulty_are_no_drift():
     trials = [Trial(f"c{i}", "m", 0.0, i, robot_id="r", time=1e9 + i) for i in range(20)]
     assert units_of(trials)["r"].drift is None
+
+
+@pytest.mark.parametrize("days", [30, 3000])
+@pytest.mark.parametrize(
+    "strays", [[12.0], [9.0, 20.0] * 6, [4e9], [1.7e9 - 200 * 86400], [5.0, 4e9]]
+)
+def test_stray_stamps_hide_no_drift(strays, days):
+    rng = np.random.default_rng(0)
+    elapsed = np.linspace(0, 30, days)
+    points = [(1.7e9 + day * 86400, 0.02 * day + rng.normal(0, 0.05)) for day in elapsed]
+    points += [(time, 0.5) for time in strays]
+    trials = [Trial("a", "m", 0.0, gap, robot_id="r", time=time) for time, gap in points]
+    drift = units_of(trials)["r"].drift
+    assert (drift.drifts, drift.stray_stamps) == (True, len(strays))
+    assert drift.per_day == pytest.approx(0.02, rel=0.2)

@@ -1,0 +1,159 @@
+"""A stream of trials summed up in pools, which never mix metric definitions, units or panels."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gap_monitor.tools.report.cases import CaseKey, CaseTally
+from gap_monitor.tools.report.fleet import FleetTally
+from gap_monitor.tools.report.joining import SimResults, SimSample, has_same_definition
+from gap_monitor.tools.report.moments import Moments
+from gap_monitor.tools.report.results import Omission
+from gap_monitor.tools.report.trials import ROUNDING_ERROR, SHORT_HASH, Trial, common_unit
+
+#: A gap under this share of the metric's mean absolute value is negligible. No sensor of a robot
+#: is calibrated more closely, and a twin that starts from an estimated state differs by as much.
+NEGLIGIBLE_SHARE = 1e-3
+
+
+@dataclass
+class LabelTally:
+    """The cases that share a failure label."""
+
+    gaps: Moments
+    worst: CaseTally
+
+
+class CasePool:
+    """The cases of one metric that share its definition and their panel.
+
+    Of the cases that end before the stream does, only the ``max_cases`` with the largest gaps are
+    kept, which bounds the memory. The sums cover all cases. Call ``finish`` before reading them.
+    """
+
+    def __init__(self, first_trial: Trial, sim_results: SimResults, max_cases: int) -> None:
+        self.first_trial = first_trial  # Gives the metric's name and hashes for the whole pool.
+        self.unit = first_trial.unit
+        self.cases: list[CaseTally] = []  # The largest gap first.
+        self.gaps = Moments()  # Of the cases' mean gaps.
+        self.labels: dict[str, LabelTally] = {}
+        self.fleet = FleetTally()
+        self.trial_count = 0
+        self.incomplete_count = 0  # Trials with no real value, or none from their own twin.
+        self.is_rate = True  # Whether every value lies within 0 to 1.
+        #: The trials that have no sim value to be compared with, counted by the reason.
+        self.omitted_trials = Counter[Omission]()
+        #: By the reason, the ids of up to ``max_cases`` cases that have only such trials.
+        self.omitted_cases = defaultdict[Omission, list[str]](list)
+        self.untried: list[CaseKey] = []  # Cases with no real value.
+
+        self._sim_results = sim_results
+        self._joined = sim_results.by_metric.get(first_trial.metric, {})
+        self._untried_ids = dict.fromkeys(self._joined)
+        self._max_cases = max_cases
+        self._case_count = 0
+        self._absolute_gaps = self._absolute_values = 0.0
+        self._open: dict[CaseKey, CaseTally] = {}
+        self._largest: list[tuple[tuple[float, int], CaseTally]] = []  # A heap.
+
+    @property
+    def mean_absolute_gap(self) -> float:
+        return self._absolute_gaps / self.gaps.count
+
+    @property
+    def negligible_gap(self) -> float:
+        return max(NEGLIGIBLE_SHARE * self._absolute_values / self.gaps.count, ROUNDING_ERROR)
+
+    def add(self, trial: Trial) -> None:
+        """Raises ``InputError`` if the trial has another unit than the pool."""
+        self.trial_count += 1
+        if trial.unit != self.unit:
+            self.unit = common_unit(trial.metric, self.unit, trial.unit)
+        key = CaseKey(trial.case_id, trial.policy_id)
+        if (case := self._open.get(key)) is None:
+            self._case_count += 1
+            case = self._open[key] = CaseTally(key, self._case_count)
+            self._untried_ids.pop(key.case_id, None)
+        if trial.real is None:
+            self.incomplete_count += 1
+        elif isinstance(sim := self._sim_of(trial), Omission):
+            case.omission = sim
+            self.omitted_trials[sim] += 1
+            self.incomplete_count += not self._joined
+        else:
+            case.add(trial, trial.real, sim)
+            sim_value = sim.values.mean if isinstance(sim, SimSample) else sim
+            self.is_rate &= 0 <= trial.real <= 1 and 0 <= sim_value <= 1
+        if trial.ends_case and self._close(self._open.pop(key)):
+            push = heapq.heappush if len(self._largest) < self._max_cases else heapq.heappushpop
+            push(self._largest, (case.rank, case))
+
+    def finish(self) -> None:
+        self.cases = [case for _, case in self._largest]
+        self.cases += [case for case in self._open.values() if self._close(case)]
+        self.cases.sort(key=lambda case: case.rank, reverse=True)
+        self._open, self._largest = {}, []
+        for case_id in self._untried_ids:
+            simulated = self._joined[case_id][0].first_trial
+            if has_same_definition(simulated, self.first_trial):
+                self.untried.append(CaseKey(case_id, simulated.policy_id))
+
+    def _sim_of(self, trial: Trial) -> float | SimSample | Omission:
+        if not self._joined:
+            return Omission.NO_SIM_VALUE if trial.sim is None else trial.sim
+        sample = self._sim_results.matching(trial)
+        if isinstance(sample, SimSample):
+            self.unit = common_unit(trial.metric, self.unit, sample.unit)
+        return sample
+
+    def _close(self, case: CaseTally) -> bool:
+        """Add a case that gets no further trials to the sums. Returns whether it has a gap."""
+        if not case.gaps.count:
+            if case.omission and len(self.omitted_cases[case.omission]) < self._max_cases:
+                self.omitted_cases[case.omission].append(case.key.case_id)
+            elif not case.omission and len(self.untried) < self._max_cases:
+                self.untried.append(case.key)
+            return False
+        gap, label = case.gap, case.failure_label
+        self.gaps.add(gap)
+        self._absolute_gaps += abs(gap)
+        self._absolute_values += max(abs(case.real), abs(case.sim))
+        if (labelled := self.labels.get(label)) is None:
+            labelled = self.labels[label] = LabelTally(Moments(), case)
+        labelled.gaps.add(gap)
+        if case.rank > labelled.worst.rank:
+            labelled.worst = case
+        self.fleet.add(case)
+        case.by_robot.clear()
+        return True
+
+
+def pool_trials(
+    trials: Iterable[Trial], sim_results: SimResults, max_cases: int
+) -> dict[str, CasePool]:
+    """Sum up the trials in pools, and return the pools by name.
+
+    A metric's largest pool is named after the metric. Its other pools add their metric and panel
+    hashes to that name. ``sim_results`` replace the twin's values of their metrics.
+    """
+    by_metric = defaultdict[str, dict[tuple[str, str], CasePool]](dict)
+    for trial in trials:
+        by_hashes, hashes = by_metric[trial.metric], (trial.metric_hash, trial.panel_hash)
+        if hashes not in by_hashes:
+            by_hashes[hashes] = CasePool(trial, sim_results, max_cases)
+        by_hashes[hashes].add(trial)
+
+    pools: dict[str, CasePool] = {}
+    for metric, by_hashes in by_metric.items():
+        for rank, pool in enumerate(sorted(by_hashes.values(), key=lambda p: -p.trial_count)):
+            pool.finish()
+            name = metric if rank == 0 else _name_with_hashes(pool.first_trial)
+            pools[f"{name} {rank}" if name in pools else name] = pool
+    return pools
+
+
+def _name_with_hashes(trial: Trial) -> str:
+    metric_hash = trial.metric_hash[:SHORT_HASH] or "none"
+    panel_hash = trial.panel_hash[:SHORT_HASH] or "none"
+    return f"{trial.metric} [{metric_hash}/{panel_hash}]"
