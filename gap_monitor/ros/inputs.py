@@ -14,8 +14,16 @@ from gap_monitor.io.messages.stamps import CLOCK_TOPIC, first_stamp
 from gap_monitor.io.sync.clock import SenderClock
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.ros.joining import Joiner, joinable
+from gap_monitor.ros.losses import LossDetector
 from gap_monitor.ros.process import message_class
-from gap_monitor.ros.subscriptions import LATCHED, best_effort, subscribe_polled, take_raw
+from gap_monitor.ros.schedule import ScheduleReader
+from gap_monitor.ros.subscriptions import (
+    LATCHED,
+    RawMessage,
+    best_effort,
+    subscribe_polled,
+    take_raw,
+)
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND
 
@@ -33,6 +41,8 @@ GRAPH_PERIOD = SECOND // 4
 #: messages that they still hold.
 STALL_TIME = SECOND // 4
 CATCH_UP_TIME = 0.1
+#: The most passes over the subscriptions in one poll.
+MAX_PASSES = 4
 
 
 class Inputs:
@@ -40,6 +50,7 @@ class Inputs:
 
     def __init__(self, node: Node, config: Config, intake: Intake) -> None:
         self._node, self._sources, self._intake = node, config.sources, intake
+        self._schedule = ScheduleReader(node)
         #: One subscription for each source, and a last one for ``/clock`` under simulated time.
         self._subscriptions = [
             self._subscribe(source.topic, source.type, source.rate) for source in config.sources
@@ -50,6 +61,7 @@ class Inputs:
         if node.get_parameter("use_sim_time").value:
             self._subscriptions.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock"))
         self._sender_clocks = [SenderClock() for _ in self._subscriptions]
+        self._losses = LossDetector(config.sources)
         self.joiner = None
         if joined := joinable(config.state):
             self.joiner = Joiner(joined, config.state[0].rate or 0.0, intake.aligner.push)
@@ -64,18 +76,25 @@ class Inputs:
         return subscribe_polled(self._node, message_class(type_name), topic, qos)
 
     def poll(self) -> list[Frame]:
-        """The frames that the messages since the last poll have completed."""
+        """The frames that the messages since the last poll have completed.
+
+        If a stall of this process has cost messages, the frames are marked as shed: the robot is
+        not to blame for what they lack.
+        """
         aligner = self._intake.aligner
         # Read the clock first: a pause of this process must not look like the robot's silence.
         now = time.monotonic_ns()
         if now - self._polled_at > STALL_TIME:
+            self._losses.note_stall(now)
             time.sleep(CATCH_UP_TIME)
         self._polled_at = now
         if now >= self._graph_due:
             self._graph_due = now + GRAPH_PERIOD
             for index, source in enumerate(self._sources):
                 self._inspect_publishers(index, source)
-        messages = self._drain()
+        taken = self._drain()
+        self._look_for_losses(taken)
+        messages = self._in_order_of_sending(taken)
         arrived = time.monotonic_ns()
         push = self.joiner.push if self.joiner else aligner.push
         for sent, index, raw in messages:
@@ -85,7 +104,7 @@ class Inputs:
                 push(sample)
         if self.joiner and not messages:
             self.joiner.release()
-        return aligner.poll(now)
+        return self._losses.marked(aligner.poll(now), now)
 
     def _inspect_publishers(self, index: int, source: SourceConfig) -> None:
         """Count a source's publishers, check their type, and match their latching QoS."""
@@ -107,18 +126,38 @@ class Inputs:
                     source.topic, source.type, source.rate, latched=latched
                 )
 
-    def _drain(self) -> list[tuple[int, int, bytes]]:
-        """Take all waiting messages as (send time, subscription index, bytes), oldest first."""
+    def _drain(self) -> list[list[RawMessage]]:
+        """Take each subscription's waiting messages.
+
+        It goes round until nothing more has come, so that no message is left behind while a later
+        one of another topic is taken.
+        """
+        taken: list[list[RawMessage]] = [[] for _ in self._subscriptions]
+        for _ in range(MAX_PASSES):
+            batches = [take_raw(subscription, MAX_DEPTH) for subscription in self._subscriptions]
+            if not any(batches):
+                break
+            for messages, batch in zip(taken, batches, strict=True):
+                messages += batch
+        self._schedule.update()
+        return taken
+
+    def _look_for_losses(self, taken: list[list[RawMessage]]) -> None:
+        for source, publishers in enumerate(self._intake.aligner.publishers.tolist()):
+            if batch := taken[source]:
+                number = batch[-1][1].get("publication_sequence_number") if publishers == 1 else 0
+                is_full = len(batch) >= self._subscriptions[source].qos_profile.depth
+                self._losses.note_batch(source, len(batch), number or 0, is_full=is_full)
+
+    def _in_order_of_sending(self, taken: list[list[RawMessage]]) -> list[tuple[int, int, bytes]]:
+        """The messages as (send time, subscription index, bytes), oldest first."""
         messages = []
-        for index, subscription in enumerate(self._subscriptions):
-            if taken := take_raw(subscription, MAX_DEPTH):
-                wall, steady = time.time_ns(), time.monotonic_ns()
-                stamps = [
-                    (info["source_timestamp"], info["received_timestamp"]) for _, info in taken
-                ]
-                send_times = self._sender_clocks[index].send_times(stamps, wall, steady)
-                for sent, (raw, _) in zip(send_times, taken, strict=True):
-                    messages.append((sent, index, raw))
+        wall, steady = time.time_ns(), time.monotonic_ns()
+        for index, batch in enumerate(taken):
+            stamps = [(info["source_timestamp"], info["received_timestamp"]) for _, info in batch]
+            send_times = self._sender_clocks[index].send_times(stamps, wall, steady)
+            for sent, (stamp, _), (raw, _) in zip(send_times, stamps, batch, strict=True):
+                messages.append((sent - self._schedule.lateness(stamp), index, raw))
         messages.sort(key=itemgetter(0))
         return messages
 

@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from rclpy.duration import Duration
@@ -14,8 +14,9 @@ from gap_monitor.config.presets import STRING
 from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.base import LoggedMessage
 from gap_monitor.io.messages.stamps import first_stamp, with_first_stamp
-from gap_monitor.ros.discovery import wait_for_subscribers
+from gap_monitor.ros.discovery import SolePublisher, wait_for_subscribers
 from gap_monitor.ros.process import StopFlag, message_class, running
+from gap_monitor.ros.schedule import ScheduleWriter
 from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError
@@ -40,23 +41,37 @@ def play(
     """Publish ``messages`` at the log's pace, and return how many were published.
 
     ``description`` is the text of the robot's model, or empty. It is latched on the model's topic.
+    Raises ``InputError`` as soon as something else publishes the commands, or a topic of the log.
     """
     remaining = iter(messages)
     first = list(islice(remaining, READ_AHEAD))
     if not first:
         return 0
     with running("gap_monitor_play", ros_args) as (node, stop):
+        schedule = ScheduleWriter(node)
         by_topic = _create_publishers(node, config, say)
+        topics = [*(source.topic for source in config.sources), *config.perception.topics]
+        publishers = [by_topic.get(topic) for topic in topics]
+        in_use = [by_topic[source.topic] for source in (*config.command, *config.state)]
+        in_use += filter(None, (publishers[message.source] for message in first))
+        string, latched = message_class(STRING), None
         if description and config.model:
-            string = message_class(STRING)
             latched = node.create_publisher(string, config.model.topic, LATCHED)
+            in_use.append(latched)
+        sole = SolePublisher(node, in_use)
+        sole.listen(stop)
+        if latched and not stop:
             latched.publish(string(data=description))
         gc.freeze()  # A full garbage collection over the imported libraries would pause playback.
         needed = [by_topic[source.topic] for source in config.sources if source.GROUP != "goal"]
-        wait_for_subscribers(node, needed, stop, say)
-        topics = [*(source.topic for source in config.sources), *config.perception.topics]
-        publishers = [by_topic.get(topic) for topic in topics]
-        count = _publish(chain(first, remaining), first[0].time, publishers, stop)
+        wait_for_subscribers(node, needed, sole, stop, say)
+        count = 0
+        for publisher, due, raw in _when_due(chain(first, remaining), publishers, stop):
+            sole.check(publisher)
+            schedule.announce(due)
+            publisher.publish(raw)
+            count += 1
+        schedule.announce(0)
         for publisher in by_topic.values():
             publisher.wait_for_all_acked(Duration(seconds=1))
     return count
@@ -79,13 +94,10 @@ def _create_publishers(
     return publishers
 
 
-def _publish(
-    messages: Iterable[LoggedMessage],
-    log_start: int,
-    publishers: Sequence[Publisher | None],
-    stop: StopFlag,
-) -> int:
-    """Publish each message when it is due, and return the count. ``log_start`` is in ns.
+def _when_due(
+    messages: Iterable[LoggedMessage], publishers: Sequence[Publisher | None], stop: StopFlag
+) -> Iterator[tuple[Publisher, int, bytes]]:
+    """Yield each message once it is due, with its publisher and that time in ns on the wall clock.
 
     All header stamps are shifted by one offset, which moves the first of them to the present.
     """
@@ -94,8 +106,9 @@ def _publish(
         for publisher in publishers
     ]
     steady_start, wall_start = time.monotonic_ns(), time.time_ns()
-    shift, count = None, 0
+    log_start = shift = None
     for source, log_time, raw in messages:
+        log_start = log_time if log_start is None else log_start
         elapsed = log_time - log_start
         while not stop and (wait := steady_start + elapsed - time.monotonic_ns()) > 0:
             time.sleep(min(wait / SECOND, MAX_SLEEP))
@@ -105,6 +118,4 @@ def _publish(
             shift = wall_start + elapsed - stamp if shift is None else shift
             raw = with_first_stamp(raw, stamp + shift)
         if publisher := publishers[source]:
-            publisher.publish(raw)
-            count += 1
-    return count
+            yield publisher, wall_start + elapsed, raw

@@ -13,6 +13,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
+#: A message's CDR bytes, and rclpy's message info.
+RawMessage = tuple[bytes, Any]
+
 #: Reliable, and late subscribers still get the last messages.
 LATCHED = QoSProfile(depth=200, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -49,8 +52,8 @@ def subscribe_polled(node: Node, message_type: Any, topic: str, qos: QoSProfile)
     )
 
 
-def take_raw(subscription: Subscription, limit: int) -> list[tuple[bytes, Any]]:
-    """Take up to ``limit`` waiting messages, oldest first, as (CDR bytes, rclpy's message info)."""
+def take_raw(subscription: Subscription, limit: int) -> list[RawMessage]:
+    """Take up to ``limit`` waiting messages, oldest first."""
     with subscription.handle:
         take = partial(subscription.handle.take_message, subscription.msg_type, True)
         messages: list[Any] = list(islice(iter(take, None), limit))

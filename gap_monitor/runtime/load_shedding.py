@@ -12,7 +12,8 @@ import numpy as np
 from gap_monitor.signals.requests import Request, SetDegraded
 
 #: Seconds that the node may spend on one poll's frames. Past this it degrades or, if it is degraded
-#: already, sheds the remaining frames. This bounds the backlog.
+#: already, sheds the remaining frames. This bounds the backlog. The slowest frame is not counted,
+#: as a pause of the process, which is no load, falls into one frame.
 POLL_BUDGET = 0.5
 #: The window, in s, over which the load (the share of time spent working) is measured.
 LOAD_WINDOW = 0.5
@@ -45,16 +46,22 @@ class LoadShedder:
         self._recovery_wait = MIN_RECOVERY_WAIT
         self._slept = 0.0  # Seconds slept in the current load window.
         self._full_windows = 0
+        self._asked_at, self._slowest_frame = now, 0.0
 
     def begin_poll(self, now: float) -> None:
         self._deadline = now + POLL_BUDGET
+        self._asked_at, self._slowest_frame = now, 0.0
 
     def must_shed(self, now: float) -> bool:
         """Whether the poll's next frame cannot be judged in time, even degraded."""
-        if now > self._deadline and not self.is_degraded:
+        self._slowest_frame = max(self._slowest_frame, now - self._asked_at)
+        self._asked_at = now
+        is_late = now - self._slowest_frame > self._deadline
+        if is_late and not self.is_degraded:
             self._degrade(now)
             self.begin_poll(now)
-        return now > self._deadline
+            return False
+        return is_late
 
     def note_tick(self, seconds: float) -> None:
         self._tick_durations.append(seconds)

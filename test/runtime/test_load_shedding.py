@@ -34,9 +34,12 @@ def run_loop(cost, seconds=60):
     return switches, shed, lags
 
 
-def test_one_stall_neither_degrades_nor_sheds():
-    stalls = iter([0.4])
-    switches, shed, _ = run_loop(lambda now, _: 0.01 + (next(stalls, 0) if now > 10 else 0))
+@pytest.mark.parametrize("seconds", [0.4, 0.7, 2.0])
+@pytest.mark.parametrize("ticks_before", [0, 1, 2])
+def test_one_stall_neither_degrades_nor_sheds(seconds, ticks_before):
+    # After the short stall, a poll has several ticks. The long one falls among those.
+    stalls = iter([0.1, *[0] * ticks_before, seconds])
+    switches, shed, _ = run_loop(lambda now, _: 0.004 + (next(stalls, 0) if now > 10 else 0))
     assert switches == []
     assert shed == 0
 
