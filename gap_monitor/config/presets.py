@@ -48,6 +48,8 @@ class Preset:
     needs_joints: bool = False
     #: Whether several publishers commonly take turns on a topic of this type.
     shared: bool = False
+    #: Whether a message only samples commands that may change more often than it is sent.
+    samples_commands: bool = False
     #: The seconds of silence after which the topic is stale, unless the config says otherwise.
     timeout: float = 0.5
     #: The field to read when the topic announces a mode.
@@ -166,6 +168,7 @@ _STANDARD = {
         command=_trajectory_point_fields("output", "reference"),
         goal={"{joint}/position": _at("reference.positions[{index}]")},
         names="joint_names",
+        samples_commands=True,
     ),
 }
 

@@ -96,10 +96,10 @@ class HypothesisFit(NamedTuple):
         half_widths = np.hypot(INTERVAL_T * standard_errors, SYSTEMATIC_SHARE * self.parameters)
         ends = [
             self.hypothesis.estimate(
-                np.clip(self.parameters + sign * step, *self.hypothesis.bounds)
+                np.clip(self.parameters + sign * (step + doubt), *self.hypothesis.bounds)
             )
             for step in np.diag(half_widths)
-            for sign in (-1, 1)
+            for sign, doubt in zip((-1, 1), self.hypothesis.doubt, strict=True)
         ]
         return min(ends), max(ends)
 

@@ -28,6 +28,7 @@ class RecentData:
         #: Each tick's time, the twin's estimate and the readings. A plain tuple is cheapest.
         self._ticks: deque[tuple[int, Floats, Series]] = deque()
         self._commands: deque[Series] = deque()
+        self._clock_skew = 0.0
 
     def interrupt(self) -> None:
         self._ticks.clear()
@@ -44,6 +45,7 @@ class RecentData:
     def note(self, frame: Frame, state: Floats) -> None:
         """Keep a tick, with the twin's estimate of the ``state`` on it."""
         self._ticks.append((frame.time, state.copy(), frame.state))
+        self._clock_skew = frame.topics.clock_skew
         while self._ticks[0][0] < frame.time - self._span:
             self._ticks.popleft()
 
@@ -61,6 +63,7 @@ class RecentData:
             rows=readings.rows,
             command_times=commands.times,
             commands=commands.rows,
+            clock_skew=self._clock_skew,
         )
 
 

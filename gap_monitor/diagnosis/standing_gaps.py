@@ -153,8 +153,10 @@ def _removed_share(before: Floats, fit: HypothesisFit) -> float:
 
 
 def _is_notable(fit: HypothesisFit) -> bool:
-    min_notable = fit.hypothesis.min_notable
-    return bool(min_notable and np.linalg.norm(fit.parameters) >= min_notable)
+    """Whether the gap is large enough even if all that is in doubt is taken off it."""
+    min_notable, (below, above) = fit.hypothesis.min_notable, fit.hypothesis.doubt
+    certain = fit.parameters - np.clip(fit.parameters, -above, below)
+    return bool(min_notable and np.linalg.norm(certain) >= min_notable)
 
 
 def _if_reportable(fits: Sequence[HypothesisFit], before: Floats) -> list[Diagnosis]:

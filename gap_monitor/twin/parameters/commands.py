@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.parameters.adjusting import commanded_joints
 from gap_monitor.twin.parameters.group import QuantityGroup, Uses
@@ -46,18 +47,41 @@ def delay(place: Place) -> Uses:
     multiples = (1, 2, 4, 6, 8, 11, 15) if is_drive else (1, 2.5, 5, 10, 20, 35)
     longer = [spacing * multiple for multiple in multiples]
     shorter = [-delay.nominal / 2, -delay.nominal] if delay.nominal else []
+    window = place.context.window
+    below, above = (0.0, 0.0)
+    if window is not None:
+        below, above = delay_doubt(place.context.config, window.command_times, window.clock_skew)
+    # The commands may seem to act before they are sent. Fitting that keeps other causes from
+    # standing in for it.
+    if above > spacing / 2:
+        shorter += [-delay.nominal - above / 2, -delay.nominal - above]
     yield Hypothesis(
         apply=add_delay,
         steps=(spacing / 2,),
         unit="s",
-        estimator=lambda added: delay.nominal + added[0],
-        bounds=(-delay.nominal, 1.0),
+        estimator=lambda added: max(0.0, delay.nominal + added[0]),
+        bounds=(-delay.nominal - above, 1.0),
+        doubt=(below, above),
         grid=(*longer, *shorter),
         min_notable=NOTABLE_DRIVE_DELAY if is_drive else NOTABLE_DELAY,
     )
     yield Parameter("command_delay", delay, sigma=0.2 if is_drive else 0.02, minimum=0, maximum=2)
     longest = delay.nominal + (5 * MAX_DELAY if is_drive else MAX_DELAY)
     yield StressAxis(effect=delay.set, unit="s", start=delay.nominal, end=longest)
+
+
+def delay_doubt(config: Config, command_times: Ints, clock_skew: float) -> tuple[float, float]:
+    """By how many s the true delay may be shorter, and longer, than the one that fits the stamps.
+
+    ``command_times`` are in ns, and ``clock_skew`` is as in ``TopicActivity``.
+
+    A controller's state only samples the commands. A change then shows up to one period after it
+    was made. Or it shows half a period early, if the sample is the target for the period's end.
+    """
+    period = 0.0
+    if len(command_times) > 1 and any(source.preset.samples_commands for source in config.command):
+        period = float(np.median(np.diff(command_times))) / SECOND
+    return max(clock_skew, 0.0) + period / 2, max(-clock_skew, 0.0) + period
 
 
 @COMMAND_ROUTING.declare("joint_order")

@@ -62,6 +62,9 @@ class Hypothesis:
     #: The least norm of the parameters that is worth a standing alert. With None, the cause is
     #: named only when it starts during a run.
     min_notable: float | None = None
+    #: How far below and above the fitted parameter the true one may lie, for reasons that no amount
+    #: of these data could settle. The interval is widened by that.
+    doubt: tuple[float, float] = (0.0, 0.0)
     variant: Variant = Variant.NONE
     cause: str = ""
     where: str = ""

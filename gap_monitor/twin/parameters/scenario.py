@@ -28,6 +28,7 @@ class Window(NamedTuple):
     rows: Floats  # (readings, channels), NaN where a channel was not read.
     command_times: Ints  # (commands,)
     commands: Floats  # (commands, command signals)
+    clock_skew: float = 0.0  # s; see ``TopicActivity``.
 
     def between(self, start: int, end: int) -> "Window":
         """The ticks from ``start`` to ``end`` inclusive, with all readings and commands."""
