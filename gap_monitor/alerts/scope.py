@@ -14,6 +14,7 @@ class Scope(StrEnum):
     SILENCE = "silence"  # Whether topics arrive at all.
     STAMPS = "stamps"  # Whether the topics' stamps advance.
     STREAM = "stream"  # Topic rates, and whether signals agree with each other.
+    CONTROL_RATE = "control_rate"  # How often commands are sent, and how often they change.
     GYRO = "gyro"  # The gyro against the orientation.
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
@@ -37,6 +38,7 @@ SINGLE_ALERT_SCOPES = frozenset(
 DIAGNOSTIC_TASKS = {
     Scope.STAMPS: "streams",
     Scope.STREAM: "streams",
+    Scope.CONTROL_RATE: "streams",
     Scope.GYRO: "streams",
     Scope.CHANGE: "twin",
     Scope.BASELINE: "twin",

@@ -1,14 +1,19 @@
 """The shadow twin check: advancing the open episode on the robot and in the shadow twin."""
 
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import ALL_RULES
+from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
+from gap_monitor.signals.frame import JobResult
+from gap_monitor.signals.requests import Request, RestoreAlerts
 
-#: This check covers no scope, because its real output is the record of each episode. Its only
-#: finding is a failed shadow twin. That alert belongs to the scope of the step twin, which runs
-#: whenever this check does.
-_COVERAGE = Coverage.of()
-_DEGRADED = CheckResult((), Coverage.of())
+#: This check's real output is the record of each episode. Its only finding is a failed shadow twin,
+#: which it reports until that has run well again. The step twin covers the scope of a divergence.
+_COVERAGE = Coverage.of(Scope.POLICY_RUNS)
+#: The start of the message by which a divergence of the shadow twin is told from the step twin's.
+_SHADOW = "The shadow twin"
 
 
 class ShadowTwinCheck(Check):
@@ -21,15 +26,19 @@ class ShadowTwinCheck(Check):
         self.state = episodes.state
 
     def step(self, inputs: CheckInput) -> CheckResult:
-        if inputs.degraded:
-            return _DEGRADED
         episodes, frame = self._episodes, inputs.frame
         # An episode can start only on a tick with a prediction from the step twin, which confirms
         # the start state. Once open, the episode can continue without one.
         can_continue = episodes.is_open and len(inputs.commands) > 0
-        if not frame.jumped and (inputs.twin.prediction or can_continue):
+        if not (frame.jumped or inputs.degraded) and (inputs.twin.prediction or can_continue):
             episodes.step(
                 frame, inputs.readings, inputs.twin.estimate, inputs.commands, inputs.goals
             )
         failure = self.state.pairing.failure
         return CheckResult([failure] if failure else (), _COVERAGE)
+
+    def receive(self, time: int, event: JobResult | Request) -> None:
+        for alert in event.alerts if isinstance(event, RestoreAlerts) else ():
+            if alert.rule == "twin_diverged" and alert.message.startswith(_SHADOW):
+                text = alert.message.removesuffix(f". {ALL_RULES[alert.rule].remedy}")
+                self._episodes.pairing.doubt(Finding(alert.rule, alert.where, text))

@@ -39,7 +39,7 @@ def build_checks(
     is_wheeled = robot.drive is not None
     return [
         StampCheck(config.sources),
-        TopicCheck(config.sources),
+        TopicCheck(config),
         JointCheck(layout),
         BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),
         *([OdometryCheck(layout)] if is_wheeled else []),

@@ -20,7 +20,7 @@ RULES = {
         remedy="Check the gains, the units of state and commands, and the time step.",
     ),
     "policy_error": Rule(
-        scope=Scope.TWIN,
+        scope=Scope.POLICY_RUNS,
         kind=Kind.DATA,
         level=Level.ERROR,
         cause="policy_error",

@@ -142,7 +142,7 @@ RULES = {
         remedy="Check CPU and network load, or correct the rate in the config.",
     ),
     "control_rate": Rule(
-        scope=Scope.STREAM,
+        scope=Scope.CONTROL_RATE,
         kind=Kind.STANDING,
         level=Level.WARN,
         cause="control_rate",
@@ -154,7 +154,7 @@ RULES = {
         explains_change=True,
     ),
     "stall": Rule(
-        scope=Scope.STREAM,
+        scope=Scope.STALLS,
         kind=Kind.STANDING,
         level=Level.WARN,
         cause="control_rate",

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.scope import Scope
+from gap_monitor.checks.base import Coverage
 from gap_monitor.checks.policy.steps import merge_window
 from gap_monitor.checks.streams.topics import RATE_TOLERANCE
 from gap_monitor.config.schema import Config
@@ -115,6 +117,14 @@ class Cadence:
             text = f"The commands change at {state.rate:.3g} Hz, not {self._trained_rate:g}"
             findings.append(Finding("control_rate", self._topic, text, state.rate, "Hz"))
         return findings
+
+    def coverage(self, time: int) -> Coverage:
+        """What the recent commands have tested. Commands that are at rest test nothing."""
+        changes = self.state.changes
+        is_flowing = len(changes) > 2 * NEIGHBOURS + 1 and time - changes.times[-1] <= MAX_STALL
+        scopes = (Scope.JUMPS, Scope.STALLS) if is_flowing or not self._is_external else ()
+        untested = [] if len(changes) > RATE_GAPS else [("control_rate", self._topic)]
+        return Coverage.of(Scope.CONTROL_RATE, *scopes, untested=untested)
 
     def _steady_rate(self, times: list[int]) -> float:
         """The rate in Hz of changes at ``times`` (ns) if it is steady, or else the trained rate."""

@@ -4,26 +4,30 @@ from dataclasses import dataclass
 
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
-from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
+from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.policy.cadence import Cadence, CadenceState
 from gap_monitor.checks.policy.comparison import ComparisonState, PolicyComparison
-from gap_monitor.checks.policy.findings import contract_findings
+from gap_monitor.checks.policy.findings import contract_findings, matched_pairs
+from gap_monitor.checks.policy.retest import Retest, RetestState
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.policy.contract import PolicyError
+from gap_monitor.signals.frame import JobResult
+from gap_monitor.signals.requests import Request, RestoreAlerts
+from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 
 #: The causes that only running the policy can find.
 CONTRACT_CAUSES = ("joint_order", "action_scale", "action_offset", "observation")
 
 _NO_POLICY = CheckResult((), Coverage.of())
-_CADENCE_ONLY = Coverage.of(Scope.STREAM, Scope.JUMPS)
-_EVERYTHING = Coverage.of(Scope.STREAM, Scope.JUMPS, Scope.POLICY, Scope.GAINS)
+_POLICY_ERROR = ("policy_error", "monitor")
 
 
 @dataclass
 class PolicyCheckState(ComponentState):
     cadence: CadenceState | None
     comparison: ComparisonState | None
+    retest: RetestState | None
 
 
 class PolicyCheck(Check):
@@ -39,9 +43,11 @@ class PolicyCheck(Check):
 
     def __init__(self, cadence: Cadence | None, comparison: PolicyComparison | None) -> None:
         self._cadence, self.comparison = cadence, comparison
+        self._retest = Retest(comparison.policy, SECOND / comparison.period) if comparison else None
         self.state = PolicyCheckState(
             cadence=cadence.state if cadence else None,
             comparison=comparison.state if comparison else None,
+            retest=self._retest.state if self._retest else None,
         )
 
     def reset(self) -> None:
@@ -50,19 +56,24 @@ class PolicyCheck(Check):
         if self._cadence:
             self._cadence.reset()
 
+    def receive(self, time: int, event: JobResult | Request) -> None:
+        if self._retest and isinstance(event, RestoreAlerts):
+            self._retest.remember(event.alerts)
+
     def step(self, inputs: CheckInput) -> CheckResult:
         if not self._cadence:
             return _NO_POLICY
-        frame = inputs.frame
-        findings = self._cadence.step(frame.command)
-        if not self.comparison:
-            return CheckResult(findings, _CADENCE_ONLY)
-        try:
-            self.comparison.step(frame, inputs.goals)
-        except PolicyError as error:
-            findings.append(Finding("policy_error", "monitor", f"The policy {error}"))
-            return CheckResult(findings, _CADENCE_ONLY)
-        return CheckResult(findings + contract_findings(frame.time, self.comparison), _EVERYTHING)
+        findings = self._cadence.step(inputs.frame.command)
+        rhythm = self._cadence.coverage(inputs.frame.time)
+        if not (self.comparison and self._retest):
+            return CheckResult(findings, rhythm)
+        more, contract = _compare(self.comparison, self._retest, inputs)
+        coverage = Coverage(
+            rhythm.judged | contract.judged,
+            contract.blind_spots,
+            rhythm.untested | contract.untested,
+        )
+        return CheckResult([*findings, *more], coverage)
 
     def untestable(self) -> list[Untestable]:
         if self.comparison:
@@ -70,3 +81,27 @@ class PolicyCheck(Check):
         else:
             needs = "a policy that the twin can feed" if self._cadence else "a policy in the config"
         return [Untestable(cause, needs) for cause in CONTRACT_CAUSES] if needs else []
+
+
+def _compare(comparison: PolicyComparison, retest: Retest, inputs: CheckInput) -> CheckResult:
+    time = inputs.frame.time
+    try:
+        comparison.step(inputs.frame, inputs.goals)
+    except PolicyError as error:
+        blind_spot = BlindSpot("the policy", "the monitor's copy of it fails")
+        finding = Finding(*_POLICY_ERROR, f"The policy {error}")
+        return CheckResult([finding], Coverage.of(blind_spots=[blind_spot]))
+
+    findings = contract_findings(time, comparison)
+    retest.remember(findings)
+    untested = retest.untested(matched_pairs(time, comparison)) if retest.state.faults else []
+    untested += [("gains", joint) for joint in comparison.joints_without_gains]
+    if not comparison.has_run_lately(time):
+        untested.append(_POLICY_ERROR)
+
+    scopes = [Scope.POLICY_RUNS, Scope.GAINS]
+    if not (needs := comparison.missing_input):
+        return CheckResult(findings, Coverage.of(*scopes, Scope.POLICY, untested=untested))
+    smallest = "an error above the change between two samples" if comparison.is_unclear else ""
+    blind_spot = BlindSpot("the policy", f"checking it needs {needs}", smallest)
+    return CheckResult(findings, Coverage.of(*scopes, blind_spots=[blind_spot], untested=untested))

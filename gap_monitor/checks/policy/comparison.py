@@ -14,12 +14,13 @@ one sample off can change an action by more than a real fault does. So it works 
 """
 
 import math
-import operator
 from dataclasses import asdict, dataclass
+from itertools import compress
 
 import numpy as np
 
 from gap_monitor.checks.policy.follower import ControllerFollower, FollowerState
+from gap_monitor.checks.policy.late_topics import LateTopics, LateTopicsState
 from gap_monitor.checks.policy.published import PublishedObservation, PublishedObservationState
 from gap_monitor.checks.policy.search import InputCandidates
 from gap_monitor.checks.policy.steps import PolicyStep, StepQueue, StepQueueState
@@ -53,10 +54,6 @@ LAG_PRIOR_SLOPE = 1e-3
 #: The lag, in samples, at which the initial counts peak. It is just above zero so that, of two
 #: equally near samples, the older is tried first.
 LAG_PRIOR_PEAK = 0.1
-#: A state topic has lost samples once it is silent for this many of its periods, plus the margin.
-OVERDUE_PERIODS = 3
-#: The time, in s, for which scheduling may delay a message, whatever the topic's rate.
-OVERDUE_MARGIN = 0.02
 #: If two steps are more than this many control periods apart, a step between them was lost. A lost
 #: step makes a gap of 2 periods, less some jitter.
 LOST_STEP_PERIODS = 1.75
@@ -69,6 +66,10 @@ PAIR_SECONDS = 2
 MIN_PAIRS = 20
 #: If most of this many last steps are unclear, the policy reads samples that are not published.
 UNCLEAR_STEPS = 25
+#: The check is blind once its steps have gone unjudged for ``PATIENCE`` ns and ``PATIENCE_PERIODS``
+#: control periods. A lost message costs less than that, unless the policy has a long history.
+PATIENCE = 500 * MILLISECOND
+PATIENCE_PERIODS = 4
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class ComparisonState(ComponentState):
     steps: StepQueueState
     follower: FollowerState
     published: PublishedObservationState | None
+    late_topics: LateTopicsState
     #: (2 * MAX_LAG + 1,): how often each lag has fitted lately, from MAX_LAG samples after the
     #: command to as many before it.
     lag_counts: Floats
@@ -97,6 +99,8 @@ class ComparisonState(ComponentState):
     last_command: Floats  # The whole row of commands of the last step.
     missing_input: str | None  # Why the last step could not be judged.
     last_step_time: int | None = None  # None until the follower has started.
+    unjudged_since: int | None = None  # The first step after the last that was kept as a pair.
+    clock_skew: int = 0  # ns; see ``TopicActivity``. The search for samples is widened by it.
 
 
 class PolicyComparison:
@@ -111,7 +115,8 @@ class PolicyComparison:
         self._steps = StepQueue(config, policy.columns, len(layout.command))
         self._follower = ControllerFollower(policy, _sensor_groups(config, layout))
         self._look_back = max(LOOK_BACK, self.period)
-        self._max_ages = [_max_age(source.rate) for source in config.state]
+        self._patience = max(PATIENCE, PATIENCE_PERIODS * self.period)
+        self._late_topics = LateTopics(config, layout, policy)
         self._missing_sensor = _missing_sensor(policy)
 
         lags = np.arange(-MAX_LAG, MAX_LAG + 1)
@@ -122,6 +127,7 @@ class PolicyComparison:
             steps=self._steps.state,
             follower=self._follower.state,
             published=self.published.state if self.published else None,
+            late_topics=self._late_topics.state,
             lag_counts=-LAG_PRIOR_SLOPE * np.abs(lags - LAG_PRIOR_PEAK),
             pairs=History(pair_count, 2 * len(policy.joints) + 2),
             last_command=np.full(len(layout.command), np.nan),
@@ -136,12 +142,27 @@ class PolicyComparison:
     @property
     def missing_input(self) -> str | None:
         """A description of what the check needs and does not have; None if nothing is missing."""
-        if self.state.missing_input:
-            return self.state.missing_input
-        verdicts = self.state.pairs.rows[-UNCLEAR_STEPS:, VERDICT_COLUMN].tolist()
-        if verdicts.count(StepVerdict.UNCLEAR) > len(verdicts) / 2:
+        if self.is_unclear:
             return "the very samples that the policy saw, or its observation topic"
-        return None
+        return self.state.missing_input
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether steps are judged, but mostly differ by what an unpublished sample explains."""
+        verdicts = self.state.pairs.rows[-UNCLEAR_STEPS:, VERDICT_COLUMN].tolist()
+        unclear = verdicts.count(StepVerdict.UNCLEAR)
+        return not self.state.missing_input and unclear > len(verdicts) / 2
+
+    @property
+    def joints_without_gains(self) -> list[str]:
+        """The joints for which the last step has not shown what gains are sent."""
+        is_unknown = np.isnan(self.state.last_command[self.gain_columns]).tolist()
+        return [signal.rpartition("/")[0] for signal in compress(self.trained_gains, is_unknown)]
+
+    def has_run_lately(self, time: int) -> bool:
+        """Whether the policy has given an action on a recent step."""
+        last = self.state.last_step_time
+        return last is not None and time - last <= self._patience
 
     def command_errors(self) -> CommandErrors:
         if not self._paired_steps:
@@ -156,6 +177,7 @@ class PolicyComparison:
         state.latest_sample[:] = np.nan
         state.last_command[:] = np.nan
         state.last_step_time = None
+        state.unjudged_since = None
         self._steps.reset()
         if self.published:
             self.published.reset()
@@ -166,9 +188,11 @@ class PolicyComparison:
         self._steps.extend(frame.command)
         if self.published:
             self.published.extend(frame.observation)
-        if any(map(operator.gt, frame.topics.ages.tolist(), self._max_ages)):
+        self._late_topics.update(frame.topics.ages)
+        if self._late_topics.in_doubt:
             self._follower.lose_track()  # The policy may well have samples that did not get here.
-        for step in self._steps.take(frame.time - LOOK_AHEAD):
+        skew = self.state.clock_skew = nanoseconds(frame.topics.clock_skew)
+        for step in self._steps.take(frame.time - LOOK_AHEAD - max(skew, 0)):
             self._compare(step, goals)
             self.state.last_command[:] = step.command
 
@@ -203,12 +227,17 @@ class PolicyComparison:
             times, rows = times[is_complete], rows[is_complete]
         samples.extend(times, rows)
 
+    def _span_around(self, time: int) -> tuple[int, int]:
+        """The earliest and the latest time of an input to the command at ``time``."""
+        skew = self.state.clock_skew
+        return time - self._look_back + min(skew, 0), time + LOOK_AHEAD + max(skew, 0)
+
     def _candidate_rows(self, time: int) -> list[int]:
         """The samples that a command at ``time`` may have come from, likeliest first."""
-        samples = self.state.samples
-        current = samples.index_at(time)
-        oldest = max(0, samples.index_at(time - self._look_back), current - MAX_LAG)
-        newest = min(samples.index_at(time + LOOK_AHEAD), current + MAX_LAG)
+        samples, current = self.state.samples, self.state.samples.index_at(time)
+        earliest, latest = self._span_around(time)
+        oldest = max(0, samples.index_at(earliest), current - MAX_LAG)
+        newest = min(samples.index_at(latest), current + MAX_LAG)
         counts = self.state.lag_counts.data  # A memoryview is faster to index than an array.
         rows = range(oldest, max(oldest, newest) + 1)
         return sorted(rows, key=lambda row: -counts[MAX_LAG + current - row])
@@ -234,6 +263,8 @@ class PolicyComparison:
         sent = step.command[self.policy.columns]
         judged = self._judge(time, sent, candidates, inputs)
         self._keep_pair(time, judged)
+        if judged.are_inputs_known and inputs is None:
+            self._late_topics.note_known_inputs()
         if step.is_new:
             follower.advance(sent, judged, candidates.states[judged.fit.choice.row], inputs)
             self._count_lag(time, judged)
@@ -245,7 +276,7 @@ class PolicyComparison:
         The description is None if the candidates make a complete observation.
         """
         samples, rows = self.state.samples.rows, self._candidate_rows(time)
-        options = goals.candidates(time, time - self._look_back, time + LOOK_AHEAD)
+        options = goals.candidates(time, *self._span_around(time))
         missing = [self.policy.missing_input(samples[rows[0]], goal) for goal in options]
         complete = [goal for goal, needs in zip(options, missing, strict=True) if not needs]
         if complete:
@@ -281,6 +312,19 @@ class PolicyComparison:
             lag = self.state.samples.index_at(time) - judged.fit.choice.row
             counts[MAX_LAG + min(max(lag, -MAX_LAG), MAX_LAG)] += 1
 
+    def _note_unjudged(self, time: int) -> None:
+        state, late = self.state, self._late_topics.in_doubt
+        if state.unjudged_since is None:
+            state.unjudged_since = time
+        if time - state.unjudged_since <= self._patience:
+            return
+        if late:
+            state.missing_input = f"recent messages on {', '.join(late)}"
+        elif state.follower.settling_steps:
+            state.missing_input = "time for the recurrent state to forget its start"
+        else:
+            state.missing_input = "a stretch of steps in which no message is lost"
+
     def _keep_pair(self, time: int, judged: JudgedStep) -> None:
         """Store the step's sent and expected actions, and add its error to the statistics.
 
@@ -289,24 +333,18 @@ class PolicyComparison:
         """
         state, policy, fit = self.state, self.policy, judged.fit
         if not (self._follower.is_sure or (fit.is_exact and judged.verdict is StepVerdict.MATCH)):
-            if state.follower.settling_steps:
-                state.missing_input = "time for the recurrent state to forget its start"
+            self._note_unjudged(time)
             return
         expected = fit.memory[policy.slots.action]
         slip = math.remainder(fit.choice.phase, math.tau)
         last_columns = np.array([float(judged.verdict), slip])
         state.pairs.append_joined(time, expected + fit.error, expected, last_columns)
-        state.missing_input = None
+        state.missing_input = state.unjudged_since = None
 
         errors = (fit.error * policy.gain).tolist()
         self._paired_steps += 1
         self._squared_errors += math.hypot(*errors) ** 2 / len(errors)
         self._max_error = max(self._max_error, max(errors), -min(errors))
-
-
-def _max_age(rate: float | None) -> float:
-    """How long, in s, a state topic of this rate may be silent without having lost samples."""
-    return OVERDUE_PERIODS / rate + OVERDUE_MARGIN if rate else math.inf
 
 
 def _missing_sensor(policy: Policy) -> str | None:

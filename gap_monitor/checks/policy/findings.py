@@ -44,6 +44,12 @@ def contract_findings(time: int, comparison: PolicyComparison) -> list[Finding]:
     return [finding for finding in findings if finding]
 
 
+def matched_pairs(time: int, comparison: PolicyComparison) -> Floats:
+    """The pairs of the last window if most of them match, and otherwise none."""
+    recent = _recent_pairs(time, comparison.state.pairs)
+    return recent[:0] if _mostly_mismatch(recent) else recent
+
+
 def _recent_pairs(time: int, pairs: History) -> Floats:
     """The pairs of the last ``WINDOW``; empty if pairs began within it, or have stopped coming."""
     first = min(pairs.index_at(time - WINDOW) + 1, len(pairs) - MIN_STEPS)
@@ -84,9 +90,9 @@ def _pace_finding(recent: Floats, phase_step: float) -> Finding | None:
 
 
 def _gain_finding(sent: Floats, trained: dict[str, float]) -> Finding | None:
-    """Names the gain that is furthest off. ``sent`` is in the order of ``trained``."""
+    """Names the gain that is furthest off. ``sent`` is in the order of ``trained``, or NaN."""
     ratios = sent / list(trained.values())
-    deviations = np.abs(ratios - 1)
+    deviations = np.nan_to_num(np.abs(ratios - 1))
     if not (deviations > GAIN_TOLERANCE).any():
         return None
     worst = int(deviations.argmax())
