@@ -5,6 +5,7 @@ this computer's wall clock, and when it ``arrived`` on this computer's steady cl
 """
 
 from collections import defaultdict, deque
+from functools import partial
 
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
@@ -39,14 +40,14 @@ class ClockOffset:
 
     The estimate is the largest offset observed in a sliding window. Latency only ever makes an
     observed offset smaller, so the largest is the nearest to the truth. An offset from ``behind``
-    ns behind to ``ahead`` ns ahead is ignored.
+    ns behind to ``ahead`` ns ahead, by default as much, is ignored.
     """
 
-    def __init__(self, behind: int, ahead: int) -> None:
+    def __init__(self, behind: int, ahead: int | None = None) -> None:
         self.value = 0  # ns; zero while the offset is ignored.
         self.ignored = 0  # ns; the offset while it is ignored, and otherwise zero.
         self.behind = behind
-        self._ahead = ahead
+        self._ahead = behind if ahead is None else ahead
         # The time and size of each observed offset that is larger than all later offsets.
         self._peaks: deque[tuple[int, int]] = deque()
 
@@ -86,9 +87,7 @@ class Timeline:
         # its time of sending, so even a small offset of that sign is one of the clocks.
         self._robot_offset = ClockOffset(behind=SAME_CLOCK, ahead=HARMLESS_ERROR)
         # Each source's clock minus the robot's clock.
-        self._source_offsets: dict[int, ClockOffset] = defaultdict(
-            lambda: ClockOffset(behind=SAME_CLOCK, ahead=SAME_CLOCK)
-        )
+        self._source_offsets: dict[int, ClockOffset] = defaultdict(partial(ClockOffset, SAME_CLOCK))
         self._simulated_time: int | None = None
 
     def set_simulated_time(self, stamp: int) -> None:
