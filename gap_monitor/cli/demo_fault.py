@@ -4,12 +4,13 @@ The demos are in ``cli`` because they join the stand-ins and the monitor, and ne
 import the other.
 """
 
-import tempfile
+import json
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gap_monitor.cli.demo_folder import DEMO_BASELINE_NAME, NAMESPACE, output_folder, start_afresh
 from gap_monitor.cli.loading import read
 from gap_monitor.cli.printing import alert_line, episode_line, print_json, print_summary, say
 from gap_monitor.demo.faults import Fault
@@ -40,8 +41,9 @@ BASELINE_RUN_TIME = 20.0
 def run_fault_demo(args: Namespace) -> None:
     robot = robot_named(args.robot)
     fault, seconds = _schedule(args, robot)
-    setup = Setup.load(robot.config, args.set)
-    out = output_folder(args)
+    setup = Setup.load(robot.config, args.set).in_namespace(NAMESPACE)
+    out = output_folder(args.out)
+    start_afresh(setup, out)
     if fault:
         say(f"Due at {fault.start:g} s, unknown to the monitor: {_describe(fault)}.")
         if fault.start < LEARNING_FACTOR * setup.config.detector.learning_time + LEARNING_MARGIN:
@@ -64,10 +66,6 @@ def run_fault_demo(args: Namespace) -> None:
         print_json(summary.to_json() | {"transport": transport, "fault": planted})
     else:
         _print_outcome(summary, fault, out)
-
-
-def output_folder(args: Namespace) -> Path:
-    return args.out or Path(tempfile.mkdtemp(prefix="gap_monitor_demo_"))
 
 
 def log_of(plant: Plant, seconds: float, setup: Setup) -> StreamLog:
@@ -95,9 +93,10 @@ def _monitor_command(config: Path, overrides: list[str], setup: Setup, out: Path
     """The arguments that start the monitor. Saves the setup's baseline, if any, for it to load."""
     words = ["run", str(config), f"--out={out}", "--relearn"]
     words += [f"--set={override}" for override in overrides]
+    words.append(f"--set=name={json.dumps(setup.config.name, ensure_ascii=False)}")
     if setup.baseline:
-        setup.save_baseline(out / "baseline.json")
-        words.append(f"--baseline={out / 'baseline.json'}")
+        setup.save_baseline(out / DEMO_BASELINE_NAME)
+        words.append(f"--baseline={out / DEMO_BASELINE_NAME}")
     return words
 
 

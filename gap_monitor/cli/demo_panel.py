@@ -5,7 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from gap_monitor.cli.commands.report import print_report
-from gap_monitor.cli.demo_fault import log_of, output_folder
+from gap_monitor.cli.demo_fault import log_of
+from gap_monitor.cli.demo_folder import output_folder
 from gap_monitor.cli.loading import read
 from gap_monitor.cli.printing import print_json, say, table
 from gap_monitor.demo.bench_arm import CASE_TIME, CASE_TOPIC, BenchArm
@@ -36,7 +37,7 @@ _EPISODES_SECTION = {
 def run_panel_demo(args: Namespace) -> None:
     if args.fault or args.seconds or args.fault_at is not None:
         raise InputError("demo panel takes no --fault, --fault-at or --seconds")
-    out = output_folder(args)
+    out = output_folder(args.out)
     reports = {mass_error: _run_arm(mass_error, args, out) for mass_error in MASS_ERRORS}
     if args.json:
         by_name = {

@@ -57,7 +57,7 @@ class OutputFile:
         with _explained(path):
             if not _is_stream(path):
                 output._refuse_to_replace()
-                check_writable(_resolved(path).parent)
+                _probe(_resolved(path).parent)
         return output
 
     def write_text(self, text: str) -> Path | None:
@@ -156,7 +156,7 @@ class OutputFolder:
         """
         output = cls(path, noun, tuple(members), is_ours, tuple(inputs), keep)
         with _explained(path):
-            check_writable(path)
+            _probe(path)
             output._refuse_to_replace()
         return output
 
@@ -218,10 +218,14 @@ def check_writable(folder: Path) -> None:
     This also clears the folder's leftovers.
     """
     with _explained(folder):
-        clear_leftovers(folder)
-        nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
-        with draft_in(nearest, _complete_move, _PRIVATE) as draft:
-            (draft / _WRITING).write_bytes(b"\n")  # A full disk still takes an empty file.
+        _probe(folder)
+
+
+def _probe(folder: Path) -> None:
+    clear_leftovers(folder)
+    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
+    with draft_in(nearest, _complete_move, _PRIVATE) as draft:
+        (draft / _WRITING).write_bytes(b"\n")  # A full disk still takes an empty file.
 
 
 def workspace_in(folder: Path, mode: int = 0o777) -> AbstractContextManager[Path]:

@@ -21,6 +21,11 @@ def unit_name(name: str, namespace: str) -> str:
     return f"{name}{_SEPARATOR}{namespace}"
 
 
+def namespace_of(unit: str) -> str:
+    """The namespace in a unit's name, without a leading slash; empty if it has none."""
+    return unit.partition(_SEPARATOR)[2]
+
+
 def may_be_same_unit(first: str, second: str) -> bool:
     """Whether nothing tells two names apart. A log has no namespace, so a bare name fits any."""
     first_name, _, first_namespace = first.partition(_SEPARATOR)

@@ -28,8 +28,10 @@ def run(args: Namespace) -> None:
         without_repeats,
     )
     from gap_monitor.tools.replay.baseline import learn_baseline
+    from gap_monitor.tools.replay.recorded_unit import setup_for_one_unit
 
     setup, logs = load_with_logs(args, args.logs)
+    setup = setup_for_one_unit(setup, logs)
     output = claim_baseline(args.output, setup.config.name, input_files(setup, logs))
     logs = without_repeats(logs)
     with redirect_stdout(sys.stderr):

@@ -1,4 +1,4 @@
-"""Where parallel replays write, so that a job which dies leaves nothing in the output folder.
+"""Where replays write, so that a job which dies leaves nothing in the output folder.
 
 The *stage* is a hidden folder that lasts as long as the command. Each *attempt* at a log writes in
 a subfolder of it, and ``commit`` moves a finished attempt into the output.
@@ -9,34 +9,29 @@ import secrets
 import shutil
 import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.episodes.record import Record
 from gap_monitor.recording.store import Store
+from gap_monitor.tools.replay.repeats import KnownEpisodes
+from gap_monitor.utils.drafts import IN_USE
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.output import workspace_in
 
 #: The name of a staged records file. It is not ``records.jsonl``, so that ``report`` ignores a
 #: stage that a killed command left behind.
 RECORDS_NAME = "records.draft"
-#: The name of a marker file that exists in the stage for as long as the command runs.
-_IN_USE = "in_use"
 
 
 @contextmanager
 def stage_in(out: Path) -> Iterator[Path]:
     """Create the stage inside ``out``, yield its path, and delete it on exit."""
-    stage = out.absolute() / f".unfinished-{secrets.token_hex(4)}"
-    try:
-        stage.mkdir(parents=True)
-        (stage / _IN_USE).touch()
-    except OSError as error:
-        raise InputError(f"cannot write the output: {error.strerror} in {out}") from None
-    try:
+    with ExitStack() as stack:
+        with _explained(out):
+            stage = stack.enter_context(workspace_in(out))
         yield stage
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
 
 
 @contextmanager
@@ -55,28 +50,42 @@ def attempt_in(stage: Path) -> Iterator[Path]:
     finally:
         # A job on a cluster can outlive a command that gave up, and its recorder then creates the
         # deleted stage again, without the marker file. Remove that leftover.
-        if not (stage / _IN_USE).exists():
+        if not (stage / IN_USE).exists():
             shutil.rmtree(stage, ignore_errors=True)
 
 
-def commit(attempt: Path, records: Sequence[Record], store: Store) -> list[Record]:
+def commit(
+    attempt: Path, records: Sequence[Record], store: Store, known: KnownEpisodes
+) -> list[Record]:
     """Move an attempt's replay files into ``store``, and append its records to the store.
 
-    Returns the records, with ``replay_uri`` pointing to the moved files.
+    Records that are ``known`` are left out, and so are the replays if all are. Returns every
+    record as it is stored.
     """
     staged = Store(attempt, math.inf).replays
-    old_uri, new_uri = staged.as_uri(), store.replays.as_uri()
-    moved = [
-        replace(record, replay_uri=record.replay_uri.replace(old_uri, new_uri, 1))
+    # The scheme is left as it is, since it says whether the replay is gone.
+    old_place, new_place = (path.as_uri().removeprefix("file") for path in (staged, store.replays))
+    new = [
+        replace(record, replay_uri=record.replay_uri.replace(old_place, new_place, 1))
         for record in records
+        if record not in known
     ]
+    with _explained(store.folder):
+        if new or not records:
+            store.replays.mkdir(exist_ok=True)
+            for file in sorted(staged.glob("*")):
+                shutil.move(file, store.replays / file.name)
+            if new:
+                store.append(new)
+            store.prune()
+    shutil.rmtree(attempt, ignore_errors=True)
+    known.add(new)
+    return [known.as_stored(record) for record in records]
+
+
+@contextmanager
+def _explained(out: Path) -> Iterator[None]:
     try:
-        store.replays.mkdir(exist_ok=True)
-        for file in sorted(staged.glob("*")):
-            shutil.move(file, store.replays / file.name)
-        if moved:
-            store.append(moved)
-        store.prune()
+        yield
     except OSError as error:
-        raise InputError(f"cannot write the output: {error.strerror} in {store.folder}") from None
-    return moved
+        raise InputError(f"cannot write the output: {error.strerror} in {out}") from None

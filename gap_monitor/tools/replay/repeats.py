@@ -1,0 +1,49 @@
+"""Recognizing episodes that an output folder already has, so that a log counts once in it.
+
+The monitor gives the same records for the same data and settings. So records are compared, which
+also recognizes a converted log, and a replay of the run that wrote the folder.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from gap_monitor.episodes.record import Record
+from gap_monitor.recording.stored_records import stored_records
+from gap_monitor.utils.files import digest
+from gap_monitor.utils.json_types import JsonObject
+
+
+class _Place(NamedTuple):
+    """The fields in which two records of the same episode differ."""
+
+    run_id: str
+    replay_uri: str
+
+
+class KnownEpisodes:
+    """The episodes under one ``config_hash`` in the history that ends with the file ``records``."""
+
+    def __init__(self, records: Path, config_hash: str) -> None:
+        self._places = {
+            _fingerprint(stored): _Place(*(str(stored.get(key, "")) for key in _Place._fields))
+            for stored in stored_records(records, containing=config_hash)
+        }
+
+    def add(self, records: Sequence[Record]) -> None:
+        for record in records:
+            place = _Place(record.run_id, record.replay_uri)
+            self._places.setdefault(_fingerprint(record.to_json()), place)
+
+    def __contains__(self, record: Record) -> bool:
+        return _fingerprint(record.to_json()) in self._places
+
+    def as_stored(self, record: Record) -> Record:
+        """A known record, with the run and the replay that the folder has for it."""
+        place = self._places[_fingerprint(record.to_json())]
+        return replace(record, run_id=place.run_id, replay_uri=place.replay_uri)
+
+
+def _fingerprint(record: JsonObject) -> str:
+    return digest({key: value for key, value in record.items() if key not in _Place._fields})
