@@ -1,7 +1,6 @@
 """The monitor and a stand-in robot, on this computer only and in a ROS domain of their own."""
 
 import os
-import tempfile
 
 from launch import LaunchDescription
 from launch.actions import (
@@ -28,8 +27,6 @@ ARGUMENTS = {
 def generate_launch_description():
     values = {name: LaunchConfiguration(name) for name in ARGUMENTS}
     share = FindPackageShare("gap_monitor")
-    # The monitor's default folder may be that of a real robot with the stand-in's name.
-    out = tempfile.mkdtemp(prefix="gap_monitor_demo_")
     if os.environ.get("ROS_DISTRO") == "humble":
         local = SetEnvironmentVariable("ROS_LOCALHOST_ONLY", "1")
     else:
@@ -44,12 +41,11 @@ def generate_launch_description():
             SetEnvironmentVariable("ROS_STATIC_PEERS", ""),
             SetEnvironmentVariable("ROS_DOMAIN_ID", values["domain_id"]),
             LogInfo(msg=["To see the demo's topics: export ROS_DOMAIN_ID=", values["domain_id"]]),
-            LogInfo(msg=f"Records and replays: {out}"),
             IncludeLaunchDescription(
                 PythonLaunchDescriptionSource([share, "/launch/monitor.launch.py"]),
                 launch_arguments=[
                     ("config", [share, "/config/", values["robot"], ".yaml"]),
-                    ("out", out),
+                    ("relearn", "true"),
                 ],
             ),
             Node(

@@ -109,9 +109,10 @@ class OutputFile:
             return
         if path.is_dir():
             raise InputError(f"{path} is a folder; name a file for the {noun}")
-        refuse_input(path, self.inputs)
         if not (path.is_file() and (not path.stat().st_size or self.kind.recognizes(path))):
-            raise InputError(f"{path} exists and is no {noun}; choose another name")
+            role = ": it is an input of this command" if is_input(path, self.inputs) else ""
+            raise InputError(f"{path} exists and is no {noun}{role}; choose another name")
+        refuse_input(path, self.inputs)
         _refuse_read_only(path)
 
     def _prune(self) -> None:
@@ -209,7 +210,9 @@ def is_input(path: Path, inputs: Iterable[Path]) -> bool:
 
 def refuse_input(path: Path, inputs: Iterable[Path]) -> None:
     if is_input(path, inputs):
-        raise InputError(f"{path} is an input of this command; choose another place for the output")
+        raise InputError(
+            f"{path} is an input, and no command overwrites its own input; choose another place"
+        )
 
 
 def check_writable(folder: Path) -> None:

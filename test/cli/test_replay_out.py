@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from gap_monitor.recording.replay_folder import ReplayFolder
 from gap_monitor.ros import environment
 from rigs.leg import ROOT, record, records_in
 
@@ -65,10 +66,12 @@ def test_a_log_is_stored_again_once_its_records_are_deleted(replay):
     assert replay("log.csv")["episodes"] == records_in(OUT)
 
 
-def test_a_full_folder_that_is_replayed_into_itself_loses_no_input(replay):
+def test_a_full_folder_that_is_replayed_into_itself_loses_no_input(replay, monkeypatch):
     replay("log.csv")
+    prune = ReplayFolder.prune  # The lowest ``disk_limit`` would take minutes of logs to fill.
+    monkeypatch.setattr(ReplayFolder, "prune", lambda folder, _limit: prune(folder, 1000))
     inputs = contents(OUT / "replays")
-    result = replay(OUT, "--set=episodes.disk_limit=0.001", "--set=twin.horizon=0.06")
+    result = replay(OUT, "--set=twin.horizon=0.06")
     assert inputs.items() < contents(OUT / "replays").items()
     uris = [episode["replay_uri"] for episode in result["episodes"]]
     assert uris == [episode["replay_uri"] for episode in records_in(OUT)[3:]]
