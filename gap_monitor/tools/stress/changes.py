@@ -91,6 +91,8 @@ def _vary(robot: Robot, sibling: int) -> None:
         return 1 - sign * rng.uniform(0, SIBLING_STRENGTH_SHARE)
 
     robot.model.body_mass[:] *= 1 + SIBLING_MASS_SHARE * sign
+    if robot.load:
+        robot.load.empty_mass *= 1 + SIBLING_MASS_SHARE * sign
     for index in range(len(commanded_joints(robot))):
         scale_strength(index, robot, draw_strength())
     if rotors := robot.actuation.rotors:

@@ -11,11 +11,9 @@ from gap_monitor.twin.parameters.group import QuantityGroup, Uses
 from gap_monitor.twin.parameters.hypothesis import Hypothesis, logarithms, on_robot
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parameters.places import BodyPlace, Place
-from gap_monitor.twin.parameters.scenario import Scenario
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats
 
 BODY_LOADS = QuantityGroup[BodyPlace]()
 MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
@@ -40,13 +38,13 @@ def mass(body: BodyPlace) -> Uses:
     carries_load = load is not None and load.body == body.id
     taken_up = load.margin if load and carries_load else 0.0
 
-    def add_payload(scenario: Scenario, payload: Floats) -> None:
-        mass.add(scenario.robot, payload[0])
-        if scenario.robot.load and carries_load:
-            scenario.robot.load.empty_mass += payload[0]
+    def add_payload(robot: Robot, payload: float) -> None:
+        mass.add(robot, payload)
+        if robot.load and carries_load:  # Each simulation sets the body's mass from this.
+            robot.load.empty_mass += payload
 
     yield Hypothesis(
-        apply=add_payload,
+        apply=lambda scenario, payload: add_payload(scenario.robot, payload[0]),
         steps=(0.1 * body.robot_mass,),
         unit="kg",
         estimator=lambda payload: payload[0] + taken_up,
@@ -56,7 +54,7 @@ def mass(body: BodyPlace) -> Uses:
     if body.is_named and body.mass and not carries_load:
         yield Parameter(f"{body.name}/mass", mass, sigma=0.15, is_logarithmic=True)
     if body.is_named:
-        yield StressAxis.additive(mass, end=4 * body.robot_mass)
+        yield StressAxis(effect=add_payload, unit="kg", end=4 * body.robot_mass)
 
 
 @BODY_LOADS.declare("external_force")

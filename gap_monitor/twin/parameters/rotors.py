@@ -74,14 +74,15 @@ def thrust_limit(rotors: RotorPlace) -> Uses:
     window = rotors.context.window
     if window is None:
         return
+    # The ranges are indexed by control, and another actuator may have several controls.
+    slots = rotors.model.actuator_ctrladr[rotors.actuators]
 
     def set_limit(robot: Robot, thrust: float) -> None:
-        robot.model.actuator_ctrllimited[rotors.actuators] = True
-        robot.model.actuator_ctrlrange[rotors.actuators] = 0, thrust
+        robot.model.actuator_ctrllimited[slots] = True
+        robot.model.actuator_ctrlrange[slots] = 0, thrust
 
     duration = window.ticks[-1] - window.ticks[0]
     latest = window.commands[window.command_times >= window.command_times[-1] - duration]
-    slots = rotors.model.actuator_ctrladr[rotors.actuators]
     thrusts = rotors.robot.actuation.controls(latest)[:, slots]
     peak = float(np.nan_to_num(thrusts.max())) + MIN_THRUST
     yield Hypothesis.limit(

@@ -73,8 +73,9 @@ def servo_of(model: mujoco.MjModel, actuator: int) -> ModelServo:
     efforts = commands = UNLIMITED
     if model.actuator_forcelimited[actuator]:
         efforts = model.actuator_forcerange[actuator] * gear
-    if model.actuator_ctrllimited[actuator]:
-        commands = model.actuator_ctrlrange[actuator] * gear * gain / (kp or kd or 1.0)
+    control = model.actuator_ctrladr[actuator]
+    if model.actuator_ctrllimited[control]:
+        commands = model.actuator_ctrlrange[control] * gear * gain / (kp or kd or 1.0)
     # A negative gear swaps the ends of a range.
     return ModelServo(mode, kp, kd, (min(efforts), max(efforts)), (min(commands), max(commands)))
 

@@ -34,3 +34,13 @@ def test_a_sensor_fault_reaches_the_policy(rig, tool, undiagnosed, cause):
     assert result["changed"]["metrics"]["energy"] != pytest.approx(
         result["unchanged"]["metrics"]["energy"], rel=1e-3
     )
+
+
+def test_a_payload_acts_on_a_body_that_carries_a_declared_load(rig, tool, undiagnosed):
+    rig.configure(policy=POLICY).log(record(3))
+    words = *STRESS, "--change=lower/payload=1"
+    plain = tool(*words)[1]["changed"]["metrics"]
+    rig.configure(load={"body": "lower", "max_mass": 0.2})
+    assert tool(*words)[1]["changed"]["metrics"]["energy"] == pytest.approx(
+        plain["energy"], rel=0.03
+    )
