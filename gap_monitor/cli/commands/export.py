@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.printing import print_json
+from gap_monitor.cli.printing import print_json, say
 from gap_monitor.utils.errors import printable
 
 PURPOSE = "Write transitions with labels as Parquet, for training"
@@ -27,6 +27,8 @@ def run(args: Namespace) -> None:
     with redirect_stdout(sys.stderr):
         result = export(setup, logs, args.output, read)
     say_notes(logs)
+    for note in result.notes:
+        say(f"note: {note}")
     if args.json:
         print_json(result.to_json())
     else:

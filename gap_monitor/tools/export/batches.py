@@ -10,6 +10,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.frame import Frame
 from gap_monitor.tools.export.labels import TransitionLabels, label_transitions
 from gap_monitor.tools.export.transitions import TransitionReader, vector_sizes
+from gap_monitor.tools.fit.repeats import SeenRows
 from gap_monitor.tools.fit.rollouts import nan_rms
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -29,8 +30,10 @@ class TransitionBatch:
     labels: TransitionLabels
 
 
-def labelled_batches(setup: Setup, frames: Iterable[Frame]) -> Iterator[TransitionBatch]:
-    """Run the monitor over ``frames``, and yield the labelled transitions in batches.
+def labelled_batches(
+    setup: Setup, frames: Iterable[Frame], seen: SeenRows
+) -> Iterator[TransitionBatch]:
+    """Run the monitor over ``frames``, and yield the transitions that are not among ``seen``.
 
     The rows wait in a temporary file until the log has ended, since only then are its diagnoses
     final.
@@ -46,12 +49,16 @@ def labelled_batches(setup: Setup, frames: Iterable[Frame]) -> Iterator[Transiti
         width = 1 + sum(sizes.values())  # The time, then each vector.
         table = np.memmap(spool, float, "r").reshape(-1, width)
 
+        whole = _split_vectors(table, sizes)
+        is_new = ~seen.add(whole["state"], whole["command"], whole["next"])
         stride = 1 + len(table) // BATCH_ROWS
         sample = _split_vectors(table[::stride], sizes)
         magnitudes = np.abs(_twin_errors(setup.robot, sample))
         usual_errors = nan_rms(np.minimum(magnitudes, nan_rms(magnitudes) * OUTLIER_RMS)) + 1e-9
         for first in range(0, len(table), BATCH_ROWS):
-            rows = table[first : first + BATCH_ROWS]
+            rows = table[first : first + BATCH_ROWS][is_new[first : first + BATCH_ROWS]]
+            if not len(rows):
+                continue
             times = np.array(rows[:, 0])
             vectors = _split_vectors(rows, sizes)
             relative_errors = _twin_errors(setup.robot, vectors) / usual_errors

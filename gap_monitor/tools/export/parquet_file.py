@@ -11,6 +11,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.export.batches import TransitionBatch
 from gap_monitor.tools.export.transitions import vector_sizes
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.file_kinds import FileKind
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.json_types import JsonObject
 
@@ -21,18 +22,20 @@ except ImportError:
     raise InputError("export needs pyarrow: pip install pyarrow") from None
 
 FORMAT = "gap_monitor.transitions"
-VERSION = 1
+VERSION = 2
 METADATA_KEY = b"gap_monitor"
-#: What writing a file can raise.
-WRITE_ERRORS = (OSError, pyarrow.ArrowException)
+WriteError = pyarrow.ArrowException
 _TEXT_COLUMNS = ("log", "case_id", "label", "cause", "hard_reason")
 
 
-def is_transitions_file(path: Path) -> bool:
+def _is_transitions_file(path: Path) -> bool:
     try:
         return FORMAT.encode() in parquet.read_schema(path).metadata[METADATA_KEY]
     except (pyarrow.ArrowException, OSError, KeyError, TypeError):
         return False
+
+
+KIND = FileKind("file of transitions from export", _is_transitions_file)
 
 
 def open_writer(path: Path, setup: Setup) -> parquet.ParquetWriter:

@@ -15,6 +15,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.tools.export.turns import Turns
 from gap_monitor.twin.residuals import OBSERVED, PREDICTED
 from gap_monitor.utils.jit import Floats
 
@@ -23,7 +24,8 @@ class _OpenTransition(NamedTuple):
     """The first tick of a transition, which waits one horizon for its outcome."""
 
     time: int  # ns
-    state: Floats
+    state: Floats  # As it was read.
+    unwrapped: Floats  # The same, with the whole turns that ``Turns`` has counted.
     goal: Floats
     observation: Floats
 
@@ -39,6 +41,8 @@ def vector_sizes(setup: Setup) -> dict[str, int]:
         "action": len(policy.joints) if policy else 0,
         "next": len(layout.state),
         "predicted": len(layout.state),
+        "change": len(layout.state),
+        "error": len(layout.state),
     }
     return {name: size for name, size in sizes.items() if size}
 
@@ -51,6 +55,7 @@ class TransitionReader:
 
     def __init__(self, setup: Setup) -> None:
         self._policy = setup.policy
+        self._turns = Turns(setup.robot)
         self._monitor = offline_monitor(setup)
         self._comparison = self._monitor.check(PolicyCheck).comparison
         self._horizon = nanoseconds(setup.config.horizon)
@@ -62,13 +67,15 @@ class TransitionReader:
     def rows(self, frames: Iterable[Frame]) -> Iterator[Floats]:
         """Yield a row for each tick whose outcome the twin predicted.
 
-        A row holds the time in s, and then the vectors that ``vector_sizes`` lists.
+        A row holds the time in s, and then the vectors that ``vector_sizes`` lists. An angle that
+        wraps is within half a turn of zero in ``state``, and the other vectors go on from there.
         """
         waiting: deque[_OpenTransition] = deque()
         for frame in frames:
             tick = self._monitor.step(frame)
             self.alerts |= {alert.id: alert for alert in tick.alerts}
             self.records += tick.records
+            self._turns.follow(frame.time, self._monitor.buffers.readings)
             one_horizon_ago = frame.time - self._horizon
             while waiting and waiting[0].time < one_horizon_ago - self._half_tick:
                 waiting.popleft()
@@ -84,18 +91,23 @@ class TransitionReader:
         observation = self._rebuild_observation(time)
         if observation is None:
             observation = np.full(self._observation_size, np.nan)
-        return _OpenTransition(
-            time, buffers.readings.copy(), buffers.goals.latest.copy(), observation
-        )
+        state, goal = buffers.readings.copy(), buffers.goals.latest.copy()
+        return _OpenTransition(time, state, self._turns.unwrapped(state), goal, observation)
 
     def _close(self, start: _OpenTransition, comparison: Floats) -> Floats:
         # The command that answers a tick's readings is sent a little after them.
         commands = self._monitor.buffers.commands
         command = commands.rows[max(0, commands.index_at(start.time + self._half_tick))]
         action = self._policy.guess_action(command) if self._policy else np.zeros(0)
-        inputs = [np.array([start.time / SECOND]), start.state, start.goal, start.observation]
-        outcomes = [comparison[OBSERVED], comparison[PREDICTED]]
-        return np.concatenate([*inputs, command, action, *outcomes])
+        turns = self._turns
+        state = turns.nearest(start.state, np.zeros_like(start.state))
+        goal = turns.goal_moved_by(start.goal, state - start.state)
+        turned = turns.unwrapped(comparison[OBSERVED]) - start.unwrapped
+        real = turns.nearest(comparison[OBSERVED], state + np.nan_to_num(turned))
+        predicted = turns.nearest(comparison[PREDICTED], real)
+        inputs = [np.array([start.time / SECOND]), state, goal, start.observation]
+        outcomes = [real, predicted, real - state, real - predicted]
+        return np.concatenate([*inputs, turns.command_near(command, state), action, *outcomes])
 
     def _rebuild_observation(self, time: int) -> Floats | None:
         """The policy's input on this tick. None if the policy is not running or lacks an input."""
