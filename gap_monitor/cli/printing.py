@@ -82,9 +82,8 @@ def episode_line(record: Record) -> str:
 def channel_table(channels: dict[str, ChannelErrors]) -> list[str]:
     rows = [["channel", "unit", "rms", "bias", "hold_rms", ""]]
     for name, channel in channels.items():
-        remark = "" if channel.has_skill else 'no better than "nothing changes"'
         figures = map(_figure, (channel.rms, channel.bias, channel.hold_rms))
-        rows.append([name, channel.unit, *figures, remark])
+        rows.append([name, channel.unit, *figures, channel.remark])
     return table(rows)
 
 

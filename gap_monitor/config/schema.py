@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from gap_monitor.config.detection import AcceptedGapConfig, DetectorConfig, TwinConfig
 from gap_monitor.config.entries import MessageFieldConfig, SignalConfig, without_axis
@@ -117,6 +117,8 @@ class Config(ConfigSection):
         default=LeRobotConfig(), description="For reading LeRobot datasets."
     )
 
+    _trained_ranges: dict[str, tuple[float, float]] | None = PrivateAttr(default=None)
+
     @model_validator(mode="after")
     def _check_mechanics(self) -> "Config":
         if not (self.model or self.drive):
@@ -209,9 +211,21 @@ class Config(ConfigSection):
             signals.extend(self.csv.columns(group).items())
         return signals
 
+    def trained_on(self, ranges: dict[str, tuple[float, float]]) -> "Config":
+        """A copy with these ``trained_ranges``. Its keys, and so its hash, stay as they are."""
+        config = self.model_copy()
+        config._trained_ranges = ranges
+        return config
+
+    @property
+    def trained_ranges(self) -> dict[str, tuple[float, float]]:
+        """``training`` as it holds for this config's model, which a fit may have changed."""
+        return self.training if self._trained_ranges is None else self._trained_ranges
+
     def trained_range(self, cause: str, where: str) -> tuple[float, float] | None:
         """The range of a cause's estimate that training covered, if the config gives one."""
-        return self.training.get(f"{where}/{cause}") or self.training.get(cause)
+        ranges = self.trained_ranges
+        return ranges.get(f"{where}/{cause}") or ranges.get(cause)
 
     def _state_vectors_in(self, *frames: str) -> set[str]:
         signals = self.declared_signals("state")

@@ -1,13 +1,14 @@
 """How well the twin predicts each channel: on one tick, and over the whole run."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.monitor import kernels
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.twin.predictor import Prediction
+from gap_monitor.twin.residuals import COUNT, SQUARES, SUM
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.json_types import JsonObject
 
@@ -23,14 +24,29 @@ class ChannelErrors:
     rms: float
     bias: float
     hold_rms: float  # The rms error of predicting that nothing changes over the horizon.
+    #: The same without the learned residual: the model's whole gap. None if none corrects it.
+    physics_rms: float | None = None
+    physics_bias: float | None = None
 
     @property
     def has_skill(self) -> bool:
-        """Whether the twin predicts better than "nothing changes" does."""
-        return self.rms < max(self.hold_rms, NEGLIGIBLE_ERROR)
+        """Whether the twin predicts better than "nothing changes" does, by its physics too."""
+        return max(self.rms, self.physics_rms or 0.0) < max(self.hold_rms, NEGLIGIBLE_ERROR)
+
+    @property
+    def remark(self) -> str:
+        """What a reader of the figures should know; empty if nothing."""
+        remarks = [] if self.has_skill else ['no better than "nothing changes"']
+        if self.physics_rms is not None:
+            remarks.append(
+                f"without the learned residual: rms {self.physics_rms:.3g}, "
+                f"bias {self.physics_bias:.3g}"
+            )
+        return "; ".join(remarks)
 
     def to_json(self) -> JsonObject:
-        return asdict(self) | {"has_skill": self.has_skill}
+        figures = {name: value for name, value in asdict(self).items() if value is not None}
+        return figures | {"has_skill": self.has_skill}
 
 
 class ChannelTable(NamedTuple):
@@ -54,8 +70,13 @@ def channel_table(monitor: Monitor, prediction: Prediction | None) -> ChannelTab
 def channel_errors(monitor: Monitor) -> dict[str, ChannelErrors]:
     """The error statistics of each channel that has been compared so far, by channel name."""
     _, channels, table = channel_table(monitor, None)
-    layout = monitor.layout
-    return {
-        layout.state[c]: ChannelErrors(layout.units[c], *errors)
-        for c, errors in zip(channels, table[kernels.RMS :].T.tolist(), strict=True)
-    }
+    layout, predictor = monitor.layout, monitor.predictor
+    by_name = {}
+    for c, figures in zip(channels, table[kernels.RMS :].T.tolist(), strict=True):
+        errors = ChannelErrors(layout.units[c], *figures)
+        count, total, squares = predictor.physics_sums[[COUNT, SUM, SQUARES], c].tolist()
+        if count and squares != predictor.error_sums[SQUARES, c]:
+            rms = math.sqrt(squares / count)
+            errors = replace(errors, physics_rms=rms, physics_bias=total / count)
+        by_name[layout.state[c]] = errors
+    return by_name

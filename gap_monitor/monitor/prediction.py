@@ -42,6 +42,8 @@ class PredictionStage:
         self.state = PredictionStageState(self.twin.state, self._decimator.state)
         #: (4, channels): the sums of ``residuals.accumulate``, since this monitor started.
         self.error_sums = np.zeros((4, len(robot.signals)))
+        #: The same for the physics alone. They stay zero unless there is a learned residual.
+        self.physics_sums = np.zeros_like(self.error_sums)
         # Declared rates in Hz, keyed by index in ``Config.sources``. Empty if any command topic's
         # commands expire, since a pause in the commands is then normal.
         self._declared_command_rates: dict[int, float] = {}
@@ -80,6 +82,8 @@ class PredictionStage:
             return self.idle()
         self.state.predicted_at = frame.time
         residuals.accumulate(prediction.comparison, self.error_sums)
+        if prediction.uncorrected is not None:
+            residuals.accumulate(prediction.uncorrected, self.physics_sums)
         return TwinOutput(self.twin.estimate, prediction, self._decimator.step(prediction.features))
 
     def _max_hold(self, rates: Floats) -> int:

@@ -22,6 +22,7 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.modes import Modes
 from gap_monitor.twin.parts.joints import model_joints
 from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.training import with_trained_ranges
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.output import OutputFile
@@ -85,6 +86,7 @@ class Setup:
         config = load_config(path, overrides, contract)
 
         robot = Robot(config, description)
+        config = with_trained_ranges(config, robot)
         policy = None
         if config.policy and not config.policy.external:
             policy = Policy(config, robot.layout, allow_code=allow_code)

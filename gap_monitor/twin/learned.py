@@ -1,13 +1,14 @@
 """The learned residual: a small linear correction of the step twin's prediction.
 
 ``fit`` learns the correction. It may use the recent mean residual as an input only on channels that
-physics predicts poorly. On other channels, that input would hide a lasting gap.
+physics predicts poorly, and only up to about the error that the fit saw. Beyond that, the input
+would hide a lasting gap.
 
 A *trend* (2, channels) holds each channel's last change and recent mean residual. Each tick stores
 a trend, as an input to the correction of the prediction that starts at that tick.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -27,6 +28,9 @@ LAST_CHANGE = 0  # The change of the reading over the preceding horizon.
 RECENT_RESIDUAL = 1  # The residual's exponential moving average.
 #: The time constant of that average, in horizons. A longer one is less noisy, but slower to follow.
 AVERAGING_HORIZONS = 10
+#: That average counts up to this many times the fitted physics' rms error. Little of what the fit
+#: saw is larger, so the rest is a new gap.
+MAX_RECENT_RMS = 3.0
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class LearnedResidual:
     columns: Ints  # (C,): the channels that it reads and corrects.
     weights: Floats  # (TERMS C + 1, C). The last row is a constant.
     input_range: Floats  # (2, TERMS C): the minimum and maximum, to which inputs are clipped.
+
+    def bounded_by(self, physics_rms: Floats) -> "LearnedResidual":
+        """A copy whose recent mean residual is bounded by the physics' rms errors (C,)."""
+        input_range = self.input_range.copy()
+        input_range[:, -len(self.columns) :] = MAX_RECENT_RMS * np.outer([-1, 1], physics_rms)
+        return replace(self, input_range=input_range)
 
     def correction(self, inputs: Floats) -> Floats:
         """The expected residuals (..., C) of inputs (..., TERMS C). NaN counts as zero."""

@@ -44,6 +44,8 @@ class Prediction(NamedTuple):
 
     comparison: Floats  # (COMPARISON_ROWS, channels)
     features: Floats  # (channels, FEATURES)
+    #: The comparison before the learned residual corrected it. None if there is no such residual.
+    uncorrected: Floats | None = None
 
 
 class _Horizon(NamedTuple):
@@ -176,6 +178,7 @@ class StepTwin:
         prediction, has_residuals = self._predict(horizon, measured.times, rows)
         self._remember(time)
         if self._corrector:
+            prediction = prediction._replace(uncorrected=prediction.comparison.copy())
             self._corrector.correct(time, prediction.comparison)
         if state.ready_at is None:
             state.ready_at = self._end_of_warm_up(time)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import print_json, say
-from gap_monitor.utils.errors import InputError, printable
+from gap_monitor.utils.errors import printable
 
 if TYPE_CHECKING:
     from gap_monitor.tools.excite.planner import ExcitationPlan
@@ -43,16 +43,14 @@ def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_setup
     from gap_monitor.recording.opening import recorded_description
     from gap_monitor.tools.excite.motions import MotionKind
-    from gap_monitor.tools.excite.planner import plan_excitation
+    from gap_monitor.tools.excite.planner import MOTION_FILE, plan_excitation
+    from gap_monitor.tools.fit.identity import load_fit
     from gap_monitor.tools.parallel import available_cores
-    from gap_monitor.twin.calibration import load_calibration
+    from gap_monitor.utils.output import OutputFile
 
     setup = load_setup(args, None, partial(recorded_description, ()))
-    calibration = setup.robot.calibration
-    if args.fit:
-        calibration = load_calibration(args.fit, setup.config, setup.robot.layout)
-    if args.output.exists():
-        raise InputError(f"{args.output} exists; choose another name")
+    calibration = load_fit(args.fit, setup) if args.fit else setup.robot.calibration
+    output = OutputFile.claim(args.output, MOTION_FILE, setup.files())
     say("Trying motions in the twin ...")
     plan = plan_excitation(
         setup,
@@ -62,7 +60,8 @@ def run(args: Namespace) -> None:
         max_speed=args.speed,
         jobs=available_cores(),
     )
-    plan.write_csv(args.output)
+    with output.writing() as draft:
+        plan.write_csv(draft)
     if args.json:
         print_json({"file": str(args.output), **plan.to_json()})
     else:

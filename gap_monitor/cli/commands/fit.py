@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import print_json, say, table
 from gap_monitor.utils.errors import InputError, printable
+from gap_monitor.utils.output import EARLIER, earlier_versions
 
 if TYPE_CHECKING:
     from gap_monitor.tools.fit.result import FitResult
@@ -55,6 +56,7 @@ def run(args: Namespace) -> None:
         paths_by_unit.setdefault(config.name, []).extend(args.logs)
     units = {name: open_logs(paths, config, layout) for name, paths in paths_by_unit.items()}
     validation = open_logs(args.validate, config, layout)
+    older = earlier_versions(args.output / EARLIER)
     with open_jobs(args, setup) as jobs:
         options = FitOptions(
             jobs=jobs, with_residual=not args.no_residual, only=args.only, progress=say, read=read
@@ -62,6 +64,8 @@ def run(args: Namespace) -> None:
         result = fit(setup, units, args.output, options, validation)
     for logs in (*units.values(), validation):
         say_notes(logs)
+    for kept in set(earlier_versions(args.output / EARLIER)) - set(older):
+        say(f"note: the fit that was in {args.output} is now in {kept}")
     if args.json:
         print_json(result.to_json())
     else:

@@ -23,6 +23,7 @@ from gap_monitor.twin.parameters.registry import fit_parameters
 from gap_monitor.twin.residuals import POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.file_kinds import FileKind
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
 
@@ -49,6 +50,8 @@ OBSERVATIONS = 15
 DIFFERENCE_STEP = 0.08
 #: A floor on the standard deviation that is taken from an earlier fit's interval, in steps.
 MIN_PRIOR_SIGMA = 0.01
+#: A motion looks like any log of commands, so it replaces no file at all.
+MOTION_FILE = FileKind("place for a new motion", lambda _: False)
 
 
 class ParameterForecast(NamedTuple):

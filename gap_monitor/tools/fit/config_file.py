@@ -1,5 +1,6 @@
 """Writing the fitted config: the user's, with the new model and the values MJCF cannot hold."""
 
+import math
 import os
 import tempfile
 from collections.abc import Callable, Mapping
@@ -35,18 +36,18 @@ def fitted_settings(
     *,
     model_file: ModelFile | None,
     folder: Path,
-    training: dict[str, list[float]] | None,
+    keeps_accepted: bool = False,
 ) -> JsonObject:
     """The settings of the fitted config that will be written to ``folder``.
 
     They include the ``--set`` overrides and the values from the policy's contract. ``robot`` has
-    the fitted values, and ``moved`` holds those that the fit changed. If ``training`` is None, the
-    config keeps its own ``training`` and ``accepted`` sections.
+    the fitted values, and ``moved`` holds those that the fit changed. The accepted gaps were those
+    of the old model, so they are dropped unless ``keeps_accepted``.
     """
     settings = _settings_of(config, lambda path: _as_seen_from(folder.resolve(), path))
     settings["calibration"] = calibration.FILE
-    if training is not None:
-        settings["training"] = training
+    settings["training"] = {key: list(ends) for key, ends in config.trained_ranges.items()}
+    if not keeps_accepted:
         settings.pop("accepted", None)
 
     twin = settings.setdefault("twin", {})
@@ -65,6 +66,8 @@ def fitted_settings(
     for parameter, value in moved.items():
         if parameter.part in ("rotors", "drive") and parameter.part in settings:
             settings[parameter.part][parameter.quantity] = value
+            if math.isinf(value):  # No limit.
+                del settings[parameter.part][parameter.quantity]
     if rotors := robot.actuation.rotors:
         settings["rotors"]["strength"] = robot.model.actuator_gainprm[rotors.ids, 0].tolist()
     return {key: value for key, value in settings.items() if value not in (None, {})}
@@ -108,22 +111,26 @@ def _actuator_overrides(
     return overrides
 
 
-def config_text(settings: JsonObject, original: Path, folder: Path) -> str:
+def config_text(
+    settings: JsonObject, original: Path, folder: Path, once_moved: JsonObject | None = None
+) -> str:
     """``settings`` as YAML: an edit of the file ``original`` that keeps its comments and order.
 
     Some valid configs cannot be edited safely, such as one whose YAML alias would carry a fitted
     value to a second key. Those are written afresh. To detect them, the edited text is loaded from
-    ``folder``, which must already hold the files that the text names.
+    ``folder``, which must already hold the files that the text names. If those will be moved,
+    ``once_moved`` has the settings with the paths as seen from there, and the text is theirs.
     """
-    fresh = HEADER + dump_yaml(settings)
+    final = once_moved or settings
     try:
         text = read_text("config", original, MAX_BYTES).removeprefix(HEADER)
-        edited = edit_yaml(text, _settings_in_file(original, settings["rate"]), settings)
-        if edited and _mean_the_same(HEADER + edited, fresh, folder):
+        old = _settings_in_file(original, settings["rate"])
+        trial, edited = (edit_yaml(text, old, new) for new in (settings, final))
+        if trial and edited and _mean_the_same(trial, dump_yaml(settings), folder):
             return HEADER + edited
     except InputError:
         pass
-    return fresh
+    return HEADER + dump_yaml(final)
 
 
 def _settings_in_file(path: Path, rate: float) -> JsonObject | None:
@@ -139,7 +146,7 @@ def _settings_in_file(path: Path, rate: float) -> JsonObject | None:
 
 def _mean_the_same(text: str, other_text: str, folder: Path) -> bool:
     """Whether two texts load as the same config. Raises ``InputError`` if either is invalid."""
-    config, other = _load_text(text, folder), _load_text(other_text, folder)
+    config, other = load_text(text, folder), load_text(other_text, folder)
     if config.model_dump(exclude_unset=True) != other.model_dump(exclude_unset=True):
         return False
     # Dictionaries compare equal in any order, but the order of the modes sets their precedence.
@@ -147,7 +154,8 @@ def _mean_the_same(text: str, other_text: str, folder: Path) -> bool:
     return ordered == other.model_dump_json(exclude=_UNORDERED_SECTIONS)
 
 
-def _load_text(text: str, folder: Path) -> Config:
+def load_text(text: str, folder: Path) -> Config:
+    """The config that ``text`` would be as a file in ``folder``."""
     with tempfile.NamedTemporaryFile(dir=folder, prefix=".config") as file:
         file.write(text.encode("utf-8", errors="replace"))
         file.flush()

@@ -1,6 +1,6 @@
 """One pass over each of a fit's logs, for its segments and for what its sensors saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +9,20 @@ from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.bag import BagLog
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.identity import distinct_logs
 from gap_monitor.signals.frame import Frame
-from gap_monitor.tools.fit.segments import DecimatedSegments, LogSegment, cut_segments
+from gap_monitor.tools.fit.repeats import SeenRows, stretches
+from gap_monitor.tools.fit.segments import (
+    MIN_SEGMENT_HORIZONS,
+    DecimatedSegments,
+    LogSegment,
+    count_ticks,
+    cut_segments,
+)
 from gap_monitor.tools.fit.sensor_survey import SensorSurvey, SurveysByTopic
 from gap_monitor.tools.parallel import Jobs, parallel_imap
 from gap_monitor.tools.replay.run import FrameReader
-from gap_monitor.utils.errors import MismatchError
+from gap_monitor.utils.errors import InputError, MismatchError
 
 #: A log, or frames that are already being read. Only a log can be sent to a cluster.
 FrameSource = Log | Iterable[Frame]
@@ -25,6 +33,13 @@ class FitDataset(NamedTuple):
 
     segments: list[LogSegment]
     surveys: list[SurveysByTopic]  # One for each log.
+    repeated: float  # s of its logs that were left out, because they repeat earlier data.
+
+
+class FitLogs(NamedTuple):
+    units: dict[str, list[FrameSource]]
+    validation: list[FrameSource]
+    notes: list[str]  # On the logs that were left out.
 
 
 class _LogContent(NamedTuple):
@@ -33,18 +48,41 @@ class _LogContent(NamedTuple):
     notes: list[str]
 
 
+def without_repeated_logs(
+    units: Mapping[str, Sequence[FrameSource]], validation: Sequence[FrameSource]
+) -> FitLogs:
+    """Keep each log where it is first given. Raises ``InputError`` if that leaves a unit none."""
+    known: list[Log] = []
+    notes: list[str] = []
+
+    def new_among(sources: Sequence[FrameSource]) -> list[FrameSource]:
+        distinct, repeats = distinct_logs([log for log in sources if isinstance(log, Log)], known)
+        known.extend(distinct)
+        notes.extend(f"{repeat.note()}." for repeat in repeats)
+        return [*distinct, *(source for source in sources if not isinstance(source, Log))]
+
+    by_unit = {}
+    for name, sources in units.items():
+        by_unit[name] = new_among(sources)
+        if sources and not by_unit[name]:
+            raise InputError(f"{name} has no log of its own: {notes[-1]}")
+    return FitLogs(by_unit, new_among(validation), list(dict.fromkeys(notes)))
+
+
 def read_datasets(
     setup: Setup, groups: Sequence[Sequence[FrameSource]], jobs: Jobs, read: FrameReader
 ) -> list[FitDataset]:
     """Read the logs in parallel, and return a dataset for each group of logs.
 
-    Each ``Log`` has its ``notes`` filled in, even if another process read it.
+    Data that an earlier log holds too is left out. Each ``Log`` has its ``notes`` filled in,
+    even if another process read it.
     """
     numbered = [pair for group in groups for pair in enumerate(group)]
     contents = parallel_imap(
         lambda pair: _read_source(setup, pair[0], pair[1], read), numbered, jobs
     )
     datasets = []
+    seen = SeenRows()
     with closing(contents):
         for group in groups:
             decimated = DecimatedSegments()
@@ -55,8 +93,21 @@ def read_datasets(
                 surveys.append(content.surveys)
                 if isinstance(source, Log):
                     source.notes = content.notes
-            datasets.append(FitDataset(decimated.segments, surveys))
+            new = [part for whole in decimated.segments for part in _new_parts(whole, seen)]
+            repeated = count_ticks(decimated.segments) - count_ticks(new)
+            datasets.append(FitDataset(new, surveys, repeated * setup.config.horizon))
     return datasets
+
+
+def _new_parts(segment: LogSegment, seen: SeenRows) -> Iterator[LogSegment]:
+    is_repeat = seen.add(segment.state.rows)
+    if not is_repeat.any():
+        yield segment
+        return
+    newest_rows = segment.state.times.searchsorted(segment.ticks, "right") - 1
+    for stretch in stretches(~is_repeat[newest_rows.clip(0)]):
+        if len(segment.ticks[stretch]) > MIN_SEGMENT_HORIZONS:
+            yield segment._replace(ticks=segment.ticks[stretch])
 
 
 def _read_source(setup: Setup, number: int, source: FrameSource, read: FrameReader) -> _LogContent:

@@ -12,10 +12,12 @@ from gap_monitor.tools.fit.batched_shooting import BatchedShooting
 from gap_monitor.tools.fit.excitation import excited_parameters
 from gap_monitor.tools.fit.intervals import (
     IDENTIFIABLE_SHARE,
+    MAX_REVERT_COST,
     Z_95,
     confidence_intervals,
     revert_insignificant,
 )
+from gap_monitor.tools.fit.limits import can_be_left_out, unreached_limits
 from gap_monitor.tools.fit.problem import FitProblem, robot_at
 from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment
@@ -116,11 +118,47 @@ class _Estimator:
         # Pose the problem again: the windows start from the twin's state estimates, which are
         # better with the coarse values.
         problem = self._pose_problem(x)
-        each_singly = np.eye(len(x))
-        x, jacobian = self._optimize(problem, x, each_singly, MAX_ROUNDS)
+        x, jacobian = self._optimize(problem, x, np.eye(len(x)), MAX_ROUNDS)
+
+        # A limit that was never reached returns to the model's value, unless the robot exceeds it.
+        is_unreached = unreached_limits(problem, x)
+        is_exceeded = _exceeded_limits(problem, x, is_unreached)
+        held = np.where(is_unreached & ~is_exceeded, 0.0, x)
+        estimates = {
+            parameter: self._unreached_estimate(parameter, x[i] if is_exceeded[i] else None)
+            for i, parameter in enumerate(self.parameters)
+            if is_unreached[i]
+        }
+        if not is_unreached.all():
+            has_changed = not np.allclose(problem.residuals(x), problem.residuals(held))
+            if is_unreached.any():
+                problem = problem.holding(is_unreached, held)
+                x, jacobian = x[~is_unreached], jacobian[:, ~is_unreached]
+            if has_changed:
+                x, jacobian = self._optimize(problem, x, np.eye(len(x)), MAX_ROUNDS)
+            estimates.update(
+                zip(problem.parameters, self._estimates(problem, x, jacobian), strict=True)
+            )
+        return [estimates[parameter] for parameter in self.parameters]
+
+    def _unreached_estimate(self, parameter: Parameter, shown: float | None) -> Estimate:
+        """``shown`` is the most that the logs show, in steps, if the robot exceeds the limit."""
+        estimate = _prior_estimate(parameter)
+        if shown is None:
+            return estimate
+        least = parameter.value(shown)
+        return estimate._replace(
+            value=estimate.before if can_be_left_out(self.config, parameter) else least,
+            low=least,
+            high=parameter.value(shown + Z_95),
+            exceeded_by_logs=least,
+        )
+
+    def _estimates(self, problem: FitProblem, x: Floats, jacobian: Floats) -> list[Estimate]:
+        """The value and the interval of each parameter of ``problem``, from its optimum ``x``."""
         if self.shooting is StepTwinShooting:
             self.progress("intervals")
-            jacobian = problem.jacobian(x, each_singly, two_sided=True)
+            jacobian = problem.jacobian(x, np.eye(len(x)), two_sided=True)
         half_widths, share_of_prior = confidence_intervals(problem, x, jacobian)
         simplified = _simplify(problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE)
         lows = np.minimum(x - half_widths, simplified)
@@ -133,7 +171,7 @@ class _Estimator:
                 high=parameter.value(highs[i]),
                 identifiable=bool(share_of_prior[i] < IDENTIFIABLE_SHARE),
             )
-            for i, parameter in enumerate(self.parameters)
+            for i, parameter in enumerate(problem.parameters)
         ]
 
     def _coarse_search(self) -> Floats:
@@ -189,6 +227,15 @@ class _Estimator:
                 break
             problem.update_sigmas(x)
         return x, jacobian
+
+
+def _exceeded_limits(problem: FitProblem, x: Floats, is_unreached: Flags) -> Flags:
+    """Those of the unreached limits whose value in the model is too low for the logs."""
+    is_exceeded = is_unreached & (x > 0)
+    max_cost = (1 + MAX_REVERT_SHARE) * problem.cost(x) + MAX_REVERT_COST
+    for index in np.flatnonzero(is_exceeded):
+        is_exceeded[index] = problem.cost(np.where(np.arange(len(x)) == index, 0.0, x)) > max_cost
+    return is_exceeded
 
 
 def _simplify(problem: FitProblem, x: Floats, jacobian: Floats, may_revert: Flags) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.fit.estimation import FitData
+from gap_monitor.tools.fit.limits import can_be_left_out
 from gap_monitor.tools.fit.pooling import FittedParameter
 from gap_monitor.tools.fit.residual_learning import learn_residual, residual_examples
 from gap_monitor.tools.fit.result import FitResult, HeldOutErrors
@@ -18,6 +19,7 @@ from gap_monitor.tools.parallel import Jobs
 from gap_monitor.twin.learned import LearnedResidual
 from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.training import as_alert_estimate
 from gap_monitor.utils.jit import Floats
 
 #: The fit did harm if the geometric mean of the errors grew by more than this factor. Less growth
@@ -26,6 +28,9 @@ MAX_MEAN_ERROR_RATIO = 1.01
 #: A warning names each channel whose error grew by more than this factor. A little growth is often
 #: the price of gains on other channels.
 MAX_CHANNEL_ERROR_RATIO = 1.1
+#: A warning names each channel on which the learned residual leaves less than this share of the
+#: physics' error.
+MIN_UNCOVERED_SHARE = 0.5
 #: A parameter that ends more than this many steps (prior standard deviations) from the model's
 #: value gets a warning, since it may stand in for something unmodelled.
 MAX_PLAUSIBLE_STEPS = 5.0
@@ -113,9 +118,48 @@ def error_warnings(result: FitResult) -> list[str]:
         warnings.append(
             f"The learned residual does harm on {short_list(harmed)}. Try --no-residual."
         )
-    if unskilled := [name for name, errors in channels if errors.after >= errors.hold_rms]:
+    if unskilled := [name for name, errors in channels if errors.physics >= errors.hold_rms]:
         warnings.append(f'Still no better than "nothing changes" on {short_list(unskilled)}.')
+    if covered := [
+        name for name, errors in channels if errors.after < MIN_UNCOVERED_SHARE * errors.physics
+    ]:
+        warnings.append(
+            f"The learned residual covers most of the gap on {short_list(covered)}. "
+            "The model, and training on it, still have that gap."
+        )
     return warnings
+
+
+def training_warnings(config: Config, fitted: Sequence[FittedParameter]) -> list[str]:
+    """Name the values that the policy was not trained on, as no alert on the fitted twin will."""
+    outside = []
+    for item in fitted:
+        name, estimate = item.parameter.name, item.estimate
+        low, high = (
+            as_alert_estimate(name, end, estimate.before) for end in (estimate.low, estimate.high)
+        )
+        if not (estimate.identifiable and low and high):
+            continue
+        trained = config.trained_range(low.cause, low.where)
+        if trained and (high.size < trained[0] or low.size > trained[1]):
+            outside.append(name)
+    if not outside:
+        return []
+    return [f"Outside the ranges that the policy was trained on: {short_list(outside)}."]
+
+
+def limit_warnings(config: Config, fitted: Sequence[FittedParameter]) -> list[str]:
+    return [
+        f"The robot exceeds {item.parameter.name} of {item.estimate.before:.3g} "
+        f"{item.parameter.unit}. The logs show {shown:.3g} and never reach its limit, so "
+        + (
+            "the new config has none."
+            if can_be_left_out(config, item.parameter)
+            else "the new value is only a lower bound."
+        )
+        for item in fitted
+        if (shown := item.estimate.exceeded_by_logs) is not None
+    ]
 
 
 def parameter_warnings(fitted: Sequence[FittedParameter]) -> list[str]:

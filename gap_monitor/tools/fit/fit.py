@@ -8,14 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
+from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.identity import log_files
 from gap_monitor.tools.fit import sampling
-from gap_monitor.tools.fit.dataset import FitDataset, FrameSource, read_datasets
+from gap_monitor.tools.fit.dataset import (
+    FitDataset,
+    FrameSource,
+    read_datasets,
+    without_repeated_logs,
+)
 from gap_monitor.tools.fit.estimation import FitData, Progress, estimate_unit
-from gap_monitor.tools.fit.evaluation import error_warnings, evaluate, parameter_warnings
-from gap_monitor.tools.fit.folder import CONFIG_FILE, FitFolder
+from gap_monitor.tools.fit.evaluation import (
+    error_warnings,
+    evaluate,
+    limit_warnings,
+    parameter_warnings,
+    training_warnings,
+)
+from gap_monitor.tools.fit.folder import FitFolder, claim_folder
 from gap_monitor.tools.fit.pooling import FittedParameter, pool_units
 from gap_monitor.tools.fit.ranges import round_significant
 from gap_monitor.tools.fit.result import FitResult, ParameterResult
@@ -60,23 +72,37 @@ def fit(
     """Calibrate on each unit's logs, and write the folder ``path``. Raises ``InputError``.
 
     The result is judged on ``validation`` if there is any, and else on held-out parts of the logs.
+    Data that is given twice counts where it is first given.
     """
     config = setup.config
     robot = adjustable_robot(config, setup.robot)
-    folder = FitFolder.create(path, setup, robot)
-    groups = [*units.values(), validation]
+    sources = [source for group in (*units.values(), validation) for source in group]
+    files = [file for log in sources if isinstance(log, Log) for file in log_files(log)]
+    output = claim_folder(path, [*setup.files(), *files])
+    logs = without_repeated_logs(units, validation)
+    groups = [*logs.units.values(), logs.validation]
     *unit_sets, validation_set = read_datasets(setup, groups, options.jobs, options.read)
     datasets = dict(zip(units, unit_sets, strict=True))
     surveys = [survey for dataset in unit_sets for survey in dataset.surveys]
     sensors = model_sensors(config.perception, surveys)
+    notes = logs.notes
+    if repeated := sum(dataset.repeated for dataset in (*unit_sets, validation_set)):
+        notes.append(f"{repeated:.3g} s of the logs repeat earlier data, and count once.")
 
     if shortages := _data_shortages(config, datasets):
         if not sensors.by_topic or len(shortages) < len(datasets) or options.only:
-            raise InputError(shortages[0])
-        return _publish_sensors_only(folder, sensors, shortages[0])
+            raise InputError(". ".join([shortages[0], *notes[:1]]))
+        with FitFolder.open(output, setup, robot, list(units)) as folder:
+            return _publish_sensors_only(folder, sensors, shortages[0], notes)
     if validation and not validation_set.segments:
-        raise InputError(
-            "the logs to validate on have no state with commands in a mode that the twin follows"
+        if logs.validation and not validation_set.repeated:
+            raise InputError(
+                "the logs to validate on have no state with commands in a mode that the twin "
+                "follows"
+            )
+        notes.append(
+            "The logs to validate on are among those that were fitted, so the result is judged on "
+            "held-out blocks instead."
         )
 
     options.progress("running the model as given")
@@ -87,21 +113,27 @@ def fit(
 
     options.progress("checking the result")
     publisher = _Publisher(setup, options)
-    by_unit = {}
-    if len(data) > 1:
-        for name, dataset in datasets.items():
+    pooled = [
+        pool_units(parameter, [unit[i] for unit in estimates.values()])
+        for i, parameter in enumerate(parameters)
+    ]
+    with FitFolder.open(output, setup, robot, list(units)) as folder:
+        by_unit = {}
+        for name, dataset in datasets.items() if len(datasets) > 1 else ():
             fitted = list(map(FittedParameter, parameters, estimates[name]))
             unit_sensors = model_sensors(config.perception, dataset.surveys)
             by_unit[name] = publisher.publish(
                 folder.for_unit(name), fitted, unit_sensors, data[name]
             )
-    pooled = [
-        pool_units(parameter, [unit[i] for unit in estimates.values()])
-        for i, parameter in enumerate(parameters)
-    ]
-    return publisher.publish(
-        folder, pooled, sensors, all_data, validation=validation_set.segments, units=by_unit
-    )
+        return publisher.publish(
+            folder,
+            pooled,
+            sensors,
+            all_data,
+            validation=validation_set.segments,
+            units=by_unit,
+            notes=notes,
+        )
 
 
 def _data_shortages(config: Config, datasets: Mapping[str, FitDataset]) -> list[str]:
@@ -224,6 +256,7 @@ class _Publisher:
         *,
         validation: Sequence[LogSegment] = (),
         units: Mapping[str, FitResult] | None = None,
+        notes: Sequence[str] = (),
     ) -> FitResult:
         """Write the simulator, evaluate it as loaded from its files, and write the results too."""
         units = units or {}
@@ -237,11 +270,11 @@ class _Publisher:
             folder=folder.path, horizon=horizon, sensors=sensors, parameters=parameters, units=units
         )
         folder.write_calibration(result)
-        folder.write_simulator(fitted, sensors)
+        written = folder.write_simulator(fitted, sensors)
 
         evaluation = evaluate(
             self.setup,
-            load_config(folder.path / CONFIG_FILE),
+            written,
             data,
             validation,
             jobs=self.options.jobs,
@@ -249,8 +282,9 @@ class _Publisher:
         )
         channels = evaluation.errors_by_channel(self.setup.robot)
         result = replace(result, channels=channels, held_out=len(evaluation.before) * horizon)
-        notes = error_warnings(result) + parameter_warnings(fitted) + sensors.notes
-        result = replace(result, notes=notes)
+        warnings = error_warnings(result) + parameter_warnings(fitted)
+        warnings += limit_warnings(folder.config, fitted) + training_warnings(folder.config, fitted)
+        result = replace(result, notes=[*warnings, *sensors.notes, *notes])
         folder.write_calibration(result, evaluation.learned)
         folder.write_page(result, evaluation)
         return result
@@ -263,13 +297,15 @@ def _rounded(fitted: FittedParameter) -> FittedParameter:
     return replace(fitted, estimate=fitted.estimate._replace(value=value))
 
 
-def _publish_sensors_only(folder: FitFolder, sensors: SensorModels, reason: str) -> FitResult:
+def _publish_sensors_only(
+    folder: FitFolder, sensors: SensorModels, reason: str, notes: Sequence[str]
+) -> FitResult:
     """Write a fit's usual files with only the sensor models, and the robot's model unchanged."""
     result = FitResult(
         folder=folder.path,
         horizon=folder.config.horizon,
         sensors=sensors,
-        notes=[f"Only the sensors were modelled: {reason}.", *sensors.notes],
+        notes=[f"Only the sensors were modelled: {reason}.", *sensors.notes, *notes],
     )
     folder.write_calibration(result)
     folder.write_simulator((), sensors)

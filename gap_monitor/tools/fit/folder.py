@@ -1,38 +1,43 @@
 """The folder that a fit writes: the calibrated simulator, its training ranges and its page."""
 
 import json
-import re
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gap_monitor.config.load import MAX_BYTES
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.fit import tables
-from gap_monitor.tools.fit.config_file import config_text, fitted_settings
+from gap_monitor.tools.fit import ranges, tables
+from gap_monitor.tools.fit.config_file import HEADER, config_text, fitted_settings, load_text
 from gap_monitor.tools.fit.evaluation import FitEvaluation
+from gap_monitor.tools.fit.identity import dimensions
 from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile
 from gap_monitor.tools.fit.page import ErrorCurves, FitPageText, write_fit_page
 from gap_monitor.tools.fit.pooling import FittedParameter
-from gap_monitor.tools.fit.ranges import ranges_document, training_ranges, training_section
 from gap_monitor.tools.fit.result import FitResult
 from gap_monitor.tools.fit.sensor_models import SensorModels
 from gap_monitor.tools.fit.yaml_text import dump_yaml
 from gap_monitor.twin import calibration
+from gap_monitor.twin.calibration import RANGES_FILE
 from gap_monitor.twin.learned import LearnedResidual
 from gap_monitor.twin.parameters.parameter import with_values
 from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import digest, write_atomically
+from gap_monitor.utils.file_kinds import json_of_format
+from gap_monitor.utils.files import read_text
 from gap_monitor.utils.json_types import JsonObject
+from gap_monitor.utils.output import OutputFolder
+from gap_monitor.utils.unit_names import folder_name
 
 CONFIG_FILE = "config.yaml"
 DIFF_FILE = "model.diff"
-RANGES_FILE = "ranges.yaml"
 RANDOMIZE_FILE = "randomize.py"
 PAGE_FILE = "report.html"
-_ALL_FILES = (
+UNITS_FOLDER = "units"
+_MEMBERS = (
     CONFIG_FILE,
     calibration.FILE,
     MODEL_FILE,
@@ -40,55 +45,89 @@ _ALL_FILES = (
     RANGES_FILE,
     RANDOMIZE_FILE,
     PAGE_FILE,
+    UNITS_FOLDER,
 )
-#: The most characters of a unit's name that are kept in its folder's name.
-MAX_FOLDER_NAME = 60
+#: How many earlier fits a folder keeps.
+EARLIER_FITS = 10
+_CALIBRATION = json_of_format("calibration", calibration.FORMAT)
+
+
+def claim_folder(path: Path, inputs: Iterable[Path]) -> OutputFolder:
+    """Call this before fitting. Raises ``InputError`` unless a fit may and can be written there."""
+    return OutputFolder.claim(path, "fit", _MEMBERS, _is_from_a_fit, inputs, EARLIER_FITS)
+
+
+def _is_from_a_fit(member: Path) -> bool:
+    """Whether a file is part of a whole fit, which the user may have edited since.
+
+    A calibration alone proves nothing, as it may have been copied to a robot's own files.
+    """
+    folder = member.parent
+    config, stored = folder / CONFIG_FILE, folder / calibration.FILE
+    if not all(file.is_file() for file in (config, stored, folder / RANGES_FILE)):
+        return False
+    text = read_text("config", config, MAX_BYTES)
+    if member.name == MODEL_FILE and MODEL_FILE not in text:  # A drive's fit may have no model.
+        return False
+    return HEADER.strip() in text and _CALIBRATION.recognizes(stored)
 
 
 @dataclass(frozen=True, kw_only=True)
 class FitFolder:
-    """Writes the files of a fit into the folder ``path``."""
+    """Writes the files of a fit into ``draft``, from where they will move to ``path``."""
 
     path: Path
+    draft: Path
     config: Config  # The user's config, from before the fit.
     config_path: Path
+    units: Sequence[str]  # The names that the fitted unit goes by. Empty for the mean of several.
     robot: Robot  # From ``adjustable_robot``, with the model's values from before the fit.
     model_file: ModelFile | None  # None for a drive with no model.
 
     @classmethod
-    def create(cls, path: Path, setup: Setup, robot: Robot) -> "FitFolder":
-        """Make the folder. Call this before fitting, so that a bad path fails early.
-
-        Raises ``InputError`` if the folder cannot be made, or holds files that must not be
-        replaced.
-        """
-        _refuse_to_overwrite(path, setup)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot make the folder {path}: {error.strerror}") from None
-        return cls(
-            path=path,
-            config=setup.config,
-            config_path=setup.config_path,
-            robot=robot,
-            model_file=ModelFile(setup.config, setup.robot) if setup.config.model else None,
-        )
+    @contextmanager
+    def open(
+        cls, output: OutputFolder, setup: Setup, robot: Robot, units: Sequence[str]
+    ) -> Iterator["FitFolder"]:
+        """The folder for a fit of ``units``. Its files appear together, when the block ends."""
+        config = setup.config
+        model_file = ModelFile(config, setup.robot) if config.model else None
+        with output.writing() as draft:
+            yield cls(
+                path=output.path,
+                draft=draft,
+                config=config,
+                config_path=setup.config_path,
+                units=list(dict.fromkeys([*units, config.name])) if len(units) == 1 else [],
+                robot=robot,
+                model_file=model_file,
+            )
 
     def for_unit(self, name: str) -> "FitFolder":
         """The subfolder for one unit's own calibration, under ``units/``."""
-        config = self.config.model_copy(update={"name": name})
-        return replace(self, path=self.path / "units" / _folder_name(name), config=config)
+        subfolder = Path(UNITS_FOLDER, folder_name(name))
+        (self.draft / subfolder).mkdir(parents=True)
+        return replace(
+            self,
+            path=self.path / subfolder,
+            draft=self.draft / subfolder,
+            config=self.config.model_copy(update={"name": name}),
+            units=list(dict.fromkeys([name, self.config.name])),
+        )
+
+    def _write(self, name: str, text: str) -> None:
+        (self.draft / name).write_bytes(text.encode(errors="replace"))
 
     def write_calibration(self, result: FitResult, learned: LearnedResidual | None = None) -> None:
         content = {
             "format": calibration.FORMAT,
             "version": calibration.VERSION,
+            "robot": {"units": self.units, "dimensions": dimensions(self.config, self.robot)},
+            "training": self.config.trained_ranges,
             "residual": self._residual_json(learned) if learned else None,
             **result.calibration_json(),
         }
-        text = json.dumps(content, indent=1, allow_nan=False) + "\n"
-        write_atomically(self.path / calibration.FILE, text)
+        self._write(calibration.FILE, json.dumps(content, indent=1, allow_nan=False) + "\n")
 
     def _residual_json(self, learned: LearnedResidual) -> JsonObject:
         return {
@@ -98,32 +137,38 @@ class FitFolder:
             "reach": learned.input_range.tolist(),
         }
 
-    def write_simulator(self, fitted: Sequence[FittedParameter], sensors: SensorModels) -> None:
-        """Write the model, the ranges and the config. The calibration file must already exist."""
-        parameters = [item.parameter for item in fitted]
-        robot = with_values(self.robot, parameters, [item.estimate.value for item in fitted])
+    def write_simulator(self, fitted: Sequence[FittedParameter], sensors: SensorModels) -> Config:
+        """Write the model, the ranges and the config. The calibration file must already exist.
+
+        Returns the config as it loads from the draft.
+        """
         moved = {item.parameter: item.estimate.value for item in fitted if item.has_moved}
+        for item in fitted:
+            if item.estimate.exceeded_by_logs and not item.has_moved:
+                moved[item.parameter] = math.inf
+        robot = with_values(self.robot, list(moved), list(moved.values()))
         if self.model_file:
             model_text, diff = self.model_file.render(robot, list(moved))
-            write_atomically(self.path / MODEL_FILE, model_text)
-            write_atomically(self.path / DIFF_FILE, diff)
+            self._write(MODEL_FILE, model_text)
+            self._write(DIFF_FILE, diff)
 
-        ranges = training_ranges(fitted)
-        write_atomically(self.path / RANGES_FILE, dump_yaml(ranges_document(ranges, sensors)))
-        randomize = Path(__file__).with_name(RANDOMIZE_FILE).read_text("utf-8")
-        write_atomically(self.path / RANDOMIZE_FILE, randomize)
+        proposed = ranges.ranges_document(ranges.training_ranges(fitted), sensors)
+        self._write(RANGES_FILE, dump_yaml(proposed))
+        self._write(RANDOMIZE_FILE, Path(__file__).with_name(RANDOMIZE_FILE).read_text("utf-8"))
 
-        settings = fitted_settings(
-            self.config,
-            robot,
-            moved,
-            model_file=self.model_file,
-            folder=self.path,
-            training=training_section(ranges) if fitted else None,
+        in_draft, in_place = (
+            fitted_settings(
+                self.config,
+                robot,
+                moved,
+                model_file=self.model_file,
+                folder=folder,
+                keeps_accepted=not fitted,
+            )
+            for folder in (self.draft, self.path)
         )
-        write_atomically(
-            self.path / CONFIG_FILE, config_text(settings, self.config_path, self.path)
-        )
+        self._write(CONFIG_FILE, config_text(in_draft, self.config_path, self.draft, in_place))
+        return load_text(dump_yaml(in_draft), self.draft)
 
     def write_page(self, result: FitResult, evaluation: FitEvaluation | None = None) -> None:
         sensors = result.sensors
@@ -141,29 +186,4 @@ class FitFolder:
             for name, errors in result.channels.items():
                 column = self.robot.layout.state.index(name)
                 curves.append(ErrorCurves(name, errors.unit, before[:, column], after[:, column]))
-        write_fit_page(self.path / PAGE_FILE, text, curves, result.horizon)
-
-
-def _refuse_to_overwrite(folder: Path, setup: Setup) -> None:
-    """Raise ``InputError`` if the fit would replace its own input, or a file not from a fit."""
-    config = setup.config
-    inputs = [setup.config_path, config.model.path if config.model else None, config.calibration]
-    for name in _ALL_FILES:
-        path = folder / name
-        if not path.exists():
-            continue
-        if any(source and path.samefile(source) for source in inputs):
-            raise InputError(
-                f"the fit would overwrite its own input, {path}; choose another folder"
-            )
-        if not (folder / calibration.FILE).exists():
-            raise InputError(f"{path} exists and is not from a fit; choose another folder")
-
-
-def _folder_name(unit: str) -> str:
-    """A folder name for ``unit`` that is safe on any file system.
-
-    A name that had to be changed gets a hash, so that different units keep different folders.
-    """
-    safe = re.sub(r"[^a-z0-9_-]", "_", unit.lower())[:MAX_FOLDER_NAME]
-    return safe if safe == unit else f"{safe}_{digest(unit)[:6]}"
+        write_fit_page(self.draft / PAGE_FILE, text, curves, result.horizon)

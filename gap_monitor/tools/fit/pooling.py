@@ -27,6 +27,10 @@ def pool_units(parameter: Parameter, by_unit: Sequence[Estimate]) -> FittedParam
     """
     estimates = [estimate for estimate in by_unit if estimate.identifiable] or by_unit
     first = estimates[0]
+    if exceeded := [estimate for estimate in estimates if estimate.exceeded_by_logs]:
+        return FittedParameter(
+            parameter, max(exceeded, key=lambda unit: unit.exceeded_by_logs or 0)
+        )
     if len(estimates) == 1:
         return FittedParameter(parameter, first)
     lows = np.array([parameter.steps(estimate.low) for estimate in estimates])

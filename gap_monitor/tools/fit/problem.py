@@ -4,7 +4,9 @@ Its unknowns ``x`` are each parameter's distance from the model's value, in step
 sum of squares of the data's residuals and of the prior's, both under Cauchy's loss.
 """
 
+import copy
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from gap_monitor.tools.parallel import Jobs, parallel_map
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.residuals import CONTEXT
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.jit import Flags, Floats, Ints
 
 #: The scale of the Cauchy loss on the data, in sigmas. Larger errors get ever less weight, so that
 #: a push on the robot in a log does not bias the fit.
@@ -112,6 +114,16 @@ class FitProblem:
         self._weights = self._observation_weights()
         self.update_sigmas(x)
 
+    def holding(self, is_held: Flags, x: Floats) -> "FitProblem":
+        """The same problem in fewer parameters, with those of ``is_held`` fixed at ``x``."""
+        smaller = copy.copy(self)
+        smaller.robot = robot_at(self.robot, list(compress(self.parameters, is_held)), x[is_held])
+        smaller.parameters = list(compress(self.parameters, ~is_held))
+        smaller.bounds = self.bounds[:, ~is_held]
+        smaller._cached_errors = self._errors(x)
+        smaller._cached_x = x[~is_held]
+        return smaller
+
     def _observation_weights(self) -> Floats:
         """Weights whose squares add up to the number of independent observations."""
         window_channel = self.window_of * len(self.robot.signals) + self._channel_of
@@ -137,6 +149,11 @@ class FitProblem:
     def residuals_at_half_timestep(self, x: Floats) -> Floats:
         robot = robot_at(self.robot, self.parameters, x)
         return self._robust(self.shooting.errors(robot, half_timestep=True))
+
+    def window_errors(self, x: Floats) -> Floats:
+        """Each window's sum of squared errors at ``x``, in sigmas². Outliers count in full."""
+        squares = np.square(self._standardized(self._errors(x)))
+        return np.asarray(np.bincount(self.window_of, squares, len(self.shooting.log_of_window)))
 
     def cost(self, x: Floats) -> float:
         return float(np.square(self.residuals(x)).sum() + np.square(prior(x).values).sum())

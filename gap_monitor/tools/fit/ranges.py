@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import NamedTuple
 
 from gap_monitor.tools.fit.pooling import FittedParameter
@@ -33,34 +32,6 @@ CURRICULUM = (
     CurriculumStage("medium", start=0.3, scale=1.0),
     CurriculumStage("wide", start=0.6, scale=2.0),
 )
-
-
-class _Reported(Enum):
-    """How an alert states the size of a cause."""
-
-    TOTAL = auto()
-    RATIO = auto()  # The value divided by the model's value.
-    EXCESS = auto()  # The value minus the model's value.
-
-
-#: For each quantity, the cause whose alerts estimate it, and how those alerts state its size.
-_CAUSES = {
-    "command_delay": ("command_delay", _Reported.TOTAL),
-    "contact_friction": ("surface_friction", _Reported.TOTAL),
-    "kp": ("gains", _Reported.RATIO),
-    "strength": ("actuator_strength", _Reported.RATIO),
-    "max_thrust": ("actuator_strength", _Reported.RATIO),
-    "mass": ("payload", _Reported.EXCESS),
-    "friction": ("joint_friction", _Reported.EXCESS),
-}
-
-
-class AlertEstimate(NamedTuple):
-    """A parameter's value in the terms of an alert."""
-
-    cause: str
-    where: str  # Empty for the whole robot.
-    size: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,31 +94,3 @@ def ranges_document(ranges: Mapping[str, TrainingRange], sensors: SensorModels) 
         "parameters": {name: entry.to_json() for name, entry in ranges.items()},
         "sensors": sensors.to_json(),
     }
-
-
-def as_alert_estimate(name: str, value: float, nominal: float) -> AlertEstimate | None:
-    """Express ``value`` of parameter ``name`` as the cause, place and size that an alert reports.
-
-    ``nominal`` is the model's value. Returns None if no alert estimates the parameter.
-    """
-    part, _, quantity = name.rpartition("/")
-    if quantity not in _CAUSES:
-        return None
-    cause, reported = _CAUSES[quantity]
-    where = "" if part == "rotors" else part
-    if reported is _Reported.RATIO:
-        return AlertEstimate(cause, where, value / nominal) if nominal else None
-    if reported is _Reported.EXCESS:
-        return AlertEstimate(cause, where, value - nominal)
-    return AlertEstimate(cause, where, value)
-
-
-def training_section(ranges: Mapping[str, TrainingRange]) -> dict[str, list[float]]:
-    """The config's ``training`` section, made from the ranges of the widest stage."""
-    section: dict[str, list[float]] = {}
-    for name, entry in ranges.items():
-        for end in entry.by_stage[CURRICULUM[-1].name]:
-            if estimate := as_alert_estimate(name, end, entry.centre):
-                key = f"{estimate.where}/{estimate.cause}".lstrip("/")
-                section.setdefault(key, []).append(round_significant(estimate.size, 3))
-    return section

@@ -34,8 +34,6 @@ MIN_ROWS = 100
 OUTLIER_RMS = 4.0
 #: The percentiles of each input beyond which the regression is not extrapolated.
 INPUT_PERCENTILES = (0.2, 99.8)
-#: Stands for no bound on an input, as JSON has no infinity.
-UNBOUNDED = 1e9
 #: An input with a smaller standard deviation is constant, and gets no weight.
 MIN_INPUT_SIGMA = 1e-9
 
@@ -72,14 +70,14 @@ def learn_residual(
     bounds = _input_bounds(robot, columns, training.inputs)
     has_low_skill = _low_skill_channels(robot, columns, all_comparisons(rollouts)[~held_out])
     weights = _fit_weights(training, bounds, has_low_skill)
+    physics_rms = np.nan_to_num(nan_rms(training.targets))
+    learned = LearnedResidual(columns, weights, bounds).bounded_by(physics_rms)
 
-    remaining = targets[held_out] - LearnedResidual(columns, weights, bounds).correction(
-        inputs[held_out]
-    )
+    remaining = targets[held_out] - learned.correction(inputs[held_out])
     max_share = np.where(has_low_skill, 1.0, MAX_ERROR_SHARE)
     helps = nan_rms(remaining) < max_share * nan_rms(targets[held_out])
-    weights[:, ~helps] = 0.0
-    return LearnedResidual(columns, weights, bounds) if weights.any() else None
+    learned.weights[:, ~helps] = 0.0
+    return learned if learned.weights.any() else None
 
 
 def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
@@ -91,7 +89,6 @@ def _input_bounds(robot: Robot, columns: Ints, inputs: Floats) -> Floats:
         # Where a base or an object is says nothing of how it will move.
         if signal.kind == POSITION and signal.name.rpartition("/")[0] not in robot.layout.joints:
             bounds[:, channels + channel] = 0.0
-    bounds[:, -channels:] = [[-UNBOUNDED], [UNBOUNDED]]
     return bounds
 
 

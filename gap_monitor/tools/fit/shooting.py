@@ -4,12 +4,13 @@ One long simulation would drift from the log, and its error would no longer poin
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import Series
 from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out
 from gap_monitor.tools.fit.segments import LogSegment
 from gap_monitor.twin.residuals import RESIDUAL
@@ -61,6 +62,13 @@ class Shooting(ABC):
 
         The shape is (compared times, channels), with NaN where nothing was compared.
         """
+
+    def commands_by_window(self) -> Iterator[tuple[Series, int, int]]:
+        """For each window: the commands of its segment, and its start and end in ns."""
+        for window in self._windows:
+            segment = self._segments[window.segment]
+            start, end = segment.ticks[[window.first, window.first + self.HORIZONS]].tolist()
+            yield segment.commands, start, end
 
     def timestep(self, robot: Robot, *, half_timestep: bool = False) -> float:
         """The integration step, in s."""

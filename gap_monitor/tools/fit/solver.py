@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from gap_monitor.tools.fit.limits import RATE_LIMITS
 from gap_monitor.tools.fit.problem import FitProblem, prior
 from gap_monitor.tools.parallel import parallel_map
 from gap_monitor.utils.jit import Flags, Floats
@@ -35,6 +36,7 @@ SHARED_QUANTITIES = (
     "torque_ratio",
     "turn_efficiency",
     "wheelbase",
+    *RATE_LIMITS,  # Or a lag would take the blame for a slow ramp.
 )
 #: The most evaluations of the cost in one descent. Broyden's approximation of the Jacobian grows
 #: staler with each.

@@ -4,16 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from gap_monitor.config.values import parse_assignment
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.fit.identity import load_fit
 from gap_monitor.tools.parallel import Jobs
 from gap_monitor.tools.stress.changes import StressChange, axes_of_cause, parse_change
 from gap_monitor.tools.stress.results import StressResult
 from gap_monitor.tools.stress.search import find_margins
 from gap_monitor.tools.stress.what_if import WhatIf
-from gap_monitor.twin.calibration import Estimate, load_calibration
-from gap_monitor.twin.parameters.registry import stress_axes
+from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
+from gap_monitor.twin.parameters.registry import fit_parameters, stress_axes
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 
 _LIMIT_FORM = "METRIC=NUMBER, such as tracking_error=0.2"
@@ -48,8 +52,22 @@ class StressRequest:
             changes=parsed_changes,
             axes=[axis for axis in axes if axis.cause in causes or not causes],
             limits=dict(parse_assignment("--limit", text, _LIMIT_FORM) for text in limits),
-            fitted=load_calibration(fit, setup.config, setup.robot.layout).estimates if fit else {},
+            fitted=_against_this_model(load_fit(fit, setup).estimates, setup) if fit else {},
         )
+
+
+def _against_this_model(estimates: Mapping[str, Estimate], setup: Setup) -> dict[str, Estimate]:
+    """The estimates, with ``before`` taken from the twin that the trials change.
+
+    That may be the fitted twin, which already has the robot's gaps.
+    """
+    robot = adjustable_robot(setup.config, setup.robot)
+    parameters = fit_parameters(setup.config, robot, np.zeros(robot.model.nv), robot.layout.state)
+    return {
+        parameter.name: estimates[parameter.name]._replace(before=parameter.nominal)
+        for parameter in parameters
+        if parameter.name in estimates
+    }
 
 
 def run_stress(

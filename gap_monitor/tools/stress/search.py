@@ -5,13 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.tools.fit.ranges import as_alert_estimate
 from gap_monitor.tools.parallel import Jobs, parallel_map
 from gap_monitor.tools.stress.changes import StressChange
 from gap_monitor.tools.stress.results import StressMargin
 from gap_monitor.tools.stress.what_if import WhatIf
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.parameters.stress_axis import StressAxis
+from gap_monitor.twin.training import as_alert_estimate
 
 #: The sizes that are tried in turn, as shares of the way from an axis's start to its end. A policy
 #: may fail at one size and survive a larger one, so the search climbs from below before it bisects.

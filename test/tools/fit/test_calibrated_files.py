@@ -110,9 +110,7 @@ def test_every_parameter_reaches_the_files(rig, name, request):
     folder.mkdir()
     (folder / "model.xml").write_text(model_file.render(fitted, parameters).mjcf)
     (folder / "calibration.json").touch()
-    settings = fitted_settings(
-        config, fitted, moved, model_file=model_file, folder=folder, training={}
-    )
+    settings = fitted_settings(config, fitted, moved, model_file=model_file, folder=folder)
     text = config_text(settings, path, folder)
     (folder / "config.yaml").write_text(text)
 

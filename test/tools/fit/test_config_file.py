@@ -62,7 +62,7 @@ EDITABLE = {
 }
 #: The loader takes these too, but an edit of the file could mean something else.
 AWKWARD = {
-    "alias of a fitted value": (MINIMAL + "training: &none {}\naliases: *none\n", []),
+    "alias of a fitted value": (MINIMAL + "twin: &none {}\naliases: *none\n", []),
     "alias of an overridden value": (
         MINIMAL + "actuators: {kp: &both [2, 1], kd: *both}\n",
         ["actuators.kd=[1, 1]"],
@@ -93,7 +93,6 @@ def written_config(rig, text, overrides):
         {},
         model_file=ModelFile(setup.config, setup.robot),
         folder=folder,
-        training={"command_delay": [0.0, 1e-06]},
     )
     written = config_text(settings, rig.config, folder)
     (folder / "config.yaml").write_text(written)
@@ -121,7 +120,7 @@ def test_comments_and_the_order_of_keys_survive_two_fits(rig, tool):
         assert "\n\n# Set by hand.\nactuators:\n  kp: {hip: " in text
         assert "# hip, knee\n" + COMMENTED[COMMENTED.index("\n# The logger") :] in text
         keys = ["state", "Rate", "model", "command", "twin", "actuators", "csv"]
-        assert list(yaml.safe_load(text)) == [*keys, "name", "calibration", "training"]
+        assert list(yaml.safe_load(text)) == [*keys, "name", "calibration"]
 
 
 @pytest.mark.parametrize("form", EDITABLE)

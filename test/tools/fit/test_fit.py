@@ -22,6 +22,7 @@ TRUTH = {
     "lower/mass": 0.7,
     "knee/friction": 0.0,
 }
+TRAINING = {"command_delay": [0, 0.025], "gains": [0.8, 1.2]}
 
 
 def planted(model, data, time):
@@ -39,7 +40,7 @@ def by_name(result):
 
 @pytest.fixture(scope="module")
 def fitted(tmp_path_factory):
-    rig = Rig(tmp_path_factory.mktemp("fitted"))
+    rig = Rig(tmp_path_factory.mktemp("fitted")).configure(training=TRAINING)
     words = [rig.config, rig.log(unit()), "-o", rig.folder / "fit"]
     return rig, run_fit(*words)
 
@@ -94,12 +95,30 @@ class TestOnAPlantedUnit:
             assert order == sorted(order)
             assert order[0] < order[-1]
 
-    def test_the_monitor_warns_outside_those_ranges(self, fitted):
+    def test_the_monitor_warns_outside_the_ranges_of_training(self, fitted):
         rig, _ = fitted
         later = rig.log(record(4, mass=1.4, delay=4, alter=planted), "later.csv")
         (alert,) = replay(rig.folder / "fit/config.yaml", later)["alerts"]
         assert (alert["cause"], alert["level"]) == ("command_delay", "warn")
-        assert "outside training's" in alert["message"]
+        assert "outside training's 0 to 0.025" in alert["message"]
+
+    def test_training_stays_the_users_and_the_fit_says_what_is_outside_it(self, fitted):
+        rig, result = fitted
+        assert yaml.safe_load((rig.folder / "fit/config.yaml").read_text())["training"] == TRAINING
+        assert "Outside the ranges that the policy was trained on: knee/kp." in result["notes"]
+
+    @pytest.mark.parametrize(("kp", "level"), [(5, "warn"), (9, "info")])
+    def test_training_is_judged_against_the_model_as_trained(self, fitted, kp, level):
+        """Training had a kp of 8 to 12. Of the fitted 6, 5 is 0.83 times, and 9 is 1.5 times."""
+
+        def changed(model, data, time):
+            planted(model, data, time)
+            model.actuator_gainprm[1, 0], model.actuator_biasprm[1, 1] = kp, -kp
+
+        rig, _ = fitted
+        log = rig.log(record(4, mass=1.4, delay=2, alter=changed), "changed.csv")
+        (alert,) = replay(rig.folder / "fit/config.yaml", log)["alerts"]
+        assert (alert["cause"], alert["where"], alert["level"]) == ("gains", "knee", level)
 
 
 def test_friction_beyond_training_is_a_standing_gap(rig):
@@ -176,6 +195,10 @@ def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
     physics_only = replay("fit/config.yaml", log, overrides={"calibration": "null"})
     assert pooled_rms(learned, "velocity") < 0.7 * pooled_rms(physics_only, "velocity")
     assert learned["alerts"] == physics_only["alerts"]
+    knee, uncorrected = (run["channels"]["knee/velocity"] for run in (learned, physics_only))
+    assert (knee["physics_rms"], knee["physics_bias"]) == pytest.approx(
+        (uncorrected["rms"], uncorrected["bias"])
+    )
     assert (
         "is not used" in replay("fit/config.yaml", log, overrides={"twin.horizon": 0.1})["notes"][0]
     )
@@ -194,7 +217,7 @@ def test_no_residual_is_kept_for_noise(rig, tool):
         (("-o", "fit", "log.csv"), "a fit needs 2.4 s"),
         (("-o", "fit"), "give the logs"),
         (("long.csv", "-o", "mine"), "is not from a fit"),
-        (("long.csv", "-o", "log.csv"), "cannot make the folder"),
+        (("long.csv", "-o", "log.csv"), "cannot write log.csv"),
         (("long.csv", "-o", "fit", "--only", "knee/pk"), "Did you mean 'knee/k"),
         (("-o", "fit", "--unit", "a"), "the unit's logs"),
     ],
@@ -214,11 +237,12 @@ def test_a_stored_calibration_opens_and_is_never_overwritten_by_its_own_refit(ri
     log, path = rig.log(unit(3)), rig.folder / "fit/calibration.json"
     result = replay("fit/config.yaml", log)
     assert result["episodes"][0]["calibration"]["fit"]["values"]
-    assert result["notes"] == []
-    assert "its own input" in tool("fit", "fit/config.yaml", log, "-o", "fit")[1]
+    assert [note for note in result["notes"] if "under training" not in note] == []
+    assert "is an input" in tool("fit", "fit/config.yaml", log, "-o", "fit")[1]
     saved = json.loads(path.read_text())
     for change, answer in (
-        ({"version": 2}, "newer"),
+        ({"version": 3}, "newer"),
+        ({"channels": dict.fromkeys(map(str, range(20_000)), 0)}, "not a calibration"),
         ({"parameters": [{"name": "x"}]}, "not a calibration"),
         ({"residual": saved["residual"] | {"weights": [np.nan]}}, "not a calibration"),
     ):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rigs.leg import POLICY, record
+from rigs.leg import POLICY, ROOT, record
 from rigs.stress_transfer import transfer_margins
 
 STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--jobs=1", "--json")
@@ -28,3 +28,12 @@ def test_a_fall_in_the_twin_happens_on_the_stand_in(undiagnosed):
     assert transfer.cause == "command_delay"
     assert transfer.fails_at_half is False
     assert transfer.fails_at_sure is True
+
+
+def test_a_fitted_twin_already_has_the_gap_of_its_fit(rig, tool, undiagnosed):
+    fit = ROOT / "test/fixtures/v1/fit"
+    rig.configure(policy=POLICY).log(record(3))
+    words = *STRESS, "--fit", fit, "--causes", "gains"
+    assert tool(*words)[1]["margins"][0]["measured"] == pytest.approx(0.70, abs=0.01)
+    rig.configure(model=str(fit / "model.xml"), calibration=str(fit / "calibration.json"))
+    assert tool(*words)[1]["margins"][0]["measured"] == pytest.approx(1, abs=0.01)
