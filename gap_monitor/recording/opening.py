@@ -14,6 +14,7 @@ from gap_monitor.io.logs.csv_log import CsvLog
 from gap_monitor.io.logs.lerobot import LeRobotLog, dataset_root
 from gap_monitor.io.logs.storage import storage_files
 from gap_monitor.monitor.setup import no_description
+from gap_monitor.recording.records_file import GONE_SCHEME
 from gap_monitor.recording.replay_log import ReplayLog, ReplayPart
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError
@@ -70,6 +71,8 @@ def recorded_description(paths: Iterable[str | Path], topic: str) -> str:
 def log_path(given: str | Path) -> Path:
     """Resolve a path or ``file://`` address to a log. An output folder resolves to its replays."""
     name = str(given)
+    if name.startswith(f"{GONE_SCHEME}:/"):
+        raise InputError(f"{name} was deleted, to keep the replays within episodes.disk_limit")
     path = Path(url2pathname(urlparse(name).path) if name.startswith("file://") else name)
     if not os.path.exists(path):
         raise missing_path_error("log", path)

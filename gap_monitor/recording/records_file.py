@@ -11,7 +11,6 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote
@@ -75,8 +74,7 @@ def current_uri(replay_uri: str) -> str:
 
 def append_records(path: Path, records: Iterable[Record]) -> None:
     """Add all of the records or none, and return once they are on the disk."""
-    current = (replace(record, replay_uri=current_uri(record.replay_uri)) for record in records)
-    lines = "".join(json.dumps(record.to_json(), allow_nan=False) + "\n" for record in current)
+    lines = "".join(json.dumps(record.to_json(), allow_nan=False) + "\n" for record in records)
     mend_last_line(path)
     if path.is_file() and not path.is_symlink() and path.stat().st_size >= PART_BYTES:
         _start_new_part(path)

@@ -19,8 +19,8 @@ from gap_monitor.recording.replay_log import ReplayPart
 from gap_monitor.recording.viewer_topics import LOG_TOPIC
 from gap_monitor.utils.errors import InputError
 
-#: The names that the recorder gives. A replay that someone has renamed is theirs.
-_NAME = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{6}-\d{5,}\.mcap")
+#: The recorder's names: a run's id, and a count. A replay that someone has renamed is theirs.
+_NAME = re.compile(r"(\d{8}T\d{6}Z-[0-9a-f]{6})-(\d{5,})\.mcap")
 #: The opcode and length in front of every MCAP record.
 _RECORD_PREFIX = struct.Struct("<BQ")
 #: The end of an MCAP file that has no index and no checksums (https://mcap.dev/spec).
@@ -62,7 +62,7 @@ class ReplayFolder:
         """
         replays = self._list()
         excess = sum(replay.size for replay in replays) - max_bytes
-        deleted = []
+        deleted: list[str] = []
         for spares_alerts in (True, False):
             for replay in replays[:-1]:
                 name = replay.path.name
@@ -85,9 +85,9 @@ class ReplayFolder:
                     _complete(path)
 
     def _names(self) -> list[str]:
-        return sorted(
-            filter(_NAME.fullmatch, os.listdir(self._path) if self._path.is_dir() else ())
-        )
+        names = os.listdir(self._path) if self._path.is_dir() else []
+        matches = filter(None, map(_NAME.fullmatch, names))
+        return [match[0] for match in sorted(matches, key=lambda match: (match[1], int(match[2])))]
 
     def _list(self) -> list[_Replay]:
         """Our replays, oldest first. Each file is opened only when it is first seen."""

@@ -101,7 +101,7 @@ class _Files:
         follows = self._writer.path.stem if self._writer else ""
         try:
             self._close_writer()
-            self._writer = self._store.create_replay(partial(open_writer, follows))
+            self._writer = self._store.create_replay(path, partial(open_writer, follows))
             self._writer.flush()
             self.progress, self.error = (path, self._writer.size), ""
         except OSError as error:

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.episodes.record import Record
@@ -13,6 +14,7 @@ from gap_monitor.recording.records_file import (
     PARTS_NAME,
     RECORDS_NAME,
     append_records,
+    current_uri,
     mark_gone,
     mend_last_line,
 )
@@ -50,6 +52,7 @@ class Store:
         self.replays = self.folder / "replays"
         self.max_bytes = megabytes * 1e6
         self._replay_folder = ReplayFolder(self.replays, robot_id, spare)
+        self._newest_uri = ""  # Of the last replay that was to be created.
 
     def check(self) -> None:
         """Raise ``InputError`` if someone else's file is in the place of the records or replays."""
@@ -74,10 +77,17 @@ class Store:
     def append(self, records: Iterable[Record]) -> None:
         """Add records, and return once they are on the disk."""
         with locked(self.folder):
-            append_records(self.records, records)
+            append_records(self.records, map(self._with_current_uri, records))
 
-    def create_replay(self, open_writer: Callable[[], ReplayWriter]) -> ReplayWriter:
+    def _with_current_uri(self, record: Record) -> Record:
+        """A record that waited for the disk may be ahead of its replay, or may have outlived it."""
+        uri, newest = record.replay_uri, self._newest_uri
+        is_still_to_come = newest and (len(uri), uri) > (len(newest), newest)
+        return record if is_still_to_come else replace(record, replay_uri=current_uri(uri))
+
+    def create_replay(self, path: Path, open_writer: Callable[[], ReplayWriter]) -> ReplayWriter:
         """Make room for a replay, and open it in such a way that nobody takes it for a leftover."""
+        self._newest_uri = path.as_uri()
         self.replays.mkdir(parents=True, exist_ok=True)
         self.prune()
         self.check_room()

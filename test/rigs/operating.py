@@ -22,6 +22,8 @@ def operate(rig, rows, actions, baseline=None, *, out="out", **options):
     """Calls ``actions[second]`` with the controls and the recorder, whose writes run at once.
 
     ``out`` is in the rig's folder, or None for the default. ``options`` go to ``NodeFolder``.
+    With no ``rows`` the robot stays silent.
+
     Returns the health by time in s, and the last version of each alert.
     """
     states = {}
@@ -31,7 +33,7 @@ def operate(rig, rows, actions, baseline=None, *, out="out", **options):
     with closing(NodeFolder(setup, out and rig.folder / out, **options)) as folder:
         monitor = offline_monitor(folder.setup)
         recorder = LiveRecorder(monitor, folder, DiskQueue(folder.path))
-        for frame in frames_of(rig, rows):
+        for frame in () if rows is None else frames_of(rig, rows):
             seconds = frame.time / 1e9
             if seconds in actions:
                 actions[seconds](Controls(monitor, requests.append), recorder)
