@@ -58,6 +58,7 @@ def test_a_log_counts_once_in_a_folder(replay, again):
 def test_a_log_that_is_given_twice_counts_once_and_another_is_added(rig, replay):
     results = replay("log.csv", "log.csv", rig.log(record(1, seed=1), "other.csv"))["logs"]
     assert records_in(OUT) == results[1]["episodes"] + results[2]["episodes"]
+    assert len({episode["log_id"] for episode in records_in(OUT)}) == 2
 
 
 def test_a_log_is_stored_again_once_its_records_are_deleted(replay):

@@ -151,7 +151,7 @@ def as_text(rows):
 
 def comparable(result):
     """A replay's result without the parts that name files and runs."""
-    run_keys = ("replay_uri", "run_id", "stamp")
+    run_keys = ("replay_uri", "run_id", "log_id", "stamp")
     episodes = [
         {key: value for key, value in episode.items() if key not in run_keys}
         for episode in result["episodes"]

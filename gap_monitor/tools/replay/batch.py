@@ -12,7 +12,7 @@ from gap_monitor.episodes.provenance import provenance
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import RunSummary
-from gap_monitor.recording.identity import log_files
+from gap_monitor.recording.identity import log_files, log_id
 from gap_monitor.recording.recorder import Recorder, new_run_id
 from gap_monitor.recording.records_file import current_uri
 from gap_monitor.recording.store import Store
@@ -116,6 +116,8 @@ def _replay_one(
     recorder = partial(Recorder, run_id=run_id, records_name=staging.RECORDS_NAME)
     with staging.attempt_in(stage) as folder:
         summary = replay_log(setup, log, folder, read, traces=traces, recorder_factory=recorder)
+    source = log_id(log)
+    summary = replace(summary, episodes=[replace(each, log_id=source) for each in summary.episodes])
     columns = setup.robot.layout.index["state"]
     by_channel = {name: traces.channel(columns[name]) for name in summary.channels}
     return _Replayed(summary, setup.config.name, by_channel, folder)

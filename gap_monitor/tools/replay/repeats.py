@@ -20,6 +20,7 @@ class _Place(NamedTuple):
 
     run_id: str
     replay_uri: str
+    log_id: str
 
 
 class KnownEpisodes:
@@ -33,16 +34,18 @@ class KnownEpisodes:
 
     def add(self, records: Sequence[Record]) -> None:
         for record in records:
-            place = _Place(record.run_id, record.replay_uri)
+            place = _Place(record.run_id, record.replay_uri, record.log_id)
             self._places.setdefault(_fingerprint(record.to_json()), place)
 
     def __contains__(self, record: Record) -> bool:
         return _fingerprint(record.to_json()) in self._places
 
     def as_stored(self, record: Record) -> Record:
-        """A known record, with the run and the replay that the folder has for it."""
+        """A known record, with the run, the replay and the log that the folder has for it."""
         place = self._places[_fingerprint(record.to_json())]
-        return replace(record, run_id=place.run_id, replay_uri=place.replay_uri)
+        return replace(
+            record, run_id=place.run_id, replay_uri=place.replay_uri, log_id=place.log_id
+        )
 
 
 def _fingerprint(record: JsonObject) -> str:
