@@ -6,6 +6,7 @@ this computer's wall clock, and when it ``arrived`` on this computer's steady cl
 
 from collections import defaultdict, deque
 from functools import partial
+from itertools import accumulate
 
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND
@@ -180,6 +181,7 @@ class SenderClock:
         self._offset = ClockOffset(behind=SENDER_TOLERANCE, ahead=HARMLESS_ERROR)
         self._last_sent = 0
         self._last_ahead = 0
+        self._newest = 0  # The last time that was returned.
         self._wall_ahead: int | None = None  # The wall clock minus the steady clock.
         # Batches that had waited by their stamps of reception, minus those that had not.
         self._waits = 0
@@ -195,6 +197,8 @@ class SenderClock:
         If either computer's clock was set since the last batch, this one may have stamps from
         before and after that. All its messages then count as sent ``now``, which keeps their order.
         """
+        if not stamps:
+            return []
         last_wall_ahead, self._wall_ahead = self._wall_ahead, now - steady
         was_set = last_wall_ahead is not None and abs(now - steady - last_wall_ahead) > SAME_CLOCK
         self._note_wait(stamps[0][1], now)
@@ -203,10 +207,14 @@ class SenderClock:
                 was_set |= self._observe(sent, sent - (received or now), steady)
         if was_set:
             self._offset.forget()
-            self._last_sent = 0
+            self._last_sent, self._newest = 0, now
             return [now] * len(stamps)
         offset = self._offset.value
-        return [sent - offset if sent else received or now for sent, received in stamps]
+        times = (sent - offset if sent else received or now for sent, received in stamps)
+        # A better estimate of the offset must not look like a clock that was set back.
+        _, *rising = accumulate(times, max, initial=self._newest)
+        self._newest = rising[-1]
+        return rising
 
     def _note_wait(self, received: int, now: int) -> None:
         """Stamps of reception that mostly precede the poll are real, and show a small offset."""

@@ -227,3 +227,13 @@ def test_time_that_does_not_advance_in_a_python_loop(rig):
     assert_one_fault(run_engine(rig, STALLS["no seconds"]), "joint_states")
     with pytest.raises(InputError, match="must grow"):
         run_engine(rig, STALLS["constant"])
+
+
+def test_a_replay_file_gives_the_same_notice_and_fault(rig):
+    def clock(time):
+        return JUMPS["from 1970"](min(time, 3 * SECOND))
+
+    live = rig.replay(bag(rig, messages(state=clock)), out=rig.folder / "out")
+    assert_one_fault(live, "joint_states")
+    assert live["alerts"][0]["start"] == pytest.approx(2, abs=0.1)
+    assert rig.replay(rig.folder / "out")["alerts"] == live["alerts"]

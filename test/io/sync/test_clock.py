@@ -54,3 +54,12 @@ def test_a_clock_that_is_set_within_a_batch_steps_the_times_at_most_once(jump, w
         times += sorted(clock.send_times(stamps, now, steady))
     steps = [step for step in np.diff(times) if not 0 <= step <= 25 * MS]
     assert steps == ([] if whose == "sender" else [pytest.approx(jump, abs=25 * MS)])
+
+
+def test_times_do_not_run_back_when_a_backlog_comes_in_two_parts():
+    clock, now = SenderClock(), START + 5000 * MS
+    first = clock.send_times([(START, now)], now, now)
+    rest = [(START + age * MS, now + MS) for age in range(100, 5001, 100)]
+    times = first + clock.send_times(rest, now + 40 * MS, now + 40 * MS)
+    assert times == sorted(times)
+    assert clock.send_times([], now, now) == []
