@@ -60,8 +60,7 @@ def run(args: Namespace) -> None:
         max_speed=args.speed,
         jobs=available_cores(),
     )
-    with output.writing() as draft:
-        plan.write_csv(draft)
+    output.write_text(plan.to_csv())
     if args.json:
         print_json({"file": str(args.output), **plan.to_json()})
     else:

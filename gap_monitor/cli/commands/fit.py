@@ -84,6 +84,7 @@ def _named_units(options: list[list[str]]) -> dict[str, list[str]]:
 
 def _describe(result: FitResult) -> list[str]:
     from gap_monitor.tools.fit import tables
+    from gap_monitor.tools.fit.evaluation import MAX_MEAN_ERROR_RATIO
 
     lines = []
     if any(parameter.is_fitted for parameter in result.parameters):
@@ -102,4 +103,5 @@ def _describe(result: FitResult) -> list[str]:
         lines.append(
             f"The fitted model's errors are {ratio:.2g} times those before (geometric mean)."
         )
-    return [*lines, *result.notes, f"Wrote {result.folder}; monitor with its config.yaml."]
+    advice = "; monitor with its config.yaml" if (ratio or 0) <= MAX_MEAN_ERROR_RATIO else ""
+    return [*lines, *result.notes, f"Wrote {result.folder}{advice}."]

@@ -6,7 +6,6 @@ the twin, and the one that most lowers the sum of the posterior sigmas is added 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from gap_monitor.tools.excite.dry_run import METRES_PER_RADIAN, DryRun
 from gap_monitor.tools.excite.motions import DURATION, MotionKind, random_motion
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95
 from gap_monitor.tools.parallel import parallel_map
-from gap_monitor.tools.report.csv_file import write_rows
+from gap_monitor.tools.report.csv_file import csv_text
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.parameters.registry import fit_parameters
@@ -87,10 +86,10 @@ class ExcitationPlan:
         """The command at which the plan starts and ends, by signal."""
         return dict(zip(self.signals, self.commands[0].tolist(), strict=True))
 
-    def write_csv(self, path: Path) -> None:
+    def to_csv(self) -> str:
         commands = self.commands.round(6).tolist()
         rows = ([f"{tick / self.rate:.6g}", *row] for tick, row in enumerate(commands))
-        write_rows(path, ["time", *self.signals], rows)
+        return csv_text(["time", *self.signals], rows)
 
     def to_json(self) -> JsonObject:
         forecasts = [forecast.to_json() for forecast in self.forecasts]

@@ -34,6 +34,7 @@ class FitDataset(NamedTuple):
     segments: list[LogSegment]
     surveys: list[SurveysByTopic]  # One for each log.
     repeated: float  # s of its logs that were left out, because they repeat earlier data.
+    problems: list[str]  # Why other parts were left out, once for each kind of reason.
 
 
 class FitLogs(NamedTuple):
@@ -46,6 +47,7 @@ class _LogContent(NamedTuple):
     segments: DecimatedSegments
     surveys: SurveysByTopic
     notes: list[str]
+    problems: dict[str, str]  # As ``cut_segments`` gives them.
 
 
 def without_repeated_logs(
@@ -74,28 +76,35 @@ def read_datasets(
 ) -> list[FitDataset]:
     """Read the logs in parallel, and return a dataset for each group of logs.
 
-    Data that an earlier log holds too is left out. Each ``Log`` has its ``notes`` filled in,
-    even if another process read it.
+    The last group validates, and each of the others is a unit's. A unit's data counts once, and
+    no unit's data validates. Each ``Log`` has its ``notes`` filled in, even if another process read
+    it.
     """
     numbered = [pair for group in groups for pair in enumerate(group)]
     contents = parallel_imap(
         lambda pair: _read_source(setup, pair[0], pair[1], read), numbered, jobs
     )
-    datasets = []
-    seen = SeenRows()
+    datasets: list[FitDataset] = []
     with closing(contents):
         for group in groups:
             decimated = DecimatedSegments()
             surveys = []
+            problems: dict[str, str] = {}
             for source in group:
                 content = next(contents)
                 decimated.extend(content.segments)
                 surveys.append(content.surveys)
+                problems |= content.problems
                 if isinstance(source, Log):
                     source.notes = content.notes
+            seen = SeenRows()
+            if len(datasets) == len(groups) - 1 and group:
+                for segment in (fitted for unit in datasets for fitted in unit.segments):
+                    seen.add(segment.state.rows)
             new = [part for whole in decimated.segments for part in _new_parts(whole, seen)]
             repeated = count_ticks(decimated.segments) - count_ticks(new)
-            datasets.append(FitDataset(new, surveys, repeated * setup.config.horizon))
+            seconds = repeated * setup.config.horizon
+            datasets.append(FitDataset(new, surveys, seconds, list(problems.values())))
     return datasets
 
 
@@ -118,7 +127,7 @@ def _read_source(setup: Setup, number: int, source: FrameSource, read: FrameRead
     except MismatchError as error:
         if isinstance(source, BagLog) and (surveys := _survey_only(setup, source.path, read)):
             note = f"{error}. Only its sensors were used"
-            return _LogContent(DecimatedSegments(), surveys, [note])
+            return _LogContent(DecimatedSegments(), surveys, [note], {})
         raise
 
 
@@ -127,9 +136,11 @@ def _read_frames(
 ) -> _LogContent:
     survey = SensorSurvey(setup)
     decimated = DecimatedSegments()
-    for segment in cut_segments(setup.config, setup.robot.layout, number, map(survey.step, frames)):
+    problems: dict[str, str] = {}
+    surveyed = map(survey.step, frames)
+    for segment in cut_segments(setup.config, setup.robot.layout, number, surveyed, problems):
         decimated.add(segment)
-    return _LogContent(decimated, survey.results(), notes)
+    return _LogContent(decimated, survey.results(), notes, problems)
 
 
 def _survey_only(setup: Setup, path: Path, read: FrameReader) -> SurveysByTopic:

@@ -25,6 +25,7 @@ from gap_monitor.tools.fit.shooting import Shooting, ShootingWindow, StepTwinSho
 from gap_monitor.tools.parallel import Jobs
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.parameters.adjusting import is_grounded
+from gap_monitor.twin.parameters.commands import delay_doubt
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
@@ -87,7 +88,25 @@ def estimate_unit(
         )
         for parameter, estimate in zip(excited, estimator.run(), strict=True):
             estimates[parameters.index(parameter)] = estimate
-    return estimates
+    return [
+        _with_doubt_of_stamps(config, parameter, estimate, data.segments)
+        if parameter.name == "command_delay"
+        else estimate
+        for parameter, estimate in zip(parameters, estimates, strict=True)
+    ]
+
+
+def _with_doubt_of_stamps(
+    config: Config, delay: Parameter, estimate: Estimate, segments: Sequence[LogSegment]
+) -> Estimate:
+    """Widen the delay's interval by what the stamps cannot tell from a delay."""
+    doubts = [delay_doubt(config, part.commands.times, part.clock_skew) for part in segments]
+    below, above = np.max(doubts, axis=0).tolist()
+    if not (below or above):
+        return estimate
+    low, high = max(0.0, estimate.low - below), estimate.high + above
+    is_narrow = high - low < IDENTIFIABLE_SHARE * 2 * Z_95 * delay.sigma
+    return estimate._replace(low=low, high=high, identifiable=estimate.identifiable and is_narrow)
 
 
 def _prior_estimate(parameter: Parameter) -> Estimate:

@@ -142,6 +142,7 @@ def _data_shortages(config: Config, datasets: Mapping[str, FitDataset]) -> list[
         f"a fit needs {MIN_HORIZONS * config.horizon:.3g} s of state with commands, "
         "in a mode that the twin follows; "
         f"the logs of {name} have {sum(segment.seconds for segment in dataset.segments):.1f} s"
+        + "".join(f". {problem}" for problem in dataset.problems)
         for name, dataset in datasets.items()
         if count_ticks(dataset.segments) < MIN_HORIZONS
     ]

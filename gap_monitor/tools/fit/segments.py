@@ -35,6 +35,7 @@ class LogSegment(NamedTuple):
     ticks: Ints  # Times in ns, one horizon apart.
     state: Series
     commands: Series
+    clock_skew: float = 0.0  # s; see ``TopicActivity``.
 
     @property
     def seconds(self) -> float:
@@ -80,16 +81,22 @@ def count_ticks(segments: Iterable[LogSegment]) -> int:
 
 
 def cut_segments(
-    config: Config, layout: Layout, log: int, frames: Iterable[Frame]
+    config: Config, layout: Layout, log: int, frames: Iterable[Frame], problems: dict[str, str]
 ) -> Iterator[LogSegment]:
-    """Yield the usable segments of one log's ``frames``. ``log`` is that log's index."""
+    """Yield the usable segments of one log's ``frames``. ``log`` is that log's index.
+
+    ``problems`` gets the first text of each rule for which frames were left out.
+    """
     modes = Modes(config, layout)
     validator = InputValidator(config.sources)
     pending: list[Frame] = []
     commands: list[Series] = []
     for frame in frames:
         switched = modes.step(frame)
-        is_blind = validator.problems(frame, modes.seconds_watched(frame.time)) or frame.shed
+        findings = validator.problems(frame, modes.seconds_watched(frame.time))
+        for finding in findings:
+            problems.setdefault(finding.rule, finding.text)
+        is_blind = findings or frame.shed
         has_state = len(frame.state.times) > 0
         is_usable = has_state and not is_blind and CheckGroup.TWIN in modes.enabled
         is_full = len(pending) > MAX_SEGMENT_HORIZONS * config.horizon_ticks
@@ -126,6 +133,7 @@ def _build_segment(
         ticks=np.array([frame.time for frame in frames[:: config.horizon_ticks]], np.int64),
         state=_concatenate([frame.state for frame in frames]),
         commands=Series(times[is_complete], rows),
+        clock_skew=frames[-1].topics.clock_skew,
     )
 
 

@@ -16,7 +16,7 @@ from gap_monitor.tools.report.results import Report, metric_of_pool
 from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import FileKind, starting_with
-from gap_monitor.utils.files import check_line_count, write_atomically
+from gap_monitor.utils.files import check_line_count
 from gap_monitor.utils.output import OutputFile
 
 SIM_COLUMN = "sim_metric"
@@ -182,10 +182,6 @@ def write_cases(output: OutputFile, report: Report) -> None:
             row += [getattr(metric, column) for column in _METRIC_COLUMNS]
             rows.append(row)
     output.write_text(csv_text(_CASES_HEADER, rows))
-
-
-def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    write_atomically(path, csv_text(header, rows))
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

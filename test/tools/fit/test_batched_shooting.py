@@ -17,7 +17,7 @@ def test_a_batch_of_windows_errs_as_the_step_twin_does(rig, monkeypatch):
     setup = rig.setup("twin.command_delay=0.01")
     config, robot = setup.config, adjustable_robot(setup.config, setup.robot)
     (log,) = open_logs([rig.log(record(2, mass=1.5))], config, robot.layout)
-    (segment,) = cut_segments(config, robot.layout, 0, log.frames())
+    (segment,) = cut_segments(config, robot.layout, 0, log.frames(), {})
     rollout = roll_out(config, robot, segment)
     none_excluded = np.zeros(len(segment.ticks), bool)
     windows = choose_windows([rollout], [none_excluded], horizons=1, max_windows=100)

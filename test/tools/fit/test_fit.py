@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import mujoco
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 import yaml
 
 from gap_monitor import InputError, replay
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.tools.fit.fit import FitOptions, fit
 from rigs.field import pooled_rms
 from rigs.fitting import SPLITS, fit_recordings, run_fit
 from rigs.leg import ROOT, Rig, causes, record
@@ -172,6 +175,16 @@ def test_it_says_when_it_made_things_worse(rig, tool):
     _, text = tool(*(word for word in FIT if word != "--json"), *options)
     _title, _head, first_row, *_ = text[text.index("Rms error") :].splitlines()
     assert first_row.split()[0] == "hip/position"
+    assert "monitor with" not in text
+
+
+def test_the_delays_interval_covers_clocks_that_may_differ(rig):
+    setup = rig.setup()
+    (log,) = open_logs([str(rig.log(record(3, delay=2)))], setup.config, setup.robot.layout)
+    frames = [replace(f, topics=f.topics._replace(clock_skew=0.05)) for f in log.frames()]
+    options = FitOptions(with_residual=False, only=["command_delay"])
+    (delay,) = fit(setup, {"leg": [frames]}, rig.folder / "fit", options).parameters
+    assert (delay.low, delay.value) == pytest.approx((0, 0.02), abs=0.002)
 
 
 def test_the_result_does_not_depend_on_the_cores(rig, tool):
