@@ -212,7 +212,7 @@ class SenderClock:
         offset = self._offset.value
         times = (sent - offset if sent else received or now for sent, received in stamps)
         # A better estimate of the offset must not look like a clock that was set back.
-        _, *rising = accumulate(times, max, initial=self._newest)
+        _, *rising = accumulate(times, max, initial=min(self._newest, now))
         self._newest = rising[-1]
         return rising
 
