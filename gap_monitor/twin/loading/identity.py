@@ -38,7 +38,8 @@ def identify(main: ModelSource, spec: mujoco.MjSpec) -> ModelIdentity:
     includes = included_files(main)
     sources = [main, *map(read_source, includes)]
     assets = {f"mesh {mesh.name}": Path(mesh.file) for mesh in spec.meshes}
-    assets |= {f"height field {each.name}": Path(each.file) for each in spec.hfields}
+    for each in spec.hfields:
+        assets[f"height field {each.name or Path(each.file).stem}"] = Path(each.file)
     assets |= _parsed_files(sources, main.folder / spec.meshdir)
     assets = {name: path for name, path in assets.items() if path.is_file()}
     return ModelIdentity(
