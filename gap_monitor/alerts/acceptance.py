@@ -52,7 +52,7 @@ class Acceptance:
 
     def _is_expected(self, finding: Finding) -> bool:
         rule, size = ALL_RULES[finding.rule], finding.estimate
-        if rule.kind is not Kind.STANDING:
+        if rule.kind is not Kind.STANDING or rule.rules_out_health:
             return False
         # The estimate of a robot with no gap: 1 for a ratio, and the declared rate for a rate.
         no_gap = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)

@@ -19,6 +19,9 @@ UPDATE_PERIOD = SECOND // 2
 NOTABLE_SHARE = 0.25
 #: How many cleared alerts are kept besides the newest, because their diagnosis may still arrive.
 CLEARED_KEPT = 20
+#: An acknowledgement lapses once the fault has grown by this factor. The estimate of one fault
+#: scatters by less.
+ACKNOWLEDGED_GROWTH = 1.5
 
 
 def alert_key(finding: Finding) -> str:
@@ -36,6 +39,9 @@ class OpenAlerts(Protocol):
     @property
     def change(self) -> Alert | None: ...
 
+    @property
+    def rules(self) -> list[str]: ...
+
     def of_finding(self, finding: Finding) -> Alert | None: ...
 
 
@@ -49,10 +55,21 @@ class TrackedFinding:
     alert: Alert | None = None
     updated_at: int = 0
     is_diagnosed: bool = False  # The diagnosis wrote the message, so findings no longer update it.
+    acknowledged_size: float | None = None  # The alert's estimate when it was acknowledged.
+    #: Its key before a new fault took that over. It lasts while that key's finding does.
+    follows: str = ""
+    is_restored: bool = False  # From an earlier run, and no check has found it since.
 
     @property
     def scope(self) -> Scope:
         return ALL_RULES[self.rule].scope
+
+    def note_update(self, time: int, finding: Finding) -> None:
+        self.updated_at = time
+        if self.scope is Scope.CHANGE:
+            self.is_diagnosed = finding.rule != self.rule
+        else:
+            self.rule = finding.rule
 
 
 @dataclass
@@ -80,6 +97,18 @@ class AlertManager:
     def change(self) -> Alert | None:
         """The open alert of the change detector."""
         return self._of_key(Scope.CHANGE.value)
+
+    @property
+    def rules(self) -> list[str]:
+        """The rules of the open alerts that need attention."""
+        tracked = self.state.tracked.values()
+        return [entry.rule for entry in tracked if entry.alert and entry.alert.needs_attention]
+
+    @property
+    def ruling_out_health(self) -> list[Alert]:
+        """The open alerts that no healthy robot can have; see ``Rule.rules_out_health``."""
+        tracked = self.state.tracked.values()
+        return [t.alert for t in tracked if t.alert and ALL_RULES[t.rule].rules_out_health]
 
     def of_finding(self, finding: Finding) -> Alert | None:
         """The open alert that this finding belongs to."""
@@ -111,7 +140,9 @@ class AlertManager:
         for finding in findings:
             by_key.setdefault(alert_key(finding), finding)
         changed = [self._raise_or_update(time, key, finding) for key, finding in by_key.items()]
-        absent = [key for key in self.state.tracked if key not in by_key]
+        absent = [
+            key for key, entry in self.state.tracked.items() if (entry.follows or key) not in by_key
+        ]
         changed += [self._release(time, key, judged, untested) for key in absent]
         return [alert for alert in changed if alert]
 
@@ -119,19 +150,50 @@ class AlertManager:
         tracked = self.state.tracked.get(key)
         if tracked is None:
             tracked = self.state.tracked[key] = TrackedFinding(finding.rule, time, time)
-        tracked.last_seen = time
+        tracked.last_seen, tracked.is_restored = time, False
         if tracked.alert is None:
             if time - tracked.first_seen < nanoseconds(ALL_RULES[finding.rule].onset):
                 return None
-            self.state.last_id += 1
-            tracked.alert = _new_alert(finding, self.state.last_id, time / SECOND)
-        else:
-            may_update = not tracked.is_diagnosed and time - tracked.updated_at >= UPDATE_PERIOD
-            if not (may_update and _is_news(finding, tracked.alert)):
-                return None
-            tracked.alert = _updated(tracked.alert, finding)
-        tracked.updated_at, tracked.rule = time, finding.rule
+            return self._raise(time, tracked, finding)
+        may_update = not tracked.is_diagnosed and time - tracked.updated_at >= UPDATE_PERIOD
+        if not (may_update and _is_news(finding, tracked.alert)):
+            return None
+        return self._revise(time, key, finding)
+
+    def _raise(self, time: int, tracked: TrackedFinding, finding: Finding) -> Alert:
+        self.state.last_id += 1
+        tracked.alert = _new_alert(finding, self.state.last_id, time / SECOND)
+        tracked.note_update(time, finding)
         return tracked.alert
+
+    def _revise(self, time: int, key: str, finding: Finding) -> Alert:
+        """Put the finding into the open alert, unless it is a fault that was not acknowledged."""
+        tracked = self.state.tracked[key]
+        alert = tracked.alert
+        assert alert is not None
+        is_first_name = alert.cause == "unknown" != ALL_RULES[finding.rule].cause
+        if alert.acknowledged and not (is_first_name or names_same_fault(finding, alert)):
+            return self._raise_beside(time, key, finding)
+        if (finding.unit, ALL_RULES[finding.rule].cause) != (alert.unit, alert.cause):
+            tracked.acknowledged_size = finding.estimate
+        has_escalated = alert.level is Level.INFO and not finding.expected
+        has_grown = not finding.expected and _has_grown(finding, tracked.acknowledged_size)
+        acknowledged = alert.acknowledged and not (has_escalated or has_grown)
+        tracked.alert = replace(_rewritten(alert, finding), acknowledged=acknowledged)
+        tracked.note_update(time, finding)
+        return tracked.alert
+
+    def _raise_beside(self, time: int, key: str, finding: Finding) -> Alert:
+        """Raise a new alert under ``key``. The one that was there stays open beside it."""
+        rule = self._set_aside(key).rule
+        self.state.tracked[key] = TrackedFinding(rule, time, time)
+        return self._raise(time, self.state.tracked[key], finding)
+
+    def _set_aside(self, key: str) -> TrackedFinding:
+        earlier = self.state.tracked.pop(key)
+        assert earlier.alert is not None
+        self.state.tracked[f"{key} #{earlier.alert.id}"] = replace(earlier, follows=key)
+        return earlier
 
     def _release(
         self, time: int, key: str, judged: Collection[Scope], untested: Collection[tuple[str, str]]
@@ -149,26 +211,33 @@ class AlertManager:
             return cleared
         return None
 
-    def set_diagnosis(self, alert_id: int, finding: Finding) -> list[Alert]:
-        """Name the cause of an alert, which may have cleared while the diagnosis ran."""
-        for tracked in self.state.tracked.values():
-            if tracked.alert and tracked.alert.id == alert_id and _is_news(finding, tracked.alert):
-                tracked.alert, tracked.is_diagnosed = _updated(tracked.alert, finding), True
-                return [tracked.alert]
+    def raise_another_change(self, time: int, finding: Finding) -> list[Alert]:
+        """Report a second fault of the change detector, beside its open alert."""
+        return [self._raise_beside(time, Scope.CHANGE.value, finding)]
+
+    def set_diagnosis(self, time: int, alert_id: int, finding: Finding) -> list[Alert]:
+        """Name the cause of a change, whose alert may have cleared while the diagnosis ran."""
+        change = self.change
+        if change and change.id == alert_id and _is_news(finding, change):
+            return [self._revise(time, Scope.CHANGE.value, finding)]
         for i, cleared in enumerate(self.state.cleared):
             if cleared.id == alert_id and _is_news(finding, cleared):
-                self.state.cleared[i] = replace(_updated(cleared, finding), end=cleared.end)
+                self.state.cleared[i] = replace(
+                    _rewritten(cleared, finding), end=cleared.end, acknowledged=cleared.acknowledged
+                )
                 return [self.state.cleared[i]]
         return []
 
     def reassign_change(self, finding: Finding) -> list[Alert]:
         """Hand the open change alert over to another check's finding that explains the change."""
-        tracked = self.state.tracked.pop(Scope.CHANGE.value)
+        key, all_tracked = alert_key(finding), self.state.tracked
+        tracked = all_tracked.pop(Scope.CHANGE.value)
         assert tracked.alert is not None
-        alert = _updated(tracked.alert, finding)
-        self.state.tracked[alert_key(finding)] = replace(
-            tracked, alert=alert, rule=finding.rule, is_diagnosed=False
-        )
+        alert = _rewritten(tracked.alert, finding)
+        all_tracked[key] = replace(tracked, alert=alert, rule=finding.rule, is_diagnosed=False)
+        for earlier in all_tracked.values():
+            if earlier.follows == Scope.CHANGE.value:
+                earlier.follows = key
         return [alert]
 
     def acknowledge(self, alert_id: int) -> list[Alert]:
@@ -178,6 +247,7 @@ class AlertManager:
             alert = tracked.alert
             if alert and alert_id in (0, alert.id) and not alert.acknowledged:
                 tracked.alert = replace(alert, acknowledged=True)
+                tracked.acknowledged_size = alert.estimate
                 changed.append(tracked.alert)
         return changed
 
@@ -221,16 +291,26 @@ class AlertManager:
                 message=stored.message,
                 acknowledged=stored.acknowledged,
             )
+            if self._of_key(key):
+                self._set_aside(key)
             self.state.tracked[key] = TrackedFinding(
-                stored.rule, time, time, alert, time, is_diagnosed
+                stored.rule,
+                time,
+                time,
+                alert,
+                time,
+                is_diagnosed,
+                stored.estimate,
+                is_restored=True,
             )
             self.state.last_id = max(self.state.last_id, stored.id)
             restored.append(alert)
         return restored
 
     def withdraw(self, time: int, scope: Scope) -> list[Alert]:
-        """Clear a scope's alerts at once, with no release time."""
-        keys = [key for key, tracked in self.state.tracked.items() if tracked.scope is scope]
+        """Clear a scope's alerts at once, and those of earlier runs that no check has confirmed."""
+        entries = self.state.tracked.items()
+        keys = [key for key, tracked in entries if tracked.scope is scope or tracked.is_restored]
         alerts = [self.state.tracked.pop(key).alert for key in keys]
         return [replace(alert, end=time / SECOND) for alert in alerts if alert]
 
@@ -250,17 +330,24 @@ def _is_news(finding: Finding, alert: Alert) -> bool:
     return moved > NOTABLE_SHARE * abs(alert.estimate)
 
 
-def _updated(alert: Alert, finding: Finding) -> Alert:
-    """The alert with its id and start kept, and its content replaced by the finding's.
+def names_same_fault(finding: Finding, alert: Alert) -> bool:
+    """Whether both name one cause at one place, or causes that cannot be told apart."""
+    cause = ALL_RULES[finding.rule].cause
+    if cause == alert.cause:
+        return finding.where == alert.where
+    return cause in alert.rivals or alert.cause in finding.rivals
 
-    An acknowledgement is kept if the cause is the same, or if both are of kind ``change``, as when
-    a change gets its diagnosis. It is dropped if an ``info`` alert has come to need attention.
-    """
-    rule = ALL_RULES[finding.rule]
-    is_same_fault = alert.cause == rule.cause or alert.kind == rule.kind == Kind.CHANGE
-    has_escalated = alert.level is Level.INFO and not finding.expected
-    acknowledged = alert.acknowledged and is_same_fault and not has_escalated
-    return replace(_new_alert(finding, alert.id, alert.start), acknowledged=acknowledged)
+
+def _has_grown(finding: Finding, acknowledged_size: float | None) -> bool:
+    if finding.estimate is None or acknowledged_size is None or finding.unit == "Hz":
+        return False  # A rate is a standing gap, whose size ``Acceptance`` judges.
+    no_gap = 0.0 if finding.unit else 1.0  # A size with no unit is a ratio.
+    return abs(finding.estimate - no_gap) > ACKNOWLEDGED_GROWTH * abs(acknowledged_size - no_gap)
+
+
+def _rewritten(alert: Alert, finding: Finding) -> Alert:
+    """An unacknowledged alert with the id and start of ``alert``, and the finding's content."""
+    return _new_alert(finding, alert.id, alert.start)
 
 
 def _new_alert(finding: Finding, alert_id: int, start: float) -> Alert:

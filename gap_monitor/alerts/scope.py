@@ -16,6 +16,9 @@ class Scope(StrEnum):
     STREAM = "stream"  # Topic rates, and whether signals agree with each other.
     CONTROL_RATE = "control_rate"  # How often commands are sent, and how often they change.
     GYRO = "gyro"  # The gyro against the orientation.
+    FALL = "fall"  # Whether the robot is upright.
+    READINGS = "readings"  # Whether the readings are alive, and possible.
+    RESPONSE = "response"  # Whether the robot answers its commands.
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
     BASELINE = "baseline"  # Whether the baseline is this unit's.
@@ -31,7 +34,17 @@ class Scope(StrEnum):
 #: One fault gives one alert. In these scopes, different findings are views of the same fault, so
 #: a new one updates the open alert. Elsewhere there is an alert for each rule and place.
 SINGLE_ALERT_SCOPES = frozenset(
-    {Scope.CHANGE, Scope.POLICY, Scope.SILENCE, Scope.JUMPS, Scope.GAINS, Scope.GYRO, Scope.STAMPS}
+    {
+        Scope.CHANGE,
+        Scope.POLICY,
+        Scope.SILENCE,
+        Scope.JUMPS,
+        Scope.GAINS,
+        Scope.GYRO,
+        Scope.STAMPS,
+        Scope.READINGS,
+        Scope.RESPONSE,
+    }
 )
 
 #: The task on ``/diagnostics`` that shows a scope's alerts. The summary task shows all of them.
@@ -40,6 +53,9 @@ DIAGNOSTIC_TASKS = {
     Scope.STREAM: "streams",
     Scope.CONTROL_RATE: "streams",
     Scope.GYRO: "streams",
+    Scope.READINGS: "streams",
+    Scope.FALL: "twin",
+    Scope.RESPONSE: "twin",
     Scope.CHANGE: "twin",
     Scope.BASELINE: "twin",
     Scope.DIAGNOSIS: "twin",

@@ -41,6 +41,8 @@ class CheckInput(NamedTuple):
     goals: Goals
     rates: Floats  # Hz of each of ``Config.sources``, over the last window; NaN until measured.
     twin: TwinOutput
+    #: The mode is one in which the twin runs, and not a transition such as standing up.
+    is_at_work: bool
     degraded: bool  # The node is short of CPU time, so optional work is to be left out.
 
 
@@ -100,7 +102,8 @@ class Check(Protocol):
     """
 
     name: str  # Unique. It identifies the check's state in replays, and its coverage in a tick.
-    group: CheckGroup  # The config's modes switch checks on and off by group.
+    #: The config's modes switch checks on and off by group. With None, it runs whenever any does.
+    group: CheckGroup | None
     #: A dataclass of all that the check carries from tick to tick. It may have no fields.
     state: ComponentState
     #: Whether the check is skipped while a topic is stale or invalid, or the tick is shed.

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gap_monitor.io.logs.base import Log
     from gap_monitor.monitor.channels import ChannelErrors
     from gap_monitor.monitor.summary import LogDetails, RunSummary
+    from gap_monitor.monitor.timeline import Timeline
 
 _Item = TypeVar("_Item")
 #: Metrics that the table of episodes shows, so that it fits a terminal.
@@ -112,6 +113,7 @@ def print_summary(summary: RunSummary) -> None:
     lines += ["", "Alerts" if summary.alerts else "No alerts"]
     lines += [f"  {alert_line(alert)}" for alert in summary.alerts]
     lines += _untested_lines(summary.not_testable)
+    lines += _state_lines(summary.timeline)
     if summary.episodes:
         title = "Episodes: the robot's value, and its gap (real minus sim)"
         lines += ["", title, *episode_table(summary.episodes)]
@@ -129,6 +131,14 @@ def _detail_lines(log: LogDetails) -> list[str]:
         title, rows = sensor_figures(topic, sensor_summary)
         lines += ["", title, *table(rows)]
     return lines
+
+
+def _state_lines(timeline: Timeline) -> list[str]:
+    if not (shares := timeline.shares()):
+        return []
+    states = ", ".join(f"{state} {share:.0%}" for state, share in shares.items())
+    blind = [f"  for {seconds:.1f} s, {spot}" for spot, seconds in timeline.blind_spots()]
+    return ["", f"Share of the time: {states}", *blind]
 
 
 def _untested_lines(untested: Iterable[Untestable]) -> list[str]:

@@ -11,8 +11,12 @@ from gap_monitor.alerts.causes import CAUSES
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import OpenAlerts
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
+from gap_monitor.alerts.scope import Scope
+from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.second_faults import NEW_FAULT_GROWTH, SecondFaults, SecondFaultsState
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 
@@ -24,71 +28,123 @@ DOUBTFUL_SHARE = 0.8
 
 
 class Attributed(NamedTuple):
-    """The findings of one tick after attribution, for the alert manager."""
+    """The findings of one tick after attribution, and what else the alert manager is to do."""
 
     findings: list[Finding]
     #: A finding that explains the open change alert, and is to take that alert over.
-    takes_over_change: Finding | None
+    takes_over_change: Finding | None = None
+    #: A second fault, which is to get an alert beside the open change alert.
+    another_change: Finding | None = None
+    #: The fault that explained the change no longer does, so the detector is to judge it afresh.
+    releases_change: bool = False
+
+
+class Explained(NamedTuple):
+    finding: Finding
+    is_another_fault: bool = False  # Than that of the open change alert.
 
 
 @dataclass
 class AttributionState(ComponentState):
+    second_faults: SecondFaultsState
     standing_gaps: tuple[Diagnosis, ...] = ()
     #: The standing gaps as they were last found while no change alert was open.
     standing_gaps_when_healthy: tuple[Diagnosis, ...] = ()
+    has_searched: bool = False  # For standing gaps. Until then, none is known to be gone.
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
     is_change_explained: bool = False  # Whether the present change belongs to another alert.
 
 
 class Attribution:
-    """Adds the diagnosed causes to the checks' findings, and merges findings of one fault."""
+    """Adds the diagnosed causes to the checks' findings, and merges findings of one fault.
+
+    Times are in ns.
+    """
 
     def __init__(self, config: Config) -> None:
         self._trained_range = config.trained_range
-        self.state = AttributionState()
+        self._second_faults = SecondFaults(config)
+        self.state = AttributionState(self._second_faults.state)
 
     def take_standing_gaps(self, result: StandingGapsFound, change: Alert | None) -> None:
-        self.state.standing_gaps = result.gaps
+        self.state.standing_gaps, self.state.has_searched = result.gaps, True
         if not change:
             self.state.standing_gaps_when_healthy = result.gaps
 
-    def take_explanation(self, result: ChangeExplained, change: Alert | None) -> Finding | None:
-        """Take in a diagnosis of a change; return the finding that updates its alert, or None."""
-        if result.diagnoses:
-            best, *others = result.diagnoses
-            self.state.second_cause = (result.alert_id, others[0]) if others else None
-            return self._finding(Kind.CHANGE, best)
-        if change and (change.explained or 1) < DOUBTFUL_SHARE:
+    def take_explanation(
+        self, time: int, result: ChangeExplained, change: Alert | None
+    ) -> Explained | None:
+        """Take in a diagnosis of a change. Returns what it means for the alerts, if anything."""
+        diagnoses = list(result.diagnoses)
+        if change and change.id != result.alert_id:
+            change = None
+        if change and self._second_faults.is_early(time):
+            return None
+        if change:  # Of two causes, the one that the alert already names stays with it.
+            diagnoses.sort(key=lambda d: (d.cause, d.where) != (change.cause, change.where))
+        best = self._finding(Kind.CHANGE, diagnoses[0]) if diagnoses else None
+        if change and (another := self._second_faults.new_fault(change, best)):
+            return Explained(another, is_another_fault=True)
+        if best:
+            self.state.second_cause = (result.alert_id, diagnoses[1]) if diagnoses[1:] else None
+            return Explained(best)
+        if change and not change.acknowledged and (change.explained or 1) < DOUBTFUL_SHARE:
             self.state.second_cause = None
             text = f"{change.where} departs from its healthy self, and no cause fits for long"
-            return Finding("change", change.where, text)
+            return Explained(Finding("change", change.where, text))
         return None
 
     def forget_change(self) -> None:
         self.state.second_cause, self.state.is_change_explained = None, False
 
     def step(
-        self, time: int, findings: list[Finding], alerts: OpenAlerts, change_score: float
+        self, time: int, findings: list[Finding], alerts: OpenAlerts, detector: DynamicsCheck
     ) -> Attributed:
-        """Add the diagnosed causes to ``findings``, less a change that another finding explains.
+        """Add the diagnosed causes to ``findings``, and drop those that another one explains."""
+        findings = _without_symptoms(time / SECOND, findings, alerts)
+        result = Attributed(findings)
+        if not detector.is_alarmed:
+            self.state.is_change_explained = False
+        elif self.state.is_change_explained:
+            result = self._keep_explained(findings, alerts, detector.surge)
+        elif any(finding.rule == "change" for finding in findings):
+            result = self._attribute_change(time, findings, alerts, detector.surge)
+        change = None if result.takes_over_change else alerts.change
+        if not change:
+            self._second_faults.dismiss(detector.surge)
+        diagnosed = self._diagnosed_findings(change)
+        return result._replace(findings=result.findings + diagnosed) if diagnosed else result
 
-        ``time`` is in ns, and ``change_score`` is ``DynamicsCheck.score``.
-        """
-        state, change, takes_over = self.state, alerts.change, None
-        explanation = next((f for f in findings if ALL_RULES[f.rule].explains_change), None)
-        if not any(finding.rule == "change" for finding in findings):
-            if change_score <= 1:  # A NaN score (not judged) leaves the flag unchanged.
-                state.is_change_explained = False
-        elif explanation:
-            if not state.is_change_explained:
-                other = alerts.of_finding(explanation)
-                state.is_change_explained = _coincide(time / SECOND, change, other)
-                if change and state.is_change_explained:
-                    takes_over, change = explanation, None
-            if state.is_change_explained:
-                findings = [finding for finding in findings if finding.rule != "change"]
-        return Attributed(findings + self._diagnosed_findings(change), takes_over)
+    def _keep_explained(
+        self, findings: list[Finding], alerts: OpenAlerts, surge: Surge | None
+    ) -> Attributed:
+        """Leave the change with the fault that explains it, while that lasts and is enough."""
+        names = [*alerts.rules, *(finding.rule for finding in findings if not finding.expected)]
+        explaining = [ALL_RULES[name] for name in names if ALL_RULES[name].explains_change]
+        has_outgrown = surge is not None and surge.growth >= NEW_FAULT_GROWTH
+        is_explained = any(rule.rules_out_health or not has_outgrown for rule in explaining)
+        self.state.is_change_explained = is_explained
+        return Attributed(_without_change(findings), releases_change=not is_explained)
+
+    def _attribute_change(
+        self, time: int, findings: list[Finding], alerts: OpenAlerts, surge: Surge | None
+    ) -> Attributed:
+        change = alerts.change
+        for finding in findings:
+            if _explains(time / SECOND, finding, change, alerts.of_finding(finding)):
+                self.state.is_change_explained = True
+                return Attributed(_without_change(findings), finding if change else None)
+        if not change:
+            return Attributed(findings)
+        second_faults = self._second_faults
+        if any(ALL_RULES[rule].rules_out_health for rule in alerts.rules):
+            second_faults.dismiss(surge)  # That fault is what the detector now sees.
+        findings = [second_faults.step(f, surge) if f.rule == "change" else f for f in findings]
+        if second_faults.is_overdue(time) and (another := second_faults.new_fault(change, None)):
+            findings = [*_without_change(findings), another]
+            return Attributed(findings, another_change=another)
+        return Attributed(findings)
 
     def _diagnosed_findings(self, change: Alert | None) -> list[Finding]:
         """Findings for each standing gap that ``change`` does not name, and its second cause."""
@@ -122,17 +178,45 @@ class Attribution:
         )
 
 
-def _coincide(now: float, change: Alert | None, other: Alert | None) -> bool:
+def _without_change(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule != "change"]
+
+
+def _without_symptoms(now: float, findings: list[Finding], alerts: OpenAlerts) -> list[Finding]:
+    """Drop each finding that has no alert yet, and that another fault explains. ``now`` is in s."""
+    if not findings:
+        return findings
+    holding = set(alerts.rules) - {"change"}
+    # A change explains a finding only by its cause, so it is given the time to be diagnosed.
+    if (change := alerts.change) and (
+        change.cause != "unknown" or now - change.start < COINCIDENCE_TIME
+    ):
+        holding.add("change")
+    kept = []
+    for finding in findings:
+        if holding.isdisjoint(ALL_RULES[finding.rule].explained_by) or alerts.of_finding(finding):
+            kept.append(finding)
+            holding |= {finding.rule} - {"change"}
+    return kept
+
+
+def _explains(now: float, finding: Finding, change: Alert | None, other: Alert | None) -> bool:
     """Whether a change and another check's finding are taken for one fault.
 
     ``change`` and ``other`` are the alerts that the two already have open. ``now`` is in s.
     """
-    if change and other:
-        return False  # Each has been reported as a fault of its own.
+    rule = ALL_RULES[finding.rule]
+    if not rule.explains_change or finding.expected:
+        return False  # An expected gap leaves the robot healthy, so it may hide nothing.
+    if change and (other or rule.scope is Scope.FALL):
+        return (
+            False  # Each is a fault of its own. A fall is the outcome of a change, not its cause.
+        )
     if change:  # The finding takes over the alert, unless that is old and has a cause.
         return now - change.start < COINCIDENCE_TIME or change.cause == "unknown"
     if other:  # The change is that fault's effect if it follows soon, or if the data are bad.
-        return now - other.start < COINCIDENCE_TIME or other.kind is Kind.DATA
+        is_unsound = other.kind is Kind.DATA or rule.rules_out_health
+        return now - other.start < COINCIDENCE_TIME or is_unsound
     return True
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.checks.jobs import note_progress
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND
@@ -37,6 +38,7 @@ class Rerun(NamedTuple):
 
 def rerun(config: Config, scenario: Scenario, window: Window) -> Rerun:
     """Predict horizon after horizon, with no overlap. Raises ``DivergedError``."""
+    note_progress()
     robot, ticks = scenario.robot, window.ticks[:: config.horizon_ticks]
     update_constants(robot)
     twin = StepTwin(config, robot)

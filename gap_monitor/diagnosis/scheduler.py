@@ -1,5 +1,6 @@
 """When the diagnosis runs, and on which window. It goes by the frames' time alone."""
 
+import math
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
@@ -69,10 +70,18 @@ class DiagnosisScheduler:
         self._has_diagnosed = False
         self._diagnosis_due = 0.0
         self._change_ended_at = 0.0
+        self._surged_at = -math.inf
+        self._has_new_surge = False
 
         self._seconds_moving = 0.0
         self._search_due = FIRST_SEARCH.at(config.horizon)  # In s of motion.
         self._has_searched = False
+
+    def note_surge(self, time: float) -> None:
+        """The change has grown or spread at ``time``: diagnose what follows as if it were new."""
+        if time > self._surged_at:
+            self._surged_at, self._has_new_surge = time, True
+            self._diagnosis_due = time + self._first_diagnosis
 
     def explain_job(
         self,
@@ -88,7 +97,7 @@ class DiagnosisScheduler:
         alert = self._alert_due(now, change)
         if not alert or not baseline:
             return None
-        start = max(alert.start - self._lead_in, now - self._longest_window)
+        start = max(max(alert.start, self._surged_at) - self._lead_in, now - self._longest_window)
         window = self.recent.window(nanoseconds(start))
         if not window or window.seconds < self._lead_in:
             return None
@@ -111,11 +120,12 @@ class DiagnosisScheduler:
             self._diagnosis_due = now + self._first_diagnosis
         if not change or now < self._diagnosis_due:
             return None
-        age = now - change.start
+        age = now - max(change.start, self._surged_at)
         wait = (BACKOFF - 1) * age + self._first_diagnosis / 2
         self._has_diagnosed, self._diagnosis_due = True, now + min(wait, LONGEST_WAIT)
         is_named = change.cause != "unknown" and not change.rivals
         is_clear = is_named and (change.explained or 1) > CLEAR_SHARE
+        is_clear, self._has_new_surge = is_clear and not self._has_new_surge, False
         return None if is_clear and age < RECHECK_WINDOWS * self._longest_window else change
 
     def search_job(

@@ -7,8 +7,10 @@ from gap_monitor.alerts.acceptance import Acceptance, AcceptanceState
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import AlertManager, AlertManagerState
+from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import CheckResult
+from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.results import ChangeExplained, StandingGapsFound
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.attribution import Attribution, AttributionState
@@ -29,6 +31,7 @@ class AlertingState(ComponentState):
     attribution: AttributionState
     acceptance: AcceptanceState
     manager: AlertManagerState
+    is_health_ruled_out: bool = False  # By a finding or an alert of the last tick.
 
 
 class Alerting:
@@ -50,28 +53,52 @@ class Alerting:
         """The standing gaps that the operator has acknowledged."""
         return self.state.acceptance.accepted
 
-    def step(self, time: int, results: Collection[CheckResult], change_score: float) -> list[Alert]:
-        """Update alerts from one tick's results. ``change_score`` is ``DynamicsCheck.score``."""
+    def step(
+        self, time: int, results: Collection[CheckResult], detector: DynamicsCheck
+    ) -> list[Alert]:
+        """Update the alerts from one tick's results."""
         findings: list[Finding] = []
         judged = {Scope.DIAGNOSIS}  # A diagnosis holds until another result replaces it.
-        untested: set[tuple[str, str]] = set()
+        untested = self._undiagnosed()
         for result in results:
             findings += result.findings
             judged |= result.coverage.judged
             untested |= result.coverage.untested
-        findings, takes_over = self._attribution.step(time, findings, self.manager, change_score)
-        changed = self.manager.reassign_change(takes_over) if takes_over else []
-        findings = self._acceptance.mark_expected(findings)
-        return changed + self.manager.update(time, findings, judged, untested)
+        manager, mark_expected = self.manager, self._acceptance.mark_expected
+        attributed = self._attribution.step(time, mark_expected(findings), manager, detector)
+        changed = []
+        if attributed.takes_over_change:
+            changed += manager.reassign_change(attributed.takes_over_change)
+        if attributed.another_change:
+            changed += manager.raise_another_change(time, attributed.another_change)
+        if attributed.releases_change:
+            detector.start_afresh()
+        changed += manager.update(time, mark_expected(attributed.findings), judged, untested)
+        self.state.is_health_ruled_out = bool(manager.ruling_out_health) or any(
+            ALL_RULES[finding.rule].rules_out_health for finding in findings
+        )
+        return changed
+
+    def _undiagnosed(self) -> set[tuple[str, str]]:
+        """The rule and place of each alert from an earlier run that no diagnosis has yet tested."""
+        if self.state.attribution.has_searched:
+            return set()
+        alerts = self.manager.of_scopes([Scope.DIAGNOSIS])
+        standing = [alert for alert in alerts if alert.kind is Kind.STANDING]
+        return {(diagnosed_rule(alert.kind, alert.cause), alert.where) for alert in standing}
 
     def receive(self, time: int, event: JobResult | Request) -> list[Alert]:
         """Apply a diagnosis result or an operator's request to the alerts."""
         match event:
             case StandingGapsFound():
-                self._attribution.take_standing_gaps(event, self.manager.change)
+                if not self.state.is_health_ruled_out:  # Or else its window may hold that fault.
+                    self._attribution.take_standing_gaps(event, self.manager.change)
             case ChangeExplained():
-                if finding := self._attribution.take_explanation(event, self.manager.change):
-                    return self.manager.set_diagnosis(event.alert_id, finding)
+                explained = self._attribution.take_explanation(time, event, self.manager.change)
+                if explained and explained.is_another_fault:
+                    return self.manager.raise_another_change(time, explained.finding)
+                if explained:
+                    return self.manager.set_diagnosis(time, event.alert_id, explained.finding)
             case AcceptGaps(gaps):
                 self._acceptance.accept(gaps)
             case RestoreAlerts(alerts):
@@ -81,7 +108,7 @@ class Alerting:
                 self._acceptance.accept(
                     AcceptedGap(alert.cause, alert.where, alert.estimate)
                     for alert in acknowledged
-                    if alert.kind is Kind.STANDING
+                    if alert.kind is Kind.STANDING and alert not in self.manager.ruling_out_health
                 )
                 return acknowledged
             case Relearn():

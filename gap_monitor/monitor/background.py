@@ -2,17 +2,15 @@
 
 from dataclasses import replace
 
-from gap_monitor.alerts.alert import Kind, Level
-from gap_monitor.alerts.manager import OpenAlerts
 from gap_monitor.checks.base import CheckInput
-from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.jobs import Executor, Job
 from gap_monitor.checks.perception.check import SensorWatch
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.attribution import AttributionState
 from gap_monitor.diagnosis.scheduler import DiagnosisScheduler
+from gap_monitor.monitor.alerting import Alerting
 from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.time import SECOND
 
@@ -37,6 +35,7 @@ class Background:
         self._config, self._command_delay = config, command_delay
         self._executor, self._learner, self._sensor_watch = executor, learner, sensor_watch
         self.scheduler = DiagnosisScheduler(config, command_delay)
+        self._was_ruled_out = False
 
     @property
     def jobs_shed(self) -> int:
@@ -73,33 +72,39 @@ class Background:
     def note_commands(self, commands: Series) -> None:
         self.scheduler.recent.note_commands(commands)
 
-    def step(
-        self,
-        inputs: CheckInput,
-        alerts: OpenAlerts,
-        baseline: Baseline | None,
-        known: AttributionState,
-    ) -> None:
+    def step(self, inputs: CheckInput, alerting: Alerting, detector: DynamicsCheck) -> None:
         """Store this tick's data for later jobs, and submit the jobs that have become due.
 
         Call it only on ticks on which the twin ran.
         """
         if not self._executor:
             return
-        now, change, sample = inputs.frame.time / SECOND, alerts.change, inputs.twin.features
-        scheduler = self.scheduler
-        scheduler.recent.note(inputs.frame, inputs.twin.estimate)
-        self._submit(scheduler.explain_job(now, change, baseline, known.standing_gaps_when_healthy))
-        if sample is None or not _is_data_sound(alerts):
+        self._diagnose(inputs, alerting, detector)
+        sample, is_ruled_out = inputs.twin.features, alerting.state.is_health_ruled_out
+        if is_ruled_out and not self._was_ruled_out:
+            self._submit(self._learner.take_back())
+        self._was_ruled_out = is_ruled_out
+        if is_ruled_out or sample is None:
             return
-        if not change:
+        if not detector.is_alarmed:  # Even if the change has no alert of its own.
             self._submit(self._learner.add(sample))
-        self._submit(scheduler.search_job(now, sample, change, known.standing_gaps))
+        now, known = inputs.frame.time / SECOND, alerting.state.attribution.standing_gaps
+        self._submit(self.scheduler.search_job(now, sample, alerting.manager.change, known))
+
+    def _diagnose(self, inputs: CheckInput, alerting: Alerting, detector: DynamicsCheck) -> None:
+        scheduler, alerts = self.scheduler, alerting.manager
+        if alerts.ruling_out_health:  # No hypothesis fits a fallen robot, or dead readings.
+            scheduler.recent.interrupt()
+            return
+        scheduler.recent.note(inputs.frame, inputs.twin.estimate)
+        if surge := detector.surge:
+            scheduler.note_surge(surge.time / SECOND)
+        now, gaps = (
+            inputs.frame.time / SECOND,
+            alerting.state.attribution.standing_gaps_when_healthy,
+        )
+        self._submit(scheduler.explain_job(now, alerts.change, detector.baseline, gaps))
 
     def _submit(self, job: Job | None) -> None:
         if job and self._executor:
             self._executor.submit(job)
-
-
-def _is_data_sound(alerts: OpenAlerts) -> bool:
-    return not any(alert.kind is Kind.DATA and alert.level is Level.ERROR for alert in alerts.open)

@@ -1,10 +1,11 @@
 """Putting a monitor together. A new check is added to the list in ``build_checks``."""
 
+from collections.abc import Iterator
+
 from gap_monitor.checks.base import Check
 from gap_monitor.checks.dynamics.baseline_unit import BaselineUnitCheck
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
-from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.jobs import Executor, InlineExecutor
 from gap_monitor.checks.perception.check import PerceptionCheck, SensorWatch
 from gap_monitor.checks.policy.cadence import Cadence
@@ -15,6 +16,12 @@ from gap_monitor.checks.streams.joints import JointCheck
 from gap_monitor.checks.streams.odometry import OdometryCheck
 from gap_monitor.checks.streams.stamps import StampCheck
 from gap_monitor.checks.streams.topics import TopicCheck
+from gap_monitor.checks.vitals.fall import FallCheck
+from gap_monitor.checks.vitals.readings import ReadingsCheck
+from gap_monitor.checks.vitals.servos import PositionServos
+from gap_monitor.checks.vitals.speeds import SpeedsCheck, speed_axes
+from gap_monitor.checks.vitals.thrust import ThrustCheck
+from gap_monitor.checks.vitals.tracking import TrackingCheck
 from gap_monitor.episodes.check import ShadowTwinCheck
 from gap_monitor.episodes.pairing import EpisodePairing
 from gap_monitor.episodes.provenance import provenance
@@ -43,12 +50,27 @@ def build_checks(
         JointCheck(layout),
         BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),
         *([OdometryCheck(layout)] if is_wheeled else []),
-        DynamicsCheck(config.detector, Sampling(config.rate), robot, setup.baseline),
+        *_vital_checks(setup),
+        DynamicsCheck(config, robot, setup.baseline),
         BaselineUnitCheck(config.name, setup.other_unit),
         PolicyCheck(Cadence(config, layout) if config.policy else None, comparison),
         ShadowTwinCheck(episodes),
         perception,
     ]
+
+
+def _vital_checks(setup: Setup) -> Iterator[Check]:
+    """The checks that need no baseline, as far as the robot has the parts that they judge."""
+    config, robot = setup.config, setup.robot
+    yield ReadingsCheck(robot, config.state[0].topic)
+    if robot.base or robot.drive:
+        yield FallCheck(robot, setup.task.rules["fall"])
+    if (servos := PositionServos(robot)).joints:
+        yield TrackingCheck(robot, servos)
+    if axes := speed_axes(robot, is_steered=bool(config.drive and config.drive.is_steered)):
+        yield SpeedsCheck(robot, axes)
+    if robot.actuation.rotors:
+        yield ThrustCheck(robot)
 
 
 def build_monitor(

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
-from gap_monitor.checks.base import Check, CheckResult, Coverage
+from gap_monitor.checks.base import BlindSpot, Check, CheckResult, Coverage
 from gap_monitor.checks.streams.validity import InputValidator
+from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.layout import Layout
@@ -15,6 +16,7 @@ from gap_monitor.signals.requests import Pause, Resume, SetDegraded
 from gap_monitor.utils.state import ComponentState
 
 _COVERAGE = Coverage.of(Scope.INPUT, Scope.SILENCE)
+_SHED = Coverage.of(Scope.INPUT)
 
 
 class Admission(NamedTuple):
@@ -60,7 +62,7 @@ class InputGate:
         self._count(frame)
 
         findings = []
-        if self.modes.enabled:
+        if self.modes.enabled and not frame.shed:  # In a shed frame, silence may be the node's own.
             findings += self._validator.problems(frame, self.modes.seconds_watched(frame.time))
         if frame.shed:
             findings.append(Finding("overloaded", "monitor", "The monitor cannot keep up"))
@@ -71,9 +73,8 @@ class InputGate:
             text = "The monitor is short of time: it still checks, but pairs no episodes"
             findings.append(Finding("degraded", "monitor", text))
         breaks_continuity = not is_valid or frame.jumped or mode_changed
-        return Admission(
-            CheckResult(findings, _COVERAGE), is_valid, mode_changed, breaks_continuity
-        )
+        coverage = _SHED if frame.shed else _COVERAGE
+        return Admission(CheckResult(findings, coverage), is_valid, mode_changed, breaks_continuity)
 
     def _count(self, frame: Frame) -> None:
         if frame.shed:
@@ -83,12 +84,19 @@ class InputGate:
             if self.is_degraded:
                 self.ticks_degraded += 1
 
-    def why_skipped(self, check: Check, frame: Frame, admission: Admission) -> str:
-        """Why a check may not run on this frame; empty if it may."""
-        if check.group not in self.modes.enabled:
-            return self.modes.why_paused
-        if admission.is_valid:
-            return ""
-        if not frame.has_state:
-            return "no state has arrived"
-        return "the input is stale, invalid or shed" if check.needs_valid_input else ""
+    def coverage_if_skipped(
+        self, check: Check, frame: Frame, admission: Admission
+    ) -> Coverage | None:
+        """None if the check may run on this frame. Otherwise its coverage, which says why not."""
+        enabled = self.modes.enabled
+        if not enabled or (check.group and check.group not in enabled):
+            if enabled and check.group is not CheckGroup.TWIN:
+                return Coverage.of()  # The config does not ask for it in this mode.
+            why = self.modes.why_paused
+        elif not frame.has_state:
+            why = "no state has arrived"
+        elif check.needs_valid_input and not admission.is_valid:
+            why = "the input is stale, invalid or shed"
+        else:
+            return None
+        return Coverage.of(blind_spots=[BlindSpot(f"the {check.name}", why)])

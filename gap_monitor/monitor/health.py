@@ -6,6 +6,7 @@ from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.checks.base import Untestable
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.checks.worker import WorkerCondition
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -16,7 +17,7 @@ from gap_monitor.utils.enums import StrEnum
 PREDICTION_TIMEOUT = SECOND // 2
 PREDICTION_TIMEOUT_HORIZONS = 3
 #: Causes of ``data`` alerts under which the monitor still sees the robot.
-_NOT_BLINDING = ("disk", "overloaded")
+_NOT_BLINDING = ("disk", "overloaded", "worker_down")
 #: The sort rank of untestable causes, by label, so that the broadest causes are listed first.
 _LISTING_ORDER = {Label.OTHER: 0, Label.CONTRACT: 1}
 
@@ -27,6 +28,7 @@ class Health(StrEnum):
     WAITING = "waiting"  # There are no state and commands to predict from.
     LEARNING = "learning"  # There is no baseline yet, so a change would go unnoticed.
     HEALTHY = "healthy"
+    LIMITED = "limited"  # No alert is open, but part of the robot cannot be judged.
     GAP = "gap"  # An alert on the robot is open.
     PAUSED = "paused"  # By the operator or the mode.
     STALE = "stale"  # The data cannot be judged.
@@ -34,6 +36,7 @@ class Health(StrEnum):
 
 
 def health_of(monitor: Monitor) -> Health:
+    """The state as of the last tick. ``healthy`` needs no open alert, and no blind spot."""
     alerts = monitor.alerts
     serious = [alert for alert in alerts.open if alert.needs_attention]
     has_started = monitor.gate.ticks > 0
@@ -49,13 +52,14 @@ def health_of(monitor: Monitor) -> Health:
         return Health.STALE
     if alerts.has_open("degraded", "unjudged"):
         return Health.OVERLOADED
-    if has_started and CheckGroup.TWIN not in monitor.modes.enabled:
-        return Health.HEALTHY
-    if not _has_recent_prediction(monitor):
-        return Health.WAITING
-    if not monitor.check(DynamicsCheck).baseline or unlearned_sensors(monitor):
-        return Health.LEARNING
-    return Health.HEALTHY
+    if monitor.state.worker is not WorkerCondition.WORKING or alerts.has_open("worker_down"):
+        return Health.LIMITED
+    if not has_started or CheckGroup.TWIN in monitor.modes.enabled:
+        if not _has_recent_prediction(monitor):
+            return Health.WAITING
+        if not monitor.check(DynamicsCheck).baseline or unlearned_sensors(monitor):
+            return Health.LEARNING
+    return Health.LIMITED if monitor.blind_spots else Health.HEALTHY
 
 
 def _has_recent_prediction(monitor: Monitor) -> bool:

@@ -11,6 +11,8 @@ from typing import NamedTuple, TypeVar, cast
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage
 from gap_monitor.checks.dynamics.check import DynamicsCheck
+from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.checks.worker import WorkerCondition, WorkerStatus, judge_worker
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.record import Record
@@ -34,7 +36,7 @@ class Tick(NamedTuple):
 
     frame: Frame  # The input frame, with the results of background jobs added.
     prediction: Prediction | None
-    results: dict[str, CheckResult]  # By check name. The gate's result is under ``input``.
+    results: dict[str, CheckResult]  # By check name, and for the ``input`` and the ``worker``.
     alerts: list[Alert]  # The alerts that were raised, updated or cleared on this tick.
     records: list[Record]  # One for each episode that ended on this tick.
 
@@ -49,6 +51,7 @@ class MonitorState(ComponentState):
     checks: dict[str, ComponentState]
     alerting: AlertingState
     time: int = 0  # The time of the last frame, in ns.
+    worker: WorkerCondition = WorkerCondition.WORKING
 
 
 class Monitor:
@@ -77,6 +80,9 @@ class Monitor:
         self.episodes = episodes
         self._checks_by_type = {type(check): check for check in checks}
         self._dynamics = self.check(DynamicsCheck)
+        self._perception = self.check(PerceptionCheck)
+        #: What each check judged on the last tick, by its name.
+        self.coverage = {check.name: Coverage.of() for check in checks}
         self.state = MonitorState(
             gate=gate.state,
             buffers=buffers.state,
@@ -88,6 +94,14 @@ class Monitor:
     def check(self, check_type: type[_SomeCheck]) -> _SomeCheck:
         """The monitor's instance of ``check_type``, for reading its score, baseline and so on."""
         return cast(_SomeCheck, self._checks_by_type[check_type])
+
+    @property
+    def blind_spots(self) -> list[BlindSpot]:
+        """All that could not be judged on the last tick."""
+        spots = [spot for coverage in self.coverage.values() for spot in coverage.blind_spots]
+        if self._dynamics.is_alarmed and not self.alerts.change:
+            spots.append(BlindSpot("the dynamics", "another fault disturbs the twin"))
+        return spots
 
     def step(self, frame: Frame) -> Tick:
         """Judge one frame. Frames come in order of time, one for each control tick."""
@@ -104,18 +118,18 @@ class Monitor:
 
         # Predict the frame with the twin, and let each check judge it.
         inputs = self._predict(frame, is_valid=admission.is_valid)
-        results = {"input": admission.result}
+        results = {"input": admission.result, "worker": judge_worker(self.state.worker)}
         for check in self.checks:
-            if reason := self.gate.why_skipped(check, frame, admission):
+            if skipped := self.gate.coverage_if_skipped(check, frame, admission):
                 check.skip(frame)
-                results[check.name] = CheckResult(
-                    (), Coverage.of(blind_spots=[BlindSpot(check.name, reason)])
-                )
+                results[check.name] = CheckResult((), skipped)
             else:
                 results[check.name] = check.step(inputs)
+        self.coverage = {name: result.coverage for name, result in results.items()}
 
         # Turn the findings into alerts, start any slow work that is due, and end episodes.
-        alerts += self.alerting.step(frame.time, results.values(), self._dynamics.score)
+        alerts += self.alerting.step(frame.time, results.values(), self._dynamics)
+        self._perception.may_learn = not self.state.alerting.is_health_ruled_out
         self._schedule_jobs(inputs)
         is_interrupted = not admission.is_valid or frame.jumped or self.gate.is_degraded
         records += self.episodes.end_tick(frame, self.alerts.open, is_interrupted=is_interrupted)
@@ -132,7 +146,9 @@ class Monitor:
             for check in self.checks:
                 check.receive(frame.time, event)
             alerts += self.alerting.receive(frame.time, event)
-            if isinstance(event, Relearn):
+            if isinstance(event, WorkerStatus):
+                self.state.worker = event.condition
+            elif isinstance(event, Relearn):
                 self.predictor.restart_samples()
                 self.background.relearn()
         return alerts
@@ -163,6 +179,7 @@ class Monitor:
             goals=buffers.goals,
             rates=buffers.rate_meter.rates,
             twin=twin,
+            is_at_work=CheckGroup.TWIN in self.modes.enabled,
             degraded=self.gate.is_degraded,
         )
 
@@ -171,5 +188,4 @@ class Monitor:
             self.background.reset()
         # ``predicted_at`` is None after a reset, until valid frames let the twin predict again.
         if self.predictor.predicted_at is not None:
-            known = self.alerting.state.attribution
-            self.background.step(inputs, self.alerts, self._dynamics.baseline, known)
+            self.background.step(inputs, self.alerting, self._dynamics)

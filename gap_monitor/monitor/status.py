@@ -1,11 +1,13 @@
 """What the operator is told once a second, as plain data. ``ros.diagnostics`` publishes it."""
 
 import math
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.scope import DIAGNOSTIC_TASKS
+from gap_monitor.checks.base import BlindSpot
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
@@ -67,7 +69,14 @@ def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, 
             tasks[name] = Status(summary.level, summary.message, status.values)
         elif _GROUP_OF_TASK[name] not in monitor.modes.enabled and status.level is StatusLevel.OK:
             tasks[name] = Status(StatusLevel.WARN, monitor.modes.why_paused, status.values)
+        elif status.level is StatusLevel.OK and (spots := _blind_spots_of(monitor, name)):
+            tasks[name] = Status(StatusLevel.WARN, _describe(spots), status.values)
     return {"summary": summary, **tasks}
+
+
+def _blind_spots_of(monitor: Monitor, task: str) -> list[BlindSpot]:
+    checks = [check for check in monitor.checks if check.group is _GROUP_OF_TASK[task]]
+    return [spot for check in checks for spot in monitor.coverage[check.name].blind_spots]
 
 
 def _headline(
@@ -91,13 +100,13 @@ def _headline(
     if health is Health.LEARNING:
         progress = monitor.background.learning_progress
         return StatusLevel.WARN, f"{progress:.0%} of the motion needed; changes go unnoticed"
-    if CheckGroup.TWIN not in modes.enabled:
-        checked = " and ".join(modes.enabled)
-        return StatusLevel.OK, f"in mode {modes.name}, only {checked} is checked"
-    if not dynamics.is_within_baseline:
-        text = "the robot moves unlike its baseline, so only larger changes would show"
-        return StatusLevel.OK, text
+    if health is Health.LIMITED:
+        return StatusLevel.WARN, _describe(monitor.blind_spots)
     return StatusLevel.OK, "the robot behaves as it did when healthy"
+
+
+def _describe(blind_spots: Iterable[BlindSpot]) -> str:
+    return "; ".join(map(str, blind_spots))
 
 
 def _summary_values(monitor: Monitor, health: Health) -> dict[str, str]:
@@ -114,6 +123,7 @@ def _summary_values(monitor: Monitor, health: Health) -> dict[str, str]:
         "within_baseline": str(dynamics.is_within_baseline).lower(),
         "false_alerts_per_hour": f"{monitor.config.detector.false_alerts_per_hour:g}",
         "healthy_seconds_learned": f"{seconds_learned:.0f}",
+        **{f"blind/{spot.what}": str(spot) for spot in monitor.blind_spots},
         **{f"not_testable/{entry.cause}": entry.needs for entry in untestable_causes(monitor)},
     }
 

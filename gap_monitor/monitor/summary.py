@@ -1,13 +1,14 @@
 """The result of a whole run, which ``replay`` and ``demo`` print."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.base import Untestable
 from gap_monitor.checks.policy.comparison import CommandErrors
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.channels import ChannelErrors
+from gap_monitor.monitor.timeline import Timeline
 from gap_monitor.utils.json_types import JsonObject
 
 
@@ -29,6 +30,7 @@ class RunSummary:
     alerts: list[Alert]
     not_testable: list[Untestable]
     episodes: list[Record]
+    timeline: Timeline = field(default_factory=Timeline)
     log: LogDetails | None = None
 
     def to_json(self) -> JsonObject:
@@ -38,6 +40,7 @@ class RunSummary:
             "horizon": self.horizon,
             "channels": {name: errors.to_json() for name, errors in self.channels.items()},
             "alerts": [alert.to_json() for alert in self.alerts],
+            **self.timeline.to_json(),
             "not_testable": [asdict(cause) for cause in self.not_testable],
             "episodes": [record.to_json() for record in self.episodes],
         }

@@ -1,8 +1,8 @@
 """What components remember between ticks, and how that is saved and restored.
 
 A replay file starts with a snapshot of these states, so it can start in the middle of a run and
-still give the live alerts. The names of a state's fields are part of that file format: after
-renaming or removing one, raise ``recording.replay_file.VERSION`` and extend ``recording.migration``.
+still give the live alerts. The names of a state's fields are part of that file format. After
+renaming or removing one, raise ``recording.replay_file.VERSION`` and extend the migration.
 """
 
 import base64

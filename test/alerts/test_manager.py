@@ -40,7 +40,7 @@ def test_a_finding_that_breaks_off_starts_its_onset_again():
 def test_an_alert_clears_only_while_its_scope_is_judged():
     manager = AlertManager()
     run(manager, [SLOW], 0, 1)
-    assert run(manager, [], 1, 60, judged=ALL_SCOPES - {Scope.STREAM}) == []
+    assert run(manager, [], 1, 60, judged=ALL_SCOPES - {CHECK_RULES["control_rate"].scope}) == []
     (cleared,) = run(manager, [], 60, 62)
     assert cleared.end == 59.9 + CHECK_RULES["control_rate"].release
 
@@ -56,7 +56,7 @@ def test_only_a_notable_change_of_the_estimate_is_published():
 def test_a_diagnosis_stays_though_the_check_goes_on_finding_a_change():
     manager = AlertManager()
     (raised,) = run(manager, [CHANGE], 0, 1)
-    (named,) = manager.set_diagnosis(raised.id, PAYLOAD)
+    (named,) = manager.set_diagnosis(nanoseconds(1), raised.id, PAYLOAD)
     assert (named.id, named.start, named.cause) == (raised.id, raised.start, "payload")
     assert run(manager, [CHANGE], 1, 3) == []
 
@@ -65,7 +65,7 @@ def test_a_diagnosis_may_come_after_its_alert_has_cleared():
     manager = AlertManager()
     run(manager, [CHANGE], 0, 1)
     (cleared,) = run(manager, [], 1, 2)
-    (named,) = manager.set_diagnosis(cleared.id, PAYLOAD)
+    (named,) = manager.set_diagnosis(nanoseconds(2), cleared.id, PAYLOAD)
     assert (named.cause, named.end, manager.open) == ("payload", cleared.end, [])
 
 

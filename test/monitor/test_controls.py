@@ -82,7 +82,8 @@ def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed
     out = rig.configure(detector={"learning_time": 3}, episodes={"duration": 1}).folder / "out"
     out.write_text("in the way")
     states, (alert,) = operate(rig, record(6.5), {4.5: lambda *_: out.unlink()})
-    assert (alert["cause"], alert["end"], states[4.0]) == ("disk", 5.0, "healthy")
+    assert (alert["cause"], alert["end"]) == ("disk", 5.0)
+    assert "healthy" in [state for time, state in states.items() if time < 4.5]
     assert [round(episode["start"]) for episode in records_in(out)] == list(range(7))
     assert rig.setup().with_baseline(out / "learned.json").baseline
 

@@ -102,7 +102,7 @@ def test_shed_ticks_are_counted_and_shown(rig, baseline):
         return replace(frame, shed=1e9 < frame.time < 1.2e9)
 
     history = health_states(rig, rig.log(record(3)), baseline, shed)
-    assert history == ["waiting", "healthy", "overloaded", "healthy"]
+    assert history == ["waiting", "limited", "healthy", "overloaded", "healthy"]
 
 
 def test_a_second_command_publisher_is_a_gap_once_it_sends_or_stays(rig, baseline):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gap_monitor.alerts.scope import Scope
+from gap_monitor.checks.base import Coverage
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import build_monitor, offline_monitor
@@ -35,18 +36,17 @@ def test_each_check_says_what_it_judged_or_why_not(rig, undiagnosed):
     monitor = offline_monitor(setup)
     results = [monitor.step(frame).results for frame in frames]
     coverage = [tick["dynamics"].coverage for tick in results]
-    assert all(
-        tick.keys() == {"input", *(check.name for check in monitor.checks)} for tick in results
-    )
-    assert [coverage[tick].reason for tick in (0, 8, 50, 75, 120)] == [
-        "the twin has no new prediction",
-        "the filters are settling",
-        "",
-        "the input is stale, invalid or shed",
-        "paused by the operator",
+    names = {"input", "worker", *(check.name for check in monitor.checks)}
+    assert all(tick.keys() == names for tick in results)
+    assert [[spot.why for spot in coverage[tick].blind_spots] for tick in (0, 8, 50, 75, 120)] == [
+        ["the twin has no new prediction"],
+        ["the detector is starting up"],
+        [],
+        ["the input is stale, invalid or shed"],
+        ["paused by the operator"],
     ]
-    assert all((Scope.CHANGE in entry.judged) != bool(entry.reason) for entry in coverage)
-    assert results[50]["policy"].coverage == (frozenset(), "the config has no policy")
+    assert all((Scope.CHANGE in entry.judged) != bool(entry.blind_spots) for entry in coverage)
+    assert results[50]["policy"].coverage == Coverage.of()  # The config has no policy.
 
 
 def assert_resumes_anywhere(setup, frames, every):

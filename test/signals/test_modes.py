@@ -41,7 +41,7 @@ def test_a_topic_selects_the_mode_in_any_spelling(rig):
     )
     assert modes_and_health(rig.configure(modes=MODES_BY_TOPIC), bag) == [
         ("off", "paused"),
-        ("standing_up", "healthy"),
+        ("standing_up", "limited"),
         ("policy", "learning"),
         ("other", "paused"),
     ]

@@ -23,6 +23,9 @@ class Rule:
     #: Whether this fault also disturbs the step twin. If so, a change that starts together with the
     #: fault is treated as the fault's effect, and raises no alert of its own.
     explains_change: bool = False
+    #: Rules whose faults also give this finding. While one of those has an alert, or comes
+    #: earlier in the tick, this raises none.
+    explained_by: tuple[str, ...] = ()
     #: Whether no healthy robot can show this, whatever its model. While such a finding holds,
     #: nothing is learned. ``baseline`` refuses a log that has one, and ``check`` fails on it.
     rules_out_health: bool = False

@@ -66,8 +66,17 @@ class Alarm:
         self.state.time_below_release = None
         self.state.time_above_threshold, self.state.is_lasting = 0.0, False
 
-    def step(self, fast_score: float, slow_score: float) -> bool:
-        """Advance by one sample. Returns whether an impulse has just ended."""
+    def restore(self) -> None:
+        """Switch on for a lasting change that an earlier run has found."""
+        state = self.state
+        state.time_below_release, state.is_sudden, state.is_lasting = 0.0, False, True
+
+    def step(self, fast_score: float, slow_score: float, *, is_tested: bool = True) -> bool:
+        """Advance by one sample. Returns whether an impulse has just ended.
+
+        ``is_tested`` says whether the change would show in the present motion. If not, a low score
+        is no evidence, and the hold time stands still.
+        """
         state, period, score = self.state, self._period, max(fast_score, slow_score)
         is_above = 1.0 if score > 1 else 0.0
         state.time_above_threshold += period * (
@@ -91,7 +100,7 @@ class Alarm:
         is_decaying = is_impulse and state.last_near_peak < state.time_on
         if (fast_score if is_decaying else score) > RELEASE_SCORE:
             state.time_below_release = 0.0
-        else:
+        elif is_tested or is_impulse:
             state.time_below_release += period
         if state.time_below_release <= (IMPULSE_HOLD if is_impulse else self._hold_time()):
             return False

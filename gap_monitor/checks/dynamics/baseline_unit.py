@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
-from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.frame import JobResult
 from gap_monitor.signals.requests import Relearn, Request
 from gap_monitor.utils.state import ComponentState
@@ -20,7 +19,7 @@ class BaselineUnitCheck(Check):
     """Reports a baseline from another unit, which takes that unit's wear for health."""
 
     name = "baseline_unit"
-    group = CheckGroup.TWIN
+    group = None
     needs_valid_input = False
 
     def __init__(self, unit: str, other_unit: str) -> None:

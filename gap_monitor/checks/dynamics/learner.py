@@ -21,6 +21,8 @@ LEARNING_LIMIT = 160.0
 CAPACITY = 20_000
 #: A stored baseline is replaced only by a fit to at least this many times as much motion.
 WORTH_REPLACING = 1.2
+#: A fall or a dead sensor takes up to this many s to be found.
+UNNOTICED_TIME = 3.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class BaselineLearner:
 
     def __init__(self, buffer: TrainingBuffer | None, first_fit: float = math.inf) -> None:
         self._buffer, self._next_fit = buffer, first_fit
+        self._last_fit = 0.0  # The seconds of motion that the last fit had.
 
     @classmethod
     def beyond(cls, config: Config, seconds_known: float = 0.0) -> "BaselineLearner":
@@ -72,6 +75,19 @@ class BaselineLearner:
         if self._buffer:
             self._buffer.interrupt()
 
+    def take_back(self) -> FitBaselineJob | None:
+        """Drop the samples that may hold a fault which has just been found.
+
+        If the last fit had some of them, returns the fit that is to replace it.
+        """
+        if not self._buffer:
+            return None
+        self._buffer.drop_last(UNNOTICED_TIME)
+        if not self._last_fit or self._buffer.seconds_moving >= self._last_fit:
+            return None
+        self._last_fit = self._buffer.seconds_moving
+        return FitBaselineJob(self._buffer.segments()) if self._last_fit > UNNOTICED_TIME else None
+
     def add(self, sample: Floats) -> FitBaselineJob | None:
         """Take a healthy sample (channels, FEATURES). Returns the fit that is due, if one is."""
         if not self._buffer:
@@ -80,6 +96,7 @@ class BaselineLearner:
         if self._buffer.seconds_moving < self._next_fit:
             return None
         job = FitBaselineJob(self._buffer.segments())
+        self._last_fit = self._buffer.seconds_moving
         self._next_fit *= 2
         if self._next_fit > LEARNING_LIMIT:
             self._buffer = None

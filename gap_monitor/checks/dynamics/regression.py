@@ -11,6 +11,7 @@ import numpy as np
 
 from gap_monitor.checks.dynamics.baseline import ResidualModel, shortness
 from gap_monitor.checks.dynamics.kernels import FORCE_TERMS, MAX_SIGMAS, RAW_SIGMA, SIGMA_TERMS
+from gap_monitor.checks.jobs import note_progress
 from gap_monitor.twin.residuals import (
     BIAS_FORCE,
     CONSTANT,
@@ -91,6 +92,7 @@ def regress(raw: Floats, smoothed: Floats, used: Flags, period: float, dofs: Int
     Samples are ``period`` s apart. ``dofs`` (channels,) has the index of each channel's degree of
     freedom.
     """
+    note_progress()
     thinning = max(1, round(MIN_SAMPLE_SPACING / period), int(used.sum()) // MAX_SAMPLES)
     # A golden-ratio sequence, because evenly spaced samples could fall in step with a gait.
     chosen = np.flatnonzero(used & (np.arange(len(raw)) * _GOLDEN_RATIO % 1 < 1 / thinning))

@@ -33,6 +33,21 @@ class TrainingBuffer:
             self._segments.append(np.array(self._open_segment))
         self._open_segment = []
 
+    def drop_last(self, seconds: float) -> None:
+        """Take back the newest samples."""
+        if self._open_segment and not self._is_open_kept:
+            self._open_segment = []
+            return
+        self.interrupt()
+        count = round(seconds / self._period)
+        while count and self._segments:
+            segment = self._segments.pop()
+            kept = max(1, len(segment) - count)  # The first sample only marks the start.
+            count -= len(segment) - kept
+            self.seconds_moving -= self._period * sum(map(is_moving, segment[kept:]))
+            if kept > 1:
+                self._segments.append(segment[:kept])
+
     def add(self, sample: Floats) -> None:
         """Add one sample of (channels, FEATURES)."""
         if is_moving(sample):

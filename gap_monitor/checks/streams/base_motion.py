@@ -18,6 +18,7 @@ from gap_monitor.checks.streams.kernels import (
     TRANSLATION,
     integrate_base,
 )
+from gap_monitor.checks.streams.quaternion_order import QuaternionOrder, QuaternionOrderState
 from gap_monitor.checks.streams.scale_fit import FORGETTING, SCALE_TOLERANCE, ScaleFit
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.kernels import take_columns
@@ -69,7 +70,6 @@ CONSTANT_GROWTH = 0.07
 #: Rows of ``BaseMotionState.scale_fits``.
 GYRO_FIT, DECLARED_FRAME_FIT, OTHER_FRAME_FIT = range(3)
 
-_COVERAGE = Coverage.of(Scope.STREAM, Scope.GYRO)
 _NO_BASE = CheckResult((), Coverage.of())
 
 
@@ -81,9 +81,11 @@ class BaseMotionState(ComponentState):
     #: (2, BIAS_WINDOWS, 3), in rad/s. Index 0 is the gyro's error: its reading minus the rate of
     #: the orientation. Index 1 is the rate of the orientation.
     gyro_windows: Floats
+    order: QuaternionOrderState
     window_start: int = 0  # ns
     frozen_windows: int = 0
     has_turned: bool = False  # Whether the yaw has ever exceeded MIN_YAW.
+    gyro_windows_seen: int = 0  # In which the orientation changed.
 
 
 class BaseMotionCheck(Check):
@@ -101,11 +103,13 @@ class BaseMotionCheck(Check):
         self._has_signals = bool(self._columns.max() >= 0)
         self._gyro_in_world = "base/angular_velocity" in layout.world
         self._velocity_in_world = "base/linear_velocity" in layout.world
+        self._order = QuaternionOrder()
         self.state = BaseMotionState(
             previous=np.full((len(BASE_VECTORS), 4), np.nan),
             sums=np.full((BASE_SUMS, 3), np.nan),
             scale_fits=np.zeros((3, len(ScaleFit._fields))),
             gyro_windows=np.zeros((2, BIAS_WINDOWS, 3)),
+            order=self._order.state,
         )
         self._result: CheckResult | None = None  # Cached until the next window closes.
 
@@ -120,6 +124,7 @@ class BaseMotionCheck(Check):
 
     def reset(self) -> None:
         self.state.previous[:] = self.state.sums[:] = np.nan
+        self._order.reset()
 
     def step(self, inputs: CheckInput) -> CheckResult:
         if not self._has_signals:
@@ -132,17 +137,38 @@ class BaseMotionCheck(Check):
             state.window_start, self._result = frame.time, None
         if self._result is None:
             findings = self._gyro_mismatch() or self._gyro_bias(), self._velocity_mismatch()
-            self._result = CheckResult([finding for finding in findings if finding], _COVERAGE)
+            self._result = CheckResult(
+                [finding for finding in findings if finding], self._coverage()
+            )
         return self._result
+
+    def _coverage(self) -> Coverage:
+        """Until there is enough motion for a test, an alert from an earlier run stays open."""
+        windows = self.state.gyro_windows_seen
+        gyro, velocity = self._fit(GYRO_FIT).windows, self._fit(DECLARED_FRAME_FIT).windows
+        is_fitted = min((count for count in (gyro, velocity) if count), default=0) >= MIN_WINDOWS
+        is_tested = {
+            "frozen": windows > 0,
+            "gyro_bias": windows >= BIAS_WINDOWS,
+            "gyro_drift": windows >= BIAS_WINDOWS,
+            "wrong_axes": self._order.is_tested and gyro >= MIN_WINDOWS,
+            "track": gyro >= MIN_WINDOWS,
+            "sensor_scale": is_fitted,
+            "sensor_frame": is_fitted and self.has_turned,
+        }
+        untested = [(rule, "base") for rule, flag in is_tested.items() if not flag]
+        return Coverage.of(Scope.STREAM, Scope.GYRO, untested=untested)
 
     def _close_window(self, seconds: float) -> None:
         state, sums = self.state, self.state.sums
         yaw = state.previous[ORIENTATION, 2]
         state.has_turned |= bool(abs(yaw) > MIN_YAW)
         rotation, gyro = sums[ROTATION], sums[GYRO_INTEGRAL]
+        self._order.add_window(state.previous[ORIENTATION, :3], gyro)
         if np.isfinite([rotation, gyro]).all():
             if rotation.any():
                 state.frozen_windows = 0
+                state.gyro_windows_seen += 1
                 self._add_to_fit(GYRO_FIT, rotation, gyro)
                 state.gyro_windows[:] = np.roll(state.gyro_windows, -1, axis=1)
                 state.gyro_windows[:, -1] = np.array([gyro - rotation, rotation]) / seconds
@@ -174,12 +200,15 @@ class BaseMotionCheck(Check):
     def _gyro_mismatch(self) -> Finding | None:
         if self.state.frozen_windows >= FROZEN_WINDOWS:
             return Finding("frozen", "base", "The gyro reports turns, but the orientation stays")
+        if self.state.order.is_wrong:
+            text = "The orientation fits the gyro only in another order: swap xyzw and wxyz"
+            return Finding("wrong_axes", "base", text)
         fit = self._fit(GYRO_FIT)
         if fit.windows < MIN_WINDOWS:
             return None
         if fit.cross < MIN_AXIS_CORRELATION * (fit.change_squared * fit.integral_squared) ** 0.5:
             text = "Orientation and gyro turn about different axes: check the quaternion's order"
-            return Finding("sensor_frame", "base", text)
+            return Finding("wrong_axes", "base", text)
         if self._is_wheeled and fit.correlates(TRACK_R_SQUARED):
             ratio = fit.change_squared / fit.cross
             if TRACK_TOLERANCE < max(ratio, 1 / ratio) < SCALE_TOLERANCE:

@@ -29,10 +29,11 @@ MIN_TRAVEL = 0.03
 #: An encoder is frozen once its position has stayed the same through this many windows in which the
 #: velocity reports motion. A single window could be a glitch.
 FROZEN_WINDOWS = 2
+#: A velocity is frozen once it has read exactly zero through this many windows of travel. A coarse
+#: one reads zero in slow motion too, but not for that long.
+SILENT_WINDOWS = 4
 #: A scale is judged on more windows of motion than this, so that a correlation means something.
 MIN_WINDOWS = 3
-
-_COVERAGE = Coverage.of(Scope.STREAM)
 
 
 @dataclass
@@ -41,6 +42,7 @@ class JointCheckState(ComponentState):
     sums: Floats  # (JOINT_SUMS, joints), over the open window.
     scale_fits: Floats  # (4, joints): the fields of a ``ScaleFit``.
     frozen_windows: Ints  # (joints,)
+    silent_windows: Ints  # (joints,)
     window_start: int = 0  # ns
 
 
@@ -60,6 +62,7 @@ class JointCheck(Check):
             sums=np.zeros((JOINT_SUMS, len(joints))),
             scale_fits=np.zeros((len(ScaleFit._fields), len(joints))),
             frozen_windows=np.zeros(len(joints), np.int64),
+            silent_windows=np.zeros(len(joints), np.int64),
         )
         self._result: CheckResult | None = None  # Cached until the next window closes.
 
@@ -74,8 +77,18 @@ class JointCheck(Check):
             self._close_window()
             state.window_start, self._result = frame.time, None
         if self._result is None:
-            self._result = CheckResult(self._frozen() + self._misscaled(), _COVERAGE)
+            self._result = CheckResult(self._frozen() + self._misscaled(), self._coverage())
         return self._result
+
+    def _coverage(self) -> Coverage:
+        """Until a joint has moved enough for a test, an alert from an earlier run stays open."""
+        untested = []
+        for joint, windows in zip(self._joints, self.state.scale_fits[-1].tolist(), strict=True):
+            if windows <= MIN_WINDOWS:
+                untested.append(("sensor_scale", joint))
+            if not windows:
+                untested.append(("frozen", joint))
+        return Coverage.of(Scope.STREAM, untested=untested)
 
     def _close_window(self) -> None:
         state = self.state
@@ -83,17 +96,22 @@ class JointCheck(Check):
         is_still = state.sums[PATH_LENGTH] == 0
         reports_motion = np.abs(integral) > MIN_TRAVEL
         state.frozen_windows[:] = np.where(is_still, state.frozen_windows + reports_motion, 0)
-        moved = ~is_still & (integral != 0) & (reports_motion | (np.abs(change) > MIN_TRAVEL))
+        travels = np.abs(change) > MIN_TRAVEL
+        state.silent_windows[:] = np.where(integral == 0, state.silent_windows + travels, 0)
+        moved = ~is_still & (integral != 0) & (reports_motion | travels)
         terms = np.array([change * integral, change**2, integral**2, np.ones_like(change)])
         state.scale_fits[:, moved] = FORGETTING * state.scale_fits[:, moved] + terms[:, moved]
         state.sums[:] = 0.0
 
     def _frozen(self) -> list[Finding]:
-        return [
-            Finding("frozen", joint, f"{joint} reports motion, but its position does not change")
-            for joint, windows in zip(self._joints, self.state.frozen_windows.tolist(), strict=True)
-            if windows >= FROZEN_WINDOWS
-        ]
+        findings = []
+        for j in np.flatnonzero(self.state.frozen_windows >= FROZEN_WINDOWS):
+            text = f"{self._joints[j]} reports motion, but its position does not change"
+            findings.append(Finding("frozen", self._joints[j], text))
+        for j in np.flatnonzero(self.state.silent_windows >= SILENT_WINDOWS):
+            text = f"{self._joints[j]} moves, but its velocity reads zero"
+            findings.append(Finding("frozen", self._joints[j], text))
+        return findings
 
     def _misscaled(self) -> list[Finding]:
         findings = []

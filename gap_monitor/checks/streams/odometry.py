@@ -12,8 +12,8 @@ from gap_monitor.signals.layout import Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
 
-#: Odometry within this of a command, in m/s or rad/s, equals the command. No sensor agrees with a
-#: command this well, but a copy in float32 does.
+#: Odometry equals a command if it is within this of it, in m/s or rad/s, or this share of a faster
+#: one. No sensor agrees with a command this well, but a copy in float32 does.
 MATCH_TOLERANCE = 1e-7
 #: How many of the newest commands odometry is compared with, since it may copy one a little late.
 COMMANDS_COMPARED = 20
@@ -27,6 +27,7 @@ MAX_TICK = 0.25
 
 _TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
 _COVERAGE = Coverage.of(Scope.STREAM)
+_UNTESTED = Coverage.of(Scope.STREAM, untested=[("echo", "base")])
 
 
 @dataclass
@@ -58,10 +59,11 @@ class OdometryCheck(Check):
             state.last_time = frame.time
             if twists[-1].any():  # At rest, real odometry equals the command too.
                 commands = inputs.commands.rows[-COMMANDS_COMPARED:, self._command_columns]
-                errors = np.abs(commands - twists[-1]).max(axis=1, initial=0)
+                scales = np.maximum(np.abs(commands), 1.0)
+                errors = (np.abs(commands - twists[-1]) / scales).max(axis=1, initial=0)
                 self._count(seconds, is_equal=bool((errors < MATCH_TOLERANCE).any()))
         if not state.is_open_loop:
-            return CheckResult((), _COVERAGE)
+            return CheckResult((), _COVERAGE if state.seconds_different >= RELEASE else _UNTESTED)
         text = "Odometry equals the command to the last digit, so it shows no gap"
         return CheckResult([Finding("echo", "base", text)], _COVERAGE)
 

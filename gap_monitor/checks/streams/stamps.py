@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
-from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.sources import SourceConfig
 from gap_monitor.io.sync.stamp_watch import REPEAT_WINDOW
 from gap_monitor.signals.frame import Frame, JobResult, StampFault, StampProblem
@@ -31,7 +30,7 @@ class StampCheck(Check):
     """Reports stamps that do not advance, and gives notice of a clock that has jumped."""
 
     name = "stamps"
-    group = CheckGroup.STREAM
+    group = None
     needs_valid_input = False
     state: StampCheckState
 

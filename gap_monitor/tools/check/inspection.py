@@ -44,6 +44,7 @@ class DataInspection:
         self.monitor = offline_monitor(setup, BaselineLearner(None))
         self.last_goal = np.full(len(layout.goal), np.nan)
         self._alerts: dict[int, Alert] = {}
+        self._unfit_ids: set[int] = set()  # Of the alerts that no healthy robot can have.
         self._message_counts = np.zeros(len(setup.config.sources))
         self._seconds = 0.0  # Time from the first state sample to the last.
         #: By group, (2, signals): the lowest and the highest value so far.
@@ -54,6 +55,7 @@ class DataInspection:
     def feed(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
             self._alerts |= {alert.id: alert for alert in self.monitor.step(frame).alerts}
+            self._unfit_ids.update(alert.id for alert in self.monitor.alerts.ruling_out_health)
             if self._seconds or frame.time:  # Rates leave out messages from before time 0.
                 self._message_counts += frame.topics.counts
             if frame.has_state:
@@ -84,11 +86,13 @@ class DataInspection:
 
     def _alert_item(self, alert: Alert) -> PreflightItem:
         text, _, remedy = alert.message.rpartition(". ")
+        check = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value)
+        if alert.id in self._unfit_ids:
+            return PreflightItem.problem(check, text, remedy)
         # A difference from the model is only a warning: it is what the monitor is there to find,
         # and no fault of the set-up.
         if alert.low is not None or alert.label is Label.PERCEPTION:
             return PreflightItem.warning("gap", text, remedy)
-        check = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value)
         duration = (alert.end or self._seconds) - alert.start
         is_glitch = alert.kind is Kind.DATA and duration < BRIEF_SHARE * self._seconds
         if is_glitch or not alert.needs_attention:

@@ -14,6 +14,7 @@ from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.dynamics.training_buffer import TrainingBuffer
 from gap_monitor.checks.jobs import InlineExecutor
 from gap_monitor.monitor.builder import build_monitor
+from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.signals.frame import Frame
@@ -29,6 +30,7 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
     """Fit a baseline to healthy runs.
 
     Returns ``setup`` with the new baseline, and the alerts that the runs raised even so.
+    Raises ``InputError`` if a run shows what no healthy robot does.
     """
     setup = replace(setup, baseline=None, sensor_baselines={})
     sampling = Sampling(setup.config.rate)
@@ -44,7 +46,7 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
             sensor_watch=watcher,
             learner=BaselineLearner(buffer),
         )
-        alerts += final_alerts(alert for frame in frames for alert in monitor.step(frame).alerts)
+        alerts += _run_healthy(monitor, frames)
         for gap in monitor.alerting.state.attribution.standing_gaps:
             gaps_by_cause[gap.cause] = FittedGap(gap.key, gap.sizes)
     if buffer.seconds_moving < MIN_SECONDS:
@@ -58,3 +60,19 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
     learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
     return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts
+
+
+def _run_healthy(monitor: Monitor, frames: Iterable[Frame]) -> list[Alert]:
+    """Run the monitor over a run that is meant to be healthy. Returns the alerts that it raised."""
+    events: list[Alert] = []
+    unfit_ids: set[int] = set()
+    for frame in frames:
+        events += monitor.step(frame).alerts
+        unfit_ids.update(alert.id for alert in monitor.alerts.ruling_out_health)
+    alerts = final_alerts(events)
+    if unfit := next((alert for alert in alerts if alert.id in unfit_ids), None):
+        raise InputError(
+            f"a baseline needs logs of a healthy robot, but one has {unfit.cause} at "
+            f"{unfit.start:.1f} s: {unfit.message}"
+        )
+    return alerts

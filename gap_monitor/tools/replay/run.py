@@ -12,10 +12,11 @@ from gap_monitor.episodes.provenance import version_1_config_hash
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.builder import build_monitor, offline_monitor
 from gap_monitor.monitor.channels import channel_errors
-from gap_monitor.monitor.health import untestable_causes
+from gap_monitor.monitor.health import health_of, untestable_causes
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import LogDetails, RunSummary, final_alerts
+from gap_monitor.monitor.timeline import Timeline
 from gap_monitor.recording.migration import RESUMABLE_RELEASES
 from gap_monitor.recording.recorder import Recorder
 from gap_monitor.recording.replay_log import ReplayLog
@@ -75,11 +76,13 @@ def _run(
 ) -> RunSummary:
     runner = recorder or monitor
     alerts, records = list(monitor.alerts.open), []
+    timeline = Timeline()
     try:
         for frame in frames:
             tick = runner.step(frame)
             alerts += tick.alerts
             records += tick.records
+            timeline.add(frame.time / SECOND, health_of(monitor), monitor.blind_spots)
             if traces and tick.prediction:
                 traces.add(frame.time / SECOND, tick.prediction.comparison)
             if recorder and recorder.error:
@@ -103,6 +106,7 @@ def _run(
         alerts=final_alerts(alerts),
         not_testable=untestable_causes(monitor),
         episodes=[replace(record, replay_uri=record.replay_uri or log_uri) for record in records],
+        timeline=timeline,
         log=LogDetails(
             path=str(log.path),
             notes=monitor.robot.notes + log.notes,

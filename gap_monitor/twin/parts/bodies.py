@@ -134,14 +134,23 @@ class FreeBody(Part):
 
         The height reading stays the same, because the entry at ``height_slot`` absorbs the move.
         """
+        height = self.height_on_ground(state)
+        if self.height_slot is not None and not math.isnan(height):
+            z_slot = self._qpos.start + 2
+            drop = state[z_slot] - height + FOOT_PENETRATION
+            state[z_slot] -= drop
+            state[self.height_slot] += drop
+
+    def height_on_ground(self, state: Floats) -> float:
+        """The base's z, in m, at which the robot just touches the floor; NaN if it never would."""
         model = self._model
         planes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)
         if self.height_slot is None or not len(planes):
-            return
+            return math.nan
         floor = planes[0]
         geoms = self._geoms_that_touch(floor)
         if not len(geoms):
-            return
+            return math.nan
         if self._data is None:
             self._data = mujoco.MjData(model)
         z_slot = self._qpos.start + 2
@@ -152,9 +161,7 @@ class FreeBody(Part):
             mujoco.mj_geomDistance(model, self._data, floor, geom, _MAX_DISTANCE, None)
             for geom in geoms
         )
-        drop = distance - _CLEARANCE + FOOT_PENETRATION
-        state[z_slot] -= drop
-        state[self.height_slot] += drop
+        return float(state[z_slot] - (distance - _CLEARANCE))
 
     def _geoms_that_touch(self, floor: int) -> Ints:
         """The robot's geoms that collide with the floor, or are in an explicit contact pair."""

@@ -19,7 +19,7 @@ def test_a_wrong_rate_stays_open_while_its_topic_pauses(rig):
     rig.configure(command={"topic": "commands", "rate": 25, "expires": 0.5})
     messages = [
         message
-        for message in leg_messages(record(4.5))
+        for message in leg_messages(record(4.5, still=True))
         if message.topic != "/commands" or message.time < EPOCH + 2 * 10**9
     ]
     alerts = rig.replay(write_bag(rig.folder / "bag", messages))["alerts"]

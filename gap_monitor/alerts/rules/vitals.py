@@ -1,0 +1,99 @@
+"""The rules for the checks that need no baseline, in ``checks.vitals``."""
+
+from functools import partial
+
+from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.causes import Label
+from gap_monitor.alerts.rules.rule import RELEASE_INTERMITTENT, RELEASE_WINDOWED, Rule
+from gap_monitor.alerts.scope import Scope
+
+#: With these, the readings say nothing about the robot's posture or its response.
+_DEAD_READINGS = ("frozen", "unchanging", "white_noise", "glitch")
+
+_vital = partial(
+    Rule, level=Level.ERROR, release=RELEASE_WINDOWED, explains_change=True, rules_out_health=True
+)
+
+RULES = {
+    "fall": _vital(
+        scope=Scope.FALL,
+        kind=Kind.CHANGE,
+        cause="fall",
+        label=Label.CONTACT,
+        meaning="The base tilts by over 1 rad, the legs have given way, or `episodes.fall` holds.",
+        remedy="Stop the robot.",
+        explained_by=("white_noise", "wrong_axes"),
+    ),
+    "unchanging": _vital(
+        scope=Scope.READINGS,
+        kind=Kind.DATA,
+        cause="sensor_frozen",
+        label=Label.SENSING,
+        meaning="Readings stay the same to the bit while the commands should move the robot.",
+        remedy="Check the sensor, its bus and its driver, and that the motors are on.",
+        explained_by=("frozen",),
+    ),
+    "white_noise": _vital(
+        scope=Scope.READINGS,
+        kind=Kind.DATA,
+        cause="sensor_noise",
+        label=Label.SENSING,
+        meaning="A position or orientation is only noise: no reading follows from the last.",
+        remedy="Check the sensor's wiring, and the topic's fields in the config.",
+    ),
+    "glitch": _vital(
+        scope=Scope.READINGS,
+        kind=Kind.DATA,
+        cause="sensor_glitch",
+        label=Label.SENSING,
+        release=RELEASE_INTERMITTENT,
+        meaning="A joint's position is far outside its range, or leaps faster than it can move.",
+        remedy="Check the encoder's bus, and the joint's unit and range.",
+        explained_by=("white_noise",),
+    ),
+    "wrong_axes": _vital(
+        scope=Scope.STREAM,
+        kind=Kind.STANDING,
+        cause="sensor_frame",
+        label=Label.SENSING,
+        meaning="The orientation turns about other axes than the gyro.",
+        remedy="Correct order, frame or mount in the config, or the driver.",
+        explained_by=_DEAD_READINGS,
+    ),
+    "unresponsive": _vital(
+        scope=Scope.RESPONSE,
+        kind=Kind.CHANGE,
+        cause="unresponsive",
+        label=Label.DYNAMICS,
+        meaning="A joint or a wheeled base does not follow its commands at all.",
+        remedy="Stop the robot, and look for a motor that is off or something in the way.",
+        explained_by=(*_DEAD_READINGS, "fall", "change"),
+    ),
+    "uncommanded": _vital(
+        scope=Scope.RESPONSE,
+        kind=Kind.STANDING,
+        cause="uncommanded",
+        label=Label.CONTRACT,
+        meaning="The robot moves or flies although its commands ask for nothing.",
+        remedy="Check the command's topic, field and scale, and for another controller.",
+        explained_by=(*_DEAD_READINGS, "fall"),
+    ),
+    "wrong_scale": _vital(
+        scope=Scope.RESPONSE,
+        kind=Kind.STANDING,
+        cause="sensor_scale",
+        label=Label.SENSING,
+        meaning="A joint moves against its commands, or several times as far.",
+        remedy="Check the joint's sign and unit in the driver, the config and the model.",
+        explained_by=(*_DEAD_READINGS, "fall"),
+    ),
+    "wrong_zero": _vital(
+        scope=Scope.RESPONSE,
+        kind=Kind.STANDING,
+        cause="sensor_bias",
+        label=Label.SENSING,
+        meaning="A joint follows its commands at a distance that no load explains.",
+        remedy="Check the joint's zero in the driver, the config and the model.",
+        explained_by=(*_DEAD_READINGS, "fall"),
+    ),
+}

@@ -1,0 +1,1 @@
+"""The checks that need no baseline: a fall, dead readings, and commands that go unanswered."""

@@ -1,0 +1,124 @@
+"""Compiled loops that follow the position readings, sample by sample. Times are in ns."""
+
+import math
+
+from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
+from gap_monitor.utils.rotations import wrapped
+
+#: Columns of ``limits``, which has a row for each channel. A reading outside LOWEST to HIGHEST is
+#: impossible, as is a step of over LONGEST_STEP at a speed of over TOP_SPEED. Noise counts only if
+#: most steps are over NOISE_STEP. WRAPS is 1 for an angle that wraps.
+LOWEST, HIGHEST, LONGEST_STEP, TOP_SPEED, NOISE_STEP, WRAPS = range(6)
+#: Columns of ``tracks``, which has a row for each channel. RECENT starts its last three distinct
+#: readings, newest first. DISTANCES starts the mean distances of a reading from each of those.
+#: LARGE_SHARE is the share of steps over NOISE_STEP. IS_NOISE is 0 or 1. CHANGES counts the
+#: distinct readings, and READ_AT is the time of the last reading.
+RECENT, DISTANCES, LARGE_SHARE, IS_NOISE, CHANGES, READ_AT, TRACK_SIZE = 0, 3, 6, 7, 8, 9, 10
+LAGS = 3
+
+#: The means follow about this many samples, and noise is judged from as many on.
+NOISE_SAMPLES = 12
+#: White noise is equally far from each earlier reading, whatever the lag. For a sine wave of any
+#: frequency, the largest of the three mean distances is at least 1.41 times the smallest.
+WHITE_RATIO = 1.25
+#: The readings are a signal again at this ratio. For slow motion it is 3.
+SIGNAL_RATIO = 2.2
+#: The shares of large steps at which noise begins, and at which it ends.
+NOISY_SHARE = 0.6
+QUIET_SHARE = 0.2
+
+
+@inner_kernel
+def _follow_noise(value: float, limits: Floats, track: Floats) -> None:
+    """Add a reading that differs from the last to one channel's structure function."""
+    if track[CHANGES] >= LAGS:
+        gain = 1 / min(track[CHANGES] - LAGS + 1, NOISE_SAMPLES)
+        for lag in range(LAGS):
+            step = value - track[RECENT + lag]
+            distance = abs(wrapped(step) if limits[WRAPS] else step)
+            track[DISTANCES + lag] += gain * (distance - track[DISTANCES + lag])
+            if lag == 0:
+                track[LARGE_SHARE] += gain * ((distance > limits[NOISE_STEP]) - track[LARGE_SHARE])
+    for lag in range(LAGS - 1, 0, -1):
+        track[RECENT + lag] = track[RECENT + lag - 1]
+    track[RECENT] = value
+    track[CHANGES] += 1
+    if track[CHANGES] >= LAGS + NOISE_SAMPLES:
+        distances = track[DISTANCES : DISTANCES + LAGS]
+        ratio = distances.max() / distances.min()
+        if track[LARGE_SHARE] > NOISY_SHARE and ratio < WHITE_RATIO:
+            track[IS_NOISE] = 1.0
+        elif track[LARGE_SHARE] < QUIET_SHARE or ratio > SIGNAL_RATIO:
+            track[IS_NOISE] = 0.0
+
+
+@kernel("Tuple((i8, f8, b1))(i8[:], f8[:, :], i8[:], f8[:, :], f8[:, :], b1[:])")
+def follow_readings(
+    times: Ints, rows: Floats, columns: Ints, limits: Floats, tracks: Floats, changed: Flags
+) -> tuple[int, float, bool]:
+    """Add state rows to the ``tracks`` of the channels in ``columns``.
+
+    ``changed`` (channels,) is set to whether each channel's reading has changed at all.
+
+    Returns a channel with an impossible reading, or -1; that reading; and whether any channel is
+    noise.
+    """
+    impossible, impossible_value, any_noise = -1, 0.0, False
+    for c in range(len(columns)):
+        track, limit = tracks[c], limits[c]
+        changed[c] = False
+        for i in range(len(times)):
+            value = rows[i, columns[c]]
+            if math.isnan(value):
+                continue
+            step, seconds = abs(value - track[RECENT]), (times[i] - track[READ_AT]) * 1e-9
+            has_leapt = step > limit[LONGEST_STEP] and step > limit[TOP_SPEED] * seconds
+            if impossible < 0 and (has_leapt or not limit[LOWEST] <= value <= limit[HIGHEST]):
+                impossible, impossible_value = c, value
+            track[READ_AT] = times[i]
+            if step > 0 or not track[CHANGES]:
+                changed[c] = True
+                _follow_noise(value, limit, track)
+        any_noise = any_noise or track[IS_NOISE] > 0
+    return impossible, impossible_value, any_noise
+
+
+#: Columns of ``stimuli``: the lowest and the highest value since the readings last changed, and
+#: the seconds for which the two have been far enough apart to have moved the robot.
+STIMULUS_LOW, STIMULUS_HIGH, UNANSWERED, STIMULUS_SIZE = range(4)
+
+
+@kernel("f8(f8[:], i8[:], f8[:], b1[:, :], b1[:], f8[:, :], f8, f8[:, :])")
+def follow_stimuli(
+    signals: Floats,
+    sources: Ints,
+    spans: Floats,
+    witnesses: Flags,
+    changed: Flags,
+    tracks: Floats,
+    seconds: float,
+    stimuli: Floats,
+) -> float:
+    """Advance the ``stimuli`` by one tick of ``seconds``. Returns the highest UNANSWERED.
+
+    Stimulus ``k`` is ``signals[sources[k]]``. Once that has varied by ``spans[k]``, one of the
+    channels in ``witnesses[k]`` must change, unless none of them is measured.
+    """
+    longest = 0.0
+    for k in range(len(sources)):
+        value, stimulus = signals[sources[k]], stimuli[k]
+        is_measured, has_changed = False, False
+        for c in range(len(changed)):
+            if witnesses[k, c]:
+                is_measured = is_measured or tracks[c, CHANGES] > 0
+                has_changed = has_changed or changed[c]
+        if has_changed or not is_measured or math.isnan(stimulus[STIMULUS_LOW]):
+            stimulus[STIMULUS_LOW] = stimulus[STIMULUS_HIGH] = value
+            stimulus[UNANSWERED] = 0.0
+        elif not math.isnan(value):
+            stimulus[STIMULUS_LOW] = min(stimulus[STIMULUS_LOW], value)
+            stimulus[STIMULUS_HIGH] = max(stimulus[STIMULUS_HIGH], value)
+        if stimulus[STIMULUS_HIGH] - stimulus[STIMULUS_LOW] > spans[k]:
+            stimulus[UNANSWERED] += seconds
+        longest = max(longest, stimulus[UNANSWERED])
+    return longest

@@ -1,0 +1,111 @@
+"""The check of whether a wheeled base, or a joint in velocity mode, moves as it is told at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.scope import Scope
+from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.vitals.stimuli import MOVING_SPANS
+from gap_monitor.checks.vitals.window import LONGEST_LAG, MeanWindow, MeanWindowState
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.utils.state import ComponentState
+
+#: Seconds for which a speed must be wrong, after its command has stood for ``LONGEST_LAG``.
+ONSET = 0.5
+#: A command goes unanswered under this share of its speed, and is answered over the second share.
+UNANSWERED_SHARE = 0.1
+ANSWERED_SHARE = 0.4
+#: A speed is on its way to its command if, over ``LONGEST_LAG``, it has closed in by this share of
+#: the least speed that counts as moving.
+CLOSING_SHARE = 0.5
+
+
+@dataclass
+class SpeedsState(ComponentState):
+    window: MeanWindowState  # Of the commanded speeds, and then the measured ones.
+    seconds_wrong: Floats  # (axes,)
+    has_answered: Flags  # (axes,)
+    finding: Finding | None = None
+    failed_axis: int = 0
+
+
+def speed_axes(robot: Robot, *, is_steered: bool) -> list[str]:
+    """The velocities that are both commanded and measured in the same axes."""
+    layout = robot.layout
+    names = [name for name in robot.actuation.joints.actions if name.endswith("/velocity")]
+    if robot.drive and "base/linear_velocity" not in layout.world:
+        # A steered base cannot turn on the spot, whatever it is told.
+        names += robot.drive.commands[: 1 if is_steered else 2]
+    judged = {
+        s.name for c, s in enumerate(robot.signals) if s.force_unit and c not in robot.ignored
+    }
+    return [name for name in names if name in judged]
+
+
+class SpeedsCheck(Check):
+    """Finds a commanded speed that is not reached at all, and motion that nothing commands."""
+
+    name = "speeds"
+    group = None
+    state: SpeedsState
+
+    def __init__(self, robot: Robot, axes: list[str]) -> None:
+        layout, self._axes = robot.layout, axes
+        self._command_columns = layout.columns("command", axes)
+        self._state_columns = layout.columns("state", axes)
+        self._units = [layout.units[c] for c in self._state_columns]
+        self._parts = [name.rpartition("/")[0] for name in axes]
+        self._min_speeds = np.array([MOVING_SPANS[name.rpartition("/")[2]] for name in axes])
+        self._window = MeanWindow(2 * len(axes))
+        self.state = SpeedsState(self._window.state, np.zeros(len(axes)), np.zeros(len(axes), bool))
+
+    def reset(self) -> None:
+        self._window.reset()
+        self.state.seconds_wrong[:] = 0.0
+
+    def step(self, inputs: CheckInput) -> CheckResult:
+        state = self.state
+        if len(inputs.commands):
+            commanded = inputs.commands.rows[-1, self._command_columns]
+            row = np.concatenate([commanded, inputs.readings[self._state_columns]])
+            if self._window.add(inputs.frame.time, row) and self._window.spans(LONGEST_LAG):
+                self._judge()
+        answered = {
+            part for part, flag in zip(self._parts, state.has_answered, strict=True) if flag
+        }
+        untested = [
+            (rule, part)
+            for part in set(self._parts) - answered
+            for rule in ("unresponsive", "uncommanded")
+        ]
+        findings = [state.finding] if state.finding else []
+        return CheckResult(findings, Coverage.of(Scope.RESPONSE, untested=untested))
+
+    def _judge(self) -> None:
+        state = self.state
+        commands, speeds = np.split(self._window.last(LONGEST_LAG), 2, axis=1)
+        direction = np.sign(commands[-1])
+        asked = (direction * commands).min(axis=0)  # The least speed that has been asked for.
+        is_asked, is_idle = asked > self._min_speeds, not commands.any()
+        distances = abs(speeds - commands[-1])
+        is_closing = distances[0] - distances[-1] > CLOSING_SHARE * self._min_speeds
+        is_ignored = is_asked & (direction * speeds[-1] < UNANSWERED_SHARE * asked)
+        runs_away = is_idle & (abs(speeds[-1]) > self._min_speeds)
+        state.seconds_wrong += state.window.block_seconds
+        state.seconds_wrong *= (is_ignored | runs_away) & ~is_closing
+
+        answers = is_asked & ((direction * speeds).min(axis=0) > ANSWERED_SHARE * asked)
+        state.has_answered |= answers
+        if answers[state.failed_axis]:
+            state.finding = None
+        worst = int(state.seconds_wrong.argmax())
+        if state.seconds_wrong[worst] >= ONSET:
+            text = (
+                f"{self._axes[worst]} is {speeds[-1, worst]:.2g} {self._units[worst]}, "
+                f"although it is told {commands[-1, worst]:.2g}"
+            )
+            rule = "uncommanded" if is_idle else "unresponsive"
+            state.finding, state.failed_axis = Finding(rule, self._parts[worst], text), worst
