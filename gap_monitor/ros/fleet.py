@@ -58,8 +58,6 @@ class WatchedMonitor:
         self.records.append(convert.record_of(message))
 
     def on_summary(self, message: str, run_id: str) -> None:
-        if self.run_id and run_id != self.run_id:
-            self.alerts.clear()  # A monitor that was restarted never clears its old alerts.
         self.summary, self.run_id, self.heard_at = message, run_id, time.monotonic()
 
 
@@ -69,6 +67,7 @@ class Fleet:
     def __init__(self, node: Node, namespaces: Sequence[str]) -> None:
         self._node, self._discovers = node, not namespaces
         self.monitors: dict[str, WatchedMonitor] = {}
+        self._alert_subscriptions: dict[str, Subscription] = {}
         for namespace in namespaces:
             self._add(f"/{namespace.strip('/')}".rstrip("/"))
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 100)
@@ -80,14 +79,29 @@ class Fleet:
         except Exception as error:  # rclpy's errors share no base class.
             raise InputError(f"{namespace!r} is no namespace: {one_line(error)}") from None
         monitor = self.monitors[namespace] = WatchedMonitor(ticks)
-        node.create_subscription(GapAlert, f"{prefix}/alerts", monitor.on_alert, LATCHED)
+        self._read_alerts_afresh(namespace)
         node.create_subscription(EpisodeRecord, f"{prefix}/episodes", monitor.on_record, LATCHED)
+
+    def _read_alerts_afresh(self, namespace: str) -> None:
+        """Forget a monitor's alerts, and subscribe anew to get all that its present run has sent.
+
+        A restarted monitor reopens the alerts that it has stored, and never ends any others.
+        """
+        if old := self._alert_subscriptions.get(namespace):
+            self._node.destroy_subscription(old)
+        monitor = self.monitors[namespace]
+        monitor.alerts.clear()
+        self._alert_subscriptions[namespace] = self._node.create_subscription(
+            GapAlert, f"{namespace}/gap_monitor/alerts", monitor.on_alert, LATCHED
+        )
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
         for status in message.status:
             namespace, _, task = status.name.rpartition(": ")[2].rpartition(" ")
             values = {pair.key: pair.value for pair in status.values}
             if task == "summary" and "open_alerts" in values and namespace in self.monitors:
+                if self.monitors[namespace].run_id not in ("", values["run_id"]):
+                    self._read_alerts_afresh(namespace)
                 self.monitors[namespace].on_summary(status.message, values["run_id"])
 
     def refresh(self) -> None:

@@ -30,7 +30,7 @@ class ScheduleWriter:
     """The player's end. Times are in ns on its wall clock."""
 
     def __init__(self, node: Node) -> None:
-        self._publisher = node.create_publisher(Clock, TOPIC, best_effort(1))
+        self._publisher = node.create_publisher(Clock, TOPIC, best_effort(DEPTH))
         self._due = 0
 
     def announce(self, due: int) -> None:

@@ -1,5 +1,6 @@
 """The worker's node for range sensors and cameras, which keeps images out of the main process."""
 
+import faulthandler
 import os
 import socket
 import sys
@@ -33,6 +34,9 @@ SWITCH_INTERVAL = 0.0005
 #: thread instead, that would cost the tick time, and often its CPU core.
 POLL_PERIOD = 0.03
 TF_DEPTH = 100
+#: The worker ends itself, and so is replaced, once the sensor thread has stood still for this many
+#: s. Its heartbeat comes from the other thread. The tick reports the missing reports much sooner.
+STANDSTILL_LIMIT = 30.0
 
 
 @contextmanager
@@ -98,7 +102,11 @@ class SensorNode:
     def spin(self, stop: StopFlag) -> None:
         try:
             self._link.receive_all()  # Drop what was sent before this process was ready.
+            renewal_due = 0.0
             while not stop:
+                if (now := time.monotonic()) >= renewal_due:
+                    renewal_due = now + STANDSTILL_LIMIT / 10
+                    faulthandler.dump_traceback_later(STANDSTILL_LIMIT, exit=True)
                 time.sleep(POLL_PERIOD)
                 if batches := self._link.receive_all():
                     self._judge(batches)

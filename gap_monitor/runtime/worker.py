@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import signal
 import subprocess
 import threading
 import time
@@ -27,12 +28,16 @@ FAR_BEHIND = 10.0
 #: start from taking the CPU. The row ends with a worker that lives for ``STABLE_LIFE`` s.
 RESTART_WAITS = (0.0, 1.0, 2.0, 4.0, 8.0)
 STABLE_LIFE = 30.0
-#: Seconds that a worker is given to leave the ROS graph when the node stops.
+#: Seconds that a worker is given to leave the ROS graph. Fast DDS would keep trying a killed
+#: subscriber's shared memory, which slows the robot's publishers.
 EXIT_GRACE = 2.0
 _PIPE_BYTES = 1 << 16
 #: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
 #: import the node's own modules in the worker, for 100 MB more.
-_ENTRY = "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
+_ENTRY = (
+    "from gap_monitor.runtime.priority import become_background; become_background(0); "
+    "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
+)
 
 
 class Worker:
@@ -105,7 +110,7 @@ class Worker:
         try:
             stall = self._watch(process)
         finally:
-            process.end(EXIT_GRACE if self._closing.is_set() else 0.0)
+            process.end()
         if process.running:
             self._jobs.note_loss(process.running, has_overrun=stall is Stall.ENDLESS)
 
@@ -169,11 +174,12 @@ class _Process:
             return os.read(self._beats.fileno(), _PIPE_BYTES)
         return b""
 
-    def end(self, grace: float) -> None:
-        """End the process, by force after ``grace`` s."""
+    def end(self) -> None:
+        """End the process, by force after ``EXIT_GRACE``."""
         self._popen.terminate()
+        self._popen.send_signal(signal.SIGCONT)
         with suppress(subprocess.TimeoutExpired):
-            self._popen.wait(grace)
+            self._popen.wait(EXIT_GRACE)
         self._popen.kill()
         self._popen.wait()
         self._thread.join()

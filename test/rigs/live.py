@@ -12,6 +12,24 @@ from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.ros.listener import Listener
 
 TOOL = [sys.executable, "-m", "gap_monitor"]
+#: s. A topic's timeout in tests that are not about silence: a busy computer never holds up the
+#: publisher for so long.
+PATIENT = 30
+
+
+def verdicts(alerts):
+    """The alerts, as JSON, but for those in which the monitor says that it lacks CPU time."""
+    return [
+        alert
+        for alert in alerts
+        if alert["cause"] != "overloaded" and "gets no CPU time" not in alert["message"]
+    ]
+
+
+def patient(rig, timeout=PATIENT, **sections):
+    """Configures the leg with this timeout, in s, on its state and its commands."""
+    topics = {name: rig.settings[name] | {"timeout": timeout} for name in ("state", "command")}
+    return rig.configure(**topics, **sections)
 
 
 class Graph:
@@ -22,6 +40,7 @@ class Graph:
         self.namespace = namespace
         self.folder = folder
         self.processes = []
+        (folder / "output.txt").touch()
         #: Each state that the monitor entered, with ``time.monotonic()`` when it was heard.
         self.states = []
         #: The namespace's entries on ``/diagnostics``.
@@ -68,19 +87,38 @@ class Graph:
         """The episode records that were published, as JSON."""
         return [record.to_json() for record in self.listener.records]
 
-    def until(self, condition, seconds=90):
+    @property
+    def ticks(self):
+        """How many ticks the monitor has had, by its latest diagnostics."""
+        return int(self.listener.values.get("ticks", 0))
+
+    def until_publishers_are_seen(self):
+        """Waits until the monitor has found a publisher of each of its topics."""
+
+        def counts():
+            streams = [status for status in self.statuses if status.name.endswith("streams")]
+            values = streams[-1].values if streams else []
+            return [entry.value for entry in values if entry.key.endswith(" publishers")]
+
+        self.until(lambda: counts() and "0" not in counts())
+
+    def until(self, condition, seconds=120):
         """Spins the node until ``condition()`` holds, and fails after ``seconds`` s."""
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"timed out in {self.states}:\n{self.output}"
+            assert "Traceback" not in self.output, self.output
             rclpy.spin_once(self.node, timeout_sec=0.02)
 
-    def finish(self, process):
-        """Wait for a process to end cleanly, and for its last messages."""
+    def finish(self, process, status=0):
+        """Wait for a process to end with this exit status, and for its last messages."""
         self.until(lambda: process.poll() is not None)
-        for _ in range(100):
-            rclpy.spin_once(self.node, timeout_sec=0.001)
-        assert process.returncode == 0, self.output
+        listener, heard = self.listener, None
+        while (counts := (len(listener.alerts), len(listener.records))) != heard:
+            heard = counts
+            for _ in range(100):
+                rclpy.spin_once(self.node, timeout_sec=0.001)
+        assert process.returncode == status, self.output
         assert "Traceback" not in self.output
 
     def interrupt(self, process):
@@ -91,9 +129,9 @@ class Graph:
     def close(self):
         """Ends every process that still runs, by force after 20 s."""
         for process in self.processes:
-            if process.poll() is None:
-                process.send_signal(signal.SIGINT)
-                try:
-                    process.wait(20)
-                except subprocess.TimeoutExpired:
-                    process.kill()
+            process.send_signal(signal.SIGINT)
+        for process in self.processes:
+            try:
+                process.wait(20)
+            except subprocess.TimeoutExpired:
+                process.kill()

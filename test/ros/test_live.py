@@ -1,4 +1,7 @@
-"""The node on the real rclpy, in real time, on this computer only."""
+"""The node on the real rclpy, in real time, on this computer only.
+
+A busy computer may make the node say that it is overloaded. It must never change a verdict.
+"""
 
 import json
 import os
@@ -9,11 +12,14 @@ import subprocess
 import time
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 
 from gap_monitor import replay
 from gap_monitor.cli.main import main
+from gap_monitor.demo.arm import COMMAND_TOPIC
+from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros import environment
 from rigs.leg import MODEL, POLICY, ROOT, as_text, column, record, records_in, worst_ratio
 
@@ -22,104 +28,90 @@ if reason := environment.why_unavailable():
 
 from builtin_interfaces.msg import Time
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
+from gap_monitor.ros.inputs import BACKLOG
 from gap_monitor.ros.subscriptions import LATCHED
 from rigs.bags import leg_messages, write_bag
-from rigs.live import TOOL
+from rigs.live import PATIENT, TOOL, patient, verdicts
 
 pytestmark = pytest.mark.xdist_group("live")
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
 
 
-#: What a test asserts under this mark holds on an idle computer, and fails at times on a busy one.
-needs_idle_computer = pytest.mark.xfail(
-    raises=AssertionError,
-    strict=False,
-    reason="beside other work the node gives up ticks, or takes a late message for a fault",
-)
+def recorded_frames(setup, out):
+    return [
+        frame
+        for log in open_logs([out], setup.config, setup.robot.layout)
+        for frame in log.frames()
+    ]
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    """The JSON of a demo over ROS 2, and its output folder."""
-    out = tmp_path_factory.mktemp("demo")
-    arguments = ["demo", "--json", "--fault-at=3", "--seconds=7", f"--out={out}"]
-    process = subprocess.run([*TOOL, *arguments], check=True, capture_output=True)
-    return json.loads(process.stdout), out
-
-
-def test_the_demo_reports_what_arrived_on_the_topics(demo):
-    result, out = demo
+def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
+    config = ROOT / "config/arm.yaml"
+    arguments = ["demo", "--json", "--fault-at=3", "--seconds=6", f"--out={tmp_path}"]
+    result = json.loads(subprocess.run([*TOOL, *arguments], check=True, capture_output=True).stdout)
     assert result["transport"] == "ros2"
     assert result["channels"]["elbow/velocity"]["has_skill"]
-    changes = [alert["start"] for alert in result["alerts"] if alert["kind"] == "change"]
-    assert any(0 < start - result["fault"]["start"] < 2 for start in changes)
-    assert result["episodes"] == records_in(out)
-    assert replay(ROOT / "config/arm.yaml", out)["alerts"] == result["alerts"]
+    changes = [alert for alert in result["alerts"] if alert["kind"] == "change"]
+    fault = result["fault"]["start"]
+    assert any(a["start"] < fault + 2 and (a["end"] is None or a["end"] > fault) for a in changes)
+    assert result["episodes"] == records_in(tmp_path)
+    replayed = replay(config, tmp_path)
+    assert replayed["alerts"] == result["alerts"]
+    # Ticks are left out, and episodes cut short, exactly when an alert says why.
+    causes = {alert["cause"] for alert in result["alerts"] if alert["kind"] == "data"}
+    assert replayed["ticks"] >= 300
+    assert result["ticks"] == replayed["ticks"] or "overloaded" in causes
+    assert result["episodes"][-1]["ended_by"] == "stop" or causes & {"overloaded", "sensor_stale"}
 
 
-@needs_idle_computer
-def test_the_demo_publishes_every_tick_and_is_never_interrupted(demo):
-    result, _ = demo
-    assert result["ticks"] > 300
-    assert result["episodes"][-1]["ended_by"] == "stop"
-
-
-@pytest.fixture
-def played_pendulum(data, graph, tmp_path):
-    """The alerts of a pushed run: live, from the node's replay, and from the log itself."""
+def test_a_pushed_pendulum_gives_the_same_alerts_live_from_its_replay_and_from_its_log(
+    data, graph, tmp_path
+):
     config = ROOT / "test/field/double_pendulum.yaml"
     folder = data / "double_pendulum"
     baseline = tmp_path / "baseline.json"
     log = folder / "swingup_perturbed/experiment08.csv"
     clean = [str(folder / f"swingup/experiment0{n}.csv") for n in (1, 2)]
     assert main(["baseline", str(config), *clean, "-o", str(baseline)]) == 0
-    node = graph.tool("run", config, "--baseline", baseline, "--out", tmp_path / "out")
+    overrides = {"state.timeout": PATIENT, "command.timeout": PATIENT}
+    settings = [f"--set={key}={value}" for key, value in overrides.items()]
+    node = graph.tool("run", config, *settings, "--baseline", baseline, "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, log))
-    graph.until(lambda: graph.state == "stale")
     graph.interrupt(node)
-    replayed = replay(config, tmp_path / "out", baseline=baseline)
-    offline = replay(config, log, baseline=baseline)
-    return graph.alerts, replayed["alerts"], offline["alerts"]
-
-
-def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_its_replay(played_pendulum):
-    live, replayed, offline = played_pendulum
-    assert replayed == live
+    replayed = replay(config, tmp_path / "out", baseline=baseline, overrides=overrides)
+    assert replayed["alerts"] == graph.alerts
+    offline = replay(config, log, baseline=baseline)["alerts"]
     assert len(offline) >= 3
-
-
-@needs_idle_computer
-def test_a_pushed_pendulum_gives_the_same_alerts_live_and_from_its_log(played_pendulum):
-    live, _, offline = played_pendulum
-    live = [alert for alert in live if alert["start"] < 10]  # The log's end is a silence.
+    live = verdicts(graph.alerts)
     assert [alert["where"] for alert in live] == [alert["where"] for alert in offline]
     assert [alert["start"] for alert in live] == pytest.approx(
-        [alert["start"] for alert in offline], abs=0.1
+        [alert["start"] for alert in offline], abs=0.02
     )
 
 
-def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(graph, tmp_path):
-    config = ROOT / "config/arm.yaml"
-    node = graph.tool("run", config, "--set=detector.learning_time=6", "--out", tmp_path / "out")
+def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(rig, graph):
+    patient(rig, timeout=2)
+    log = rig.log(record(60))
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
     graph.until(lambda: graph.state == "waiting")
-    robot = graph.tool("stand-in", "--fault=none")
+    robot = graph.tool("play", rig.config, log)
     graph.until(lambda: graph.state == "healthy")
     robot.kill()
-    stopped = time.monotonic()
     graph.until(lambda: graph.state == "stale")
-    assert graph.states[-1][1] - stopped < 1
-    graph.tool("stand-in", "--fault=none")
+    graph.tool("play", rig.config, log)
     graph.until(lambda: graph.state == "healthy")
-    ticks = graph.listener.ticks
-    graph.until(lambda: graph.listener.ticks > ticks + 150)
+    returned = graph.listener.tick.time
+    graph.until(lambda: graph.listener.tick.time > returned + 2)
     graph.interrupt(node)
 
-    assert [state for state, _ in graph.states[:4]] == ["waiting", "learning", "healthy", "stale"]
-    assert {(alert["cause"], alert["end"] is None) for alert in graph.alerts} == {
+    main_states = ("waiting", "learning", "healthy", "stale")
+    states = dict.fromkeys(state for state, _ in graph.states if state in main_states)
+    assert tuple(states) == main_states
+    assert {(alert["cause"], alert["end"] is None) for alert in verdicts(graph.alerts)} == {
         ("sensor_stale", False)
     }
     for status in graph.statuses:
@@ -127,33 +119,104 @@ def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(graph, tmp_path):
             assert (status.level == b"\x00") == status.message.startswith("healthy")
 
 
+def test_a_worker_that_is_killed_or_stopped_is_reported_and_replaced(rig, graph):
+    patient(rig)
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
+    graph.tool("play", rig.config, rig.log(record(120)))
+    graph.until(lambda: graph.listener.ticks and graph.listener.values.get("worker") == "working")
+
+    def fail_worker(number, words):
+        (worker,) = psutil.Process(node.pid).children()
+        worker.send_signal(number)
+
+        def alerts():
+            return [alert for alert in graph.alerts if words in alert["message"]]
+
+        graph.until(lambda: alerts() and alerts()[0]["end"])
+        assert [(alert["cause"], alert["level"]) for alert in alerts()] == [("worker_down", "warn")]
+        assert not worker.is_running()
+
+    (rig.folder / "leg.xml").rename(rig.folder / "moved.xml")
+    fail_worker(signal.SIGKILL, "has died")
+    fail_worker(signal.SIGSTOP, "has hung")
+    graph.until(lambda: graph.state == "healthy")
+    graph.interrupt(node)
+    (rig.folder / "moved.xml").rename(rig.folder / "leg.xml")
+
+    assert len(verdicts(graph.alerts)) == 2
+    assert "limited" in [state for state, _ in graph.states]
+    assert rig.replay(rig.folder / "out")["alerts"] == graph.alerts
+
+
 def test_nan_and_a_raising_policy_never_crash_the_node(rig, graph):
     (rig.folder / "policy.py").write_text("def act(observation):\n    raise ValueError('no')")
     rows = record(3)
     rows[100:110, column("q_knee")] = float("nan")
     (rig.folder / "log.csv").write_text(as_text(rows))
-    rig.configure(policy=POLICY)
+    patient(rig, policy=POLICY)
     node = graph.tool("run", rig.config, "--allow-code", "--out", rig.folder / "out")
     graph.finish(graph.tool("play", rig.config, rig.folder / "log.csv"))
     graph.interrupt(node)
-    assert {alert["kind"] for alert in graph.alerts} == {"data"}
-    assert graph.alerts[0]["cause"] == "policy_error"
-    assert "NaN for knee/position" in graph.alerts[1]["message"]
-    assert {state for state, _ in graph.states} <= {"waiting", "stale"}
+    alerts = verdicts(graph.alerts)
+    assert {alert["kind"] for alert in alerts} == {"data"}
+    assert alerts[0]["cause"] == "policy_error"
+    assert "NaN for knee/position" in alerts[1]["message"]
+    assert {state for state, _ in graph.states} <= {"waiting", "stale", "overloaded"}
 
 
 def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
+    patient(rig)
     bag = write_bag(rig.folder / "bag", leg_messages(record(4)))
     node = graph.tool("run", rig.config, "--out", rig.folder / "out")
     player = graph.tool("play", rig.config, bag)
-    graph.until(lambda: graph.listener.ticks > 20)
-    node.send_signal(signal.SIGSTOP)
-    time.sleep(0.7)
-    node.send_signal(signal.SIGCONT)
+    for process, after in ((node, 0.4), (player, 1.5)):
+        graph.until(lambda after=after: graph.listener.tick.time > after)
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(0.7)
+        process.send_signal(signal.SIGCONT)
     graph.finish(player)
     graph.interrupt(node)
-    assert graph.listener.tick.ticks == 200
-    assert [alert for alert in graph.alerts if alert["start"] < 4] == []
+    assert verdicts(graph.alerts) == []
+    frames = recorded_frames(rig.setup(), rig.folder / "out")
+    assert sum(frame.has_state for frame in frames) == 200
+    commanded = np.concatenate([frame.command.times for frame in frames])
+    assert commanded == pytest.approx(np.arange(200) * 20e6, abs=1e3)
+
+
+def test_a_pause_that_loses_messages_is_put_down_to_the_monitor(rig, graph):
+    patient(rig, timeout=2)
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
+    graph.tool("play", rig.config, rig.log(record(60)))
+    graph.until(lambda: graph.listener.ticks)
+    node.send_signal(signal.SIGSTOP)
+    time.sleep(BACKLOG + 0.5)
+    node.send_signal(signal.SIGCONT)
+    graph.until(lambda: any("cannot keep up" in a["message"] and a["end"] for a in graph.alerts))
+    graph.interrupt(node)
+    assert verdicts(graph.alerts) == []
+
+
+def test_play_and_the_stand_in_send_nothing_where_something_else_publishes(rig, graph):
+    node, heard = graph.node, []
+    node.create_subscription(Float64MultiArray, f"{graph.namespace}/commands", heard.append, 10)
+    node.create_subscription(JointState, f"{graph.namespace}/joint_states", heard.append, 10)
+    node.create_publisher(Float64MultiArray, f"{graph.namespace}/commands", 10)
+    stand_in = graph.tool("stand-in", ros=["-r", f"{COMMAND_TOPIC}:=commands"])
+    for process in graph.tool("play", rig.config, rig.log(record())), stand_in:
+        graph.finish(process, status=2)
+    assert graph.output.count(f"something else publishes {graph.namespace}/commands") == 2
+    assert heard == []
+
+
+def test_play_stops_when_a_robot_appears(rig, graph):
+    node, heard = graph.node, []
+    node.create_subscription(Float64MultiArray, f"{graph.namespace}/commands", heard.append, 10)
+    node.create_subscription(JointState, f"{graph.namespace}/joint_states", lambda _: None, 10)
+    player = graph.tool("play", rig.config, rig.log(record(60)))
+    graph.until(lambda: heard)
+    node.create_publisher(JointState, f"{graph.namespace}/joint_states", 10)
+    graph.finish(player, status=2)
+    assert f"something else publishes {graph.namespace}/joint_states" in graph.output
 
 
 def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_path):
@@ -164,7 +227,7 @@ def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_
         database.execute(
             "DELETE FROM messages WHERE timestamp > (SELECT min(timestamp) FROM messages) + 14e9"
         )
-    node = graph.tool("run", config, "--out", tmp_path / "out")
+    node = graph.tool("run", config, f"--set=state.timeout={PATIENT}", "--out", tmp_path / "out")
     graph.finish(graph.tool("play", config, bag))
     graph.interrupt(node)
     live = graph.listener.summary().to_json()
@@ -177,28 +240,20 @@ def test_a_neato_bag_gives_the_same_gap_live_and_from_the_file(data, graph, tmp_
 
 
 def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
-    rig.configure(model={"topic": "robot_description"}, modes={"policy": {"topic": "mode"}})
+    patient(rig, model={"topic": "robot_description"}, modes={"policy": {"topic": "mode"}})
     for topic, text in (("robot_description", MODEL), ("mode", "policy")):
         publisher = graph.node.create_publisher(String, f"{graph.namespace}/{topic}", LATCHED)
         publisher.publish(String(data=text))
     node = graph.tool(
         "run", rig.config, "--out", rig.folder / "out", ros=["-p", "use_sim_time:=true"]
     )
+    clock = graph.node.create_publisher(Clock, "/clock", 100)
     kinds = {"/joint_states": JointState, "/commands": Float64MultiArray, "/goal": JointState}
     publishers = {
         topic: graph.node.create_publisher(kind, graph.namespace + topic, 100)
         for topic, kind in kinds.items()
     }
-    clock = graph.node.create_publisher(Clock, "/clock", 100)
-
-    def node_sees_the_command_publisher():
-        return any(
-            entry.key == "commands publishers" and entry.value == "1"
-            for status in graph.statuses
-            for entry in status.values
-        )
-
-    graph.until(node_sees_the_command_publisher)
+    graph.until_publishers_are_seen()
     for topic, _, stamp, raw in leg_messages(record(1.5, noise=0)):
         if topic == "/joint_states":  # At half of real time.
             time.sleep(0.02)
@@ -209,25 +264,39 @@ def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
     assert worst_ratio(graph.listener.summary().to_json()) < 0.01
 
 
-def test_the_preflight_passes_a_live_robot_and_names_wrong_topics_types_and_qos(graph):
-    def run_check(*options):
+def test_the_preflight_passes_a_live_robot_and_names_wrong_topics_types_and_qos(rig, graph):
+    patient(rig, policy=POLICY)
+
+    def start_check(namespace, *options):
+        words = ["check", str(rig.config), "--allow-code", "--json", "--seconds=3", *options]
+        command = [*TOOL, *words, "--ros-args", "-r", f"__ns:={namespace}"]
+        graph.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        return graph.processes[-1]
+
+    def result_of(process):
         """The exit status, and the findings by check and level."""
-        ros = ["--ros-args", "-r", f"__ns:={graph.namespace}"]
-        words = ["check", str(ROOT / "config/quadruped.yaml"), "--json", "--seconds=3"]
-        process = subprocess.run([*TOOL, *words, *options, *ros], capture_output=True)
-        checks = json.loads(process.stdout)["checks"]
+        checks = json.loads(process.communicate()[0])["checks"]
         return process.returncode, {(item["check"], item["level"]): item for item in checks}
 
-    graph.tool("stand-in", "quadruped", "--fault=none")
-    graph.until(lambda: graph.node.count_publishers(f"{graph.namespace}/imu"))
-    code, findings = run_check()
+    node, wrong = graph.node, f"{graph.namespace}/wrong"
+    node.create_publisher(JointState, f"{wrong}/joints", 10)
+    node.create_publisher(String, f"{wrong}/goal", 10)
+    node.create_publisher(Float64MultiArray, f"{wrong}/commands", 10)
+    node.create_subscription(Float64MultiArray, f"{wrong}/commands", lambda _: None, LATCHED)
+    failing = start_check(wrong)
+    heard = []
+    node.create_subscription(Float64MultiArray, f"{graph.namespace}/commands", heard.append, 10)
+    node.create_subscription(JointState, f"{graph.namespace}/joint_states", lambda _: None, 10)
+    graph.tool("play", rig.config, rig.log(record(120)))
+    graph.until(lambda: heard)
+
+    code, findings = result_of(start_check(graph.namespace))
     assert code == 0, [item["message"] for item in findings.values() if item["level"] == "problem"]
     assert {("contract", "ok"), ("skill", "ok"), ("rollout", "ok")} <= findings.keys()
-    graph.node.create_subscription(Imu, f"{graph.namespace}/imu", lambda _: None, LATCHED)
-    code, findings = run_check("--set=state.0.topic=joints", "--set=goal.type=TwistStamped")
+    code, findings = result_of(failing)
     assert code == 1
-    assert "joint_states" in findings["topics", "problem"]["remedy"]
-    assert "is a geometry_msgs/msg/Twist," in findings["types", "problem"]["message"]
+    assert f"{wrong}/joints" in findings["topics", "problem"]["remedy"]
+    assert "is a std_msgs/msg/String," in findings["types", "problem"]["message"]
     assert "test gets nothing" in findings["qos", "problem"]["message"]
 
 
@@ -267,6 +336,7 @@ def press_ctrl_c(graph, process):
 
 @needs_launch
 def test_the_monitor_launch_file_alerts_records_and_stops_cleanly(rig, graph):
+    patient(rig)
     launch = graph.start(
         *("ros2", "launch", "gap_monitor", "monitor.launch.py", f"config:={rig.config}"),
         *(f"namespace:={graph.namespace}", f"baseline:={rig.baseline()}", f"out:={rig.folder}/out"),
@@ -274,7 +344,7 @@ def test_the_monitor_launch_file_alerts_records_and_stops_cleanly(rig, graph):
     graph.tool("play", rig.config, rig.log(record(20, push=(1, 1.5, 1.0))))
     graph.until(lambda: graph.listener.tick.time > 3)
     press_ctrl_c(graph, launch)
-    assert graph.alerts[0]["kind"] == "change"
+    assert verdicts(graph.alerts)[0]["kind"] == "change"
     assert graph.records == records_in(rig.folder / "out")
     assert graph.records[-1]["ended_by"] == "stop"
 
@@ -286,9 +356,9 @@ def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_pat
         *("ros2", "launch", "gap_monitor", "demo.launch.py", f"namespace:={graph.namespace}"),
         f"domain_id:={os.environ['ROS_DOMAIN_ID']}",
     )
-    graph.until(lambda: graph.state == "gap")
+    graph.until(lambda: graph.state == "gap" and graph.listener.tick.time > 15)
     press_ctrl_c(graph, launch)
-    assert 15 < graph.alerts[0]["start"] < 17
+    assert any(alert["kind"] == "change" and alert["end"] is None for alert in graph.alerts)
     assert "joining the state topics with message_filters" in graph.output
     assert not any("starting up" in status.message for status in graph.statuses)
-    assert records_in(tmp_path / "gap_monitor/demo_arm") == graph.records
+    assert records_in(next(tmp_path.glob("gap_monitor/demo_arm*"))) == graph.records

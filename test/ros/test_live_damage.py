@@ -27,9 +27,7 @@ def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
         topic: graph.node.create_publisher(message_class(kind), topic, 100)
         for topic, kind in {(topic, kind) for topic, kind, _ in messages}
     }
-    graph.until(
-        lambda: all(publisher.get_subscription_count() for publisher in publishers.values())
-    )
+    graph.until_publishers_are_seen()
     unsent = iter(enumerate(messages))
 
     def publish_next():
@@ -42,8 +40,6 @@ def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):
         return True
 
     graph.until(publish_next)
-    graph.until(
-        lambda: any("a message that is no" in alert["message"] for alert in graph.alerts), 10
-    )
+    graph.until(lambda: any("a message that is no" in alert["message"] for alert in graph.alerts))
     assert node.poll() is None
     graph.interrupt(node)

@@ -1,6 +1,6 @@
 """Markers, services, listed topics and watch, on the real rclpy and this computer only."""
 
-import subprocess
+import math
 
 import mujoco
 import numpy as np
@@ -13,13 +13,17 @@ from rigs.leg import MODEL, POLICY, record, records_in
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
+from gap_monitor.msg import GapAlert
+from gap_monitor.ros.fleet import Fleet
 from gap_monitor.ros.scene import RED
+from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
-from rigs.live import TOOL
+from rigs.live import TOOL, patient
 
 pytestmark = pytest.mark.xdist_group("live")
 TORQUE = 1.0
@@ -50,15 +54,16 @@ def marker_poses(markers, group):
 
 
 def test_an_operator_sees_and_handles_a_fault(rig, graph):
-    rig.configure(policy=POLICY, frame="rig", episodes={"duration": 30, "record": "camera"})
-    rows = record(9, push=(1.5, 99, TORQUE), still=True)
+    patient(rig, policy=POLICY, frame="rig", episodes={"duration": 120, "record": "camera"})
+    rows = record(120, push=(1.5, 99, TORQUE), still=True)
     out = rig.folder / "out"
     marker_arrays = []
     prefix = f"{graph.namespace}/gap_monitor"
     node = graph.node
     node.create_subscription(MarkerArray, f"{prefix}/markers", marker_arrays.append, 50)
     camera = node.create_publisher(CompressedImage, f"{graph.namespace}/camera", 1)
-    node.create_timer(0.05, lambda: camera.publish(CompressedImage(format="jpeg", data=b"image")))
+    picture, sent = CompressedImage(format="jpeg", data=b"image"), []
+    node.create_timer(0.05, lambda: sent.append(camera.publish(picture)))
 
     def call(name, kind=Trigger, **fields):
         client = node.create_client(kind, f"{prefix}/{name}")
@@ -70,11 +75,12 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     monitor = graph.tool(
         "run", rig.config, "--allow-code", "--baseline", rig.baseline(), "--out", out
     )
-    watch = subprocess.Popen([*TOOL, "watch", graph.namespace], stdout=subprocess.PIPE, text=True)
-    graph.processes.append(watch)
+    watch = graph.start(*TOOL, "watch", graph.namespace)
     assert not call("save").success
     graph.tool("play", rig.config, rig.log(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
+    marker_arrays.clear()
+    graph.until(lambda: marker_arrays and graph.state == "gap")
 
     markers = marker_arrays[-1]
     assert {(marker.header.frame_id, marker.header.stamp.sec) for marker in markers.markers} == {
@@ -92,12 +98,15 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     assert min(len(by_group[f"{side}_path", 0].points) for side in ("robot", "twin")) > 5
     assert "knee" in by_group["status", 0].text
 
+    graph.until(lambda: f"{graph.namespace}  gap" in graph.output)
+
     assert call("acknowledge", Acknowledge, id=99).message.startswith("alert 99 is not open")
     assert call("acknowledge", Acknowledge).success
     assert call("start_episode", StartEpisode, case_id="../x").success
     graph.until(lambda: graph.listener.tick.case_id == "../x" and graph.listener.records)
     saved_path = call("save").message
     assert call("end_episode", EndEpisode, outcome="failure").success
+    graph.until(lambda: any(episode["case_id"] == "../x" for episode in graph.records))
     assert call("pause").success
     graph.until(lambda: graph.state == "paused")
     assert call("resume").success
@@ -117,8 +126,34 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
                 for connection, _, raw in reader.messages()
                 if "camera" in connection.topic
             ]
-        assert 20 < len(images) < 70
-        assert bytes(images[0].data) == b"image"
-    watch_output = watch.stdout.read()
-    assert f"{graph.namespace}  gap" in watch_output
-    assert "knee/velocity" in watch_output
+        assert {bytes(image.data) for image in images} == {b"image"}
+        assert 1 < len(images) < len(sent)  # The config's rate is lower than the camera's.
+    assert "knee/velocity" in graph.output
+
+
+def test_watch_keeps_the_alerts_that_a_restarted_monitor_has_reopened(graph):
+    node = graph.node
+    fleet = Fleet(node, [graph.namespace])
+    watched = fleet.monitors[graph.namespace]
+    diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+
+    def run_monitor(run_id, alert_ids):
+        """Publishes alerts and, once they have arrived, the first diagnostics."""
+        alerts = node.create_publisher(GapAlert, f"{graph.namespace}/gap_monitor/alerts", LATCHED)
+        for number in alert_ids:
+            fields = {"kind": "change", "level": "warn", "label": "dynamics", "end": math.nan}
+            alerts.publish(GapAlert(id=number, **fields))
+        graph.until(lambda: watched.alerts.keys() >= alert_ids)
+        values = {"run_id": run_id, "open_alerts": "2", "state": "gap"}
+        status = DiagnosticStatus(
+            name=f"gap_monitor: {graph.namespace} summary",
+            values=[KeyValue(key=key, value=value) for key, value in values.items()],
+        )
+        message = DiagnosticArray(status=[status])
+        graph.until(lambda: diagnostics.publish(message) or watched.run_id == run_id)
+        return alerts
+
+    node.destroy_publisher(run_monitor("first", {1, 2}))
+    run_monitor("second", {2, 3})
+    graph.until(lambda: watched.alerts.keys() >= {2, 3})
+    assert watched.alerts.keys() == {2, 3}
