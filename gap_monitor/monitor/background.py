@@ -6,7 +6,7 @@ from gap_monitor.checks.base import CheckInput
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.jobs import Executor, Job
-from gap_monitor.checks.perception.check import SensorWatch
+from gap_monitor.checks.perception.watch import SensorWatch
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.scheduler import DiagnosisScheduler

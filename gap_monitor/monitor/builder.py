@@ -7,7 +7,8 @@ from gap_monitor.checks.dynamics.baseline_unit import BaselineUnitCheck
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.jobs import Executor, InlineExecutor
-from gap_monitor.checks.perception.check import PerceptionCheck, SensorWatch
+from gap_monitor.checks.perception.check import PerceptionCheck
+from gap_monitor.checks.perception.watch import SensorBaselines, SensorWatch
 from gap_monitor.checks.policy.cadence import Cadence
 from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.checks.policy.comparison import PolicyComparison
@@ -96,7 +97,8 @@ def build_monitor(
         EpisodePairing(config, robot, comparison, setup.task),
         provenance(config, robot, setup.policy, setup.task),
     )
-    perception = PerceptionCheck(config.perception, sensor_watch, is_live=is_live)
+    sensor_baselines = SensorBaselines.stored(setup.sensor_baselines, is_resumed=setup.is_resumed)
+    perception = PerceptionCheck(config.perception, sensor_watch, sensor_baselines, is_live=is_live)
     background = Background(
         config,
         robot.command_delay,

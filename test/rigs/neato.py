@@ -54,15 +54,29 @@ def with_baseline_from_others(setup, frames_by_bag, left_out):
 def with_fault(frames, fault, start, rng, sector):
     """The frames with a fault from ``start``, in s. ``sector`` indexes an occlusion's rays."""
 
+    def corrupt(ranges):
+        is_dropout = fault.cause == "ray_dropout"
+        ranges[rng.random(len(ranges)) < DROPOUT_SHARE if is_dropout else sector] = fault.reading
+
+    return _with_changed_scans(frames, corrupt, start)
+
+
+def with_bias(frames, size, start):
+    """The frames with all ranges ``size`` m too long from ``start``, in s."""
+
+    def lengthen(ranges):
+        ranges[ranges > 0] += size
+
+    return _with_changed_scans(frames, lengthen, start)
+
+
+def _with_changed_scans(frames, change, start):
     def corrupt(message):
         if message.topic != SCAN_TOPIC:
             return message
         scan = typestore().deserialize_cdr(message.raw, SCAN)
         scan.ranges = scan.ranges.copy()
-        if fault.cause == "ray_dropout":
-            scan.ranges[rng.random(len(scan.ranges)) < DROPOUT_SHARE] = fault.reading
-        else:
-            scan.ranges[sector] = fault.reading
+        change(scan.ranges)
         return message._replace(raw=bytes(typestore().serialize_cdr(scan, SCAN)))
 
     for frame in frames:

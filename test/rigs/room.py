@@ -18,6 +18,8 @@ SCENE = """<mujoco><default><geom type="box"/></default><worldbody>
 <geom pos="0 3.1 1" size="3 .1 1"/><geom pos="0 -3.1 1" size="3 .1 1"/>
 <geom pos="2.5 2.2 .5" size=".3 .5 .5"/><geom pos="-2.4 -1 .7" size=".3 .3 .7" euler="0 0 30"/>
 {}</worldbody></mujoco>"""
+#: An object that the scene lacks.
+BOX = '<geom pos="-1.2 1.6 .5" size=".25 .25 .5"/>'
 #: The Unix time, in s, at which a run starts.
 EPOCH = 1_700_000_000
 #: The sensor's position on the base, in m.
@@ -84,26 +86,26 @@ def _yaw_matrix(yaw):
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def _transform(parent, child, position, xyzw):
+def transform(parent, child, position, xyzw):
     x, y, z = position
     translation = ros_message("geometry_msgs/Vector3", x=x, y=y, z=z)
     x, y, z, w = xyzw
     rotation = ros_message("geometry_msgs/Quaternion", x=x, y=y, z=z, w=w)
-    transform = ros_message("geometry_msgs/Transform", translation=translation, rotation=rotation)
+    pose = ros_message("geometry_msgs/Transform", translation=translation, rotation=rotation)
     return ros_message(
         "geometry_msgs/TransformStamped",
         header=header(0, parent),
         child_frame_id=child,
-        transform=transform,
+        transform=pose,
     )
 
 
 def _static_transforms():
     x, y, z = MOUNT_POSITION
     transforms = [
-        _transform("base_link", "bracket", (0.0, 0.0, z), _yaw_quaternion(0)),
-        _transform("bracket", "laser", (x, y, 0.0), _yaw_quaternion(MOUNT_YAW)),
-        _transform("laser", "eye", (0.0, 0.0, 0.0), OPTICAL_ROTATION),
+        transform("base_link", "bracket", (0.0, 0.0, z), _yaw_quaternion(0)),
+        transform("bracket", "laser", (x, y, 0.0), _yaw_quaternion(MOUNT_YAW)),
+        transform("laser", "eye", (0.0, 0.0, 0.0), OPTICAL_ROTATION),
     ]
     return serialized(TRANSFORMS, transforms=transforms)
 
@@ -136,15 +138,33 @@ def drop_rays(ranges, _azimuths, rng):
     return np.where(rng.random(len(ranges)) < 0.3, np.inf, ranges)
 
 
+def blocking(value):
+    """A fault for ``Room``: a sector of 0.6 rad reads ``value``."""
+    return lambda ranges, azimuths, _: np.where(np.abs(azimuths - 0.2) < 0.3, value, ranges)
+
+
 class Room:
     """The robot drives a circle at ``speed`` m/s and ``yaw_rate`` rad/s.
 
     ``fault(ranges, azimuths, rng)`` changes the ranges, in m. ``extra`` is the MJCF of a geom that
-    the monitor's scene lacks. Both start at ONSET.
+    the monitor's scene lacks. Both start at ``onset``, and the geom goes at ``extra_until``, in s.
     """
 
-    def __init__(self, kind="scan", *, fault=None, extra="", yaw_rate=0.5, speed=0.4, seed=0):
+    def __init__(
+        self,
+        kind="scan",
+        *,
+        fault=None,
+        extra="",
+        yaw_rate=0.5,
+        speed=0.4,
+        seed=0,
+        onset=ONSET,
+        extra_until=math.inf,
+    ):
         self.kind = kind
+        self.onset = onset
+        self.extra_until = extra_until
         self.fault = fault
         self.yaw_rate = yaw_rate
         self.speed = speed
@@ -159,7 +179,7 @@ class Room:
         self.odom_in_map = None
         #: How far the scanner's clock is ahead, in s.
         self.clock_offset = 0.0
-        #: MuJoCo's model and data, before ONSET and after.
+        #: MuJoCo's model and data, without the extra geom and with it.
         self.worlds = []
         for geom in ("", extra):
             model = mujoco.MjModel.from_xml_string(SCENE.format(geom))
@@ -177,7 +197,7 @@ class Room:
         position, yaw = self.pose(time + delay)
         origin = position + _yaw_matrix(yaw) @ MOUNT_POSITION
         directions = rays @ _yaw_matrix(yaw + MOUNT_YAW).T
-        model, data = self.worlds[1 if time >= ONSET else 0]
+        model, data = self.worlds[1 if self.onset <= time < self.extra_until else 0]
         distances = np.empty(len(rays))
         mujoco.mj_multiRay(
             model,
@@ -205,7 +225,7 @@ class Room:
             ranges[sector] = self._cast(time, rays[sector], delays[sector].mean())
         ranges += self.rng.normal(0, 0.005, len(ranges))
         ranges[self.rng.random(len(ranges)) < 0.01] = np.inf
-        if self.fault and time >= ONSET:
+        if self.fault and time >= self.onset:
             ranges = self.fault(ranges, np.arctan2(rays[:, 1], rays[:, 0]), self.rng)
         return np.where(ranges == np.inf, self.no_return_value, ranges)
 
@@ -293,8 +313,8 @@ class Room:
                 x, y, odom_yaw = self.odom_in_map
                 position = (position - [x, y, 0]) @ _yaw_matrix(odom_yaw)
                 yaw -= odom_yaw
-                transform = _transform("map", "odom", (x, y, 0.0), _yaw_quaternion(odom_yaw))
-                yield "/tf", now, serialized(TRANSFORMS, transforms=[transform])
+                to_odom = transform("map", "odom", (x, y, 0.0), _yaw_quaternion(odom_yaw))
+                yield "/tf", now, serialized(TRANSFORMS, transforms=[to_odom])
             commanded = [self.speed, 0, 0], [0, 0, self.yaw_rate]
             yield "cmd_vel", now, wire.twist(*commanded)
             # Without a ripple, the odometry would be taken for an echo of the command.

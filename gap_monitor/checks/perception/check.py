@@ -9,8 +9,7 @@ from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules.perception import RULES
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage, Untestable
-from gap_monitor.checks.perception.watch import SensorBaselines, WatchOrders
-from gap_monitor.checks.perception.watch import SensorWatch as SensorWatch
+from gap_monitor.checks.perception.watch import SensorBaselines, SensorWatch, WatchOrders
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.perception import PerceptionConfig
@@ -57,7 +56,7 @@ class PerceptionCheck(Check):
         self,
         settings: PerceptionConfig,
         watch: SensorWatch | None,
-        baselines: SensorBaselines | None = None,
+        baselines: SensorBaselines,
         *,
         is_live: bool,
     ) -> None:
@@ -68,13 +67,9 @@ class PerceptionCheck(Check):
         self.state = PerceptionState(is_live)
         #: The sensors' current baselines, to be saved or given to a new watch. Any change replaces
         #: the whole value.
-        self.baselines = baselines or SensorBaselines()
+        self.baselines = baselines
         #: Set it to False while the robot is down or its readings are dead.
         self.may_learn = True
-
-    @property
-    def learned(self) -> dict[str, JsonObject]:
-        return self.baselines.entries  # type: ignore[return-value]
 
     def receive(self, time: int, event: JobResult | Request) -> None:
         state = self.state
@@ -143,9 +138,7 @@ class PerceptionCheck(Check):
     def _step_watch(self, frame: Frame, *, active: bool) -> None:
         if self._watch:
             state = self.state
-            orders = WatchOrders(state.generation, self.may_learn, state.unresolved)
-            if hasattr(self._watch, "instruct"):
-                self._watch.instruct(orders)
+            self._watch.instruct(WatchOrders(state.generation, self.may_learn, state.unresolved))
             self._watch.step(frame, active=active)
 
     def _why_unreported(self, topic: str, frame: Frame) -> str:

@@ -1,6 +1,5 @@
 """All of a robot's sensors: messages and the robot's state in, a report on each sensor out."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 from gap_monitor.checks.perception.cameras.feed import CameraFeed
@@ -33,8 +32,8 @@ class SensorWatcher:
     """Routes messages to each sensor's feed, and gathers the feeds' reports.
 
     Args:
-        baselines: By topic, the sensors' entries in a baseline file. A damaged one raises
-            ``InputError``. A sensor without one is learned from its first messages.
+        baselines: A damaged one raises ``InputError``. A sensor without one is learned from its
+            first messages.
         learning_time: The time to learn a baseline, in s. Overrides the config's.
     """
 
@@ -43,11 +42,9 @@ class SensorWatcher:
         config: Config,
         robot: Robot,
         references: PerceptionReferences,
-        baselines: SensorBaselines | Mapping[str, JsonObject],
+        baselines: SensorBaselines,
         learning_time: float | None = None,
     ) -> None:
-        if not isinstance(baselines, SensorBaselines):
-            baselines = SensorBaselines.stored(baselines, is_resumed=False)
         self._orders = WatchOrders(baselines.generation)
         self._settings = settings = config.perception
         self._poses = RobotPoses(config, robot)
@@ -73,12 +70,13 @@ class SensorWatcher:
         for camera in settings.camera:
             training = references.training.get(camera.topic)
             self._feeds[camera.topic] = CameraFeed(camera, training, learning, self._poses)
-        self._restore(baselines.entries)
+        self._restore(baselines)
 
-    def _restore(self, baselines: Mapping[str, JsonObject]) -> None:
-        for topic in baselines.keys() & self._feeds.keys():
+    def _restore(self, baselines: SensorBaselines) -> None:
+        for topic in baselines.entries.keys() & self._feeds.keys():
+            is_final = topic in baselines.final
             try:
-                self._feeds[topic].judge.restore_baseline(baselines[topic])
+                self._feeds[topic].restore_baseline(baselines.entries[topic], is_final=is_final)
             except ValueError:
                 raise InputError(
                     f"the baseline of {topic} is damaged, or of another kind of sensor"
@@ -86,14 +84,17 @@ class SensorWatcher:
 
     def instruct(self, orders: WatchOrders) -> None:
         """Follow these orders from the next ``step`` on."""
+        if orders == self._orders:
+            return
         if orders.generation != self._orders.generation:
-            self.relearn()
+            for feed in self._feeds.values():
+                feed.relearn()
         self._orders = orders
-
-    def relearn(self) -> None:
-        """Drop every sensor's baseline and learn it again."""
         for feed in self._feeds.values():
-            feed.relearn()
+            feed.judge.may_learn = orders.may_learn
+        for finding in orders.unresolved:
+            if finding.where in self._feeds:
+                self._feeds[finding.where].judge.recall(finding)
 
     def wants(self, topic: str, now: int) -> bool:
         """Whether a sensor's message would be looked at if it arrived at ``now``, in robot ns."""
@@ -113,7 +114,7 @@ class SensorWatcher:
         for topic in frame.sensor_topics:
             feed = self._feeds[topic]
             feed.judge_pending(clock)
-            if report := feed.report(clock):
+            if report := feed.report(clock, self._orders.generation):
                 self._reports.append(report)
 
     def _advance_clock(self, frame: Frame, active: bool) -> WatchClock:

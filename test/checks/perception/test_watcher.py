@@ -8,6 +8,7 @@ import yaml
 
 from gap_monitor import replay
 from gap_monitor.checks.perception.references import PerceptionReferences
+from gap_monitor.checks.perception.watch import SensorBaselines
 from gap_monitor.checks.perception.watcher import SensorWatcher
 from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.monitor.setup import Setup
@@ -56,7 +57,7 @@ STORED = {"seconds": 3.0, "measures": {"lost": [9, 0.9, 0.1, 0.2]}, "cells": CEL
 def watcher_with(folder, stored):
     setup = Setup.load(config_of(folder))
     references = PerceptionReferences(setup.config, setup.robot)
-    return SensorWatcher(setup.config, setup.robot, references, {"sensor": stored})
+    return SensorWatcher(setup.config, setup.robot, references, SensorBaselines({"sensor": stored}))
 
 
 def test_a_stored_baseline_loads(tmp_path):
@@ -74,8 +75,10 @@ def test_a_stored_baseline_loads(tmp_path):
         {"cells": None},
         {"cells": CELLS | {"returns": [9]}},
         {"cells": CELLS | {"grid": [10**6, 10**6, 0.0, 0.1]}},
+        {"cells": CELLS | {"revived": [2]}},
+        {"first": {"lost": [0, 0.0, 0.0, 0.0]}},
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_damaged_baseline_is_refused(tmp_path, damage):
     with pytest.raises(InputError, match="baseline of sensor is damaged"):

@@ -27,7 +27,9 @@ MIN_SUBSAMPLED_SIDE = 8
 _LUMA_BYTE = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
 #: Encodings that start with a whole plane of brightness.
 _PLANAR_YUV = ("nv12", "nv21", "nv24")
-_NAMED_ENCODING = re.compile(r"(?P<layout>mono|rgba?|bgra?|bayer_[rgb]{4})(?P<bits>8|16)")
+_NAMED_ENCODING = re.compile(
+    r"(?P<layout>mono|rgba?|bgra?|bayer_(?:rggb|bggr|gbrg|grbg))(?P<bits>8|16)"
+)
 _OPENCV_ENCODING = re.compile(r"(?P<bits>8|16)uc(?P<channels>[134])")
 _OPENCV_LAYOUTS = {"1": "mono", "3": "bgr", "4": "bgra"}
 

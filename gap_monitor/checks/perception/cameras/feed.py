@@ -8,12 +8,8 @@ from gap_monitor.checks.perception.cameras.drift import TrainingDistribution
 from gap_monitor.checks.perception.cameras.judge import CameraJudge
 from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.feed import SensorFeed, WatchClock
-from gap_monitor.checks.perception.common.messages import header_stamp
 from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.config.perception import CameraConfig
-
-#: If the base has moved within this many s, the picture should have changed.
-MOTION_WINDOW = 0.5
 
 
 class CameraFeed(SensorFeed[CameraJudge]):
@@ -26,15 +22,9 @@ class CameraFeed(SensorFeed[CameraJudge]):
         learning: LearningSettings,
         poses: RobotPoses,
     ) -> None:
-        super().__init__(camera, partial(CameraJudge, camera.topic, training, learning))
-        self._poses = poses
+        super().__init__(camera, partial(CameraJudge, camera.topic, training, learning), poses)
 
     def _process(self, message: Any, arrived: int, clock: WatchClock) -> None:
-        stamp = header_stamp(message)
-        self.judge.look_at(
-            time=clock.monitor_seconds(arrived),
-            stamp=clock.monitor_seconds(stamp) if stamp else 0.0,
-            pixels=decode_frame(message, self._sensor.type),
-            is_moving=self._poses.has_base_moved(MOTION_WINDOW),
-        )
-        self._problem = ""
+        pixels = decode_frame(message, self._sensor.type)
+        self.judge.look_at(pixels, self._capture(message, pixels, arrived, clock))
+        self._note_judged(clock)

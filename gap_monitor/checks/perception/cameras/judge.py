@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.perception.cameras.drift import TrainingDistribution
-from gap_monitor.checks.perception.cameras.picture_faults import judge_pictures
+from gap_monitor.checks.perception.cameras.picture_faults import MIN_CONTRAST, judge_pictures
 from gap_monitor.checks.perception.cameras.picture_stats import (
     FULL_SCALE,
     PictureStats,
     measure_picture,
 )
-from gap_monitor.checks.perception.cameras.timing import FreezeDetector, LatencyDetector
 from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.judge import Look, SensorJudge
+from gap_monitor.checks.perception.common.timing import Capture, FreezeDetector, LatencyDetector
+from gap_monitor.checks.perception.common.white_noise import WhiteNoiseDetector, is_noise_picture
 from gap_monitor.checks.perception.common.window import SlidingWindow
 from gap_monitor.io.pictures import Pixels
 from gap_monitor.utils.json_types import JsonObject
@@ -23,6 +25,9 @@ PICTURE_WINDOW = 1.0
 MIN_PICTURES = 5
 #: The ``Drift.distance`` above which pictures are unlike training, and not only among its rarest.
 MAX_DRIFT = 1.5
+#: A picture with at most this contrast, in grey levels, is blank. It may repeat without being
+#: frozen.
+MAX_BLANK_CONTRAST = 2
 
 
 class LevelStats(NamedTuple):
@@ -56,7 +61,7 @@ class CameraSummary:
 
 
 class CameraJudge(SensorJudge):
-    """Runs the detectors of frozen frames, latency, picture faults and drift on each look."""
+    """Looks for frozen frames, noise, latency, picture faults and drift in each picture."""
 
     BENIGN_RULES = ("image_drift",)
 
@@ -65,25 +70,32 @@ class CameraJudge(SensorJudge):
     ) -> None:
         super().__init__(topic, learning)
         self._training = training
-        self._freeze = FreezeDetector()
+        self._freeze = FreezeDetector(must_show_noise=False)
+        self._white_noise = WhiteNoiseDetector()
         self._latency = LatencyDetector()
         self._pictures = SlidingWindow[PictureStats](PICTURE_WINDOW, MIN_PICTURES)
         self._levels: dict[str, LevelStats] = {}
         self._drift: float | None = None
 
-    def look_at(self, time: float, stamp: float, pixels: Pixels, *, is_moving: bool) -> None:
-        """Judge a picture that arrived at ``time``. Times are in s; ``stamp`` is 0 if unset."""
-        look = self._begin_look(time)
+    def _recall(self, finding: Finding) -> None:
+        if finding.rule == "frozen_frame":
+            self._freeze.recall()
+        elif finding.rule == "late_frame":
+            self._latency.recall(finding.estimate)
+
+    def look_at(self, pixels: Pixels, capture: Capture) -> None:
+        look = self._begin_look(capture.arrived)
         stats = measure_picture(pixels)
         self._record_levels(stats)
-        self._freeze.judge(look, stamp, pixels, stats.contrast, is_moving=is_moving)
-        is_frozen = bool(look.findings)
-        if stamp and not is_frozen:
-            self._latency.judge(look, stamp)
-        if pictures := self._pictures.add(time, stats):
-            timing_findings = len(look.findings)
-            judge_pictures(look, pictures)
-            self._judge_drift(look, pictures, is_explained=len(look.findings) > timing_findings)
+        is_stale = self._freeze.judge(look, capture, is_blank=stats.contrast <= MAX_BLANK_CONTRAST)
+        if not (is_stale or self._white_noise.judge(look, is_noise_picture(pixels))):
+            self._latency.judge(look, capture)
+            if pictures := self._pictures.add(look.time, stats):
+                timing_findings = len(look.findings)
+                judge_pictures(look, pictures)
+                self._judge_drift(look, pictures, is_explained=len(look.findings) > timing_findings)
+            elif stats.contrast < MIN_CONTRAST:
+                look.is_new = False
         self._end_look(look)
 
     def _record_levels(self, stats: PictureStats) -> None:
@@ -103,6 +115,8 @@ class CameraJudge(SensorJudge):
             return
         drift = min(self._training.drift(picture.features) for picture in pictures)
         self._drift = drift.distance
+        if not is_explained:
+            look.tested.add("image_drift")
         if drift.distance > MAX_DRIFT and not is_explained:
             text = (
                 f"Drift on {self.topic}: "

@@ -79,8 +79,10 @@ def judge_pictures(look: Look, pictures: list[PictureStats]) -> None:
     is_blurred = look.exceeds("blur", stats.blur, BLUR)
 
     topic, baseline = look.topic, look.baseline
-    if is_blank and stats.contrast < MIN_CONTRAST:
-        look.report("blocked_lens", f"{topic} shows nothing: it is blocked, or has no light", 1.0)
+    earlier_findings = len(look.findings)
+    if stats.contrast < MIN_CONTRAST and (is_blank or baseline.is_learning):
+        rule = "blank_picture" if baseline.is_learning else "blocked_lens"
+        look.report(rule, f"{topic} shows nothing: it is blocked, or has no light", 1.0)
     elif is_dark and is_dim:
         ratio = (stats.brightness + BRIGHTNESS_FLOOR) * math.exp(baseline.mean("dark"))
         text = f"Darkness on {topic}: {ratio:.0%} of the healthy brightness"
@@ -105,6 +107,13 @@ def judge_pictures(look: Look, pictures: list[PictureStats]) -> None:
         share = stats.blank_share
         text = f"{topic} is blocked, or faces a blank surface: {share:.0%} shows nothing"
         look.report("blocked_lens", text, share)
+
+    if stats.contrast >= MIN_CONTRAST:
+        look.tested.add("blank_picture")
+    if len(look.findings) == earlier_findings:  # Any of these faults can hide the others.
+        look.compared.add("blocked_lens")
+        if not math.isnan(stats.blur):
+            look.compared.add("image_shift")
 
 
 def _window_stats(pictures: list[PictureStats]) -> _WindowStats:

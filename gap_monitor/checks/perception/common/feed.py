@@ -1,17 +1,24 @@
 """The base of the feeds, each of which picks one sensor's messages to judge, and reports on it."""
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from numpy.typing import NDArray
+
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.base import BlindSpot
 from gap_monitor.checks.perception.common.judge import SensorJudge
-from gap_monitor.checks.perception.common.messages import deserialize
+from gap_monitor.checks.perception.common.messages import deserialize, header_stamp
+from gap_monitor.checks.perception.common.robot_poses import RobotPoses
+from gap_monitor.checks.perception.common.timing import Capture
 from gap_monitor.checks.results import SensorReport
 from gap_monitor.config.perception import SensorConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.signals.frame import SensorMessage
 from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.utils.json_types import JsonObject
 
 #: The fractional parts of this number's multiples spread evenly over 0 to 1. They jitter the time
 #: between looks, so that no flicker can stay in phase with the looks.
@@ -26,6 +33,8 @@ MAX_WAIT = 2 * SECOND
 STARTUP_TIMEOUT = 5.0
 #: ns between reports while nothing changes.
 REPORT_PERIOD = SECOND
+#: ns between two reports with a baseline that is still improving. Each is written to disk.
+BASELINE_PERIOD = 10 * SECOND
 
 _Judge = TypeVar("_Judge", bound=SensorJudge)
 
@@ -48,24 +57,38 @@ class _FeedStatus(NamedTuple):
     is_learning: bool
     has_looked: bool
     rules: tuple[str, ...]
+    untested: tuple[str, ...]
+    blind: tuple[str, ...]
 
 
 class SensorFeed(ABC, Generic[_Judge]):
     """Passes about ``sensor.looks`` messages a second to a judge, and notices when none come."""
 
-    def __init__(self, sensor: SensorConfig, make_judge: Callable[[], _Judge]) -> None:
+    def __init__(
+        self, sensor: SensorConfig, make_judge: Callable[[], _Judge], poses: RobotPoses
+    ) -> None:
         self._sensor = sensor
+        self._poses = poses
         self._make_judge = make_judge
         self.judge = make_judge()
         self._problem = ""  # Why the newest message could not be judged.
         self._messages_opened = 0
         self._next_look = 0  # ns on the robot's clock.
         self._last_heard = 0  # ns on the monitor's clock.
+        self._last_judged: int | None = None  # ns on the monitor's clock.
         self._last_reported = -REPORT_PERIOD  # ns on the monitor's clock.
         self._reported_status: _FeedStatus | None = None
+        self._sent_baseline: JsonObject | None = None
+        self._next_baseline = 0  # ns on the monitor's clock.
 
     def relearn(self) -> None:
         self.judge = self._make_judge()
+        self._reported_status, self._sent_baseline, self._next_baseline = None, None, 0
+
+    def restore_baseline(self, entry: JsonObject, *, is_final: bool) -> None:
+        """Start from a baseline file's entry. Raises ValueError if it is damaged."""
+        self.judge.restore_baseline(entry, is_final=is_final)
+        self._sent_baseline = self.judge.baseline_json()
 
     def wants(self, now: int) -> bool:
         """Whether a look is due at ``now``, in ns on the robot's clock."""
@@ -97,42 +120,91 @@ class SensorFeed(ABC, Generic[_Judge]):
     def judge_pending(self, clock: WatchClock) -> None:
         """Optional. Judge the messages that had to wait for more of the robot's state."""
 
-    def report(self, clock: WatchClock) -> SensorReport | None:
+    def _capture(
+        self, message: Any, readings: NDArray[Any], arrived: int, clock: WatchClock
+    ) -> Capture:
+        stamp = header_stamp(message)
+        return Capture(
+            arrived=clock.monitor_seconds(arrived),
+            stamp=clock.monitor_seconds(stamp) if stamp else 0.0,
+            checksum=zlib.crc32(readings.tobytes()),
+            posture=self._poses.posture,
+        )
+
+    def _note_judged(self, clock: WatchClock) -> None:
+        self._problem, self._last_judged = "", clock.time
+
+    def report(self, clock: WatchClock, generation: int) -> SensorReport | None:
         """A report once in each ``REPORT_PERIOD``, and whenever what is wrong changes."""
-        judge, previous = self.judge, self._reported_status
-        findings = self._findings(clock)
+        judge, topic = self.judge, self._sensor.topic
+        unseen, why_unjudged = self._unseen(clock), self._why_unjudged(clock)
+        findings = [Finding("unseen", topic, unseen)] if unseen else judge.findings
+        rules = tuple(finding.rule for finding in findings)
+        untested = [*judge.unresolved, "unseen"] if why_unjudged else [*judge.unresolved]
+        blind_spots = self._blind_spots(why_unjudged)
         status = _FeedStatus(
             is_learning=judge.baseline.is_learning,
             has_looked=judge.looks > 0,
-            rules=tuple(finding.rule for finding in findings),
+            rules=rules,
+            untested=tuple(rule for rule in untested if rule not in rules),
+            blind=tuple(spot.what for spot in blind_spots),
         )
-        if status == previous and clock.time - self._last_reported < REPORT_PERIOD:
+        is_due = not 0 <= clock.time - self._last_reported < REPORT_PERIOD
+        if status == self._reported_status and not is_due:
             return None
         self._reported_status = status
         self._last_reported = clock.time
-        has_just_learned = previous is not None and previous.is_learning and not status.is_learning
         return SensorReport(
-            topic=self._sensor.topic,
+            topic=topic,
             findings=tuple(findings),
             summary=judge.summary().to_json(),
             ready=status.has_looked and not status.is_learning,
-            baseline=judge.baseline_json() if has_just_learned else None,
+            baseline=self._changed_baseline(clock),
+            untested=status.untested,
+            blind_spots=tuple(blind_spots),
+            generation=generation,
         )
 
-    def _findings(self, clock: WatchClock) -> list[Finding]:
-        """The judge's findings, or ``unseen`` if the sensor is silent or cannot be judged."""
-        topic = self._sensor.topic
-        if self._is_silent(clock):
-            verb = "has fallen" if self._messages_opened else "is"
-            return [Finding("unseen", topic, f"{topic} {verb} silent")]
-        watched_for = (clock.time - clock.watching_since) / SECOND
-        if self._problem and (self.judge.looks or watched_for > STARTUP_TIMEOUT):
-            return [Finding("unseen", topic, self._problem)]
-        return self.judge.findings
+    def _changed_baseline(self, clock: WatchClock) -> JsonObject | None:
+        baseline = self.judge.baseline
+        if baseline.is_learning or baseline.is_final or clock.time < self._next_baseline:
+            return None
+        self._next_baseline = clock.time + BASELINE_PERIOD
+        previous, self._sent_baseline = self._sent_baseline, self.judge.baseline_json()
+        return None if self._sent_baseline == previous else self._sent_baseline
 
-    def _is_silent(self, clock: WatchClock) -> bool:
+    def _blind_spots(self, why_unjudged: str) -> list[BlindSpot]:
+        judge, topic = self.judge, self._sensor.topic
+        if why_unjudged:
+            return [BlindSpot(topic, why_unjudged)]
+        if not judge.baseline.is_learning:
+            return judge.blind_spots
+        why = "it has no baseline yet"
+        if judge.may_learn and not judge.is_sound:
+            why = "it has no baseline, and learns none until its alert ends or `relearn` is called"
+        return [*judge.blind_spots, BlindSpot(topic, why, "a total failure")]
+
+    def _why_unjudged(self, clock: WatchClock) -> str:
+        """Why the sensor's messages are not being judged; empty if they are."""
+        if self._problem:
+            return self._problem
+        if self._last_judged is not None and self._is_recent(self._last_judged, clock):
+            return ""
+        if self._messages_opened and self._is_recent(self._last_heard, clock):
+            return "the robot's pose at the time of its messages is not known"
+        return "it sends nothing"
+
+    def _is_recent(self, time: int, clock: WatchClock) -> bool:
         # Allow one more interval, because the live node fetches no messages between two looks.
-        timeout = self._sensor.timeout + 1 / self._sensor.looks
-        if not self._messages_opened:
-            timeout = max(timeout, STARTUP_TIMEOUT)
-        return (clock.time - max(self._last_heard, clock.watching_since)) / SECOND > timeout
+        return (clock.time - time) / SECOND <= self._sensor.timeout + 1 / self._sensor.looks
+
+    def _unseen(self, clock: WatchClock) -> str:
+        """The text of an alert, if the sensor has been silent or unreadable for too long."""
+        topic = self._sensor.topic
+        has_started = (clock.time - clock.watching_since) / SECOND > STARTUP_TIMEOUT
+        if not self._is_recent(max(self._last_heard, clock.watching_since), clock):
+            if self._messages_opened:
+                return f"{topic} has fallen silent"
+            if has_started:
+                return f"{topic} is silent"
+        return self._problem if self.judge.looks or has_started else ""

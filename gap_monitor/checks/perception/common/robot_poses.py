@@ -13,7 +13,7 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shapes import RobotShapes
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.history import History
-from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.jit import Flags, Floats, Ints
 
 #: The config's name for the robot's base.
 BASE = "base"
@@ -31,7 +31,7 @@ MIN_ROW_SPACING = SECOND // 200
 HISTORY_ROWS = 800
 #: How far past the newest state, in ns, a pose is extrapolated at its last velocity.
 MAX_EXTRAPOLATION = SECOND // 4
-#: m or rad by which a coordinate of the base must change to count as motion and not as noise.
+#: m or rad by which a coordinate of the robot must change to count as motion and not as noise.
 MIN_MOTION = 0.05
 
 
@@ -39,6 +39,18 @@ class OrientedBoxes(NamedTuple):
     centres: Floats  # (boxes, 3)
     axes: Floats  # (boxes, 3, 3): rotation matrices.
     half_sizes: Floats  # (boxes, 3)
+
+
+class Posture(NamedTuple):
+    """The coordinates that show whether a robot has moved: its base's, or else its joints'."""
+
+    values: Floats  # m or rad; NaN until measured.
+    wraps: Flags  # Which of them are angles that wrap around.
+
+    def differs_from(self, other: "Posture", tolerance: float = MIN_MOTION) -> bool:
+        changes = self.values - other.values
+        changes = np.where(self.wraps, (changes + np.pi) % (2 * np.pi) - np.pi, changes)
+        return bool((np.abs(changes) > tolerance).any())
 
 
 def check_body_names(settings: PerceptionConfig, robot: Robot) -> None:
@@ -78,7 +90,9 @@ class RobotPoses:
         ]
         names = [signals[column] for column in self._columns]
         self._wraps = ["/orientation" in name or name in robot.layout.continuous for name in names]
-        self._is_of_base = np.array([name.startswith("base/") for name in names], bool)
+        is_of_base = np.array([name.startswith("base/") for name in names], bool)
+        self._in_posture = is_of_base if is_of_base.any() else ~is_of_base
+        self._newest = np.full(len(names), np.nan)
         self._history = History(HISTORY_ROWS, len(names))
         self._model_pose = ORIGIN  # Of the MuJoCo model's world body.
         self._base_pose = ORIGIN
@@ -87,6 +101,7 @@ class RobotPoses:
         """Add state rows to the history. ``robot_offset`` converts their times to robot time."""
         history = self._history
         for time, row in zip(state.times + robot_offset, state.rows[:, self._columns], strict=True):
+            self._newest = np.where(np.isnan(row), self._newest, row)
             if len(history) and time <= history.times[-1]:
                 history.clear()
             if len(history) and time - history.times[-1] < MIN_ROW_SPACING:
@@ -107,13 +122,11 @@ class RobotPoses:
         """The time of the newest state row; 0 if there is none."""
         return int(self._history.times[-1]) if len(self._history) else 0
 
-    def has_base_moved(self, seconds: float) -> bool:
-        """Whether the base has moved by more than ``MIN_MOTION`` in the last ``seconds``."""
-        history = self._history
-        is_recent = history.times >= self.newest_time - seconds * SECOND
-        rows = history.rows[is_recent][:, self._is_of_base]
-        travel = np.fmax.reduce(rows, initial=np.nan) - np.fmin.reduce(rows, initial=np.nan)
-        return bool((travel > MIN_MOTION).any())
+    @property
+    def posture(self) -> Posture:
+        """The robot's posture by its newest readings."""
+        wraps = np.array(self._wraps, bool)
+        return Posture(self._newest[self._in_posture], wraps[self._in_posture])
 
     def seek(self, time: int) -> None:
         """Put the robot where it was at a time."""

@@ -3,6 +3,7 @@
 The lookup is written by hand because tf2 needs ROS, and logs are judged without it.
 """
 
+from collections import OrderedDict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import TRANSFORMS
 from gap_monitor.twin.pose import ORIGIN, Pose
 
-#: The most TF frames that are stored, which bounds the memory that a publisher can take.
+#: The most TF frames that are stored, which bounds the memory that a publisher can take. Beyond
+#: that, the frame that has gone unused for longest is dropped.
 MAX_FRAMES = 5000
 #: The most links that a lookup follows, so that it ends even if the tree has a cycle.
 MAX_CHAIN_LENGTH = 100
@@ -39,7 +41,7 @@ class TransformTree:
     def __init__(self, scene_frame: str, world_frame: str) -> None:
         self._scene_frame = scene_frame.lstrip("/")
         self._world_frame = world_frame
-        self._attachments: dict[str, Attachment] = {}  # By child frame.
+        self._attachments = OrderedDict[str, Attachment]()  # By child frame, the last used last.
 
     def receive(self, raw: bytes, *, static: bool) -> None:
         """Take a serialized ``TFMessage``. Raises ``BadMessageError``."""
@@ -48,9 +50,12 @@ class TransformTree:
         for stamped in deserialize(raw, TRANSFORMS).transforms:
             parent = stamped.header.frame_id.lstrip("/")
             is_needed = static or parent == self._scene_frame
-            has_room = len(self._attachments) < MAX_FRAMES
-            if is_needed and has_room and (pose := _pose_from_transform(stamped.transform)):
-                self._attachments[stamped.child_frame_id.lstrip("/")] = Attachment(parent, pose)
+            if is_needed and (pose := _pose_from_transform(stamped.transform)):
+                child = stamped.child_frame_id.lstrip("/")
+                self._attachments[child] = Attachment(parent, pose)
+                self._attachments.move_to_end(child)
+                if len(self._attachments) > MAX_FRAMES:
+                    self._attachments.popitem(last=False)
 
     def lookup(self, frame: str, roots: Collection[str]) -> Attachment | None:
         """A frame's pose in the first of ``roots`` that it hangs from; None if there is none."""
@@ -61,6 +66,7 @@ class TransformTree:
             pose_in_ancestor.setdefault(frame, pose)
             if frame not in self._attachments:
                 break
+            self._attachments.move_to_end(frame)
             frame, link = self._attachments[frame]
             pose = link.compose(pose)
         for root in roots:

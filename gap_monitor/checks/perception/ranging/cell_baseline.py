@@ -20,11 +20,14 @@ class StoredCellBaseline(BaseModel):
     looks: float
     returns: list[float]  # For each cell, the looks in which it returned.
     points: list[float]  # For each cell, its number of points summed over those looks.
+    revived: list[int] = []  # The cells that were blind then, and have returned since.
 
     @model_validator(mode="after")
     def _fits_grid(self) -> "StoredCellBaseline":
         if not 0 < self.grid.size == len(self.returns) == len(self.points):
             raise ValueError("returns and points need an entry for each cell")
+        if not all(0 <= cell < self.grid.size for cell in self.revived):
+            raise ValueError("a revived cell is not in the grid")
         return self
 
 
@@ -45,17 +48,19 @@ class CellBaseline:
         cells._looks = stored.looks
         cells._returns = np.array(stored.returns)
         cells._points = np.array(stored.points)
-        cells._find_blind_spots()
+        cells.is_blind = cells._seldom_returned
+        cells.is_blind[stored.revived] = False
         return cells
 
     def to_json(self) -> JsonObject:
         """The baseline as JSON, in the form of ``StoredCellBaseline``."""
+        revived = np.flatnonzero(self._seldom_returned & ~self.is_blind).tolist()
         return {
             "grid": list(self.grid),
             "looks": self._looks,
             "returns": self._returns.astype(int).tolist(),
             "points": self._points.astype(int).tolist(),
-        }
+        } | ({"revived": revived} if revived else {})
 
     def update(self, returned: Flags, counts: Floats, *, is_learning: bool) -> None:
         """Update the blind spots from the cells that ``returned`` and their ``Sweep.counts``."""
@@ -64,12 +69,13 @@ class CellBaseline:
             self._looks += 1
             self._returns += returned
             self._points += np.where(returned, counts, 0.0)
-            self._find_blind_spots()
+            self.is_blind = self._seldom_returned
         else:
             self.is_blind &= self._returns_in_a_row < RETURNS_TO_REVIVE
 
-    def _find_blind_spots(self) -> None:
-        self.is_blind = self._returns <= MAX_BLIND_RETURN_SHARE * self._looks
+    @property
+    def _seldom_returned(self) -> Flags:
+        return self._returns <= MAX_BLIND_RETURN_SHARE * self._looks
 
     def fill_ratios(self, counts: Floats) -> Floats:
         """The points in each cell, as a share of those that it has when it sees a surface."""

@@ -53,6 +53,13 @@ OVERALL_SIGMAS = 2.0
 #: The sigmas of a sector's confidence bound. They are more, because the worst sector is taken.
 SECTOR_SIGMAS = 3.0
 
+#: A sector with this much more than the healthy share of holes has a part in an alert on dropout.
+MAX_SECTOR_EXCESS = 0.15
+#: The trials that it takes to show that a sector is sound again.
+RETEST_TRIALS = 40
+#: The cells in view that a sector needs to be tested at all.
+MIN_SECTOR_CELLS = 8
+
 
 class _HoleCounts(NamedTuple):
     holes: Floats  # (SECTORS,). A cloud's cell with some of its points counts in part.
@@ -85,6 +92,12 @@ class DropoutDetector:
         # The time of each recent look, and its ``_CountsByKind`` as an array.
         self._recent: deque[tuple[float, Floats]] = deque(maxlen=MAX_WINDOW_ITEMS)
         self._returned_last_trial = np.zeros(0, bool)
+        self._is_suspect = np.zeros(SECTORS, bool)  # It dropped rays, and was not sound since.
+        self._retest_counts = np.zeros((len(_HoleCounts._fields), SECTORS))
+
+    def recall(self) -> None:
+        """Suspect every sector, since it is not known which of them dropped rays."""
+        self._is_suspect[:] = True
 
     def judge(
         self, look: Look, sweep: PosedSweep, expected: ExpectedSweep, judged: Flags, fill: Floats
@@ -98,8 +111,27 @@ class DropoutDetector:
         self._errors.add(
             RayError.DROPOUT, sweep.sectors[tallied], expected.ranges[tallied], 1 - fill[tallied]
         )
-        self._recent.append((look.time, np.array(self._count(sweep, judged, trials, fill), float)))
-        _judge_counts(look, self._window_totals(look.time))
+        counts = self._count(sweep, judged, trials, fill)
+        self._recent.append((look.time, np.array(counts, float)))
+        totals = self._window_totals(look.time)
+        max_share = look.baseline.mean("share") + MAX_SECTOR_EXCESS
+        if _judge_counts(look, totals):
+            self._is_suspect |= totals.one_ray.holes > max_share * totals.one_ray.trials
+            self._retest_counts[:] = 0
+            return
+        if self._is_suspect.any():
+            self._retest(counts.one_ray, max_share)
+        has_cells = np.bincount(sweep.sectors[judged], minlength=SECTORS) >= MIN_SECTOR_CELLS
+        if totals.new.trials.sum() >= MIN_TRIALS and not (self._is_suspect & has_cells).any():
+            look.compared.add("ray_dropout")
+
+    def _retest(self, counts: _HoleCounts, max_share: float) -> None:
+        """Clear the suspect sectors that have had enough trials, and few holes among them."""
+        self._retest_counts += counts
+        holes, trials = self._retest_counts
+        has_enough = trials >= RETEST_TRIALS
+        self._is_suspect &= ~(has_enough & (holes <= max_share * trials))
+        self._retest_counts[:, has_enough] = 0
 
     def _count(
         self, sweep: PosedSweep, judged: Flags, trials: Flags, fill: Floats
@@ -133,7 +165,8 @@ class DropoutDetector:
         return totals
 
 
-def _judge_counts(look: Look, counts: _CountsByKind) -> None:
+def _judge_counts(look: Look, counts: _CountsByKind) -> bool:
+    """Returns whether there is dropout to report."""
     new, one_ray, any_width = counts
     look.record("share", one_ray.share if one_ray.trials.sum() >= MIN_TRIALS else math.nan)
     sector_bounds = new.sector_lower_bounds()
@@ -146,7 +179,7 @@ def _judge_counts(look: Look, counts: _CountsByKind) -> None:
     elif has_bursts:
         share = any_width.share
     else:
-        return
+        return False
     location = ""
     worst = int(sector_bounds.argmax())
     sector_share = float(new.holes[worst] / max(1, new.trials[worst]))
@@ -159,6 +192,7 @@ def _judge_counts(look: Look, counts: _CountsByKind) -> None:
         f"{look.topic} drops {share:.0%} of its rays{location}, against {healthy:.0%} when healthy"
     )
     look.report("ray_dropout", text, share)
+    return True
 
 
 def _bracketed(sweep: PosedSweep, max_span: int) -> Flags:

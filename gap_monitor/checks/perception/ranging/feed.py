@@ -12,6 +12,7 @@ from gap_monitor.checks.perception.common.feed import SensorFeed, WatchClock
 from gap_monitor.checks.perception.common.geometry import pose_from_rpy
 from gap_monitor.checks.perception.common.messages import header_stamp
 from gap_monitor.checks.perception.common.robot_poses import MAX_EXTRAPOLATION, RobotPoses
+from gap_monitor.checks.perception.common.timing import Capture
 from gap_monitor.checks.perception.common.transforms import Attachment, TransformTree
 from gap_monitor.checks.perception.ranging.depth import CameraCalibration, sweep_from_depth
 from gap_monitor.checks.perception.ranging.deskewing import pose_sweep
@@ -39,6 +40,7 @@ MAX_PENDING_SWEEPS = 4
 
 class _PendingSweep(NamedTuple):
     sweep: Sweep
+    capture: Capture
     frame_id: str
     stamp: int  # ns on the robot's clock.
     end: int  # The time of the last ray, in ns on the robot's clock.
@@ -63,8 +65,7 @@ class RangeFeed(SensorFeed[RangeJudge]):
         transforms: TransformTree,
         calibrations: Mapping[str, CameraCalibration],
     ) -> None:
-        super().__init__(sensor, partial(RangeJudge, sensor, settings, scene, learning))
-        self._poses = poses
+        super().__init__(sensor, partial(RangeJudge, sensor, settings, scene, learning), poses)
         self._transforms = transforms
         self._calibrations = calibrations
         self._sensor_clock = ClockOffset(MAX_LATENCY)
@@ -80,7 +81,11 @@ class RangeFeed(SensorFeed[RangeJudge]):
         if abs(stamp - arrived) > MAX_STAMP_ERROR:
             self._sensor_clock.forget()
             stamp = arrived - duration
-        self._pending.append(_PendingSweep(sweep, message.header.frame_id, stamp, stamp + duration))
+        capture, frame_id = (
+            self._capture(message, sweep.ranges, arrived, clock),
+            message.header.frame_id,
+        )
+        self._pending.append(_PendingSweep(sweep, capture, frame_id, stamp, stamp + duration))
 
     def _decode(self, message: Any) -> Sweep:
         sensor = self._sensor
@@ -116,8 +121,8 @@ class RangeFeed(SensorFeed[RangeJudge]):
                 poses=poses,
                 world_in_scene=self._transforms.world_in_scene(),
             )
-            self.judge.look_at(clock.monitor_seconds(pending.stamp), sweep)
-            self._problem = ""
+            self.judge.look_at(clock.monitor_seconds(pending.stamp), sweep, pending.capture)
+            self._note_judged(clock)
 
     def _find_mount(self, pending: _PendingSweep) -> Attachment | None:
         """Where the sensor is on the robot, with x forward and z up: by the config, or by TF."""

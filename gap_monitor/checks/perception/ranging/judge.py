@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.perception.common.baseline import LearningSettings, StoredSensorBaseline
 from gap_monitor.checks.perception.common.geometry import rotation_vector
 from gap_monitor.checks.perception.common.judge import Look, SensorJudge
+from gap_monitor.checks.perception.common.timing import Capture, FreezeDetector, LatencyDetector
+from gap_monitor.checks.perception.common.white_noise import WhiteNoiseDetector, is_noise_sweep
 from gap_monitor.checks.perception.ranging.cell_baseline import CellBaseline, StoredCellBaseline
 from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.dropout import DropoutDetector
@@ -27,6 +30,9 @@ from gap_monitor.config.perception import PerceptionConfig, RangeSensorConfig
 from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.json_types import JsonObject
+
+#: A sweep with fewer returns than this, beyond the sensor's ``near``, shows nothing.
+MIN_RETURNS = 4
 
 
 class MarkerPoints(NamedTuple):
@@ -68,7 +74,7 @@ class _PerCell(NamedTuple):
 class RangeJudge(SensorJudge):
     """Predicts each sweep, and runs the detectors of occlusion, dropout and noise on it."""
 
-    BENIGN_RULES = ("unexpected_object", "standing_range_bias", "blind_sector")
+    BENIGN_RULES = ("unexpected_object", "standing_range_bias", "blind_sector", "misplaced")
 
     def __init__(
         self,
@@ -89,6 +95,9 @@ class RangeJudge(SensorJudge):
         self._occlusion = OcclusionDetector(has_scene=self._has_scene)
         self._dropout = DropoutDetector(self._errors, has_scene=self._has_scene)
         self._noise = NoiseDetector(self._errors)
+        self._freeze = FreezeDetector(must_show_noise=True)
+        self._white_noise = WhiteNoiseDetector()
+        self._latency = LatencyDetector()
         self._cells: _PerCell | None = None
         self._last_pose: Pose | None = None
         self.marker_points = MarkerPoints(np.zeros((0, 3)), np.zeros((0, 3)))
@@ -98,19 +107,49 @@ class RangeJudge(SensorJudge):
         """The grid of the last sweep, or else of the stored baseline; None before either."""
         return self._cells.baseline.grid if self._cells else None
 
-    def look_at(self, time: float, sweep: PosedSweep) -> None:
+    def _recall(self, finding: Finding) -> None:
+        match finding.rule:
+            case "occlusion" | "blind_sector":
+                self._occlusion.recall(finding.rule)
+            case "ray_dropout":
+                self._dropout.recall()
+            case "frozen_frame":
+                self._freeze.recall()
+            case "late_frame":
+                self._latency.recall(finding.estimate)
+            case _:
+                self._predictor.recall(finding)
+
+    def look_at(self, time: float, sweep: PosedSweep, capture: Capture) -> None:
         """Judge a sweep that was taken at ``time``, in s."""
         look = self._begin_look(time)
         if self._cells is None or self.grid != sweep.grid:
             self._cells = self._per_cell(CellBaseline(sweep.grid))
-        baseline, cover, silence = self._cells
+            self._occlusion.change_grid()
+        is_return = np.isfinite(sweep.ranges) & (sweep.ranges > self._sensor.near) & ~sweep.masked
+        is_blank = bool(is_return.sum() < MIN_RETURNS)
+        if is_blank:
+            look.is_new = False
+            look.note_blind(self.topic, "it sees nothing")
+        ranges = np.where(is_return, sweep.ranges, np.nan).reshape(sweep.grid.rows, -1)
+        is_stale = self._freeze.judge(look, capture, is_blank=is_blank)
+        if not (is_stale or self._white_noise.judge(look, is_noise_sweep(ranges))):
+            self._latency.judge(look, capture)
+            self._judge_sweep(look, sweep, self._cells, is_blank=is_blank)
+        self._end_look(look)
+
+    def _judge_sweep(
+        self, look: Look, sweep: PosedSweep, cells: _PerCell, *, is_blank: bool
+    ) -> None:
+        baseline, cover, silence = cells
         expected = self._predict(look, sweep, occluded=silence.latched != 0)
 
         yaw_change = self._advance_pose(sweep.pose_in_world)
         covered = cover.step(sweep, expected.unexplained, yaw_change)
         returned = np.isfinite(sweep.ranges) & ~covered
         silence.update(returned, look.duration, yaw_change)
-        baseline.update(returned, sweep.counts, is_learning=self.baseline.is_learning)
+        is_learning = self.baseline.is_learning and self.is_sound and look.is_new
+        baseline.update(returned, sweep.counts, is_learning=is_learning)
 
         self._occlusion.judge(
             look,
@@ -118,14 +157,15 @@ class RangeJudge(SensorJudge):
             silence,
             confidence=expected.confidence,
             covered=covered,
+            sees=returned & ~cover.may_ride,
             is_blind=baseline.is_blind,
+            is_blank=is_blank,
         )
         in_view = ~(sweep.masked | baseline.is_blind)
         unobstructed = in_view & ~covered & (silence.latched == 0)
         self._dropout.judge(look, sweep, expected, unobstructed, baseline.fill_ratios(sweep.counts))
         self._noise.judge(look, sweep, np.where(returned, expected.detrended, np.nan))
         self.marker_points = self._marker_points(sweep, expected, in_view, covered)
-        self._end_look(look)
 
     def _per_cell(self, baseline: CellBaseline) -> _PerCell:
         cover = CoverDetector(baseline.grid, self._sensor.near, has_scene=self._has_scene)
@@ -167,7 +207,7 @@ class RangeJudge(SensorJudge):
         cells = self._cells.baseline.to_json() if self._cells else None
         return self.baseline.to_json() | {"cells": cells}
 
-    def restore_baseline(self, entry: JsonObject) -> None:
+    def restore_baseline(self, entry: JsonObject, *, is_final: bool) -> None:
         stored = StoredRangeBaseline.model_validate(entry)
-        self.baseline.restore(stored)
+        self.baseline.restore(stored, is_final=is_final)
         self._cells = self._per_cell(CellBaseline.restore(stored.cells))

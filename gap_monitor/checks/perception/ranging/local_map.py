@@ -10,7 +10,7 @@ from gap_monitor.checks.perception.common.geometry import rotation_vector, row_n
 from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.grid import AngularGrid
 from gap_monitor.checks.perception.scenes.base import UNLIMITED_RANGE
-from gap_monitor.twin.pose import ORIGIN
+from gap_monitor.twin.pose import ORIGIN, Pose
 from gap_monitor.utils.jit import Flags, Floats
 
 #: How long a point that is no longer seen is still expected, in s. Over a longer time odometry
@@ -73,23 +73,26 @@ class LocalMap:
         self._points = MapPoints(np.zeros((0, 3)), np.zeros(0), np.zeros(0))
         self._pose = ORIGIN  # Of the sensor at the last sweep, in whose frame the points are.
         self._time = 0.0  # s
+        #: Takes points from the frame of the sweep before into that of the newest.
+        self.motion = ORIGIN
         self._recent_motion = 0.0  # The sum of rad and m, fading over ``POINT_LIFETIME``.
 
     def project(self, time: float, sweep: PosedSweep) -> MapProjection:
         """The map as this sweep should see it, with odometry's heading corrected by the sweep."""
         points = self._advance(time, sweep)
         yaw_error = _estimate_yaw_error(sweep, _project(points, sweep).ranges)
-        corrected = points.positions @ yaw_matrix(yaw_error).T
-        return _project(points._replace(positions=corrected), sweep)
+        correction = Pose(np.zeros(3), yaw_matrix(yaw_error))
+        self.motion = correction.compose(self.motion)
+        return _project(points._replace(positions=correction.transform(points.positions)), sweep)
 
     def _advance(self, time: float, sweep: PosedSweep) -> MapPoints:
         """The points that are still expected, in the frame of the new sweep."""
         pose = sweep.pose_in_world
         elapsed = time - self._time
-        motion = self._pose.inverse().compose(pose)
+        motion = self.motion = pose.inverse().compose(self._pose)
         distance = np.linalg.norm(motion.position)
         angle = np.linalg.norm(rotation_vector(motion))
-        positions = pose.inverse().compose(self._pose).transform(self._points.positions)
+        positions = motion.transform(self._points.positions)
         self._pose = pose
         self._time = time
         fading = math.exp(-abs(elapsed) / POINT_LIFETIME)

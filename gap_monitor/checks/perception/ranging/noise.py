@@ -71,6 +71,7 @@ class NoiseDetector:
         if not recent:
             return
         ratio, sigma = np.median(recent, axis=0).tolist()
+        look.compared.add("range_noise")
         is_unusual = look.exceeds("noisier", ratio, NOISE_RATIO)
         if is_unusual and ratio > MIN_NOISE_RATIO and sigma * (1 - 1 / ratio) > MIN_NOISE_GROWTH:
             text = f"{look.topic} is {ratio:.1f} times as noisy as when healthy"

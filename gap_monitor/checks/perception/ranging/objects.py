@@ -1,5 +1,6 @@
 """Finding and tracking objects that the sensor sees and the scene lacks."""
 
+import re
 from collections import deque
 from typing import NamedTuple
 
@@ -69,6 +70,14 @@ class DetectedObject(NamedTuple):
     def describe(self) -> str:
         text = f"{self.width:.1f} m wide at x {self.position[0]:.1f}, y {self.position[1]:.1f}"
         return f"{text}, moving at {self.speed:.1f} m/s" if self.speed else text
+
+    @classmethod
+    def described_in(cls, text: str) -> list["DetectedObject"]:
+        """The objects that ``describe`` gave in an alert's text. Their height is NaN."""
+        return [
+            cls((float(x), float(y), np.nan), float(width), speed=0.0, distance=np.nan)
+            for width, x, y in re.findall(r"(\d+\.\d) m wide at x (-?\d+\.\d), y (-?\d+\.\d)", text)
+        ]
 
 
 class _Sighting(NamedTuple):

@@ -21,6 +21,8 @@ OCCLUSION = Threshold(min_excess=MIN_OCCLUSION_WIDTH, max_margin=MIN_OCCLUSION_W
 #: The threshold for a 2D scan with no scene. It is higher, because earlier sweeps predict less
 #: well: one table leg can hide a wall.
 PLANAR_OCCLUSION = OCCLUSION._replace(min_excess=1.3 * MIN_OCCLUSION_WIDTH)
+#: rad. An occlusion is gone once no wider patch of its cells has still to see anything.
+MAX_SUSPECT_WIDTH = MIN_OCCLUSION_WIDTH / 2
 #: s without a return that make a cell silent. Random dropout seldom lasts so long.
 MIN_SILENCE = 0.45
 #: s for which a surface must stay vanished. The narrowest width in that time counts.
@@ -71,17 +73,26 @@ class CoverDetector:
         self._has_scene = has_scene
         self._steady_ranges = np.zeros(grid.size)
         self._steady_yaw = np.zeros(grid.size)  # rad turned since each range last changed.
+        self._outlasted = np.zeros(
+            grid.size
+        )  # The furthest of that, so a turn back undoes nothing.
+        #: Cells with a return that may ride with the sensor, as no turn has yet shown otherwise.
+        self.may_ride = np.ones(grid.size, bool)
 
     def step(self, sweep: PosedSweep, unexplained: Flags, yaw_change: float) -> Flags:
         """The covered cells. ``yaw_change`` is the rad turned since the sweep before."""
         ranges = sweep.ranges
         tolerance = STEADY_TOLERANCE + STEADY_TOLERANCE_SHARE * self._steady_ranges
         is_steady = np.abs(ranges - self._steady_ranges) < tolerance
+        has_changed = ~is_steady & (self._steady_ranges > 0)
         new_ranges = np.where(np.isfinite(ranges), ranges, np.nan)
         self._steady_ranges = np.where(is_steady, self._steady_ranges, new_ranges)
         self._steady_yaw = np.where(is_steady, self._steady_yaw + yaw_change, 0.0)
 
-        outlasted = np.abs(self._steady_yaw)
+        outlasted = np.where(is_steady, np.maximum(self._outlasted, np.abs(self._steady_yaw)), 0.0)
+        self._outlasted = outlasted
+        could_ride = unexplained if self._has_scene else ranges < MAX_RIDING_RANGE
+        self.may_ride &= (could_ride & ~has_changed) | np.isinf(ranges)
         covered: Flags = unexplained & (ranges <= self._near)
         if self._has_scene:
             covered |= unexplained & (outlasted > RIDING_YAW)
@@ -161,6 +172,16 @@ class OcclusionDetector:
     def __init__(self, *, has_scene: bool) -> None:
         self._has_scene = has_scene
         self._widths = SlidingWindow[float](OCCLUSION_WINDOW, MIN_WINDOW_LOOKS)
+        #: By rule, the cells that may have the fault and have not seen anything since. A bare True
+        #: stands for all cells.
+        self._suspects: dict[str, Flags | bool] = {}
+
+    def recall(self, rule: str) -> None:
+        """Suspect every cell, since it is not known which of them were blocked."""
+        self._suspects[rule] = True
+
+    def change_grid(self) -> None:
+        self._suspects = dict.fromkeys(self._suspects, True)
 
     def judge(
         self,
@@ -170,13 +191,17 @@ class OcclusionDetector:
         *,
         confidence: Floats,
         covered: Flags,
+        sees: Flags,
         is_blind: Flags,
+        is_blank: bool,
     ) -> None:
         """Report the worst silent patch if it is wide enough, and set ``silence.latched``.
 
-        ``confidence`` is ``ExpectedSweep.confidence``.
+        ``confidence`` is ``ExpectedSweep.confidence``. A cell ``sees`` if its return is surely
+        not from a cover.
         """
         grid = sweep.grid
+        self._retest(look, sweep, sees, is_blind)
         if not self._has_scene:
             confidence = np.maximum(confidence, silence.unfilled_gap_confidence())
         confidence = np.where(sweep.masked, 0.0, np.maximum(confidence, covered))
@@ -186,16 +211,41 @@ class OcclusionDetector:
         lasting_width = min(self._widths.add(look.time, patch.width), default=0.0)
         threshold = PLANAR_OCCLUSION if grid.is_planar and not self._has_scene else OCCLUSION
         if look.exceeds("lost", lasting_width, threshold):
-            silence.latched = patch.confidence
+            silence.latched = np.maximum(silence.latched, patch.confidence)
             if patch.width:
-                _report_patch(look, "occlusion", grid, patch, covered)
+                self._report(look, "occlusion", grid, patch, covered)
             return
         silence.latched = np.zeros(grid.size)
         # A cloud does not say where its sensor looks, so its blind cells may have no ray at all.
-        if self._has_scene and grid != CLOUD_GRID and not look.baseline.is_learning:
+        # A sensor that sees nothing at all learns no baseline, and needs none to be called blind.
+        is_known = is_blank or not look.baseline.is_learning
+        if self._has_scene and grid != CLOUD_GRID and is_known:
             patch = silence.worst_patch(np.where(is_blind, confidence, 0.0))
             if patch.width > MIN_OCCLUSION_WIDTH:
-                _report_patch(look, "blind_sector", grid, patch, covered)
+                self._report(look, "blind_sector", grid, patch, covered)
+
+    def _report(
+        self, look: Look, rule: str, grid: AngularGrid, patch: _SilentPatch, covered: Flags
+    ) -> None:
+        self._suspects[rule] = self._suspects.get(rule, False) | (patch.confidence > 0)
+        _report_patch(look, rule, grid, patch, covered)
+
+    def _retest(self, look: Look, sweep: PosedSweep, sees: Flags, is_blind: Flags) -> None:
+        """A rule is tested once its suspects are too few to make a patch that would be reported."""
+        grid = sweep.grid
+        for rule, candidates in (("occlusion", ~is_blind), ("blind_sector", is_blind)):
+            if rule in self._suspects:
+                suspects = self._suspects[rule] = self._suspects[rule] & ~sees
+                if _widest_patch(grid, suspects & candidates & ~sweep.masked) > MAX_SUSPECT_WIDTH:
+                    continue
+            (look.compared if rule == "occlusion" else look.tested).add(rule)
+
+
+def _widest_patch(grid: AngularGrid, cells: Flags) -> float:
+    """The width in rad of the largest connected patch, as in ``SilenceTracker.worst_patch``."""
+    labels, _ = ndimage.label(cells.reshape(grid.rows, -1))
+    largest = float(np.bincount(labels.ravel(), cells).max())
+    return grid.step * (largest if grid.is_planar else math.sqrt(largest))
 
 
 def _report_patch(

@@ -68,12 +68,14 @@ class IcpStep(NamedTuple):
     motion: Pose  # About the sensor, along the axes in which the points were given.
     bias: float  # m
     bias_sigma: float  # m
+    position_sigma: float  # m, in the horizontal direction that is least certain.
 
 
 class SceneFit(NamedTuple):
     pose: Pose  # Of the sensor, in the scene.
     bias: float  # m by which the ranges are too long.
     bias_sigma: float  # m
+    position_sigma: float  # As in ``IcpStep``.
     inlier_share: float  # The share of the returns that lie on the scene's surfaces.
     behind_share: float  # The share that lie behind the surfaces, which no object can explain.
 
@@ -108,10 +110,12 @@ def icp_step(
         information = prior_information + (jacobian.T * weights) @ jacobian
         gradient = (weights * residuals) @ jacobian + prior_information @ earlier_steps
         step = -np.linalg.solve(information, gradient)
+    covariance = np.linalg.inv(information)
     return IcpStep(
         motion=Pose(step[:3], rotation_matrix(step[3:6])),
         bias=float(step[6]),
-        bias_sigma=math.sqrt(np.linalg.inv(information)[6, 6]),
+        bias_sigma=math.sqrt(covariance[6, 6]),
+        position_sigma=math.sqrt(np.linalg.eigvalsh(covariance[:2, :2])[-1]),
     )
 
 
@@ -181,6 +185,7 @@ class SceneRegistration:
             pose=pose,
             bias=bias,
             bias_sigma=step.bias_sigma,
+            position_sigma=step.position_sigma,
             inlier_share=float(np.sum(np.abs(residuals) < tolerance) / mapped_rays),
             behind_share=float(np.sum(residuals >= tolerance) / mapped_rays),
         )

@@ -1,18 +1,22 @@
 """Predicts a sweep from the scene, and finds a wrong pose, a range bias and unexpected objects."""
 
+import math
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.perception.common.baseline import Threshold
 from gap_monitor.checks.perception.common.geometry import row_dots
 from gap_monitor.checks.perception.common.judge import Look
 from gap_monitor.checks.perception.common.window import SlidingWindow
+from gap_monitor.checks.perception.ranging.bias import describe_bias, note_unseen_bias
 from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.error_table import ErrorTable, RayError
 from gap_monitor.checks.perception.ranging.expectation import MIN_RANGE_BIAS, ExpectedSweep
+from gap_monitor.checks.perception.ranging.object_places import ObjectPlaces
 from gap_monitor.checks.perception.ranging.objects import (
     DetectedObject,
     ObjectTracker,
@@ -43,9 +47,14 @@ MIN_WINDOW_LOOKS = 3
 
 #: m of bias beyond the healthy one, in either direction.
 BIAS = Threshold(min_excess=MIN_RANGE_BIAS, max_margin=MIN_RANGE_BIAS / 2)
-#: The largest standard deviation of a fitted bias that is judged, in m. With more, the bias cannot
-#: be told from the pose, as when the sensor faces a single wall.
+#: The largest standard deviation of a fitted bias that is judged in full, in m. With more, a small
+#: bias cannot be told from the pose, as when the sensor faces a single wall.
 MAX_BIAS_SIGMA = 0.4 * MIN_RANGE_BIAS
+#: A less certain bias counts only by what exceeds this many standard deviations.
+BIAS_SIGMAS = 3.0
+#: A fit shows the pose to be right only if its position's sigma is under this share of the
+#: tolerance.
+MAX_POSE_SIGMA_SHARE = 0.5
 #: A bias above this many m, plus half the scene's resolution, is reported even if the sensor has
 #: always had it.
 MIN_STANDING_BIAS = 0.035
@@ -113,10 +122,16 @@ class ScenePredictor:
         self._errors = errors
         self._registration = SceneRegistration(scene)
         self._tracker = ObjectTracker()
+        self._places = ObjectPlaces()
         self._pose_errors = SlidingWindow[tuple[float, float, bool]](POSE_WINDOW, MIN_WINDOW_LOOKS)
         self._biases = SlidingWindow[float](BIAS_WINDOW, MIN_WINDOW_LOOKS)
+        self._rough_biases = SlidingWindow[tuple[float, float]](BIAS_WINDOW, MIN_WINDOW_LOOKS)
         self._pose_error: PoseError | None = None
         self._objects: list[DetectedObject] = []
+
+    def recall(self, finding: Finding) -> None:
+        if finding.rule == "unexpected_object":
+            self._places.recall(finding.text)
 
     def summary(self) -> SceneSummary:
         return SceneSummary(self._pose_error, self._objects)
@@ -145,9 +160,18 @@ class ScenePredictor:
             should_return = in_range & (view.cosines > MIN_RETURN_COSINE)
 
         self._judge_pose(look, sweep.pose_in_scene, view.pose, is_lost)
-        self._judge_objects(look, sweep, view, unexplained & usable & ~occluded)
-        if not fit.has_failed and fit.bias_sigma < MAX_BIAS_SIGMA:
-            self._judge_bias(look, fit.bias)
+        object_cells = unexplained & usable & ~occluded
+        self._judge_objects(look, sweep, view, object_cells)
+        if fit.has_failed:
+            note_unseen_bias(look, math.inf)
+        else:
+            if fit.position_sigma < MAX_POSE_SIGMA_SHARE * self._settings.pose_tolerance[0]:
+                look.tested.add("misplaced")
+            self._retest_objects(look, sweep, view, object_cells, ~sweep.masked & ~occluded)
+            if fit.bias_sigma < MAX_BIAS_SIGMA:
+                self._judge_bias(look, fit.bias)
+            else:
+                self._judge_rough_bias(look, fit)
         self._tally_bias(sweep, view.hits, inliers)
         return ExpectedSweep(
             ranges=view.hits.ranges,
@@ -213,6 +237,7 @@ class ScenePredictor:
     def _judge_objects(self, look: Look, sweep: PosedSweep, view: _SceneView, cells: Flags) -> None:
         points = view.pose.transform(sweep.directions[cells] * view.ranges[cells, None])
         self._objects = objects = self._tracker.step(look.time, points, view.pose.position)
+        self._places.remember(objects)
         if not objects:
             return
         descriptions = [detected.describe() for detected in objects[:MAX_OBJECTS_NAMED]]
@@ -222,17 +247,48 @@ class ScenePredictor:
         are_normal = self._settings.objects == "info"
         look.report("unexpected_object", text, objects[0].distance, "m", expected=are_normal)
 
+    def _retest_objects(
+        self, look: Look, sweep: PosedSweep, view: _SceneView, objects: Flags, in_view: Flags
+    ) -> None:
+        """Objects are gone only once rays pass through the places where they were last seen."""
+        if self._places.remain:
+            rays = sweep.directions @ view.pose.axes.T
+            reach = RELIABLE_RANGE_SHARE * sweep.max_range
+            # A ray that loses a return which the scene has may have lost an object's too.
+            is_clear = in_view & (np.isfinite(view.ranges) | ~(view.hits.ranges < reach))
+            self._places.retest(
+                origin=view.pose.position,
+                rays=rays[is_clear],
+                ranges=view.ranges[is_clear].clip(max=reach),
+                on_objects=rays[objects] * view.ranges[objects, None],
+            )
+        if not self._places.remain:
+            look.tested.add("unexpected_object")
+
+    def _judge_rough_bias(self, look: Look, fit: SceneFit) -> None:
+        """Report a bias that is large even for an uncertain fit. Nothing is learned from it."""
+        smallest = MIN_RANGE_BIAS + BIAS_SIGMAS * fit.bias_sigma
+        note_unseen_bias(look, smallest)
+        if samples := self._rough_biases.add(look.time, (fit.bias, smallest)):
+            bias, smallest = np.median(samples, axis=0).tolist()
+            excess = abs(bias - look.baseline.mean("far")) - self._scene.resolution
+            if excess > smallest and not look.baseline.is_learning:
+                look.report("range_bias", describe_bias(look.topic, bias), bias, "m")
+
     def _judge_bias(self, look: Look, fitted_bias: float) -> None:
         biases = self._biases.add(look.time, fitted_bias)
         if not biases:
             return
         bias = median(biases)
-        text = f"{look.topic} reads {100 * abs(bias):.1f} cm too {'far' if bias > 0 else 'near'}"
+        text = describe_bias(look.topic, bias)
+        look.compared.add("range_bias")
         has_grown = look.exceeds("far", bias, BIAS)
         has_shrunk = look.exceeds("near", -bias, BIAS)
         lasting_bias = min(abs(bias), abs(look.baseline.mean("far")))
         is_standing = lasting_bias > MIN_STANDING_BIAS + self._scene.resolution / 2
         if has_grown or has_shrunk:
             look.report("range_bias", text, bias, "m")
-        elif is_standing and look.baseline.seconds > MIN_STANDING_TIME:
-            look.report("standing_range_bias", text, bias, "m")
+        elif look.baseline.seconds > MIN_STANDING_TIME:
+            look.tested.add("standing_range_bias")
+            if is_standing:
+                look.report("standing_range_bias", text, bias, "m")

@@ -52,7 +52,7 @@ class _MapMetadata:
     occupied_threshold: float
     free_threshold: float
     negate: bool  # Whether white is occupied, and not black.
-    mode: str
+    mode: str  # In lower case.
 
 
 class OccupancyMap:
@@ -118,7 +118,7 @@ def _read_metadata(path: Path) -> _MapMetadata:
             ),
             free_threshold=_bounded_number(keys.get("free_thresh", DEFAULT_FREE_THRESHOLD)),
             negate=str(keys.get("negate")).lower() in ("1", "true"),
-            mode=str(keys.get("mode")),
+            mode=str(keys.get("mode")).lower(),
         )
         if metadata.resolution < MIN_RESOLUTION:
             raise ValueError("the resolution is too fine")
@@ -140,7 +140,7 @@ def _cell_state_by_grey(metadata: _MapMetadata) -> NDArray[np.uint8]:
     """A lookup table: ``FREE``, ``OCCUPIED`` or ``UNKNOWN`` for each of the 256 greys."""
     greys = np.arange(256)
     brightness = greys / 255
-    if metadata.mode.lower() == "raw":  # The grey is the occupancy in percent.
+    if metadata.mode == "raw":  # The grey is the occupancy in percent.
         occupancy = np.where(greys > 100, np.nan, 2.55 * brightness)
     else:
         occupancy = brightness if metadata.negate else 1 - brightness

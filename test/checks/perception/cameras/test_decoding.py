@@ -53,3 +53,8 @@ def test_encodings_give_the_same_picture(raw, expected):
 def test_too_few_bytes_are_refused():
     with pytest.raises(BadMessageError, match="fewer bytes"):
         decode_frame(deserialize(image_message(GREY, "rgb8"), IMAGE), IMAGE)
+
+
+def test_a_bayer_pattern_that_lacks_a_colour_is_refused():
+    with pytest.raises(BadMessageError, match="bayer_rrgg8"):
+        decode_frame(deserialize(image_message(MOSAIC, "bayer_rrgg8"), IMAGE), IMAGE)

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from gap_monitor.checks.perception.common.messages import deserialize
+from gap_monitor.checks.perception.common.messages import deserialize, header_stamp
 from gap_monitor.config.perception import COMPRESSED, IMAGE
 from gap_monitor.demo import camera, hall
 from gap_monitor.demo.faults import ActiveFaults, Fault
+from gap_monitor.io.messages.definitions import typestore
 from rigs.room import ONSET, SECONDS, Room, replay_room, serialized, stamp
+from rigs.sensor_runs import SensorRun
 from rigs.warehouse import FORKLIFT, MESSAGE_WORDS, WAREHOUSE_MJCF, write_training_pictures
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -103,3 +105,55 @@ def test_compressed_frames_are_judged_alike(tmp_path, fault, kind):
 def test_a_camera_that_cannot_be_seen_is_never_healthy(tmp_path, room, words):
     (alert,) = judge_camera(tmp_path, CameraRoom(**room))[0]
     assert (alert["kind"], words in alert["message"]) == ("data", True)
+
+
+def camera_run(folder, room, seconds):
+    overrides = "perception.range=[]", "perception.camera=sensor"
+    return SensorRun(folder, room, seconds, *overrides, scene="null")
+
+
+def repainted(paint):
+    """A ``change`` for ``CameraRoom``. ``paint`` takes the time in s and the bytes of a picture."""
+
+    def change(raw):
+        message = deserialize(raw, IMAGE)
+        time = (header_stamp(message) - stamp(0)) / 1e9
+        message.data = np.asarray(paint(time, message.data)).astype(np.uint8)
+        return bytes(typestore().serialize_cdr(message, IMAGE))
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("cause", "paint"),
+    [
+        ("sensor_frozen", lambda _, data: np.arange(len(data)) // 90),
+        ("sensor_noise", lambda _, data: np.random.default_rng(data).integers(0, 256, len(data))),
+        ("occlusion", lambda _, data: 0 * data),
+    ],
+)
+def test_a_dead_camera_alerts_from_the_start_and_is_not_learned(tmp_path, cause, paint):
+    change = repainted(lambda time, data: paint(time, data) if time < 2 else data)
+    run = camera_run(tmp_path, CameraRoom(change=change, until=7), 7).until(2)
+    assert run.open_causes == [cause]
+    assert run.alerts[0].start < 1
+    assert run.watcher.baselines()["sensor"]["seconds"] == 0
+    assert run.until(7).open_causes == run.check.still_learning == []
+
+
+def test_light_that_fades_slowly_is_not_learned(tmp_path):
+    fading = repainted(lambda time, data: data * np.exp(-0.035 * time))
+    run = camera_run(tmp_path, CameraRoom(change=fading, until=33), 33).until(33)
+    assert ["Darkness" in alert.message for alert in run.alerts if alert.end is None] == [True]
+
+
+@pytest.mark.parametrize("fault", ["blur", "late_frame", "frozen_frame"])
+def test_a_lasting_fault_outlasts_a_restart(tmp_path, fault):
+    run = camera_run(tmp_path, CameraRoom(fault, until=9), 9).until(5.8)
+    assert run.restart_node().until(9).open_causes == [FORKLIFT.CAUSES[fault]]
+
+
+def test_an_alert_stays_open_while_another_fault_hides_it(tmp_path):
+    covered = repainted(lambda time, data: data * (time < 5.5))
+    run = camera_run(tmp_path, CameraRoom("blur", covered, until=9), 9)
+    assert run.until(9).open_causes == ["image_shift", "occlusion"]

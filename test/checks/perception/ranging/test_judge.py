@@ -7,14 +7,9 @@ import pytest
 from PIL import Image
 
 from rigs import neato
-from rigs.room import KINDS, ONSET, Room, drop_rays, replay_room
+from rigs.room import BOX, KINDS, ONSET, Room, blocking, drop_rays, replay_room
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
-BOX = '<geom pos="-1.2 1.6 .5" size=".25 .25 .5"/>'
-
-
-def blocking(value):
-    return lambda ranges, azimuths, _: np.where(np.abs(azimuths - 0.2) < 0.3, value, ranges)
 
 
 def biasing(ranges, *_):
