@@ -58,7 +58,7 @@ class _FeedStatus(NamedTuple):
     has_looked: bool
     rules: tuple[str, ...]
     untested: tuple[str, ...]
-    blind: tuple[str, ...]
+    why_blind: tuple[str, ...]
 
 
 class SensorFeed(ABC, Generic[_Judge]):
@@ -147,7 +147,7 @@ class SensorFeed(ABC, Generic[_Judge]):
             has_looked=judge.looks > 0,
             rules=rules,
             untested=tuple(rule for rule in untested if rule not in rules),
-            blind=tuple(spot.what for spot in blind_spots),
+            why_blind=tuple(spot.why for spot in blind_spots),
         )
         is_due = not 0 <= clock.time - self._last_reported < REPORT_PERIOD
         if status == self._reported_status and not is_due:

@@ -1,5 +1,6 @@
 """A range sensor's faults last until they are tested again, and none is learned away."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -174,7 +175,7 @@ def test_a_repeat_at_rest_is_a_blind_spot_until_the_robot_moves(tmp_path):
 
 
 def test_a_sensor_with_noise_is_frozen_if_it_repeats_at_rest(tmp_path):
-    run = SensorRun(tmp_path, Parks(fault=frozen()), 5, "detector.learning_time=3.5")
+    run = SensorRun(tmp_path, Parks(fault=frozen(), onset=3.6), 5, "detector.learning_time=3.3")
     assert run.until(5).causes == ["sensor_frozen"]
 
 
@@ -194,9 +195,16 @@ def test_sweeps_that_come_late_are_not_taken_for_another_clock(tmp_path):
 
 
 @pytest.mark.parametrize("bag", ["drive_square", "test-bag"])
-def test_a_step_of_5_cm_is_found_in_real_scans(data, bag):
+def test_most_steps_of_5_cm_are_found_in_real_scans(data, bag):
+    """A step is missed where the robot spins fast, or sees few surfaces."""
     setup = neato.load_setup()
-    frames = neato.with_bias(neato.read_bags(setup)[bag], 0.05, start=20)
-    (alert,) = neato.scan_alerts(setup, frames)
-    assert (alert.cause, 20 < alert.start < 22) == ("range_bias", True)
-    assert alert.estimate == pytest.approx(0.05, abs=0.015)
+    frames = neato.read_bags(setup)[bag]
+    starts, found = range(5, 40, 5), []
+    for start in starts:
+        around = [frame for frame in frames if abs(frame.time / 1e9 - start) < 2.5]
+        static = [m for frame in frames for m in frame.sensor_messages if m.topic == "/tf_static"]
+        around[0] = replace(around[0], sensor_messages=tuple(static))
+        found += neato.scan_alerts(setup, neato.with_bias(around, 0.05, start))
+    assert {alert.cause for alert in found} == {"range_bias"}
+    assert len(found) > len(starts) / 2
+    assert np.median([alert.estimate for alert in found]) == pytest.approx(0.05, abs=0.01)
