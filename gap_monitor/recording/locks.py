@@ -1,24 +1,17 @@
 """Locks between the processes that share an output folder. Each ends with its process."""
 
 import fcntl
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
 
+from gap_monitor.utils.drafts import exclusive_in
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
+
+def locked(folder: Path) -> AbstractContextManager[None]:
     """Create ``folder``, and wait until no other process is in this block. May raise OSError."""
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
+    return exclusive_in(folder)
 
 
 def try_lock(file: IO[bytes]) -> bool:

@@ -11,14 +11,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from gap_monitor.checks.dynamics.baseline_file import BASELINE
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.accepted import ACCEPTED_NAME, load_accepted
 from gap_monitor.recording.locks import locked, try_lock
-from gap_monitor.recording.open_alerts import OPEN_ALERTS_NAME, load_open_alerts
+from gap_monitor.recording.open_alerts import OPEN_ALERTS, OPEN_ALERTS_NAME, load_open_alerts
 from gap_monitor.recording.stored_baselines import BASELINE_NAME
 from gap_monitor.signals.requests import AcceptGaps, OpenAlert, Relearn, Request, RestoreAlerts
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.file_kinds import json_of_format
+from gap_monitor.utils.file_kinds import FileKind, json_of_format
 from gap_monitor.utils.files import read_versioned_json
 from gap_monitor.utils.output import OutputFile, clear_leftovers
 from gap_monitor.utils.unit_names import folder_name
@@ -51,6 +52,8 @@ class NodeFolder:
         self.path = (out or _default_folder(setup.config.name, robot_id)).absolute()
         #: Where this robot's baseline, acceptances and open alerts are.
         self.state_path = self._find_state(robot_id)
+        self.baseline_path = self._place(BASELINE_NAME, BASELINE)
+        self.alerts_path = self._place(OPEN_ALERTS_NAME, OPEN_ALERTS)
         with ExitStack() as resources:
             self._lock(resources, robot_id)
             clear_leftovers(self.state_path)
@@ -80,6 +83,21 @@ class NodeFolder:
         )
         return state_path
 
+    def _place(self, name: str, kind: FileKind) -> Path:
+        """Where the node keeps its file ``name``. Another file of that name is left alone."""
+        usual = self.state_path / name
+        beside = usual.with_suffix(".monitor.json")
+        if os.path.isfile(beside):
+            return beside
+        with suppress(OSError):
+            if usual.stat().st_size and not (usual.is_file() and kind.recognizes(usual)):
+                self.notes.append(
+                    f"{usual} is damaged or is no {kind.noun}. It stays as it is, and the node "
+                    f"starts without it and writes {beside.name}"
+                )
+                return beside
+        return usual
+
     def _lock(self, resources: ExitStack, robot_id: str) -> None:
         with suppress(OSError):
             self.state_path.mkdir(parents=True, exist_ok=True)
@@ -90,7 +108,7 @@ class NodeFolder:
                 )
 
     def _resume_baseline(self) -> None:
-        path = self.state_path / BASELINE_NAME
+        path = self.baseline_path
         if not os.path.isfile(path):
             return
         try:
@@ -104,7 +122,7 @@ class NodeFolder:
             self.notes.append(f"going on from the baseline that was learned before, in {path}")
 
     def _load_open_alerts(self) -> tuple[OpenAlert, ...]:
-        path = self.state_path / OPEN_ALERTS_NAME
+        path = self.alerts_path
         try:
             return load_open_alerts(path)
         except InputError as error:

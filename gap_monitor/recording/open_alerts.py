@@ -21,7 +21,7 @@ VERSION = 1
 MAX_BYTES = 1 << 20
 #: An id is published in 32 bits, and later alerts count on from it.
 _MAX_ID = 2**31
-_KIND = json_of_format("file of open alerts", FORMAT)
+OPEN_ALERTS = json_of_format("file of open alerts", FORMAT)
 _SCHEMA = TypeAdapter(tuple[OpenAlert, ...])
 
 
@@ -33,6 +33,7 @@ def load_open_alerts(path: Path) -> tuple[OpenAlert, ...]:
         saved = read_versioned_json("file", path, FORMAT, VERSION, MAX_BYTES)
         alerts = _SCHEMA.validate_python(saved["alerts"])
         ids = {alert.id for alert in alerts if 0 < alert.id < _MAX_ID}
+        "".join(alert.where for alert in alerts).encode()  # Raises on text that ROS cannot send.
         if len(ids) < len(alerts):
             raise ValueError("id")
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -43,7 +44,7 @@ def load_open_alerts(path: Path) -> tuple[OpenAlert, ...]:
 def save_open_alerts(path: Path, alerts: Iterable[OpenAlert]) -> None:
     entries = [asdict(_publishable(alert)) for alert in alerts]
     content = {"format": FORMAT, "version": VERSION, "alerts": entries}
-    OutputFile(path, _KIND).write_text(json.dumps(content, indent=1))
+    OutputFile(path, OPEN_ALERTS).write_text(json.dumps(content, indent=1))
 
 
 def _publishable(alert: OpenAlert) -> OpenAlert:
@@ -51,7 +52,6 @@ def _publishable(alert: OpenAlert) -> OpenAlert:
     is_finite = alert.estimate is not None and math.isfinite(alert.estimate)
     return replace(
         alert,
-        where=abridged(alert.where, MAX_MESSAGE),
         message=abridged(alert.message, MAX_MESSAGE),
         unit=abridged(alert.unit, MAX_MESSAGE),
         estimate=alert.estimate if is_finite else None,

@@ -25,7 +25,7 @@ class Persistence:
     """Has ``disk`` write each of those files whenever its content has changed."""
 
     def __init__(self, folder: NodeFolder, monitor: Monitor, disk: DiskQueue) -> None:
-        self._path, self._monitor, self._disk = folder.state_path, monitor, disk
+        self._folder, self._monitor, self._disk = folder, monitor, disk
         self._baseline = _BaselineSaver(folder, monitor, disk)
         self._accepted = monitor.alerting.accepted
         self._saved_alerts = folder.open_alerts
@@ -42,7 +42,7 @@ class Persistence:
             self._save_alerts()
         if (accepted := self._monitor.alerting.accepted) != self._accepted:
             self._accepted = accepted
-            write = partial(save_accepted, self._path / ACCEPTED_NAME, accepted)
+            write = partial(save_accepted, self._folder.state_path / ACCEPTED_NAME, accepted)
             self._disk.keep_trying(ACCEPTED_NAME, write)
         self._baseline.update(tick)
 
@@ -56,7 +56,7 @@ class Persistence:
     def _save_alerts(self) -> None:
         if self._alerts != self._saved_alerts:
             self._saved_alerts = self._alerts
-            write = partial(save_open_alerts, self._path / OPEN_ALERTS_NAME, self._alerts)
+            write = partial(save_open_alerts, self._folder.alerts_path, self._alerts)
             self._disk.keep_trying(OPEN_ALERTS_NAME, write)
 
 
@@ -71,10 +71,11 @@ class _BaselineSaver:
         self._setup, self._disk = folder.setup, disk
         self._dynamics = monitor.check(DynamicsCheck)
         self._perception = monitor.check(PerceptionCheck)
-        self._files = StoredBaselines(folder.state_path)
+        self._files = StoredBaselines(folder.baseline_path)
         # What ``learned.json`` and the old baselines will be, once the queued writes have run.
         self._is_stored = os.path.isfile(self._files.current)
-        self._may_replace = folder.setup.is_resumed
+        # A link leads to a file of the user's, so it is set aside and not written through.
+        self._may_replace = folder.setup.is_resumed and not os.path.islink(self._files.current)
         self._newest_old = max(self._files.old_numbers(), default=0)
         self._set_aside_as = 0
         # The baselines as of the last ``update``, to detect changes.

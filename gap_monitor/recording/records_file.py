@@ -4,6 +4,7 @@
 caller holds the output folder's lock.
 """
 
+import codecs
 import json
 import os
 import re
@@ -20,7 +21,7 @@ import zstandard
 from gap_monitor.episodes.record import RECORD_FORMAT, Record
 from gap_monitor.io.logs.compression import ZSTD_MAGIC, decompress_file
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.file_kinds import starting_with
+from gap_monitor.utils.file_kinds import head_of, starting_with
 from gap_monitor.utils.output import OutputFile
 
 RECORDS_NAME = "records.jsonl"
@@ -72,6 +73,16 @@ def current_uri(replay_uri: str) -> str:
     return replay_uri
 
 
+def holds_records(path: Path) -> bool:
+    """Whether a file is empty or starts with a record, which may be cut off or edited."""
+    head = head_of(path).removeprefix(codecs.BOM_UTF8).strip(b"\0 \r\n")
+    return _starts_as_written(head) or (head.startswith(b"{") and b'"case_id"' in head)
+
+
+def _starts_as_written(text: bytes) -> bool:
+    return _LINE_START.startswith(text[: len(_LINE_START)])
+
+
 def append_records(path: Path, records: Iterable[Record]) -> None:
     """Add all of the records or none, and return once they are on the disk."""
     lines = "".join(json.dumps(record.to_json(), allow_nan=False) + "\n" for record in records)
@@ -114,7 +125,7 @@ def _is_cut_record(line: bytes) -> bool:
     with suppress(ValueError, RecursionError):
         json.loads(line)
         return False
-    return _LINE_START.startswith(line[: len(_LINE_START)])
+    return _starts_as_written(line)
 
 
 def mark_gone(path: Path, replay_names: Collection[str]) -> None:

@@ -15,13 +15,13 @@ from gap_monitor.recording.records_file import (
     RECORDS_NAME,
     append_records,
     current_uri,
+    holds_records,
     mark_gone,
     mend_last_line,
 )
 from gap_monitor.recording.replay_file import ReplayWriter
 from gap_monitor.recording.replay_folder import ReplayFolder
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.file_kinds import head_of
 from gap_monitor.utils.output import clear_leftovers
 
 #: Replays leave this many bytes of the disk free, or ``RESERVE_SHARE`` of a small disk. That is for
@@ -58,7 +58,7 @@ class Store:
         """Raise ``InputError`` if someone else's file is in the place of the records or replays."""
         records, replays = self.records, self.replays
         with suppress(OSError):  # That shows at the first write.
-            if records.exists() and not (records.is_file() and _starts_like_records(records)):
+            if records.exists() and not (records.is_file() and holds_records(records)):
                 raise InputError(f"{records} exists and holds no records; choose another folder")
             if replays.exists() and not replays.is_dir():
                 raise InputError(f"{replays} exists and is no folder; choose another folder")
@@ -105,9 +105,3 @@ class Store:
         disk = shutil.disk_usage(self.folder)
         if disk.total and disk.free - size < min(RESERVE_BYTES, RESERVE_SHARE * disk.total):
             raise OSError(errno.ENOSPC, "Almost no space left on device")
-
-
-def _starts_like_records(path: Path) -> bool:
-    head = head_of(path).removeprefix(b"\xef\xbb\xbf").lstrip(b"\0 \r\n")
-    is_one_cut_line = b"\n" not in head
-    return not head or (head.startswith(b"{") and (is_one_cut_line or b'"case_id"' in head))

@@ -17,11 +17,11 @@ _OLD_NAME = re.compile(r"learned-(\d{6,9})\.json")
 
 
 class StoredBaselines:
-    """The baselines in ``folder``. An old one is known by its number, and they count from 1."""
+    """The baseline at ``current``, and the old ones, which are known by numbers from 1."""
 
-    def __init__(self, folder: Path) -> None:
-        self.current = folder / BASELINE_NAME
-        self._old_folder = folder / OLD_BASELINES_NAME
+    def __init__(self, current: Path) -> None:
+        self.current = current
+        self._old_folder = current.parent / OLD_BASELINES_NAME
         self._last_set_aside = 0
 
     def old_path(self, number: int) -> Path:

@@ -113,7 +113,7 @@ def test_a_baseline_that_was_not_resumed_is_not_replaced(rig, out, baseline, rea
 
 
 def test_repeated_relearning_is_bounded_and_keeps_what_served_long(tmp_path):
-    files = StoredBaselines(tmp_path)
+    files = StoredBaselines(tmp_path / "learned.json")
     for number in range(1, 101):
         files.current.write_text(str(number))
         if number == 30:
@@ -190,3 +190,17 @@ def test_damaged_open_alerts_get_one_message_and_the_monitor_starts(rig, out, ol
     assert folder.first_requests == ()
     assert (out / "open_alerts.unread").read_text() == text
     assert len(opened(rig, out).notes) == 1
+
+
+@pytest.mark.parametrize("name", ["learned.json", "open_alerts.json"])
+def test_an_unrecognizable_file_stays_and_the_node_stores_beside_it(rig, name):
+    out = rig.configure(detector={"learning_time": 3}).folder / "out"
+    out.mkdir()
+    (out / name).write_bytes(b"\xff garbage")
+    (note,) = opened(rig, out).notes
+    assert f"{name} is damaged or is no" in note
+    _, (alert,) = operate(rig, record(4.5, push=(4, 9, 0.5)), {})
+    folder = opened(rig, out)
+    assert folder.setup.is_resumed
+    assert [stored.id for stored in folder.open_alerts] == [alert["id"]]
+    assert (out / name).read_bytes() == b"\xff garbage"

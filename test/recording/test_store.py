@@ -178,7 +178,7 @@ def test_the_next_start_mends_what_a_kill_has_left(recorded, out, kept):
     assert topics.count("/gap_monitor/frames") == ticks
 
 
-@pytest.mark.parametrize("text", ["time,angle\n0,1\n", '{"prompt": "hello"}\n'])
+@pytest.mark.parametrize("text", ["time,angle\n0,1\n", '{"prompt": "hello"}'])
 def test_someone_elses_file_is_not_appended_to(recorded, tmp_path, text):
     (tmp_path / "records.jsonl").write_text(text)
     with pytest.raises(InputError, match="holds no records"):
