@@ -1,4 +1,4 @@
-"""Reading files with a size limit and in any common encoding, and writing them atomically.
+"""Reading files with a size limit and in any common encoding.
 
 ``what`` names the kind of file in an error message, such as ``"config"``.
 """
@@ -137,23 +137,6 @@ def read_versioned_json(
         raise ValueError(format_name)
     check_version(path, content.get("version"), newest)
     return content
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a failure leaves the old one."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with temporary.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())  # Without this, a power cut could leave an empty file.
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
 def digest(value: object) -> str:

@@ -1,11 +1,11 @@
-"""Reading text in any encoding, within limits, and writing it atomically."""
+"""Reading text in any encoding, within limits."""
 
 from pathlib import Path
 
 import pytest
 
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import encoding_of, natural_sorted, read_text, write_atomically
+from gap_monitor.utils.files import encoding_of, natural_sorted, read_text
 
 TEXT = "# 90°\nrate: 50\n"
 LIMIT = 1 << 20
@@ -60,16 +60,3 @@ def test_a_missing_file_is_answered_with_its_neighbours(tmp_path):
 def test_numbers_in_names_sort_by_value():
     paths = [Path("run_10.mcap"), Path("run_9.mcap")]
     assert natural_sorted(paths) == paths[::-1]
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def fail(_descriptor):
-        raise OSError(28, "No space left on device")
-
-    path = tmp_path / "a.json"
-    write_atomically(path, "old")
-    monkeypatch.setattr("os.fsync", fail)
-    with pytest.raises(InputError, match="No space left"):
-        write_atomically(path, "new")
-    assert list(tmp_path.iterdir()) == [path]
-    assert path.read_text() == "old"

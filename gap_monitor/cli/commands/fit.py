@@ -45,6 +45,7 @@ def run(args: Namespace) -> None:
     from gap_monitor.cli.parallel_jobs import open_jobs
     from gap_monitor.recording.opening import open_logs, recorded_description
     from gap_monitor.tools.fit.fit import FitOptions, fit
+    from gap_monitor.tools.replay.recorded_unit import setup_for_one_unit
 
     paths_by_unit = _named_units(args.unit)
     all_paths = [*args.logs, *(path for paths in paths_by_unit.values() for path in paths)]
@@ -55,6 +56,8 @@ def run(args: Namespace) -> None:
     if args.logs:
         paths_by_unit.setdefault(config.name, []).extend(args.logs)
     units = {name: open_logs(paths, config, layout) for name, paths in paths_by_unit.items()}
+    if args.logs:  # Replays name their unit, and a fit of a mix would be no robot's.
+        setup_for_one_unit(setup, units[config.name])
     validation = open_logs(args.validate, config, layout)
     older = earlier_versions(args.output / EARLIER)
     with open_jobs(args, setup) as jobs:

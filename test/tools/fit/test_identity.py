@@ -65,3 +65,9 @@ def test_stress_refuses_a_robot_with_the_same_joints(rig, tool, version, change,
     log = rig.log(record(1))
     code, text = tool("stress", "leg.yaml", log, "--allow-code", "--fit", FITS[version])
     assert (code, answer in text) == (2, True), text
+
+
+def test_a_replay_of_another_unit_is_not_fitted_as_this_one(rig, tool, undiagnosed):
+    tool("replay", "leg.yaml", rig.log(record(2.5)), "--out", "out", "--set", "name=second")
+    code, text = tool("fit", "leg.yaml", "out", "-o", "fit")
+    assert (code, "was recorded on second" in text) == (2, True), text
