@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from gap_monitor.io.logs.numbers import NumberReader, decimal_mark
 from gap_monitor.io.logs.table import CsvTable
@@ -138,7 +139,7 @@ def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
 
 def _parse_trial(cells: dict[str, str], reader: NumberReader) -> Trial:
     def text(column: str) -> str:
-        return _unescape_formula(cells.get(column, ""))
+        return normalize("NFC", _unescape_formula(cells.get(column, "")))
 
     return Trial(
         case_id=text("case_id"),

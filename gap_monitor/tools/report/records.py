@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
+from unicodedata import normalize
 
 from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
@@ -42,7 +43,7 @@ class ReportedMetric:
 class ReportedEpisode:
     """The fields of a ``Record`` that a report uses. A file may leave out those with a default."""
 
-    case_id: str
+    case_id: Annotated[str, AfterValidator(lambda text: normalize("NFC", text))]
     metrics: dict[str, ReportedMetric]
     run_id: str = ""
     log_id: str = ""

@@ -80,3 +80,8 @@ def test_a_report_replaces_its_own_earlier_files(report, tmp_path):
     assert all("foggy" in path.read_text() for path in options[1::2])
     both = ["--csv", tmp_path / "new", "--html", tmp_path / "new"]
     assert "its own file" in report(PAIRS, options=both, status=2)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(report):
+    result = report("case_id,sim_metric,real_metric\nd\u00e9part,1,2\nde\u0301part,1,3\n")
+    assert [case["trials"] for case in result["metrics"]["metric"]["cases"]] == [2]
