@@ -30,7 +30,8 @@ class Job(Protocol):
 class Executor(Protocol):
     """Runs jobs, sooner or later. No method waits for one, except in ``InlineExecutor``."""
 
-    jobs_shed: int
+    @property
+    def jobs_shed(self) -> int: ...
 
     def submit(self, job: Job) -> None: ...
 

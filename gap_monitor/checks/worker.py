@@ -34,6 +34,7 @@ FAILURES = {
 }
 _RULE, _WHERE = "worker_down", "monitor"
 _JOBS = "learning and diagnosis"
+_WORKING = CheckResult((), Coverage.of())
 
 
 def judge_worker(condition: WorkerCondition) -> CheckResult:
@@ -45,5 +46,7 @@ def judge_worker(condition: WorkerCondition) -> CheckResult:
     if condition is WorkerCondition.BEHIND:
         blind_spot = BlindSpot(_JOBS, "the worker is far behind")
         return CheckResult((), Coverage.of(blind_spots=[blind_spot]))
-    is_untested = condition is WorkerCondition.STARTING
-    return CheckResult((), Coverage.of(untested=[(_RULE, _WHERE)] if is_untested else ()))
+    if condition is WorkerCondition.STARTING:
+        blind_spot = BlindSpot(_JOBS, "the worker is starting")
+        return CheckResult((), Coverage.of(blind_spots=[blind_spot], untested=[(_RULE, _WHERE)]))
+    return _WORKING

@@ -11,6 +11,7 @@ from gap_monitor.checks.base import Untestable
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.channels import ChannelErrors
 from gap_monitor.monitor.summary import RunSummary, final_alerts
+from gap_monitor.monitor.timeline import Timeline
 from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
 from gap_monitor.ros import convert
 from gap_monitor.ros.subscriptions import LATCHED
@@ -29,6 +30,7 @@ class Listener:
         self.alerts: list[Alert] = []
         self.records: list[Record] = []
         self.values: dict[str, str] = {}  # The key-value pairs of the latest summary status.
+        self._timeline = Timeline()
         self._on_event = on_event
         self._summary_name = f"{namespace} summary"
         topics = f"{namespace}/gap_monitor"
@@ -40,6 +42,7 @@ class Listener:
     def _on_tick(self, message: GapTick) -> None:
         self.tick = message
         self.ticks += 1
+        self._timeline.add(message.time, message.state)
 
     def _on_alert(self, message: GapAlert) -> None:
         self.alerts.append(convert.alert_of(message))
@@ -71,4 +74,5 @@ class Listener:
                 if key.startswith("not_testable/")
             ],
             episodes=self.records,
+            timeline=self._timeline,
         )

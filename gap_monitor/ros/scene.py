@@ -134,7 +134,8 @@ class RobotScene:
         """The colour of a joint's ball: red if an alert on the joint needs attention.
 
         Otherwise the joint's worst channel score sets the colour, by ``COLOUR_SCORES``. The ball is
-        grey if there is no score, or the health is neither ``HEALTHY`` nor ``GAP``.
+        grey if there is no score, or the health is neither ``HEALTHY`` nor ``GAP``. While it is
+        ``LIMITED``, a low score proves nothing, so only one above the threshold is shown.
         """
         monitor = self._monitor
         if any(alert.where == part and alert.needs_attention for alert in monitor.alerts.open):
@@ -142,7 +143,10 @@ class RobotScene:
         scores = monitor.check(DynamicsCheck).channel_scores.tolist()
         named = zip(monitor.layout.state, scores, strict=True)
         worst = max((s for name, s in named if name.startswith(f"{part}/")), default=math.nan)
-        if math.isnan(worst) or health not in (Health.HEALTHY, Health.GAP):
+        is_shown = health in (Health.HEALTHY, Health.GAP) or (
+            health is Health.LIMITED and worst > 1
+        )
+        if math.isnan(worst) or not is_shown:
             return GREY
         red, green, blue, opacity = (
             float(np.interp(worst, COLOUR_SCORES, component))

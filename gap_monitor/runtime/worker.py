@@ -34,10 +34,7 @@ EXIT_GRACE = 2.0
 _PIPE_BYTES = 1 << 16
 #: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
 #: import the node's own modules in the worker, for 100 MB more.
-_ENTRY = (
-    "from gap_monitor.runtime.priority import become_background; become_background(0); "
-    "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
-)
+_ENTRY = "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
 
 
 class Worker:

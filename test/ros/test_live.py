@@ -64,6 +64,7 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     # Ticks are left out, and episodes cut short, exactly when an alert says why.
     causes = {alert["cause"] for alert in result["alerts"] if alert["kind"] == "data"}
     assert replayed["ticks"] >= 300
+    assert "gap" in [span["state"] for span in result["states"]]
     assert result["ticks"] == replayed["ticks"] or "overloaded" in causes
     assert result["episodes"][-1]["ended_by"] == "stop" or causes & {"overloaded", "sensor_stale"}
 

@@ -8,12 +8,15 @@ import numpy as np
 import pytest
 import yaml
 
+from gap_monitor.checks.worker import WorkerCondition
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
-from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.builder import build_monitor, offline_monitor
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.ros.scene import GREY, RobotScene
-from rigs.leg import ROOT
+from gap_monitor.recording.opening import open_logs
+from gap_monitor.ros.scene import GREEN, GREY, YELLOW, RobotScene
+from rigs.leg import ROOT, record
+from rigs.worker import FakeWorker
 
 
 @pytest.mark.parametrize(
@@ -39,6 +42,24 @@ def test_a_moving_robot_is_drawn_where_it_is(undiagnosed, name, frame, seconds):
     twin = np.array([item.pose.position for item in items if item.group == "twin"])
     assert 0 < np.abs(robot - twin).max() < 0.5
     assert np.linalg.norm(robot - base.pose.position, axis=1).max() < 3
+
+
+def test_nothing_is_green_while_the_monitor_is_limited(undiagnosed, rig):
+    setup = rig.setup().with_baseline(rig.baseline())
+    worker = FakeWorker(setup)
+    monitor = build_monitor(setup, executor=worker, sensor_watch=None)
+    *frames, last = open_logs([rig.log(record(3))], setup.config, monitor.layout)[0].frames()
+
+    def colours(group):
+        return {item.colour for item in RobotScene(monitor).items("") if item.group == group}
+
+    for frame in frames:
+        monitor.step(frame)
+    assert colours("status") == {GREEN}
+    assert GREY not in colours("gaps")
+    worker.condition = WorkerCondition.BEHIND
+    monitor.step(last)
+    assert (colours("status"), colours("gaps")) == ({YELLOW}, {GREY})
 
 
 def test_rviz_shows_the_markers_and_cannot_send_a_goal():
