@@ -140,6 +140,8 @@ class FrameAligner:
         if news.jump or news.is_new:
             timeline.forget_offset_of(sample.source)
             self._report(sample.source, news)
+            if leads and news.jump:
+                timeline.expect_jump()
         if leads and (news := stamps.observe_wall_clock(sample)).jump:
             self._report(sample.source, news)
             timeline.forget_offsets()

@@ -90,6 +90,7 @@ class Timeline:
         # Each source's clock minus the robot's clock.
         self._source_offsets: dict[int, ClockOffset] = defaultdict(partial(ClockOffset, SAME_CLOCK))
         self._simulated_time: int | None = None
+        self._expects_jump = False
 
     def set_simulated_time(self, stamp: int) -> None:
         """Take a ``/clock`` message. From then on, samples without a stamp get simulated time."""
@@ -98,6 +99,10 @@ class Timeline:
     def is_simulated(self, stamp: int) -> bool:
         """Whether a stamp is the time that ``/clock`` gives."""
         return self._simulated_time is not None and abs(stamp - self._simulated_time) <= SAME_CLOCK
+
+    def expect_jump(self) -> None:
+        """Take the step to the next leading sample for a jump, however small it is."""
+        self._expects_jump = True
 
     def forget_offsets(self) -> None:
         """Estimate the offsets between the clocks afresh, because one of them was set."""
@@ -129,7 +134,8 @@ class Timeline:
             if -BACKWARD_JUMP < step <= 0:
                 return None
             elapsed = sample.arrived - self.arrived
-            jumped = step < 0 or step - elapsed > FORWARD_JUMP
+            jumped = self._expects_jump or step < 0 or step - elapsed > FORWARD_JUMP
+            self._expects_jump = False
             # A paused simulator resumes at a time that the frames emitted during its silence have
             # already passed, so the origin must move then too.
             if jumped or stamp - self.origin <= after:

@@ -12,7 +12,13 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.config.sources import SourceConfig
-from gap_monitor.io.sync.clock import BACKWARD_JUMP, FORWARD_JUMP, HARMLESS_ERROR, STUCK_STAMP
+from gap_monitor.io.sync.clock import (
+    BACKWARD_JUMP,
+    FORWARD_JUMP,
+    HARMLESS_ERROR,
+    SAME_CLOCK,
+    STUCK_STAMP,
+)
 from gap_monitor.signals.frame import Sample
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.utils.jit import Floats
@@ -31,6 +37,9 @@ RESEND_PERIODS = 2.5
 #: Stamps may advance this many times as fast as the wall clock without having jumped, as in a
 #: simulator or in a bag that is played fast.
 MAX_SPEEDUP = 10
+#: State comes steadily, so this many messages show its least latency. From then on, a step forward
+#: of over ``SAME_CLOCK`` is a jump too, if no fall in latency can explain it.
+SETTLING_MESSAGES = 20
 #: The most parts of one topic that are remembered. A CSV has one for each pattern of empty cells.
 MAX_PARTS = 500
 
@@ -53,12 +62,13 @@ class _Part:
     values: Floats
     stamped_at: int  # When this stamp was first sent.
     jumps: int  # ``StampWatch._jumps`` at that message.
+    ahead: int  # The most that a stamp has been ahead of its time of sending, since the last jump.
     step: int = 0  # How far the stamp last moved.
 
 
 @dataclass(slots=True)
 class _Topic:
-    min_step_back: int  # A smaller step back counts as a repeat.
+    is_state: bool
     parts: dict[tuple[int, ...], _Part] = field(default_factory=dict)
     messages: int = 0
     #: The numbers of the last messages that repeated a stamp.
@@ -145,25 +155,32 @@ class StampWatch:
         return news
 
     def _compare(self, topic: _Topic, sample: Sample, is_simulated: bool) -> StampNews:
-        part = topic.parts.get(sample.columns)
+        part, ahead = topic.parts.get(sample.columns), sample.stamp - sample.sent
         if part is None:
             if len(topic.parts) >= MAX_PARTS:
                 topic.parts.clear()
             topic.parts[sample.columns] = _Part(
-                sample.stamp, sample.values, sample.sent, self._jumps
+                sample.stamp, sample.values, sample.sent, self._jumps, ahead
             )
             return _NO_NEWS
         step, elapsed = sample.stamp - part.stamp, max(0, sample.sent - part.stamped_at)
         if step <= 0 and not is_simulated:
-            if step < -topic.min_step_back:
+            # Several publishers may take turns to command, each with a latency of its own.
+            if step < -(HARMLESS_ERROR if topic.is_state else BACKWARD_JUMP):
                 topic.count_step_back(sample.arrived)
             elif not self._is_harmless(part, sample, elapsed):
                 topic.count_repeat()
         news = _NO_NEWS
         if step <= -BACKWARD_JUMP:
             news = self._jumped(step, part.jumps)
-        elif step > FORWARD_JUMP + MAX_SPEEDUP * elapsed:
+        elif step > FORWARD_JUMP + MAX_SPEEDUP * elapsed or (
+            topic.is_state
+            and topic.messages > SETTLING_MESSAGES
+            and min(step - 2 * elapsed, ahead - part.ahead) > SAME_CLOCK
+            and not is_simulated
+        ):
             news = self._jumped(step - elapsed, part.jumps)
+        part.ahead = max(part.ahead, ahead) if part.jumps == self._jumps else ahead
         if step:
             part.stamp, part.stamped_at, part.step = sample.stamp, sample.sent, step
         part.values, part.jumps = sample.values, self._jumps
@@ -186,8 +203,5 @@ class StampWatch:
 
 
 def _topic_of(source: SourceConfig) -> _Topic | None:
-    if source.GROUP == "command":  # Several publishers may take turns, each with its latency.
-        return _Topic(min_step_back=BACKWARD_JUMP)
-    if source.GROUP == "state" and getattr(source, "body", "") == "base":
-        return _Topic(min_step_back=HARMLESS_ERROR)
-    return None
+    is_state = source.GROUP == "state" and getattr(source, "body", "") == "base"
+    return _Topic(is_state) if is_state or source.GROUP == "command" else None

@@ -91,6 +91,30 @@ def test_a_clock_that_is_set_gives_one_notice(rig, jump, clocks):
     assert_one_notice(rig.replay(bag(rig, content)))
 
 
+def test_small_steps_and_any_order_of_messages_raise_no_change_against_a_baseline(rig):
+    baseline = rig.baseline()
+    cases = [("state", 0.15), ("state", -0.15), ("command", -0.3), ("recorder", -0.3)]
+    for i, (clock, step) in enumerate(cases):
+        clocks = {clock: lambda t, step=step: EPOCH + t + round(step * SECOND) * (t >= 2 * SECOND)}
+        content = list(messages(**clocks))
+        # The command of the tick at which the clock is set comes before that tick's state.
+        first = [k for k, message in enumerate(content) if message.topic == "/commands"][100]
+        content[first - 1], content[first] = content[first], content[first - 1]
+        path = write_bag(rig.folder / f"bag{i}", content)
+        rig.configure(command=STAMPED_COMMANDS)
+        assert_one_notice(rig.replay(path, baseline=baseline))
+
+
+def test_state_that_is_held_up_and_comes_in_a_burst_is_no_jump(rig):
+    def recorder(time):
+        return EPOCH + (max(time, 23 * SECOND // 10) if time >= 2 * SECOND else time)
+
+    content = sorted(
+        (m for m in messages(recorder=recorder) if m.topic != "/goal"), key=lambda m: m.time
+    )
+    assert rig.replay(bag(rig, content))["alerts"] == []
+
+
 @pytest.mark.parametrize("form", ["SQLITE3", "ROS 1", "small chunks"])
 @pytest.mark.parametrize("back", [0.3, 1.5])
 def test_a_bag_is_not_sorted_across_a_step_back(rig, form, back):
