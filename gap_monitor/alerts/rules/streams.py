@@ -63,6 +63,7 @@ RULES = {
         meaning="A position or orientation stays the same to the bit while its velocity"
         " says otherwise.",
         remedy="Check the sensor and its bus, or drop that signal in the config.",
+        explained_by=("unchanging",),
         explains_change=True,
         rules_out_health=True,
     ),

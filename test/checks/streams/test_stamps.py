@@ -261,3 +261,17 @@ def test_a_replay_file_gives_the_same_notice_and_fault(rig):
     assert_one_fault(live, "joint_states")
     assert live["alerts"][0]["start"] == pytest.approx(2, abs=0.1)
     assert rig.replay(rig.folder / "out")["alerts"] == live["alerts"]
+
+
+def test_check_and_baseline_refuse_stuck_times_and_take_a_jump(rig, tool):
+    stuck, jumped = record(5), record(5)
+    stuck[:, 0] = np.minimum(stuck[:, 0], 4.5)
+    jumped[400:, 0] -= 5
+    stuck_log = rig.log(stuck, "stuck.csv")
+    assert rig.replay(stuck_log)["states"][-1]["state"] == "stale"
+    code, text = tool("check", rig.config, stuck_log)
+    assert (code, "do not advance" in text) == (1, True)
+    code, text = tool("baseline", rig.config, stuck_log, "-o", "baseline.json")
+    assert (code, "do not advance" in text) == (2, True)
+    assert not (rig.folder / "baseline.json").exists()
+    assert tool("check", rig.config, rig.log(jumped))[0] == 0
