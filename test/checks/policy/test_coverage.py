@@ -10,8 +10,9 @@ from gap_monitor.checks.policy.findings import _gain_finding
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.recording.opening import open_log
 from gap_monitor.signals.requests import OpenAlert, RestoreAlerts
+from rigs.bags import EPOCH
 from rigs.deployed import deploy
-from rigs.leg import MODEL, POLICY, causes, record
+from rigs.leg import JOINTS, MODEL, POLICY, causes, record
 from rigs.messages import bag_of, header, message
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -94,27 +95,37 @@ def test_a_policy_without_its_goal_is_a_blind_spot_and_a_fed_one_is_not(rig):
     assert "goal hip/position" in spot
 
 
-def resting_then_moving(rig, scale):
+def resting_then_moving(rig, scale, start=0.0):
     """The actions are large until 1 s, about zero until 5.5 s, and then large again."""
     (rig.folder / "policy.py").write_text("def act(o):\n    return o[:2] - 0.01 * o[2:]\n")
-    rows = record(10, still=True)
-    rows[:, 9:11] = np.where((rows[:, :1] < 1) | (rows[:, :1] >= 5.5), 0.5, 0.0)
-    actions = np.repeat((rows[:, 9:11] - 0.01 * rows[:, 1:3])[::2], 2, axis=0)
-    rows[:, 7:9] = actions * np.where(rows[:, :1] < 5.5, [1, scale], 1)
-    rig.configure(policy=FOLLOW_GOAL, modes={"harness": {"checks": "policy"}})
-    return rows
+    modes = {"harness": {"checks": "policy"}}
+    rig.configure(policy=FOLLOW_GOAL, modes=modes, state="joint_states", command="commands")
+
+    def goal_at(step):
+        return np.full(2, 0.0 if 50 <= step < 275 else 0.5)
+
+    def controller(q, v, goal, memory):
+        return (goal_at(memory.steps) - 0.01 * q) * [1, scale if memory.steps < 275 else 1]
+
+    sent = [m for m in deploy(controller, 10) if m.topic != "/goal"]
+    times = [(m.time - EPOCH) / 1e9 for m in sent if m.topic == "/commands"]
+    sent += [
+        message("/goal", "sensor_msgs/JointState", time, name=JOINTS, position=goal_at(step))
+        for step, time in enumerate(times)
+    ]
+    return bag_of(rig.folder, [m for m in sent if m.time >= EPOCH + start * 1e9])
 
 
 def test_a_wrong_scale_stays_open_while_the_actions_are_near_zero(rig):
-    (alert,) = final_alerts(ticks(rig, rig.log(resting_then_moving(rig, 0.7))))
+    (alert,) = final_alerts(ticks(rig, resting_then_moving(rig, 0.7)))
     assert alert.cause == "action_scale"
     assert alert.end == pytest.approx(9.25, abs=0.2)
 
 
 def test_a_restored_alert_waits_for_actions_that_would_show_it(rig):
-    log = rig.log(resting_then_moving(rig, 1.0)[100:])
+    log = resting_then_moving(rig, 1.0, start=1.5)
     (alert,) = final_alerts(ticks(rig, log, [open_alert("action_scale", "knee", 0.7)]))
-    assert alert.end == pytest.approx(8.25, abs=0.2)
+    assert alert.end == pytest.approx(7.75, abs=0.2)
 
 
 @pytest.mark.parametrize("rule", ["policy_error", "control_rate", "observation"])
