@@ -32,6 +32,8 @@ def load_setup(
         say(f"warning: {note}")
     if other := setup.other_unit:
         say(f"warning: {baseline} was learned on {other}, but this unit is {setup.config.name}")
+    elif baseline and not setup.baseline_unit:
+        say(f"note: {baseline} is from an earlier release, so its unit and meshes are not checked")
     return setup
 
 

@@ -12,7 +12,10 @@ STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--j
     [
         (("excite", "leg.yaml", "-o", "log.csv"), "exists"),
         (("excite", ROOT / "config/drone.yaml", "-o", "new.csv"), "without feedback"),
-        (("export", "leg.yaml", "log.csv", "-o", "log.csv", "--allow-code"), "is not from export"),
+        (
+            ("export", "leg.yaml", "log.csv", "-o", "log.csv", "--allow-code"),
+            "is no file of transitions",
+        ),
         ((*STRESS, "--set=policy=null"), "needs a policy"),
         (STRESS[:3], "--allow-code"),
         ((*STRESS, "--at=9"), "no moment from 9 s on"),

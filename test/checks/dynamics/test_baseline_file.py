@@ -79,6 +79,15 @@ def test_a_baseline_that_names_no_unit_stays_restorable(rig, tool):
     assert (rig.folder / "b.json.~1~").read_bytes() == old.read_bytes()
 
 
+def test_a_baseline_of_version_1_is_used_with_a_note(tool):
+    folder = FIXTURES / "mesh_1"
+    status, output = tool(
+        "replay", folder / "leg.yaml", folder, "--baseline", folder / "baseline.json"
+    )
+    assert status == 0
+    assert "its unit and meshes are not checked" in output
+
+
 def test_a_log_and_its_copies_count_once(rig, tool):
     once = rig.baseline(HEALTHY).read_bytes()
     crlf = (rig.folder / "healthy.csv").read_bytes().replace(b"\n", b"\r\n")
