@@ -5,6 +5,7 @@ Scans and images are too slow to judge here: a ``SensorWatch`` does that, in the
 
 from dataclasses import dataclass, field, replace
 
+from gap_monitor.alerts.alert import Kind
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules.perception import RULES
 from gap_monitor.alerts.scope import Scope
@@ -86,7 +87,10 @@ class PerceptionCheck(Check):
                 )
             case Relearn():
                 state.generation += 1
-                state.unresolved = ()
+                # The operator has declared the sensors' changes normal, but not their dead readings.
+                state.unresolved = tuple(
+                    old for old in state.unresolved if RULES[old.rule].kind is Kind.DATA
+                )
                 state.reports = {
                     topic: replace(report, ready=False) for topic, report in state.reports.items()
                 }

@@ -20,8 +20,11 @@ def without_sensor(frame):
     return replace(frame, sensor_messages=messages)
 
 
-def test_a_healthy_sensor_has_no_blind_spot_once_learned(tmp_path):
-    run = SensorRun(tmp_path, Room(), 6).until(2)
+@pytest.mark.parametrize(
+    ("kind", "scene"), [("scan", "room.xml"), ("scan", "null"), ("cloud", "null")]
+)
+def test_a_healthy_sensor_has_no_blind_spot_once_learned(tmp_path, kind, scene):
+    run = SensorRun(tmp_path, Room(kind), 6, scene=scene).until(2)
     assert [spot.why for spot in run.blind_spots] == ["it has no baseline yet"]
     for time in np.arange(3.6, 6, 0.1):
         assert run.until(time).blind_spots == ()
@@ -62,6 +65,12 @@ def test_a_sensor_that_sees_nothing_is_blind_and_is_not_learned(tmp_path):
     assert "it sees nothing" in [spot.why for spot in run.blind_spots]
     assert run.check.baselines.entries == {}
     assert SensorRun(tmp_path, room, 2).until(2).open_causes == ["occlusion"]
+
+
+def test_rays_that_a_scan_no_longer_has_are_a_blind_spot(tmp_path):
+    room = Room(fault=lambda ranges, *_: ranges[:270])
+    (spot,) = SensorRun(tmp_path, room, 6.2).until(6.2).blind_spots
+    assert spot.what == "sensor from 90 to 179 degrees"
 
 
 def test_an_alert_outlasts_silence_and_ends_when_the_sensor_is_sound(tmp_path):

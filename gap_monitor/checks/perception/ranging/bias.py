@@ -6,13 +6,14 @@ from statistics import median
 
 import numpy as np
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.perception.common.baseline import Threshold
 from gap_monitor.checks.perception.common.judge import Look
 from gap_monitor.checks.perception.common.window import SlidingWindow
 from gap_monitor.checks.perception.ranging.expectation import MIN_RANGE_BIAS
+from gap_monitor.checks.perception.ranging.local_map import Motion
 from gap_monitor.checks.perception.ranging.range_steps import StepDetector
 from gap_monitor.checks.perception.ranging.walls import Wall, measure_walls
-from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Floats
 
 #: A view in which only a bias of more than this many m would show is a blind spot.
@@ -35,6 +36,9 @@ MIN_BEND_LOOKS = 4
 WALLS_TO_CLEAR = 24
 #: The share of those walls that must show less than half of the bias.
 MIN_CLEARING_SHARE = 0.9
+
+#: Marks the text of a step that no wall has confirmed. A restart keeps only an alert's text and size.
+_LEAPT = "leapt by"
 
 
 def note_unseen_bias(look: Look, smallest: float) -> None:
@@ -68,11 +72,11 @@ class BiasTracker:
         self._bends = SlidingWindow[tuple[float, float]](BEND_WINDOW, MIN_BEND_LOOKS)
         self._wall_biases: deque[float] = deque(maxlen=WALLS_TO_CLEAR)  # m more than when healthy.
 
-    def recall(self, bias: float) -> None:
-        self._bias, self._has_bent_walls = bias, True
+    def recall(self, finding: Finding) -> None:
+        self._bias, self._has_bent_walls = finding.estimate or 0.0, _LEAPT not in finding.text
 
-    def judge(self, look: Look, returns: Floats, motion: Pose, *, is_planar: bool) -> None:
-        """Take a sweep's (n, 3) returns. ``motion`` takes the last sweep's into its frame."""
+    def judge(self, look: Look, returns: Floats, motion: Motion, *, is_planar: bool) -> None:
+        """Take a sweep's (n, 3) returns."""
         step = self._steps.step(returns, motion, is_planar=is_planar)
         if step is not None:
             total = self._bias + step
@@ -86,8 +90,13 @@ class BiasTracker:
             self._retest(look, walls)
             self._judge_bend(look, sorted(wall.bias for wall in walls if wall.is_exact))
         look.tested.add("range_bias")
-        if self._bias:
+        if self._bias and self._has_bent_walls:
             look.report("range_bias", describe_bias(look.topic, self._bias), self._bias, "m")
+        elif self._bias:
+            text = f"The ranges on {look.topic} {_LEAPT} {100 * self._bias:+.1f} cm"
+            look.findings.append(
+                Finding("range_bias", look.topic, text, self._bias, "m", rivals=("sensor_scale",))
+            )
         note_unseen_bias(look, self._steps.smallest_step)
         self._judge_standing(look)
 

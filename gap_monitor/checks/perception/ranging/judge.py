@@ -16,10 +16,11 @@ from gap_monitor.checks.perception.ranging.deskewing import PosedSweep
 from gap_monitor.checks.perception.ranging.dropout import DropoutDetector
 from gap_monitor.checks.perception.ranging.error_table import ErrorSummary, ErrorTable
 from gap_monitor.checks.perception.ranging.expectation import ExpectedSweep
-from gap_monitor.checks.perception.ranging.grid import AngularGrid
+from gap_monitor.checks.perception.ranging.grid import AngularGrid, describe_arc
 from gap_monitor.checks.perception.ranging.local_map_predictor import LocalMapPredictor
 from gap_monitor.checks.perception.ranging.noise import NoiseDetector
 from gap_monitor.checks.perception.ranging.occlusion import (
+    MIN_OCCLUSION_WIDTH,
     CoverDetector,
     OcclusionDetector,
     SilenceTracker,
@@ -161,6 +162,10 @@ class RangeJudge(SensorJudge):
             is_blind=baseline.is_blind,
             is_blank=is_blank,
         )
+        has_lost_rays = np.isnan(sweep.counts) & ~baseline.is_blind
+        if sweep.grid.is_planar and has_lost_rays.sum() * sweep.grid.step > MIN_OCCLUSION_WIDTH:
+            arc = describe_arc(*sweep.grid.azimuth_span(has_lost_rays))
+            look.note_blind(f"{self.topic} {arc}", "its scans no longer have rays there")
         in_view = ~(sweep.masked | baseline.is_blind)
         unobstructed = in_view & ~covered & (silence.latched == 0)
         self._dropout.judge(look, sweep, expected, unobstructed, baseline.fill_ratios(sweep.counts))

@@ -63,6 +63,13 @@ class MapProjection(NamedTuple):
     ages: Floats
 
 
+class Motion(NamedTuple):
+    """Two estimates of what takes points from the frame of the last sweep into that of the newest."""
+
+    corrected: Pose  # With the heading that lays the map on the sweep.
+    by_odometry: Pose
+
+
 class LocalMap:
     """A short-lived map of recent returns, with at most one point for each cell.
 
@@ -73,27 +80,25 @@ class LocalMap:
         self._points = MapPoints(np.zeros((0, 3)), np.zeros(0), np.zeros(0))
         self._pose = ORIGIN  # Of the sensor at the last sweep, in whose frame the points are.
         self._time = 0.0  # s
-        #: Takes points from the frame of the sweep before into that of the newest.
-        self.motion = ORIGIN
+        self.motion = Motion(ORIGIN, ORIGIN)
         self._recent_motion = 0.0  # The sum of rad and m, fading over ``POINT_LIFETIME``.
 
     def project(self, time: float, sweep: PosedSweep) -> MapProjection:
         """The map as this sweep should see it, with odometry's heading corrected by the sweep."""
-        points = self._advance(time, sweep)
+        motion = sweep.pose_in_world.inverse().compose(self._pose)
+        points = self._advance(time, sweep, motion)
         yaw_error = _estimate_yaw_error(sweep, _project(points, sweep).ranges)
         correction = Pose(np.zeros(3), yaw_matrix(yaw_error))
-        self.motion = correction.compose(self.motion)
+        self.motion = Motion(correction.compose(motion), motion)
         return _project(points._replace(positions=correction.transform(points.positions)), sweep)
 
-    def _advance(self, time: float, sweep: PosedSweep) -> MapPoints:
+    def _advance(self, time: float, sweep: PosedSweep, motion: Pose) -> MapPoints:
         """The points that are still expected, in the frame of the new sweep."""
-        pose = sweep.pose_in_world
         elapsed = time - self._time
-        motion = self.motion = pose.inverse().compose(self._pose)
         distance = np.linalg.norm(motion.position)
         angle = np.linalg.norm(rotation_vector(motion))
         positions = motion.transform(self._points.positions)
-        self._pose = pose
+        self._pose = sweep.pose_in_world
         self._time = time
         fading = math.exp(-abs(elapsed) / POINT_LIFETIME)
         self._recent_motion = self._recent_motion * fading + float(angle + distance)

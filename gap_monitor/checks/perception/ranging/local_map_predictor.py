@@ -23,8 +23,8 @@ class LocalMapPredictor:
         self._bias = BiasTracker()
 
     def recall(self, finding: Finding) -> None:
-        if finding.rule == "range_bias" and finding.estimate:
-            self._bias.recall(finding.estimate)
+        if finding.rule == "range_bias":
+            self._bias.recall(finding)
 
     def predict(self, look: Look, sweep: PosedSweep) -> ExpectedSweep:
         grid = sweep.grid

@@ -13,6 +13,7 @@ import numpy as np
 
 from gap_monitor.checks.perception.common.geometry import rotation_matrix, row_dots, row_norms
 from gap_monitor.checks.perception.ranging.expectation import MIN_RANGE_BIAS
+from gap_monitor.checks.perception.ranging.local_map import Motion
 from gap_monitor.checks.perception.ranging.registration import PRIOR_SIGMAS
 from gap_monitor.twin.pose import Pose
 from gap_monitor.utils.jit import Floats
@@ -22,6 +23,8 @@ from gap_monitor.utils.jit import Floats
 LAG = 6
 #: The fits that must show a step, out of ``LAG``.
 MIN_VOTES = 4
+#: The fits that must show a step of twice ``MIN_STEP``, which errors of the fit do not reach.
+MIN_VOTES_FOR_LARGE = 3
 #: A fit shows a step if it finds more than this many m. On a real scanner that moves along a single
 #: wall, several fits in a row can err by 3 cm.
 MIN_STEP = 1.5 * MIN_RANGE_BIAS
@@ -32,9 +35,9 @@ MIN_VOTE_SIGMAS = 4.0
 #: m. Returns in one cube of this side are averaged, so that noise does not hide a surface's slant.
 VOXEL = 0.04
 #: The most points that are kept of a sweep, which bounds the cost of a look.
-MAX_POINTS = 800
+MAX_POINTS = 600
 #: The most points that are fitted, for the same reason.
-MAX_FITTED_POINTS = 160
+MAX_FITTED_POINTS = 140
 #: The fewest points on known surfaces that can tell a step from motion.
 MIN_FITTED_POINTS = 12
 #: The points from which the surface at one of them is estimated, in a 2D scan.
@@ -73,7 +76,8 @@ class StepDetector:
     """Keeps the last sweeps, moved along with the sensor, and the fits between them."""
 
     def __init__(self) -> None:
-        self._earlier: list[Floats] = []
+        #: Each sweep's points, moved by each estimate in ``Motion``.
+        self._earlier: list[list[Floats]] = []
         self._fits: deque[_Fit | None] = deque(maxlen=LAG)
 
     @property
@@ -84,24 +88,26 @@ class StepDetector:
             return math.inf
         return max(MIN_STEP, MIN_VOTE_SIGMAS * sigmas[MIN_VOTES - 1])
 
-    def step(self, points: Floats, motion: Pose, *, is_planar: bool) -> float | None:
+    def step(self, points: Floats, motion: Motion, *, is_planar: bool) -> float | None:
         """The m by which all ranges have just grown; None unless that is certain.
 
-        ``points`` are a sweep's (n, 3) returns. ``motion`` takes the last sweep's into its frame.
+        ``points`` are a sweep's (n, 3) returns.
         """
-        earlier = self._earlier = [motion.transform(old) for old in self._earlier]
+        earlier = self._earlier = [list(map(Pose.transform, motion, old)) for old in self._earlier]
         points = _thinned(points)
         if len(points) < MIN_FITTED_POINTS:
             self._fits.append(None)
             return None
-        earlier.append(points)
+        earlier.append([points, points])
         if len(earlier) <= LAG:
             return None
-        self._fits.append(_fit(_surfels(points, is_planar), earlier.pop(0)))
+        surfels, (corrected, by_odometry) = _surfels(points, is_planar), earlier.pop(0)
+        # A step makes the sweep unlike the local map, and so can spoil the heading's correction.
+        self._fits.append(_fit(surfels, corrected) or _fit(surfels, by_odometry))
         step = _agreed_step([fit for fit in self._fits if fit])
         if step is not None:  # So that it counts once, keep only sweeps that are surely after it.
             self._fits.clear()
-            del earlier[:-MIN_VOTES]
+            del earlier[:-MIN_VOTES_FOR_LARGE]
         return step
 
 
@@ -110,7 +116,8 @@ def _agreed_step(fits: list[_Fit]) -> float | None:
         votes = [
             step for step, sigma in fits if sign * step > max(MIN_STEP, MIN_VOTE_SIGMAS * sigma)
         ]
-        if len(votes) >= MIN_VOTES:
+        large_votes = sum(abs(step) > 2 * MIN_STEP for step in votes)
+        if len(votes) >= MIN_VOTES or large_votes >= MIN_VOTES_FOR_LARGE:
             return median(votes)
     return None
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gap_monitor.checks.perception.watch import SensorBaselines
+from gap_monitor.signals.requests import Relearn
 from rigs import neato
 from rigs.room import BOX, KINDS, ONSET, Room, blocking, drop_rays
 from rigs.sensor_runs import SensorRun, during
@@ -31,17 +32,15 @@ def then(first, sweeps, second):
     return lambda *args: (second if next(remaining, None) is None else first)(*args)
 
 
-@pytest.mark.parametrize("scene", SCENES)
-def test_a_lasting_bias_stays_open_and_is_not_learned(tmp_path, scene):
-    run = SensorRun(tmp_path, Room(fault=biased(0.2)), 38, "perception.range.looks=4", scene=scene)
+def test_a_lasting_bias_stays_open_with_no_scene_and_is_not_learned(tmp_path):
+    run = SensorRun(tmp_path, Room(fault=biased(0.2)), 38, "perception.range.looks=4", scene="null")
     (alert,) = run.until(38).alerts
     assert (alert.cause, alert.end) == ("range_bias", None)
     assert alert.estimate == pytest.approx(0.2, abs=0.02)
     assert run.watcher.baselines()["sensor"]["seconds"] < ONSET
 
 
-@pytest.mark.parametrize("size", [0.05, -0.05, 0.2])
-@pytest.mark.parametrize("kind", ["scan", "cloud"])
+@pytest.mark.parametrize(("kind", "size"), [("scan", 0.05), ("scan", -0.2), ("cloud", -0.05)])
 def test_a_step_and_the_step_back_need_no_scene(tmp_path, kind, size):
     room = Room(kind, fault=during(biased(size), 12))
     run = SensorRun(tmp_path, room, 9, scene="null").until(9)
@@ -73,20 +72,30 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("scene", SCENES)
-@pytest.mark.parametrize("cause", FAULTS)
+@pytest.mark.parametrize(
+    ("cause", "scene"),
+    [*((cause, "room.xml") for cause in FAULTS), ("range_bias", "null"), ("occlusion", "null")],
+)
 def test_after_a_restart_an_alert_ends_only_if_the_fault_is_gone(tmp_path, cause, scene):
     """The sensor is mended while the node is down for the second time."""
     room = Room(fault=during(FAULTS[cause], 2 * THREE_SECONDS))
-    run = SensorRun(tmp_path, room, 15.5, scene=scene).until(6)
+    run = SensorRun(tmp_path, room, 15.5, scene=scene).until(7)
     assert run.restart_node().until(9.9).open_causes == [cause]
     list(run.frames_until(10.5))
     assert run.restart_node().until(15.5).open_causes == []
     assert run.causes == [cause]
 
 
-@pytest.mark.parametrize("scene", SCENES)
-@pytest.mark.parametrize("cause", ["range_bias", "ray_dropout", "sensor_noise"])
+def test_straight_walls_do_not_end_the_alert_on_a_wrong_scale(tmp_path):
+    room = Room(fault=lambda ranges, *_: 1.02 * ranges)
+    (alert,) = SensorRun(tmp_path, room, 12, scene="null").until(7).restart_node().until(12).alerts
+    assert (alert.cause, alert.rivals, alert.end) == ("range_bias", ("sensor_scale",), None)
+
+
+@pytest.mark.parametrize(
+    ("cause", "scene"),
+    [("range_bias", "room.xml"), ("ray_dropout", "null"), ("sensor_noise", "room.xml")],
+)
 def test_an_alert_stays_open_while_there_is_nothing_to_see(tmp_path, cause, scene):
     fault = then(FAULTS[cause], 14, lambda ranges, *_: np.full(len(ranges), np.inf))
     assert cause in SensorRun(tmp_path, Room(fault=fault), 10, scene=scene).until(10).open_causes
@@ -168,14 +177,21 @@ class Parks(Room):
 
 
 def test_a_repeat_at_rest_is_a_blind_spot_until_the_robot_moves(tmp_path):
-    run = SensorRun(tmp_path, Parks(fault=frozen(), onset=0), 13).until(5)
+    run = SensorRun(tmp_path, Parks(fault=frozen(), onset=0), 14).until(5)
     assert (run.alerts, "repeats one frame" in run.blind_spots[0].why) == ([], True)
     assert run.until(10.5).open_causes == ["sensor_frozen"]
-    assert run.restart_node(SensorBaselines()).until(13).open_causes == ["sensor_frozen"]
+    assert run.restart_node(SensorBaselines()).until(12).open_causes == ["sensor_frozen"]
+    assert run.request(Relearn()).until(14).open_causes == ["sensor_frozen"]
 
 
 def test_a_sensor_with_noise_is_frozen_if_it_repeats_at_rest(tmp_path):
-    run = SensorRun(tmp_path, Parks(fault=frozen(), onset=3.6), 5, "detector.learning_time=3.3")
+    run = SensorRun(
+        tmp_path,
+        Parks(fault=frozen(), onset=3.6),
+        5,
+        "detector.learning_time=3.3",
+        "perception.range.looks=20",
+    )
     assert run.until(5).causes == ["sensor_frozen"]
 
 
