@@ -193,6 +193,10 @@ class Room:
         radius = self.speed / self.yaw_rate
         return np.array([radius * math.sin(yaw), radius * (1 - math.cos(yaw)) - 0.8, 0]), yaw
 
+    def twist(self, _time):
+        """The commanded linear and angular velocity, in m/s and rad/s."""
+        return [self.speed, 0, 0], [0, 0, self.yaw_rate]
+
     def _cast(self, time, rays, delay):
         position, yaw = self.pose(time + delay)
         origin = position + _yaw_matrix(yaw) @ MOUNT_POSITION
@@ -315,7 +319,7 @@ class Room:
                 yaw -= odom_yaw
                 to_odom = transform("map", "odom", (x, y, 0.0), _yaw_quaternion(odom_yaw))
                 yield "/tf", now, serialized(TRANSFORMS, transforms=[to_odom])
-            commanded = [self.speed, 0, 0], [0, 0, self.yaw_rate]
+            commanded = self.twist(time)
             yield "cmd_vel", now, wire.twist(*commanded)
             # Without a ripple, the odometry would be taken for an echo of the command.
             measured = np.multiply(commanded, 1 + 1e-3 * math.sin(tick**2))

@@ -30,6 +30,7 @@ class SensorRun:
         self._requests = ()
         self._alerts = {}
         self.blind_spots = ()
+        self.is_down = False  # Whether the watcher is told that the robot is down.
         self.watcher = setup.watcher()  # None while the worker is dead.
         self._build_monitor()
 
@@ -41,7 +42,7 @@ class SensorRun:
 
     def instruct(self, orders):
         if self.watcher:
-            self.watcher.instruct(orders)
+            self.watcher.instruct(orders._replace(may_learn=orders.may_learn and not self.is_down))
 
     def step(self, frame, *, active):
         if self.watcher:

@@ -87,7 +87,7 @@ class PerceptionCheck(Check):
                 )
             case Relearn():
                 state.generation += 1
-                # The operator has declared the sensors' changes normal, but not their dead readings.
+                # The operator has declared changes normal, but not dead readings.
                 state.unresolved = tuple(
                     old for old in state.unresolved if RULES[old.rule].kind is Kind.DATA
                 )

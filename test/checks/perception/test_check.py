@@ -108,10 +108,16 @@ def test_a_restored_alert_on_a_silent_sensor_stays_open(tmp_path):
 
 def test_nothing_is_learned_while_the_robot_is_down_or_just_before(tmp_path):
     run = SensorRun(tmp_path, Room(), 9).until(2)
-    run.check.may_learn = False
+    run.is_down = True
     assert run.until(5).watcher.baselines()["sensor"]["seconds"] == 0
-    run.check.may_learn = True
+    run.is_down = False
     assert run.until(9).check.still_learning == []
+
+
+def test_nothing_is_learned_while_the_odometry_is_frozen(tmp_path):
+    room = Room()
+    room.pose = lambda _: (np.zeros(3), 0.0)  # Although it reports a speed.
+    assert SensorRun(tmp_path, room, 5).until(5).check.baselines.entries == {}
 
 
 @pytest.mark.parametrize("is_resumed", [True, False])

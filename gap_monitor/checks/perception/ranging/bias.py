@@ -37,7 +37,7 @@ WALLS_TO_CLEAR = 24
 #: The share of those walls that must show less than half of the bias.
 MIN_CLEARING_SHARE = 0.9
 
-#: Marks the text of a step that no wall has confirmed. A restart keeps only an alert's text and size.
+#: Marks the text of a step that no wall has confirmed, since a restart keeps an alert's text.
 _LEAPT = "leapt by"
 
 

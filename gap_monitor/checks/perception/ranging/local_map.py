@@ -64,7 +64,7 @@ class MapProjection(NamedTuple):
 
 
 class Motion(NamedTuple):
-    """Two estimates of what takes points from the frame of the last sweep into that of the newest."""
+    """Two estimates of what takes points from the last sweep's frame into the newest's."""
 
     corrected: Pose  # With the heading that lays the map on the sweep.
     by_odometry: Pose

@@ -175,6 +175,9 @@ class Parks(Room):
     def pose(self, time):
         return super().pose(time // 10 * 5 + max(0, time % 10 - 5))
 
+    def twist(self, time):
+        return np.multiply(super().twist(time), time % 10 > 5)
+
 
 def test_a_repeat_at_rest_is_a_blind_spot_until_the_robot_moves(tmp_path):
     run = SensorRun(tmp_path, Parks(fault=frozen(), onset=0), 14).until(5)
@@ -215,7 +218,7 @@ def test_most_steps_of_5_cm_are_found_in_real_scans(data, bag):
     """A step is missed where the robot spins fast, or sees few surfaces."""
     setup = neato.load_setup()
     frames = neato.read_bags(setup)[bag]
-    starts, found = range(5, 40, 5), []
+    starts, found = range(4, frames[-1].time // 10**9 - 2, 4), []
     for start in starts:
         around = [frame for frame in frames if abs(frame.time / 1e9 - start) < 2.5]
         static = [m for frame in frames for m in frame.sensor_messages if m.topic == "/tf_static"]
