@@ -148,7 +148,7 @@ def test_an_open_alert_survives_a_restart_and_ends_under_its_id(rig, out, is_kil
     _, (before,) = operate(rig, record(1.5, push=(0.5, 9, 0.5)), {1.0: kill})
     name = "killed" if is_killed else "out"
     operate(rig, None, {}, out=name)  # The robot stays silent in this run.
-    states, (after,) = operate(rig, record(11), {}, out=name)
+    states, (after,) = operate(rig, record(15), {}, out=name)
     assert (after["id"], after["where"], after["start"]) == (before["id"], "knee", 0)
     assert {state for seconds, state in states.items() if seconds < after["end"]} == {"gap"}
     assert load_open_alerts(rig.folder / name / "open_alerts.json") == ()
