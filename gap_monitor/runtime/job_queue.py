@@ -24,6 +24,10 @@ class PendingJob:
     losses: int = 0  # How many workers have failed while they ran it.
 
 
+def _rank(pending: PendingJob) -> tuple[bool, bool]:
+    return pending.losses >= MAX_ATTEMPTS, pending.job.may_be_shed
+
+
 class JobQueue:
     """Keeps each job until its result is there, so that a failed worker loses none.
 
@@ -54,10 +58,13 @@ class JobQueue:
             self._changed.notify()
 
     def next_job(self, timeout: float) -> PendingJob | None:
-        """The job to run now, or None if there is none within ``timeout`` s. It stays queued."""
+        """The job to run now, or None if there is none within ``timeout`` s. It stays queued.
+
+        Jobs that may not be shed go first, unless they keep failing.
+        """
         with self._changed:
             self._changed.wait_for(lambda: self._pending, timeout)
-            return self._pending[0] if self._pending else None
+            return min(self._pending, key=_rank, default=None)
 
     def finish(self, pending: PendingJob, result: JobResult) -> None:
         with self._changed:
@@ -74,12 +81,10 @@ class JobQueue:
         with self._changed:
             pending.losses += 1
             pending.patience *= PATIENCE_GROWTH if has_overrun else 1
-            if pending.losses >= MAX_ATTEMPTS and pending in self._pending:
+            is_given_up = pending.job.may_be_shed and pending.losses >= MAX_ATTEMPTS
+            if is_given_up and pending in self._pending:
                 self._pending.remove(pending)
-                if pending.job.may_be_shed:
-                    self.jobs_shed += 1
-                else:
-                    self._pending.append(pending)
+                self.jobs_shed += 1
 
     def take_results(self) -> list[JobResult]:
         with self._changed:

@@ -23,9 +23,10 @@ from gap_monitor.runtime.sensor_link import SensorStart
 from gap_monitor.runtime.watchdog import IDLE_BEAT, STEP_BEAT, WATCH_PERIOD
 from gap_monitor.twin.robot import Robot
 
-#: Added to the node's nice value once the worker has started. The start-up, some seconds of
-#: CPU time, comes before that, so that a failed worker is soon back on a busy computer too.
-NICENESS = 10
+#: Added to the node's nice value. That leaves the worker a tenth of a core that a normal process
+#: wants too, which is enough to keep up. Its start-up, some seconds of CPU time, comes before
+#: that, so that a failed worker is soon back on a busy computer.
+NICENESS = 5
 
 #: A function whose context manager watches range sensors and cameras on a thread.
 SensorService = Callable[[Config, Robot, SensorStart], AbstractContextManager[None]]

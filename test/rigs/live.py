@@ -4,17 +4,24 @@ import signal
 import subprocess
 import sys
 import time
+from collections import deque
+from itertools import islice
 
 import rclpy
+from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
+from rosgraph_msgs.msg import Clock
 
 from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.ros.listener import Listener
+from gap_monitor.ros.process import message_class
 
 TOOL = [sys.executable, "-m", "gap_monitor"]
 #: s. A topic's timeout in tests that are not about silence: a busy computer never holds up the
 #: publisher for so long.
 PATIENT = 30
+#: The ROS arguments of a monitor that watches a ``LockStepRobot``.
+SIM_TIME = ("-p", "use_sim_time:=true")
 
 
 def verdicts(alerts):
@@ -32,6 +39,57 @@ def patient(rig, timeout=PATIENT, **sections):
     return rig.configure(**topics, **sections)
 
 
+class LockStepRobot:
+    """Publishes ``BagMessage``s on simulated time, no faster than the monitor judges them.
+
+    After each step it rests for as long as the monitor took. So however busy the computer is, the
+    monitor is idle for half of the time. ``rate`` is the config's, in Hz.
+    """
+
+    STEP = 0.1  # s of the log.
+
+    def __init__(self, graph, messages, rate):
+        self._listener, self._rate = graph.listener, rate
+        self._clock = graph.node.create_publisher(Clock, "/clock", 100)
+        self._messages = iter(messages)
+        self._ahead = deque(islice(self._messages, 100))
+        self._publishers = {
+            topic: graph.node.create_publisher(message_class(kind), graph.namespace + topic, 100)
+            for topic, kind in {(message.topic, message.kind) for message in self._ahead}
+        }
+        self._start = self._ahead[0].time
+        self._seconds_sent = 0.0
+        self._sent_at, self._due = time.monotonic(), None
+
+    @property
+    def has_ended(self):
+        return not self._ahead
+
+    def advance(self):
+        now = time.monotonic()
+        if self._due is None and self._seconds_judged() >= self._seconds_sent - 2.5 / self._rate:
+            self._due = self._sent_at + max(self.STEP, 2 * (now - self._sent_at))
+            self._due = self._due if self._seconds_sent else now
+        if self._due is not None and now >= self._due:
+            self._publish_step()
+            self._sent_at, self._due = time.monotonic(), None
+
+    def _seconds_judged(self):
+        """The time of the last tick. A node that is short of time only counts some of them."""
+        return max(self._listener.tick.time, int(self._listener.values["ticks"]) / self._rate)
+
+    def _publish_step(self):
+        self._seconds_sent += self.STEP
+        shown = None
+        while self._ahead and self._ahead[0].time < self._start + self._seconds_sent * 1e9:
+            topic, _, stamp, raw = self._ahead.popleft()
+            self._ahead.extend(islice(self._messages, 1))
+            if stamp != shown:
+                shown = stamp
+                self._clock.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
+            self._publishers[topic].publish(raw)
+
+
 class Graph:
     """A listener on one namespace, and the processes that a test has started."""
 
@@ -40,6 +98,7 @@ class Graph:
         self.namespace = namespace
         self.folder = folder
         self.processes = []
+        self.robot = None
         (folder / "output.txt").touch()
         #: Each state that the monitor entered, with ``time.monotonic()`` when it was heard.
         self.states = []
@@ -87,11 +146,6 @@ class Graph:
         """The episode records that were published, as JSON."""
         return [record.to_json() for record in self.listener.records]
 
-    @property
-    def ticks(self):
-        """How many ticks the monitor has had, by its latest diagnostics."""
-        return int(self.listener.values.get("ticks", 0))
-
     def until_publishers_are_seen(self):
         """Waits until the monitor has found a publisher of each of its topics."""
 
@@ -102,12 +156,20 @@ class Graph:
 
         self.until(lambda: counts() and "0" not in counts())
 
+    def start_robot(self, messages, rate=50):
+        """Starts a ``LockStepRobot``, which runs while the test waits in ``until``."""
+        robot = LockStepRobot(self, messages, rate)
+        self.until_publishers_are_seen()
+        self.robot = robot
+
     def until(self, condition, seconds=120):
         """Spins the node until ``condition()`` holds, and fails after ``seconds`` s."""
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"timed out in {self.states}:\n{self.output}"
             assert "Traceback" not in self.output, self.output
+            if self.robot:
+                self.robot.advance()
             rclpy.spin_once(self.node, timeout_sec=0.02)
 
     def finish(self, process, status=0):
@@ -123,6 +185,7 @@ class Graph:
 
     def interrupt(self, process):
         """Sends a process SIGINT, and waits for it to end cleanly."""
+        self.robot = None
         process.send_signal(signal.SIGINT)
         self.finish(process)
 

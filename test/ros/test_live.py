@@ -19,6 +19,8 @@ import pytest
 from gap_monitor import replay
 from gap_monitor.cli.main import main
 from gap_monitor.demo.arm import COMMAND_TOPIC
+from gap_monitor.io.messages.stamps import with_first_stamp
+from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros import environment
 from rigs.leg import MODEL, POLICY, ROOT, as_text, column, record, records_in, worst_ratio
@@ -26,16 +28,14 @@ from rigs.leg import MODEL, POLICY, ROOT, as_text, column, record, records_in, w
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
-from builtin_interfaces.msg import Time
-from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, String
 from visualization_msgs.msg import MarkerArray
 
 from gap_monitor.ros.inputs import BACKLOG
 from gap_monitor.ros.subscriptions import LATCHED
-from rigs.bags import leg_messages, write_bag
-from rigs.live import PATIENT, TOOL, patient, verdicts
+from rigs.bags import EPOCH, BagMessage, leg_messages, write_bag
+from rigs.live import PATIENT, SIM_TIME, TOOL, patient, verdicts
 
 pytestmark = pytest.mark.xdist_group("live")
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
@@ -80,8 +80,19 @@ def test_a_pushed_pendulum_gives_the_same_alerts_live_from_its_replay_and_from_i
     assert main(["baseline", str(config), *clean, "-o", str(baseline)]) == 0
     overrides = {"state.timeout": PATIENT, "command.timeout": PATIENT}
     settings = [f"--set={key}={value}" for key, value in overrides.items()]
-    node = graph.tool("run", config, *settings, "--baseline", baseline, "--out", tmp_path / "out")
-    graph.finish(graph.tool("play", config, log))
+    options = "--baseline", baseline, "--out", tmp_path / "out"
+    node = graph.tool("run", config, *settings, *options, ros=SIM_TIME)
+    setup = Setup.load(config)
+    (opened,) = open_logs([log], setup.config, setup.robot.layout)
+    sources = setup.config.sources
+    messages = (
+        BagMessage(
+            f"/{sources[i].topic}", sources[i].type, EPOCH + t, with_first_stamp(raw, EPOCH + t)
+        )
+        for i, t, raw in opened.messages()
+    )
+    graph.start_robot(messages, setup.config.rate)
+    graph.until(lambda: graph.robot.has_ended)
     graph.interrupt(node)
     replayed = replay(config, tmp_path / "out", baseline=baseline, overrides=overrides)
     assert replayed["alerts"] == graph.alerts
@@ -96,8 +107,8 @@ def test_a_pushed_pendulum_gives_the_same_alerts_live_from_its_replay_and_from_i
 
 def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(rig, graph):
     patient(rig, timeout=2)
-    log = rig.log(record(60))
-    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
+    log = rig.log(record(120, still=True))
+    node = graph.tool("run", rig.config, "--baseline", rig.baseline(), "--out", rig.folder / "out")
     graph.until(lambda: graph.state == "waiting")
     robot = graph.tool("play", rig.config, log)
     graph.until(lambda: graph.state == "healthy")
@@ -109,7 +120,7 @@ def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(rig, graph):
     graph.until(lambda: graph.listener.tick.time > returned + 2)
     graph.interrupt(node)
 
-    main_states = ("waiting", "learning", "healthy", "stale")
+    main_states = ("waiting", "healthy", "stale")
     states = dict.fromkeys(state for state, _ in graph.states if state in main_states)
     assert tuple(states) == main_states
     assert {(alert["cause"], alert["end"] is None) for alert in verdicts(graph.alerts)} == {
@@ -122,9 +133,10 @@ def test_a_robot_that_stops_is_stale_and_its_return_is_quiet(rig, graph):
 
 def test_a_worker_that_is_killed_or_stopped_is_reported_and_replaced(rig, graph):
     patient(rig)
-    node = graph.tool("run", rig.config, "--out", rig.folder / "out")
-    graph.tool("play", rig.config, rig.log(record(120)))
-    graph.until(lambda: graph.listener.ticks and graph.listener.values.get("worker") == "working")
+    options = "--baseline", rig.baseline(), "--out", rig.folder / "out"
+    node = graph.tool("run", rig.config, *options, ros=SIM_TIME)
+    graph.start_robot(leg_messages(record(120, still=True)))
+    graph.until(lambda: graph.state == "healthy")
 
     def fail_worker(number, words):
         (worker,) = psutil.Process(node.pid).children()
@@ -133,19 +145,18 @@ def test_a_worker_that_is_killed_or_stopped_is_reported_and_replaced(rig, graph)
         def alerts():
             return [alert for alert in graph.alerts if words in alert["message"]]
 
-        graph.until(lambda: alerts() and alerts()[0]["end"])
+        graph.until(lambda: alerts() and graph.state == "limited")
+        graph.until(lambda: alerts()[0]["end"] and graph.state == "healthy")
         assert [(alert["cause"], alert["level"]) for alert in alerts()] == [("worker_down", "warn")]
         assert not worker.is_running()
 
     (rig.folder / "leg.xml").rename(rig.folder / "moved.xml")
     fail_worker(signal.SIGKILL, "has died")
     fail_worker(signal.SIGSTOP, "has hung")
-    graph.until(lambda: graph.state == "healthy")
     graph.interrupt(node)
     (rig.folder / "moved.xml").rename(rig.folder / "leg.xml")
 
     assert len(verdicts(graph.alerts)) == 2
-    assert "limited" in [state for state, _ in graph.states]
     assert rig.replay(rig.folder / "out")["alerts"] == graph.alerts
 
 
@@ -184,11 +195,11 @@ def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):
     assert commanded == pytest.approx(np.arange(200) * 20e6, abs=1e3)
 
 
-def test_a_pause_that_loses_messages_is_put_down_to_the_monitor(rig, graph):
-    patient(rig, timeout=2)
+def test_a_node_learns_and_a_pause_that_loses_messages_is_put_down_to_it(rig, graph):
+    patient(rig, timeout=2, detector={"learning_time": 3})
     node = graph.tool("run", rig.config, "--out", rig.folder / "out")
-    graph.tool("play", rig.config, rig.log(record(60)))
-    graph.until(lambda: graph.listener.ticks)
+    graph.tool("play", rig.config, rig.log(record(120)))
+    graph.until(lambda: graph.listener.values.get("healthy_seconds_learned", "0") != "0")
     node.send_signal(signal.SIGSTOP)
     time.sleep(BACKLOG + 0.5)
     node.send_signal(signal.SIGCONT)
@@ -245,21 +256,9 @@ def test_the_model_and_a_mode_come_latched_and_time_is_simulated(rig, graph):
     for topic, text in (("robot_description", MODEL), ("mode", "policy")):
         publisher = graph.node.create_publisher(String, f"{graph.namespace}/{topic}", LATCHED)
         publisher.publish(String(data=text))
-    node = graph.tool(
-        "run", rig.config, "--out", rig.folder / "out", ros=["-p", "use_sim_time:=true"]
-    )
-    clock = graph.node.create_publisher(Clock, "/clock", 100)
-    kinds = {"/joint_states": JointState, "/commands": Float64MultiArray, "/goal": JointState}
-    publishers = {
-        topic: graph.node.create_publisher(kind, graph.namespace + topic, 100)
-        for topic, kind in kinds.items()
-    }
-    graph.until_publishers_are_seen()
-    for topic, _, stamp, raw in leg_messages(record(1.5, noise=0)):
-        if topic == "/joint_states":  # At half of real time.
-            time.sleep(0.02)
-            clock.publish(Clock(clock=Time(sec=stamp // 10**9, nanosec=stamp % 10**9)))
-        publishers[topic].publish(raw)
+    node = graph.tool("run", rig.config, "--out", rig.folder / "out", ros=SIM_TIME)
+    graph.start_robot(leg_messages(record(1.5, noise=0)))
+    graph.until(lambda: graph.robot.has_ended)
     graph.interrupt(node)
     assert graph.listener.tick.mode == "policy"
     assert worst_ratio(graph.listener.summary().to_json()) < 0.01

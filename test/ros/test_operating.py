@@ -8,6 +8,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from gap_monitor.ros import environment
+from rigs.bags import leg_messages
 from rigs.leg import MODEL, POLICY, record, records_in
 
 if reason := environment.why_unavailable():
@@ -23,7 +24,7 @@ from gap_monitor.ros.fleet import Fleet
 from gap_monitor.ros.scene import RED
 from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
-from rigs.live import TOOL, patient
+from rigs.live import SIM_TIME, TOOL, patient
 
 pytestmark = pytest.mark.xdist_group("live")
 TORQUE = 1.0
@@ -55,7 +56,7 @@ def marker_poses(markers, group):
 
 def test_an_operator_sees_and_handles_a_fault(rig, graph):
     patient(rig, policy=POLICY, frame="rig", episodes={"duration": 120, "record": "camera"})
-    rows = record(120, push=(1.5, 99, TORQUE), still=True)
+    rows = record(60, push=(1.5, 99, TORQUE), still=True)
     out = rig.folder / "out"
     marker_arrays = []
     prefix = f"{graph.namespace}/gap_monitor"
@@ -72,12 +73,11 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
         graph.until(future.done)
         return future.result()
 
-    monitor = graph.tool(
-        "run", rig.config, "--allow-code", "--baseline", rig.baseline(), "--out", out
-    )
+    options = "--allow-code", "--baseline", rig.baseline(), "--out", out
+    monitor = graph.tool("run", rig.config, *options, ros=SIM_TIME)
     watch = graph.start(*TOOL, "watch", graph.namespace)
     assert not call("save").success
-    graph.tool("play", rig.config, rig.log(rows))
+    graph.start_robot(leg_messages(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
     marker_arrays.clear()
     graph.until(lambda: marker_arrays and graph.state == "gap")

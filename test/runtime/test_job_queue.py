@@ -22,9 +22,9 @@ def lose_first(queue):
         queue.note_loss(queue.next_job(0), has_overrun=False)
 
 
-def test_a_full_queue_sheds_a_diagnosis_and_never_a_fit():
+def test_a_full_queue_sheds_a_diagnosis_and_puts_a_fit_first():
     queue = queue_of(*[("diagnosis", True)] * 10, ("fit", False))
-    assert finish_all(queue) == ["diagnosis"] * (MAX_QUEUED + 1) + ["fit"]
+    assert finish_all(queue) == ["fit"] + ["diagnosis"] * (MAX_QUEUED + 1)
     assert queue.jobs_shed == 10 - MAX_QUEUED - 1
 
 
