@@ -140,7 +140,7 @@ class _Estimator:
         x, jacobian = self._optimize(problem, x, np.eye(len(x)), MAX_ROUNDS)
 
         # A limit that was never reached returns to the model's value, unless the robot exceeds it.
-        is_unreached = unreached_limits(problem, x)
+        is_unreached = unreached_limits(problem, x, jacobian)
         is_exceeded = _exceeded_limits(problem, x, is_unreached)
         held = np.where(is_unreached & ~is_exceeded, 0.0, x)
         estimates = {

@@ -12,6 +12,7 @@ import numpy as np
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, confidence_intervals
 from gap_monitor.tools.fit.problem import MAX_STEPS, FitProblem, robot_at
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parts import drive_kernels
@@ -36,17 +37,21 @@ RAMP_TIMESTEP = 0.01
 MIN_INTERVALS_BEHIND = 1.25
 
 
-def unreached_limits(problem: FitProblem, x: Floats) -> Flags:
+def unreached_limits(problem: FitProblem, x: Floats, jacobian: Floats) -> Flags:
     """For each parameter, whether it is a limit that the fitted windows have not reached at ``x``.
 
-    A limit is reached if the commands ask for clearly more, and the robot does not deliver it.
+    A limit is reached if the commands ask for clearly more, and the robot does not deliver it. One
+    that the fit has lowered must also be reached often enough to be identifiable.
     """
-    return np.array(
-        [
-            parameter.quantity in LEVEL_LIMITS + RATE_LIMITS and not _is_reached(problem, x, index)
-            for index, parameter in enumerate(problem.parameters)
-        ]
-    )
+    limits = LEVEL_LIMITS + RATE_LIMITS
+    is_limit = np.array([parameter.quantity in limits for parameter in problem.parameters])
+    if not is_limit.any():
+        return is_limit
+    is_vague = confidence_intervals(problem, x, jacobian).share_of_prior >= IDENTIFIABLE_SHARE
+    is_unreached: Flags = is_limit & is_vague & (x < 0)
+    for index in np.flatnonzero(is_limit & ~is_unreached).tolist():
+        is_unreached[index] = not _is_reached(problem, x, index)
+    return is_unreached
 
 
 def can_be_left_out(config: Config, parameter: Parameter) -> bool:
