@@ -40,6 +40,9 @@ class OpenAlerts(Protocol):
     def change(self) -> Alert | None: ...
 
     @property
+    def earlier_changes(self) -> list[Alert]: ...
+
+    @property
     def rules(self) -> list[str]: ...
 
     def of_finding(self, finding: Finding) -> Alert | None: ...
@@ -97,6 +100,11 @@ class AlertManager:
     def change(self) -> Alert | None:
         """The open alert of the change detector."""
         return self._of_key(Scope.CHANGE.value)
+
+    @property
+    def earlier_changes(self) -> list[Alert]:
+        """The change detector's other open alerts, of faults from before that of ``change``."""
+        return [alert for alert in self.of_scopes([Scope.CHANGE]) if alert is not self.change]
 
     @property
     def rules(self) -> list[str]:

@@ -3,7 +3,8 @@
 This stage reads the open alerts, and changes none: it returns what the alert manager is to do.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert, Kind
@@ -54,6 +55,8 @@ class AttributionState(ComponentState):
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
     is_change_explained: bool = False  # Whether the present change belongs to another alert.
+    #: By rule: when its finding was last the symptom of another fault, in s.
+    explained_at: dict[str, float] = field(default_factory=dict)
 
 
 class Attribution:
@@ -73,10 +76,12 @@ class Attribution:
             self.state.standing_gaps_when_healthy = result.gaps
 
     def take_explanation(
-        self, time: int, result: ChangeExplained, change: Alert | None
+        self, time: int, result: ChangeExplained, alerts: OpenAlerts
     ) -> Explained | None:
         """Take in a diagnosis of a change. Returns what it means for the alerts, if anything."""
-        diagnoses = list(result.diagnoses)
+        change = alerts.change
+        earlier = {(a.cause, a.where) for a in alerts.earlier_changes}
+        diagnoses = [d for d in result.diagnoses if (d.cause, d.where) not in earlier]
         if change and change.id != result.alert_id:
             change = None
         if change and self._second_faults.is_early(time):
@@ -102,12 +107,12 @@ class Attribution:
         self, time: int, findings: list[Finding], alerts: OpenAlerts, detector: DynamicsCheck
     ) -> Attributed:
         """Add the diagnosed causes to ``findings``, and drop those that another one explains."""
-        findings = _without_symptoms(time / SECOND, findings, alerts)
+        findings = self._without_symptoms(time / SECOND, findings, alerts)
         result = Attributed(findings)
         if not detector.is_alarmed:
             self.state.is_change_explained = False
         elif self.state.is_change_explained:
-            result = self._keep_explained(findings, alerts, detector.surge)
+            result = self._keep_explained(time / SECOND, findings, alerts, detector.surge)
         elif any(finding.rule == "change" for finding in findings):
             result = self._attribute_change(time, findings, alerts, detector.surge)
         change = None if result.takes_over_change else alerts.change
@@ -116,16 +121,54 @@ class Attribution:
         diagnosed = self._diagnosed_findings(change)
         return result._replace(findings=result.findings + diagnosed) if diagnosed else result
 
+    def _without_symptoms(
+        self, now: float, findings: list[Finding], alerts: OpenAlerts
+    ) -> list[Finding]:
+        """Drop each finding that has no alert yet, and that another fault explains.
+
+        A symptom may outlast its cause by ``COINCIDENCE_TIME``. ``now`` is in s.
+        """
+        if not findings:
+            return findings
+        explained_at, holding, kept = self.state.explained_at, set(alerts.rules) - {"change"}, []
+        # A change explains a finding only by its cause, so it is given the time to be diagnosed.
+        change = alerts.change
+        has_change = change and (change.cause != "unknown" or now - change.start < COINCIDENCE_TIME)
+        for finding in findings:
+            causes = ALL_RULES[finding.rule].explained_by
+            if not holding.isdisjoint(causes):
+                explained_at[finding.rule] = now
+            since = now - explained_at.get(finding.rule, -math.inf)
+            is_symptom = bool(causes) and since < COINCIDENCE_TIME
+            if alerts.of_finding(finding) or not (
+                is_symptom or (has_change and "change" in causes)
+            ):
+                kept.append(finding)
+                holding |= {finding.rule} - {"change"}
+        return kept
+
     def _keep_explained(
-        self, findings: list[Finding], alerts: OpenAlerts, surge: Surge | None
+        self, now: float, findings: list[Finding], alerts: OpenAlerts, surge: Surge | None
     ) -> Attributed:
-        """Leave the change with the fault that explains it, while that lasts and is enough."""
-        names = [*alerts.rules, *(finding.rule for finding in findings if not finding.expected)]
-        explaining = [ALL_RULES[name] for name in names if ALL_RULES[name].explains_change]
+        """Leave the change with the fault that explains it, while that lasts and is enough.
+
+        It is let go halfway through that fault's release time. A change that is still there then
+        has its own alert before the other one ends.
+        """
+        explained_at = self.state.explained_at
+        found = [ALL_RULES[finding.rule] for finding in findings if not finding.expected]
+        if any(rule.explains_change for rule in found):
+            explained_at["change"] = now
+        absent_for = now - explained_at.setdefault("change", now)
         has_outgrown = surge is not None and surge.growth >= NEW_FAULT_GROWTH
-        is_explained = any(rule.rules_out_health or not has_outgrown for rule in explaining)
-        self.state.is_change_explained = is_explained
-        return Attributed(_without_change(findings), releases_change=not is_explained)
+        self.state.is_change_explained = any(
+            rule.explains_change
+            and absent_for <= rule.release / 2
+            and (rule.rules_out_health or not has_outgrown)
+            for rule in (*found, *(ALL_RULES[name] for name in alerts.rules))
+        )
+        is_released = not self.state.is_change_explained
+        return Attributed(_without_change(findings), releases_change=is_released)
 
     def _attribute_change(
         self, time: int, findings: list[Finding], alerts: OpenAlerts, surge: Surge | None
@@ -134,6 +177,7 @@ class Attribution:
         for finding in findings:
             if _explains(time / SECOND, finding, change, alerts.of_finding(finding)):
                 self.state.is_change_explained = True
+                self.state.explained_at["change"] = time / SECOND
                 return Attributed(_without_change(findings), finding if change else None)
         if not change:
             return Attributed(findings)
@@ -180,24 +224,6 @@ class Attribution:
 
 def _without_change(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.rule != "change"]
-
-
-def _without_symptoms(now: float, findings: list[Finding], alerts: OpenAlerts) -> list[Finding]:
-    """Drop each finding that has no alert yet, and that another fault explains. ``now`` is in s."""
-    if not findings:
-        return findings
-    holding = set(alerts.rules) - {"change"}
-    # A change explains a finding only by its cause, so it is given the time to be diagnosed.
-    if (change := alerts.change) and (
-        change.cause != "unknown" or now - change.start < COINCIDENCE_TIME
-    ):
-        holding.add("change")
-    kept = []
-    for finding in findings:
-        if holding.isdisjoint(ALL_RULES[finding.rule].explained_by) or alerts.of_finding(finding):
-            kept.append(finding)
-            holding |= {finding.rule} - {"change"}
-    return kept
 
 
 def _explains(now: float, finding: Finding, change: Alert | None, other: Alert | None) -> bool:

@@ -97,7 +97,7 @@ class DiagnosisScheduler:
         alert = self._alert_due(now, change)
         if not alert or not baseline:
             return None
-        start = max(max(alert.start, self._surged_at) - self._lead_in, now - self._longest_window)
+        start = max(alert.start - self._lead_in, self._surged_at, now - self._longest_window)
         window = self.recent.window(nanoseconds(start))
         if not window or window.seconds < self._lead_in:
             return None

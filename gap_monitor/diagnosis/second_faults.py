@@ -16,8 +16,8 @@ from gap_monitor.diagnosis.scheduler import FIRST_DIAGNOSIS
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.state import ComponentState
 
-#: A surge that cannot be diagnosed is a new fault if the score grew by this factor. A single
-#: fault's score varies less than that with the motion.
+#: A score that grows by this factor suggests a new fault. That of a single fault seldom varies so
+#: much with the motion.
 NEW_FAULT_GROWTH = 3.0
 #: A surge is judged without a diagnosis after this many times the usual wait for one.
 PATIENCE = 2.0
@@ -73,5 +73,6 @@ class SecondFaults:
             return None if names_same_fault(diagnosed, change) else diagnosed
         has_moved = state.newest.where != state.held.where
         is_large = surge.growth >= NEW_FAULT_GROWTH
-        is_new = change.acknowledged or (is_large and (is_named or has_moved))
+        # Any two of these three signs tell a new fault from the old one in other motion.
+        is_new = change.acknowledged or is_large + has_moved + is_named >= 2
         return (diagnosed or state.newest) if is_new else None

@@ -94,7 +94,7 @@ class Alerting:
                 if not self.state.is_health_ruled_out:  # Or else its window may hold that fault.
                     self._attribution.take_standing_gaps(event, self.manager.change)
             case ChangeExplained():
-                explained = self._attribution.take_explanation(time, event, self.manager.change)
+                explained = self._attribution.take_explanation(time, event, self.manager)
                 if explained and explained.is_another_fault:
                     return self.manager.raise_another_change(time, explained.finding)
                 if explained:

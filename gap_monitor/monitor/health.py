@@ -6,7 +6,7 @@ from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.checks.base import Untestable
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
-from gap_monitor.checks.worker import WorkerCondition
+from gap_monitor.checks.worker import judge_worker
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -52,7 +52,7 @@ def health_of(monitor: Monitor) -> Health:
         return Health.STALE
     if alerts.has_open("degraded", "unjudged"):
         return Health.OVERLOADED
-    if monitor.state.worker is not WorkerCondition.WORKING or alerts.has_open("worker_down"):
+    if judge_worker(monitor.state.worker).coverage.blind_spots or alerts.has_open("worker_down"):
         return Health.LIMITED
     if not has_started or CheckGroup.TWIN in monitor.modes.enabled:
         if not _has_recent_prediction(monitor):

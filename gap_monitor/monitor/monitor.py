@@ -4,6 +4,7 @@ The monitor uses no clock, no ROS and no files, so the same frames give the same
 from a log. ``docs/architecture.md`` follows one tick, and ``builder`` assembles a ``Monitor``.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
@@ -99,8 +100,12 @@ class Monitor:
     def blind_spots(self) -> list[BlindSpot]:
         """All that could not be judged on the last tick."""
         spots = [spot for coverage in self.coverage.values() for spot in coverage.blind_spots]
-        if self._dynamics.is_alarmed and not self.alerts.change:
+        # The detector's alarm may have gone to another alert, or just have been restarted for one.
+        is_restarted = math.isnan(self._dynamics.score) and not spots
+        if is_restarted or (self._dynamics.is_alarmed and not self.alerts.change):
             spots.append(BlindSpot("the dynamics", "another fault disturbs the twin"))
+        if self.state.alerting.is_health_ruled_out and not self.alerts.ruling_out_health:
+            spots.append(BlindSpot("the robot", "it has not yet been seen to work again"))
         return spots
 
     def step(self, frame: Frame) -> Tick:

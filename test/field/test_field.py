@@ -69,6 +69,12 @@ def test_a_robot_that_does_not_change_raises_no_change_alert(data, case):
     assert [alert["message"] for alert in alerts if alert["kind"] == "change"] == []
 
 
+@for_each(CASES)
+def test_a_healthy_robot_is_never_taken_for_fallen_dead_or_unresponsive(data, case):
+    errors = [alert for alert in result_of(name_of(case))["alerts"] if alert["level"] == "error"]
+    assert {alert["cause"] for alert in errors} <= {"sensor_stale"}  # One bag has real dropouts.
+
+
 @for_each([case for case in CASES if case.robot in KNOWN_DELAYS and not case.command_delay])
 def test_a_known_command_delay_is_the_one_standing_gap(data, case):
     delay, tolerance = KNOWN_DELAYS[case.robot]

@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from gap_monitor.cli.main import main
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor import status
 from gap_monitor.monitor.builder import offline_monitor
@@ -14,6 +15,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_logs
 from rigs.bags import leg_messages, write_bag
 from rigs.leg import Rig, causes, column, record
+from rigs.verdicts import seconds_in
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +120,60 @@ def test_a_second_command_publisher_is_a_gap_once_it_sends_or_stays(rig, baselin
     )
     assert health_states(rig, rig.log(record(2)), baseline, second_active_publisher)[-1] == "gap"
     assert health_states(rig, rig.log(record(27)), baseline, second_silent_publisher)[-1] == "gap"
+
+
+def blind_spots(result):
+    return {spot["what"]: spot for spot in result["blind_spots"] if spot["seconds"] > 1}
+
+
+def test_the_states_cover_the_log_and_it_is_limited_while_the_detector_starts(rig, baseline):
+    states = rig.replay(record(3), baseline=baseline)["states"]
+    assert [span["state"] for span in states] == ["waiting", "limited", "healthy"]
+    assert [span["start"] for span in states] == [0, *(span["end"] for span in states[:-1])]
+    assert states[-1]["end"] == pytest.approx(3, abs=0.03)
+    assert states[-1]["start"] < 0.5
+
+
+@pytest.mark.parametrize("lacking", ["baseline", "log"])
+def test_a_channel_that_the_baseline_or_the_robot_lacks_is_named(rig, baseline, lacking):
+    def bag(name, rows, *, efforts):
+        messages = leg_messages(rows, efforts=efforts)
+        return write_bag(rig.folder / name, list(messages))
+
+    if lacking == "baseline":
+        baseline, healthy = rig.folder / "b.json", bag("a", record(8, seed=9), efforts=False)
+        assert main(["baseline", str(rig.config), str(healthy), "-o", str(baseline)]) == 0
+    result = rig.replay(bag("b", record(3), efforts=lacking == "baseline"), baseline=baseline)
+    assert seconds_in(result, "healthy") == 0
+    assert blind_spots(result)["hip/effort, knee/effort"]["smallest_fault"] == ""
+
+
+def test_in_motion_unlike_the_baselines_it_says_what_would_still_show(rig, undiagnosed):
+    def gentle(action):
+        return action / 10
+
+    baseline = rig.baseline(record(30, seed=9, garble=gentle))
+    result = rig.replay(record(6), baseline=baseline)
+    assert seconds_in(result, "healthy") < 0.5
+    size, _, joint = blind_spots(result)["the dynamics"]["smallest_fault"].partition(" N m at ")
+    assert joint in ("hip", "knee")
+
+    def push(model, data, time):
+        data.qfrc_applied[("hip", "knee").index(joint)] = 3 * float(size) * (time > 3)
+
+    assert causes(rig.replay(record(6, alter=push), baseline=baseline))[-1:] == ["unknown"]
+
+
+def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(rig, undiagnosed):
+    def state_with(**actuators):
+        return rig.configure(actuators=actuators).replay(record(8))["states"][-1]["state"]
+
+    assert state_with(kp=[2000, 10], kd=[1, 0.5]) == "limited"
+    assert state_with(kp=[20, 14], kd=[1, 0.5]) == "healthy"
+
+
+def test_a_mode_whose_checks_do_not_exist_is_not_healthy(rig, baseline):
+    result = rig.configure(modes={"on": {"checks": ["policy"]}}).replay(
+        record(2), baseline=baseline
+    )
+    assert [span["state"] for span in result["states"]] == ["limited"]

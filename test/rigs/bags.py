@@ -22,13 +22,13 @@ class BagMessage(NamedTuple):
     raw: bytes
 
 
-def leg_messages(rows, namespace="", stamp=lambda time: time):
+def leg_messages(rows, namespace="", stamp=lambda time: time, *, efforts=True):
     """What the leg would have published. ``stamp`` turns a state's time in ns into its header's."""
     last_goal = None
     for i, row in enumerate(rows):
         time = EPOCH + round(row[0] * 1e9)
         position, velocity, effort, command, goal = row[1:].reshape(5, 2)
-        raw = wire.joint_state(stamp(time), JOINTS, position, velocity, effort)
+        raw = wire.joint_state(stamp(time), JOINTS, position, velocity, effort if efforts else ())
         yield BagMessage(f"{namespace}/joint_states", wire.JOINT_STATE, time, raw)
         if goal.tolist() != last_goal:
             last_goal = goal.tolist()

@@ -22,7 +22,7 @@ RULES = {
         label=Label.CONTACT,
         meaning="The base tilts by over 1 rad, the legs have given way, or `episodes.fall` holds.",
         remedy="Stop the robot.",
-        explained_by=("white_noise", "wrong_axes"),
+        explained_by=("white_noise",),
     ),
     "unchanging": _vital(
         scope=Scope.READINGS,
@@ -65,6 +65,7 @@ RULES = {
         kind=Kind.CHANGE,
         cause="unresponsive",
         label=Label.DYNAMICS,
+        onset=0.3,  # So that legs which give way are reported as a fall.
         meaning="A joint or a wheeled base does not follow its commands at all.",
         remedy="Stop the robot, and look for a motor that is off or something in the way.",
         explained_by=(*_DEAD_READINGS, "fall", "change"),

@@ -10,19 +10,23 @@ from gap_monitor.utils.rotations import wrapped
 #: most steps are over NOISE_STEP. WRAPS is 1 for an angle that wraps.
 LOWEST, HIGHEST, LONGEST_STEP, TOP_SPEED, NOISE_STEP, WRAPS = range(6)
 #: Columns of ``tracks``, which has a row for each channel. RECENT starts its last three distinct
-#: readings, newest first. DISTANCES starts the mean distances of a reading from each of those.
+#: readings, newest first. DISTANCES starts a reading's mean squared distances from those.
 #: LARGE_SHARE is the share of steps over NOISE_STEP. IS_NOISE is 0 or 1. CHANGES counts the
-#: distinct readings, and READ_AT is the time of the last reading.
-RECENT, DISTANCES, LARGE_SHARE, IS_NOISE, CHANGES, READ_AT, TRACK_SIZE = 0, 3, 6, 7, 8, 9, 10
+#: distinct readings, and STEADY those since the last outlier. READ_AT is the last reading's time.
+RECENT, DISTANCES, LARGE_SHARE, IS_NOISE, CHANGES, STEADY, READ_AT = 0, 3, 6, 7, 8, 9, 10
+TRACK_SIZE = 11
 LAGS = 3
 
-#: The means follow about this many samples, and noise is judged from as many on.
+#: The means follow about this many samples, and need as many after the start or an outlier.
 NOISE_SAMPLES = 12
 #: White noise is equally far from each earlier reading, whatever the lag. For a sine wave of any
-#: frequency, the largest of the three mean distances is at least 1.41 times the smallest.
+#: frequency, the largest of the three rms distances is at least 1.41 times the smallest.
 WHITE_RATIO = 1.25
 #: The readings are a signal again at this ratio. For slow motion it is 3.
 SIGNAL_RATIO = 2.2
+#: A distance counts as at most this many times its rms, since one leap is equally far from each
+#: earlier reading too.
+OUTLIER_RATIO = 3.0
 #: The shares of large steps at which noise begins, and at which it ends.
 NOISY_SHARE = 0.6
 QUIET_SHARE = 0.2
@@ -36,16 +40,21 @@ def _follow_noise(value: float, limits: Floats, track: Floats) -> None:
         for lag in range(LAGS):
             step = value - track[RECENT + lag]
             distance = abs(wrapped(step) if limits[WRAPS] else step)
-            track[DISTANCES + lag] += gain * (distance - track[DISTANCES + lag])
+            mean_square = track[DISTANCES + lag]
+            largest = OUTLIER_RATIO**2 * max(mean_square, limits[NOISE_STEP] ** 2)
+            track[DISTANCES + lag] += gain * (min(distance**2, largest) - mean_square)
+            if distance**2 > largest:
+                track[STEADY] = 0
             if lag == 0:
                 track[LARGE_SHARE] += gain * ((distance > limits[NOISE_STEP]) - track[LARGE_SHARE])
     for lag in range(LAGS - 1, 0, -1):
         track[RECENT + lag] = track[RECENT + lag - 1]
     track[RECENT] = value
     track[CHANGES] += 1
-    if track[CHANGES] >= LAGS + NOISE_SAMPLES:
+    track[STEADY] += 1
+    if track[CHANGES] >= LAGS + NOISE_SAMPLES and track[STEADY] > NOISE_SAMPLES:
         distances = track[DISTANCES : DISTANCES + LAGS]
-        ratio = distances.max() / distances.min()
+        ratio = math.sqrt(distances.max() / distances.min())
         if track[LARGE_SHARE] > NOISY_SHARE and ratio < WHITE_RATIO:
             track[IS_NOISE] = 1.0
         elif track[LARGE_SHARE] < QUIET_SHARE or ratio > SIGNAL_RATIO:

@@ -11,7 +11,7 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage
-from gap_monitor.checks.vitals.servos import PositionServos
+from gap_monitor.checks.vitals.servos import TRACKING_TOLERANCE, PositionServos
 from gap_monitor.checks.vitals.window import LONGEST_LAG, MEMORY, MeanWindow, MeanWindowState
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats
@@ -25,6 +25,8 @@ CLOSING_SPEED = 0.1
 #: ``STUCK_SHARE`` of that, even ``LONGEST_LAG`` later.
 STUCK_SWING = 0.3
 STUCK_SHARE = 0.1
+#: Where two clocks differ, a joint may seem to move this many s before its target.
+LONGEST_LEAD = 0.2
 #: A robot moves by itself if all its targets stay put, and its joints' distances from them grow by
 #: this many rad in all, within ``MEMORY``. A shove on a soft leg gives about half of that.
 WANDERING_TRAVEL = 1.0
@@ -146,7 +148,7 @@ class TrackingCheck(Check):
         if not self._window.spans(2 * LONGEST_LAG):
             return np.zeros(len(self._units), bool)
         swings = np.ptp(self._last(2 * LONGEST_LAG, before=LONGEST_LAG)[0], axis=0)
-        travels = np.ptp(self._last(2 * LONGEST_LAG)[1], axis=0)
+        travels = np.ptp(self._last(2 * LONGEST_LAG + LONGEST_LEAD)[1], axis=0)
         if self._is_floating:  # The ground holds some joints of a standing robot, but never all.
             travels[:] = travels.max()
         is_stuck: Flags = (swings > STUCK_SWING) & (travels < STUCK_SHARE * swings)
@@ -200,7 +202,7 @@ class TrackingCheck(Check):
                 if not 0 < slope < WRONG_UNIT_SLOPE:
                     text = f"{joint} moves {slope:.2g} times as far as it is commanded"
                     return Finding("wrong_scale", joint, text, slope)
-                if max(slope, 1 / slope) < SLOPE_TOLERANCE:
+                if max(slope, 1 / slope) < SLOPE_TOLERANCE and abs(offset) > TRACKING_TOLERANCE:
                     text = f"{joint} follows its commands, but reads {offset:+.2g} {unit} off them"
                     return Finding(
                         "wrong_zero", joint, text, offset, unit, rivals=("action_offset",)
