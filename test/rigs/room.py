@@ -147,7 +147,8 @@ class Room:
     """The robot drives a circle at ``speed`` m/s and ``yaw_rate`` rad/s.
 
     ``fault(ranges, azimuths, rng)`` changes the ranges, in m. ``extra`` is the MJCF of a geom that
-    the monitor's scene lacks. Both start at ``onset``, and the geom goes at ``extra_until``, in s.
+    the monitor's scene lacks. Both start at ``onset``, by default ONSET, and the geom goes at
+    ``extra_until``, in s.
     """
 
     def __init__(
@@ -159,11 +160,11 @@ class Room:
         yaw_rate=0.5,
         speed=0.4,
         seed=0,
-        onset=ONSET,
+        onset=None,
         extra_until=math.inf,
     ):
         self.kind = kind
-        self.onset = onset
+        self.onset = ONSET if onset is None else onset
         self.extra_until = extra_until
         self.fault = fault
         self.yaw_rate = yaw_rate
