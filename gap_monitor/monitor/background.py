@@ -97,6 +97,8 @@ class Background:
             scheduler.recent.interrupt()
             return
         scheduler.recent.note(inputs.frame, inputs.twin.estimate)
+        if detector.is_alarmed and not detector.has_shown:  # There is nothing to diagnose yet.
+            return
         if surge := detector.surge:
             scheduler.note_surge(surge.time / SECOND)
         now, gaps = (

@@ -129,6 +129,11 @@ class DynamicsCheck(Check):
         return self._alarm.is_on
 
     @property
+    def has_shown(self) -> bool:
+        """Whether the present change has shown in this run, and is not just a restored one."""
+        return self._retest.state.seconds > 0
+
+    @property
     def surge(self) -> Surge | None:
         """When the present change last grew or spread suddenly, if it has."""
         return self._surge.state.last if self.is_alarmed else None

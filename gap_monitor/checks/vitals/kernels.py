@@ -21,7 +21,7 @@ LAGS = 3
 NOISE_SAMPLES = 12
 #: White noise is equally far from each earlier reading, whatever the lag. For a sine wave of any
 #: frequency, the largest of the three rms distances is at least 1.41 times the smallest.
-WHITE_RATIO = 1.25
+WHITE_RATIO = 1.2
 #: The readings are a signal again at this ratio. For slow motion it is 3.
 SIGNAL_RATIO = 2.2
 #: A distance counts as at most this many times its rms, since one leap is equally far from each
