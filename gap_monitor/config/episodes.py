@@ -97,7 +97,9 @@ class EpisodesConfig(ConfigSection):
     )
     collision: Conditions = Field(default=(), description="Conditions that count as a collision.")
     fall: Conditions = Field(
-        default=(), description="Conditions that count as a fall. Default: a tilt of over 1 rad."
+        default=(),
+        description="Conditions that count as a fall, in episodes and for the alert `fall`. "
+        "Default: a tilt of over 1 rad.",
     )
     safety_stop: Conditions = Field(
         default=(), description="Conditions that count as a safety stop."
@@ -118,7 +120,8 @@ class EpisodesConfig(ConfigSection):
     disk_limit: Number = Field(
         default=2000.0,
         ge=1,
-        description="The space for replays, in MB. The oldest without alerts are deleted first.",
+        description="The space for this robot's replays, in MB. The oldest without alerts are "
+        "deleted first. The `save` service may fill half as much again.",
     )
 
     @property

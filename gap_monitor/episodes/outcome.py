@@ -3,14 +3,12 @@
 import math
 from dataclasses import dataclass, field
 
+from gap_monitor.checks.vitals.fall import FALLEN_TILT
 from gap_monitor.episodes.task import EVENTS, Task
 from gap_monitor.signals.conditions import Predicate
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: The tilt in rad beyond which the base has fallen, unless the config has a rule for falls. That is
-#: 57 degrees, well beyond what a robot leans in normal work.
-FALLEN_TILT = 1.0
 #: Tolerance in s on ``episodes.hold``, because a sum of tick lengths may fall just short of it by
 #: rounding.
 HOLD_ROUNDING = 1e-9

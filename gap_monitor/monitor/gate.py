@@ -74,6 +74,9 @@ class InputGate:
             findings.append(Finding("degraded", "monitor", text))
         breaks_continuity = not is_valid or frame.jumped or mode_changed
         coverage = _SHED if frame.shed else _COVERAGE
+        is_switched_off = not (self.modes.enabled or self.modes.paused)
+        if unheard := self._validator.unheard(frame, is_switched_off=is_switched_off):
+            coverage = coverage._replace(untested=frozenset(unheard))
         return Admission(CheckResult(findings, coverage), is_valid, mode_changed, breaks_continuity)
 
     def _count(self, frame: Frame) -> None:

@@ -13,9 +13,10 @@ from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.health import health_of
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_logs
+from gap_monitor.signals.requests import Pause, Resume
 from rigs.bags import leg_messages, write_bag
 from rigs.leg import Rig, causes, column, record
-from rigs.verdicts import seconds_in
+from rigs.verdicts import frames_of, seconds_in, watch
 
 
 @pytest.fixture(scope="module")
@@ -177,3 +178,11 @@ def test_a_mode_whose_checks_do_not_exist_is_not_healthy(rig, baseline):
         record(2), baseline=baseline
     )
     assert [span["state"] for span in result["states"]] == ["limited"]
+
+
+def test_a_pause_does_not_end_the_alert_on_a_topic_that_stays_silent(rig):
+    messages = list(leg_messages(record(4)))
+    heard = [m for m in messages if m.topic != "/commands" or m.time < messages[0].time + 1e9]
+    frames = frames_of(rig.setup(), write_bag(rig.folder / "bag", heard))
+    (alert,), _ = watch(rig.setup(), frames, {2: Pause(), 3: Resume()})
+    assert (alert.cause, alert.end) == ("sensor_stale", None)

@@ -14,6 +14,7 @@ class InputValidator:
     def __init__(self, sources: Sequence[SourceConfig]) -> None:
         self._topics = [source.topic for source in sources]
         self._timeouts = [source.stale_after for source in sources]
+        self._is_state = [source.GROUP == "state" for source in sources]
 
     def problems(self, frame: Frame, seconds_watched: float) -> list[Finding]:
         """The findings that keep the frame from being judged.
@@ -37,3 +38,17 @@ class InputValidator:
         if silent:
             findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
         return findings
+
+    def unheard(self, frame: Frame, *, is_switched_off: bool) -> list[tuple[str, str]]:
+        """The rule and topic of each silence that goes on, even if it raises no alert just now.
+
+        A robot that is switched off is meant to get no commands, so only its state counts.
+        """
+        sources = zip(self._topics, self._timeouts, self._is_state, strict=True)
+        return [
+            ("stale", topic)
+            for (topic, timeout, is_state), age in zip(
+                sources, frame.topics.ages.tolist(), strict=True
+            )
+            if timeout is not None and not age <= timeout and (is_state or not is_switched_off)
+        ]

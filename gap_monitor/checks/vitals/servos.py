@@ -1,5 +1,7 @@
 """The joints that take position commands, and how far a healthy one may be from its target."""
 
+import re
+
 import mujoco
 import numpy as np
 
@@ -13,10 +15,20 @@ TRACKING_TOLERANCE = 0.25
 LOAD_MARGIN = 2.0
 #: A stiffness below this, in N m/rad, means that the joint is left limp on purpose.
 LIMP_STIFFNESS = 1e-3
+#: Joints with such a name are taken for grippers, even if the config does not list them.
+GRIPPER_NAME = re.compile("grip|finger|thumb|knuckle|jaw|claw", re.IGNORECASE)
+
+
+def free_joints(robot: Robot) -> set[str]:
+    """The joints that should reach their commands: all but grippers, which a grasp holds back."""
+    judged = {signal.name.rpartition("/")[0] for signal in robot.signals if signal.force_unit}
+    return {
+        joint for joint in robot.layout.joints if joint in judged and not GRIPPER_NAME.search(joint)
+    }
 
 
 class PositionServos:
-    """A robot's position servos, but for its grippers, which a grasp holds off their targets.
+    """A robot's position servos, but for its grippers.
 
     Attributes:
         joints: Their names. All arrays are (servos,), in this order.
@@ -26,11 +38,9 @@ class PositionServos:
 
     def __init__(self, robot: Robot) -> None:
         layout, actuators, model = robot.layout, robot.actuation.joints, robot.model
-        judged = {signal.name for signal in robot.signals if signal.force_unit}
+        judged = {f"{joint}/position" for joint in free_joints(robot)}
         judged -= {layout.state[c] for c in robot.ignored}
-        chosen = [
-            i for i, name in enumerate(actuators.actions) if name in judged and "/position" in name
-        ]
+        chosen = [i for i, name in enumerate(actuators.actions) if name in judged]
         names = [actuators.actions[i] for i in chosen]
         self.joints = [name.rpartition("/")[0] for name in names]
         self.position_columns = layout.columns("state", names)

@@ -7,6 +7,7 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.vitals.servos import free_joints
 from gap_monitor.checks.vitals.stimuli import MOVING_SPANS
 from gap_monitor.checks.vitals.window import LONGEST_LAG, MeanWindow, MeanWindowState
 from gap_monitor.twin.robot import Robot
@@ -35,7 +36,8 @@ class SpeedsState(ComponentState):
 def speed_axes(robot: Robot, *, is_steered: bool) -> list[str]:
     """The velocities that are both commanded and measured in the same axes."""
     layout = robot.layout
-    names = [name for name in robot.actuation.joints.actions if name.endswith("/velocity")]
+    names = [f"{joint}/velocity" for joint in layout.joints if joint in free_joints(robot)]
+    names = [name for name in names if name in robot.actuation.joints.actions]
     if robot.drive and "base/linear_velocity" not in layout.world:
         # A steered base cannot turn on the spot, whatever it is told.
         names += robot.drive.commands[: 1 if is_steered else 2]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gap_monitor.checks.vitals.servos import free_joints
 from gap_monitor.twin.robot import Robot
 
 #: By the quantity that is commanded: how far a command must vary to move a joint or a base for
@@ -70,7 +71,7 @@ def stimuli_of(robot: Robot) -> Iterator[Stimulus]:
 def _joint_spans(robot: Robot) -> Iterator[tuple[int, float]]:
     """The command column of each joint but the grippers, and the span that moves that joint."""
     servos, model = robot.actuation.joints, robot.model
-    judged = {signal.name.rpartition("/")[0] for signal in robot.signals if signal.force_unit}
+    judged = free_joints(robot)
     for column, (action, actuator) in enumerate(zip(servos.actions, servos.ids, strict=True)):
         joint, _, quantity = action.rpartition("/")
         if joint not in judged:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from gap_monitor.episodes.outcome import FALLEN_TILT
+from gap_monitor.checks.vitals.fall import FALLEN_TILT
 from gap_monitor.episodes.solo import SoloRollout, readings_by_name, resting_state
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.policy.contract import PolicyError

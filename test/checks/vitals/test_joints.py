@@ -129,3 +129,12 @@ def test_a_joint_at_rest_is_no_fault_whether_it_reads_noise_or_one_value(rig, st
 def test_a_servo_that_is_half_a_second_late_still_answers(rig):
     alerts = rig.replay(record(12, delay=50))["alerts"]
     assert [alert["cause"] for alert in alerts if alert["level"] == "error"] == []
+
+
+@pytest.mark.parametrize(("name", "grippers"), [("knee", ["knee"]), ("left_finger", [])])
+def test_a_gripper_may_be_held_off_its_target(rig, name, grippers):
+    model = rig.folder / "leg.xml"
+    model.write_text(model.read_text().replace("knee", name))
+    log = rig.log(spoilt("one frozen", seconds=4))
+    log.write_text(log.read_text().replace("knee", name))
+    assert rig.configure(grippers=grippers).replay(log)["alerts"] == []
