@@ -17,14 +17,14 @@ WATCH_PERIOD = 0.25
 IDLE_BEAT = b"i"
 STEP_BEAT = b"s"
 #: A silent worker stands still if it uses less than ``MIN_CPU_TIME`` s in ``STANDSTILL_LOOKS``
-#: looks. That is half a percent of a core for 3 s, so the alert comes within 5 s. Looks are counted
-#: in place of seconds, so that a pause of the node itself does not count.
+#: looks. That is under 2% of a core, too little to keep up, for 3 s, so the alert comes within 5 s.
+#: Looks are counted in place of seconds, so that a pause of the node itself does not count.
 STANDSTILL_LOOKS = 12
-MIN_CPU_TIME = 0.015
+MIN_CPU_TIME = 0.055
 #: The CPU time, in s, after which a job's step, a whole job and the start-up count as endless. Each
 #: is over ten times what it takes for a legged robot; a start-up may have to compile the kernels.
 STEP_CPU_LIMIT = 3.0
-JOB_CPU_LIMIT = 60.0
+JOB_CPU_LIMIT = 120.0
 START_CPU_LIMIT = 600.0
 
 

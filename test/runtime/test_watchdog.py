@@ -31,7 +31,7 @@ def first_stall(share, *, is_runnable=True, first=IDLE_BEAT, beats=b"", patience
     [
         (Stall.STOPPED, {"share": 0, "is_runnable": False}),
         (Stall.STOPPED, {"share": 0, "is_runnable": False, "first": b""}),
-        (Stall.STARVED, {"share": 0.003}),
+        (Stall.STARVED, {"share": 0.014}),
         (Stall.ENDLESS, {"share": 1}),
     ],
 )
@@ -56,7 +56,7 @@ def test_honest_work_is_no_stall(worker):
 
 
 def test_a_job_of_endlessly_many_steps_is_found():
-    assert first_stall(1, beats=STEP_BEAT, seconds=70)[0] is Stall.ENDLESS
+    assert first_stall(1, beats=STEP_BEAT, seconds=130)[0] is Stall.ENDLESS
 
 
 def test_the_kernel_says_that_this_process_runs():
