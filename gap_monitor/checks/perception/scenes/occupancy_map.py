@@ -118,7 +118,7 @@ def _read_metadata(path: Path) -> _MapMetadata:
             ),
             free_threshold=_bounded_number(keys.get("free_thresh", DEFAULT_FREE_THRESHOLD)),
             negate=str(keys.get("negate")).lower() in ("1", "true"),
-            mode=str(keys.get("mode")).lower(),
+            mode=str(keys.get("mode") or "trinary").lower(),
         )
         if metadata.resolution < MIN_RESOLUTION:
             raise ValueError("the resolution is too fine")
@@ -126,6 +126,8 @@ def _read_metadata(path: Path) -> _MapMetadata:
         raise InputError(
             f"{path} is no Nav2 map: it needs image, resolution, and origin as [x, y, yaw]"
         ) from None
+    if metadata.mode not in ("trinary", "scale", "raw"):
+        raise InputError(f"{path}: mode {metadata.mode[:40]!r} is not trinary, scale or raw")
     return metadata
 
 

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from gap_monitor.checks.perception.scenes.occupancy_map import OccupancyMap
+from gap_monitor.utils.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -19,3 +20,9 @@ def test_the_mode_says_in_any_case_whether_grey_is_unknown(tmp_path, mode, dista
     )
     hits = OccupancyMap(tmp_path / "map.yaml").cast(np.array([0.1, 0.5, 0.3]), np.eye(3)[:1], 5.0)
     assert hits.ranges[0] == pytest.approx(distance, nan_ok=True)
+
+
+def test_an_unknown_mode_is_refused(tmp_path):
+    (tmp_path / "map.yaml").write_text("{image: a.pgm, resolution: 1, origin: [0, 0, 0], mode: x}")
+    with pytest.raises(InputError, match="mode 'x' is not"):
+        OccupancyMap(tmp_path / "map.yaml")
