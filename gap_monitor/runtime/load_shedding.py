@@ -12,9 +12,11 @@ import numpy as np
 from gap_monitor.signals.requests import Request, SetDegraded
 
 #: Seconds that the node may spend on one poll's frames. Past this it degrades or, if it is degraded
-#: already, sheds the remaining frames. This bounds the backlog. The slowest frame is not counted,
-#: as a pause of the process, which is no load, falls into one frame.
+#: already, sheds the remaining frames. This bounds the backlog.
 POLL_BUDGET = 0.5
+#: A frame that takes over this many s is taken to hold a pause of the process, which is no load. So
+#: the longest such frame of a poll does not count against the budget.
+MIN_PAUSE = 0.2
 #: The window, in s, over which the load (the share of time spent working) is measured.
 LOAD_WINDOW = 0.5
 #: The node degrades once the load has exceeded ``FULL_LOAD`` for ``FULL_WINDOWS`` windows in a row,
@@ -46,17 +48,18 @@ class LoadShedder:
         self._recovery_wait = MIN_RECOVERY_WAIT
         self._slept = 0.0  # Seconds slept in the current load window.
         self._full_windows = 0
-        self._asked_at, self._slowest_frame = now, 0.0
+        self._asked_at, self._pause = now, 0.0
 
     def begin_poll(self, now: float) -> None:
         self._deadline = now + POLL_BUDGET
-        self._asked_at, self._slowest_frame = now, 0.0
+        self._asked_at, self._pause = now, 0.0
 
     def must_shed(self, now: float) -> bool:
         """Whether the poll's next frame cannot be judged in time, even degraded."""
-        self._slowest_frame = max(self._slowest_frame, now - self._asked_at)
+        if now - self._asked_at > MIN_PAUSE:
+            self._pause = max(self._pause, now - self._asked_at)
         self._asked_at = now
-        is_late = now - self._slowest_frame > self._deadline
+        is_late = now - self._pause > self._deadline
         if is_late and not self.is_degraded:
             self._degrade(now)
             self.begin_poll(now)

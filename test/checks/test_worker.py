@@ -22,10 +22,10 @@ class Run:
     """The leg under a monitor with no baseline, whose worker does as it is told."""
 
     def __init__(self, rig):
-        self.setup = setup = rig.setup("detector.learning_time=3")
+        self.setup = setup = rig.setup()
         self.worker = FakeWorker(setup)
         self.monitor = build_monitor(setup, executor=self.worker, sensor_watch=None)
-        log = open_logs([rig.log(record(7))], setup.config, self.monitor.layout)[0]
+        log = open_logs([rig.log(record(12))], setup.config, self.monitor.layout)[0]
         self.frames, self.ticks = log.frames(), []
 
     def advance(self, seconds, condition, *requests):
@@ -42,11 +42,11 @@ def test_a_failing_worker_is_reported_until_it_works_and_a_replay_agrees(rig, co
     run = Run(rig)
     assert run.advance(1, WorkerCondition.WORKING) == ("learning", [])
     causes = ["worker_down"] if condition in FAILURES else []
-    assert run.advance(3, condition) == ("limited", causes)
+    assert run.advance(7, condition) == ("limited", causes)
     intake = Intake(run.setup.config, run.monitor.layout)
     summary = statuses(run.monitor, intake, run.ticks[-1].frame)["summary"]
     assert (summary.level, "worker" in summary.message) == (StatusLevel.WARN, True)
-    assert run.advance(2, WorkerCondition.WORKING) == ("healthy", [])
+    assert run.advance(3, WorkerCondition.WORKING) == ("healthy", [])
 
     replayed = build_monitor(run.setup, executor=None, sensor_watch=None)
     assert [replayed.step(tick.frame).alerts for tick in run.ticks] == [
@@ -69,7 +69,7 @@ def test_a_restored_alert_ends_only_once_the_new_worker_works(rig):
 
 def test_a_fit_in_flight_does_not_survive_a_relearn(rig):
     run = Run(rig)
-    run.advance(4, WorkerCondition.BEHIND)
+    run.advance(8, WorkerCondition.BEHIND)
     assert run.monitor.background.learning_progress == 1
     run.advance(0.1, WorkerCondition.BEHIND, Relearn())
     assert run.advance(1, WorkerCondition.WORKING) == ("learning", [])

@@ -51,14 +51,15 @@ def recorded_frames(setup, out):
 
 
 def finds_fault_or_sheds(alerts, start):
-    """Whether a change alert is open within 2 s of a fault, or the monitor says that it was blind.
+    """Whether a change alert is open within 2 s of a fault, or ticks were shed by then.
 
-    A stand-in runs in real time, so on a full computer the monitor cannot judge it.
+    A stand-in runs in real time, so on a full computer the monitor can neither learn nor judge it.
     """
     return any(
-        alert["start"] < start + 2 and (alert["end"] or math.inf) > start
+        "cannot keep up" in alert["message"]
+        or (alert["kind"] == "change" and (alert["end"] or math.inf) > start)
         for alert in alerts
-        if alert["kind"] == "change" or "cannot keep up" in alert["message"]
+        if alert["start"] < start + 2
     )
 
 
