@@ -53,8 +53,6 @@ def planted(name, *values):
         planted("crazyflie", "state", "base/", frozen),
         planted("crazyflie", "state", "base/", noise),
         planted("crazyflie", "command", "throttle", zero),
-        planted("crazyflie", "state", "orientation", shifted_quaternion(1)),
-        planted("crazyflie", "state", "orientation", shifted_quaternion(-1)),
     ],
 )
 def test_dead_signals_raise_an_error_and_are_never_healthy(
@@ -65,6 +63,20 @@ def test_dead_signals_raise_an_error_and_are_never_healthy(
         alerts, states = watch(setup, edited(setup, frames, group, text, edit))
         assert any(alert.level == "error" for alert in alerts)
         assert "healthy" not in states_between(states)
+
+
+@pytest.mark.xdist_group("crazyflie")
+@pytest.mark.parametrize("shift", [1, -1])
+def test_a_quaternion_in_the_wrong_order_is_named_and_doubted_from_the_first_turn(
+    data, undiagnosed, shift
+):
+    _, setup, frames = healthy_run("crazyflie")
+    alerts, states = watch(
+        setup, edited(setup, frames, "state", "orientation", shifted_quaternion(shift))
+    )
+    assert ("sensor_frame", "error") in [(alert.cause, alert.level) for alert in alerts]
+    take_off = min(time for time, state in states.items() if state != "paused")
+    assert "healthy" not in states_between(states, take_off + 1)
 
 
 @pytest.mark.xdist_group("go1")

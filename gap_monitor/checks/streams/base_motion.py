@@ -6,7 +6,7 @@ import numpy as np
 
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
-from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage, Untestable
+from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.streams.kernels import (
     BASE_SUMS,
     BASE_VECTORS,
@@ -70,6 +70,7 @@ CONSTANT_GROWTH = 0.07
 #: Rows of ``BaseMotionState.scale_fits``.
 GYRO_FIT, DECLARED_FRAME_FIT, OTHER_FRAME_FIT = range(3)
 
+_ORDER_IN_DOUBT = BlindSpot("the orientation", "it fits the gyro better in another order")
 _NO_BASE = CheckResult((), Coverage.of())
 
 
@@ -157,7 +158,8 @@ class BaseMotionCheck(Check):
             "sensor_frame": is_fitted and self.has_turned,
         }
         untested = [(rule, "base") for rule, flag in is_tested.items() if not flag]
-        return Coverage.of(Scope.STREAM, Scope.GYRO, untested=untested)
+        doubts = [_ORDER_IN_DOUBT] if self._order.is_in_doubt else []
+        return Coverage.of(Scope.STREAM, Scope.GYRO, blind_spots=doubts, untested=untested)
 
     def _close_window(self, seconds: float) -> None:
         state, sums = self.state, self.state.sums

@@ -61,6 +61,12 @@ class QuaternionOrder:
     def is_tested(self) -> bool:
         return self.state.windows >= MIN_WINDOWS
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether another order has fitted far better, even if on too few windows to be sure."""
+        declared, *others = self.state.errors.tolist()
+        return bool(declared > max(WRONG_ERROR, ADVANTAGE * min(others)))
+
     def reset(self) -> None:
         self.state.start_angles[:] = np.nan
 
@@ -72,7 +78,7 @@ class QuaternionOrder:
             state.windows += 1
             state.errors += (errors - state.errors) / min(state.windows, WINDOWS)
             declared, *others = state.errors.tolist()
-            if self.is_tested and declared > max(WRONG_ERROR, ADVANTAGE * min(others)):
+            if self.is_tested and self.is_in_doubt:
                 state.is_wrong = True
             elif declared < min(others):
                 state.is_wrong = False

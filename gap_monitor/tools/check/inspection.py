@@ -46,6 +46,7 @@ class DataInspection:
         self._alerts: dict[int, Alert] = {}
         self._unfit_ids: set[int] = set()  # Of the alerts that no healthy robot can have.
         self._message_counts = np.zeros(len(setup.config.sources))
+        self._has_come = np.zeros(len(setup.config.sources), bool)
         self._seconds = 0.0  # Time from the first state sample to the last.
         #: By group, (2, signals): the lowest and the highest value so far.
         self._extremes = {
@@ -56,6 +57,7 @@ class DataInspection:
         for frame in frames:
             self._alerts |= {alert.id: alert for alert in self.monitor.step(frame).alerts}
             self._unfit_ids.update(alert.id for alert in self.monitor.alerts.ruling_out_health)
+            self._has_come |= frame.topics.counts > 0
             if self._seconds or frame.time:  # Rates leave out messages from before time 0.
                 self._message_counts += frame.topics.counts
             if frame.has_state:
@@ -101,10 +103,11 @@ class DataInspection:
 
     def _rate_items(self) -> Iterator[PreflightItem]:
         config = self._setup.config
-        for source, count in zip(config.sources, self._message_counts.tolist(), strict=True):
+        for i, source in enumerate(config.sources):
+            count = float(self._message_counts[i])
             rate = count / max(self._seconds, 1e-9)
             topic = f"{source.topic} ({source.GROUP})"
-            if not count and source.GROUP in ("state", "command"):
+            if not self._has_come[i] and source.GROUP in ("state", "command"):
                 is_of_object = getattr(source, "body", "base") != "base"  # It may be out of sight.
                 level = ItemLevel.WARNING if is_of_object else ItemLevel.PROBLEM
                 remedy = "Check the topic's name, and that the robot is under control."

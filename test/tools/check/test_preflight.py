@@ -1,5 +1,6 @@
 """``init`` and ``check``, from the command line."""
 
+import numpy as np
 import pytest
 
 from rigs.bags import leg_messages
@@ -68,3 +69,10 @@ def test_bad_input_is_status_2(rig, tool, words, answer):
     assert code == 2
     assert answer in output
     assert not (rig.folder / "a.yaml").exists()
+
+
+def test_a_robot_that_holds_one_target_passes(rig, tool):
+    rows = record(1)
+    rows[:, 1:] = np.random.default_rng(0).normal(0, 3e-6, rows[:, 1:].shape)
+    rows[:, column("u_hip") :] = 0
+    assert tool("check", rig.configure(command={"topic": "commands"}).config, rig.log(rows))[0] == 0
