@@ -46,13 +46,15 @@ SERVICE_PERIOD = 0.19
 DIAGNOSTICS_PERIOD = 1.0
 #: Added to the process's nice value, so that the robot's controller gets the CPU first.
 NICENESS = 5
+#: rcl would write its log file on the tick. The lines still go to the console and to ``/rosout``.
+_NO_LOG_FILE = ("--ros-args", "--disable-external-lib-logs", "--")
 
 
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
     """Run the node until a signal stops it. ``relearn`` ignores the last run's baseline."""
     lower_priority(NICENESS)
     with (
-        running("gap_monitor", ros_args) as (node, stop),
+        running("gap_monitor", [*_NO_LOG_FILE, *ros_args]) as (node, stop),
         closing(NodeFolder(setup, out, node.get_namespace(), relearn=relearn)) as folder,
         closing(Worker(folder.setup, _sensor_service(folder.setup, ros_args))) as worker,
     ):

@@ -13,7 +13,7 @@ from gap_monitor.checks.dynamics.sampling import is_moving
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.parts.base import Signal
 from gap_monitor.twin.predictor import Prediction
-from gap_monitor.twin.residuals import FORCE, HOLD_RESIDUAL, RESIDUAL
+from gap_monitor.twin.residuals import CONSTANT, FORCE, HOLD_RESIDUAL, RESIDUAL, TOTAL_SPEED
 from gap_monitor.utils.jit import Floats, Ints, kernel
 from gap_monitor.utils.state import ComponentState
 
@@ -55,7 +55,8 @@ def present_sigmas(
 @dataclass
 class DetectorCoverageState(ComponentState):
     seen_at: Ints  # (channels,) ns: when each last had a residual. -1 if it never had.
-    #: (2, channels): the recent squared errors in motion, of the twin and of "nothing changes".
+    #: (4, channels): recent sums of squares in motion. The first two are of the errors of the twin
+    #: and of "nothing changes", and the others of the residual force and of its excess.
     squared_errors: Floats
     reviews_in_motion: int = 0
     reviewed_at: int = 0  # ns
@@ -67,7 +68,7 @@ class DetectorCoverage:
     def __init__(self, signals: Sequence[Signal], horizon: float) -> None:
         self._signals = signals
         self._missing_after = max(MISSING_AFTER, nanoseconds(MISSING_HORIZONS * horizon))
-        self.state = DetectorCoverageState(np.full(len(signals), -1), np.zeros((2, len(signals))))
+        self.state = DetectorCoverageState(np.full(len(signals), -1), np.zeros((4, len(signals))))
         self._blind_spots: tuple[BlindSpot, ...] | None = None
 
     def note(self, time: int, features: Floats) -> None:
@@ -97,7 +98,7 @@ class DetectorCoverage:
         if time - state.reviewed_at >= REVIEW_PERIOD:
             state.reviewed_at, self._blind_spots = time, None
             if is_moving(prediction.features):
-                self._add_errors(prediction.comparison)
+                self._add_errors(prediction, baseline)
         if self._blind_spots is None:
             self._blind_spots = tuple(self._unjudged_channels(time, baseline))
             if why := self._why_less_sensitive(inflation):
@@ -105,9 +106,11 @@ class DetectorCoverage:
                 self._blind_spots += (BlindSpot("the dynamics", why, smallest),)
         return self._blind_spots
 
-    def _add_errors(self, comparison: Floats) -> None:
-        state = self.state
-        errors = comparison[[RESIDUAL, HOLD_RESIDUAL]] ** 2
+    def _add_errors(self, prediction: Prediction, baseline: Baseline) -> None:
+        state, (comparison, features) = self.state, prediction[:2]
+        forces = features[:, FORCE]
+        healthy = (features[:, CONSTANT:TOTAL_SPEED] * baseline.force_coefficients).sum(axis=1)
+        errors = np.array([*comparison[[RESIDUAL, HOLD_RESIDUAL]], forces, forces - healthy]) ** 2
         compared = ~np.isnan(errors).any(axis=0)
         state.squared_errors *= 1 - 1 / SKILL_REVIEWS
         state.squared_errors[:, compared] += errors[:, compared]
@@ -132,10 +135,12 @@ class DetectorCoverage:
     def _why_less_sensitive(self, inflation: float) -> str:
         if inflation >= MAX_COVERED_INFLATION:
             return "the robot moves unlike it did in its baseline"
-        # Published models often lose to "nothing changes" on many channels, and still show faults.
-        twin_errors, hold_errors = self.state.squared_errors
+        # A published model often loses to "nothing changes", and still shows faults. What counts
+        # is the error that is left once the baseline has taken out the healthy force.
+        twin_errors, hold_errors, forces, excesses = self.state.squared_errors
+        has_skill = twin_errors * np.minimum(excesses, forces) < hold_errors * forces
         has_moved = self.state.reviews_in_motion >= MIN_SKILL_REVIEWS
-        if has_moved and not (twin_errors < hold_errors).any():
+        if has_moved and not has_skill.any():
             return 'the twin beats "nothing changes" on no channel'
         return ""
 
