@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := .venv/extras
-PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
+# Three processes for two cores, since the live tests mostly wait for the clock.
+PYTEST := $(BIN)/pytest -n 3 --dist loadgroup
 
 .PHONY: demo test test-data test-extras test-all
 .PHONY: build lint kernels format docs pin setup setup-dev packages-dev clean
@@ -17,8 +18,9 @@ test:
 test-data: setup-dev kernels
 	$(PYTEST) -m data $(ARGS)
 
-# PyTorch takes several GB, so it gets an environment of its own.
-test-extras: packages-dev
+# Dask and PyTorch. PyTorch takes several GB, so it gets an environment of its own.
+test-extras: setup-dev
+	$(BIN)/pytest -m extras test/tools/parallel $(ARGS)
 	test -d $(EXTRAS) || $(BIN)/python -m venv $(EXTRAS)
 	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
 	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)

@@ -169,7 +169,7 @@ def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(rig, undia
     def state_with(**actuators):
         return rig.configure(actuators=actuators).replay(record(8))["states"][-1]["state"]
 
-    assert state_with(kp=[2000, 10], kd=[1, 0.5]) == "limited"
+    assert state_with(kp=5000, kd=1, effort_limit=200) == "limited"
     assert state_with(kp=[20, 14], kd=[1, 0.5]) == "healthy"
 
 

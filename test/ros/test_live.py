@@ -185,7 +185,7 @@ def test_nan_and_a_raising_policy_never_crash_the_node(rig, graph):
     assert {alert["kind"] for alert in alerts} == {"data"}
     assert alerts[0]["cause"] == "policy_error"
     assert "NaN for knee/position" in alerts[1]["message"]
-    assert {state for state, _ in graph.states} <= {"waiting", "stale", "overloaded"}
+    assert {state for state, _ in graph.states} <= {"waiting", "stale", "overloaded", "limited"}
 
 
 def test_a_pause_of_the_node_loses_nothing_of_a_played_bag(rig, graph):

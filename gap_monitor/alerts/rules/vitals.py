@@ -79,6 +79,15 @@ RULES = {
         remedy="Check the command's topic, field and scale, and for another controller.",
         explained_by=(*_DEAD_READINGS, "fall"),
     ),
+    "wrong_order": _vital(
+        scope=Scope.RESPONSE,
+        kind=Kind.STANDING,
+        cause="joint_order",
+        label=Label.CONTRACT,
+        meaning="A joint follows the commands that are meant for another.",
+        remedy="Check the order of the joints in the driver and the config.",
+        explained_by=(*_DEAD_READINGS, "fall"),
+    ),
     "wrong_scale": _vital(
         scope=Scope.RESPONSE,
         kind=Kind.STANDING,

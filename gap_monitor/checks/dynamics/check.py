@@ -95,7 +95,8 @@ class DynamicsCheck(Check):
         )
         channels, period = len(robot.signals), self._sampling.period
         self._alarm = Alarm(period)
-        self._retest = Retest(channels, period)
+        is_driven = [not (robot.base and s.name.startswith("base/")) for s in robot.signals]
+        self._retest = Retest(np.array(is_driven), period)
         self._surge = SurgeDetector(channels, period)
         self._coverage = DetectorCoverage(robot.signals, config.horizon)
         self._blind_spots: tuple[BlindSpot, ...] = ()  # As of the last sample that was judged.

@@ -10,7 +10,7 @@ import numpy as np
 
 from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED
 from gap_monitor.twin.residuals import SPEED, TOTAL_SPEED
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.state import ComponentState
 
 #: A retest needs this share of the mean speed at which the change showed, both of the whole robot
@@ -39,12 +39,13 @@ class RetestState(ComponentState):
 class Retest:
     """Remembers the motion in which a change showed. Samples are ``period`` s apart.
 
-    ``smoothed`` is always the low-passed features, (channels, FEATURES).
+    ``smoothed`` is always the low-passed features, (channels, FEATURES). ``is_driven`` (channels,)
+    marks the joints and wheels, whose own speed matters. That of a floating base is only sway.
     """
 
-    def __init__(self, channels: int, period: float) -> None:
-        self._period = period
-        self.state = RetestState(np.zeros(channels))
+    def __init__(self, is_driven: Flags, period: float) -> None:
+        self._is_driven, self._period = is_driven, period
+        self.state = RetestState(np.zeros(len(is_driven)))
 
     def start(self, total_speed: float = 0.0) -> None:
         """Begin a new change. ``total_speed`` stands in for the motion of one that was not seen."""
@@ -61,7 +62,8 @@ class Retest:
         state, total_speed = self.state, _total_speed(smoothed)
         state.seconds = min(state.seconds + self._period, MEMORY)
         gain = self._period / state.seconds
-        state.speeds += gain * (np.nan_to_num(abs(smoothed[:, SPEED])) - state.speeds)
+        speeds = np.nan_to_num(abs(smoothed[:, SPEED])) * self._is_driven
+        state.speeds += gain * (speeds - state.speeds)
         state.total_speed += gain * (total_speed - state.total_speed)
         state.inflation += gain * (inflation - state.inflation)
         shows_at_rest = fast_score > 1 and not _is_as_fast(total_speed, state.total_speed)

@@ -32,8 +32,8 @@ RISEN_SHARE = 0.55
 ONSET = 0.25
 COLLAPSE_ONSET = 0.6
 ROTOR_ONSET = 0.8
-#: A multirotor that is faster than this, in m/s, is banking and has not crashed.
-FLYING_SPEED = 1.0
+#: A tilted multirotor that moves faster than this, in m/s or rad/s, is banking and has not crashed.
+FLYING_SPEED = 0.15
 #: In a mode without the twin the robot may be getting up. It has this many s to become upright.
 GET_UP_TIME = 10.0
 #: ns between two judgements.
@@ -71,7 +71,10 @@ class FallCheck(Check):
     def __init__(self, robot: Robot, user_rule: Predicate | None) -> None:
         self._robot, self._user_rule = robot, user_rule
         self._roll, self._pitch, _ = robot.layout.vector("state", "base/orientation").tolist()
-        self._velocity = robot.layout.vector("state", "base/linear_velocity")
+        self._velocities = robot.layout.columns(
+            "state",
+            [f"base/{kind}_velocity_{axis}" for kind in ("linear", "angular") for axis in "xyz"],
+        )
         self._home_up = self._up_of(robot.observe(robot.home[None])[0])
         self._has_rotors = robot.actuation.rotors is not None
         self._servos = PositionServos(robot)
@@ -137,7 +140,8 @@ class FallCheck(Check):
         )
 
     def _is_flying(self, readings: Floats) -> bool:
-        return self._has_rotors and bool(np.linalg.norm(readings[self._velocity]) > FLYING_SPEED)
+        may_fly = self._has_rotors and self.state.seconds_down < ROTOR_ONSET
+        return may_fly and bool((abs(readings[self._velocities]) > FLYING_SPEED).any())
 
     def _collapse(self, readings: Floats, command: Floats) -> str:
         state, servos = self.state, self._servos

@@ -95,9 +95,11 @@ def follow_readings(
 #: Columns of ``stimuli``: the lowest and the highest value since the readings last changed, and
 #: the seconds for which the two have been far enough apart to have moved the robot.
 STIMULUS_LOW, STIMULUS_HIGH, UNANSWERED, STIMULUS_SIZE = range(4)
+#: A channel with no reading for this many ns is missing, and not frozen.
+MAX_READING_AGE = 5e8
 
 
-@kernel("f8(f8[:], i8[:], f8[:], b1[:, :], b1[:], f8[:, :], f8, f8[:, :])")
+@kernel("f8(f8[:], i8[:], f8[:], b1[:, :], b1[:], f8[:, :], i8, f8, f8[:, :])")
 def follow_stimuli(
     signals: Floats,
     sources: Ints,
@@ -105,6 +107,7 @@ def follow_stimuli(
     witnesses: Flags,
     changed: Flags,
     tracks: Floats,
+    time: int,
     seconds: float,
     stimuli: Floats,
 ) -> float:
@@ -119,7 +122,7 @@ def follow_stimuli(
         is_measured, has_changed = False, False
         for c in range(len(changed)):
             if witnesses[k, c]:
-                is_measured = is_measured or tracks[c, CHANGES] > 0
+                is_measured = is_measured or time - tracks[c, READ_AT] < MAX_READING_AGE
                 has_changed = has_changed or changed[c]
         if has_changed or not is_measured or math.isnan(stimulus[STIMULUS_LOW]):
             stimulus[STIMULUS_LOW] = stimulus[STIMULUS_HIGH] = value

@@ -107,6 +107,7 @@ class ReadingsCheck(Check):
             self._witnesses,
             self._changed,
             state.tracks,
+            frame.time,
             seconds,
             state.stimuli,
         )

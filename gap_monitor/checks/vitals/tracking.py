@@ -51,7 +51,10 @@ MIN_R_SQUARED = 0.8
 SLOPE_TOLERANCE = 1.25
 WRONG_UNIT_SLOPE = 2.0
 
-_RULES = ("unresponsive", "uncommanded", "wrong_scale", "wrong_zero")
+#: The tests that look at the whole window run on every so many blocks.
+REVIEW_BLOCKS = 3
+
+_RULES = ("unresponsive", "uncommanded", "wrong_order", "wrong_scale", "wrong_zero")
 
 
 @dataclass
@@ -62,6 +65,7 @@ class TrackingState(ComponentState):
     is_failing: Flags  # (servos,)
     has_followed: Flags  # (servos,)
     finding: Finding | None = None
+    blocks: int = 0
 
 
 class TrackingCheck(Check):
@@ -96,7 +100,6 @@ class TrackingCheck(Check):
             row = np.concatenate([targets, self._servos.positions(inputs.readings, targets)])
             if self._window.add(inputs.frame.time, row):
                 self._judge(self._servos.tolerances(command))
-                self._result = None
         if self._result is None:
             findings = [self.state.finding] if self.state.finding else []
             self._result = CheckResult(findings, self._coverage())
@@ -125,15 +128,22 @@ class TrackingCheck(Check):
         errors = positions[-1] - positions[-1].clip(targets.min(axis=0), targets.max(axis=0))
         is_off = abs(errors) > tolerances
         closing_speeds = np.sign(errors) * (positions[-2:][0] - positions[-1]) / seconds
+        was_off = state.seconds_off.any()
         state.seconds_off += seconds * (closing_speeds < CLOSING_SPEED)
         state.seconds_off *= is_off
-        is_driven = np.isfinite(tolerances)
+        state.seconds_sound[:] = (state.seconds_sound + seconds) * ~is_off
+        state.blocks += 1
+        if was_off or is_off.any() or state.blocks % REVIEW_BLOCKS == 0:
+            self._review(positions, np.isfinite(tolerances))
+            self._result = None
+
+    def _review(self, positions: Floats, is_driven: Flags) -> None:
+        state = self.state
         # A reading that never changes is first given the time to be found frozen.
         onsets = np.where(np.ptp(positions, axis=0) < ROUNDING, ONSET + 2 * LONGEST_LAG, ONSET)
         fails = is_driven & (self._stuck() | self._wandering() | self._reversed())
         fails |= state.seconds_off >= onsets
-
-        state.seconds_sound[:] = np.where(fails | is_off, 0.0, state.seconds_sound + seconds)
+        state.seconds_sound[fails] = 0.0
         state.is_failing |= fails
         state.has_followed &= ~fails
         if not state.has_followed.all():
@@ -195,6 +205,10 @@ class TrackingCheck(Check):
         if np.ptp(all_targets, axis=0).max() < ROUNDING and np.ptp(positions) > TESTED_SWING:
             text = f"{joint} moves although no command changes: these are not the robot's commands"
             return Finding("uncommanded", joint, text)
+        if (other := _swapped_with(j, all_targets, all_positions)) is not None:
+            return Finding(
+                "wrong_order", joint, f"{joint} follows the commands for {joints[other]}"
+            )
         if min(np.ptp(targets), np.ptp(positions)) > TESTED_SWING:
             (variance, covariance), (_, spread) = np.cov(targets, positions).tolist()
             slope, offset = covariance / variance, float((positions - targets).mean())
@@ -211,6 +225,16 @@ class TrackingCheck(Check):
             return earlier
         others = f", nor do {len(failing) - 1} other joints" if failing[1:] else ""
         return Finding("unresponsive", joint, f"{joint} does not follow its commands{others}")
+
+
+def _swapped_with(j: int, targets: Floats, positions: Floats) -> int | None:
+    """The joint whose targets joint ``j`` follows, if that one does not follow them itself."""
+    misses = abs(targets - positions[:, j, None]).mean(axis=0)
+    other = int(misses.argmin())
+    others_miss = abs(targets[:, other] - positions[:, other]).mean()
+    is_near = misses[other] < min(TRACKING_TOLERANCE, misses[j] / 2, others_miss / 2)
+    fit = _correlation(targets[:, other], positions[:, j])
+    return other if is_near and fit**2 > MIN_R_SQUARED else None
 
 
 def _goes_against(targets: Floats, positions: Floats) -> Flags:

@@ -29,7 +29,7 @@ from rigs.bags import write_bag
 from rigs.leg import POLICY, POLICY_CODE, record, records_in
 from rigs.room import TYPES, Room, config_of
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = pytest.mark.extras
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 LOGS = ("a.csv", "b.csv", "c.csv")
 REPLAY = ("replay", "leg.yaml", *LOGS, "--allow-code", "--json")
