@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from gap_monitor.alerts.alert import Alert, Kind, Level
+from gap_monitor.alerts.content import has_grown, is_news, names_same_fault, new_alert, rewritten
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import SINGLE_ALERT_SCOPES, Scope
@@ -14,14 +15,8 @@ from gap_monitor.utils.state import ComponentState
 
 #: ns. An open alert is updated at most this often, so that an operator can read it.
 UPDATE_PERIOD = SECOND // 2
-#: An open alert is republished when its estimate moves by more than this share of the estimate's
-#: interval, or of the previous estimate if there is no interval.
-NOTABLE_SHARE = 0.25
 #: How many cleared alerts are kept besides the newest, because their diagnosis may still arrive.
 CLEARED_KEPT = 20
-#: An acknowledgement lapses once the fault has grown by this factor. The estimate of one fault
-#: scatters by less.
-ACKNOWLEDGED_GROWTH = 1.5
 
 
 def alert_key(finding: Finding) -> str:
@@ -164,13 +159,13 @@ class AlertManager:
                 return None
             return self._raise(time, tracked, finding)
         may_update = not tracked.is_diagnosed and time - tracked.updated_at >= UPDATE_PERIOD
-        if not (may_update and _is_news(finding, tracked.alert)):
+        if not (may_update and is_news(finding, tracked.alert)):
             return None
         return self._revise(time, key, finding)
 
     def _raise(self, time: int, tracked: TrackedFinding, finding: Finding) -> Alert:
         self.state.last_id += 1
-        tracked.alert = _new_alert(finding, self.state.last_id, time / SECOND)
+        tracked.alert = new_alert(finding, self.state.last_id, time / SECOND)
         tracked.note_update(time, finding)
         return tracked.alert
 
@@ -185,9 +180,9 @@ class AlertManager:
         if (finding.unit, ALL_RULES[finding.rule].cause) != (alert.unit, alert.cause):
             tracked.acknowledged_size = finding.estimate
         has_escalated = alert.level is Level.INFO and not finding.expected
-        has_grown = not finding.expected and _has_grown(finding, tracked.acknowledged_size)
-        acknowledged = alert.acknowledged and not (has_escalated or has_grown)
-        tracked.alert = replace(_rewritten(alert, finding), acknowledged=acknowledged)
+        is_larger = not finding.expected and has_grown(finding, tracked.acknowledged_size)
+        acknowledged = alert.acknowledged and not (has_escalated or is_larger)
+        tracked.alert = replace(rewritten(alert, finding), acknowledged=acknowledged)
         tracked.note_update(time, finding)
         return tracked.alert
 
@@ -226,12 +221,12 @@ class AlertManager:
     def set_diagnosis(self, time: int, alert_id: int, finding: Finding) -> list[Alert]:
         """Name the cause of a change, whose alert may have cleared while the diagnosis ran."""
         change = self.change
-        if change and change.id == alert_id and _is_news(finding, change):
+        if change and change.id == alert_id and is_news(finding, change):
             return [self._revise(time, Scope.CHANGE.value, finding)]
         for i, cleared in enumerate(self.state.cleared):
-            if cleared.id == alert_id and _is_news(finding, cleared):
+            if cleared.id == alert_id and is_news(finding, cleared):
                 self.state.cleared[i] = replace(
-                    _rewritten(cleared, finding), end=cleared.end, acknowledged=cleared.acknowledged
+                    rewritten(cleared, finding), end=cleared.end, acknowledged=cleared.acknowledged
                 )
                 return [self.state.cleared[i]]
         return []
@@ -241,7 +236,7 @@ class AlertManager:
         key, all_tracked = alert_key(finding), self.state.tracked
         tracked = all_tracked.pop(Scope.CHANGE.value)
         assert tracked.alert is not None
-        alert = _rewritten(tracked.alert, finding)
+        alert = rewritten(tracked.alert, finding)
         all_tracked[key] = replace(tracked, alert=alert, rule=finding.rule, is_diagnosed=False)
         for earlier in all_tracked.values():
             if earlier.follows == Scope.CHANGE.value:
@@ -295,7 +290,7 @@ class AlertManager:
             is_diagnosed = ALL_RULES[stored.rule].scope is Scope.CHANGE and named in ALL_RULES
             shown = finding._replace(rule=named) if is_diagnosed else finding
             alert = replace(
-                _new_alert(shown, stored.id, time / SECOND),
+                new_alert(shown, stored.id, time / SECOND),
                 message=stored.message,
                 acknowledged=stored.acknowledged,
             )
@@ -303,12 +298,11 @@ class AlertManager:
                 self._set_aside(key)
             self.state.tracked[key] = TrackedFinding(
                 stored.rule,
-                time,
-                time,
-                alert,
-                time,
-                is_diagnosed,
-                stored.estimate,
+                first_seen=time,
+                last_seen=time,
+                alert=alert,
+                is_diagnosed=is_diagnosed,
+                acknowledged_size=stored.estimate,
                 is_restored=True,
             )
             self.state.last_id = max(self.state.last_id, stored.id)
@@ -321,65 +315,3 @@ class AlertManager:
         keys = [key for key, tracked in entries if tracked.scope is scope or tracked.is_restored]
         alerts = [self.state.tracked.pop(key).alert for key in keys]
         return [replace(alert, end=time / SECOND) for alert in alerts if alert]
-
-
-def _is_news(finding: Finding, alert: Alert) -> bool:
-    """Whether the finding differs enough from its alert for the alert to be republished."""
-    named = ALL_RULES[finding.rule].cause, finding.where, finding.rivals
-    if named != (alert.cause, alert.where, alert.rivals):
-        return True
-    if finding.expected != (alert.level is Level.INFO):
-        return True
-    if alert.estimate is None or finding.estimate is None:
-        return False
-    moved = abs(finding.estimate - alert.estimate)
-    if finding.low is not None and finding.high is not None:
-        return moved > NOTABLE_SHARE * (finding.high - finding.low)
-    return moved > NOTABLE_SHARE * abs(alert.estimate)
-
-
-def names_same_fault(finding: Finding, alert: Alert) -> bool:
-    """Whether both name one cause at one place, or causes that cannot be told apart."""
-    cause = ALL_RULES[finding.rule].cause
-    if cause == alert.cause:
-        return finding.where == alert.where
-    return cause in alert.rivals or alert.cause in finding.rivals
-
-
-def _has_grown(finding: Finding, acknowledged_size: float | None) -> bool:
-    if finding.estimate is None or acknowledged_size is None or finding.unit == "Hz":
-        return False  # A rate is a standing gap, whose size ``Acceptance`` judges.
-    no_gap = 0.0 if finding.unit else 1.0  # A size with no unit is a ratio.
-    return abs(finding.estimate - no_gap) > ACKNOWLEDGED_GROWTH * abs(acknowledged_size - no_gap)
-
-
-def _rewritten(alert: Alert, finding: Finding) -> Alert:
-    """An unacknowledged alert with the id and start of ``alert``, and the finding's content."""
-    return _new_alert(finding, alert.id, alert.start)
-
-
-def _new_alert(finding: Finding, alert_id: int, start: float) -> Alert:
-    rule = ALL_RULES[finding.rule]
-    return Alert(
-        id=alert_id,
-        start=start,
-        end=None,
-        kind=rule.kind,
-        level=Level.INFO if finding.expected else rule.level,
-        label=rule.label,
-        cause=rule.cause,
-        rivals=finding.rivals,
-        where=finding.where,
-        estimate=_plain(finding.estimate),
-        low=_plain(finding.low),
-        high=_plain(finding.high),
-        unit=finding.unit,
-        explained=_plain(finding.explained),
-        message=f"{finding.text}. {rule.remedy}",
-        acknowledged=False,
-    )
-
-
-def _plain(number: float | None) -> float | None:
-    """A Python float: findings may hold NumPy scalars and integers, which ROS messages refuse."""
-    return None if number is None else float(number)

@@ -8,8 +8,8 @@ Anything else gets an alert of its own, which no earlier acknowledgement covers.
 from dataclasses import dataclass
 
 from gap_monitor.alerts.alert import Alert
+from gap_monitor.alerts.content import names_same_fault
 from gap_monitor.alerts.finding import Finding
-from gap_monitor.alerts.manager import names_same_fault
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.scheduler import FIRST_DIAGNOSIS
