@@ -1,10 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := .venv/extras
-# Three processes for two cores, since the live tests mostly wait for the clock.
-PYTEST := $(BIN)/pytest -n 3 --dist loadgroup
+PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo test test-data test-extras test-all
+.PHONY: demo test test-live test-data test-extras test-all
 .PHONY: build lint kernels format docs pin setup setup-dev packages-dev clean
 
 demo: setup
@@ -12,7 +11,11 @@ demo: setup
 
 test:
 	@$(MAKE) --no-print-directory -j 3 setup-dev lint kernels
-	$(PYTEST) -m "not (data or extras)" $(ARGS)
+	$(PYTEST) -m "not (live or data or extras)" $(ARGS)
+
+# These run in real time, one after another.
+test-live: setup-dev kernels
+	$(BIN)/pytest -m "live and not data" $(ARGS)
 
 # On the public recordings, in the folder that GAP_MONITOR_DATA names.
 test-data: setup-dev kernels
@@ -25,7 +28,7 @@ test-extras: setup-dev
 	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
 	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)
 
-test-all: test test-data test-extras
+test-all: test test-live test-data test-extras
 
 # The wheel is made from the sdist, and then run from an empty environment outside this folder.
 build: setup-dev

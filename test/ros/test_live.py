@@ -38,7 +38,7 @@ from gap_monitor.ros.subscriptions import LATCHED
 from rigs.bags import EPOCH, BagMessage, leg_messages, write_bag
 from rigs.live import PATIENT, SIM_TIME, TOOL, patient, verdicts
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
 
 
