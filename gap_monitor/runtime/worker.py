@@ -155,6 +155,8 @@ class _Process:
                 [*python_command(_ENTRY), *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
+                # MuJoCo would otherwise probe for a display library, in a process of its own.
+                env=os.environ | {"MUJOCO_GL": "disable"},
                 start_new_session=True,
                 pass_fds=[*descriptors, start.descriptor] if start else descriptors,
             )
