@@ -24,6 +24,8 @@ from gap_monitor.utils.state import ComponentState
 #: Another check's fault explains a change if the two start within this many s of each other. The
 #: slowest of those checks needs that long to see a fault.
 COINCIDENCE_TIME = 4.0
+#: A fault that rules out health is found within this many s, so an older change is another fault.
+GROSS_FAULT_TIME = 12.0
 #: A diagnosis that explained less than this share is withdrawn if a later window has no cause.
 DOUBTFUL_SHARE = 0.8
 
@@ -239,7 +241,9 @@ def _explains(now: float, finding: Finding, change: Alert | None, other: Alert |
             False  # Each is a fault of its own. A fall is the outcome of a change, not its cause.
         )
     if change:  # The finding takes over the alert, unless that is old and has a cause.
-        return now - change.start < COINCIDENCE_TIME or change.cause == "unknown"
+        age = now - change.start
+        may_be_late = not rule.rules_out_health or age < GROSS_FAULT_TIME
+        return age < COINCIDENCE_TIME or (change.cause == "unknown" and may_be_late)
     if other:  # The change is that fault's effect if it follows soon, or if the data are bad.
         is_unsound = other.kind is Kind.DATA or rule.rules_out_health
         return now - other.start < COINCIDENCE_TIME or is_unsound

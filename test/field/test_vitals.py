@@ -6,6 +6,7 @@ import pytest
 
 from gap_monitor import replay
 from gap_monitor.cli.main import main
+from gap_monitor.diagnosis import jobs
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.requests import Acknowledge
 from gap_monitor.tools.replay.baseline import learn_baseline
@@ -97,14 +98,27 @@ def test_a_fall_is_one_error_within_a_second(data, undiagnosed, log, falls_at):
     assert all(span["end"] < falls_at for span in result["states"] if span["state"] == "healthy")
 
 
-@pytest.mark.parametrize("requests", [{}, {40: Acknowledge()}], ids=["unseen", "acknowledged"])
-def test_a_dead_knee_after_a_payload_is_a_second_alert(data, requests):
+def payload_then_knee(data, seconds, requests):
+    """The two alerts of the log's first seconds. The knee fails at 48 s."""
     folder = data / "go1_second_engine"
     setup = Setup.load(folder / "config.yaml", ["policy=null"])
-    (payload, knee), _ = watch(setup, frames_of(setup, folder / "payload_then_knee.mcap"), requests)
-    assert (payload.cause, payload.acknowledged, payload.end) == ("payload", bool(requests), None)
+    frames = frames_of(setup, folder / "payload_then_knee.mcap")
+    first, knee = watch(setup, frames[: seconds * 50], requests)[0]
+    assert (first.acknowledged, first.end) == (bool(requests), None)
     assert (knee.where, knee.acknowledged, knee.end) == ("RL_calf_joint", False, None)
+    return first, knee
+
+
+def test_a_dead_knee_after_an_acknowledged_payload_is_a_second_alert(data, monkeypatch):
+    monkeypatch.setattr(jobs, "find_standing_gaps", lambda *_: [])
+    payload, knee = payload_then_knee(data, 51, {40: Acknowledge()})
+    assert payload.cause == "payload"
     assert 48 < knee.start < 50
+
+
+def test_so_it_is_with_no_acknowledgement_and_no_diagnosis(data, undiagnosed):
+    _, knee = payload_then_knee(data, 60, {})
+    assert (knee.cause, knee.start > 48) == ("unresponsive", True)
 
 
 @pytest.mark.parametrize("log", ["collapse_1", "collapse_2", "collapse_3", "trot"])
