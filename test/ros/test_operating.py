@@ -80,17 +80,20 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     graph.start_robot(leg_messages(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
     marker_arrays.clear()
-    graph.until(lambda: marker_arrays and graph.state == "gap")
+    unpushed = record(9, still=True)[-1, 1:3]
+
+    def shows(group, positions):
+        shown, expected = marker_poses(marker_arrays[-1], group), geom_poses(positions)
+        return len(shown[0]) and np.array(shown) == pytest.approx(np.array(expected), abs=0.01)
+
+    # After an overload, the twin starts again from the pushed pose and takes a moment to settle.
+    graph.until(lambda: marker_arrays and graph.state == "gap" and shows("twin", unpushed))
 
     markers = marker_arrays[-1]
     assert {(marker.header.frame_id, marker.header.stamp.sec) for marker in markers.markers} == {
         ("rig", 0)
     }
-    unpushed = record(9, still=True)[-1, 1:3]
-    for group, positions in (("robot", rows[-1, 1:3]), ("twin", unpushed)):
-        assert np.array(marker_poses(markers, group)) == pytest.approx(
-            np.array(geom_poses(positions)), abs=0.01
-        )
+    assert shows("robot", rows[-1, 1:3])
     assert np.abs(rows[-1, 1:3] - unpushed).max() > 0.05
     by_group = {(marker.ns, marker.id): marker for marker in markers.markers}
     knee = by_group["gaps", 1].color
