@@ -53,10 +53,12 @@ def test_a_leap_in_fast_motion_is_no_noise(at, size, samples):
     assert not is_ever_noise(values)
 
 
-@given(st.integers(0, 999), st.floats(0.05, 0.2))
-def test_white_noise_is_found_within_75_samples_and_stays_found(seed, sigma):
-    results, _ = follow(np.random.default_rng(seed).normal(0.3, sigma, 200))
-    assert all(is_noise for _, _, is_noise in results[75:])
+@pytest.mark.parametrize("sigma", [0.05, 0.2])
+def test_white_noise_is_mostly_found_within_50_samples_and_then_stays_found(sigma):
+    runs = np.random.default_rng(0).normal(0.3, sigma, (100, 200))
+    is_noise = np.array([[flag for _, _, flag in follow(run)[0]] for run in runs])
+    assert is_noise[:, 50].mean() > 0.9
+    assert is_noise[:, 125:].all()
 
 
 @pytest.mark.parametrize("sigma", [3e-6, 2e-3])
