@@ -36,7 +36,9 @@ QUIET_SHARE = 0.2
 def _follow_noise(value: float, limits: Floats, track: Floats) -> None:
     """Add a reading that differs from the last to one channel's structure function."""
     if track[CHANGES] >= LAGS:
-        gain = 1 / min(track[CHANGES] - LAGS + 1, NOISE_SAMPLES)
+        # Once noise is found, the means remember twice as long, so that chance does not end it.
+        memory = 2 * NOISE_SAMPLES if track[IS_NOISE] else NOISE_SAMPLES
+        gain = 1 / min(track[CHANGES] - LAGS + 1, memory)
         for lag in range(LAGS):
             step = value - track[RECENT + lag]
             distance = abs(wrapped(step) if limits[WRAPS] else step)
