@@ -237,9 +237,8 @@ def _explains(now: float, finding: Finding, change: Alert | None, other: Alert |
     if not rule.explains_change or finding.expected:
         return False  # An expected gap leaves the robot healthy, so it may hide nothing.
     if change and (other or rule.scope is Scope.FALL):
-        return (
-            False  # Each is a fault of its own. A fall is the outcome of a change, not its cause.
-        )
+        # Each is a fault of its own. A fall is the outcome of a change, not its cause.
+        return False
     if change:  # The finding takes over the alert, unless that is old and has a cause.
         age = now - change.start
         may_be_late = not rule.rules_out_health or age < GROSS_FAULT_TIME

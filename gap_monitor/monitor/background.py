@@ -101,10 +101,8 @@ class Background:
             return
         if surge := detector.surge:
             scheduler.note_surge(surge.time / SECOND)
-        now, gaps = (
-            inputs.frame.time / SECOND,
-            alerting.state.attribution.standing_gaps_when_healthy,
-        )
+        now = inputs.frame.time / SECOND
+        gaps = alerting.state.attribution.standing_gaps_when_healthy
         self._submit(scheduler.explain_job(now, alerts.change, detector.baseline, gaps))
 
     def _submit(self, job: Job | None) -> None:

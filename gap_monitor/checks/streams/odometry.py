@@ -9,7 +9,7 @@ from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.layout import Layout
-from gap_monitor.signals.time import SECOND
+from gap_monitor.signals.time import MAX_TICK, SECOND
 from gap_monitor.utils.state import ComponentState
 
 #: Odometry equals a command if it is within this of it, in m/s or rad/s, or this share of a faster
@@ -22,8 +22,6 @@ ONSET = 1.0
 #: Seconds of motion for which odometry must differ from the command to end the finding. It is long
 #: because a copy also differs while the controller ramps.
 RELEASE = 10.0
-#: The most seconds that one tick adds to either count, so that a pause in the data is no evidence.
-MAX_TICK = 0.25
 
 _TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
 _COVERAGE = Coverage.of(Scope.STREAM)

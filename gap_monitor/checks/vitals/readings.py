@@ -13,7 +13,7 @@ from gap_monitor.checks.vitals.servos import PositionServos, joint_limits
 from gap_monitor.checks.vitals.stimuli import stimuli_of
 from gap_monitor.checks.vitals.thrust import LIFTING_SHARE, Thrust
 from gap_monitor.checks.vitals.window import LONGEST_LAG
-from gap_monitor.signals.time import SECOND
+from gap_monitor.signals.time import MAX_TICK, SECOND
 from gap_monitor.twin.parts.base import Signal
 from gap_monitor.twin.residuals import POSITION
 from gap_monitor.twin.robot import Robot
@@ -32,8 +32,6 @@ TOP_SPEED = 100.0
 #: is often located by radio or satellite, which is far noisier than an encoder.
 NOISE_STEP = 0.02
 BASE_POSITION_NOISE_STEP = 0.2
-#: The most seconds that one tick adds to a count, so that a pause in the data is no evidence.
-MAX_TICK = 0.25
 
 _ALIVE = Coverage.of(Scope.READINGS)
 
