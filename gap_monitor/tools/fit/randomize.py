@@ -256,7 +256,7 @@ def _gain_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
         if not (drives_joint and bias[1] < 0):
             continue
         joint = mj_model.joint(mj_model.actuator_trnid[actuator, 0]).name
-        to_bias = -(mj_model.actuator_gear[actuator, 0] ** -2)
+        to_bias = -(mj_model.actuator_gear[mj_model.actuator_outadr[actuator], 0] ** -2)
         to_gain = to_bias * mj_model.actuator_gainprm[actuator, 0] / bias[1]
         if ends := by_name.get(f"{joint}/kp"):
             gain = _Target("actuator_gainprm", (actuator, 0), to_gain)

@@ -109,7 +109,8 @@ def torque_ratio(rotors: RotorPlace) -> Uses:
     directions = np.array(rotors.settings.spin)
 
     def set_ratio(robot: Robot, ratio: float) -> None:
-        robot.model.actuator_gear[rotors.actuators, _YAW_GEAR] = ratio * directions
+        outputs = robot.model.actuator_outadr[rotors.actuators]
+        robot.model.actuator_gear[outputs, _YAW_GEAR] = ratio * directions
 
     if rotors.settings.torque_ratio:
         ratio = CustomVariable(rotors.settings.torque_ratio, "m", set_ratio)

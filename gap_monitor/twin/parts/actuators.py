@@ -46,6 +46,11 @@ def actuators_by_joint(model: mujoco.MjModel) -> dict[str, list[int]]:
     return by_joint
 
 
+def gear_of(model: mujoco.MjModel, actuator: int) -> float:
+    """An actuator's gear ratio. MuJoCo keeps a gear for each output, of which some have three."""
+    return float(model.actuator_gear[model.actuator_outadr[actuator], 0])
+
+
 def is_simple(model: mujoco.MjModel, actuator: int) -> bool:
     """Whether an actuator is a motor or a linear servo, with at most a first-order lag."""
     return bool(
@@ -53,13 +58,13 @@ def is_simple(model: mujoco.MjModel, actuator: int) -> bool:
         and int(model.actuator_biastype[actuator]) in _SIMPLE_BIASES
         and int(model.actuator_dyntype[actuator]) in _SIMPLE_DYNAMICS
         and model.actuator_ctrlnum[actuator] == 1
-        and model.actuator_gear[actuator, 0] * model.actuator_gainprm[actuator, 0] != 0
+        and gear_of(model, actuator) * model.actuator_gainprm[actuator, 0] != 0
     )
 
 
 def servo_of(model: mujoco.MjModel, actuator: int) -> ModelServo:
     """Read the mode, gains and ranges of an actuator for which ``is_simple`` is true."""
-    gear = model.actuator_gear[actuator, 0]
+    gear = gear_of(model, actuator)
     gain = model.actuator_gainprm[actuator, 0]
     kp = kd = 0.0
     if model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE:

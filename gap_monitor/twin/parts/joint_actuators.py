@@ -142,7 +142,7 @@ class JointActuators:
             model.jnt_actfrclimited[joint] = False
         elif model.jnt_actfrclimited[joint] and not np.isfinite(high):
             low, high = model.jnt_actfrcrange[joint]
-        model.actuator_gear[actuator, 0] = 1.0
+        model.actuator_gear[model.actuator_outadr[actuator], 0] = 1.0
         model.actuator_gainprm[actuator, 0] = 1.0
         model.actuator_biastype[actuator] = mujoco.mjtBias.mjBIAS_AFFINE
         model.actuator_biasprm[actuator, :3] = 0.0, -self.kp[i], -self.kd[i]
