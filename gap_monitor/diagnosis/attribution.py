@@ -57,6 +57,8 @@ class AttributionState(ComponentState):
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
     is_change_explained: bool = False  # Whether the present change belongs to another alert.
+    #: When a finding last explained the present change, in s.
+    change_explained_at: float = 0.0
     #: By rule: when its finding was last the symptom of another fault, in s.
     explained_at: dict[str, float] = field(default_factory=dict)
 
@@ -157,11 +159,10 @@ class Attribution:
         It is let go halfway through that fault's release time. A change that is still there then
         has its own alert before the other one ends.
         """
-        explained_at = self.state.explained_at
         found = [ALL_RULES[finding.rule] for finding in findings if not finding.expected]
         if any(rule.explains_change for rule in found):
-            explained_at["change"] = now
-        absent_for = now - explained_at.setdefault("change", now)
+            self.state.change_explained_at = now
+        absent_for = now - self.state.change_explained_at
         has_outgrown = surge is not None and surge.growth >= NEW_FAULT_GROWTH
         self.state.is_change_explained = any(
             rule.explains_change
@@ -179,7 +180,7 @@ class Attribution:
         for finding in findings:
             if _explains(time / SECOND, finding, change, alerts.of_finding(finding)):
                 self.state.is_change_explained = True
-                self.state.explained_at["change"] = time / SECOND
+                self.state.change_explained_at = time / SECOND
                 return Attributed(_without_change(findings), finding if change else None)
         if not change:
             return Attributed(findings)
