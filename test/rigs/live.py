@@ -15,6 +15,7 @@ from rosgraph_msgs.msg import Clock
 from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.ros.listener import Listener
 from gap_monitor.ros.process import message_class
+from rigs.forking import ForkedTool
 
 TOOL = [sys.executable, "-m", "gap_monitor"]
 #: s. A topic's timeout in tests that are not about silence: a busy computer never holds up the
@@ -50,7 +51,7 @@ class LockStepRobot:
 
     def __init__(self, graph, messages, rate):
         self._listener, self._rate = graph.listener, rate
-        self._clock = graph.node.create_publisher(Clock, "/clock", 100)
+        self._clock = graph.node.create_publisher(Clock, f"{graph.namespace}/clock", 100)
         self._messages = iter(messages)
         self._ahead = deque(islice(self._messages, 100))
         self._publishers = {
@@ -123,8 +124,14 @@ class Graph:
         return process
 
     def tool(self, *arguments, ros=()):
-        """Starts gap-monitor in the namespace. ``ros`` holds further ROS arguments."""
-        return self.start(*TOOL, *arguments, "--ros-args", "-r", f"__ns:={self.namespace}", *ros)
+        """Starts gap-monitor in the namespace. ``ros`` holds further ROS arguments.
+
+        The clock is in the namespace too, as tests that run side by side may share a domain.
+        """
+        remaps = "-r", f"__ns:={self.namespace}", "-r", f"/clock:={self.namespace}/clock"
+        words = [str(word) for word in (*arguments, "--ros-args", *remaps, *ros)]
+        self.processes.append(ForkedTool(words, self.folder / "output.txt"))
+        return self.processes[-1]
 
     @property
     def output(self):
@@ -160,6 +167,7 @@ class Graph:
         """Starts a ``LockStepRobot``, which runs while the test waits in ``until``."""
         robot = LockStepRobot(self, messages, rate)
         self.until_publishers_are_seen()
+        self.until(lambda: self.listener.values)  # Each subscription connects in its own time.
         self.robot = robot
 
     def until(self, condition, seconds=120):

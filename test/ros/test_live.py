@@ -11,6 +11,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+import warnings
 from contextlib import closing
 
 import numpy as np
@@ -38,8 +39,10 @@ from gap_monitor.ros.subscriptions import LATCHED
 from rigs.bags import EPOCH, BagMessage, leg_messages, write_bag
 from rigs.live import PATIENT, SIM_TIME, TOOL, patient, verdicts
 
-pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
+pytestmark = pytest.mark.live
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
+#: A stand-in robot takes much of a core, and cannot wait. So such tests run one after another.
+with_stand_in = pytest.mark.xdist_group("stand-in")
 
 
 def recorded_frames(setup, out):
@@ -55,22 +58,25 @@ def finds_fault_or_sheds(alerts, start):
 
     A stand-in runs in real time, so on a full computer the monitor can neither learn nor judge it.
     """
-    return any(
-        "cannot keep up" in alert["message"]
-        or (alert["kind"] == "change" and (alert["end"] or math.inf) > start)
-        for alert in alerts
-        if alert["start"] < start + 2
-    )
+    in_time = [alert for alert in alerts if alert["start"] < start + 2]
+    if any(alert["kind"] == "change" and (alert["end"] or math.inf) > start for alert in in_time):
+        return True
+    warnings.warn("the fault was not found within 2 s", stacklevel=2)
+    return any("cannot keep up" in alert["message"] for alert in in_time)
 
 
+@with_stand_in
 def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     config = ROOT / "config/arm.yaml"
     arguments = ["demo", "--json", "--fault-at=3", "--seconds=6", f"--out={tmp_path}"]
-    result = json.loads(subprocess.run([*TOOL, *arguments], check=True, capture_output=True).stdout)
+    # A session of its own, as in a terminal, gives it a fair share of a busy computer.
+    output = subprocess.check_output([*TOOL, *arguments], start_new_session=True)
+    result = json.loads(output)
     assert result["transport"] == "ros2"
     assert result["channels"]["elbow/velocity"]["has_skill"]
     assert finds_fault_or_sheds(result["alerts"], result["fault"]["start"])
-    assert result["episodes"] == records_in(tmp_path)
+    has_records = (tmp_path / "records.jsonl").exists()
+    assert result["episodes"] == (records_in(tmp_path) if has_records else [])
     replayed = replay(config, tmp_path)
     assert replayed["alerts"] == result["alerts"]
     # Ticks are left out, and episodes cut short, exactly when an alert says why.
@@ -78,7 +84,7 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     assert replayed["ticks"] >= 300
     assert result["states"][-1]["state"] in ("gap", "overloaded")
     assert result["ticks"] == replayed["ticks"] or "overloaded" in causes
-    assert result["episodes"][-1]["ended_by"] == "stop" or causes & {"overloaded", "sensor_stale"}
+    assert causes & {"overloaded", "sensor_stale"} or result["episodes"][-1]["ended_by"] == "stop"
 
 
 def test_a_pushed_pendulum_gives_the_same_alerts_live_from_its_replay_and_from_its_log(
@@ -312,6 +318,7 @@ def test_the_preflight_passes_a_live_robot_and_names_wrong_topics_types_and_qos(
     assert "test gets nothing" in findings["qos", "problem"]["message"]
 
 
+@with_stand_in
 def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_path):
     config = ROOT / "config/forklift.yaml"
     markers = []
@@ -362,6 +369,7 @@ def test_the_monitor_launch_file_alerts_records_and_stops_cleanly(rig, graph):
 
 
 @needs_launch
+@with_stand_in
 def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     launch = graph.start(

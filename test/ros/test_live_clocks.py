@@ -11,7 +11,7 @@ from rigs.leg import JOINTS
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
-pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
+pytestmark = pytest.mark.live
 
 
 def test_a_robot_that_learns_the_time_gives_a_notice_and_stuck_stamps_an_error(rig, graph):

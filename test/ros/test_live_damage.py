@@ -12,7 +12,7 @@ from rigs.mutating import mutated_bytes
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
-pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
+pytestmark = pytest.mark.live
 
 
 def test_damaged_messages_raise_a_data_alert_and_the_node_goes_on(rig, graph):

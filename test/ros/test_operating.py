@@ -26,7 +26,7 @@ from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
 from rigs.live import SIM_TIME, TOOL, patient
 
-pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
+pytestmark = pytest.mark.live
 TORQUE = 1.0
 
 

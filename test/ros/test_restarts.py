@@ -11,7 +11,7 @@ from rigs.leg import record
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
 
-pytestmark = [pytest.mark.live, pytest.mark.xdist_group("live")]
+pytestmark = pytest.mark.live
 
 
 def test_an_open_alert_outlasts_sigkill_and_sigterm(rig, graph):
