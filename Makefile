@@ -3,7 +3,7 @@ BIN := .venv/bin
 EXTRAS := .venv/extras
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
-.PHONY: demo test test-live test-data test-extras test-all
+.PHONY: demo test test-slow test-live test-data test-extras test-all
 .PHONY: build lint kernels format docs pin setup setup-dev packages-dev clean
 
 demo: setup
@@ -11,11 +11,14 @@ demo: setup
 
 test:
 	@$(MAKE) --no-print-directory -j 3 setup-dev lint kernels
-	$(PYTEST) -m "not (live or data or extras)" $(ARGS)
+	$(PYTEST) -m "not (slow or live or data or extras)" $(ARGS)
 
-# These run in real time, one after another.
+test-slow: setup-dev kernels
+	$(PYTEST) -m "slow and not (live or data or extras)" $(ARGS)
+
+# These run in real time, and mostly wait.
 test-live: setup-dev kernels
-	$(BIN)/pytest -m "live and not data" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m "live and not data" test/ros $(ARGS)
 
 # On the public recordings, in the folder that GAP_MONITOR_DATA names.
 test-data: setup-dev kernels
@@ -28,7 +31,7 @@ test-extras: setup-dev
 	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
 	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)
 
-test-all: test test-live test-data test-extras
+test-all: test test-slow test-live test-data test-extras
 
 # The wheel is made from the sdist, and then run from an empty environment outside this folder.
 build: setup-dev

@@ -31,7 +31,7 @@ jobs:
       - run: make setup-dev
         env:
           PIP_CONSTRAINT: ${{ matrix.constraints }}
-      - run: make test test-live
+      - run: make test test-slow test-live
       - run: make build
 
   ros:

@@ -65,6 +65,7 @@ def test_bad_input_is_one_line_and_status_2(tool, line, answer):
     assert len(err.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_without_ros_the_demo_says_so_and_run_says_what_to_do(tool, monkeypatch):
     monkeypatch.setattr(environment, "why_unavailable", lambda: "rclpy cannot be imported")
     code, out, err = tool("demo --json --fault-at 2 --seconds 4 --out out")

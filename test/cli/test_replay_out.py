@@ -61,6 +61,7 @@ def test_a_log_that_is_given_twice_counts_once_and_another_is_added(rig, replay)
     assert len({episode["log_id"] for episode in records_in(OUT)}) == 2
 
 
+@pytest.mark.slow
 def test_a_log_is_stored_again_once_its_records_are_deleted(replay):
     replay("log.csv")
     (OUT / "records.jsonl").unlink()
@@ -80,6 +81,7 @@ def test_a_full_folder_that_is_replayed_into_itself_loses_no_input(replay, monke
     assert "unfinished" not in "".join(uris)
 
 
+@pytest.mark.slow
 def test_a_killed_replay_leaves_nothing_after_the_next_one(replay):
     assert subprocess.run([sys.executable, "-c", KILLED_REPLAY]).returncode == -signal.SIGKILL
     assert list(OUT.glob(".unfinished-*"))
@@ -87,6 +89,7 @@ def test_a_killed_replay_leaves_nothing_after_the_next_one(replay):
     assert not list(OUT.glob(".*"))
 
 
+@pytest.mark.slow
 def test_a_replay_keeps_its_unit(rig, replay, tool):
     rig.log(record(5, seed=9), "long.csv")
     for unit in ("left", "right"):

@@ -10,6 +10,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.baseline import learn_baseline
 from gap_monitor.tools.replay.run import replay_log
 
+pytestmark = pytest.mark.slow
 SEED = 7
 FAULT_START = 2.5  # s
 

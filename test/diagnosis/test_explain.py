@@ -63,6 +63,7 @@ MECHANICS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MECHANICS)
 def test_a_fault_of_the_mechanics_is_one_alert_with_its_cause_and_size(judge, name):
     *truth, alter = MECHANICS[name]
@@ -70,6 +71,7 @@ def test_a_fault_of_the_mechanics_is_one_alert_with_its_cause_and_size(judge, na
     assert_named(alert, *truth)
 
 
+@pytest.mark.slow
 def test_a_motor_that_cuts_out(judge):
     (alert,) = judge(record(5, alter=strength(0.0)))
     assert alert["where"] == "knee"
@@ -77,6 +79,7 @@ def test_a_motor_that_cuts_out(judge):
     assert alert["estimate"] < 0.05
 
 
+@pytest.mark.slow
 def test_a_joint_whose_zero_is_off(judge):
     rows = record(5)
     rows[150:, [column("q_hip"), column("u_hip")]] += 0.1
@@ -92,12 +95,14 @@ def test_a_noisy_encoder(judge):
     assert (alert["cause"], alert["where"]) == ("sensor_noise", "knee")
 
 
+@pytest.mark.slow
 def test_two_faults_at_once_are_two_alerts(judge):
     both = setting(dof_frictionloss=(KNEE, 0.3), dof_armature=(HIP, 0.06))
     named = {(alert["cause"], alert["where"]) for alert in judge(record(6, alter=both))}
     assert named == {("joint_friction", "knee"), ("inertia", "hip")}
 
 
+@pytest.mark.slow
 def test_what_no_hypothesis_fits_is_unknown(judge):
     def shake(model, data, time):
         if time >= ONSET:
@@ -107,6 +112,7 @@ def test_what_no_hypothesis_fits_is_unknown(judge):
     assert (alert["cause"], alert["rivals"], alert["explained"]) == ("unknown", [], None)
 
 
+@pytest.mark.slow
 def test_each_impulse_is_a_separate_alert(judge):
     def impulses(model, data, time):
         data.qfrc_applied[KNEE] = 0.6 * np.exp(-(((time % 1.5 - 1) / 0.1) ** 2))
@@ -126,6 +132,7 @@ def test_rivals_are_named_with_the_motion_that_tells_them_apart(judge):
     assert "would tell" in alert["message"]
 
 
+@pytest.mark.slow
 def test_learning_never_swallows_a_slow_drift(rig):
     def creep(model, data, time):
         data.qfrc_applied[KNEE] = 0.004 * max(0.0, time - 6)

@@ -20,6 +20,7 @@ def test_a_delay_that_training_lacked(rig):
     assert alert["start"] < 3
 
 
+@pytest.mark.slow
 def test_a_deployed_kp_beside_a_delay(rig):
     alerts = rig.replay(record(4, delay=2, alter=soft_knee))["alerts"]
     assert {a["cause"]: (a["where"], a["estimate"]) for a in alerts} == {
@@ -42,6 +43,7 @@ def test_an_inverted_axis(rig):
     assert (alert["cause"], alert["estimate"]) == ("sensor_scale", pytest.approx(-1, rel=0.05))
 
 
+@pytest.mark.slow
 def test_a_baseline_does_not_hide_it(rig):
     baseline = rig.baseline(record(12, seed=9, delay=2))
     (alert,) = rig.replay(record(4, delay=2), baseline=baseline)["alerts"]
@@ -74,6 +76,7 @@ def flown(rig, rows, gyro=lambda row: row.angular_velocity):
     return drone_rig(rig).replay(bag_of(rig.folder, state + throttles(rows)))
 
 
+@pytest.mark.slow
 def test_thrust_that_sags_with_the_battery(rig):
     (alert,) = flown(rig, flight(voltage=lambda throttle: 0.9))["alerts"]
     assert (alert["cause"], alert["where"]) == ("actuator_strength", "base")

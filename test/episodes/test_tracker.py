@@ -44,6 +44,7 @@ def drive(engine, rows, calls):
     return records + engine.finish()
 
 
+@pytest.mark.slow
 def test_a_topic_starts_and_ends_cases_and_gives_the_verdict(rig):
     with_panel(rig, topic="case")
     messages = list(leg_messages(record(3)))

@@ -47,6 +47,7 @@ def watch_leg(rig, baseline, rows, requests):
     return watch(setup, frames_of(setup, rig.log(rows)), requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("requests", [{}, {3: Acknowledge()}], ids=["unseen", "acknowledged"])
 def test_a_second_fault_is_a_second_alert(rig, baseline, no_search, requests):
     rows = record(6.5, push=(1, 99, 0.2), alter=weak_hip_from_5_s)
@@ -116,6 +117,7 @@ def weak_drive(rig):
     return setup, frames_of(setup, bag_of(rig.folder, commands + base_odometry(motion, 50)))
 
 
+@pytest.mark.slow
 def test_a_weak_drives_alert_stays_open_while_it_parks_until_it_drives_well(
     weak_drive, undiagnosed
 ):
@@ -125,6 +127,7 @@ def test_a_weak_drives_alert_stays_open_while_it_parks_until_it_drives_well(
     assert states_between(states, 19, 38) == {"gap"}
 
 
+@pytest.mark.slow
 def test_it_also_stays_open_through_a_restart_until_the_operator_relearns(weak_drive, undiagnosed):
     setup, frames = weak_drive
     first = offline_monitor(setup)

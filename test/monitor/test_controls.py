@@ -27,6 +27,7 @@ def test_a_pause_hides_a_push_and_says_so(rig, undiagnosed):
     assert alerts == []
 
 
+@pytest.mark.slow
 def test_an_acknowledged_change_is_still_a_gap_until_it_is_relearned(rig, undiagnosed):
     rig.configure(detector={"learning_time": 3})
     actions = {
@@ -53,6 +54,7 @@ def test_an_accepted_gap_survives_a_restart_and_lapses_when_it_grows(rig):
     assert levels == ["info", "warn"]
 
 
+@pytest.mark.slow
 def test_a_restart_keeps_the_baseline_until_it_has_a_better_one(rig, undiagnosed):
     def learned_seconds():
         return rig.setup().with_baseline(rig.folder / "out/learned.json").baseline.seconds
@@ -88,6 +90,7 @@ def test_once_the_folder_can_be_made_all_that_waited_is_written(rig, undiagnosed
     assert rig.setup().with_baseline(out / "learned.json").baseline
 
 
+@pytest.mark.slow
 def test_a_degraded_monitor_drops_episodes_and_still_sees_a_push(rig, undiagnosed):
     def set_degraded(degraded):
         return lambda controls, _: controls._submit(SetDegraded(degraded))

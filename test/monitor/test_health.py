@@ -48,6 +48,7 @@ def test_health_goes_from_waiting_through_learning_to_a_gap_and_back(rig):
     assert health_states(rig, log) == ["waiting", "learning", "healthy", "gap", "healthy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("topic", ["/joint_states", "/commands", "/"])
 def test_silence_is_stale_and_the_return_is_quiet(rig, baseline, topic):
     messages = list(leg_messages(record(6)))
@@ -108,6 +109,7 @@ def test_shed_ticks_are_counted_and_shown(rig, baseline):
     assert history == ["waiting", "limited", "healthy", "overloaded", "healthy"]
 
 
+@pytest.mark.slow
 def test_a_second_command_publisher_is_a_gap_once_it_sends_or_stays(rig, baseline):
     def second_active_publisher(frame):
         frame.topics.publishers[1] = 2
@@ -149,6 +151,7 @@ def test_a_channel_that_the_baseline_or_the_robot_lacks_is_named(rig, baseline, 
     assert blind_spots(result)["hip/effort, knee/effort"]["smallest_fault"] == ""
 
 
+@pytest.mark.slow
 def test_in_motion_unlike_the_baselines_it_says_what_would_still_show(rig, undiagnosed):
     def gentle(action):
         return action / 10
@@ -165,6 +168,7 @@ def test_in_motion_unlike_the_baselines_it_says_what_would_still_show(rig, undia
     assert causes(rig.replay(record(6, alter=push), baseline=baseline))[-1:] == ["unknown"]
 
 
+@pytest.mark.slow
 def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(rig, undiagnosed):
     def state_with(**actuators):
         return rig.configure(actuators=actuators).replay(record(8))["states"][-1]["state"]

@@ -69,6 +69,7 @@ def assert_resumes_anywhere(setup, frames, every):
         assert json.dumps(dump_state(resumed.state)) == snapshots[start + every]
 
 
+@pytest.mark.slow
 def test_a_snapshot_at_any_tick_resumes_through_learning_faults_and_requests(rig):
     setup = rig.configure(policy=POLICY, detector={"learning_time": 3}).setup()
     rows = record(9, push=(4.5, 6.5, 0.5), delay=2)
@@ -79,6 +80,7 @@ def test_a_snapshot_at_any_tick_resumes_through_learning_faults_and_requests(rig
     assert_resumes_anywhere(setup, frames, every=7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("robot", "fault"),
     [("drone", "sensor_stale"), ("quadruped", "action_scale"), ("forklift", "sensor_stale")],

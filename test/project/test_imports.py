@@ -38,6 +38,7 @@ def test_parsing_a_command_line_loads_no_simulator():
     assert loaded & (HEAVY | {"mujoco", "numba", "onnxruntime", "rclpy"}) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("robot", ["quadruped", "forklift"])
 def test_the_node_and_its_worker_load_nothing_heavy(robot):
     if reason := environment.why_unavailable():

@@ -68,11 +68,13 @@ def site(tmp_path_factory):
     return site
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_the_demo_robots(site):
     assert files_under(site / "gap_monitor") == files_under(ROOT / "gap_monitor")
     assert files_under(site / "share/gap_monitor/config") == files_under(ROOT / "config")
 
 
+@pytest.mark.slow
 def test_from_the_wheel_the_demo_runs_and_run_says_how_to_get_the_node(site, tmp_path):
     def tool(*words):  # Uncompiled, as that is quicker for so short a run.
         return run_python(site, "-m", "gap_monitor", *words, PYTHONPATH=site, NUMBA_DISABLE_JIT=1)
@@ -111,6 +113,7 @@ class KernelFolder:
         return float(value), hits == "1"
 
 
+@pytest.mark.slow
 def test_kernels_are_kept_with_no_home_and_renewed_after_damage_or_an_upgrade(tmp_path):
     kernels = KernelFolder(tmp_path)
     assert kernels.start() == (2.0, False)

@@ -18,6 +18,7 @@ from rigs.oversized import CASES
 STORED = ROOT / "test/fixtures/v1"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 def test_each_oversized_input_is_refused_under_the_caps():
     command = [sys.executable, "-m", "rigs.oversized"]

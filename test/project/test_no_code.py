@@ -92,6 +92,7 @@ def test_a_pickle_is_never_loaded(rig, canary, name):
             read(file)
 
 
+@pytest.mark.slow
 def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
     folder = rig.folder / "policy"
     folder.mkdir()
@@ -114,29 +115,35 @@ def test_an_onnx_file_names_no_library_and_no_file_outside_its_folder(rig):
             with_weights(location)
 
 
+def model_with_weights(location, place="constant"):
+    tensor = TensorProto(name="location", data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value=location)
+    node = helper.make_node("Constant", [], ["location"], value=tensor)
+    proto = ModelProto()
+    if place == "branch":
+        node = helper.make_node("If", [], [], then_branch=GraphProto(node=[node]))
+    if place == "sparse":
+        proto.graph.sparse_initializer.add(values=tensor)
+    else:
+        container = proto.functions.add() if place == "function" else proto.graph
+        container.node.append(node)
+    return proto.SerializeToString()
+
+
 @pytest.mark.parametrize("place", ["constant", "branch", "function", "sparse"])
 def test_weight_files_are_found_wherever_a_tensor_can_lie(place):
-    def model(location):
-        tensor = TensorProto(name="location", data_location=TensorProto.EXTERNAL)
-        tensor.external_data.add(key="location", value=location)
-        node = helper.make_node("Constant", [], ["location"], value=tensor)
-        proto = ModelProto()
-        if place == "branch":
-            node = helper.make_node("If", [], [], then_branch=GraphProto(node=[node]))
-        if place == "sparse":
-            proto.graph.sparse_initializer.add(values=tensor)
-        else:
-            container = proto.functions.add() if place == "function" else proto.graph
-            container.node.append(node)
-        return proto.SerializeToString()
+    with pytest.raises(ValueError, match="outside its folder, in 'a/../../w'"):
+        check_weight_files(model_with_weights("a/../../w", place))
 
-    check_weight_files(model("weights/a..b"))
-    for location in ("a/../../w", "/w", "*/_ORT_MEM_ADDR_/*"):
+
+def test_only_weight_files_inside_the_folder_pass():
+    check_weight_files(model_with_weights("weights/a..b"))
+    for location in ("/w", "*/_ORT_MEM_ADDR_/*"):
         with pytest.raises(ValueError, match="outside its folder"):
-            check_weight_files(model(location))
+            check_weight_files(model_with_weights(location))
     for damaged in (b"\x3a\x80", b"\x3b"):
         with pytest.raises(ValueError, match="damaged"):
-            check_weight_files(model("w") + damaged)
+            check_weight_files(model_with_weights("w") + damaged)
 
 
 def test_a_model_loads_no_plugin_and_expands_no_macro(rig, canary):

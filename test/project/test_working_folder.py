@@ -30,11 +30,13 @@ def run(rig):
     return run
 
 
+@pytest.mark.slow
 def test_python_m_and_its_parallel_jobs(rig, run):
     logs = [rig.log(record(0.2, seed=seed), f"{seed}.csv") for seed in range(2)]
     run(sys.executable, "-m", "gap_monitor", "replay", rig.config, *logs, "--jobs=2")
 
 
+@pytest.mark.slow
 def test_the_demo_with_its_stand_in_its_node_and_that_nodes_worker(run):
     run(sys.executable, "-m", "gap_monitor", "demo", "--fault=none", "--seconds=1", "--out=out")
 

@@ -18,7 +18,7 @@ from gap_monitor.recording.live_recorder import LiveRecorder
 from gap_monitor.recording.node_folder import NodeFolder
 from gap_monitor.recording.opening import open_logs
 from rigs.leg import comparable, record, records_in
-from rigs.operating import frames_of
+from rigs.operating import leg_frames
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
@@ -35,7 +35,7 @@ class Node:
 
     def run(self, rows, actions):
         """Calls ``actions[second]``. A disk that does not hang keeps up with each frame."""
-        for frame in frames_of(self.rig, rows):
+        for frame in leg_frames(self.rig, rows):
             self.seconds = frame.time / 1e9
             actions.get(self.seconds, lambda: None)()
             tick = self.recorder.step(frame)
@@ -113,6 +113,7 @@ def test_a_record_is_published_once_it_is_on_the_disk(node, rig):
     assert comparable(stored) == comparable(stored | {"episodes": episodes})
 
 
+@pytest.mark.slow
 def test_a_hung_disk_is_an_alert_holds_bounded_memory_and_loses_no_record(node, rig, monkeypatch):
     monkeypatch.setattr(disk_queue, "MAX_BACKLOG", 5.0)
     queued, saves = [], []

@@ -140,6 +140,7 @@ def test_saving_is_refused_at_its_limit_and_deletes_nothing(rig):
     assert "Move its files elsewhere" in str(saves[-1].exception())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_killed", [False, True], ids=["stopped", "killed"])
 def test_an_open_alert_survives_a_restart_and_ends_under_its_id(rig, out, is_killed):
     def kill(*_):

@@ -25,6 +25,7 @@ def run(tmp_path_factory):
     return rig, out, result
 
 
+@pytest.mark.slow
 def test_the_replays_give_exactly_the_result_of_the_run(run):
     rig, out, result = run
     assert comparable(rig.replay(out)) == comparable(result)
@@ -47,6 +48,7 @@ def test_each_replay_alone_gives_its_episode_and_alerts(run):
         }
 
 
+@pytest.mark.slow
 def test_other_settings_judge_a_replay_afresh(run):
     rig, out, original = run
     result = rig.replay(out, overrides={"twin.horizon": 0.1})

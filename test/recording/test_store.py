@@ -16,7 +16,7 @@ from gap_monitor.recording.recorder import Recorder
 from gap_monitor.recording.records_file import current_uri, history_of, open_records
 from gap_monitor.recording.store import Store
 from rigs.leg import ROOT, Rig, record, records_in
-from rigs.operating import frames_of
+from rigs.operating import leg_frames
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def recorded(tmp_path_factory):
     rig = Rig(tmp_path_factory.mktemp("rig")).configure(episodes={"duration": 0.5})
     recorder = Recorder(offline_monitor(rig.setup()), rig.folder / "out")
     records = []
-    for frame in frames_of(rig, record(1.9)):
+    for frame in leg_frames(rig, record(1.9)):
         records += recorder.step(frame).records
         recorder.flush()
     return rig, records + recorder.finish()
@@ -151,7 +151,7 @@ def test_the_next_start_mends_what_a_kill_has_left(recorded, out, kept):
     rig, _ = recorded
     cut, empty, being_written, _ = replays_in(out)
     recorder = Recorder(offline_monitor(rig.setup("episodes.duration=30")), out / "long")
-    for frame in frames_of(rig, record(3)):
+    for frame in leg_frames(rig, record(3)):
         recorder.step(frame)
         recorder.flush()
     recorder.finish()

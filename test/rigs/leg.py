@@ -11,6 +11,7 @@ import yaml
 
 import gap_monitor
 from gap_monitor.cli.main import main
+from gap_monitor.diagnosis import jobs
 from gap_monitor.monitor.setup import Setup
 
 ROOT = Path(__file__).parents[2]
@@ -60,6 +61,9 @@ POLICY = {
     "callable": "policy.py:act",
     "observation": ["joint_position", "goal_error", "last_action"],
 }
+#: The files that a config can name, and the baselines that have been learned in this process.
+_SETUP_SUFFIXES = (".json", ".npz", ".onnx", ".py", ".urdf", ".xml", ".yaml")
+_BASELINES = {}
 
 
 @cache
@@ -199,7 +203,15 @@ class Rig:
         """Learns a baseline from rows, by default 12 healthy seconds, and returns its path."""
         log = self.log(record(12, seed=9) if rows is None else rows, "healthy.csv")
         path = self.folder / "baseline.json"
-        assert main(["baseline", str(self.config), str(log), "-o", str(path), "--allow-code"]) == 0
+        # Many tests start from the same files. The search for standing gaps may be patched out.
+        files = sorted(file for file in self.folder.rglob("*") if file.suffix in _SETUP_SUFFIXES)
+        contents = hash(tuple(file.read_bytes() for file in (log, *files)))
+        key = contents, jobs.find_standing_gaps.__name__
+        if key not in _BASELINES:
+            words = ["baseline", str(self.config), str(log), "-o", str(path), "--allow-code"]
+            assert main(words) == 0
+            _BASELINES[key] = path.read_bytes()
+        path.write_bytes(_BASELINES[key])
         return path
 
 

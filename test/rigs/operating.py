@@ -13,7 +13,7 @@ from gap_monitor.recording.node_folder import NodeFolder
 from gap_monitor.recording.opening import open_log
 
 
-def frames_of(rig, rows):
+def leg_frames(rig, rows):
     setup = rig.setup()
     return open_log(rig.log(rows), setup.config, setup.robot.layout).frames()
 
@@ -33,7 +33,7 @@ def operate(rig, rows, actions, baseline=None, *, out="out", **options):
     with closing(NodeFolder(setup, out and rig.folder / out, **options)) as folder:
         monitor = offline_monitor(folder.setup)
         recorder = LiveRecorder(monitor, folder, DiskQueue(folder.path))
-        for frame in () if rows is None else frames_of(rig, rows):
+        for frame in () if rows is None else leg_frames(rig, rows):
             seconds = frame.time / 1e9
             if seconds in actions:
                 actions[seconds](Controls(monitor, requests.append), recorder)

@@ -56,6 +56,7 @@ def watched(rig, monkeypatch):
     watched.worker.close()
 
 
+@pytest.mark.slow
 def test_a_killed_workers_job_is_done_by_the_next_without_the_users_files(rig, watched):
     setup, jobs = rig.setup(), []
     executor = SimpleNamespace(submit=jobs.append, collect=tuple)
@@ -78,6 +79,7 @@ def test_a_killed_workers_job_is_done_by_the_next_without_the_users_files(rig, w
     assert (watched.results, watched.worker.jobs_shed) == (["done", expected], 0)
 
 
+@pytest.mark.slow
 def test_a_stopped_worker_blocks_no_call_and_is_replaced(watched):
     watched.worker.submit(GatedJob(watched.folder))
     watched.recover()
@@ -89,6 +91,7 @@ def test_a_stopped_worker_blocks_no_call_and_is_replaced(watched):
     assert not stopped.is_running()
 
 
+@pytest.mark.slow
 def test_an_endless_job_is_ended_and_gets_more_time_in_the_next_worker(watched, monkeypatch):
     monkeypatch.setattr(watchdog, "STEP_CPU_LIMIT", 0.2)
     watched.worker.submit(GatedJob(watched.folder, meanwhile="busy"))
@@ -98,6 +101,7 @@ def test_an_endless_job_is_ended_and_gets_more_time_in_the_next_worker(watched, 
     assert watched.results == ["done"]
 
 
+@pytest.mark.slow
 def test_a_long_job_is_a_backlog_and_discarded_jobs_give_no_result(watched, monkeypatch):
     monkeypatch.setattr("gap_monitor.runtime.worker.FAR_BEHIND", 0.1)
     for name in ("running", "queued"):
@@ -110,6 +114,7 @@ def test_a_long_job_is_a_backlog_and_discarded_jobs_give_no_result(watched, monk
     assert len(set(watched.pids())) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not Path("/proc/self/autogroup").exists(), reason="Linux has no autogroups")
 def test_only_the_workers_autogroup_is_reniced(request):
     before = Path("/proc/self/autogroup").read_text()

@@ -44,6 +44,7 @@ def test_a_new_thrust_gap_shows_through_a_stored_residual_that_follows_the_mean(
     assert not channel["has_skill"]
 
 
+@pytest.mark.slow
 def test_a_thrust_gap_that_the_residual_has_learned_is_reported_and_is_no_skill(
     rig, tool, undiagnosed
 ):

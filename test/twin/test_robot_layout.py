@@ -21,6 +21,7 @@ def test_only_measured_signals_have_channels_and_metrics(rig):
     ]
 
 
+@pytest.mark.slow
 def test_what_stops_a_gripper_is_no_change(rig, undiagnosed):
     rows = record(2, push=(1, 2, 0.03))
     assert rig.replay(rows, baseline=rig.baseline())["alerts"][0]["where"] == "knee"

@@ -5,6 +5,7 @@ import pytest
 from rigs.leg import POLICY, record
 
 
+@pytest.mark.slow
 def test_gaps_are_real_minus_sim(rig):
     result = rig.configure(policy=POLICY).replay(record(3, push=(0, 9, 1.0)))
     assert result["channels"]["knee/velocity"]["bias"] > 0.3

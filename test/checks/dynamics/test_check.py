@@ -14,6 +14,7 @@ def rig_and_baseline(tmp_path_factory):
     return rig, rig.baseline()
 
 
+@pytest.mark.slow
 def test_a_push_raises_one_alert_with_its_joint_sign_and_size(rig_and_baseline):
     rig, baseline = rig_and_baseline
     (alert,) = rig.replay(record(5, push=(2, 2.5, -0.5)), baseline=baseline)["alerts"]
@@ -29,6 +30,7 @@ def test_other_healthy_runs_raise_nothing(rig_and_baseline, seed):
     assert rig.replay(record(20, seed=seed), baseline=baseline)["alerts"] == []
 
 
+@pytest.mark.slow
 def test_without_a_baseline_it_learns_and_never_gets_used_to_a_fault(rig):
     result = rig.replay(record(22, push=(8, 99, 0.3)))
     (alert,) = result["alerts"]

@@ -90,6 +90,7 @@ def test_an_alert_outlasts_a_dead_worker(tmp_path):
     assert run.causes == ["ray_dropout", "overloaded"]
 
 
+@pytest.mark.slow
 def test_a_fault_is_not_learned_by_a_node_that_restarts_without_a_baseline(tmp_path):
     run = SensorRun(tmp_path, Room(fault=drop_rays), 18).until(5.5)
     run.restart_node(SensorBaselines())

@@ -26,6 +26,7 @@ def bag_of(path, room):
     return write_bag(path, messages, store=typestore())
 
 
+@pytest.mark.slow
 def test_a_baseline_knows_the_sensor_and_a_replay_keeps_its_alerts(tmp_path, tool):
     config = config_of(tmp_path)
     baseline, out = tmp_path / "baseline.json", tmp_path / "out"

@@ -26,6 +26,7 @@ def alerts_for(rig, command, **policy):
     return result["alerts"]
 
 
+@pytest.mark.slow
 def test_smooth_chunks_a_rest_and_a_snapping_gripper_raise_nothing(rig):
     def with_a_rest(n):
         return plan(60 * np.sin(min(n, 80) * np.pi / 160) + max(0, n - 120) ** 2 / 99)

@@ -148,6 +148,7 @@ def test_one_joints_scale_is_named_whatever_the_contract(rig, name):
     assert alert["estimate"] == pytest.approx(0.8, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_recurrent_policy_is_judged_once_it_has_forgotten_its_start(rig):
     def run(command=None):
         network = save_network(rig.folder / "policy.onnx", {"obs": 8}, hidden=4)
@@ -201,6 +202,7 @@ def test_a_policy_at_twice_its_rate_behind_a_steady_topic(rig):
     assert (alert["cause"], alert["estimate"]) == ("control_rate", pytest.approx(100, rel=0.15))
 
 
+@pytest.mark.slow
 def test_a_gait_of_another_period_is_not_mistaken_for_a_phase(rig):
     network = save_network(rig.folder / "policy.onnx", {"obs": 12})
     messages = deploy(controller(network, gait(0.56)))

@@ -91,6 +91,7 @@ def test_a_clock_that_is_set_gives_one_notice(rig, jump, clocks):
     assert_one_notice(rig.replay(bag(rig, content)))
 
 
+@pytest.mark.slow
 def test_small_steps_and_any_order_of_messages_raise_no_change_against_a_baseline(rig):
     baseline = rig.baseline()
     cases = [("state", 0.15), ("state", -0.15), ("command", -0.3), ("recorder", -0.3)]
@@ -150,6 +151,7 @@ def test_a_clock_that_is_set_in_a_csv(rig, jump):
     assert_one_notice(rig.replay(rows))
 
 
+@pytest.mark.slow
 def test_a_baseline_from_a_bag_with_a_step_back_is_that_of_the_robot(rig):
     def clock(time):
         return EPOCH + time - (5 * SECOND if time >= 6 * SECOND else 0)
@@ -253,6 +255,7 @@ def test_time_that_does_not_advance_in_a_python_loop(rig):
         run_engine(rig, STALLS["constant"])
 
 
+@pytest.mark.slow
 def test_a_replay_file_gives_the_same_notice_and_fault(rig):
     def clock(time):
         return JUMPS["from 1970"](min(time, 3 * SECOND))
@@ -263,6 +266,7 @@ def test_a_replay_file_gives_the_same_notice_and_fault(rig):
     assert rig.replay(rig.folder / "out")["alerts"] == live["alerts"]
 
 
+@pytest.mark.slow
 def test_check_and_baseline_refuse_stuck_times_and_take_a_jump(rig, tool):
     stuck, jumped = record(5), record(5)
     stuck[:, 0] = np.minimum(stuck[:, 0], 4.5)

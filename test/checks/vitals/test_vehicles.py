@@ -82,6 +82,7 @@ def test_the_configs_rule_for_a_fall_replaces_the_tilt():
     assert [round(alert.start) for alert in alerts if alert.cause == "fall"] == [4]
 
 
+@pytest.mark.slow
 def test_without_an_orientation_the_monitor_says_that_it_cannot_see_a_fall():
     setup, frames = healthy("quadruped", "detector.learning_time=3")
     blind = edited(setup, frames, "state", "base/", lambda rows: rows * np.nan)

@@ -56,6 +56,7 @@ def test_a_pose_alone_is_enough(rig):
     assert_exact(result, 0.3, "base/")
 
 
+@pytest.mark.slow
 def test_odometry_in_the_world_frame_is_named_and_can_be_declared(rig):
     messages = [
         odometry(t, position, q, world, rates) for t, position, q, world, _, rates, _ in ROWS
@@ -91,6 +92,7 @@ def test_an_orientation_that_is_absent_and_not_flagged_is_named(rig):
     assert "sensor_frozen" in causes(result)
 
 
+@pytest.mark.slow
 def test_a_gyro_in_degrees_is_named_and_can_be_declared(rig):
     messages = imu(lambda q, rates: {"angular_velocity": np.degrees(rates)})
     alert = replay(with_imu(rig), messages)["alerts"][0]
@@ -109,6 +111,7 @@ def test_a_quaternion_in_the_wrong_order_is_named(rig):
     assert causes(result) == ["sensor_frame"]
 
 
+@pytest.mark.slow
 def test_an_imu_that_is_mounted_askew(rig):
     mount = np.empty(4)
     mujoco.mju_euler2Quat(mount, np.array([0.3, -0.2, 1.5]), "XYZ")

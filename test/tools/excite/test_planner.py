@@ -21,6 +21,7 @@ def motion_in(path):
     return header, np.array(rows, float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["chirp", "step"])
 def test_a_motion_keeps_within_limits_and_off_an_obstacle(rig, tool, kind):
     tree = ElementTree.fromstring(MODEL)
@@ -50,6 +51,7 @@ def test_a_motion_keeps_within_limits_and_off_an_obstacle(rig, tool, kind):
         assert data.ncon == 0
 
 
+@pytest.mark.slow
 def test_the_motion_makes_identifiable_what_a_fit_lacked(rig, tool):
     def fit(rows, folder):
         rig.log(rows)

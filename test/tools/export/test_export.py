@@ -18,6 +18,7 @@ WHEEL = """<mujoco><option integrator="implicitfast"/><worldbody>
 VECTORS = ("state", "next", "predicted", "change", "error")
 
 
+@pytest.mark.slow
 def test_transitions_are_aligned_and_the_push_is_hard(rig, tool, undiagnosed, capsys):
     rows = record(4, push=(2, 2.5, 2.0))
     baseline = rig.configure(policy=POLICY).baseline()

@@ -48,6 +48,7 @@ def fitted(tmp_path_factory):
     return rig, run_fit(*words)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("fitted")
 class TestOnAPlantedUnit:
     def test_the_intervals_hold_the_truth(self, fitted):
@@ -124,6 +125,7 @@ class TestOnAPlantedUnit:
         assert (alert["cause"], alert["where"], alert["level"]) == ("gains", "knee", level)
 
 
+@pytest.mark.slow
 def test_friction_beyond_training_is_a_standing_gap(rig):
     def stiff(model, data, time):
         model.dof_frictionloss[1] = 1.2
@@ -166,6 +168,7 @@ def test_units_get_their_own_values_and_widen_the_ranges(rig, tool):
     assert "<b>" not in (rig.folder / "fit/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_it_says_when_it_made_things_worse(rig, tool):
     rig.log(record(4, mass=1.8))
     options = "--only", "lower/mass", "--validate", rig.log(record(2), "light.csv")
@@ -187,12 +190,14 @@ def test_the_delays_interval_covers_clocks_that_may_differ(rig):
     assert (delay.low, delay.value) == pytest.approx((0, 0.02), abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_result_does_not_depend_on_the_cores(rig, tool):
     rig.log(record(4, mass=1.4))
     one, two = (tool(*FIT[:-1], jobs, "--only", "mass")[1] for jobs in (1, 2))
     assert one == two
 
 
+@pytest.mark.slow
 def test_a_learned_residual_corrects_the_tick_but_no_alert(rig, tool):
     def draggy(model, data, time):
         data.qfrc_applied[:] = -1.5 * data.qvel[::-1] * [1, 0.3]
@@ -245,6 +250,7 @@ def test_bad_input(rig, tool, words, answer):
     assert (rig.folder / "mine/config.yaml").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_stored_calibration_opens_and_is_never_overwritten_by_its_own_refit(rig, tool):
     shutil.copytree(ROOT / "test/fixtures/v1/fit", rig.folder / "fit")
     log, path = rig.log(unit(3)), rig.folder / "fit/calibration.json"

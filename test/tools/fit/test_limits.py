@@ -39,6 +39,7 @@ def fit(tool, log, name, *others):
         return parameter, yaml.safe_load(file), result["notes"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("configured", "written"), [(2.5, 2.5), (0.8, None)])
 def test_the_ramp_of_a_controller_is_no_limit_of_the_base(rig, tool, configured, written):
     drive_rig(rig, type="differential", max_acceleration=configured)
@@ -62,6 +63,7 @@ def test_a_limit_does_not_stand_in_for_a_delay(rig, tool):
     assert (limit["identifiable"], config["drive"]["max_acceleration"]) == (False, 2.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("configured", [2.5, 1.0])
 def test_a_ramp_that_the_base_adds_to_steps_is_its_limit(rig, tool, configured):
     drive_rig(rig, type="differential", max_acceleration=configured)

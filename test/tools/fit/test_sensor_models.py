@@ -102,6 +102,7 @@ def test_training_gets_the_flaws_of_the_robot(tmp_path, tool):
     assert np.isinf(measured("sensor", np.full(9, np.inf), rng)).all()
 
 
+@pytest.mark.slow
 def test_each_unit_has_its_own_model_and_the_fleet_their_mean(tmp_path, tool):
     bags = bag_of(tmp_path / "a", fault=None), bag_of(tmp_path / "b", fault=room.drop_rays)
     units = "--unit", "a", bags[0], "--unit", "b", bags[1], "--only", "lag"

@@ -45,6 +45,7 @@ def test_the_panel_gives_the_sim_side_of_a_report(rig, capsys):
     assert len(cases) == 2
 
 
+@pytest.mark.slow
 def test_the_gap_grows_with_the_mass_error(tmp_path, capsys, monkeypatch):
     monkeypatch.undo()  # This needs the diagnosis that ``undiagnosed`` switches off.
     cases = yaml.safe_load((ROOT / "config/arm/panel.yaml").read_text())["cases"]

@@ -113,6 +113,7 @@ def test_the_same_records_give_the_same_bytes_whatever_matplotlibs_settings(tmp_
     assert len(ids) == len(set(ids))
 
 
+@pytest.mark.slow
 def test_a_replay_writes_the_page_with_its_alerts(rig):
     rig.replay(record(3, push=(1, 1.3, 0.5)), baseline=rig.baseline(), out=rig.folder / "out")
     page = as_written(rig.folder / "out/report.html")

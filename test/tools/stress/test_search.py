@@ -8,6 +8,7 @@ from rigs.stress_transfer import transfer_margins
 STRESS = ("stress", "leg.yaml", "log.csv", "--allow-code", "--seconds=1.5", "--jobs=1", "--json")
 
 
+@pytest.mark.slow
 def test_a_margin_is_where_it_begins_to_fail_beside_the_robots_gap(rig, tool):
     rig.configure(policy=POLICY).log(record(3, delay=2))
     _, undelayed = tool(*STRESS, "--change=command_delay=0")
@@ -23,6 +24,7 @@ def test_a_margin_is_where_it_begins_to_fail_beside_the_robots_gap(rig, tool):
     assert margin["used"] == pytest.approx(margin["measured"] / margin["size"])
 
 
+@pytest.mark.slow
 def test_a_fall_in_the_twin_happens_on_the_stand_in(undiagnosed):
     (transfer,) = transfer_margins("drone", 0, ["command_delay"])
     assert transfer.cause == "command_delay"

@@ -135,6 +135,7 @@ def add_cause(monkeypatch, name, cause):
     monkeypatch.setitem(ALL_RULES, diagnosed_rule(Kind.CHANGE, name), rule)
 
 
+@pytest.mark.slow
 def test_a_new_declaration_is_diagnosed(rig, monkeypatch):
     """The example in docs/architecture.md."""
     cause = Cause(

@@ -1,8 +1,11 @@
 """A load whose mass changes in normal work."""
 
+import pytest
+
 from rigs.leg import assert_exact, record
 
 
+@pytest.mark.slow
 def test_a_load_within_its_range_is_estimated_and_one_beyond_it_alerts(rig):
     rig.configure(load={"body": "lower", "max_mass": 0.6})
     baseline = rig.baseline()

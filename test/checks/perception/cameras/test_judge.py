@@ -141,6 +141,7 @@ def test_a_dead_camera_alerts_from_the_start_and_is_not_learned(tmp_path, cause,
     assert run.until(7).open_causes == run.check.still_learning == []
 
 
+@pytest.mark.slow
 def test_light_that_fades_slowly_is_not_learned(tmp_path):
     fading = repainted(lambda time, data: data * np.exp(-0.035 * time))
     run = camera_run(tmp_path, CameraRoom(change=fading, until=33), 33).until(33)

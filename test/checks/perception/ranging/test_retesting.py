@@ -32,6 +32,7 @@ def then(first, sweeps, second):
     return lambda *args: (second if next(remaining, None) is None else first)(*args)
 
 
+@pytest.mark.slow
 def test_a_lasting_bias_stays_open_with_no_scene_and_is_not_learned(tmp_path):
     run = SensorRun(tmp_path, Room(fault=biased(0.2)), 38, "perception.range.looks=4", scene="null")
     (alert,) = run.until(38).alerts
@@ -49,6 +50,7 @@ def test_a_step_and_the_step_back_need_no_scene(tmp_path, kind, size):
     assert ONSET < alert.start < ONSET + 1.5 < alert.end
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_bias_that_creeps_in_is_not_learned(tmp_path, scene):
     sizes = iter(np.arange(0, 1, 0.0005))  # 3 mm/s.
@@ -86,6 +88,7 @@ def test_after_a_restart_an_alert_ends_only_if_the_fault_is_gone(tmp_path, cause
     assert run.causes == [cause]
 
 
+@pytest.mark.slow
 def test_straight_walls_do_not_end_the_alert_on_a_wrong_scale(tmp_path):
     room = Room(fault=lambda ranges, *_: 1.02 * ranges)
     (alert,) = SensorRun(tmp_path, room, 12, scene="null").until(7).restart_node().until(12).alerts
