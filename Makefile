@@ -16,9 +16,9 @@ test:
 test-slow: setup-dev kernels
 	$(PYTEST) -m "slow and not (live or data or extras)" $(ARGS)
 
-# These run in real time, and mostly wait.
+# These run one after another: a stand-in robot takes much of a core, and cannot wait.
 test-live: setup-dev kernels
-	$(BIN)/pytest -n 3 --dist loadgroup -m "live and not data" test/ros $(ARGS)
+	$(BIN)/pytest -m "live and not data" test/ros $(ARGS)
 
 # On the public recordings, in the folder that GAP_MONITOR_DATA names.
 test-data: setup-dev kernels

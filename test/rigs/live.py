@@ -126,7 +126,7 @@ class Graph:
     def tool(self, *arguments, ros=()):
         """Starts gap-monitor in the namespace. ``ros`` holds further ROS arguments.
 
-        The clock is in the namespace too, as tests that run side by side may share a domain.
+        The clock is in the namespace too, as two test processes may share a domain.
         """
         remaps = "-r", f"__ns:={self.namespace}", "-r", f"/clock:={self.namespace}/clock"
         words = [str(word) for word in (*arguments, "--ros-args", *remaps, *ros)]

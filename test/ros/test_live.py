@@ -41,8 +41,6 @@ from rigs.live import PATIENT, SIM_TIME, TOOL, patient, verdicts
 
 pytestmark = pytest.mark.live
 needs_launch = pytest.mark.skipif(not shutil.which("ros2"), reason="ros2 launch is not installed")
-#: A stand-in robot takes much of a core, and cannot wait. So such tests run one after another.
-with_stand_in = pytest.mark.xdist_group("stand-in")
 
 
 def recorded_frames(setup, out):
@@ -65,7 +63,6 @@ def finds_fault_or_sheds(alerts, start):
     return any("cannot keep up" in alert["message"] for alert in in_time)
 
 
-@with_stand_in
 def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     config = ROOT / "config/arm.yaml"
     arguments = ["demo", "--json", "--fault-at=3", "--seconds=6", f"--out={tmp_path}"]
@@ -318,7 +315,6 @@ def test_the_preflight_passes_a_live_robot_and_names_wrong_topics_types_and_qos(
     assert "test gets nothing" in findings["qos", "problem"]["message"]
 
 
-@with_stand_in
 def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_path):
     config = ROOT / "config/forklift.yaml"
     markers = []
@@ -377,7 +373,6 @@ def test_the_monitor_launch_file_alerts_records_and_stops_cleanly(rig, graph):
 
 
 @needs_launch
-@with_stand_in
 def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_path, monkeypatch):
     monkeypatch.setenv("ROS_HOME", str(tmp_path))
     launch = graph.start(
