@@ -51,8 +51,8 @@ def recorded_frames(setup, out):
     ]
 
 
-def finds_fault_or_sheds(alerts, start):
-    """Whether a change alert is open within 2 s of a fault, or ticks were shed by then.
+def finds_fault_or_is_overloaded(alerts, start):
+    """Whether a change alert is open within 2 s of a fault, or the node was overloaded by then.
 
     A stand-in runs in real time, so on a full computer the monitor can neither learn nor judge it.
     """
@@ -60,7 +60,7 @@ def finds_fault_or_sheds(alerts, start):
     if any(alert["kind"] == "change" and (alert["end"] or math.inf) > start for alert in in_time):
         return True
     warnings.warn("the fault was not found within 2 s", stacklevel=2)
-    return any("cannot keep up" in alert["message"] for alert in in_time)
+    return any(alert["cause"] == "overloaded" for alert in in_time)
 
 
 def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
@@ -71,7 +71,7 @@ def test_the_demo_reports_what_arrived_on_the_topics(tmp_path):
     result = json.loads(output)
     assert result["transport"] == "ros2"
     assert result["channels"]["elbow/velocity"]["has_skill"]
-    assert finds_fault_or_sheds(result["alerts"], result["fault"]["start"])
+    assert finds_fault_or_is_overloaded(result["alerts"], result["fault"]["start"])
     has_records = (tmp_path / "records.jsonl").exists()
     assert result["episodes"] == (records_in(tmp_path) if has_records else [])
     replayed = replay(config, tmp_path)
@@ -228,10 +228,9 @@ def test_play_and_the_stand_in_send_nothing_where_something_else_publishes(rig, 
     node.create_subscription(Float64MultiArray, f"{graph.namespace}/commands", heard.append, 10)
     node.create_subscription(JointState, f"{graph.namespace}/joint_states", heard.append, 10)
     node.create_publisher(Float64MultiArray, f"{graph.namespace}/commands", 10)
-    stand_in = graph.tool("stand-in", ros=["-r", f"{COMMAND_TOPIC}:=commands"])
-    for process in graph.tool("play", rig.config, rig.log(record())), stand_in:
-        graph.finish(process, status=2)
-    assert graph.output.count(f"something else publishes {graph.namespace}/commands") == 2
+    graph.finish(graph.tool("play", rig.config, rig.log(record())), status=2)
+    graph.finish(graph.tool("stand-in", ros=["-r", f"{COMMAND_TOPIC}:=commands"]), status=2)
+    assert graph.output.count(f"{graph.namespace}/commands, so a robot may be listening") == 2
     assert heard == []
 
 
@@ -381,7 +380,7 @@ def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_pat
     )
     graph.until(lambda: graph.listener.tick.time > 17 and graph.state in ("gap", "overloaded"))
     press_ctrl_c(graph, launch)
-    assert finds_fault_or_sheds(graph.alerts, 15)
+    assert finds_fault_or_is_overloaded(graph.alerts, 15)
     assert "joining the state topics with message_filters" in graph.output
     assert not any("starting up" in status.message for status in graph.statuses)
     assert records_in(next(tmp_path.glob("gap_monitor/demo_arm*"))) == graph.records
