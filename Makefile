@@ -20,8 +20,10 @@ test-slow: setup-dev kernels
 test-live: setup-dev kernels
 	$(BIN)/pytest -m "live and not data" test/ros $(ARGS)
 
-# On the public recordings, in the folder that GAP_MONITOR_DATA names.
+# On the public recordings, in the folder that GAP_MONITOR_DATA names. PyBullet is installed only
+# here, as on some Pythons it has to be compiled.
 test-data: setup-dev kernels
+	$(BIN)/pip install --quiet --no-compile pybullet
 	$(PYTEST) -m data $(ARGS)
 
 # Dask and PyTorch. PyTorch takes several GB, so it gets an environment of its own.

@@ -1,0 +1,1 @@
+"""Robots in PyBullet: a second physics engine, which shares none of MuJoCo's errors."""

@@ -1,0 +1,80 @@
+"""Rewriting a MuJoCo model of hinges as a URDF file, for PyBullet to load."""
+
+import mujoco
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+#: The name of an all but massless link, whose mass a payload changes.
+LOAD = "load"
+
+
+def _words(numbers):
+    return " ".join(f"{number:.9g}" for number in numbers)
+
+
+def _origin(position, wxyz=(1, 0, 0, 0)):
+    angles = Rotation.from_quat(np.roll(wxyz, -1)).as_euler("xyz")
+    return f'<origin xyz="{_words(position)}" rpy="{_words(angles)}"/>'
+
+
+def _inertial(mass, position, inertia):
+    entries = " ".join(
+        f'i{"xyz"[row]}{"xyz"[column]}="{inertia[row, column]:.9g}"'
+        for row, column in zip(*np.triu_indices(3), strict=True)
+    )
+    return f'<inertial>{_origin(position)}<mass value="{mass:.9g}"/><inertia {entries}/></inertial>'
+
+
+def _link(model, body, mass_factor, rotor_inertias):
+    """PyBullet has no armature, so a hinge's rotor is a disc that turns with its link."""
+    axes = Rotation.from_quat(np.roll(body.iquat, -1)).as_matrix()
+    inertia = mass_factor * axes @ np.diag(body.inertia) @ axes.T
+    if _is_hinged(model, body):
+        hinge = model.joint(body.jntadr[0])
+        inertia += rotor_inertias[hinge.name] * (np.eye(3) + np.outer(hinge.axis, hinge.axis)) / 2
+    feet = [
+        f'<collision>{_origin(geom.pos)}<geometry><sphere radius="{geom.size[0]}"/></geometry>'
+        "</collision>"
+        for geom in map(model.geom, np.flatnonzero(model.geom_bodyid == body.id))
+        if geom.type[0] == mujoco.mjtGeom.mjGEOM_SPHERE and geom.conaffinity[0]
+    ]
+    inertial = _inertial(mass_factor * body.mass[0], body.ipos, inertia)
+    return f'<link name="{body.name}">{inertial}{"".join(feet)}</link>'
+
+
+def _is_hinged(model, body):
+    return body.jntnum[0] and model.jnt_type[body.jntadr[0]] == mujoco.mjtJoint.mjJNT_HINGE
+
+
+def _joint(model, body):
+    parent = model.body(body.parentid[0]).name
+    frame = f'<parent link="{parent}"/><child link="{body.name}"/>{_origin(body.pos, body.quat)}'
+    if not _is_hinged(model, body):
+        return f'<joint name="{body.name}_mount" type="fixed">{frame}</joint>'
+    hinge = model.joint(body.jntadr[0])
+    low, high = hinge.range
+    return (
+        f'<joint name="{hinge.name}" type="revolute">{frame}<axis xyz="{_words(hinge.axis)}"/>'
+        f'<limit lower="{low}" upper="{high}" effort="1000" velocity="1000"/></joint>'
+    )
+
+
+def as_urdf(model, mass_factors, rotor_inertias, carrier, load_position):
+    """The text of a URDF file for a model with one tree, whose hinges are at their bodies' origins.
+
+    Args:
+        model: A compiled MuJoCo model. Of its shapes, only spheres that collide are kept.
+        mass_factors: (bodies,) on each body's mass and inertia.
+        rotor_inertias: kg m², by the name of the hinge.
+        carrier: The name of the body to which the link ``LOAD`` is fixed.
+        load_position: Where that link is, in m in the carrier's frame.
+    """
+    bodies = [model.body(index) for index in range(1, model.nbody)]
+    links = [_link(model, body, mass_factors[body.id], rotor_inertias) for body in bodies]
+    joints = [_joint(model, body) for body in bodies[1:]]
+    load = (
+        f'<link name="{LOAD}">{_inertial(1e-6, [0, 0, 0], 1e-9 * np.eye(3))}</link>'
+        f'<joint name="{LOAD}_mount" type="fixed"><parent link="{carrier}"/>'
+        f'<child link="{LOAD}"/>{_origin(load_position)}</joint>'
+    )
+    return f'<robot name="unit">{"".join(links + joints)}{load}</robot>'
