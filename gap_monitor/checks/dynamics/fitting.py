@@ -1,6 +1,7 @@
 """Fitting a baseline: the regressions, and thresholds from cross-validated statistics."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gap_monitor.checks.dynamics import kernels
 from gap_monitor.checks.dynamics.baseline import FAMILIES, FAMILY_OF_STATISTIC, Baseline
@@ -74,7 +75,7 @@ def fit_baseline(samples: Floats, sampling: Sampling, dofs: Ints) -> Baseline:
 
 def _held_out_statistics(
     samples: Floats, smoothed: Floats, settled: Flags, sampling: Sampling, dofs: Ints
-) -> Floats:
+) -> NDArray[np.float32]:
     """The detector's statistics on each settled sample, under a regression that did not see it."""
     folds = (np.arange(len(samples)) * sampling.period // FOLD_TURN).astype(int) % FOLDS
     statistics = np.zeros((len(samples), samples.shape[1] + 1, STATISTICS), np.float32)

@@ -50,4 +50,5 @@ def delayed(context: FaultContext, columns: list[int], readings: Floats, seconds
     older = context.truths[math.floor(tick)][columns]
     newer = context.truths[math.ceil(tick)][columns]
     has_wrapped = np.abs(newer - older) > math.pi
-    return older + tick % 1 * np.where(has_wrapped, 0.0, newer - older)
+    earlier: Floats = older + tick % 1 * np.where(has_wrapped, 0.0, newer - older)
+    return earlier

@@ -142,4 +142,5 @@ def _central_inertia(model: mujoco.MjModel, data: mujoco.MjData, base: FreeBody)
     linear = slice(base.dof, base.dof + 3)
     angular = slice(base.dof + 3, base.dof + 6)
     coupling = np.linalg.solve(mass_matrix[linear, linear], mass_matrix[linear, angular])
-    return mass_matrix[angular, angular] - mass_matrix[angular, linear] @ coupling
+    inertia: Floats = mass_matrix[angular, angular] - mass_matrix[angular, linear] @ coupling
+    return inertia

@@ -48,7 +48,7 @@ def measure_walls(returns: Floats) -> list[Wall]:
         return []
     stride = len(points) // MAX_CANDIDATES + 1
     starts, ends = points[:-CHORD_POINTS:stride], points[CHORD_POINTS::stride]
-    normals = (ends - starts) @ [[0, -1], [1, 0]]
+    normals: Floats = (ends - starts) @ np.array([[0.0, -1.0], [1.0, 0.0]])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9  # Avoids division by zero.
     offsets = normals @ points.T - (normals * starts).sum(axis=1, keepdims=True)
     is_on_line = np.abs(offsets) < TOLERANCES[0]
