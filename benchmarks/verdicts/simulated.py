@@ -129,7 +129,7 @@ def second_engine():
     wall, picked_up = Truth("external_force", 231, 238), Truth("external_force", 256, 264)
     day_run = Run(day, (wall, picked_up))
     slip = Truth("surface_friction", 35, also=("fall",))
-    payload = Truth("payload", 30, 48, size=3.0)
+    payload = Truth("payload", 24, 48, size=3.0)  # Its start is read off the knees' residuals.
     knee = Truth("actuator_strength", 48, math.inf, "RL_calf_joint", also=("unresponsive", "fall"))
     runs = day_run, Run(ice, (slip,)), Run(two_faults, (payload, knee))
     yield Trial("second_engine", folder / "config.yaml", (flat,), runs)
