@@ -11,9 +11,18 @@ import numpy as np
 
 from benchmarks.speed.robots import LEGGED_CONFIG
 from gap_monitor.checks.dynamics import kernels
-from gap_monitor.checks.dynamics.baseline import ResidualModel
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.twin import residuals
+from gap_monitor.twin.feature_kernels import (
+    CONSTANT,
+    FORCE,
+    NOISE_TERMS,
+    REGRESSORS,
+    ROUGHNESS,
+    STEADY,
+    TOTAL_SPEED,
+)
+from gap_monitor.twin.features import feature_count
 from gap_monitor.utils.jit import Floats, Ints
 
 START = 0  # ns at which the prediction starts.
@@ -21,20 +30,12 @@ END = 20_000_000  # ns at which it ends.
 SPAN = (END - START) / 1e9  # s
 WINDOW = 10_000_000  # ns over which the mean residual is taken.
 READINGS = 10  # In a tick: 500 Hz over 50 Hz.
-GAIN = 0.03  # Of the moving averages.
-#: Keeps a division finite, as in the kernels.
-TINY = 1e-9
+LOW_PASS_GAIN = 0.3
+MEMORIES = np.array([0.97, 0.998])  # Of the recent and the long window.
+TOP_SPEED = 0.5
 #: The two versions alternate, each for this many batches of this many ticks.
 BATCHES = 100
 BATCH_TICKS = 50
-
-#: The features that the healthy force is linear in.
-FORCE_REGRESSORS = slice(residuals.CONSTANT, residuals.TOTAL_SPEED)
-#: The features that the excess force is projected on.
-PROJECTED_FEATURES = [*range(residuals.SPEED, residuals.TOTAL_SPEED), residuals.ACTUATOR_EFFORT]
-#: The statistics that are projections, and those of which only a rise scores.
-PROJECTIONS = slice(kernels.PROJECTION, None)
-ONE_SIDED = slice(kernels.MAGNITUDE, kernels.PROJECTION)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,21 +48,18 @@ class CoreInputs:
     dofs: Ints
     inertia: Floats
     springs: Floats
-    motion: Floats
-    low_pass_gains: Floats
-    model: ResidualModel
-    centre: Floats
-    thresholds: Floats
+    features: Floats
+    coefficients: Floats
+    noise: Floats
+    sample_weights: Floats
+    shifts: Floats
+    covariance: Floats
 
 
 def random_inputs(robot):
     random = np.random.default_rng(0).random
-    channels = len(robot.kinds)
-    force_coefficients = random((channels, kernels.FORCE_TERMS))
-    sigma_coefficients = random((channels, 3, kernels.SIGMA_TERMS))
-    covariance = random((channels, kernels.FORCE_TERMS, kernels.FORCE_TERMS))
-    motion_limits = random(2)
-    whitening = random((channels, channels))
+    channels, count = len(robot.kinds), feature_count(robot) - CONSTANT
+    rows = kernels.BANDS * channels
     return CoreInputs(
         times=np.arange(1, READINGS + 1) * END // READINGS,
         rows=random((READINGS, channels)),
@@ -69,45 +67,46 @@ def random_inputs(robot):
         start_readings=random(channels),
         kinds=robot.kinds,
         dofs=robot.dofs,
-        inertia=random((robot.dof_count, robot.dof_count)),
+        inertia=random((robot.dof_count, robot.dof_count)) * SPAN**2,
         springs=random((2, robot.dof_count)),
-        motion=random((residuals.MOTION_ROWS, robot.dof_count)),
-        low_pass_gains=random(residuals.FEATURES),
-        model=(force_coefficients, sigma_coefficients, covariance, motion_limits, whitening),
-        centre=random((channels + 1, kernels.STATISTICS)),
-        thresholds=1 + random((channels + 1, kernels.STATISTICS)),
+        features=0.1 + random((channels, feature_count(robot))),
+        coefficients=random((rows, count)),
+        noise=random((channels, kernels.NOISE_ROWS, kernels.NOISE_TERM_COUNT)),
+        sample_weights=random(rows),
+        shifts=random((rows, count)),
+        covariance=random((rows, count, count)),
     )
 
 
 class CoreBuffers:
     """What a tick writes, and what it carries to the next."""
 
-    def __init__(self, channels):
+    def __init__(self, inputs):
+        channels, (rows, count) = len(inputs.kinds), inputs.coefficients.shape
         self.comparison = np.zeros((residuals.COMPARISON_ROWS, channels))
         self.sums = np.zeros((4, channels))
-        self.features = np.zeros((channels, residuals.FEATURES))
-        self.filter_state = np.zeros((2, channels, residuals.FEATURES))
-        self.averages = np.zeros((2, channels + 1, kernels.STATISTICS))
-        self.statistics = np.zeros((channels + 1, kernels.STATISTICS))
-        self.scores = np.zeros((channels + 1, kernels.STATISTICS))
+        self.features = inputs.features.copy()
+        self.filter_state = np.zeros((kernels.FILTER_PARTS, *self.features.shape))
+        self.windows = np.zeros((len(MEMORIES), rows, count, count + 1))
+        self.statistics = np.zeros((channels, kernels.SAMPLE_STATISTICS))
 
 
 def measure_core(options, folder):
     inputs = random_inputs(Setup.load(LEGGED_CONFIG).robot)
-    channels = len(inputs.kinds)
-    numba_buffers = CoreBuffers(channels)
-    numpy_buffers = CoreBuffers(channels)
+    numba_buffers = CoreBuffers(inputs)
+    numpy_buffers = CoreBuffers(inputs)
     numba_times = []
     numpy_times = []
     for _ in range(BATCHES):
         numba_times.append(seconds_per_tick(numba_tick, inputs, numba_buffers))
         numpy_times.append(seconds_per_tick(numpy_tick, inputs, numpy_buffers))
-    np.testing.assert_allclose(numba_buffers.scores, numpy_buffers.scores, atol=1e-8)
+    np.testing.assert_allclose(numba_buffers.statistics, numpy_buffers.statistics, atol=1e-8)
+    np.testing.assert_allclose(numba_buffers.windows, numpy_buffers.windows, atol=1e-8)
     numba_us = 1e6 * np.median(numba_times)
     numpy_us = 1e6 * np.median(numpy_times)
     yield (
         f"{numpy_us / numba_us:.1f} times faster than NumPy "
-        f"({numba_us:.1f} µs, {numpy_us:.0f} µs), {channels} channels"
+        f"({numba_us:.1f} µs, {numpy_us:.0f} µs), {len(inputs.kinds)} channels"
     )
 
 
@@ -116,8 +115,8 @@ def seconds_per_tick(tick, inputs, buffers):
 
 
 def numba_tick(inputs, buffers):
-    comparison = buffers.comparison
-    features = buffers.features
+    comparison, features = buffers.comparison, buffers.features
+    coefficients, noise, shifts = inputs.coefficients, inputs.noise, inputs.shifts
     residuals.compare(
         inputs.times,
         inputs.rows,
@@ -130,38 +129,38 @@ def numba_tick(inputs, buffers):
     )
     residuals.accumulate(comparison, buffers.sums)
     residual = comparison[residuals.MEAN_RESIDUAL]
-    residuals.as_forces(
-        residual,
-        inputs.kinds,
-        inputs.dofs,
-        inputs.inertia,
-        inputs.springs,
-        inputs.motion,
-        SPAN,
-        features,
+    features[:, FORCE] = residuals.as_forces(
+        residual, inputs.kinds, inputs.dofs, inputs.inertia, inputs.springs, SPAN
     )
-    kernels.low_pass(features, inputs.low_pass_gains, buffers.filter_state)
+    sample = features[None]
+    low = kernels.low_pass_scaled(sample, coefficients, noise, LOW_PASS_GAIN, buffers.filter_state)
+    (rows,) = kernels.standardize(sample, low, coefficients, noise, TOP_SPEED)
     kernels.update_statistics(
-        features, buffers.filter_state[1], inputs.model, GAIN, buffers.averages, buffers.statistics
+        features, rows, noise, shifts, inputs.covariance, MEMORIES[0], buffers.statistics
     )
-    kernels.score_statistics(buffers.statistics, inputs.centre, inputs.thresholds, buffers.scores)
+    kernels.add_to_windows(rows, inputs.sample_weights, shifts, MEMORIES, buffers.windows)
 
 
 def numpy_tick(inputs, buffers):
-    comparison = numpy_compare(inputs)
+    comparison, features = numpy_compare(inputs), buffers.features
     residual, hold_residual = comparison[[residuals.RESIDUAL, residuals.HOLD_RESIDUAL]]
     increments = [np.ones_like(residual), residual, residual**2, hold_residual**2]
     buffers.sums += np.where(np.isnan(residual + hold_residual), 0, increments)
 
-    features = numpy_features(inputs, comparison[residuals.MEAN_RESIDUAL])
-    filter_state = buffers.filter_state
-    filter_state[0] += inputs.low_pass_gains * (features - filter_state[0])
-    filter_state[1] += inputs.low_pass_gains * (filter_state[0] - filter_state[1])
+    features[:, FORCE] = numpy_forces(inputs, comparison[residuals.MEAN_RESIDUAL])
+    rows = numpy_rows(inputs, features, buffers.filter_state)
+    regressors, excess, channels = rows[:, :-1], rows[:, -1], len(features)
+    innovation = excess - (regressors * inputs.shifts).sum(axis=1)
+    sigmas = np.sqrt(1 + np.einsum("ri,rij,rj->r", regressors, inputs.covariance, regressors))
+    magnitude = np.abs(excess / sigmas)[channels:].clip(max=kernels.OUTLIER) / np.sqrt(2 / np.pi)
+    roughness = features[:, ROUGHNESS] / sigma_of(inputs, features, kernels.USUAL_ROUGHNESS)[:, 0]
+    variances = np.column_stack([magnitude, roughness.clip(max=kernels.OUTLIER)]) - 1
+    buffers.statistics[:, kernels.SUDDEN] = (innovation / sigmas)[:channels]
+    buffers.statistics[:, 1:] += (1 - MEMORIES[0]) * (variances - buffers.statistics[:, 1:])
 
-    statistics = numpy_statistics(features, filter_state[1], inputs.model, buffers.averages)
-    distance = (statistics - inputs.centre) / inputs.thresholds
-    buffers.scores[:] = np.abs(distance)
-    buffers.scores[:, ONE_SIDED] = distance[:, ONE_SIDED].clip(0)
+    weights = inputs.sample_weights / np.abs(innovation / kernels.OUTLIER).clip(1)
+    buffers.windows *= MEMORIES[:, None, None, None]
+    buffers.windows += (weights[:, None] * regressors)[:, :, None] * rows[:, None]
 
 
 def numpy_compare(inputs):
@@ -177,7 +176,7 @@ def numpy_compare(inputs):
 
 
 def numpy_forces(inputs, residual):
-    """The FORCE column of ``residuals.as_forces``."""
+    """As ``residuals.as_forces``."""
     is_motion = inputs.kinds < residuals.EFFORT
     dof_residuals = np.zeros((2, len(inputs.inertia)))
     dof_residuals[inputs.kinds[is_motion], inputs.dofs[is_motion]] = residual[is_motion]
@@ -190,83 +189,27 @@ def numpy_forces(inputs, residual):
     return np.where(is_motion, of_motion, residual)
 
 
-def numpy_features(inputs, residual):
-    """As ``residuals.as_forces``."""
-    dofs = inputs.dofs
-    start_velocity, end_velocity, bias_force, effort_rate = inputs.motion
-    velocity = (start_velocity + end_velocity) / 2
-    inertial_force = inputs.inertia @ (end_velocity - start_velocity) / SPAN
-    out = np.zeros((len(residual), residuals.FEATURES))
-    out[:, residuals.FORCE] = numpy_forces(inputs, residual)
-    out[:, residuals.CONSTANT] = 1.0
-    out[:, residuals.SPEED] = velocity[dofs]
-    out[:, residuals.FRICTION_SIGN] = np.tanh(out[:, residuals.SPEED] / residuals.SLIP_SPEED)
-    out[:, residuals.BIAS_FORCE] = bias_force[dofs]
-    out[:, residuals.INERTIAL_FORCE] = inertial_force[dofs]
-    out[:, residuals.EFFORT_RATE] = effort_rate[dofs]
-    out[:, residuals.TOTAL_SPEED] = out[:, residuals.RECENT_SPEED] = np.linalg.norm(velocity)
-    out[:, residuals.TOTAL_EFFORT_RATE] = np.linalg.norm(effort_rate)
-    return out
+def sigma_of(inputs, features, row):
+    return np.sqrt((features[:, NOISE_TERMS] ** 2 * inputs.noise[:, row]).sum(1, keepdims=True))
 
 
-def numpy_statistics(features, smoothed, model, averages):
-    """As ``kernels.update_statistics``."""
-    force_coefficients, sigma_coefficients, covariance, motion_limits, whitening = model
-
-    def excess_force(rows):
-        healthy_force = (rows[:, FORCE_REGRESSORS] * force_coefficients).sum(axis=1)
-        return rows[:, residuals.FORCE] - healthy_force
-
-    def healthy_sigma(rows, kind):
-        coefficients = sigma_coefficients[:, kind].T
-        return (
-            coefficients[0]
-            + coefficients[1] * rows[:, residuals.TOTAL_SPEED]
-            + coefficients[2] * smoothed[:, residuals.RECENT_SPEED]
-            + coefficients[3] * rows[:, residuals.TOTAL_EFFORT_RATE]
-        )
-
-    sigma = healthy_sigma(smoothed, kernels.SMOOTHED_SIGMA)
-    inflation = numpy_inflation(smoothed, covariance, sigma, motion_limits)
-    raw_sigma = healthy_sigma(features, kernels.RAW_SIGMA) * inflation
-    usual_roughness = healthy_sigma(features, kernels.USUAL_ROUGHNESS) * np.sqrt(inflation)
-    z = whitening @ (excess_force(features) / raw_sigma)
-    statistics = numpy_averages(
-        z=z.clip(-kernels.MAX_SIGMAS, kernels.MAX_SIGMAS),
-        roughness=np.minimum(
-            features[:, residuals.ROUGHNESS] / usual_roughness, kernels.MAX_SIGMAS
-        ),
-        regressors=features[:, PROJECTED_FEATURES] / raw_sigma[:, None],
-        averages=averages,
+def numpy_rows(inputs, features, filter_state):
+    """As ``kernels.low_pass_scaled`` and ``kernels.standardize``."""
+    (first, low, last), coefficients = filter_state, inputs.coefficients
+    sigma = sigma_of(inputs, features, kernels.RAW_NOISE)
+    healthy = (features[:, REGRESSORS] * coefficients[: len(features)]).sum(axis=1)
+    excess = (features[:, FORCE] - healthy) / sigma[:, 0]
+    continued = (np.sign(excess) * last[:, FORCE]).clip(0)
+    counted = kernels.OUTLIER + continued + kernels.SPIKE_SHARE * np.abs(excess)
+    last[:, FORCE] = excess
+    first += LOW_PASS_GAIN * (
+        features / sigma / (np.abs(excess) / counted).clip(1)[:, None] - first
     )
-    timing_sigma = kernels.TIMING_SIGMA * smoothed[:, residuals.EFFORT_RATE]
-    total_sigma = np.hypot(sigma * inflation, timing_sigma)
-    statistics[:-1, kernels.FAST] = excess_force(smoothed) / total_sigma
-    return statistics
+    low += LOW_PASS_GAIN * (first - low)
 
-
-def numpy_inflation(smoothed, covariance, sigma, motion_limits):
-    """As ``kernels.sigma_inflation``, for all channels."""
-    regressors = smoothed[:, FORCE_REGRESSORS]
-    variance = np.einsum("ci,cij,cj->c", regressors, covariance, regressors).clip(0)
-    motion = smoothed[:, [residuals.TOTAL_SPEED, residuals.TOTAL_EFFORT_RATE]]
-    beyond_limits = (motion / motion_limits).max(axis=1).clip(1)
-    return beyond_limits * np.sqrt(1 + variance / sigma**2)
-
-
-def numpy_averages(z, roughness, regressors, averages):
-    """Advance the moving averages. Returns them normalized, with a last row for all channels."""
-    channels = len(z)
-    means = averages[0, :-1]
-    mean_squares = averages[1, :-1, PROJECTIONS]
-    magnitude = np.abs(z) - kernels.MEAN_MAGNITUDE
-    sample = np.column_stack([z, magnitude, roughness - 1, z[:, None] * regressors])
-    means[:, kernels.MEAN :] += GAIN * (sample - means[:, kernels.MEAN :])
-    mean_squares += GAIN * (regressors**2 - mean_squares)
-
-    out = np.vstack([means, means.sum(axis=0)])
-    out[:-1, PROJECTIONS] /= np.sqrt(mean_squares) + TINY
-    out[-1, PROJECTIONS] /= np.sqrt(mean_squares.sum(axis=0) * channels) + TINY
-    out[-1, ONE_SIDED] /= channels
-    out[-1, kernels.MEAN] = 0.0
-    return out
+    inflation = (low[:, [TOTAL_SPEED]] / low[:, [STEADY]] / TOP_SPEED).clip(1)
+    slow = low / sigma_of(inputs, low, kernels.LOW_NOISE)
+    fast = (features - low / low[:, [STEADY]]) / sigma
+    bands = np.vstack([slow / inflation, fast / inflation])
+    regressors = bands[:, REGRESSORS]
+    return np.column_stack([regressors, bands[:, FORCE] - (regressors * coefficients).sum(axis=1)])

@@ -29,6 +29,8 @@ class Cause:
     text: str
     remedy: str  # What the operator should try, in at most 80 characters.
     told_apart_by: str  # The motion that separates this cause from others that fit as well.
+    #: Whether it seldom starts while a robot runs. A common cause that fits as well is named first.
+    is_rare: bool = False
 
 
 CAUSES = {
@@ -55,24 +57,28 @@ CAUSES = {
         text="{where} has another inertia: {size:.2g} {unit}",
         remedy="Look for an added part, or correct the armature.",
         told_apart_by="accelerating it hard",
+        is_rare=True,
     ),
     "drag": Cause(
         label=Label.DYNAMICS,
         text="{where} meets {size:+.2g} {unit} of drag",
         remedy="Check the lubricant, what it drags along, and the servo's kd.",
         told_apart_by="moving it at several speeds",
+        is_rare=True,
     ),
     "backlash": Cause(
         label=Label.DYNAMICS,
         text="{where} has {size:.2g} {unit} of play",
         remedy="Check its gears, belt and fasteners.",
         told_apart_by="reversing its load",
+        is_rare=True,
     ),
     "geometry": Cause(
         label=Label.DYNAMICS,
         text="A dimension of {where} is {size:.2f} times the model's",
         remedy="Measure the link, or the wheels' radius and spacing.",
         told_apart_by="moving through its whole range",
+        is_rare=True,
     ),
     "command_delay": Cause(
         label=Label.ACTUATION_DELAY,
@@ -85,12 +91,14 @@ CAUSES = {
         text="{where} lags by {milli:+.0f} ms",
         remedy="Check the driver's filters and the supply.",
         told_apart_by="a sudden command to it alone",
+        is_rare=True,
     ),
     "saturation": Cause(
         label=Label.CONTROLLER_LIMITS,
         text="{where} is limited to {size:.3g} {unit}",
         remedy="Compare the driver's limit with the model's.",
         told_apart_by="both gentle and hard moves",
+        is_rare=True,
     ),
     "surface_friction": Cause(
         label=Label.CONTACT,
@@ -109,18 +117,21 @@ CAUSES = {
         text="The sensor of {where} is off by {size:+.2g} {unit}",
         remedy="Calibrate its zero.",
         told_apart_by="moving it to a known stop",
+        is_rare=True,
     ),
     "sensor_drift": Cause(
         label=Label.SENSING,
         text="The sensor of {where} drifts by {size:+.2g} {unit}",
         remedy="Check its temperature and its coupling.",
         told_apart_by="a few more seconds",
+        is_rare=True,
     ),
     "sensor_scale": Cause(
         label=Label.SENSING,
         text="The sensor of {where} reads {size:.2f} times the truth",
         remedy="Check units, signs and gear ratios in the driver.",
         told_apart_by="moving through its whole range",
+        is_rare=True,
     ),
     "sensor_noise": Cause(
         label=Label.SENSING,
@@ -133,12 +144,14 @@ CAUSES = {
         text="The sensor of {where} reports {milli:.0f} ms late",
         remedy="Check its filter, its bus and its stamps.",
         told_apart_by="a sudden command to it alone",
+        is_rare=True,
     ),
     "sensor_frame": Cause(
         label=Label.SENSING,
         text="The gyro of {where} is turned by {size:.2f} rad",
         remedy="Correct mount in the config, or the driver.",
         told_apart_by="rolling, then pitching",
+        is_rare=True,
     ),
     "localization": Cause(
         label=Label.SENSING,
@@ -157,5 +170,6 @@ CAUSES = {
         text="{where} has {size:.2f} times the model's kp",
         remedy="Compare the deployed gains with training.",
         told_apart_by="moving it fast and under load",
+        is_rare=True,
     ),
 }

@@ -65,7 +65,7 @@ class TrackedFinding:
     def note_update(self, time: int, finding: Finding) -> None:
         self.updated_at = time
         if self.scope is Scope.CHANGE:
-            self.is_diagnosed = finding.rule != self.rule
+            self.is_diagnosed = finding.rule != self.rule or bool(finding.rivals)
         else:
             self.rule = finding.rule
 

@@ -21,6 +21,7 @@ class Scope(StrEnum):
     RESPONSE = "response"  # Whether the robot answers its commands.
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
+    GROUND = "ground"  # Whether the ground under the feet is level.
     BASELINE = "baseline"  # Whether the baseline is this unit's.
     POLICY = "policy"  # The commands against the policy's.
     POLICY_RUNS = "policy_runs"  # Whether the monitor's copy of the policy gives actions.
@@ -57,6 +58,7 @@ DIAGNOSTIC_TASKS = {
     Scope.FALL: "twin",
     Scope.RESPONSE: "twin",
     Scope.CHANGE: "twin",
+    Scope.GROUND: "twin",
     Scope.BASELINE: "twin",
     Scope.DIAGNOSIS: "twin",
     Scope.POLICY: "policy",

@@ -21,9 +21,7 @@ class TwinOutput(NamedTuple):
 
     estimate: Floats  # The estimated full state of the robot, laid out as in ``twin.robot.Robot``.
     prediction: Prediction | None = None  # None until a horizon of state and commands is there.
-    #: (channels, FEATURES): the prediction's features at the detector's rate, which is at most
-    #: 100 Hz. None on the ticks in between.
-    features: Floats | None = None
+    max_hold: int = 0  # ns for which a command may be held before the next counts as lost.
     error: str = ""  # How the simulation diverged, if it did.
 
 

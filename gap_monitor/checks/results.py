@@ -12,7 +12,7 @@ from gap_monitor.utils.json_types import JsonObject
 class Diagnosis:
     """A cause that fits a window of the robot's data. Replays store these fields by name."""
 
-    cause: str  # A key of ``alerts.causes.CAUSES``.
+    cause: str  # A key of ``alerts.causes.CAUSES``, or ``unknown``.
     where: str
     estimate: float | None  # In ``unit``, as are the ends of its interval, ``low`` and ``high``.
     low: float | None
@@ -20,9 +20,26 @@ class Diagnosis:
     unit: str  # Empty for a ratio.
     explained: float | None  # The share of the excess error, 0 to 1, that it accounts for.
     rivals: tuple[str, ...] = ()  # Other causes that fit equally well.
+    #: The causes that the window does not rule out. An alert that names one of them keeps its name.
+    possible: tuple[str, ...] = ()
     key: str = ""  # The fitted ``Hypothesis.key``; empty if no hypothesis was fitted.
     sizes: tuple[float, ...] = ()  # That hypothesis's parameters.
     looks: int = 1  # How many windows of data the estimate is averaged over.
+
+    @classmethod
+    def unknown(cls, where: str, rivals: tuple[str, ...], possible: tuple[str, ...]) -> "Diagnosis":
+        """The result when no cause has earned its name. ``rivals`` are those that came near."""
+        return cls(
+            cause="unknown",
+            where=where,
+            estimate=None,
+            low=None,
+            high=None,
+            unit="",
+            explained=None,
+            rivals=rivals,
+            possible=possible,
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ This stage reads the open alerts, and changes none: it returns what the alert ma
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.naming import SURE_SHARE
 from gap_monitor.diagnosis.second_faults import NEW_FAULT_GROWTH, SecondFaults, SecondFaultsState
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
@@ -26,8 +28,6 @@ from gap_monitor.utils.state import ComponentState
 COINCIDENCE_TIME = 4.0
 #: A fault that rules out health is found within this many s, so an older change is another fault.
 GROSS_FAULT_TIME = 12.0
-#: A diagnosis that explained less than this share is withdrawn if a later window has no cause.
-DOUBTFUL_SHARE = 0.8
 
 
 class Attributed(NamedTuple):
@@ -51,8 +51,6 @@ class Explained(NamedTuple):
 class AttributionState(ComponentState):
     second_faults: SecondFaultsState
     standing_gaps: tuple[Diagnosis, ...] = ()
-    #: The standing gaps as they were last found while no change alert was open.
-    standing_gaps_when_healthy: tuple[Diagnosis, ...] = ()
     has_searched: bool = False  # For standing gaps. Until then, none is known to be gone.
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
@@ -74,10 +72,8 @@ class Attribution:
         self._second_faults = SecondFaults(config)
         self.state = AttributionState(self._second_faults.state)
 
-    def take_standing_gaps(self, result: StandingGapsFound, change: Alert | None) -> None:
+    def take_standing_gaps(self, result: StandingGapsFound) -> None:
         self.state.standing_gaps, self.state.has_searched = result.gaps, True
-        if not change:
-            self.state.standing_gaps_when_healthy = result.gaps
 
     def take_explanation(
         self, time: int, result: ChangeExplained, alerts: OpenAlerts
@@ -92,13 +88,19 @@ class Attribution:
             return None
         if change:  # Of two causes, the one that the alert already names stays with it.
             diagnoses.sort(key=lambda d: (d.cause, d.where) != (change.cause, change.where))
-        best = self._finding(Kind.CHANGE, diagnoses[0]) if diagnoses else None
+        undecided = next((d for d in diagnoses if d.cause == "unknown"), None)
+        best = self._finding(Kind.CHANGE, diagnoses[0]) if diagnoses and not undecided else None
+        if change and _still_fits(change, diagnoses) and not self._second_faults.is_large:
+            self._second_faults.dismiss(None)  # The cause that earlier motion has shown still fits.
+            return None
         if change and (another := self._second_faults.new_fault(change, best)):
             return Explained(another, is_another_fault=True)
         if best:
             self.state.second_cause = (result.alert_id, diagnoses[1]) if diagnoses[1:] else None
             return Explained(best)
-        if change and not change.acknowledged and (change.explained or 1) < DOUBTFUL_SHARE:
+        if change and undecided and undecided.rivals and change.cause == "unknown":
+            return Explained(_undecided_finding(change, undecided.rivals))
+        if change and not change.acknowledged and (change.explained or 1) < SURE_SHARE:
             self.state.second_cause = None
             text = f"{change.where} departs from its healthy self, and no cause fits for long"
             return Explained(Finding("change", change.where, text))
@@ -144,9 +146,9 @@ class Attribution:
                 explained_at[finding.rule] = now
             since = now - explained_at.get(finding.rule, -math.inf)
             is_symptom = bool(causes) and since < COINCIDENCE_TIME
-            if alerts.of_finding(finding) or not (
-                is_symptom or (has_change and "change" in causes)
-            ):
+            is_symptom |= bool(has_change) and "change" in causes
+            is_symptom |= _may_be_onset_of(now, finding, change)
+            if alerts.of_finding(finding) or not is_symptom:
                 kept.append(finding)
                 holding |= {finding.rule} - {"change"}
         return kept
@@ -246,8 +248,34 @@ def _explains(now: float, finding: Finding, change: Alert | None, other: Alert |
         return age < COINCIDENCE_TIME or (change.cause == "unknown" and may_be_late)
     if other:  # The change is that fault's effect if it follows soon, or if the data are bad.
         is_unsound = other.kind is Kind.DATA or rule.rules_out_health
-        return now - other.start < COINCIDENCE_TIME or is_unsound
+        return now - other.start < COINCIDENCE_TIME or is_unsound or rule.explains_later_changes
     return True
+
+
+def _may_be_onset_of(now: float, finding: Finding, change: Alert | None) -> bool:
+    """A scale that starts is a leap too, so a leap waits for the change's first diagnosis."""
+    if not change or finding.rule != "encoder_leap":
+        return False
+    is_waiting = change.cause == "unknown" and now - change.start < COINCIDENCE_TIME / 2
+    return is_waiting or change.cause == "sensor_scale"
+
+
+def _still_fits(change: Alert, diagnoses: Sequence[Diagnosis]) -> bool:
+    """Whether a diagnosis that does not name the alert's cause fails to rule it out."""
+    return any(d.cause != change.cause and change.cause in d.possible for d in diagnoses[:1])
+
+
+def _undecided_finding(change: Alert, candidates: tuple[str, ...]) -> Finding:
+    text = f"{change.where} departs from its healthy self"
+    if change.estimate is not None:
+        text += f", as if by {change.estimate:+.2g} {change.unit}"
+    text += f". It may be {' or '.join(candidates)}; {_what_would_tell(candidates)}"
+    return Finding("change", change.where, text, change.estimate, change.unit, rivals=candidates)
+
+
+def _what_would_tell(candidates: tuple[str, ...]) -> str:
+    motions = dict.fromkeys(CAUSES[cause].told_apart_by for cause in candidates)
+    return f"{', or '.join(motions)}, would tell"
 
 
 def _describe(diagnosis: Diagnosis) -> str:
@@ -258,8 +286,6 @@ def _describe(diagnosis: Diagnosis) -> str:
         unit=diagnosis.unit or "times the model's",
     )
     if diagnosis.rivals:
-        candidates = diagnosis.cause, *diagnosis.rivals
-        motions = dict.fromkeys(CAUSES[cause].told_apart_by for cause in candidates)
         text += f". It may as well be {' or '.join(diagnosis.rivals)}"
-        text += f"; {', or '.join(motions)}, would tell"
+        text += f"; {_what_would_tell((diagnosis.cause, *diagnosis.rivals))}"
     return text

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import FittedGap
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.fitting import AssumedGap, WindowFitter
@@ -18,6 +17,8 @@ from gap_monitor.twin.parameters.places import RobotContext
 #: (``Hypothesis.steps``). They run from what can barely be fitted to a gross fault, each about a
 #: sixth above the last.
 TRAINING_SCAN = np.geomspace(0.5, 20, 24)
+#: While a robot runs, no motor grows stronger or quicker, and no joint much freer or lighter.
+WEAR_CAUSES = frozenset({"actuator_strength", "actuator_lag", "joint_friction", "drag", "inertia"})
 
 
 def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis]:
@@ -26,18 +27,25 @@ def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis
     If several hypotheses have the same key, as when two joints of a link each suggest its length,
     the last is kept.
     """
-    by_key = {
-        hypothesis.key: _notable_outside_training(fitter.config, hypothesis)
-        for hypothesis in registry.hypotheses(_context(fitter), suspects)
-    }
-    return list(by_key.values())
+    by_key = {h.key: h for h in registry.hypotheses(_context(fitter), suspects)}
+    if fitter.seeks_change:
+        return [_only_for_the_worse(hypothesis) for hypothesis in by_key.values()]
+    return [_notable_outside_training(fitter.config, hypothesis) for hypothesis in by_key.values()]
+
+
+def _only_for_the_worse(hypothesis: Hypothesis) -> Hypothesis:
+    """Bound the parameter to the side that its step is on, if the cause is one of wear."""
+    if hypothesis.cause not in WEAR_CAUSES:
+        return hypothesis
+    low, high = hypothesis.bounds
+    return replace(hypothesis, bounds=(0.0, high) if hypothesis.steps[0] > 0 else (low, 0.0))
 
 
 def delay_candidate(fitter: WindowFitter) -> Hypothesis:
     return _notable_outside_training(fitter.config, registry.delay_hypothesis(_context(fitter)))
 
 
-def as_assumed(fitter: WindowFitter, gaps: Sequence[Diagnosis | FittedGap]) -> list[AssumedGap]:
+def as_assumed(fitter: WindowFitter, gaps: Sequence[Diagnosis]) -> list[AssumedGap]:
     """Convert gaps that were fitted earlier to ``AssumedGap`` values, to put into the twin.
 
     A gap is left out if its hypothesis is not among this window's candidates.

@@ -13,6 +13,8 @@ from gap_monitor.utils.jit import Floats
 OUTLIER = 4.0
 #: The mean cost of a healthy channel: about 1 for errors of one sigma, plus a margin.
 HEALTHY_COST = 1.3
+#: A channel looks healthy while its mean cost is below this. Healthy runs reach it at times.
+HEALTHY_AGAIN = 4.0
 #: This is added to a cost in a denominator, or used as its floor, to avoid dividing by zero.
 TINY_COST = 1e-9
 #: ``error_level`` averages only the worst channels, one in this many, so that a fault in a few
@@ -26,14 +28,41 @@ def costs_of(errors: Floats) -> Floats:
     return costs
 
 
+class Loss:
+    """The sum of ``costs_of`` over all errors."""
+
+    def total(self, errors: Floats) -> float:
+        return float(costs_of(errors).sum())
+
+    def weights(self, errors: Floats) -> Floats:
+        """The weights with which iteratively reweighted least squares minimizes ``total``."""
+        weights: Floats = 1 / np.sqrt(1 + (errors / OUTLIER) ** 2)
+        return weights
+
+
+class LossOfUnknownScale(Loss):
+    """The same for errors whose sigma may have grown, each channel's by a factor of its own.
+
+    A fault brings errors that no hypothesis holds: under a load, gears have more friction too. With
+    each channel's sigma fitted too, its cost grows only as the logarithm beyond a healthy one's.
+    """
+
+    def total(self, errors: Floats) -> float:
+        sums, healthy = costs_of(errors).sum(axis=0), self._healthy_sums(errors)
+        beyond = healthy * np.log(np.maximum(sums, healthy) / healthy)
+        return float((np.minimum(sums, healthy) + beyond).sum())
+
+    def weights(self, errors: Floats) -> Floats:
+        sums, healthy = costs_of(errors).sum(axis=0), self._healthy_sums(errors)
+        return np.asarray(super().weights(errors) * healthy / np.maximum(sums, healthy))
+
+    @staticmethod
+    def _healthy_sums(errors: Floats) -> float:
+        return HEALTHY_AGAIN * len(errors)
+
+
 def total_cost(errors: Floats) -> float:
-    return float(costs_of(errors).sum())
-
-
-def robust_weights(errors: Floats) -> Floats:
-    """The weights with which iteratively reweighted least squares minimizes ``total_cost``."""
-    weights: Floats = 1 / np.sqrt(1 + (errors / OUTLIER) ** 2)
-    return weights
+    return Loss().total(errors)
 
 
 def explained_share(before: Floats, after: Floats) -> float:

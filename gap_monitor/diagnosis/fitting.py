@@ -1,25 +1,26 @@
 """Fitting one hypothesis to a window: a linear guess, then steps that real reruns confirm."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+import copy
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.rerun import Rerun, rerun
+from gap_monitor.checks.dynamics.residual_model import ResidualModel
+from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.costs import costs_of, robust_weights, total_cost
-from gap_monitor.diagnosis.rerun import Rerun, rerun
-from gap_monitor.diagnosis.weighting import Weighting, against_baseline, against_holding
+from gap_monitor.diagnosis.costs import Loss, LossOfUnknownScale
+from gap_monitor.diagnosis.weighting import AgainstBaseline, Weighting, against_holding
 from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant
 from gap_monitor.twin.parameters.scenario import Scenario, Window
 from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.predictor import Detail
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
 #: Steps that ``refine`` tries at most. Each costs a rerun.
-MAX_ITERATIONS = 3
+MAX_ITERATIONS = 4
 #: ``refine`` stops once a step is under this share of each parameter, which is well within the
 #: confidence interval.
 CONVERGED_STEP = 0.03
@@ -40,15 +41,10 @@ INTERVAL_T = 2.6
 #: all blocks share.
 SYSTEMATIC_SHARE = 0.1
 
-#: An impulse is tried as a Gaussian pulse centred on each of ``PULSE_CENTRES`` times. The pulses'
-#: standard deviations are ``PULSE_SIGMAS``, as shares of the window's length.
-PULSE_CENTRES = 11
-PULSE_SIGMAS = (0.1, 0.2, 0.4)
-#: An impulse is also tried as a rectangular pulse around the costliest horizon. That pulse extends
-#: as far as the cost exceeds ``BURST_SHARE`` times the ``BURST_QUANTILE`` quantile of all horizons'
-#: costs.
-BURST_SHARE = 0.25
-BURST_QUANTILE = 0.9
+#: In a fit to part of the window, each parameter keeps this share of the whole's information.
+ANCHOR_SHARE = 0.01
+#: The share of its strength at which a motor is also tried outright.
+FAILED_STRENGTH = 0.25
 
 
 class AssumedGap(NamedTuple):
@@ -65,6 +61,7 @@ class HypothesisFit(NamedTuple):
     parameters: Floats
     errors: Floats  # (horizons, channels), with those parameters.
     jacobian: Floats  # (parameters, horizons, channels), of the errors.
+    loss: Loss
 
     @property
     def cause(self) -> str:
@@ -72,11 +69,33 @@ class HypothesisFit(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return total_cost(self.errors)
+        return self.loss.total(self.errors)
 
     @property
     def estimate(self) -> float:
         return self.hypothesis.estimate(self.parameters)
+
+    def held_out_errors(self) -> Floats:
+        """The errors in each quarter of the window, with parameters fitted to the other three."""
+        if not self.hypothesis.steps:
+            return self.errors
+        errors, quarters = self.errors.copy(), np.arange(len(self.errors)) * 4 // len(self.errors)
+        # Data that hardly constrain a parameter must not send it far off.
+        anchor = ANCHOR_SHARE * np.square(self.jacobian).sum(axis=(1, 2))
+        for unseen in (quarters == quarter for quarter in range(4)):
+            seen = self._replace(errors=self.errors[~unseen], jacobian=self.jacobian[:, ~unseen])
+            step = gauss_newton_step(seen, anchor).parameters - self.parameters
+            errors[unseen] += np.tensordot(step, self.jacobian[:, unseen], 1)
+        return errors
+
+    def has_significant_size(self) -> bool:
+        """Whether the interval of the fault's size excludes that there is no fault."""
+        if not self.hypothesis.steps:
+            return True
+        low, high = self.interval()
+        no_fault = self.hypothesis.estimate(np.zeros_like(self.parameters))
+        is_limit = bool(self.hypothesis.grid)
+        return is_limit or not low <= no_fault <= high
 
     def interval(self) -> tuple[float, float]:
         """The confidence interval of ``estimate``; NaN if the hypothesis has no ``steps``.
@@ -86,7 +105,7 @@ class HypothesisFit(NamedTuple):
         """
         if not self.hypothesis.steps:
             return np.nan, np.nan
-        weights = robust_weights(self.errors)
+        weights = self.loss.weights(self.errors)
         weighted = (self.jacobian * np.sqrt(weights)).reshape(len(self.parameters), -1)
         covariance = np.linalg.pinv(weighted @ weighted.T)
         gradients = (self.jacobian * weights * self.errors).sum(axis=2)  # (parameters, horizons)
@@ -104,41 +123,51 @@ class HypothesisFit(NamedTuple):
         return min(ends), max(ends)
 
 
-class WindowFitter:
-    """Fits hypotheses to one window by rerunning the twin, always with the ``assumed`` gaps in it.
+_Fitter = TypeVar("_Fitter", bound="WindowFitter")
 
-    ``nominal`` is the rerun with only the assumed gaps. The constructor raises ``DivergedError`` if
-    that rerun diverges.
+
+class WindowFitter:
+    """Fits hypotheses to one window by rerunning the twin. It needs no baseline.
+
+    ``nominal`` is the rerun with only the gaps that it is ``assuming``, and ``weighting`` is set up
+    from that. Making a fitter raises ``DivergedError`` if that rerun diverges.
     """
 
-    def __init__(
-        self, config: Config, robot: Robot, window: Window, assumed: Sequence[AssumedGap] = ()
-    ) -> None:
+    #: Whether it looks for a change from the healthy robot, and not for a standing gap.
+    seeks_change = False
+    loss = Loss()
+    _detail = Detail.COMPARISON
+
+    def __init__(self, config: Config, robot: Robot, window: Window) -> None:
         self.config = config
         self.robot = robot
         self.window = window
-        self._assumed = tuple(assumed)
-        self.nominal = self._rerun()
+        self._assumed: tuple[AssumedGap, ...] = ()
+        self._stride = Sampling(config).stride if self.seeks_change else config.horizon_ticks
+        self._run_nominal()
 
-    def between(self, start: int, end: int) -> "WindowFitter":
+    def _run_nominal(self) -> None:
+        self.nominal = self.rerun()
+        self.weighting = against_holding(self.robot, self.nominal)
+
+    def between(self: _Fitter, start: int, end: int) -> _Fitter:
         """A fitter for the part of the window from ``start`` to ``end``, in ns."""
-        return WindowFitter(self.config, self.robot, self.window.between(start, end), self._assumed)
+        fitter = copy.copy(self)
+        fitter.window = self.window.between(start, end)
+        fitter._run_nominal()
+        return fitter
 
-    def assuming(self, *gaps: AssumedGap | HypothesisFit) -> "WindowFitter":
-        more = [AssumedGap(gap.hypothesis, gap.parameters) for gap in gaps]
-        return WindowFitter(self.config, self.robot, self.window, [*self._assumed, *more])
-
-    def weighting(self, baseline: Baseline | None) -> Weighting:
-        """The weighting ``against_baseline`` if there is a baseline, else ``against_holding``."""
-        if baseline:
-            return against_baseline(baseline, self.nominal)
-        return against_holding(self.robot, self.nominal)
+    def assuming(self: _Fitter, *gaps: AssumedGap | HypothesisFit) -> _Fitter:
+        fitter = copy.copy(self)
+        fitter._assumed += tuple(AssumedGap(gap.hypothesis, gap.parameters) for gap in gaps)
+        fitter._run_nominal()
+        return fitter
 
     def errors(self, hypothesis: Hypothesis, parameters: Floats, weighting: Weighting) -> Floats:
         try:
-            return weighting(self._rerun(AssumedGap(hypothesis, parameters)))
+            return weighting(self.rerun(AssumedGap(hypothesis, parameters)))
         except DivergedError:
-            return np.full(self.nominal.residual.shape, DIVERGED_ERROR)
+            return np.full_like(weighting(self.nominal), DIVERGED_ERROR)
 
     def guess(self, hypothesis: Hypothesis, weighting: Weighting) -> HypothesisFit:
         """A first, rough fit of ``hypothesis``: the best point of its grid.
@@ -149,28 +178,12 @@ class WindowFitter:
         zeros, errors = np.zeros(hypothesis.parameter_count), weighting(self.nominal)
         if not hypothesis.grid:
             jacobian = self._jacobian(hypothesis, zeros, errors, weighting)
-            return _gauss_newton_step(HypothesisFit(hypothesis, zeros, errors, jacobian))
+            return gauss_newton_step(HypothesisFit(hypothesis, zeros, errors, jacobian, self.loss))
         points = [zeros, *(np.array([value]) for value in hypothesis.grid)]
         outcomes = [errors, *(self.errors(hypothesis, point, weighting) for point in points[1:])]
-        best, second = sorted(range(len(points)), key=lambda i: total_cost(outcomes[i]))[:2]
+        best, second = sorted(range(len(points)), key=lambda i: self.loss.total(outcomes[i]))[:2]
         slope = (outcomes[second] - outcomes[best]) / (points[second] - points[best])[0]
-        return HypothesisFit(hypothesis, points[best], outcomes[best], slope[None])
-
-    def guess_impulse(self, push: Hypothesis, weighting: Weighting) -> HypothesisFit:
-        """Fit the force ``push`` as an impulse, by trying several pulse shapes in time.
-
-        Each horizon starts afresh from the readings, so the effect of such a force is that of a
-        steady one times its shape in time. No shape needs a rerun of its own.
-        """
-        steady, errors = self.guess(push, weighting), weighting(self.nominal)
-        impulse, zeros = replace(push, variant=Variant.IMPULSE), np.zeros(push.parameter_count)
-        fits = (
-            _gauss_newton_step(
-                HypothesisFit(impulse, zeros, errors, steady.jacobian * shape[:, None])
-            )
-            for shape in _pulse_shapes(errors)
-        )
-        return min(fits, key=lambda fit: fit.cost)
+        return HypothesisFit(hypothesis, points[best], outcomes[best], slope[None], self.loss)
 
     def refine(
         self, start: HypothesisFit, weighting: Weighting, iterations: int = MAX_ITERATIONS
@@ -190,13 +203,13 @@ class WindowFitter:
         best = best._replace(jacobian=jacobian)
         step_length = 1.0
         for _ in range(iterations):
-            step = step_length * (_gauss_newton_step(best).parameters - best.parameters)
+            step = step_length * (gauss_newton_step(best).parameters - best.parameters)
             if (np.abs(step) < CONVERGED_STEP * np.abs(best.parameters)).all() or not step.any():
                 break
             errors = self.errors(hypothesis, best.parameters + step, weighting)
             if len(step) == 1:
                 best = best._replace(jacobian=((errors - best.errors) / step[0])[None])
-            if total_cost(errors) < best.cost:
+            if self.loss.total(errors) < best.cost:
                 best = best._replace(parameters=best.parameters + step, errors=errors)
             else:
                 step_length /= 2
@@ -212,35 +225,55 @@ class WindowFitter:
         ]
         return np.array(derivatives)
 
-    def _rerun(self, *tried: AssumedGap) -> Rerun:
+    def rerun(self, *tried: AssumedGap, detail: Detail | None = None) -> Rerun:
         scenario = Scenario.of(self.robot, self.window)
         for hypothesis, parameters in (*self._assumed, *tried):
             hypothesis.apply(scenario, parameters)
-        return rerun(self.config, scenario, self.window)
+        return rerun(self.config, scenario, self.window, self._stride, detail or self._detail)
 
 
-def _gauss_newton_step(fit: HypothesisFit) -> HypothesisFit:
-    """The best fit within the bounds, if the errors were linear in the parameters."""
+class ChangeFitter(WindowFitter):
+    """A fitter that judges by the baseline's ``model``. ``robot`` is the calibrated one."""
+
+    seeks_change = True
+    loss = LossOfUnknownScale()
+    _detail = Detail.MOTION
+    weighting: AgainstBaseline
+
+    def __init__(self, config: Config, robot: Robot, window: Window, model: ResidualModel) -> None:
+        self.model = model
+        self.change_seconds = window.seconds  # Also for the fitter of a part of the window.
+        super().__init__(config, robot, window)
+
+    def guess(self, hypothesis: Hypothesis, weighting: Weighting) -> HypothesisFit:
+        """A motor that has all but failed is too far from a healthy one for a linear guess."""
+        guess = super().guess(hypothesis, weighting)
+        if hypothesis.cause != "actuator_strength" or hypothesis.variant is not Variant.NONE:
+            return guess
+        failed = np.log([FAILED_STRENGTH]).clip(*hypothesis.bounds)
+        gross = guess._replace(parameters=failed, errors=self.errors(hypothesis, failed, weighting))
+        return min(guess, gross, key=lambda fit: fit.cost)
+
+    def _run_nominal(self) -> None:
+        self.nominal = self.rerun(detail=Detail.ALL_FEATURES)
+        gain = Sampling(self.config).low_pass_gain
+        self.weighting = AgainstBaseline(self.model, gain, self.nominal)
+
+
+def gauss_newton_step(fit: HypothesisFit, damping: Floats | float = 0.0) -> HypothesisFit:
+    """The best fit within the bounds, if the errors were linear in the parameters.
+
+    ``damping`` is added to the diagonal of the normal equations.
+    """
     jacobian, errors = fit.jacobian.reshape(len(fit.parameters), -1), fit.errors.ravel()
     step: NDArray[np.floating[Any]] = np.zeros(len(fit.parameters))
     for _ in range(REWEIGHTING_ROUNDS):
-        weighted = jacobian * robust_weights(errors + step @ jacobian)
-        step = -np.linalg.lstsq(weighted @ jacobian.T, weighted @ errors, rcond=SINGULAR_CUTOFF)[0]
+        weighted = (
+            jacobian
+            * fit.loss.weights((errors + step @ jacobian).reshape(fit.errors.shape)).ravel()
+        )
+        normal = weighted @ jacobian.T + damping * np.eye(len(step))
+        step = -np.linalg.lstsq(normal, weighted @ errors, rcond=SINGULAR_CUTOFF)[0]
     parameters = np.clip(fit.parameters + step, *fit.hypothesis.bounds)
     extrapolated = errors + (parameters - fit.parameters) @ jacobian
     return fit._replace(parameters=parameters, errors=extrapolated.reshape(fit.errors.shape))
-
-
-def _pulse_shapes(errors: Floats) -> list[Floats]:
-    """The pulse shapes in time that an impulse is tried with, each (horizons,) with a peak of 1."""
-    count = len(errors)
-    shapes = [
-        np.exp(-0.5 * ((np.arange(count) - centre) / (sigma * count)) ** 2)
-        for centre in np.linspace(0, count - 1, PULSE_CENTRES)
-        for sigma in PULSE_SIGMAS
-    ]
-    costs = costs_of(errors).sum(axis=1)
-    is_high = costs > BURST_SHARE * np.quantile(costs, BURST_QUANTILE)
-    burst_number = np.cumsum(~is_high)
-    in_worst_burst = is_high & (burst_number == burst_number[costs.argmax()])
-    return [*shapes, in_worst_burst.astype(float)]

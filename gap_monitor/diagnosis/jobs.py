@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
+from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.explain import explain_change
@@ -46,13 +46,12 @@ class ExplainChangeJob:
     alert_id: int
     window: Window
     baseline: Baseline
-    standing_gaps: tuple[FittedGap, ...]
-    is_over: bool  # The alert has already cleared.
+    is_over: bool  # The change has already passed.
 
     def run(self, config: Config, robot: Robot) -> ChangeExplained:
         try:
             diagnoses = explain_change(
-                config, robot, self.window, self.baseline, self.standing_gaps, is_over=self.is_over
+                config, robot, self.window, self.baseline, is_over=self.is_over
             )
         except _UNFITTABLE:
             diagnoses = []

@@ -1,15 +1,18 @@
 """Trying all candidates on a window, and describing the best with its rivals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.alerts.causes import CAUSES
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.diagnosis.candidates import candidates
 from gap_monitor.diagnosis.costs import costs_of, explained_share, total_cost
-from gap_monitor.diagnosis.fitting import HypothesisFit, WindowFitter
-from gap_monitor.diagnosis.weighting import Weighting, against_baseline
+from gap_monitor.diagnosis.fitting import ChangeFitter, HypothesisFit, WindowFitter
+from gap_monitor.diagnosis.impulses import fit_impulse
+from gap_monitor.diagnosis.weighting import Weighting
+from gap_monitor.twin.feature_kernels import FORCE
+from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.hypothesis import Hypothesis
 from gap_monitor.utils.jit import Floats
 
@@ -33,6 +36,8 @@ MIN_PROMISE = 0.4
 MIN_GRID_PROMISE = MIN_PROMISE / 2
 #: The share of the best gain that each degree of freedom must earn, so the simpler cause wins ties.
 COMPLEXITY_PENALTY = 0.02
+#: The share that a cause must earn besides if it seldom starts while a robot runs.
+RARITY_PENALTY = 0.12
 #: Another cause is a rival if its cost exceeds the best fit's by less than ``RIVAL_COST_SHARE`` of
 #: the best fit's cost plus ``RIVAL_GAIN_SHARE`` of the best fit's gain.
 RIVAL_COST_SHARE = 0.02
@@ -46,41 +51,63 @@ _CHANNELS_PER_JOINT = 3  # Position, velocity and effort. The joints' channels c
 
 def best_fits(
     fitter: WindowFitter,
-    baseline: Baseline | None,
     *,
-    standing_only: bool = False,
+    only: Callable[[Hypothesis], object] = lambda _: True,
     with_impulses: bool = False,
 ) -> list[HypothesisFit]:
     """The most promising candidates, refined, with the best first.
 
-    ``standing_only`` tries only the hypotheses that can raise a standing alert.
+    It tries ``only`` the hypotheses for which that is true. ``with_impulses`` also tries each push
+    as an impulse.
     """
-    weighting = fitter.weighting(baseline)
-    # Whitening mixes the channels, so it would hide which joint is off.
-    unmixed = against_baseline(baseline, fitter.nominal, whitened=False) if baseline else weighting
-    costs = costs_of(unmixed(fitter.nominal))
-    hypotheses = candidates(fitter, _suspects(fitter.robot.layout.joints, costs))
-    if standing_only:
-        hypotheses = [hypothesis for hypothesis in hypotheses if hypothesis.min_notable]
+    weighting = fitter.weighting
+    costs = costs_of(weighting(fitter.nominal))
+    hypotheses = candidates(fitter, _suspects(fitter, costs))
+    hypotheses = list(filter(only, hypotheses))
 
     screener = _costliest_part(fitter, costs)
-    guesses = _promising(screener, hypotheses, screener.weighting(baseline))
+    guesses = _promising(screener, hypotheses, screener.weighting)
     fits = [fitter.refine(guess, weighting) for guess in guesses]
-    if with_impulses:
+    fits = [fit for fit in fits if fit.hypothesis.is_possible(fit.parameters)]
+    if with_impulses and isinstance(fitter, ChangeFitter):
         pushes = [hypothesis for hypothesis in hypotheses if hypothesis.cause == "external_force"]
-        fits += [fitter.guess_impulse(push, weighting) for push in pushes]
-    gain = total_cost(weighting(fitter.nominal)) - min((fit.cost for fit in fits), default=0.0)
-    return sorted(
-        fits, key=lambda fit: fit.cost + COMPLEXITY_PENALTY * gain * fit.hypothesis.complexity
+        steady_costs = {fit.hypothesis.key: fit.cost for fit in fits}
+        for push in pushes:
+            impulse = fit_impulse(fitter, push)
+            if impulse.cost < steady_costs.get(push.key, np.inf):
+                fits.append(impulse)
+    gain = fitter.loss.total(weighting(fitter.nominal)) - min(
+        (fit.cost for fit in fits), default=0.0
     )
+    penalty = penalty_share if fitter.seeks_change else _complexity_share
+    return sorted(fits, key=lambda fit: fit.cost + gain * penalty(fit.hypothesis))
 
 
-def _suspects(joints: Sequence[str], costs: Floats) -> list[str]:
+def _complexity_share(hypothesis: Hypothesis) -> float:
+    return COMPLEXITY_PENALTY * hypothesis.complexity
+
+
+def penalty_share(hypothesis: Hypothesis) -> float:
+    """The share of the best gain that a change's cause must earn for its freedom and its rarity."""
+    is_rare = hypothesis.is_rare or CAUSES[hypothesis.cause].is_rare
+    return _complexity_share(hypothesis) + RARITY_PENALTY * is_rare
+
+
+def _suspects(fitter: WindowFitter, costs: Floats) -> list[str]:
     """The joints that are furthest off, worst first."""
-    by_channel = costs.sum(axis=0)[: _CHANNELS_PER_JOINT * len(joints)]
-    by_joint = by_channel.reshape(-1, _CHANNELS_PER_JOINT).sum(axis=1)
-    worst = by_joint.argsort()[::-1][:MAX_SUSPECTS]
-    return [joints[j] for j in worst if by_joint[j] > MIN_SUSPECT_SHARE * by_joint.max()]
+    joints = fitter.robot.layout.joints
+
+    def by_joint(by_channel: Floats) -> Floats:
+        return by_channel[: _CHANNELS_PER_JOINT * len(joints)].reshape(-1, _CHANNELS_PER_JOINT)
+
+    totals = by_joint(costs.sum(axis=0)).sum(axis=1)
+    worst = totals.argsort()[::-1][:MAX_SUSPECTS]
+    suspects = [joints[j] for j in worst if totals[j] > MIN_SUSPECT_SHARE * totals.max()]
+    if fitter.seeks_change and is_grounded(fitter.robot) and joints:
+        # Through the ground, one leg's fault costs on all. Its own force is the largest.
+        forces = np.nansum(np.abs(fitter.nominal.features[..., FORCE]), axis=0)
+        suspects.insert(0, joints[int(by_joint(forces).max(axis=1).argmax())])
+    return list(dict.fromkeys(suspects))
 
 
 def _costliest_part(fitter: WindowFitter, costs: Floats) -> WindowFitter:
@@ -98,11 +125,12 @@ def _promising(
     """The guesses that are worth refining, best first."""
     nominal_cost = total_cost(weighting(fitter.nominal))
     guesses = [fitter.guess(hypothesis, weighting) for hypothesis in hypotheses]
-    guesses.sort(key=lambda guess: guess.cost)
+    gains = [(nominal_cost - total_cost(guess.errors), guess) for guess in guesses]
+    gains.sort(key=lambda pair: -pair[0])
     chosen: list[HypothesisFit] = []
-    for guess in guesses:
+    for gain, guess in gains:
         min_share = MIN_GRID_PROMISE if guess.hypothesis.grid else MIN_PROMISE
-        is_promising = nominal_cost - guess.cost > min_share * (nominal_cost - guesses[0].cost)
+        is_promising = gain > min_share * gains[0][0]
         of_same_cause = sum(other.cause == guess.cause for other in chosen)
         if is_promising and of_same_cause < MAX_REFINED_OF_CAUSE:
             chosen.append(guess)

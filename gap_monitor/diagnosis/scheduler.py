@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.checks.dynamics.baseline import Baseline, FittedGap
-from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.recent import RecentData
+from gap_monitor.checks.dynamics.sampling import MotionMeter, Sampling
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob
-from gap_monitor.diagnosis.recent import RecentData
 from gap_monitor.signals.time import nanoseconds
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
 
@@ -29,8 +30,12 @@ class Span(NamedTuple):
 FIRST_DIAGNOSIS = Span(seconds=1.0, horizons=8)
 #: How long before the alert its window may start. A fault starts some time before it is detected.
 LEAD_IN = Span(seconds=0.5, horizons=4)
-#: The longest window of a change, which bounds a job's CPU time.
-LONGEST_WINDOW = Span(seconds=4.0, horizons=50)
+#: How far back a change's data are kept. That bounds the memory.
+LONGEST_WINDOW = Span(seconds=30.0, horizons=50)
+#: Of a longer window, this many pieces are fitted, each of ``PIECE_SAMPLES`` of the detector's
+#: samples. They are spread over all the time since the change, and bound a job's CPU time.
+PIECES = 5
+PIECE_SAMPLES = 40
 #: ``FIRST_SEARCH`` is how long the robot must have moved before the first search for standing gaps.
 #: ``SEARCH_WINDOW`` is the length of each search's window.
 FIRST_SEARCH = Span(seconds=2.0, horizons=25)
@@ -43,10 +48,9 @@ MIN_WINDOW_SHARE = 0.4
 BACKOFF = 2.5
 LONGEST_WAIT = 120.0
 #: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``. It is then not
-#: repeated until the alert's age is ``RECHECK_WINDOWS`` times ``LONGEST_WINDOW``, by when the fault
-#: may have grown.
+#: repeated until the alert is ``RECHECK_AGE`` s old, by when the fault may have grown.
 CLEAR_SHARE = 0.9
-RECHECK_WINDOWS = 2
+RECHECK_AGE = 8.0
 
 
 class DiagnosisScheduler:
@@ -54,20 +58,20 @@ class DiagnosisScheduler:
 
     Times are in s. Replay files hold the jobs' results, so they store none of the scheduler's
     state.
-
-    ``command_delay`` is the twin's command delay, in ns.
     """
 
-    def __init__(self, config: Config, command_delay: int) -> None:
+    def __init__(self, config: Config, robot: Robot) -> None:
         self._first_diagnosis = FIRST_DIAGNOSIS.at(config.horizon)
         self._lead_in = LEAD_IN.at(config.horizon)
         self._longest_window = LONGEST_WINDOW.at(config.horizon)
         self._search_window = SEARCH_WINDOW.at(config.horizon)
-        self._sample_period = Sampling(config.rate).period
-        self.recent = RecentData(self._longest_window + self._lead_in, command_delay)
+        self._meter, self._tick_period = MotionMeter(robot), 1 / config.rate
+        self._piece_ticks = PIECE_SAMPLES * Sampling(config).stride
+        self.recent = RecentData(self._longest_window + self._lead_in, robot.command_delay)
 
         self._alert: Alert | None = None  # The change alert that is being diagnosed.
         self._has_diagnosed = False
+        self._cleared: list[tuple[Alert, float]] = []  # Not yet diagnosed, and when each is due.
         self._diagnosis_due = 0.0
         self._change_ended_at = 0.0
         self._surged_at = -math.inf
@@ -88,37 +92,37 @@ class DiagnosisScheduler:
         now: float,
         change: Alert | None,
         baseline: Baseline | None,
-        standing_gaps: tuple[Diagnosis, ...],
+        *,
+        has_passed: bool,
     ) -> ExplainChangeJob | None:
-        """The job that is due for the open ``change`` alert or for one that just cleared, or None.
-
-        ``standing_gaps`` are used if the baseline has none of its own.
-        """
-        alert = self._alert_due(now, change)
+        """The job that is due for the open ``change`` alert, or for one that has cleared."""
+        alert = self._alert_due(now, change, has_passed)
         if not alert or not baseline:
             return None
         start = max(alert.start - self._lead_in, self._surged_at, now - self._longest_window)
-        window = self.recent.window(nanoseconds(start))
+        window = self.recent.window(nanoseconds(start), PIECES, self._piece_ticks)
         if not window or window.seconds < self._lead_in:
             return None
-        live_gaps = tuple(FittedGap(gap.key, gap.sizes) for gap in standing_gaps)
         return ExplainChangeJob(
             alert_id=alert.id,
             window=window,
             baseline=baseline,
-            standing_gaps=baseline.standing_gaps or live_gaps,
-            is_over=alert is not change,
+            is_over=has_passed or alert is not change,
         )
 
-    def _alert_due(self, now: float, change: Alert | None) -> Alert | None:
+    def _alert_due(self, now: float, change: Alert | None, has_passed: bool) -> Alert | None:
         previous = self._alert
         if previous and (change is None or change.id != previous.id):
             self._alert, self._change_ended_at = None, now
-            return None if self._has_diagnosed else previous
+            if not self._has_diagnosed:
+                self._cleared.append((previous, self._diagnosis_due))
+            previous = None
         if change and not previous:
             self._alert, self._has_diagnosed = change, False
             self._diagnosis_due = now + self._first_diagnosis
-        if not change or now < self._diagnosis_due:
+        if self._cleared and now >= self._cleared[0][1]:
+            return self._cleared.pop(0)[0]
+        if not change or (now < self._diagnosis_due and (self._has_diagnosed or not has_passed)):
             return None
         age = now - max(change.start, self._surged_at)
         wait = (BACKOFF - 1) * age + self._first_diagnosis / 2
@@ -126,17 +130,17 @@ class DiagnosisScheduler:
         is_named = change.cause != "unknown" and not change.rivals
         is_clear = is_named and (change.explained or 1) > CLEAR_SHARE
         is_clear, self._has_new_surge = is_clear and not self._has_new_surge, False
-        return None if is_clear and age < RECHECK_WINDOWS * self._longest_window else change
+        return None if is_clear and age < RECHECK_AGE else change
 
     def search_job(
-        self, now: float, sample: Floats, change: Alert | None, known_gaps: tuple[Diagnosis, ...]
+        self, now: float, state: Floats, change: Alert | None, known_gaps: tuple[Diagnosis, ...]
     ) -> FindStandingGapsJob | None:
-        """The search for standing gaps that is due. Call it with each of the detector's samples."""
+        """The search for standing gaps that is due. Call it with each tick's ``state``."""
         # A change that is there from the start may be a standing gap that the baseline lacks.
         is_from_start = not (self._has_searched or self._change_ended_at)
-        if not is_moving(sample) or (change and not is_from_start):
+        if not self._meter.is_moving(state) or (change and not is_from_start):
             return None
-        self._seconds_moving += self._sample_period
+        self._seconds_moving += self._tick_period
         if self._seconds_moving < self._search_due:
             return None
         window = self.recent.window(

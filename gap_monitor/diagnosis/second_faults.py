@@ -12,6 +12,7 @@ from gap_monitor.alerts.content import names_same_fault
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.config.schema import Config
+from gap_monitor.diagnosis.naming import SURE_SHARE
 from gap_monitor.diagnosis.scheduler import FIRST_DIAGNOSIS
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.utils.state import ComponentState
@@ -55,6 +56,11 @@ class SecondFaults:
         if surge:
             self.state.handled_until = surge.time
 
+    @property
+    def is_large(self) -> bool:
+        """Whether the pending surge is more than one fault's score varies by."""
+        return bool(self.state.pending and self.state.pending.growth >= NEW_FAULT_GROWTH)
+
     def is_early(self, time: int) -> bool:
         """Whether a diagnosis that arrives now has seen too little of the pending surge."""
         return bool(self.state.pending and time - self.state.pending.time < self._wait)
@@ -69,6 +75,8 @@ class SecondFaults:
         if not (surge and state.held and state.newest):
             return None
         is_named = change.cause != "unknown"
+        if diagnosed and change.cause == "external_force" and (change.explained or 1) < SURE_SHARE:
+            return None  # What looked like a push was the first sign of this fault.
         if diagnosed and is_named:
             return None if names_same_fault(diagnosed, change) else diagnosed
         has_moved = state.newest.where != state.held.where

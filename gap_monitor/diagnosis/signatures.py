@@ -1,16 +1,14 @@
-"""Faults that are recognized by the pattern of the residuals, with no hypothesis to fit.
-
-``errors`` are those of the nominal rerun against the baseline, not whitened.
-"""
+"""Faults that are recognized by the pattern of the residuals, with no hypothesis to fit."""
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import Baseline
-from gap_monitor.checks.dynamics.kernels import USUAL_ROUGHNESS
+from gap_monitor.checks.dynamics.kernels import OUTLIER, RAW_NOISE, USUAL_ROUGHNESS
+from gap_monitor.checks.dynamics.rerun import Rerun
+from gap_monitor.checks.dynamics.residual_model import ResidualModel
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.diagnosis.costs import costs_of
-from gap_monitor.diagnosis.rerun import Rerun
-from gap_monitor.twin.residuals import FORCE, POSITION, ROUGHNESS, TOTAL_EFFORT_RATE, TOTAL_SPEED
+from gap_monitor.twin.feature_kernels import FORCE, ROUGHNESS
+from gap_monitor.twin.residuals import EFFORT, POSITION
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
@@ -37,11 +35,11 @@ MIN_HEALTHY_ROUGHNESS = 1e-3
 INTERVAL_FACTORS = (0.8, 1.25)
 
 
-def pose_jump(robot: Robot, nominal: Rerun, errors: Floats) -> Diagnosis | None:
+def pose_jump(robot: Robot, nominal: Rerun, model: ResidualModel) -> Diagnosis | None:
     """Diagnose a jump of the base's pose but not its velocity, as when localization corrects it."""
     if "base/position_x" not in robot.layout.index["state"]:
         return None
-    squares = errors**2
+    squares = model.raw_errors(nominal.features) ** 2
     is_pose = np.array(
         [signal.name.startswith("base/") and signal.kind == POSITION for signal in robot.signals]
     )
@@ -55,11 +53,25 @@ def pose_jump(robot: Robot, nominal: Rerun, errors: Floats) -> Diagnosis | None:
     return _unfitted("localization", "base", size, unit, share)
 
 
-def noisy_sensor(
-    robot: Robot, nominal: Rerun, baseline: Baseline, errors: Floats
-) -> Diagnosis | None:
+def touch(robot: Robot, nominal: Rerun, model: ResidualModel) -> list[Diagnosis]:
+    """The strongest force on a robot at rest, at the torque sensor that feels it most, if any.
+
+    A twin whose stiffness is a guess cannot reproduce a touch, but a torque sensor shows it.
+    """
+    errors = model.raw_errors(nominal.features) * (robot.kinds == EFFORT)
+    sample, c = np.unravel_index(np.abs(errors).argmax(), errors.shape)
+    if abs(errors[sample, c]) < OUTLIER:
+        return []
+    force = errors[sample, c] * model.sigmas(nominal.features, RAW_NOISE)[sample, c]
+    signal = robot.signals[c]
+    size = float(-force)  # The joint pushes back.
+    where = signal.name.rpartition("/")[0]
+    return [_unfitted("external_force", where, size, signal.force_unit, None)]
+
+
+def noisy_sensor(robot: Robot, nominal: Rerun, model: ResidualModel) -> Diagnosis | None:
     """Diagnose a part whose sensor jitters far more than when healthy, and more than any other."""
-    ratios = _jitter_ratios(baseline, nominal.features)
+    ratios, errors = _jitter_ratios(model, nominal.features), model.raw_errors(nominal.features)
     # White noise is uncorrelated between horizons, so its first differences have a larger sum of
     # squares than the noise itself.
     is_white = (np.diff(errors, axis=0) ** 2).sum(axis=0) > (errors**2).sum(axis=0)
@@ -86,15 +98,9 @@ def noisy_sensor(
     return _unfitted("sensor_noise", noisiest, largest, "", None)
 
 
-def _jitter_ratios(baseline: Baseline, features: Floats) -> Floats:
+def _jitter_ratios(model: ResidualModel, features: Floats) -> Floats:
     """Each channel's jitter over its healthy jitter, (channels,); NaN where that is not known."""
-    terms = baseline.sigma_coefficients[:, USUAL_ROUGHNESS].T
-    constant, per_speed, per_recent_speed, per_effort_rate = terms
-    healthy = (
-        constant
-        + (per_speed + per_recent_speed) * features[..., TOTAL_SPEED]
-        + per_effort_rate * features[..., TOTAL_EFFORT_RATE]
-    )
+    healthy = model.sigmas(features, USUAL_ROUGHNESS)
     is_known = ~np.isnan(features[..., FORCE]) & (healthy > MIN_HEALTHY_ROUGHNESS)
 
     def sum_by_part(roughness: Floats) -> Floats:
@@ -108,7 +114,7 @@ def _jitter_ratios(baseline: Baseline, features: Floats) -> Floats:
 
 
 def _unfitted(cause: str, where: str, size: float, unit: str, share: float | None) -> Diagnosis:
-    low, high = (factor * size for factor in INTERVAL_FACTORS)
+    low, high = sorted(factor * size for factor in INTERVAL_FACTORS)
     return Diagnosis(
         cause=cause, where=where, estimate=size, low=low, high=high, unit=unit, explained=share
     )

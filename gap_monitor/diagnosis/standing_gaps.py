@@ -15,7 +15,6 @@ from gap_monitor.diagnosis.weighting import (
     GOOD_TWIN_LEVEL,
     GOOD_TWIN_SHARE,
     Weighting,
-    against_holding,
 )
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
@@ -54,7 +53,7 @@ def find_standing_gaps(
     Each of ``known_gaps`` is kept unless this window refutes or replaces it.
     """
     fitter = WindowFitter(config, robot, window)
-    weighting = against_holding(robot, fitter.nominal)
+    weighting = fitter.weighting
     errors = weighting(fitter.nominal)
     gaps = _search(fitter, weighting) if error_level(errors) > NEGLIGIBLE_LEVEL else []
     gaps = [_averaged(gap, known_gaps) for gap in gaps]
@@ -140,7 +139,7 @@ def _with_another_gap(
 
 
 def _other_fits(fitter: WindowFitter, *, standing_only: bool) -> list[HypothesisFit]:
-    fits = best_fits(fitter, None, standing_only=standing_only)
+    fits = best_fits(fitter, only=lambda hypothesis: hypothesis.min_notable or not standing_only)
     return [fit for fit in fits if fit.cause != "command_delay"]
 
 

@@ -1,6 +1,6 @@
 """Two ways to turn a rerun's residuals into errors in sigmas.
 
-``against_baseline`` uses the robot's baseline. ``against_holding`` needs no baseline, and scales by
+``AgainstBaseline`` uses the robot's baseline. ``against_holding`` needs no baseline, and scales by
 the residuals of *holding*: the prediction that nothing changes. Each is set up from the *nominal*
 rerun, in which no hypothesis is tried.
 """
@@ -9,15 +9,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gap_monitor.checks.dynamics.baseline import Baseline
-from gap_monitor.checks.dynamics.regression import SHRINKAGE, healthy_force_and_sigma
-from gap_monitor.diagnosis.rerun import Rerun
-from gap_monitor.twin.residuals import EFFORT, FORCE, POSITION, TOTAL_SPEED, VELOCITY
+from gap_monitor.checks.dynamics.kernels import BANDS, EXCESS
+from gap_monitor.checks.dynamics.rerun import Rerun
+from gap_monitor.checks.dynamics.residual_model import ResidualModel
+from gap_monitor.twin.feature_kernels import (
+    ACCELERATION,
+    FORCE,
+    FRICTION_SIGN,
+    INERTIAL_FORCE,
+    LOADED_FRICTION,
+    SPEED,
+    STEADY,
+)
+from gap_monitor.twin.residuals import EFFORT, POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: A function from a rerun to its errors, shaped (horizons, channels), which are zero where nothing
-#: was compared.
+#: A function from a rerun to its errors. They have a row for each sample, and start with a column
+#: for each channel. They are zero where nothing was compared.
 Weighting = Callable[[Rerun], Floats]
 
 #: In ``against_holding``, one sigma is this share of the rms hold error. A good twin's error is
@@ -34,43 +43,81 @@ MIN_MOTION = 1e-9
 #: A position's sigma is this many times as wide where its velocity is measured: it is then largely
 #: the same information, and carries offsets too.
 REDUNDANT_POSITION_FACTOR = 2
-_TINY = 1e-12  # Keeps a projection on a zero vector finite.
+
+_TINY = 1e-30  # Keeps a division finite.
+_OF_THE_RUN = [FORCE, SPEED, FRICTION_SIGN, ACCELERATION, LOADED_FRICTION]
 
 
-def against_baseline(baseline: Baseline, nominal: Rerun, *, whitened: bool = True) -> Weighting:
-    """A weighting whose errors are the residual forces minus the baseline's, in healthy sigmas.
+class AgainstBaseline:
+    """The detector's own measure: the excess forces, in healthy sigmas.
 
-    If ``whitened``, the errors are decorrelated, so that errors that usually come together count
-    once.
+    The errors are (samples, 2 channels): the slow band, and then the fast one.
+    What a healthy run's shifts could explain is discounted, so that the squares sum to the
+    likelihood with those shifts integrated out. Errors that usually come together count once.
     """
-    healthy_force, sigma = healthy_force_and_sigma(
-        nominal.features,
-        nominal.features[..., TOTAL_SPEED],
-        baseline.force_coefficients,
-        baseline.sigma_coefficients,
-    )
-    correlation = baseline.correlation
-    whitening = _inverse_square_root(correlation) if whitened else np.eye(len(correlation))
 
-    def errors_of(run: Rerun) -> Floats:
-        force = run.features[..., FORCE]
-        errors: Floats = np.nan_to_num((force - healthy_force) / sigma) @ whitening
-        if run.command_delay != nominal.command_delay:
-            # Much of the healthy force may come from the robot's usual delay, which a rerun with
-            # another delay already accounts for. So give back the share of it that fits best.
-            subtracted = np.where(np.isfinite(force), healthy_force, np.nan)
-            direction = np.nan_to_num(subtracted / sigma) @ whitening
-            projection = (errors * direction).sum() / ((direction**2).sum() + _TINY)
-            errors -= direction * np.clip(projection, -1, 0)
-        return errors
+    def __init__(self, model: ResidualModel, low_pass_gain: float, nominal: Rerun) -> None:
+        self._model, self._gain = model, low_pass_gain
+        self._nominal = nominal.features
+        accelerations, forces = np.nan_to_num(self._nominal[..., [ACCELERATION, INERTIAL_FORCE]]).T
+        self._inertias = (accelerations * forces).sum(axis=1) / (
+            (accelerations**2).sum(axis=1) + _TINY
+        )
+        rise = _rise(np.isnan(nominal.features[:, 0, STEADY]), low_pass_gain)
+        self._rise = np.repeat(np.column_stack([rise, rise > 0]), len(model.noise), axis=1)
+        regressors = self._rows(nominal)[..., :EXCESS] * self._rise[..., None]
+        variances, axes = np.linalg.eigh(model.covariance * model.sample_weights[:, None, None])
+        effects = regressors.swapaxes(0, 1) @ (axes * np.sqrt(np.maximum(variances, 0))[:, None])
+        #: (rows, samples, shifts): the patterns that shifts make, and how much of each is theirs.
+        self._patterns, sizes, _ = np.linalg.svd(effects, full_matrices=False)
+        self._discounts = 1 - 1 / np.hypot(1, sizes)
+        directions = self._discounted(regressors)
+        norms = np.sqrt(np.square(directions).sum(axis=0) + 1 / model.fault_variances)
+        self._directions = directions * np.sqrt(model.sample_weights)[:, None] / norms
+        #: How many samples one independent observation takes.
+        self.correlated_samples = 1 / float(
+            model.sample_weights[np.flatnonzero(model.is_modelled)].mean()
+        )
 
-    return errors_of
+    def __call__(self, run: Rerun) -> Floats:
+        excesses = self.undiscounted(run)
+        discounted = self._discounted(excesses[..., None])[..., 0] * (excesses != 0)
+        bands = zip(np.hsplit(discounted, BANDS), self._model.whitenings, strict=True)
+        return np.hstack([errors @ whitening * (errors != 0) for errors, whitening in bands])
+
+    def highest_statistic(self, errors: Floats) -> float:
+        """The highest of the detector's statistics, in sigmas, over a whole window's ``errors``."""
+        return float(np.abs((self._directions * errors[..., None]).sum(axis=0)).max())
+
+    def _discounted(self, signals: Floats) -> Floats:
+        """``signals`` (samples, rows, n), less what a healthy run's shifts account for."""
+        by_channel = signals.swapaxes(0, 1)
+        shares = self._discounts[..., None] * (self._patterns.swapaxes(1, 2) @ by_channel)
+        return np.asarray((by_channel - self._patterns @ shares).swapaxes(0, 1))
+
+    def undiscounted(self, run: Rerun) -> Floats:
+        """The errors as they are before that, each of which depends only on the past."""
+        return np.asarray(self._rows(run)[..., EXCESS] * self._rise)
+
+    def _rows(self, run: Rerun) -> Floats:
+        """Only the force and the motion are taken from ``run``.
+
+        No hypothesis may gain by widening the sigmas, or by changing the model's masses under the
+        baseline's coefficients.
+        """
+        features = self._nominal.copy()
+        features[..., _OF_THE_RUN] = run.features[..., _OF_THE_RUN]
+        faster = features[..., ACCELERATION] - self._nominal[..., ACCELERATION]
+        features[..., INERTIAL_FORCE] += self._inertias * faster
+        features[np.isnan(features).any(axis=2), FORCE] = np.nan
+        return self._model.rows(features, self._gain)
 
 
-def _inverse_square_root(correlation: Floats) -> Floats:
-    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
-    root: Floats = eigenvectors / np.sqrt(np.maximum(eigenvalues, 0) + SHRINKAGE) @ eigenvectors.T
-    return root
+def _rise(is_restart: Floats, gain: float) -> Floats:
+    """(samples,): how far the low-pass filter has risen since its last restart, from 0 to 1."""
+    index = np.arange(len(is_restart))
+    count = index - np.maximum.accumulate(np.where(is_restart, index, -1))
+    return np.asarray(1 - (1 + count * gain) * (1 - gain) ** count)
 
 
 def against_holding(robot: Robot, nominal: Rerun) -> Weighting:

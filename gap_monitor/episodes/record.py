@@ -1,7 +1,8 @@
 """The record of one episode. ``docs/formats.md`` and ``msg/EpisodeRecord.msg`` have its fields."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
+from gap_monitor.twin.parameters.running import RunningParameter
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.json_types import JsonObject
 
@@ -65,6 +66,7 @@ class Record:
     alert_causes: list[str]
     notes: list[str]
     start_state: dict[str, float]
+    parameters: list[RunningParameter] = field(default_factory=list)  # At the episode's end.
     replay_uri: str = ""
     panel_hash: str
     provenance: Provenance

@@ -92,7 +92,7 @@ class Alerting:
         match event:
             case StandingGapsFound():
                 if not self.state.is_health_ruled_out:  # Or else its window may hold that fault.
-                    self._attribution.take_standing_gaps(event, self.manager.change)
+                    self._attribution.take_standing_gaps(event)
             case ChangeExplained():
                 explained = self._attribution.take_explanation(time, event, self.manager)
                 if explained and explained.is_another_fault:

@@ -13,28 +13,28 @@ from gap_monitor.diagnosis.scheduler import DiagnosisScheduler
 from gap_monitor.monitor.alerting import Alerting
 from gap_monitor.signals.frame import Frame, Series
 from gap_monitor.signals.time import SECOND
+from gap_monitor.twin.robot import Robot
 
 
 class Background:
     """Schedules baseline learning and diagnosis on an executor.
 
     With no ``executor``, no job runs, and the results recorded in the frames are used instead. That
-    is how a replay gives exactly the alerts of the live run. ``command_delay`` is the twin's
-    command delay, in ns.
+    is how a replay gives exactly the alerts of the live run.
     """
 
     def __init__(
         self,
         config: Config,
-        command_delay: int,
+        robot: Robot,
         *,
         executor: Executor | None,
         learner: BaselineLearner,
         sensor_watch: SensorWatch | None,
     ) -> None:
-        self._config, self._command_delay = config, command_delay
+        self._config, self._robot = config, robot
         self._executor, self._learner, self._sensor_watch = executor, learner, sensor_watch
-        self.scheduler = DiagnosisScheduler(config, command_delay)
+        self.scheduler = DiagnosisScheduler(config, robot)
         self._was_ruled_out = False
 
     @property
@@ -60,17 +60,18 @@ class Background:
 
     def reset(self) -> None:
         self.scheduler.recent.interrupt()
-        self._learner.reset()
+        self._learner.interrupt()
 
     def relearn(self) -> None:
         """Start learning afresh. Jobs in flight rest on the old data, so their results are lost."""
         if self._executor:
             self._executor.discard()
-        self._learner = BaselineLearner.beyond(self._config)
-        self.scheduler = DiagnosisScheduler(self._config, self._command_delay)
+        self._learner = BaselineLearner.beyond(self._config, self._robot)
+        self.scheduler = DiagnosisScheduler(self._config, self._robot)
 
     def note_commands(self, commands: Series) -> None:
         self.scheduler.recent.note_commands(commands)
+        self._learner.note_commands(commands)
 
     def step(self, inputs: CheckInput, alerting: Alerting, detector: DynamicsCheck) -> None:
         """Store this tick's data for later jobs, and submit the jobs that have become due.
@@ -80,16 +81,19 @@ class Background:
         if not self._executor:
             return
         self._diagnose(inputs, alerting, detector)
-        sample, is_ruled_out = inputs.twin.features, alerting.state.is_health_ruled_out
+        frame, estimate = inputs.frame, inputs.twin.estimate
+        is_ruled_out = alerting.state.is_health_ruled_out
         if is_ruled_out and not self._was_ruled_out:
-            self._submit(self._learner.take_back())
+            self._submit(self._learner.take_back(frame.time))
         self._was_ruled_out = is_ruled_out
-        if is_ruled_out or sample is None:
-            return
-        if not detector.is_alarmed:  # Even if the change has no alert of its own.
-            self._submit(self._learner.add(sample))
-        now, known = inputs.frame.time / SECOND, alerting.state.attribution.standing_gaps
-        self._submit(self.scheduler.search_job(now, sample, alerting.manager.change, known))
+        # An alarm counts even if the change has no alert of its own.
+        if is_ruled_out or detector.is_alarmed or detector.ground.is_uneven:
+            self._learner.interrupt()
+        else:
+            self._submit(self._learner.add(frame, estimate))
+        if inputs.twin.prediction and not (is_ruled_out or detector.ground.is_uneven):
+            known, change = alerting.state.attribution.standing_gaps, alerting.manager.change
+            self._submit(self.scheduler.search_job(frame.time / SECOND, estimate, change, known))
 
     def _diagnose(self, inputs: CheckInput, alerting: Alerting, detector: DynamicsCheck) -> None:
         scheduler, alerts = self.scheduler, alerting.manager
@@ -102,8 +106,8 @@ class Background:
         if surge := detector.surge:
             scheduler.note_surge(surge.time / SECOND)
         now = inputs.frame.time / SECOND
-        gaps = alerting.state.attribution.standing_gaps_when_healthy
-        self._submit(scheduler.explain_job(now, alerts.change, detector.baseline, gaps))
+        baseline, has_passed = detector.applicable_baseline, detector.has_passed
+        self._submit(scheduler.explain_job(now, alerts.change, baseline, has_passed=has_passed))
 
     def _submit(self, job: Job | None) -> None:
         if job and self._executor:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from gap_monitor.checks.base import Check
+from gap_monitor.checks.dynamics.baseline import MIN_SECONDS
 from gap_monitor.checks.dynamics.baseline_unit import BaselineUnitCheck
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
@@ -14,6 +15,7 @@ from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.checks.policy.comparison import PolicyComparison
 from gap_monitor.checks.streams.base_motion import BaseMotionCheck
 from gap_monitor.checks.streams.joints import JointCheck
+from gap_monitor.checks.streams.leaps import LeapCheck
 from gap_monitor.checks.streams.odometry import OdometryCheck
 from gap_monitor.checks.streams.stamps import StampCheck
 from gap_monitor.checks.streams.topics import TopicCheck
@@ -49,6 +51,7 @@ def build_checks(
         StampCheck(config.sources),
         TopicCheck(config),
         JointCheck(layout),
+        LeapCheck(layout),
         BaseMotionCheck(layout, has_base=is_wheeled or bool(robot.base), is_wheeled=is_wheeled),
         *([OdometryCheck(layout)] if is_wheeled else []),
         *_vital_checks(setup),
@@ -101,7 +104,7 @@ def build_monitor(
     perception = PerceptionCheck(config.perception, sensor_watch, sensor_baselines, is_live=is_live)
     background = Background(
         config,
-        robot.command_delay,
+        robot,
         executor=executor,
         learner=learner or _default_learner(setup),
         sensor_watch=sensor_watch,
@@ -127,8 +130,13 @@ def offline_monitor(setup: Setup, learner: BaselineLearner | None = None) -> Mon
 
 def _default_learner(setup: Setup) -> BaselineLearner:
     """A baseline that the user gave is final; one that the node learned before may be improved."""
-    if not setup.baseline:
-        return BaselineLearner.beyond(setup.config)
+    config, robot, baseline = setup.config, setup.robot, setup.baseline
+    if not baseline:
+        return BaselineLearner.beyond(config, robot)
+    if baseline.is_provisional:
+        return BaselineLearner.beyond(config, robot, MIN_SECONDS / 2)
     if setup.is_resumed:
-        return BaselineLearner.beyond(setup.config, setup.baseline.seconds)
+        return BaselineLearner.beyond(
+            config, robot, baseline.seconds_moving * (not baseline.is_of_rest)
+        )
     return BaselineLearner(None)

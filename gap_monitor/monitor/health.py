@@ -57,9 +57,16 @@ def health_of(monitor: Monitor) -> Health:
     if not has_started or CheckGroup.TWIN in monitor.modes.enabled:
         if not _has_recent_prediction(monitor):
             return Health.WAITING
-        if not monitor.check(DynamicsCheck).baseline or unlearned_sensors(monitor):
+        if is_learning_dynamics(monitor) or unlearned_sensors(monitor):
             return Health.LEARNING
     return Health.LIMITED if monitor.blind_spots else Health.HEALTHY
+
+
+def is_learning_dynamics(monitor: Monitor) -> bool:
+    """Whether the change detector has no baseline, or one of rest that is about to be replaced."""
+    dynamics = monitor.check(DynamicsCheck)
+    is_outgrown = not dynamics.applicable_baseline and monitor.background.learning_progress < 1
+    return not dynamics.baseline or is_outgrown or dynamics.state.is_adopting
 
 
 def _has_recent_prediction(monitor: Monitor) -> bool:

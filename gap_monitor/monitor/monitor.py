@@ -6,7 +6,7 @@ from a log. ``docs/architecture.md`` follows one tick, and ``builder`` assembles
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar, cast
 
 from gap_monitor.alerts.alert import Alert
@@ -138,11 +138,14 @@ class Monitor:
         self._schedule_jobs(inputs)
         is_interrupted = not admission.is_valid or frame.jumped or self.gate.is_degraded
         records += self.episodes.end_tick(frame, self.alerts.open, is_interrupted=is_interrupted)
-        return Tick(frame, inputs.twin.prediction, results, alerts, records)
+        return Tick(frame, inputs.twin.prediction, results, alerts, self._with_parameters(records))
 
     def finish(self) -> list[Record]:
         """End the open episode because the input has ended, and return the last records."""
-        return self.episodes.stop()
+        return self._with_parameters(self.episodes.stop())
+
+    def _with_parameters(self, records: list[Record]) -> list[Record]:
+        return [replace(record, parameters=self._dynamics.parameters()) for record in records]
 
     def _deliver_events(self, frame: Frame) -> list[Alert]:
         """Pass the frame's job results, then its requests, to the checks and the other stages."""
@@ -154,7 +157,6 @@ class Monitor:
             if isinstance(event, WorkerStatus):
                 self.state.worker = event.condition
             elif isinstance(event, Relearn):
-                self.predictor.restart_samples()
                 self.background.relearn()
         return alerts
 

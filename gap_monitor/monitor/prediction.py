@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.checks.base import TwinOutput
-from gap_monitor.checks.dynamics.sampling import Decimator, DecimatorState, Sampling
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import nanoseconds
@@ -29,17 +28,15 @@ _UNLIMITED = 2**62
 @dataclass
 class PredictionStageState(ComponentState):
     twin: StepTwinState
-    decimator: DecimatorState
     predicted_at: int | None = None  # Time of the last prediction, in ns; None after a reset.
 
 
 class PredictionStage:
-    """Runs the step twin, sums its errors, and decimates its features for the change detector."""
+    """Runs the step twin of the model as trained, and sums its errors."""
 
     def __init__(self, config: Config, robot: Robot) -> None:
         self.twin = StepTwin(config, robot, learned=True)
-        self._decimator = Decimator(Sampling(config.rate).stride, len(robot.signals))
-        self.state = PredictionStageState(self.twin.state, self._decimator.state)
+        self.state = PredictionStageState(self.twin.state)
         #: (4, channels): the sums of ``residuals.accumulate``, since this monitor started.
         self.error_sums = np.zeros((4, len(robot.signals)))
         #: The same for the physics alone. They stay zero unless there is a learned residual.
@@ -57,11 +54,7 @@ class PredictionStage:
 
     def reset(self) -> None:
         self.twin.reset()
-        self._decimator.reset()
         self.state.predicted_at = None
-
-    def restart_samples(self) -> None:
-        self._decimator.reset()
 
     def idle(self) -> TwinOutput:
         """The output of a tick on which the twin does not run."""
@@ -72,19 +65,19 @@ class PredictionStage:
 
         ``rates`` has the measured rate of each of ``Config.sources``, in Hz.
         """
+        max_hold = self._max_hold(rates)
         try:
-            prediction = self.twin.step(frame.time, frame.state, commands, self._max_hold(rates))
+            prediction = self.twin.step(frame.time, frame.state, commands, max_hold)
         except DivergedError as error:
             self.twin.reset()
-            self._decimator.reset()
             return TwinOutput(self.twin.estimate, error=str(error))
         if not prediction:
-            return self.idle()
+            return TwinOutput(self.twin.estimate, None, max_hold)
         self.state.predicted_at = frame.time
         residuals.accumulate(prediction.comparison, self.error_sums)
         if prediction.uncorrected is not None:
             residuals.accumulate(prediction.uncorrected, self.physics_sums)
-        return TwinOutput(self.twin.estimate, prediction, self._decimator.step(prediction.features))
+        return TwinOutput(self.twin.estimate, prediction, max_hold)
 
     def _max_hold(self, rates: Floats) -> int:
         """How long a command may be held, in ns, before the next one counts as lost.

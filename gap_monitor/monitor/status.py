@@ -14,7 +14,13 @@ from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.channels import channel_errors
-from gap_monitor.monitor.health import Health, health_of, unlearned_sensors, untestable_causes
+from gap_monitor.monitor.health import (
+    Health,
+    health_of,
+    is_learning_dynamics,
+    unlearned_sensors,
+    untestable_causes,
+)
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.frame import Frame
 
@@ -82,7 +88,7 @@ def _blind_spots_of(monitor: Monitor, task: str) -> list[BlindSpot]:
 def _headline(
     monitor: Monitor, health: Health, intake: Intake, last: Frame | None
 ) -> tuple[StatusLevel, str]:
-    modes, dynamics = monitor.modes, monitor.check(DynamicsCheck)
+    modes = monitor.modes
     if health is Health.PAUSED:
         why = "by the operator" if modes.paused else f"no check runs in mode {modes.name}"
         return StatusLevel.WARN, why
@@ -95,7 +101,7 @@ def _headline(
     if health is Health.WAITING:
         topics = ", ".join(source.topic for source in monitor.config.command)
         return StatusLevel.WARN, f"no commands on {topics}" if last else intake.why_waiting()
-    if health is Health.LEARNING and dynamics.baseline:
+    if health is Health.LEARNING and not is_learning_dynamics(monitor):
         return StatusLevel.WARN, f"what is normal on {', '.join(unlearned_sensors(monitor))}"
     if health is Health.LEARNING:
         progress = monitor.background.learning_progress
@@ -145,6 +151,8 @@ def _twin(monitor: Monitor) -> Status:
         f"hold_rms {errors.hold_rms:.3g} {errors.unit}"
         for name, errors in channels.items()
     }
+    parameters = monitor.check(DynamicsCheck).parameters()
+    values |= {f"parameters/{parameter.name}": str(parameter) for parameter in parameters}
     weak = [name for name, errors in channels.items() if not errors.has_skill]
     if not weak:
         return _task_status(monitor, "twin", "predicting", values)

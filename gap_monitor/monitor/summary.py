@@ -9,6 +9,7 @@ from gap_monitor.checks.policy.comparison import CommandErrors
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.channels import ChannelErrors
 from gap_monitor.monitor.timeline import Timeline
+from gap_monitor.twin.parameters.running import RunningParameter
 from gap_monitor.utils.json_types import JsonObject
 
 
@@ -30,6 +31,7 @@ class RunSummary:
     alerts: list[Alert]
     not_testable: list[Untestable]
     episodes: list[Record]
+    parameters: list[RunningParameter] = field(default_factory=list)  # At the end of the run.
     timeline: Timeline = field(default_factory=Timeline)
     log: LogDetails | None = None
 
@@ -41,6 +43,7 @@ class RunSummary:
             "channels": {name: errors.to_json() for name, errors in self.channels.items()},
             "alerts": [alert.to_json() for alert in self.alerts],
             **self.timeline.to_json(),
+            "parameters": [asdict(parameter) for parameter in self.parameters],
             "not_testable": [asdict(cause) for cause in self.not_testable],
             "episodes": [record.to_json() for record in self.episodes],
         }

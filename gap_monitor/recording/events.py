@@ -56,7 +56,7 @@ def decode_request(text: str) -> Request:
 
 class _StoredBaseline(BaseModel):
     kind: Literal["learn"] = "learn"
-    healthy: Baseline
+    healthy: Baseline | None
 
 
 class _StoredGaps(BaseModel):

@@ -1,15 +1,16 @@
 """Bringing the snapshot of an older replay into today's layout of ``MonitorState``.
 
 Version 1 holds the same values as version 2, under other names and grouped by other components.
-Arrays are copied as they are stored.
+Arrays are copied as they are stored. Its change detector was another: only the baseline and the
+alarm carry over, so a change that starts later may be found at another moment than it was live.
 """
 
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.state import decode_array
 from gap_monitor.version import __version__
 
-#: Releases that reach the same verdicts as this one from the same state, so that their replays can
-#: be resumed from the snapshot. A replay from any other release is judged afresh.
+#: Releases whose state this one can take over, so that their replays are resumed from the
+#: snapshot. A replay from any other release is judged afresh.
 RESUMABLE_RELEASES = ("0.1.0", __version__)
 
 _RENAMED_RULES = {"sparing": "degraded"}
@@ -53,7 +54,6 @@ def _from_version_1(old: JsonObject) -> JsonObject:
         },
         "predictor": {
             "twin": _step_twin(old["twin"]),
-            "decimator": _renamed(old["detector"], mean="_gathered", ticks="_ticks"),
             "predicted_at": old["_predicted_at"],
         },
         "checks": {
@@ -121,21 +121,11 @@ def _dynamics_check(old: JsonObject) -> JsonObject:
         time_above_threshold="_above",
         time_on="_age",
         time_off="_rested",
-        is_sudden="_sudden",
-        slow_peak="_slow_peak",
+        recent_peak="_slow_peak",
         last_near_peak="_fed",
         is_lasting="lasting",
     )
-    return {"alarm": alarm} | _renamed(
-        old,
-        baseline="healthy",
-        filter_state="_poles",
-        averages="_sums",
-        peaks="_peaks",
-        samples="_rows",
-        inflation="_strangeness",
-        score="score",
-    )
+    return {"alarm": alarm} | _renamed(old, baseline="healthy", peaks="_peaks")
 
 
 def _cadence(old: JsonObject) -> JsonObject:
@@ -251,7 +241,6 @@ def _alerting(verdicts: JsonObject, alerts: JsonObject) -> JsonObject:
     attribution = _renamed(
         verdicts,
         standing_gaps="known",
-        standing_gaps_when_healthy="known_when_healthy",
         is_change_explained="_absorbed",
     )
     tracked = {}

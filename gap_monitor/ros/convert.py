@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import KeyValue
 from pydantic import TypeAdapter
 
 from gap_monitor.alerts.alert import Alert
@@ -65,6 +66,7 @@ def record_message(record: Record) -> EpisodeRecord:
     message = EpisodeRecord(**{name: content[name] for name in _SAME_IN_JSON})
     _set_time(message.header.stamp, record.stamp)
     message.calibration = json.dumps(record.provenance.calibration)
+    message.details = [KeyValue(key="parameters", value=json.dumps(content["parameters"]))]
     message.start_channels = list(record.start_state)
     message.start_state = list(record.start_state.values())
     message.metrics = [
@@ -80,6 +82,8 @@ def record_of(message: EpisodeRecord) -> Record:
     values["stamp"] = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
     values["start_state"] = dict(zip(message.start_channels, message.start_state, strict=True))
     values["metrics"] = {metric.name: _read(metric, metric_fields) for metric in message.metrics}
+    details = {pair.key: pair.value for pair in message.details}
+    values["parameters"] = json.loads(details.get("parameters", "[]"))
     values["provenance"] = values | {"calibration": json.loads(message.calibration)}
     return TypeAdapter(Record).validate_python(values)
 

@@ -74,5 +74,6 @@ class Listener:
                 if key.startswith("not_testable/")
             ],
             episodes=self.records,
+            parameters=self.records[-1].parameters if self.records else [],
             timeline=self._timeline,
         )

@@ -1,29 +1,98 @@
-"""From the step twin's errors to the features that the change detector reads."""
+"""From the step twin's errors to the features that the change detector and the diagnosis read."""
 
+from functools import cached_property
+
+import mujoco
 import numpy as np
 
-from gap_monitor.twin import kernels, residuals
+from gap_monitor.twin import feature_kernels, kernels, residuals
+from gap_monitor.twin.feature_kernels import (
+    ACTUATOR_EFFORT,
+    CONSTRAINT_FORCE,
+    IMBALANCE,
+    LOAD_TERMS,
+    SHARED,
+    UNEVENNESS,
+)
+from gap_monitor.twin.parts.feet import Feet
+from gap_monitor.twin.physics import Physics
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Floats, Ints
+
+#: A link whose subtree has under this share of the robot's mass may be a finger.
+MIN_LINK_MASS_SHARE = 0.03
+
+
+def feature_count(robot: Robot) -> int:
+    rotors = robot.actuation.rotors
+    return SHARED + (len(rotors.ids) if rotors else LOAD_TERMS)
+
+
+def payload_links(robot: Robot) -> list[int]:
+    """The ids of the bodies that can carry a payload, outermost last. A floating base is alone."""
+    if robot.base:
+        return [robot.base.id]
+    model = robot.model
+    links = [int(model.joint(name).bodyid[0]) for name in robot.layout.joints]
+    is_gripper = [not robot.signals[c].force_unit for c in robot.layout.of_joints("position")]
+
+    def carries(link: int) -> bool:
+        """A light link does if it is the only one on its parent, as an arm's flange is."""
+        is_only_child = (model.body_parentid == model.body_parentid[link]).sum() == 1
+        is_heavy = model.body_subtreemass[link] > MIN_LINK_MASS_SHARE * total_mass(robot, link)
+        return bool(is_heavy or (is_only_child and int(model.body_parentid[link]) in links))
+
+    return [
+        link for link, grips in zip(links, is_gripper, strict=True) if carries(link) and not grips
+    ]
+
+
+def total_mass(robot: Robot, body: int) -> float:
+    """kg of the robot that ``body`` is part of."""
+    return float(robot.model.body_subtreemass[robot.model.body_rootid[body]])
+
+
+def position_velocity_pairs(robot: Robot) -> Ints:
+    """(dofs, 2): the position and the velocity channel of each dof that has both."""
+    channel_of = {(signal.kind, signal.dof): c for c, signal in enumerate(robot.signals)}
+    pairs = [
+        (position, channel_of[residuals.VELOCITY, dof])
+        for (kind, dof), position in channel_of.items()
+        if kind == residuals.POSITION and (residuals.VELOCITY, dof) in channel_of
+    ]
+    return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 class FeatureExtractor:
-    """Expresses prediction errors as forces, given how the robot moved over a horizon.
+    """Expresses prediction errors as forces, and says how the robot moved over their horizon.
 
-    ``roughness`` (channels,) and ``actuator_effort`` (nv,) are arrays that the twin keeps current.
-    Nothing here lasts from one tick to the next: call ``set_motion``, and then ``extract``.
+    Nothing here lasts from one tick to the next. Once ``physics`` has run a horizon, call
+    ``set_motion``, and then the other methods. ``held_readings`` (channels,) is the twin's
+    array of the newest readings.
     """
 
-    def __init__(self, robot: Robot, roughness: Floats, actuator_effort: Floats) -> None:
-        self._robot = robot
-        self._roughness = roughness
-        self._actuator_effort = actuator_effort
-        self._unjudged = np.array([not signal.force_unit for signal in robot.signals])
+    def __init__(self, robot: Robot, physics: Physics, held_readings: Floats) -> None:
+        self._robot, self._physics, self._held_readings = robot, physics, held_readings
+        self._pairs = position_velocity_pairs(robot)
+        self._unjudged = np.flatnonzero([not signal.force_unit for signal in robot.signals])
         self._inertia = np.empty((robot.dof_count, robot.dof_count))
         self._motion = np.empty((residuals.MOTION_ROWS, robot.dof_count))
-        self._span = 0.0
+        self._span, self._estimate, self._error = 0.0, robot.home, np.zeros(len(robot.signals))
         self._gains_vary = robot.actuation.joints.has_pd
         self._springs = np.zeros(0) if self._gains_vary else robot.springs(np.zeros(0))
+        self._by_dof = np.zeros((robot.dof_count, feature_count(robot)))
+        self._carrier = next(reversed(payload_links(robot)), None)
+        #: (feet,): ``Feet.ground_heights`` as of the last ``describe_forces``. Empty with no feet.
+        self.ground = np.zeros(0)
+        self._jacobians = np.empty((2, 3, robot.model.nv))
+
+    @cached_property
+    def _feet(self) -> Feet | None:
+        robot = self._robot
+        is_legged = robot.base and robot.base.height_slot is not None
+        return (
+            Feet(self._physics.model, robot.base, robot.home) if robot.base and is_legged else None
+        )
 
     def set_motion(
         self,
@@ -38,13 +107,12 @@ class FeatureExtractor:
         Args:
             states: (steps + 1, state size) as simulated.
             estimate: The last row of ``states``, corrected by the readings.
-            commands: (steps, commands).
+            commands: (steps + 1, commands): the command before the horizon, and that of each step.
             dynamics: The mass matrix and the bias forces at the start and at the end of the
                 horizon, as ``kernels.mean_motion`` takes them.
             span: The length of the horizon, in s.
         """
-        robot = self._robot
-        start = states[0]
+        robot, start = self._robot, states[0]
         start_dynamics, end_dynamics = dynamics
         kernels.mean_motion(
             robot.velocities(start),
@@ -60,17 +128,104 @@ class FeatureExtractor:
             robot.drive.fill_motion(start, states[-1], span, self._motion[:, robot.model.nv :])
         if self._gains_vary:
             self._springs = robot.springs(commands[-1])
-        self._span = span
+        self._span, self._estimate = span, estimate
 
-    def extract(self, error: Floats, readings: Floats) -> Floats:
-        """The features (channels, FEATURES) of ``error`` (channels,) in predicted ``readings``."""
-        kinds, dofs = self._robot.kinds, self._robot.dofs
-        error = self._robot.along_dofs(error, readings)
-        features = np.empty((len(error), residuals.FEATURES))
-        residuals.as_forces(
-            error, kinds, dofs, self._inertia, self._springs, self._motion, self._span, features
+    def forces(self, error: Floats, readings: Floats) -> Floats:
+        """``error`` (channels,) in the predicted ``readings``, as forces. NaN where not judged.
+
+        Where a velocity is measured, its position shows the same force again. That is taken out of
+        the position's channel, which is left with how far the two sensors disagree.
+        """
+        robot = self._robot
+        self._error = along_dofs = robot.along_dofs(error, readings)
+        forces = residuals.as_forces(
+            along_dofs, robot.kinds, robot.dofs, self._inertia, self._springs, self._span
         )
-        kernels.finish_features(
-            self._roughness, self._actuator_effort, kinds, dofs, self._unjudged, features
-        )
+        feature_kernels.subtract_velocities(forces, self._pairs, self._held_readings)
+        forces[self._unjudged] = np.nan
+        return forces
+
+    def describe_motion(self) -> None:
+        feature_kernels.describe_motion(self._inertia, self._motion, self._span, self._by_dof)
+
+    def describe_forces(self, forces: Floats, states: Floats, commands: Floats) -> None:
+        """Add what the actuators, a payload and the ground do. Call ``describe_motion`` first.
+
+        ``forces`` are the residual ones, and ``commands`` has a row for each step.
+        """
+        if nv := self._robot.model.nv:
+            self._by_dof[:nv, CONSTRAINT_FORCE] = np.abs(self._physics.data.qfrc_constraint)
+            self._describe_effort(states, commands)
+            self._describe_shared()
+        if feet := self._feet:
+            self._describe_feet(feet, forces, states)
+
+    def features(self, forces: Floats, roughness: Floats) -> Floats:
+        """(channels, features), with zero in what has not been described."""
+        robot, by_dof = self._robot, self._by_dof
+        features = feature_kernels.by_channel(forces, roughness, by_dof, robot.kinds, robot.dofs)
+        positions, velocities = self._pairs.T
+        disagreements = positions[~np.isnan(self._held_readings[velocities])]
+        features[disagreements, ACTUATOR_EFFORT] = features[disagreements, SHARED:] = 0.0
         return features
+
+    def _describe_feet(self, feet: Feet, forces: Floats, states: Floats) -> None:
+        heights = feet.heights(states[-1]), feet.heights(states[0])
+        feature_kernels.describe_footfalls(*heights, feet.legs, self._span, self._by_dof)
+        self.ground = feet.ground_heights(self._estimate, self._contact_forces(forces))
+        bearing = self.ground[~np.isnan(self.ground)]
+        self._by_dof[:, UNEVENNESS] = np.ptp(bearing) if len(bearing) else 0.0
+        self._by_dof[:, IMBALANCE] = feet.imbalance(self._residual_by_dof(), self._inertia)
+
+    def keep_on_ground(self, forces: Floats) -> None:
+        """Correct an estimate that hovers while the robot stands. ``forces`` are the residual ones.
+
+        No sensor gives the base's height. A twin that is stronger or lighter than its robot takes
+        off, and then one leg's fault shows on all.
+        """
+        if (feet := self._feet) and feet.is_aloft(self._estimate):
+            feet.land(self._estimate, self._contact_forces(forces))
+
+    def _contact_forces(self, forces: Floats) -> Floats:
+        """(nv,): the real ground does what the twin's does, plus the residual ``forces``."""
+        contact_forces: Floats = self._physics.data.qfrc_constraint.copy()
+        positions, velocities = self._pairs.T
+        residual = np.where(np.isnan(forces[velocities]), forces[positions], forces[velocities])
+        contact_forces[self._robot.dofs[velocities]] += np.nan_to_num(residual)
+        return contact_forces
+
+    def _residual_by_dof(self) -> Floats:
+        """(dofs,): the residual forces, as if each unmeasured motion had been predicted exactly."""
+        errors = np.zeros((2, self._robot.dof_count))
+        errors[:, self._robot.dofs[self._pairs[:, 1]]] = np.nan_to_num(self._error[self._pairs.T])
+        (positions, velocities), (stiffness, damping) = errors, self._springs
+        impulse = self._inertia @ velocities + (damping + stiffness * self._span / 2) * positions
+        return np.asarray(impulse / self._span)
+
+    def _describe_effort(self, states: Floats, commands: Floats) -> None:
+        robot, model = self._robot, self._physics.model
+        servos = robot.actuation.joints
+        feature_kernels.describe_effort(
+            self._physics.effort,
+            servos.controls(commands, servos.dofs, np.zeros(model.nv)),
+            states[:-1, 1 + model.nq :],
+            (servos.dofs, servos.ids),
+            (model.actuator_biasprm, model.actuator_forcerange),
+            self._span,
+            self._by_dof,
+        )
+
+    def _describe_shared(self) -> None:
+        robot, model, data = self._robot, self._physics.model, self._physics.data
+        if rotors := robot.actuation.rotors:
+            rotors.write_shares(data, self._by_dof[:, SHARED:])
+        elif self._feet and robot.base:
+            # The ground carries a legged base's payload, so all contact forces grow with it.
+            self._by_dof[: model.nv, SHARED] = data.qfrc_constraint
+        elif (body := self._carrier) is not None:
+            linear, angular = self._jacobians
+            mujoco.mj_jacBodyCom(model, data, linear, angular, body)
+            axes, mass = data.xmat[body].reshape(3, 3), total_mass(robot, body)
+            feature_kernels.describe_load(
+                linear, angular, axes, model.opt.gravity, mass, self._by_dof
+            )

@@ -10,23 +10,20 @@ import numpy as np
 
 from gap_monitor.signals.kernels import hold_with_times
 from gap_monitor.twin.residuals import (
-    ACTUATOR_EFFORT,
     CONTEXT,
     EFFORT,
     END_VELOCITY,
-    FORCE,
     MEAN_BIAS_FORCE,
     MEAN_EFFORT_RATE,
     MEAN_RESIDUAL,
     OBSERVED,
     PREDICTED,
     RESIDUAL,
-    ROUGHNESS,
     START_VELOCITY,
     compare,
     update_roughness,
 )
-from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
+from gap_monitor.utils.jit import Floats, Ints, inner_kernel, kernel
 from gap_monitor.utils.rotations import linearize_angles
 
 #: Each channel's newest reading (channels,), and the time of that reading (channels,).
@@ -249,7 +246,7 @@ def mean_motion(
     inertia: Floats,
     motion: Floats,
 ) -> None:
-    """Fill in the ``inertia`` and ``motion`` that ``residuals.as_forces`` takes.
+    """Fill in the ``inertia`` and ``motion`` that the features are made from.
 
     Averaging both ends of the horizon matters on fast swings, where inertia changes within it.
 
@@ -275,26 +272,3 @@ def mean_motion(
         motion[START_VELOCITY, d] = start_velocity[d]
         motion[END_VELOCITY, d] = end_velocity[d]
         motion[MEAN_EFFORT_RATE, d] = effort_change[d] / span
-
-
-@kernel("void(f8[:], f8[:], i8[:], i8[:], b1[:], f8[:, :])")
-def finish_features(
-    roughness: Floats, effort: Floats, kinds: Ints, dofs: Ints, unjudged: Flags, out: Floats
-) -> None:
-    """Fill in the columns that ``residuals.as_forces`` leaves at zero.
-
-    Args:
-        roughness: (channels,).
-        effort: (nv,) N m of the actuators. It covers MuJoCo's dofs, and not those of a drive.
-        kinds: (channels,).
-        dofs: (channels,) the dof of each channel.
-        unjudged: (channels,) true where a change in the channel is not a fault. The FORCE of such
-            a channel becomes NaN.
-        out: (channels, FEATURES).
-    """
-    for c in range(len(out)):
-        out[c, ROUGHNESS] = roughness[c]
-        if kinds[c] != CONTEXT and dofs[c] < len(effort):
-            out[c, ACTUATOR_EFFORT] = effort[dofs[c]]
-        if unjudged[c]:
-            out[c, FORCE] = math.nan

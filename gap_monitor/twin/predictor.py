@@ -7,6 +7,7 @@ ns unless a unit is given.
 
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -39,11 +40,22 @@ MAX_READING_AGE = 3 * SECOND
 START_TOLERANCE_PERIODS = 0.9
 
 
+class Detail(IntEnum):
+    """How much of a ``Prediction`` is filled in. Each level includes those before it."""
+
+    COMPARISON = 1
+    MOTION = 2  # The features that follow from the force and the motion alone.
+    ALL_FEATURES = 3
+
+
 class Prediction(NamedTuple):
     """The step twin's result for one tick. ``twin.residuals`` names its rows and columns."""
 
     comparison: Floats  # (COMPARISON_ROWS, channels)
-    features: Floats  # (channels, FEATURES)
+    #: (channels, features), with the columns of ``feature_kernels``. Empty unless asked for.
+    features: Floats = np.zeros(0)
+    #: (feet,) m: the ground's height under each foot that bears weight. Empty unless asked for.
+    ground: Floats = np.zeros(0)
     #: The comparison before the learned residual corrected it. None if there is no such residual.
     uncorrected: Floats | None = None
 
@@ -57,7 +69,8 @@ class _Horizon(NamedTuple):
     start_state: Floats  # (state size,)
     start_readings: Floats  # (channels,)
     start_dynamics: Floats  # (dofs² + dofs,)
-    commands: Floats  # (steps, commands): the mean command over each step of the simulation.
+    #: (steps + 1, commands): the mean command over each step, from one step before the start.
+    commands: Floats
     voltage: float  # V; NaN if it is not measured.
 
 
@@ -74,6 +87,7 @@ class StepTwinState(ComponentState):
     trends: History  # For the learned residual; see ``ResidualCorrector``.
     odometry_times: list[int]  # The times of the last two velocities from differenced odometry.
     ready_at: int | None = None  # When the warm-up ends. None before the first prediction.
+    resumed_ready_at: int | None = None  # The same if it starts from another twin's estimate.
 
 
 class StepTwin:
@@ -82,8 +96,15 @@ class StepTwin:
     With ``learned``, the calibration's learned residual corrects comparisons, but never features.
     """
 
-    def __init__(self, config: Config, robot: Robot, *, learned: bool = False) -> None:
-        self._robot = robot
+    def __init__(
+        self,
+        config: Config,
+        robot: Robot,
+        *,
+        learned: bool = False,
+        detail: Detail = Detail.COMPARISON,
+    ) -> None:
+        self._robot, self._detail = robot, detail
         self._physics = Physics(robot)
         make_accurate(self._physics.model, config.twin.timestep)
         self._timestep = float(self._physics.model.opt.timestep)
@@ -93,7 +114,6 @@ class StepTwin:
         )
         self._ignored = np.array(robot.ignored, np.int64)
         self._errors = np.empty((2, len(robot.signals)))
-        self._resumed_ready_at: int | None = None
 
         # ``state.inertia`` and ``state.bias_force`` are views of this, so kernels take one array.
         self._dynamics = np.zeros(robot.dof_count**2 + robot.dof_count)
@@ -102,7 +122,10 @@ class StepTwin:
         #: (state size,): the robot's full state as of the last tick. Updated in place.
         self.estimate = self.state.estimate
         self._held = (self.state.readings, self.state.reading_times)
-        self._features = FeatureExtractor(robot, self.state.roughness, self._physics.effort)
+        has_forces = detail > Detail.COMPARISON or robot.load
+        self._features = (
+            FeatureExtractor(robot, self._physics, self.state.readings) if has_forces else None
+        )
         self._corrector: ResidualCorrector | None = None
         if residual:
             trends = self.state.trends
@@ -156,7 +179,7 @@ class StepTwin:
     def resume(self, estimate: Floats, ready_at: int) -> None:
         """Start from another twin's estimate, and predict from ``ready_at`` with no warm-up."""
         self.estimate[:] = estimate
-        self._resumed_ready_at = ready_at
+        self.state.resumed_ready_at = ready_at
 
     def step(
         self, time: int, measured: Series, commands: History, max_hold: int
@@ -207,18 +230,27 @@ class StepTwin:
             robot.correct(self.estimate, self._errors[kernels.FIRST_READING_ERROR])
         robot.correct(self.estimate, error, horizon.span)
 
-        # 3. Express the errors as forces, which show on the joint that caused them.
         self._physics.read_dynamics(state.inertia, state.bias_force)
+        if not (extractor := self._features):
+            return Prediction(comparison), has_residuals
+
+        # 3. Express the errors as forces, which show on the joint that caused them.
         dynamics = (horizon.start_dynamics, self._dynamics)
-        self._features.set_motion(states, self.estimate, horizon.commands, dynamics, horizon.span)
-        features = self._features.extract(error, path[-1])
+        extractor.set_motion(states, self.estimate, horizon.commands, dynamics, horizon.span)
+        forces = extractor.forces(error, path[-1])
 
         # 4. Forces that a load within its declared range explains are no fault.
         if robot.load and load_effect is not None:
-            trial_forces = self._features.extract(load_effect, path[-1])[:, residuals.FORCE]
-            forces = features[:, residuals.FORCE]
+            trial_forces = extractor.forces(load_effect, path[-1])
             robot.load.update(horizon.start_state, self.estimate, forces, trial_forces)
-        return Prediction(comparison, features), has_residuals
+        if self._detail is Detail.COMPARISON:
+            return Prediction(comparison), has_residuals
+        extractor.describe_motion()
+        if self._detail is Detail.ALL_FEATURES:
+            extractor.describe_forces(forces, states, horizon.commands[1:])
+        features = extractor.features(forces, state.roughness)
+        extractor.keep_on_ground(forces)
+        return Prediction(comparison, features, extractor.ground), has_residuals
 
     def _take_readings(self, time: int, measured: Series) -> Floats:
         """Update the held readings. Returns the rows, with NaN for ignored channels."""
@@ -250,11 +282,13 @@ class StepTwin:
         start = int(past.times[index])
         span = (end - start) / SECOND
 
-        steps = np.empty((max(1, round(span / self._timestep)), len(robot.layout.command)))
-        delay = robot.command_delay
-        hold = average_held(commands.times, commands.rows, start - delay, end - delay, steps)
-        if not 0 <= hold <= max_hold or not all_within(steps.ravel(), math.inf):
+        steps = np.empty((1 + max(1, round(span / self._timestep)), len(robot.layout.command)))
+        sent_from, sent_until = start - robot.command_delay, end - robot.command_delay
+        hold = average_held(commands.times, commands.rows, sent_from, sent_until, steps[1:])
+        if not 0 <= hold <= max_hold or not all_within(steps[1:].ravel(), math.inf):
             return None
+        before = commands.rows[max(0, commands.index_at(sent_from - 1))]
+        steps[0] = before if all_within(before, math.inf) else steps[1]
 
         row = past.rows[index]
         state_end = len(self.estimate)
@@ -263,10 +297,10 @@ class StepTwin:
         readings = row[state_end:readings_end]
         dynamics = row[readings_end:]
         voltage = robot.voltage(self.state.readings)
-        is_from_readings_alone = math.isnan(dynamics[0]) and self._resumed_ready_at is None
+        is_from_readings_alone = math.isnan(dynamics[0]) and self.state.resumed_ready_at is None
         if is_from_readings_alone:
             start_state = start_state.copy()
-            robot.settle(start_state, steps[0], voltage)
+            robot.settle(start_state, steps[1], voltage)
         return _Horizon(start, end, span, start_state, readings, dynamics, steps, voltage)
 
     def _simulate(self, horizon: _Horizon) -> tuple[Floats, Floats, Floats | None]:
@@ -276,7 +310,7 @@ class StepTwin:
         no declared load. That trial runs first, so ``effort`` and ``contacts`` are the main run's.
         """
         robot, physics = self._robot, self._physics
-        commands, voltage = horizon.commands, horizon.voltage
+        commands, voltage = horizon.commands[1:], horizon.voltage
         timestep = horizon.span / len(commands)
         trial_end = None
         if robot.load:
@@ -323,8 +357,8 @@ class StepTwin:
         self.state.past.append_joined(time, self.estimate, self.state.readings, self._dynamics)
 
     def _end_of_warm_up(self, first_prediction: int) -> int:
-        if self._resumed_ready_at is not None:
-            return self._resumed_ready_at
+        if self.state.resumed_ready_at is not None:
+            return self.state.resumed_ready_at
         robot = self._robot
         ready_at = first_prediction
         if robot.base and robot.base.height_slot is not None:

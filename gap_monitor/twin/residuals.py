@@ -42,28 +42,6 @@ MEAN_BIAS_FORCE = 2  # N m of gravity and Coriolis force.
 MEAN_EFFORT_RATE = 3  # N m/s by which the commanded effort changed.
 MOTION_ROWS = 4
 
-# The columns of the features, which have a row for each channel. The change detector reads these.
-FORCE = 0  # N m: the residual, as the force or torque that would have caused it.
-# The regressors that FORCE depends on in a healthy robot, at the channel's dof:
-CONSTANT = 1  # Always 1.
-SPEED = 2  # rad/s, signed: for viscous friction.
-FRICTION_SIGN = 3  # The smoothed sign of SPEED: for dry friction.
-BIAS_FORCE = 4  # N m of gravity and Coriolis force: for wrong masses.
-INERTIAL_FORCE = 5  # N m of inertia times acceleration: for wrong inertias.
-EFFORT_RATE = 6  # N m/s of commanded effort, which a delay turns into a residual.
-# What the scatter of FORCE depends on, over the whole robot:
-TOTAL_SPEED = 7  # The norm of all velocities.
-RECENT_SPEED = 8  # A copy of TOTAL_SPEED, for the detector to smooth over a longer time.
-TOTAL_EFFORT_RATE = 9  # The norm of all effort rates.
-# Two more columns, which ``kernels.finish_features`` fills in:
-ROUGHNESS = 10  # How much the sensor's readings jitter; see ``update_roughness``.
-ACTUATOR_EFFORT = 11  # N m that the twin's actuators apply to the dof.
-FEATURES = 12
-
-#: The speed, in rad/s or m/s, at which dry friction is taken to have mostly built up. It smooths
-#: FRICTION_SIGN, since a sharp sign function would flip with the noise of a joint at rest.
-SLIP_SPEED = 0.1
-
 
 @kernel("f8(f8[:, :], i8, f8)")
 def _interpolate(path: Floats, channel: int, fraction: float) -> float:
@@ -133,86 +111,15 @@ def accumulate(comparison: Floats, sums: Floats) -> None:
             sums[HOLD_SQUARES, c] += hold_residual * hold_residual
 
 
-@inner_kernel
-def _write_forces(
-    residual: Floats,
-    kinds: Ints,
-    dofs: Ints,
-    inertia: Floats,
-    springs: Floats,
-    span: float,
-    out: Floats,
-) -> None:
-    """Fill in the FORCE column. The arguments are those of ``as_forces``."""
-    dof_residuals = np.zeros((2, len(inertia)))  # The rows are POSITION and VELOCITY.
-    for c in range(len(residual)):
-        if kinds[c] < EFFORT and not math.isnan(residual[c]):
-            dof_residuals[kinds[c], dofs[c]] = residual[c]
-    for c in range(len(residual)):
-        if kinds[c] >= EFFORT:
-            out[c, FORCE] = residual[c]
-            continue
-        d = dofs[c]
-        weighted = 0.0  # This dof's entry of M dq or M dv.
-        for other in range(len(inertia)):
-            weighted += inertia[d, other] * dof_residuals[kinds[c], other]
-        if kinds[c] == POSITION:
-            spring = springs[DAMPING, d] / span + springs[STIFFNESS, d]
-            out[c, FORCE] = 2 * weighted / span**2 + spring * residual[c]
-        else:
-            out[c, FORCE] = weighted / span + springs[DAMPING, d] * residual[c]
-
-
-@inner_kernel
-def _write_regressors(
-    dofs: Ints, inertia: Floats, motion: Floats, span: float, out: Floats
-) -> None:
-    """Fill in all columns but FORCE. The arguments are those of ``as_forces``."""
-    dof_count = len(inertia)
-    momentum_change = np.zeros(dof_count)
-    friction_sign = np.empty(dof_count)
-    squared_speed = 0.0
-    squared_effort_rate = 0.0
-    for d in range(dof_count):
-        velocity = 0.5 * (motion[START_VELOCITY, d] + motion[END_VELOCITY, d])
-        squared_speed += velocity**2
-        squared_effort_rate += motion[MEAN_EFFORT_RATE, d] ** 2
-        friction_sign[d] = math.tanh(velocity / SLIP_SPEED)
-        for other in range(dof_count):
-            change = motion[END_VELOCITY, other] - motion[START_VELOCITY, other]
-            momentum_change[d] += inertia[d, other] * change
-    for c in range(len(dofs)):
-        d = dofs[c]
-        out[c, CONSTANT] = 1.0
-        out[c, SPEED] = 0.5 * (motion[START_VELOCITY, d] + motion[END_VELOCITY, d])
-        out[c, FRICTION_SIGN] = friction_sign[d]
-        out[c, BIAS_FORCE] = motion[MEAN_BIAS_FORCE, d]
-        out[c, INERTIAL_FORCE] = momentum_change[d] / span
-        out[c, EFFORT_RATE] = motion[MEAN_EFFORT_RATE, d]
-        out[c, TOTAL_SPEED] = out[c, RECENT_SPEED] = math.sqrt(squared_speed)
-        out[c, TOTAL_EFFORT_RATE] = math.sqrt(squared_effort_rate)
-        out[c, ROUGHNESS] = out[c, ACTUATOR_EFFORT] = 0.0
-
-
-@kernel("void(f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8[:, :], f8, f8[:, :])")
+@kernel("f8[::1](f8[:], i8[:], i8[:], f8[:, :], f8[:, :], f8)")
 def as_forces(
-    residual: Floats,
-    kinds: Ints,
-    dofs: Ints,
-    inertia: Floats,
-    springs: Floats,
-    motion: Floats,
-    span: float,
-    out: Floats,
-) -> None:
-    """Express each residual as the constant force that would have caused it, with its regressors.
+    residual: Floats, kinds: Ints, dofs: Ints, inertia: Floats, springs: Floats, span: float
+) -> Floats:
+    """Express each residual as the constant force that would have caused it.
 
     Over a span T, with inertia M, stiffness K and damping D, that force is (M/T + D) dv for a
     velocity's residual dv, and (2M/T² + D/T + K) dq for a position's dq. A push on one joint moves
     them all, but as a force it shows on that joint alone.
-
-    The command itself is not a regressor. In closed loop the command reacts to a fault, so
-    regressing on it would explain the fault away.
 
     Args:
         residual: (channels,), along the dofs.
@@ -220,12 +127,26 @@ def as_forces(
         dofs: (channels,) the dof of each channel.
         inertia: (dofs, dofs) mass matrix, in kg m².
         springs: (2, dofs) STIFFNESS and DAMPING.
-        motion: (MOTION_ROWS, dofs).
         span: s over which the residual built up.
-        out: (channels, FEATURES). ROUGHNESS and ACTUATOR_EFFORT are left at zero.
     """
-    _write_forces(residual, kinds, dofs, inertia, springs, span, out)
-    _write_regressors(dofs, inertia, motion, span, out)
+    forces = residual.copy()
+    dof_residuals = np.zeros((2, len(inertia)))  # The rows are POSITION and VELOCITY.
+    for c in range(len(residual)):
+        if kinds[c] < EFFORT and not math.isnan(residual[c]):
+            dof_residuals[kinds[c], dofs[c]] = residual[c]
+    for c in range(len(residual)):
+        if kinds[c] >= EFFORT:
+            continue
+        d = dofs[c]
+        weighted = 0.0  # This dof's entry of M dq or M dv.
+        for other in range(len(inertia)):
+            weighted += inertia[d, other] * dof_residuals[kinds[c], other]
+        if kinds[c] == POSITION:
+            spring = springs[DAMPING, d] / span + springs[STIFFNESS, d]
+            forces[c] = 2 * weighted / span**2 + spring * residual[c]
+        else:
+            forces[c] = weighted / span + springs[DAMPING, d] * residual[c]
+    return forces
 
 
 @inner_kernel

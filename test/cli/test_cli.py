@@ -50,7 +50,7 @@ def test_the_table_shows_channels_and_episodes(tool):
         ("replay leg.yaml log.csv --out log.csv", "cannot write"),
         ("replay leg.yaml log.csv --set csv=null", "needs a csv section"),
         ("replay leg.yaml", "required: LOG"),
-        ("baseline leg.yaml log.csv -o b.json", "needs 3 s of motion"),
+        ("baseline leg.yaml log.csv -o b.json", "needs 3 s of readings"),
         ("baseline leg.yaml log.csv -o log.csv", "exists and is no baseline"),
         ("run leg.yaml --set joints=toe", "Valid: hip, knee"),
         ("demo --fault gremlins", "Valid: none, payload"),

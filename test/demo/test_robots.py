@@ -45,7 +45,7 @@ def test_a_healthy_unit_is_quiet(name):
 @cache
 def alerts_after(name, cause):
     setup = setup_with_baseline(name)
-    return replay_log(setup, log_of(name, setup, cause, FAULT_START + 3.6)).to_json()["alerts"]
+    return replay_log(setup, log_of(name, setup, cause, FAULT_START + 4)).to_json()["alerts"]
 
 
 #: Each robot's default fault, and those that the two-joint test robot cannot have.
@@ -66,9 +66,7 @@ FAULTS = [
 ]
 MISNAMED = {
     ("forklift", "actuator_strength"): [
-        pytest.mark.xfail(
-            strict=True, reason="the alert names saturation, and actuator_strength only as a rival"
-        )
+        pytest.mark.xfail(strict=True, reason="the run ends before the cause has earned its name")
     ],
 }
 

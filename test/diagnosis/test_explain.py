@@ -122,11 +122,14 @@ def test_each_impulse_is_a_separate_alert(judge):
     assert {(alert["cause"], alert["where"]) for alert in alerts} == {("external_force", "knee")}
 
 
-def test_rivals_are_named_with_the_motion_that_tells_them_apart(judge):
+def test_rivals_are_named_with_the_motion_that_tells_them_apart(rig):
     def hold_still(action):
         return np.array([0.0, 0.8])
 
-    (alert,) = judge(record(4, garble=hold_still, push=(ONSET, 9, -0.3)))
+    # With no effort sensor, and no sight of the onset, a steady force looks like an offset.
+    del rig.settings["csv"]["state"]["{joint}/effort"]
+    rows = record(5, garble=hold_still, push=(0, 9, -0.3))[100:]
+    (alert,) = rig.configure().replay(rows, baseline=rig.baseline())["alerts"]
     assert "external_force" in [alert["cause"], *alert["rivals"]]
     assert alert["rivals"]
     assert "would tell" in alert["message"]

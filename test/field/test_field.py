@@ -21,13 +21,8 @@ ERROR_ABOVE_REFERENCE = {
 FALSE_CHANGE_ALERTS = dict.fromkeys(
     [
         "chirp_sweep-0",
-        "figure_eight-0",
-        "oscillation_med_freq-0",
-        "freq_sweep_motor_0_min_1Hz_max_10Hz-0.02",
         "freq_sweep_motor_0_min_1Hz_max_20Hz-0",
         "freq_sweep_motor_0_min_1Hz_max_20Hz-0.02",
-        "B3_figure8_medium_rep1-0",
-        "B9_trefoil_slow_rep1-0",
     ],
     "a baseline learned from the log's first seconds raises false alerts on the rest",
 )
@@ -98,7 +93,7 @@ def test_pendulum_pushes_are_caught_and_a_clean_run_is_quiet(data, undiagnosed):
 
 @pytest.mark.xdist_group("pendulum")
 @pytest.mark.xfail(
-    reason="the pushed runs raise two alerts at other times", raises=AssertionError, strict=True
+    reason="the pushed runs raise alerts at other times", raises=AssertionError, strict=True
 )
 def test_the_pendulum_raises_no_alert_between_pushes(data, undiagnosed):
     assert cached_pendulum_score(CLEAN_RUNS[-1]).alerts_between_pushes == 0

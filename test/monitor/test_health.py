@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from gap_monitor.checks.dynamics import fitting
 from gap_monitor.cli.main import main
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor import status
@@ -169,10 +170,14 @@ def test_in_motion_unlike_the_baselines_it_says_what_would_still_show(rig, undia
 
 
 @pytest.mark.slow
-def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(rig, undiagnosed):
+def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(
+    rig, undiagnosed, monkeypatch
+):
     def state_with(**actuators):
         return rig.configure(actuators=actuators).replay(record(8))["states"][-1]["state"]
 
+    assert state_with(kp=5000, kd=1, effort_limit=200) == "healthy"  # Its gains are calibrated.
+    monkeypatch.setattr(fitting, "calibrate", lambda *_: ())
     assert state_with(kp=5000, kd=1, effort_limit=200) == "limited"
     assert state_with(kp=[20, 14], kd=[1, 0.5]) == "healthy"
 

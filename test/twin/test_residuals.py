@@ -55,12 +55,8 @@ def test_a_constant_force_on_free_masses_is_recovered(rng):
     acceleration = np.linalg.solve(inertia, force)
     residual = np.concatenate([acceleration * span**2 / 2, acceleration * span, force])
     kinds, dofs = np.repeat(np.arange(3), 3), np.tile(np.arange(3), 3)
-    motion = rng.normal(size=(4, 3))
-    out = np.empty((9, residuals.FEATURES))
-    residuals.as_forces(residual, kinds, dofs, inertia, np.zeros((2, 3)), motion, span, out)
-    assert_allclose(out[:, residuals.FORCE], np.tile(force, 3), atol=1e-9)
-    assert_allclose(out[:3, residuals.INERTIAL_FORCE], inertia @ (motion[1] - motion[0]) / span)
-    assert_allclose(out[:, residuals.TOTAL_SPEED], np.linalg.norm(motion[:2].mean(axis=0)))
+    forces = residuals.as_forces(residual, kinds, dofs, inertia, np.zeros((2, 3)), span)
+    assert_allclose(forces, np.tile(force, 3), atol=1e-9)
 
 
 @given(generators)

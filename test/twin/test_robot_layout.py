@@ -23,7 +23,7 @@ def test_only_measured_signals_have_channels_and_metrics(rig):
 
 @pytest.mark.slow
 def test_what_stops_a_gripper_is_no_change(rig, undiagnosed):
-    rows = record(2, push=(1, 2, 0.03))
+    rows = record(2, push=(1, 2, 0.08))
     assert rig.replay(rows, baseline=rig.baseline())["alerts"][0]["where"] == "knee"
     result = rig.configure(grippers=["knee"]).replay(rows, baseline=rig.baseline())
     assert result["alerts"] == []

@@ -3,6 +3,7 @@
 from gap_monitor.alerts.alert import Kind, Level
 from gap_monitor.alerts.causes import Label
 from gap_monitor.alerts.rules.rule import (
+    RELEASE_WINDOWED,
     Rule,
 )
 from gap_monitor.alerts.scope import Scope
@@ -17,5 +18,15 @@ RULES = {
         label=Label.OTHER,
         meaning="The step twin's residual left what this unit showed when healthy.",
         remedy="Look for a load, contact or a failing drive there.",
+    ),
+    "terrain": Rule(
+        scope=Scope.GROUND,
+        kind=Kind.CHANGE,
+        level=Level.INFO,
+        cause="terrain",
+        label=Label.CONTACT,
+        release=RELEASE_WINDOWED,
+        meaning="The feet stand on a slope, on steps or on rough ground.",
+        remedy="The dynamics are judged again on level ground.",
     ),
 }

@@ -23,6 +23,8 @@ class Rule:
     #: Whether this fault also disturbs the step twin. If so, a change that starts together with the
     #: fault is treated as the fault's effect, and raises no alert of its own.
     explains_change: bool = False
+    #: Whether a change is its effect however much later it starts, as that effect may be slight.
+    explains_later_changes: bool = False
     #: Rules whose faults also give this finding. While one of those has an alert, or comes
     #: earlier in the tick, this raises none.
     explained_by: tuple[str, ...] = ()

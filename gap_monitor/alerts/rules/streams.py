@@ -67,6 +67,18 @@ RULES = {
         explains_change=True,
         rules_out_health=True,
     ),
+    "encoder_leap": Rule(
+        scope=Scope.STREAM,
+        kind=Kind.CHANGE,
+        level=Level.WARN,
+        cause="sensor_bias",
+        label=Label.SENSING,
+        meaning="A joint's position leapt while its velocity showed no motion, and stayed there.",
+        remedy="Check the encoder's coupling, calibrate its zero, and then relearn.",
+        explained_by=("frozen", "unchanging", "sensor_scale", "timestamps"),
+        explains_change=True,
+        explains_later_changes=True,
+    ),
     "sensor_scale": Rule(
         scope=Scope.STREAM,
         kind=Kind.STANDING,

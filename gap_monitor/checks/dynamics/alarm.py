@@ -6,6 +6,7 @@ low before the alarm ends, depends on the scores' history.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gap_monitor.utils.state import ComponentState
 
@@ -22,13 +23,27 @@ MAX_HOLD = 8.0
 HOLD_PER_SECOND_ABOVE = 4
 #: The time constant, in s, with which ``time_above_threshold`` decays.
 PERSISTENCE_MEMORY = 10.0
-#: The longest time, in s, that a change may keep driving the moving averages and still count as an
+#: The longest time, in s, that a change may keep driving the recent window and still count as an
 #: impulse.
 LONGEST_IMPULSE = 0.8
-#: Below this share of its peak, the moving averages' score is taken to be only decaying.
+#: Below this share of its peak, the recent score is taken to be only decaying.
 DECAYING_SHARE = 0.8
 #: A lasting fault that returns within this many seconds is treated as the same fault.
 RELAPSE_TIME = 20.0
+#: A change may be an impulse if the sudden score reaches this, during it or just before.
+SUDDEN_SCORE = 0.5
+#: A sudden force has gone once its score is under this share of its peak.
+FALLEN_SHARE = 0.4
+#: A change that reaches this score within the recent window needs no long one to stay in sight.
+PLAIN_SCORE = 1.5
+
+
+class Scores(NamedTuple):
+    """Each window's highest statistic, as a share of its threshold. Variance counts as recent."""
+
+    sudden: float
+    recent: float
+    long: float
 
 
 @dataclass
@@ -39,9 +54,10 @@ class AlarmState(ComponentState):
     time_above_threshold: float = 0.0  # Decays with ``PERSISTENCE_MEMORY``.
     time_on: float = 0.0
     time_off: float = 0.0
-    is_sudden: bool = False  # Whether the fast statistic was already high at the start.
-    slow_peak: float = 0.0  # The highest score of the moving averages in this alarm.
-    last_near_peak: float = 0.0  # The ``time_on`` when that score was last near its peak.
+    sudden_peak: float = 0.0  # The highest sudden score. It fades while the alarm is off.
+    recent_peak: float = 0.0  # The highest recent score in this alarm.
+    last_near_peak: float = 0.0  # The ``time_on`` when the recent score was last near its peak.
+    has_passed: bool = False  # Whether it was an impulse, and has stayed away for its hold time.
     is_lasting: bool = False  # Whether the diagnosis is a fault that does not pass by itself.
 
 
@@ -59,8 +75,19 @@ class Alarm:
     def is_on(self) -> bool:
         return self.state.time_below_release is not None
 
+    @property
+    def is_plain(self) -> bool:
+        return self.is_on and max(self.state.sudden_peak, self.state.recent_peak) > PLAIN_SCORE
+
+    def has_fallen(self, sudden_score: float) -> bool:
+        return self.is_on and sudden_score < FALLEN_SHARE * self.state.sudden_peak
+
     def set_lasting(self, is_lasting: bool) -> None:
         self.state.is_lasting = is_lasting
+
+    def wait_for_more(self) -> None:
+        """Take it for no impulse, as it may as well be one burst of a fault that lasts."""
+        self.state.sudden_peak = 0.0
 
     def clear(self) -> None:
         self.state.time_below_release = None
@@ -69,15 +96,16 @@ class Alarm:
     def restore(self) -> None:
         """Switch on for a lasting change that an earlier run has found."""
         state = self.state
-        state.time_below_release, state.is_sudden, state.is_lasting = 0.0, False, True
+        state.time_below_release = state.sudden_peak = state.recent_peak = 0.0
+        state.is_lasting = True
 
-    def step(self, fast_score: float, slow_score: float, *, is_tested: bool = True) -> bool:
-        """Advance by one sample. Returns whether an impulse has just ended.
+    def step(self, scores: Scores, *, is_tested: bool = True) -> None:
+        """Advance by one sample.
 
         ``is_tested`` says whether the change would show in the present motion. If not, a low score
         is no evidence, and the hold time stands still.
         """
-        state, period, score = self.state, self._period, max(fast_score, slow_score)
+        state, period, score = self.state, self._period, max(scores)
         is_above = 1.0 if score > 1 else 0.0
         state.time_above_threshold += period * (
             is_above - state.time_above_threshold / PERSISTENCE_MEMORY
@@ -85,27 +113,37 @@ class Alarm:
         if state.time_below_release is None:
             if not is_above:
                 state.time_off += period
-                return False
-            state.time_below_release = state.time_on = state.slow_peak = 0.0
-            state.is_sudden = fast_score > RELEASE_SCORE
+                state.sudden_peak = max(
+                    scores.sudden, state.sudden_peak * (1 - period / LONGEST_IMPULSE)
+                )
+                return
+            state.time_below_release = state.time_on = 0.0
+            state.recent_peak = 0.0
             state.is_lasting = state.is_lasting and state.time_off < RELAPSE_TIME
 
         state.time_on += period
-        state.slow_peak = max(state.slow_peak, slow_score)
-        if slow_score >= DECAYING_SHARE * state.slow_peak:
+        state.sudden_peak = max(state.sudden_peak, scores.sudden)
+        state.recent_peak = max(state.recent_peak, scores.recent)
+        if scores.recent >= DECAYING_SHARE * state.recent_peak:
             state.last_near_peak = state.time_on
-        duration = min(state.last_near_peak, state.time_on - state.time_below_release)
-        is_impulse = state.is_sudden and not state.is_lasting and duration < LONGEST_IMPULSE
-        # The moving averages remember an impulse long after it, so then only the fast score counts.
-        is_decaying = is_impulse and state.last_near_peak < state.time_on
-        if (fast_score if is_decaying else score) > RELEASE_SCORE:
+        duration = state.time_on - state.time_below_release
+        if scores.long > 1 > state.sudden_peak:  # Such evidence comes from no single burst.
+            state.sudden_peak = 0.0
+        is_sudden = state.sudden_peak > SUDDEN_SCORE
+        is_impulse = is_sudden and not state.is_lasting and duration < LONGEST_IMPULSE
+        # The windows remember an impulse long after it, so then only the sudden score counts.
+        has_fallen = self.has_fallen(scores.sudden) or state.time_below_release > 0
+        is_decaying = has_fallen or state.last_near_peak < state.time_on
+        if (scores.sudden if is_impulse and is_decaying else score) > RELEASE_SCORE:
             state.time_below_release = 0.0
         elif is_tested or is_impulse:
             state.time_below_release += period
-        if state.time_below_release <= (IMPULSE_HOLD if is_impulse else self._hold_time()):
-            return False
-        state.time_below_release, state.time_off = None, 0.0
-        return is_impulse
+        # An impulse ends one sample late, so that its diagnosis can still find a lasting fault.
+        has_ended = state.has_passed and is_impulse
+        state.has_passed = is_impulse and state.time_below_release + period > IMPULSE_HOLD
+        if (has_ended and state.has_passed) or state.time_below_release > self._hold_time():
+            state.has_passed = False
+            state.time_below_release, state.time_off, state.sudden_peak = None, 0.0, 0.0
 
     def _hold_time(self) -> float:
         if self.state.is_lasting:

@@ -17,7 +17,7 @@ from gap_monitor.utils.output import OutputFile
 from gap_monitor.utils.unit_names import may_be_same_unit
 
 FORMAT = "gap_monitor.baseline"
-#: Version 1 has no ``unit`` and no ``assets``.
+#: Version 1 has no ``unit`` and no ``assets``, and another model; see ``baseline_version_1``.
 VERSION = 2
 BASELINE = json_of_format("baseline", FORMAT)
 MAX_BYTES = 16 << 20
@@ -47,13 +47,13 @@ class StoredBaseline(NamedTuple):
 
 
 def baseline_json(baseline: Baseline) -> JsonObject:
-    """The baseline as JSON, with the file's keys. ``Baseline.model_validate`` is the inverse."""
-    return baseline.model_dump(mode="json", by_alias=True)
+    """The baseline as JSON. ``Baseline.model_validate`` is the inverse."""
+    return baseline.model_dump(mode="json")
 
 
 def baseline_id(baseline: Baseline | None) -> str:
     """A hash that tells baselines apart; empty for none."""
-    return digest(baseline_json(baseline)) if baseline else ""
+    return (baseline.version_1_id or digest(baseline_json(baseline))) if baseline else ""
 
 
 def baseline_text(baseline: Baseline, sensors: Mapping[str, JsonObject], origin: Origin) -> str:

@@ -8,32 +8,36 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage, Untestable
-from gap_monitor.checks.dynamics import kernels
-from gap_monitor.checks.dynamics.alarm import Alarm, AlarmState
-from gap_monitor.checks.dynamics.baseline import FAMILY_OF_STATISTIC, Baseline
-from gap_monitor.checks.dynamics.coverage import (
-    MAX_COVERED_INFLATION,
-    DetectorCoverage,
-    DetectorCoverageState,
-)
+from gap_monitor.checks.dynamics.alarm import Alarm, AlarmState, Scores
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.calibrated_twin import CalibratedTwin, CalibratedTwinState
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.coverage import DetectorCoverage, DetectorCoverageState
+from gap_monitor.checks.dynamics.estimator import LONG, Estimator, EstimatorState
+from gap_monitor.checks.dynamics.ground import Ground, GroundState
+from gap_monitor.checks.dynamics.kernels import EXCESS, SUDDEN
 from gap_monitor.checks.dynamics.learner import BaselineFitted
+from gap_monitor.checks.dynamics.parameters import running_parameters
+from gap_monitor.checks.dynamics.rest import Rest, RestState
 from gap_monitor.checks.dynamics.retest import Retest, RetestState
 from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.dynamics.surge import Surge, SurgeDetector, SurgeState
+from gap_monitor.checks.dynamics.thresholds import LONG_TEST, in_sigmas, tests_of
 from gap_monitor.checks.results import ChangeExplained
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import JobResult
 from gap_monitor.signals.requests import OpenAlert, Relearn, Request, RestoreAlerts
 from gap_monitor.signals.time import SECOND, nanoseconds
-from gap_monitor.twin.residuals import FEATURES
+from gap_monitor.twin.feature_kernels import CONSTANT, IMBALANCE
+from gap_monitor.twin.features import feature_count
+from gap_monitor.twin.parameters.running import RunningParameter
+from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.predictor import Prediction
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
-#: The factor on the FAST thresholds of a robot that walks or drives. Feet scuff and wheels slip too
-#: rarely for a baseline to have seen it.
-GROUND_CONTACT_FACTOR = 2.0
 #: A verdict stands for this many ns, or for ``VERDICT_HORIZONS`` horizons if that is longer. That
 #: bridges the ticks between two samples, and those that a lost command leaves unpredicted.
 VERDICT_LIFETIME = SECOND // 4
@@ -43,9 +47,14 @@ VERDICT_HORIZONS = 3
 RESTORED_SPEED_SHARE = 0.4
 #: Causes that pass by themselves. An alarm with another cause is held for longer.
 PASSING_CAUSES = frozenset({"external_force", "localization"})
+#: A foot meets uneven ground up to this many s before two feet stand on it. A legged robot's change
+#: is reported only after that.
+GROUND_TIME = 0.3
 
 _TWIN_ONLY = frozenset({Scope.TWIN})
-_JUDGED = frozenset({Scope.TWIN, Scope.CHANGE})
+_GROUND_ONLY = _TWIN_ONLY | {Scope.GROUND}
+_JUDGED = _GROUND_ONLY | {Scope.CHANGE}
+_UNEVEN_GROUND = BlindSpot("the dynamics", "the ground is uneven")
 
 
 def _unjudged(why: str) -> CheckResult:
@@ -54,28 +63,31 @@ def _unjudged(why: str) -> CheckResult:
 
 _NO_SAMPLE = _unjudged("the twin has no new prediction")
 _NO_BASELINE = _unjudged("there is no baseline yet")
+_LEFT_REST = _unjudged("the baseline is of the robot at rest, and it has since been told to move")
 _SETTLING = _unjudged("the detector is starting up")
 
 
 @dataclass
 class DynamicsState(ComponentState):
     baseline: Baseline | None
+    twin: CalibratedTwinState
+    estimator: EstimatorState
+    ground: GroundState
+    rest: RestState
     alarm: AlarmState
     retest: RetestState
     surge: SurgeState
     coverage: DetectorCoverageState
-    filter_state: Floats  # (2, channels, FEATURES): the state of ``kernels.low_pass``.
-    averages: Floats  # (2, channels + 1, STATISTICS): see ``kernels.update_statistics``.
-    #: (2, channels): in this alarm, each channel's excess force at its top score, and that score.
+    #: (2, channels): in this alarm, each channel's excess force at its top rank, and that rank.
     peaks: Floats
-    samples: int = 0  # Since the last reset.
-    inflation: float = 1.0  # The moving average of ``kernels.sigma_inflation``.
+    is_adopting: bool = False  # Whether a first learned baseline has yet to give a verdict.
+    is_fresh: bool = True  # Whether the estimator has yet to start from the present baseline.
     score: float = math.nan  # The worst statistic as a share of its threshold; NaN if not judged.
     judged_at: int = 0  # ns
 
 
 class DynamicsCheck(Check):
-    """The change detector, which compares the step twin's residuals with the healthy baseline.
+    """The change detector, which compares a calibrated twin's residuals with the healthy baseline.
 
     It reports a ``change`` at the channel that departs most. The diagnosis then finds the cause.
     """
@@ -86,39 +98,56 @@ class DynamicsCheck(Check):
 
     def __init__(self, config: Config, robot: Robot, baseline: Baseline | None) -> None:
         self._settings, self._signals = config.detector, robot.signals
-        self._sampling = Sampling(config.rate)
+        self._traits, sampling = ChannelTraits.of(robot), Sampling(config)
         self._verdict_lifetime = max(
             VERDICT_LIFETIME, nanoseconds(VERDICT_HORIZONS * config.horizon)
         )
-        self._is_on_ground = bool(
-            robot.drive or (robot.base and robot.base.height_slot is not None)
-        )
-        channels, period = len(robot.signals), self._sampling.period
-        self._alarm = Alarm(period)
-        is_driven = [not (robot.base and s.name.startswith("base/")) for s in robot.signals]
-        self._retest = Retest(np.array(is_driven), period)
-        self._surge = SurgeDetector(channels, period)
-        self._coverage = DetectorCoverage(robot.signals, config.horizon)
-        self._blind_spots: tuple[BlindSpot, ...] = ()  # As of the last sample that was judged.
+        channels, self._features = len(robot.signals), feature_count(robot)
+        self.twin = CalibratedTwin(config, robot)
+        self.estimator = Estimator(sampling, channels, self._features)
+        self.ground, self._alarm = Ground(sampling.period), Alarm(sampling.period)
+        is_base = [bool(robot.base) and s.name.startswith("base/") for s in robot.signals]
+        self._is_driven = ~np.array(is_base)
+        self._retest = Retest(self._is_driven, sampling.period)
+        self._rest = Rest(sampling, self._traits)
+        self._surge = SurgeDetector(channels + 1, sampling.period)
+        self._coverage = DetectorCoverage(robot.signals, self._traits, config.horizon, sampling)
+        self._last_result = _NO_SAMPLE  # It stands until the next sample.
         self.state = DynamicsState(
             baseline=baseline,
+            twin=self.twin.state,
+            estimator=self.estimator.state,
+            ground=self.ground.state,
+            rest=self._rest.state,
             alarm=self._alarm.state,
             retest=self._retest.state,
             surge=self._surge.state,
             coverage=self._coverage.state,
-            filter_state=np.full((2, channels, FEATURES), np.nan),
-            averages=np.zeros((2, channels + 1, kernels.STATISTICS)),
             peaks=np.zeros((2, channels)),
         )
-        self._statistics = np.zeros((channels + 1, kernels.STATISTICS))
         #: Each statistic as a share of its threshold. It means nothing while ``score`` is NaN.
-        self.statistic_scores = np.zeros_like(self._statistics)
-        self._thresholds = np.zeros_like(self._statistics)
-        self._thresholds_are_of: Baseline | None = None
+        self.statistic_scores = np.zeros_like(self.estimator.state.statistics)
+        self._is_long = tests_of(self.statistic_scores.shape[1]) == LONG_TEST
+        self._thresholds = np.zeros_like(self.statistic_scores)
+        self._adopted: tuple[Baseline, Baseline] | None = None  # As given, and fitted to the robot.
 
     @property
     def baseline(self) -> Baseline | None:
         return self.state.baseline
+
+    @property
+    def applicable_baseline(self) -> Baseline | None:
+        """The baseline that the robot is judged by. One of rest applies only until it moves."""
+        state = self.state
+        if state.baseline is None or state.rest.has_ended:
+            return None
+        if not self._adopted or self._adopted[0] is not state.baseline:
+            baseline = state.baseline.with_regressors(self._features - CONSTANT)
+            budget = self._settings.false_alerts_per_hour
+            self._thresholds = baseline.thresholds(budget, self._traits)
+            self.twin.calibrate(baseline.calibration)
+            self._adopted = state.baseline, baseline
+        return self._adopted[1]
 
     @property
     def score(self) -> float:
@@ -128,6 +157,11 @@ class DynamicsCheck(Check):
     def is_alarmed(self) -> bool:
         """Whether a change has begun, and has not been tested and found gone."""
         return self._alarm.is_on
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the present change has gone as an impulse does, though the alarm is still on."""
+        return self._alarm.state.has_passed
 
     @property
     def has_shown(self) -> bool:
@@ -148,18 +182,28 @@ class DynamicsCheck(Check):
     @property
     def is_within_baseline(self) -> bool:
         """Whether the baseline has seen motion like the present."""
-        return self.state.inflation < MAX_COVERED_INFLATION
+        return self._coverage.is_within_baseline and not self.state.rest.has_ended
+
+    def parameters(self) -> list[RunningParameter]:
+        """The running estimate of the unit's parameters. It is empty while no baseline applies."""
+        if not (baseline := self.applicable_baseline):
+            return []
+        sums = self.estimator.state.sums[LONG] * (not self.state.is_fresh)
+        return running_parameters(self.twin.robot, self._traits, baseline.residuals, sums)
 
     def untestable(self) -> list[Untestable]:
-        if self.baseline:
+        if self.applicable_baseline:
             return []
         seconds = self._settings.learning_time
         return [Untestable("unknown", f"a baseline, or {seconds:g} s of motion to learn from")]
 
     def receive(self, time: int, event: JobResult | Request) -> None:
         match event:
-            case BaselineFitted(baseline):
-                self.state.baseline = baseline
+            case BaselineFitted(Baseline() as baseline):
+                self._replace_baseline(baseline)
+            case ChangeExplained(diagnoses=[best, *_]) if best.cause == "unknown":
+                if best.rivals:
+                    self._alarm.wait_for_more()
             case ChangeExplained(diagnoses=[best, *_]):
                 causes = {best.cause, *best.rivals}
                 self._alarm.set_lasting(PASSING_CAUSES.isdisjoint(causes))
@@ -170,13 +214,20 @@ class DynamicsCheck(Check):
                     if alert.rule == "change":
                         self._restore(alert)
             case Relearn():
-                self.state.baseline, self.state.inflation = None, 1.0
+                self._replace_baseline(None)
                 self.start_afresh()
+
+    def _replace_baseline(self, baseline: Baseline | None) -> None:
+        state = self.state
+        if not self.applicable_baseline:
+            self.reset()
+            state.is_adopting = True
+        state.baseline, state.rest.has_ended, state.is_fresh = baseline, False, True
 
     def _restore(self, alert: OpenAlert) -> None:
         baseline, peaks = self.state.baseline, self.state.peaks
         self._alarm.restore()
-        self._retest.start(RESTORED_SPEED_SHARE * baseline.motion_limits[0] if baseline else 0.0)
+        self._retest.start(RESTORED_SPEED_SHARE * baseline.residuals.top_speed if baseline else 0.0)
         self._surge.start()
         for c, signal in enumerate(self._signals):
             if signal.name.rpartition("/")[0] == alert.where and signal.force_unit == alert.unit:
@@ -185,95 +236,143 @@ class DynamicsCheck(Check):
     def start_afresh(self) -> None:
         """Forget the present change. If it is still there, it raises the alarm again."""
         self._alarm.clear()
-        self.reset()
+        self.estimator.restart()
+        self.state.is_fresh, self.state.score = True, math.nan
 
     def reset(self) -> None:
-        state = self.state
-        state.filter_state[:], state.averages[:] = np.nan, 0.0
-        state.samples, state.score = 0, math.nan
+        self.twin.reset()
+        self.estimator.restart()
+        self.state.score = math.nan
 
     def step(self, inputs: CheckInput) -> CheckResult:
-        state, sampling, twin, time = self.state, self._sampling, inputs.twin, inputs.frame.time
-        if twin.error:
-            self.reset()
-            finding = Finding("twin_diverged", "monitor", f"The twin diverged: {twin.error}")
-            return CheckResult([finding], _NO_SAMPLE.coverage)
-        if twin.features is None or twin.prediction is None:
-            if math.isnan(state.score) or time - state.judged_at > self._verdict_lifetime:
-                return _NO_SAMPLE
-            return CheckResult((), Coverage(_TWIN_ONLY, self._blind_spots))
-        state.samples += 1
-        self._coverage.note(time, twin.features)
-        kernels.low_pass(twin.features, sampling.low_pass_gains, state.filter_state)
-        baseline, smoothed = state.baseline, state.filter_state[1]
-        if not baseline:
-            return _NO_BASELINE
-        inflation = kernels.update_statistics(
-            twin.features,
-            smoothed,
-            baseline.residual_model,
-            sampling.averaging_gain,
-            state.averages,
-            self._statistics,
-        )
-        state.inflation += sampling.averaging_gain * (inflation - state.inflation)
-        if state.samples <= sampling.settling_samples:
+        state, time = self.state, inputs.frame.time
+        self.twin.note_commands(inputs.commands)
+        if inputs.twin.error:
+            return self._diverged(inputs.twin.error)
+        if not (baseline := self.applicable_baseline):
+            return _LEFT_REST if state.baseline else _NO_BASELINE
+        try:
+            prediction = self.twin.step(inputs.frame, inputs.twin)
+        except DivergedError as error:
+            return self._diverged(str(error))
+        if prediction:
+            self._last_result = self._judge(time, prediction, baseline)
+            return self._last_result
+        has_verdict = self.ground.is_uneven or not math.isnan(state.score)
+        if not has_verdict or time - state.judged_at > self._verdict_lifetime:
+            return _NO_SAMPLE
+        return self._last_result
+
+    def _diverged(self, how: str) -> CheckResult:
+        self.reset()
+        finding = Finding("twin_diverged", "monitor", f"The twin diverged: {how}")
+        return CheckResult([finding], _NO_SAMPLE.coverage)
+
+    def _judge(self, time: int, prediction: Prediction, baseline: Baseline) -> CheckResult:
+        state, estimator, features = self.state, self.estimator, prediction.features
+        if baseline.is_of_rest:
+            self._rest.step(features, baseline, is_alarmed=self.is_alarmed)
+            if state.rest.has_ended:
+                state.score = math.nan
+                return _LEFT_REST
+        if self._traits.has_legs:
+            self.ground.step(prediction.ground, features[0, IMBALANCE], baseline.level_ground)
+            if self.ground.is_uneven:
+                return self._on_uneven_ground(time)
+        if state.is_fresh:
+            estimator.forget(baseline.residuals)
+            state.is_fresh = False
+        estimator.step(features, baseline.residuals, adapts=not self.is_alarmed)
+        self._coverage.note(time, features, estimator.slow_rows, baseline.residuals)
+        if not estimator.is_settled:
             return _SETTLING
-        state.judged_at = time
+        state.judged_at, state.is_adopting = time, False
         self._update_alarm(time, baseline)
-        fast_thresholds = self._thresholds[:-1, kernels.FAST]
-        self._blind_spots = self._coverage.review(
-            time, twin.prediction, baseline, smoothed, fast_thresholds, state.inflation
+        blind_spots = self._coverage.review(
+            time, prediction, estimator.slow_rows, baseline.residuals, self._thresholds[:-1, SUDDEN]
         )
-        findings = [self._finding()] if self._alarm.is_on else []
-        return CheckResult(findings, Coverage(_JUDGED, self._blind_spots))
+        findings = [self._finding()] if self._is_confirmed else []
+        return CheckResult(findings, Coverage(_JUDGED, blind_spots))
+
+    @property
+    def _is_confirmed(self) -> bool:
+        """Whether the alarm has been on for long enough to know that the ground is level."""
+        is_old_enough = not self._traits.has_legs or self._alarm.state.time_on >= GROUND_TIME
+        return self._alarm.is_on and (is_old_enough or self._alarm.state.is_lasting)
+
+    def _on_uneven_ground(self, time: int) -> CheckResult:
+        """Nothing is judged. A change that was found on level ground stays as it is."""
+        state, findings = self.state, [self._finding()] if self._is_confirmed else []
+        if not findings:
+            self._alarm.clear()
+            state.is_fresh = True
+        self.estimator.restart()
+        state.score, state.judged_at = math.nan, time
+        if self.ground.is_terrain:
+            height = self.ground.state.unevenness
+            text = f"The ground is uneven by {1e3 * height:.0f} mm"
+            findings.append(Finding("terrain", "ground", text, height, "m", expected=True))
+        return CheckResult(findings, Coverage(_GROUND_ONLY, (_UNEVEN_GROUND,)))
 
     def _update_alarm(self, time: int, baseline: Baseline) -> None:
-        state, smoothed, is_tested = self.state, self.state.filter_state[1], True
-        fast, slow = kernels.score_statistics(
-            self._statistics, baseline.centre, self._thresholds_of(baseline), self.statistic_scores
-        )
-        state.score = max(fast, slow)
+        state, is_tested, inflation = self.state, True, self._coverage.state.inflation
+        scores = self._score(baseline)
+        state.score = max(scores)
         if not self._alarm.is_on and state.score > 1:
-            state.peaks[:] = 0.0
-            self._retest.start()
-            self._surge.start()
+            self._begin_change(scores)
+        motion = self.estimator.motion()
         if state.score > 1:
-            self._retest.note_shown(smoothed, state.inflation, fast)
+            self._retest.note_shown(motion, inflation, scores.sudden)
         if self._alarm.is_on or state.score > 1:
             self._update_peaks(time, baseline)
-            is_tested = self._retest.is_tested(smoothed, self._worst_channel, state.inflation)
-        impulse_has_ended = self._alarm.step(fast, slow, is_tested=is_tested)
-        if impulse_has_ended:  # Otherwise the moving averages' tail would start a new alarm.
-            state.averages[0] = 0.0
+            is_tested = self._retest.is_tested(motion, self._worst_channel, inflation)
+        was_on = self._alarm.is_on
+        self._alarm.step(scores, is_tested=is_tested)
+        # Otherwise what the windows still remember of the change would start a new alarm.
+        state.is_fresh = was_on and not self._alarm.is_on
+
+    def _score(self, baseline: Baseline) -> Scores:
+        """Update ``statistic_scores``, and return the highest of each kind."""
+        scores, is_long = self.statistic_scores, self._is_long
+        np.divide(in_sigmas(self.estimator.state.statistics), self._thresholds, out=scores)
+        if self._alarm.has_fallen(scores[:, SUDDEN].max()):
+            # Friction holds some of a push after it has gone, but no more than runs differ by.
+            from_baseline = self.estimator.sigmas_from_baseline(baseline.residuals)
+            from_baseline /= self._thresholds[:-1, SUDDEN]
+            scores[:-1, SUDDEN] = np.minimum(scores[:-1, SUDDEN], from_baseline)
+        if self._alarm.is_plain:  # The long window would show the change long after it has passed.
+            scores[:, is_long] = 0.0
+        highest = scores.max(axis=0)
+        sudden, highest[SUDDEN] = float(highest[SUDDEN]), 0.0
+        return Scores(sudden, float(highest[~is_long].max()), float(highest[is_long].max()))
+
+    def _begin_change(self, scores: Scores) -> None:
+        self.state.peaks[:] = 0.0
+        if scores.long < 1:
+            self.estimator.forget_before_change()
+        self._retest.start()
+        self._surge.start()
 
     def _update_peaks(self, time: int, baseline: Baseline) -> None:
-        """Keep each channel's top score and its force, while the change or a surge builds up."""
-        (peak_forces, peak_scores), scores = self.state.peaks, self.channel_scores
-        if self._surge.step(time, scores):
+        """Keep each channel's top rank and its force, while the change or a surge builds up."""
+        (peak_forces, peak_ranks), scores = self.state.peaks, self.channel_scores
+        if self._surge.step(time, np.append(scores, self.ground.score(baseline.level_ground))):
             self.state.peaks[:] = 0.0
         if self._surge.is_building_up:
-            smoothed = self.state.filter_state[1]
-            for c in np.flatnonzero(scores > peak_scores):
-                peak_forces[c] = kernels.excess_force(smoothed[c], baseline.force_coefficients[c])
-                peak_scores[c] = scores[c]
+            rows = self.estimator.slow_rows
+            is_judged = rows[:, 0] > 0
+            forces = rows[:, EXCESS] / np.where(is_judged, rows[:, 0], np.inf)
+            # Through the ground, one leg's fault scores on all. Its own force is the largest.
+            ranks = np.abs(forces) * self._is_driven if self._traits.has_legs else scores
+            higher = (ranks > peak_ranks) & is_judged
+            peak_forces[higher], peak_ranks[higher] = forces[higher], ranks[higher]
 
     @property
     def _worst_channel(self) -> int:
         return int(self.state.peaks[1].argmax())
 
-    def _thresholds_of(self, baseline: Baseline) -> Floats:
-        """The threshold of each statistic, (channels + 1, STATISTICS), cached for each baseline."""
-        if baseline is not self._thresholds_are_of:
-            of_families = baseline.thresholds(self._settings.false_alerts_per_hour)
-            self._thresholds = baseline.scale * of_families[FAMILY_OF_STATISTIC]
-            if self._is_on_ground:
-                self._thresholds[:, kernels.FAST] *= GROUND_CONTACT_FACTOR
-            self._thresholds_are_of = baseline
-        return self._thresholds
-
     def _finding(self) -> Finding:
-        """Name the channel with the highest score in this alarm, and its force at that moment."""
+        """Name the channel with the highest rank in this alarm, and its force at that moment."""
         worst = self._worst_channel
         signal, force = self._signals[worst], float(self.state.peaks[0, worst])
         where, _, quantity = signal.name.rpartition("/")

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.checks.base import BlindSpot
-from gap_monitor.checks.dynamics.baseline import Baseline
-from gap_monitor.checks.dynamics.kernels import SMOOTHED_SIGMA, healthy_sigma, sigma_inflation
-from gap_monitor.checks.dynamics.sampling import is_moving
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.estimator import RECENT
+from gap_monitor.checks.dynamics.kernels import prediction_sigmas
+from gap_monitor.checks.dynamics.residual_model import ResidualModel, excess_forces
+from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED, Sampling
 from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin.feature_kernels import FORCE, TOTAL_SPEED
 from gap_monitor.twin.parts.base import Signal
 from gap_monitor.twin.predictor import Prediction
-from gap_monitor.twin.residuals import CONSTANT, FORCE, HOLD_RESIDUAL, RESIDUAL, TOTAL_SPEED
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.twin.residuals import HOLD_RESIDUAL, RESIDUAL
+from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
 #: While sigmas are inflated by more than this, the motion is outside what the baseline covers.
@@ -32,25 +35,6 @@ MIN_SKILL_REVIEWS = 10
 #: The most channels that a blind spot names.
 MAX_NAMED = 3
 
-_SIGMA, _INFLATION = range(2)
-
-
-@kernel("f8[:, :](f8[:, :], f8[:, :, :], f8[:, :, :], f8[:])")
-def present_sigmas(
-    smoothed: Floats, sigma_coefficients: Floats, covariance: Floats, motion_limits: Floats
-) -> Floats:
-    """(2, channels): the low-passed force's healthy sigma in this motion, and its inflation.
-
-    Both are NaN for a channel with no reading, or of which the baseline has no model.
-    """
-    out = np.full((2, len(smoothed)), np.nan)
-    for c, row in enumerate(smoothed):
-        sigma = healthy_sigma(row, row, sigma_coefficients[c, SMOOTHED_SIGMA])
-        if sigma > 0.0:
-            out[_SIGMA, c] = sigma
-            out[_INFLATION, c] = sigma_inflation(row, covariance[c], sigma, motion_limits)
-    return out
-
 
 @dataclass
 class DetectorCoverageState(ComponentState):
@@ -58,68 +42,76 @@ class DetectorCoverageState(ComponentState):
     #: (4, channels): recent sums of squares in motion. The first two are of the errors of the twin
     #: and of "nothing changes", and the others of the residual force and of its excess.
     squared_errors: Floats
+    inflation: float = 1.0  # The moving average, over channels and time, of ``_inflations``.
     reviews_in_motion: int = 0
     reviewed_at: int = 0  # ns
 
 
 class DetectorCoverage:
-    """Finds the blind spots of a detector that has a baseline. ``horizon`` is the twin's, in s."""
+    """Finds the blind spots of a detector that has a baseline. ``horizon`` is the twin's, in s.
 
-    def __init__(self, signals: Sequence[Signal], horizon: float) -> None:
-        self._signals = signals
+    ``rows`` are always a sample's slow ones, as ``kernels`` describes them.
+    """
+
+    def __init__(
+        self, signals: Sequence[Signal], traits: ChannelTraits, horizon: float, sampling: Sampling
+    ) -> None:
+        self._traits = traits
+        self._signals, self._gain = signals, 1 - float(sampling.memories[RECENT])
+        self._rising_gain = sampling.low_pass_gain  # Motion that is far out counts at once.
         self._missing_after = max(MISSING_AFTER, nanoseconds(MISSING_HORIZONS * horizon))
         self.state = DetectorCoverageState(np.full(len(signals), -1), np.zeros((4, len(signals))))
         self._blind_spots: tuple[BlindSpot, ...] | None = None
 
-    def note(self, time: int, features: Floats) -> None:
-        """Take in one of the detector's samples, (channels, FEATURES)."""
-        self.state.seen_at[~np.isnan(features[:, FORCE])] = time
+    @property
+    def is_within_baseline(self) -> bool:
+        return self.state.inflation < MAX_COVERED_INFLATION
+
+    def note(self, time: int, features: Floats, rows: Floats, model: ResidualModel) -> None:
+        """Take in one of the detector's samples, with ``features`` (channels, features)."""
+        state = self.state
+        state.seen_at[~np.isnan(features[:, FORCE])] = time
+        if (is_judged := rows[:, 0] > 0).any():
+            inflation = float(_inflations(features, rows, model)[is_judged].mean())
+            gain = self._rising_gain if inflation > 2 * state.inflation else self._gain
+            state.inflation += gain * (inflation - state.inflation)
 
     def review(
         self,
         time: int,
         prediction: Prediction,
-        baseline: Baseline,
-        smoothed: Floats,
-        fast_thresholds: Floats,
-        inflation: float,
+        rows: Floats,
+        model: ResidualModel,
+        sudden_thresholds: Floats,
     ) -> tuple[BlindSpot, ...]:
-        """The present blind spots.
-
-        Args:
-            time: In ns.
-            prediction: This tick's.
-            baseline: The detector's.
-            smoothed: (channels, FEATURES) the low-passed features.
-            fast_thresholds: (channels,) the thresholds of the FAST statistic, in sigmas.
-            inflation: The moving average of the sigmas' inflation.
-        """
+        """The blind spots at ``time``, in ns. ``sudden_thresholds`` (channels,) are in sigmas."""
         state = self.state
         if time - state.reviewed_at >= REVIEW_PERIOD:
             state.reviewed_at, self._blind_spots = time, None
-            if is_moving(prediction.features):
-                self._add_errors(prediction, baseline)
+            if prediction.features[0, TOTAL_SPEED] > MIN_MOVING_SPEED:
+                self._add_errors(prediction, model)
         if self._blind_spots is None:
-            self._blind_spots = tuple(self._unjudged_channels(time, baseline))
-            if why := self._why_less_sensitive(inflation):
-                smallest = self._smallest_fault(baseline, smoothed, fast_thresholds)
+            self._blind_spots = tuple(self._unjudged_channels(time, model))
+            if why := self._why_less_sensitive():
+                smallest = self._smallest_fault(prediction.features, rows, model, sudden_thresholds)
                 self._blind_spots += (BlindSpot("the dynamics", why, smallest),)
         return self._blind_spots
 
-    def _add_errors(self, prediction: Prediction, baseline: Baseline) -> None:
-        state, (comparison, features) = self.state, prediction[:2]
-        forces = features[:, FORCE]
-        healthy = (features[:, CONSTANT:TOTAL_SPEED] * baseline.force_coefficients).sum(axis=1)
-        errors = np.array([*comparison[[RESIDUAL, HOLD_RESIDUAL]], forces, forces - healthy]) ** 2
+    def _add_errors(self, prediction: Prediction, model: ResidualModel) -> None:
+        state, comparison, forces = self.state, prediction.comparison, prediction.features[:, FORCE]
+        excesses = excess_forces(prediction.features, model.coefficients)
+        # What the baseline explains of a disagreement says nothing of the position's own error.
+        excesses = np.where(self._traits.disagreements(model.is_modelled), forces, excesses)
+        errors = np.array([*comparison[[RESIDUAL, HOLD_RESIDUAL]], forces, excesses]) ** 2
         compared = ~np.isnan(errors).any(axis=0)
         state.squared_errors *= 1 - 1 / SKILL_REVIEWS
         state.squared_errors[:, compared] += errors[:, compared]
         state.reviews_in_motion += 1
 
-    def _unjudged_channels(self, time: int, baseline: Baseline) -> Iterable[BlindSpot]:
+    def _unjudged_channels(self, time: int, model: ResidualModel) -> Iterable[BlindSpot]:
         seen_at = self.state.seen_at
         arrives = (seen_at >= 0) & (time - seen_at <= self._missing_after)
-        is_modelled = baseline.sigma_coefficients[:, SMOOTHED_SIGMA].any(axis=1)
+        is_modelled = model.is_modelled
         for channels, why in (
             (arrives & ~is_modelled, "the baseline has never seen it"),
             (is_modelled & ~arrives, "it is in the baseline, but no reading comes"),
@@ -132,8 +124,8 @@ class DetectorCoverage:
         unnamed = len(channels) - MAX_NAMED
         return f"{names} and {unnamed} more" if unnamed > 0 else names
 
-    def _why_less_sensitive(self, inflation: float) -> str:
-        if inflation >= MAX_COVERED_INFLATION:
+    def _why_less_sensitive(self) -> str:
+        if not self.is_within_baseline:
             return "the robot moves unlike it did in its baseline"
         # A published model often loses to "nothing changes", and still shows faults. What counts
         # is the error that is left once the baseline has taken out the healthy force.
@@ -144,13 +136,16 @@ class DetectorCoverage:
             return 'the twin beats "nothing changes" on no channel'
         return ""
 
-    def _smallest_fault(self, baseline: Baseline, smoothed: Floats, thresholds: Floats) -> str:
+    def _smallest_fault(
+        self, features: Floats, rows: Floats, model: ResidualModel, thresholds: Floats
+    ) -> str:
         """The steady force that would just raise the alarm, at the dof that is judged worst."""
-        sigmas, inflations = present_sigmas(
-            smoothed, baseline.sigma_coefficients, baseline.covariance, baseline.motion_limits
+        inflations = _inflations(features, rows, model)
+        sigmas = prediction_sigmas(rows, model.covariance) / np.where(
+            rows[:, 0] > 0, rows[:, 0], np.nan
         )
         best_by_dof: dict[int, tuple[float, int]] = {}
-        for c, force in enumerate((thresholds * sigmas * inflations).tolist()):
+        for c, force in enumerate((thresholds * sigmas).tolist()):
             if force < best_by_dof.get(self._signals[c].dof, (math.inf,))[0]:
                 best_by_dof[self._signals[c].dof] = force, c
         if not best_by_dof:
@@ -158,3 +153,13 @@ class DetectorCoverage:
         force, c = max(best_by_dof.values(), key=lambda best: (round(inflations[best[1]]), best[0]))
         signal = self._signals[c]
         return f"{force:.2g} {signal.force_unit} at {signal.name.rpartition('/')[0]}"
+
+
+def _inflations(features: Floats, rows: Floats, model: ResidualModel) -> Floats:
+    """(channels,): the factor by which sigmas grow in motion unlike the baseline's; else about 1.
+
+    One part comes from the doubt in the baseline's coefficients, and one from exceeding its speed.
+    """
+    spread = model.spread[..., None] * np.eye(model.spread.shape[1])
+    doubt = prediction_sigmas(rows, model.covariance) / prediction_sigmas(rows, spread)
+    return np.asarray(doubt * max(1.0, features[0, TOTAL_SPEED] / model.top_speed))

@@ -1,106 +1,112 @@
-"""Fitting a baseline: the regressions, and thresholds from cross-validated statistics."""
+"""Fitting a baseline: the calibration, the regression of what is left, and the thresholds."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gap_monitor.checks.dynamics import kernels
-from gap_monitor.checks.dynamics.baseline import FAMILIES, FAMILY_OF_STATISTIC, Baseline
-from gap_monitor.checks.dynamics.kernels import FAST, JITTER, MAGNITUDE, STATISTICS
-from gap_monitor.checks.dynamics.regression import CORRELATION_TIME, regress
-from gap_monitor.checks.dynamics.sampling import Sampling
-from gap_monitor.twin.residuals import CONSTANT
-from gap_monitor.utils.jit import Flags, Floats, Ints
+from gap_monitor.checks.dynamics.baseline import Baseline
+from gap_monitor.checks.dynamics.calibrated_robot import calibrated_robot
+from gap_monitor.checks.dynamics.calibration import calibrate
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.estimator import Estimator
+from gap_monitor.checks.dynamics.ground import LevelGround
+from gap_monitor.checks.dynamics.kernels import POWER
+from gap_monitor.checks.dynamics.regression import Regression, regress
+from gap_monitor.checks.dynamics.rerun import rerun
+from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
+from gap_monitor.checks.dynamics.thresholds import SHORT_RUN, UNTESTED, in_sigmas, shared_peaks
+from gap_monitor.checks.jobs import note_progress
+from gap_monitor.config.schema import Config
+from gap_monitor.twin.feature_kernels import SPEED, TOTAL_EFFORT_RATE, TOTAL_SPEED
+from gap_monitor.twin.parameters.scenario import Scenario, Window
+from gap_monitor.twin.predictor import Detail
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats, Ints
 
-#: For cross-validation, the samples are cut into blocks of ``FOLD_TURN`` seconds, which are dealt
-#: to the folds in turn. A block is longer than the filters' memory.
-FOLDS = 8
-FOLD_TURN = 1.0
-#: A statistic's scale is the ``SCALE_QUANTILE`` of its distance from the centre, divided by the
-#: same quantile for a standard normal variable. So a channel with rare bursts gets a wide scale,
-#: and does not raise the other channels' thresholds.
-SCALE_QUANTILE = 0.995
-NORMAL_QUANTILE = 2.8
-#: The lower bound of each statistic's scale: about what independent Gaussian samples would give.
-MIN_SCALES = np.select(
-    [FAMILY_OF_STATISTIC == FAST, FAMILY_OF_STATISTIC == MAGNITUDE, FAMILY_OF_STATISTIC == JITTER],
-    [1, 0.15, 0.075],
-    default=0.2,
-)
-#: Of n peaks, the tail is fitted to the highest half, or this many times sqrt(n) if that is fewer.
-TAIL_SIZE_FACTOR = 4
-#: The Weibull tail's power is searched on a grid that ends at 2 (Gaussian). The grid starts at 1
-#: (exponential), or at ``HEAVIEST_POWER`` if the tail has ``PEAKS_FOR_HEAVY_TAIL`` peaks or more,
-#: which is enough to show a heavier tail.
-HEAVIEST_POWER = 0.3
-PEAKS_FOR_HEAVY_TAIL = 80
-POWER_GRID_POINTS = 18
-
-#: The statistics whose healthy value is not zero, because the regression does not remove it.
-_HAS_CENTRE = np.isin(np.arange(STATISTICS), (MAGNITUDE, JITTER, STATISTICS - 1))
-_IS_ONE_SIDED = np.isin(FAMILY_OF_STATISTIC, (MAGNITUDE, JITTER))
+#: For cross-validation, the data are cut into this many folds. Each is one or more whole runs, or
+#: an unbroken part of the only run.
+FOLDS = 4
 
 
-def fit_baseline(samples: Floats, sampling: Sampling, dofs: Ints) -> Baseline:
-    """Fit a baseline to healthy ``samples`` (time, channels, FEATURES).
+class TooLittleDataError(Exception):
+    """The twin could compare no channel often enough."""
 
-    An all-NaN sample marks each interruption. ``dofs`` (channels,) has the index of each channel's
-    degree of freedom.
+
+def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]]) -> Baseline:
+    """Fit a baseline to the healthy windows of each run.
+
+    Raises ``DivergedError`` or ``TooLittleDataError``.
     """
-    smoothed = kernels.low_pass_batch(samples, sampling.low_pass_gains)
-    index, is_break = np.arange(len(samples)), np.isnan(samples[:, 0, CONSTANT])
-    last_break = np.maximum.accumulate(np.where(is_break, index, -1))
-    settled = index - last_break > sampling.settling_samples
-
-    statistics = _held_out_statistics(samples, smoothed, settled, sampling, dofs)
-    centre = np.where(_HAS_CENTRE, np.median(statistics, axis=0), 0).astype(float)
-    statistics -= centre
-    distances = np.where(_IS_ONE_SIDED, np.maximum(statistics, 0), np.abs(statistics))
-    scale = np.quantile(distances, SCALE_QUANTILE, axis=0) / NORMAL_QUANTILE
-    scale = np.maximum(scale, MIN_SCALES).astype(float)
-
-    worst_channel = (distances / scale).max(axis=1)
-    block = max(1, round(CORRELATION_TIME / sampling.period))
-    peaks = np.maximum.reduceat(worst_channel, np.arange(0, len(worst_channel), block))
-    tails = [
-        _fit_tail(peaks[:, family == FAMILY_OF_STATISTIC].max(axis=1)) for family in range(FAMILIES)
+    sampling = Sampling(config)
+    calibration = calibrate(config, robot, [window for run in runs for window in run])
+    twin = calibrated_robot(config, robot, calibration)
+    features = [
+        [
+            rerun(
+                config, Scenario.of(twin, window), window, sampling.stride, Detail.ALL_FEATURES
+            ).features
+            for window in run
+        ]
+        for run in runs
     ]
+    baseline = fit_features(features, sampling, ChannelTraits.of(robot))
+    return baseline.model_copy(update={"calibration": calibration})
+
+
+def fit_features(
+    runs: Sequence[Sequence[Floats]], sampling: Sampling, traits: ChannelTraits
+) -> Baseline:
+    """Fit a baseline to the pieces (time, channels, features) of each run."""
+    pieces, folds = _deal(runs)
+    regression = regress(pieces, sampling, traits)
+    peaks = _held_out_peaks(regression, pieces, folds, sampling)
+    motion = np.nan_to_num(np.concatenate([piece[:, 0] for piece in pieces]))
+    velocities = np.concatenate([piece[:, traits.pairs[:, 1], SPEED] for piece in pieces])
+    model, seconds = regression.model(), len(motion) * sampling.period
+    if not model.is_modelled.any():
+        raise TooLittleDataError
+    has_one_run = sum(map(bool, runs)) == 1
+    peaks = shared_peaks(peaks, model.is_modelled, seconds if has_one_run else math.inf)
+    if has_one_run and seconds < FOLDS * SHORT_RUN and not traits.has_legs:
+        # A gait repeats, but an arm's next pose may bring small errors on every joint.
+        peaks[-1, POWER] = UNTESTED
     return Baseline(
-        **regress(samples, smoothed, settled, sampling.period, dofs)._asdict(),
-        centre=centre,
-        scale=scale,
-        tails=np.array(tails),
-        seconds=float(settled.sum() * sampling.period),
+        residuals=model,
+        peaks=peaks,
+        seconds=seconds,
+        seconds_moving=is_moving(velocities[1:], velocities[:-1]).sum() * sampling.period,
+        top_effort_rate=motion[:, TOTAL_EFFORT_RATE].max(),
+        level_ground=LevelGround.of(motion, sampling.period),
     )
 
 
-def _held_out_statistics(
-    samples: Floats, smoothed: Floats, settled: Flags, sampling: Sampling, dofs: Ints
-) -> NDArray[np.float32]:
-    """The detector's statistics on each settled sample, under a regression that did not see it."""
-    folds = (np.arange(len(samples)) * sampling.period // FOLD_TURN).astype(int) % FOLDS
-    statistics = np.zeros((len(samples), samples.shape[1] + 1, STATISTICS), np.float32)
-    for fold in range(FOLDS):
-        held_out = folds == fold
-        model = regress(
-            samples, smoothed, settled & ~held_out, sampling.period, dofs
-        ).residual_model
-        everywhere = kernels.statistics_batch(samples, smoothed, model, sampling.averaging_gain)
-        statistics[held_out] = everywhere[held_out]
-    return statistics[settled]
+def _deal(runs: Sequence[Sequence[Floats]]) -> tuple[list[Floats], Ints]:
+    """At least ``FOLDS`` pieces, each starting with a sample of NaN, and the fold of each."""
+    parts = -(-FOLDS // sum(map(len, runs)))
+    pieces, numbers = [], []
+    for number, run in enumerate(runs):
+        for part in (part for piece in run for part in np.array_split(piece, parts)):
+            pieces.append(np.concatenate([np.full_like(part[:1], np.nan), part]))
+            numbers.append(number)
+    groups = np.array(numbers) if len(set(numbers)) > 1 else np.arange(len(pieces))
+    return pieces, groups * FOLDS // (groups.max() + 1)
 
 
-def _fit_tail(peaks: Floats) -> tuple[float, float, float, int]:
-    """The start, power, scale and count of a Weibull tail over the highest peaks.
-
-    Above the start, ``peak**power - start**power`` is taken to be exponential with that scale.
-    The power is the one of highest profile likelihood.
-    """
-    count = max(1, min(len(peaks) // 2, round(TAIL_SIZE_FACTOR * np.sqrt(len(peaks)))))
-    highest = np.maximum(np.sort(peaks)[-count - 1 :], 1e-6).astype(float)
-    start, above = highest[0], highest[-count:]
-    lowest_power = HEAVIEST_POWER if count >= PEAKS_FOR_HEAVY_TAIL else 1.0
-    powers = np.linspace(lowest_power, 2, POWER_GRID_POINTS)
-    scales = (above[:, None] ** powers - start**powers).mean(axis=0) + 1e-9
-    log_likelihoods = np.log(powers / scales) + (powers - 1) * np.log(above).mean()
-    best = log_likelihoods.argmax()
-    return float(start), float(powers[best]), float(scales[best]), count
+def _held_out_peaks(
+    regression: Regression, pieces: Sequence[Floats], folds: Ints, sampling: Sampling
+) -> Floats:
+    """The highest value of each statistic, each fold being judged by a model of the others."""
+    estimator = Estimator(sampling, *pieces[0].shape[1:])
+    peaks = np.zeros_like(estimator.state.statistics)
+    for fold in np.unique(folds):
+        model = regression.model(folds != fold)
+        for piece in compress(pieces, folds == fold):
+            note_progress()
+            estimator.restart()
+            estimator.forget(model)
+            for sample in piece[~np.isnan(piece[:, 0, TOTAL_SPEED])]:
+                estimator.step(sample, model)
+                np.maximum(peaks, in_sigmas(estimator.state.statistics), out=peaks)
+    return peaks

@@ -1,205 +1,326 @@
-"""The baseline's regressions: each channel's healthy force, and the sigma of what is left.
+"""Fitting a ``ResidualModel`` to healthy features.
 
-The force is a small inverse-dynamics regression, fitted by weighted ridge least squares. Sigma is
-linear in how hard the robot moves. The two are fitted in turn, as in iteratively reweighted least
-squares. Samples are (time, channels, FEATURES).
+The data come in *pieces* of about the LONG window's length, each (time, channels, features). Each
+piece has coefficients of its own, which scatter around the robot's: a linear mixed model (Laird and
+Ware 1982), fitted by expectation maximization.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gap_monitor.checks.dynamics.baseline import ResidualModel, shortness
-from gap_monitor.checks.dynamics.kernels import FORCE_TERMS, MAX_SIGMAS, RAW_SIGMA, SIGMA_TERMS
+from gap_monitor.checks.dynamics import kernels
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.kernels import (
+    EXCESS,
+    LOW_NOISE,
+    NOISE_ROWS,
+    NOISE_TERM_COUNT,
+    OUTLIER,
+    RAW_NOISE,
+    USUAL_ROUGHNESS,
+)
+from gap_monitor.checks.dynamics.residual_model import (
+    ResidualModel,
+    excess_forces,
+    huber_weights,
+    normal_equations,
+    posterior,
+)
+from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED, Sampling
+from gap_monitor.checks.dynamics.thresholds import EVENT_TIME
 from gap_monitor.checks.jobs import note_progress
-from gap_monitor.twin.residuals import (
+from gap_monitor.twin.feature_kernels import (
+    ACCELERATION,
+    ACTUATOR_EFFORT,
     BIAS_FORCE,
     CONSTANT,
+    EFFORT_RATE,
     FORCE,
+    FRICTION_SIGN,
     INERTIAL_FORCE,
-    RECENT_SPEED,
+    LOADED_FRICTION,
+    NOISE_TERMS,
+    REGRESSORS,
     ROUGHNESS,
-    TOTAL_EFFORT_RATE,
+    SHARED,
+    SPEED,
+    STANDING,
+    STEADY,
     TOTAL_SPEED,
 )
-from gap_monitor.utils.jit import Flags, Floats, Ints
+from gap_monitor.utils.jit import Flags, Floats
 
-#: s. Low-passed residuals this far apart are nearly independent.
-CORRELATION_TIME = 0.5
-#: A regression thins its samples to fewer than about twice ``MAX_SAMPLES``, and to about one in
-#: ``MIN_SAMPLE_SPACING`` seconds if that is fewer. More samples would only take more time.
-MAX_SAMPLES = 6000
-MIN_SAMPLE_SPACING = 0.04
-#: A channel is modelled only if it has at least two samples for each coefficient.
-MIN_SAMPLES = 2 * FORCE_TERMS
-#: Rounds of fitting the force and its sigma in turn.
-REWEIGHTING_ROUNDS = 3
-#: The ridge penalty, as a share of each regressor's variance. The regressors are correlated.
-FORCE_RIDGE = 0.02
-SIGMA_RIDGE = 1e-3
-#: The prior standard deviation, in s, of the effort rate's coefficient, which is a delay.
-DELAY_PRIOR = 0.1
-#: Two floors on sigma. The first is a share of the rms model force: without it, a noiseless
-#: simulator would alert on rounding. The second is a share of sigma's own average, so that a robot
-#: at rest is not judged by a sigma near zero.
-MIN_SIGMA_OF_FORCES = 0.006
-MIN_SIGMA_OF_AVERAGE = 0.25
-#: For a short baseline, the floor of the raw sigma rises by this share.
-SHORT_BASELINE_FLOOR = 1.5
-#: The floor of the usual roughness, for a sensor that has no noise.
-MIN_ROUGHNESS = 1e-4
-#: ``Baseline.motion_limits`` is this many times the highest speed and effort rate that were seen.
-MOTION_MARGIN = 1.25
-#: Added to the diagonal of the correlation matrix, to regularize the regression in ``_whitening``.
-SHRINKAGE = 0.05
+#: From one healthy run to the next, each regressor may move a channel's force by at least this
+#: share of the forces at work there, as temperature, battery and cables do.
+RUN_SHARE = 0.006
+#: It may also move it by this share of the low band's sigma, since a model's errors never average
+#: out in full.
+RUN_SIGMAS = 0.2
+#: The share by which a motor's strength differs from one run to the next, with heat and voltage.
+STRENGTH_SPREAD = 0.02
+#: s. Commands that stood still in the data are taken to change by the forces at work within this.
+LIKELY_DELAY = 0.1
+#: The share by which a model's link inertias may be off, and that gears may lose of their load.
+LIKELY_SHARE = 0.2
+#: The floor of sigma, as a share of the forces at work. Without it, a noiseless simulator would
+#: alert on rounding.
+MIN_SIGMA_SHARE = 0.004
+#: Feet that all stand on the ground brace against each other, by this share of the forces at work.
+#: That depends on how they were set down, which no twin knows.
+BRACING_SHARE = 0.2
+#: The correlations between channels are estimates, so they are shrunk towards none by this share.
+SHRINKAGE = 0.2
+#: The model covers speeds and uneven ground up to this many times the most that was seen.
+RANGE_MARGIN = 1.25
+#: Sigma is at least this share of its mean, since a few samples tell little of the quiet ones.
+MIN_SIGMA_OF_MEAN = 0.25
 
-_SIGMA_PER_MEAN_MAGNITUDE = np.sqrt(np.pi / 2)  # Sigma / mean(abs(x)) for a normal variable.
+#: A channel is modelled if it has this many samples.
+MIN_SAMPLES = 12
+#: Rounds of fitting the noise and the coefficients in turn, and of each fit by itself.
+_ROUNDS = 3
+_NOISE_ITERATIONS = 12
+_MIXED_MODEL_ITERATIONS = 8
+#: More samples than this would only make the fit of the noise slower.
+_MAX_NOISE_SAMPLES = 3000
+#: The size of a regressor that the data have not excited: 1 in SI units, or the force at work.
+_FORCE_REGRESSORS = (
+    np.array([BIAS_FORCE, INERTIAL_FORCE, LOADED_FRICTION, ACTUATOR_EFFORT, EFFORT_RATE]) - CONSTANT
+)
+_LEAST_ROUGHNESS = 1e-8 * np.eye(NOISE_TERM_COUNT)[0]  # Squared, for a sensor with no noise.
 _GOLDEN_RATIO = 0.6180339887
+_TINY = 1e-12
 
 
 class Regression(NamedTuple):
-    """The result of ``regress``. ``Baseline`` describes its fields, under the same names."""
+    """A fit to P pieces, from which the model of any subset of them follows cheaply."""
 
-    force_coefficients: Floats
-    sigma_coefficients: Floats
-    covariance: Floats
-    motion_limits: Floats
-    whitening: Floats
-    correlation: Floats
+    template: ResidualModel  # Its noise model holds for every subset.
+    sums: Floats  # (P, R, K, K + 1): each piece's normal equations.
+    prior: Floats  # (R, K): the variance of each coefficient before any data.
+    min_spread: Floats  # (R, K): the least variance of each coefficient between pieces.
 
-    @property
-    def residual_model(self) -> ResidualModel:
-        return self[:5]
+    def pooled_sums(self) -> Floats:
+        """(R, K, K + 1): the normal equations of the robot's coefficients."""
+        pieces = posterior(self.sums, self.min_spread[..., None] * np.eye(self.prior.shape[1]))
+        return np.asarray(pieces.sums.sum(axis=0))
 
-
-def healthy_force_and_sigma(
-    samples: Floats, recent_speed: Floats, force_coefficients: Floats, sigma_coefficients: Floats
-) -> tuple[Floats, Floats]:
-    """The healthy force, and the sigma of the raw force around it. Both are (time, channels).
-
-    Sigma is NaN for a channel with no model.
-    """
-    coefficients = sigma_coefficients[:, RAW_SIGMA].T
-    regressors = 1.0, samples[..., TOTAL_SPEED], recent_speed, samples[..., TOTAL_EFFORT_RATE]
-    sigma = sum(c * regressor for c, regressor in zip(coefficients, regressors, strict=True))
-    force = (samples[..., CONSTANT:TOTAL_SPEED] * force_coefficients).sum(axis=-1)
-    return force, np.where(sigma > 0, sigma, np.nan)
-
-
-def regress(raw: Floats, smoothed: Floats, used: Flags, period: float, dofs: Ints) -> Regression:
-    """Fit every channel's force and sigma to the samples that the mask ``used`` (time,) selects.
-
-    Samples are ``period`` s apart. ``dofs`` (channels,) has the index of each channel's degree of
-    freedom.
-    """
-    note_progress()
-    thinning = max(1, round(MIN_SAMPLE_SPACING / period), int(used.sum()) // MAX_SAMPLES)
-    # A golden-ratio sequence, because evenly spaced samples could fall in step with a gait.
-    chosen = np.flatnonzero(used & (np.arange(len(raw)) * _GOLDEN_RATIO % 1 < 1 / thinning))
-    raw, smoothed, channels = raw[chosen].astype(float), smoothed[chosen].astype(float), len(dofs)
-    correlated_samples = max(1.0, CORRELATION_TIME / period / thinning)
-    force, sigma = np.zeros((channels, FORCE_TERMS)), np.zeros((channels, 3, SIGMA_TERMS))
-    covariance = np.zeros((channels, FORCE_TERMS, FORCE_TERMS))
-    for c in range(channels):
-        measured = ~np.isnan(raw[:, c, FORCE])
-        if measured.sum() >= MIN_SAMPLES:
-            force[c], sigma[c], covariance[c] = _fit_channel(
-                raw[measured, c],
-                smoothed[measured, c],
-                correlated_samples,
-                shortness(used.sum() * period),
+    def model(self, used: Flags | None = None) -> ResidualModel:
+        """The model of the pieces that ``used`` (P,) selects, or of all."""
+        note_progress()
+        sums, identity = self.sums if used is None else self.sums[used], np.eye(self.prior.shape[1])
+        spread, may_grow = self.min_spread, self.prior > 0
+        # Inertias and loads do not differ between healthy runs.
+        may_grow[:, [ACCELERATION - CONSTANT, INERTIAL_FORCE - CONSTANT]] = False
+        may_grow[:, SHARED - CONSTANT :] = False
+        for _ in range(_MIXED_MODEL_ITERATIONS):
+            pieces = posterior(sums, spread[..., None] * identity)
+            robot = posterior(pieces.sums.sum(axis=0), self.prior[..., None] * identity)
+            gradients = pieces.gradient - (pieces.information @ robot.shifts[..., None])[..., 0]
+            # The pieces' scatter around the robot's coefficients, over what this spread predicts.
+            absorbed = (pieces.information @ robot.covariance * pieces.information).sum(axis=-1)
+            expected = pieces.information.diagonal(axis1=2, axis2=3) - absorbed
+            # One more piece that scatters as expected keeps a few from deciding it.
+            one_more = (
+                pieces.information.diagonal(axis1=2, axis2=3).mean(axis=0)
+                + 1 / self.template.fault_variances
             )
-    motion = smoothed[..., [TOTAL_SPEED, TOTAL_EFFORT_RATE]].reshape(-1, 2)
-    healthy_force, raw_sigma = healthy_force_and_sigma(
-        raw, smoothed[..., RECENT_SPEED], force, sigma
+            ratio = (one_more + (gradients**2).sum(axis=0)) / (one_more + expected.sum(axis=0))
+            spread = np.maximum(self.min_spread, spread * ratio * may_grow)
+        fitted = {
+            "coefficients": robot.shifts,
+            "covariance": robot.covariance + spread[..., None] * identity,
+            "spread": spread,
+        }
+        return ResidualModel.model_construct(None, **(dict(self.template) | fitted))
+
+
+def regress(pieces: Sequence[Floats], sampling: Sampling, traits: ChannelTraits) -> Regression:
+    """Fit the noise and each piece's coefficients in turn. Each piece starts with a row of NaN."""
+    features = np.concatenate(pieces)
+    has_force = ~np.isnan(features[..., FORCE])
+    features[:, has_force.sum(axis=0) < MIN_SAMPLES, FORCE] = np.nan
+    has_force = ~np.isnan(features[..., FORCE])
+    starts = np.cumsum([0, *map(len, pieces)])
+    piece_of = np.repeat(np.arange(len(pieces)), np.diff(starts))
+    is_settled = np.arange(len(features)) - starts[piece_of] > sampling.settling_samples
+
+    at_dof, forces = _forces_at_work(features, has_force, traits)
+    scales = _regressor_scales(features, has_force, forces)
+    varying = np.repeat(forces[:, None], scales.shape[1], axis=1)
+    varying[:, [SPEED - CONSTANT, FRICTION_SIGN - CONSTANT]] = at_dof[:, None]
+    prior = _in_both_bands((forces[:, None] / scales) ** 2)
+    fitted_prior = prior * _in_both_bands(_may_be_fitted(scales, features, has_force, traits))
+    fitted_prior[:, [INERTIAL_FORCE - CONSTANT, LOADED_FRICTION - CONSTANT]] *= LIKELY_SHARE**2
+    coefficients, offsets = np.zeros(prior.shape), np.zeros((len(pieces), len(prior)))
+    spans = [slice(first, last) for first, last in pairwise(starts)]
+    for _ in range(_ROUNDS):
+        note_progress()
+        within_pieces = features.copy()
+        within_pieces[..., FORCE] -= offsets[piece_of, : len(forces)]
+        model = _fit_noise(within_pieces, coefficients, is_settled, forces, sampling)
+        model = model.model_copy(update={"fault_variances": prior})
+        rows = model.rows(features, sampling.low_pass_gain)
+        errors = rows[..., EXCESS] - rows[..., 0] * offsets[piece_of]
+        weights = model.sample_weights * huber_weights(errors) * is_settled[:, None]
+        rows[..., EXCESS] += (rows[..., :EXCESS] * coefficients).sum(axis=-1)
+        sums = np.array([normal_equations(rows[span], weights[span]) for span in spans])
+
+        low_sigmas = 1 / np.maximum(_mean(rows[:, : len(forces), 0], has_force), _TINY)
+        least_force = np.hypot(RUN_SHARE * varying, RUN_SIGMAS * low_sigmas[:, None])
+        min_spread = _in_both_bands((least_force * model.is_modelled[:, None] / scales) ** 2)
+        motors = slice(SHARED - CONSTANT, None) if traits.has_rotors else ACTUATOR_EFFORT - CONSTANT
+        min_spread[:, motors] = STRENGTH_SPREAD**2
+        regression = Regression(model, sums, fitted_prior, min_spread)
+        coefficients = regression.model().coefficients
+        unexplained = sums[..., 0, -1] - (sums[..., 0, :-1] * coefficients).sum(axis=-1)
+        offsets = unexplained / (sums[..., 0, 0] + _TINY)
+        offsets[:, len(forces) :] = 0.0
+    return regression
+
+
+def _in_both_bands(by_channel: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([by_channel] * kernels.BANDS)
+
+
+def _may_be_fitted(
+    scales: Floats, features: Floats, has_force: Flags, traits: ChannelTraits
+) -> Flags:
+    """(C, K): the coefficients that the baseline fits. The others are known to be zero.
+
+    A residual force is the inertial and the bias force, less the applied ones. A regression on all
+    of those would explain any residual, and so any fault. So the applied forces set the scale, and
+    gravity does on a dof that has hardly any.
+    """
+    fitted = np.ones(scales.shape, bool)
+    fitted[:, ACTUATOR_EFFORT - CONSTANT] = False
+    effort, bias = _mean(features[..., [ACTUATOR_EFFORT, BIAS_FORCE]] ** 2, has_force[..., None]).T
+    is_passive = effort < bias / 4
+    fitted[is_passive, BIAS_FORCE - CONSTANT] = False
+    fitted[is_passive | traits.has_rotors | traits.has_legs, SHARED - CONSTANT :] = False
+    return fitted
+
+
+def _mean(values: Floats, used: Flags) -> Floats:
+    """The mean over the first axis, of the entries that are ``used``; zero if none is."""
+    means: Floats = np.where(used, values, 0.0).sum(axis=0) / np.maximum(used.sum(axis=0), 1)
+    return means
+
+
+def _forces_at_work(
+    features: Floats, has_force: Flags, traits: ChannelTraits
+) -> tuple[Floats, Floats]:
+    """The rms (C,) of the largest force on each channel, and on any axis of the same vector.
+
+    The error of a tilt moves a share of the second into the channel. Friction goes by the first.
+    """
+    rms = np.sqrt(_mean(features**2, has_force[..., None]))
+    at_work = [FORCE, BIAS_FORCE, INERTIAL_FORCE, ACTUATOR_EFFORT]
+    if traits.has_rotors or traits.has_legs:  # Their forces largely cancel in the net effort.
+        at_work += range(SHARED, rms.shape[1])
+    forces = rms[:, at_work].max(axis=1) + 1e-6
+    if traits.has_wheels:  # A drive's axes have nothing in common.
+        return forces, forces
+    return forces, np.where(traits.vectors[:, None] == traits.vectors, forces, 0.0).max(axis=1)
+
+
+def _regressor_scales(features: Floats, has_force: Flags, forces: Floats) -> Floats:
+    """(C, K): each regressor's rms, or its likely size if the data have not excited it."""
+    rms = np.sqrt(_mean(features[..., REGRESSORS] ** 2, has_force[..., None]))
+    least = np.ones_like(rms)
+    least[:, _FORCE_REGRESSORS] = least[:, SHARED - CONSTANT :] = forces[:, None]
+    least[:, EFFORT_RATE - CONSTANT] /= LIKELY_DELAY
+    return np.asarray(np.maximum(rms, least))
+
+
+def _fit_noise(
+    features: Floats, coefficients: Floats, is_settled: Flags, forces: Floats, sampling: Sampling
+) -> ResidualModel:
+    """A model with these ``coefficients`` and the noise that they leave, but no covariance yet."""
+    excess = excess_forces(features, coefficients)
+    used = ~np.isnan(excess) & is_settled[:, None]
+    floors = np.zeros((len(forces), NOISE_TERM_COUNT))
+    floors[:, 0] = (MIN_SIGMA_SHARE * forces) ** 2
+    floors[:, STANDING - STEADY] = (BRACING_SHARE * forces) ** 2
+    # At rest the speeds are sensor noise, so a term that was fitted to them would be far too steep.
+    is_moving = features[..., TOTAL_SPEED] > MIN_MOVING_SPEED
+    is_excited = np.ones(NOISE_TERM_COUNT, bool)
+    is_excited[1:] = is_moving.sum() > 0.1 * used.sum()
+    is_excited[STANDING - STEADY] = True
+    terms = features[..., NOISE_TERMS] * is_excited
+
+    noise = np.zeros((len(forces), NOISE_ROWS, NOISE_TERM_COUNT))
+    noise[:, RAW_NOISE] = _fit_variance(excess, terms, used, floors)
+    noise[:, USUAL_ROUGHNESS] = _fit_variance(
+        features[..., ROUGHNESS], terms, used, _LEAST_ROUGHNESS
     )
-    z = np.nan_to_num((raw[..., FORCE] - healthy_force) / raw_sigma).clip(-MAX_SIGMAS, MAX_SIGMAS)
-    correlation = z.T @ z / len(z)
-    return Regression(
-        force_coefficients=force,
-        sigma_coefficients=sigma,
-        covariance=covariance,
-        motion_limits=MOTION_MARGIN * np.fmax.reduce(motion, initial=0.0) + 1e-6,
-        whitening=_whitening(correlation, dofs),
-        correlation=correlation,
+    state = np.zeros((kernels.FILTER_PARTS, *features.shape[1:]))
+    low = kernels.low_pass_scaled(features, coefficients, noise, sampling.low_pass_gain, state)
+    low /= low[..., [STEADY]]
+    low_excess = excess_forces(low, coefficients)
+    noise[:, LOW_NOISE] = _fit_variance(
+        low_excess, low[..., NOISE_TERMS] * is_excited, used, floors
+    )
+
+    top_speed = RANGE_MARGIN * np.fmax.reduce(features[:, 0, TOTAL_SPEED], initial=0.1)
+    errors = kernels.standardize(features, low, coefficients, noise, top_speed)[..., EXCESS]
+    errors = np.where(np.tile(used, kernels.BANDS), errors.clip(-OUTLIER, OUTLIER), 0.0)
+    return ResidualModel.model_construct(
+        coefficients=coefficients,
+        noise=noise,
+        sample_weights=1 / _correlated_samples(errors, round(EVENT_TIME / sampling.period)),
+        whitenings=np.array([_whitening(band, used) for band in np.hsplit(errors, kernels.BANDS)]),
+        top_speed=float(top_speed),
     )
 
 
-def _whitening(correlation: Floats, dofs: Ints) -> Floats:
-    """The matrix that removes from each channel's excess its regression on the other joints.
+def _fit_variance(errors: Floats, terms: Floats, used: Flags, floors: Floats) -> Floats:
+    """Coefficients (C, terms) with which the squared ``terms`` sum to the variance of ``errors``.
 
-    Each row is rescaled so that the channel keeps its variance. This separates two cases: a
-    footfall that the twin mistimes shows on a whole leg, and a weak motor on one joint.
+    Each step scales a coefficient by the ratio of the observed to the expected variance where its
+    term matters, so none turns negative. None is below ``floors``, and the first term is constant.
     """
-    whitening = np.eye(len(dofs))
-    for c, dof in enumerate(dofs):
-        others = np.flatnonzero(dofs != dof)
-        among_others = correlation[others][:, others] + SHRINKAGE * np.eye(len(others))
-        whitening[c, others] = -np.linalg.solve(among_others, correlation[c, others])
-        variance_left = whitening[c] @ correlation @ whitening[c]
-        whitening[c] *= np.sqrt((correlation[c, c] + 1e-9) / (variance_left + 1e-9))
-    return whitening
+    # A golden-ratio sequence, because evenly spaced samples could fall in step with a gait.
+    chosen = np.arange(len(errors)) * _GOLDEN_RATIO % 1 < _MAX_NOISE_SAMPLES / len(errors)
+    used = used[chosen].T[..., None]
+    squares = np.where(used, errors[chosen].T[..., None] ** 2, 0.0)  # (C, time, 1)
+    terms = np.where(used, terms[chosen].swapaxes(0, 1) ** 2, 0.0)  # (C, time, terms)
+    totals = terms.sum(axis=1)
+    coefficients = squares.sum(axis=1) / NOISE_TERM_COUNT / np.where(totals > 0, totals, np.inf)
+    mean_magnitudes = np.sqrt(squares).sum(axis=(1, 2)) / np.maximum(used.sum(axis=(1, 2)), 1)
+    floors = floors * used.any(axis=1)
+    floors[:, 0] = np.maximum(floors[:, 0], (MIN_SIGMA_OF_MEAN * mean_magnitudes) ** 2)
+    for _ in range(_NOISE_ITERATIONS):
+        coefficients = np.maximum(coefficients, floors)
+        precisions = 1 / np.maximum(terms @ coefficients[..., None], _TINY**2)
+        ratios = np.minimum(squares * precisions, OUTLIER**2)
+        sums = terms.swapaxes(1, 2) @ np.concatenate([ratios * precisions, precisions], axis=2)
+        coefficients *= sums[..., 0] / np.maximum(sums[..., 1], _TINY**2)
+    return np.asarray(np.maximum(coefficients, floors))
 
 
-def _fit_channel(
-    raw: Floats, smoothed: Floats, correlated_samples: float, baseline_shortness: float
-) -> tuple[Floats, Floats, Floats]:
-    """One channel's force coefficients, sigma coefficients and covariance.
+def _whitening(errors: Floats, used: Flags) -> Floats:
+    """The inverse square root (C, C) of the correlation of ``errors`` (time, C)."""
+    # Where a channel's noise is far under its floor, the floor counts, and that is uncorrelated.
+    norms = np.maximum(np.linalg.norm(errors, axis=0), np.sqrt(used.sum(axis=0) + 1) / 2)
+    correlation = (1 - SHRINKAGE) * errors.T @ errors / np.outer(norms, norms)
+    np.fill_diagonal(correlation, 1.0)
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    return np.asarray(eigenvectors / np.sqrt(eigenvalues) @ eigenvectors.T)
 
-    Samples are (time, FEATURES), and ``correlated_samples`` of them count as one independent one.
+
+def _correlated_samples(errors: Floats, lags: int) -> Floats:
+    """How many samples of ``errors`` (time, R) are worth one independent one: (R,).
+
+    It is the sum of the squared autocorrelation, which holds for a regressor that is coloured as
+    the errors are.
     """
-    force, regressors = smoothed[:, FORCE], smoothed[:, CONSTANT:TOTAL_SPEED]
-    sigma_regressors = np.column_stack([np.ones(len(force)), smoothed[:, TOTAL_SPEED:ROUGHNESS]])
-    model_force = smoothed[:, BIAS_FORCE] + smoothed[:, INERTIAL_FORCE]
-    force_rms = float(np.sqrt(np.mean(model_force**2))) + 1e-6
-    # A regressor that hardly varied gets a loose prior in place of a fit: friction no larger than
-    # the forces at work, masses off by no more than themselves, and a short delay.
-    precisions = [0.0, force_rms**-2, force_rms**-2, 1.0, 1.0, DELAY_PRIOR**-2]
-    prior = np.diag(precisions) * correlated_samples
-    floor = MIN_SIGMA_OF_FORCES * force_rms
-    sigma = np.full(len(force), force.std() + floor)
-    for _ in range(REWEIGHTING_ROUNDS):
-        weighted = regressors / sigma[:, None]
-        ridge = FORCE_RIDGE * np.diag(weighted.var(axis=0) * len(force))
-        covariance = np.linalg.inv(weighted.T @ weighted + ridge + prior)
-        coefficients = covariance @ weighted.T @ (force / sigma)
-        magnitudes = np.abs(force - regressors @ coefficients) * _SIGMA_PER_MEAN_MAGNITUDE
-        smoothed_fit = _fit_sigma(magnitudes, sigma_regressors, sigma, floor)
-        sigma = sigma_regressors @ smoothed_fit
-
-    # The raw force scatters with the raw motion; only RECENT_SPEED stays low-passed.
-    sigma_regressors[:, [1, 3]] = raw[:, [TOTAL_SPEED, TOTAL_EFFORT_RATE]]
-
-    def fit_twice(targets: Floats, lowest: float) -> Floats:
-        unweighted = _fit_sigma(targets, sigma_regressors, np.ones(len(targets)), lowest)
-        return _fit_sigma(targets, sigma_regressors, sigma_regressors @ unweighted, lowest)
-
-    raw_excess = raw[:, FORCE] - raw[:, CONSTANT:TOTAL_SPEED] @ coefficients
-    raw_floor = floor * (1 + SHORT_BASELINE_FLOOR * baseline_shortness)
-    raw_fit = fit_twice(np.abs(raw_excess) * _SIGMA_PER_MEAN_MAGNITUDE, raw_floor)
-    roughness_fit = fit_twice(raw[:, ROUGHNESS], MIN_ROUGHNESS)
-    sigma_fits = np.array([smoothed_fit, raw_fit, roughness_fit])
-    return coefficients, sigma_fits, covariance * correlated_samples
-
-
-def _fit_sigma(targets: Floats, regressors: Floats, sigma: Floats, floor: float) -> Floats:
-    """Non-negative coefficients (SIGMA_TERMS,), by least squares weighted by ``1 / sigma``.
-
-    The most negative term is dropped until none is left. ``scipy.optimize.nnls`` would do too, but
-    importing it adds 25 MB to the worker on the robot.
-    """
-    floor = max(floor, MIN_SIGMA_OF_AVERAGE * float(targets.mean()))
-    weighted = regressors / sigma[:, None]
-    gram, moments = weighted.T @ weighted, weighted.T @ ((targets - floor) / sigma)
-    norms = np.sqrt(np.diag(gram))
-    active, coefficients = np.flatnonzero(norms > 0), np.zeros(len(norms))
-    while len(active):
-        active_gram = gram[active][:, active]
-        ridge = SIGMA_RIDGE * np.diag(np.diag(active_gram))
-        solution = np.linalg.solve(active_gram + ridge, moments[active])
-        if solution.min() >= 0:
-            coefficients[active] = solution
-            break
-        active = np.delete(active, (solution * norms[active]).argmin())
-    coefficients[0] += floor
-    return coefficients
+    power = (errors**2).sum(axis=0) + _TINY
+    correlations = [
+        (errors[lag:] * errors[:-lag]).sum(axis=0) / power for lag in range(1, lags + 2)
+    ]
+    return np.asarray(1 + 2 * np.square(correlations).sum(axis=0))

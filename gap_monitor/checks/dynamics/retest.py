@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED
-from gap_monitor.twin.residuals import SPEED, TOTAL_SPEED
+from gap_monitor.twin.feature_kernels import SPEED, TOTAL_SPEED
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.state import ComponentState
 
@@ -39,7 +39,7 @@ class RetestState(ComponentState):
 class Retest:
     """Remembers the motion in which a change showed. Samples are ``period`` s apart.
 
-    ``smoothed`` is always the low-passed features, (channels, FEATURES). ``is_driven`` (channels,)
+    ``smoothed`` is always the low-passed features, (channels, features). ``is_driven`` (channels,)
     marks the joints and wheels, whose own speed matters. That of a floating base is only sway.
     """
 

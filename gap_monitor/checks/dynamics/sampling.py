@@ -1,80 +1,61 @@
-"""The detector's sample rate, its filters' gains at that rate, and decimating ticks to it."""
+"""The detector's sample rate, and its filters' gains at that rate."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
-from gap_monitor.checks.dynamics import kernels
-from gap_monitor.twin.residuals import FEATURES, RECENT_SPEED, TOTAL_SPEED
-from gap_monitor.utils.jit import Floats
-from gap_monitor.utils.state import ComponentState
+from gap_monitor.config.schema import Config
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Flags, Floats
 
-#: The detector's highest sample rate, in Hz. Faster ticks are averaged down to it, which costs no
-#: sensitivity and bounds the memory.
-MAX_SAMPLE_RATE = 100
-#: The time constant, in s, of each of the two low-pass stages. It is short enough to show a push.
-LOW_PASS_TIME = 0.08
-#: RECENT_SPEED's time constant is this many times longer: a robot rings for a while after moving.
-RECENT_SPEED_FACTOR = 3
-#: The moving averages' time constant is ``AVERAGING_TIME`` seconds, about one gait cycle, but at
-#: least ``MIN_AVERAGED_SAMPLES`` samples.
-AVERAGING_TIME = 0.6
-MIN_AVERAGED_SAMPLES = 8
-#: How many time constants to wait after a restart, until the low-pass reaches 90% of its input.
-SETTLING_TIME_CONSTANTS = 4
-#: The robot is at rest while the norm of all its joint speeds, in rad/s or m/s, is below this.
+#: s. The detector takes one sample for each horizon, since horizons that overlap repeat each other.
+#: Of longer horizons than this it takes several, so that it still answers soon.
+LONGEST_PERIOD = 0.0625
+#: The time constant, in s, of each of the low-pass filter's two stages. It is short enough to show
+#: a push, and long enough to average out a sensor's noise.
+LOW_PASS_TIME = 0.05
+#: The time constants, in s, of the two windows over which evidence is summed: about a gait cycle,
+#: and about a task.
+WINDOW_TIMES = (0.7, 10.0)
+#: s between two solutions of those windows.
+REVIEW_TIME = 0.2
+#: The robot is at rest while the norm of all its speeds, in rad/s or m/s, is below this.
 MIN_MOVING_SPEED = 0.05
 
 
 class Sampling:
-    """The detector's sample period and filter gains, for ticks at ``tick_rate`` Hz.
+    """The detector takes a sample on every ``stride``-th tick, which is every ``period`` s."""
 
-    Each sample is the mean of ``stride`` ticks.
-    """
-
-    def __init__(self, tick_rate: float) -> None:
-        self.stride = math.ceil(tick_rate / MAX_SAMPLE_RATE)
-        self.period = self.stride / tick_rate  # s
+    def __init__(self, config: Config) -> None:
+        ticks = config.horizon_ticks
+        most = max(1, int(LONGEST_PERIOD * config.rate))
+        self.stride = max(n for n in range(1, most + 1) if ticks % n == 0)
+        self.period = self.stride / config.rate
         low_pass_time = max(LOW_PASS_TIME, self.period)
-        time_constants = np.full(FEATURES, low_pass_time)
-        time_constants[RECENT_SPEED] *= RECENT_SPEED_FACTOR
-        self.low_pass_gains = 1 - np.exp(-self.period / time_constants)
-        averaging_time = max(AVERAGING_TIME, MIN_AVERAGED_SAMPLES * self.period)
-        self.averaging_gain = 1 - math.exp(-self.period / averaging_time)
-        self.settling_samples = math.ceil(SETTLING_TIME_CONSTANTS * low_pass_time / self.period)
+        self.low_pass_gain = 1 - math.exp(-self.period / low_pass_time)
+        #: The share of each window's sums that is kept from one sample to the next.
+        self.memories = np.exp(-self.period / np.array(WINDOW_TIMES))
+        self.review_samples = max(1, round(REVIEW_TIME / self.period))
+        #: The filter takes three time constants to rise from zero.
+        self.settling_samples = math.ceil(3 * low_pass_time / self.period)
 
 
-def is_moving(sample: Floats) -> bool:
-    """Whether the robot moves in a sample of (channels, FEATURES)."""
-    return bool(sample[0, TOTAL_SPEED] > MIN_MOVING_SPEED)
+def is_moving(velocities: Floats, earlier: Floats) -> Flags:
+    """Whether the robot moves, from ``velocities`` (..., dofs) and those one sample ``earlier``.
+
+    Sensor noise is no motion: its direction changes from each sample to the next.
+    """
+    along = (velocities * earlier).sum(axis=-1)
+    sizes = (velocities**2 + earlier**2).sum(axis=-1) / 2
+    return np.asarray((along > MIN_MOVING_SPEED**2) & (along > sizes / 2))
 
 
-@dataclass
-class DecimatorState(ComponentState):
-    mean: Floats  # (channels, FEATURES): the partial mean of the sample being accumulated.
-    ticks: int = 0
+class MotionMeter:
+    """Tells of each tick in turn whether the robot moves."""
 
+    def __init__(self, robot: Robot) -> None:
+        self._robot, self._earlier = robot, np.zeros(robot.dof_count)
 
-class Decimator:
-    """Averages each ``stride`` ticks' features into one sample."""
-
-    def __init__(self, stride: int, channels: int) -> None:
-        self._stride = stride
-        self.state = DecimatorState(np.zeros((channels, FEATURES)))
-
-    def reset(self) -> None:
-        self.state.mean[:], self.state.ticks = 0.0, 0
-
-    def step(self, features: Floats) -> Floats | None:
-        """The sample that this tick completes, if any."""
-        state = self.state
-        state.ticks += 1
-        if self._stride == 1:
-            return features
-        kernels.accumulate(features, 1 / self._stride, state.mean)
-        if state.ticks % self._stride:
-            return None
-        sample = np.where(np.isnan(features), np.nan, state.mean)
-        state.mean[:] = 0.0
-        return sample
+    def is_moving(self, state: Floats) -> bool:
+        earlier, self._earlier = self._earlier, self._robot.velocities(state).copy()
+        return bool(is_moving(self._earlier, earlier))

@@ -1,75 +1,90 @@
-"""Collecting the healthy samples that a baseline is fitted to."""
+"""Collecting the healthy data that a baseline is fitted to."""
 
-import numpy as np
-
-from gap_monitor.checks.dynamics.sampling import is_moving
+from gap_monitor.checks.dynamics.recent import RecentData
+from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES, MotionMeter
+from gap_monitor.config.schema import Config
+from gap_monitor.signals.frame import Frame, Series
+from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin.parameters.scenario import Window
+from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
-#: The length of a segment, in s. A long recording is thinned by dropping whole segments.
-SEGMENT_TIME = 20.0
-#: Samples at rest are dropped once they exceed the time in motion by this many seconds, so that
-#: rest fills at most about half of the buffer.
-EXTRA_REST = 2.0
+#: The length of a stored window, in s. It is the time over which the detector sums evidence.
+WINDOW_TIME = WINDOW_TIMES[-1]
+#: A window of fewer horizons than this is over before the twin and its filters have settled.
+MIN_HORIZONS = 10
 
 
 class TrainingBuffer:
-    """Stores about ``capacity`` healthy samples, ``period`` s apart, in contiguous segments.
+    """Stores the windows of one run, with about ``capacity`` numbers in all.
 
-    When full, the buffer drops every other segment, and from then on keeps half as many new ones.
+    When full, it drops every other window, and from then on keeps half as many new ones. Windows of
+    rest are dropped once there is more rest than motion.
     """
 
-    def __init__(self, period: float, capacity: int) -> None:
-        self.seconds_moving = 0.0  # Counts all samples so far, including dropped ones.
-        self._seconds_resting = 0.0
-        self._period, self._capacity = period, capacity
-        self._segments: list[Floats] = []
-        self._open_segment: list[Floats] = []
-        self._is_open_kept = False
-        self._segments_started, self._keep_every = 0, 1
+    def __init__(self, config: Config, robot: Robot, capacity: int) -> None:
+        #: Both count all ticks so far, including dropped ones.
+        self.seconds_moving = self.seconds_resting = 0.0
+        self._meter, self._period, self._capacity = MotionMeter(robot), 1 / config.rate, capacity
+        self._shortest = MIN_HORIZONS * config.horizon
+        self._longest = nanoseconds(max(WINDOW_TIME, 2 * self._shortest))
+        self._open = RecentData(2 * self._longest / SECOND, robot.command_delay)
+        self._opened_at: int | None = None
+        self._moving_when_opened = 0.0
+        self._windows: list[Window] = []
+        self._windows_closed, self._keep_every = 0, 1
+
+    def note_commands(self, commands: Series) -> None:
+        self._open.note_commands(commands)
+
+    def add(self, frame: Frame, state: Floats) -> None:
+        """Add a healthy tick, with the twin's estimate of the ``state`` on it."""
+        if self._opened_at is not None and frame.time - self._opened_at >= self._longest:
+            self.interrupt()
+        if self._opened_at is None:
+            self._opened_at, self._moving_when_opened = frame.time, self.seconds_moving
+        self._open.note(frame, state)
+        if self._meter.is_moving(state):
+            self.seconds_moving += self._period
+        else:
+            self.seconds_resting += self._period
 
     def interrupt(self) -> None:
-        """End the open segment: the next sample does not follow on the last."""
-        if self._open_segment and self._is_open_kept:
-            self._segments.append(np.array(self._open_segment))
-        self._open_segment = []
-
-    def drop_last(self, seconds: float) -> None:
-        """Take back the newest samples."""
-        if self._open_segment and not self._is_open_kept:
-            self._open_segment = []
+        """End the open window: the next tick does not follow on the last."""
+        if self._opened_at is None:
             return
-        self.interrupt()
-        count = round(seconds / self._period)
-        while count and self._segments:
-            segment = self._segments.pop()
-            kept = max(1, len(segment) - count)  # The first sample only marks the start.
-            count -= len(segment) - kept
-            self.seconds_moving -= self._period * sum(map(is_moving, segment[kept:]))
-            if kept > 1:
-                self._segments.append(segment[:kept])
-
-    def add(self, sample: Floats) -> None:
-        """Add one sample of (channels, FEATURES)."""
-        if is_moving(sample):
-            self.seconds_moving += self._period
-        elif self._seconds_resting >= self.seconds_moving + EXTRA_REST:
+        window, self._opened_at = self._open_window(), None
+        self._open.interrupt()
+        has_moved = self.seconds_moving > self._moving_when_opened
+        has_enough_rest = self.seconds_resting > self.seconds_moving + 2 * WINDOW_TIME
+        if not window or (has_enough_rest and not has_moved):
             return
-        else:
-            self._seconds_resting += self._period
-        if not self._open_segment or len(self._open_segment) * self._period > SEGMENT_TIME:
-            self._start_segment(sample.shape)
-        self._open_segment.append(sample.astype(np.float32))
+        if self._windows_closed % self._keep_every == 0:
+            self._windows.append(window)
+        self._windows_closed += 1
+        if sum(map(_size, self._windows)) > self._capacity:
+            self._windows, self._keep_every = self._windows[::2], 2 * self._keep_every
 
-    def _start_segment(self, shape: tuple[int, ...]) -> None:
+    def drop_since(self, time: int) -> None:
+        """Take back the ticks from ``time`` on, in ns."""
         self.interrupt()
-        if sum(map(len, self._segments)) > self._capacity:
-            self._segments, self._keep_every = self._segments[::2], 2 * self._keep_every
-        self._is_open_kept = self._segments_started % self._keep_every == 0
-        self._segments_started += 1
-        self._open_segment = [np.full(shape, np.nan, np.float32)]
+        while self._windows and self._windows[-1].ticks[-1] >= time:
+            window = self._windows.pop()
+            dropped = window.states[window.ticks >= time]
+            moving = sum(map(self._meter.is_moving, dropped))
+            self.seconds_moving -= self._period * moving
+            self.seconds_resting -= self._period * (len(dropped) - moving)
+            if (kept := window.between(0, time - 1)).seconds >= self._shortest:
+                self._windows.append(kept)
 
-    def segments(self) -> list[Floats]:
-        """Each is (time, channels, FEATURES) in float32, and starts with a sample of NaN."""
-        if self._open_segment and self._is_open_kept:
-            return [*self._segments, np.array(self._open_segment)]
-        return list(self._segments)
+    def windows(self) -> list[Window]:
+        window = self._open_window()
+        return [*self._windows, window] if window else list(self._windows)
+
+    def _open_window(self) -> Window | None:
+        window = self._open.window(0)
+        return window if window and window.seconds >= self._shortest else None
+
+
+def _size(window: Window) -> int:
+    return window.states.size + window.rows.size + window.commands.size

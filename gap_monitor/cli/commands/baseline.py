@@ -19,7 +19,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.checks.dynamics.baseline_file import claim_baseline
-    from gap_monitor.checks.dynamics.kernels import FAST
+    from gap_monitor.checks.dynamics.channels import ChannelTraits
+    from gap_monitor.checks.dynamics.kernels import SUDDEN
     from gap_monitor.cli.loading import (
         input_files,
         load_with_logs,
@@ -49,7 +50,9 @@ def run(args: Namespace) -> None:
 
     assert setup.baseline is not None
     seconds, budget = setup.baseline.seconds, setup.config.detector.false_alerts_per_hour
-    threshold = float(setup.baseline.thresholds(budget)[FAST])
+    threshold = float(
+        setup.baseline.thresholds(budget, ChannelTraits.of(setup.robot))[:-1, SUDDEN].min()
+    )
     if args.json:
         print_json({"baseline": str(args.output), "seconds": seconds, "threshold": threshold})
         return

@@ -4,13 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.checks.dynamics.baseline import FittedGap
-from gap_monitor.checks.dynamics.fitting import fit_baseline
+from gap_monitor.checks.dynamics.baseline import MIN_SECONDS, Baseline
+from gap_monitor.checks.dynamics.fitting import TooLittleDataError, fit_baseline
 from gap_monitor.checks.dynamics.learner import BaselineLearner
-from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.dynamics.training_buffer import TrainingBuffer
 from gap_monitor.checks.jobs import InlineExecutor
 from gap_monitor.monitor.builder import build_monitor
@@ -18,12 +15,12 @@ from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.signals.frame import Frame
+from gap_monitor.twin.parameters.scenario import Window
+from gap_monitor.twin.physics import DivergedError
 from gap_monitor.utils.errors import InputError
 
-#: The least data that a baseline needs, in s of motion or of a sensor's messages.
-MIN_SECONDS = 3.0
-#: The most samples that a baseline is fitted to. Longer logs are thinned evenly.
-MAX_SAMPLES = 60_000
+#: The most numbers that are kept of the logs, at 8 bytes each. Longer logs are thinned evenly.
+MAX_NUMBERS = 10_000_000
 
 
 def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup, list[Alert]]:
@@ -33,33 +30,39 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
     Raises ``InputError`` if a run shows what no healthy robot does.
     """
     setup = replace(setup, baseline=None, sensor_baselines={})
-    sampling = Sampling(setup.config.rate)
-    # Each run has a monitor of its own, and all feed the same buffer and the same sensor watch.
-    buffer, watcher = TrainingBuffer(sampling.period, MAX_SAMPLES), setup.watcher(math.inf)
+    config, robot = setup.config, setup.robot
+    # Each run has a monitor and a buffer of its own, and all feed the same sensor watch.
+    buffers = [TrainingBuffer(config, robot, MAX_NUMBERS // len(runs)) for _ in runs]
+    watcher = setup.watcher(math.inf)
     alerts: list[Alert] = []
-    gaps_by_cause: dict[str, FittedGap] = {}
-    for frames in runs:
-        buffer.interrupt()
+    for frames, buffer in zip(runs, buffers, strict=True):
         monitor = build_monitor(
             setup,
-            executor=InlineExecutor(setup.config, setup.robot),
+            executor=InlineExecutor(config, robot),
             sensor_watch=watcher,
             learner=BaselineLearner(buffer),
         )
         alerts += _run_healthy(monitor, frames)
-        for gap in monitor.alerting.state.attribution.standing_gaps:
-            gaps_by_cause[gap.cause] = FittedGap(gap.key, gap.sizes)
-    if buffer.seconds_moving < MIN_SECONDS:
-        hint = f" The first alert: {alerts[0].message}" if alerts else ""
-        raise InputError(
-            f"a baseline needs {MIN_SECONDS:g} s of motion with commands; "
-            f"the logs have {buffer.seconds_moving:.1f} s.{hint}"
-        )
-    baseline = fit_baseline(np.concatenate(buffer.segments()), sampling, setup.robot.dofs)
-    baseline = baseline.model_copy(update={"standing_gaps": tuple(gaps_by_cause.values())})
+    baseline = _fit(setup, [buffer.windows() for buffer in buffers], alerts)
     learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
     return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts
+
+
+def _fit(setup: Setup, runs: Sequence[Sequence[Window]], alerts: Sequence[Alert]) -> Baseline:
+    seconds = sum(window.seconds for run in runs for window in run)
+    try:
+        if seconds >= MIN_SECONDS:
+            return fit_baseline(setup.config, setup.robot, runs)
+    except DivergedError as error:
+        raise InputError(f"the twin diverges on these logs: {error}") from None
+    except TooLittleDataError:
+        seconds = 0.0
+    hint = f" The first alert: {alerts[0].message}" if alerts else ""
+    raise InputError(
+        f"a baseline needs {MIN_SECONDS:g} s of readings with commands; "
+        f"the logs have {seconds:.1f} s.{hint}"
+    )
 
 
 def _run_healthy(monitor: Monitor, frames: Iterable[Frame]) -> list[Alert]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.checks.dynamics.baseline_file import baseline_id
+from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
 from gap_monitor.episodes.provenance import version_1_config_hash
@@ -106,6 +107,7 @@ def _run(
         alerts=final_alerts(alerts),
         not_testable=untestable_causes(monitor),
         episodes=[replace(record, replay_uri=record.replay_uri or log_uri) for record in records],
+        parameters=monitor.check(DynamicsCheck).parameters(),
         timeline=timeline,
         log=LogDetails(
             path=str(log.path),

@@ -8,12 +8,14 @@ import numpy as np
 
 from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.group import QuantityGroup, Uses
-from gap_monitor.twin.parameters.hypothesis import Hypothesis, logarithms, on_robot
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant, logarithms, on_robot
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parameters.places import BodyPlace, Place
+from gap_monitor.twin.parameters.scenario import Scenario
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 
 BODY_LOADS = QuantityGroup[BodyPlace]()
 MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
@@ -27,6 +29,8 @@ GRAVITY = 9.81
 #: A payload of at least this share of the robot's mass raises a standing-gap alert. A lower
 #: threshold risks alerts on cables and covers that a model leaves out.
 NOTABLE_MASS = 0.1
+#: The farthest, in m, that a payload's centre of mass can be from that of the body that carries it.
+MAX_PAYLOAD_LEVER = 0.4
 
 
 @BODY_LOADS.declare("payload")
@@ -39,7 +43,7 @@ def mass(body: BodyPlace) -> Uses:
     taken_up = load.margin if load and carries_load else 0.0
 
     def add_payload(robot: Robot, payload: float) -> None:
-        mass.add(robot, payload)
+        _add_uncompensated_mass(robot.model, body.id, payload)
         if robot.load and carries_load:  # Each simulation sets the body's mass from this.
             robot.load.empty_mass += payload
 
@@ -51,25 +55,58 @@ def mass(body: BodyPlace) -> Uses:
         bounds=(-0.9 * body.mass, 50 * body.robot_mass),
         min_notable=NOTABLE_MASS * body.robot_mass,
     )
+    if body.holds_tools and body.mass and not (body.model.body_simple[body.id] or carries_load):
+        yield _off_centre_payload(body)
     if body.is_named and body.mass and not carries_load:
         yield Parameter(f"{body.name}/mass", mass, sigma=0.15, is_logarithmic=True)
     if body.is_named:
         yield StressAxis(effect=add_payload, unit="kg", end=4 * body.robot_mass)
 
 
+def _add_uncompensated_mass(model: mujoco.MjModel, body: int, added: float) -> None:
+    """A controller that compensates gravity does not know of a payload."""
+    if model.body_gravcomp[body]:
+        model.body_gravcomp[body] *= model.body_mass[body] / (model.body_mass[body] + added)
+    model.body_mass[body] += added
+
+
+def _off_centre_payload(body: BodyPlace) -> Hypothesis:
+    """The parameters are its mass, and its first moment about the body's centre of mass."""
+
+    def apply(scenario: Scenario, load: Floats) -> None:
+        model = scenario.robot.model
+        _add_uncompensated_mass(model, body.id, max(load[0], -0.9 * body.mass))
+        model.body_ipos[body.id] += load[1:] / model.body_mass[body.id]
+        model.body_sameframe[body.id] = mujoco.mjtSameFrame.mjSAMEFRAME_NONE
+
+    def is_possible(load: Floats) -> bool:
+        is_within_reach = np.linalg.norm(load[1:]) < MAX_PAYLOAD_LEVER * abs(load[0])
+        return bool(is_within_reach and load[0] > -body.mass)
+
+    return Hypothesis(
+        apply=apply,
+        steps=(0.1 * body.mass, *[0.01 * body.mass] * 3),
+        unit="kg",
+        estimator=lambda load: load[0],
+        is_possible=is_possible,
+        variant=Variant.OFF_CENTRE,
+    )
+
+
 @BODY_LOADS.declare("external_force")
 def push(body: BodyPlace) -> Uses:
-    """A constant horizontal force, along the world's axes. A vertical one is a payload."""
+    """A constant force along the world's axes. One that points mostly down is a payload."""
 
-    def set_push(robot: Robot, x: float, y: float) -> None:
+    def set_push(robot: Robot, *force: float) -> None:
         robot.external_forces = np.zeros((robot.model.nbody, 3))
-        robot.external_forces[body.id, :2] = x, y
+        robot.external_forces[body.id, : len(force)] = force
 
     if body.is_outermost and not body.robot.drive:
         step = 0.1 * GRAVITY * body.robot_mass
         yield Hypothesis(
-            apply=lambda scenario, force: set_push(scenario.robot, force[0], force[1]),
-            steps=(step, step),
+            apply=lambda scenario, force: set_push(scenario.robot, *force),
+            steps=(step,) * (2 if body.robot.base else 3),
+            is_possible=lambda force: bool(-force[2:].sum() <= np.hypot(*force[:2])),
             unit="N",
         )
     if body.is_named:

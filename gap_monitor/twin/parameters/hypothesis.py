@@ -29,6 +29,7 @@ class Variant(StrEnum):
     NONE = ""
     ALL_SERVOS = "all"
     IMPULSE = "knock"  # A push that comes and goes.
+    OFF_CENTRE = "off_centre"  # A payload away from its body's centre of mass.
     UNSEEN = "unseen"  # A weak motor whose reported effort does not show it.
     ZERO = "zero"  # A bias of the encoder that the servo's feedback loop also uses.
     GYRO = "gyro"
@@ -57,6 +58,8 @@ class Hypothesis:
     #: Maps the parameters to the alert's estimate. Default: the sole parameter, or their norm.
     estimator: Callable[[Floats], float] | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)  # The same bounds for every parameter.
+    #: Whether parameters within the bounds are physically possible together.
+    is_possible: Callable[[Floats], bool] = lambda _: True
     #: Values of the parameter to try outright, where its effect is far from linear.
     grid: tuple[float, ...] = ()
     #: The least norm of the parameters that is worth a standing alert. With None, the cause is
@@ -65,6 +68,7 @@ class Hypothesis:
     #: How far below and above the fitted parameter the true one may lie, for reasons that no amount
     #: of these data could settle. The interval is widened by that.
     doubt: tuple[float, float] = (0.0, 0.0)
+    is_rare: bool = False  # Whether it is a rare form of its cause; see ``Cause.is_rare``.
     variant: Variant = Variant.NONE
     cause: str = ""
     where: str = ""
@@ -73,6 +77,10 @@ class Hypothesis:
     def key(self) -> str:
         """The identifier of the hypothesis, which baselines and replays store."""
         return f"{self.cause} {self.where} {self.variant}".strip()
+
+    @property
+    def is_impulse(self) -> bool:
+        return self.variant is Variant.IMPULSE
 
     @property
     def parameter_count(self) -> int:

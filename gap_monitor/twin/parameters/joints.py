@@ -69,7 +69,9 @@ def external_torque(joint: JointPlace) -> Uses:
         model.jnt_stiffness[joint.id] += SOFT_SPRING
         model.qpos_spring[joint.qpos_index] += torque[0] / model.jnt_stiffness[joint.id]
 
-    yield Hypothesis(apply=apply, steps=(0.1 * joint.peak_effort,), unit=joint.effort_unit)
+    # A force from outside seldom stays on one joint alone.
+    step = 0.1 * joint.peak_effort
+    yield Hypothesis(apply=apply, steps=(step,), unit=joint.effort_unit, is_rare=True)
 
 
 @JOINT_KINEMATICS.declare("sensor_bias")

@@ -93,13 +93,14 @@ class ServoPlace(JointPlace):
 
 
 class BodyPlace(Place):
-    """A rigid body. Of a chain of bodies, only the outermost is suspected of being pushed."""
+    """A rigid body. ``rank`` counts the links of its chain from the outermost, which is 0."""
 
-    def __init__(self, context: RobotContext, body: int, *, is_outermost: bool = True) -> None:
+    def __init__(self, context: RobotContext, body: int, *, rank: int = 0) -> None:
         model = context.robot.model
         super().__init__(context, model.body(body).name or "base")
         self.id = body
-        self.is_outermost = is_outermost
+        self.is_outermost = rank == 0  # Only that one is suspected of being pushed.
+        self.holds_tools = rank < 2  # A tool or a camera sits on the flange, or on the link before.
         self.is_named = bool(model.body(body).name)
         self.mass = float(model.body_mass[body])
         self.robot_mass = float(model.body_subtreemass[model.body_rootid[body]])

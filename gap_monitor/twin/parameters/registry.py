@@ -7,6 +7,7 @@ parameters in it. A new quantity in an existing group needs no change here.
 from collections.abc import Collection, Sequence
 
 from gap_monitor.config.schema import Config
+from gap_monitor.twin.features import payload_links
 from gap_monitor.twin.parameters.adjusting import commanded_joints
 from gap_monitor.twin.parameters.bodies import BODY_LOADS, ENVIRONMENT, MASS_DISTRIBUTION
 from gap_monitor.twin.parameters.commands import COMMAND_ROUTING, COMMAND_TIMING
@@ -32,9 +33,6 @@ from gap_monitor.utils.jit import Floats
 
 #: On a fixed base, a payload is tried on this many of the last links. Each link costs simulations.
 PAYLOAD_LINKS = 3
-#: A payload is tried on a link only if the link's subtree has over this share of the mass of the
-#: first link's subtree. That leaves out fingers.
-MIN_LINK_MASS_SHARE = 0.03
 
 
 def hypotheses(context: RobotContext, suspects: Sequence[str]) -> list[Hypothesis]:
@@ -83,8 +81,8 @@ def _visit_for_diagnosis(context: RobotContext, suspects: Sequence[str]) -> Uses
         yield from ALL_SERVOS.at(_root_of_servos(context))
         yield from COMMAND_ROUTING.at(base)
     bodies = _payload_bodies(robot, suspects)
-    for body in bodies:
-        yield from BODY_LOADS.at(BodyPlace(context, body, is_outermost=body == bodies[-1]))
+    for index, body in enumerate(bodies):
+        yield from BODY_LOADS.at(BodyPlace(context, body, rank=len(bodies) - 1 - index))
     if robot.base or robot.drive:
         yield from GYRO.at(base)
         yield from BASE_SENSORS.at(base)
@@ -189,15 +187,8 @@ def _payload_bodies(robot: Robot, suspects: Sequence[str]) -> list[int]:
 
     They are the base if it floats, or else the last links of the chains that hold a suspect joint.
     """
+    model, links = robot.model, payload_links(robot)
     if robot.base:
-        return [robot.base.id]
-    model = robot.model
-    links = [int(model.joint(name).bodyid[0]) for name in robot.layout.joints]
+        return links
     suspect_roots = {int(model.body_rootid[model.joint(name).bodyid[0]]) for name in suspects}
-    candidates = [
-        link
-        for link in links
-        if model.body_subtreemass[link] > MIN_LINK_MASS_SHARE * model.body_subtreemass[links[0]]
-        and model.body_rootid[link] in suspect_roots
-    ]
-    return candidates[-PAYLOAD_LINKS:]
+    return [link for link in links if model.body_rootid[link] in suspect_roots][-PAYLOAD_LINKS:]

@@ -35,6 +35,11 @@ class Window(NamedTuple):
         inside = (start <= self.ticks) & (self.ticks <= end)
         return self._replace(ticks=self.ticks[inside], states=self.states[inside])
 
+    def pieces(self, longest_gap: int) -> list[Ints]:
+        """The indices of the ticks, split wherever two are more than ``longest_gap`` ns apart."""
+        starts = np.flatnonzero(np.diff(self.ticks) > longest_gap) + 1
+        return np.split(np.arange(len(self.ticks)), starts)
+
     @property
     def seconds(self) -> float:
         return float(self.ticks[-1] - self.ticks[0]) / SECOND if len(self.ticks) else 0.0
@@ -70,6 +75,20 @@ class Scenario:
             command_times=window.command_times,
             commands=window.commands.copy(),
             weights=np.ones(len(robot.kinds)),
+        )
+
+    @classmethod
+    def without_data(cls, robot: Robot) -> "Scenario":
+        """A scenario for hypotheses that change only the robot."""
+        no_times, channels = np.zeros(0, np.int64), len(robot.kinds)
+        return cls(
+            robot=copy_robot(robot),
+            start=0,
+            times=no_times,
+            rows=np.zeros((0, channels)),
+            command_times=no_times,
+            commands=np.zeros((0, len(robot.layout.command))),
+            weights=np.ones(channels),
         )
 
     def reading(self, column: int, times: Ints) -> Floats:

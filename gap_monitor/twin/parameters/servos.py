@@ -1,6 +1,7 @@
 """What can differ in the motor and the feedback loop of a commanded joint."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,16 +45,21 @@ def strength(servo: ServoPlace) -> Uses:
     scale = partial(scale_strength, servo.index)
     nominal = float(servo.servos.strength[servo.index])
 
+    def weaken(robot: Robot, factor: float) -> None:
+        scale(robot, factor)
+        robot.actuation.joints.scale_gravity_compensation(servo.index, factor)
+
     def scale_unseen(scenario: Scenario, factor: float) -> None:
         # A driver that reckons the effort from the current does not report a weak motor.
-        scale(scenario.robot, factor)
+        weaken(scenario.robot, factor)
         scenario.rows[:, servo.effort_column] *= factor
+        scenario.weights[servo.effort_column] /= factor
 
     def set_strength(robot: Robot, value: float) -> None:
         scale(robot, value / nominal)
         robot.actuation.joints.strength[servo.index] = value
 
-    yield Hypothesis.ratio(on_robot(scale), min_notable=NOTABLE_GAIN)
+    yield Hypothesis.ratio(on_robot(weaken), min_notable=NOTABLE_GAIN)
     yield Hypothesis.ratio(scale_unseen, variant=Variant.UNSEEN)
     # In position and velocity mode the gains are fitted instead, and they include the strength.
     if servo.mode not in ("position", "velocity") and nominal:
@@ -161,8 +167,11 @@ def common_strength(place: Place) -> Uses:
     def scale(scenario: Scenario, factor: float) -> None:
         for index in range(len(scenario.robot.actuation.joints.actions)):
             scale_strength(index, scenario.robot, factor)
+            scenario.robot.actuation.joints.scale_gravity_compensation(index, factor)
 
-    yield Hypothesis.ratio(scale, min_notable=NOTABLE_GAIN, variant=Variant.ALL_SERVOS)
+    # A supply sags slowly, while a load, which looks much the same, comes at once.
+    weak = Hypothesis.ratio(scale, min_notable=NOTABLE_GAIN, variant=Variant.ALL_SERVOS)
+    yield replace(weak, is_rare=True)
 
 
 @ALL_SERVOS.declare("gains")

@@ -135,33 +135,39 @@ class FreeBody(Part):
         The height reading stays the same, because the entry at ``height_slot`` absorbs the move.
         """
         height = self.height_on_ground(state)
-        if self.height_slot is not None and not math.isnan(height):
-            z_slot = self._qpos.start + 2
-            drop = state[z_slot] - height + FOOT_PENETRATION
-            state[z_slot] -= drop
+        if not math.isnan(height):
+            self.lower(state, state[self._qpos.start + 2] - height + FOOT_PENETRATION)
+
+    def lower(self, state: Floats, drop: float, speed: float = 0.0) -> None:
+        """Move a base on the ground down by ``drop`` m, and add a downward ``speed`` in m/s."""
+        if self.height_slot is not None:
+            state[self._qpos.start + 2] -= drop
+            state[self._qvel.start + 2] -= speed
             state[self.height_slot] += drop
 
     def height_on_ground(self, state: Floats) -> float:
         """The base's z, in m, at which the robot just touches the floor; NaN if it never would."""
+        _, distances = self.distances_to_floor(state)
+        return float(state[self._qpos.start + 2] - distances.min()) if len(distances) else math.nan
+
+    def distances_to_floor(self, state: Floats) -> tuple[Ints, Floats]:
+        """The ids of the robot's geoms that can touch the floor, and their m above it."""
         model = self._model
         planes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)
         if self.height_slot is None or not len(planes):
-            return math.nan
+            return np.zeros(0, np.int64), np.zeros(0)
         floor = planes[0]
         geoms = self._geoms_that_touch(floor)
-        if not len(geoms):
-            return math.nan
         if self._data is None:
             self._data = mujoco.MjData(model)
-        z_slot = self._qpos.start + 2
         self._data.qpos[:] = state[1 : 1 + model.nq]
-        self._data.qpos[z_slot - 1] += _CLEARANCE  # The state has the time in front of qpos.
+        self._data.qpos[self._qpos.start + 1] += _CLEARANCE  # The state has the time before qpos.
         mujoco.mj_kinematics(model, self._data)
-        distance = min(
+        distances = [
             mujoco.mj_geomDistance(model, self._data, floor, geom, _MAX_DISTANCE, None)
             for geom in geoms
-        )
-        return float(state[z_slot] - (distance - _CLEARANCE))
+        ]
+        return geoms, np.array(distances) - _CLEARANCE
 
     def _geoms_that_touch(self, floor: int) -> Ints:
         """The robot's geoms that collide with the floor, or are in an explicit contact pair."""

@@ -8,7 +8,14 @@ from gap_monitor.config.schema import Config
 from gap_monitor.config.vehicles import DriveConfig
 from gap_monitor.twin.parts import drive_kernels
 from gap_monitor.twin.parts.base import Part, Signal, declared_names
-from gap_monitor.twin.residuals import MEAN_BIAS_FORCE, MEAN_EFFORT_RATE, POSITION, VELOCITY
+from gap_monitor.twin.residuals import (
+    END_VELOCITY,
+    MEAN_BIAS_FORCE,
+    MEAN_EFFORT_RATE,
+    POSITION,
+    START_VELOCITY,
+    VELOCITY,
+)
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
@@ -77,12 +84,14 @@ class WheeledDrive(Part):
         )
 
     def fill_motion(self, start: Floats, end: Floats, span: float, motion: Floats) -> None:
-        """Fill in the drive's columns (MOTION_ROWS, DRIVE_DOFS) of the motion for ``as_forces``.
+        """Fill in the drive's columns (MOTION_ROWS, DRIVE_DOFS) of the motion for the features.
 
-        With no forces, velocity stands in for the bias force, and acceleration for the effort rate.
+        The velocities are the twin's, as the measured ones would hold the residual itself. With no
+        forces, velocity stands in for the bias force, and acceleration for the effort rate.
         The steering column holds the steering rate in every row.
         """
         start_velocity, end_velocity = self.velocities(start), self.velocities(end)
+        motion[START_VELOCITY], motion[END_VELOCITY] = start_velocity, end_velocity
         motion[MEAN_BIAS_FORCE] = end_velocity
         motion[MEAN_EFFORT_RATE] = (end_velocity - start_velocity) / span
         steering = self._slots.start + drive_kernels.STEERING

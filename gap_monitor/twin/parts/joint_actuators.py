@@ -76,6 +76,10 @@ class JointActuators:
             self._rewrite_actuator(model, i, servos[i], limit)
         self._init_speed_limits(model, joints, settings)
 
+        #: (servos,) the share of its gravity compensation that each servo fails to deliver.
+        self._gravity_shortfall = np.zeros(len(joints))
+        self._compensates_gravity = model.jnt_actgravcomp[model.actuator_trnid[self.ids, 0]] > 0
+        self._lacks_gravity = False
         self._scales = np.ones((3, len(joints)))  # As ``servo_controls`` takes them.
         self.strength = _setting(settings, "strength", joints, [1.0] * len(joints))
         for i, strength in enumerate(self.strength.tolist()):
@@ -193,7 +197,7 @@ class JointActuators:
 
     def needs_feedback(self, commands: Floats) -> bool:
         """Whether ``adjust`` would do something different on some step of these commands."""
-        if len(self._speed_limited):
+        if len(self._speed_limited) or self._lacks_gravity:
             return True
         if not self.has_pd:
             return False
@@ -205,6 +209,8 @@ class JointActuators:
         if self.has_pd:
             gains = self._commanded_gains(command) * self._scales[:2, self._pd_servos]
             model.actuator_biasprm[self.ids[self._pd_servos], 1:3] = -gains.T
+        if self._lacks_gravity:
+            data.ctrl[self.slots] -= self._gravity_shortfall * data.qfrc_gravcomp[self.dofs]
         limited = self._speed_limited
         if len(limited):
             # Each speed, in the direction of the negative and of the positive effort limit.
@@ -217,6 +223,12 @@ class JointActuators:
         self._scales[:, i] *= kp_factor, other_factor, other_factor
         self._target_gains[i] *= kp_factor if self.modes[i] in _POSITION_MODES else other_factor
         model.actuator_biasprm[self.ids[i], 1:3] *= kp_factor, other_factor
+
+    def scale_gravity_compensation(self, i: int, factor: float) -> None:
+        """Multiply the effort with which servo ``i`` holds its links up, if it does."""
+        if self._compensates_gravity[i]:
+            self._gravity_shortfall[i] = 1 - factor * (1 - self._gravity_shortfall[i])
+            self._lacks_gravity = True
 
     def set_gains(self, model: mujoco.MjModel, i: int, kp: float, kd: float) -> None:
         """Set kp and kd of servo ``i``, which must be one whose commands do not carry gains."""

@@ -65,6 +65,7 @@ class RotorSet:
         self.signals = RATE_SIGNALS if by_rates else tuple(f"{n}/throttle" for n in settings.at)
         self.ids = [model.actuator(_NAME_PREFIX + name).id for name in settings.at]
         self.slots = model.actuator_ctrladr[self.ids]
+        self._outputs = model.actuator_outadr[self.ids]
         self._lagged_thrust_slots = np.array([act_slot(model, rotor) for rotor in self.ids])
         self._angular_dofs = slice(base.dof + 3, base.dof + 6)
         self._controlled_dofs = slice(base.dof + 2, base.dof + 6)  # Upward, and the angular ones.
@@ -103,6 +104,10 @@ class RotorSet:
         rate_error = command[1:] - data.qvel[self._angular_dofs]
         thrust = data.ctrl[self.slots] + self._mixer @ (self._rate_gain @ rate_error)
         data.ctrl[self.slots] = np.clip(thrust, 0.0, self.thrust(np.ones(1), voltage))
+
+    def write_shares(self, data: mujoco.MjData, out: Floats) -> None:
+        """Fill ``out`` (dofs, rotors) with the force and torque of each rotor, as if level."""
+        out[self._controlled_dofs] = self._allocation * data.actuator_force[self._outputs]
 
     def add_effort_change(self, commands: Floats, states: Floats, out: Floats) -> None:
         """Add to ``out`` (dofs,) the force and torque gained between two moments, as if level.

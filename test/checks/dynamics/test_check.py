@@ -57,6 +57,7 @@ def test_a_baseline_is_bound_to_what_changes_residuals_and_nothing_else(rig_and_
     [
         ({"version": 99}, "newer"),
         ({"mean": [[1]]}, "not a baseline"),
+        ({"peaks": [[1]]}, "not a baseline"),
         ({"format": 1}, "not a baseline"),
     ],
 )

@@ -1,66 +1,96 @@
-"""Fitting a baseline, against planted truth."""
+"""Fitting a baseline and judging by it, against planted truth."""
+
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from gap_monitor.checks.dynamics import kernels
-from gap_monitor.checks.dynamics.baseline import FAMILY_OF_STATISTIC
-from gap_monitor.checks.dynamics.fitting import fit_baseline
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.estimator import Estimator
+from gap_monitor.checks.dynamics.fitting import fit_features
 from gap_monitor.checks.dynamics.sampling import Sampling
-from gap_monitor.twin.residuals import (
+from gap_monitor.checks.dynamics.thresholds import in_sigmas
+from gap_monitor.twin.feature_kernels import (
     BIAS_FORCE,
     CONSTANT,
-    FEATURES,
     FORCE,
-    RECENT_SPEED,
+    JOINT_SPEED,
+    LOAD_TERMS,
+    SHARED,
     SPEED,
+    STEADY,
     TOTAL_SPEED,
 )
 
-SAMPLING = Sampling(25)
+SAMPLING = Sampling(SimpleNamespace(rate=20, horizon_ticks=1))
+TRAITS = ChannelTraits(np.zeros(1, int), np.zeros((0, 2), int), np.zeros(1, bool))
 
 
-def planted_rows(rng, seconds, noise):
+def planted(rng, seconds, noise=None, bias=0.2, drag=0.5):
     """A joint that moves to and fro, with a bias, drag, and noise that grows with its speed."""
     count = round(seconds / SAMPLING.period)
-    rows = np.zeros((count, 1, FEATURES), np.float32)
+    rows = np.zeros((count, 1, SHARED + LOAD_TERMS))
     speed = np.sin(np.cumsum(rng.uniform(0, 0.2, count)))[:, None]
-    rows[..., CONSTANT] = 1
+    rows[..., STEADY] = rows[..., CONSTANT] = 1
     rows[..., SPEED] = speed
     rows[..., BIAS_FORCE] = rng.normal(size=(count, 1))
-    rows[..., TOTAL_SPEED] = rows[..., RECENT_SPEED] = abs(speed)
-    rows[..., FORCE] = 0.2 + 0.5 * speed + (0.05 + 0.1 * abs(speed)) * noise(size=(count, 1))
+    rows[..., TOTAL_SPEED] = rows[..., JOINT_SPEED] = abs(speed)
+    scatter = np.hypot(0.05, 0.1 * speed) * (noise or rng.normal)(size=(count, 1))
+    rows[..., FORCE] = bias + drag * speed + scatter
     return rows
 
 
+def fitted(*runs):
+    pieces = [np.array_split(run, round(len(run) * SAMPLING.period / 10)) for run in runs]
+    return fit_features(pieces, SAMPLING, TRAITS)
+
+
+def scores(baseline, rows, alerts_per_hour=0.2):
+    """The highest statistic of each sample, as a share of its threshold."""
+    thresholds = baseline.thresholds(alerts_per_hour, TRAITS)
+    estimator, highest = Estimator(SAMPLING, *rows.shape[1:]), []
+    estimator.forget(baseline.residuals)
+    for sample in rows:
+        estimator.step(sample, baseline.residuals)
+        highest.append((in_sigmas(estimator.state.statistics) / thresholds).max())
+    return np.array(highest)
+
+
 def test_a_planted_healthy_model_is_recovered():
-    rng = np.random.default_rng(0)
-    baseline = fit_baseline(planted_rows(rng, 400, rng.normal), SAMPLING, np.zeros(1, int))
-    assert baseline.force_coefficients[0, :3] == pytest.approx([0.2, 0.5, 0], abs=0.02)
-    constant, *by_activity, _ = baseline.sigma_coefficients[0, kernels.RAW_SIGMA]
-    assert (constant, sum(by_activity)) == pytest.approx((0.05, 0.1), abs=0.015)
-    assert baseline.seconds == pytest.approx(400, abs=1)
+    baseline = fitted(planted(np.random.default_rng(0), 400))
+    assert baseline.residuals.coefficients[0, :3] == pytest.approx([0.2, 0.5, 0], abs=0.02)
+    steady, *by_motion = baseline.residuals.noise[0, kernels.RAW_NOISE]
+    by_speed = by_motion[TOTAL_SPEED - STEADY - 1] + by_motion[JOINT_SPEED - STEADY - 1]
+    assert np.sqrt([steady, by_speed]) == pytest.approx([0.05, 0.1], abs=0.015)
+    assert baseline.seconds == pytest.approx(400, rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_false_alert_budget_holds_on_heavy_tailed_noise():
-    rng = np.random.default_rng(1)
-    alerts_per_hour = 2
-    hours = 10
+    rng, alerts_per_hour, hours = np.random.default_rng(1), 2, 4
 
     def noise(size):
         return rng.standard_t(4, size)
 
-    baseline = fit_baseline(planted_rows(rng, 600, noise), SAMPLING, np.zeros(1, int))
-    rows = planted_rows(rng, hours * 3600, noise)
-    smoothed = kernels.low_pass_batch(rows, SAMPLING.low_pass_gains)
-    statistics = kernels.statistics_batch(
-        rows, smoothed, baseline.residual_model, SAMPLING.averaging_gain
-    )
-    limits = baseline.scale * baseline.thresholds(alerts_per_hour)[FAMILY_OF_STATISTIC]
-    above = (abs(statistics - baseline.centre) > limits).any(axis=(1, 2))
-    quiet_seconds = np.diff(np.flatnonzero(above)) * SAMPLING.period
-    false_alerts = (quiet_seconds > 2).sum()
-    assert 0 < false_alerts <= 2 * alerts_per_hour * hours
-    assert (
-        baseline.thresholds(0.01)[kernels.FAST] > baseline.thresholds(alerts_per_hour)[kernels.FAST]
-    )
+    baseline = fitted(planted(rng, 600, noise))
+    highest = scores(baseline, planted(rng, hours * 3600, noise), alerts_per_hour)
+    quiet_seconds = np.diff(np.flatnonzero(highest > 1), prepend=-np.inf) * SAMPLING.period
+    assert (quiet_seconds > 2).sum() <= alerts_per_hour * hours
+    assert highest.max() > 0.6  # The budget is not kept by thresholds that are out of reach.
+    strict, lax = (baseline.thresholds(rate, TRAITS)[0] for rate in (0.01, alerts_per_hour))
+    assert (strict > lax).all()
+
+
+def test_what_healthy_runs_differ_by_is_no_fault_and_a_smaller_step_elsewhere_is():
+    rng = np.random.default_rng(2)
+    baseline = fitted(*(planted(rng, 20, bias=bias) for bias in rng.normal(0.2, 0.3, 8)))
+    assert scores(baseline, planted(rng, 30, bias=0.7)).max() < 1
+    assert scores(baseline, planted(rng, 30, drag=0.8)).max() > 1
+
+
+def test_evidence_of_a_fault_that_drowns_in_the_noise_accumulates():
+    rng = np.random.default_rng(3)
+    baseline = fitted(planted(rng, 300))
+    highest = scores(baseline, planted(rng, 30, drag=0.62))
+    assert highest[: round(1 / SAMPLING.period)].max() < 1 < highest.max()

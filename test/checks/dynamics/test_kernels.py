@@ -1,93 +1,126 @@
-"""The detector's kernels against their formulas."""
+"""The detector's kernels and its regression against their formulas."""
 
 import numpy as np
 from hypothesis import given
 from numpy.testing import assert_allclose
 
 from gap_monitor.checks.dynamics import kernels
-from gap_monitor.twin import residuals
+from gap_monitor.checks.dynamics.residual_model import normal_equations, posterior
+from gap_monitor.checks.dynamics.thresholds import VARIANCE_SIGMA, in_sigmas
+from gap_monitor.twin.feature_kernels import (
+    CONSTANT,
+    FORCE,
+    NOISE_TERMS,
+    REGRESSORS,
+    ROUGHNESS,
+    STEADY,
+    TOTAL_SPEED,
+)
 from rigs.arrays import generators
 
-
-@given(generators)
-def test_smoothing_matches_convolution(rng):
-    signal = rng.normal(size=(40, 1, 3))
-    gains = rng.uniform(0.05, 0.9, 3)
-    filter_state = np.full((2, 1, 3), np.nan)
-    for features in signal:
-        kernels.low_pass(features, gains, filter_state)
-    lag = np.arange(40)[::-1, None]
-    response = gains**2 * (lag + 1) * (1 - gains) ** lag
-    assert_allclose(filter_state[1, 0], (response * signal[:, 0]).sum(axis=0), atol=1e-12)
+CHANNELS, COUNT = 2, 3
+ROWS = kernels.BANDS * CHANNELS
 
 
-@given(generators)
-def test_the_statistics_match_their_formulas(rng):
-    rows, smoothed = rng.random((2, 12, 3, residuals.FEATURES)).astype(np.float32)
-    mean = rng.normal(size=(3, kernels.FORCE_TERMS))
-    sigmas = rng.random((3, 3, 4))
-    covariance_root = rng.normal(size=(3, *[kernels.FORCE_TERMS] * 2))
-    limits = rng.uniform(0.5, 1.5, 2)
-    covariance = 0.1 * covariance_root @ covariance_root.transpose(0, 2, 1)
-    gain = rng.uniform(0.05, 0.5)
-    whitening = rng.normal(size=(3, 3))
-    statistics = kernels.statistics_batch(
-        rows, smoothed, (mean, sigmas, covariance, limits, whitening), gain
-    )[-1]
+def random_model(rng, samples):
+    """Features whose excess is no outlier, with coefficients and a noise model."""
+    features = rng.random((samples, CHANNELS, CONSTANT + COUNT))
+    features[..., STEADY] = 1
+    noise = rng.uniform(1, 2, (CHANNELS, kernels.NOISE_ROWS, kernels.NOISE_TERM_COUNT))
+    return features, rng.uniform(-0.5, 0.5, (ROWS, COUNT)), noise
 
-    terms = slice(residuals.CONSTANT, residuals.TOTAL_SPEED)
 
-    def excess(features):
-        return features[..., residuals.FORCE] - (features[..., terms] * mean).sum(axis=-1)
+def sigmas(features, noise, row):
+    return np.sqrt((features[..., NOISE_TERMS] ** 2 * noise[:, row]).sum(axis=-1, keepdims=True))
 
-    def sigma(features, model):
-        regressors = features[..., residuals.TOTAL_SPEED], smoothed[..., residuals.RECENT_SPEED]
-        regressors = np.stack(
-            [np.ones((12, 3)), *regressors, features[..., residuals.TOTAL_EFFORT_RATE]], axis=-1
-        )
-        return (regressors * sigmas[:, model]).sum(axis=-1)
 
-    def slow_average(values):
-        return np.tensordot(gain * (1 - gain) ** np.arange(12)[::-1], values, 1)
-
-    smoothed_sigma = sigma(smoothed, kernels.SMOOTHED_SIGMA)
-    leverage = np.einsum("tci,cij,tcj->tc", smoothed[..., terms], covariance, smoothed[..., terms])
-    extrapolation = (
-        (smoothed[..., [residuals.TOTAL_SPEED, residuals.TOTAL_EFFORT_RATE]] / limits)
-        .max(axis=-1)
-        .clip(1)
-    )
-    inflation = extrapolation * np.sqrt(1 + leverage / smoothed_sigma**2)
-    raw_sigma = sigma(rows, kernels.RAW_SIGMA) * inflation
-    z = (excess(rows) / raw_sigma @ whitening.T).clip(-4, 4)
-    roughness = (
-        rows[..., residuals.ROUGHNESS] / sigma(rows, kernels.USUAL_ROUGHNESS) / np.sqrt(inflation)
-    )
-    motion = (
-        rows[..., [*range(residuals.SPEED, residuals.TOTAL_SPEED), residuals.ACTUATOR_EFFORT]]
-        / raw_sigma[..., None]
-    )
-    projections = slow_average(z[..., None] * motion)
-    squares = slow_average(motion**2)
-    timing = kernels.TIMING_SIGMA * smoothed[..., residuals.EFFORT_RATE]
-    fast = (excess(smoothed) / np.hypot(smoothed_sigma * inflation, timing))[-1]
-    magnitude = slow_average(abs(z) - 0.8)
-    jitter = slow_average(roughness.clip(max=4) - 1)
-    expected = np.column_stack(
-        [fast, slow_average(z), magnitude, jitter, projections / np.sqrt(squares)]
-    )
-    pooled = projections.sum(axis=0) / np.sqrt(3 * squares.sum(axis=0))
-    assert_allclose(statistics[:3], expected, atol=1e-4)
-    assert_allclose(statistics[3], [0, 0, magnitude.mean(), jitter.mean(), *pooled], atol=1e-4)
+def low_pass(features, coefficients, noise, gain):
+    state = np.zeros((kernels.FILTER_PARTS, *features.shape[1:]))
+    return kernels.low_pass_scaled(features, coefficients, noise, gain, state)
 
 
 @given(generators)
-def test_less_magnitude_or_jitter_is_no_departure(rng):
-    statistics, centre = rng.normal(size=(2, 3, kernels.STATISTICS))
-    scale = rng.uniform(0.5, 2, centre.shape)
-    out = np.empty(centre.shape)
-    kernels.score_statistics(statistics, centre, scale, out)
-    expected = abs(statistics - centre) / scale
-    one_sided = [kernels.MAGNITUDE, kernels.JITTER]
-    expected[:, one_sided] *= (statistics > centre)[:, one_sided]
-    assert_allclose(out, expected)
+def test_the_low_pass_matches_a_convolution_of_the_scaled_samples(rng):
+    (features, coefficients, noise), gain = random_model(rng, 40), rng.uniform(0.05, 0.9)
+    lag = np.arange(40)[::-1]
+    response = gain**2 * (lag + 1) * (1 - gain) ** lag
+    expected = np.tensordot(response, features / sigmas(features, noise, kernels.RAW_NOISE), 1)
+    assert_allclose(low_pass(features, coefficients, noise, gain)[-1], expected, atol=1e-12)
+
+
+def test_a_spike_counts_for_little_and_a_step_in_full():
+    features, coefficients, noise = random_model(np.random.default_rng(0), 30)
+    features[:] = features[0]
+    step = 100 * sigmas(features[0], noise, kernels.RAW_NOISE)[:, 0]
+    features[10:, :, FORCE] += step
+    low = low_pass(features, coefficients, noise, gain=1.0)[..., FORCE]
+    assert (low[10] < 15).all()
+    assert_allclose(low[11:], 100, atol=1)
+
+
+@given(generators)
+def test_the_two_bands_match_their_formulas(rng):
+    (features, coefficients, noise), top_speed = random_model(rng, 12), rng.uniform(0.2, 1)
+    low = low_pass(features, coefficients, noise, 0.3)
+    inflation = (low[..., [TOTAL_SPEED]] / low[..., [STEADY]] / top_speed).clip(1)
+    slow = low / sigmas(low, noise, kernels.LOW_NOISE)
+    fast = (features - low / low[..., [STEADY]]) / sigmas(features, noise, kernels.RAW_NOISE)
+    bands = np.concatenate([slow / inflation, fast / inflation], axis=1)
+    excess = bands[..., FORCE] - (bands[..., REGRESSORS] * coefficients).sum(axis=-1)
+    rows = kernels.standardize(features, low, coefficients, noise, top_speed)
+    assert_allclose(rows, np.dstack([bands[..., REGRESSORS], excess]), atol=1e-12)
+
+
+@given(generators)
+def test_the_windows_are_normal_equations_that_forget(rng):
+    rows, weights = 3 * rng.normal(size=(20, ROWS, COUNT + 1)), rng.random(ROWS)
+    shifts, memories = rng.normal(size=(ROWS, COUNT)), rng.random(2)
+    sums = np.zeros((2, ROWS, COUNT, COUNT + 1))
+    for sample in rows:
+        kernels.add_to_windows(sample, weights, shifts, memories, sums)
+    errors = rows[..., -1] - (rows[..., :-1] * shifts).sum(axis=-1)
+    robust = weights / (abs(errors) / kernels.OUTLIER).clip(1)
+    for window, memory in zip(sums, memories, strict=True):
+        kept = memory ** np.arange(20)[::-1, None]
+        assert_allclose(window, normal_equations(rows, kept * robust), atol=1e-9)
+
+
+@given(generators)
+def test_the_statistics_of_a_sample_match_their_formulas(rng):
+    (features,), shifts, noise = random_model(rng, 1)
+    rows, root = rng.normal(size=(ROWS, COUNT + 1)), rng.normal(size=(ROWS, COUNT, COUNT))
+    covariance, whitening = root @ root.swapaxes(1, 2), rng.normal(size=(CHANNELS, CHANNELS))
+    out = np.zeros((CHANNELS + 1, kernels.SAMPLE_STATISTICS))
+    kernels.update_statistics(features, rows, noise, shifts, covariance, 0.75, out)
+    kernels.update_pooled_power(rows[:CHANNELS], whitening, 0.75, out)
+
+    def excess_magnitude(values):
+        return abs(values).clip(max=kernels.OUTLIER) / np.sqrt(2 / np.pi) - 1
+
+    regressors, excess = rows[:, :-1], rows[:, -1]
+    sigma = np.sqrt(1 + np.einsum("ri,rij,rj->r", regressors, covariance, regressors))
+    sudden = ((excess - (regressors * shifts).sum(axis=1)) / sigma)[:CHANNELS]
+    power = excess_magnitude(excess / sigma)[CHANNELS:]
+    jitter = features[:, ROUGHNESS] / sigmas(features, noise, kernels.USUAL_ROUGHNESS)[:, 0] - 1
+    pooled = excess_magnitude(whitening @ sudden).mean() * np.sqrt(CHANNELS) * kernels.POOLED_SHARE
+    assert_allclose(out[:-1], np.column_stack([sudden, power / 4, jitter / 4]), atol=1e-12)
+    assert_allclose(out[-1], [0, pooled / 4, 0], atol=1e-12)
+
+
+@given(generators)
+def test_the_posterior_matches_the_marginal_likelihood_of_all_samples(rng):
+    rows, root = rng.normal(size=(15, 1, COUNT + 1)), rng.normal(size=(COUNT, COUNT - 1))
+    prior, regressors, excess = root @ root.T, rows[:, 0, :-1], rows[:, 0, -1]
+    precision = np.linalg.inv(np.eye(15) + regressors @ prior @ regressors.T)
+    result = posterior(normal_equations(rows, np.ones((15, 1)))[0], prior)
+    assert_allclose(result.gradient, regressors.T @ precision @ excess, atol=1e-8)
+    assert_allclose(result.information, regressors.T @ precision @ regressors, atol=1e-8)
+    assert_allclose(result.shifts, prior @ result.gradient, atol=1e-8)
+
+
+@given(generators)
+def test_less_power_or_jitter_is_no_departure(rng):
+    statistics = rng.normal(size=(3, 7))
+    expected, variances = abs(statistics), [kernels.POWER, kernels.JITTER]
+    expected[:, variances] *= (statistics[:, variances] > 0) / VARIANCE_SIGMA
+    assert_allclose(in_sigmas(statistics), expected)

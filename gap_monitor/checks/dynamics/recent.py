@@ -1,5 +1,6 @@
-"""The last seconds of a robot's data, from which the diagnosis cuts its windows."""
+"""The last seconds of a robot's data, from which windows are cut for slow work."""
 
+import sys
 from collections import deque
 from collections.abc import Sequence
 
@@ -49,20 +50,29 @@ class RecentData:
         while self._ticks[0][0] < frame.time - self._span:
             self._ticks.popleft()
 
-    def window(self, start: int) -> Window | None:
-        """The window from ``start``, in ns, to the newest tick; None if there are too few data."""
+    def window(self, start: int, pieces: int = 1, piece_ticks: int = sys.maxsize) -> Window | None:
+        """The window from ``start``, in ns, to the newest tick; None if there are too few data.
+
+        If it is longer than ``pieces`` pieces of ``piece_ticks`` ticks, it has only those.
+        """
         ticks = [tick for tick in self._ticks if tick[0] >= start]
         if len(ticks) < MIN_TICKS or not self._commands:
             return None
+        if len(ticks) > pieces * piece_ticks:
+            firsts = np.linspace(0, len(ticks) - piece_ticks, pieces, dtype=int).tolist()
+            ticks = [tick for first in firsts for tick in ticks[first : first + piece_ticks]]
         tick_times, states, batches = zip(*ticks, strict=True)
-        readings, commands = _joined(batches), _joined(self._commands)
+        readings = _joined(batches)
+        commands = _joined(self._commands)
+        oldest = tick_times[0] - (self._command_span - self._span)
+        first = max(0, int(commands.times.searchsorted(oldest)) - 1)
         return Window(
             ticks=np.array(tick_times, np.int64),
             states=np.array(states),
             times=readings.times,
             rows=readings.rows,
-            command_times=commands.times,
-            commands=commands.rows,
+            command_times=commands.times[first:],
+            commands=commands.rows[first:].copy(),
             clock_skew=self._clock_skew,
         )
 

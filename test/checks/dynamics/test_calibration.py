@@ -1,0 +1,126 @@
+"""The twin learns its unit: calibration, the running parameters, rest and wear."""
+
+import json
+
+import numpy as np
+import pytest
+
+from rigs.leg import ROOT, Rig, causes, record, records_in
+
+HIP, KNEE = 0, 1
+
+
+def worn(model, data, time):
+    model.dof_frictionloss[KNEE], model.dof_damping[HIP] = 0.15, 0.4
+
+
+def with_strength(model, share):
+    model.actuator_gainprm[KNEE, 0] = 10 * share
+    model.actuator_biasprm[KNEE, 1:3] = -10 * share, -0.5 * share
+
+
+def weak(model, data, time):
+    with_strength(model, 0.7)
+
+
+def parameters_of(result):
+    return {parameter["name"]: parameter for parameter in result["parameters"]}
+
+
+@pytest.fixture(scope="module")
+def rig_and_baseline(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("rig"))
+    return rig, rig.baseline()
+
+
+@pytest.mark.usefixtures("undiagnosed")
+def test_a_baseline_finds_the_units_delay_and_mechanics(rig):
+    baseline = rig.baseline(record(12, seed=9, delay=3, alter=worn))
+    result = rig.replay(record(6, seed=1, delay=3, alter=worn), baseline=baseline)
+    assert result["alerts"] == []
+    found = {name: entry["baseline"] for name, entry in parameters_of(result).items()}
+    planted = {"command_delay": 0.03, "knee/friction": 0.15, "hip/damping": 0.4}
+    assert {name: found[name] for name in planted} == pytest.approx(planted, rel=0.2)
+
+
+@pytest.mark.slow
+def test_a_fault_is_named_on_a_unit_that_is_far_from_its_model(rig):
+    def worn_and_then_weak(model, data, time):
+        worn(model, data, time)
+        with_strength(model, 0.7 if time > 2 else 1)
+
+    baseline = rig.baseline(record(12, seed=9, delay=3, alter=worn))
+    alerts = rig.replay(record(7, delay=3, alter=worn_and_then_weak), baseline=baseline)["alerts"]
+    (change,) = [alert for alert in alerts if alert["kind"] == "change"]
+    assert (change["cause"], change["where"]) == ("actuator_strength", "knee")
+    assert change["estimate"] == pytest.approx(0.7, abs=0.05)
+
+
+@pytest.mark.usefixtures("undiagnosed")
+def test_the_parameters_intervals_hold_what_was_planted(rig_and_baseline):
+    rig, baseline = rig_and_baseline
+    healthy = {"command_delay": 0, "lower/payload": 0}
+    for joint in ("hip", "knee"):
+        values = {"friction": 0, "damping": 0.1, "armature": 0.01, "strength": 1}
+        healthy |= {f"{joint}/{quantity}": value for quantity, value in values.items()}
+    faults = [
+        ({}, {}),
+        ({"delay": 1}, {"command_delay": 0.01}),
+        ({"mass": 1.3}, {"lower/payload": 0.15}),
+        ({"alter": weak}, {"knee/strength": 0.7}),
+        ({"alter": worn}, {"knee/friction": 0.15, "hip/damping": 0.4}),
+    ]
+    holds = []
+    for seed, (fault, changed) in enumerate(faults):
+        found = parameters_of(rig.replay(record(8, seed=seed, **fault), baseline=baseline))
+        assert found.keys() == healthy.keys()
+        holds += [found[n]["low"] <= v <= found[n]["high"] for n, v in (healthy | changed).items()]
+        for name in changed:  # The intervals are narrow enough to show the fault.
+            assert not found[name]["low"] <= healthy[name] <= found[name]["high"]
+    assert np.mean(holds) >= 0.9
+
+
+@pytest.mark.usefixtures("undiagnosed")
+def test_each_record_has_the_parameters_of_its_end(rig_and_baseline, tmp_path):
+    rig, baseline = rig_and_baseline
+    result = rig.replay(record(5, alter=weak), baseline=baseline, out=tmp_path)
+    records = records_in(tmp_path)
+    assert records[-1]["parameters"] == result["parameters"]
+    assert all(parameters_of(record)["knee/strength"]["value"] < 0.85 for record in records)
+    assert rig.replay(record(1))["parameters"] == []  # There is no baseline yet.
+
+
+@pytest.mark.slow
+def test_slow_wear_is_reported_before_it_is_half_done(rig_and_baseline):
+    rig, baseline = rig_and_baseline
+
+    def wear(model, data, time):
+        with_strength(model, 1 - 0.3 * time / 240)
+
+    alerts = rig.replay(record(120, alter=wear), baseline=baseline)["alerts"]
+    assert [(alert["cause"], alert["where"]) for alert in alerts] == [("actuator_strength", "knee")]
+
+
+def test_a_baseline_of_rest_shows_a_touch_and_ends_when_the_robot_moves(rig):
+    baseline = rig.baseline(record(9, still=True)[300:])
+    touched = record(8, still=True, push=(5, 5.5, 0.6))[300:]
+    (alert,) = rig.replay(touched, baseline=baseline)["alerts"]
+    assert (alert["cause"], alert["start"]) == ("external_force", pytest.approx(2.2, abs=0.2))
+    moving = rig.replay(record(4), baseline=baseline)
+    assert (causes(moving), moving["states"][-1]["state"]) == ([], "limited")
+
+
+def test_a_baseline_of_version_1_still_leads_to_a_named_fault(rig):
+    def weakens(model, data, time):
+        with_strength(model, 0.6 if time > 2 else 1)
+
+    folder = ROOT / "test/fixtures/v1"
+    assert json.loads((folder / "baseline.json").read_text())["version"] == 1
+    rig.config = folder / "leg.yaml"
+    (alert,) = rig.replay(record(5, alter=weakens), baseline=folder / "baseline.json")["alerts"]
+    assert (alert["kind"], alert["cause"], alert["where"]) == (
+        "change",
+        "actuator_strength",
+        "knee",
+    )
+    assert 2 < alert["start"] < 3

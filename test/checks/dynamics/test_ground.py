@@ -1,0 +1,55 @@
+"""Telling uneven ground from a leg whose encoder is off."""
+
+import numpy as np
+
+from gap_monitor.checks.dynamics.ground import CALM_TIME, STEPS_TO_BLAME, Ground, LevelGround
+
+PERIOD = 0.02
+DIAGONALS = ([0, 3], [1, 2])
+
+
+def trot(ground, heights, healthy_unevenness=0.0, imbalance=1.5):
+    """Stand on each diagonal in turn, with one row of ``heights`` for each step of 0.2 s."""
+    uneven, level = [], LevelGround(unevenness=healthy_unevenness, imbalance=1.0)
+    for step, of_feet in enumerate(heights):
+        standing = np.full(4, np.nan)
+        standing[DIAGONALS[step % 2]] = np.array(of_feet)[DIAGONALS[step % 2]]
+        for sample in range(10):
+            ground.step(standing if sample else np.full(4, np.nan), imbalance, level)
+        uneven.append(ground.is_uneven)
+    return uneven
+
+
+def test_tiles_are_uneven_until_the_floor_has_been_level_for_a_while():
+    ground, tiles = Ground(PERIOD), np.random.default_rng(0).uniform(0, 0.05, (20, 4))
+    assert all(trot(ground, tiles)[1:])
+    assert 0.02 < ground.state.unevenness < 0.05
+    uneven = trot(ground, np.zeros((15, 4)))
+    assert uneven[0]
+    assert not uneven[round(CALM_TIME / 0.2)]
+
+
+def test_a_height_that_follows_one_foot_belongs_to_its_leg():
+    uneven = trot(Ground(PERIOD), [[0.016, 0, 0, 0]] * 30)
+    assert uneven[0]
+    assert not any(uneven[2 * STEPS_TO_BLAME :])
+
+
+def test_what_the_healthy_robot_showed_on_a_level_floor_is_level():
+    heights = [[0.01, 0, 0.01, 0], [0, 0.01, 0, 0.01]] * 2
+    assert any(trot(Ground(PERIOD), heights))
+    assert not any(trot(Ground(PERIOD), heights, healthy_unevenness=0.012))
+
+
+def test_the_ground_is_not_blamed_for_forces_that_it_cannot_cause():
+    tiles = np.random.default_rng(0).uniform(0, 0.05, (20, 4))
+    assert not any(trot(Ground(PERIOD), tiles, imbalance=5.0))
+
+
+def test_a_foot_that_bears_weight_for_a_moment_shows_nothing():
+    ground = Ground(PERIOD)
+    for sample in range(100):
+        ground.step(
+            np.array([0.03 if sample % 10 == 0 else np.nan, 0, 0, np.nan]), 0.0, LevelGround()
+        )
+        assert not ground.is_uneven
