@@ -24,6 +24,7 @@ class Diagnosis:
     possible: tuple[str, ...] = ()
     key: str = ""  # The fitted ``Hypothesis.key``; empty if no hypothesis was fitted.
     sizes: tuple[float, ...] = ()  # That hypothesis's parameters.
+    gain: float = 0.0  # How strongly the window speaks for it; see ``naming.Evidence.gain``.
     looks: int = 1  # How many windows of data the estimate is averaged over.
 
     @classmethod

@@ -52,6 +52,7 @@ class AttributionState(ComponentState):
     second_faults: SecondFaultsState
     standing_gaps: tuple[Diagnosis, ...] = ()
     has_searched: bool = False  # For standing gaps. Until then, none is known to be gone.
+    named: tuple[int, Diagnosis] | None = None  # The last change alert to get a cause, and that.
     #: The id of a change alert that has two causes, and the second of them.
     second_cause: tuple[int, Diagnosis] | None = None
     is_change_explained: bool = False  # Whether the present change belongs to another alert.
@@ -95,8 +96,13 @@ class Attribution:
             return None
         if change and (another := self._second_faults.new_fault(change, best)):
             return Explained(another, is_another_fault=True)
+        if best and change and self._is_outweighed(change, diagnoses[0]):
+            return None
         if best:
-            self.state.second_cause = (result.alert_id, diagnoses[1]) if diagnoses[1:] else None
+            self.state.named = result.alert_id, diagnoses[0]
+            # An earlier fault is not in the twin, so what the first cause leaves may be its doing.
+            has_second = bool(diagnoses[1:]) and not earlier
+            self.state.second_cause = (result.alert_id, diagnoses[1]) if has_second else None
             return Explained(best)
         if change and undecided and undecided.rivals and change.cause == "unknown":
             return Explained(_undecided_finding(change, undecided.rivals))
@@ -105,6 +111,13 @@ class Attribution:
             text = f"{change.where} departs from its healthy self, and no cause fits for long"
             return Explained(Finding("change", change.where, text))
         return None
+
+    def _is_outweighed(self, change: Alert, diagnosis: Diagnosis) -> bool:
+        """Whether the alert has another cause, for which an earlier window spoke more strongly."""
+        if not self.state.named or change.cause in (diagnosis.cause, "unknown"):
+            return False
+        alert_id, earlier = self.state.named
+        return alert_id == change.id and earlier.gain > diagnosis.gain > 0
 
     def forget_change(self) -> None:
         self.state.second_cause, self.state.is_change_explained = None, False

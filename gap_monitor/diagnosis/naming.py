@@ -81,7 +81,7 @@ def earned_name(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagn
     leads = all(evidence.gain(f) - gain * penalty_share(f.hypothesis) < needed for f in rivals)
     leads = leads and not (rivals and best.hypothesis.is_impulse)
     if leads and is_strong and share >= MIN_SHARE and best.has_significant_size():
-        diagnosis = describe([best], evidence.before)
+        diagnosis = replace(describe([best], evidence.before), gain=gain)
         return [replace(diagnosis, explained=share, rivals=_causes(rivals), possible=possible)]
     tied = _causes([best, *rivals]) if rivals and share >= MIN_SHARE else ()
     return [Diagnosis.unknown(best.hypothesis.where, tied, possible)] if possible else []

@@ -78,7 +78,9 @@ class SecondFaults:
         if diagnosed and change.cause == "external_force" and (change.explained or 1) < SURE_SHARE:
             return None  # What looked like a push was the first sign of this fault.
         if diagnosed and is_named:
-            return None if names_same_fault(diagnosed, change) else diagnosed
+            # A load's rival is that all motors are weak, which is not one dead knee.
+            fits_both = diagnosed.where == change.where or change.cause in diagnosed.rivals
+            return None if fits_both and names_same_fault(diagnosed, change) else diagnosed
         has_moved = state.newest.where != state.held.where
         is_large = surge.growth >= NEW_FAULT_GROWTH
         # Any two of these three signs tell a new fault from the old one in other motion.

@@ -63,6 +63,6 @@ def test_a_silent_monitor_is_not_healthy_and_keeps_its_alerts(watch):
     shown = watch(seconds=4)
     assert "silent" in shown
     assert not any(text in shown for text in ("healthy", "0.375", "0.625", "No open alerts\n"))
-    expected = json.loads((ROOT / "test/fixtures/mid_run/expected.json").read_text())
+    expected = json.loads((ROOT / "test/fixtures/mid_run/expected_1.json").read_text())
     watch.monitor.alerts[2] = TypeAdapter(Alert).validate_python(expected["alerts"][1])
     assert "when last heard: alert 2" in watch()

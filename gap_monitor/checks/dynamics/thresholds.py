@@ -100,6 +100,7 @@ def thresholds_for(
     if traits.has_legs:
         # A new gait or stance loads single joints in ways that no baseline has seen.
         thresholds[:-1, np.arange(peaks.shape[1]) != JITTER] *= BURST_FACTOR
+        thresholds[-1, POWER] *= math.sqrt(BURST_FACTOR)
     # Only a delay, a payload and a rotor act on all channels at once.
     pooled = thresholds[-1, SAMPLE_STATISTICS:].reshape(-1, regressors)
     pooled[:, : EFFORT_RATE - CONSTANT] = np.inf
