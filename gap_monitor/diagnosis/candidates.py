@@ -34,11 +34,11 @@ def candidates(fitter: WindowFitter, suspects: Sequence[str]) -> list[Hypothesis
 
 
 def _only_for_the_worse(hypothesis: Hypothesis) -> Hypothesis:
-    """Bound the parameter to the side that its step is on, if the cause is one of wear."""
     if hypothesis.cause not in WEAR_CAUSES:
         return hypothesis
     low, high = hypothesis.bounds
-    return replace(hypothesis, bounds=(0.0, high) if hypothesis.steps[0] > 0 else (low, 0.0))
+    falls = hypothesis.cause == "actuator_strength"
+    return replace(hypothesis, bounds=(low, 0.0) if falls else (0.0, high))
 
 
 def delay_candidate(fitter: WindowFitter) -> Hypothesis:

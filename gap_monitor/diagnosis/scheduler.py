@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.recent import RecentData
-from gap_monitor.checks.dynamics.sampling import MotionMeter, Sampling
+from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES, MotionMeter, Sampling
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob
@@ -30,6 +30,8 @@ class Span(NamedTuple):
 FIRST_DIAGNOSIS = Span(seconds=1.0, horizons=8)
 #: How long before the alert its window may start. A fault starts some time before it is detected.
 LEAD_IN = Span(seconds=0.5, horizons=4)
+#: s. The same for a change that only the detector's long window has found.
+GRADUAL_LEAD_IN = WINDOW_TIMES[-1] / 2
 #: How far back a change's data are kept. That bounds the memory.
 LONGEST_WINDOW = Span(seconds=30.0, horizons=50)
 #: Of a longer window, this many pieces are fitted, each of ``PIECE_SAMPLES`` of the detector's
@@ -71,6 +73,7 @@ class DiagnosisScheduler:
 
         self._alert: Alert | None = None  # The change alert that is being diagnosed.
         self._has_diagnosed = False
+        self._earliest_onset = math.inf  # Of a gradual change.
         self._cleared: list[tuple[Alert, float]] = []  # Not yet diagnosed, and when each is due.
         self._diagnosis_due = 0.0
         self._change_ended_at = 0.0
@@ -94,12 +97,17 @@ class DiagnosisScheduler:
         baseline: Baseline | None,
         *,
         has_passed: bool,
+        is_gradual: bool,
     ) -> ExplainChangeJob | None:
-        """The job that is due for the open ``change`` alert, or for one that has cleared."""
-        alert = self._alert_due(now, change, has_passed)
+        """The job that is due for the open ``change`` alert, or for one that has cleared.
+
+        A change that ``is_gradual`` has lasted for a while already, so it needs no wait.
+        """
+        alert = self._alert_due(now, change, has_passed, is_gradual)
         if not alert or not baseline:
             return None
-        start = max(alert.start - self._lead_in, self._surged_at, now - self._longest_window)
+        onset = min(alert.start - self._lead_in, self._earliest_onset)
+        start = max(onset, self._surged_at, now - self._longest_window)
         window = self.recent.window(nanoseconds(start), PIECES, self._piece_ticks)
         if not window or window.seconds < self._lead_in:
             return None
@@ -110,7 +118,9 @@ class DiagnosisScheduler:
             is_over=has_passed or alert is not change,
         )
 
-    def _alert_due(self, now: float, change: Alert | None, has_passed: bool) -> Alert | None:
+    def _alert_due(
+        self, now: float, change: Alert | None, has_passed: bool, is_gradual: bool
+    ) -> Alert | None:
         previous = self._alert
         if previous and (change is None or change.id != previous.id):
             self._alert, self._change_ended_at = None, now
@@ -119,7 +129,10 @@ class DiagnosisScheduler:
             previous = None
         if change and not previous:
             self._alert, self._has_diagnosed = change, False
-            self._diagnosis_due = now + self._first_diagnosis
+            self._diagnosis_due, self._earliest_onset = now + self._first_diagnosis, math.inf
+            if is_gradual:
+                self._earliest_onset = max(now - GRADUAL_LEAD_IN, self._change_ended_at)
+                self._diagnosis_due = now
         if self._cleared and now >= self._cleared[0][1]:
             return self._cleared.pop(0)[0]
         if not change or (now < self._diagnosis_due and (self._has_diagnosed or not has_passed)):

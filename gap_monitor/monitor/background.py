@@ -105,9 +105,14 @@ class Background:
             return
         if surge := detector.surge:
             scheduler.note_surge(surge.time / SECOND)
-        now = inputs.frame.time / SECOND
-        baseline, has_passed = detector.applicable_baseline, detector.has_passed
-        self._submit(scheduler.explain_job(now, alerts.change, baseline, has_passed=has_passed))
+        job = scheduler.explain_job(
+            inputs.frame.time / SECOND,
+            alerts.change,
+            detector.applicable_baseline,
+            has_passed=detector.has_passed,
+            is_gradual=detector.is_gradual,
+        )
+        self._submit(job)
 
     def _submit(self, job: Job | None) -> None:
         if job and self._executor:

@@ -118,7 +118,6 @@ def _dynamics_check(old: JsonObject) -> JsonObject:
     alarm = _renamed(
         old,
         time_below_release="_quiet",
-        time_above_threshold="_above",
         time_on="_age",
         time_off="_rested",
         recent_peak="_slow_peak",

@@ -12,17 +12,14 @@ from gap_monitor.utils.state import ComponentState
 
 #: A score above 1 starts the alarm. It ends once the score has stayed below this for the hold time.
 RELEASE_SCORE = 0.7
+#: The statistic that started it must fall further, since that is where the fault is known to show.
+TRIGGER_RELEASE_SCORE = RELEASE_SCORE**2
 #: The hold time after an impulse, in s. It covers the low-pass filter's own decay.
 IMPULSE_HOLD = 0.2
-#: Limits of the hold time after any other change, in s. A fault diagnosed as lasting gets the
-#: maximum.
+#: Any other change is held for as long as it has lasted, within these limits in s. A fault
+#: diagnosed as lasting gets the maximum.
 MIN_HOLD = 2.0
 MAX_HOLD = 8.0
-#: Between those limits, the hold time is this many seconds for each second, after the first, that
-#: the score has spent above the threshold.
-HOLD_PER_SECOND_ABOVE = 4
-#: The time constant, in s, with which ``time_above_threshold`` decays.
-PERSISTENCE_MEMORY = 10.0
 #: The longest time, in s, that a change may keep driving the recent window and still count as an
 #: impulse.
 LONGEST_IMPULSE = 0.8
@@ -44,6 +41,7 @@ class Scores(NamedTuple):
     sudden: float
     recent: float
     long: float
+    trigger: float = 0.0  # Of the statistic that started the present alarm.
 
 
 @dataclass
@@ -51,13 +49,13 @@ class AlarmState(ComponentState):
     """Times are in s."""
 
     time_below_release: float | None = None  # None while the alarm is off.
-    time_above_threshold: float = 0.0  # Decays with ``PERSISTENCE_MEMORY``.
     time_on: float = 0.0
     time_off: float = 0.0
     sudden_peak: float = 0.0  # The highest sudden score. It fades while the alarm is off.
     recent_peak: float = 0.0  # The highest recent score in this alarm.
     last_near_peak: float = 0.0  # The ``time_on`` when the recent score was last near its peak.
     has_passed: bool = False  # Whether it was an impulse, and has stayed away for its hold time.
+    may_be_impulse: bool = True
     is_lasting: bool = False  # Whether the diagnosis is a fault that does not pass by itself.
 
 
@@ -87,11 +85,10 @@ class Alarm:
 
     def wait_for_more(self) -> None:
         """Take it for no impulse, as it may as well be one burst of a fault that lasts."""
-        self.state.sudden_peak = 0.0
+        self.state.may_be_impulse = False
 
     def clear(self) -> None:
-        self.state.time_below_release = None
-        self.state.time_above_threshold, self.state.is_lasting = 0.0, False
+        self.state.time_below_release, self.state.is_lasting = None, False
 
     def restore(self) -> None:
         """Switch on for a lasting change that an earlier run has found."""
@@ -106,19 +103,15 @@ class Alarm:
         is no evidence, and the hold time stands still.
         """
         state, period, score = self.state, self._period, max(scores)
-        is_above = 1.0 if score > 1 else 0.0
-        state.time_above_threshold += period * (
-            is_above - state.time_above_threshold / PERSISTENCE_MEMORY
-        )
         if state.time_below_release is None:
-            if not is_above:
+            if not score > 1:
                 state.time_off += period
                 state.sudden_peak = max(
                     scores.sudden, state.sudden_peak * (1 - period / LONGEST_IMPULSE)
                 )
                 return
             state.time_below_release = state.time_on = 0.0
-            state.recent_peak = 0.0
+            state.recent_peak, state.may_be_impulse = 0.0, True
             state.is_lasting = state.is_lasting and state.time_off < RELAPSE_TIME
 
         state.time_on += period
@@ -129,24 +122,23 @@ class Alarm:
         duration = state.time_on - state.time_below_release
         if scores.long > 1 > state.sudden_peak:  # Such evidence comes from no single burst.
             state.sudden_peak = 0.0
-        is_sudden = state.sudden_peak > SUDDEN_SCORE
+        is_sudden = state.may_be_impulse and state.sudden_peak > SUDDEN_SCORE
         is_impulse = is_sudden and not state.is_lasting and duration < LONGEST_IMPULSE
         # The windows remember an impulse long after it, so then only the sudden score counts.
         has_fallen = self.has_fallen(scores.sudden) or state.time_below_release > 0
         is_decaying = has_fallen or state.last_near_peak < state.time_on
-        if (scores.sudden if is_impulse and is_decaying else score) > RELEASE_SCORE:
+        if is_impulse and is_decaying:
+            still_shows = scores.sudden > RELEASE_SCORE
+        else:
+            still_shows = score > RELEASE_SCORE or scores.trigger > TRIGGER_RELEASE_SCORE
+        if still_shows:
             state.time_below_release = 0.0
         elif is_tested or is_impulse:
             state.time_below_release += period
         # An impulse ends one sample late, so that its diagnosis can still find a lasting fault.
         has_ended = state.has_passed and is_impulse
         state.has_passed = is_impulse and state.time_below_release + period > IMPULSE_HOLD
-        if (has_ended and state.has_passed) or state.time_below_release > self._hold_time():
+        hold_time = MAX_HOLD if state.is_lasting else min(max(duration, MIN_HOLD), MAX_HOLD)
+        if (has_ended and state.has_passed) or state.time_below_release > hold_time:
             state.has_passed = False
             state.time_below_release, state.time_off, state.sudden_peak = None, 0.0, 0.0
-
-    def _hold_time(self) -> float:
-        if self.state.is_lasting:
-            return MAX_HOLD
-        earned = HOLD_PER_SECOND_ABOVE * (self.state.time_above_threshold - 1)
-        return min(max(earned, MIN_HOLD), MAX_HOLD)

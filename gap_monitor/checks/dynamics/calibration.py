@@ -14,17 +14,20 @@ import numpy as np
 from gap_monitor.checks.dynamics.baseline import MIN_SECONDS
 from gap_monitor.checks.dynamics.calibrated_robot import MAX_ADDED_DELAY, Calibrator, FittedGap
 from gap_monitor.checks.dynamics.channels import ChannelTraits
-from gap_monitor.checks.dynamics.regression import regress
+from gap_monitor.checks.dynamics.regression import LIKELY_SHARE, MIN_SAMPLES, regress
 from gap_monitor.checks.dynamics.rerun import Rerun, rerun
-from gap_monitor.checks.dynamics.residual_model import posterior
+from gap_monitor.checks.dynamics.residual_model import normal_equations, posterior
+from gap_monitor.checks.dynamics.stored_arrays import SMALLEST
 from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.feature_kernels import (
     ACCELERATION,
     CONSTANT,
+    FORCE,
     FRICTION_SIGN,
     INERTIAL_FORCE,
+    SHARED,
     SPEED,
 )
 from gap_monitor.twin.parameters.hypothesis import Variant
@@ -64,7 +67,7 @@ def calibrate(config: Config, robot: Robot, windows: Sequence[Window]) -> tuple[
     for number in range(_ROUNDS):
         error_before = search.error
         for _ in range(_ROUNDS):
-            if not search.step_mechanics():
+            if not (search.step_mechanics() or search.step_rotors()):
                 break
         for key, grid in search.grids():
             search.step_along(key, grid, is_near=number > 0)
@@ -101,6 +104,9 @@ class _Search:
         self._sampling, self._calibrator = Sampling(config), Calibrator(config, robot)
         self._is_judged = (robot.kinds < EFFORT) & [bool(s.force_unit) for s in robot.signals]
         self._traits = ChannelTraits.of(robot)
+        # With no gyro, the twin's own turn rate takes up an unknown share of any torque.
+        gyro = [signal.name.startswith("base/angular_velocity") for signal in robot.signals]
+        self._has_gyro = any(np.isfinite(window.rows[:, gyro]).any() for window in excerpts)
         self.sizes: _Sizes = {}
         self.error = self._error_of(self.sizes)
 
@@ -156,6 +162,25 @@ class _Search:
                 key = f"{cause} {joint}"
                 size = sizes.get(key, 0.0) - float(shifts[regressor - CONSTANT])
                 sizes[key] = max(size, self._calibrator.hypotheses[key].bounds[0])
+        return self._keep_if_better(sizes, self._error_of(sizes))
+
+    def step_rotors(self) -> bool:
+        """Move the rotors' strengths to cancel the mean residual. Returns whether that helped."""
+        rotors = self._robot.actuation.rotors
+        if not rotors or not self._has_gyro or not math.isfinite(self.error):
+            return False
+        runs = self._reruns(self.sizes, Detail.ALL_FEATURES)
+        features = np.concatenate([run.features for run in runs])
+        features = features[:, (~np.isnan(features[..., FORCE])).sum(axis=0) >= MIN_SAMPLES]
+        forces, shares = features[..., FORCE], features[..., SHARED:]
+        scatter = np.nanstd(forces, axis=0) + SMALLEST
+        rows = np.column_stack([np.nanmean(shares, axis=0), np.nanmedian(forces, axis=0)])
+        sums = normal_equations((rows / scatter[:, None])[:, None], np.ones((len(rows), 1)))
+        (changes,) = posterior(sums, LIKELY_SHARE**2 * np.eye(len(rotors.ids))).shifts
+        sizes = dict(self.sizes)
+        for name, change in zip(rotors.settings.at, changes.tolist(), strict=True):
+            key = f"actuator_strength {name}"
+            sizes[key] = sizes.get(key, 0.0) + change
         return self._keep_if_better(sizes, self._error_of(sizes))
 
     def _keep_if_better(self, sizes: _Sizes, error: float) -> bool:

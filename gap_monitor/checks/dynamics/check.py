@@ -84,6 +84,7 @@ class DynamicsState(ComponentState):
     is_fresh: bool = True  # Whether the estimator has yet to start from the present baseline.
     score: float = math.nan  # The worst statistic as a share of its threshold; NaN if not judged.
     judged_at: int = 0  # ns
+    trigger: int = 0  # The flat index of the statistic that started the present alarm.
 
 
 class DynamicsCheck(Check):
@@ -162,6 +163,11 @@ class DynamicsCheck(Check):
     def has_passed(self) -> bool:
         """Whether the present change has gone as an impulse does, though the alarm is still on."""
         return self._alarm.state.has_passed
+
+    @property
+    def is_gradual(self) -> bool:
+        """Whether it took the long window to find the present change."""
+        return bool(self._is_long[self.state.trigger % len(self._is_long)])
 
     @property
     def has_shown(self) -> bool:
@@ -344,7 +350,10 @@ class DynamicsCheck(Check):
             scores[:, is_long] = 0.0
         highest = scores.max(axis=0)
         sudden, highest[SUDDEN] = float(highest[SUDDEN]), 0.0
-        return Scores(sudden, float(highest[~is_long].max()), float(highest[is_long].max()))
+        recent, long = float(highest[~is_long].max()), float(highest[is_long].max())
+        if not self._alarm.is_on:
+            self.state.trigger = int(scores.argmax())
+        return Scores(sudden, recent, long, float(scores.flat[self.state.trigger]))
 
     def _begin_change(self, scores: Scores) -> None:
         self.state.peaks[:] = 0.0

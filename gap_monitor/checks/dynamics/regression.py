@@ -220,7 +220,10 @@ def _forces_at_work(
     """
     rms = np.sqrt(_mean(features**2, has_force[..., None]))
     at_work = [FORCE, BIAS_FORCE, INERTIAL_FORCE, ACTUATOR_EFFORT]
-    if traits.has_rotors or traits.has_legs:  # Their forces largely cancel in the net effort.
+    # The forces of feet largely cancel in the net effort, and so do those of rotors. Only a gyro
+    # lets the calibration take out the rotors' differences.
+    has_all_velocities = has_force[:, traits.pairs[:, 1]].any(axis=0).all()
+    if traits.has_legs or (traits.has_rotors and not has_all_velocities):
         at_work += range(SHARED, rms.shape[1])
     forces = rms[:, at_work].max(axis=1) + 1e-6
     if traits.has_wheels:  # A drive's axes have nothing in common.

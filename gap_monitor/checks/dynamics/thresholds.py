@@ -24,7 +24,7 @@ MIN_EVENTS = 10
 #: tails, and 1 for exponential ones. The height of the peak tells which, within these limits.
 TAIL_POWERS = (0.75, 1.5)
 _LOG_OF_USUAL_CHANCES = 6.0  # In a few minutes of data.
-#: The sigma of POWER and JITTER. At the lowest threshold, the noise must have doubled.
+#: The sigma of POWER and JITTER. At the lowest threshold, either must have doubled.
 VARIANCE_SIGMA = 0.2
 #: The factor on the thresholds of SUDDEN where bursts are too rare for a baseline to have seen one:
 #: feet scuff, wheels slip, and a state estimator corrects its position in steps.
