@@ -18,7 +18,7 @@ from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.naming import SURE_SHARE
+from gap_monitor.diagnosis.naming import EARLY_GAIN, SURE_SHARE
 from gap_monitor.diagnosis.second_faults import NEW_FAULT_GROWTH, SecondFaults, SecondFaultsState
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.state import ComponentState
@@ -106,11 +106,19 @@ class Attribution:
             return Explained(best)
         if change and undecided and undecided.rivals and change.cause == "unknown":
             return Explained(_undecided_finding(change, undecided.rivals))
-        if change and not change.acknowledged and (change.explained or 1) < SURE_SHARE:
+        if change and self._may_be_withdrawn(change):
             self.state.second_cause = None
             text = f"{change.where} departs from its healthy self, and no cause fits for long"
             return Explained(Finding("change", change.where, text))
         return None
+
+    def _may_be_withdrawn(self, change: Alert) -> bool:
+        """A later window cannot refute a plain push, which was over by then."""
+        alert_id, named = self.state.named or (None, None)
+        is_push = named and alert_id == change.id and named.cause == "external_force"
+        if change.acknowledged or (named and is_push and named.gain >= EARLY_GAIN):
+            return False
+        return (change.explained or 1) < SURE_SHARE
 
     def _is_outweighed(self, change: Alert, diagnosis: Diagnosis) -> bool:
         """Whether the alert has another cause, for which an earlier window spoke more strongly."""

@@ -89,7 +89,9 @@ def earned_name(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagn
 
 def as_suspicion(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagnosis]:
     """``unknown``, with the first of ``fits`` as its rival, if that only lacks more data."""
-    if not fits or evidence.gain(fits[0]) < MIN_GAIN or evidence.share(fits[0]) < SURE_SHARE:
+    if not fits or fits[0].hypothesis.is_impulse:
+        return []
+    if evidence.gain(fits[0]) < MIN_GAIN or evidence.share(fits[0]) < SURE_SHARE:
         return []
     return [Diagnosis.unknown(fits[0].hypothesis.where, _causes(fits[:1]), _causes(fits[:1]))]
 
@@ -103,15 +105,18 @@ def as_push(
 ) -> list[Diagnosis]:
     """The push that fits best, for a change that is known to have come and gone.
 
-    At rest, no fault of the robot's own does that, so a plain change needs no close fit.
+    At rest, no fault of the robot's own does that, so a plain change needs no close fit. A faint
+    one needs a closer fit there, as friction can hide most of a load.
     """
-    push = next((fit for fit in fits if fit.cause == "external_force"), None)
-    if not push:
-        return []
-    gain, share = evidence.gain(push), evidence.share(push)
-    is_plain = gain >= EARLY_GAIN
-    is_outdone = gain < MIN_SHARE * evidence.gain(fits[0])  # By a fault that shows in bursts.
-    may_be_load = not (is_plain or push.hypothesis.is_possible(push.parameters))
-    if is_outdone or may_be_load or share < (SOME_SHARE if is_plain and is_at_rest else MIN_SHARE):
-        return []
-    return [replace(describe([push], evidence.before), explained=min(share, 1.0))]
+    for push in (fit for fit in fits if fit.cause == "external_force"):
+        gain, share = evidence.gain(push), evidence.share(push)
+        is_plain = gain >= EARLY_GAIN
+        is_outdone = gain < MIN_SHARE * evidence.gain(fits[0])  # By a fault that shows in bursts.
+        may_be_load = not (is_plain or push.hypothesis.is_possible(push.parameters))
+        needed_at_rest = SOME_SHARE if is_plain else SURE_SHARE
+        if share >= (needed_at_rest if is_at_rest else MIN_SHARE) and not (
+            is_outdone or may_be_load
+        ):
+            diagnosis = describe([push], evidence.before)
+            return [replace(diagnosis, explained=min(share, 1.0), gain=gain)]
+    return []

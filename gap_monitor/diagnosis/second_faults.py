@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.alerts.content import names_same_fault
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import ALL_RULES
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.naming import SURE_SHARE
@@ -77,6 +78,9 @@ class SecondFaults:
         is_named = change.cause != "unknown"
         if diagnosed and change.cause == "external_force" and (change.explained or 1) < SURE_SHARE:
             return None  # What looked like a push was the first sign of this fault.
+        is_load = diagnosed and ALL_RULES[diagnosed.rule].cause == change.cause == "payload"
+        if is_load and not change.acknowledged:
+            return None  # A short motion does not tell which of two links carries it.
         if diagnosed and is_named:
             # A load's rival is that all motors are weak, which is not one dead knee.
             fits_both = diagnosed.where == change.where or change.cause in diagnosed.rivals

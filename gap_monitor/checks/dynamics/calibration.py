@@ -17,8 +17,8 @@ from gap_monitor.checks.dynamics.channels import ChannelTraits
 from gap_monitor.checks.dynamics.regression import LIKELY_SHARE, MIN_SAMPLES, regress
 from gap_monitor.checks.dynamics.rerun import Rerun, rerun
 from gap_monitor.checks.dynamics.residual_model import normal_equations, posterior
-from gap_monitor.checks.dynamics.stored_arrays import SMALLEST
 from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
+from gap_monitor.checks.dynamics.stored_arrays import SMALLEST
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.feature_kernels import (
@@ -53,6 +53,8 @@ _DELAYS = np.geomspace(0.005, MAX_ADDED_DELAY, 9).tolist()
 _GAINS = (-4.0, -2.5, -1.4, -0.7, 0.7)
 #: By cause, the regressor of a joint's mechanics. More of each holds the joint back.
 _MECHANICS = {"joint_friction": FRICTION_SIGN, "drag": SPEED, "inertia": ACCELERATION}
+#: A twin whose error is this many times the motion is too far off for a linear step.
+_RUNAWAY_ERROR = 10.0
 #: An error under this share of the motion is as good as none.
 _NEGLIGIBLE_ERROR = 1e-3
 
@@ -64,6 +66,7 @@ def calibrate(config: Config, robot: Robot, windows: Sequence[Window]) -> tuple[
     if not (excerpts := _excerpts(config, robot, windows)):
         return ()
     search = _Search(config, robot, excerpts)
+    search.tame_light_joints()
     for number in range(_ROUNDS):
         error_before = search.error
         for _ in range(_ROUNDS):
@@ -139,6 +142,23 @@ class _Search:
             points = [(best + neighbour) / 2 for neighbour in around]
         self._keep_if_better(self.sizes | {key: best}, errors[best])
 
+    def tame_light_joints(self) -> None:
+        """Give each joint that runs away in the twin the inertia to move as far as the real one.
+
+        A model with no rotor inertia can leave a wrist a thousand times too light.
+        """
+        if not math.isfinite(self.error):
+            return
+        robot, sizes = self._robot, dict(self.sizes)
+        errors, motion = _errors_and_motion(self._reruns(sizes))
+        ratios = errors / np.where(self._is_judged & (motion > 0), motion, np.inf)
+        for joint in robot.layout.joints:
+            dof = robot.model.joint(joint).dofadr[0]
+            if (ratio := ratios[robot.dofs == dof].max()) > _RUNAWAY_ERROR:
+                sizes[f"inertia {joint}"] = float(ratio * robot.model.dof_M0[dof])
+        if sizes != self.sizes:
+            self._keep_if_better(sizes, self._error_of(sizes))
+
     def step_mechanics(self) -> bool:
         """Move each joint's mechanics by what the regression finds. Returns whether that helped."""
         robot = self._robot
@@ -204,11 +224,12 @@ class _Search:
             runs = self._reruns(sizes)
         except DivergedError:
             return math.inf
-        errors = _summed_magnitudes([run.residual for run in runs])
-        motion = _summed_magnitudes([run.hold_residual for run in runs])
+        errors, motion = _errors_and_motion(runs)
         errors = (errors + _NEGLIGIBLE_ERROR * motion)[self._is_judged & (motion > 0)]
         return float(np.log(errors).mean()) if len(errors) else math.inf
 
 
-def _summed_magnitudes(parts: Sequence[Floats]) -> Floats:
-    return np.asarray(np.nansum(np.abs(np.concatenate(parts)), axis=0))
+def _errors_and_motion(runs: Sequence[Rerun]) -> Floats:
+    """(2, channels): the summed magnitudes of the twin's residuals, and of the hold residuals."""
+    both = np.hstack([(run.residual, run.hold_residual) for run in runs])
+    return np.asarray(np.nansum(np.abs(both), axis=1))
