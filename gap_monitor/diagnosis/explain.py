@@ -25,6 +25,7 @@ from gap_monitor.diagnosis.naming import (
 )
 from gap_monitor.diagnosis.ranking import best_fits
 from gap_monitor.diagnosis.signatures import noisy_sensor, pose_jump, touch
+from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.feature_kernels import TOTAL_SPEED
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
@@ -37,19 +38,28 @@ _REFITTED = 3
 
 
 def explain_change(
-    config: Config, robot: Robot, window: Window, baseline: Baseline, *, is_over: bool
+    config: Config,
+    robot: Robot,
+    window: Window,
+    baseline: Baseline,
+    *,
+    is_over: bool,
+    begun_by: int = 0,
 ) -> list[Diagnosis]:
     """Diagnose the change in ``window``: one cause, two if one is not enough, or none.
 
-    ``is_over`` says that the change has already passed.
+    ``is_over`` says that the change has already passed. The data before ``begun_by``, in ns, may be
+    healthy.
     """
     twin = calibrated_robot(config, robot, baseline.calibration)
     fitter = ChangeFitter(config, twin, window, baseline.residuals)
     if jump := pose_jump(twin, _each_horizon(fitter), baseline.residuals):
         return [jump]
     # The time after a burst stays in the window: a fault that lasts must show there too, if it can.
-    onset = fault_onset(fitter.nominal.times, fitter.weighting.undiscounted(fitter.nominal))
-    fitter = fitter.between(onset, int(window.ticks[-1]))
+    errors, end = fitter.weighting.undiscounted(fitter.nominal), int(window.ticks[-1])
+    onset = fault_onset(fitter.nominal.times, errors, begun_by)
+    fitter = fitter.between(onset, end)
+    fitter.change_seconds = min(window.seconds, (end - min(onset, begun_by)) / SECOND)
     has_faded = _has_faded(fitter)
     noise = [] if has_faded else _noise(fitter, baseline)
     is_at_rest = not twin.base and (baseline.is_of_rest or _is_at_rest(fitter))

@@ -9,8 +9,10 @@ from gap_monitor.utils.jit import Floats, Ints
 MAX_COST_OVER_MEAN = 3
 
 
-def fault_onset(times: Ints, errors: Floats) -> int:
-    """The time in the window's first half, in ns, from which the ``errors`` are those of a fault.
+def fault_onset(times: Ints, errors: Floats, begun_by: int = 0) -> int:
+    """The time, in ns, from which the ``errors`` are those of a fault.
+
+    It is in the window's first half, or before ``begun_by`` if that is later.
 
     It is the change point of a cumulative sum of the cost (CUSUM; Page 1954), with the reference
     halfway between the healthy cost and the window's mean.
@@ -22,5 +24,6 @@ def fault_onset(times: Ints, errors: Floats) -> int:
     cost = np.minimum(cost, MAX_COST_OVER_MEAN * cost.mean())
     reference = (min(HEALTHY_COST, cost.mean()) + cost.mean()) / 2
     before_each = np.concatenate([[0.0], np.cumsum(cost - reference)])
+    candidates = max((len(times) + 1) // 2, int(times.searchsorted(begun_by)))
     # The twin needs one sample to start from.
-    return int(times[max(0, int(before_each[: (len(times) + 1) // 2].argmin()) - 1)])
+    return int(times[max(0, int(before_each[:candidates].argmin()) - 1)])

@@ -47,11 +47,17 @@ class ExplainChangeJob:
     window: Window
     baseline: Baseline
     is_over: bool  # The change has already passed.
+    begun_by: int = 0  # ns. The data before may be healthy.
 
     def run(self, config: Config, robot: Robot) -> ChangeExplained:
         try:
             diagnoses = explain_change(
-                config, robot, self.window, self.baseline, is_over=self.is_over
+                config,
+                robot,
+                self.window,
+                self.baseline,
+                is_over=self.is_over,
+                begun_by=self.begun_by,
             )
         except _UNFITTABLE:
             diagnoses = []

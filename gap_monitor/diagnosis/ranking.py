@@ -23,6 +23,8 @@ from gap_monitor.utils.jit import Floats
 #: over ``MIN_SUSPECT_SHARE`` of the worst joint's cost.
 MAX_SUSPECTS = 3
 MIN_SUSPECT_SHARE = 0.05
+#: The share of its strength at which each motor of a legged robot is tried.
+PROBED_STRENGTH = 0.8
 #: Candidates are screened on only ``SCREENING_HORIZONS`` horizons, if the window is over
 #: ``WORTH_SHORTENING`` times that long.
 SCREENING_HORIZONS = 40
@@ -62,11 +64,13 @@ def best_fits(
     """
     weighting = fitter.weighting
     costs = costs_of(weighting(fitter.nominal))
-    hypotheses = candidates(fitter, _suspects(fitter, costs))
-    hypotheses = list(filter(only, hypotheses))
+    weak = [fit for fit in _weakest_leg_motor(fitter) if only(fit.hypothesis)]
+    suspects = [*(fit.hypothesis.where for fit in weak), *_suspects(fitter, costs)]
+    hypotheses = list(filter(only, candidates(fitter, list(dict.fromkeys(suspects)))))
 
     screener = _costliest_part(fitter, costs)
     guesses = _promising(screener, hypotheses, screener.weighting)
+    guesses += [fit for fit in weak if all(g.hypothesis.key != fit.hypothesis.key for g in guesses)]
     fits = [fitter.refine(guess, weighting) for guess in guesses]
     fits = [fit for fit in fits if fit.hypothesis.is_possible(fit.parameters)]
     if with_impulses and isinstance(fitter, ChangeFitter):
@@ -108,6 +112,23 @@ def _suspects(fitter: WindowFitter, costs: Floats) -> list[str]:
         forces = np.nansum(np.abs(fitter.nominal.features[..., FORCE]), axis=0)
         suspects.insert(0, joints[int(by_joint(forces).max(axis=1).argmax())])
     return list(dict.fromkeys(suspects))
+
+
+def _weakest_leg_motor(fitter: WindowFitter) -> list[HypothesisFit]:
+    """A guess for the motor whose weakening fits a legged robot's change best. Empty for others.
+
+    Through the ground, one leg's fault costs on all legs, so each motor is tried outright.
+    """
+    if not (fitter.seeks_change and is_grounded(fitter.robot)):
+        return []
+    joints, weakened = fitter.robot.layout.joints, np.log([PROBED_STRENGTH])
+    keys = {f"actuator_strength {joint}" for joint in joints}
+    probes = []
+    for hypothesis in (h for h in candidates(fitter, joints) if h.key in keys):
+        errors = fitter.errors(hypothesis, weakened, fitter.weighting)
+        slope = (errors - fitter.weighting(fitter.nominal))[None] / weakened
+        probes.append(HypothesisFit(hypothesis, weakened, errors, slope, fitter.loss))
+    return sorted(probes, key=lambda probe: probe.cost)[:1]
 
 
 def _costliest_part(fitter: WindowFitter, costs: Floats) -> WindowFitter:

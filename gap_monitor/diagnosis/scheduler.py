@@ -116,6 +116,7 @@ class DiagnosisScheduler:
             window=window,
             baseline=baseline,
             is_over=has_passed or alert is not change,
+            begun_by=nanoseconds(alert.start - self._lead_in),
         )
 
     def _alert_due(

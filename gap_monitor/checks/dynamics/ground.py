@@ -25,6 +25,8 @@ STEPS_TO_BLAME = 5
 IMBALANCE_TIME = 0.2
 #: Uneven ground brings harder footfalls, and up to this many times the healthy imbalance.
 IMBALANCE_MARGIN = 2.0
+#: Level ground is at most twice as uneven as the median one of this many parts of the baseline.
+LEVEL_BLOCKS = 7
 
 
 class LevelGround(BaseModel):
@@ -42,7 +44,11 @@ class LevelGround(BaseModel):
         count = min(len(unevenness), max(1, round(STANCE_TIME / period)))
         sustained = np.lib.stride_tricks.sliding_window_view(unevenness, count).min(axis=1)
         averages = accumulate(imbalances, partial(_averaged, period), initial=0.0)
-        return cls(unevenness=RANGE_MARGIN * sustained.max(), imbalance=max(averages))
+        # A first step onto uneven ground can get into a baseline, and must not pass for level.
+        blocks = np.array_split(sustained, min(len(sustained), LEVEL_BLOCKS))
+        usual = np.median([block.max() for block in blocks])
+        highest = min(sustained.max(), 2 * usual)
+        return cls(unevenness=RANGE_MARGIN * highest, imbalance=max(averages))
 
 
 def _averaged(period: float, average: float, imbalance: float) -> float:

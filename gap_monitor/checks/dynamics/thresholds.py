@@ -32,6 +32,9 @@ BURST_FACTOR = 2.0
 #: A single run of this many s cannot tell which channels have bursts, so each gets the peak of the
 #: worst. That share falls in proportion as the run gets longer.
 SHORT_RUN = 15.0
+#: A baseline of this many s has seen enough gaits for the long window's slow band to need no such
+#: factor. Bursts average out there.
+ALL_GAITS = 120.0
 #: A peak so high that its statistic never counts.
 UNTESTED = 1e9
 
@@ -99,7 +102,10 @@ def thresholds_for(
     thresholds[:-1, JITTER][traits.is_pose] = np.inf
     if traits.has_legs:
         # A new gait or stance loads single joints in ways that no baseline has seen.
-        thresholds[:-1, np.arange(peaks.shape[1]) != JITTER] *= BURST_FACTOR
+        factors = np.full(peaks.shape[1], BURST_FACTOR)
+        factors[JITTER] = 1.0
+        factors[-BANDS * regressors : -regressors] = np.clip(ALL_GAITS / seconds, 1, BURST_FACTOR)
+        thresholds[:-1] *= factors
         thresholds[-1, POWER] *= math.sqrt(BURST_FACTOR)
     # Only a delay, a payload and a rotor act on all channels at once.
     pooled = thresholds[-1, SAMPLE_STATISTICS:].reshape(-1, regressors)
