@@ -16,6 +16,7 @@ from gap_monitor.diagnosis.weighting import (
     GOOD_TWIN_SHARE,
     Weighting,
 )
+from gap_monitor.twin.parameters.hypothesis import Variant
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -63,8 +64,11 @@ def find_standing_gaps(
         is_delay = hypothesis.cause == "command_delay"
         successors = [gap for gap in gaps if (gap.cause == "command_delay") == is_delay]
         if successors:
-            # One window does not swap a gap that still helps for one of another cause.
-            stays = cost_ratio < 1 and successors[0].cause != hypothesis.cause
+            # One window does not swap a gap that still helps for one of another cause. Nor does it
+            # narrow a gap of all servos to the one that it has moved most.
+            is_narrowed = hypothesis.variant is Variant.ALL_SERVOS
+            is_narrowed &= successors[0].key != hypothesis.key
+            stays = cost_ratio < 1 and (is_narrowed or successors[0].cause != hypothesis.cause)
         else:
             stays = cost_ratio <= REFUTING_COST_RATIO
         if stays:

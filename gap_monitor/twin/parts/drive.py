@@ -21,6 +21,7 @@ from gap_monitor.utils.jit import Floats
 
 #: A drive has four dofs: forward, sideways, turning and steering.
 DRIVE_DOFS = 4
+_SIDEWAYS = 1
 #: The steering limit, in rad, unless the config sets one. A steered axle that does not drive cannot
 #: stand across the direction of travel, where the turn rate would be infinite.
 MAX_ACKERMANN_ANGLE = 1.4
@@ -88,11 +89,14 @@ class WheeledDrive(Part):
 
         The velocities are the twin's, as the measured ones would hold the residual itself. With no
         forces, velocity stands in for the bias force, and acceleration for the effort rate.
+        Sideways it is the centripetal acceleration, with which a base drifts in a curve.
         The steering column holds the steering rate in every row.
         """
         start_velocity, end_velocity = self.velocities(start), self.velocities(end)
         motion[START_VELOCITY], motion[END_VELOCITY] = start_velocity, end_velocity
         motion[MEAN_BIAS_FORCE] = end_velocity
+        forward, _, turn_rate, _ = end_velocity
+        motion[MEAN_BIAS_FORCE, _SIDEWAYS] = forward * turn_rate
         motion[MEAN_EFFORT_RATE] = (end_velocity - start_velocity) / span
         steering = self._slots.start + drive_kernels.STEERING
         motion[:, -1] = (end[steering] - start[steering]) / span

@@ -44,3 +44,20 @@ def test_a_fault_that_is_diagnosed_as_lasting_gets_the_longest_hold():
     feed(alarm, sudden=5.0, recent=3.0, seconds=0.2)
     alarm.set_lasting(True)
     assert seconds_until_off(alarm) == pytest.approx(MAX_HOLD, abs=2 * PERIOD)
+
+
+@pytest.mark.parametrize(("trigger", "stays"), [(0.6, True), (0.3, False)])
+def test_the_statistic_that_raised_the_alarm_must_fall_further_than_the_others(trigger, stays):
+    alarm = Alarm(PERIOD)
+    feed(alarm, sudden=0.0, recent=1.2, seconds=1)
+    for _ in range(round(2 * MAX_HOLD / PERIOD)):
+        alarm.step(Scores(0.0, 0.6, 0.0, trigger))
+    assert alarm.is_on == stays
+
+
+def test_a_burst_that_may_be_a_lasting_fault_is_held_as_one():
+    alarm = Alarm(PERIOD)
+    feed(alarm, sudden=5.0, recent=3.0, seconds=0.2)
+    alarm.wait_for_more()
+    feed(alarm, sudden=5.0, recent=3.0, seconds=0.1)
+    assert seconds_until_off(alarm) == pytest.approx(MIN_HOLD, abs=2 * PERIOD)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gap_monitor.checks.dynamics.ground import CALM_TIME, STEPS_TO_BLAME, Ground, LevelGround
+from gap_monitor.twin.feature_kernels import CONSTANT, UNEVENNESS
 
 PERIOD = 0.02
 DIAGONALS = ([0, 3], [1, 2])
@@ -53,3 +54,10 @@ def test_a_foot_that_bears_weight_for_a_moment_shows_nothing():
             np.array([0.03 if sample % 10 == 0 else np.nan, 0, 0, np.nan]), 0.0, LevelGround()
         )
         assert not ground.is_uneven
+
+
+def test_a_step_onto_tiles_in_the_baseline_does_not_pass_for_level():
+    features = np.zeros((3000, CONSTANT))
+    features[:, UNEVENNESS] = 0.003
+    features[1000:1020, UNEVENNESS] = 0.05
+    assert 0.003 < LevelGround.of(features, PERIOD).unevenness < 0.01
