@@ -24,6 +24,8 @@ from gap_monitor.utils.state import ComponentState
 MIN_LEAP = 0.03
 #: s. An impact between two samples moves a joint unseen, by up to its velocity step times this.
 IMPACT_TIME = 0.02
+#: s within which a foot can strike again after an impact.
+BOUNCE_TIME = 0.05
 #: A leap must be this many times the largest mismatch that any joint has had, before or just after.
 #: So readings that are late, repeated or noisy give none.
 MIN_RATIO = 3.0
@@ -54,7 +56,8 @@ def _take_step(joint: Floats, interval: float, change: float, velocity: float) -
     mismatch = max(
         change - (fastest + slack) * interval, (slowest - slack) * interval - change, 0.0
     )
-    earlier_jolt, joint[JOLT] = joint[JOLT], (fastest - slowest) * min(interval, IMPACT_TIME)
+    earlier_jolt, jolt = joint[JOLT], (fastest - slowest) * min(interval, IMPACT_TIME)
+    joint[JOLT] = max(jolt, earlier_jolt * (1 - interval / BOUNCE_TIME))
     joint[WATCHED] += interval
     joint[STILL] = 0.0 if change or fastest > slowest else joint[STILL] + interval
     if joint[STILL] > CONFIRM_TIME / 2:  # A sensor that freezes or thaws also leaps.
