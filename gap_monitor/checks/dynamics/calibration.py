@@ -2,22 +2,24 @@
 
 The delay and the gains act far from linearly, so each is searched on a grid. The joints' friction,
 damping and rotor inertia are linear in the residual forces, so they come from the same regression
-as the baseline, repeated until the twin has taken them up. No step is kept unless the twin then
-predicts better.
+as the baseline, repeated until the twin has taken them up, and are then refined on reruns. No step
+is kept unless the twin then predicts better.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from gap_monitor.checks.dynamics.baseline import MIN_SECONDS
 from gap_monitor.checks.dynamics.calibrated_robot import MAX_ADDED_DELAY, Calibrator, FittedGap
 from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.refinement import Refinement
 from gap_monitor.checks.dynamics.regression import LIKELY_SHARE, MIN_SAMPLES, regress
 from gap_monitor.checks.dynamics.rerun import Rerun, rerun
 from gap_monitor.checks.dynamics.residual_model import normal_equations, posterior
-from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
+from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED, Sampling, is_moving
 from gap_monitor.checks.dynamics.stored_arrays import SMALLEST
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.time import SECOND
@@ -53,6 +55,8 @@ _DELAYS = np.geomspace(0.005, MAX_ADDED_DELAY, 9).tolist()
 _GAINS = (-4.0, -2.5, -1.4, -0.7, 0.7)
 #: By cause, the regressor of a joint's mechanics. More of each holds the joint back.
 _MECHANICS = {"joint_friction": FRICTION_SIGN, "drag": SPEED, "inertia": ACCELERATION}
+#: In the refinement, a parameter's step changes its joint's effort by this share.
+_STEP_SHARE = 0.05
 #: A twin whose error is this many times the motion is too far off for a linear step.
 _RUNAWAY_ERROR = 10.0
 #: An error under this share of the motion is as good as none.
@@ -76,6 +80,8 @@ def calibrate(config: Config, robot: Robot, windows: Sequence[Window]) -> tuple[
             search.step_along(key, grid, is_near=number > 0)
         if search.error == error_before:
             break
+    with suppress(DivergedError):
+        search.refine_mechanics()
     return _as_gaps(search.sizes)
 
 
@@ -183,6 +189,42 @@ class _Search:
                 size = sizes.get(key, 0.0) - float(shifts[regressor - CONSTANT])
                 sizes[key] = max(size, self._calibrator.hypotheses[key].bounds[0])
         return self._keep_if_better(sizes, self._error_of(sizes))
+
+    def refine_mechanics(self) -> None:
+        """Refine the position servos that have moved, if the regression has found any mechanics.
+
+        Under torque commands, the regression is right as it is. Raises ``DivergedError``.
+        """
+        if not any(key.split()[0] in _MECHANICS for key in self.sizes):
+            return
+        robot, runs = self._robot, self._reruns(self.sizes, Detail.ALL_FEATURES)
+        stiffnesses, _ = robot.springs(self._excerpts[0].commands[-1])
+        features = np.nan_to_num(np.concatenate([run.features for run in runs]))
+        rms_features = np.sqrt(np.square(features).mean(axis=0))
+        rms_efforts = np.sqrt(np.square(np.concatenate([run.effort for run in runs])).mean(axis=0))
+        steps: _Sizes = {}
+        for joint, channel in zip(
+            robot.layout.joints, robot.layout.of_joints("position"), strict=True
+        ):
+            dof, has_moved = robot.dofs[channel], rms_features[channel, SPEED] > MIN_MOVING_SPEED
+            if self._is_judged[channel] and has_moved and stiffnesses[dof] and rms_efforts[dof]:
+                for cause, regressor in _MECHANICS.items():
+                    rms = max(rms_features[channel, regressor], MIN_MOVING_SPEED)
+                    steps[f"{cause} {joint}"] = _STEP_SHARE * rms_efforts[dof] / rms
+        if not steps:
+            return
+
+        def with_mechanics(parameters: Floats) -> _Sizes:
+            return self.sizes | dict(zip(steps, parameters.tolist(), strict=True))
+
+        refinement = Refinement(lambda p: self._reruns(with_mechanics(p)), runs, self._is_judged)
+        least = np.array([self._calibrator.hypotheses[key].bounds[0] for key in steps])
+        for _ in range(_ROUNDS):
+            start = np.array([self.sizes.get(key, 0.0) for key in steps])
+            parameters, gain = refinement.improved(start, np.array([*steps.values()]), least)
+            if gain < MIN_GAIN:
+                return
+            self.sizes = with_mechanics(parameters)
 
     def step_rotors(self) -> bool:
         """Move the rotors' strengths to cancel the mean residual. Returns whether that helped."""

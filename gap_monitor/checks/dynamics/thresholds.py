@@ -100,6 +100,8 @@ def thresholds_for(
     thresholds[:-1, POWER : JITTER + 1][traits.disagreements(is_modelled)] *= BURST_FACTOR
     # A state estimator's pose gets rougher whenever it has more to correct.
     thresholds[:-1, JITTER][traits.is_pose] = np.inf
+    # With no velocity to go by, a joint's twitch cannot be told from its encoder's noise.
+    thresholds[traits.pairs[~is_modelled[traits.pairs[:, 1]], 0], JITTER] = np.inf
     if traits.has_legs:
         # A new gait or stance loads single joints in ways that no baseline has seen.
         factors = np.full(peaks.shape[1], BURST_FACTOR)
