@@ -194,13 +194,14 @@ def _may_be_fitted(
 
     A residual force is the inertial and the bias force, less the applied ones. A regression on all
     of those would explain any residual, and so any fault. So the applied forces set the scale, and
-    gravity does on a dof that has hardly any.
+    gravity does on a dof that has hardly any. A drive's sideways axis has only its drift in curves.
     """
     fitted = np.ones(scales.shape, bool)
     fitted[:, ACTUATOR_EFFORT - CONSTANT] = False
     effort, bias = _mean(features[..., [ACTUATOR_EFFORT, BIAS_FORCE]] ** 2, has_force[..., None]).T
     is_passive = effort < bias / 4
-    fitted[is_passive, BIAS_FORCE - CONSTANT] = False
+    is_sideways = traits.has_wheels & ~np.nan_to_num(features[..., SPEED]).any(axis=0)
+    fitted[is_passive & ~is_sideways, BIAS_FORCE - CONSTANT] = False
     fitted[is_passive | traits.has_rotors | traits.has_legs, SHARED - CONSTANT :] = False
     return fitted
 
