@@ -31,8 +31,8 @@ FAULT_START_SHARE = 0.7
 #: The demo expects learning a baseline live to take this many times ``detector.learning_time``,
 #: because that setting counts only the time in which the robot moves.
 LEARNING_FACTOR = 1.3
-#: Seconds that are added to that estimate of the learning time.
-LEARNING_MARGIN = 1
+#: s that the worker may then take to calibrate the twin and fit the baseline, on a busy computer.
+FITTING_TIME = 20
 #: Length in s of the separate healthy run from which the baseline is learned, if the fault comes
 #: too early to learn live.
 BASELINE_RUN_TIME = 20.0
@@ -46,7 +46,7 @@ def run_fault_demo(args: Namespace) -> None:
     start_afresh(setup, out)
     if fault:
         say(f"Due at {fault.start:g} s, unknown to the monitor: {_describe(fault)}.")
-        if fault.start < LEARNING_FACTOR * setup.config.detector.learning_time + LEARNING_MARGIN:
+        if fault.start < LEARNING_FACTOR * setup.config.detector.learning_time + FITTING_TIME:
             say("That is too early to learn live, so a baseline comes first, from a healthy run.")
             healthy = log_of(robot.plant_type((), args.seed, run=1), BASELINE_RUN_TIME, setup)
             setup = learn_baseline(setup, [read(healthy)])[0]

@@ -19,7 +19,7 @@ ROBOTS: dict[str, type[Plant]] = {
     "drone": Drone,
     "forklift": SightedForklift,
 }
-#: When the demo's fault starts, in s. By then the monitor has learned its baseline.
+#: When the demo's fault starts, in s. By then the monitor has seen enough motion for a baseline.
 DEFAULT_FAULT_START = 15.0
 #: ns since 1970 at which virtual time starts, so that stamps are as large as a real clock's.
 EPOCH = 1_700_000_000 * SECOND
