@@ -112,20 +112,25 @@ class Attribution:
             return Explained(Finding("change", change.where, text))
         return None
 
+    def _diagnosis_of(self, change: Alert) -> Diagnosis | None:
+        """The diagnosis that last gave ``change`` a cause."""
+        alert_id, diagnosis = self.state.named or (None, None)
+        return diagnosis if alert_id == change.id else None
+
     def _may_be_withdrawn(self, change: Alert) -> bool:
         """A later window cannot refute a plain push, which was over by then."""
-        alert_id, named = self.state.named or (None, None)
-        is_push = named and alert_id == change.id and named.cause == "external_force"
-        if change.acknowledged or (named and is_push and named.gain >= EARLY_GAIN):
+        named = self._diagnosis_of(change)
+        is_plain_push = named and named.cause == "external_force" and named.gain >= EARLY_GAIN
+        if change.acknowledged or is_plain_push:
             return False
         return (change.explained or 1) < SURE_SHARE
 
     def _is_outweighed(self, change: Alert, diagnosis: Diagnosis) -> bool:
         """Whether the alert has another cause, for which an earlier window spoke more strongly."""
-        if not self.state.named or change.cause in (diagnosis.cause, "unknown"):
+        earlier = self._diagnosis_of(change)
+        if not earlier or change.cause in (diagnosis.cause, "unknown"):
             return False
-        alert_id, earlier = self.state.named
-        return alert_id == change.id and earlier.gain > diagnosis.gain > 0
+        return earlier.gain > diagnosis.gain > 0
 
     def forget_change(self) -> None:
         self.state.second_cause, self.state.is_change_explained = None, False

@@ -63,8 +63,9 @@ def best_fits(
     as an impulse.
     """
     weighting = fitter.weighting
-    costs = costs_of(weighting(fitter.nominal))
-    weak = [fit for fit in _weakest_leg_motor(fitter) if only(fit.hypothesis)]
+    before = weighting(fitter.nominal)
+    costs = costs_of(before)
+    weak = [fit for fit in _weakest_leg_motor(fitter, before) if only(fit.hypothesis)]
     suspects = [*(fit.hypothesis.where for fit in weak), *_suspects(fitter, costs)]
     hypotheses = list(filter(only, candidates(fitter, list(dict.fromkeys(suspects)))))
 
@@ -80,9 +81,7 @@ def best_fits(
             impulse = fit_impulse(fitter, push)
             if impulse.cost < steady_costs.get(push.key, np.inf):
                 fits.append(impulse)
-    gain = fitter.loss.total(weighting(fitter.nominal)) - min(
-        (fit.cost for fit in fits), default=0.0
-    )
+    gain = fitter.loss.total(before) - min((fit.cost for fit in fits), default=0.0)
     penalty = penalty_share if fitter.seeks_change else _complexity_share
     return sorted(fits, key=lambda fit: fit.cost + gain * penalty(fit.hypothesis))
 
@@ -114,10 +113,11 @@ def _suspects(fitter: WindowFitter, costs: Floats) -> list[str]:
     return list(dict.fromkeys(suspects))
 
 
-def _weakest_leg_motor(fitter: WindowFitter) -> list[HypothesisFit]:
+def _weakest_leg_motor(fitter: WindowFitter, before: Floats) -> list[HypothesisFit]:
     """A guess for the motor whose weakening fits a legged robot's change best. Empty for others.
 
     Through the ground, one leg's fault costs on all legs, so each motor is tried outright.
+    ``before`` holds the errors with no hypothesis fitted.
     """
     if not (fitter.seeks_change and is_grounded(fitter.robot)):
         return []
@@ -126,7 +126,7 @@ def _weakest_leg_motor(fitter: WindowFitter) -> list[HypothesisFit]:
     probes = []
     for hypothesis in (h for h in candidates(fitter, joints) if h.key in keys):
         errors = fitter.errors(hypothesis, weakened, fitter.weighting)
-        slope = (errors - fitter.weighting(fitter.nominal))[None] / weakened
+        slope = (errors - before)[None] / weakened
         probes.append(HypothesisFit(hypothesis, weakened, errors, slope, fitter.loss))
     return sorted(probes, key=lambda probe: probe.cost)[:1]
 

@@ -12,6 +12,7 @@ import numpy as np
 from gap_monitor.checks.dynamics.kernels import BANDS, EXCESS
 from gap_monitor.checks.dynamics.rerun import Rerun
 from gap_monitor.checks.dynamics.residual_model import ResidualModel
+from gap_monitor.checks.dynamics.stored_arrays import SMALLEST
 from gap_monitor.twin.feature_kernels import (
     ACCELERATION,
     FORCE,
@@ -44,7 +45,6 @@ MIN_MOTION = 1e-9
 #: the same information, and carries offsets too.
 REDUNDANT_POSITION_FACTOR = 2
 
-_TINY = 1e-30  # Keeps a division finite.
 _OF_THE_RUN = [FORCE, SPEED, FRICTION_SIGN, ACCELERATION, LOADED_FRICTION]
 
 
@@ -61,7 +61,7 @@ class AgainstBaseline:
         self._nominal = nominal.features
         accelerations, forces = np.nan_to_num(self._nominal[..., [ACCELERATION, INERTIAL_FORCE]]).T
         self._inertias = (accelerations * forces).sum(axis=1) / (
-            (accelerations**2).sum(axis=1) + _TINY
+            (accelerations**2).sum(axis=1) + SMALLEST
         )
         rise = _rise(np.isnan(nominal.features[:, 0, STEADY]), low_pass_gain)
         self._rise = np.repeat(np.column_stack([rise, rise > 0]), len(model.noise), axis=1)

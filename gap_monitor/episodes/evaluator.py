@@ -62,7 +62,7 @@ class Evaluator:
         index = {name: column for column, name in enumerate(task.names)}
         self._joint_columns = _joint_columns(layout, index)
         self._base_columns = _base_columns(layout, index)
-        self._wraps = np.array([f"{j}/position" in layout.continuous for j in layout.joints], bool)
+        self._wraps = layout.joints_that_wrap()
 
         limits = _actuator_limits(config, robot)
         limited = [signal for signal in limits if signal in index]

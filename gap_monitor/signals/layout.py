@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gap_monitor.utils.jit import Ints
+from gap_monitor.utils.jit import Flags, Ints
 
 #: The groups of signals. Each has its own rows, in ``Layout`` and in ``Frame``.
 GROUPS = ("state", "command", "goal", "mode", "observation")
@@ -53,6 +53,10 @@ class Layout:
             for name, gain in self.defaults.items()
             if gain and name.endswith(("/kp", "/kd"))
         }
+
+    def joints_that_wrap(self) -> Flags:
+        """(joints,): whether each joint's position is an angle that wraps around."""
+        return np.array([f"{joint}/position" in self.continuous for joint in self.joints], bool)
 
     def of_joints(self, quantity: str) -> Ints:
         """The state columns that hold one quantity of every joint."""

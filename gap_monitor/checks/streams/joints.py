@@ -56,7 +56,7 @@ class JointCheck(Check):
     def __init__(self, layout: Layout) -> None:
         self._joints = joints = layout.joints
         self._columns = layout.of_joints("position"), layout.of_joints("velocity")
-        self._wraps = np.array([f"{joint}/position" in layout.continuous for joint in joints], bool)
+        self._wraps = layout.joints_that_wrap()
         self.state = JointCheckState(
             previous=np.full((3, len(joints)), np.nan),
             sums=np.zeros((JOINT_SUMS, len(joints))),

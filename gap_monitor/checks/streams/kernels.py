@@ -5,7 +5,7 @@ Velocities are integrated by the trapezoidal rule. Times are in ns.
 
 import math
 
-from gap_monitor.utils.jit import Floats, Ints, kernel
+from gap_monitor.utils.jit import Flags, Floats, Ints, kernel
 from gap_monitor.utils.rotations import (
     VECTOR,
     Vector,
@@ -37,7 +37,7 @@ def integrate_joints(
     rows: Floats,
     position_columns: Ints,
     velocity_columns: Ints,
-    wraps: Ints,
+    wraps: Flags,
     previous: Floats,
     sums: Floats,
 ) -> None:

@@ -117,7 +117,7 @@ class LeapCheck(Check):
         self._joints = joints = layout.joints
         self._columns = layout.of_joints("position"), layout.of_joints("velocity")
         self._units = [layout.units[column] for column in self._columns[0]]
-        self._wraps = np.array([f"{joint}/position" in layout.continuous for joint in joints], bool)
+        self._wraps = layout.joints_that_wrap()
         self.state = LeapCheckState(np.zeros((OFFSET + 1, len(joints))))
         self.reset()
 
