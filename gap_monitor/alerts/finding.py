@@ -19,4 +19,4 @@ class Finding(NamedTuple):
     rivals: tuple[str, ...] = ()  # Other causes that fit equally well.
     low: float | None = None  # ``low`` and ``high`` are the ends of the estimate's interval.
     high: float | None = None
-    expected: bool = False  # Within training's range, or accepted: its alert is only ``info``.
+    expected: bool = False  # Trained for, accepted or in the baseline: its alert is ``info``.

@@ -25,6 +25,7 @@ class Diagnosis:
     key: str = ""  # The fitted ``Hypothesis.key``; empty if no hypothesis was fitted.
     sizes: tuple[float, ...] = ()  # That hypothesis's parameters.
     gain: float = 0.0  # How strongly the window speaks for it; see ``naming.Evidence.gain``.
+    is_known: bool = False  # Whether it is a standing gap that the unit had in its baseline.
     looks: int = 1  # How many windows of data the estimate is averaged over.
 
     @classmethod

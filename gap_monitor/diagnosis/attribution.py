@@ -237,7 +237,9 @@ class Attribution:
     def _finding(self, kind: Kind, diagnosis: Diagnosis) -> Finding:
         size, text = diagnosis.estimate, _describe(diagnosis)
         trained = self._trained_range(diagnosis.cause, diagnosis.where)
+        is_expected = diagnosis.is_known
         if trained and size is not None and not trained[0] <= size <= trained[1]:
+            is_expected = False
             span = f"{trained[0]:g} to {trained[1]:g} {diagnosis.unit}".rstrip()
             text += f". That is outside training's {span}"
         return Finding(
@@ -250,6 +252,7 @@ class Attribution:
             rivals=diagnosis.rivals,
             low=diagnosis.low,
             high=diagnosis.high,
+            expected=is_expected,
         )
 
 

@@ -128,6 +128,7 @@ def _without_mimicked_drift(
     second_half = fitter.between(ticks[len(ticks) // 2], ticks[-1])
     late_drift = second_half.refine(fits[0], second_half.weighting)
     if abs(late_drift.estimate) < abs(fits[0].estimate) / 2:
+        second_half.change_seconds = second_half.window.seconds
         return second_half, best_fits(second_half)
     return fitter, fits
 

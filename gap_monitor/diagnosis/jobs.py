@@ -1,6 +1,6 @@
-"""The diagnosis's two jobs. Each is a pure function of one window of recent data."""
+"""The diagnosis's jobs. Each is a pure function of its fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -35,6 +35,18 @@ class FindStandingGapsJob:
             )
         except _UNFITTABLE:
             return StandingGapsFound(self.known_gaps)
+
+
+@dataclass(frozen=True)
+class RecallStandingGapsJob:
+    """Reports the standing gaps of a baseline. As a job's result, they get into the replay."""
+
+    may_be_shed: ClassVar[bool] = False
+
+    gaps: tuple[Diagnosis, ...]
+
+    def run(self, config: Config, robot: Robot) -> StandingGapsFound:
+        return StandingGapsFound(tuple(replace(gap, is_known=True) for gap in self.gaps))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """When the diagnosis runs, and on which window. It goes by the frames' time alone."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
@@ -9,7 +10,7 @@ from gap_monitor.checks.dynamics.recent import RecentData
 from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES, MotionMeter, Sampling
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.config.schema import Config
-from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob
+from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob, RecallStandingGapsJob
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -46,7 +47,7 @@ SEARCH_WINDOW = Span(seconds=2.5, horizons=50)
 MIN_WINDOW_SHARE = 0.4
 #: Repeated jobs back off exponentially: each comes at about ``BACKOFF`` times the elapsed time of
 #: the last, and at most ``LONGEST_WAIT`` s after it. That keeps the worker mostly idle, however
-#: long a fault lasts.
+#: long a fault lasts. While its window still grows, a change that is not clear gets twice as many.
 BACKOFF = 2.5
 LONGEST_WAIT = 120.0
 #: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``. It is then not
@@ -139,12 +140,18 @@ class DiagnosisScheduler:
         if not change or (now < self._diagnosis_due and (self._has_diagnosed or not has_passed)):
             return None
         age = now - max(change.start, self._surged_at)
-        wait = (BACKOFF - 1) * age + self._first_diagnosis / 2
-        self._has_diagnosed, self._diagnosis_due = True, now + min(wait, LONGEST_WAIT)
         is_named = change.cause != "unknown" and not change.rivals
         is_clear = is_named and (change.explained or 1) > CLEAR_SHARE
+        backoff = BACKOFF if is_clear or age > self._longest_window else math.sqrt(BACKOFF)
+        wait = (backoff - 1) * age + self._first_diagnosis / 2
+        self._has_diagnosed, self._diagnosis_due = True, now + min(wait, LONGEST_WAIT)
         is_clear, self._has_new_surge = is_clear and not self._has_new_surge, False
         return None if is_clear and age < RECHECK_AGE else change
+
+    def recall_job(self, gaps: tuple[Diagnosis, ...]) -> RecallStandingGapsJob | None:
+        """The job that stands in for all searches, if the baseline has the unit's ``gaps``."""
+        is_due, self._has_searched = not self._has_searched, True
+        return RecallStandingGapsJob(gaps) if is_due else None
 
     def search_job(
         self, now: float, state: Floats, change: Alert | None, known_gaps: tuple[Diagnosis, ...]
@@ -164,4 +171,6 @@ class DiagnosisScheduler:
             return None
         self._search_due = min(BACKOFF * self._seconds_moving, self._seconds_moving + LONGEST_WAIT)
         self._has_searched = True
+        # A baseline that vouched for them has been given up.
+        known_gaps = tuple(replace(gap, is_known=False) for gap in known_gaps)
         return FindStandingGapsJob(window=window, known_gaps=known_gaps)

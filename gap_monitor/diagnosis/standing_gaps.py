@@ -1,5 +1,6 @@
 """How the robot differs from the model as trained: a pure function of one window, no baseline."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -75,6 +76,22 @@ def find_standing_gaps(
             gaps = [gap for gap in gaps if gap not in successors]
             gaps += [gap for gap in known_gaps if gap.key == hypothesis.key]
     return gaps
+
+
+def usual_gaps(searches: Sequence[Sequence[Diagnosis]]) -> tuple[Diagnosis, ...]:
+    """From the gaps of several runs: the delay, and the other gap that is found most often.
+
+    Each has the median of its sizes.
+    """
+    found = [gap for gaps in searches for gap in gaps]
+    delays = [gap for gap in found if gap.cause == "command_delay"]
+    keys = Counter(gap.key for gap in found if gap not in delays)
+    others = [gap for key, _ in keys.most_common(1) for gap in found if gap.key == key]
+    return tuple(
+        sorted(gaps, key=lambda gap: gap.estimate or 0.0)[len(gaps) // 2]
+        for gaps in (delays, others)
+        if gaps
+    )
 
 
 def _averaged(new: Diagnosis, known_gaps: Sequence[Diagnosis]) -> Diagnosis:

@@ -58,7 +58,7 @@ class AgainstBaseline:
 
     def __init__(self, model: ResidualModel, low_pass_gain: float, nominal: Rerun) -> None:
         self._model, self._gain = model, low_pass_gain
-        self._nominal = nominal.features
+        self._nominal, self._force_gains = nominal.features, nominal.force_gains + SMALLEST
         accelerations, forces = np.nan_to_num(self._nominal[..., [ACCELERATION, INERTIAL_FORCE]]).T
         self._inertias = (accelerations * forces).sum(axis=1) / (
             (accelerations**2).sum(axis=1) + SMALLEST
@@ -96,8 +96,13 @@ class AgainstBaseline:
         return np.asarray((by_channel - self._patterns @ shares).swapaxes(0, 1))
 
     def undiscounted(self, run: Rerun) -> Floats:
-        """The errors as they are before that, each of which depends only on the past."""
-        return np.asarray(self._rows(run)[..., EXCESS] * self._rise)
+        """The errors as they are before that, each of which depends only on the past.
+
+        A lighter or softer twin turns the same noise into a smaller force. That is undone, or a
+        weak motor would always fit better than a load.
+        """
+        as_nominal = np.tile(self._force_gains / (run.force_gains + SMALLEST), BANDS)
+        return np.asarray(self._rows(run)[..., EXCESS] * self._rise * as_nominal)
 
     def _rows(self, run: Rerun) -> Floats:
         """Only the force and the motion are taken from ``run``.

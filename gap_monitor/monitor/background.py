@@ -91,7 +91,12 @@ class Background:
             self._learner.interrupt()
         else:
             self._submit(self._learner.add(frame, estimate))
-        if inputs.twin.prediction and not (is_ruled_out or detector.ground.is_uneven):
+        if not inputs.twin.prediction or is_ruled_out or detector.ground.is_uneven:
+            return
+        if (baseline := detector.baseline) and baseline.standing_gaps is not None:
+            # Whatever else the robot has, it has as a change from that baseline.
+            self._submit(self.scheduler.recall_job(baseline.standing_gaps))
+        else:
             known, change = alerting.state.attribution.standing_gaps, alerting.manager.change
             self._submit(self.scheduler.search_job(frame.time / SECOND, estimate, change, known))
 

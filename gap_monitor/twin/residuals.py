@@ -149,6 +149,18 @@ def as_forces(
     return forces
 
 
+def force_gains(kinds: Ints, dofs: Ints, inertias: Floats, springs: Floats, span: float) -> Floats:
+    """(time, channels): the factors of ``as_forces``, without the coupling between dofs.
+
+    ``inertias`` (time, dofs) is the mass matrix's diagonal.
+    """
+    masses, (stiffness, damping) = inertias[:, dofs], springs[:, dofs]
+    of_positions = 2 * masses / span**2 + damping / span + stiffness
+    of_velocities = masses / span + damping
+    is_motion = [kinds == POSITION, kinds == VELOCITY]
+    return np.asarray(np.select(is_motion, [of_positions, of_velocities], 1.0))
+
+
 @inner_kernel
 def update_roughness(rows: Floats, recent: Floats, out: Floats) -> None:
     """Measure sensor noise as the mean square root of the readings' absolute third differences.

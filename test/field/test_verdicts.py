@@ -49,11 +49,13 @@ def assert_quiet(outcome):
 class TestUr10e:
     def test_the_wrist_gets_the_rotor_inertia_that_its_model_lacks(self):
         _, learned = learned_trial("ur10e", 0)
-        found = {gap.key: gap.sizes[0] for gap in learned.fields["baseline"].calibration}
-        assert found["inertia wrist_3_joint"] == pytest.approx(found["inertia wrist_2_joint"], 0.5)
+        found = learned.fields["baseline"].calibration.values
+        assert found["wrist_3_joint/armature"] == pytest.approx(
+            found["wrist_2_joint/armature"], 0.5
+        )
         # The recording's authors identified these.
-        assert found["joint_friction shoulder_pan_joint"] == pytest.approx(12.5, rel=0.2)
-        assert found["drag shoulder_pan_joint"] == pytest.approx(21.3, rel=0.2)
+        assert found["shoulder_pan_joint/friction"] == pytest.approx(12.5, rel=0.2)
+        assert found["shoulder_pan_joint/damping"] == pytest.approx(21.3, rel=0.2)
 
     @pytest.mark.parametrize("name", ["14harm50secLoad", "push_pose"])
     def test_a_load_and_a_push_are_named(self, name):

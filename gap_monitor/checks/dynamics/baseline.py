@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gap_monitor.checks.dynamics.baseline_version_1 import from_version_1, is_version_1
-from gap_monitor.checks.dynamics.calibrated_robot import FittedGap
+from gap_monitor.checks.dynamics.calibrated_robot import UnitCalibration
 from gap_monitor.checks.dynamics.channels import ChannelTraits
 from gap_monitor.checks.dynamics.estimator import statistic_count
 from gap_monitor.checks.dynamics.ground import LevelGround
@@ -17,6 +17,7 @@ from gap_monitor.checks.dynamics.stored_arrays import (
     NonNegativeArray,
 )
 from gap_monitor.checks.dynamics.thresholds import thresholds_for
+from gap_monitor.checks.results import Diagnosis
 from gap_monitor.utils.jit import Floats
 
 #: The least data that a baseline needs, in s. With less motion than this, it is one of rest.
@@ -28,8 +29,9 @@ class Baseline(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    #: How this unit differs from the model as trained. The residuals are of a twin with these gaps.
-    calibration: tuple[FittedGap, ...] = ()
+    calibration: UnitCalibration = UnitCalibration()  # The residuals are of a twin that has it.
+    #: The standing gaps of the logs that a user gave as healthy. None if it was learned live.
+    standing_gaps: tuple[Diagnosis, ...] | None = None
     residuals: ResidualModel
     #: (C + 1, statistics): how many sigmas each statistic reached on held-out data.
     peaks: NonNegativeArray

@@ -77,7 +77,7 @@ def from_version_1(stored: JsonObject) -> JsonObject:
         np.tile(covariance, (kernels.BANDS, 1, 1)),
     )
     return {
-        "calibration": old.standing,
+        "calibration": {"gaps": old.standing},
         "residuals": {
             "coefficients": np.zeros_like(spread),
             "covariance": covariance,

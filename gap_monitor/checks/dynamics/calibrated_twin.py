@@ -1,12 +1,11 @@
 """The detector's step twin: calibrated to this unit, and run at the detector's sample rate."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gap_monitor.checks.base import TwinOutput
 from gap_monitor.checks.dynamics.calibrated_robot import (
     MAX_ADDED_DELAY,
-    FittedGap,
+    UnitCalibration,
     calibrated_robot,
 )
 from gap_monitor.checks.dynamics.sampling import Sampling
@@ -41,7 +40,7 @@ class CalibratedTwin:
     def __init__(self, config: Config, robot: Robot) -> None:
         self._config, self._nominal, self._stride = config, robot, Sampling(config).stride
         self.robot = robot
-        self._calibration: Sequence[FittedGap] = ()
+        self._calibration = UnitCalibration()
         self._twin = StepTwin(config, robot, detail=Detail.ALL_FEATURES)
         rate = sum(source.rate or ASSUMED_COMMAND_RATE for source in config.command)
         span = 2 * config.horizon + robot.command_delay / SECOND + MAX_ADDED_DELAY
@@ -51,7 +50,7 @@ class CalibratedTwin:
             readings=History(MAX_READINGS if self._stride > 1 else 0, len(robot.signals)),
         )
 
-    def calibrate(self, calibration: Sequence[FittedGap]) -> None:
+    def calibrate(self, calibration: UnitCalibration) -> None:
         """Go on from the present state with another calibration."""
         if calibration != self._calibration:
             self.robot = calibrated_robot(self._config, self._nominal, calibration)

@@ -33,6 +33,8 @@ class Rerun(NamedTuple):
     hold_residual: Floats  # The same for the prediction that nothing changes.
     features: Floats  # (samples, channels, features). Empty unless asked for.
     effort: Floats  # (samples, nv): the effort of the twin's actuators, or zero.
+    #: (samples, channels): the force that a residual of 1 stands for, on each channel by itself.
+    force_gains: Floats
 
 
 def rerun(
@@ -58,8 +60,9 @@ def rerun(
         hold_residual=np.full(shape, np.nan),
         features=np.full((*shape, feature_count(robot) if features else 0), np.nan),
         effort=np.zeros((len(times), robot.model.nv)),
+        force_gains=np.ones(shape),
     )
-    row = 0
+    row, inertias = 0, np.zeros((len(times), robot.dof_count))
     for piece in pieces:
         ticks = window.ticks[piece].tolist()
         twin.reset()
@@ -74,7 +77,13 @@ def rerun(
                 if features:
                     run.features[row] = result.features
                     run.features[row, :, FORCE] *= scenario.weights
+                    inertias[row] = twin.state.inertia.diagonal()
             row += 1
+    if features:
+        springs = robot.springs(scenario.commands[-1])
+        run.force_gains[:] = residuals.force_gains(
+            robot.kinds, robot.dofs, inertias, springs, config.horizon
+        )
     return run
 
 

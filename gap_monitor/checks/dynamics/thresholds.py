@@ -26,9 +26,11 @@ TAIL_POWERS = (0.75, 1.5)
 _LOG_OF_USUAL_CHANCES = 6.0  # In a few minutes of data.
 #: The sigma of POWER and JITTER. At the lowest threshold, either must have doubled.
 VARIANCE_SIGMA = 0.2
-#: The factor on the thresholds of SUDDEN where bursts are too rare for a baseline to have seen one:
-#: feet scuff, wheels slip, and a state estimator corrects its position in steps.
+#: Some bursts are too rare for a baseline to have seen one: feet scuff, wheels slip, and a state
+#: estimator corrects its position in steps. These are the factors that allow for them, on the peaks
+#: of SUDDEN, and on those of a window, in which a burst is diluted.
 BURST_FACTOR = 2.0
+DILUTED_BURST_FACTOR = 1.5
 #: A single run of this many s cannot tell which channels have bursts, so each gets the peak of the
 #: worst. That share falls in proportion as the run gets longer.
 SHORT_RUN = 15.0
@@ -93,22 +95,13 @@ def thresholds_for(
     growth = np.maximum(1.0, np.log(chances) / np.log(chances_seen)) ** powers
     regressors = _regressor_count(peaks)
     least = _gaussian_level(between_alerts / EVENT_TIME * is_modelled.sum() * regressors)
-    thresholds: Floats = np.maximum(growth * peaks, least)
+    factors = _burst_factors(peaks.shape, seconds, traits, is_modelled)
+    thresholds: Floats = np.maximum(factors * growth * peaks, least)
 
-    is_bursty = traits.disagreements(is_modelled) | traits.has_legs | traits.has_wheels
-    thresholds[:-1, SUDDEN] *= np.where(is_bursty, BURST_FACTOR, 1.0)
-    thresholds[:-1, POWER : JITTER + 1][traits.disagreements(is_modelled)] *= BURST_FACTOR
     # A state estimator's pose gets rougher whenever it has more to correct.
     thresholds[:-1, JITTER][traits.is_pose] = np.inf
     # With no velocity to go by, a joint's twitch cannot be told from its encoder's noise.
     thresholds[traits.pairs[~is_modelled[traits.pairs[:, 1]], 0], JITTER] = np.inf
-    if traits.has_legs:
-        # A new gait or stance loads single joints in ways that no baseline has seen.
-        factors = np.full(peaks.shape[1], BURST_FACTOR)
-        factors[JITTER] = 1.0
-        factors[-BANDS * regressors : -regressors] = np.clip(ALL_GAITS / seconds, 1, BURST_FACTOR)
-        thresholds[:-1] *= factors
-        thresholds[-1, POWER] *= math.sqrt(BURST_FACTOR)
     # Only a delay, a payload and a rotor act on all channels at once.
     pooled = thresholds[-1, SAMPLE_STATISTICS:].reshape(-1, regressors)
     pooled[:, : EFFORT_RATE - CONSTANT] = np.inf
@@ -120,6 +113,23 @@ def thresholds_for(
         long_and_slow = np.s_[-1, -regressors - rotors : -regressors]
         thresholds[long_and_slow] = np.maximum(peaks[long_and_slow], level)
     return thresholds
+
+
+def _burst_factors(
+    shape: tuple[int, ...], seconds: float, traits: ChannelTraits, is_modelled: Flags
+) -> Floats:
+    """How far beyond the peaks of ``seconds`` s of data each statistic's rare bursts may go."""
+    factors, is_disagreement = np.ones(shape), traits.disagreements(is_modelled)
+    of_channels, regressors = factors[:-1], _regressor_count(factors)
+    if traits.has_legs:
+        # A new gait or stance loads single joints in ways that no baseline has seen.
+        of_channels[:] = factors[-1, POWER] = DILUTED_BURST_FACTOR
+        of_channels[:, SUDDEN], of_channels[:, JITTER] = BURST_FACTOR, 1.0
+        long_and_slow = slice(-BANDS * regressors, -regressors)
+        of_channels[:, long_and_slow] = np.clip(ALL_GAITS / seconds, 1, DILUTED_BURST_FACTOR)
+    of_channels[is_disagreement | traits.has_legs | traits.has_wheels, SUDDEN] *= BURST_FACTOR
+    of_channels[is_disagreement, POWER : JITTER + 1] = DILUTED_BURST_FACTOR
+    return factors
 
 
 def _regressor_count(peaks: Floats) -> int:

@@ -11,7 +11,7 @@ from gap_monitor.signals.frame import Series
 from gap_monitor.signals.kernels import average_held, hold_latest
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.rollouts import TwinRollout
-from gap_monitor.tools.fit.shooting import Shooting
+from gap_monitor.tools.fit.shooting import LogShooting
 from gap_monitor.twin.physics import MAX_STATE, Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
@@ -32,7 +32,7 @@ MAX_LEAD_STEPS = 1024
 MAX_CACHED_COMMANDS = 4
 
 
-class BatchedShooting(Shooting):
+class BatchedShooting(LogShooting):
     """Simulates all windows open loop, with ``mujoco.rollout``.
 
     A state is a row of the time, ``qpos``, ``qvel`` and ``act``, followed by the twin's extras.

@@ -1,29 +1,27 @@
 """Estimating one unit's parameters from its logs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
-from gap_monitor.tools.fit import sampling, solver
+from gap_monitor.tools.fit import sampling
 from gap_monitor.tools.fit.batched_shooting import BatchedShooting
 from gap_monitor.tools.fit.excitation import excited_parameters
-from gap_monitor.tools.fit.intervals import (
-    IDENTIFIABLE_SHARE,
-    MAX_REVERT_COST,
-    Z_95,
-    confidence_intervals,
-    revert_insignificant,
-)
+from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95, confidence_intervals
 from gap_monitor.tools.fit.limits import can_be_left_out, unreached_limits
-from gap_monitor.tools.fit.problem import FitProblem, robot_at
+from gap_monitor.tools.fit.pruning import MAX_REVERT_COST, MAX_REVERT_SHARE, prune
 from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment
-from gap_monitor.tools.fit.shooting import Shooting, ShootingWindow, StepTwinShooting
-from gap_monitor.tools.parallel import Jobs
+from gap_monitor.tools.fit.shooting import LogShooting, ShootingWindow, StepTwinShooting
+from gap_monitor.tools.parallel import Jobs, parallel_map
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.identification.descent import Progress, optimize
+from gap_monitor.twin.identification.problem import FitProblem, robot_at
+from gap_monitor.twin.identification.search import coarse_search
 from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.commands import delay_doubt
 from gap_monitor.twin.parameters.parameter import Parameter
@@ -31,26 +29,12 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Flags, Floats
 
-#: The most rounds of the coarse search, in which a quantity such as ``kp`` moves on all parts
-#: together. These rounds need only come near the optimum.
-MAX_SHARED_ROUNDS = 5
 #: The most rounds in which every parameter moves independently. Each round takes one simulation per
 #: parameter.
 MAX_ROUNDS = 8
-#: A round that lowers the cost by less than this share of it is the last.
-CONVERGED_SHARE = 0.005
 #: Windows with contact are left out if the contact-free windows number more than this share of all.
 #: The error from a contact that is a millimetre off would outweigh all others.
 MIN_CONTACT_FREE_SHARE = 0.2
-#: Reverting parameters to the model's values may raise the cost by this share, plus 1 for each
-#: parameter that is reverted.
-MAX_REVERT_SHARE = 4 * CONVERGED_SHARE
-#: A parameter whose move changes the residuals by less than this norm can be reverted without
-#: adjusting the other parameters.
-NEGLIGIBLE_EFFECT = 0.3
-
-#: A callback that gets a line of text saying what the fit is doing.
-Progress = Callable[[str], None]
 
 
 class FitData(NamedTuple):
@@ -114,7 +98,7 @@ def _prior_estimate(parameter: Parameter) -> Estimate:
     return Estimate(parameter.nominal, parameter.nominal, low, high, identifiable=False)
 
 
-def _choose_shooting(robot: Robot, segments: Sequence[LogSegment]) -> type[Shooting]:
+def _choose_shooting(robot: Robot, segments: Sequence[LogSegment]) -> type[LogShooting]:
     has_hidden_state = is_grounded(robot) or robot.drive or robot.load
     commands = np.concatenate([segment.commands.rows for segment in segments])
     if has_hidden_state or robot.actuation.needs_feedback(commands):
@@ -128,16 +112,17 @@ class _Estimator:
     robot: Robot
     parameters: Sequence[Parameter]
     data: FitData
-    shooting: type[Shooting]
+    shooting: type[LogShooting]
     jobs: Jobs
     progress: Progress
 
     def run(self) -> list[Estimate]:
-        x = self._coarse_search()
+        x: Floats = np.zeros(len(self.parameters))
+        x = coarse_search(self._pose_problem(x, self.data.nominal), x, self.progress)
         # Pose the problem again: the windows start from the twin's state estimates, which are
         # better with the coarse values.
         problem = self._pose_problem(x)
-        x, jacobian = self._optimize(problem, x, np.eye(len(x)), MAX_ROUNDS)
+        x, jacobian = optimize(problem, x, np.eye(len(x)), MAX_ROUNDS, self.progress)
 
         # A limit that was never reached returns to the model's value, unless the robot exceeds it.
         is_unreached = unreached_limits(problem, x, jacobian)
@@ -154,7 +139,7 @@ class _Estimator:
                 problem = problem.holding(is_unreached, held)
                 x, jacobian = x[~is_unreached], jacobian[:, ~is_unreached]
             if has_changed:
-                x, jacobian = self._optimize(problem, x, np.eye(len(x)), MAX_ROUNDS)
+                x, jacobian = optimize(problem, x, np.eye(len(x)), MAX_ROUNDS, self.progress)
             estimates.update(
                 zip(problem.parameters, self._estimates(problem, x, jacobian), strict=True)
             )
@@ -179,7 +164,7 @@ class _Estimator:
             self.progress("intervals")
             jacobian = problem.jacobian(x, np.eye(len(x)), two_sided=True)
         half_widths, share_of_prior = confidence_intervals(problem, x, jacobian)
-        simplified = _simplify(problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE)
+        simplified = prune(problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE)
         lows = np.minimum(x - half_widths, simplified)
         highs = np.maximum(x + half_widths, simplified)
         return [
@@ -193,16 +178,6 @@ class _Estimator:
             for i, parameter in enumerate(problem.parameters)
         ]
 
-    def _coarse_search(self) -> Floats:
-        """Find a rough optimum, by a grid search and then by moving like parameters together."""
-        x: Floats = np.zeros(len(self.parameters))
-        problem = self._pose_problem(x, self.data.nominal)
-        x = solver.grid_search(problem, x)
-        directions = solver.shared_directions(problem)
-        if len(directions):
-            x, _ = self._optimize(problem, x, directions, MAX_SHARED_ROUNDS)
-        return x
-
     def _pose_problem(self, x: Floats, rollouts: Sequence[TwinRollout] | None = None) -> FitProblem:
         """Build the least-squares problem, with windows that start from the rollouts at ``x``.
 
@@ -215,7 +190,9 @@ class _Estimator:
         if not windows:
             raise InputError("the logs have too little motion with commands to fit on")
         shooting = self.shooting(self.config, robot, segments, rollouts, windows)
-        return FitProblem(self.robot, self.parameters, shooting, x, self.jobs)
+        return FitProblem(
+            self.robot, self.parameters, shooting, x, partial(parallel_map, jobs=self.jobs)
+        )
 
     def _choose_windows(
         self, robot: Robot, rollouts: Sequence[TwinRollout]
@@ -234,19 +211,6 @@ class _Estimator:
             return contact_free
         return windows
 
-    def _optimize(
-        self, problem: FitProblem, x: Floats, directions: Floats, max_rounds: int
-    ) -> tuple[Floats, Floats]:
-        """Iteratively reweighted least squares. Returns ``x`` and the last measured Jacobian."""
-        for number in range(1, max_rounds + 1):
-            self.progress(f"round {number}, {len(directions)} values")
-            jacobian = problem.jacobian(x, directions)
-            x, cost_decrease = solver.descend(problem, x, directions, jacobian)
-            if cost_decrease < CONVERGED_SHARE * problem.cost(x) or number == max_rounds:
-                break
-            problem.update_sigmas(x)
-        return x, jacobian
-
 
 def _exceeded_limits(problem: FitProblem, x: Floats, is_unreached: Flags) -> Flags:
     """Those of the unreached limits whose value in the model is too low for the logs."""
@@ -255,18 +219,3 @@ def _exceeded_limits(problem: FitProblem, x: Floats, is_unreached: Flags) -> Fla
     for index in np.flatnonzero(is_exceeded):
         is_exceeded[index] = problem.cost(np.where(np.arange(len(x)) == index, 0.0, x)) > max_cost
     return is_exceeded
-
-
-def _simplify(problem: FitProblem, x: Floats, jacobian: Floats, may_revert: Flags) -> Floats:
-    """The optimum ``x``, with each insignificant parameter reverted to the model's value."""
-    simplified, is_reverted = revert_insignificant(x, jacobian, may_revert)
-    if not is_reverted.all():
-        simplified = np.clip(simplified, *problem.bounds)
-        directions = np.eye(len(x))[~is_reverted]
-        simplified = solver.descend(problem, simplified, directions, jacobian[:, ~is_reverted]).x
-    if problem.cost(simplified) > (1 + MAX_REVERT_SHARE) * problem.cost(x) + is_reverted.sum():
-        # The remaining parameters did not compensate as the linearization predicted, so revert only
-        # the parameters that have almost no effect.
-        has_no_effect = np.abs(x) * np.linalg.norm(jacobian, axis=0) < NEGLIGIBLE_EFFECT
-        return np.where(is_reverted & has_no_effect, 0.0, x)
-    return simplified

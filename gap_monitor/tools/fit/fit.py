@@ -19,7 +19,7 @@ from gap_monitor.tools.fit.dataset import (
     read_datasets,
     without_repeated_logs,
 )
-from gap_monitor.tools.fit.estimation import FitData, Progress, estimate_unit
+from gap_monitor.tools.fit.estimation import FitData, estimate_unit
 from gap_monitor.tools.fit.evaluation import (
     error_warnings,
     evaluate,
@@ -37,18 +37,16 @@ from gap_monitor.tools.fit.sensor_models import SensorModels, model_sensors
 from gap_monitor.tools.parallel import Jobs, parallel_imap, worker_count
 from gap_monitor.tools.replay.run import FrameReader
 from gap_monitor.twin.calibration import Estimate
+from gap_monitor.twin.identification.descent import Progress
 from gap_monitor.twin.parameters.adjusting import adjustable_robot
 from gap_monitor.twin.parameters.parameter import Parameter
-from gap_monitor.twin.parameters.registry import fit_parameters
+from gap_monitor.twin.parameters.registry import fit_parameters, high_effort
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, unknown
 
 #: The least data that a unit's logs must have, in horizons. It is three blocks, because the third
 #: block is the first that is held out.
 MIN_HORIZONS = 3 * sampling.BLOCK_HORIZONS
-#: The percentile of a joint's effort that counts as high in normal work. That effort scales the
-#: priors of some parameters.
-HIGH_EFFORT_PERCENTILE = 95
 #: Significant digits of a fitted value. MuJoCo writes no more to a model file.
 VALUE_DIGITS = 6
 
@@ -184,9 +182,8 @@ def _fittable_parameters(
         raise InputError(
             "the twin predicted nothing in these logs; see what gap-monitor check says"
         )
-    efforts = np.abs(np.concatenate([rollout.effort for rollout in rollouts]))
-    high_effort = np.percentile(efforts, HIGH_EFFORT_PERCENTILE, axis=0)
-    return fit_parameters(config, robot, high_effort, measured)
+    efforts = np.concatenate([rollout.effort for rollout in rollouts])
+    return fit_parameters(config, robot, high_effort(efforts), measured)
 
 
 def _select(parameters: list[Parameter], patterns: Sequence[str]) -> list[Parameter]:

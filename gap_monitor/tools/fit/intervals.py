@@ -1,12 +1,16 @@
-"""How far each fitted value can be trusted, and which had better keep the model's value."""
+"""How far each fitted value can be trusted."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from gap_monitor.tools.fit.problem import FitProblem
-from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.twin.identification.problem import (
+    FitProblem,
+    posterior_covariance,
+    prior_precision,
+)
+from gap_monitor.utils.jit import Floats
 
 #: Half the width of a normal distribution's 95% interval, in sigmas.
 Z_95 = 1.96
@@ -19,9 +23,6 @@ IDENTIFIABLE_SHARE = 0.5
 #: This is added to each interval's half width, in steps (prior standard deviations), since sensors
 #: and twins have small errors that no log reveals.
 MIN_HALF_WIDTH = 0.02
-#: A parameter is reverted to the model's value if that raises the cost by no more than this. The
-#: rise is a chi-square statistic with one degree of freedom.
-MAX_REVERT_COST = 2.0
 
 
 class Intervals(NamedTuple):
@@ -31,16 +32,11 @@ class Intervals(NamedTuple):
     share_of_prior: Floats  # The interval's width over the width of the prior's interval.
 
 
-class Reverted(NamedTuple):
-    x: Floats
-    is_reverted: Flags
-
-
 def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> Intervals:
     """Each parameter's 95% interval at the optimum ``x``: statistical plus integration error."""
     residuals = problem.residuals(x)
-    precision = _prior_precision(x)
-    covariance = _posterior_covariance(x, jacobian)
+    precision = prior_precision(x)
+    covariance = posterior_covariance(x, jacobian)
     sandwich = _sandwich_variance(problem, residuals, jacobian, covariance)
     variance = np.maximum(sandwich + np.square(covariance) @ precision, covariance.diagonal())
 
@@ -74,35 +70,3 @@ def _sandwich_variance(
     scatter = np.square(influences - influences.mean(axis=0)).sum(axis=0)
     inflation = (stdtrit(degrees_of_freedom, 0.975) / Z_95) ** 2
     return np.asarray(scatter * blocks / degrees_of_freedom * inflation)
-
-
-def revert_insignificant(x: Floats, jacobian: Floats, may_revert: Flags) -> Reverted:
-    """Backward elimination: return to the model's value each parameter that the data do not need.
-
-    The least significant goes first, and the others make up for it as their covariance says.
-    """
-    x = x.copy()
-    is_reverted = np.zeros(len(x), bool)
-    covariance = _posterior_covariance(x, jacobian)
-    while (candidates := np.flatnonzero(may_revert & ~is_reverted)).size:
-        costs = x[candidates] ** 2 / covariance[candidates, candidates]
-        if costs.min() > MAX_REVERT_COST:
-            break
-        cheapest = candidates[costs.argmin()]
-        gain = covariance[cheapest] / covariance[cheapest, cheapest]
-        x -= gain * x[cheapest]
-        covariance -= np.outer(gain, covariance[cheapest])
-        is_reverted[cheapest] = True
-    return Reverted(np.where(is_reverted, 0.0, x), is_reverted)
-
-
-def _posterior_covariance(x: Floats, jacobian: Floats) -> Floats:
-    return np.asarray(np.linalg.inv(jacobian.T @ jacobian + np.diag(_prior_precision(x))))
-
-
-def _prior_precision(x: Floats) -> Floats:
-    """The precision of each parameter's prior: 1 within a step of the model's value, less beyond.
-
-    A fitted value that is far from the model's shows that the model's value was only a guess.
-    """
-    return np.asarray(1 / np.maximum(np.abs(x), 1) ** 2)

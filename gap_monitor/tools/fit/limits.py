@@ -13,15 +13,16 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, confidence_intervals
-from gap_monitor.tools.fit.problem import MAX_STEPS, FitProblem, robot_at
+from gap_monitor.tools.fit.shooting import LogShooting
+from gap_monitor.twin.identification.problem import MAX_STEPS, FitProblem, robot_at
+from gap_monitor.twin.parameters.drive import RATE_LIMITS
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parts import drive_kernels
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats
 
-#: The quantities that limit a level, and those that limit how fast a drive's set point changes.
+#: The quantities that limit a level, and not its rate of change.
 LEVEL_LIMITS = ("effort_limit", "max_speed", "max_wheel_speed", "max_turn_rate")
-RATE_LIMITS = ("max_acceleration", "max_deceleration", "max_turn_acceleration", "max_steering_rate")
 #: A level's limit is tested only where the commands ask for this many times as much. Any less is
 #: within the error of its estimate.
 MIN_DEMAND_RATIO = 1.1
@@ -74,6 +75,7 @@ def _is_reached(problem: FitProblem, x: Floats, index: int) -> bool:
 
     rival, lifted = at(parameter.steps(RIVAL_RATIO * limit)), at(MAX_STEPS)
     if parameter.quantity in RATE_LIMITS:
+        assert isinstance(problem.shooting, LogShooting)
         robots = [robot_at(problem.robot, problem.parameters, point) for point in (rival, lifted)]
         is_tested = np.array(
             [

@@ -8,8 +8,8 @@ from pathlib import Path
 from scipy.stats import gmean
 
 from gap_monitor.tools.fit.pooling import FittedParameter
-from gap_monitor.tools.fit.problem import MIN_SIGMA
 from gap_monitor.tools.fit.sensor_models import SensorModels
+from gap_monitor.twin.identification.problem import MIN_SIGMA
 from gap_monitor.twin.parameters.adjusting import NO_LAG
 from gap_monitor.utils.json_types import JsonObject
 

@@ -1,9 +1,6 @@
-"""Multiple shooting: a robot's errors over many short windows, each started in the measured state.
+"""Multiple shooting on the segments of logs that ``fit`` has read."""
 
-One long simulation would drift from the log, and its error would no longer point to a parameter.
-"""
-
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -13,9 +10,10 @@ from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
 from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out
 from gap_monitor.tools.fit.segments import LogSegment
+from gap_monitor.twin.identification.shooting import Shooting
 from gap_monitor.twin.residuals import RESIDUAL
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.jit import Floats
 
 
 class ShootingWindow(NamedTuple):
@@ -23,18 +21,11 @@ class ShootingWindow(NamedTuple):
     first: int  # An index into that segment's ticks.
 
 
-class Shooting(ABC):
-    """A way to simulate fixed windows of the logs with any values of the parameters."""
+class LogShooting(Shooting):
+    """Shooting whose windows start from the twin's rollouts over the segments."""
 
-    #: The length of a window, in horizons.
-    HORIZONS: ClassVar[int]
     #: The most windows that are fitted on. The time that a fit takes grows in proportion.
     MAX_WINDOWS: ClassVar[int]
-    #: The finite-difference increment of a parameter, in steps (prior standard deviations).
-    DIFFERENCE_STEP: ClassVar[float]
-
-    #: The index of the window that each row of ``errors`` belongs to.
-    window_of_row: Ints
 
     def __init__(
         self,
@@ -45,7 +36,7 @@ class Shooting(ABC):
         windows: Sequence[ShootingWindow],
     ) -> None:
         """``rollouts`` are those of ``robot``, and give each window its starting state."""
-        self._config = config
+        super().__init__(config)
         self._segments = segments
         self._windows = windows
         self._starts = np.array([rollouts[segment].states[first] for segment, first in windows])
@@ -56,13 +47,6 @@ class Shooting(ABC):
     def _prepare(self, robot: Robot, rollouts: Sequence[TwinRollout]) -> None:
         """Set ``window_of_row``, and whatever else does not depend on the parameters."""
 
-    @abstractmethod
-    def errors(self, robot: Robot, *, half_timestep: bool = False) -> Floats:
-        """Simulate every window with ``robot``, and return measured minus predicted readings.
-
-        The shape is (compared times, channels), with NaN where nothing was compared.
-        """
-
     def commands_by_window(self) -> Iterator[tuple[Series, int, int]]:
         """For each window: the commands of its segment, and its start and end in ns."""
         for window in self._windows:
@@ -70,30 +54,21 @@ class Shooting(ABC):
             start, end = segment.ticks[[window.first, window.first + self.HORIZONS]].tolist()
             yield segment.commands, start, end
 
-    def timestep(self, robot: Robot, *, half_timestep: bool = False) -> float:
-        """The integration step, in s."""
-        timestep = float(min(self._config.twin.timestep, robot.model.opt.timestep))
-        return timestep / 2 if half_timestep else timestep
 
-
-class StepTwinShooting(Shooting):
+class StepTwinShooting(LogShooting):
     """Shooting with the step twin itself, for a robot with states that no sensor measures.
 
-    The windows are long, so that the hidden states can adapt to the parameters. Contacts make the
-    errors non-smooth, so the finite-difference increment is large.
+    The windows are long, so that the hidden states can adapt to the parameters.
     """
 
     HORIZONS = 20
     MAX_WINDOWS = 16
-    DIFFERENCE_STEP = 0.15
 
     def _prepare(self, robot: Robot, rollouts: Sequence[TwinRollout]) -> None:
         self.window_of_row = np.repeat(np.arange(len(self._windows)), self.HORIZONS)
 
     def errors(self, robot: Robot, *, half_timestep: bool = False) -> Floats:
-        timestep = self.timestep(robot, half_timestep=half_timestep)
-        twin = self._config.twin.model_copy(update={"timestep": timestep})
-        config = self._config.model_copy(update={"twin": twin})
+        config = self._config_for(robot, half_timestep=half_timestep)
         errors = []
         for window, start in zip(self._windows, self._starts, strict=True):
             segment = self._segments[window.segment]

@@ -10,6 +10,8 @@ from gap_monitor.checks.dynamics.fitting import TooLittleDataError, fit_baseline
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.dynamics.training_buffer import TrainingBuffer
 from gap_monitor.checks.jobs import InlineExecutor
+from gap_monitor.checks.results import Diagnosis
+from gap_monitor.diagnosis.standing_gaps import usual_gaps
 from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
@@ -35,6 +37,7 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
     buffers = [TrainingBuffer(config, robot, MAX_NUMBERS // len(runs)) for _ in runs]
     watcher = setup.watcher(math.inf)
     alerts: list[Alert] = []
+    searches: list[tuple[Diagnosis, ...]] = []
     for frames, buffer in zip(runs, buffers, strict=True):
         monitor = build_monitor(
             setup,
@@ -43,7 +46,11 @@ def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup
             learner=BaselineLearner(buffer),
         )
         alerts += _run_healthy(monitor, frames)
+        if (attribution := monitor.state.alerting.attribution).has_searched:
+            searches.append(attribution.standing_gaps)
     baseline = _fit(setup, [buffer.windows() for buffer in buffers], alerts)
+    if searches and not baseline.is_of_rest:
+        baseline = baseline.model_copy(update={"standing_gaps": usual_gaps(searches)})
     learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
     return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts

@@ -20,6 +20,8 @@ DRIVE_GEOMETRY = QuantityGroup[Place]()
 DRIVE_MOTORS = QuantityGroup[Place]()
 DRIVE_LIMITS = QuantityGroup[Place]()
 
+#: The quantities that limit how fast a drive's set point changes.
+RATE_LIMITS = ("max_acceleration", "max_deceleration", "max_turn_acceleration", "max_steering_rate")
 #: The track or the wheelbase raises a standing-gap alert if its log ratio to the model's is this
 #: large, about 7%. A lower threshold risks alerts on the ordinary slip of tyres in a turn.
 NOTABLE_LENGTH = 0.07

@@ -6,6 +6,8 @@ parameters in it. A new quantity in an existing group needs no change here.
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from gap_monitor.config.schema import Config
 from gap_monitor.twin.features import payload_links
 from gap_monitor.twin.parameters.adjusting import commanded_joints
@@ -33,6 +35,8 @@ from gap_monitor.utils.jit import Floats
 
 #: On a fixed base, a payload is tried on this many of the last links. Each link costs simulations.
 PAYLOAD_LINKS = 3
+#: The percentile of a joint's effort that scales its priors. The highest may be a collision's.
+HIGH_EFFORT_PERCENTILE = 95
 
 
 def hypotheses(context: RobotContext, suspects: Sequence[str]) -> list[Hypothesis]:
@@ -50,7 +54,7 @@ def delay_hypothesis(context: RobotContext) -> Hypothesis:
 
 
 def fit_parameters(
-    config: Config, robot: Robot, effort: Floats, measured: Collection[str]
+    config: Config, robot: Robot, effort: Floats | None, measured: Collection[str]
 ) -> list[Parameter]:
     """All the parameters that ``fit`` can estimate on a robot from ``adjustable_robot``.
 
@@ -59,6 +63,11 @@ def fit_parameters(
     """
     context = RobotContext(config, robot, effort, measured)
     return [use for use in _visit_for_fit(context) if isinstance(use, Parameter)]
+
+
+def high_effort(efforts: Floats) -> Floats:
+    """(nv,): a high effort of each dof in normal work, from its ``efforts`` (time, nv)."""
+    return np.asarray(np.percentile(np.abs(efforts), HIGH_EFFORT_PERCENTILE, axis=0))
 
 
 def stress_axes(config: Config, robot: Robot) -> list[StressAxis]:

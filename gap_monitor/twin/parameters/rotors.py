@@ -51,7 +51,9 @@ def strength(rotors: RotorPlace) -> Uses:
     """The ratio of a rotor's actual thrust to the thrust that the thrust curve gives."""
     strength = model_entry(rotors, "actuator_gainprm", (rotors.actuators, 0), "")
     min_notable = NOTABLE_THRUST if rotors.is_all else None
-    yield Hypothesis.ratio(on_robot(strength.scale), min_notable=min_notable)
+    # A battery sags slowly, while a load, which looks much the same, comes at once.
+    weak = Hypothesis.ratio(on_robot(strength.scale), min_notable=min_notable)
+    yield replace(weak, is_rare=rotors.is_all)
     if not rotors.is_all:
         yield Parameter(f"{rotors.name}/strength", strength, sigma=0.1, is_logarithmic=True)
         yield StressAxis.weakening(strength.scale)

@@ -5,6 +5,10 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.faults.plans import RunPlan, Unit
+from benchmarks.faults.runs import load_setup, simulate_frames
+from gap_monitor.demo.faults import Fault
+from gap_monitor.tools.replay.baseline import learn_baseline
 from rigs.leg import ROOT, Rig, causes, record, records_in
 
 HIP, KNEE = 0, 1
@@ -41,6 +45,41 @@ def test_a_baseline_finds_the_units_delay_and_mechanics(rig):
     found = {name: entry["baseline"] for name, entry in parameters_of(result).items()}
     planted = {"command_delay": 0.03, "knee/friction": 0.15, "hip/damping": 0.4}
     assert {name: found[name] for name in planted} == pytest.approx(planted, rel=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("undiagnosed")
+def test_a_rotor_that_is_weak_from_the_start_is_calibrated():
+    def strengths(*faults):
+        frames = simulate_frames(RunPlan(Unit("drone", 0), 1, 15.0, faults))
+        learned, _ = learn_baseline(load_setup("drone"), [frames])
+        return learned.baseline.calibration.values
+
+    healthy, weak = strengths(), strengths(Fault("actuator_strength", 0.0, "rear_left", 0.8))
+    ratios = {key: weak[key] / healthy[key] for key in healthy if "strength" in key}
+    assert ratios.pop("rear_left/strength") == pytest.approx(0.8, abs=0.03)
+    assert list(ratios.values()) == pytest.approx([1.0] * 3, abs=0.03)
+
+
+def test_a_gap_that_the_baseline_has_is_known_unless_training_rules_it_out(rig):
+    baseline, log = rig.baseline(record(12, seed=9, delay=3)), record(2, seed=1, delay=3)
+
+    def said(**options):
+        alerts = rig.replay(log, baseline=baseline, **options)["alerts"]
+        return [(a["kind"], a["cause"], a["level"], round(a["estimate"], 2)) for a in alerts]
+
+    assert said() == [("standing", "command_delay", "info", 0.03)]
+    trained = {"training": "{command_delay: [0, 0.01]}"}
+    assert said(overrides=trained) == [("standing", "command_delay", "warn", 0.03)]
+
+
+@pytest.mark.slow
+def test_a_delay_beyond_the_baselines_is_a_warning_from_the_start(rig):
+    baseline = rig.baseline(record(12, seed=9, delay=2))
+    alerts = rig.replay(record(5, seed=1, delay=5), baseline=baseline)["alerts"]
+    (warning,) = [alert for alert in alerts if alert["level"] == "warn"]
+    assert (warning["kind"], warning["cause"]) == ("change", "command_delay")
+    assert warning["estimate"] == pytest.approx(0.05, abs=0.005)
 
 
 @pytest.mark.slow

@@ -159,7 +159,7 @@ def test_a_baseline_from_a_bag_with_a_step_back_is_that_of_the_robot(rig):
     log = bag(rig, messages(9, state=clock, command=clock, recorder=clock))
     baseline = rig.folder / "baseline.json"
     assert main(["baseline", str(rig.config), str(log), "-o", str(baseline), "--allow-code"]) == 0
-    assert Setup.load(rig.config, (), baseline, allow_code=True).baseline.calibration == ()
+    assert Setup.load(rig.config, (), baseline, allow_code=True).baseline.calibration.values == {}
     pushed = rig.replay(record(3, seed=1, push=(1.5, 3.0, 0.2)), baseline=baseline)
     assert [alert["start"] for alert in pushed["alerts"]] == [pytest.approx(1.6, abs=0.15)]
 

@@ -5,14 +5,13 @@ sum of squares of the data's residuals and of the prior's, both under Cauchy's l
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gap_monitor.tools.fit.shooting import Shooting
-from gap_monitor.tools.parallel import Jobs, parallel_map
+from gap_monitor.twin.identification.shooting import Shooting
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.residuals import CONTEXT
 from gap_monitor.twin.robot import Robot
@@ -51,6 +50,14 @@ WINSOR_ROUNDS = 10
 POOLED_VARIANCE_SHARE = 0.03
 
 
+#: Applies a function to each of some points, perhaps in parallel, and keeps their order.
+MapOver = Callable[[Callable[[Floats], Any], Sequence[Floats]], list[Any]]
+
+
+def in_turn(function: Callable[[Floats], Any], points: Sequence[Floats]) -> list[Any]:
+    return [function(point) for point in points]
+
+
 class CauchyResiduals(NamedTuple):
     values: Floats
     derivatives: Floats  # The derivative of each value with respect to its error.
@@ -66,6 +73,18 @@ def cauchy(errors: Floats, scale_squared: float) -> CauchyResiduals:
 def prior(x: Floats) -> CauchyResiduals:
     """The prior's residuals, whose squares are the cost of moving ``x`` from the model's values."""
     return cauchy(x, PRIOR_SCALE_SQUARED)
+
+
+def posterior_covariance(x: Floats, jacobian: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(jacobian.T @ jacobian + np.diag(prior_precision(x))))
+
+
+def prior_precision(x: Floats) -> Floats:
+    """The precision of each parameter's prior: 1 within a step of the model's value, less beyond.
+
+    A fitted value that is far from the model's shows that the model's value was only a guess.
+    """
+    return np.asarray(1 / np.maximum(np.abs(x), 1) ** 2)
 
 
 def robot_at(robot: Robot, parameters: Sequence[Parameter], x: Floats) -> Robot:
@@ -85,13 +104,13 @@ class FitProblem:
         parameters: Sequence[Parameter],
         shooting: Shooting,
         x: Floats,
-        jobs: Jobs,
+        map_over: MapOver = in_turn,
     ) -> None:
         """The errors at ``x`` decide which readings are compared, and their first sigmas."""
         self.robot = robot
         self.parameters = parameters
         self.shooting = shooting
-        self.jobs = jobs
+        self.map_over = map_over
         limits = [
             [parameter.steps(parameter.minimum), parameter.steps(parameter.maximum)]
             for parameter in parameters
@@ -120,7 +139,7 @@ class FitProblem:
         smaller.robot = robot_at(self.robot, list(compress(self.parameters, is_held)), x[is_held])
         smaller.parameters = list(compress(self.parameters, ~is_held))
         smaller.bounds = self.bounds[:, ~is_held]
-        smaller._cached_errors = self._errors(x)
+        smaller._cached_errors = self.errors(x)
         smaller._cached_x = x[~is_held]
         return smaller
 
@@ -134,7 +153,7 @@ class FitProblem:
 
     def update_sigmas(self, x: Floats) -> None:
         """Scale each channel in each log by its typical error at ``x``."""
-        magnitudes = np.abs(np.nan_to_num(self._errors(x)[self._is_compared]))
+        magnitudes = np.abs(np.nan_to_num(self.errors(x)[self._is_compared]))
         self._sigmas = np.full(len(magnitudes), np.inf)
         for _ in range(WINSOR_ROUNDS):
             squares = np.minimum(magnitudes, WINSOR_SIGMAS * self._sigmas) ** 2
@@ -144,7 +163,7 @@ class FitProblem:
 
     def residuals(self, x: Floats) -> Floats:
         """The data's weighted, robust residuals at ``x``. Their squares sum to the data's cost."""
-        return self._robust(self._errors(x))
+        return self._robust(self.errors(x))
 
     def residuals_at_half_timestep(self, x: Floats) -> Floats:
         robot = robot_at(self.robot, self.parameters, x)
@@ -152,7 +171,7 @@ class FitProblem:
 
     def window_errors(self, x: Floats) -> Floats:
         """Each window's sum of squared errors at ``x``, in sigmas². Outliers count in full."""
-        squares = np.square(self._standardized(self._errors(x)))
+        squares = np.square(self._standardized(self.errors(x)))
         return np.asarray(np.bincount(self.window_of, squares, len(self.shooting.log_of_window)))
 
     def cost(self, x: Floats) -> float:
@@ -164,11 +183,10 @@ class FitProblem:
         ``two_sided`` takes the lesser of the forward and the backward difference, and zero if their
         signs differ, so that a contact which comes or goes does not pass for information.
         """
-        at_x = self._standardized(self._errors(x))
-        columns = parallel_map(
+        at_x = self._standardized(self.errors(x))
+        columns = self.map_over(
             lambda direction: self._derivative(x, at_x, direction, two_sided),
             list(directions),
-            self.jobs,
         )
         loss_derivatives = cauchy(at_x, OUTLIER_SIGMAS**2).derivatives
         return np.asarray((np.array(columns) * self._weights * loss_derivatives).T)
@@ -182,7 +200,7 @@ class FitProblem:
         for step in (size, -size):
             moved = x + step * direction
             if (np.clip(moved, *self.bounds) == moved)[direction > 0].all():
-                differences.append((self._standardized(self._errors(moved)) - at_x) / step)
+                differences.append((self._standardized(self.errors(moved)) - at_x) / step)
                 if not two_sided:
                     break
         zeros = np.zeros_like(at_x)
@@ -190,7 +208,7 @@ class FitProblem:
             return np.asarray(np.median([*differences, zeros], axis=0))
         return differences[0] if differences else zeros
 
-    def _errors(self, x: Floats) -> Floats:
+    def errors(self, x: Floats) -> Floats:
         """The shooting errors at ``x``. The last result is cached, as the solver repeats points."""
         if not np.array_equal(x, self._cached_x):
             self._cached_errors = self.shooting.errors(robot_at(self.robot, self.parameters, x))
