@@ -54,7 +54,8 @@ def main():
             groups.setdefault(title, []).append(outcome)
             if args.each:
                 print(report.describe(outcome), flush=True)
-    print(report.verdict_table(groups), report.curve_table(groups), sep="\n\n")
+    tables = report.verdict_table, report.curve_table, report.left_out_table
+    print(*(table(groups) for table in tables), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -65,6 +65,12 @@ def curve_table(groups):
     return markdown_table(["Factor on the thresholds", *curve.FACTORS], rows)
 
 
+def left_out_table(groups):
+    """Whether the thresholds hang on any one robot."""
+    factors = curve.factors_leaving_one_out([o for outcomes in groups.values() for o in outcomes])
+    return markdown_table(["Robot left out", *factors], [["Best factor", *factors.values()]])
+
+
 def describe(outcome):
     """A line for one run: its verdicts, and the last version of each alert."""
     verdicts = Counter(f"{t.cause} {judge(outcome, t).verdict}" for t in outcome.run.truths)

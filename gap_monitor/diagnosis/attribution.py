@@ -91,7 +91,7 @@ class Attribution:
             diagnoses.sort(key=lambda d: (d.cause, d.where) != (change.cause, change.where))
         undecided = next((d for d in diagnoses if d.cause == "unknown"), None)
         best = self._finding(Kind.CHANGE, diagnoses[0]) if diagnoses and not undecided else None
-        if change and _still_fits(change, diagnoses) and not self._second_faults.is_large:
+        if change and _still_fits(change, diagnoses, has_surged=self._second_faults.is_large):
             self._second_faults.dismiss(None)  # The cause that earlier motion has shown still fits.
             return None
         if change and (another := self._second_faults.new_fault(change, best)):
@@ -289,9 +289,14 @@ def _may_be_onset_of(now: float, finding: Finding, change: Alert | None) -> bool
     return is_waiting or change.cause == "sensor_scale"
 
 
-def _still_fits(change: Alert, diagnoses: Sequence[Diagnosis]) -> bool:
-    """Whether a diagnosis that does not name the alert's cause fails to rule it out."""
-    return any(d.cause != change.cause and change.cause in d.possible for d in diagnoses[:1])
+def _still_fits(change: Alert, diagnoses: Sequence[Diagnosis], *, has_surged: bool) -> bool:
+    """Whether a diagnosis that does not name the alert's cause fails to rule it out.
+
+    After a large surge it must be of the same place, as when a weak knee makes the robot stumble.
+    """
+    if not diagnoses or (has_surged and diagnoses[0].where != change.where):
+        return False
+    return diagnoses[0].cause != change.cause and change.cause in diagnoses[0].possible
 
 
 def _undecided_finding(change: Alert, candidates: tuple[str, ...]) -> Finding:

@@ -103,6 +103,11 @@ def _push_torque(push, time):
     return torque if start <= time < end else 0.0
 
 
+def with_knee_strength(model, share):
+    model.actuator_gainprm[1, 0] = 10 * share
+    model.actuator_biasprm[1, 1:3] = -10 * share, -0.5 * share
+
+
 def record(
     seconds=3.0,
     *,

@@ -36,3 +36,8 @@ class ChannelTraits(NamedTuple):
         """(C,): the position channels that show only how far they disagree with their velocity."""
         positions, velocities = self.pairs.T
         return np.isin(np.arange(len(is_measured)), positions[is_measured[velocities]])
+
+    def lone_positions(self, is_measured: Flags) -> Ints:
+        """The position channels whose velocity is not measured."""
+        positions, velocities = self.pairs.T
+        return np.asarray(positions[~is_measured[velocities]])

@@ -37,6 +37,9 @@ SHORT_RUN = 15.0
 #: A baseline of this many s has seen enough gaits for the long window's slow band to need no such
 #: factor. Bursts average out there.
 ALL_GAITS = 120.0
+#: A sensor's roughness scatters little within a run, so the floor of its threshold is for how runs
+#: differ. A baseline of that length has seen that, and needs only this share of the floor.
+MIN_JITTER_FLOOR = 0.6
 #: A peak so high that its statistic never counts.
 UNTESTED = 1e9
 
@@ -94,14 +97,16 @@ def thresholds_for(
     powers = np.clip(np.log(np.maximum(peaks, 1.0)) / math.log(_LOG_OF_USUAL_CHANCES), *TAIL_POWERS)
     growth = np.maximum(1.0, np.log(chances) / np.log(chances_seen)) ** powers
     regressors = _regressor_count(peaks)
-    least = _gaussian_level(between_alerts / EVENT_TIME * is_modelled.sum() * regressors)
+    level = _gaussian_level(between_alerts / EVENT_TIME * is_modelled.sum() * regressors)
+    least = np.full(peaks.shape[1], level)
+    least[JITTER] *= np.clip(ALL_GAITS * MIN_JITTER_FLOOR / seconds, MIN_JITTER_FLOOR, 1.0)
     factors = _burst_factors(peaks.shape, seconds, traits, is_modelled)
     thresholds: Floats = np.maximum(factors * growth * peaks, least)
 
     # A state estimator's pose gets rougher whenever it has more to correct.
     thresholds[:-1, JITTER][traits.is_pose] = np.inf
     # With no velocity to go by, a joint's twitch cannot be told from its encoder's noise.
-    thresholds[traits.pairs[~is_modelled[traits.pairs[:, 1]], 0], JITTER] = np.inf
+    thresholds[traits.lone_positions(is_modelled), JITTER] = np.inf
     # Only a delay, a payload and a rotor act on all channels at once.
     pooled = thresholds[-1, SAMPLE_STATISTICS:].reshape(-1, regressors)
     pooled[:, : EFFORT_RATE - CONSTANT] = np.inf
@@ -129,6 +134,10 @@ def _burst_factors(
         of_channels[:, long_and_slow] = np.clip(ALL_GAITS / seconds, 1, DILUTED_BURST_FACTOR)
     of_channels[is_disagreement | traits.has_legs | traits.has_wheels, SUDDEN] *= BURST_FACTOR
     of_channels[is_disagreement, POWER : JITTER + 1] = DILUTED_BURST_FACTOR
+    # With no velocity, the twin starts from a guess of it, and each jerk is a burst of fast errors.
+    fast_band = factors[:, SAMPLE_STATISTICS:].reshape(len(factors), -1, BANDS, regressors)[:, :, 1]
+    alone = traits.lone_positions(is_modelled)
+    factors[alone, POWER] = fast_band[alone] = DILUTED_BURST_FACTOR
     return factors
 
 

@@ -9,7 +9,7 @@ from benchmarks.faults.plans import RunPlan, Unit
 from benchmarks.faults.runs import load_setup, simulate_frames
 from gap_monitor.demo.faults import Fault
 from gap_monitor.tools.replay.baseline import learn_baseline
-from rigs.leg import ROOT, Rig, causes, record, records_in
+from rigs.leg import ROOT, Rig, causes, record, records_in, with_knee_strength
 
 HIP, KNEE = 0, 1
 
@@ -18,13 +18,8 @@ def worn(model, data, time):
     model.dof_frictionloss[KNEE], model.dof_damping[HIP] = 0.15, 0.4
 
 
-def with_strength(model, share):
-    model.actuator_gainprm[KNEE, 0] = 10 * share
-    model.actuator_biasprm[KNEE, 1:3] = -10 * share, -0.5 * share
-
-
 def weak(model, data, time):
-    with_strength(model, 0.7)
+    with_knee_strength(model, 0.7)
 
 
 def parameters_of(result):
@@ -86,7 +81,7 @@ def test_a_delay_beyond_the_baselines_is_a_warning_from_the_start(rig):
 def test_a_fault_is_named_on_a_unit_that_is_far_from_its_model(rig):
     def worn_and_then_weak(model, data, time):
         worn(model, data, time)
-        with_strength(model, 0.7 if time > 2 else 1)
+        with_knee_strength(model, 0.7 if time > 2 else 1)
 
     baseline = rig.baseline(record(12, seed=9, delay=3, alter=worn))
     alerts = rig.replay(record(7, delay=3, alter=worn_and_then_weak), baseline=baseline)["alerts"]
@@ -134,7 +129,7 @@ def test_slow_wear_is_reported_before_it_is_half_done(rig_and_baseline):
     rig, baseline = rig_and_baseline
 
     def wear(model, data, time):
-        with_strength(model, 1 - 0.3 * time / 240)
+        with_knee_strength(model, 1 - 0.3 * time / 240)
 
     alerts = rig.replay(record(120, alter=wear), baseline=baseline)["alerts"]
     assert [(alert["cause"], alert["where"]) for alert in alerts] == [("actuator_strength", "knee")]
@@ -151,7 +146,7 @@ def test_a_baseline_of_rest_shows_a_touch_and_ends_when_the_robot_moves(rig):
 
 def test_a_baseline_of_version_1_still_leads_to_a_named_fault(rig):
     def weakens(model, data, time):
-        with_strength(model, 0.6 if time > 2 else 1)
+        with_knee_strength(model, 0.6 if time > 2 else 1)
 
     folder = ROOT / "test/fixtures/v1"
     assert json.loads((folder / "baseline.json").read_text())["version"] == 1
