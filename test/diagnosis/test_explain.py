@@ -3,6 +3,11 @@
 import numpy as np
 import pytest
 
+from benchmarks.faults.plans import RunPlan, Unit
+from benchmarks.faults.runs import load_setup, simulate_frames
+from gap_monitor.demo.faults import Fault
+from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.tools.replay.baseline import learn_baseline
 from rigs.leg import Rig, column, record
 
 ONSET = 1.5
@@ -143,3 +148,15 @@ def test_learning_never_swallows_a_slow_drift(rig):
     alerts = rig.replay(record(45, alter=creep))["alerts"]
     assert alerts[0]["start"] > 6
     assert (alerts[-1]["kind"], alerts[-1]["where"], alerts[-1]["end"]) == ("change", "knee", None)
+
+
+@pytest.mark.slow
+def test_a_drones_load_is_not_taken_for_weak_rotors():
+    """A heavier twin turns the same noise into a larger force, which must not count against it."""
+    unit = Unit("drone", 1)
+    healthy = simulate_frames(RunPlan(unit, 1, 60.0))
+    setup, _ = learn_baseline(load_setup("drone"), [healthy])
+    monitor = offline_monitor(setup)
+    loaded = simulate_frames(RunPlan(unit, 2, 9.0, (Fault("payload", 4.0, "frame", 0.24),)))
+    alerts = [alert for frame in loaded for alert in monitor.step(frame).alerts]
+    assert {alert.cause for alert in alerts if alert.needs_attention} - {"unknown"} == {"payload"}

@@ -98,6 +98,8 @@ def _directions(problem: FitProblem, shooting: ExcerptShooting, x: Floats) -> Fl
     """(directions, parameters): with 1 for each parameter that a direction of the descent moves."""
     quantities = np.array([parameter.quantity for parameter in problem.parameters])
     is_free = np.array([_is_refined(p, problem.robot, shooting) for p in problem.parameters])
+    if not x.any():  # Each direction costs reruns, and the joints are then near enough.
+        is_free &= [p.part not in problem.robot.layout.joints for p in problem.parameters]
     is_gain = np.isin(quantities, _GAINS)
     common = [quantities == gain for gain in _GAINS] if x[is_gain].any() else []
     single = np.diag(is_free & ~is_gain)

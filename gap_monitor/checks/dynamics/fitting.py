@@ -14,7 +14,7 @@ from gap_monitor.checks.dynamics.estimator import Estimator
 from gap_monitor.checks.dynamics.ground import LevelGround
 from gap_monitor.checks.dynamics.kernels import POWER
 from gap_monitor.checks.dynamics.regression import Regression, regress
-from gap_monitor.checks.dynamics.rerun import rerun
+from gap_monitor.checks.dynamics.rerun import Rerun, rerun
 from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
 from gap_monitor.checks.dynamics.thresholds import SHORT_RUN, UNTESTED, in_sigmas, shared_peaks
 from gap_monitor.checks.jobs import note_progress
@@ -22,12 +22,15 @@ from gap_monitor.config.schema import Config
 from gap_monitor.twin.feature_kernels import SPEED, TOTAL_EFFORT_RATE, TOTAL_SPEED
 from gap_monitor.twin.parameters.scenario import Scenario, Window
 from gap_monitor.twin.predictor import Detail
+from gap_monitor.twin.residuals import POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
 #: For cross-validation, the data are cut into this many folds. Each is one or more whole runs, or
 #: an unbroken part of the only run.
 FOLDS = 4
+#: rad. One count of a 12-bit encoder, the coarsest that is common.
+COARSE_COUNT = math.tau / 4096
 
 
 class TooLittleDataError(Exception):
@@ -42,17 +45,31 @@ def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]])
     sampling = Sampling(config)
     calibration = calibrate(config, robot, [window for run in runs for window in run])
     twin = calibrated_robot(config, robot, calibration)
-    features = [
+    reruns = [
         [
-            rerun(
-                config, Scenario.of(twin, window), window, sampling.stride, Detail.ALL_FEATURES
-            ).features
+            rerun(config, Scenario.of(twin, window), window, sampling.stride, Detail.ALL_FEATURES)
             for window in run
         ]
         for run in runs
     ]
+    features = [[piece.features for piece in run] for run in reruns]
     baseline = fit_features(features, sampling, ChannelTraits.of(robot))
-    return baseline.model_copy(update={"calibration": calibration})
+    floors = _encoder_floors(config, robot, [piece for run in reruns for piece in run])
+    fitted = {"calibration": calibration, "residuals": baseline.residuals.with_floors(floors)}
+    return baseline.model_copy(update=fitted)
+
+
+def _encoder_floors(config: Config, robot: Robot, pieces: Sequence[Rerun]) -> Floats:
+    """(channels,): the force of half a count, where the readings never changed; else zero.
+
+    Such an encoder has shown nothing of its resolution, and its next count is no fault.
+    """
+    changes = np.abs(np.concatenate([piece.hold_residual for piece in pieces]))
+    gains = np.concatenate([piece.force_gains for piece in pieces]).max(axis=0)
+    is_hinge = [signal.force_unit == "N m" for signal in robot.signals]
+    is_still = (np.nansum(changes, axis=0) == 0) & is_hinge
+    steps = np.select([robot.kinds == POSITION, robot.kinds == VELOCITY], [1.0, config.rate])
+    return np.asarray(is_still * gains * steps * COARSE_COUNT / 2)
 
 
 def fit_features(

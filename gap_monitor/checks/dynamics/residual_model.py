@@ -86,6 +86,12 @@ class ResidualModel(BaseModel):
         """(C,) whether the baseline has seen the channel."""
         return np.asarray(self.noise[:, kernels.RAW_NOISE].any(axis=1))
 
+    def with_floors(self, forces: Floats) -> "ResidualModel":
+        """The same with sigmas of at least ``forces`` (C,), on the channels that it models."""
+        noise, rows = self.noise.copy(), [kernels.RAW_NOISE, kernels.LOW_NOISE]
+        noise[:, rows, 0] = np.maximum(noise[:, rows, 0], (forces * self.is_modelled)[:, None] ** 2)
+        return self.model_copy(update={"noise": noise})
+
     def rows(self, features: Floats, gain: float, filter_state: Floats | None = None) -> Floats:
         """The ``kernels.standardize`` of ``features`` (time, channels, features).
 

@@ -34,8 +34,8 @@ DILUTED_BURST_FACTOR = 1.5
 #: A single run of this many s cannot tell which channels have bursts, so each gets the peak of the
 #: worst. That share falls in proportion as the run gets longer.
 SHORT_RUN = 15.0
-#: A baseline of this many s has seen enough gaits for the long window's slow band to need no such
-#: factor. Bursts average out there.
+#: A baseline of this many s has seen enough gaits for the floor of the thresholds to need no such
+#: factor. Nor does the long window's slow band, in which bursts average out.
 ALL_GAITS = 120.0
 #: A sensor's roughness scatters little within a run, so the floor of its threshold is for how runs
 #: differ. A baseline of that length has seen that, and needs only this share of the floor.
@@ -98,9 +98,10 @@ def thresholds_for(
     growth = np.maximum(1.0, np.log(chances) / np.log(chances_seen)) ** powers
     regressors = _regressor_count(peaks)
     level = _gaussian_level(between_alerts / EVENT_TIME * is_modelled.sum() * regressors)
-    least = np.full(peaks.shape[1], level)
+    least: Floats = np.full(peaks.shape[1], level)
     least[JITTER] *= np.clip(ALL_GAITS * MIN_JITTER_FLOOR / seconds, MIN_JITTER_FLOOR, 1.0)
     factors = _burst_factors(peaks.shape, seconds, traits, is_modelled)
+    least = least * np.clip(ALL_GAITS / seconds, 1.0, factors)
     thresholds: Floats = np.maximum(factors * growth * peaks, least)
 
     # A state estimator's pose gets rougher whenever it has more to correct.
@@ -133,7 +134,7 @@ def _burst_factors(
         long_and_slow = slice(-BANDS * regressors, -regressors)
         of_channels[:, long_and_slow] = np.clip(ALL_GAITS / seconds, 1, DILUTED_BURST_FACTOR)
     of_channels[is_disagreement | traits.has_legs | traits.has_wheels, SUDDEN] *= BURST_FACTOR
-    of_channels[is_disagreement, POWER : JITTER + 1] = DILUTED_BURST_FACTOR
+    of_channels[is_disagreement, POWER:] = DILUTED_BURST_FACTOR
     # With no velocity, the twin starts from a guess of it, and each jerk is a burst of fast errors.
     fast_band = factors[:, SAMPLE_STATISTICS:].reshape(len(factors), -1, BANDS, regressors)[:, :, 1]
     alone = traits.lone_positions(is_modelled)

@@ -9,7 +9,7 @@ from benchmarks.faults.plans import RunPlan, Unit
 from benchmarks.faults.runs import load_setup, simulate_frames
 from gap_monitor.demo.faults import Fault
 from gap_monitor.tools.replay.baseline import learn_baseline
-from rigs.leg import ROOT, Rig, causes, record, records_in, with_knee_strength
+from rigs.leg import ROOT, Rig, causes, column, record, records_in, with_knee_strength
 
 HIP, KNEE = 0, 1
 
@@ -142,6 +142,22 @@ def test_a_baseline_of_rest_shows_a_touch_and_ends_when_the_robot_moves(rig):
     assert (alert["cause"], alert["start"]) == ("external_force", pytest.approx(2.2, abs=0.2))
     moving = rig.replay(record(4), baseline=baseline)
     assert (causes(moving), moving["states"][-1]["state"]) == ([], "limited")
+
+
+def test_one_count_of_an_encoder_that_never_changed_is_no_touch(rig):
+    count, signals = 2 * np.pi / 4096, [column(f"{k}_{j}") for k in "qv" for j in ("hip", "knee")]
+    rows = record(12, still=True, noise=0.0)[600:]
+    rows[:, signals] = *np.round(rows[-1, signals[:2]] / count) * count, 0.0, 0.0
+    baseline = rig.baseline(rows)
+
+    def alerts_after(counts):
+        moved = rows.copy()
+        moved[300:, column("q_knee")] += counts * count
+        moved[300, column("v_knee")] = counts * count / 0.01
+        return rig.replay(moved, baseline=baseline)["alerts"]
+
+    assert alerts_after(counts=1) == []
+    assert [alert["where"] for alert in alerts_after(counts=30)] == ["knee"]
 
 
 def test_a_baseline_of_version_1_still_leads_to_a_named_fault(rig):
