@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gap_monitor.checks.dynamics import fitting
+from gap_monitor.checks.dynamics.calibrated_robot import UnitCalibration
 from gap_monitor.cli.main import main
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor import status
@@ -177,7 +178,7 @@ def test_a_twin_with_no_skill_at_all_is_limited_but_a_poor_one_is_not(
         return rig.configure(actuators=actuators).replay(record(8))["states"][-1]["state"]
 
     assert state_with(kp=5000, kd=1, effort_limit=200) == "healthy"  # Its gains are calibrated.
-    monkeypatch.setattr(fitting, "calibrate", lambda *_: ())
+    monkeypatch.setattr(fitting, "calibrate", lambda *_: UnitCalibration())
     assert state_with(kp=5000, kd=1, effort_limit=200) == "limited"
     assert state_with(kp=[20, 14], kd=[1, 0.5]) == "healthy"
 

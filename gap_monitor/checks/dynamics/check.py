@@ -160,11 +160,6 @@ class DynamicsCheck(Check):
         return self._alarm.is_on
 
     @property
-    def has_passed(self) -> bool:
-        """Whether the present change has gone as an impulse does, though the alarm is still on."""
-        return self._alarm.state.has_passed
-
-    @property
     def is_gradual(self) -> bool:
         """Whether it took the long window to find the present change."""
         return bool(self._is_long[self.state.trigger % len(self._is_long)])
@@ -226,8 +221,8 @@ class DynamicsCheck(Check):
     def _replace_baseline(self, baseline: Baseline | None) -> None:
         state = self.state
         if not self.applicable_baseline:
-            self.reset()
             state.is_adopting = True
+        self.reset()  # The filters hold the forces of another twin, in another baseline's sigmas.
         state.baseline, state.rest.has_ended, state.is_fresh = baseline, False, True
 
     def _restore(self, alert: OpenAlert) -> None:

@@ -22,7 +22,7 @@ from gap_monitor.config.schema import Config
 from gap_monitor.twin.feature_kernels import SPEED, TOTAL_EFFORT_RATE, TOTAL_SPEED
 from gap_monitor.twin.parameters.scenario import Scenario, Window
 from gap_monitor.twin.predictor import Detail
-from gap_monitor.twin.residuals import POSITION, VELOCITY
+from gap_monitor.twin.residuals import EFFORT, POSITION, VELOCITY
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -69,7 +69,10 @@ def _encoder_floors(config: Config, robot: Robot, pieces: Sequence[Rerun]) -> Fl
     is_hinge = [signal.force_unit == "N m" for signal in robot.signals]
     is_still = (np.nansum(changes, axis=0) == 0) & is_hinge
     steps = np.select([robot.kinds == POSITION, robot.kinds == VELOCITY], [1.0, config.rate])
-    return np.asarray(is_still * gains * steps * COARSE_COUNT / 2)
+    floors: Floats = is_still * gains * steps * COARSE_COUNT / 2
+    for channel in np.flatnonzero(robot.kinds == EFFORT):  # The twin's servo acts on that count.
+        floors[channel] = floors[robot.dofs == robot.dofs[channel]].max()
+    return floors
 
 
 def fit_features(
