@@ -31,6 +31,8 @@ class Cause:
     told_apart_by: str  # The motion that separates this cause from others that fit as well.
     #: Whether it seldom starts while a robot runs. A common cause that fits as well is named first.
     is_rare: bool = False
+    #: Whether people tune it between runs. It is then not rare as a change that a run starts with.
+    is_tuned: bool = False
 
 
 CAUSES = {
@@ -171,5 +173,6 @@ CAUSES = {
         remedy="Compare the deployed gains with training.",
         told_apart_by="moving it fast and under load",
         is_rare=True,
+        is_tuned=True,
     ),
 }

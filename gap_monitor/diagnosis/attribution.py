@@ -130,7 +130,8 @@ class Attribution:
         earlier = self._diagnosis_of(change)
         if not earlier or change.cause in (diagnosis.cause, "unknown"):
             return False
-        return earlier.gain > diagnosis.gain > 0
+        is_less_sure = (diagnosis.explained or 1) < SURE_SHARE <= (earlier.explained or 0)
+        return is_less_sure or earlier.gain > diagnosis.gain > 0
 
     def forget_change(self) -> None:
         self.state.second_cause, self.state.is_change_explained = None, False

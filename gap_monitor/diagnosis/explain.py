@@ -45,14 +45,16 @@ def explain_change(
     *,
     is_over: bool,
     begun_by: int = 0,
+    is_from_start: bool = False,
 ) -> list[Diagnosis]:
     """Diagnose the change in ``window``: one cause, two if one is not enough, or none.
 
     ``is_over`` says that the change has already passed. The data before ``begun_by``, in ns, may be
-    healthy.
+    healthy. ``is_from_start`` says that the change may have been there since the run began.
     """
     twin = calibrated_robot(config, robot, baseline.calibration)
     fitter = ChangeFitter(config, twin, window, baseline.residuals)
+    fitter.is_from_start = is_from_start
     if jump := pose_jump(twin, _each_horizon(fitter), baseline.residuals):
         return [jump]
     # The time after a burst stays in the window: a fault that lasts must show there too, if it can.

@@ -21,9 +21,12 @@ from gap_monitor.utils.jit import Floats
 
 #: Steps that ``refine`` tries at most. Each costs a rerun.
 MAX_ITERATIONS = 4
-#: ``refine`` stops once a step is under this share of each parameter, which is well within the
-#: confidence interval.
-CONVERGED_STEP = 0.03
+#: ``refine`` stops once a step promises under this share of the gain so far, which is well within
+#: the lead that a cause needs over its rivals.
+CONVERGED_SHARE = 0.005
+#: Friction and saturation leave plateaus in the cost. So a fit of one parameter ends by trying a
+#: fault that is this many times as large.
+PLATEAU_FACTOR = 1.5
 #: Rounds of reweighting in one linear step.
 REWEIGHTING_ROUNDS = 4
 #: Singular values under this share of the largest are dropped. They belong to parameters that the
@@ -201,11 +204,12 @@ class WindowFitter:
             return best
         jacobian = self._jacobian(hypothesis, best.parameters, best.errors, weighting)
         best = best._replace(jacobian=jacobian)
-        step_length = 1.0
+        step_length, nominal_cost = 1.0, self.loss.total(weighting(self.nominal))
         for _ in range(iterations):
-            step = step_length * (gauss_newton_step(best).parameters - best.parameters)
-            if (np.abs(step) < CONVERGED_STEP * np.abs(best.parameters)).all() or not step.any():
+            linear = gauss_newton_step(best)
+            if best.cost - linear.cost <= CONVERGED_SHARE * max(nominal_cost - best.cost, 0.0):
                 break
+            step = step_length * (linear.parameters - best.parameters)
             errors = self.errors(hypothesis, best.parameters + step, weighting)
             if len(step) == 1:
                 best = best._replace(jacobian=((errors - best.errors) / step[0])[None])
@@ -213,6 +217,10 @@ class WindowFitter:
                 best = best._replace(parameters=best.parameters + step, errors=errors)
             else:
                 step_length /= 2
+        if hypothesis.parameter_count == 1 and iterations > 1:
+            farther = np.clip(PLATEAU_FACTOR * best.parameters, *hypothesis.bounds)
+            if self.loss.total(self.errors(hypothesis, farther, weighting)) < best.cost:
+                return self.refine(best._replace(parameters=farther), weighting, iterations // 2)
         return best
 
     def _jacobian(
@@ -243,6 +251,7 @@ class ChangeFitter(WindowFitter):
     def __init__(self, config: Config, robot: Robot, window: Window, model: ResidualModel) -> None:
         self.model = model
         self.change_seconds = window.seconds  # Also for the fitter of a part of the window.
+        self.is_from_start = False  # Whether the change may have been there since the run began.
         super().__init__(config, robot, window)
 
     def guess(self, hypothesis: Hypothesis, weighting: Weighting) -> HypothesisFit:

@@ -60,6 +60,7 @@ class ExplainChangeJob:
     baseline: Baseline
     is_over: bool  # The change has already passed.
     begun_by: int = 0  # ns. The data before may be healthy.
+    is_from_start: bool = False  # The change may have been there since the run began.
 
     def run(self, config: Config, robot: Robot) -> ChangeExplained:
         try:
@@ -70,6 +71,7 @@ class ExplainChangeJob:
                 self.baseline,
                 is_over=self.is_over,
                 begun_by=self.begun_by,
+                is_from_start=self.is_from_start,
             )
         except _UNFITTABLE:
             diagnoses = []

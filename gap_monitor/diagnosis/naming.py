@@ -37,12 +37,15 @@ class Evidence:
 
     def __init__(self, fitter: ChangeFitter) -> None:
         self.before = fitter.weighting(fitter.nominal)
-        self._weighting = fitter.weighting
+        self._fitter, self._weighting = fitter, fitter.weighting
         self.is_early = fitter.change_seconds < SETTLED_TIME
 
     def gain(self, fit: HypothesisFit) -> float:
         """Twice the logarithm of the likelihood ratio, over a healthy robot."""
         return (fit.loss.total(self.before) - fit.cost) / self._weighting.correlated_samples
+
+    def penalty_share(self, fit: HypothesisFit) -> float:
+        return penalty_share(self._fitter, fit.hypothesis)
 
     def share(self, fit: HypothesisFit) -> float:
         """The share of the excess that the fit explains where it has not seen it."""
@@ -76,9 +79,9 @@ def earned_name(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagn
     near = [fit for fit in fits if evidence.gain(fit) > min(gain - margin, gain * share)]
     possible = _causes([fit for fit in near if evidence.share(fit) >= SOME_SHARE])
 
-    needed = gain * (1 - penalty_share(best.hypothesis)) - margin
+    needed = gain * (1 - evidence.penalty_share(best)) - margin
     is_strong = gain >= (EARLY_GAIN if evidence.is_early else MIN_GAIN)
-    leads = all(evidence.gain(f) - gain * penalty_share(f.hypothesis) < needed for f in rivals)
+    leads = all(evidence.gain(f) - gain * evidence.penalty_share(f) < needed for f in rivals)
     leads = leads and not (rivals and best.hypothesis.is_impulse)
     if leads and is_strong and share >= MIN_SHARE and best.has_significant_size():
         diagnosis = replace(describe([best], evidence.before), gain=gain)

@@ -82,18 +82,15 @@ def best_fits(
             if impulse.cost < steady_costs.get(push.key, np.inf):
                 fits.append(impulse)
     gain = fitter.loss.total(before) - min((fit.cost for fit in fits), default=0.0)
-    penalty = penalty_share if fitter.seeks_change else _complexity_share
-    return sorted(fits, key=lambda fit: fit.cost + gain * penalty(fit.hypothesis))
+    return sorted(fits, key=lambda fit: fit.cost + gain * penalty_share(fitter, fit.hypothesis))
 
 
-def _complexity_share(hypothesis: Hypothesis) -> float:
-    return COMPLEXITY_PENALTY * hypothesis.complexity
-
-
-def penalty_share(hypothesis: Hypothesis) -> float:
-    """The share of the best gain that a change's cause must earn for its freedom and its rarity."""
-    is_rare = hypothesis.is_rare or CAUSES[hypothesis.cause].is_rare
-    return _complexity_share(hypothesis) + RARITY_PENALTY * is_rare
+def penalty_share(fitter: WindowFitter, hypothesis: Hypothesis) -> float:
+    """The share of the best gain that a cause must earn: for its freedom, and as a rare change."""
+    cause, share = CAUSES[hypothesis.cause], COMPLEXITY_PENALTY * hypothesis.complexity
+    if not isinstance(fitter, ChangeFitter) or (cause.is_tuned and fitter.is_from_start):
+        return share
+    return share + RARITY_PENALTY * (hypothesis.is_rare or cause.is_rare)
 
 
 def _suspects(fitter: WindowFitter, costs: Floats) -> list[str]:

@@ -72,6 +72,7 @@ class DiagnosisScheduler:
         self._piece_ticks = PIECE_SAMPLES * Sampling(config).stride
         self.recent = RecentData(self._longest_window + self._lead_in, robot.command_delay)
 
+        self._run_start = math.inf
         self._alert: Alert | None = None  # The change alert that is being diagnosed.
         self._has_diagnosed = False
         self._earliest_onset = math.inf  # Of a gradual change.
@@ -103,6 +104,7 @@ class DiagnosisScheduler:
 
         A change that ``is_gradual`` has lasted for a while already, so it needs no wait.
         """
+        self._run_start = min(self._run_start, now)
         alert = self._alert_due(now, change, is_gradual)
         if not alert or not baseline:
             return None
@@ -117,6 +119,7 @@ class DiagnosisScheduler:
             baseline=baseline,
             is_over=alert is not change,
             begun_by=nanoseconds(alert.start - self._lead_in),
+            is_from_start=max(onset, self._surged_at) <= self._run_start,
         )
 
     def _alert_due(self, now: float, change: Alert | None, is_gradual: bool) -> Alert | None:
