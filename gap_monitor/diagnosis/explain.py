@@ -20,7 +20,6 @@ from gap_monitor.diagnosis.naming import (
     SURE_SHARE,
     Evidence,
     as_push,
-    as_suspicion,
     earned_name,
 )
 from gap_monitor.diagnosis.ranking import best_fits
@@ -90,7 +89,7 @@ def _explain_by_fitting(
     if has_passed and not is_named and not is_tied:
         # What comes and goes is a push, unless a fault that shows in bursts fits well.
         fits = [fit for fit in fits if fit.cause != "external_force" or fit.hypothesis.is_impulse]
-        return as_push(evidence, fits) or as_suspicion(evidence, fits) or ([] if named else noise)
+        return as_push(evidence, fits) or ([] if named else noise)
     if leaves_much and not evidence.is_early and (pair := _two_causes(fitter, fits)):
         return pair
     return named or noise

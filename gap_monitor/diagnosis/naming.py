@@ -90,15 +90,6 @@ def earned_name(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagn
     return [Diagnosis.unknown(best.hypothesis.where, tied, possible)] if possible else []
 
 
-def as_suspicion(evidence: Evidence, fits: Sequence[HypothesisFit]) -> list[Diagnosis]:
-    """``unknown``, with the first of ``fits`` as its rival, if that only lacks more data."""
-    if not fits or fits[0].hypothesis.is_impulse:
-        return []
-    if evidence.gain(fits[0]) < MIN_GAIN or evidence.share(fits[0]) < SURE_SHARE:
-        return []
-    return [Diagnosis.unknown(fits[0].hypothesis.where, _causes(fits[:1]), _causes(fits[:1]))]
-
-
 def _causes(fits: Sequence[HypothesisFit]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(fit.cause for fit in fits))
 

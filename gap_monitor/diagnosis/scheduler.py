@@ -76,7 +76,7 @@ class DiagnosisScheduler:
         self._alert: Alert | None = None  # The change alert that is being diagnosed.
         self._has_diagnosed = False
         self._earliest_onset = math.inf  # Of a gradual change.
-        self._cleared: list[Alert] = []  # Those that ended before their first diagnosis.
+        self._cleared: list[tuple[Alert, float]] = []  # Not yet diagnosed, and when each is due.
         self._diagnosis_due = 0.0
         self._change_ended_at = 0.0
         self._surged_at = -math.inf
@@ -98,6 +98,7 @@ class DiagnosisScheduler:
         change: Alert | None,
         baseline: Baseline | None,
         *,
+        has_passed: bool,
         is_gradual: bool,
     ) -> ExplainChangeJob | None:
         """The job that is due for the open ``change`` alert, or for one that has cleared.
@@ -105,7 +106,7 @@ class DiagnosisScheduler:
         A change that ``is_gradual`` has lasted for a while already, so it needs no wait.
         """
         self._run_start = min(self._run_start, now)
-        alert = self._alert_due(now, change, is_gradual)
+        alert = self._alert_due(now, change, has_passed, is_gradual)
         if not alert or not baseline:
             return None
         onset = min(alert.start - self._lead_in, self._earliest_onset)
@@ -117,17 +118,19 @@ class DiagnosisScheduler:
             alert_id=alert.id,
             window=window,
             baseline=baseline,
-            is_over=alert is not change,
+            is_over=has_passed or alert is not change,
             begun_by=nanoseconds(alert.start - self._lead_in),
             is_from_start=max(onset, self._surged_at) <= self._run_start,
         )
 
-    def _alert_due(self, now: float, change: Alert | None, is_gradual: bool) -> Alert | None:
+    def _alert_due(
+        self, now: float, change: Alert | None, has_passed: bool, is_gradual: bool
+    ) -> Alert | None:
         previous = self._alert
         if previous and (change is None or change.id != previous.id):
             self._alert, self._change_ended_at = None, now
             if not self._has_diagnosed:
-                self._cleared.append(previous)
+                self._cleared.append((previous, self._diagnosis_due))
             previous = None
         if change and not previous:
             self._alert, self._has_diagnosed = change, False
@@ -135,9 +138,9 @@ class DiagnosisScheduler:
             if is_gradual:
                 self._earliest_onset = max(now - GRADUAL_LEAD_IN, self._change_ended_at)
                 self._diagnosis_due = now
-        if self._cleared:
-            return self._cleared.pop(0)
-        if not change or now < self._diagnosis_due:
+        if self._cleared and now >= self._cleared[0][1]:
+            return self._cleared.pop(0)[0]
+        if not change or (now < self._diagnosis_due and (self._has_diagnosed or not has_passed)):
             return None
         age = now - max(change.start, self._surged_at)
         is_named = change.cause != "unknown" and not change.rivals

@@ -114,6 +114,7 @@ class Background:
             inputs.frame.time / SECOND,
             alerts.change,
             detector.applicable_baseline,
+            has_passed=detector.has_passed,
             is_gradual=detector.is_gradual,
         )
         self._submit(job)

@@ -99,7 +99,8 @@ def test_the_pendulum_raises_no_alert_between_pushes(data, undiagnosed):
     assert cached_pendulum_score(CLEAN_RUNS[-1]).alerts_between_pushes == 0
 
 
-def test_puppers_other_gains_are_named(data, tmp_path):
+@pytest.mark.parametrize("kp", [2.5, 7.5])
+def test_puppers_other_gains_are_named(data, tmp_path, kp):
     def start_of_sweep(kp):
         name = f"freq_sweep_motor_0_min_1Hz_max_20Hz_amp_0.5rad_kp_{kp}_kd_0.25.csv"
         lines = (data / "pupper_v3_legs" / name).read_text().splitlines()
@@ -108,9 +109,9 @@ def test_puppers_other_gains_are_named(data, tmp_path):
 
     config, baseline = config_of("pupper_v3_legs"), tmp_path / "baseline.json"
     assert main(["baseline", str(config), str(start_of_sweep(5)), "-o", str(baseline)]) == 0
-    alerts = replay(config, start_of_sweep(7.5), baseline=baseline)["alerts"]
+    alerts = replay(config, start_of_sweep(kp), baseline=baseline)["alerts"]
     (alert,) = [alert for alert in alerts if alert["cause"] in ("gains", "actuator_strength")]
-    assert (alert["where"], alert["estimate"]) == ("leg_front_r_1", pytest.approx(1.5, rel=0.2))
+    assert (alert["where"], alert["estimate"]) == ("leg_front_r_1", pytest.approx(kp / 5, rel=0.2))
 
 
 def test_the_go1_with_encoders_and_an_imu(data, undiagnosed):

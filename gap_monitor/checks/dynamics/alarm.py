@@ -54,6 +54,7 @@ class AlarmState(ComponentState):
     sudden_peak: float = 0.0  # The highest sudden score. It fades while the alarm is off.
     recent_peak: float = 0.0  # The highest recent score in this alarm.
     last_near_peak: float = 0.0  # The ``time_on`` when the recent score was last near its peak.
+    has_passed: bool = False  # Whether it was an impulse, and has stayed away for its hold time.
     may_be_impulse: bool = True
     is_lasting: bool = False  # Whether the diagnosis is a fault that does not pass by itself.
 
@@ -134,6 +135,10 @@ class Alarm:
             state.time_below_release = 0.0
         elif is_tested or is_impulse:
             state.time_below_release += period
+        # An impulse ends one sample late, so that its diagnosis can still find a lasting fault.
+        has_ended = state.has_passed and is_impulse
+        state.has_passed = is_impulse and state.time_below_release + period > IMPULSE_HOLD
         hold_time = MAX_HOLD if state.is_lasting else min(max(duration, MIN_HOLD), MAX_HOLD)
-        if state.time_below_release > (IMPULSE_HOLD if is_impulse else hold_time):
+        if (has_ended and state.has_passed) or state.time_below_release > hold_time:
+            state.has_passed = False
             state.time_below_release, state.time_off, state.sudden_peak = None, 0.0, 0.0

@@ -160,6 +160,11 @@ class DynamicsCheck(Check):
         return self._alarm.is_on
 
     @property
+    def has_passed(self) -> bool:
+        """Whether the present change has gone as an impulse does, though the alarm is still on."""
+        return self._alarm.state.has_passed
+
+    @property
     def is_gradual(self) -> bool:
         """Whether it took the long window to find the present change."""
         return bool(self._is_long[self.state.trigger % len(self._is_long)])

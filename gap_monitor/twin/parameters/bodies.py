@@ -31,6 +31,8 @@ GRAVITY = 9.81
 NOTABLE_MASS = 0.1
 #: The farthest, in m, that a payload's centre of mass can be from that of the body that carries it.
 MAX_PAYLOAD_LEVER = 0.4
+#: No floor is slicker than wet ice. A fit that asks for less mimics a robot that is held back.
+LEAST_FLOOR_FRICTION = 0.04
 
 
 @BODY_LOADS.declare("payload")
@@ -162,7 +164,11 @@ def contact_friction(place: Place) -> Uses:
         floor = fixed_geoms[model.geom_priority[fixed_geoms].argmax()]
         reference, grid = float(model.geom_friction[floor, 0]), logarithms(0.7, 0.45, 0.25)
         slip = Hypothesis.limit(set_friction, reference, "", step=0.1, bounds=(-4, 1), grid=grid)
-        yield replace(slip, where=model.geom(floor).name)
+        yield replace(
+            slip,
+            where=model.geom(floor).name,
+            is_possible=lambda parameters: slip.estimate(parameters) >= LEAST_FLOOR_FRICTION,
+        )
     elif nominal := ground_friction(place.robot):
         friction = CustomVariable(nominal, "", set_friction)
         yield Parameter(
