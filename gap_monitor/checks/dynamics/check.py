@@ -226,8 +226,10 @@ class DynamicsCheck(Check):
     def _replace_baseline(self, baseline: Baseline | None) -> None:
         state = self.state
         if not self.applicable_baseline:
+            self.reset()
             state.is_adopting = True
-        self.reset()  # The filters hold the forces of another twin, in another baseline's sigmas.
+        self.estimator.restart()  # Its filters hold another twin's forces, in other sigmas.
+        state.score = math.nan
         state.baseline, state.rest.has_ended, state.is_fresh = baseline, False, True
 
     def _restore(self, alert: OpenAlert) -> None:
