@@ -32,16 +32,14 @@ RUNAWAY_ERROR = 10.0
 def missing_inertias(robot: Robot, run: Rerun) -> dict[str, float]:
     """By parameter, the inertia that would hold each runaway joint to the real one's motion.
 
-    A model with no rotor inertia can leave a wrist a thousand times too light. Where the model has
-    one, such an error has another cause, as a servo that is far too stiff.
+    A model with no rotor inertia can leave a wrist a thousand times too light.
     """
     errors, motion = np.nansum(np.abs([run.residual, run.hold_residual]), axis=1)
     ratios = errors / np.where((robot.kinds < EFFORT) & (motion > 0), motion, np.inf)
     missing = {}
     for joint in robot.layout.joints:
         dof = robot.model.joint(joint).dofadr[0]
-        ratio = ratios[robot.dofs == dof].max()
-        if ratio > RUNAWAY_ERROR and not robot.model.dof_armature[dof]:
+        if (ratio := ratios[robot.dofs == dof].max()) > RUNAWAY_ERROR:
             missing[f"{joint}/armature"] = float(ratio * robot.model.dof_M0[dof])
     return missing
 
