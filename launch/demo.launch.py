@@ -17,7 +17,7 @@ from launch_ros.substitutions import FindPackageShare
 ARGUMENTS = {
     "robot": ("arm", "The stand-in robot"),
     "fault": ("", "A cause to plant, or none; default: the robot's usual one"),
-    "fault_at": ("15", "Seconds until the fault"),
+    "fault_at": ("35", "Seconds until the fault; the monitor first has to learn its baseline"),
     "seed": ("0", "Picks the unit and its goals"),
     "namespace": ("", "Namespace of both nodes"),
     "domain_id": ("77", "The ROS domain; choose one that no real robot uses"),

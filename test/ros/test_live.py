@@ -381,9 +381,9 @@ def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_pat
         *("ros2", "launch", "gap_monitor", "demo.launch.py", f"namespace:={graph.namespace}"),
         f"domain_id:={os.environ['ROS_DOMAIN_ID']}",
     )
-    graph.until(lambda: graph.listener.tick.time > 17 and graph.state in ("gap", "overloaded"))
+    graph.until(lambda: graph.listener.tick.time > 37 and graph.state in ("gap", "overloaded"))
     press_ctrl_c(graph, launch)
-    assert finds_fault_or_is_overloaded(graph.alerts, 15)
+    assert finds_fault_or_is_overloaded(graph.alerts, 35)
     assert "joining the state topics with message_filters" in graph.output
     assert not any("starting up" in status.message for status in graph.statuses)
     assert records_in(next(tmp_path.glob("gap_monitor/demo_arm*"))) == graph.records
