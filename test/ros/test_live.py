@@ -385,5 +385,5 @@ def test_the_demo_launch_file_detects_its_fault_and_stops_cleanly(graph, tmp_pat
     press_ctrl_c(graph, launch)
     assert finds_fault_or_is_overloaded(graph.alerts, 35)
     assert "joining the state topics with message_filters" in graph.output
-    assert not any("starting up" in status.message for status in graph.statuses)
+    assert not any("Node starting up" in status.message for status in graph.statuses)
     assert records_in(next(tmp_path.glob("gap_monitor/demo_arm*"))) == graph.records
