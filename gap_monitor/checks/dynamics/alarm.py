@@ -52,7 +52,6 @@ class AlarmState(ComponentState):
     time_on: float = 0.0
     time_off: float = 0.0
     sudden_peak: float = 0.0  # The highest sudden score. It fades while the alarm is off.
-    last_sudden: float = 0.0  # The sudden score of the alarm's previous sample.
     recent_peak: float = 0.0  # The highest recent score in this alarm.
     last_near_peak: float = 0.0  # The ``time_on`` when the recent score was last near its peak.
     has_passed: bool = False  # Whether it was an impulse, and has stayed away for its hold time.
@@ -137,9 +136,7 @@ class Alarm:
         elif is_tested or is_impulse:
             state.time_below_release += period
         # An impulse ends one sample late, so that its diagnosis can still find a lasting fault.
-        # While the score climbs again, a lasting force may only have passed through zero.
-        has_ended = state.has_passed and is_impulse and scores.sudden <= state.last_sudden
-        state.last_sudden = scores.sudden
+        has_ended = state.has_passed and is_impulse
         state.has_passed = is_impulse and state.time_below_release + period > IMPULSE_HOLD
         hold_time = MAX_HOLD if state.is_lasting else min(max(duration, MIN_HOLD), MAX_HOLD)
         if (has_ended and state.has_passed) or state.time_below_release > hold_time:

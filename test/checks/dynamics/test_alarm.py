@@ -32,14 +32,6 @@ def test_an_impulse_ends_at_once_though_the_averages_remember_it():
     assert seconds_until_off(alarm, recent=2.0) == pytest.approx(IMPULSE_HOLD, abs=2 * PERIOD)
 
 
-def test_a_force_that_passes_through_zero_stays_one_change():
-    alarm = Alarm(PERIOD)
-    feed(alarm, sudden=4.0, recent=1.0, seconds=0.5)
-    for sample in range(-20, 21):  # It is under the release score for twice the hold time.
-        alarm.step(Scores(abs(sample) * 0.07, 0.9, 0.0))
-        assert alarm.is_on
-
-
 @pytest.mark.parametrize(("seconds_above", "hold"), [(1.0, MIN_HOLD), (20.0, MAX_HOLD)])
 def test_the_longer_a_fault_showed_the_longer_it_is_held(seconds_above, hold):
     alarm = Alarm(PERIOD)
