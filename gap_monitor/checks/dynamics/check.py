@@ -226,7 +226,7 @@ class DynamicsCheck(Check):
     def _replace_baseline(self, baseline: Baseline | None) -> None:
         state = self.state
         if not self.applicable_baseline:
-            self.reset()
+            self.twin.reset()
             state.is_adopting = True
         self.estimator.restart()  # Its filters hold another twin's forces, in other sigmas.
         state.score = math.nan
