@@ -102,7 +102,7 @@ def dead_band(joint: JointPlace) -> Uses:
     servo, window = joint.servo, joint.context.window
     if not servo or window is None or is_grounded(joint.robot):
         return
-    if servo.tracks_position and np.isnan(window.rows[:, servo.position_column]).all():
+    if servo.tracks_position and not window.has_readings(servo.position_column):
         return
 
     def ignore_small(scenario: Scenario, width: Floats) -> None:

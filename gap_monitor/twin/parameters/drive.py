@@ -87,7 +87,6 @@ def turn_efficiency(base: Place) -> Uses:
 def strength(base: Place) -> Uses:
     """The ratio of actual to commanded wheel speed, which a wrong wheel radius would change."""
     assert base.robot.drive is not None
-    columns = base.robot.actuation.vehicle_columns
     takes_turn_rate = base.robot.drive.commands[1] == "base/angular_velocity_z"
     limits = [
         drive_kernels.MAX_SPEED,
@@ -97,7 +96,7 @@ def strength(base: Place) -> Uses:
     ]
 
     def scale(scenario: Scenario, factor: float) -> None:
-        scenario.commands[:, columns] *= [factor, factor if takes_turn_rate else 1.0]
+        scenario.vehicle_commands *= np.array([factor, factor if takes_turn_rate else 1.0])
         _values(scenario.robot)[limits] *= factor
 
     yield Hypothesis.ratio(scale, min_notable=NOTABLE_GAIN)
@@ -158,13 +157,13 @@ def steering_offset(base: Place) -> Uses:
     by_angle = bool(_values(base.robot)[drive_kernels.BY_ANGLE])
 
     def steer(scenario: Scenario, offset: Floats) -> None:
-        speeds, turns = scenario.commands[:, base.robot.actuation.vehicle_columns].T
+        speeds, turns = scenario.vehicle_commands.T
         if by_angle:
-            turns += offset[0]
+            turns = turns + offset[0]
         else:
             angles = np.arctan(turns * wheelbase / np.where(speeds, speeds, np.inf))
-            turns[:] = np.where(speeds, speeds * np.tan(angles + offset[0]) / wheelbase, turns)
-        scenario.commands[:, base.robot.actuation.vehicle_columns] = np.array([speeds, turns]).T
+            turns = np.where(speeds, speeds * np.tan(angles + offset[0]) / wheelbase, turns)
+        scenario.vehicle_commands = np.column_stack([speeds, turns])
 
     if wheelbase:
         yield Hypothesis(
@@ -181,9 +180,8 @@ def unequal_wheels(base: Place) -> Uses:
     """One side runs faster, so the base drives a curve where it is told to go straight."""
 
     def veer(scenario: Scenario, curvature: Floats) -> None:
-        commands = scenario.commands[:, base.robot.actuation.vehicle_columns]
-        commands[:, 1] += curvature[0] * commands[:, 0]
-        scenario.commands[:, base.robot.actuation.vehicle_columns] = commands
+        speeds, turns = scenario.vehicle_commands.T
+        scenario.vehicle_commands = np.column_stack([speeds, turns + curvature[0] * speeds])
 
     if not _values(base.robot)[drive_kernels.WHEELBASE]:
         yield Hypothesis(
@@ -200,7 +198,7 @@ def reversed_turn(base: Place) -> Uses:
     """The base turns right where it is told left, as with swapped motors or a reversed servo."""
 
     def reverse(scenario: Scenario) -> None:
-        scenario.commands[:, base.robot.actuation.vehicle_columns] *= [1.0, -1.0]
+        scenario.vehicle_commands *= np.array([1.0, -1.0])
 
     yield Hypothesis.one_of([reverse], Variant.TURN, estimate=-1.0)
 
@@ -212,14 +210,14 @@ def dead_band(base: Place) -> Uses:
     half_track = 0.0 if values[drive_kernels.WHEELBASE] else values[drive_kernels.TRACK] / 2
 
     def stall(scenario: Scenario, least_speed: Floats) -> None:
-        commands = scenario.commands[:, base.robot.actuation.vehicle_columns]
+        commands = scenario.vehicle_commands
         if half_track:
             to_wheels = np.array([[1.0, 1.0], [-half_track, half_track]])
             wheels = commands @ to_wheels
             commands = (wheels * (abs(wheels) >= least_speed[0])) @ np.linalg.inv(to_wheels)
         else:
             commands[:, 0] *= abs(commands[:, 0]) >= least_speed[0]
-        scenario.commands[:, base.robot.actuation.vehicle_columns] = commands
+        scenario.vehicle_commands = commands
 
     yield Hypothesis(
         apply=stall,
@@ -237,9 +235,9 @@ def speed_shortfall(base: Place) -> Uses:
     """Motors with no speed loop spend a fixed part of every command on friction."""
 
     def fall_short(scenario: Scenario, lost_speed: Floats) -> None:
-        commands = scenario.commands[:, base.robot.actuation.vehicle_columns]
-        commands[:, 0] -= commands[:, 0].clip(-lost_speed[0], lost_speed[0])
-        scenario.commands[:, base.robot.actuation.vehicle_columns] = commands
+        speeds, turns = scenario.vehicle_commands.T
+        lost = speeds.clip(-lost_speed[0], lost_speed[0])
+        scenario.vehicle_commands = np.column_stack([speeds - lost, turns])
 
     yield Hypothesis(
         apply=fall_short,
@@ -257,9 +255,8 @@ def turning_dead_band(base: Place) -> Uses:
     """The base does not turn while it is asked for a slow turn, as when tyres must first skid."""
 
     def stall(scenario: Scenario, least_turn: Floats) -> None:
-        commands = scenario.commands[:, base.robot.actuation.vehicle_columns]
-        commands[:, 1] *= abs(commands[:, 1]) >= least_turn[0]
-        scenario.commands[:, base.robot.actuation.vehicle_columns] = commands
+        speeds, turns = scenario.vehicle_commands.T
+        scenario.vehicle_commands = np.column_stack([speeds, turns * (abs(turns) >= least_turn[0])])
 
     by_angle = bool(_values(base.robot)[drive_kernels.BY_ANGLE])
     per_speed = 1.0 if by_angle else TURN_PER_SPEED

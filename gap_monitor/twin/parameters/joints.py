@@ -115,7 +115,7 @@ def backlash(joint: JointPlace) -> Uses:
     window = joint.context.window
     if not servo or not servo.tracks_position:
         return
-    if window is not None and np.isnan(window.rows[:, servo.position_column]).all():
+    if window is not None and not window.has_readings(servo.position_column):
         return
 
     def apply(scenario: Scenario, play: Floats) -> None:

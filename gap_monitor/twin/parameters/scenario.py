@@ -40,6 +40,9 @@ class Window(NamedTuple):
         starts = np.flatnonzero(np.diff(self.ticks) > longest_gap) + 1
         return np.split(np.arange(len(self.ticks)), starts)
 
+    def has_readings(self, column: int) -> bool:
+        return not np.isnan(self.rows[:, column]).all()
+
     @property
     def seconds(self) -> float:
         return float(self.ticks[-1] - self.ticks[0]) / SECOND if len(self.ticks) else 0.0
@@ -90,6 +93,15 @@ class Scenario:
             commands=np.zeros((0, len(robot.layout.command))),
             weights=np.ones(channels),
         )
+
+    @property
+    def vehicle_commands(self) -> Floats:
+        """(commands, 2): a copy of a drive's speed and turn commands. Assign to change them."""
+        return self.commands[:, self.robot.actuation.vehicle_columns]
+
+    @vehicle_commands.setter
+    def vehicle_commands(self, commands: Floats) -> None:
+        self.commands[:, self.robot.actuation.vehicle_columns] = commands
 
     def reading(self, column: int, times: Ints) -> Floats:
         """One channel, interpolated at these times."""
