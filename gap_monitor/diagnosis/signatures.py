@@ -10,7 +10,7 @@ from gap_monitor.diagnosis.costs import costs_of
 from gap_monitor.twin.feature_kernels import FORCE, ROUGHNESS
 from gap_monitor.twin.residuals import EFFORT, POSITION
 from gap_monitor.twin.robot import Robot
-from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.jit import Flags, Floats
 
 #: The pose has jumped if its errors on one horizon make up this share of the window's squared
 #: errors. Real motion would show in the velocities too, and for longer.
@@ -75,6 +75,8 @@ def noisy_sensor(robot: Robot, nominal: Rerun, model: ResidualModel) -> Diagnosi
     # White noise is uncorrelated between horizons, so its first differences have a larger sum of
     # squares than the noise itself.
     is_white = (np.diff(errors, axis=0) ** 2).sum(axis=0) > (errors**2).sum(axis=0)
+    # Noise is on every reading. A coarse sensor that steps now and then is smooth in between.
+    is_white &= _is_mostly_rough(model, nominal.features)
     ratios = np.where(is_white, ratios, np.minimum(ratios, 1.0))
 
     parts = np.array([signal.name.rpartition("/")[0] for signal in robot.signals])
@@ -96,6 +98,13 @@ def noisy_sensor(robot: Robot, nominal: Rerun, model: ResidualModel) -> Diagnosi
     if cost_of_part[noisiest] < MIN_NOISE_COST_SHARE * max(cost_of_part.values()):
         return None
     return _unfitted("sensor_noise", noisiest, largest, "", None)
+
+
+def _is_mostly_rough(model: ResidualModel, features: Floats) -> Flags:
+    """(channels,): whether most of a channel's samples are rougher than they are when healthy."""
+    is_read = ~np.isnan(features[..., FORCE])
+    is_rough = is_read & (features[..., ROUGHNESS] > model.sigmas(features, USUAL_ROUGHNESS))
+    return np.asarray(2 * is_rough.sum(axis=0) > is_read.sum(axis=0))
 
 
 def _jitter_ratios(model: ResidualModel, features: Floats) -> Floats:

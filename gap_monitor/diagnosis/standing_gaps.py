@@ -110,7 +110,7 @@ def _is_left_to_streams(window: Window, robot: Robot, gap: Diagnosis) -> bool:
     The search still has to try them, or it would blame the motors.
     """
     column = robot.layout.index["state"].get("base/position_x")
-    has_position = column is not None and not np.isnan(window.rows[:, column]).all()
+    has_position = column is not None and window.has_readings(column)
     return has_position and gap.key == f"sensor_frame base {Variant.VELOCITY}"
 
 
@@ -196,14 +196,7 @@ def _with_another_gap(
     left_by_delay = weighting(with_delay.nominal)
     if not (_removed_share(left_by_delay, other) >= MIN_OTHER_SHARE and other.is_notable):
         return []
-    # A fit that leaves a poor twin only mimics the prediction that nothing changes, or a fault that
-    # is not on the list. A rotor, a load, a stiffer servo or a mistake with no size cannot do that.
-    is_plain = bool(fitter.robot.actuation.rotors) or other.cause == "payload" or other.stiffens
-    # Nor can slower wheels, as a drive's twin leaves the measured speed for the commanded one.
-    is_slower = other.cause == "actuator_strength" or other.hypothesis.variant is Variant.SHORTFALL
-    is_plain |= is_slower and other.hypothesis.where == "base" and bool(fitter.robot.drive)
-    may_mimic = other.hypothesis.steps and not is_plain
-    if may_mimic and error_level(other.errors) > HOLDING_LEVEL / 2:
+    if _may_only_mimic(fitter.robot, other) and error_level(other.errors) > HOLDING_LEVEL / 2:
         return []
 
     # Friction and the like, which every robot has, raise no alert, but may be the better fit.
@@ -212,7 +205,8 @@ def _with_another_gap(
         for fit in _other_fits(with_delay, standing_only=False)[:CHALLENGERS]
     ]
     margin = REFUTING_MARGIN * (total_cost(left_by_delay) - other.cost)
-    if any(challenger.cost < other.cost - margin for challenger in challengers):
+    better = [challenger for challenger in challengers if challenger.cost < other.cost - margin]
+    if any(not _is_same_fault(fitter.robot, challenger, other) for challenger in better):
         return []
     if commanded_joints(fitter.robot):  # Or all of them together, where none does alone.
         wear = with_delay.guess(ordinary_wear(with_delay, other.hypothesis.where), weighting)
@@ -220,6 +214,25 @@ def _with_another_gap(
             return []
     delay_gap = _if_reportable([delay], weighting(with_other.nominal))
     return delay_gap + _if_reportable([other, *challengers], left_by_delay)
+
+
+def _may_only_mimic(robot: Robot, fit: HypothesisFit) -> bool:
+    """Whether ``fit`` can lower the cost just by making the twin stand still.
+
+    If it then leaves a poor twin, it mimics the prediction that nothing changes.
+    """
+    hypothesis = fit.hypothesis
+    if robot.actuation.rotors or fit.cause == "payload" or fit.stiffens or not hypothesis.steps:
+        return False
+    # Nor can slower wheels, as a drive's twin leaves the measured speed for the commanded one.
+    is_slower = fit.cause == "actuator_strength" or hypothesis.variant is Variant.SHORTFALL
+    return not (robot.drive and is_slower and hypothesis.where == "base")
+
+
+def _is_same_fault(robot: Robot, challenger: HypothesisFit, gap: HypothesisFit) -> bool:
+    """In steady flight a weak rotor's thrust stays level as its throttle rises, as at a limit."""
+    causes = (challenger.cause, gap.cause)
+    return bool(robot.actuation.rotors) and causes == ("saturation", "actuator_strength")
 
 
 def _other_fits(fitter: WindowFitter, *, standing_only: bool) -> list[HypothesisFit]:

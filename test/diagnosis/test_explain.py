@@ -93,6 +93,12 @@ def test_a_joint_whose_zero_is_off(judge):
     assert alert["where"] == "hip"
 
 
+def test_a_reading_that_steps_now_and_then_is_not_noisy(judge):
+    rows = record(5)
+    rows[150:, column("v_knee")] += 0.5 * (np.arange(350) % 16 < 2)
+    assert "sensor_noise" not in [alert["cause"] for alert in judge(rows)]
+
+
 def test_a_noisy_encoder(judge):
     rows = record(5)
     rows[150:, column("v_knee")] += np.random.default_rng(0).normal(0, 0.1, 350)

@@ -101,6 +101,17 @@ def test_rotors_in_another_order(rig):
     assert only_alert(result["alerts"]) == ("joint_order", "base", None)
 
 
+def test_a_rotor_that_is_weak_in_a_steady_hover():
+    """Its thrust stays level as its throttle rises, so a limit fits at least as well."""
+    setup, frames = healthy("drone")
+    rotor = setup.config.rotors.at[0]
+    frames = edited(
+        setup, frames, "command", f"{rotor}/throttle", lambda throttles: 1.2 * throttles
+    )
+    found = only_alert(watch(setup, frames)[0])
+    assert found == ("actuator_strength", rotor, pytest.approx(1 / 1.2**2, abs=0.08))
+
+
 def test_thrust_that_the_model_overstates():
     setup, frames = healthy("drone")
     frames = edited(setup, frames, "command", "throttle", lambda throttles: 1.1 * throttles)
