@@ -7,6 +7,9 @@ from gap_monitor.checks.streams.stamps import stamp_finding
 from gap_monitor.config.sources import SourceConfig
 from gap_monitor.signals.frame import Frame, StampProblem
 
+#: How the text about a silent topic starts.
+SILENCE = "Nothing arrives on"
+
 
 class InputValidator:
     """Finds invalid messages, silent topics, and rows whose time is unknown."""
@@ -36,7 +39,7 @@ class InputValidator:
             if timeout is not None and timeout < age and timeout < seconds_watched
         ]
         if silent:
-            findings.append(Finding("stale", silent[0], f"Nothing arrives on {', '.join(silent)}"))
+            findings.append(Finding("stale", silent[0], f"{SILENCE} {', '.join(silent)}"))
         return findings
 
     def unheard(self, frame: Frame, *, is_switched_off: bool) -> list[tuple[str, str]]:

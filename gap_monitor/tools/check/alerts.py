@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.causes import Label
+from gap_monitor.checks.streams.validity import SILENCE
 from gap_monitor.tools.check.items import ItemLevel, PreflightItem
 from gap_monitor.tools.check.keys import ConfigKeys
 
@@ -38,6 +39,13 @@ class AlertJudge:
     unfit_ids: set[int]  # Of the alerts that no healthy robot can have.
 
     def item(self, alert: Alert) -> PreflightItem:
+        is_pause = alert.cause == "sensor_stale" and alert.message.startswith(SILENCE)
+        if self.keys.is_for_table and is_pause and alert.end is not None:
+            # A table has no publisher and no network. Its logger was stopped for a while.
+            text = (
+                f"The log has no rows for {alert.where} from {alert.start:.0f} to {alert.end:.0f} s"
+            )
+            return PreflightItem.warning("topics", text, "That time is not judged.")
         text, _, remedy = alert.message.rpartition(". ")
         check, level = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value), ItemLevel.PROBLEM
         if not self._is_of_the_setup(alert):

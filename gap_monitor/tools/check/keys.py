@@ -56,6 +56,10 @@ class ConfigKeys:
     def __init__(self, config: Config, layout: Layout, mapped: Mapped) -> None:
         self._config, self._layout, self._mapped = config, layout, mapped
 
+    @property
+    def is_for_table(self) -> bool:
+        return self._mapped is Mapped.BY_COLUMNS
+
     def of_source(self, source: SourceConfig, entry: str) -> Key:
         if source.GROUP in ("state", "command"):
             return (source.GROUP, getattr(self._config, source.GROUP).index(source), entry)
@@ -83,6 +87,8 @@ class ConfigKeys:
         config, cause = self._config, alert.cause
         if any(sensor.topic == alert.where for sensor in config.perception.sensors):
             return ("perception",)
+        if cause == "fall" and "sensor_frame" in alert.rivals:
+            return self.of_signal("state", "base/orientation_x")
         if key := self._of_mechanics(alert) or _KEY_BY_CAUSE.get(cause):
             return key
         if cause == "timestamps" and self._mapped is Mapped.BY_COLUMNS:

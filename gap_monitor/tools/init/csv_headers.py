@@ -47,6 +47,10 @@ _BASE_VECTOR_WORDS = {
     "linear_velocity": {"linvel", "vel", "velocity", "linear", "lin", "v"},
     "position": {"pos", "position", "p"},
 }
+#: The start of the headers of gravity's direction in the base's axes. A quaternion is preferred.
+_GRAVITY_PREFIX = r"grav|proj\w*_g_?$"
+#: A pose with one of these words is the robot's relative to something else, or something else's.
+_RELATIVE_WORDS = {"lane", "path", "err", "error", "rel", "relative", "object", "obstacle", "tag"}
 #: For each signal, a regular expression for the end of its column's header.
 _PLANAR_VELOCITY_ENDINGS = {
     "base/linear_velocity_x": r"vx|v|speed|lin\w*_x|linear",
@@ -160,9 +164,11 @@ def find_base_vectors(columns: list[ColumnPreview]) -> list[BaseColumn]:
         is_vector = column.header.endswith("x") and {f"{prefix}y", f"{prefix}z"} <= headers
         if not is_vector or words_in(prefix) & REQUEST_WORDS:
             continue
-        quantity = "orientation" if f"{prefix}w" in headers else _vector_quantity(prefix)
-        if quantity and quantity not in vectors:
-            vectors[quantity] = BaseColumn("state", f"base/{quantity}", f"{prefix}{{axis}}", column)
+        order = "gravity" if re.search(_GRAVITY_PREFIX, prefix.lower()) else None
+        quantity = "orientation" if order or f"{prefix}w" in headers else _vector_quantity(prefix)
+        if quantity and (quantity not in vectors or vectors[quantity].order):
+            pattern = f"{prefix}{{axis}}"
+            vectors[quantity] = BaseColumn("state", f"base/{quantity}", pattern, column, order)
     for column in columns:
         if vector := _base_array(column):
             vectors.setdefault(vector.signal.removeprefix("base/"), vector)
@@ -204,7 +210,7 @@ def find_planar_columns(columns: list[ColumnPreview], *, is_wheeled: bool) -> li
             group = "command" if is_wheeled else "goal"
             endings = _PLANAR_VELOCITY_ENDINGS | (_STEERING_ENDINGS if is_wheeled else {})
             signal = _signal_by_ending(column.header, endings)
-        elif is_wheeled:
+        elif is_wheeled and not column.words & _RELATIVE_WORDS:
             group = "state"
             endings = _PLANAR_VELOCITY_ENDINGS | _PLANAR_POSE_ENDINGS
             signal = _signal_by_ending(column.header, endings)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gap_monitor.io.logs.table_file import unit_in
 from gap_monitor.tools.init.body import RobotBody
+from gap_monitor.tools.init.csv_abbreviations import abbreviated_families
 from gap_monitor.tools.init.csv_headers import (
     COMMAND_WORDS,
     DERIVED_WORDS,
@@ -13,6 +14,7 @@ from gap_monitor.tools.init.csv_headers import (
     MEASURED_WORDS,
     REFERENCE_WORDS,
     REQUEST_WORDS,
+    BaseColumn,
     ColumnFamily,
     find_base_vectors,
     find_families,
@@ -93,7 +95,11 @@ class _CsvDrafter:
     def _named_families(self) -> list[ColumnFamily]:
         """The families. Those of something else, and arrays that are too long, come last."""
         count = len(self._body.driven)
-        families = find_families(self._recording, self._body.driven) or self._families_by_row()
+        families = (
+            find_families(self._recording, self._body.driven)
+            or abbreviated_families(self._recording.columns, self._body.driven)
+            or self._families_by_row()
+        )
 
         def doubt(family: ColumnFamily) -> tuple[bool, bool]:
             first = family.members[0]
@@ -167,7 +173,9 @@ class _CsvDrafter:
         """Map ``quantity`` of every joint to the first candidate, and note the other candidates."""
         family = candidates[0]
         notes = alternatives([candidate.members[0].header for candidate in candidates])
-        if "{joint}" not in family.pattern and not self._joint_column:
+        if isinstance(family.pattern, list):
+            notes.append("check that each column is this joint's")
+        elif "{joint}" not in family.pattern and not self._joint_column:
             notes.append("in the order of joints")
         notes += [f"{member.header} is empty" for member in family.members if member.is_empty]
         notes += [
@@ -191,7 +199,8 @@ class _CsvDrafter:
                 note = "by its name"
                 if vector.signal == "base/linear_velocity":
                     note = "add frame: world if it is along the world's axes"
-                entry = self._entry(vector.pattern, vector.column, order=vector.order)
+                sign = -1.0 if vector.order == "gravity" and self._points_up(vector) else None
+                entry = self._entry(vector.pattern, vector.column, sign, vector.order)
                 self._first_columns.setdefault(vector.group, vector.column)
                 self._maps[vector.group][vector.signal] = Guess(entry, note)
         is_wheeled = not self._body.driven
@@ -201,6 +210,12 @@ class _CsvDrafter:
                 if planar.group == "state":
                     self._first_columns.setdefault("state", planar.column)
                 self._maps[planar.group].setdefault(planar.signal, Guess(entry, "by its name"))
+
+    def _points_up(self, gravity: BaseColumn) -> bool:
+        """Whether a vector called gravity is its opposite, as an accelerometer at rest reads."""
+        header = gravity.pattern.replace("{axis}", "z")
+        column = next(column for column in self._recording.columns if column.header == header)
+        return bool(np.nanmean(column.values[:, -1]) > 0)
 
     def _entry(
         self,

@@ -63,6 +63,7 @@ flipped = logged(Q + V, lambda x: -x)
 off_zero = logged(Q, lambda x: x + 0.5)
 swapped = logged(U, lambda x: x[:, ::-1])
 in_ms = logged(["time"], lambda x: x * 1000)
+paused = logged(["time"], lambda x: x + 3 * (x > 2.5))
 stiff = modelled('kp="20" kv="1"', 'kp="60" kv="1"')
 walled = modelled(
     "<worldbody>", '<worldbody><body name="wall"><geom size=".1" pos=".03 0 0"/></body>'
@@ -127,6 +128,7 @@ WRONG = {
     "fixed walker": (walker, {"base.floating": False}, "base.floating"),
     "floating on a stand": (hung_walker, {"base.floating": True}, "base.floating"),
     "quaternion order": (drone, {f"{ORIENTATION}.order": "xyzw"}, ORIENTATION),
+    "upside down": (drone, {f"{ORIENTATION}.column": ["qx", "qw", "qz", "qy"]}, ORIENTATION),
     "world velocity": (drone, {BASE_VELOCITY: "w{axis}"}, BASE_VELOCITY),
     "gyro's frame": (drone, {GYRO: cell("g{axis}", frame="frd")}, f"{GYRO} {ORIENTATION}"),
     "rotor order": (drone, {"rotors.at": list("cdab"), "rotors.spin": [1, 1, -1, -1]}, "rotors.at"),
@@ -184,6 +186,7 @@ RIGHT = {
     "zero": (off_zero, {POSITION: cell("q_{joint}", offset=-0.5)}),
     "joint order": (swapped, INDEXED),
     "time in ms": (in_ms, {"csv.time_unit": "ms"}),
+    "a pause in the log": (paused, {}),
     "positions only": (leg, {VELOCITY: None, "csv.state.{joint}/effort": None}),
     "slower ticks": (leg, {"rate": 25}),
     "torques": (leg, in_mode("torque", "effort", "tau_{joint}") | {"command.rate": 100}),

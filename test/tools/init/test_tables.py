@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from rigs.leg import COLUMNS, record, worst_ratio
+from rigs.setups import table
+from rigs.shapes import quadruped
 from rigs.tables import WRITERS, arrays_of, write_hdf5
 
 pytestmark = pytest.mark.usefixtures("undiagnosed")
@@ -117,3 +119,33 @@ def test_a_file_without_a_header_is_drafted_or_explained(rig, tool):
     assert code == 2
     assert "has no header" in output
     assert "{header: false, time: 0" in output
+
+
+def test_headers_that_shorten_the_joints_names(rig, tool):
+    header = ",".join(COLUMNS).replace("knee", "kn").replace("hip", "h")
+    (rig.folder / "a.csv").write_text("\n".join([header, *text_of(ROWS)]))
+    assert drafted(rig, tool, "a.csv")["csv"]["state"]["knee/position"] == "q_kn"
+
+
+def draft_of_columns(rig, tool, columns, *model):
+    rows = np.column_stack([np.arange(100) / 50, *columns.values()])
+    tool("init", *model, "--log", table(rig, ["time", *columns], rows), "-o", "new.yaml")
+    return yaml.safe_load((rig.folder / "new.yaml").read_text())["csv"]
+
+
+def test_a_cars_columns_leave_out_its_pose_in_the_lane(rig, tool):
+    wave = np.sin(np.arange(100) / 9)
+    names = ["lane_yaw", "odom_linear_x", "odom_angular_z", "cmd_speed", "cmd_steering_angle"]
+    draft = draft_of_columns(rig, tool, dict.fromkeys(names, wave))
+    assert set(draft["state"].values()) == {"odom_linear_x", "odom_angular_z"}
+    assert draft["command"]["base/steering_angle"] == "cmd_steering_angle"
+
+
+@pytest.mark.parametrize(("upright", "scale"), [(-1, None), (1, -1)])
+def test_projected_gravity_gives_the_orientation_with_either_sign(rig, tool, upright, scale):
+    (rig.folder / "dog.urdf").write_text(quadruped())
+    wave = np.sin(np.arange(100) / 9) / 20
+    columns = {f"{kind}{index}": wave for kind in ("q", "cmd") for index in range(8)}
+    columns |= {"proj_g_x": wave, "proj_g_y": wave, "proj_g_z": np.full(100, upright)}
+    entry = draft_of_columns(rig, tool, columns, "dog.urdf")["state"]["base/orientation"]
+    assert (entry["order"], entry.get("scale")) == ("gravity", scale)
