@@ -100,6 +100,12 @@ def _draft_joints(anatomy: Anatomy, draft: Draft) -> RobotBody:
     draft.joints = joints or None
     if grippers := [joint for joint in joints if _GRIPPER_NAME.search(joint)]:
         draft.grippers = Guess(grippers, "they close on things, which is no fault")
+    passive = [x for x in _independent_joints(model) if model.joint(x).id not in of_wheels]
+    if passive := [joint for joint in passive if joint not in joints]:
+        body.notes.append(
+            f"{', '.join(passive)}: no actuator, so left out. If the log has such a joint, add it "
+            "to joints, and list only the driven ones in command.joints"
+        )
     if (model.jnt_type == mujoco.mjtJoint.mjJNT_BALL).any():
         body.notes.append("the model's ball joints cannot be watched or driven, and swing freely")
     return body

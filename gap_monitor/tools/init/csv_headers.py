@@ -32,8 +32,10 @@ COMMAND_WORDS = REFERENCE_WORDS | {
 }
 #: A column with one of these words in its header holds a command or a goal, not measured state.
 REQUEST_WORDS = COMMAND_WORDS | {"goal"}
+#: Words for a tool's pose or wrench, which has as many columns as a six-axis arm has joints.
+TOOL_WORDS = {"eef", "ee", "tcp", "tool", "cartesian", "wrench"}
 #: Words for what resembles the joints' state and is not, as robomimic's ``next_obs/joint_pos_cos``.
-DERIVED_WORDS = {"next", "prev", "last", "cos", "sin", "eef", "ee", "tcp", "object", "base", "root"}
+DERIVED_WORDS = {"next", "prev", "last", "cos", "sin", "object", "base", "root"}
 MEASURED_WORDS = {"meas", "measured", "actual"}
 #: The header words for each quantity. Here and in ``_BASE_VECTOR_WORDS`` the first quantity that
 #: matches counts, so that ``q_vel`` is a velocity.

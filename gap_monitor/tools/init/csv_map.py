@@ -14,6 +14,7 @@ from gap_monitor.tools.init.csv_headers import (
     MEASURED_WORDS,
     REFERENCE_WORDS,
     REQUEST_WORDS,
+    TOOL_WORDS,
     BaseColumn,
     ColumnFamily,
     find_base_vectors,
@@ -107,7 +108,7 @@ class _CsvDrafter:
                 1
             ] != count
 
-        return sorted(families, key=doubt)
+        return sorted((family for family in families if not family.words & TOOL_WORDS), key=doubt)
 
     def _joint_signals(self) -> list[str]:
         return [name for name in self._maps["state"] if not name.startswith("base/")]

@@ -9,6 +9,7 @@ from gap_monitor.config.entries import NANOSECONDS
 from gap_monitor.io.logs.dates import parse_date
 from gap_monitor.io.logs.time_columns import named_times, stated_unit
 from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.init.csv_headers import REQUEST_WORDS
 from gap_monitor.tools.init.csv_preview import ColumnPreview, RecordingPreview
 from gap_monitor.tools.init.draft import CsvDraft, Guess, alternatives
 from gap_monitor.utils.jit import Floats, Ints
@@ -109,6 +110,7 @@ def _candidates(recording: RecordingPreview) -> list[_Times]:
             similar = [_times_of(first)]
     usable = [times for times in plain if _usual_step(times.values)]
     usable.sort(key=lambda times: _is_counter(times.values))
+    similar.sort(key=lambda times: bool(times.first.words & REQUEST_WORDS))  # A plan's own time.
     return usable + [t for t in similar if _rises(t.values) and not _is_counter(t.values)]
 
 

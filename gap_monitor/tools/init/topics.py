@@ -153,6 +153,9 @@ def _drive_sources(
     poses = _base_pose(topics)
     sources = [_state_source(topic, body, poses, topics) for topic in poses]
     tilted = [t for t in poses + _of_type(topics, "Imu") if has_real_tilt(_angles(t)[:, :2])]
+    if not poses and (imus := _of_type(topics, "Imu")):
+        note = "the bag has no odometry, so only the turns are judged, and not the speed"
+        return [Guess(replace(_source(imus[0]), rate=imus[0].rate), note)]
     if not (poses and tilted):
         return sources
     draft_tilt(draft, tilted[0].name)

@@ -23,6 +23,7 @@ TIMES = {
     "stamp": lambda i: f"{EPOCH * 10**9 + i * 20_000_000}",
     "millis": lambda i: f"{i * 20}",
     "timestep,time": lambda i: f"{i},{i / 50}",
+    "des_time,meas_time": lambda i: f"{i / 70},{i / 50}",
     "loop_time,t": lambda i: f"0.00{i % 7 + 1},{i / 50}",
     "sec,nanosec": lambda i: f"{EPOCH + i // 50},{i % 50 * 20_000_000}",
     "header.stamp.secs,header.stamp.nsecs": lambda i: f"{EPOCH + i // 50},{i % 50 * 20_000_000}",
@@ -149,3 +150,10 @@ def test_projected_gravity_gives_the_orientation_with_either_sign(rig, tool, upr
     columns |= {"proj_g_x": wave, "proj_g_y": wave, "proj_g_z": np.full(100, upright)}
     entry = draft_of_columns(rig, tool, columns, "dog.urdf")["state"]["base/orientation"]
     assert (entry["order"], entry.get("scale")) == ("gravity", scale)
+
+
+def test_a_tools_wrench_is_not_taken_for_the_joints_efforts(rig, tool):
+    wave = np.sin(np.arange(100) / 9)
+    names = [f"{kind}_{i}" for kind in ("actual_q", "target_q", "actual_TCP_force") for i in (0, 1)]
+    draft = draft_of_columns(rig, tool, dict.fromkeys(names, wave), "leg.xml")
+    assert draft["state"] == {"{joint}/position": "actual_q_{index}"}

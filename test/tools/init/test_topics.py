@@ -170,3 +170,10 @@ def test_a_mobile_manipulators_table_gives_the_arm_and_the_base(rig, tool):
     init(rig, tool, robot(BASE, AXLE, ARM), log)
     channels = tool("replay", "a.yaml", log, "--json")[1]["channels"]
     assert {"base/linear_velocity_x", "a1/position"} <= set(channels)
+
+
+def test_a_base_with_no_odometry_is_judged_by_its_imu(rig, tool):
+    imu = {"orientation": [0, 0, 0, 1], "angular_velocity": [0, 0, 0.5]}
+    messages = [message("/imu", "sensor_msgs/Imu", t, header=header(t), **imu) for t in TIMES]
+    draft, _ = init(rig, tool, "", messages + [twist(t, 0.2, 0.5) for t in TIMES])
+    assert [source["topic"] for source in draft["state"]] == ["imu"]
