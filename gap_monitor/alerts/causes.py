@@ -113,6 +113,10 @@ CAUSES = {
         text="{where} is limited to {size:.3g} {unit}",
         remedy="Compare the driver's limit with the model's.",
         told_apart_by="both gentle and hard moves",
+        texts_by_variant={
+            "wheels": "The wheels of {where} reach only {size:.2g} {unit}, so it turns too little "
+            "in a fast curve"
+        },
         is_rare=True,
     ),
     "dead_band": Cause(

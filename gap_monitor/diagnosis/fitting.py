@@ -82,6 +82,8 @@ class HypothesisFit(NamedTuple):
     def is_notable(self) -> bool:
         """Whether it is worth a standing alert, even if all that is in doubt is taken off it."""
         min_notable, (below, above) = self.hypothesis.min_notable, self.hypothesis.doubt
+        if self.stiffens and (self.parameters >= self.hypothesis.bounds[1]).any():
+            return False  # No gain is high enough, so the robot has another kind of controller.
         certain = self.parameters - np.clip(self.parameters, -above, below)
         return bool(min_notable and np.linalg.norm(certain) >= min_notable)
 

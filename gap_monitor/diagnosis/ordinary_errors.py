@@ -28,6 +28,10 @@ ORDINARY_TERMS = [SPEED, FRICTION_SIGN, ACCELERATION, EFFORT_RATE]
 ORDINARY_DRIVE_TERMS = [EFFORT_RATE]
 #: What is left on a channel counts as this many sigmas, unless a good twin would leave more.
 NOMINAL_SIGMAS = 3.0
+#: No model knows a joint's force to better than this share of its peak effort, even at rest.
+#: A joint with no load counts as having ``UNLOADED_SHARE`` of the effort of the most loaded one.
+MIN_FORCE_SHARE = 0.02
+UNLOADED_SHARE = 0.1
 #: A model may lack friction of this share of a joint's peak effort, and this share of its damping
 #: and inertia.
 MAX_FRICTION_SHARE = 0.2
@@ -40,6 +44,10 @@ class BeyondOrdinaryErrors:
     def __init__(self, robot: Robot, nominal: Rerun) -> None:
         self._force_gains = nominal.force_gains + SMALLEST
         floors = good_twin_errors(robot, nominal) * self._force_gains.mean(axis=0)
+        if robot.layout.joints and not robot.drive:
+            peak_efforts = np.abs(nominal.effort).max(axis=0)[robot.dofs]
+            peak_efforts = np.maximum(peak_efforts, UNLOADED_SHARE * peak_efforts.max())
+            floors = np.maximum(floors, MIN_FORCE_SHARE * peak_efforts)
         is_compared = ~np.isnan(nominal.features[..., FORCE])
         floors[ChannelTraits.of(robot).disagreements(is_compared.sum(axis=0) > 0)] = np.nan
         if robot.actuation.rotors:  # A slight imbalance of the rotors is most of what turns it.

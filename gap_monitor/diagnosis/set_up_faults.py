@@ -12,7 +12,7 @@ from gap_monitor.diagnosis.fitting import HypothesisFit
 from gap_monitor.diagnosis.ordinary_errors import SetUpFitter, removed_by_channel
 from gap_monitor.diagnosis.ranking import best_fits, describe
 from gap_monitor.diagnosis.weighting import against_holding
-from gap_monitor.twin.parameters.hypothesis import Hypothesis
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Flags, Floats
 
@@ -68,8 +68,8 @@ def _refutes(fitter: SetUpFitter, rival: HypothesisFit, mistake: HypothesisFit) 
     """Whether a fit that is as good, and cannot be named here, keeps ``mistake`` from its name."""
     if _may_be_named(fitter.robot, rival):
         return False
-    if rival.cause in ORDINARY_CAUSES:
-        return rival.cause != mistake.cause
+    if _is_ordinary(rival.hypothesis):
+        return not rival.cause == mistake.cause == "payload"
     # What the regression took out may still tell the two apart.
     whole = against_holding(fitter.robot, fitter.nominal)
     costs = [total_cost(fitter.errors(f.hypothesis, f.parameters, whole)) for f in (rival, mistake)]
@@ -84,11 +84,15 @@ def _sharpened(fitter: SetUpFitter, fit: HypothesisFit) -> HypothesisFit:
     return fitter.refine(sharp, fitter.weighting, iterations=0)
 
 
+def _is_ordinary(hypothesis: Hypothesis) -> bool:
+    return hypothesis.cause in ORDINARY_CAUSES or hypothesis.variant is Variant.WEIGHTLESS
+
+
 def _is_tried(robot: Robot, hypothesis: Hypothesis) -> bool:
     """A multirotor's path shows only its whole thrust over its mass, so that stands for all."""
     if robot.actuation.rotors and hypothesis.cause in ("actuator_strength", "payload"):
         return hypothesis.key == "actuator_strength base"
-    if hypothesis.cause in ORDINARY_CAUSES:
+    if _is_ordinary(hypothesis):
         return True
     return bool(hypothesis.min_notable) and hypothesis.cause not in (
         "command_delay",

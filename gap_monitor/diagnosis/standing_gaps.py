@@ -41,6 +41,8 @@ REFITTED = 3
 CHALLENGERS = 4
 #: Another cause refutes a gap if its cost is lower by this share of the cost that the gap removes.
 REFUTING_MARGIN = 0.03
+#: A motor with under this share of the model's strength counts as switched off.
+DEAD_STRENGTH = 0.05
 #: Fits of one gap whose sizes agree within ``MAX_AGREEING_RATIO`` are averaged, over at most
 #: ``MAX_AVERAGED_WINDOWS`` windows. The estimate then steadies, but can still follow a change.
 MAX_AGREEING_RATIO = 1.5
@@ -196,6 +198,8 @@ def _with_another_gap(
     left_by_delay = weighting(with_delay.nominal)
     if not (_removed_share(left_by_delay, other) >= MIN_OTHER_SHARE and other.is_notable):
         return []
+    if _switches_a_servo_off(fitter.robot, other):
+        return []
     if _may_only_mimic(fitter.robot, other) and error_level(other.errors) > HOLDING_LEVEL / 2:
         return []
 
@@ -214,6 +218,15 @@ def _with_another_gap(
             return []
     delay_gap = _if_reportable([delay], weighting(with_other.nominal))
     return delay_gap + _if_reportable([other, *challengers], left_by_delay)
+
+
+def _switches_a_servo_off(robot: Robot, fit: HypothesisFit) -> bool:
+    """A twin with no motor coasts, which also fits a servo that is far better than the model's.
+
+    A position servo that really is off does not follow its target, and the tracking check says so.
+    """
+    is_off = fit.cause == "actuator_strength" and fit.estimate < DEAD_STRENGTH
+    return is_off and f"{fit.hypothesis.where}/position" in robot.layout.actions
 
 
 def _may_only_mimic(robot: Robot, fit: HypothesisFit) -> bool:

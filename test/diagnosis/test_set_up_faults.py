@@ -48,6 +48,30 @@ def test_a_joint_that_counts_from_another_zero(rig, offset):
     assert found == ("sensor_bias", "hip", pytest.approx(offset, abs=0.05))
 
 
+def weightless(model, data, time):
+    data.qfrc_applied[:] = data.qfrc_bias
+
+
+def test_an_arm_that_compensates_gravity_has_no_wrong_zero(rig):
+    rows = record(4, alter=weightless)
+    rows[:, [column("tau_hip"), column("tau_knee")]] = np.nan
+    assert rig.replay(rows)["alerts"] == []
+
+
+def test_a_servo_that_is_far_better_than_the_models_is_not_called_dead(rig):
+    """It holds the hip, and sweeps the knee at a steady speed with no error."""
+    rig.configure(actuators={"gravity_compensation": True})
+    rows = record(6, noise=0).copy()
+    rows[:, 1:] = 0.0
+    rows[:, [column("q_knee"), column("u_knee")]] = 0.2 * rows[:, [0]] + 0.002 * np.sin(
+        rows[:, [0]]
+    )
+    rows[:, column("v_knee")] = 0.2 + 0.002 * np.cos(rows[:, 0])
+    rows[:, [column("tau_hip"), column("tau_knee")]] = np.nan
+    weak = [a for a in rig.replay(rows)["alerts"] if a["cause"] == "actuator_strength"]
+    assert [alert for alert in weak if alert["estimate"] < 1] == []
+
+
 def test_a_load_that_the_model_lacks(rig):
     found = only_alert(rig.replay(record(4, alter=worn, mass=1.8))["alerts"])
     assert found == ("payload", "lower", pytest.approx(0.4, rel=0.3))
@@ -143,10 +167,16 @@ def stalling(speed, turn):
     return (left + right) / 2, (right - left) / 0.3
 
 
+def clipping(speed, turn):
+    left, right = np.clip([speed - 0.15 * turn, speed + 0.15 * turn], -0.35, 0.35)
+    return (left + right) / 2, (right - left) / 0.3
+
+
 @pytest.mark.parametrize(
     ("response", "cause", "size"),
     [
         (stalling, "dead_band", 0.12),
+        (clipping, "saturation", 0.35),
         (lambda speed, turn: (speed - np.clip(speed, -0.1, 0.1), turn), "dead_band", 0.1),
         (lambda speed, turn: (speed, turn * (abs(turn) > 0.3)), "dead_band", 0.3),
         (lambda speed, turn: (speed, turn + 0.3 * speed), "geometry", 0.3),
@@ -156,6 +186,7 @@ def stalling(speed, turn):
     ],
     ids=[
         "dead band",
+        "outer wheel at its limit",
         "speed falls short",
         "no slow turn",
         "unequal wheels",

@@ -30,6 +30,8 @@ MIN_GAIN = 2.5
 GAINS_MISFIT = 0.5
 #: No twin is good on the ground, so a floating base need only divide the misfit by this.
 MIN_FLOATING_GAIN = 1.5
+#: Beside an industrial arm's servos any twin is poor. One that sags is this many times worse.
+MIN_SAG_GAIN = 6.0
 #: A quantity that changes by less than this within the horizon, in SI units, is at rest.
 MIN_CHANGE = 1e-3
 #: Gains and lengths are wrong only if they are off by more than these factors.
@@ -95,7 +97,8 @@ class SettingTrials:
         config, robot = self._config, self._robot
         if len(robot.actuation.joints.ids):
             compensates = not config.actuators.gravity_compensation
-            yield self._with("actuators", "gravity_compensation", compensates)
+            switched = self._with("actuators", "gravity_compensation", compensates)
+            yield switched._replace(is_decisive=switched.misfit * MIN_SAG_GAIN < self.misfit)
             if not config.drive and (has_legs or robot.base):
                 floating = self._with("base", "floating", not robot.base)
                 yield floating._replace(is_decisive=not robot.base)

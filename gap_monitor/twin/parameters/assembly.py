@@ -5,6 +5,7 @@ Only the search for standing gaps tries these. Most are either there or not, and
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, permutations, product
 
@@ -50,6 +51,20 @@ def _command_columns(joint: JointPlace, *quantities: str) -> list[int]:
     return columns
 
 
+def _shows_its_frame(joint: JointPlace) -> bool:
+    """Whether the data can show a joint's sign and zero.
+
+    The floor shows a leg's. On an arm's joint that stands still, either is only a constant force,
+    as friction and the controller's integrator are too.
+    """
+    window = joint.context.window
+    if is_grounded(joint.robot) or not (window and window.has_readings(joint.position_column)):
+        return True
+    positions = window.rows[:, joint.position_column]
+    travel = float(np.nanmax(positions) - np.nanmin(positions))
+    return travel > ZERO_STEP * joint.position_step / POSITION_STEP
+
+
 @JOINT_ASSEMBLY.declare("sensor_scale")
 def reversed_axis(joint: JointPlace) -> Uses:
     """The joint follows its commands, but its link turns the other way than the model's."""
@@ -60,7 +75,8 @@ def reversed_axis(joint: JointPlace) -> Uses:
         scenario.rows[:, readings] *= -1
         scenario.commands[:, commands] *= -1
 
-    yield Hypothesis.one_of([reverse], Variant.REVERSED, estimate=-1.0)
+    if _shows_its_frame(joint):
+        yield Hypothesis.one_of([reverse], Variant.REVERSED, estimate=-1.0)
 
 
 @JOINT_ASSEMBLY.declare("action_scale")
@@ -77,7 +93,7 @@ def reversed_motor(joint: JointPlace) -> Uses:
 @JOINT_ASSEMBLY.declare("sensor_bias")
 def wrong_zero(joint: JointPlace) -> Uses:
     """The joint's reading and its commands count from another zero than the model's."""
-    if not joint.is_hinge:
+    if not (joint.is_hinge and _shows_its_frame(joint)):
         return
     targets, has_legs = _command_columns(joint, "position"), is_grounded(joint.robot)
 
@@ -151,6 +167,23 @@ def command_filter(place: Place) -> Uses:
         min_notable=NOTABLE_LAG,
         variant=Variant.ALL_SERVOS,
     )
+
+
+@DRIVER_ASSEMBLY.declare("gains")
+def gravity_compensation(place: Place) -> Uses:
+    """An arm holds its pose with no error, by a model of its weight or by an integrator.
+
+    Most industrial arms do, so that raises no alert. It is tried so that the twin's sag is not
+    taken for a wrong zero.
+    """
+
+    def compensate(scenario: Scenario) -> None:
+        model = scenario.robot.model
+        model.body_gravcomp[1:] = 1.0
+        model.jnt_actgravcomp[model.dof_jntid[scenario.robot.actuation.joints.dofs]] = True
+
+    if not (place.robot.base or place.model.body_gravcomp.any()):
+        yield replace(Hypothesis.one_of([compensate], Variant.WEIGHTLESS), min_notable=None)
 
 
 @DRIVER_ASSEMBLY.declare("joint_order")

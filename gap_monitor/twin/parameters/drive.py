@@ -34,6 +34,8 @@ NOTABLE_CURVATURE = 0.1
 #: m/s below which wheels must stand still for an alert, and the speeds that are tried outright.
 NOTABLE_DEAD_BAND = 0.03
 DEAD_BANDS = (0.02, 0.035, 0.05, 0.07, 0.1, 0.14, 0.2, 0.3)
+#: m between the wheels, where the config does not say.
+USUAL_TRACK = 0.3
 #: The turn rate in rad/s that compares with a speed of 1 m/s.
 TURN_PER_SPEED = 4.0
 #: A floor on the peak commanded speed, in m/s, so that the limit tried at rest is not zero.
@@ -226,6 +228,38 @@ def dead_band(base: Place) -> Uses:
         bounds=(0, 1),
         grid=DEAD_BANDS,
         min_notable=NOTABLE_DEAD_BAND,
+        variant=Variant.WHEELS,
+    )
+
+
+@DRIVE_ASSEMBLY.declare("saturation")
+def outer_wheel_limit(base: Place) -> Uses:
+    """Each wheel is limited by itself, so a fast curve comes out too wide."""
+    values, window = _values(base.robot), base.context.window
+    if values[drive_kernels.WHEELBASE] or window is None:
+        return
+    half_track = (values[drive_kernels.TRACK] or USUAL_TRACK) / 2
+    to_wheels = np.array([[1.0, 1.0], [-half_track, half_track]])
+    asked = window.commands[:, base.robot.actuation.vehicle_columns] @ to_wheels
+    peak = float(np.nanmax(abs(asked), initial=MIN_PEAK_SPEED))
+
+    def limit_at(logarithm: Floats) -> float:
+        return peak * math.exp(logarithm[0])
+
+    def clip(scenario: Scenario, logarithm: Floats) -> None:
+        wheels = (scenario.vehicle_commands @ to_wheels).clip(
+            -limit_at(logarithm), limit_at(logarithm)
+        )
+        scenario.vehicle_commands = wheels @ np.linalg.inv(to_wheels)
+
+    yield Hypothesis(
+        apply=clip,
+        steps=(-0.05,),
+        unit="m/s",
+        estimator=limit_at,
+        bounds=(-3, 0),
+        grid=(-0.1, -0.2, -0.4, -0.8),
+        min_notable=NOTABLE_LENGTH,
         variant=Variant.WHEELS,
     )
 

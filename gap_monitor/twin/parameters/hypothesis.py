@@ -42,6 +42,7 @@ class Variant(StrEnum):
     REVERSED = "reversed"  # An axis, a motor or all rotors turn the other way.
     READINGS = "readings"  # Their order, and not that of the commands.
     GROUP = "group"  # Several servos that are alike.
+    WEIGHTLESS = "weightless"  # The driver compensates gravity, and the config does not say so.
     FADING = "fading"  # A motor that gets weaker all the time.
     ROTORS = "rotors"
     MOUNT = "mount"  # The whole IMU, and not the gyro alone.

@@ -158,3 +158,15 @@ def test_a_new_declaration_is_diagnosed(rig, monkeypatch):
     (alert,) = rig.replay(record(5, alter=add_spring), baseline=rig.baseline())["alerts"]
     assert (alert["cause"], alert["where"], alert["unit"]) == ("joint_spring", "knee", "N m/rad")
     assert alert["estimate"] == pytest.approx(1.0, rel=0.1)
+
+
+def test_a_joint_that_stands_still_is_not_tried_for_its_sign_or_zero(rig):
+    setup = rig.setup()
+    robot, times = setup.robot, np.arange(3) * 10**7
+    rows = np.zeros((3, len(robot.layout.state)))
+    rows[:, robot.layout.state.index("hip/position")] = [0, 0.1, 0.2]
+    window = Window(times, np.tile(robot.home, (3, 1)), times, rows, times, np.ones((3, 2)))
+    context = RobotContext(setup.config, robot, np.ones(robot.model.nv), robot.layout.state, window)
+    tried = registry.first_run_hypotheses(context, ["hip", "knee"])
+    of_frames = {h.key for h in tried if h.cause in ("sensor_bias", "sensor_scale")}
+    assert of_frames == {"sensor_bias hip zero", "sensor_scale hip reversed"}
