@@ -1,6 +1,6 @@
 """An alert, as operators and programs get it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 from gap_monitor.alerts.causes import Label
 from gap_monitor.utils.enums import StrEnum
@@ -54,6 +54,22 @@ class Alert:
     def needs_attention(self) -> bool:
         return self.level is not Level.INFO
 
+    @property
+    def finding(self) -> str:
+        """What is wrong: the message without its last sentence."""
+        return self.message.rpartition(". ")[0] or self.message
+
+    @property
+    def remedy(self) -> str:
+        """The next step, which is the message's last sentence."""
+        finding, _, remedy = self.message.rpartition(". ")
+        return remedy if finding else ""
+
+    @property
+    def urgency(self) -> tuple[bool, bool, int, int]:
+        """A sort key. Highest is a fault that nobody has seen yet, then the graver and newer."""
+        return self.needs_attention, not self.acknowledged, self.level.severity, self.id
+
     def to_json(self) -> JsonObject:
         return asdict(self) | {
             "kind": self.kind.value,
@@ -61,3 +77,11 @@ class Alert:
             "label": self.label.value,
             "rivals": list(self.rivals),
         }
+
+    @classmethod
+    def from_json(cls, content: JsonObject) -> "Alert":
+        """The inverse of ``to_json``, which ignores other keys. It does not check their types."""
+        values = {field.name: content[field.name] for field in fields(cls)}
+        values["kind"], values["level"] = Kind(values["kind"]), Level(values["level"])
+        values["label"], values["rivals"] = Label(values["label"]), tuple(values["rivals"])
+        return cls(**values)

@@ -51,6 +51,7 @@ class BlindSpot(NamedTuple):
     why: str  # Such as "the baseline has never seen it".
     #: The smallest fault there that would still show, such as "3 N m at knee". Empty if none would.
     smallest_fault: str = ""
+    remedy: str = ""  # The operator's next step. Empty if it passes by itself.
 
     def __str__(self) -> str:
         shows = f"only {self.smallest_fault} or more" if self.smallest_fault else "no fault there"

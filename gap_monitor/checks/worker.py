@@ -33,6 +33,7 @@ FAILURES = {
     WorkerCondition.STARVED: "gets no CPU time",
 }
 _RULE, _WHERE = "worker_down", "monitor"
+_REMEDY = "Free some memory and CPU on the robot's computer."
 _JOBS = "learning and diagnosis"
 _WORKING = CheckResult((), Coverage.of())
 
@@ -41,10 +42,10 @@ def judge_worker(condition: WorkerCondition) -> CheckResult:
     """The findings, blind spots and untested alerts that follow from the worker's condition."""
     if failure := FAILURES.get(condition):
         text = f"The monitor's worker {failure}; nothing is learned or diagnosed until it is back"
-        blind_spot = BlindSpot(_JOBS, f"the worker {failure}")
+        blind_spot = BlindSpot(_JOBS, f"the worker {failure}", remedy=_REMEDY)
         return CheckResult([Finding(_RULE, _WHERE, text)], Coverage.of(blind_spots=[blind_spot]))
     if condition is WorkerCondition.BEHIND:
-        blind_spot = BlindSpot(_JOBS, "the worker is far behind")
+        blind_spot = BlindSpot(_JOBS, "the worker is far behind", remedy=_REMEDY)
         return CheckResult((), Coverage.of(blind_spots=[blind_spot]))
     if condition is WorkerCondition.STARTING:
         blind_spot = BlindSpot(_JOBS, "the worker is starting")

@@ -9,12 +9,12 @@ from contextlib import closing
 from pathlib import Path
 
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.journal import stored_lines
 from gap_monitor.recording.node_folder import OWNER_NAME, NodeFolder, belongs_to_a_robot
 from gap_monitor.recording.open_alerts import OPEN_ALERTS_NAME
 from gap_monitor.recording.records_file import RECORDS_NAME
 from gap_monitor.recording.store import Store
 from gap_monitor.recording.stored_baselines import BASELINE_NAME
-from gap_monitor.recording.stored_records import stored_records
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.output import check_writable
 from gap_monitor.utils.unit_names import namespace_of
@@ -53,5 +53,5 @@ def _units_in(folder: Path) -> Iterator[str]:
                 yield str(content.get("unit") or content["robot_id"])
             except (ValueError, RecursionError, AttributeError, KeyError):
                 yield ""
-    for record in stored_records(folder / RECORDS_NAME):
+    for record in stored_lines(folder / RECORDS_NAME):
         yield str(record.get("robot_id"))

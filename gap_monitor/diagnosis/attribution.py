@@ -14,6 +14,7 @@ from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.manager import OpenAlerts
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import Scope
+from gap_monitor.alerts.wording import cause_title
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.surge import Surge
 from gap_monitor.checks.results import ChangeExplained, Diagnosis, StandingGapsFound
@@ -305,13 +306,14 @@ def _undecided_finding(change: Alert, candidates: tuple[str, ...]) -> Finding:
     text = f"{change.where} departs from its healthy self"
     if change.estimate is not None:
         text += f", as if by {change.estimate:+.2g} {change.unit}"
-    text += f". It may be {' or '.join(candidates)}; {_what_would_tell(candidates)}"
+    text += f". {_doubt('Possible causes', candidates)}"
     return Finding("change", change.where, text, change.estimate, change.unit, rivals=candidates)
 
 
-def _what_would_tell(candidates: tuple[str, ...]) -> str:
-    motions = dict.fromkeys(CAUSES[cause].told_apart_by for cause in candidates)
-    return f"{', or '.join(motions)}, would tell"
+def _doubt(opening: str, causes: tuple[str, ...]) -> str:
+    """A sentence that lists ``causes``, with the one motion that would test the first of them."""
+    names = ", ".join(cause_title(cause).lower() for cause in causes)
+    return f"{opening}: {names}; {CAUSES[causes[0]].told_apart_by} would tell"
 
 
 def _describe(diagnosis: Diagnosis) -> str:
@@ -325,6 +327,5 @@ def _describe(diagnosis: Diagnosis) -> str:
         unit=diagnosis.unit or "times the model's",
     )
     if diagnosis.rivals:
-        text += f". It may as well be {' or '.join(diagnosis.rivals)}"
-        text += f"; {_what_would_tell((diagnosis.cause, *diagnosis.rivals))}"
+        text += f". {_doubt('Also possible', diagnosis.rivals)}"
     return text

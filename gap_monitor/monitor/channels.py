@@ -4,11 +4,13 @@ import math
 from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.monitor import kernels
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.twin.predictor import Prediction
-from gap_monitor.twin.residuals import COUNT, SQUARES, SUM
+from gap_monitor.twin.residuals import CONTEXT, COUNT, SQUARES, SUM
 from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.json_types import JsonObject
 
@@ -53,24 +55,32 @@ class ChannelTable(NamedTuple):
     """The per-channel numbers of one tick: comparison, score and error statistics."""
 
     score: float  # The change detector's score, where 1 is its threshold; NaN if it did not judge.
-    channels: Ints  # The state columns that have ever been compared.
     table: Floats  # (kernels.TABLE_ROWS, channels)
 
 
-def channel_table(monitor: Monitor, prediction: Prediction | None) -> ChannelTable:
+def measured_channels(monitor: Monitor) -> Ints:
+    """The state columns that the twin predicts and that have had a reading, compared yet or not."""
+    robot = monitor.robot
+    is_measured = ~np.isnan(monitor.buffers.readings) & (robot.kinds != CONTEXT)
+    is_measured[robot.ignored] = False
+    return np.flatnonzero(is_measured | (monitor.predictor.error_sums[COUNT] > 0))
+
+
+def channel_table(monitor: Monitor, channels: Ints, prediction: Prediction | None) -> ChannelTable:
     """The table for the latest tick. ``prediction`` is that tick's, or None if it had none."""
     dynamics, sums = monitor.check(DynamicsCheck), monitor.predictor.error_sums
     score = dynamics.score if prediction else math.nan
     comparison = prediction.comparison if prediction else sums[:0]
     is_scored = not math.isnan(score)
-    channels, table = kernels.tabulate(sums, comparison, dynamics.statistic_scores, is_scored)
-    return ChannelTable(score, channels, table)
+    table = kernels.tabulate(channels, sums, comparison, dynamics.statistic_scores, is_scored)
+    return ChannelTable(score, table)
 
 
 def channel_errors(monitor: Monitor) -> dict[str, ChannelErrors]:
     """The error statistics of each channel that has been compared so far, by channel name."""
-    _, channels, table = channel_table(monitor, None)
     layout, predictor = monitor.layout, monitor.predictor
+    channels = np.flatnonzero(predictor.error_sums[COUNT])
+    table = channel_table(monitor, channels, None).table
     by_name = {}
     for c, figures in zip(channels, table[kernels.RMS :].T.tolist(), strict=True):
         errors = ChannelErrors(layout.units[c], *figures)

@@ -13,17 +13,19 @@ SCORE, RMS, BIAS, HOLD_RMS = range(RESIDUAL + 1, RESIDUAL + 5)
 TABLE_ROWS = HOLD_RMS + 1
 
 
-@kernel("Tuple((i8[::1], f8[:, ::1]))(f8[:, :], f8[:, :], f8[:, :], b1)")
+@kernel("f8[:, ::1](i8[:], f8[:, :], f8[:, :], f8[:, :], b1)")
 def tabulate(
-    error_sums: Floats, comparison: Floats, statistic_scores: Floats, is_scored: bool
-) -> tuple[Ints, Floats]:
-    """Build the table (TABLE_ROWS, n) of the n channels that have been compared at least once.
+    channels: Ints,
+    error_sums: Floats,
+    comparison: Floats,
+    statistic_scores: Floats,
+    is_scored: bool,
+) -> Floats:
+    """Build the table (TABLE_ROWS, n) of the n ``channels``. Unknown entries are NaN.
 
-    Returns those channels' indices, and the table. Unknown entries are NaN. ``error_sums`` comes
-    from ``PredictionStage``, and ``statistic_scores`` from ``DynamicsCheck``. ``comparison`` is
-    empty on a tick with no prediction.
+    ``error_sums`` comes from ``PredictionStage``, and ``statistic_scores`` from ``DynamicsCheck``.
+    ``comparison`` is empty on a tick with no prediction.
     """
-    channels = np.flatnonzero(error_sums[COUNT] > 0)
     table = np.empty((TABLE_ROWS, len(channels)))
     for i, c in enumerate(channels):
         for row in range(SCORE):
@@ -31,9 +33,9 @@ def tabulate(
         worst = 0.0
         for score in statistic_scores[c]:
             worst = max(worst, score)
-        count = error_sums[COUNT, c]
+        count = error_sums[COUNT, c] if error_sums[COUNT, c] else math.nan
         table[SCORE, i] = worst if is_scored else math.nan
         table[RMS, i] = math.sqrt(error_sums[SQUARES, c] / count)
         table[BIAS, i] = error_sums[SUM, c] / count
         table[HOLD_RMS, i] = math.sqrt(error_sums[HOLD_SQUARES, c] / count)
-    return channels, table
+    return table

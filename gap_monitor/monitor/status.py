@@ -23,6 +23,7 @@ from gap_monitor.monitor.health import (
 )
 from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.time import SECOND
 
 #: The group of checks that each ``/diagnostics`` task reports on. The summary task has no group.
 _GROUP_OF_TASK = {
@@ -33,6 +34,12 @@ _GROUP_OF_TASK = {
 }
 #: In these states no task can be judged, so every task repeats the summary's level and message.
 _UNJUDGED = (Health.WAITING, Health.PAUSED, Health.STALE, Health.OVERLOADED)
+_PASSES = "Nothing is needed; this passes by itself."
+_REMEDY_OF_STATE = {
+    Health.HEALTHY: "Nothing is needed.",
+    Health.WAITING: "Start the robot and its controller.",
+    Health.LEARNING: "Let the robot do its usual work.",
+}
 
 
 class StatusLevel(IntEnum):
@@ -62,7 +69,9 @@ def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, 
     """
     health = health_of(monitor)
     level, message = _headline(monitor, health, intake, last)
-    summary = Status(level, f"{health}: {message}", _summary_values(monitor, health))
+    values = _summary_values(monitor, health)
+    values |= {"remedy": _remedy(monitor, health), **_alert_values(monitor.alerts.open)}
+    summary = Status(level, f"{health}: {message}", values)
     tasks = {
         "streams": _streams(monitor, intake, last),
         "twin": _twin(monitor),
@@ -92,10 +101,7 @@ def _headline(
     if health is Health.PAUSED:
         why = "by the operator" if modes.paused else f"no check runs in mode {modes.name}"
         return StatusLevel.WARN, why
-    # In the state GAP, show an alert about the robot. In any other state, show a data alert.
-    wants_data_alert = health is not Health.GAP
-    fitting = [a for a in monitor.alerts.open if (a.kind is Kind.DATA) == wants_data_alert]
-    if alert := _most_severe(fitting):
+    if alert := _leading_alert(monitor, health):
         level = StatusLevel.STALE if health is Health.STALE else StatusLevel(alert.level.severity)
         return level, f"(acknowledged) {alert.message}" if alert.acknowledged else alert.message
     if health is Health.WAITING:
@@ -111,6 +117,29 @@ def _headline(
     return StatusLevel.OK, "the robot behaves as it did when healthy"
 
 
+def _leading_alert(monitor: Monitor, health: Health) -> Alert | None:
+    """The most severe alert about the robot in the state GAP, and in any other about the data."""
+    wants_data_alert = health is not Health.GAP
+    return _most_severe(
+        [a for a in monitor.alerts.open if (a.kind is Kind.DATA) == wants_data_alert]
+    )
+
+
+def _remedy(monitor: Monitor, health: Health) -> str:
+    """The operator's next step in this state."""
+    if health is Health.PAUSED:
+        return "Resume the monitor." if monitor.modes.paused else _PASSES
+    if alert := _leading_alert(monitor, health):
+        return alert.remedy
+    if health is Health.LIMITED:
+        return next((spot.remedy for spot in monitor.blind_spots if spot.remedy), _PASSES)
+    return _REMEDY_OF_STATE.get(health, _PASSES)
+
+
+def _alert_values(alerts: Iterable[Alert]) -> dict[str, str]:
+    return {f"alert/{alert.id}": alert.message for alert in alerts}
+
+
 def _describe(blind_spots: Iterable[BlindSpot]) -> str:
     return "; ".join(map(str, blind_spots))
 
@@ -122,6 +151,7 @@ def _summary_values(monitor: Monitor, health: Health) -> dict[str, str]:
         "state": health.value,
         "mode": monitor.modes.name,
         "open_alerts": str(sum(alert.needs_attention for alert in monitor.alerts.open)),
+        "time": f"{monitor.state.time / SECOND:.1f}",
         "ticks": str(gate.ticks),
         "ticks_shed": str(gate.ticks_shed),
         "ticks_spared": str(gate.ticks_degraded),
@@ -194,20 +224,15 @@ def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, s
     """The task's most severe alert, or else OK with the message ``if_quiet``."""
     scopes = [scope for scope, name in DIAGNOSTIC_TASKS.items() if name == task]
     if alert := _most_severe(monitor.alerts.of_scopes(scopes)):
-        return Status(StatusLevel(alert.level.severity), alert.message, values)
+        return Status(
+            StatusLevel(alert.level.severity), alert.message, {"remedy": alert.remedy} | values
+        )
     return Status(StatusLevel.OK, if_quiet, values)
 
 
 def _most_severe(alerts: list[Alert]) -> Alert | None:
-    """The most severe of the alerts that need attention.
-
-    Unacknowledged alerts rank first, then higher levels, then newer alerts.
-    """
-    return max(
-        (alert for alert in alerts if alert.needs_attention),
-        key=lambda alert: (not alert.acknowledged, alert.level.severity, alert.id),
-        default=None,
-    )
+    serious = (alert for alert in alerts if alert.needs_attention)
+    return max(serious, key=lambda alert: alert.urgency, default=None)
 
 
 def _quantity(value: float, unit: str) -> str:

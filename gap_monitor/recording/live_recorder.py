@@ -3,6 +3,7 @@
 from concurrent.futures import Future, InvalidStateError
 from contextlib import closing, suppress
 from dataclasses import replace
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
@@ -49,6 +50,10 @@ class LiveRecorder(Recorder):
         tick = super().step(frame)
         self.persistence.update(tick)
         return tick
+
+    def _time_of(self, frame: Frame) -> datetime:
+        """This computer's time, as the robot's clock may be simulated or count from its boot."""
+        return datetime.now(timezone.utc)
 
     def flush(self) -> None:
         super().flush()

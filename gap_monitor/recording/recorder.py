@@ -13,6 +13,8 @@ from gap_monitor.checks.dynamics.baseline_file import baseline_id
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.monitor import Monitor, Tick
+from gap_monitor.recording.alert_log import date_of
+from gap_monitor.recording.alert_queue import AlertQueue
 from gap_monitor.recording.disk_queue import DiskQueue
 from gap_monitor.recording.lead_in import LeadIn
 from gap_monitor.recording.record_queue import RecordQueue
@@ -46,6 +48,11 @@ MAX_LISTED_SHARE = 0.5
 #: Minimum time in ns between the observed and predicted states that are written for viewers. It is
 #: just under 40 ms, so that every other tick at 50 Hz is written despite jitter.
 VIEW_PERIOD = 38 * MILLISECOND
+#: A replay has the rest of the config, so that ``view`` can draw the robot.
+_NOT_OF_THE_BODY = {
+    *("policy", "observation", "goal", "modes", "episodes"),
+    *("perception", "calibration", "csv", "lerobot"),
+}
 
 
 def new_run_id() -> str:
@@ -54,7 +61,7 @@ def new_run_id() -> str:
 
 
 class Recorder:
-    """Steps a monitor, and writes its frames to replays and its episode records to a file.
+    """Steps a monitor, and writes its frames to replays, and its records and alerts to files.
 
     There is one replay for each episode, running up to the start of the next. A failing disk never
     stops the monitor: the failure becomes an alert, records wait in memory, and writing is tried
@@ -84,11 +91,13 @@ class Recorder:
         self._disk = disk or DiskQueue(folder)
         self._replays = ReplaySeries(self.store, self._disk)
         self._records = RecordQueue(self.store, self._disk)
+        self._alerts = AlertQueue(self.store, self._disk, self.run_id, robot_id)
         self._about = {
             "engine": __version__,
             "unit": robot_id,
             "config_hash": monitor.episodes.provenance.config_hash,
             "baseline": baseline_id(monitor.check(DynamicsCheck).baseline),
+            "robot": monitor.config.model_dump_json(exclude_unset=True, exclude=_NOT_OF_THE_BODY),
         }
         self._viewer_topics = ViewerTopics(monitor.layout)
         self._lead_in = LeadIn(nanoseconds(settings.lead_in))
@@ -106,6 +115,8 @@ class Recorder:
         error = self._disk.error or self._replays.error
         if error and self._records.lost:
             return f"{error}; {self._records.lost} records were published but are not saved"
+        if error and self._alerts.lost:
+            return f"{error}; {self._alerts.lost} lines of {self.store.alerts.name} are not saved"
         return error
 
     def step(self, frame: Frame) -> Tick:
@@ -116,6 +127,8 @@ class Recorder:
         """
         self._time, self._epoch = frame.time, frame.stamp - frame.time
         is_retry_due = self._retry_if_due()
+        # A monitor that was resumed from a replay's snapshot may start with open alerts.
+        inherited = [] if self._files_opened else self.monitor.alerts.open
         carried_over: list[Alert] = []
         if self._needs_new_replay(frame, is_retry_due=is_retry_due):
             self._open_replay()
@@ -130,9 +143,19 @@ class Recorder:
         for message in self._messages_of(tick, carried_over):
             self._lead_in.add(message)
             self._replays.add(message)
+        for alert in (*inherited, *tick.alerts):
+            self._alerts.add(alert, self._time_of(frame), frame.stamp, self._replay_uri)
         self._store_records(tick.records)
         records = self._records.take_publishable()
         return tick._replace(records=records) if records or tick.records else tick
+
+    def _time_of(self, frame: Frame) -> datetime:
+        """The time under which a frame's alerts are listed."""
+        return date_of(frame.stamp)
+
+    @property
+    def _replay_uri(self) -> str:
+        return path.as_uri() if (path := self._replays.path) else ""
 
     def _messages_of(self, tick: Tick, carried_over: list[Alert]) -> list[ReplayMessage]:
         frame = tick.frame
@@ -203,6 +226,8 @@ class Recorder:
     def _open_replay(self) -> None:
         self._opened_at = self._time
         self._episode_has_ended = self._has_lead_in = False
+        if not self._files_opened:  # An empty file tells a quiet run from one that lists nothing.
+            self._disk.keep_trying("new alerts file", partial(self.store.append_alerts, ()))
         self._files_opened += 1
         path = self.store.replays / f"{self.run_id}-{self._files_opened:05d}.mcap"
         snapshot = json.dumps(dump_state(self.monitor.state))
@@ -223,6 +248,5 @@ class Recorder:
     def _store_records(self, records: list[Record]) -> None:
         """Have the records saved, with this run's id and the current replay's URI added."""
         for record in records:
-            replay_uri = path.as_uri() if (path := self._replays.path) else ""
-            self._records.add(replace(record, run_id=self.run_id, replay_uri=replay_uri))
+            self._records.add(replace(record, run_id=self.run_id, replay_uri=self._replay_uri))
             self._episode_has_ended = True

@@ -1,4 +1,4 @@
-"""The files of an output folder that every run writes: its records and its replays."""
+"""The files of an output folder that every run writes: its records, alerts and replays."""
 
 import errno
 import os
@@ -8,16 +8,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gap_monitor.episodes.record import Record
+from gap_monitor.episodes.record import RECORD_FORMAT, Record
+from gap_monitor.recording import journal
+from gap_monitor.recording.alert_log import ALERT_FORMAT, AlertEvent, alerts_beside
 from gap_monitor.recording.locks import locked
 from gap_monitor.recording.records_file import (
-    PARTS_NAME,
     RECORDS_NAME,
     append_records,
     current_uri,
     holds_records,
     mark_gone,
-    mend_last_line,
 )
 from gap_monitor.recording.replay_file import ReplayWriter
 from gap_monitor.recording.replay_folder import ReplayFolder
@@ -31,7 +31,7 @@ RESERVE_SHARE = 0.02
 
 
 class Store:
-    """Appends records to the output folder, and prunes its replays to ``megabytes`` in total.
+    """Appends records and alerts to the output folder, and prunes its replays to ``megabytes``.
 
     Only the replays of ``robot_id`` count, if that is given. The files in ``spare``, which are a
     command's inputs, are never counted, changed or deleted. Several processes may share the folder.
@@ -49,6 +49,7 @@ class Store:
     ) -> None:
         self.folder = folder.absolute()
         self.records = self.folder / records_name
+        self.alerts = alerts_beside(self.records)
         self.replays = self.folder / "replays"
         self.max_bytes = megabytes * 1e6
         self._replay_folder = ReplayFolder(self.replays, robot_id, spare)
@@ -67,17 +68,23 @@ class Store:
         """Clear or mend what a killed run has left. A failure here shows at the first write."""
         if not os.path.isdir(self.folder):
             return
-        for folder in (self.folder, self.folder / PARTS_NAME):
+        for folder in (self.folder, *map(journal.parts_folder, (self.records, self.alerts))):
             clear_leftovers(folder)
         with suppress(OSError, InputError), locked(self.folder):
             self._replay_folder.mend()
             self.check()
-            mend_last_line(self.records)
+            journal.mend_last_line(self.records, RECORD_FORMAT)
+            journal.mend_last_line(self.alerts, ALERT_FORMAT)
 
     def append(self, records: Iterable[Record]) -> None:
         """Add records, and return once they are on the disk."""
         with locked(self.folder):
             append_records(self.records, map(self._with_current_uri, records))
+
+    def append_alerts(self, events: Iterable[AlertEvent]) -> None:
+        """Add lines, and return once they are on the disk. With none, the file is only created."""
+        with locked(self.folder):
+            journal.append_lines(self.alerts, ALERT_FORMAT, (event.to_json() for event in events))
 
     def _with_current_uri(self, record: Record) -> Record:
         """A record that waited for the disk may be ahead of its replay, or may have outlived it."""

@@ -40,7 +40,7 @@ def alert_message(frame: Frame, alert: Alert) -> ReplayMessage:
         name=alert.cause,
         msg=f"alert {alert.id}{' cleared' if is_cleared else ''}: {alert.message}",
         file="",
-        function="",
+        function=alert.where,
         line=0,
     )
     raw = bytes(typestore().serialize_cdr(message, _LOG_TYPE))

@@ -1,21 +1,21 @@
-"""The monitor's results as ROS messages, and back. What is None in a result is NaN in a message."""
+"""Alerts and records as ROS messages, and back. What is None in a result is NaN in a message.
+
+The console imports this on the operator's computer, so it loads no simulator.
+"""
 
 import json
 import math
 from array import array
+from collections.abc import Iterable
 from dataclasses import asdict, fields
 from typing import Any
 
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import KeyValue
-from pydantic import TypeAdapter
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.episodes.record import PairedMetric, Record
-from gap_monitor.monitor.channels import channel_table
-from gap_monitor.monitor.health import health_of
-from gap_monitor.monitor.monitor import Monitor, Tick
-from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert, GapTick
+from gap_monitor.msg import EpisodeMetric, EpisodeRecord, GapAlert
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.json_types import JsonObject
 
@@ -28,43 +28,26 @@ _SAME_IN_JSON = [
 _MAX_STAMP_SECONDS = 2**31 - 1
 
 
-def fill_tick(message: GapTick, monitor: Monitor, tick: Tick) -> None:
-    """Overwrite ``message`` with the results of ``tick``.
-
-    The caller reuses one message, which saves building its lists of names on every tick.
-    """
-    message.score, channels, table = channel_table(monitor, tick.prediction)
-    if len(channels) != len(message.channels):
-        message.channels = [monitor.layout.state[c] for c in channels]
-        message.units = [monitor.layout.units[c] for c in channels]
-    _set_time(message.header.stamp, tick.frame.stamp)
-    message.time = tick.frame.time / SECOND
-    message.ticks = monitor.gate.ticks
-    message.state = health_of(monitor).value
-    message.mode = monitor.modes.name
-    message.case_id = monitor.episodes.case
-    message.horizon = monitor.config.horizon
-    rows = [array("d", row.tobytes()) for row in table]
-    message.observed, message.predicted, message.residual, message.scores = rows[:4]
-    message.rms, message.bias, message.hold_rms = rows[4:]
-
-
-def alert_message(alert: Alert, stamp: int) -> GapAlert:
+def alert_message(alert: Alert, stamp: int, run_id: str) -> GapAlert:
     """The alert as a ``GapAlert`` message. ``stamp`` is in ns on the robot's clock."""
     message = GapAlert(**_with_nan(alert.to_json()))
-    _set_time(message.header.stamp, stamp)
+    set_time(message.header.stamp, stamp)
+    message.details = [KeyValue(key="run_id", value=run_id)]
     return message
 
 
 def alert_of(message: GapAlert) -> Alert:
-    values = _read(message, [field.name for field in fields(Alert)])
-    return TypeAdapter(Alert).validate_python(values)
+    return Alert.from_json(_read(message, [field.name for field in fields(Alert)]))
+
+
+def by_key(pairs: Iterable[KeyValue]) -> dict[str, str]:
+    return {pair.key: pair.value for pair in pairs}
 
 
 def record_message(record: Record) -> EpisodeRecord:
     content = record.to_json()
     message = EpisodeRecord(**{name: content[name] for name in _SAME_IN_JSON})
-    _set_time(message.header.stamp, record.stamp)
+    set_time(message.header.stamp, record.stamp)
     message.calibration = json.dumps(record.provenance.calibration)
     message.details = [KeyValue(key="parameters", value=json.dumps(content["parameters"]))]
     message.start_channels = list(record.start_state)
@@ -77,18 +60,20 @@ def record_message(record: Record) -> EpisodeRecord:
 
 
 def record_of(message: EpisodeRecord) -> Record:
+    from pydantic import TypeAdapter  # Late, as the console runs without it.
+
     metric_fields = [field.name for field in fields(PairedMetric)]
     values = _read(message, _SAME_IN_JSON)
     values["stamp"] = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
     values["start_state"] = dict(zip(message.start_channels, message.start_state, strict=True))
     values["metrics"] = {metric.name: _read(metric, metric_fields) for metric in message.metrics}
-    details = {pair.key: pair.value for pair in message.details}
+    details = by_key(message.details)
     values["parameters"] = json.loads(details.get("parameters", "[]"))
     values["provenance"] = values | {"calibration": json.loads(message.calibration)}
     return TypeAdapter(Record).validate_python(values)
 
 
-def _set_time(time: Time, stamp: int) -> None:
+def set_time(time: Time, stamp: int) -> None:
     seconds, time.nanosec = divmod(max(0, stamp), SECOND)
     time.sec = min(seconds, _MAX_STAMP_SECONDS)
 

@@ -1,5 +1,6 @@
 """Collecting what a monitor publishes."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -63,10 +64,11 @@ class Listener:
     def summary(self) -> RunSummary:
         tick = self.tick
         errors = map(ChannelErrors, tick.units, tick.rms, tick.bias, tick.hold_rms)
+        named = zip(tick.channels, errors, strict=True)
         return RunSummary(
             ticks=self.ticks,
             horizon=tick.horizon,
-            channels=dict(zip(tick.channels, errors, strict=True)),
+            channels={name: each for name, each in named if not math.isnan(each.rms)},
             alerts=final_alerts(self.alerts),
             not_testable=[
                 Untestable(key.partition("/")[2], needs)

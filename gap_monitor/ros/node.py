@@ -90,7 +90,7 @@ class MonitorNode:
         submit = self._intake.aligner.ask
         self._shedder = LoadShedder(submit, time.monotonic())
 
-        self._outputs = Outputs(node, self._monitor)
+        self._outputs = Outputs(node, self._monitor, self._recorder.run_id)
         for alert in self._recorder.restored_alerts:
             self._outputs.publish_alert(alert, node.get_clock().now().nanoseconds)
         offer_services(node, Controls(self._monitor, submit), self._recorder)
@@ -136,13 +136,13 @@ class MonitorNode:
         """Judge and record one poll's frames, and publish the results."""
         shedder, outputs, now = self._shedder, self._outputs, time.monotonic()
         shedder.begin_poll(now)
-        has_subscribers = outputs.has_tick_subscribers
+        has_subscribers = outputs.ticks.has_subscribers
         for frame in frames:
             self._last_frame = frame = self._with_load_decision(frame, now)
             tick = self._recorder.step(frame)
             was_judged = frame.has_state and not frame.shed
             if was_judged and has_subscribers:
-                outputs.publish_tick(tick, now, is_degraded=shedder.is_degraded)
+                outputs.ticks.publish(tick, now, is_degraded=shedder.is_degraded)
             started, now = now, time.monotonic()
             if was_judged:
                 shedder.note_tick(now - started)

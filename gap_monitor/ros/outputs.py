@@ -1,50 +1,61 @@
 """What the node publishes: ticks, alerts, episode records and diagnostics, and its log."""
 
+import math
+
 from rclpy.duration import Duration
 from rclpy.node import Node
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.health import Health
-from gap_monitor.monitor.monitor import Monitor, Tick
+from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.status import Status, StatusLevel, task_names
-from gap_monitor.msg import EpisodeRecord, GapAlert, GapTick
+from gap_monitor.msg import EpisodeRecord, GapAlert
 from gap_monitor.ros import convert
 from gap_monitor.ros.diagnostics import Diagnostics
 from gap_monitor.ros.subscriptions import LATCHED
+from gap_monitor.ros.ticks import TickPublisher
 
-TICK_DEPTH = 100
-#: s between the ticks that are published while the node is short of CPU time.
-DEGRADED_TICK_PERIOD = 0.1
 #: Timeout in s for which each publisher waits at shutdown for its last messages to be acknowledged.
 FAREWELL_TIMEOUT = 0.5
 
 
+class AlertPublisher:
+    """Keeps every open alert among the latched messages, so that a late subscriber gets it."""
+
+    def __init__(self, node: Node, run_id: str) -> None:
+        self.publisher = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
+        self._run_id = run_id
+        self._count = 0
+        #: By id: each open alert's last message, and the count of messages when that was sent.
+        self._open: dict[int, tuple[GapAlert, int]] = {}
+
+    def publish(self, alert: Alert, stamp: int) -> None:
+        self._send(convert.alert_message(alert, stamp, self._run_id))
+        for message, count in list(self._open.values()):
+            if self._count - count >= LATCHED.depth // 2:
+                self._send(message)
+
+    def _send(self, message: GapAlert) -> None:
+        self.publisher.publish(message)
+        self._count += 1
+        self._open.pop(message.id, None)
+        if math.isnan(message.end):
+            self._open[message.id] = message, self._count
+
+
 class Outputs:
-    def __init__(self, node: Node, monitor: Monitor) -> None:
-        self._logger, self._monitor = node.get_logger(), monitor
-        self._ticks = node.create_publisher(GapTick, "gap_monitor/tick", TICK_DEPTH)
-        self._alerts = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
+    def __init__(self, node: Node, monitor: Monitor, run_id: str) -> None:
+        self._logger = node.get_logger()
+        self.ticks = TickPublisher(node, monitor)
+        self._alerts = AlertPublisher(node, run_id)
         self._episodes = node.create_publisher(EpisodeRecord, "gap_monitor/episodes", LATCHED)
         self._diagnostics = Diagnostics(node, monitor.config.name, task_names(monitor))
-        self._tick_message = GapTick()
-        self._degraded_tick_due = 0.0
         self._last_logged = ""
         self.summary = ""  # The message of the last summary status.
 
-    @property
-    def has_tick_subscribers(self) -> bool:
-        return bool(self._ticks.get_subscription_count())
-
-    def publish_tick(self, tick: Tick, now: float, *, is_degraded: bool) -> None:
-        """Publish a tick, at a limited rate if degraded. ``now`` is in s on the steady clock."""
-        if not is_degraded or now >= self._degraded_tick_due:
-            self._degraded_tick_due = now + DEGRADED_TICK_PERIOD
-            convert.fill_tick(self._tick_message, self._monitor, tick)
-            self._ticks.publish(self._tick_message)
-
     def publish_alert(self, alert: Alert, stamp: int) -> None:
-        self._alerts.publish(convert.alert_message(alert, stamp))
+        self._alerts.publish(alert, stamp)
         if alert.end is None:
             self._logger.warning(f"alert {alert.id}: {alert.message}")
         else:
@@ -59,6 +70,7 @@ class Outputs:
         While the health is ``WAITING``, each change in what the monitor waits for is logged too.
         """
         self._diagnostics.publish(statuses)
+        self.ticks.band.update(health)
         self.summary = statuses["summary"].message
         line = self.summary if health is Health.WAITING else health.value
         if line != self._last_logged:
@@ -72,5 +84,5 @@ class Outputs:
         self._diagnostics.publish(
             {name: Status(StatusLevel.STALE, message, old.values) for name, old in statuses.items()}
         )
-        for publisher in (self._ticks, self._alerts, self._episodes):
+        for publisher in (self.ticks.publisher, self._alerts.publisher, self._episodes):
             publisher.wait_for_all_acked(Duration(seconds=FAREWELL_TIMEOUT))

@@ -16,7 +16,7 @@ SAMPLES = sorted((ROOT / "test/fixtures").glob("v*"))
 
 
 @pytest.mark.parametrize("folder", SAMPLES, ids=lambda folder: folder.name)
-def test_a_stored_replay_and_baseline_give_the_stored_records(folder):
+def test_a_stored_replay_and_baseline_give_the_stored_lines(folder):
     result = replay(folder / "leg.yaml", folder, baseline=folder / "baseline.json")
     stored = records_in(folder)
     assert result["ticks"] == 150

@@ -9,11 +9,12 @@ from rosbags.highlevel import AnyReader
 
 from gap_monitor import InputError
 from gap_monitor.monitor.builder import offline_monitor
-from gap_monitor.recording import records_file
+from gap_monitor.recording import journal
+from gap_monitor.recording.journal import history_of, open_part
 from gap_monitor.recording.locks import try_lock
 from gap_monitor.recording.opening import log_path
 from gap_monitor.recording.recorder import Recorder
-from gap_monitor.recording.records_file import current_uri, history_of, open_records
+from gap_monitor.recording.records_file import current_uri
 from gap_monitor.recording.store import Store
 from rigs.leg import ROOT, Rig, record, records_in
 from rigs.operating import leg_frames
@@ -45,7 +46,7 @@ def out(recorded, tmp_path):
 def history_in(folder):
     lines = []
     for part in history_of(folder / "records.jsonl"):
-        with open_records(part) as file:
+        with open_part(part) as file:
             lines += file
     return [json.loads(line) for line in lines]
 
@@ -59,7 +60,7 @@ def replays_in(folder):
 
 
 def test_records_that_outgrow_their_file_stay_one_history(recorded, tmp_path, monkeypatch):
-    monkeypatch.setattr(records_file, "PART_BYTES", 10_000)
+    monkeypatch.setattr(journal, "PART_BYTES", 10_000)
     store, (first, *_) = Store(tmp_path, 1), recorded[1]
     store.records.touch(0o600)
     for number in range(30):
@@ -72,7 +73,7 @@ def test_records_that_outgrow_their_file_stay_one_history(recorded, tmp_path, mo
     assert {file.stat().st_mode & 0o777 for file in files} == {0o600}
 
     # A kill after compressing a part, or after renaming the current file.
-    with open_records(older[0]) as file:
+    with open_part(older[0]) as file:
         older[0].with_suffix("").write_bytes(file.read())
     current.rename(newest.with_name("000099.jsonl"))
     store.recover()
@@ -93,12 +94,12 @@ def test_a_stored_history_opens():
 def test_a_damaged_part_is_refused(tmp_path, damage):
     stored = ROOT / "test/fixtures/output_1/records/000001.jsonl.zst"
     (tmp_path / stored.name).write_bytes(damage(stored.read_bytes()))
-    with pytest.raises(InputError, match="is damaged"), open_records(tmp_path / stored.name):
+    with pytest.raises(InputError, match="is damaged"), open_part(tmp_path / stored.name):
         pass
 
 
 def test_the_record_of_a_pruned_replay_says_that_it_is_gone(out, monkeypatch):
-    monkeypatch.setattr(records_file, "_BLOCK_SIZE", 1500)
+    monkeypatch.setattr(journal, "BLOCK_SIZE", 1500)
     before = records_in(out)
     (out / "records").mkdir()
     (out / "records.jsonl").rename(out / "records/000001.jsonl")

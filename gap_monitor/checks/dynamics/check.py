@@ -12,7 +12,7 @@ from gap_monitor.checks.dynamics.alarm import Alarm, AlarmState, Scores
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.calibrated_twin import CalibratedTwin, CalibratedTwinState
 from gap_monitor.checks.dynamics.channels import ChannelTraits
-from gap_monitor.checks.dynamics.coverage import DetectorCoverage, DetectorCoverageState
+from gap_monitor.checks.dynamics.coverage import RELEARN, DetectorCoverage, DetectorCoverageState
 from gap_monitor.checks.dynamics.estimator import LONG, Estimator, EstimatorState
 from gap_monitor.checks.dynamics.ground import Ground, GroundState
 from gap_monitor.checks.dynamics.kernels import EXCESS, SUDDEN
@@ -57,13 +57,15 @@ _JUDGED = _GROUND_ONLY | {Scope.CHANGE}
 _UNEVEN_GROUND = BlindSpot("the dynamics", "the ground is uneven")
 
 
-def _unjudged(why: str) -> CheckResult:
-    return CheckResult((), Coverage(_TWIN_ONLY, (BlindSpot("the dynamics", why),)))
+def _unjudged(why: str, remedy: str = "") -> CheckResult:
+    return CheckResult((), Coverage(_TWIN_ONLY, (BlindSpot("the dynamics", why, remedy=remedy),)))
 
 
 _NO_SAMPLE = _unjudged("the twin has no new prediction")
 _NO_BASELINE = _unjudged("there is no baseline yet")
-_LEFT_REST = _unjudged("the baseline is of the robot at rest, and it has since been told to move")
+_LEFT_REST = _unjudged(
+    "the baseline is of the robot at rest, and it has since been told to move", RELEARN
+)
 _SETTLING = _unjudged("the detector is starting up")
 
 

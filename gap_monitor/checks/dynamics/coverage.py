@@ -35,6 +35,10 @@ MIN_SKILL_REVIEWS = 10
 #: The most channels that a blind spot names.
 MAX_NAMED = 3
 
+RELEARN = "If the robot is known to be sound, relearn the baseline while it does this work."
+_CHECK_DRIVER = "Check that sensor and its driver."
+_CALIBRATE = "Correct the gains and the delay in the config, or run gap-monitor fit."
+
 
 @dataclass
 class DetectorCoverageState(ComponentState):
@@ -92,9 +96,10 @@ class DetectorCoverage:
                 self._add_errors(prediction, model)
         if self._blind_spots is None:
             self._blind_spots = tuple(self._unjudged_channels(time, model))
-            if why := self._why_less_sensitive():
+            why, remedy = self._why_less_sensitive()
+            if why:
                 smallest = self._smallest_fault(prediction.features, rows, model, sudden_thresholds)
-                self._blind_spots += (BlindSpot("the dynamics", why, smallest),)
+                self._blind_spots += (BlindSpot("the dynamics", why, smallest, remedy),)
         return self._blind_spots
 
     def _add_errors(self, prediction: Prediction, model: ResidualModel) -> None:
@@ -112,29 +117,30 @@ class DetectorCoverage:
         seen_at = self.state.seen_at
         arrives = (seen_at >= 0) & (time - seen_at <= self._missing_after)
         is_modelled = model.is_modelled
-        for channels, why in (
-            (arrives & ~is_modelled, "the baseline has never seen it"),
-            (is_modelled & ~arrives, "it is in the baseline, but no reading comes"),
+        for channels, why, remedy in (
+            (arrives & ~is_modelled, "the baseline has never seen it", RELEARN),
+            (is_modelled & ~arrives, "it is in the baseline, but no reading comes", _CHECK_DRIVER),
         ):
             if channels.any():
-                yield BlindSpot(self._names_of(np.flatnonzero(channels)), why)
+                yield BlindSpot(self._names_of(np.flatnonzero(channels)), why, remedy=remedy)
 
     def _names_of(self, channels: Ints) -> str:
         names = ", ".join(self._signals[c].name for c in channels[:MAX_NAMED])
         unnamed = len(channels) - MAX_NAMED
         return f"{names} and {unnamed} more" if unnamed > 0 else names
 
-    def _why_less_sensitive(self) -> str:
+    def _why_less_sensitive(self) -> tuple[str, str]:
+        """The reason and its remedy. Both are empty if the detector is as sensitive as usual."""
         if not self.is_within_baseline:
-            return "the robot moves unlike it did in its baseline"
+            return "the robot moves unlike it did in its baseline", RELEARN
         # A published model often loses to "nothing changes", and still shows faults. What counts
         # is the error that is left once the baseline has taken out the healthy force.
         twin_errors, hold_errors, forces, excesses = self.state.squared_errors
         has_skill = twin_errors * np.minimum(excesses, forces) < hold_errors * forces
         has_moved = self.state.reviews_in_motion >= MIN_SKILL_REVIEWS
         if has_moved and not has_skill.any():
-            return 'the twin beats "nothing changes" on no channel'
-        return ""
+            return 'the twin beats "nothing changes" on no channel', _CALIBRATE
+        return "", ""
 
     def _smallest_fault(
         self, features: Floats, rows: Floats, model: ResidualModel, thresholds: Floats

@@ -134,7 +134,8 @@ class PerceptionCheck(Check):
                 blind_spots += report.blind_spots
                 untested += [(rule, topic) for rule in report.untested]
             else:
-                blind_spots.append(BlindSpot(topic, self._why_unreported(topic, inputs.frame)))
+                why = self._why_unreported(topic, inputs.frame)
+                blind_spots.append(BlindSpot(topic, why, remedy="If this lasts, check its driver."))
                 untested += [(rule, topic) for rule in RULES]
         coverage = Coverage.of(Scope.PERCEPTION, blind_spots=blind_spots, untested=untested)
         return CheckResult(findings, coverage)

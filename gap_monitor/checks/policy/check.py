@@ -43,6 +43,7 @@ REPORTED_FOR = 2 * UPDATE_PERIOD
 FORGOTTEN_AFTER = REPORTED_FOR + nanoseconds(RELEASE_SITUATIONAL)
 
 _NO_POLICY = CheckResult((), Coverage.of())
+_CHECK_CONFIG = "Run gap-monitor check, which says what the config lacks."
 _POLICY_ERROR = ("policy_error", "monitor")
 
 
@@ -145,7 +146,7 @@ def _compare(
     try:
         comparison.step(inputs.frame, inputs.goals)
     except PolicyError as error:
-        blind_spot = BlindSpot("the policy", "the monitor's copy of it fails")
+        blind_spot = BlindSpot("the policy", "the monitor's copy of it fails", remedy=_CHECK_CONFIG)
         finding = Finding(*_POLICY_ERROR, f"The policy {error}")
         return CheckResult([finding], Coverage.of(blind_spots=[blind_spot]))
 
@@ -161,5 +162,5 @@ def _compare(
     if not needs or (explanation and comparison.is_unclear):
         return CheckResult(findings, Coverage.of(*scopes, Scope.POLICY, untested=untested))
     smallest = "an error above the change between two samples" if comparison.is_unclear else ""
-    blind_spot = BlindSpot("the policy", f"checking it needs {needs}", smallest)
+    blind_spot = BlindSpot("the policy", f"checking it needs {needs}", smallest, _CHECK_CONFIG)
     return CheckResult(findings, Coverage.of(*scopes, blind_spots=[blind_spot], untested=untested))

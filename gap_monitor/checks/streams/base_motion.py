@@ -85,7 +85,11 @@ DELAY_R_SQUARED = 0.8
 #: Rows of ``BaseMotionState.scale_fits``.
 GYRO_FIT, DECLARED_FRAME_FIT, OTHER_FRAME_FIT = range(3)
 
-_ORDER_IN_DOUBT = BlindSpot("the orientation", "it fits the gyro better in another order")
+_ORDER_IN_DOUBT = BlindSpot(
+    "the orientation",
+    "it fits the gyro better in another order",
+    remedy="Check the quaternion's order.",
+)
 _NO_BASE = CheckResult((), Coverage.of())
 
 

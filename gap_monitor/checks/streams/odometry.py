@@ -29,7 +29,11 @@ _TWIST = ("base/linear_velocity_x", "base/angular_velocity_z")
 _TRAVEL = ("base/position_x", "base/position_y", "base/linear_velocity_x", "base/linear_velocity_y")
 _COVERAGE = Coverage.of(Scope.STREAM)
 _UNTESTED = Coverage.of(Scope.STREAM, untested=[("echo", "base")])
-_COPIED_SPEED = BlindSpot("the forward speed", "the odometry only copies its command")
+_COPIED_SPEED = BlindSpot(
+    "the forward speed",
+    "the odometry only copies its command",
+    remedy="Compute it from the encoders.",
+)
 
 
 @dataclass

@@ -42,7 +42,9 @@ PERIOD = SECOND // 10 - SECOND // 200
 _JUDGED = Coverage.of(Scope.FALL)
 _NOT_UP_YET = Coverage.of()
 _NO_ORIENTATION = "the base's roll and pitch are not measured"
-_BLIND = Coverage.of(blind_spots=[BlindSpot("a fall", _NO_ORIENTATION)])
+_BLIND = Coverage.of(
+    blind_spots=[BlindSpot("a fall", _NO_ORIENTATION, remedy="Add the IMU to the config.")]
+)
 
 
 @dataclass

@@ -46,15 +46,12 @@ class AlertJudge:
                 f"The log has no rows for {alert.where} from {alert.start:.0f} to {alert.end:.0f} s"
             )
             return PreflightItem.warning("topics", text, "That time is not judged.")
-        text, _, remedy = alert.message.rpartition(". ")
         check, level = _CHECK_BY_CAUSE.get(alert.cause, alert.label.value), ItemLevel.PROBLEM
         if not self._is_of_the_setup(alert):
             level = ItemLevel.WARNING
             if alert.low is not None or alert.label is Label.PERCEPTION:
                 check = "gap"  # It is what the monitor is there to find.
-        return PreflightItem(
-            check, level, text or remedy, text and remedy, self.keys.of_alert(alert)
-        )
+        return PreflightItem(check, level, alert.finding, alert.remedy, self.keys.of_alert(alert))
 
     def _is_of_the_setup(self, alert: Alert) -> bool:
         if alert.id in self.unfit_ids:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.episodes.record import Record
-from gap_monitor.recording.stored_records import stored_records
+from gap_monitor.recording.alert_log import AlertEvent, read_events
+from gap_monitor.recording.journal import stored_lines
 from gap_monitor.utils.files import digest
 from gap_monitor.utils.json_types import JsonObject
 
@@ -29,7 +30,7 @@ class KnownEpisodes:
     def __init__(self, records: Path, config_hash: str) -> None:
         self._places = {
             _fingerprint(stored): _Place(*(str(stored.get(key, "")) for key in _Place._fields))
-            for stored in stored_records(records, containing=config_hash)
+            for stored in stored_lines(records, containing=config_hash)
         }
 
     def add(self, records: Sequence[Record]) -> None:
@@ -46,6 +47,14 @@ class KnownEpisodes:
         return replace(
             record, run_id=place.run_id, replay_uri=place.replay_uri, log_id=place.log_id
         )
+
+
+def are_all_known(events: Sequence[AlertEvent], alerts: Path) -> bool:
+    """Whether the history that ends with the file ``alerts`` has these events, from any run."""
+    unseen = {(event.robot_id, event.stamp, event.alert) for event in events}
+    for stored in read_events(alerts) if unseen else ():
+        unseen.discard((stored.robot_id, stored.stamp, stored.alert))
+    return not unseen
 
 
 def _fingerprint(record: JsonObject) -> str:

@@ -14,8 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.episodes.record import Record
+from gap_monitor.recording.alert_log import read_events
 from gap_monitor.recording.store import Store
-from gap_monitor.tools.replay.repeats import KnownEpisodes
+from gap_monitor.tools.replay.repeats import KnownEpisodes, are_all_known
 from gap_monitor.utils.drafts import IN_USE
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.output import workspace_in
@@ -57,12 +58,13 @@ def attempt_in(stage: Path) -> Iterator[Path]:
 def commit(
     attempt: Path, records: Sequence[Record], store: Store, known: KnownEpisodes
 ) -> list[Record]:
-    """Move an attempt's replay files into ``store``, and append its records to the store.
+    """Move an attempt's replay files into ``store``, and append its records and alerts.
 
     Records that are ``known`` are left out, and so are the replays if all are. Returns every
     record as it is stored.
     """
-    staged = Store(attempt, math.inf).replays
+    staged_store = Store(attempt, math.inf, RECORDS_NAME)
+    staged = staged_store.replays
     # The scheme is left as it is, since it says whether the replay is gone.
     old_place, new_place = (path.as_uri().removeprefix("file") for path in (staged, store.replays))
     new = [
@@ -70,7 +72,12 @@ def commit(
         for record in records
         if record not in known
     ]
+    events = [
+        replace(event, replay_uri=event.replay_uri.replace(old_place, new_place, 1))
+        for event in read_events(staged_store.alerts)
+    ]
     with _explained(store.folder):
+        store.append_alerts([] if are_all_known(events, store.alerts) else events)
         if new or not records:
             store.replays.mkdir(exist_ok=True)
             for file in sorted(staged.glob("*")):

@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from gap_monitor.episodes.record import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.io.logs.table import MAX_LINE
-from gap_monitor.recording.records_file import history_of, open_records
+from gap_monitor.recording.journal import history_of, open_part
 from gap_monitor.tools.report.trials import MAX_VALUE
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import check_version, encoding_of
@@ -136,7 +136,7 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each with its line number."""
-    with open_records(path) as file:
+    with open_part(path) as file:
         encoding = encoding_of(file.read(_ENCODING_SAMPLE))
         file.seek(0)
         text = io.TextIOWrapper(file, encoding, errors="replace")

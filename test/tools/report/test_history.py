@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gap_monitor import replay
-from gap_monitor.recording import records_file
+from gap_monitor.recording import journal, records_file
 from gap_monitor.tools.report import build, history
 from gap_monitor.tools.report.evidence import read_evidence
 from rigs.leg import POLICY, ROOT, record, records_in
@@ -68,7 +68,7 @@ def numbered(gaps, first=0):
 
 
 def test_a_history_in_several_files_is_one(tmp_path, tool, monkeypatch):
-    monkeypatch.setattr(records_file, "PART_BYTES", 1)
+    monkeypatch.setattr(journal, "PART_BYTES", 1)
     (tmp_path / "out").mkdir()
     path = tmp_path / "out/records.jsonl"
     for part in range(4):
