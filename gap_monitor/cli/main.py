@@ -22,6 +22,7 @@ from gap_monitor.cli.commands import (
     run,
     stand_in,
     stress,
+    view,
     watch,
 )
 from gap_monitor.utils.errors import InputError
@@ -42,6 +43,7 @@ COMMANDS = {
     "init": init,
     "panel": panel,
     "report": report,
+    "view": view,
     "watch": watch,
     "fit": fit,
     "excite": excite,

@@ -34,11 +34,15 @@ class _Replay:
 
     @cached_property
     def has_alerts(self) -> bool:
-        """Whether it holds any alert. A file that a crash left without an index is assumed to."""
-        with suppress(Exception), self.path.open("rb") as stream:  # Damage may raise anything.
-            if summary := SeekingReader(stream).get_summary():
-                return LOG_TOPIC in (channel.topic for channel in summary.channels.values())
-        return True
+        return has_alerts(self.path)
+
+
+def has_alerts(path: Path) -> bool:
+    """Whether a replay holds any alert. A file that a crash left without an index is assumed to."""
+    with suppress(Exception), path.open("rb") as stream:  # Damage may raise anything.
+        if summary := SeekingReader(stream).get_summary():
+            return LOG_TOPIC in (channel.topic for channel in summary.channels.values())
+    return True
 
 
 class ReplayFolder:

@@ -19,8 +19,8 @@ from gap_monitor.utils import rotations
 from gap_monitor.utils.jit import Floats
 
 LOG_TOPIC = "/gap_monitor/log"
-_LOG_TYPE = "rcl_interfaces/msg/Log"
-_LOG_LEVELS = {Level.INFO: 20, Level.WARN: 30, Level.ERROR: 40}
+LOG_TYPE = "rcl_interfaces/msg/Log"
+LOG_LEVELS = {Level.INFO: 20, Level.WARN: 30, Level.ERROR: 40}
 _BASE_VECTORS = ("position", "orientation", "linear_velocity", "angular_velocity")
 _JOINT_QUANTITIES = ("position", "velocity", "effort")
 _ODOMETRY_FIELDS = [
@@ -34,17 +34,17 @@ def alert_message(frame: Frame, alert: Alert) -> ReplayMessage:
     """The alert as a line of a ROS log."""
     is_cleared, types = alert.end is not None, typestore().types
     seconds, rest = divmod(frame.stamp % (2**31 * SECOND), SECOND)
-    message = types[_LOG_TYPE](
+    message = types[LOG_TYPE](
         stamp=types[TIME](sec=seconds, nanosec=rest),
-        level=_LOG_LEVELS[Level.INFO if is_cleared else alert.level],
+        level=LOG_LEVELS[Level.INFO if is_cleared else alert.level],
         name=alert.cause,
         msg=f"alert {alert.id}{' cleared' if is_cleared else ''}: {alert.message}",
         file="",
         function=alert.where,
         line=0,
     )
-    raw = bytes(typestore().serialize_cdr(message, _LOG_TYPE))
-    return ReplayMessage(LOG_TOPIC, _LOG_TYPE, frame.time, raw)
+    raw = bytes(typestore().serialize_cdr(message, LOG_TYPE))
+    return ReplayMessage(LOG_TOPIC, LOG_TYPE, frame.time, raw)
 
 
 class _Template:

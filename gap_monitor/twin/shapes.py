@@ -56,6 +56,7 @@ class RobotShapes:
     Attributes:
         data: MuJoCo's kinematics in the state that was last set.
         geoms: The ids of the geoms that are drawn, largest first.
+        chassis_size: (3,) m: the box that stands for a wheeled base, if the robot has one.
         extent: The robot's approximate size, in m.
     """
 
@@ -68,11 +69,11 @@ class RobotShapes:
         self.geoms = sorted(geoms, key=lambda geom: -model.geom_rbound[geom])[:MAX_SHAPES]
         planar_pose = ["base/position_x", "base/position_y", "base/orientation_z"]
         self._planar_columns = robot.layout.columns("state", planar_pose)
-        self._chassis_size = _chassis_size(config.drive) if config.drive else None
+        self.chassis_size = _chassis_size(config.drive) if config.drive else None
 
         extent = model.stat.extent if self.geoms else 0.0
-        if self._chassis_size is not None:
-            extent = max(extent, self._chassis_size[0])
+        if self.chassis_size is not None:
+            extent = max(extent, self.chassis_size[0])
         self.extent = float(extent) or 1.0
 
     def set_state(self, state: Floats) -> tuple[Pose, Pose]:
@@ -99,9 +100,9 @@ class RobotShapes:
         robot, data = self._robot, self.data
         world, base = self.set_state(state)
         shapes = []
-        if self._chassis_size is not None:
-            centre = Pose(np.array([0, 0, self._chassis_size[2] / 2]), np.eye(3))
-            shapes.append(Shape(BOX, base.compose(centre), self._chassis_size))
+        if self.chassis_size is not None:
+            centre = Pose(np.array([0, 0, self.chassis_size[2] / 2]), np.eye(3))
+            shapes.append(Shape(BOX, base.compose(centre), self.chassis_size))
         shapes += [self._shape_of(geom, world) for geom in self.geoms]
         joints = {
             name: world.position + world.axes @ data.joint(name).xanchor
@@ -111,6 +112,16 @@ class RobotShapes:
             return Drawing(shapes, joints | {"base": base.position}, base, base.position)
         last_body = robot.model.joint(robot.layout.joints[-1]).bodyid[0]
         return Drawing(shapes, joints, base, data.xipos[last_body].copy())
+
+    def place_of(self, name: str, state: Floats) -> Floats | None:
+        """(3,) m: where a joint, a site or a body of the model is. None for any other name."""
+        model, data = self._robot.model, self.data
+        world, _ = self.set_state(state)
+        kinds = mujoco.mjtObj.mjOBJ_JOINT, mujoco.mjtObj.mjOBJ_SITE, mujoco.mjtObj.mjOBJ_BODY
+        for kind, positions in zip(kinds, (data.xanchor, data.site_xpos, data.xipos), strict=True):
+            if (index := mujoco.mj_name2id(model, kind, name)) >= 0:
+                return world.transform(positions[index])
+        return None
 
     def _shape_of(self, geom: int, world: Pose) -> Shape:
         model, data = self._robot.model, self.data

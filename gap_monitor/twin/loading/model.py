@@ -31,7 +31,11 @@ class LoadedModel:
 
 
 def load_model(
-    settings: ModelConfig | None, description: str = "", *, whole: bool = False
+    settings: ModelConfig | None,
+    description: str = "",
+    *,
+    whole: bool = False,
+    with_visuals: bool = False,
 ) -> LoadedModel:
     """Load the user's MJCF or URDF model as a MuJoCo spec.
 
@@ -41,6 +45,7 @@ def load_model(
         settings: With None the model is empty, which is all that a drive needs.
         description: The text of the model's topic, which is used if the settings have no path.
         whole: Keep the textures, lights and sensors, which a twin has no use for.
+        with_visuals: Also keep a URDF's ``visual`` elements, to draw the robot.
     """
     # Without a callback MuJoCo writes MUJOCO_LOG.TXT. The twins read ``data.warning`` instead.
     mujoco.set_mju_user_warning(lambda _text: None)
@@ -52,7 +57,7 @@ def load_model(
     if len(source.content) > MAX_BYTES:
         raise InputError(f"model {name} is over the limit of {MAX_BYTES >> 20} MB")
     try:
-        spec, notes = _parse(source, path)
+        spec, notes = _parse(source, path, with_visuals)
         notes += resolve_assets(spec, source.folder, settings.packages, whole)
         if from_urdf := is_urdf(source.text()):
             allow_flat_meshes(spec)
@@ -71,7 +76,9 @@ def _add_sites(spec: mujoco.MjSpec, settings: ModelConfig) -> None:
         spec.worldbody.bodies[0].add_site(name=name, pos=position)
 
 
-def _parse(source: ModelSource, path: Path | None) -> tuple[mujoco.MjSpec, list[str]]:
+def _parse(
+    source: ModelSource, path: Path | None, with_visuals: bool
+) -> tuple[mujoco.MjSpec, list[str]]:
     """The model, and a note on each flaw of its file that was mended."""
     text = source.text()
     if text.lstrip().startswith("<?xml"):
@@ -79,7 +86,7 @@ def _parse(source: ModelSource, path: Path | None) -> tuple[mujoco.MjSpec, list[
         text = text.partition(">")[2]
     check_size(text, source.folder)
     if is_urdf(text):
-        text, notes = prepare_urdf(text)
+        text, notes = prepare_urdf(text, with_visuals=with_visuals)
         try:
             return mujoco.MjSpec.from_string(text), notes
         except ValueError as error:

@@ -46,7 +46,7 @@ def is_urdf(text: str) -> bool:
     return root is not None and root.name == "robot"
 
 
-def prepare_urdf(text: str) -> tuple[str, list[str]]:
+def prepare_urdf(text: str, *, with_visuals: bool = False) -> tuple[str, list[str]]:
     """The URDF with only what bears on dynamics, and with the compiler options that it needs.
 
     Also returns a note on each flaw that was mended.
@@ -63,7 +63,10 @@ def prepare_urdf(text: str) -> tuple[str, list[str]]:
         )
     robot[:] = [child for child in robot if child.tag in ("link", "joint", "mujoco")]
     for link in robot.findall("link"):
-        link[:] = [child for child in link if child.tag != "visual"]
+        link[:] = [child for child in link if with_visuals or child.tag != "visual"]
+        for visual in link.findall("visual"):  # A name or a material can only make it fail to load.
+            visual.attrib.clear()
+            visual[:] = [child for child in visual if child.tag in ("origin", "geometry")]
     if repeats := [part.get("name", "") for part in robot if _drop_repeats(part)]:
         notes.append(f"{', '.join(repeats)} repeats an element. As in ROS, the first counts")
     if mended := [link.get("name", "") for link in robot.findall("link") if _mend_inertia(link)]:

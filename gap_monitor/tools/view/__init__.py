@@ -1,0 +1,1 @@
+"""The ``view`` command: a run's replays as a recording for Rerun."""
