@@ -55,6 +55,11 @@ class Alert:
         return self.level is not Level.INFO
 
     @property
+    def parts(self) -> list[str]:
+        """The names in ``where``, which has several if the fault is on several joints."""
+        return self.where.replace(" and ", ", ").split(", ")
+
+    @property
     def finding(self) -> str:
         """What is wrong: the message without its last sentence."""
         return self.message.rpartition(". ")[0] or self.message

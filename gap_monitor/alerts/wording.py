@@ -89,4 +89,4 @@ def duration_text(seconds: float) -> str:
 
 
 def _rounded(number: float) -> str:
-    return f"{number:.0f}" if 100 <= abs(round(number)) < 1e6 else f"{number:.2g}"
+    return f"{number:.0f}" if 99.5 <= abs(number) < 1e6 else f"{number:.2g}"

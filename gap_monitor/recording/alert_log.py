@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import AwareDatetime, TypeAdapter
+from pydantic_core import from_json
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.recording import journal
@@ -33,7 +34,7 @@ class AlertEvent:
 
     alert: Alert
     event: Happening
-    time: datetime  # On this computer's clock in the node, and otherwise on the log's.
+    time: AwareDatetime  # On this computer's clock in the node, and otherwise on the log's.
     stamp: int  # ns on the robot's clock.
     run_id: str
     robot_id: str
@@ -69,10 +70,14 @@ def date_of(stamp: int) -> datetime:
     return _EPOCH + timedelta(microseconds=stamp // 1000)
 
 
+def alert_files(records: Path) -> tuple[Path, Path]:
+    """Where alerts are beside these records: the usual file, and one for when that is a user's."""
+    return records.with_stem("alerts"), records.with_stem("alerts.monitor")
+
+
 def alerts_beside(records: Path) -> Path:
-    """Where the alerts of the folder with these records are. A user's own file is left alone."""
-    usual = records.with_stem("alerts")
-    beside = records.with_stem("alerts.monitor")
+    """The one of ``alert_files`` to write to."""
+    usual, beside = alert_files(records)
     if os.path.lexists(beside):
         return beside
     with suppress(OSError):
@@ -83,12 +88,25 @@ def alerts_beside(records: Path) -> Path:
     return usual
 
 
-def read_events(path: Path) -> Iterator[AlertEvent]:
-    """The events of the history that ends with the file ``path``. Damaged lines are left out."""
+def read_events(path: Path, notes: list[str] | None = None) -> Iterator[AlertEvent]:
+    """The events of the history that ends with the file ``path``, oldest first.
+
+    Damaged lines are left out, and ``notes`` gets one on each file that has any beside good ones.
+    """
     schema = TypeAdapter(AlertEvent)
-    for line in journal.stored_lines(path, ALERT_FORMAT):
-        with suppress(ValueError):
-            check_version(path, line.get("version"), ALERT_VERSION)
-            event = schema.validate_python(line | {"alert": line})
-            if event.time.tzinfo:
+    for part in filter(Path.is_file, journal.history_of(path)):
+        good, damaged = 0, 0
+        for _, text in journal.numbered_lines(part):
+            try:
+                line = from_json(text, allow_inf_nan=False)
+                if line["format"] != ALERT_FORMAT:
+                    raise ValueError("format")
+                check_version(part, line["version"], ALERT_VERSION)
+                event = schema.validate_python(line | {"alert": line})
+            except (ValueError, TypeError, KeyError):
+                damaged += 1
+            else:
+                good += 1
                 yield event
+        if good and damaged and notes is not None:
+            notes.append(f"{part}: passed over {damaged} damaged lines")

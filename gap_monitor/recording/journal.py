@@ -5,6 +5,7 @@ function that changes a file may raise OSError, and its caller holds the output 
 """
 
 import codecs
+import io
 import json
 import os
 import re
@@ -12,15 +13,16 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import IO
 
 import zstandard
 
 from gap_monitor.io.logs.compression import ZSTD_MAGIC, decompress_file
+from gap_monitor.io.logs.table import MAX_LINE
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import head_of, starting_with
+from gap_monitor.utils.files import encoding_of
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.output import OutputFile
 
@@ -30,6 +32,10 @@ PART_BYTES = 64 << 20
 BLOCK_SIZE = 1 << 20
 #: The most bytes in the header of a Zstandard frame.
 _FRAME_HEADER_SIZE = 18
+#: Bytes from a file's start in which its encoding is recognized.
+_ENCODING_SAMPLE = 1 << 16
+#: What editors and crashes leave around a line: white space, a byte order mark, NUL and Ctrl-Z.
+_PADDING = " \t\r\n\ufeff\x00\x1a"
 _COMPRESSED = starting_with("compressed part of a history", ZSTD_MAGIC)
 _PART_NAME = re.compile(r"(\d{6,9})\.jsonl(\.zst)?")
 #: The files that have parts. Any other is a copy or a draft, and stands alone.
@@ -64,18 +70,29 @@ def open_part(path: Path) -> Iterator[IO[bytes]]:
         yield plain
 
 
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """A file's lines that are not blank, each with its line number."""
+    with open_part(path) as file:
+        encoding = encoding_of(file.read(_ENCODING_SAMPLE))
+        file.seek(0)
+        text = io.TextIOWrapper(file, encoding, errors="replace")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if len(line) == MAX_LINE:
+                raise InputError(f"{path} has a line over the limit of {MAX_LINE} characters")
+            if content := line.strip(_PADDING):
+                yield number, content
+
+
 def stored_lines(path: Path, containing: str = "") -> Iterator[JsonObject]:
     """Each readable line in the history that ends with the file ``path``, oldest first.
 
     Only lines with the text ``containing`` are parsed.
     """
-    wanted = containing.encode()
     for part in filter(Path.is_file, history_of(path)):
-        with open_part(part) as lines:
-            for line in iter(partial(lines.readline, BLOCK_SIZE), b""):
-                with suppress(ValueError, RecursionError):
-                    if wanted in line and isinstance(content := json.loads(line), dict):
-                        yield content
+        for _, line in numbered_lines(part):
+            with suppress(ValueError, RecursionError):
+                if containing in line and isinstance(content := json.loads(line), dict):
+                    yield content
 
 
 def is_journal(path: Path, format_name: str, key: str) -> bool:

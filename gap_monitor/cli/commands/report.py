@@ -12,6 +12,7 @@ from gap_monitor.cli.printing import print_json, say, table
 from gap_monitor.utils.errors import InputError, printable, unknown
 
 if TYPE_CHECKING:
+    from gap_monitor.tools.report.changes import Change
     from gap_monitor.tools.report.evidence import Evidence
     from gap_monitor.tools.report.results import Report
 
@@ -54,11 +55,12 @@ def run(args: Namespace) -> None:
     page = args.html and OutputFile.claim(args.html, PAGE_KIND, inputs)
     cases = args.csv and OutputFile.claim(args.csv, CASES_KIND, inputs)
     evidence = read_evidence(args.records)
+    changes = evidence.changes()
     report = _requested_report(args, evidence)
     if page:
         from gap_monitor.tools.report.page import write_report_page
 
-        write_report_page(page.path, report, evidence.history)
+        write_report_page(page.path, report, evidence.history, changes)
     if cases:
         write_cases(cases, report)
     for note in report.notes:
@@ -66,6 +68,7 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json(report.to_json())
     else:
+        _print_changes(changes)
         print_report(report)
 
 
@@ -109,6 +112,15 @@ def _requested_report(args: Namespace, evidence: Evidence) -> Report:
             "or give another simulator's results with --sim"
         )
     return report
+
+
+def _print_changes(changes: list[Change]) -> None:
+    rows = [["unit", "what changed", "where", "size", "trend", "since"]]
+    rows += [
+        [c.robot_id, c.title, c.where, c.size, c.trend or "", c.since] for c in changes[:MAX_ROWS]
+    ]
+    if changes:
+        print(printable("\n".join(table(rows))), end="\n\n")
 
 
 def print_report(report: Report, metric_name: str = "") -> None:

@@ -74,8 +74,8 @@ def replay_logs(
                 counts = f"{repeats} of the {len(summary.episodes)} episodes of {log.path}"
                 summary = _with_note(summary, log, f"{out} already has {counts}; each counts once")
             store = stores.setdefault(unit, open_store(robot_id=unit))
-            episodes = staging.commit(staged_in, summary.episodes, store, known)
-            runs.append(TracedRun(replace(summary, episodes=episodes), traces))
+            episodes, events = staging.commit(staged_in, summary.episodes, store, known)
+            runs.append(TracedRun(replace(summary, episodes=episodes), traces, events))
     runs = [run._replace(summary=_with_current_uris(run.summary)) for run in runs]
     write_replay_page(out / PAGE, runs)
     return [run.summary for run in runs]

@@ -49,12 +49,17 @@ class KnownEpisodes:
         )
 
 
-def are_all_known(events: Sequence[AlertEvent], alerts: Path) -> bool:
-    """Whether the history that ends with the file ``alerts`` has these events, from any run."""
-    unseen = {(event.robot_id, event.stamp, event.alert) for event in events}
-    for stored in read_events(alerts) if unseen else ():
-        unseen.discard((stored.robot_id, stored.stamp, stored.alert))
-    return not unseen
+def as_stored(events: Sequence[AlertEvent], alerts: Path) -> list[AlertEvent]:
+    """The same events from any run in the history of the file ``alerts``; none if it lacks one."""
+    found: dict[object, AlertEvent | None] = dict.fromkeys(map(_identity, events))
+    for stored in read_events(alerts) if found else ():
+        if found.get(_identity(stored), stored) is None:
+            found[_identity(stored)] = stored
+    return list(filter(None, found.values())) if all(found.values()) else []
+
+
+def _identity(event: AlertEvent) -> object:
+    return event.robot_id, event.stamp, event.alert
 
 
 def _fingerprint(record: JsonObject) -> str:

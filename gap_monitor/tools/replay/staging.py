@@ -14,9 +14,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gap_monitor.episodes.record import Record
-from gap_monitor.recording.alert_log import read_events
+from gap_monitor.recording.alert_log import AlertEvent, read_events
 from gap_monitor.recording.store import Store
-from gap_monitor.tools.replay.repeats import KnownEpisodes, are_all_known
+from gap_monitor.tools.replay.repeats import KnownEpisodes, as_stored
 from gap_monitor.utils.drafts import IN_USE
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.output import workspace_in
@@ -57,11 +57,11 @@ def attempt_in(stage: Path) -> Iterator[Path]:
 
 def commit(
     attempt: Path, records: Sequence[Record], store: Store, known: KnownEpisodes
-) -> list[Record]:
+) -> tuple[list[Record], list[AlertEvent]]:
     """Move an attempt's replay files into ``store``, and append its records and alerts.
 
     Records that are ``known`` are left out, and so are the replays if all are. Returns every
-    record as it is stored.
+    record as it is stored, and the alerts' events.
     """
     staged_store = Store(attempt, math.inf, RECORDS_NAME)
     staged = staged_store.replays
@@ -77,7 +77,10 @@ def commit(
         for event in read_events(staged_store.alerts)
     ]
     with _explained(store.folder):
-        store.append_alerts([] if are_all_known(events, store.alerts) else events)
+        if stored := as_stored(events, store.alerts):
+            events = stored
+        else:
+            store.append_alerts(events)
         if new or not records:
             store.replays.mkdir(exist_ok=True)
             for file in sorted(staged.glob("*")):
@@ -87,7 +90,7 @@ def commit(
             store.prune()
     shutil.rmtree(attempt, ignore_errors=True)
     known.add(new)
-    return [known.as_stored(record) for record in records]
+    return [known.as_stored(record) for record in records], events
 
 
 @contextmanager

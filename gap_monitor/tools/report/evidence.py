@@ -7,7 +7,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from gap_monitor.episodes.record import Record
+from gap_monitor.recording.alert_log import alert_files, alerts_beside, read_events
 from gap_monitor.recording.records_file import GONE_SCHEME, RECORDS_NAME, current_uri
+from gap_monitor.tools.report.changes import Change, changes_of_alerts, changes_of_episodes
 from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_trials
 from gap_monitor.tools.report.history import History
 from gap_monitor.tools.report.records import ReportedEpisode, read_episodes
@@ -40,6 +42,19 @@ class Evidence:
     def trials(self) -> Iterator[Trial]:
         yield from self.csv_trials
         yield from self.history.trials()
+
+    def changes(self) -> list[Change]:
+        """What has changed, by the alerts beside the records, or else by the latest records."""
+        records = [folder / RECORDS_NAME for folder in dict.fromkeys(self.folders)]
+        files = [file for each in records for file in alert_files(each)]
+        changes = changes_of_alerts(e for file in files for e in read_events(file, self.notes))
+        if not all(alerts_beside(each).is_file() for each in records):
+            known = {(change.robot_id, change.title) for change in changes}
+            episodes = (episode for run in self.history.latest_runs for episode in run)
+            changes += [
+                c for c in changes_of_episodes(episodes) if (c.robot_id, c.title) not in known
+            ]
+        return [c._replace(replay_uri=self.locate_replay(c.replay_uri)) for c in changes]
 
     def locate_replay(self, replay_uri: str) -> str:
         """A replay's address now, with the scheme ``gone`` if its file has been deleted.

@@ -7,18 +7,22 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from markupsafe import Markup
 
+from gap_monitor.recording.records_file import current_uri
 from gap_monitor.tools.report import wording
 from gap_monitor.tools.report.build import build_report
+from gap_monitor.tools.report.changes import Change, changes_of_alerts, drift_sentences
 from gap_monitor.tools.report.evidence import Evidence
 from gap_monitor.tools.report.history import History, Source
+from gap_monitor.tools.report.links import replay_link
 from gap_monitor.tools.report.plots import AlertSpan, Plotter, TimeLine, open_plotter
 from gap_monitor.tools.report.records import ReportedEpisode
-from gap_monitor.tools.report.results import CaseResult, Report
+from gap_monitor.tools.report.results import CaseResult, GapDirection, Report
 from gap_monitor.tools.report.sensors import sensor_figures
 from gap_monitor.tools.report.templating import write_html
 from gap_monitor.tools.report.traces import ChannelTrace, TracedRun
@@ -27,6 +31,8 @@ from gap_monitor.tools.report.wording import Rows, TitledTable
 
 #: The most rows in one table. This limit and the next two bound the size of a page.
 MAX_ROWS = 200
+#: The most changes that the page opens with.
+MAX_CHANGES = 20
 #: The most logs whose alerts and channels are shown.
 MAX_RUNS = 12
 #: For each metric, the episodes of only the last this many runs are plotted.
@@ -59,13 +65,19 @@ class _MetricSection:
 
 
 def write_replay_page(path: Path, runs: Sequence[TracedRun]) -> None:
-    """Write a page with each log's alerts and channels, and then the report on all episodes."""
+    """Write a page with what changed, each log's alerts and channels, and the episodes' report."""
     evidence = Evidence.from_records(record for run in runs for record in run.summary.episodes)
-    write_report_page(path, build_report(evidence), evidence.history, runs)
+    changes = changes_of_alerts(event for run in runs for event in run.events)
+    changes = [each._replace(replay_uri=current_uri(each.replay_uri)) for each in changes]
+    write_report_page(path, build_report(evidence), evidence.history, changes, runs)
 
 
 def write_report_page(
-    path: Path, report: Report, history: History, runs: Sequence[TracedRun] = ()
+    path: Path,
+    report: Report,
+    history: History,
+    changes: Sequence[Change],
+    runs: Sequence[TracedRun] = (),
 ) -> None:
     metric_names = list(report.metrics)
     if metric_names:
@@ -77,6 +89,12 @@ def write_report_page(
         path,
         "report.html",
         alpha=report.alpha,
+        changes=changes[:MAX_CHANGES],
+        omitted_changes=len(changes[MAX_CHANGES:]),
+        drifts=list(drift_sentences(report))[:MAX_CHANGES],
+        largest_gap=_largest_gap(report),
+        knows_alerts=bool(runs or history.sources),
+        replay_link=partial(replay_link, page=path),
         runs=run_sections,
         omitted_runs=len(runs) - len(run_sections),
         warnings=wording.general_warnings(report) + report.notes,
@@ -84,6 +102,20 @@ def write_report_page(
         metrics=metric_sections,
         source_rows=_source_rows(history),
     )
+
+
+def _largest_gap(report: Report) -> str:
+    """A sentence on the worst case of the leading metric. Empty if there is no gap."""
+    if not report.metrics:
+        return ""
+    name = wording.leading_metric(report)
+    metric = report.metrics[name]
+    case = metric.cases[0]
+    if metric.direction is GapDirection.NONE:
+        return ""
+    case_name = wording.case_name(case, metric.has_several_policies)
+    values = f"{case.real:.3g} on the robot, against {case.sim:.3g} in simulation"
+    return f"The largest gap in {name} is in {case_name}: {values}."
 
 
 def _run_section(plotter: Plotter, run: TracedRun) -> _RunSection:

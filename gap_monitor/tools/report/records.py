@@ -1,6 +1,5 @@
 """Episode records as a report uses them, from a ``records.jsonl`` or straight from a monitor."""
 
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,20 +10,15 @@ from pydantic import AfterValidator, Field, TypeAdapter
 from pydantic_core import from_json
 
 from gap_monitor.episodes.record import RECORD_FORMAT, RECORD_VERSION, Record
-from gap_monitor.io.logs.table import MAX_LINE
-from gap_monitor.recording.journal import history_of, open_part
+from gap_monitor.recording.journal import history_of, numbered_lines
 from gap_monitor.tools.report.trials import MAX_VALUE
 from gap_monitor.utils.errors import InputError
-from gap_monitor.utils.files import check_version, encoding_of
+from gap_monitor.utils.files import check_version
 
 #: A file whose first this many lines are all damaged holds something else than records.
 MAX_DAMAGED_AT_START = 1000
 #: The most damaged lines whose numbers a note lists.
 MAX_LISTED_LINES = 10
-#: Bytes from a file's start in which its encoding is recognized.
-_ENCODING_SAMPLE = 1 << 16
-#: What editors and crashes leave around a line: white space, a byte order mark, NUL and Ctrl-Z.
-_PADDING = " \t\r\n\ufeff\x00\x1a"
 
 _Value = Annotated[float, Field(gt=-MAX_VALUE, lt=MAX_VALUE)]
 #: A metric's value. One that is NaN or out of range is missing, and spares the rest of its record.
@@ -115,7 +109,7 @@ def read_episodes(path: Path, damage: dict[Path, str]) -> Iterator[ReportedEpiso
 def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterator[ReportedEpisode]:
     has_episodes = False
     damaged_count, listed_lines = 0, []
-    for number, line in _numbered_lines(path):
+    for number, line in numbered_lines(path):
         try:
             episode = _parse_line(path, line)
         except (ValueError, TypeError):
@@ -132,19 +126,6 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
     if damaged_count:
         listed = ", ".join(listed_lines)
         damage[path] = f"{path}: passed over {damaged_count} damaged lines: {listed}"
-
-
-def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, each with its line number."""
-    with open_part(path) as file:
-        encoding = encoding_of(file.read(_ENCODING_SAMPLE))
-        file.seek(0)
-        text = io.TextIOWrapper(file, encoding, errors="replace")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
-                raise InputError(f"{path} has a line over the limit of {MAX_LINE} characters")
-            if content := line.strip(_PADDING):
-                yield number, content
 
 
 def _parse_line(path: Path, line: str) -> ReportedEpisode:

@@ -1,6 +1,7 @@
 """A matplotlib figure that is saved as SVG to stand inside a page."""
 
 import io
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -20,7 +21,7 @@ _POINTS_PER_INCH = 72
 _NO_METADATA = {"Creator": None, "Date": None, "Format": None, "Type": None}
 _COLOUR_VARIABLES = {colour: f"var(--{name})" for name, colour in LIGHT_COLOURS.items()}
 _COLOUR = re.compile("|".join(_COLOUR_VARIABLES))
-_BEYOND_ONE_DECIMAL = re.compile(r"(?<=\.\d)\d+")
+_BEYOND_TWO_DECIMALS = re.compile(r"(?<=\.\d\d)\d+")
 
 
 class PlotBox(NamedTuple):
@@ -88,8 +89,19 @@ class SvgCanvas:
             "width": str(self._box.width),
             "role": "img",
             "aria-label": drawable(label),
+            "tabindex": "0",
+            "data-axes": json.dumps(self._axes_for_zoom()),
         }
         return Markup(ElementTree.tostring(root, encoding="unicode"))
+
+    def _axes_for_zoom(self) -> dict[str, object]:
+        """What ``templates/zoom.js`` needs: the axes' ends, in pixels and as values."""
+        box = self._box
+        return {
+            "kind": self._name,
+            "x": {"pixels": [box.left, box.width - box.right], "values": self.axes.get_xlim()},
+            "y": {"pixels": [box.height - box.bottom, box.top], "values": self.axes.get_ylim()},
+        }
 
 
 def _adapt_to_page(element: ElementTree.Element) -> None:
@@ -102,8 +114,8 @@ def _adapt_to_page(element: ElementTree.Element) -> None:
     element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
     if style := element.get("style"):
         element.set("style", _COLOUR.sub(lambda match: _COLOUR_VARIABLES[match[0]], style))
-    if path := element.get("d"):  # A tenth of a pixel is enough, and halves a page's size.
-        element.set("d", _BEYOND_ONE_DECIMAL.sub("", path))
+    if path := element.get("d"):  # This is enough for a deep zoom, and halves a page's size.
+        element.set("d", _BEYOND_TWO_DECIMALS.sub("", path))
 
 
 def _label_marks(root: ElementTree.Element, tooltips: Mapping[str, Sequence[str]]) -> None:
@@ -111,6 +123,10 @@ def _label_marks(root: ElementTree.Element, tooltips: Mapping[str, Sequence[str]
     remaining = {gid: iter(texts) for gid, texts in tooltips.items()}
     for group in list(root.iter("g")):
         gid = group.attrib.pop("id", "")
+        if gid.startswith(("xtick", "ytick")):
+            group.set("class", gid.partition("_")[0])
+        elif gid.startswith("matplotlib.axis"):
+            group.set("class", "axis")
         if gid in remaining:
             for mark, text in zip(_marks_in(group), remaining[gid], strict=False):
                 mark.set("class", gid)

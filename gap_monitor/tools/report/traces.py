@@ -1,10 +1,12 @@
 """A whole run's observed and predicted values, decimated to bounded memory, for plots."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.monitor.summary import RunSummary
+from gap_monitor.recording.alert_log import AlertEvent
 from gap_monitor.twin.residuals import OBSERVED, PREDICTED, RESIDUAL
 from gap_monitor.utils.jit import Floats
 
@@ -31,6 +33,7 @@ class ChannelTrace(NamedTuple):
 class TracedRun(NamedTuple):
     summary: RunSummary
     traces: dict[str, ChannelTrace]  # By channel name.
+    events: Sequence[AlertEvent] = ()
 
 
 class Traces:

@@ -36,5 +36,6 @@ TARGETS = {
         stored_files.baseline,
         stored_files.accepted,
         stored_files.calibration,
+        stored_files.alert_lines,
     )
 }

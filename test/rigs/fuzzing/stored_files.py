@@ -36,6 +36,20 @@ def episode_records(folder):
     return attempt
 
 
+def alert_lines(folder):
+    """Stored alerts beside records, for ``report``."""
+    (folder / "records.jsonl").write_text((STORED / "records.jsonl").read_text())
+    lines = (STORED.parent / "alerts_1.jsonl").read_text().splitlines()
+
+    def attempt(rng):
+        version = {"version": rng.choice([1, 1, 1, 2])}
+        damaged = [damaged_json(rng, json.loads(line) | version) for line in lines]
+        write_text(folder / "alerts.jsonl", "\n".join([*lines, *damaged]))
+        run_command("report", folder)
+
+    return attempt
+
+
 def replay_bytes(folder):
     """The bytes of a stored replay."""
     setup = Setup.load(STORED / "leg.yaml")

@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 from html.parser import HTMLParser
 
@@ -7,21 +6,9 @@ import matplotlib
 import pytest
 
 from gap_monitor.cli.main import main
+from rigs.browser import BROWSER, OFFLINE_FLAGS
 from rigs.leg import record
 from rigs.records import HOSTILE, line
-
-BROWSER = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
-OFFLINE_FLAGS = [
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--disable-gpu",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
 
 
 class ParsedPage(HTMLParser):
@@ -83,7 +70,8 @@ def test_users_text_stays_text_and_nothing_is_loaded(tmp_path, parse):
     ]
     page = parse(write_page(tmp_path, records))
     assert {*HOSTILE, markup} <= set(page.texts)
-    assert not {tag for tag, _ in page.tags} & {"script", "img", "link", "a"}
+    assert not {tag for tag, _ in page.tags} & {"img", "link", "a"}
+    assert [attributes for tag, attributes in page.tags if tag == "script"] == [{}]  # The zoom's.
     assert len(page.of_class("case")) == len(HOSTILE)
     assert len(page.of_class("alert")) == 1
 
