@@ -41,6 +41,7 @@ endif()
 
 install(DIRECTORY config deploy launch views DESTINATION share/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
+install(FILES plugin.xml DESTINATION share/${PROJECT_NAME})
 install(PROGRAMS scripts/gap-monitor DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/gap-monitor DESTINATION bin)
 

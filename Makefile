@@ -26,9 +26,10 @@ test-data: setup-dev kernels
 	$(BIN)/pip install --quiet --no-compile pybullet
 	$(PYTEST) -m data $(ARGS)
 
-# Dask and PyTorch. PyTorch takes several GB, so it gets an environment of its own.
+# Dask, Rerun, a browser and PyTorch. PyTorch takes several GB, so it gets an environment of its own.
 test-extras: setup-dev
-	$(BIN)/pytest -m extras test/tools/parallel $(ARGS)
+	$(BIN)/pip install --quiet --no-compile -e ".[view]" playwright
+	$(BIN)/pytest -m extras test/tools/parallel test/tools/report test/tools/view $(ARGS)
 	test -d $(EXTRAS) || $(BIN)/python -m venv $(EXTRAS)
 	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
 	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)

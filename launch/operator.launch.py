@@ -1,4 +1,4 @@
-"""rviz and rqt for one running monitor: ros2 launch gap_monitor operator.launch.py."""
+"""The console and rviz for running monitors: ros2 launch gap_monitor operator.launch.py."""
 
 import atexit
 import re
@@ -14,10 +14,11 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 ARGUMENTS = {
-    "namespace": ("", "The monitor's namespace"),
+    "namespace": ("", "The namespace of the robot to show first; the console finds the others"),
     "frame": ("base_link", "rviz's fixed frame; odom for a robot whose position is measured"),
     "rviz": ("true", "Whether to open rviz"),
-    "rqt": ("true", "Whether to open rqt"),
+    "rqt": ("true", "Whether to open the console"),
+    "plots": ("false", "Whether to open rqt_plot and rqt_robot_monitor too"),
     "aggregator": ("true", "Whether to start a diagnostic aggregator; false if one runs already"),
 }
 
@@ -37,6 +38,7 @@ def perspective(views, namespace):
 def programs(context):
     views = Path(get_package_share_directory("gap_monitor"), "views")
     namespace = LaunchConfiguration("namespace").perform(context).strip("/")
+    shown_first = ["--args", "--show", namespace] if namespace else []
     return [
         Node(
             package="rviz2",
@@ -48,8 +50,15 @@ def programs(context):
         Node(
             package="rqt_gui",
             executable="rqt_gui",
-            arguments=["--perspective-file", perspective(views, namespace)],
+            # rqt remembers for a day which plugins there are, and would not find a new one.
+            arguments=["--force-discover", "--standalone", "gap_monitor/Console", *shown_first],
             condition=IfCondition(LaunchConfiguration("rqt")),
+        ),
+        Node(
+            package="rqt_gui",
+            executable="rqt_gui",
+            arguments=["--perspective-file", perspective(views, namespace)],
+            condition=IfCondition(LaunchConfiguration("plots")),
         ),
         Node(
             package="diagnostic_aggregator",

@@ -21,6 +21,7 @@ PARTS = {
     "perception": "live_node",
     "start": "live_node",
     "overload": "live_node",
+    "console": "console",
     "step": "tick",
     "core": "numba_core",
     "length": "long_logs",

@@ -10,11 +10,13 @@ from collections.abc import Mapping
 from gap_monitor.cli.printing import alert_line, episode_table, table
 from gap_monitor.monitor.health import Health
 from gap_monitor.msg import GapTick
-from gap_monitor.ros.fleet import SILENCE_TIMEOUT, WatchedMonitor
+from gap_monitor.ros.convert import record_of
+from gap_monitor.ros.watched import SILENCE_TIMEOUT, WatchedMonitor
 from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import printable
 
 MAX_CHANNELS = 12
+MAX_EPISODES = 3
 #: The length in characters of a score's bar at the alert threshold. A bar is at most twice as long.
 BAR_LENGTH = 10
 #: The states in which a monitor's last tick is not current, however new it is.
@@ -43,26 +45,28 @@ class FleetView:
         #: By namespace: the monitor's count of ticks, and when that last changed, in s.
         self._progress: dict[str, tuple[int, float]] = {}
 
-    def show(self, monitors: dict[str, WatchedMonitor], is_last: bool) -> None:
-        shown = [(name, monitor.state, dict(monitor.alerts)) for name, monitor in monitors.items()]
-        lines = _fleet_lines(monitors, self._current_ticks(monitors))
+    def show(
+        self, monitors: dict[str, WatchedMonitor], ticks: Mapping[str, GapTick], is_last: bool
+    ) -> None:
+        shown = [(name, monitor.state, monitor.alerts) for name, monitor in monitors.items()]
+        lines = _fleet_lines(monitors, self._current_ticks(monitors, ticks))
         if sys.stdout.isatty():
             _redraw(lines)
         elif is_last or (self._print_changes and shown != self._last_shown):
             print("\n".join(lines), end="\n\n", flush=True)
         self._last_shown = shown
 
-    def _current_ticks(self, monitors: Mapping[str, WatchedMonitor]) -> dict[str, GapTick]:
+    def _current_ticks(
+        self, monitors: Mapping[str, WatchedMonitor], last_ticks: Mapping[str, GapTick]
+    ) -> dict[str, GapTick]:
         """The last tick of each monitor that still hears its robot, by namespace."""
         now, ticks = time.monotonic(), {}
-        for namespace, monitor in monitors.items():
-            if not (tick := monitor.tick):
-                continue
+        for namespace, tick in last_ticks.items():
             count, changed_at = self._progress.get(namespace, (-1, now))
             if tick.ticks != count:
                 changed_at = now
             self._progress[namespace] = tick.ticks, changed_at
-            if now - changed_at <= SILENCE_TIMEOUT and monitor.state not in _NOT_SEEING:
+            if now - changed_at <= SILENCE_TIMEOUT and monitors[namespace].state not in _NOT_SEEING:
                 ticks[namespace] = tick
         return ticks
 
@@ -82,8 +86,8 @@ def _fleet_lines(monitors: dict[str, WatchedMonitor], ticks: Mapping[str, GapTic
             name += ", when last heard"
         else:
             of_tick = [tick.mode, tick.case_id, _number(tick.score)] if tick else ["", "", ""]
-            rows.append([name, monitor.state, *of_tick, monitor.summary.partition(": ")[2]])
-        alerts += [f"  {name}: {alert_line(alert)}" for alert in monitor.alerts.values()]
+            rows.append([name, monitor.state, *of_tick, monitor.summary])
+        alerts += [f"  {name}: {alert_line(alert)}" for alert in monitor.alerts]
     is_any_unheard = any(one.state in ("connecting", "silent") for one in monitors.values())
     no_alerts = "  No open alerts are known" if is_any_unheard else "  No open alerts"
     lines = [*table(rows), "", *(alerts or [no_alerts])]
@@ -104,7 +108,8 @@ def _details(monitor: WatchedMonitor, tick: GapTick | None) -> list[str]:
             rows.append([tick.channels[c], tick.units[c], *map(_number, figures), bar])
         lines += ["", *table(rows)]
     if monitor.records:
-        lines += ["", *episode_table(list(monitor.records))]
+        latest = list(monitor.records)[-MAX_EPISODES:]
+        lines += ["", *episode_table(list(map(record_of, latest)))]
     return lines
 
 

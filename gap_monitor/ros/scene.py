@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.alerts.wording import title
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.monitor.health import Health, health_of
 from gap_monitor.monitor.monitor import Monitor
@@ -25,6 +26,8 @@ GREY = (0.45, 0.45, 0.45, 1.0)
 GREEN = (0.1, 0.8, 0.2, 1.0)
 YELLOW = (1.0, 0.8, 0.0, 1.0)
 RED = (1.0, 0.1, 0.1, 1.0)
+HALO = (1.0, 0.1, 0.1, 0.4)
+WHITE = (1.0, 1.0, 1.0, 1.0)
 _BODY_COLOURS = {"robot": (0.85, 0.85, 0.85, 0.55), "twin": (0.2, 0.6, 1.0, 0.3)}
 #: A joint is green, yellow and red at these scores, where 1 is the threshold of an alert.
 COLOUR_SCORES = (0.4, 1, 2)
@@ -37,6 +40,14 @@ PATH_WIDTH = 0.006
 JOINT_DIAMETER = 0.09
 TEXT_ELEVATION = 0.8
 TEXT_SIZE = np.array([0.02, 0.0, 0.05])
+HALO_DIAMETER = 0.2
+#: Where the first alert's text is from the base, and each further one from the one before.
+LABEL_OFFSET = np.array([0.0, 1.2, 0.4])
+LABEL_STEP = np.array([0.0, 0.0, -0.4])
+MAX_LABELS = 4
+#: A text has at most this many characters in a line, and this many lines.
+TEXT_WIDTH = 50
+TEXT_LINES = 5
 
 PATH_POINTS = 100
 #: At most ``MAX_RETURNS`` missing and as many unexpected returns are drawn for each range sensor,
@@ -72,7 +83,7 @@ def range_items(returns: Mapping[str, tuple[Floats, Floats]]) -> list[SceneItem]
 
 
 class RobotScene:
-    """The robot, its shadow twin while that runs, a ball on each joint, and the status as text."""
+    """The robot, its shadow twin while that runs, a ball on each joint, and the faults."""
 
     def __init__(self, monitor: Monitor) -> None:
         self._monitor, self._shapes = monitor, RobotShapes(monitor.config, monitor.robot)
@@ -100,11 +111,12 @@ class RobotScene:
             for name, anchor in drawings["robot"].joints.items():
                 pose = view.compose(Pose(anchor, np.eye(3)))
                 items.append(SceneItem("gaps", BALL, pose, size, self._colour_of(name, health)))
+            items += self._fault_items(base, view)
         above = Pose(
             view.compose(base).position + np.array([0, 0, TEXT_ELEVATION * extent]), np.eye(3)
         )
         colour = {Health.HEALTHY: GREEN, Health.GAP: RED}.get(health, YELLOW)
-        text = textwrap.fill(summary, width=50, max_lines=5)
+        text = textwrap.fill(summary, width=TEXT_WIDTH, max_lines=TEXT_LINES)
         return [*items, SceneItem("status", TEXT, above, extent * TEXT_SIZE, colour, text)]
 
     def _drawings(self) -> dict[str, Drawing]:
@@ -130,6 +142,35 @@ class RobotScene:
             items.append(SceneItem(f"{group}_path", LINE, view, width, opaque, points=tuple(path)))
         return items
 
+    def _fault_items(self, base: Pose, view: Pose) -> list[SceneItem]:
+        """A halo on each part at fault, and a line from it to its alert's text beside the robot.
+
+        An alert that is on no part of the model, as one on a topic, is marked on the base.
+        """
+        extent, state = self._shapes.extent, self._monitor.predictor.twin.estimate
+        alerts = [alert for alert in self._monitor.alerts.open if alert.needs_attention]
+        alerts.sort(key=lambda alert: alert.urgency, reverse=True)
+        items = []
+        for rank, alert in enumerate(alerts[:MAX_LABELS]):
+            places = [self._shapes.place_of(part, state) for part in alert.parts]
+            found = [view.transform(place) for place in places if place is not None]
+            found = found or [view.transform(base.position)]
+            label = view.transform(base.position) + extent * (LABEL_OFFSET + rank * LABEL_STEP)
+            halo, width = np.full(3, HALO_DIAMETER * extent), np.full(3, PATH_WIDTH * extent)
+            for place in found:
+                items.append(SceneItem("fault", BALL, Pose(place, np.eye(3)), halo, HALO))
+                items.append(
+                    SceneItem("fault_line", LINE, ORIGIN, width, RED, points=(place, label))
+                )
+            text = textwrap.fill(alert.message, width=TEXT_WIDTH, max_lines=TEXT_LINES)
+            heading, size = f"{title(alert).upper()}: {alert.where}", extent * TEXT_SIZE
+            items.append(
+                SceneItem(
+                    "fault_text", TEXT, Pose(label, np.eye(3)), size, WHITE, f"{heading}\n{text}"
+                )
+            )
+        return items
+
     def _colour_of(self, part: str, health: Health) -> Colour:
         """The colour of a joint's ball: red if an alert on the joint needs attention.
 
@@ -138,7 +179,7 @@ class RobotScene:
         ``LIMITED``, a low score proves nothing, so only one above the threshold is shown.
         """
         monitor = self._monitor
-        if any(alert.where == part and alert.needs_attention for alert in monitor.alerts.open):
+        if any(part in alert.parts and alert.needs_attention for alert in monitor.alerts.open):
             return RED
         scores = monitor.check(DynamicsCheck).channel_scores.tolist()
         named = zip(monitor.layout.state, scores, strict=True)

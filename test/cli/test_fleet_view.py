@@ -11,7 +11,7 @@ pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.cli.fleet_view import FleetView
 from gap_monitor.msg import GapTick
-from gap_monitor.ros.fleet import WatchedMonitor
+from gap_monitor.ros.watched import TaskStatus, WatchedMonitor
 from rigs.leg import ROOT
 
 FIGURES = ("residual", "rms", "hold_rms", "scores")
@@ -25,16 +25,17 @@ def watch(capsys, monkeypatch):
     tick = GapTick(ticks=7, score=0.375, channels=["knee/velocity"], units=["rad/s"])
     for name in FIGURES:
         setattr(tick, name, [0.625])
-    view, monitor = FleetView(print_changes=False), WatchedMonitor(None, tick)
+    view, monitor = FleetView(print_changes=False), WatchedMonitor()
 
     def show(summary="", seconds=0.0):
         clock[0] += seconds
         if summary:
-            monitor.on_summary(summary, "run")
-        view.show({"/arm": monitor}, is_last=True)
+            values = {"state": summary.partition(":")[0], "run_id": "run"}
+            monitor.on_status("summary", TaskStatus(1, summary, values))
+        view.show({"/arm": monitor}, {"/arm": tick}, is_last=True)
         return capsys.readouterr().out
 
-    show.monitor = monitor
+    show.monitor, show.tick = monitor, tick
     return show
 
 
@@ -54,7 +55,7 @@ def test_a_silent_robots_last_figures_are_not_shown(watch, summary, seconds):
     shown = watch(summary, seconds)
     assert "0.375" not in shown
     assert "0.625" not in shown
-    watch.monitor.tick.ticks += 1
+    watch.tick.ticks += 1
     assert "0.625" in watch("healthy: all is well")
 
 
@@ -64,5 +65,5 @@ def test_a_silent_monitor_is_not_healthy_and_keeps_its_alerts(watch):
     assert "silent" in shown
     assert not any(text in shown for text in ("healthy", "0.375", "0.625", "No open alerts\n"))
     expected = json.loads((ROOT / "test/fixtures/mid_run/expected_1.json").read_text())
-    watch.monitor.alerts[2] = TypeAdapter(Alert).validate_python(expected["alerts"][1])
+    watch.monitor.history["run", 2] = TypeAdapter(Alert).validate_python(expected["alerts"][1])
     assert "when last heard: alert 2" in watch()

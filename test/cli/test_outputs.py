@@ -20,7 +20,7 @@ from rigs.deployed import save_network
 from rigs.leg import POLICY, ROOT, as_text, record
 
 #: Any other option that takes a path counts as an output, so that a new one is tested too.
-INPUT_OPTIONS = {"--baseline", "--fit", "--sim", "--policy"}
+INPUT_OPTIONS = {"--baseline", "--fit", "--sim", "--policy", "--config"}
 WITH_LOG = ["leg.yaml", "log.csv", "--allow-code"]
 #: For each command that has an output, the other words of a valid command line.
 WORDS = {
@@ -34,6 +34,7 @@ WORDS = {
     "replay": WITH_LOG,
     "report": ["pairs.csv"],
     "run": ["leg.yaml", "--allow-code"],
+    "view": [min(ROOT.glob("test/fixtures/v1/replays/*"))],
 }
 #: For each command whose output is a folder, the names that it writes in there.
 WRITTEN_NAMES = {
@@ -45,6 +46,7 @@ WRITTEN_NAMES = {
     "replay": ["records.jsonl", "replays", "report.html"],
     "run": [
         "records.jsonl",
+        "alerts.jsonl",
         "replays",
         "learned.json",
         "accepted.json",

@@ -8,6 +8,7 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from gap_monitor.ros import environment
+from rigs.alerts import weak_motor
 from rigs.bags import leg_messages
 from rigs.leg import MODEL, POLICY, record, records_in
 
@@ -19,8 +20,9 @@ from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import Marker, MarkerArray
 
-from gap_monitor.msg import GapAlert
+from gap_monitor.msg import GapAlert, GapTick
 from gap_monitor.ros.fleet import Fleet
+from gap_monitor.ros.outputs import AlertPublisher
 from gap_monitor.ros.scene import RED
 from gap_monitor.ros.subscriptions import LATCHED
 from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
@@ -76,6 +78,9 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     options = "--allow-code", "--baseline", rig.baseline(), "--out", out
     monitor = graph.tool("run", rig.config, *options, ros=SIM_TIME)
     watch = graph.start(*TOOL, "watch", graph.namespace)
+    ticks = []
+    node.create_subscription(GapTick, f"{prefix}/tick", ticks.append, 500)
+    graph.until(lambda: node.count_publishers(f"{prefix}/tick"))
     assert not call("save").success
     graph.start_robot(leg_messages(rows))
     graph.until(lambda: graph.listener.tick.time > 4)
@@ -100,6 +105,15 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     assert (knee.r, knee.g, knee.b) == pytest.approx(RED[:3])
     assert min(len(by_group[f"{side}_path", 0].points) for side in ("robot", "twin")) > 5
     assert "knee" in by_group["status", 0].text
+    assert by_group["fault", 0].pose.position == by_group["gaps", 1].pose.position
+    assert "knee" in by_group["fault_text", 0].text
+    # rqt_plot gives up for good at an index that the first message lacks.
+    assert ticks[0].ticks == 1
+    assert {(tuple(tick.channels), len(tick.observed)) for tick in ticks} == {
+        (tuple(ticks[-1].channels), 6)
+    }
+    # That is where rqt_robot_monitor shows it.
+    assert graph.listener.values["remedy"] in [alert.remedy for alert in graph.listener.alerts]
 
     graph.until(lambda: f"{graph.namespace}  gap" in graph.output)
 
@@ -145,18 +159,32 @@ def test_watch_keeps_the_alerts_that_a_restarted_monitor_has_reopened(graph):
         alerts = node.create_publisher(GapAlert, f"{graph.namespace}/gap_monitor/alerts", LATCHED)
         for number in alert_ids:
             fields = {"kind": "change", "level": "warn", "label": "dynamics", "end": math.nan}
-            alerts.publish(GapAlert(id=number, **fields))
-        graph.until(lambda: watched.alerts.keys() >= alert_ids)
+            details = [KeyValue(key="run_id", value=run_id)]
+            alerts.publish(GapAlert(id=number, details=details, **fields))
+        sent = {(run_id, number) for number in alert_ids}
+        graph.until(lambda: fleet.refresh() or watched.history.keys() >= sent)
         values = {"run_id": run_id, "open_alerts": "2", "state": "gap"}
         status = DiagnosticStatus(
             name=f"gap_monitor: {graph.namespace} summary",
             values=[KeyValue(key=key, value=value) for key, value in values.items()],
         )
         message = DiagnosticArray(status=[status])
-        graph.until(lambda: diagnostics.publish(message) or watched.run_id == run_id)
+        graph.until(
+            lambda: diagnostics.publish(message) or fleet.refresh() or watched.run_id == run_id
+        )
         return alerts
 
     node.destroy_publisher(run_monitor("first", {1, 2}))
     run_monitor("second", {2, 3})
-    graph.until(lambda: watched.alerts.keys() >= {2, 3})
-    assert watched.alerts.keys() == {2, 3}
+    assert {alert.id for alert in watched.alerts} == {2, 3}
+
+
+def test_a_late_subscriber_gets_an_open_alert_however_many_have_come_since(graph):
+    publisher = AlertPublisher(graph.node, "run")
+    publisher.publish(weak_motor(id=1), 0)
+    for number in range(2, 2 * LATCHED.depth):
+        publisher.publish(weak_motor(id=number, end=9.0), 0)
+    late = []
+    graph.node.create_subscription(GapAlert, "gap_monitor/alerts", late.append, LATCHED)
+    graph.until(lambda: len(late) == LATCHED.depth)
+    assert {message.id for message in late if math.isnan(message.end)} == {1}

@@ -1,6 +1,9 @@
 """What a real node keeps when it is stopped or killed."""
 
+import json
 import signal
+import time
+from datetime import datetime
 
 import pytest
 
@@ -39,4 +42,9 @@ def test_an_open_alert_outlasts_sigkill_and_sigterm(rig, graph):
         graph.finish(monitor)
         assert is_stored()
     assert {(alert.id, alert.end) for alert in versions()} == {(versions()[0].id, None)}
+    lines = [json.loads(line) for line in (out / "alerts.jsonl").read_text().splitlines()]
+    assert ("raised", "knee") in [(line["event"], line["where"]) for line in lines]
+    assert all(
+        abs(datetime.fromisoformat(x["time"]).timestamp() - time.time()) < 600 for x in lines
+    )
     assert all(file.read_bytes().endswith(b"MCAP0\r\n") for file in out.glob("replays/*"))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.checks.worker import WorkerCondition
 from gap_monitor.demo.robots import robot_named, simulate
 from gap_monitor.io.logs.message_log import StreamLog
@@ -16,6 +17,7 @@ from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros.scene import GREEN, GREY, YELLOW, RobotScene
 from rigs.leg import ROOT, record
+from rigs.operating import leg_frames
 from rigs.worker import FakeWorker
 
 
@@ -80,3 +82,21 @@ def test_rqt_plots_numeric_fields_of_the_tick():
             name, index = re.fullmatch(r"/gap_monitor/tick/(\w+)(\[\d+\])?", topic).groups()
             field_type = "float64[]" if index else "float64"
             assert re.search(rf"^{re.escape(field_type)} {name}\b", fields, re.M)
+
+
+@pytest.mark.parametrize(
+    ("where", "joints"), [("knee", [1]), ("hip and knee", [0, 1]), ("a_topic", [])]
+)
+def test_the_part_at_fault_is_marked_with_its_alerts_text(undiagnosed, rig, where, joints):
+    monitor = offline_monitor(rig.setup())
+    for frame in leg_frames(rig, record(0.5)):
+        monitor.step(frame)
+    monitor.alerts.update(0, [Finding("change", where, "It is odd")], ())
+    items = RobotScene(monitor).items("")
+    anchors = [item.pose.position for item in items if item.group == "gaps"]
+    halos = [item.pose.position for item in items if item.group == "fault"]
+    expected = np.take(anchors, joints, axis=0) if joints else np.zeros((1, 3))
+    assert np.array(halos) == pytest.approx(expected)
+    (label,) = (item for item in items if item.group == "fault_text")
+    assert where in label.text
+    assert "It is odd. Look for" in label.text
