@@ -63,12 +63,12 @@ def is_ratio(alert: Alert) -> bool:
 
 
 def size_text(alert: Alert, *, with_interval: bool = False) -> str:
-    """The estimate with its unit, such as ``42 ms`` or ``50% of the model's``. Empty if none."""
+    """The estimate with its unit, such as ``42 ms`` or ``0.5 kg``. Empty if there is none."""
     if alert.estimate is None:
         return ""
     factor, unit, meaning = 1.0, f" {alert.unit}".rstrip(), ""
     if is_ratio(alert):
-        factor, unit, meaning = 100.0, "%", " of the model's"
+        factor, unit, meaning = 100.0, "%", " of the model's value"
     elif alert.unit == "s" and abs(alert.estimate) < 1:
         factor, unit = 1e3, " ms"
     elif alert.cause == "sensor_noise" and not alert.unit:

@@ -30,8 +30,8 @@ def test_a_strong_motor_is_not_called_weak():
 @pytest.mark.parametrize(
     ("cause", "estimate", "unit", "text"),
     [
-        ("actuator_strength", 0.684, "", "68% of the model's"),
-        ("gains", 0.997, "", "100% of the model's"),
+        ("actuator_strength", 0.684, "", "68% of the model's value"),
+        ("gains", 0.997, "", "100% of the model's value"),
         ("command_delay", 0.042, "s", "42 ms"),
         ("command_delay", 1.42, "s", "1.4 s"),
         ("payload", 0.456, "kg", "0.46 kg"),

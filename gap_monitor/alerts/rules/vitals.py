@@ -21,7 +21,7 @@ RULES = {
         cause="fall",
         label=Label.CONTACT,
         meaning="The base tilts by over 1 rad, the legs have given way, or `episodes.fall` holds.",
-        remedy="Stop the robot.",
+        remedy="Stop the robot with its own stop button; the monitor cannot.",
         explained_by=("white_noise",),
     ),
     "unchanging": _vital(

@@ -26,7 +26,7 @@ class ButtonRow(QWidget):
         super().__init__()
         self._link: RobotLink | None = None
         self._alerts: list[Alert] = []
-        self.case = QLineEdit(placeholderText="case id, or the next")
+        self.case = QLineEdit(placeholderText="test case")
         self.question = QMessageBox(QMessageBox.Warning, "gap_monitor", "", parent=self)
         self.question.setTextFormat(Qt.PlainText)
         self.question.setStandardButtons(QMessageBox.Yes | QMessageBox.Cancel)
@@ -35,13 +35,13 @@ class ButtonRow(QWidget):
         self._if_confirmed: Callable[[], None] | None = None
         actions: dict[str, Callable[[], None]] = {
             "Acknowledge all": lambda: self.acknowledge(self._alerts),
-            "Pause": partial(self._call, "pause"),
+            "Pause monitoring": partial(self._call, "pause"),
             "Resume": partial(self._call, "resume"),
             "Save last seconds": partial(self._call, "save"),
             "Start episode": lambda: self._call("start_episode", case_id=self.case.text()),
             "End: success": partial(self._call, "end_episode", outcome="success"),
             "End: failure": partial(self._call, "end_episode", outcome="failure"),
-            "Relearn…": partial(self._ask, _RELEARN, partial(self._call, "relearn")),
+            "Relearn baseline…": partial(self._ask, _RELEARN, partial(self._call, "relearn")),
         }
         self.buttons = {text: QPushButton(text) for text in actions}
         layout = QHBoxLayout(self)

@@ -6,6 +6,7 @@ from python_qt_binding.QtCore import Qt, Signal
 from python_qt_binding.QtWidgets import (
     QFrame,
     QGridLayout,
+    QHBoxLayout,
     QPushButton,
     QScrollArea,
     QVBoxLayout,
@@ -17,10 +18,10 @@ from gap_monitor.ros.console.situation import Banner, Card, Tone
 
 #: The most cards. The tab of the history has every alert.
 MAX_CARDS = 20
-#: Pixels that the usual card needs.
-CARD_HEIGHT = 200
+#: Pixels that two usual cards need.
+MIN_HEIGHT = 250
 #: The most rows on a card.
-_ROWS = 5
+_ROWS = 4
 
 
 class BannerView(QFrame):
@@ -54,25 +55,31 @@ class CardView(QFrame):
         super().__init__()
         self.setFrameShape(QFrame.Box)
         self.card: Card | None = None
-        self.heading = PlainLabel()
+        self.heading, self.since = PlainLabel(), PlainLabel(wraps=False)
         self.button = QPushButton("Acknowledge")
         self.button.clicked.connect(lambda: self.acknowledged.emit(self.card and self.card.alert))
         self._rows = [(PlainLabel(wraps=False), PlainLabel()) for _ in range(_ROWS)]
         layout = QGridLayout(self)
-        layout.addWidget(self.heading, 0, 0, 1, 3)
+        bar = QHBoxLayout()
+        bar.setSpacing(0)
+        bar.addWidget(self.heading, 1)
+        bar.addWidget(self.since)
+        layout.addLayout(bar, 0, 0, 1, 3)
         layout.addWidget(self.button, 1, 2, 2, 1, Qt.AlignTop)
         for row, (label, text) in enumerate(self._rows, 1):
             layout.addWidget(label, row, 0, Qt.AlignTop)
             layout.addWidget(text, row, 1)
         layout.setColumnStretch(1, 1)
         layout.setColumnMinimumWidth(0, 80)
-        layout.setVerticalSpacing(2)
+        layout.setVerticalSpacing(1)
+        layout.setContentsMargins(5, 4, 5, 4)
 
     def show_card(self, card: Card) -> None:
         before, self.card = self.card, card
         if not before or (before.tone, len(before.rows)) != (card.tone, len(card.rows)):
             self._restyle(card)
         self.heading.show_text(f"{card.tone.sign} {card.heading}")
+        self.since.show_text(card.since)
         self.button.setVisible(card.alert is not None)
         for (label, text), (name, content) in zip(self._rows, card.rows, strict=False):
             label.show_text(name)
@@ -80,7 +87,8 @@ class CardView(QFrame):
 
     def _restyle(self, card: Card) -> None:
         colours = f"color: white; background: {card.tone.colour}"
-        self.heading.setStyleSheet(f"{colours}; font: bold 13pt; padding: 3px")
+        self.heading.setStyleSheet(f"{colours}; font: bold 13pt; padding: 2px")
+        self.since.setStyleSheet(f"{colours}; font: 12pt; padding: 2px")
         for row, labels in enumerate(self._rows, 1):
             is_next_step = row == len(card.rows)
             for label in labels:
@@ -95,7 +103,7 @@ class CardList(QScrollArea):
         super().__init__()
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.NoFrame)
-        self.setMinimumHeight(CARD_HEIGHT)
+        self.setMinimumHeight(MIN_HEIGHT)
         self.views: list[CardView] = []
         self.setWidget(QWidget())
         self._layout = QVBoxLayout(self.widget())

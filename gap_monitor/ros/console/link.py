@@ -1,11 +1,10 @@
 """The console's connection to the robot that it shows: its ticks, and its services."""
 
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from rclpy.client import Client
 from rclpy.node import Node
-from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from gap_monitor.msg import GapTick
@@ -29,12 +28,6 @@ SERVICES = {
 }
 
 
-class _Call(NamedTuple):
-    service: str
-    future: Future
-    deadline: float  # s on the steady clock.
-
-
 class RobotLink:
     """The node publishes ticks only while they have a reader, so ``close`` this once it is done."""
 
@@ -49,35 +42,35 @@ class RobotLink:
             name: node.create_client(kind, f"{namespace}/gap_monitor/{name}")
             for name, kind in SERVICES.items()
         }
-        self._calls: list[_Call] = []
+        #: By service and sequence number: when each call is given up, in s on the steady clock.
+        self.unanswered: dict[tuple[str, int], float] = {}
 
     @property
     def is_ready(self) -> bool:
         return all(client.service_is_ready() for client in self._clients.values())
 
-    @property
-    def unanswered(self) -> int:
-        return len(self._calls)
-
     def call(self, service: str, **fields: Any) -> None:
-        future = self._clients[service].call_async(SERVICES[service].Request(**fields))
-        self._calls.append(_Call(service, future, time.monotonic() + ANSWER_TIMEOUT))
+        with (handle := self._clients[service].handle):
+            number = handle.send_request(SERVICES[service].Request(**fields))
+        self.unanswered[service, number] = time.monotonic() + ANSWER_TIMEOUT
         self.reply = f"{service}: waiting for the answer"
 
     def poll(self) -> None:
-        """Take in the ticks. An answer arrives only while the node is spun."""
+        """Take in the ticks and the answers.
+
+        That needs no executor, whose end would race with rclpy's signal thread on Ctrl-C.
+        """
         for tick in take(self._ticks):
             self.trace.add(tick)
-        for call in list(self._calls):
-            if call.future.done():
-                answer = call.future.result()
+        for service, _ in list(self.unanswered):
+            with (handle := self._clients[service].handle):
+                header, answer = handle.take_response(SERVICES[service].Response)
+            if header and self.unanswered.pop((service, header.request_id.sequence_number), None):
                 self.reply = f"{'Done' if answer.success else 'Refused'}: {answer.message}"
-            elif time.monotonic() > call.deadline:
-                self._clients[call.service].remove_pending_request(call.future)
-                self.reply = f"No answer to {call.service}. It may or may not have been done"
-            else:
-                continue
-            self._calls.remove(call)
+        for call, deadline in list(self.unanswered.items()):
+            if time.monotonic() > deadline:
+                del self.unanswered[call]
+                self.reply = f"No answer to {call[0]}. It may or may not have been done"
 
     def close(self) -> None:
         self._node.destroy_subscription(self._ticks)

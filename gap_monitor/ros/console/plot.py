@@ -15,9 +15,12 @@ from gap_monitor.alerts.alert import Alert
 from gap_monitor.ros.console.labels import PlainLabel
 from gap_monitor.ros.console.trace import SPAN, Array, TickTrace
 
-AUTOMATIC = "The channel in question"
+AUTOMATIC = "Choose automatically"
 #: The channel in question is chosen anew until its alert is this many s old, and then stays.
 SETTLING_TIME = 3.0
+#: s. The difference is drawn faintly as it is, and boldly as its mean over this time.
+SMOOTHING_TIME = 0.4
+_FAINT = "#98a2b3"
 _REAL, _TWIN, _BAND, _ALERT = "#1d2430", "#2f6fd0", "#bfe3c8", "#b3261e"
 
 
@@ -47,11 +50,12 @@ class ChannelPlot(QWidget):
         self.canvas.mpl_connect("resize_event", lambda _: self._fit_margins())
         (self.real,) = top.plot([], [], color=_REAL, label="real")
         (self.twin,) = top.plot([], [], color=_TWIN, linestyle="--", label="twin")
-        (self.difference,) = bottom.plot([], [], color=_REAL, linewidth=1, label="real minus twin")
+        (self.difference,) = bottom.plot([], [], color=_FAINT, linewidth=0.6)
+        (self._smoothed,) = bottom.plot([], [], color=_REAL, label="real minus twin")
         self.band = Rectangle((-SPAN, 0), SPAN, 0, color=_BAND, label="healthy band", zorder=0)
         bottom.add_patch(self.band)
         self._onsets = [axes.axvline(math.nan, color=_ALERT, linestyle=":") for axes in self._axes]
-        self._onsets[1].set_label("alert raised")
+        self._onsets[1].set_label("start of alert")
         for axes in self._axes:
             axes.legend(
                 loc="lower left",
@@ -64,6 +68,7 @@ class ChannelPlot(QWidget):
                 borderpad=0,
             )
             axes.grid(color="#e3e6ec")
+            axes.yaxis.set_major_formatter("{x:.6g}")
         bottom.set(xlim=(-SPAN, 0), xlabel="seconds ago")
         bottom.xaxis.set_major_formatter(lambda seconds, _: f"{abs(seconds):g}")
 
@@ -112,6 +117,7 @@ class ChannelPlot(QWidget):
         self.real.set_data(ages, observed)
         self.twin.set_data(ages, predicted)
         self.difference.set_data(ages, residual)
+        self._smoothed.set_data(ages, _moving_mean(ages, residual))
         self.band.set_visible(not np.isnan(band).any())
         self.band.set(y=np.nan_to_num(band[0]), height=np.nan_to_num(band[1] - band[0]))
         shown = np.append(observed, predicted), np.append(residual, band)
@@ -121,8 +127,15 @@ class ChannelPlot(QWidget):
         self.canvas.draw_idle()
 
 
+def _moving_mean(times: Array, values: Array) -> Array:
+    sums = np.concatenate([[0.0], np.cumsum(values)])
+    first = np.searchsorted(times, times - SMOOTHING_TIME / 2)
+    last = np.searchsorted(times, times + SMOOTHING_TIME / 2)
+    return np.asarray((sums[last] - sums[first]) / (last - first))
+
+
 def _limits(values: Array) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
-    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
-    margin = 0.1 * (high - low) + 1e-6 * (1 + abs(high))
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (-1.0, 1.0)
+    margin = 0.1 * (high - low) + 1e-4 * (1e-2 + abs(high))
     return low - margin, high + margin

@@ -35,6 +35,7 @@ class Card(NamedTuple):
     tone: Tone
     heading: str
     rows: tuple[tuple[str, str], ...]  # Each a label, such as "Where", and its text.
+    since: str = ""
     alert: Alert | None = None  # The alert, if it can be acknowledged.
 
 
@@ -55,7 +56,7 @@ _TONE_OF_LEVEL = {Level.INFO: Tone.NEUTRAL, Level.WARN: Tone.WARNING, Level.ERRO
 LEVEL_WORDS = {Level.INFO: "NOTE", Level.WARN: "WARNING", Level.ERROR: "ERROR"}
 _MEANING_OF_LEVEL = {
     Level.INFO: "Known, and taken as normal",
-    Level.WARN: "The policy may do worse than in simulation",
+    Level.WARN: "No emergency, but the robot may fail at its task",
     Level.ERROR: "Serious: act now",
 }
 #: The prefix of the summary's values that are blind spots.
@@ -115,19 +116,17 @@ def _alert_card(monitor: WatchedMonitor, alert: Alert) -> Card:
     if alert.kind is Kind.DATA and alert.needs_attention:
         meaning = "The monitor cannot do all of its work"
     size = wording.size_text(alert, with_interval=True)
-    since = _since(monitor, alert.start)
-    if alert.kind is Kind.STANDING:
-        since += ", when it was found. It may always have been there"
+    # A standing gap may always have been there.
+    since = f"{'found' if alert.kind is Kind.STANDING else 'since'} {_since(monitor, alert.start)}"
     rows = (
         ("What", f"{alert.finding}."),
         ("Where", alert.where),
         ("How bad", ". ".join(filter(None, [size, meaning])) + "."),
-        ("Since", since),
         ("Do", alert.remedy),
     )
     tone = Tone.NEUTRAL if monitor.is_silent else _TONE_OF_LEVEL[alert.level]
     may_acknowledge = not (alert.acknowledged or monitor.is_silent)
-    return Card(tone, heading, rows, alert if may_acknowledge else None)
+    return Card(tone, heading, rows, since, alert if may_acknowledge else None)
 
 
 def _silence_card(monitor: WatchedMonitor) -> Card:
@@ -137,17 +136,15 @@ def _silence_card(monitor: WatchedMonitor) -> Card:
         f"this console opened, {unheard} ago",
     )
     if monitor.values:
-        last_words = monitor.statuses["summary"].message
-        what = f"The monitor has stopped answering. Its last message was “{last_words}”."
+        what = "The monitor has stopped answering, so the robot's condition is unknown."
         since = _since(monitor, monitor.time)
     rows = (
         ("What", what),
-        ("Where", "The gap_monitor node on the robot's computer, or the network to it"),
+        ("Where", "The monitor's program on the robot's computer, or the network to it"),
         ("How bad", "The robot may still be moving, and a fault would raise no alert."),
-        ("Since", since),
-        ("Do", "Check the network, and that the node runs. Until then, watch the robot yourself."),
+        ("Do", "Watch or stop the robot yourself, until the network and the monitor are back."),
     )
-    return Card(Tone.UNHEARD, f"No word from the monitor for {unheard}", rows)
+    return Card(Tone.UNHEARD, f"No word from the monitor for {unheard}", rows, f"since {since}")
 
 
 def _state_card(monitor: WatchedMonitor) -> Card:
@@ -159,10 +156,10 @@ def _state_card(monitor: WatchedMonitor) -> Card:
     spots = {k.removeprefix(BLIND): v for k, v in monitor.values.items() if k.startswith(BLIND)}
     if monitor.state == "limited" and spots:
         rows = (
-            ("What", " ".join(f"Cannot fully judge {text}." for text in spots.values())),
+            ("What", " ".join(f"Not judged in full: {text}." for text in spots.values())),
             ("Where", ", ".join(spots)),
-            ("How bad", "No fault has been found. One there may go unnoticed; all else is judged."),
+            ("How bad", "No fault is known, but a fault there could go unnoticed."),
             remedy,
         )
-        return Card(tone, "Part of the robot is not covered", rows)
+        return Card(tone, "The monitor has a blind spot", rows)
     return Card(tone, monitor.state.capitalize(), (("What", f"{monitor.summary}."), remedy))

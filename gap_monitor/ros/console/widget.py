@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from python_qt_binding.QtCore import Qt, QTimer
 from python_qt_binding.QtWidgets import QSplitter, QTabBar, QVBoxLayout, QWidget
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from gap_monitor.ros.console import situation
@@ -22,8 +21,10 @@ from gap_monitor.ros.watched import WatchedMonitor
 
 #: ms between updates.
 PERIOD = 250
-#: Pixels. rqt would open far smaller. This shows one alert whole, and fits a small laptop.
-MIN_SIZE = 1100, 660
+#: Pixels. rqt would open far smaller. This shows two alerts whole, and fits a small laptop.
+MIN_SIZE = 1100, 680
+_DISCONNECTED = Banner(Tone.UNHEARD, "DISCONNECTED", "ROS has shut down. Open the console again.")
+_NO_STOP = "These buttons act on the monitor. None of them stops the robot."
 _NONE_FOUND = Banner(Tone.UNHEARD, "NO MONITOR", "None has been found yet. Check ROS_DOMAIN_ID.")
 
 
@@ -43,8 +44,6 @@ class ConsoleWidget(QWidget):
             use_global_arguments=False,
             start_parameter_services=False,
         )
-        self._executor = SingleThreadedExecutor()
-        self._executor.add_node(self._node)
         self.fleet = Fleet(self._node, namespaces)
         shown = None if first is None else self.fleet.add(first)
         self.link: RobotLink | None = None
@@ -83,8 +82,15 @@ class ConsoleWidget(QWidget):
             self.refresh()
         except Exception:
             # On Ctrl-C, rqt shuts ROS and this widget down in the middle of whatever is running.
-            if not self._is_shut_down and self._node.context.ok():
+            if self._is_shut_down:
+                return
+            if self._node.context.ok():
                 raise
+            # SIGTERM ends ROS and leaves rqt open. What was last shown must not pass for current.
+            self._timer.stop()
+            self.banner.show_banner(_DISCONNECTED, "")
+            self.cards.show_cards([])
+            self.setEnabled(False)
 
     def refresh(self) -> None:
         self.fleet.refresh()
@@ -95,8 +101,6 @@ class ConsoleWidget(QWidget):
             self.plot.show_trace(TickTrace(), None, 0.0)
             return
         link = self._link_to(list(self.fleet.monitors)[self.robots.currentIndex()])
-        for _ in range(link.unanswered):
-            self._executor.spin_once(timeout_sec=0)
         link.poll()
         self._show(self.fleet.monitors[link.namespace], link)
 
@@ -120,7 +124,7 @@ class ConsoleWidget(QWidget):
         self.banner.show_banner(situation.banner(monitor), monitor.robot_id or link.namespace)
         self.cards.show_cards(situation.cards(monitor))
         self.buttons.show_monitor(monitor, link)
-        self.reply.show_text(link.reply)
+        self.reply.show_text(f"{_NO_STOP}   {link.reply}")
         self.tabs.show_monitor(monitor, link.trace.parameters)
         alert = next((alert for alert in monitor.alerts if alert.needs_attention), None)
         self.plot.show_trace(
@@ -132,7 +136,6 @@ class ConsoleWidget(QWidget):
         if not self._is_shut_down:
             self._is_shut_down = True
             self._timer.stop()
-            self._executor.shutdown()
             self._node.destroy_node()
 
 

@@ -59,17 +59,17 @@ def test_an_operator_joins_late_and_handles_a_fault(rig, graph, open_console):
     graph.until(lambda: "<b>stairs" in [row[1] for row in console.tabs.episodes.rows])
     press("Save last seconds")
     graph.until(lambda: is_told("saved/"))
-    press("Pause")
+    press("Pause monitoring")
     graph.until(lambda: "PAUSED" in console.banner.word.text())
     press("Resume")
     graph.until(lambda: graph.state == "gap" and is_told("resumed"))
 
     question = console.buttons.question
-    press("Relearn…")
+    press("Relearn baseline…")
     click(question.button(QMessageBox.Cancel))
     assert not question.isVisible()
     assert console.link.reply == "Done: resumed"
-    press("Relearn…")
+    press("Relearn baseline…")
     click(question.button(QMessageBox.Yes))
     graph.until(lambda: graph.state == "learning" and is_told("count as healthy"))
 
@@ -100,7 +100,7 @@ def test_it_finds_each_robot_and_calls_only_the_one_that_is_shown(rig, graph, op
 
     graph.until(lambda: None not in (tab_of(first), tab_of(other)))
     assert console.link.namespace == first
-    relearn = console.buttons.buttons["Relearn…"]
+    relearn = console.buttons.buttons["Relearn baseline…"]
     graph.until(relearn.isEnabled)
     QTest.mouseClick(relearn, Qt.LeftButton)
     assert console.buttons.question.isVisible()

@@ -45,8 +45,8 @@ def test_an_alert_says_what_where_how_bad_since_when_and_what_to_do():
     rows = dict(card.rows)
     assert card.heading == "WARNING: Weak motor"
     assert (rows["Where"], rows["Do"]) == ("knee", "Check the motor.")
-    assert rows["How bad"].startswith("60% of the model's (between 55 and 65%)")
-    assert rows["Since"].endswith("60 s ago")
+    assert rows["How bad"].startswith("60% of the model's value (between 55 and 65%)")
+    assert card.since.endswith("60 s ago")
 
 
 def test_the_gravest_alert_leads_the_banner_even_once_it_is_acknowledged():
@@ -123,3 +123,17 @@ def test_the_plugin_is_exported_and_needs_no_simulator(qt):
     code = "import sys, gap_monitor.ros.console.widget; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
     assert {"mujoco", "numba", "onnxruntime", "pydantic"}.isdisjoint(loaded)
+
+
+def test_a_console_whose_ros_has_shut_down_says_so(qt):
+    import rclpy
+
+    from gap_monitor.ros.console.widget import ConsoleWidget
+
+    rclpy.init()
+    console = ConsoleWidget()
+    rclpy.shutdown()
+    while console.isEnabled():
+        qt.processEvents()
+    assert "DISCONNECTED" in console.banner.word.text()
+    console.shut_down()
