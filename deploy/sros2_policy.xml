@@ -62,7 +62,7 @@
             <service>gap_monitor/start_episode</service>
             <service>gap_monitor/end_episode</service>
           </services>
-          <!-- What the ros2 command and `gap-monitor watch` need in order to start. -->
+          <!-- What the ros2 command, `gap-monitor watch` and the console need in order to start. -->
           <topics publish="ALLOW" subscribe="ALLOW">
             <topic>/parameter_events</topic>
             <topic>/rosout</topic>
@@ -70,6 +70,8 @@
           <services reply="ALLOW">
             <service>/_ros2cli*/*</service>
             <service>/gap_monitor_watch/*</service>
+            <service>/gap_monitor_console_*/*</service>
+            <service>/rqt_gui_py_node_*/*</service>
           </services>
         </profile>
       </profiles>
@@ -90,6 +92,8 @@
           <services reply="ALLOW">
             <service>/_ros2cli*/*</service>
             <service>/gap_monitor_watch/*</service>
+            <service>/gap_monitor_console_*/*</service>
+            <service>/rqt_gui_py_node_*/*</service>
           </services>
         </profile>
       </profiles>

@@ -1,9 +1,5 @@
 """The console and rviz for running monitors: ros2 launch gap_monitor operator.launch.py."""
 
-import atexit
-import re
-import shutil
-import tempfile
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
@@ -23,22 +19,20 @@ ARGUMENTS = {
 }
 
 
-def perspective(views, namespace):
-    """rqt_plot takes only absolute topics, so they are moved into the namespace in a copy."""
-    if not re.fullmatch(r"[\w/]*", namespace, re.ASCII):
-        raise ValueError(f"{namespace!r} is no namespace: use letters, digits, _ and /")
-    folder = Path(tempfile.mkdtemp(prefix="gap_monitor_"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    copy = folder / "gap_monitor.perspective"
-    prefix = f"/{namespace}".rstrip("/")
-    copy.write_text((views / copy.name).read_text().replace("'/gap_", f"'{prefix}/gap_"))
-    return str(copy)
+def rqt(plugin, arguments, enabled_by):
+    """One plugin in a window. rqt remembers its plugins for a day, and would not find a new one."""
+    return Node(
+        package="rqt_gui",
+        executable="rqt_gui",
+        arguments=["--force-discover", "--standalone", plugin, "--args", *arguments],
+        condition=IfCondition(LaunchConfiguration(enabled_by)),
+    )
 
 
 def programs(context):
     views = Path(get_package_share_directory("gap_monitor"), "views")
     namespace = LaunchConfiguration("namespace").perform(context).strip("/")
-    shown_first = ["--args", "--show", namespace] if namespace else []
+    tick = f"/{namespace}".rstrip("/") + "/gap_monitor/tick"
     return [
         Node(
             package="rviz2",
@@ -47,19 +41,9 @@ def programs(context):
             arguments=["-d", str(views / "gap_monitor.rviz"), "-f", LaunchConfiguration("frame")],
             condition=IfCondition(LaunchConfiguration("rviz")),
         ),
-        Node(
-            package="rqt_gui",
-            executable="rqt_gui",
-            # rqt remembers for a day which plugins there are, and would not find a new one.
-            arguments=["--force-discover", "--standalone", "gap_monitor/Console", *shown_first],
-            condition=IfCondition(LaunchConfiguration("rqt")),
-        ),
-        Node(
-            package="rqt_gui",
-            executable="rqt_gui",
-            arguments=["--perspective-file", perspective(views, namespace)],
-            condition=IfCondition(LaunchConfiguration("plots")),
-        ),
+        rqt("gap_monitor/Console", ["--show", namespace] if namespace else [], "rqt"),
+        rqt("rqt_plot/Plot", [f"{tick}/observed[0]", f"{tick}/predicted[0]"], "plots"),
+        rqt("rqt_robot_monitor/RobotMonitor", [], "plots"),
         Node(
             package="diagnostic_aggregator",
             executable="aggregator_node",

@@ -76,8 +76,8 @@ it. The alert then has an estimate, its interval, and the share of the gap that 
 Its level is `warn`. A cause that has been there from the start, such as a wrong delay or gain, can
 also raise a `standing` alert.
 
-Other causes that fit as well are listed in the alert's `rivals`. Its message then names the motion
-that would tell them apart. In the table, *X* is the place and *N* the estimate.
+Other causes that fit as well are listed in the alert's `rivals`. Its message then lists them, and a
+motion that would tell. In the table, *X* is the place and *N* the estimate.
 """
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import json
-import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -71,17 +71,11 @@ def test_rviz_shows_the_markers_and_cannot_send_a_goal():
     assert [tool["Class"] for tool in manager["Tools"]] == ["rviz_default_plugins/MoveCamera"]
 
 
-def test_rqt_plots_numeric_fields_of_the_tick():
+def test_the_perspective_opens_the_console():
     perspective = json.loads((ROOT / "views/gap_monitor.perspective").read_text())
-    manager = perspective["groups"]["pluginmanager"]
-    running = ast.literal_eval(manager["keys"]["running-plugins"]["repr"])
-    fields = (ROOT / "msg/GapTick.msg").read_text()
-    for number in running["rqt_plot/Plot"]:
-        keys = manager["groups"][f"plugin__rqt_plot__Plot__{number}"]["groups"]["plugin"]["keys"]
-        for topic in ast.literal_eval(keys["topics"]["repr"]):
-            name, index = re.fullmatch(r"/gap_monitor/tick/(\w+)(\[\d+\])?", topic).groups()
-            field_type = "float64[]" if index else "float64"
-            assert re.search(rf"^{re.escape(field_type)} {name}\b", fields, re.M)
+    running = perspective["groups"]["pluginmanager"]["keys"]["running-plugins"]["repr"]
+    name = ElementTree.parse(ROOT / "plugin.xml").find("class").get("name")
+    assert list(ast.literal_eval(running)) == [f"gap_monitor/{name}"]
 
 
 @pytest.mark.parametrize(
