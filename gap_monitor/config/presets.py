@@ -163,10 +163,11 @@ _STANDARD = {
     ),
     "ackermann_msgs/msg/AckermannDrive": _ackermann(""),
     "ackermann_msgs/msg/AckermannDriveStamped": _ackermann("drive."),
+    # ROS 1 and early Humble have ``actual`` and ``desired`` for ``feedback`` and ``reference``.
     "control_msgs/msg/JointTrajectoryControllerState": Preset(
-        state=_trajectory_point_fields("feedback"),
-        command=_trajectory_point_fields("output", "reference"),
-        goal={"{joint}/position": _at("reference.positions[{index}]")},
+        state=_trajectory_point_fields("feedback", "actual"),
+        command=_trajectory_point_fields("output", "reference", "desired"),
+        goal={"{joint}/position": _at("reference.positions[{index}]|desired.positions[{index}]")},
         names="joint_names",
         samples_commands=True,
     ),

@@ -1,10 +1,12 @@
 import re
 
 import pytest
+import yaml
 
 import write_reference
 from gap_monitor.alerts.rules import ALL_RULES, streams
 from gap_monitor.monitor import builder
+from gap_monitor.utils.errors import InputError
 from rigs.leg import ROOT, record
 
 
@@ -57,3 +59,23 @@ def test_the_example_of_a_test_passes(rig):
     (code,) = python_examples("CONTRIBUTING.md")
     exec(code, example := {})
     example["test_a_push_on_the_knee_is_named"](rig)
+
+
+def whole_config_of_the_guide():
+    guide = (ROOT / "docs/guide.md").read_text()
+    return yaml.safe_load(re.search(r"whole config:\s+```yaml\n(.*?)```", guide, re.DOTALL)[1])
+
+
+def test_the_guides_wheeled_base_takes_its_turn_rate_from_the_gyro(rig):
+    rig.settings = whole_config_of_the_guide()
+    config = rig.configure().setup().config
+    odometry, imu = config.state
+    assert "base/angular_velocity" not in config.entries(odometry)
+    assert list(config.entries(imu)) == ["base/angular_velocity"]
+
+
+def test_a_gyro_that_the_odometry_hides_is_answered_with_what_to_set(rig):
+    rig.settings = whole_config_of_the_guide()
+    del rig.settings["state"][0]["fields"]
+    with pytest.raises(InputError, match="imu .* already give .*base/angular_velocity.* null"):
+        rig.configure().setup()

@@ -54,7 +54,8 @@ UPSTREAM = {
     "float32 speed; float32 acceleration; float32 jerk",
     "ackermann_msgs/AckermannDriveStamped": "std_msgs/Header header; AckermannDrive drive",
     "control_msgs/JointTrajectoryControllerState": "std_msgs/Header header; string[] joint_names; "
-    + "".join(f"{_POINT} {n}; " for n in ("reference", "feedback", "error", "output", "desired")),
+    + "".join(f"{_POINT} {name}; " for name in ("reference", "feedback", "error", "output"))
+    + f"{_POINT} desired; {_POINT} actual",
     "acme/Servo": "uint8 id; float64 degrees; float32 rpm",
     "acme/Servos": "string note; uint64 micros; Servo[] servos",
 }

@@ -58,12 +58,22 @@ class SourceFields:
         #: The readings of a message that has the config's joints in the config's order.
         self.readings = self.readings_for(self.joints)
         if not self.readings and source.GROUP != "mode":
-            signals = ", ".join(layout.signals(source.GROUP)[:_MAX_LISTED])
-            raise InputError(
-                f"{source.topic} ({source.type}) gives no {source.GROUP} signal that this robot "
-                f"has and no earlier topic gives. It gives {', '.join(source.entries)}; "
-                f"the robot has {signals or 'none'}"
+            raise InputError(f"{source.topic} ({source.type}) {self._why_unused()}")
+
+    def _why_unused(self) -> str:
+        """Why nothing is read from the source, as the rest of a sentence about it."""
+        group, offered = self.source.GROUP, self.source.entries
+        if taken := list(readings_of(offered, self.joints, self.layout, group)):
+            names = ", ".join(reading.name for reading in taken)
+            return (
+                f"is not read, since other topics already give {names}. In the fields of the "
+                f"other topic, set to null what is to come from {self.source.topic}"
             )
+        signals = ", ".join(self.layout.signals(group)[:_MAX_LISTED])
+        return (
+            f"gives no {group} signal that this robot has. It gives {', '.join(offered)}; "
+            f"the robot has {signals or 'none'}"
+        )
 
     def readings_for(self, joints: Sequence[str]) -> list[Reading]:
         """The readings of a message that has these joints in this order."""

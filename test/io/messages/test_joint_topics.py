@@ -152,6 +152,18 @@ def test_controller_state_serves_as_state_and_as_command(rig, applied, schemas):
     assert_exact(replay(rig, messages, schemas=schemas))
 
 
+def test_controller_state_is_also_read_by_its_older_field_names(rig):
+    source = {"topic": "controller_state", "type": "JointTrajectoryControllerState"}
+    rig.configure(state=source, command=source)
+    kind = f"control_msgs/{source['type']}"
+    messages = []
+    for row in ROWS:
+        points = {"desired": {"positions": row[7:9]}, "actual": (row[1:3], row[3:5])}
+        fields = {"header": header(row[0]), "joint_names": JOINTS, **points}
+        messages.append(message("/controller_state", kind, row[0], **fields))
+    assert_exact(replay(rig, messages))
+
+
 def test_a_trajectory_is_answered_with_what_to_use(rig):
     with pytest.raises(InputError, match="is a plan.*controller_state"):
         rig.setup("command.type=trajectory_msgs/msg/JointTrajectory")
