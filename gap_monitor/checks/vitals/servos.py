@@ -59,9 +59,15 @@ class PositionServos:
         self._kp_columns = layout.columns("command", [f"{joint}/kp" for joint in self.joints])
         self._effort_columns = layout.columns("command", [f"{j}/effort" for j in self.joints])
 
-    def targets(self, command: Floats) -> Floats:
-        """Where the command puts each joint, as far as its range allows."""
+    def targets(self, command: Floats, readings: Floats | None = None) -> Floats:
+        """Where the command puts each joint, as far as its range allows.
+
+        With ``readings``, a range is widened to where its joint is, as a model's can be too tight.
+        """
         low, high = self._limits.T
+        if readings is not None:
+            positions = readings[self.position_columns] - self._offsets
+            low, high = np.fmin(low, positions), np.fmax(high, positions)
         targets: Floats = np.minimum(np.maximum(command[self.target_columns], low), high)
         return targets
 

@@ -126,6 +126,15 @@ def test_a_joint_at_rest_is_no_fault_whether_it_reads_noise_or_one_value(rig, st
     assert rig.replay(rows)["alerts"] == []
 
 
+def test_a_servo_that_follows_its_target_past_the_models_range_answers(rig):
+    rows = record(6)
+    upper = np.degrees(rows[:, KNEE[0]].max() - 0.6)
+    knee = '<joint name="knee"'
+    assert knee in MODEL
+    (rig.folder / "leg.xml").write_text(MODEL.replace(knee, f'{knee} range="-170 {upper}"'))
+    assert "unresponsive" not in [alert["cause"] for alert in rig.replay(rows)["alerts"]]
+
+
 def test_a_servo_that_is_half_a_second_late_still_answers(rig):
     alerts = rig.replay(record(12, delay=50))["alerts"]
     assert [alert["cause"] for alert in alerts if alert["level"] == "error"] == []
