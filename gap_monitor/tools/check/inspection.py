@@ -22,14 +22,11 @@ from gap_monitor.tools.check.excerpt import ExcerptKeeper
 from gap_monitor.tools.check.items import ItemLevel, PreflightItem
 from gap_monitor.tools.check.keys import ConfigKeys, Mapped
 from gap_monitor.tools.check.mechanics import contact_items, kind_items, turning_items
+from gap_monitor.tools.check.ranges import SignalRanges
 from gap_monitor.tools.check.trials import GOOD_MISFIT, SettingTrials
 from gap_monitor.twin.anatomy.kinds import examine
 from gap_monitor.utils.jit import Floats
 
-#: By group of signals: how far a value may lie outside its range, as a share of that range,
-#: before it is taken to be in the wrong unit. A joint can hardly pass its limits, but a command may
-#: aim well beyond them.
-RANGE_MARGINS = {"state": 0.25, "command": 3.0}
 #: The robot's pose is kept this often, in ns, and this many of the newest are kept.
 POSE_INTERVAL = SECOND // 4
 #: A silence of this many s and control periods is a pause, as between two runs, and no low rate.
@@ -61,10 +58,7 @@ class DataInspection:
         self._has_come = np.zeros(len(setup.config.sources), bool)
         self._seconds = 0.0  # Time from the first state sample to the last.
         self._paused_seconds = 0.0  # Of those, the ones in pauses of the state.
-        #: By group, (2, signals): the lowest and the highest value so far.
-        self._extremes = {
-            group: np.full((2, len(layout.signals(group))), np.nan) for group in RANGE_MARGINS
-        }
+        self._ranges = SignalRanges(setup.robot, self._keys)
 
     def feed(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
@@ -85,9 +79,7 @@ class DataInspection:
                 self._seconds = frame.time / SECOND
             if len(frame.goal.rows):
                 self.last_goal = frame.goal.rows[-1]
-            for group, extremes in self._extremes.items():
-                rows = np.concatenate([extremes, getattr(frame, group).rows])
-                extremes[:] = np.fmin.reduce(rows), np.fmax.reduce(rows)
+            self._ranges.add(frame)
 
     def channels(self) -> dict[str, ChannelErrors]:
         return channel_errors(self.monitor)
@@ -97,7 +89,8 @@ class DataInspection:
 
         A check that has a warning or a problem is not also reported as passed.
         """
-        items = [*self._rate_items(), *self._idle_items(), *self._unit_items(), *self.alert_items()]
+        items = [*self._rate_items(), *self._idle_items(), *self._ranges.items()]
+        items += self.alert_items()
         items += list(self._model_items(items))
         faulted = {item.check for item in items if item.level is not ItemLevel.OK}
         items += [item for item in self._items_if_no_fault() if item.check not in faulted]
@@ -129,7 +122,8 @@ class DataInspection:
         config, robot = self._setup.config, self._setup.robot
         anatomy = examine(robot.model) if robot.model.njnt else None
         items = contact_items(config, robot, self._poses)
-        items += turning_items(config, robot, self._poses)
+        if not any(item.check == "units" for item in others):  # Else the turn rate may be misread.
+            items += turning_items(config, robot, self._poses)
         items += kind_items(config, robot, anatomy) if anatomy else ()
         yield from items
         moments = self._excerpt.moments
@@ -175,7 +169,7 @@ class DataInspection:
             text = f"The robot was in mode {self.monitor.modes.name}, where the twin does not run"
             remedy = "Check while the robot works, and compare modes."
             yield PreflightItem.warning("modes", text, remedy, ("modes",))
-        travels = np.diff(self._extremes["state"], axis=0)[0]
+        travels = self._ranges.state_travels()
         if not any(
             travel > MIN_TRAVEL
             for name, travel in zip(self._setup.robot.layout.state, travels, strict=True)
@@ -185,30 +179,6 @@ class DataInspection:
                 "The robot hardly moved, so signs, units, the joints' order and gains are untested"
             )
             yield PreflightItem.warning("motion", text, "Check again while it moves.")
-
-    def _unit_items(self) -> Iterator[PreflightItem]:
-        remedy = "Give it a unit, scale or offset; or check the order of the joints."
-        for group, margin in RANGE_MARGINS.items():
-            signals = self._setup.robot.layout.signals(group)
-            for signal, (lowest, highest) in zip(signals, self._extremes[group].T, strict=True):
-                low, high = self._range_of(signal)
-                excess = max(low - lowest, highest - high)
-                if high > low and excess > margin * (high - low):
-                    text = (
-                        f"{group} {signal} runs from {lowest:.3g} to {highest:.3g}, "
-                        f"but its range is {low:.3g} to {high:.3g}"
-                    )
-                    key = self._keys.of_signal(group, signal)
-                    yield PreflightItem.problem("units", text, remedy, key)
-
-    def _range_of(self, signal: str) -> tuple[float, float]:
-        """The lower and upper limit of a signal, or (0, 0), as in MuJoCo, if it has no limits."""
-        robot = self._setup.robot
-        part, _, quantity = signal.rpartition("/")
-        if quantity == "position" and part in robot.layout.joints:
-            low, high = robot.model.joint(part).range
-            return low, high
-        return (0.0, 1.0) if quantity == "throttle" else (0.0, 0.0)
 
     def _items_if_no_fault(self) -> Iterator[PreflightItem]:
         """The item that each check shows if it found no fault: passed, or not testable."""
