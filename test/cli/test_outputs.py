@@ -168,3 +168,13 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(
     monkeypatch.setattr("gap_monitor.twin.physics.Physics.__init__", None)
     monkeypatch.setattr("gap_monitor.io.logs.base.Log.frames", None)
     assert_refused(tool, command, option, "notes.txt/out.csv")
+
+
+@pytest.mark.parametrize("command", ["view"])
+def test_view_without_rerun_says_what_to_install_and_writes_nothing(
+    tool, users_files, monkeypatch, command
+):
+    monkeypatch.setattr("gap_monitor.cli.commands.view.find_spec", lambda name: None)
+    status, output = tool(command, *WORDS[command], "-o", "run.rrd")
+    assert (status, 'pip install ".[view]"' in output) == (2, True)
+    assert not list(users_files[0].parent.glob("*run.rrd*"))

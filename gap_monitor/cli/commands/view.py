@@ -33,10 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if not find_spec("rerun"):
-        raise InputError('view needs Rerun. In the clone of gap_monitor: pip install ".[view]"')
     from gap_monitor.recording.opening import log_path
-    from gap_monitor.tools.view.recording import write_recording
     from gap_monitor.tools.view.selection import select
     from gap_monitor.tools.view.signals import read_signals
     from gap_monitor.utils.output import OutputFile
@@ -45,6 +42,10 @@ def run(args: Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = args.output or Path(folder, "run.rrd")
         output = OutputFile.claim(path, _RECORDING, [part.path for part in parts])
+        if not find_spec("rerun"):
+            raise InputError('view needs Rerun. In the clone of gap_monitor: pip install ".[view]"')
+        from gap_monitor.tools.view.recording import write_recording
+
         figure = _figure(args.config, parts[0], notes)
         signals = read_signals(parts, notes)
         with output.writing() as draft:
