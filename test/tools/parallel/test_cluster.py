@@ -207,7 +207,7 @@ def test_a_bad_log_has_the_same_message_and_keeps_the_records_before_it(fleet, t
     assert "b.csv" in text
     for out in map(Path, options_by_folder):
         deadline = time.monotonic() + 60  # A cluster's last job may still be at work.
-        while sorted(os.listdir(out)) != ["records.jsonl", "replays"]:
+        while sorted(os.listdir(out)) != ["alerts.jsonl", "records.jsonl", "replays"]:
             assert time.monotonic() < deadline, os.listdir(out)
             time.sleep(0.1)
         assert len({episode["run_id"] for episode in records_in(out)}) == 1
