@@ -23,6 +23,7 @@ class Admission(NamedTuple):
     """The gate's verdict on one frame."""
 
     result: CheckResult  # Findings on the input, and on the monitor itself.
+    enabled: tuple[CheckGroup, ...]  # The groups of checks that the robot's mode asks for.
     is_valid: bool  # The frame has state and is not shed, and no topic is stale or invalid.
     mode_changed: bool  # Also true when the operator paused or resumed.
     breaks_continuity: bool  # No data from before this frame may be compared with later data.
@@ -61,8 +62,8 @@ class InputGate:
         mode_changed = self.modes.step(frame) or self.modes.paused != was_paused
         self._count(frame)
 
-        findings = []
-        if self.modes.enabled and not frame.shed:  # In a shed frame, silence may be the node's own.
+        findings, enabled = [], self.modes.enabled
+        if enabled and not frame.shed:  # In a shed frame, silence may be the node's own.
             findings += self._validator.problems(frame, self.modes.seconds_watched(frame.time))
         if frame.shed:
             findings.append(Finding("overloaded", "monitor", "The monitor cannot keep up"))
@@ -74,10 +75,11 @@ class InputGate:
             findings.append(Finding("degraded", "monitor", text))
         breaks_continuity = not is_valid or frame.jumped or mode_changed
         coverage = _SHED if frame.shed else _COVERAGE
-        is_switched_off = not (self.modes.enabled or self.modes.paused)
+        is_switched_off = not (enabled or self.modes.paused)
         if unheard := self._validator.unheard(frame, is_switched_off=is_switched_off):
             coverage = coverage._replace(untested=frozenset(unheard))
-        return Admission(CheckResult(findings, coverage), is_valid, mode_changed, breaks_continuity)
+        result = CheckResult(findings, coverage)
+        return Admission(result, enabled, is_valid, mode_changed, breaks_continuity)
 
     def _count(self, frame: Frame) -> None:
         if frame.shed:
@@ -91,7 +93,9 @@ class InputGate:
         self, check: Check, frame: Frame, admission: Admission
     ) -> Coverage | None:
         """None if the check may run on this frame. Otherwise its coverage, which says why not."""
-        enabled = self.modes.enabled
+        enabled = admission.enabled
+        if admission.is_valid and enabled and (check.group is None or check.group in enabled):
+            return None
         if not enabled or (check.group and check.group not in enabled):
             if enabled and check.group is not CheckGroup.TWIN:
                 return Coverage.of()  # The config does not ask for it in this mode.

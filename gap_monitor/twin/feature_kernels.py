@@ -10,10 +10,14 @@ import numpy as np
 
 from gap_monitor.twin.residuals import (
     CONTEXT,
+    DAMPING,
     END_VELOCITY,
     MEAN_BIAS_FORCE,
     MEAN_EFFORT_RATE,
+    POSITION,
     START_VELOCITY,
+    STIFFNESS,
+    VELOCITY,
 )
 from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
 
@@ -60,15 +64,55 @@ LOAD_LEVER = 0.1
 FOOT_HEIGHT_ERROR = 0.01
 
 
-@kernel("void(f8[:], i8[:, :], f8[:])")
-def subtract_velocities(forces: Floats, pairs: Ints, readings: Floats) -> None:
-    """For each of ``pairs`` (dofs, 2) whose velocity has a reading, subtract it from the position.
+@kernel("void(f8[:], i8[:, :], f8[:], i8[:])")
+def keep_judged(forces: Floats, pairs: Ints, readings: Floats, unjudged: Ints) -> None:
+    """Take each measured velocity's force out of its position's, and blank the ``unjudged``.
 
-    ``forces`` and ``readings`` are (channels,).
+    ``forces`` and ``readings`` are (channels,). ``pairs`` (dofs, 2) has the position and the
+    velocity channel of each dof that has both.
     """
-    for position, velocity in pairs:
-        if not math.isnan(readings[velocity]):
-            forces[position] -= forces[velocity]
+    for i in range(len(pairs)):
+        if not math.isnan(readings[pairs[i, VELOCITY]]):
+            forces[pairs[i, POSITION]] -= forces[pairs[i, VELOCITY]]
+    for c in unjudged:
+        forces[c] = math.nan
+
+
+@inner_kernel
+def _or_zero(value: float) -> float:
+    return 0.0 if math.isnan(value) else value
+
+
+@kernel("f8[::1](f8[:], f8[:], i8[:, :], i8[:])")
+def real_contact_forces(simulated: Floats, forces: Floats, pairs: Ints, dofs: Ints) -> Floats:
+    """(nv,): the real ground does what the ``simulated`` one does, plus the residual ``forces``.
+
+    ``forces`` and ``dofs`` are (channels,), and ``pairs`` is as in ``keep_judged``.
+    """
+    real = simulated.copy()
+    for i in range(len(pairs)):
+        position, velocity = pairs[i, POSITION], pairs[i, VELOCITY]
+        residual = forces[position] if math.isnan(forces[velocity]) else forces[velocity]
+        real[dofs[velocity]] += _or_zero(residual)
+    return real
+
+
+@kernel("f8[::1](f8[:], i8[:, :], i8[:], f8[:, ::1], f8[:, :], f8)")
+def residual_by_dof(
+    error: Floats, pairs: Ints, dofs: Ints, inertia: Floats, springs: Floats, span: float
+) -> Floats:
+    """(dofs,): the residual forces, as if each unmeasured motion had been predicted exactly.
+
+    ``error`` (channels,) is along the dofs. The others are as in ``residuals.as_forces``.
+    """
+    forces = np.zeros(len(inertia))
+    for i in range(len(pairs)):
+        d = dofs[pairs[i, VELOCITY]]
+        for other in range(len(inertia)):
+            forces[other] += inertia[other, d] * _or_zero(error[pairs[i, VELOCITY]]) / span
+        spring = springs[DAMPING, d] / span + springs[STIFFNESS, d] / 2
+        forces[d] += spring * _or_zero(error[pairs[i, POSITION]])
+    return forces
 
 
 @kernel("void(f8[:, :], f8[:, :], f8, f8[:, :])")
@@ -194,17 +238,30 @@ def describe_footfalls(
                 out[d, FOOTFALL] = max(out[d, FOOTFALL], footfall)
 
 
-@kernel("f8[:, ::1](f8[:], f8[:], f8[:, :], i8[:], i8[:])")
+@kernel("f8[:, ::1](f8[:], f8[:], f8[:, ::1], i8[:], i8[:], i8[:, :], f8[:])")
 def by_channel(
-    forces: Floats, roughness: Floats, by_dof: Floats, kinds: Ints, dofs: Ints
+    forces: Floats,
+    roughness: Floats,
+    by_dof: Floats,
+    kinds: Ints,
+    dofs: Ints,
+    pairs: Ints,
+    readings: Floats,
 ) -> Floats:
     """The features (channels, features), from ``by_dof`` (dofs, features).
 
-    The other arrays are (channels,).
+    ``pairs`` is as in ``keep_judged``, and the other arrays are (channels,). A position whose
+    velocity is measured shows no force, so neither the actuators nor a payload can explain it.
     """
-    out = np.zeros((len(forces), by_dof.shape[1]))
-    for c, row in enumerate(out):
-        for f in range(len(row) if kinds[c] != CONTEXT else 0):
-            row[f] = by_dof[dofs[c], f]
-        row[FORCE], row[ROUGHNESS] = forces[c], roughness[c]
+    width = by_dof.shape[1]
+    out = np.zeros((len(forces), width))
+    for c in range(len(forces)):
+        for f in range(width if kinds[c] != CONTEXT else 0):
+            out[c, f] = by_dof[dofs[c], f]
+        out[c, FORCE], out[c, ROUGHNESS] = forces[c], roughness[c]
+    for i in range(len(pairs)):
+        if not math.isnan(readings[pairs[i, VELOCITY]]):
+            out[pairs[i, POSITION], ACTUATOR_EFFORT] = 0.0
+            for f in range(SHARED, width):
+                out[pairs[i, POSITION], f] = 0.0
     return out

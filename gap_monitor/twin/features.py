@@ -1,20 +1,19 @@
 """From the step twin's errors to the features that the change detector and the diagnosis read."""
 
-from functools import cached_property
+import math
 
 import mujoco
 import numpy as np
 
 from gap_monitor.twin import feature_kernels, kernels, residuals
 from gap_monitor.twin.feature_kernels import (
-    ACTUATOR_EFFORT,
     CONSTRAINT_FORCE,
     IMBALANCE,
     LOAD_TERMS,
     SHARED,
     UNEVENNESS,
 )
-from gap_monitor.twin.parts.feet import Feet
+from gap_monitor.twin.parts.feet import Stance
 from gap_monitor.twin.physics import Physics
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
@@ -82,17 +81,18 @@ class FeatureExtractor:
         self._springs = np.zeros(0) if self._gains_vary else robot.springs(np.zeros(0))
         self._by_dof = np.zeros((robot.dof_count, feature_count(robot)))
         self._carrier = next(reversed(payload_links(robot)), None)
-        #: (feet,): ``Feet.ground_heights`` as of the last ``describe_forces``. Empty with no feet.
-        self.ground = np.zeros(0)
         self._jacobians = np.empty((2, 3, robot.model.nv))
+        self._stance: Stance | None = None
+        if robot.feet and robot.base:
+            self._stance = Stance(robot.feet, robot.base, physics.model, physics.data)
+        #: (feet,): the heights of ``Stance.ground``, as of the last ``describe_forces``.
+        self.ground = np.zeros(0)
 
-    @cached_property
-    def _feet(self) -> Feet | None:
-        robot = self._robot
-        is_legged = robot.base and robot.base.height_slot is not None
-        return (
-            Feet(self._physics.model, robot.base, robot.home) if robot.base and is_legged else None
-        )
+        # Each access to a MuJoCo field builds a new NumPy view, so these views are cached.
+        self._constraint_forces = physics.data.qfrc_constraint
+        self._actuators = physics.model.actuator_biasprm, physics.model.actuator_forcerange
+        self._qvel_slots = slice(1 + robot.model.nq, None)
+        self._no_effort = np.zeros(robot.model.nv)
 
     def set_motion(
         self,
@@ -141,8 +141,7 @@ class FeatureExtractor:
         forces = residuals.as_forces(
             along_dofs, robot.kinds, robot.dofs, self._inertia, self._springs, self._span
         )
-        feature_kernels.subtract_velocities(forces, self._pairs, self._held_readings)
-        forces[self._unjudged] = np.nan
+        feature_kernels.keep_judged(forces, self._pairs, self._held_readings, self._unjudged)
         return forces
 
     def describe_motion(self) -> None:
@@ -153,31 +152,22 @@ class FeatureExtractor:
 
         ``forces`` are the residual ones, and ``commands`` has a row for each step.
         """
-        if nv := self._robot.model.nv:
-            self._by_dof[:nv, CONSTRAINT_FORCE] = np.abs(self._physics.data.qfrc_constraint)
+        if nv := len(self._constraint_forces):
+            np.abs(self._constraint_forces, out=self._by_dof[:nv, CONSTRAINT_FORCE])
             self._describe_effort(states, commands)
             self._describe_shared()
-        if feet := self._feet:
-            self._describe_feet(feet, forces, states)
-        elif self._robot.drive and (tilt := self._robot.layout.tilt).min() >= 0:
-            self._by_dof[:, UNEVENNESS] = np.nan_to_num(np.hypot(*self._held_readings[tilt]))
+        if self._stance:
+            self._describe_feet(self._stance, forces, states)
+        elif self._robot.drive and min(tilt := self._robot.layout.tilt.tolist()) >= 0:
+            slope = math.hypot(*self._held_readings[tilt].tolist())
+            self._by_dof[:, UNEVENNESS] = 0.0 if math.isnan(slope) else slope
 
     def features(self, forces: Floats, roughness: Floats) -> Floats:
         """(channels, features), with zero in what has not been described."""
-        robot, by_dof = self._robot, self._by_dof
-        features = feature_kernels.by_channel(forces, roughness, by_dof, robot.kinds, robot.dofs)
-        positions, velocities = self._pairs.T
-        disagreements = positions[~np.isnan(self._held_readings[velocities])]
-        features[disagreements, ACTUATOR_EFFORT] = features[disagreements, SHARED:] = 0.0
-        return features
-
-    def _describe_feet(self, feet: Feet, forces: Floats, states: Floats) -> None:
-        heights = feet.heights(states[-1]), feet.heights(states[0])
-        feature_kernels.describe_footfalls(*heights, feet.legs, self._span, self._by_dof)
-        self.ground = feet.ground_heights(self._estimate, self._contact_forces(forces))
-        bearing = self.ground[~np.isnan(self.ground)]
-        self._by_dof[:, UNEVENNESS] = np.ptp(bearing) if len(bearing) else 0.0
-        self._by_dof[:, IMBALANCE] = feet.imbalance(self._residual_by_dof(), self._inertia)
+        robot, readings = self._robot, self._held_readings
+        return feature_kernels.by_channel(
+            forces, roughness, self._by_dof, robot.kinds, robot.dofs, self._pairs, readings
+        )
 
     def keep_on_ground(self, forces: Floats) -> None:
         """Correct an estimate that hovers while the robot stands. ``forces`` are the residual ones.
@@ -185,34 +175,38 @@ class FeatureExtractor:
         No sensor gives the base's height. A twin that is stronger or lighter than its robot takes
         off, and then one leg's fault shows on all.
         """
-        if (feet := self._feet) and feet.is_aloft(self._estimate):
-            feet.land(self._estimate, self._contact_forces(forces))
+        if stance := self._stance:
+            stance.move_to(self._estimate)
+            if stance.is_aloft:
+                stance.land(self._estimate, self._contact_forces(forces))
+
+    def _describe_feet(self, stance: Stance, forces: Floats, states: Floats) -> None:
+        by_dof, pairs, dofs = self._by_dof, self._pairs, self._robot.dofs
+        earlier_heights = stance.move_to(states[0]).copy()
+        heights = stance.move_to(states[-1])
+        feature_kernels.describe_footfalls(
+            heights, earlier_heights, stance.feet.legs, self._span, by_dof
+        )
+        stance.move_to(self._estimate)
+        self.ground, by_dof[:, UNEVENNESS] = stance.ground(self._contact_forces(forces))
+        residual = feature_kernels.residual_by_dof(
+            self._error, pairs, dofs, self._inertia, self._springs, self._span
+        )
+        by_dof[:, IMBALANCE] = stance.imbalance(residual, self._inertia)
 
     def _contact_forces(self, forces: Floats) -> Floats:
-        """(nv,): the real ground does what the twin's does, plus the residual ``forces``."""
-        contact_forces: Floats = self._physics.data.qfrc_constraint.copy()
-        positions, velocities = self._pairs.T
-        residual = np.where(np.isnan(forces[velocities]), forces[positions], forces[velocities])
-        contact_forces[self._robot.dofs[velocities]] += np.nan_to_num(residual)
-        return contact_forces
-
-    def _residual_by_dof(self) -> Floats:
-        """(dofs,): the residual forces, as if each unmeasured motion had been predicted exactly."""
-        errors = np.zeros((2, self._robot.dof_count))
-        errors[:, self._robot.dofs[self._pairs[:, 1]]] = np.nan_to_num(self._error[self._pairs.T])
-        (positions, velocities), (stiffness, damping) = errors, self._springs
-        impulse = self._inertia @ velocities + (damping + stiffness * self._span / 2) * positions
-        return np.asarray(impulse / self._span)
+        return feature_kernels.real_contact_forces(
+            self._constraint_forces, forces, self._pairs, self._robot.dofs
+        )
 
     def _describe_effort(self, states: Floats, commands: Floats) -> None:
-        robot, model = self._robot, self._physics.model
-        servos = robot.actuation.joints
+        servos = self._robot.actuation.joints
         feature_kernels.describe_effort(
             self._physics.effort,
-            servos.controls(commands, servos.dofs, np.zeros(model.nv)),
-            states[:-1, 1 + model.nq :],
+            servos.controls(commands, servos.dofs, self._no_effort),
+            states[:-1, self._qvel_slots],
             (servos.dofs, servos.ids),
-            (model.actuator_biasprm, model.actuator_forcerange),
+            self._actuators,
             self._span,
             self._by_dof,
         )
@@ -221,9 +215,9 @@ class FeatureExtractor:
         robot, model, data = self._robot, self._physics.model, self._physics.data
         if rotors := robot.actuation.rotors:
             rotors.write_shares(data, self._by_dof[:, SHARED:])
-        elif self._feet and robot.base:
+        elif self._stance:
             # The ground carries a legged base's payload, so all contact forces grow with it.
-            self._by_dof[: model.nv, SHARED] = data.qfrc_constraint
+            self._by_dof[: len(self._constraint_forces), SHARED] = self._constraint_forces
         elif (body := self._carrier) is not None:
             linear, angular = self._jacobians
             mujoco.mj_jacBodyCom(model, data, linear, angular, body)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gap_monitor.signals.kernels import hold_with_times
+from gap_monitor.signals.kernels import all_within, average_held, hold_with_times
 from gap_monitor.twin.residuals import (
     CONTEXT,
     EFFORT,
@@ -94,6 +94,27 @@ def nearest_index(times: Ints, time: int, tolerance: int) -> int:
             nearest = i
             min_distance = abs(times[i] - time)
     return nearest
+
+
+@kernel("b1(i8[:], f8[:, :], i8, i8, i8, f8[:, :])")
+def commands_over(
+    times: Ints, rows: Floats, start: int, end: int, max_hold: int, out: Floats
+) -> bool:
+    """Write the command before ``start`` to ``out``, and then its mean over each step to ``end``.
+
+    ``out`` is (steps + 1, commands). Returns False if a command in that time is unknown, or was
+    held for over ``max_hold``.
+    """
+    if not 0 <= average_held(times, rows, start, end, out[1:]) <= max_hold:
+        return False
+    for step in out[1:]:
+        if not all_within(step, math.inf):
+            return False
+    before = 0
+    while before + 1 < len(times) and times[before + 1] < start:
+        before += 1
+    copy_row(rows[before] if all_within(rows[before], math.inf) else out[1], out[0])
+    return True
 
 
 @inner_kernel

@@ -122,7 +122,7 @@ class Physics:
             mujoco.mj_resetData(self.model, self.data)
             raise DivergedError(one_line(error)) from None
         # On a bad state MuJoCo resets itself and carries on. Only its warning counters show that.
-        if np.count_nonzero(self._warning_counts):
+        if any(self._warning_counts.tolist()):
             warning = mujoco.mjtWarning(int(self._warning_counts.argmax())).name
             raise DivergedError(f"MuJoCo reports {warning.removeprefix('mjWARN_')}")
         return states

@@ -14,7 +14,6 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
-from gap_monitor.signals.kernels import all_within, average_held
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin import kernels, residuals
 from gap_monitor.twin.features import FeatureExtractor
@@ -287,18 +286,16 @@ class StepTwin:
         index = kernels.nearest_index(past.times, end - self._horizon, self._tolerance)
         if index < 0:
             return None
-        start = int(past.times[index])
+        start = past.time_buffer.item(index)
         span = (end - start) / SECOND
 
         steps = np.empty((1 + max(1, round(span / self._timestep)), len(robot.layout.command)))
         sent_from, sent_until = start - robot.command_delay, end - robot.command_delay
-        hold = average_held(commands.times, commands.rows, sent_from, sent_until, steps[1:])
-        if not 0 <= hold <= max_hold or not all_within(steps[1:].ravel(), math.inf):
+        times, rows = commands.times, commands.rows
+        if not kernels.commands_over(times, rows, sent_from, sent_until, max_hold, steps):
             return None
-        before = commands.rows[max(0, commands.index_at(sent_from - 1))]
-        steps[0] = before if all_within(before, math.inf) else steps[1]
 
-        row = past.rows[index]
+        row = past.row_buffer[index]
         state_end = len(self.estimate)
         readings_end = state_end + len(robot.signals)
         start_state = row[:state_end]

@@ -18,7 +18,7 @@ from gap_monitor.twin.parts.actuators import actuators_by_joint, kp_by_joint, pr
 from gap_monitor.twin.parts.base import FULL_STATE, Part, declared_names
 from gap_monitor.twin.parts.bodies import FreeBody
 from gap_monitor.twin.parts.drive import DRIVE_DOFS, WheeledDrive
-from gap_monitor.twin.parts.feet import BIPED_FEET, count_feet
+from gap_monitor.twin.parts.feet import BIPED_FEET, Feet
 from gap_monitor.twin.parts.floating_base import prepare_base
 from gap_monitor.twin.parts.joint_actuators import JointActuators
 from gap_monitor.twin.parts.joints import WatchedJoints, choose_joints
@@ -68,6 +68,7 @@ class Robot:
         angle_columns: The ``orientations`` and ``continuous`` of ``rotations.linearize_angles``.
         differenced: The columns of the velocities that odometry reports as a mean since its
             previous message. None if odometry does not do that.
+        feet: The feet of a base that stands on the ground; otherwise None.
         balances: Whether it stands on one or two feet, which do not hold its base in place.
         is_located: Whether the base moves and its position is measured.
         frame: The TF frame that the robot's pose is given in.
@@ -104,9 +105,10 @@ class Robot:
         self.actuation = self._build_actuation(config, commanded)
         self._init_signals(config, joints)
         self._init_home(config)
-        self.balances = False
+        self.feet: Feet | None = None
         if self.base and self.base.height_slot is not None:
-            self.balances = 0 < count_feet(self.model, self.base, self.home) <= BIPED_FEET
+            self.feet = Feet(self.model, self.base, self.home)
+        self.balances = self.feet is not None and 0 < self.feet.link_count <= BIPED_FEET
         self.layout = build_layout(
             config,
             model=self.model,
@@ -116,6 +118,7 @@ class Robot:
             actuation=self.actuation,
         )
         self._init_columns(config)
+        self._voltage_column = self.layout.index["state"].get(VOLTAGE)
         self.calibration: Calibration | None = None
         if config.calibration:
             self.calibration = load_calibration(config.calibration, config, self.layout)
@@ -197,7 +200,7 @@ class Robot:
 
     def voltage(self, readings: Floats) -> float:
         """The battery voltage in ``readings``, in V; NaN if it is not measured."""
-        column = self.layout.index["state"].get(VOLTAGE)
+        column = self._voltage_column
         return math.nan if column is None else float(readings[column])
 
     def velocities(self, state: Floats) -> Floats:

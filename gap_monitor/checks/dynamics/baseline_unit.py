@@ -9,6 +9,8 @@ from gap_monitor.signals.frame import JobResult
 from gap_monitor.signals.requests import Relearn, Request
 from gap_monitor.utils.state import ComponentState
 
+_COVERAGE = Coverage.of(Scope.BASELINE)
+
 
 @dataclass
 class BaselineUnitState(ComponentState):
@@ -32,7 +34,7 @@ class BaselineUnitCheck(Check):
             text = f"the baseline was learned on {other_unit}, but this unit is {self._unit}"
             # The place is the other unit, so that accepting its baseline accepts no third one's.
             findings.append(Finding("foreign_baseline", other_unit, text))
-        return CheckResult(findings, Coverage.of(Scope.BASELINE))
+        return CheckResult(findings, _COVERAGE)
 
     def receive(self, time: int, event: JobResult | Request) -> None:
         if isinstance(event, Relearn):

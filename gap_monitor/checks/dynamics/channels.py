@@ -35,7 +35,9 @@ class ChannelTraits(NamedTuple):
     def disagreements(self, is_measured: Flags) -> Flags:
         """(C,): the position channels that show only how far they disagree with their velocity."""
         positions, velocities = self.pairs.T
-        return np.isin(np.arange(len(is_measured)), positions[is_measured[velocities]])
+        disagrees = np.zeros(len(is_measured), bool)
+        disagrees[positions] = is_measured[velocities]
+        return disagrees
 
     def lone_positions(self, is_measured: Flags) -> Ints:
         """The position channels whose velocity is not measured."""

@@ -15,14 +15,14 @@ from gap_monitor.checks.dynamics.channels import ChannelTraits
 from gap_monitor.checks.dynamics.coverage import RELEARN, DetectorCoverage, DetectorCoverageState
 from gap_monitor.checks.dynamics.estimator import LONG, Estimator, EstimatorState
 from gap_monitor.checks.dynamics.ground import Ground, GroundState
-from gap_monitor.checks.dynamics.kernels import EXCESS, SUDDEN
+from gap_monitor.checks.dynamics.kernels import EXCESS, SUDDEN, highest_scores, write_scores
 from gap_monitor.checks.dynamics.learner import BaselineFitted
 from gap_monitor.checks.dynamics.parameters import running_parameters
 from gap_monitor.checks.dynamics.rest import Rest, RestState
 from gap_monitor.checks.dynamics.retest import Retest, RetestState
 from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.dynamics.surge import Surge, SurgeDetector, SurgeState
-from gap_monitor.checks.dynamics.thresholds import LONG_TEST, in_sigmas, tests_of
+from gap_monitor.checks.dynamics.thresholds import LONG_TEST, tests_of
 from gap_monitor.checks.results import ChangeExplained
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
@@ -334,10 +334,10 @@ class DynamicsCheck(Check):
         state.score = max(scores)
         if not self._alarm.is_on and state.score > 1:
             self._begin_change(scores)
-        motion = self.estimator.motion()
-        if state.score > 1:
-            self._retest.note_shown(motion, inflation, scores.sudden)
         if self._alarm.is_on or state.score > 1:
+            motion = self.estimator.motion()
+            if state.score > 1:
+                self._retest.note_shown(motion, inflation, scores.sudden)
             self._update_peaks(time, baseline)
             is_tested = self._retest.is_tested(motion, self._worst_channel, inflation)
         was_on = self._alarm.is_on
@@ -347,21 +347,19 @@ class DynamicsCheck(Check):
 
     def _score(self, baseline: Baseline) -> Scores:
         """Update ``statistic_scores``, and return the highest of each kind."""
-        scores, is_long = self.statistic_scores, self._is_long
-        np.divide(in_sigmas(self.estimator.state.statistics), self._thresholds, out=scores)
-        if self._alarm.has_fallen(scores[:, SUDDEN].max()):
+        scores, is_long, alarm = self.statistic_scores, self._is_long, self._alarm
+        write_scores(self.estimator.state.statistics, self._thresholds, scores)
+        if alarm.is_on and alarm.has_fallen(scores[:, SUDDEN].max()):
             # Friction holds some of a push after it has gone, but no more than runs differ by.
             from_baseline = self.estimator.sigmas_from_baseline(baseline.residuals)
             from_baseline /= self._thresholds[:-1, SUDDEN]
             scores[:-1, SUDDEN] = np.minimum(scores[:-1, SUDDEN], from_baseline)
-        if self._alarm.is_plain:  # The long window would show the change long after it has passed.
+        if alarm.is_plain:  # The long window would show the change long after it has passed.
             scores[:, is_long] = 0.0
-        highest = scores.max(axis=0)
-        sudden, highest[SUDDEN] = float(highest[SUDDEN]), 0.0
-        recent, long = float(highest[~is_long].max()), float(highest[is_long].max())
-        if not self._alarm.is_on:
-            self.state.trigger = int(scores.argmax())
-        return Scores(sudden, recent, long, float(scores.flat[self.state.trigger]))
+        sudden, recent, long, worst = highest_scores(scores, is_long)
+        if not alarm.is_on:
+            self.state.trigger = worst
+        return Scores(sudden, recent, long, scores.item(self.state.trigger))
 
     def _begin_change(self, scores: Scores) -> None:
         self.state.peaks[:] = 0.0

@@ -9,7 +9,7 @@ import numpy as np
 from gap_monitor.checks.base import BlindSpot
 from gap_monitor.checks.dynamics.channels import ChannelTraits
 from gap_monitor.checks.dynamics.estimator import RECENT
-from gap_monitor.checks.dynamics.kernels import prediction_sigmas
+from gap_monitor.checks.dynamics.kernels import inflations, prediction_sigmas
 from gap_monitor.checks.dynamics.residual_model import ResidualModel, excess_forces
 from gap_monitor.checks.dynamics.sampling import MIN_MOVING_SPEED, Sampling
 from gap_monitor.signals.time import SECOND, nanoseconds
@@ -46,7 +46,7 @@ class DetectorCoverageState(ComponentState):
     #: (4, channels): recent sums of squares in motion. The first two are of the errors of the twin
     #: and of "nothing changes", and the others of the residual force and of its excess.
     squared_errors: Floats
-    inflation: float = 1.0  # The moving average, over channels and time, of ``_inflations``.
+    inflation: float = 1.0  # The moving average, over channels and time, of ``inflations``.
     reviews_in_motion: int = 0
     reviewed_at: int = 0  # ns
 
@@ -65,6 +65,7 @@ class DetectorCoverage:
         self._rising_gain = sampling.low_pass_gain  # Motion that is far out counts at once.
         self._missing_after = max(MISSING_AFTER, nanoseconds(MISSING_HORIZONS * horizon))
         self.state = DetectorCoverageState(np.full(len(signals), -1), np.zeros((4, len(signals))))
+        self._inflations = np.ones(len(signals))  # On the last sample.
         self._blind_spots: tuple[BlindSpot, ...] | None = None
 
     @property
@@ -74,9 +75,11 @@ class DetectorCoverage:
     def note(self, time: int, features: Floats, rows: Floats, model: ResidualModel) -> None:
         """Take in one of the detector's samples, with ``features`` (channels, features)."""
         state = self.state
-        state.seen_at[~np.isnan(features[:, FORCE])] = time
-        if (is_judged := rows[:, 0] > 0).any():
-            inflation = float(_inflations(features, rows, model)[is_judged].mean())
+        np.copyto(state.seen_at, time, where=np.isfinite(features[:, FORCE]))
+        inflation = inflations(
+            features, rows, model.covariance, model.spread, model.top_speed, self._inflations
+        )
+        if not math.isnan(inflation):
             gain = self._rising_gain if inflation > 2 * state.inflation else self._gain
             state.inflation += gain * (inflation - state.inflation)
 
@@ -98,7 +101,7 @@ class DetectorCoverage:
             self._blind_spots = tuple(self._unjudged_channels(time, model))
             why, remedy = self._why_less_sensitive()
             if why:
-                smallest = self._smallest_fault(prediction.features, rows, model, sudden_thresholds)
+                smallest = self._smallest_fault(rows, model, sudden_thresholds)
                 self._blind_spots += (BlindSpot("the dynamics", why, smallest, remedy),)
         return self._blind_spots
 
@@ -142,11 +145,9 @@ class DetectorCoverage:
             return 'the twin beats "nothing changes" on no channel', _CALIBRATE
         return "", ""
 
-    def _smallest_fault(
-        self, features: Floats, rows: Floats, model: ResidualModel, thresholds: Floats
-    ) -> str:
+    def _smallest_fault(self, rows: Floats, model: ResidualModel, thresholds: Floats) -> str:
         """The steady force that would just raise the alarm, at the dof that is judged worst."""
-        inflations = _inflations(features, rows, model)
+        factors = self._inflations.tolist()
         sigmas = prediction_sigmas(rows, model.covariance) / np.where(
             rows[:, 0] > 0, rows[:, 0], np.nan
         )
@@ -156,16 +157,6 @@ class DetectorCoverage:
                 best_by_dof[self._signals[c].dof] = force, c
         if not best_by_dof:
             return ""
-        force, c = max(best_by_dof.values(), key=lambda best: (round(inflations[best[1]]), best[0]))
+        force, c = max(best_by_dof.values(), key=lambda best: (round(factors[best[1]]), best[0]))
         signal = self._signals[c]
         return f"{force:.2g} {signal.force_unit} at {signal.name.rpartition('/')[0]}"
-
-
-def _inflations(features: Floats, rows: Floats, model: ResidualModel) -> Floats:
-    """(channels,): the factor by which sigmas grow in motion unlike the baseline's; else about 1.
-
-    One part comes from the doubt in the baseline's coefficients, and one from exceeding its speed.
-    """
-    spread = model.spread[..., None] * np.eye(model.spread.shape[1])
-    doubt = prediction_sigmas(rows, model.covariance) / prediction_sigmas(rows, spread)
-    return np.asarray(doubt * max(1.0, features[0, TOTAL_SPEED] / model.top_speed))

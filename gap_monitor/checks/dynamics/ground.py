@@ -1,5 +1,6 @@
 """The ground under feet or wheels. The twin's floor is level, so it cannot judge on any other."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
@@ -94,13 +95,14 @@ class Ground:
 
         A fault can look like uneven ground, but it also brings an ``imbalance`` (N m).
         """
-        state, bearing = self.state, np.flatnonzero(~np.isnan(heights))
+        state = self.state
         state.calm_for += self._period
         state.imbalance = _averaged(self._period, state.imbalance, imbalance)
         if self.score(level) > 1:
             state.calm_for = CALM_TIME
             return
-        unevenness = float(np.ptp(heights[bearing])) if len(bearing) else 0.0
+        bearing = [height for height in heights.tolist() if not math.isnan(height)]
+        unevenness = max(bearing) - min(bearing) if bearing else 0.0
         if unevenness <= max(MIN_UNEVENNESS, level.unevenness):
             state.uneven_for = state.stance_unevenness = 0.0
             return

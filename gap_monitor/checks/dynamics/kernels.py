@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from gap_monitor.twin.feature_kernels import CONSTANT, FORCE, ROUGHNESS, STEADY, TOTAL_SPEED
-from gap_monitor.utils.jit import Floats, inner_kernel, kernel
+from gap_monitor.utils.jit import Flags, Floats, inner_kernel, kernel
 
 BANDS = 2
 EXCESS = -1  # Its index in a row.
@@ -32,6 +32,8 @@ FILTER_PARTS = 3
 #: sensor's roughness, each as the share by which it exceeds its healthy value.
 SUDDEN, POWER, JITTER = range(3)
 SAMPLE_STATISTICS = 3
+#: The sigma of POWER and JITTER. At the lowest threshold, either must have doubled.
+VARIANCE_SIGMA = 0.2
 
 #: An excess of more sigmas than this is an outlier, and weighs as if this large (Huber 1964).
 OUTLIER = 3.0
@@ -69,7 +71,7 @@ def _innovation(row: Floats, shifts: Floats) -> float:
     return float(innovation)
 
 
-@kernel("f8[:, :, ::1](f8[:, :, :], f8[:, :], f8[:, :, :], f8, f8[:, :, :])")
+@kernel("f8[:, :, ::1](f8[:, :, :], f8[:, :], f8[:, :, :], f8, f8[:, :, ::1])")
 def low_pass_scaled(
     features: Floats, coefficients: Floats, noise: Floats, gain: float, state: Floats
 ) -> Floats:
@@ -138,7 +140,7 @@ def standardize(
     return out
 
 
-@kernel("void(f8[:, :], f8[:], f8[:, :], f8[:], f8[:, :, :, :])")
+@kernel("void(f8[:, ::1], f8[:], f8[:, :], f8[:], f8[:, :, :, ::1])")
 def add_to_windows(
     rows: Floats, weights: Floats, shifts: Floats, memories: Floats, sums: Floats
 ) -> None:
@@ -156,23 +158,59 @@ def add_to_windows(
         weight = weights[c] / max(1.0, abs(_innovation(row, shifts[c])) / OUTLIER)
         for window, memory in enumerate(memories):
             for i in range(count):
-                for j in range(count + 1):
-                    sums[window, c, i, j] = (
-                        memory * sums[window, c, i, j] + weight * row[i] * row[j]
-                    )
+                # Most rows and regressors are always zero, and reading their sums would be slow.
+                if row[i] or sums[window, c, i, i]:
+                    for j in range(count + 1):
+                        kept = memory * sums[window, c, i, j]
+                        sums[window, c, i, j] = kept + weight * row[i] * row[j]
+
+
+@inner_kernel
+def _prediction_sigma(rows: Floats, covariance: Floats, r: int) -> float:
+    variance = 0.0
+    for i in range(covariance.shape[1]):
+        if rows[r, i]:
+            along = 0.0
+            for j in range(covariance.shape[1]):
+                along += covariance[r, i, j] * rows[r, j]
+            variance += rows[r, i] * along
+    return math.sqrt(1 + max(variance, 0.0))
 
 
 @kernel("f8[::1](f8[:, :], f8[:, :, :])")
 def prediction_sigmas(rows: Floats, covariance: Floats) -> Floats:
     """(rows,): the sigma of each row's excess, if the coefficients have this ``covariance``."""
     sigmas = np.empty(len(rows))
-    for c, row in enumerate(rows):
-        variance = 0.0
-        for i in range(covariance.shape[1]):
-            for j in range(covariance.shape[1]):
-                variance += row[i] * covariance[c, i, j] * row[j]
-        sigmas[c] = math.sqrt(1 + max(variance, 0.0))
+    for r in range(len(rows)):
+        sigmas[r] = _prediction_sigma(rows, covariance, r)
     return sigmas
+
+
+@kernel("f8(f8[:, :], f8[:, :], f8[:, :, :], f8[:, :], f8, f8[:])")
+def inflations(
+    features: Floats,
+    rows: Floats,
+    covariance: Floats,
+    spread: Floats,
+    top_speed: float,
+    out: Floats,
+) -> float:
+    """The factor by which each channel's sigma grows in motion unlike the baseline's; else about 1.
+
+    One part comes from the doubt in the baseline's coefficients, and one from exceeding its speed.
+    ``rows`` are a sample's slow ones, and the next three are fields of a ``ResidualModel``. The
+    factors go to ``out`` (channels,). Returns their mean over the judged channels, or NaN.
+    """
+    overspeed = max(1.0, features[0, TOTAL_SPEED] / top_speed)
+    total = count = 0.0
+    for c in range(len(rows)):
+        usual_variance = 1.0
+        for i in range(spread.shape[1]):
+            usual_variance += spread[c, i] * rows[c, i] ** 2
+        out[c] = overspeed * _prediction_sigma(rows, covariance, c) / math.sqrt(usual_variance)
+        if rows[c, 0] > 0:
+            total, count = total + out[c], count + 1
+    return total / count
 
 
 @kernel("void(f8[:, :], f8[:, :], f8[:, :, :], f8[:, :], f8[:, :, :], f8, f8[:, :])")
@@ -190,13 +228,13 @@ def update_statistics(
     ``shifts`` (rows, regressors) and ``covariance`` are the estimate of how this run differs
     from the baseline. ``memory`` is the share of a moving average that is kept.
     """
-    sigmas = prediction_sigmas(rows, covariance)
     for c, raw in enumerate(features):
         if not rows[c, 0]:
             continue
         fast = len(features) + c
-        out[c, SUDDEN] = _innovation(rows[c], shifts[c]) / sigmas[c]
-        power = min(abs(rows[fast, EXCESS]) / sigmas[fast], OUTLIER) / _MEAN_MAGNITUDE - 1
+        out[c, SUDDEN] = _innovation(rows[c], shifts[c]) / _prediction_sigma(rows, covariance, c)
+        fast_sigma = _prediction_sigma(rows, covariance, fast)
+        power = min(abs(rows[fast, EXCESS]) / fast_sigma, OUTLIER) / _MEAN_MAGNITUDE - 1
         jitter = min(raw[ROUGHNESS] / _sigma(raw, noise[c, USUAL_ROUGHNESS]), OUTLIER) - 1
         out[c, POWER] += (1 - memory) * (power - out[c, POWER])
         out[c, JITTER] += (1 - memory) * (jitter - out[c, JITTER])
@@ -220,3 +258,35 @@ def update_pooled_power(rows: Floats, whitening: Floats, memory: float, out: Flo
     if count:
         power = (total / count / _MEAN_MAGNITUDE - 1) * math.sqrt(count) * POOLED_SHARE
         out[-1, POWER] += (1 - memory) * (power - out[-1, POWER])
+
+
+@kernel("void(f8[:, ::1], f8[:, ::1], f8[:, ::1])")
+def write_scores(statistics: Floats, thresholds: Floats, out: Floats) -> None:
+    """Each statistic's ``thresholds.in_sigmas``, as a share of its threshold."""
+    for c in range(len(statistics)):
+        for k in range(statistics.shape[1]):
+            out[c, k] = abs(statistics[c, k]) / thresholds[c, k]
+        for k in (POWER, JITTER):
+            out[c, k] = max(statistics[c, k], 0.0) / VARIANCE_SIGMA / thresholds[c, k]
+
+
+@kernel("Tuple((f8, f8, f8, i8))(f8[:, ::1], b1[::1])")
+def highest_scores(scores: Floats, is_long: Flags) -> tuple[float, float, float, int]:
+    """The highest sudden, recent and long score, and the flat index of the highest of all.
+
+    ``scores`` is (channels + 1, statistics), and ``is_long`` (statistics,) marks the long window's.
+    """
+    sudden = recent = long = highest = 0.0
+    worst = 0
+    for c in range(len(scores)):
+        for k in range(len(is_long)):
+            score = scores[c, k]
+            if k == SUDDEN:
+                sudden = max(sudden, score)
+            elif is_long[k]:
+                long = max(long, score)
+            else:
+                recent = max(recent, score)
+            if score > highest:
+                highest, worst = score, c * len(is_long) + k
+    return sudden, recent, long, worst

@@ -6,7 +6,14 @@ from statistics import NormalDist
 import numpy as np
 
 from gap_monitor.checks.dynamics.channels import ChannelTraits
-from gap_monitor.checks.dynamics.kernels import BANDS, JITTER, POWER, SAMPLE_STATISTICS, SUDDEN
+from gap_monitor.checks.dynamics.kernels import (
+    BANDS,
+    JITTER,
+    POWER,
+    SAMPLE_STATISTICS,
+    SUDDEN,
+    VARIANCE_SIGMA,
+)
 from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES
 from gap_monitor.twin.feature_kernels import CONSTANT, EFFORT_RATE, SHARED
 from gap_monitor.utils.jit import Flags, Floats, Ints
@@ -24,8 +31,6 @@ MIN_EVENTS = 10
 #: tails, and 1 for exponential ones. The height of the peak tells which, within these limits.
 TAIL_POWERS = (0.75, 1.5)
 _LOG_OF_USUAL_CHANCES = 6.0  # In a few minutes of data.
-#: The sigma of POWER and JITTER. At the lowest threshold, either must have doubled.
-VARIANCE_SIGMA = 0.2
 #: Some bursts are too rare for a baseline to have seen one: feet scuff, wheels slip, and a state
 #: estimator corrects its position in steps. These are the factors that allow for them, on the peaks
 #: of SUDDEN, and on those of a window, in which a burst is diluted.

@@ -122,9 +122,10 @@ class PolicyCheck(Check):
         return CheckResult([*findings, *more], coverage)
 
     def _note_mismatch(self, time: int, comparison: PolicyComparison) -> None:
-        is_simple = mostly_pinned(time, comparison)
         is_mismatch = mostly_mismatch(time, comparison)
-        self._is_unexplained = is_mismatch and not (is_simple or comparison.published)
+        self._is_unexplained = is_mismatch and not (
+            comparison.published or mostly_pinned(time, comparison)
+        )
         state = self.state
         if is_mismatch:
             state.mismatched_at = time

@@ -68,9 +68,10 @@ def matched_pairs(time: int, comparison: PolicyComparison) -> Floats:
 def _recent_pairs(time: int, pairs: History) -> Floats:
     """The pairs of the last ``WINDOW``; empty if pairs began within it, or have stopped coming."""
     first = min(pairs.index_at(time - WINDOW) + 1, len(pairs) - MIN_STEPS)
-    if first < 0 or (first == 0 and pairs.times[0] > time - WINDOW):
+    times = pairs.times.data  # A memoryview is faster to index than an array.
+    if first < 0 or (first == 0 and times[0] > time - WINDOW):
         return pairs.rows[:0]
-    has_lapsed = time - pairs.times[-1] > max(WINDOW, pairs.times[-1] - pairs.times[first])
+    has_lapsed = time - times[-1] > max(WINDOW, times[-1] - times[first])
     return pairs.rows[:0] if has_lapsed else pairs.rows[first:]
 
 

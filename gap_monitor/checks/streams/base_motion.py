@@ -180,7 +180,7 @@ class BaseMotionCheck(Check):
         """Put where the twin has walked to into the last of ``rows``, as if it were measured."""
         assert self._robot.base is not None
         if twin.prediction:
-            rows[-1, :3] = *self._robot.base.ground_position(twin.estimate), 0.0
+            rows[-1, :2], rows[-1, 2] = self._robot.base.ground_position(twin.estimate), 0.0
 
     def _coverage(self) -> Coverage:
         """Until there is enough motion for a test, an alert from an earlier run stays open."""

@@ -62,7 +62,7 @@ class InterleavingCheck(Check):
 
     def step(self, inputs: CheckInput) -> CheckResult:
         state, frame = self.state, inputs.frame
-        state.commands.extend(frame.command.times, frame.command.rows[:, self._columns])
+        state.commands.extend(frame.command.times, frame.command.rows.take(self._columns, 1))
         if frame.time - state.judged_at >= PERIOD:
             first = state.commands.index_at(frame.time - WINDOW) + 1
             first = max(first, len(state.commands) - MAX_COMMANDS)

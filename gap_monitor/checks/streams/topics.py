@@ -49,8 +49,20 @@ class TopicCheck(Check):
         self._may_pause = [bool(getattr(source, "expires", None)) for source in sources]
         self._is_countable = [(source.rate or 0) * MAX_WINDOW >= MIN_MESSAGES for source in sources]
         self.state = TopicCheckState(np.zeros(len(sources), np.int64))
+        self._all_well = CheckResult([], Coverage.of(*self._scopes))
+        self._sound_figures = b""  # The rates and the counts of publishers that last gave that.
 
     def step(self, inputs: CheckInput) -> CheckResult:
+        figures = inputs.rates.tobytes() + inputs.frame.topics.publishers.tobytes()
+        if figures == self._sound_figures:  # They change only from one window to the next.
+            self.state.last_within_limit.fill(inputs.frame.time)
+            return self._all_well
+        result = self._judge(inputs)
+        is_sound = result == self._all_well and inputs.rates[self._is_countable].all()
+        self._sound_figures = figures if is_sound else b""
+        return result
+
+    def _judge(self, inputs: CheckInput) -> CheckResult:
         time, topics = inputs.frame.time, inputs.frame.topics
         findings, untested = [], []
         measured = zip(inputs.rates.tolist(), topics.publishers.tolist(), strict=True)

@@ -125,7 +125,7 @@ class FallCheck(Check):
             holds = self._user_rule(np.concatenate((readings, command, inputs.goals.latest)))
             state.is_measured = holds is not None
             return "the config's rule for a fall holds" if holds else ""
-        tilt = math.acos(np.clip(self._up_of(readings) @ self._home_up, -1.0, 1.0))
+        tilt = math.acos(max(min(float(self._up_of(readings) @ self._home_up), 1.0), -1.0))
         state.is_measured = not math.isnan(tilt)
         has_fallen, state.is_sunk = state.seconds_down >= ONSET, False
         if tilt > (UPRIGHT_TILT if has_fallen else FALLEN_TILT) and not self._is_flying(readings):
@@ -139,9 +139,8 @@ class FallCheck(Check):
         if min(self._roll, self._pitch) < 0:
             return np.full(3, np.nan)
         roll, pitch = readings[self._roll], readings[self._pitch]
-        return np.array(
-            [-np.sin(pitch), np.sin(roll) * np.cos(pitch), np.cos(roll) * np.cos(pitch)]
-        )
+        level = math.cos(pitch)
+        return np.array([-math.sin(pitch), math.sin(roll) * level, math.cos(roll) * level])
 
     def _is_flying(self, readings: Floats) -> bool:
         may_fly = self._has_rotors and self.state.seconds_down < ROTOR_ONSET
@@ -150,7 +149,7 @@ class FallCheck(Check):
     def _collapse(self, readings: Floats, command: Floats) -> str:
         state, servos = self.state, self._servos
         targets = servos.held_targets(command)
-        positions = servos.positions(readings, np.nan_to_num(targets))
+        _, positions = servos.targets_and_positions(command, readings)
         targets = np.where(np.isnan(targets), positions, targets)
         if not state.height_to_regain and not (abs(positions - targets) > TRACKING_TOLERANCE).any():
             return ""

@@ -1,6 +1,8 @@
-"""Compiled loops that follow the position readings, sample by sample. Times are in ns."""
+"""Compiled loops that follow the position readings and their targets. Times are in ns."""
 
 import math
+
+import numpy as np
 
 from gap_monitor.utils.jit import Flags, Floats, Ints, inner_kernel, kernel
 from gap_monitor.utils.rotations import wrapped
@@ -136,3 +138,45 @@ def follow_stimuli(
             stimulus[UNANSWERED] += seconds
         longest = max(longest, stimulus[UNANSWERED])
     return longest
+
+
+@inner_kernel
+def _clipped(value: float, low: float, high: float) -> float:
+    """NaN stays NaN."""
+    return low if value < low else high if value > high else value
+
+
+@kernel("f8[::1](f8[:], i8[:], f8[:, :])")
+def clipped_targets(command: Floats, columns: Ints, ranges: Floats) -> Floats:
+    """(servos,): the ``columns`` of a command, within the joints' ``ranges`` (servos, 2)."""
+    targets = np.empty(len(columns))
+    for j in range(len(columns)):
+        targets[j] = _clipped(command[columns[j]], ranges[j, 0], ranges[j, 1])
+    return targets
+
+
+@kernel("f8[:, ::1](f8[:], f8[:], i8[:], i8[:], f8[:], f8[:, :], b1[:])")
+def targets_and_positions(
+    command: Floats,
+    readings: Floats,
+    target_columns: Ints,
+    position_columns: Ints,
+    offsets: Floats,
+    ranges: Floats,
+    wraps: Flags,
+) -> Floats:
+    """(2, servos): where a command puts each joint, and where the ``readings`` have it.
+
+    A target stays within the joint's range, which is widened to where the joint is, as a model's
+    can be too tight. A joint that ``wraps`` is taken on the turn nearest to its target.
+    """
+    out = np.empty((2, len(target_columns)))
+    for j in range(len(target_columns)):
+        position = readings[position_columns[j]] - offsets[j]
+        low = position if position < ranges[j, 0] else ranges[j, 0]
+        high = position if position > ranges[j, 1] else ranges[j, 1]
+        target = _clipped(command[target_columns[j]], low, high)
+        if wraps[j] and abs(position - target) > math.pi:
+            position = target + wrapped(position - target)
+        out[0, j], out[1, j] = target, position
+    return out

@@ -5,6 +5,7 @@ import re
 import mujoco
 import numpy as np
 
+from gap_monitor.checks.vitals import kernels
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -46,10 +47,9 @@ class PositionServos:
         self.position_columns = layout.columns("state", names)
         self.target_columns = layout.columns("command", names)
         self._offsets = robot.offsets[self.position_columns]
-        self._wraps = np.flatnonzero([name in layout.continuous for name in names])
-        self._limits = np.array([joint_limits(model, joint) for joint in self.joints]).reshape(
-            -1, 2
-        )
+        self._wraps = np.array([name in layout.continuous for name in names], bool)
+        limits = [joint_limits(model, joint) for joint in self.joints]
+        self._limits = np.array(limits, float).reshape(-1, 2)
         self._stiffness = actuators.kp[chosen]
         self._loads = np.array([_heaviest_load(robot, joint) for joint in self.joints])
         # For the servos whose commands carry a stiffness and a feed-forward effort.
@@ -59,31 +59,24 @@ class PositionServos:
         self._kp_columns = layout.columns("command", [f"{joint}/kp" for joint in self.joints])
         self._effort_columns = layout.columns("command", [f"{j}/effort" for j in self.joints])
 
-    def targets(self, command: Floats, readings: Floats | None = None) -> Floats:
-        """Where the command puts each joint, as far as its range allows.
-
-        With ``readings``, a range is widened to where its joint is, as a model's can be too tight.
-        """
-        low, high = self._limits.T
-        if readings is not None:
-            positions = readings[self.position_columns] - self._offsets
-            low, high = np.fmin(low, positions), np.fmax(high, positions)
-        targets: Floats = np.minimum(np.maximum(command[self.target_columns], low), high)
-        return targets
-
     def held_targets(self, command: Floats) -> Floats:
-        """As ``targets``, but NaN for a joint that is left limp."""
-        targets = self.targets(command)
+        """Where the command puts each joint, as far as its range allows; NaN for a limp one."""
+        targets = kernels.clipped_targets(command, self.target_columns, self._limits)
         if len(self._with_gains):
             targets[self._with_gains[command[self._kp_columns] < LIMP_STIFFNESS]] = np.nan
         return targets
 
-    def positions(self, readings: Floats, targets: Floats) -> Floats:
-        """Each joint's position. A continuous one is taken on the turn nearest to its target."""
-        positions: Floats = readings[self.position_columns] - self._offsets
-        if len(wraps := self._wraps):
-            positions[wraps] -= 2 * np.pi * np.round((positions - targets)[wraps] / (2 * np.pi))
-        return positions
+    def targets_and_positions(self, command: Floats, readings: Floats) -> Floats:
+        """(2, servos): see ``kernels.targets_and_positions``."""
+        return kernels.targets_and_positions(
+            command,
+            readings,
+            self.target_columns,
+            self.position_columns,
+            self._offsets,
+            self._limits,
+            self._wraps,
+        )
 
     def tolerances(self, command: Floats) -> Floats:
         """How far each healthy joint may be from its target. Infinite for a limp one."""

@@ -96,8 +96,7 @@ class TrackingCheck(Check):
     def step(self, inputs: CheckInput) -> CheckResult:
         if len(inputs.commands):
             command = inputs.commands.rows[-1]
-            targets = self._servos.targets(command, inputs.readings)
-            row = np.concatenate([targets, self._servos.positions(inputs.readings, targets)])
+            row = self._servos.targets_and_positions(command, inputs.readings).ravel()
             if self._window.add(inputs.frame.time, row):
                 self._judge(self._servos.tolerances(command))
         if self._result is None:

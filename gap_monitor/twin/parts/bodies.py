@@ -98,7 +98,14 @@ class FreeBody(Part):
         self._qvel = slice(qvel_slot(model, joint), qvel_slot(model, joint) + 6)
         self._sensor = self._describe_sensor(config, name, body_name)
         self._scratch = np.empty((3, body_kernels.BODY_CHANNELS))
+        planes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).tolist()
+        self._floor: int | None = planes[0] if planes else None
+        self._touching_geoms = self._geoms_that_touch(planes[0]) if planes else np.zeros(0, int)
         self._data: mujoco.MjData | None = None  # Made on first use, as it is large.
+
+    def __getstate__(self) -> dict[str, object]:
+        """The working memory is left out of a copy, of which a diagnosis makes a hundred."""
+        return self.__dict__ | {"_data": None}
 
     def _describe_sensor(self, config: Config, name: str, body_name: str) -> Floats:
         model = self._model
@@ -167,21 +174,18 @@ class FreeBody(Part):
     def distances_to_floor(self, state: Floats) -> tuple[Ints, Floats]:
         """The ids of the robot's geoms that can touch the floor, and their m above it."""
         model = self._model
-        planes = np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE)
-        if self.height_slot is None or not len(planes):
+        if self.height_slot is None or self._floor is None:
             return np.zeros(0, np.int64), np.zeros(0)
-        floor = planes[0]
-        geoms = self._geoms_that_touch(floor)
         if self._data is None:
             self._data = mujoco.MjData(model)
         self._data.qpos[:] = state[1 : 1 + model.nq]
         self._data.qpos[self._qpos.start + 1] += _CLEARANCE  # The state has the time before qpos.
         mujoco.mj_kinematics(model, self._data)
         distances = [
-            mujoco.mj_geomDistance(model, self._data, floor, geom, _MAX_DISTANCE, None)
-            for geom in geoms
+            mujoco.mj_geomDistance(model, self._data, self._floor, geom, _MAX_DISTANCE, None)
+            for geom in self._touching_geoms.tolist()
         ]
-        return geoms, np.array(distances) - _CLEARANCE
+        return self._touching_geoms, np.array(distances) - _CLEARANCE
 
     def _geoms_that_touch(self, floor: int) -> Ints:
         """The robot's geoms that collide with the floor, or are in an explicit contact pair."""
