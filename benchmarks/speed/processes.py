@@ -1,6 +1,7 @@
 """Starting the monitor and its robot as processes, and reading what they use from /proc."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -93,11 +94,13 @@ def _status_mb(pid, field):
 
 
 def joint_resident_mb(pids):
-    """Of several processes together, with a library that several have loaded counted once."""
+    """Of several processes together, with a library or a page that several share counted once."""
     anonymous_kb = 0
     largest_kb_by_file = Counter()
     for pid in pids:
         kb_by_file = Counter()
+        rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+        anonymous_kb += int(re.search(r"Pss_Anon: +(\d+)", rollup)[1])
         for line in Path(f"/proc/{pid}/smaps").read_text().splitlines():
             key, *values = line.split()
             if not key.endswith(":"):  # A mapping's first line, which ends with its file.
@@ -106,7 +109,6 @@ def joint_resident_mb(pids):
                 kb_by_file[file] += int(values[0])
             elif key == "Anonymous:":  # The part of Rss that is not shared through the file.
                 kb_by_file[file] -= int(values[0])
-                anonymous_kb += int(values[0])
         largest_kb_by_file |= kb_by_file
     return (anonymous_kb + largest_kb_by_file.total()) * MB_PER_KB
 

@@ -29,6 +29,7 @@ from gap_monitor.ros.outputs import Outputs
 from gap_monitor.ros.process import StopFlag, running
 from gap_monitor.ros.scene import RobotScene
 from gap_monitor.ros.services import offer_services
+from gap_monitor.runtime.launching import WorkerProcess
 from gap_monitor.runtime.load_shedding import LoadShedder
 from gap_monitor.runtime.priority import lower_priority
 from gap_monitor.runtime.worker import Worker
@@ -53,10 +54,12 @@ _NO_LOG_FILE = ("--ros-args", "--disable-external-lib-logs", "--")
 def run_node(setup: Setup, out: Path | None, ros_args: Sequence[str], *, relearn: bool) -> None:
     """Run the node until a signal stops it. ``relearn`` ignores the last run's baseline."""
     lower_priority(NICENESS)
+    # A worker that watches sensors runs ROS itself, which needs an interpreter of its own.
+    first = None if setup.perception else WorkerProcess.forked()
     with (
         running("gap_monitor", [*_NO_LOG_FILE, *ros_args]) as (node, stop),
         closing(NodeFolder(setup, out, node.get_namespace(), relearn=relearn)) as folder,
-        closing(Worker(folder.setup, _sensor_service(folder.setup, ros_args))) as worker,
+        closing(Worker(folder.setup, _sensor_service(folder.setup, ros_args), first)) as worker,
     ):
         for note in folder.notes:
             node.get_logger().info(note)

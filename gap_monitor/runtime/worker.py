@@ -1,10 +1,6 @@
 """The node's executor: slow jobs run in a process of their own, so that none delays a tick."""
 
-import multiprocessing
-import os
 import pickle
-import signal
-import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -15,11 +11,11 @@ from gap_monitor.checks.worker import FAILURES, WorkerCondition, WorkerStatus
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.runtime import pipe
 from gap_monitor.runtime.job_queue import JobQueue, PendingJob
+from gap_monitor.runtime.launching import EXIT_GRACE, WorkerProcess
 from gap_monitor.runtime.sensor_link import SensorLink, SensorStart
 from gap_monitor.runtime.watchdog import WATCH_PERIOD, Stall, Watchdog, activity_of
 from gap_monitor.runtime.worker_process import SensorService, WorkerSetup
 from gap_monitor.signals.frame import JobResult
-from gap_monitor.utils.child_process import python_command
 
 #: The worker is far behind once a job has waited this many s for its result. That is several times
 #: what a diagnosis takes, and longer than the window of data that it looks at.
@@ -28,13 +24,6 @@ FAR_BEHIND = 10.0
 #: start from taking the CPU. The row ends with a worker that lives for ``STABLE_LIFE`` s.
 RESTART_WAITS = (0.0, 1.0, 2.0, 4.0, 8.0)
 STABLE_LIFE = 30.0
-#: Seconds that a worker is given to leave the ROS graph. Fast DDS would keep trying a killed
-#: subscriber's shared memory, which slows the robot's publishers.
-EXIT_GRACE = 2.0
-_PIPE_BYTES = 1 << 16
-#: The worker's start-up code. ``multiprocessing`` is not used to start it, because that would
-#: import the node's own modules in the worker, for 100 MB more.
-_ENTRY = "from gap_monitor.runtime.worker_process import serve; serve(*map(int, sys.argv[1:]))"
 
 
 class Worker:
@@ -42,10 +31,16 @@ class Worker:
 
     A process that dies, hangs or starves is replaced, and its job runs again. Only threads talk to
     the process, so no method but ``close`` waits for it. With a ``sensor_service``, the process
-    also watches the range sensors and cameras.
+    also watches the range sensors and cameras. Without one, the ``first`` process may be given.
     """
 
-    def __init__(self, setup: Setup, sensor_service: SensorService | None = None) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        sensor_service: SensorService | None = None,
+        first: WorkerProcess | None = None,
+    ) -> None:
+        self._first = first
         baselines = SensorBaselines.stored(setup.sensor_baselines, is_resumed=setup.is_resumed)
         self.sensor_link = SensorLink(baselines) if sensor_service else None
         self._setup = pickle.dumps(WorkerSetup(setup.config, setup.robot, sensor_service))
@@ -102,23 +97,25 @@ class Worker:
 
     def _run_process(self) -> None:
         start = self.sensor_link.start() if self.sensor_link else None
-        process = _Process(self._setup, start, self._jobs)
+        process, self._first = self._first, None
+        process = process or WorkerProcess.spawned([start.descriptor] if start else [])
+        dispatcher = _Dispatcher(process, self._setup, start, self._jobs)
         stall = None
         try:
-            stall = self._watch(process)
+            stall = self._watch(dispatcher)
         finally:
-            process.end()
-        if process.running:
-            self._jobs.note_loss(process.running, has_overrun=stall is Stall.ENDLESS)
+            dispatcher.end()
+        if dispatcher.running:
+            self._jobs.note_loss(dispatcher.running, has_overrun=stall is Stall.ENDLESS)
 
-    def _watch(self, process: "_Process") -> Stall | None:
+    def _watch(self, dispatcher: "_Dispatcher") -> Stall | None:
         """Keep the condition current until the process has to go. Returns its stall, if any."""
-        watchdog = Watchdog()
+        watchdog, process = Watchdog(), dispatcher.process
         while not self._closing.wait(WATCH_PERIOD):
-            if process.has_died:
+            if dispatcher.has_died:
                 self._process_condition = WorkerCondition.DEAD
                 return None
-            beats, running = process.take_beats(), process.running
+            beats, running = process.take_beats(), dispatcher.running
             stall = watchdog.look(
                 beats, activity_of(process.pid), running.patience if running else 1
             )
@@ -136,63 +133,37 @@ class Worker:
         return None
 
 
-class _Process:
-    """One worker process, and the thread that sends it the queue's jobs.
+class _Dispatcher:
+    """The thread that sends one worker process the queue's jobs."""
 
-    The process has a session of its own, so that Ctrl-C does not reach it. It exits when its
-    connection closes.
-    """
-
-    def __init__(self, setup: bytes, start: SensorStart | None, jobs: JobQueue) -> None:
+    def __init__(
+        self, process: WorkerProcess, setup: bytes, start: SensorStart | None, jobs: JobQueue
+    ) -> None:
+        self.process = process
         self.running: PendingJob | None = None  # The job that was sent, and not yet answered.
-        self._jobs = jobs
-        self._connection, their_end = multiprocessing.Pipe()
-        self._beats, their_beats = multiprocessing.Pipe(duplex=False)
-        os.set_blocking(self._beats.fileno(), False)
-        with their_end, their_beats:
-            descriptors = [their_end.fileno(), their_beats.fileno()]
-            self._popen = subprocess.Popen(
-                [*python_command(_ENTRY), *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                # MuJoCo would otherwise probe for a display library, in a process of its own.
-                env=os.environ | {"MUJOCO_GL": "disable"},
-                start_new_session=True,
-                pass_fds=[*descriptors, start.descriptor] if start else descriptors,
-            )
-        self.pid = self._popen.pid
+        self._jobs, self._is_over = jobs, False
         self._thread = threading.Thread(target=self._dispatch, args=(setup, start), daemon=True)
         self._thread.start()
 
     @property
     def has_died(self) -> bool:
-        return self._popen.poll() is not None or not self._thread.is_alive()
-
-    def take_beats(self) -> bytes:
-        with suppress(BlockingIOError):
-            return os.read(self._beats.fileno(), _PIPE_BYTES)
-        return b""
+        return self.process.has_ended or not self._thread.is_alive()
 
     def end(self) -> None:
-        """End the process, by force after ``EXIT_GRACE``."""
-        self._popen.terminate()
-        self._popen.send_signal(signal.SIGCONT)
-        with suppress(subprocess.TimeoutExpired):
-            self._popen.wait(EXIT_GRACE)
-        self._popen.kill()
-        self._popen.wait()
+        self.process.end()
+        self._is_over = True
         self._thread.join()
-        self._connection.close()
-        self._beats.close()
+        self.process.close_pipes()
 
     def _dispatch(self, setup: bytes, start: SensorStart | None) -> None:
         """The thread's loop. It only waits on the queue and the pipe, so leaves the GIL alone."""
+        connection = self.process.connection
         with suppress(OSError, EOFError):
-            pipe.send(self._connection, (setup, start))
-            pipe.receive(self._connection)
-            while self._popen.returncode is None:
+            pipe.send(connection, (setup, start))
+            pipe.receive(connection)
+            while not self._is_over:
                 if pending := self._jobs.next_job(WATCH_PERIOD):
                     self.running = pending
-                    pipe.send(self._connection, pending.job)
-                    self._jobs.finish(pending, pipe.receive(self._connection))
+                    pipe.send(connection, pending.job)
+                    self._jobs.finish(pending, pipe.receive(connection))
                     self.running = None

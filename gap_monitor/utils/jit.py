@@ -4,10 +4,12 @@ import inspect
 import os
 import pickle
 import stat
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -25,6 +27,14 @@ _CHECKSUMS: dict[str, int] = {}
 
 # The cache holds code, so a ``.numba_config.yaml`` in the working folder must not say where it is.
 numba.config.CACHE_DIR = os.environ.get("NUMBA_CACHE_DIR", "")
+
+# numba would import SciPy's linear algebra, only to see whether it is there. No kernel uses that,
+# and it takes 20 MB. An entry of None makes that one import fail.
+if "scipy.linalg" not in sys.modules:
+    sys.modules["scipy.linalg"] = cast(ModuleType, None)
+    import numba.np.arraymath
+
+    del sys.modules["scipy.linalg"]
 
 
 def kernel(signature: str) -> Callable[[_Function], _Function]:

@@ -23,9 +23,9 @@ def is_grounded(robot: Robot) -> bool:
 
 
 def copy_robot(robot: Robot) -> Robot:
-    """A deep copy that shares the layout and the signals, which no change touches."""
-    shared = {id(part): part for part in (robot.layout, robot.signals)}
-    return copy.deepcopy(robot, shared)
+    """A deep copy that shares the descriptions of the robot, which no change touches."""
+    descriptions = robot.layout, *robot.signals, robot.feet, robot.identity, robot.calibration
+    return copy.deepcopy(robot, {id(part): part for part in descriptions})
 
 
 def update_constants(robot: Robot) -> None:

@@ -60,7 +60,8 @@ def strength(servo: ServoPlace) -> Uses:
         robot.actuation.joints.strength[servo.index] = value
 
     yield Hypothesis.ratio(on_robot(weaken), min_notable=NOTABLE_GAIN)
-    yield Hypothesis.ratio(scale_unseen, variant=Variant.UNSEEN)
+    if not servo.context.window or servo.context.window.has_readings(servo.effort_column):
+        yield Hypothesis.ratio(scale_unseen, variant=Variant.UNSEEN)
     # In position and velocity mode the gains are fitted instead, and they include the strength.
     if servo.mode not in ("position", "velocity") and nominal:
         strength = CustomVariable(nominal, "", set_strength)
