@@ -23,6 +23,7 @@ from gap_monitor.diagnosis.naming import (
     earned_name,
 )
 from gap_monitor.diagnosis.ranking import best_fits
+from gap_monitor.diagnosis.short_cut import sure_fits
 from gap_monitor.diagnosis.signatures import noisy_sensor, pose_jump, touch
 from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.feature_kernels import TOTAL_SPEED
@@ -78,7 +79,9 @@ def _explain_by_fitting(
     fitter: ChangeFitter, noise: list[Diagnosis], *, has_passed: bool
 ) -> list[Diagnosis]:
     """``noise`` is the diagnosis of a noisy sensor, if any. It holds unless a hypothesis fits."""
-    fits = best_fits(fitter, with_impulses=has_passed or Evidence(fitter).is_early)
+    with_impulses = has_passed or Evidence(fitter).is_early
+    fits = [] if has_passed else sure_fits(fitter, with_impulses=with_impulses)
+    fits = fits or best_fits(fitter, with_impulses=with_impulses)
     if fits and fits[0].cause == "sensor_drift":
         fitter, fits = _without_mimicked_drift(fitter, fits)
     evidence = Evidence(fitter)

@@ -140,14 +140,15 @@ class HypothesisFit(NamedTuple):
         return min(ends), max(ends)
 
 
-_Fitter = TypeVar("_Fitter", bound="WindowFitter")
+Fitter = TypeVar("Fitter", bound="WindowFitter")
 
 
 class WindowFitter:
     """Fits hypotheses to one window by rerunning the twin. It needs no baseline.
 
     ``nominal`` is the rerun with only the gaps that it is ``assuming``, and ``weighting`` is set up
-    from that. Making a fitter raises ``DivergedError`` if that rerun diverges.
+    from that, and gives it the ``nominal_errors``. Making a fitter raises ``DivergedError`` if that
+    rerun diverges.
     """
 
     #: Whether it looks for a change from the healthy robot, and not for a standing gap.
@@ -166,24 +167,36 @@ class WindowFitter:
         self.window = window
         self._assumed: tuple[AssumedGap, ...] = ()
         self._stride = Sampling(config).stride if self.seeks_change else config.horizon_ticks
+        self._prepare()
+
+    def _prepare(self) -> None:
         self._run_nominal()
+        self.nominal_errors = self.weighting(self.nominal)
 
     def _run_nominal(self) -> None:
         self.nominal = self.rerun()
         self.weighting = against_holding(self.robot, self.nominal)
 
-    def between(self: _Fitter, start: int, end: int) -> _Fitter:
-        """A fitter for the part of the window from ``start`` to ``end``, in ns."""
+    def between(self: Fitter, start: int, end: int, following: Rerun | None = None) -> Fitter:
+        """A fitter for the part of the window from ``start`` to ``end``, in ns.
+
+        Its twin starts from the live twin's estimate, or else from that of the rerun ``following``.
+        """
         fitter = copy.copy(self)
         fitter.window = self.window.between(start, end)
-        fitter._run_nominal()
+        if following is not None:
+            fitter.window.states[0] = following.estimates[following.times.searchsorted(start)]
+        fitter._prepare()
         return fitter
 
-    def assuming(self: _Fitter, *gaps: AssumedGap | HypothesisFit) -> _Fitter:
+    def assuming(self: Fitter, *gaps: AssumedGap | HypothesisFit) -> Fitter:
         fitter = copy.copy(self)
         fitter._assumed += tuple(AssumedGap(gap.hypothesis, gap.parameters) for gap in gaps)
-        fitter._run_nominal()
+        fitter._prepare()
         return fitter
+
+    def _without_gap(self, weighting: Weighting) -> Floats:
+        return self.nominal_errors if weighting is self.weighting else weighting(self.nominal)
 
     def errors(self, hypothesis: Hypothesis, parameters: Floats, weighting: Weighting) -> Floats:
         try:
@@ -197,7 +210,7 @@ class WindowFitter:
         With no grid, it is one Gauss-Newton step from zero, whose errors are extrapolated linearly
         and not confirmed by a rerun.
         """
-        zeros, errors = np.zeros(hypothesis.parameter_count), weighting(self.nominal)
+        zeros, errors = np.zeros(hypothesis.parameter_count), self._without_gap(weighting)
         if not hypothesis.grid:
             jacobian = self._jacobian(hypothesis, zeros, errors, weighting)
             return gauss_newton_step(HypothesisFit(hypothesis, zeros, errors, jacobian, self.loss))
@@ -210,20 +223,24 @@ class WindowFitter:
     def refine(
         self, start: HypothesisFit, weighting: Weighting, iterations: int = MAX_ITERATIONS
     ) -> HypothesisFit:
-        """Refine the fit ``start`` by damped Gauss-Newton steps.
+        """``improve`` the fit ``start``, which may be a guess or be from another window."""
+        errors = self.errors(start.hypothesis, start.parameters, weighting)
+        return self.improve(start._replace(errors=errors), weighting, iterations)
 
-        ``start`` may have been fitted to another window. The result's errors come from a real
-        rerun.
+    def improve(
+        self, best: HypothesisFit, weighting: Weighting, iterations: int = MAX_ITERATIONS
+    ) -> HypothesisFit:
+        """Take damped Gauss-Newton steps from ``best``, whose errors are from a real rerun.
 
-        With one parameter this is the secant method. With more, the first Jacobian is kept.
+        So are the result's. With one parameter this is the secant method. With more, the first
+        Jacobian is kept.
         """
-        hypothesis = start.hypothesis
-        best = start._replace(errors=self.errors(hypothesis, start.parameters, weighting))
+        hypothesis = best.hypothesis
         if not hypothesis.steps:
             return best
         jacobian = self._jacobian(hypothesis, best.parameters, best.errors, weighting)
         best = best._replace(jacobian=jacobian)
-        step_length, nominal_cost = 1.0, self.loss.total(weighting(self.nominal))
+        step_length, nominal_cost = 1.0, self.loss.total(self._without_gap(weighting))
         for _ in range(iterations):
             linear = gauss_newton_step(best)
             if best.cost - linear.cost <= CONVERGED_SHARE * max(nominal_cost - best.cost, 0.0):
@@ -238,8 +255,11 @@ class WindowFitter:
                 step_length /= 2
         if hypothesis.parameter_count == 1 and iterations > 1:
             farther = np.clip(PLATEAU_FACTOR * best.parameters, *hypothesis.bounds)
-            if self.loss.total(self.errors(hypothesis, farther, weighting)) < best.cost:
-                return self.refine(best._replace(parameters=farther), weighting, iterations // 2)
+            beyond = best._replace(
+                parameters=farther, errors=self.errors(hypothesis, farther, weighting)
+            )
+            if beyond.cost < best.cost:
+                return self.improve(beyond, weighting, iterations // 2)
         return best
 
     def _jacobian(

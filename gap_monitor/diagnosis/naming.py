@@ -36,7 +36,7 @@ class Evidence:
     """What a fitter's window says for each fit."""
 
     def __init__(self, fitter: ChangeFitter) -> None:
-        self.before = fitter.weighting(fitter.nominal)
+        self.before = fitter.nominal_errors
         self._fitter, self._weighting = fitter, fitter.weighting
         self.is_early = fitter.change_seconds < SETTLED_TIME
 

@@ -35,7 +35,7 @@ RIVAL_SHARE = 0.9
 
 def find_set_up_fault(fitter: SetUpFitter) -> tuple[HypothesisFit, Diagnosis] | None:
     """The notable gap that explains most of the channels on which it acts, if there is one."""
-    robot, before = fitter.robot, fitter.weighting(fitter.nominal)
+    robot, before = fitter.robot, fitter.nominal_errors
     if np.square(before).mean(axis=0).max() <= 1:
         return None
     fits = best_fits(fitter, only=partial(_is_tried, robot))

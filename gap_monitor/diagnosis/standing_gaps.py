@@ -168,7 +168,7 @@ def _with_set_up_fault(
     mistake = delayed.refine(mistake, delayed.assuming(mistake).weighting)
     if not mistake.is_notable:
         return []
-    sized = describe([mistake], delayed.weighting(delayed.nominal))
+    sized = describe([mistake], delayed.nominal_errors)
     has_skill = error_level(delay.errors) < HOLDING_LEVEL
     delay_gap = _if_reportable([delay], weighting(corrected.nominal)) if has_skill else []
     return [*delay_gap, replace(sized, explained=diagnosis.explained, rivals=diagnosis.rivals)]

@@ -85,9 +85,12 @@ class AgainstBaseline:
         bands = zip(np.hsplit(discounted, BANDS), self._model.whitenings, strict=True)
         return np.hstack([errors @ whitening * (errors != 0) for errors, whitening in bands])
 
+    def statistics(self, errors: Floats) -> Floats:
+        """(rows, regressors): the detector's statistics over a whole window, in sigmas."""
+        return np.asarray((self._directions * errors[..., None]).sum(axis=0))
+
     def highest_statistic(self, errors: Floats) -> float:
-        """The highest of the detector's statistics, in sigmas, over a whole window's ``errors``."""
-        return float(np.abs((self._directions * errors[..., None]).sum(axis=0)).max())
+        return float(np.abs(self.statistics(errors)).max())
 
     def _discounted(self, signals: Floats) -> Floats:
         """``signals`` (samples, rows, n), less what a healthy run's shifts account for."""

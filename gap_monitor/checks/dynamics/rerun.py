@@ -35,6 +35,7 @@ class Rerun(NamedTuple):
     effort: Floats  # (samples, nv): the effort of the twin's actuators, or zero.
     #: (samples, channels): the force that a residual of 1 stands for, on each channel by itself.
     force_gains: Floats
+    estimates: Floats  # (samples, state size): the twin's estimate of the robot's state.
 
 
 def rerun(
@@ -61,6 +62,7 @@ def rerun(
         features=np.full((*shape, feature_count(robot) if features else 0), np.nan),
         effort=np.zeros((len(times), robot.model.nv)),
         force_gains=np.ones(shape),
+        estimates=np.empty((len(times), len(twin.estimate))),
     )
     row, inertias = 0, np.zeros((len(times), robot.dof_count))
     for piece in pieces:
@@ -78,6 +80,7 @@ def rerun(
                     run.features[row] = result.features
                     run.features[row, :, FORCE] *= scenario.weights
                     inertias[row] = twin.state.inertia.diagonal()
+            run.estimates[row] = twin.estimate
             row += 1
     if features:
         springs = robot.springs(scenario.commands[-1])
