@@ -16,6 +16,8 @@ from gap_monitor.ros import environment
 #: memory, and so that NumPy is loaded after its thread count is set.
 PARTS = {
     "node": "live_node",
+    "fallen": "live_node",
+    "busy": "busy_computer",
     "jitter": "live_node",
     "arm": "live_node",
     "perception": "live_node",
@@ -24,6 +26,7 @@ PARTS = {
     "console": "console",
     "step": "tick",
     "core": "numba_core",
+    "replay": "long_logs",
     "length": "long_logs",
     "memory": "long_logs",
     "kills": "kills",

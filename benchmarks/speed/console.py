@@ -10,26 +10,21 @@ import numpy as np
 import rclpy
 
 from benchmarks.speed import robots
-from benchmarks.speed.control_loop import make_real_time
-from benchmarks.speed.live_node import cpu_shares, start_legged_monitor
-from benchmarks.speed.processes import NAMESPACE, open_bench, process_tree, resident_mb
+from benchmarks.speed.live_node import cpu_shares, start_beside_empty_node
+from benchmarks.speed.processes import NAMESPACE, open_bench, resident_mb
 
 #: The console is open for this many times ``--seconds``, and closed for once that at each end.
 OPEN_PERIODS = 10
+#: s. The Go1 lies passive for a moment once a minute, and the console must not be closed then.
+PAST_STANDING_UP = 10
 
 
 def measure_console(options, folder):
     """An empty node on the same topics shows how the computer's own speed drifts meanwhile."""
     with open_bench(folder) as bench:
-        baseline = folder / "baseline.json"
-        robots.legged_setup_with_baseline().save_baseline(baseline)
-        monitor = start_legged_monitor(bench, baseline)
-        empty_node = bench.start("benchmarks.speed.empty_node")
-        bench.spin_until(lambda: bench.summary)
-        robot = bench.start_robot(robots.LeggedRobot)
-        bench.spin_until(lambda: bench.ticks)
-        make_real_time(robot.pid)
-        pids = [process_tree(monitor.pid)[0], empty_node.pid]
+        _monitor, (empty_node, node, _worker) = start_beside_empty_node(bench, robots.LeggedRobot)
+        pids = [node, empty_node]
+        bench.spin_for(PAST_STANDING_UP)
 
         before = cpu_shares(bench, pids, options.seconds)
         console = bench.start("benchmarks.speed.console")

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from collections import defaultdict
 
@@ -41,46 +42,66 @@ WARM_UP_TICKS = 100
 def measure_node(options, folder):
     """CPU and memory on the legged robot, beside an empty node on the same topics."""
     with open_bench(folder) as bench:
-        baseline = prepare_legged_monitor(bench)
-        monitor = start_legged_monitor(bench, baseline)
-        empty_node = bench.start("benchmarks.speed.empty_node")
-        bench.spin_until(lambda: bench.summary)
-        robot = bench.start_robot(LeggedRobot)
-        bench.spin_until(lambda: bench.ticks)
-        # As on a robot, its loop comes first. Kept waiting on a slow computer, it would fall.
-        make_real_time(robot.pid)
-        pids = process_tree(monitor.pid)
-        for ordinal in ("first", "second", "third"):
-            empty, node, worker = cpu_shares(bench, [empty_node.pid, *pids], options.seconds)
-            yield (
-                f"{LeggedRobot.__name__}, {ordinal} {options.seconds:g} s: "
-                f"{(node + worker) / empty:.2f} of an empty node's CPU "
-                f"(node {node:.1%}, worker {worker:.1%}, empty {empty:.1%})"
-            )
-        yield describe_memory(pids)
-        yield f"niceness {[niceness(pid) for pid in pids]}; {describe_ticks(bench)}"
+        monitor, pids = start_beside_empty_node(bench, LeggedRobot)
+        for ordinal in ("first", "second"):
+            yield f"{ordinal} {options.seconds:g} s: {describe_cpu(bench, pids, options.seconds)}"
+        subscribe_to_ticks(bench)
+        yield f"with a reader of its ticks: {describe_cpu(bench, pids, options.seconds)}"
+        yield describe_memory(pids[1:])
+        yield f"niceness {[niceness(pid) for pid in pids[1:]]}; {describe_ticks(bench)}"
         if alerts := re.findall(r"alert \d+: .*", monitor.output()):
             yield f"these figures include diagnosis, since the run was not healthy: {alerts[:3]}"
+
+
+def measure_fallen(options, folder):
+    """The same from the moment at which the robot falls, with all the work that the fall brings."""
+    with open_bench(folder) as bench:
+        _monitor, pids = start_beside_empty_node(bench, robots.FallenRobot)
+        bench.spin_for(robots.MISHAP_TIME - 1)
+        yield describe_cpu(bench, pids, options.seconds)
+        yield f"{describe_memory(pids[1:])}; {describe_ticks(bench)}"
+
+
+def start_beside_empty_node(bench, plant_type):
+    """Returns the monitor, and the ids of the empty node, the monitor's node and its worker."""
+    monitor = start_legged_monitor(bench, save_legged_baseline(bench))
+    empty_node = bench.start("benchmarks.speed.empty_node")
+    bench.spin_until(lambda: bench.summary)
+    robot = bench.start_robot(plant_type)
+    bench.spin_until(lambda: bench.ticks)
+    # As on a robot, its loop comes first. Kept waiting on a slow computer, it would fall.
+    make_real_time(robot.pid)
+    return monitor, [empty_node.pid, *process_tree(monitor.pid)]
+
+
+def describe_cpu(bench, pids, seconds):
+    empty, node, worker = cpu_shares(bench, pids, seconds)
+    return (
+        f"{(node + worker) / empty:.2f} of an empty node's CPU "
+        f"(node {node:.1%}, worker {worker:.1%}, empty {empty:.1%})"
+    )
 
 
 def measure_jitter(options, folder):
     """How late a control loop wakes. The robot runs throughout, and the monitor half the time."""
     delays = defaultdict(list)
 
-    def run_loops(company):
+    def run_loops(bench, company):
         for priority in ("ordinary", "real-time"):
-            delays[f"{priority}, {company}"] += run_control_loop(options.seconds / 6, priority)
+            delays[f"{priority}, {company}"] += run_control_loop(
+                bench, options.seconds / 6, priority
+            )
 
     with open_bench(folder) as bench:
-        baseline = prepare_legged_monitor(bench)
+        baseline = save_legged_baseline(bench)
         for repeat in range(3):
             monitor = start_legged_monitor(bench, baseline)
             if repeat == 0:
                 bench.start_robot(LeggedRobot)
             bench.spin_until(lambda: 0 < bench.ticks < MAX_FRESH_TICKS)
-            run_loops("beside the monitor")
+            run_loops(bench, "beside the monitor")
             monitor.stop()
-            run_loops("alone")
+            run_loops(bench, "alone")
     for case, samples in sorted(delays.items()):
         figures = np.percentile(samples, [50, 99, 99.9]).round(2) if samples else "not permitted"
         yield f"ms by which a 500 Hz loop wakes late (median, 99%, 99.9%), {case}: {figures}"
@@ -134,7 +155,7 @@ def measure_start(options, folder):
     start_times = []
     import_times = []
     with open_bench(folder) as bench:
-        baseline = prepare_legged_monitor(bench)
+        baseline = save_legged_baseline(bench)
         seconds_until_ready(bench, baseline)  # Warms the caches.
         for _ in range(5):
             began = time.monotonic()
@@ -166,17 +187,19 @@ def measure_overload(options, folder):
         yield f"the oldest tick in each quarter was {oldest} s old; {describe_ticks(bench)}"
 
 
-def prepare_legged_monitor(bench):
-    """Give the node its full work: a reader of its ticks, and a baseline. Returns its path."""
+def save_legged_baseline(bench):
     baseline = bench.folder / "baseline.json"
     robots.legged_setup_with_baseline().save_baseline(baseline)
-    # It is never polled, so this process spends no time on the messages.
-    subscribe_polled(bench.node, GapTick, TICK_TOPIC, QoSProfile(depth=1))
     return baseline
 
 
-def start_legged_monitor(bench, baseline):
-    return bench.start_monitor(LEGGED_CONFIG, LEGGED_OVERRIDES, baseline=baseline)
+def subscribe_to_ticks(bench):
+    """The subscription is never polled, so this process spends no time on the messages."""
+    subscribe_polled(bench.node, GapTick, TICK_TOPIC, QoSProfile(depth=1))
+
+
+def start_legged_monitor(bench, baseline, out=None):
+    return bench.start_monitor(LEGGED_CONFIG, LEGGED_OVERRIDES, baseline=baseline, out=out)
 
 
 def seconds_until_ready(bench, baseline):
@@ -197,10 +220,14 @@ def cpu_shares(bench, pids, seconds):
     return (after - before) / seconds
 
 
-def run_control_loop(seconds, priority):
+def run_control_loop(bench, seconds, priority="ordinary"):
     """ms by which each of its wake-ups was late; none if that priority is not permitted."""
     command = [sys.executable, "-m", "benchmarks.speed.control_loop", str(seconds), priority]
-    return [float(delay) for delay in subprocess.check_output(command).split()]
+    with tempfile.TemporaryFile() as output:
+        loop = subprocess.Popen(command, stdout=output)
+        bench.spin_until(lambda: loop.poll() is not None)
+        output.seek(0)
+        return [float(delay) for delay in output]
 
 
 def describe_ticks(bench):

@@ -19,8 +19,10 @@ from gap_monitor.demo.sensors import Encoders
 from gap_monitor.demo.sighted_forklift import SightedForklift
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_logs
 from gap_monitor.tools.replay.baseline import learn_baseline
-from rigs import go1
+from rigs import g1, go1
+from rigs.messages import bag_of
 
 #: s of healthy motion that the legged robot's baseline is learned from.
 BASELINE_SECONDS = 40
@@ -47,6 +49,26 @@ else:
     LEGGED_CONFIG = config_folder() / "quadruped.yaml"
     LEGGED_OVERRIDES = ["state.0.rate=500", "state.1.rate=500"]
 
+#: s after its start at which a legged robot falls, or gets a weak motor.
+MISHAP_TIME = 10
+
+
+class FallenRobot(LeggedRobot):
+    """Is thrown on its back, where its policy goes on kicking."""
+
+    is_down = False
+
+    def sense(self, stamp, publish):
+        if self.time >= MISHAP_TIME * SECOND and not self.is_down:
+            self.is_down = True
+            self.data.qpos[2:7] = 0.3, 0, 1, 0, 0
+        super().sense(stamp, publish)
+
+
+class WeakRobot(LeggedRobot):
+    def __init__(self):
+        super().__init__(self.plan("actuator_strength", MISHAP_TIME))
+
 
 def simulated_frames(setup, plant, seconds):
     return StreamLog(simulate(plant, seconds), seconds, setup.config, setup.robot.layout).frames()
@@ -58,6 +80,15 @@ def legged_setup_with_baseline(*extra_overrides):
     frames = simulated_frames(setup, LeggedRobot(run=1), BASELINE_SECONDS)
     setup, _alerts = learn_baseline(setup, [frames])
     return setup
+
+
+def humanoid_setup_and_frames(folder, seconds):
+    """The G1 with a baseline, and the frames of a walk. Its bag is written to ``folder``."""
+    setup = Setup.load(g1.CONFIG)
+    bag = bag_of(folder, g1.traffic(seconds), schemas=False)
+    (log,) = open_logs([bag], setup.config, setup.robot.layout)
+    frames = list(log.frames())
+    return learn_baseline(setup, [frames])[0], frames
 
 
 ARM_JOINTS = [f"joint{number}" for number in range(1, 8)]
@@ -158,7 +189,10 @@ class FastSensorForklift(SightedForklift):
             publish(camera.TOPIC, wire.image(stamp, next(self._vga_pictures)))
 
 
-PLANTS = {plant.__name__: plant for plant in (LeggedRobot, FastArm, FastSensorForklift)}
+PLANTS = {
+    plant.__name__: plant
+    for plant in (LeggedRobot, FallenRobot, WeakRobot, FastArm, FastSensorForklift)
+}
 
 if __name__ == "__main__":
     from gap_monitor.ros.stand_in import run_stand_in

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import math
 import time
 from contextlib import closing
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from gap_monitor.diagnosis.jobs import FindStandingGapsJob
 from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.runtime.worker import Worker
 from gap_monitor.twin.physics import make_accurate
+from rigs import g1
 
 #: s between timed calls, so that the CPU's caches go cold as they do in the node.
 PERIOD = 0.02
@@ -36,6 +38,11 @@ WORKER_START = 5
 class RobotSnapshot(NamedTuple):
     state: np.ndarray  # The step twin's estimate.
     command: np.ndarray
+
+
+def snapshot_of(monitor):
+    state, command = monitor.predictor.twin.estimate, monitor.buffers.commands.rows[-1]
+    return RobotSnapshot(state.copy(), command.copy())
 
 
 class BareTwin(NamedTuple):
@@ -67,6 +74,7 @@ class BareCalls:
         for model, data, _ in self._twins:
             mujoco.mj_setState(model, data, physics_state, mujoco.mjtState.mjSTATE_FULLPHYSICS)
             data.ctrl[:] = self._robot.actuation.controls(snapshot.command[None])[0]
+            self._robot.actuation.adjust(model, data, snapshot.command, math.nan)
 
     def step(self):
         for model, data, steps in self._twins:
@@ -95,23 +103,28 @@ def measure_step(options, folder):
     setup = robots.legged_setup_with_baseline()
     seconds = WARM_UP_TICKS * PERIOD + min(MAX_TIMED_SECONDS, options.seconds / 2)
     frames = list(robots.simulated_frames(setup, robots.LeggedRobot(), seconds))
-    bare_calls = BareCalls(setup)
-    for is_diagnosing in (False, True):
-        with closing(Worker(setup)) as worker:
-            executor = worker if is_diagnosing else DiscardingExecutor()
-            tick_times, bare_times = time_ticks(setup, executor, frames, bare_calls)
-        tick, tick_p99 = 1e3 * np.percentile(tick_times, [50, 99])
-        bare, bare_p99 = 1e3 * np.percentile(bare_times, [50, 99])
-        yield (
-            f"{'with' if is_diagnosing else 'no'} diagnosis: {tick / bare:.2f} times the bare "
-            f"calls ({tick:.2f} ms, {bare:.2f} ms); the 99th percentile is {tick_p99 / tick:.1f} "
-            f"times the median (the bare calls': {bare_p99 / bare:.1f})"
-        )
+    name = robots.LeggedRobot.__name__
+    yield describe(name, *time_ticks(setup, DiscardingExecutor(), frames))
+    with closing(Worker(setup)) as worker:
+        yield describe(f"{name} beside a diagnosis", *time_ticks(setup, worker, frames))
+    if g1.FOLDER.is_dir():
+        setup, frames = robots.humanoid_setup_and_frames(folder, seconds)
+        yield describe("G1", *time_ticks(setup, DiscardingExecutor(), frames))
 
 
-def time_ticks(setup, executor, frames, bare_calls):
+def describe(case, tick_times, bare_times):
+    ticks, bare = (1e3 * np.percentile(times, [50, 99, 100]) for times in (tick_times, bare_times))
+    return (
+        f"{case}: the median, the 99th percentile and the worst tick are "
+        f"{(ticks / bare[0]).round(1)} times the median of the bare calls "
+        f"({ticks.round(2)} ms; the bare calls {bare.round(2)} ms)"
+    )
+
+
+def time_ticks(setup, executor, frames):
     """The s that each tick took after the warm-up, and those that the bare calls took for it."""
     monitor = build_monitor(setup, executor=executor, sensor_watch=None)
+    bare_calls = BareCalls(setup)
     for frame in frames[:WARM_UP_TICKS]:
         monitor.step(frame)
     window = monitor.background.scheduler.recent.window(0)
@@ -127,8 +140,7 @@ def time_ticks(setup, executor, frames, bare_calls):
         snapshots = []
         for frame in frames[first : first + BATCH_TICKS]:
             tick_times.append(time_next_period(monitor.step, frame))
-            state = monitor.predictor.twin.estimate.copy()
-            snapshots.append(RobotSnapshot(state, monitor.buffers.commands.rows[-1].copy()))
+            snapshots.append(snapshot_of(monitor))
         for snapshot in snapshots:
             bare_calls.start_from(snapshot)
             bare_times.append(time_next_period(bare_calls.step))

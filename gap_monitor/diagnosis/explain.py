@@ -80,7 +80,7 @@ def _explain_by_fitting(
 ) -> list[Diagnosis]:
     """``noise`` is the diagnosis of a noisy sensor, if any. It holds unless a hypothesis fits."""
     with_impulses = has_passed or Evidence(fitter).is_early
-    fits = [] if has_passed else sure_fits(fitter, with_impulses=with_impulses)
+    fits = sure_fits(fitter, has_passed=has_passed)
     fits = fits or best_fits(fitter, with_impulses=with_impulses)
     if fits and fits[0].cause == "sensor_drift":
         fitter, fits = _without_mimicked_drift(fitter, fits)

@@ -33,7 +33,7 @@ CHANCES = 2
 MIN_RIVAL_SHARE = 0.5
 
 
-def sure_fits(fitter: ChangeFitter, *, with_impulses: bool) -> list[HypothesisFit]:
+def sure_fits(fitter: ChangeFitter, *, has_passed: bool) -> list[HypothesisFit]:
     """As ``ranking.best_fits``, but empty unless the first is sure."""
     settling = int(fitter.nominal_errors.any(axis=1).argmax())
     if len(fitter.nominal_errors) < 2 * (settling + SAMPLED_HORIZONS):
@@ -48,7 +48,8 @@ def sure_fits(fitter: ChangeFitter, *, with_impulses: bool) -> list[HypothesisFi
         plainness -= np.log1p(costs_of(motor.errors).sum(axis=1))
         following = fitter.rerun(AssumedGap(motor.hypothesis, motor.parameters))
     span = costliest_span(fitter.nominal.times, plainness, SAMPLED_HORIZONS, settling)
-    guesses = promising(fitter.between(*span, following), candidates(fitter, joints))
+    hypotheses = candidates(fitter, joints)
+    guesses = promising(fitter.between(*span, following), hypotheses)
 
     sure_gain = max(map(evidence.gain, fits), default=0.0)
     refined = {fit.hypothesis.key for fit in fits}
@@ -64,9 +65,13 @@ def sure_fits(fitter: ChangeFitter, *, with_impulses: bool) -> list[HypothesisFi
             fits.append(fit)
             if evidence.gain(fit) > sure_gain and evidence.share(fit) >= SURE_SHARE:
                 sure_gain = evidence.gain(fit)
-    if sure_gain and with_impulses:
+    if not sure_gain:
+        return []
+    if has_passed:
+        fits += impulse_fits(fitter, hypotheses, fits)
+    elif evidence.is_early:
         fits += impulse_fits(fitter, [guess.hypothesis for guess in guesses], fits)
-    return best_first(fitter, fits) if sure_gain else []
+    return best_first(fitter, fits)
 
 
 def _sure_weak_motor(
