@@ -46,11 +46,13 @@ def explain_change(
     is_over: bool,
     begun_by: int = 0,
     is_from_start: bool = False,
+    incumbent: Diagnosis | None = None,
 ) -> list[Diagnosis]:
     """Diagnose the change in ``window``: one cause, two if one is not enough, or none.
 
     ``is_over`` says that the change has already passed. The data before ``begun_by``, in ns, may be
     healthy. ``is_from_start`` says that the change may have been there since the run began.
+    ``incumbent`` is a cause of which an earlier window has made sure.
     """
     twin = calibrated_robot(config, robot, baseline.calibration)
     fitter = ChangeFitter(config, twin, window, baseline.residuals)
@@ -72,22 +74,22 @@ def explain_change(
             or (noise if not is_over else [])
             or touch(twin, fitter.nominal, baseline.residuals)
         )
-    return _explain_by_fitting(fitter, noise, has_passed=is_over or has_faded)
+    return _explain_by_fitting(fitter, noise, incumbent, has_passed=is_over or has_faded)
 
 
 def _explain_by_fitting(
-    fitter: ChangeFitter, noise: list[Diagnosis], *, has_passed: bool
+    fitter: ChangeFitter, noise: list[Diagnosis], incumbent: Diagnosis | None, *, has_passed: bool
 ) -> list[Diagnosis]:
     """``noise`` is the diagnosis of a noisy sensor, if any. It holds unless a hypothesis fits."""
     with_impulses = has_passed or Evidence(fitter).is_early
-    fits = sure_fits(fitter, has_passed=has_passed)
-    fits = fits or best_fits(fitter, with_impulses=with_impulses)
+    sure = sure_fits(fitter, incumbent, has_passed=has_passed)
+    fits = sure or best_fits(fitter, with_impulses=with_impulses)
     if fits and fits[0].cause == "sensor_drift":
         fitter, fits = _without_mimicked_drift(fitter, fits)
     evidence = Evidence(fitter)
     named = earned_name(evidence, fits)
     is_named = bool(named) and named[0].cause != "unknown"
-    leaves_much = bool(fits) and evidence.share(fits[0]) < SURE_SHARE
+    leaves_much = bool(fits) and not sure and evidence.share(fits[0]) < SURE_SHARE
     is_tied = bool(named and named[0].rivals) and evidence.gain(fits[0]) >= EARLY_GAIN
     if has_passed and not is_named and not is_tied:
         # What comes and goes is a push, unless a fault that shows in bursts fits well.

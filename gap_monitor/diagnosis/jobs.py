@@ -62,6 +62,7 @@ class ExplainChangeJob:
     is_over: bool  # The change has already passed.
     begun_by: int = 0  # ns. The data before may be healthy.
     is_from_start: bool = False  # The change may have been there since the run began.
+    incumbent: Diagnosis | None = None  # A cause of which an earlier job has made sure.
 
     def run(self, config: Config, robot: Robot) -> ChangeExplained:
         try:
@@ -73,6 +74,7 @@ class ExplainChangeJob:
                 is_over=self.is_over,
                 begun_by=self.begun_by,
                 is_from_start=self.is_from_start,
+                incumbent=self.incumbent,
             )
         except _UNFITTABLE:
             diagnoses = []

@@ -8,9 +8,10 @@ from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.recent import RecentData
 from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES, MotionMeter, Sampling
-from gap_monitor.checks.results import Diagnosis
+from gap_monitor.checks.results import ChangeExplained, Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob, RecallStandingGapsJob
+from gap_monitor.diagnosis.naming import SURE_SHARE
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.scenario import Window
@@ -56,8 +57,9 @@ MIN_WINDOW_SHARE = 0.4
 #: long a fault lasts. While its window still grows, a change that is not clear gets twice as many.
 BACKOFF = 2.5
 LONGEST_WAIT = 120.0
-#: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``. It is then not
-#: repeated until the alert is ``RECHECK_AGE`` s old, by when the fault may have grown.
+#: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``, or if it was sure
+#: and the next has agreed. It is then not repeated until the alert is ``RECHECK_AGE`` s old, by
+#: when the fault may have grown.
 CLEAR_SHARE = 0.9
 RECHECK_AGE = 8.0
 
@@ -91,6 +93,9 @@ class DiagnosisScheduler:
         self._change_ended_at = 0.0
         self._surged_at = -math.inf
         self._has_new_surge = False
+        #: The last sure diagnosis of ``_alert`` since it surged, and whether one has confirmed it.
+        self._incumbent: Diagnosis | None = None
+        self._is_confirmed = False
 
         self._seconds_moving = 0.0
         self._search_due = FIRST_SEARCH.at(config.horizon)  # In s of motion.
@@ -100,7 +105,16 @@ class DiagnosisScheduler:
         """The change has grown or spread at ``time``: diagnose what follows as if it were new."""
         if time > self._surged_at:
             self._surged_at, self._has_new_surge = time, True
-            self._diagnosis_due = time + self._first_diagnosis
+            self._diagnosis_due, self._incumbent = time + self._first_diagnosis, None
+
+    def note_explanation(self, result: ChangeExplained) -> None:
+        """Take in a job's result, from which the next job for the same alert starts."""
+        if not self._alert or self._alert.id != result.alert_id or self._has_new_surge:
+            return
+        best = result.diagnoses[0] if len(result.diagnoses) == 1 else None
+        self._is_confirmed = bool(best and self._incumbent and best.key == self._incumbent.key)
+        is_sure = best and best.key and (best.explained or 0) >= SURE_SHARE
+        self._incumbent = best if is_sure or self._is_confirmed else None
 
     def explain_job(
         self,
@@ -131,6 +145,7 @@ class DiagnosisScheduler:
             is_over=has_passed or alert is not change,
             begun_by=nanoseconds(alert.start - self._lead_in),
             is_from_start=max(onset, self._surged_at) <= self._run_start,
+            incumbent=self._incumbent if alert is change else None,
         )
 
     def _alert_due(
@@ -143,7 +158,7 @@ class DiagnosisScheduler:
                 self._cleared.append((previous, self._diagnosis_due))
             previous = None
         if change and not previous:
-            self._alert, self._has_diagnosed = change, False
+            self._alert, self._has_diagnosed, self._incumbent = change, False, None
             self._diagnosis_due, self._earliest_onset = now + self._first_diagnosis, math.inf
             if is_gradual:
                 self._earliest_onset = max(now - GRADUAL_LEAD_IN, self._change_ended_at)
@@ -155,6 +170,7 @@ class DiagnosisScheduler:
         age = now - max(change.start, self._surged_at)
         is_named = change.cause != "unknown" and not change.rivals
         is_clear = is_named and (change.explained or 1) > CLEAR_SHARE
+        is_clear |= self._incumbent is not None and self._is_confirmed
         backoff = BACKOFF if is_clear or age > self._longest_window else math.sqrt(BACKOFF)
         wait = (backoff - 1) * age + self._first_diagnosis / 2
         self._has_diagnosed, self._diagnosis_due = True, now + min(wait, LONGEST_WAIT)

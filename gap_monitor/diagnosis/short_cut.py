@@ -3,6 +3,7 @@
 It tries only the faults of the whole robot and of the likeliest joint, and only on the few horizons
 in which the change is plainest. So few horizons can mislead. Its result therefore counts only if
 the best fit then explains nearly all of the whole window, which leaves no room for a better one.
+A cause that has once done so, the *incumbent*, need only go on earning its name.
 """
 
 import math
@@ -10,10 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gap_monitor.diagnosis.candidates import candidates
+from gap_monitor.checks.results import Diagnosis
+from gap_monitor.diagnosis.candidates import as_assumed, candidates
 from gap_monitor.diagnosis.costs import costs_of, explained_share
 from gap_monitor.diagnosis.fitting import AssumedGap, ChangeFitter, HypothesisFit, gauss_newton_step
-from gap_monitor.diagnosis.naming import SOME_SHARE, SURE_SHARE, Evidence
+from gap_monitor.diagnosis.naming import MIN_SHARE, SOME_SHARE, SURE_SHARE, Evidence
 from gap_monitor.diagnosis.ranking import best_first, impulse_fits
 from gap_monitor.diagnosis.screening import (
     by_joint,
@@ -33,20 +35,23 @@ CHANCES = 2
 MIN_RIVAL_SHARE = 0.5
 
 
-def sure_fits(fitter: ChangeFitter, *, has_passed: bool) -> list[HypothesisFit]:
-    """As ``ranking.best_fits``, but empty unless the first is sure."""
+def sure_fits(
+    fitter: ChangeFitter, incumbent: Diagnosis | None, *, has_passed: bool
+) -> list[HypothesisFit]:
+    """As ``ranking.best_fits``, but empty unless one is sure."""
     settling = int(fitter.nominal_errors.any(axis=1).argmax())
     if len(fitter.nominal_errors) < 2 * (settling + SAMPLED_HORIZONS):
         return []
     evidence, joints = Evidence(fitter), suspected_joints(fitter)[:1]
     # By the logarithm, a lasting excess counts for more than one mistimed footfall.
     plainness, following = np.log1p(costs_of(fitter.nominal_errors).sum(axis=1)), None
-    fits = _sure_weak_motor(fitter, evidence, joints)
-    for motor in fits:
+    fits = _holding(fitter, evidence, incumbent) or _sure_weak_motor(fitter, evidence, joints)
+    for leader in fits:
         # Rivals are compared where the fault shows, and from a state that it has not distorted.
-        joints = [motor.hypothesis.where]
-        plainness -= np.log1p(costs_of(motor.errors).sum(axis=1))
-        following = fitter.rerun(AssumedGap(motor.hypothesis, motor.parameters))
+        if leader.hypothesis.where in fitter.robot.layout.joints:
+            joints = [leader.hypothesis.where]
+        plainness -= np.log1p(costs_of(leader.errors).sum(axis=1))
+        following = fitter.rerun(AssumedGap(leader.hypothesis, leader.parameters))
     span = costliest_span(fitter.nominal.times, plainness, SAMPLED_HORIZONS, settling)
     hypotheses = candidates(fitter, joints)
     guesses = promising(fitter.between(*span, following), hypotheses)
@@ -72,6 +77,22 @@ def sure_fits(fitter: ChangeFitter, *, has_passed: bool) -> list[HypothesisFit]:
     elif evidence.is_early:
         fits += impulse_fits(fitter, [guess.hypothesis for guess in guesses], fits)
     return best_first(fitter, fits)
+
+
+def _holding(
+    fitter: ChangeFitter, evidence: Evidence, incumbent: Diagnosis | None
+) -> list[HypothesisFit]:
+    """The incumbent's fit to this window, if it still explains enough for a name."""
+    fits = []
+    for hypothesis, parameters in as_assumed(fitter, [incumbent] if incumbent else []):
+        errors = fitter.errors(hypothesis, parameters, fitter.weighting)
+        start = HypothesisFit(hypothesis, parameters, errors, np.zeros(0), fitter.loss)
+        fits.append(fitter.improve(start, fitter.weighting))
+    return [
+        fit
+        for fit in fits
+        if fit.hypothesis.is_possible(fit.parameters) and evidence.share(fit) >= MIN_SHARE
+    ]
 
 
 def _sure_weak_motor(

@@ -7,7 +7,7 @@ from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.jobs import Executor, Job
 from gap_monitor.checks.perception.watch import SensorWatch
-from gap_monitor.checks.results import SensorReport
+from gap_monitor.checks.results import ChangeExplained, SensorReport
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.scheduler import DiagnosisScheduler
 from gap_monitor.monitor.alerting import Alerting
@@ -54,6 +54,9 @@ class Background:
             # reports stay, since a replay file has no pictures or scans to judge again.
             recorded = [result for result in results if isinstance(result, SensorReport)]
             results = (*recorded, *self._executor.collect())
+            for result in results:
+                if isinstance(result, ChangeExplained):
+                    self.scheduler.note_explanation(result)
         if self._sensor_watch:
             results += self._sensor_watch.collect()
         return replace(frame, results=results) if results or frame.results else frame

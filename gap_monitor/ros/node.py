@@ -36,6 +36,7 @@ from gap_monitor.runtime.worker import Worker
 from gap_monitor.runtime.worker_process import SensorService
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import SetDegraded
+from gap_monitor.utils.memory import release_compiler
 
 #: Period in s at which the topics are polled. One poll can bring several ticks, which saves CPU
 #: time because only the first of them runs with cold caches.
@@ -45,8 +46,10 @@ POLL_PERIOD = 0.04
 SERVICE_PERIOD = 0.19
 #: s between diagnostics while nothing in them changes.
 DIAGNOSTICS_PERIOD = 1.0
-#: Added to the process's nice value, so that the robot's controller gets the CPU first.
-NICENESS = 5
+#: Added to the nice value of the node and its worker, so that the robot's controller gets the CPU
+#: first. Each then has two fifths of a core that a normal process wants too. With much less, a busy
+#: computer would starve the tick, and delay a diagnosis by many seconds.
+NICENESS = 2
 #: rcl would write its log file on the tick. The lines still go to the console and to ``/rosout``.
 _NO_LOG_FILE = ("--ros-args", "--disable-external-lib-logs", "--")
 
@@ -110,6 +113,7 @@ class MonitorNode:
     def spin(self, stop: StopFlag) -> None:
         # A full garbage collection over the imported libraries would take several ticks.
         gc.freeze()
+        release_compiler()
         self._log_start()
         executor = SingleThreadedExecutor()
         executor.add_node(self._node)

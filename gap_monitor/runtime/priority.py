@@ -6,24 +6,24 @@ from pathlib import Path
 
 
 def lower_priority(niceness: int) -> None:
-    """Add ``niceness`` to the nice value of every thread of this process.
+    """Add ``niceness`` to the nice value of every thread, and let none interrupt another process.
 
     Linux keeps a priority for each thread, and imported libraries have already started threads.
+    Later threads and child processes inherit both settings.
     """
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):
         niceness = os.nice(niceness)
-        for thread in os.listdir("/proc/self/task"):
-            os.setpriority(os.PRIO_PROCESS, int(thread), niceness)
+        for thread in map(int, os.listdir("/proc/self/task")):
+            os.setpriority(os.PRIO_PROCESS, thread, niceness)
+            if os.sched_getscheduler(thread) == os.SCHED_OTHER:
+                os.sched_setscheduler(thread, os.SCHED_BATCH, os.sched_param(0))
 
 
-def become_background(niceness: int) -> None:
-    """As ``lower_priority``, but against all other processes. This one must lead its session."""
-    lower_priority(niceness)
-    with suppress(OSError, AttributeError):  # SCHED_BATCH preempts no other process on waking.
-        for thread in os.listdir("/proc/self/task"):
-            os.sched_setscheduler(int(thread), os.SCHED_BATCH, os.sched_param(0))
-    # Linux's autogroup feature shares the CPU evenly among sessions, whatever the niceness within
-    # each. So give this session's group the process's niceness too.
+def lower_session_priority() -> None:
+    """Make this process's niceness count against all others, if it leads its session.
+
+    Linux's autogroup feature shares the CPU evenly among sessions, whatever the niceness in each.
+    """
     if os.getsid(0) == os.getpid():
         with suppress(OSError):
             Path("/proc/self/autogroup").write_text(str(os.nice(0)))

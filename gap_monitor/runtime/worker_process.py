@@ -18,15 +18,11 @@ import gap_monitor.diagnosis.jobs  # noqa: F401
 from gap_monitor.checks.jobs import on_progress
 from gap_monitor.config.schema import Config
 from gap_monitor.runtime import pipe
-from gap_monitor.runtime.priority import become_background
+from gap_monitor.runtime.priority import lower_session_priority
 from gap_monitor.runtime.sensor_link import SensorStart
 from gap_monitor.runtime.watchdog import IDLE_BEAT, STEP_BEAT, WATCH_PERIOD
 from gap_monitor.twin.robot import Robot
-
-#: Added to the node's nice value. That leaves the worker a tenth of a core that a normal process
-#: wants too, which is enough to keep up. Its start-up, some seconds of CPU time, comes before
-#: that, so that a failed worker is soon back on a busy computer.
-NICENESS = 5
+from gap_monitor.utils.memory import release_compiler, release_freed_memory
 
 #: A function whose context manager watches range sensors and cameras on a thread.
 SensorService = Callable[[Config, Robot, SensorStart], AbstractContextManager[None]]
@@ -72,12 +68,14 @@ def serve(descriptor: int, heartbeat_descriptor: int) -> None:
         config, robot, sensor_service = pickle.loads(pickled_setup)
         del pickled_setup
         with sensor_service(config, robot, start) if sensor_service else nullcontext():
-            become_background(NICENESS)
+            lower_session_priority()
+            release_compiler()
             pipe.send(connection, None)
             while True:
                 heartbeat.beat(IDLE_BEAT)
                 if connection.poll(WATCH_PERIOD):
                     pipe.send(connection, pipe.receive(connection).run(config, robot))
+                    release_freed_memory()
 
 
 def _exit(*_signal: object) -> NoReturn:

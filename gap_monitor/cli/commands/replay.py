@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import counting, print_json, print_summary, say
 from gap_monitor.utils.errors import printable
+from gap_monitor.utils.memory import release_compiler
 
 PURPOSE = "Run the monitor over logs, without ROS"
 
@@ -26,6 +27,7 @@ def run(args: Namespace) -> None:
     from gap_monitor.tools.replay.batch import PAGE, replay_logs
 
     setup, logs = load_with_logs(args, args.logs, args.baseline)
+    release_compiler()
     with (
         open_jobs(args, setup) as jobs,
         redirect_stdout(sys.stderr),

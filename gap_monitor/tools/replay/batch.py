@@ -22,6 +22,7 @@ from gap_monitor.tools.replay.recorded_unit import setup_for_log
 from gap_monitor.tools.replay.repeats import KnownEpisodes
 from gap_monitor.tools.replay.run import FrameReader, read_frames, replay_log
 from gap_monitor.tools.report.traces import ChannelTrace, TracedRun, Traces
+from gap_monitor.utils.memory import release_freed_memory
 from gap_monitor.utils.output import OutputFile
 
 PAGE = "report.html"
@@ -50,7 +51,6 @@ def replay_logs(
     setup.check_code()
     if out is None:
         return [run.summary for run in _replay_all(setup, logs, None, read, jobs, on_done)]
-    from gap_monitor.tools.report.page import write_replay_page  # It loads matplotlib.
     from gap_monitor.tools.report.templating import PAGE_KIND
 
     inputs = [*setup.files(), *(file for log in logs for file in log_files(log))]
@@ -77,6 +77,9 @@ def replay_logs(
             episodes, events = staging.commit(staged_in, summary.episodes, store, known)
             runs.append(TracedRun(replace(summary, episodes=episodes), traces, events))
     runs = [run._replace(summary=_with_current_uris(run.summary)) for run in runs]
+    release_freed_memory()
+    from gap_monitor.tools.report.page import write_replay_page  # It loads matplotlib.
+
     write_replay_page(out / PAGE, runs)
     return [run.summary for run in runs]
 
