@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from gap_monitor.checks.dynamics.regression import RANGE_MARGIN
+from gap_monitor.checks.dynamics.noise_fit import RANGE_MARGIN
 from gap_monitor.checks.dynamics.stored_arrays import LARGEST, SMALLEST
 from gap_monitor.twin.feature_kernels import IMBALANCE, UNEVENNESS
 from gap_monitor.utils.jit import Floats
