@@ -16,7 +16,7 @@ from gap_monitor.ros import environment
 #: memory, and so that NumPy is loaded after its thread count is set.
 PARTS = {
     "node": "live_node",
-    "fallen": "live_node",
+    "worst": "live_node",
     "busy": "busy_computer",
     "jitter": "live_node",
     "arm": "live_node",

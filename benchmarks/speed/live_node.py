@@ -1,6 +1,7 @@
 """The live node, with its worker, beside a stand-in robot."""
 
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -53,13 +54,23 @@ def measure_node(options, folder):
             yield f"these figures include diagnosis, since the run was not healthy: {alerts[:3]}"
 
 
-def measure_fallen(options, folder):
-    """The same from the moment at which the robot falls, with all the work that the fall brings."""
-    with open_bench(folder) as bench:
-        _monitor, pids = start_beside_empty_node(bench, robots.FallenRobot)
-        bench.spin_for(robots.MISHAP_TIME - 1)
-        yield describe_cpu(bench, pids, options.seconds)
-        yield f"{describe_memory(pids[1:])}; {describe_ticks(bench)}"
+def measure_worst(options, folder):
+    """The same from the moment of a mishap, with all the work that it brings."""
+    cases = {
+        "a fallen robot": robots.FallenRobot,
+        "a storm of alerts": robots.StormyRobot,
+        "a full disk": LeggedRobot,
+    }
+    for case, plant_type in cases.items():
+        (folder / case).mkdir()
+        with open_bench(folder / case) as bench:
+            monitor, pids = start_beside_empty_node(bench, plant_type)
+            bench.spin_for(robots.MISHAP_TIME - 1)
+            if plant_type is LeggedRobot:  # Every write then fails, as no file may grow.
+                resource.prlimit(monitor.pid, resource.RLIMIT_FSIZE, (0, 0))
+            yield f"{case}: {describe_cpu(bench, pids, options.seconds)}"
+            alerts = len(re.findall(r"alert \d+", monitor.output()))
+            yield f"{alerts} alert messages; {describe_memory(pids[1:])}; {describe_ticks(bench)}"
 
 
 def start_beside_empty_node(bench, plant_type):

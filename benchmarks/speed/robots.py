@@ -65,6 +65,33 @@ class FallenRobot(LeggedRobot):
         super().sense(stamp, publish)
 
 
+class StormyRobot(LeggedRobot):
+    """It walks on, but publishes noisy commands, and positions that freeze and thaw in turn."""
+
+    #: s for which the positions are frozen, and for which they then work.
+    SPELL = 4
+    COMMAND_NOISE = 0.3  # rad
+
+    def sense(self, stamp, publish):
+        sent = {}
+        super().sense(stamp, sent.__setitem__)
+        spell = (self.time // SECOND - MISHAP_TIME) // self.SPELL
+        positions, velocities, _ = self._encoders.readings
+        if spell < 0 or spell % 2:
+            self._positions = positions
+        sent["joint_states"] = wire.joint_state(
+            stamp, self._encoders.joints, self._positions, velocities
+        )
+        for topic, raw in sent.items():
+            publish(topic, raw)
+
+    def control(self, stamp, publish):
+        target, [(topic, _)] = super().control(stamp, publish)
+        noise = self.rng.normal(0, self.COMMAND_NOISE, len(target))
+        is_noisy = self.time >= MISHAP_TIME * SECOND
+        return target, [(topic, wire.float_array(target + noise * is_noisy))]
+
+
 class WeakRobot(LeggedRobot):
     def __init__(self):
         super().__init__(self.plan("actuator_strength", MISHAP_TIME))
@@ -191,7 +218,7 @@ class FastSensorForklift(SightedForklift):
 
 PLANTS = {
     plant.__name__: plant
-    for plant in (LeggedRobot, FallenRobot, WeakRobot, FastArm, FastSensorForklift)
+    for plant in (LeggedRobot, FallenRobot, StormyRobot, WeakRobot, FastArm, FastSensorForklift)
 }
 
 if __name__ == "__main__":

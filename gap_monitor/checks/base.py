@@ -41,6 +41,7 @@ class CheckInput(NamedTuple):
     twin: TwinOutput
     #: The mode is one in which the twin runs, and not a transition such as standing up.
     is_at_work: bool
+    is_down: bool  # A fall has been reported, and the robot has not got up since.
     degraded: bool  # The node is short of CPU time, so optional work is to be left out.
 
 

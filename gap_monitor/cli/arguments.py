@@ -62,10 +62,14 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_parallel(parser: ArgumentParser) -> None:
+def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=number(int, 1, 1024), metavar="N", help="at once (default: all cores)"
     )
+
+
+def add_parallel(parser: ArgumentParser) -> None:
+    add_jobs(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster to work on")
 
 

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from gap_monitor.cli.printing import say, with_progress
+from gap_monitor.cli.printing import say
+from gap_monitor.cli.progress import with_progress
 from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup, no_description
 from gap_monitor.recording.identity import distinct_logs, log_files
@@ -63,14 +64,12 @@ def without_repeats(logs: Sequence[Log], known: Iterable[Log] = ()) -> list[Log]
 
 
 def read(log: Log) -> Iterator[Frame]:
-    """The log's frames. Outside a parallel worker, it shows a progress bar and then the notes."""
-    if job.in_worker:
-        yield from log.frames()
-        return
+    """The log's frames, under a progress bar. Outside a parallel worker, its notes follow."""
     try:
         yield from with_progress(log, log.frames())
     finally:  # What was left out may be why the command fails.
-        say_notes([log])
+        if not job.in_worker:
+            say_notes([log])
 
 
 def say_notes(logs: Iterable[Log]) -> None:

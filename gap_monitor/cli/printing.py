@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
@@ -17,15 +16,12 @@ if TYPE_CHECKING:
     from gap_monitor.alerts.alert import Alert
     from gap_monitor.checks.base import Untestable
     from gap_monitor.episodes.record import PairedMetric, Record
-    from gap_monitor.io.logs.base import Log
     from gap_monitor.monitor.channels import ChannelErrors
     from gap_monitor.monitor.summary import LogDetails, RunSummary
     from gap_monitor.monitor.timeline import Timeline
 
-_Item = TypeVar("_Item")
 #: Metrics that the table of episodes shows, so that it fits a terminal.
 MAX_METRICS = 4
-_BAR_STEPS = 1000
 
 
 def say(text: str) -> None:
@@ -35,37 +31,6 @@ def say(text: str) -> None:
 
 def print_json(result: JsonObject) -> None:
     print(json.dumps(result, indent=1, allow_nan=False))
-
-
-def with_progress(log: Log, items: Iterable[_Item]) -> Iterator[_Item]:
-    """Show how much of a log has been read, once that has taken more than a moment."""
-    with _bar(printable(log.path.name), _BAR_STEPS) as bar:
-        for item in items:
-            if (done := int(_BAR_STEPS * log.progress)) > bar.n:
-                bar.update(done - bar.n)
-            yield item
-
-
-@contextmanager
-def counting(logs: int) -> Iterator[Callable[[], object]]:
-    """Show how many of several logs are done. Yields the function to call after each log."""
-    if logs < 2:
-        yield lambda: None
-        return
-    with _bar(f"{logs} logs", logs) as bar:
-        yield bar.update
-
-
-def _bar(title: str, total: int) -> Any:
-    terminal = sys.stderr.isatty()
-    return tqdm(
-        total=total,
-        desc=title,
-        bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left",
-        delay=1 if terminal else 3,
-        mininterval=0.2 if terminal else 3,
-        leave=False,
-    )
 
 
 def alert_line(alert: Alert) -> str:

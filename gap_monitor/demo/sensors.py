@@ -45,14 +45,14 @@ class Encoders:
     """
 
     def __init__(self, joints: Sequence[str], noise: ArrayLike, faults: ActiveFaults) -> None:
-        self._joints = joints
+        self.joints = joints
         self._sigma = np.reshape(noise, (3, -1))
         self._faults = faults
         self._delay_line = _DelayLine(faults)
         self.readings = np.zeros((3, len(joints)))
 
     def read(self, truth: Floats, rng: np.random.Generator) -> Floats:
-        joints, faults = self._joints, self._faults
+        joints, faults = self.joints, self._faults
         delayed = self._delay_line.push(truth)
         noise = self._sigma * faults.sizes("sensor_noise", joints, 1) * rng.normal(size=truth.shape)
         readings: Floats = truth + noise

@@ -193,6 +193,7 @@ class Monitor:
             rates=buffers.rate_meter.rates,
             twin=twin,
             is_at_work=CheckGroup.TWIN in self.modes.enabled,
+            is_down=self.alerts.has_open("fall"),
             degraded=self.gate.is_degraded,
         )
 

@@ -1,6 +1,7 @@
 """The monitor as a ROS 2 node. It only listens to the robot, and publishes no command."""
 
 import gc
+import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -44,8 +45,10 @@ POLL_PERIOD = 0.04
 #: Minimum time in s between spins of the executor, which handles only the services. It is just
 #: under five poll periods, so every fifth poll spins.
 SERVICE_PERIOD = 0.19
-#: s between diagnostics while nothing in them changes.
+#: s between diagnostics while nothing in them changes, and at least between any two. A storm of
+#: alerts would otherwise have them built on every poll.
 DIAGNOSTICS_PERIOD = 1.0
+MIN_DIAGNOSTICS_PERIOD = 0.19
 #: Added to the nice value of the node and its worker, so that the robot's controller gets the CPU
 #: first. Each then has two fifths of a core that a normal process wants too. With much less, a busy
 #: computer would starve the tick, and delay a diagnosis by many seconds.
@@ -108,7 +111,7 @@ class MonitorNode:
 
         self._last_frame: Frame | None = None
         self._last_reported: tuple[object, ...] = ()
-        self._diagnostics_due = 0.0
+        self._reported_at = -math.inf
 
     def spin(self, stop: StopFlag) -> None:
         # A full garbage collection over the imported libraries would take several ticks.
@@ -172,18 +175,20 @@ class MonitorNode:
         return frame
 
     def _update_diagnostics(self, now: float) -> None:
-        """Publish the diagnostics periodically, and at once after an important change.
+        """Publish the diagnostics periodically, and soon after an important change.
 
         That is a change in the health, the mode, the open alerts, the counts of publishers or the
         worker's condition.
         """
-        monitor = self._monitor
+        monitor, elapsed = self._monitor, now - self._reported_at
+        if elapsed < MIN_DIAGNOSTICS_PERIOD:
+            return
         health = health_of(monitor)
         alerts = [(alert.message, alert.acknowledged) for alert in monitor.alerts.open]
         publishers = self._intake.aligner.publishers.tolist()
         reported = health, monitor.modes.name, alerts, publishers, self._worker.condition
-        if reported != self._last_reported or now >= self._diagnostics_due:
-            self._last_reported, self._diagnostics_due = reported, now + DIAGNOSTICS_PERIOD
+        if reported != self._last_reported or elapsed >= DIAGNOSTICS_PERIOD:
+            self._last_reported, self._reported_at = reported, now
             self._outputs.publish_statuses(health, self._statuses())
 
     def _statuses(self) -> dict[str, Status]:

@@ -1,6 +1,7 @@
 """What the node publishes: ticks, alerts, episode records and diagnostics, and its log."""
 
 import math
+from itertools import islice
 
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -18,6 +19,8 @@ from gap_monitor.ros.ticks import TickPublisher
 
 #: Timeout in s for which each publisher waits at shutdown for its last messages to be acknowledged.
 FAREWELL_TIMEOUT = 0.5
+#: The most open alerts that are repeated after one message. In a storm, each makes others due.
+MAX_REPEATS = 3
 
 
 class AlertPublisher:
@@ -27,12 +30,12 @@ class AlertPublisher:
         self.publisher = node.create_publisher(GapAlert, "gap_monitor/alerts", LATCHED)
         self._run_id = run_id
         self._count = 0
-        #: By id: each open alert's last message, and the count of messages when that was sent.
+        #: By id, oldest first: each open alert's last message, and the count of messages by then.
         self._open: dict[int, tuple[GapAlert, int]] = {}
 
     def publish(self, alert: Alert, stamp: int) -> None:
         self._send(convert.alert_message(alert, stamp, self._run_id))
-        for message, count in list(self._open.values()):
+        for message, count in list(islice(self._open.values(), MAX_REPEATS)):
             if self._count - count >= LATCHED.depth // 2:
                 self._send(message)
 

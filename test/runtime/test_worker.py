@@ -14,7 +14,6 @@ from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.runtime import watchdog
 from gap_monitor.runtime.worker import Worker
-from gap_monitor.runtime.worker_process import NICENESS
 from rigs.leg import ROOT, record
 from rigs.worker import GatedJob
 

@@ -66,6 +66,7 @@ _NO_BASELINE = _unjudged("there is no baseline yet")
 _LEFT_REST = _unjudged(
     "the baseline is of the robot at rest, and it has since been told to move", RELEARN
 )
+_DOWN = _unjudged("the robot is down")
 _SETTLING = _unjudged("the detector is starting up")
 
 
@@ -261,6 +262,9 @@ class DynamicsCheck(Check):
             return self._diverged(inputs.twin.error)
         if not (baseline := self.applicable_baseline):
             return _LEFT_REST if state.baseline else _NO_BASELINE
+        if inputs.is_down:  # Its many contacts are slow to simulate, and tell of no other fault.
+            self.reset()
+            return _DOWN._replace(findings=[self._finding()] if self._is_confirmed else [])
         try:
             prediction = self.twin.step(inputs.frame, inputs.twin)
         except DivergedError as error:

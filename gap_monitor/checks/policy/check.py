@@ -32,10 +32,11 @@ from gap_monitor.utils.state import ComponentState
 #: The causes that only running the policy can find.
 CONTRACT_CAUSES = ("joint_order", "action_scale", "action_offset", "observation")
 
-#: ns after which a search for the mistake is repeated. The wait doubles up to the longest, and
-#: grows by the last factor once a mistake is named.
+#: ns after which a search for the mistake is repeated. The wait grows by ``BACKOFF`` up to
+#: the longest, and by the last factor once a mistake is named.
 FIRST_WAIT = SECOND // 2
 LONGEST_WAIT = 120 * SECOND
+BACKOFF = 3
 BACKOFF_ONCE_NAMED = 20
 #: A slight mistake stays within the tolerance at times. Once named, it is reported for this many
 #: ns after a mismatch, and forgotten when its alert has ended.
@@ -99,7 +100,7 @@ class PolicyCheck(Check):
             return None
         self._job_due = time + self._wait
         self._wait = min(
-            (BACKOFF_ONCE_NAMED if self.state.explanation else 2) * self._wait, LONGEST_WAIT
+            (BACKOFF_ONCE_NAMED if self.state.explanation else BACKOFF) * self._wait, LONGEST_WAIT
         )
         return ExplainCommandsJob(tuple(steps), policy.hash)
 

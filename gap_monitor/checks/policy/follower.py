@@ -40,9 +40,11 @@ from gap_monitor.policy.kernels import STEP_COUNT
 from gap_monitor.utils.jit import Flags, Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
-#: After this many steps in a row with unknown inputs, only one step in this many searches all
-#: samples. That bounds the CPU time that a broken contract costs.
-FULL_SEARCH_INTERVAL = 10
+#: The inferences that full searches may take beyond ``LIKELY_SAMPLES``: so many for each step, and
+#: so many at once, which is about ten searches that fail. Past that, a step gets only a quick
+#: search. That bounds the CPU time that a broken contract costs.
+INFERENCES_PER_STEP = 3
+MAX_INFERENCE_DEBT = 1200
 #: Steps beyond the history's depth for which the memory is a guess: the first actions are computed
 #: from a guessed last action, and enter the history themselves.
 EXTRA_GUESSED_STEPS = 2
@@ -87,6 +89,7 @@ class FollowerState(ComponentState):
     settling_steps: int = 0  # Steps left until the recurrent state has forgotten its start.
     unknown_streak: int = 0  # Steps in a row whose inputs were not found.
     pinned_streak: int = 0  # Steps in a row whose inputs were found, but did not fit exactly.
+    inference_debt: int = 0  # See INFERENCES_PER_STEP.
     published_evidence: int = 0  # Steps; see PUBLISHED_EVIDENCE.
 
 
@@ -203,6 +206,7 @@ class ControllerFollower:
         state.unknown_streak = 0 if is_known else state.unknown_streak + 1
         state.pinned_streak = state.pinned_streak + 1 if is_known and not fit.is_exact else 0
         state.guessed_steps = max(0, state.guessed_steps - 1)
+        state.inference_debt = max(0, state.inference_debt - INFERENCES_PER_STEP)
 
     def _search(
         self, sent: Floats, candidates: InputCandidates
@@ -212,22 +216,22 @@ class ControllerFollower:
         Returns the search to go by, and all that were run.
         """
         state, policy = self.state, self._policy
-        corrected = self._search_from(state.memory, sent, candidates)
+        is_full = state.inference_debt < MAX_INFERENCE_DEBT
+        corrected = self._search_from(state.memory, sent, candidates, is_full=is_full)
         best = corrected.best
         if best.is_exact or corrected.is_pinned(best) or not self._was_action_corrected():
             return corrected, [corrected]
         memory = state.memory.copy()
         memory[policy.slots.action] = state.uncorrected_action
-        uncorrected = self._search_from(memory, sent, candidates)
+        uncorrected = self._search_from(memory, sent, candidates, is_full=is_full)
         is_better = uncorrected.best.is_exact or best.max_error > policy.tolerance
         return uncorrected if is_better else corrected, [corrected, uncorrected]
 
     def _search_from(
-        self, memory: Floats, sent: Floats, candidates: InputCandidates
+        self, memory: Floats, sent: Floats, candidates: InputCandidates, *, is_full: bool
     ) -> InputSearch:
         state = self.state
         misses, pins = state.unknown_streak, state.pinned_streak
-        is_full = misses < FULL_SEARCH_INTERVAL or misses % FULL_SEARCH_INTERVAL == 0
         is_phase_lost = state.guessed_steps > 0 or misses > 1
         may_stop_early = pins > GARBLED_STEPS and pins % GARBLED_STEPS != 0
         search = InputSearch(
@@ -238,8 +242,11 @@ class ControllerFollower:
             sensor_groups=self._sensor_groups,
             garbled=state.garbled if may_stop_early else None,
         )
-        rows = candidates.rows if is_full else candidates.rows[:LIKELY_SAMPLES]
-        search.run(rows, self._likely_shifts(), is_phase_known=not (is_full and is_phase_lost))
+        if is_full:
+            search.run(candidates.rows, self._likely_shifts(), is_phase_known=not is_phase_lost)
+            state.inference_debt += max(0, search.inferences - LIKELY_SAMPLES)
+        else:
+            search.run_quickly(candidates.rows, self._likely_shifts()[0])
         return search
 
     def _was_action_corrected(self) -> bool:

@@ -129,6 +129,19 @@ class InputSearch:
             if before is self.first or self.best is not before:
                 self._descend()
 
+    def run_quickly(self, rows: Sequence[int], shifts: tuple[int, ...]) -> None:
+        """Search only the likeliest of ``rows``, the goals, and near the gait's expected phase."""
+        self.best = self.first = self.fit(InputChoice(rows[0], shifts))
+        self._try(InputChoice(row, shifts) for row in rows[1:LIKELY_SAMPLES])
+        choice = self.best.choice
+        self._try(choice._replace(goal=goal) for goal in range(len(self._goals)))
+        if self._policy.phase_step:
+            self._refine_phase()
+
+    @property
+    def inferences(self) -> int:
+        return len(self._fits_by_inputs)
+
     def fit(self, choice: InputChoice) -> StepFit:
         """Run the policy on ``choice``, and compare the result with the command that was sent.
 

@@ -2,7 +2,9 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import redirect_stdout
+from functools import partial
 
 from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import alert_line, print_json, say
@@ -14,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_config(parser)
     arguments.add_logs(parser)
     arguments.add_output(parser, "FILE", "the baseline to write")
+    arguments.add_jobs(parser)
     arguments.add_json(parser)
 
 
@@ -28,6 +31,10 @@ def run(args: Namespace) -> None:
         say_notes,
         without_repeats,
     )
+    from gap_monitor.cli.progress import busy_with, one_bar_for
+    from gap_monitor.io.logs.base import Log
+    from gap_monitor.signals.frame import Frame
+    from gap_monitor.tools.parallel import available_cores
     from gap_monitor.tools.replay.baseline import learn_baseline
     from gap_monitor.tools.replay.recorded_unit import setup_for_one_unit
 
@@ -35,14 +42,23 @@ def run(args: Namespace) -> None:
     setup = setup_for_one_unit(setup, logs)
     output = claim_baseline(args.output, setup.config.name, input_files(setup, logs))
     logs = without_repeats(logs)
-    with redirect_stdout(sys.stderr):
-        setup, alerts = learn_baseline(setup, [read(log) for log in logs])
+
+    def frames_of(log: Log) -> Iterator[Frame]:
+        """Only the process that reads a log has its notes."""
+        try:
+            yield from read(log)
+        finally:
+            say_notes([log])
+
+    runs, jobs = [frames_of(log) for log in logs], args.jobs or available_cores()
+    with redirect_stdout(sys.stderr), one_bar_for(logs) as on_done:
+        fitting = partial(busy_with, "fitting the baseline")
+        setup, alerts = learn_baseline(setup, runs, jobs, on_done, fitting)
     if earlier := output.write_text(setup.baseline_text()):
         say(f"note: the baseline that was there is kept as {earlier}")
     for sensor in setup.config.perception.sensors:
         if sensor.topic not in setup.sensor_baselines:
             say(f"note: the logs have too little of {sensor.topic}, which will be learned live")
-    say_notes(logs)
     for alert in alerts:
         # Only a standing gap that the diagnosis has fitted comes with an interval.
         lead = "note: this unit has" if alert.low is not None else "warning: these logs have"

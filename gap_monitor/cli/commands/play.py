@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.printing import say, with_progress
+from gap_monitor.cli.printing import say
 from gap_monitor.ros import environment
 from gap_monitor.utils.errors import InputError
 
@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_with_logs, say_notes
+    from gap_monitor.cli.progress import with_progress
 
     setup, logs = load_with_logs(args, [args.log])
     if len(logs) > 1:

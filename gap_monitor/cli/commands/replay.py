@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from gap_monitor.cli import arguments
-from gap_monitor.cli.printing import counting, print_json, print_summary, say
+from gap_monitor.cli.printing import print_json, print_summary, say
 from gap_monitor.utils.errors import printable
 from gap_monitor.utils.memory import release_compiler
 
@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from gap_monitor.cli.loading import load_with_logs, read, say_notes
     from gap_monitor.cli.parallel_jobs import open_jobs
+    from gap_monitor.cli.progress import one_bar_for
     from gap_monitor.tools.replay.batch import PAGE, replay_logs
 
     setup, logs = load_with_logs(args, args.logs, args.baseline)
@@ -31,7 +32,7 @@ def run(args: Namespace) -> None:
     with (
         open_jobs(args, setup) as jobs,
         redirect_stdout(sys.stderr),
-        counting(len(logs)) as on_done,
+        one_bar_for(logs) as on_done,
     ):
         summaries = replay_logs(setup, logs, args.out, read, jobs, on_done)
     for log, summary in zip(logs, summaries, strict=True):

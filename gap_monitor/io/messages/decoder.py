@@ -77,7 +77,9 @@ class MessageDecoder:
             plan = self._make_plan(raw)
             self._plans.appendleft(plan)
             numbers = plan.reader.values.unpack_from(raw)
-        stamp = sum(numbers[i] * unit for i, unit in plan.stamp_terms)
+        stamp = 0
+        for i, unit in plan.stamp_terms:
+            stamp += numbers[i] * unit
         stamp = round(stamp) if abs(stamp) < _MAX_STAMP else 0
         values = plan.convert(np.array(numbers, float))
         return Sample(self._index, plan.columns, values, stamp, sent, arrived, plan.lapses)

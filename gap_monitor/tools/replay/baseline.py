@@ -1,8 +1,11 @@
 """``baseline``: learning a robot's baseline from logs of it while it is healthy."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.dynamics.baseline import MIN_SECONDS, Baseline
@@ -10,6 +13,7 @@ from gap_monitor.checks.dynamics.fitting import TooLittleDataError, fit_baseline
 from gap_monitor.checks.dynamics.learner import BaselineLearner
 from gap_monitor.checks.dynamics.training_buffer import TrainingBuffer
 from gap_monitor.checks.jobs import InlineExecutor
+from gap_monitor.checks.perception.watch import SensorWatch
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.diagnosis.standing_gaps import usual_gaps
 from gap_monitor.monitor.builder import build_monitor
@@ -17,6 +21,7 @@ from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import final_alerts
 from gap_monitor.signals.frame import Frame
+from gap_monitor.tools.parallel import parallel_imap
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.utils.errors import InputError
@@ -25,35 +30,56 @@ from gap_monitor.utils.errors import InputError
 MAX_NUMBERS = 10_000_000
 
 
-def learn_baseline(setup: Setup, runs: Sequence[Iterable[Frame]]) -> tuple[Setup, list[Alert]]:
-    """Fit a baseline to healthy runs.
+class _HealthyRun(NamedTuple):
+    windows: list[Window]
+    alerts: list[Alert]
+    standing_gaps: tuple[Diagnosis, ...] | None  # None if it was too short to be searched.
 
-    Returns ``setup`` with the new baseline, and the alerts that the runs raised even so.
+
+def learn_baseline(
+    setup: Setup,
+    runs: Sequence[Iterable[Frame]],
+    jobs: int = 1,
+    on_done: Callable[[], object] = lambda: None,
+    fitting: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> tuple[Setup, list[Alert]]:
+    """Fit a baseline to healthy runs, which are watched in up to ``jobs`` processes.
+
+    Returns ``setup`` with the new baseline, and the alerts that the runs raised even so. To show
+    progress, ``on_done`` is called after each run, and the fit runs in the context ``fitting()``.
     Raises ``InputError`` if a run shows what no healthy robot does.
     """
     setup = replace(setup, baseline=None, sensor_baselines={})
-    config, robot = setup.config, setup.robot
-    # Each run has a monitor and a buffer of its own, and all feed the same sensor watch.
-    buffers = [TrainingBuffer(config, robot, MAX_NUMBERS // len(runs)) for _ in runs]
     watcher = setup.watcher(math.inf)
-    alerts: list[Alert] = []
-    searches: list[tuple[Diagnosis, ...]] = []
-    for frames, buffer in zip(runs, buffers, strict=True):
-        monitor = build_monitor(
-            setup,
-            executor=InlineExecutor(config, robot),
-            sensor_watch=watcher,
-            learner=BaselineLearner(buffer),
-        )
-        alerts += _run_healthy(monitor, frames)
-        if (attribution := monitor.state.alerting.attribution).has_searched:
-            searches.append(attribution.standing_gaps)
-    baseline = _fit(setup, [buffer.windows() for buffer in buffers], alerts)
+    watch = partial(_watch, setup, watcher, MAX_NUMBERS // max(1, len(runs)))
+    watched = []
+    # All runs feed the same watcher of scans and pictures, so with one they take turns.
+    for run in parallel_imap(watch, runs, 1 if watcher else jobs):
+        watched.append(run)
+        on_done()
+    alerts = [alert for run in watched for alert in run.alerts]
+    searches = [run.standing_gaps for run in watched if run.standing_gaps is not None]
+    with fitting():
+        baseline = _fit(setup, [run.windows for run in watched], alerts)
     if searches and not baseline.is_of_rest:
         baseline = baseline.model_copy(update={"standing_gaps": usual_gaps(searches)})
     learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
     return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts
+
+
+def _watch(
+    setup: Setup, watcher: SensorWatch | None, capacity: int, frames: Iterable[Frame]
+) -> _HealthyRun:
+    """Run a monitor of its own over one run, and keep ``capacity`` numbers of that."""
+    buffer = TrainingBuffer(setup.config, setup.robot, capacity)
+    executor = InlineExecutor(setup.config, setup.robot)
+    monitor = build_monitor(
+        setup, executor=executor, sensor_watch=watcher, learner=BaselineLearner(buffer)
+    )
+    alerts, attribution = _run_healthy(monitor, frames), monitor.state.alerting.attribution
+    gaps = attribution.standing_gaps if attribution.has_searched else None
+    return _HealthyRun(buffer.windows(), alerts, gaps)
 
 
 def _fit(setup: Setup, runs: Sequence[Sequence[Window]], alerts: Sequence[Alert]) -> Baseline:
