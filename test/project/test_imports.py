@@ -55,3 +55,26 @@ def test_the_node_and_its_worker_load_nothing_heavy(robot):
     )
     assert "numba" in loaded
     assert loaded & HEAVY == set()
+
+
+def test_the_kernels_load_without_scipys_linear_algebra_which_stays_importable():
+    assert "scipy.linalg" not in modules_after("import gap_monitor.monitor.builder")
+    assert "scipy.linalg" in modules_after("import gap_monitor.utils.jit, scipy.linalg")
+
+
+@pytest.mark.slow
+def test_a_warm_start_compiles_nothing():
+    code = (
+        "from numba.core import event\n"
+        "with event.install_recorder('numba:compile') as compiled:\n"
+        "    from gap_monitor.demo.robots import robot_named, simulate\n"
+        "    from gap_monitor.io.logs.message_log import StreamLog\n"
+        "    from gap_monitor.monitor.builder import Setup, offline_monitor\n"
+        "    plant, config = robot_named('quadruped')\n"
+        "    monitor = offline_monitor(Setup.load(config))\n"
+        "    log = StreamLog(simulate(plant(), 2), 2, monitor.config, monitor.layout)\n"
+        "    assert any([monitor.step(frame).prediction for frame in log.frames()])\n"
+        "assert not compiled.buffer, compiled.buffer[0]"
+    )
+    modules_after("import gap_monitor.monitor.builder")  # It fills the cache.
+    assert "numba" in modules_after(code)

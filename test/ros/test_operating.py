@@ -1,6 +1,7 @@
 """Markers, services, listed topics and watch, on the real rclpy and this computer only."""
 
 import math
+from types import SimpleNamespace
 
 import mujoco
 import numpy as np
@@ -177,6 +178,16 @@ def test_watch_keeps_the_alerts_that_a_restarted_monitor_has_reopened(graph):
     node.destroy_publisher(run_monitor("first", {1, 2}))
     run_monitor("second", {2, 3})
     assert {alert.id for alert in watched.alerts} == {2, 3}
+
+
+def test_a_storm_of_open_alerts_takes_a_few_messages_each(graph):
+    publisher, sent = AlertPublisher(graph.node, "run"), []
+    publisher.publisher = SimpleNamespace(publish=sent.append)
+    for number in range(1, 301):
+        publisher.publish(weak_motor(id=number), 0)
+        if number == 140:
+            assert len({message.id for message in sent[-LATCHED.depth :]}) == number
+    assert len(sent) <= 4 * 300
 
 
 def test_a_late_subscriber_gets_an_open_alert_however_many_have_come_since(graph):

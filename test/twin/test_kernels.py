@@ -53,3 +53,18 @@ def test_the_nearest_time_is_found_within_the_tolerance(rng):
     distances = abs(times - 50)
     expected = distances.argmin() if distances.min() <= 8 else -1
     assert kernels.nearest_index(times, 50, 8) == expected
+
+
+def test_a_horizons_commands_start_with_the_one_before_and_must_all_be_known():
+    times, out = np.array([0, 100, 125]), np.empty((3, 1))
+
+    def commands(values, start=100, max_hold=100):
+        rows = np.array(values, float)[:, None]
+        is_known = kernels.commands_over(times, rows, start, 200, max_hold, out)
+        return out[:, 0].tolist() if is_known else None
+
+    assert commands([1, 2, 4]) == [1, 3, 4]
+    assert commands([np.nan, 2, 4]) == [3, 3, 4]
+    assert commands([1, np.nan, 4]) is None
+    assert commands([1, 2, 4], max_hold=74) is None
+    assert commands([1, 2, 4], start=-1) is None

@@ -1,18 +1,26 @@
 """The detector's kernels and its regression against their formulas."""
 
+import tracemalloc
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given
 from numpy.testing import assert_allclose
 
 from gap_monitor.checks.dynamics import kernels
+from gap_monitor.checks.dynamics.channels import ChannelTraits
+from gap_monitor.checks.dynamics.regression import regress
 from gap_monitor.checks.dynamics.residual_model import normal_equations, posterior
-from gap_monitor.checks.dynamics.thresholds import VARIANCE_SIGMA, in_sigmas
+from gap_monitor.checks.dynamics.sampling import Sampling
+from gap_monitor.checks.dynamics.thresholds import in_sigmas
 from gap_monitor.twin.feature_kernels import (
     CONSTANT,
     FORCE,
+    LOAD_TERMS,
     NOISE_TERMS,
     REGRESSORS,
     ROUGHNESS,
+    SHARED,
     STEADY,
     TOTAL_SPEED,
 )
@@ -122,5 +130,42 @@ def test_the_posterior_matches_the_marginal_likelihood_of_all_samples(rng):
 def test_less_power_or_jitter_is_no_departure(rng):
     statistics = rng.normal(size=(3, 7))
     expected, variances = abs(statistics), [kernels.POWER, kernels.JITTER]
-    expected[:, variances] *= (statistics[:, variances] > 0) / VARIANCE_SIGMA
+    expected[:, variances] *= (statistics[:, variances] > 0) / kernels.VARIANCE_SIGMA
     assert_allclose(in_sigmas(statistics), expected)
+
+
+@given(generators)
+def test_the_inflations_match_their_formula(rng):
+    (features,), _, _ = random_model(rng, 1)
+    rows, root = rng.normal(size=(4, COUNT + 1)), rng.normal(size=(4, COUNT, COUNT))
+    covariance, spread, out = root @ root.swapaxes(1, 2), rng.random((4, COUNT)), np.empty(4)
+    rows[0, 0], regressors = 1.0, rows[:, :-1]
+    doubt = 1 + np.einsum("ri,rij,rj->r", regressors, covariance, regressors)
+    usual = 1 + (regressors**2 * spread).sum(axis=1)
+    expected = np.sqrt(doubt / usual) * max(1, features[0, TOTAL_SPEED] / 0.5)
+    mean = kernels.inflations(features, rows, covariance, spread, 0.5, out)
+    assert_allclose([*out, mean], [*expected, expected[rows[:, 0] > 0].mean()])
+
+
+@given(generators)
+def test_the_scores_and_their_highest_match_numpy(rng):
+    statistics, thresholds = rng.normal(size=(3, 7)), rng.uniform(1, 2, (3, 7))
+    scores, is_long = np.empty((3, 7)), np.arange(7) >= 5
+    kernels.write_scores(statistics, thresholds, scores)
+    assert_allclose(scores, in_sigmas(statistics) / thresholds)
+    expected = scores[:, 0].max(), scores[:, 1:5].max(), scores[:, 5:].max(), scores.argmax()
+    assert kernels.highest_scores(scores, is_long) == expected
+
+
+def test_a_regression_takes_less_memory_than_its_features_twice():
+    rng, channels = np.random.default_rng(0), 12
+    pieces = [rng.random((500, channels, SHARED + LOAD_TERMS)) for _ in range(10)]
+    for piece in pieces:
+        piece[..., [STEADY, CONSTANT]], piece[0] = 1.0, np.nan
+    traits = ChannelTraits(np.arange(channels), np.zeros((0, 2), int), np.zeros(channels, bool))
+    sampling = Sampling(SimpleNamespace(horizon_ticks=1, rate=50))
+    tracemalloc.start()
+    regress(pieces, sampling, traits)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2 * sum(piece.nbytes for piece in pieces)

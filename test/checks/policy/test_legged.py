@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 import yaml
 
@@ -9,6 +10,7 @@ from gap_monitor import replay
 from gap_monitor.demo.robots import EPOCH, simulate
 from gap_monitor.diagnosis import jobs
 from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.replay.baseline import learn_baseline
 from gap_monitor.tools.replay.run import replay_log
@@ -31,6 +33,22 @@ def test_a_monitor_started_at_any_moment_on_a_go1(data, undiagnosed, cause, star
     alerts = [(a["cause"], a["where"], round(a["estimate"], 2)) for a in result["alerts"]]
     assert alerts == ([] if cause == "none" else [(cause, "RL_thigh_joint", 0.8)])
     assert result["policy"]["steps"] > 200
+
+
+def test_commands_that_are_not_the_policys_cost_a_bounded_number_of_inferences(
+    data, undiagnosed, monkeypatch
+):
+    setup, rng, inferences = Setup.load(go1.CONFIG, go1.OVERRIDES), np.random.default_rng(0), []
+    monitor = build_monitor(setup, executor=None, sensor_watch=None)
+    step = setup.policy.step
+    monkeypatch.setattr(setup.policy, "step", lambda *given: inferences.append(1) or step(*given))
+    for frame in StreamLog(go1_messages("none"), 9, setup.config, setup.robot.layout).frames():
+        frame.command.rows[:] += rng.normal(0, 0.05, frame.command.rows.shape)
+        monitor.step(frame)
+        if frame.time < 5e9:
+            inferences.clear()
+    assert "observation" in [alert.cause for alert in monitor.alerts.open]
+    assert len(inferences) < 15 * 4 * setup.config.rate
 
 
 TERMS = yaml.safe_load(go1.CONFIG.read_text())["policy"]["observation"]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
 
 from gap_monitor.checks.vitals import kernels
 
@@ -73,3 +74,13 @@ def test_the_noise_of_an_encoder_at_rest_is_no_fault(sigma):
 def test_a_reading_is_ruled_out_by_range_or_by_speed(values, rate, impossible):
     channel, value, _ = follow(values, rate)[0][-1]
     assert (None if channel < 0 else value) == impossible
+
+
+def test_a_target_stays_in_its_range_unless_the_joint_is_beyond_that_too():
+    columns, ranges = np.arange(4), np.array([[-1.0, 1.0]] * 3 + [[-np.inf, np.inf]])
+    command, readings = np.array([2.0, -2.0, np.nan, 7.0]), np.array([0.6, -1.4, 0.1, 1.1])
+    assert_array_equal(kernels.clipped_targets(command, columns, ranges), [1, -1, np.nan, 7])
+    both = kernels.targets_and_positions(
+        command, readings, columns, columns, np.full(4, 0.1), ranges, columns == 3
+    )
+    assert_allclose(both, [[1, -1.5, np.nan, 7], [0.5, -1.5, 0, 1 + 2 * np.pi]], atol=1e-12)

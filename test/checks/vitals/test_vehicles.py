@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 
+from gap_monitor.checks.dynamics.calibrated_twin import CalibratedTwin
 from gap_monitor.demo.robots import robot_named
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.replay.baseline import learn_baseline
 from rigs.messages import bag_of
 from rigs.stand_ins import simulated_log
 from rigs.vehicles import base_odometry, drive_rig, twist
@@ -47,6 +49,22 @@ def test_a_robot_on_its_side_is_one_fall_until_it_is_up_again():
     assert 2 < fall.start < 2.5
     assert 4 < fall.end < 5.5
     assert states_between(states, 2.5, 4) == {"gap"}
+
+
+@pytest.mark.slow
+def test_the_detectors_twin_rests_while_the_robot_is_down_and_judges_again_after(monkeypatch):
+    setup, frames = healthy("quadruped")
+    setup, stepped, step = learn_baseline(setup, [frames])[0], [], CalibratedTwin.step
+
+    def noted_step(twin, frame, nominal):
+        stepped.append(frame.time / 1e9)
+        return step(twin, frame, nominal)
+
+    monkeypatch.setattr(CalibratedTwin, "step", noted_step)
+    alerts, _ = watch(setup, on_its_side(setup, frames, 2, 3.5))
+    (fall,) = [alert for alert in alerts if alert.cause == "fall"]
+    assert not [time for time in stepped if fall.start < time <= fall.end]
+    assert max(stepped) > fall.end
 
 
 def test_legs_that_give_way_are_a_fall_but_lying_down_on_command_is_none():
