@@ -11,7 +11,6 @@ from gap_monitor.checks.dynamics.sampling import WINDOW_TIMES, MotionMeter, Samp
 from gap_monitor.checks.results import ChangeExplained, Diagnosis
 from gap_monitor.config.schema import Config
 from gap_monitor.diagnosis.jobs import ExplainChangeJob, FindStandingGapsJob, RecallStandingGapsJob
-from gap_monitor.diagnosis.naming import SURE_SHARE
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.scenario import Window
@@ -57,9 +56,9 @@ MIN_WINDOW_SHARE = 0.4
 #: long a fault lasts. While its window still grows, a change that is not clear gets twice as many.
 BACKOFF = 2.5
 LONGEST_WAIT = 120.0
-#: A diagnosis is clear if it has no rival and explains more than ``CLEAR_SHARE``, or if it was sure
-#: and the next has agreed. It is then not repeated until the alert is ``RECHECK_AGE`` s old, by
-#: when the fault may have grown.
+#: A diagnosis that explains more than ``CLEAR_SHARE`` leaves no room for a second fault, and
+#: becomes the incumbent. It is clear if it has no rival, or once the next has agreed. It is then
+#: not repeated until the alert is ``RECHECK_AGE`` s old, by when the fault may have grown.
 CLEAR_SHARE = 0.9
 RECHECK_AGE = 8.0
 
@@ -93,7 +92,7 @@ class DiagnosisScheduler:
         self._change_ended_at = 0.0
         self._surged_at = -math.inf
         self._has_new_surge = False
-        #: The last sure diagnosis of ``_alert`` since it surged, and whether one has confirmed it.
+        #: The incumbent of ``_alert`` since it last surged, and whether a job has confirmed it.
         self._incumbent: Diagnosis | None = None
         self._is_confirmed = False
 
@@ -113,8 +112,8 @@ class DiagnosisScheduler:
             return
         best = result.diagnoses[0] if len(result.diagnoses) == 1 else None
         self._is_confirmed = bool(best and self._incumbent and best.key == self._incumbent.key)
-        is_sure = best and best.key and (best.explained or 0) >= SURE_SHARE
-        self._incumbent = best if is_sure or self._is_confirmed else None
+        is_plain = best and best.key and (best.explained or 0) > CLEAR_SHARE
+        self._incumbent = best if is_plain or self._is_confirmed else None
 
     def explain_job(
         self,

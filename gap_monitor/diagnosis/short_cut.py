@@ -3,7 +3,7 @@
 It tries only the faults of the whole robot and of the likeliest joint, and only on the few horizons
 in which the change is plainest. So few horizons can mislead. Its result therefore counts only if
 the best fit then explains nearly all of the whole window, which leaves no room for a better one.
-A cause that has once done so, the *incumbent*, need only go on earning its name.
+A cause that has once explained all but a trace, the *incumbent*, need only go on earning its name.
 """
 
 import math
