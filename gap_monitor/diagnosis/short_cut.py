@@ -1,4 +1,4 @@
-"""A quick search for a plain fault, which takes about a fifth of the reruns of the full one.
+"""A quick search for a plain fault, which takes about a quarter of the work of the full one.
 
 It tries only the faults of the whole robot and of the likeliest joint, and only on the few horizons
 in which the change is plainest. So few horizons can mislead. Its result therefore counts only if

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 import mujoco
@@ -60,6 +61,8 @@ def serve(descriptor: int, heartbeat_descriptor: int) -> None:
     with None once the worker is ready.
     """
     signal.signal(signal.SIGTERM, _exit)
+    with suppress(OSError):  # In ``top``, a fork would have the name of the node.
+        Path("/proc/self/comm").write_text("gap_worker")
     mujoco.set_mju_user_warning(lambda _text: None)  # Or MuJoCo would write MUJOCO_LOG.TXT.
     heartbeat = _Heartbeat(heartbeat_descriptor)
     on_progress.set(heartbeat.note_step)

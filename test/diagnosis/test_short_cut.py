@@ -70,7 +70,7 @@ def test_a_plain_fault_gets_the_full_searchs_name_for_less(leg, diagnoses, monke
 
 def test_a_sure_cause_is_the_incumbent_of_its_recheck(leg, diagnoses):
     rig, baseline = leg
-    rig.replay(record(15, alter=weak_knee), baseline=baseline)
+    rig.replay(record(18, alter=weak_knee), baseline=baseline)
     (first, _, _), (recheck, result, _) = diagnoses
     assert first.incumbent is None
     assert recheck.incumbent.key == result.diagnoses[0].key == "actuator_strength knee"

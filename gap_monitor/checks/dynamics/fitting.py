@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,12 @@ class TooLittleDataError(Exception):
     """The twin could compare no channel often enough."""
 
 
+class Folds(NamedTuple):
+    pieces: list[Floats]  # At least ``FOLDS`` of them, each starting with a sample of NaN.
+    numbers: Ints  # (pieces,): the fold of each.
+    has_one_run: bool
+
+
 def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]]) -> Baseline:
     """Fit a baseline to the healthy windows of each run.
 
@@ -52,9 +59,10 @@ def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]])
         ]
         for run in runs
     ]
-    features = [[piece.features for piece in run] for run in reruns]
-    baseline = fit_features(features, sampling, ChannelTraits.of(robot))
     floors = _encoder_floors(config, robot, [piece for run in reruns for piece in run])
+    folds = deal([[piece.features for piece in run] for run in reruns])
+    del reruns  # The folds hold a copy of their features, which take tens of MB.
+    baseline = fit_folds(folds, sampling, ChannelTraits.of(robot))
     fitted = {"calibration": calibration, "residuals": baseline.residuals.with_floors(floors)}
     return baseline.model_copy(update=fitted)
 
@@ -75,11 +83,8 @@ def _encoder_floors(config: Config, robot: Robot, pieces: Sequence[Rerun]) -> Fl
     return floors
 
 
-def fit_features(
-    runs: Sequence[Sequence[Floats]], sampling: Sampling, traits: ChannelTraits
-) -> Baseline:
-    """Fit a baseline to the pieces (time, channels, features) of each run."""
-    pieces, folds = _deal(runs)
+def fit_folds(dealt: Folds, sampling: Sampling, traits: ChannelTraits) -> Baseline:
+    pieces, folds, has_one_run = dealt
     regression = regress(pieces, sampling, traits)
     peaks = _held_out_peaks(regression, pieces, folds, sampling)
     motion = np.nan_to_num(np.concatenate([piece[:, 0] for piece in pieces]))
@@ -87,7 +92,6 @@ def fit_features(
     model, seconds = regression.model(), len(motion) * sampling.period
     if not model.is_modelled.any():
         raise TooLittleDataError
-    has_one_run = sum(map(bool, runs)) == 1
     peaks = shared_peaks(peaks, model.is_modelled, seconds if has_one_run else math.inf)
     if has_one_run and seconds < FOLDS * SHORT_RUN and not traits.has_legs:
         # A gait repeats, but an arm's next pose may bring small errors on every joint.
@@ -102,8 +106,8 @@ def fit_features(
     )
 
 
-def _deal(runs: Sequence[Sequence[Floats]]) -> tuple[list[Floats], Ints]:
-    """At least ``FOLDS`` pieces, each starting with a sample of NaN, and the fold of each."""
+def deal(runs: Sequence[Sequence[Floats]]) -> Folds:
+    """Deal out the pieces (time, channels, features) of each run."""
     parts = -(-FOLDS // sum(map(len, runs)))
     pieces, numbers = [], []
     for number, run in enumerate(runs):
@@ -111,7 +115,7 @@ def _deal(runs: Sequence[Sequence[Floats]]) -> tuple[list[Floats], Ints]:
             pieces.append(np.concatenate([np.full_like(part[:1], np.nan), part]))
             numbers.append(number)
     groups = np.array(numbers) if len(set(numbers)) > 1 else np.arange(len(pieces))
-    return pieces, groups * FOLDS // (groups.max() + 1)
+    return Folds(pieces, groups * FOLDS // (groups.max() + 1), len(set(numbers)) == 1)
 
 
 def _held_out_peaks(

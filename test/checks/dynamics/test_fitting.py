@@ -8,7 +8,7 @@ import pytest
 from gap_monitor.checks.dynamics import kernels
 from gap_monitor.checks.dynamics.channels import ChannelTraits
 from gap_monitor.checks.dynamics.estimator import Estimator
-from gap_monitor.checks.dynamics.fitting import fit_features
+from gap_monitor.checks.dynamics.fitting import deal, fit_folds
 from gap_monitor.checks.dynamics.sampling import Sampling
 from gap_monitor.checks.dynamics.thresholds import in_sigmas
 from gap_monitor.twin.feature_kernels import (
@@ -43,7 +43,7 @@ def planted(rng, seconds, noise=None, bias=0.2, drag=0.5):
 
 def fitted(*runs):
     pieces = [np.array_split(run, round(len(run) * SAMPLING.period / 10)) for run in runs]
-    return fit_features(pieces, SAMPLING, TRAITS)
+    return fit_folds(deal(pieces), SAMPLING, TRAITS)
 
 
 def scores(baseline, rows, alerts_per_hour=0.2):
