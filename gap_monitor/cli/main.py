@@ -19,6 +19,7 @@ from gap_monitor.cli.commands import (
     play,
     replay,
     report,
+    retrain,
     run,
     stand_in,
     stress,
@@ -48,6 +49,7 @@ COMMANDS = {
     "fit": fit,
     "excite": excite,
     "stress": stress,
+    "retrain": retrain,
     "export": export,
     "images": images,
 }

@@ -13,6 +13,7 @@ from gap_monitor.config.mechanics import ActuatorsConfig, BaseConfig, LoadConfig
 from gap_monitor.config.modes import ModeConfig
 from gap_monitor.config.perception import PerceptionConfig
 from gap_monitor.config.policy import PolicyConfig
+from gap_monitor.config.retrain import RetrainConfig
 from gap_monitor.config.sources import (
     CaseSourceConfig,
     CommandSourceConfig,
@@ -103,6 +104,7 @@ class Config(ConfigSection):
         "`command_delay: [0, 0.02]`. A standing gap within it has level `info`, and one outside "
         "it warns.",
     )
+    retrain: RetrainConfig = Field(default=RetrainConfig(), description="For retraining the policy.")
     accepted: Annotated[tuple[AcceptedGapConfig, ...], BeforeValidator(as_list)] = Field(
         default=(), description="Standing gaps that should not warn."
     )

@@ -27,6 +27,7 @@ _UNHASHED_KEYS: Any = {
     "lerobot": True,
     "frame": True,
     "calibration": True,
+    "retrain": True,
     "perception": {"scene": True, "camera": {"__all__": {"training"}}},
     "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
     "policy": {

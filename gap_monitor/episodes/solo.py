@@ -71,3 +71,8 @@ class SoloRollout:
         """Run one control period. Raises ``DivergedError`` or ``PolicyError``."""
         self.time += self._period
         self.twin.advance(self.time, self._commands, self._goals, math.nan)
+
+    def carry_out(self, memory: Floats, voltage: float) -> None:
+        """Run one control period under a policy step that the caller has taken."""
+        self.time += self._period
+        self.twin.carry_out(memory, self._commands, voltage)

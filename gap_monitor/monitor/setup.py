@@ -190,7 +190,7 @@ def paths_in(entry: object) -> Iterator[Path]:
             yield from paths_in(element)
     elif isinstance(entry, dict):
         yield from paths_in(list(entry.values()))
-        module = str(entry.get("callable")).rpartition(":")[0]
+        module = str(entry.get("callable") or entry.get("reward")).rpartition(":")[0]
         if module.endswith(".py"):
             yield Path(module)
 

@@ -128,12 +128,23 @@ class Policy:
 
         The network gets ``inputs``. If that is None, they are built from the memory's history.
         """
-        slots, settings = self.slots, self.settings
         if inputs is None:
-            if self._encoder:
-                self._encode(self._encoder, memory)
-            inputs = self.network_inputs(memory)
-        output = _run(self.network, inputs, memory[slots.actor_hidden], len(self.joints))
+            inputs = self.encoded_inputs(memory)
+        self.actuate(memory, state, self.network_output(memory, inputs))
+
+    def encoded_inputs(self, memory: Floats) -> list[Floats]:
+        """``network_inputs``, once any encoder has completed the newest observation."""
+        if self._encoder:
+            self._encode(self._encoder, memory)
+        return self.network_inputs(memory)
+
+    def network_output(self, memory: Floats, inputs: list[Floats]) -> Floats:
+        """(actions,): run the network, which advances its recurrent state in the memory."""
+        return _run(self.network, inputs, memory[self.slots.actor_hidden], len(self.joints))
+
+    def actuate(self, memory: Floats, state: Floats, output: Floats) -> None:
+        """Write the action and the command that follow from a network's output to the memory."""
+        slots, settings = self.slots, self.settings
         if settings.relative_to is None:
             reference = self._zeros
         elif settings.relative_to == "state":

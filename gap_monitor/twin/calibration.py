@@ -63,9 +63,9 @@ class Calibration(NamedTuple):
         return {"hash": self.hash, "values": changed}
 
 
-_Number = Annotated[float, Field(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE, allow_inf_nan=False)]
+FiniteNumber = Annotated[float, Field(gt=-MAX_MAGNITUDE, lt=MAX_MAGNITUDE, allow_inf_nan=False)]
 # Lists fail at their first bad entry, as a report on millions of them would fill the memory.
-_Row = Annotated[list[_Number], Field(fail_fast=True)]
+_Row = Annotated[list[FiniteNumber], Field(fail_fast=True)]
 
 
 def _bounded(mapping: object) -> object:
@@ -79,10 +79,10 @@ _BOUNDED = BeforeValidator(_bounded)  # Mappings cannot fail fast.
 
 class _StoredParameter(BaseModel):
     name: str
-    before: _Number
-    value: _Number
-    low: _Number
-    high: _Number
+    before: FiniteNumber
+    value: FiniteNumber
+    low: FiniteNumber
+    high: FiniteNumber
     identifiable: bool
 
     def estimate(self) -> Estimate:
@@ -90,12 +90,12 @@ class _StoredParameter(BaseModel):
 
 
 class _StoredErrors(BaseModel):
-    physics: Annotated[_Number, Field(ge=0)]  # The rms error of the fitted model alone.
+    physics: Annotated[FiniteNumber, Field(ge=0)]  # The rms error of the fitted model alone.
 
 
 class _StoredRobot(BaseModel):
     units: list[str] = Field(fail_fast=True)
-    dimensions: Annotated[dict[str, _Number], _BOUNDED]
+    dimensions: Annotated[dict[str, FiniteNumber], _BOUNDED]
 
 
 class _StoredResidual(BaseModel):
@@ -132,7 +132,7 @@ class _StoredCalibration(BaseModel):
     residual: Annotated[_StoredResidual | None, BeforeValidator(lambda stored: stored or None)]
     channels: Annotated[dict[str, _StoredErrors], _BOUNDED] = {}
     robot: _StoredRobot | None = None
-    training: Annotated[dict[str, tuple[_Number, _Number]] | None, _BOUNDED] = None
+    training: Annotated[dict[str, tuple[FiniteNumber, FiniteNumber]] | None, _BOUNDED] = None
 
     def fitted_robot(self) -> _StoredRobot:
         dimensions = {

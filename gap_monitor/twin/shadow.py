@@ -113,23 +113,25 @@ class ShadowTwin:
         state = self.state
         if self._policy and state.kind is ShadowKind.POLICY:
             while state.time + self._period // 2 <= time:
-                self._run_policy(self._policy, commands, goals)
-                self._simulate(self._period, self.sent, voltage)
+                # The robot's policy steps up to half a period before or after this one.
+                goal = goals.at(state.time + self._period // 2)
+                memory = self._policy.step(state.policy_memory, self.readings, goal)
+                self.carry_out(memory, commands, voltage)
         elif time > state.time:
             self._simulate(time - state.time, commands, voltage)
 
-    def _run_policy(self, policy: Policy, robot_commands: History, goals: Goals) -> None:
-        state = self.state
-        # The robot's policy steps up to half a period before or after this one.
-        middle = state.time + self._period // 2
-        goal = goals.at(middle)
-        state.policy_memory[:] = policy.step(state.policy_memory, self.readings, goal)
+    def carry_out(self, memory: Floats, robot_commands: History, voltage: float) -> None:
+        """Simulate one period, under the policy's step that has resulted in ``memory``."""
+        state, policy = self.state, self._policy
+        assert policy is not None
+        state.policy_memory[:] = memory
         # Columns that the policy does not set copy the robot's command, but gains are as trained.
-        command = command_at(robot_commands, middle).copy()
-        command[policy.columns] = state.policy_memory[policy.slots.command]
+        command = command_at(robot_commands, state.time + self._period // 2).copy()
+        command[policy.columns] = memory[policy.slots.command]
         if len(self._gain_columns):
             command[self._gain_columns] = self._trained_gains
         self.sent.append(state.time, command)
+        self._simulate(self._period, self.sent, voltage)
 
     def _simulate(self, span: int, commands: History, voltage: float) -> None:
         state = self.state

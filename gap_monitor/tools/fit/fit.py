@@ -269,6 +269,7 @@ class _Publisher:
         )
         folder.write_calibration(result)
         written = folder.write_simulator(fitted, sensors)
+        folder.write_workload(data.segments)
 
         evaluation = evaluate(
             self.setup,

@@ -10,7 +10,7 @@ from pathlib import Path
 from gap_monitor.config.load import MAX_BYTES
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.fit import ranges, tables
+from gap_monitor.tools.fit import ranges, tables, workload
 from gap_monitor.tools.fit.config_file import HEADER, config_text, fitted_settings, load_text
 from gap_monitor.tools.fit.evaluation import FitEvaluation
 from gap_monitor.tools.fit.identity import dimensions
@@ -18,6 +18,7 @@ from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile
 from gap_monitor.tools.fit.page import ErrorCurves, FitPageText, write_fit_page
 from gap_monitor.tools.fit.pooling import FittedParameter
 from gap_monitor.tools.fit.result import FitResult
+from gap_monitor.tools.fit.segments import LogSegment
 from gap_monitor.tools.fit.sensor_models import SensorModels
 from gap_monitor.tools.fit.yaml_text import dump_yaml
 from gap_monitor.twin import calibration
@@ -44,6 +45,7 @@ _MEMBERS = (
     DIFF_FILE,
     RANGES_FILE,
     RANDOMIZE_FILE,
+    workload.FILE,
     PAGE_FILE,
     UNITS_FOLDER,
 )
@@ -169,6 +171,10 @@ class FitFolder:
         )
         self._write(CONFIG_FILE, config_text(in_draft, self.config_path, self.draft, in_place))
         return load_text(dump_yaml(in_draft), self.draft)
+
+    def write_workload(self, segments: Sequence[LogSegment]) -> None:
+        content = workload.workload_document(self.config, self.robot, segments)
+        self._write(workload.FILE, json.dumps(content, allow_nan=False) + "\n")
 
     def write_page(self, result: FitResult, evaluation: FitEvaluation | None = None) -> None:
         sensors = result.sensors

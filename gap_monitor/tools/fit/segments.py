@@ -36,6 +36,7 @@ class LogSegment(NamedTuple):
     state: Series
     commands: Series
     clock_skew: float = 0.0  # s; see ``TopicActivity``.
+    goals: Series | None = None  # Those in force from its first tick on, if the robot has any.
 
     @property
     def seconds(self) -> float:
@@ -91,6 +92,7 @@ def cut_segments(
     validator = InputValidator(config.sources)
     pending: list[Frame] = []
     commands: list[Series] = []
+    goals: list[Series] = []
     for frame in frames:
         switched = modes.step(frame)
         findings = validator.problems(frame, modes.seconds_watched(frame.time))
@@ -101,23 +103,26 @@ def cut_segments(
         is_usable = has_state and not is_blind and CheckGroup.TWIN in modes.enabled
         is_full = len(pending) > MAX_SEGMENT_HORIZONS * config.horizon_ticks
         if switched or frame.jumped or not is_usable or is_full:
-            if segment := _build_segment(config, layout, log, pending, commands):
+            if segment := _build_segment(config, layout, log, pending, commands, goals):
                 yield segment
             pending.clear()
+            del goals[:-1]
             while len(commands) > 1 and commands[1].times[0] < frame.time - COMMAND_LEAD:
                 del commands[0]
         if not has_state:
             commands.clear()
         if len(frame.command.times):
             commands.append(frame.command)
+        if len(frame.goal.times):
+            goals.append(frame.goal)
         if is_usable:
             pending.append(frame)
-    if segment := _build_segment(config, layout, log, pending, commands):
+    if segment := _build_segment(config, layout, log, pending, commands, goals):
         yield segment
 
 
 def _build_segment(
-    config: Config, layout: Layout, log: int, frames: Sequence[Frame], commands: Sequence[Series]
+    config: Config, layout: Layout, log: int, frames: Sequence[Frame], commands: Sequence[Series], goals: Sequence[Series],
 ) -> LogSegment | None:
     """Join ``frames`` into a segment. None if they are too few, or no command is complete."""
     if len(frames) <= MIN_SEGMENT_HORIZONS * config.horizon_ticks or not commands:
@@ -134,6 +139,7 @@ def _build_segment(
         state=_concatenate([frame.state for frame in frames]),
         commands=Series(times[is_complete], rows),
         clock_skew=frames[-1].topics.clock_skew,
+        goals=_concatenate(goals) if goals else None,
     )
 
 

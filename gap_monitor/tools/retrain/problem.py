@@ -1,0 +1,160 @@
+"""The learning problem: the cases with their references, the twins, the noise and the reward."""
+
+import copy
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.policy.contract import Policy
+from gap_monitor.policy.network import PolicyNetwork
+from gap_monitor.tools.fit.workload import Workload
+from gap_monitor.tools.parallel import parallel_map
+from gap_monitor.tools.retrain.cases import draw_case
+from gap_monitor.tools.retrain.episode import Actor, Trajectory, run_episode
+from gap_monitor.tools.retrain.reward import (
+    MIN_SCALE,
+    Comparison,
+    DefaultReward,
+    ReferenceCase,
+    UserReward,
+    rms,
+)
+from gap_monitor.tools.retrain.twins import DrawnTwin, FittedTwins
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.jit import Floats
+
+#: The old policy runs this many cases on the fitted unit, to give the reward its scales.
+SURVEYED_CASES = 32
+#: The old policy must get through this share of the cases on the model as trained.
+MIN_USABLE_SHARE = 0.5
+#: A reading's noise is this share of its rms change in a tick. A velocity is estimated, so its
+#: noise is at least a share of its spread.
+NOISE_PER_CHANGE = 0.2
+VELOCITY_NOISE_PER_SPREAD = 0.05
+
+
+class Stream(IntEnum):
+    """What random numbers are for. No two uses share any, so the gate sees nothing trained on."""
+
+    TRAINING_CASES = 0
+    SURVEY = 1
+    WEIGHTS = 2
+    TRAINING = 3
+    GATE_CASES = 4
+    GATE = 5
+    PANEL = 6
+
+
+class Standardizer(NamedTuple):
+    """Gives columns a mean of 0 and a standard deviation of 1."""
+
+    mean: Floats
+    gain: Floats  # 0 for a column that never changed, as nothing can be learned from it.
+
+    @classmethod
+    def of(cls, runs: Sequence[Floats]) -> "Standardizer":
+        rows = np.concatenate(runs)
+        spread = rows.std(axis=0)
+        return cls(rows.mean(axis=0), (spread > 1e-9) / np.maximum(spread, MIN_SCALE))
+
+    def __call__(self, rows: Floats) -> Floats:
+        return (rows - self.mean) * self.gain
+
+
+class Problem:
+    """All that the methods share. The constructor runs the old policy, on ``jobs`` cores.
+
+    Attributes:
+        cases: The cases to train on.
+        survey: The old policy's runs on the fitted unit, of the first of ``cases``.
+        reward: Gives the reward (ticks,) of a run: the user's, or else ``default_reward``.
+        fallen_reward: The reward of each tick after a fall. It is below any of the old policy's.
+    """
+
+    def __init__(
+        self,
+        setup: Setup,
+        twins: FittedTwins,
+        workload: Workload,
+        *,
+        user_reward: UserReward | None,
+        case_count: int,
+        seed: int,
+        jobs: int,
+    ) -> None:
+        assert setup.policy is not None
+        self.setup, self.old_policy, self.twins = setup, setup.policy, twins
+        self.seed, self.jobs = seed, jobs
+        self._workload = workload
+        self.cases = self.draw_cases(Stream.TRAINING_CASES, case_count)
+        self.comparison = Comparison(setup.robot, setup.policy, setup.config.rate, self.cases[0])
+        self._noise_sigma = self._sensor_noise()
+
+        self.survey = parallel_map(self._surveyed, range(min(SURVEYED_CASES, len(self.cases))), jobs)
+        surveyed = list(zip(self.survey, self.cases, strict=False))
+        self.usual_errors = [self.comparison.errors(run, case) for run, case in surveyed]
+        self.default_reward = DefaultReward(self.comparison, self.usual_errors)
+        self.reward: Callable[[Trajectory, ReferenceCase], Floats] = (
+            user_reward or self.default_reward
+        )
+        self.usual_rewards = np.concatenate([self.reward(run, case) for run, case in surveyed])
+        self.fallen_reward = float(self.usual_rewards.min() - (self.usual_rewards.std() or 1.0))
+
+    def rng(self, stream: Stream, *indices: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, stream, *indices])
+
+    def draw_cases(self, stream: Stream, count: int) -> list[ReferenceCase]:
+        """Draw ``count`` cases, and keep those that the old policy gets through as trained."""
+        robot, rate = self.twins.as_trained, self.setup.config.rate
+
+        def draw(index: int) -> ReferenceCase:
+            rng = self.rng(stream, index)
+            case = draw_case(rng, self._workload, robot, self.old_policy, rate)
+            reference = run_episode(self.setup, self.old_policy, DrawnTwin(robot), case, rng)
+            return ReferenceCase(case, reference)
+
+        drawn = parallel_map(draw, range(count), self.jobs)
+        usable = [case for case in drawn if not case.reference.has_fallen]
+        if len(usable) < MIN_USABLE_SHARE * count:
+            raise InputError(
+                f"the policy falls in {count - len(usable)} of {count} cases on the model as it "
+                "was before the fit, so there is nothing to imitate. See what gap-monitor check "
+                "says of its contract"
+            )
+        return usable
+
+    def policy_with(self, network: PolicyNetwork) -> Policy:
+        """The contract around a network, for twins that step as finely as their models say."""
+        policy = copy.copy(self.old_policy)
+        policy.network = network
+        policy.settings = policy.settings.model_copy(update={"decimation": None})
+        return policy
+
+    def run(
+        self,
+        network: PolicyNetwork,
+        twin: DrawnTwin,
+        case: ReferenceCase,
+        rng: np.random.Generator,
+        actor: Actor | None = None,
+    ) -> Trajectory:
+        """Run a network, or ``actor`` in its place, with noisy sensors."""
+        policy = self.policy_with(network)
+        return run_episode(self.setup, policy, twin, case.case, rng, self._noise_sigma, actor)
+
+    def _surveyed(self, index: int) -> Trajectory:
+        rng = self.rng(Stream.SURVEY, index)
+        twin = self.twins.draw(rng, 0.0, self.setup.config.twin.timestep)
+        return self.run(self.old_policy.network, twin, self.cases[index], rng)
+
+    def _sensor_noise(self) -> Floats:
+        """(channels,): the standard deviation of each reading."""
+        robot = self.setup.robot
+        runs = [case.reference.states[1:] for case in self.cases]
+        sigma = NOISE_PER_CHANGE * rms([robot.differences(run[1:], run[:-1]) for run in runs])
+        is_velocity = ["velocity" in name for name in robot.layout.state]
+        floor = VELOCITY_NOISE_PER_SPREAD * np.concatenate(runs).std(axis=0) * is_velocity
+        return np.asarray(np.nan_to_num(np.maximum(sigma, floor)))

@@ -1,0 +1,144 @@
+"""Running ``retrain``: from a fit's folder to a new policy that has passed the gate, or none."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from gap_monitor.episodes.provenance import provenance
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.tools.fit import workload
+from gap_monitor.tools.fit.identity import load_fit
+from gap_monitor.tools.retrain.candidate import load_network
+from gap_monitor.tools.retrain.cases import case_ticks
+from gap_monitor.tools.retrain.checkpoint import Checkpoint
+from gap_monitor.tools.retrain.experience import EPISODES_PER_ROUND
+from gap_monitor.tools.retrain.folder import claim_folder, write_folder
+from gap_monitor.tools.retrain.gate import run_gate
+from gap_monitor.tools.retrain.options import RetrainOptions
+from gap_monitor.tools.retrain.problem import SURVEYED_CASES, Problem
+from gap_monitor.tools.retrain.result import RetrainResult
+from gap_monitor.tools.retrain.reward import UserReward
+from gap_monitor.tools.retrain.twins import FittedTwins
+from gap_monitor.twin.calibration import RANGES_FILE
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.files import digest
+from gap_monitor.utils.user_code import load_function
+from gap_monitor.version import __version__
+
+#: The most cases to train on. A short training has one for each of its rounds.
+MAX_CASES = 192
+#: Below this ``shortfall`` there is nothing to gain: what training would win in the twin is less
+#: than the twin's own error may take back.
+MIN_SHORTFALL = 0.05
+
+
+def retrain(
+    setup: Setup,
+    fit_path: Path,
+    folder: Path,
+    options: RetrainOptions,
+    *,
+    allow_code: bool,
+    jobs: int,
+    say: Callable[[str], None],
+) -> RetrainResult:
+    """Train, gate and write ``folder``. Raises ``InputError``, before any training if it can."""
+    if not (setup.policy and setup.policy.settings.path):
+        raise InputError("retrain starts from an ONNX policy, and the config has no policy.path")
+    if not find_spec("stable_baselines3"):
+        raise InputError("retrain needs Stable-Baselines3: pip install '.[retrain]' in the clone")
+    config = setup.config
+    setup.check_code()
+    user_reward, reward_hash = _user_reward(setup, allow_code=allow_code)
+    fit = load_fit(fit_path, setup)
+    ranges_path, goals_path = fit.path.with_name(RANGES_FILE), fit.path.with_name(workload.FILE)
+    twins = FittedTwins(setup, fit, ranges_path)
+    goals = workload.load_workload(goals_path, setup.robot.layout)
+
+    output = claim_folder(folder, [*setup.files(), fit.path, ranges_path, goals_path])
+    file_hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (ranges_path, goals_path)]
+    config_hash = provenance(config, setup.robot, setup.policy, setup.task).config_hash
+    depends_on = [__version__, config_hash, fit.hash, file_hashes, reward_hash, asdict(options)]
+    checkpoint = Checkpoint(folder, digest(depends_on))
+
+    say("Running the old policy on the model as trained, and on the fitted unit ...")
+    rounds = math.ceil(options.steps / (EPISODES_PER_ROUND * case_ticks(config.rate)))
+    problem = Problem(
+        setup,
+        twins,
+        goals,
+        user_reward=user_reward,
+        case_count=min(max(rounds, SURVEYED_CASES), MAX_CASES),
+        seed=options.seed,
+        jobs=jobs,
+    )
+    result = RetrainResult(
+        unit=config.name,
+        options=options,
+        fit_hash=fit.hash,
+        old_policy_hash=setup.policy.network.hash,
+        shortfall=shortfall(problem),
+    )
+    model = None
+    if user_reward or result.shortfall >= MIN_SHORTFALL:
+        from gap_monitor.tools.retrain.training import train  # It loads PyTorch.
+
+        if checkpoint.rounds:
+            say(f"Going on from round {checkpoint.rounds} of {rounds}.")
+        with _TrainingBar(checkpoint.rounds, rounds) as bar:
+            model = train(problem, options.method, rounds, checkpoint, bar.show)
+        say("Running the old and the new policy through the gate ...")
+        network = load_network(model, setup.policy.network.output)
+        result = replace(result, gate=run_gate(problem, network), new_policy_hash=network.hash)
+    write_folder(output, result, model)
+    checkpoint.delete()
+    return result
+
+
+def shortfall(problem: Problem) -> float:
+    """How much worse the old policy does on the fitted unit than on the model as trained.
+
+    It is the share of its runs that end in a fall, or the share by which its error from the goals
+    has grown if that is more. Without goals, it is the deviation over the size of the motion.
+    """
+    comparison, reward = problem.comparison, problem.default_reward
+    cases = problem.cases[: len(problem.survey)]
+    falls = float(np.mean([run.has_fallen for run in problem.survey]))
+    if comparison.followed:
+        as_trained = [comparison.errors(case.reference, case) for case in cases]
+        before, now = (
+            np.concatenate([reward.goal_cost(errors) for errors in runs]).mean()
+            for runs in (as_trained, problem.usual_errors)
+        )
+        return max(falls, 1 - math.sqrt(before / now) if now else 0.0)
+    motion = np.vstack([case.reference.states[1:, comparison.imitated_columns] for case in cases])
+    deviation = np.vstack([errors.deviation for errors in problem.usual_errors])
+    return max(falls, math.sqrt(np.square(deviation).sum(axis=1).mean() / max(motion.var(axis=0).sum(), 1e-12)))
+
+
+def _user_reward(setup: Setup, *, allow_code: bool) -> tuple[UserReward | None, str]:
+    """The config's reward if it has one, and the hash of its code."""
+    target = setup.config.retrain.reward
+    if not target:
+        return None, ""
+    if not allow_code:
+        raise InputError(
+            f"retrain.reward would run Python code ({target}). If you trust it, pass --allow-code"
+        )
+    function, code_hash = load_function("retrain.reward", target)
+    return UserReward(function, setup.task.names, setup.config.rate), code_hash
+
+
+class _TrainingBar(tqdm):
+    def __init__(self, done: int, rounds: int) -> None:
+        super().__init__(desc="training", initial=done, total=rounds, unit="round", mininterval=2)
+
+    def show(self, done: int, reward: float) -> None:
+        self.set_postfix_str(f"reward {reward:.2f}", refresh=False)
+        self.update(done - self.n)

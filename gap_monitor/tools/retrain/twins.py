@@ -1,0 +1,98 @@
+"""The twins that ``retrain`` simulates: the model as trained, and draws around the fitted unit."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.monitor.setup import Setup
+from gap_monitor.signals.time import nanoseconds
+from gap_monitor.tools.retrain.curriculum import load_curriculum
+from gap_monitor.tools.stress.changes import StressChange, changed_robot
+from gap_monitor.twin.calibration import Calibration
+from gap_monitor.twin.parameters.adjusting import adjustable_robot
+from gap_monitor.twin.parameters.parameter import with_values
+from gap_monitor.twin.parameters.registry import fit_parameters, stress_axes
+from gap_monitor.twin.parameters.stress_axis import StressAxis
+from gap_monitor.twin.physics import make_accurate
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError, unknown
+from gap_monitor.utils.jit import Floats
+
+#: A stress case lies between these shares of the way along its axis, evenly on a log scale. The
+#: axes end far beyond what a policy survives.
+STRESS_SHARES = (0.02, 0.25)
+#: A controller's readings are up to this share of its period old. A fit cannot see that, and in
+#: closed loop it acts as a later command does.
+MAX_READING_AGE = 0.25
+
+
+class DrawnTwin(NamedTuple):
+    robot: Robot
+    #: (identified parameters,): where each lies in its widest range, from -1 to 1.
+    parameters: Floats = np.zeros(0)
+    changes: Sequence[StressChange] = ()  # ``robot`` has them already, except for sensor faults.
+
+
+class FittedTwins:
+    """Draws twins of the fitted unit. ``setup`` may be of the fitted config, or of the original."""
+
+    def __init__(self, setup: Setup, fit: Calibration, ranges_path: Path) -> None:
+        config = setup.config
+        self._period = 1 / config.rate
+        self._robot = robot = adjustable_robot(config, setup.robot)
+        known = fit_parameters(config, robot, np.zeros(robot.model.nv), robot.layout.state)
+        self._parameters = [parameter for parameter in known if parameter.name in fit.estimates]
+        self._curriculum = load_curriculum(ranges_path)
+        by_name = {parameter.name: parameter for parameter in known}
+        for name in self._curriculum.parameters:
+            if name not in by_name:
+                raise InputError(f"{ranges_path}: {unknown('parameter', name, by_name)}")
+        self._drawn = [by_name[name] for name in self._curriculum.parameters]
+
+        estimates = [fit.estimates[parameter.name] for parameter in self._parameters]
+        #: The model that the fit started from, with the solver options of the user's file.
+        self.as_trained = with_values(robot, self._parameters, [e.before for e in estimates])
+        self._fitted = {p: e.value for p, e in zip(self._parameters, estimates, strict=True)}
+        # A limit that lies below its own interval is one that the robot exceeded, so it has none.
+        self._left_out = {
+            p: math.inf for p, e in zip(self._parameters, estimates, strict=True) if e.value < e.low
+        }
+        identified = {name for name, estimate in fit.estimates.items() if estimate.identifiable}
+        self._is_identified = np.array([p.name in identified for p in self._drawn], bool)
+        self.identified_count = int(self._is_identified.sum())
+        #: The axes of ``stress``, by cause. A cause has one for each of its places.
+        self.stress_axes: dict[str, list[StressAxis]] = {}
+        for axis in stress_axes(config, robot):
+            self.stress_axes.setdefault(axis.cause, []).append(axis)
+
+    def draw(
+        self, rng: np.random.Generator, progress: float, timestep: float, cause: str = ""
+    ) -> DrawnTwin:
+        """A twin from the ranges of the curriculum at ``progress``, which runs from 0 to 1.
+
+        It takes steps of at most ``timestep`` s. With a ``cause``, it has such a fault as well.
+        """
+        values = rng.uniform(*self._curriculum.at(progress))
+        chosen = self._fitted | {
+            parameter: min(max(value, parameter.minimum), parameter.maximum)
+            for parameter, value in zip(self._drawn, values.tolist(), strict=True)
+        }
+        chosen |= self._left_out
+        robot = with_values(self._robot, list(chosen), list(chosen.values()))
+        robot.command_delay += nanoseconds(rng.uniform(0, MAX_READING_AGE * self._period))
+        make_accurate(robot.model, timestep)
+        changes = [self._stress_change(rng, cause)] if cause else []
+        if changes:
+            robot = changed_robot(robot, changes, sibling=0)
+        low, high = self._curriculum.at(1.0)
+        places = (2 * values - low - high) / np.where(high > low, high - low, np.inf)
+        return DrawnTwin(robot, places[self._is_identified], changes)
+
+    def _stress_change(self, rng: np.random.Generator, cause: str) -> StressChange:
+        axes = self.stress_axes[cause]
+        axis = axes[rng.integers(len(axes))]
+        size = axis.size_at(math.exp(rng.uniform(*np.log(STRESS_SHARES))))
+        return StressChange(axis, -size if axis.is_signed and rng.random() < 0.5 else size)
