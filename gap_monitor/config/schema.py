@@ -104,7 +104,9 @@ class Config(ConfigSection):
         "`command_delay: [0, 0.02]`. A standing gap within it has level `info`, and one outside "
         "it warns.",
     )
-    retrain: RetrainConfig = Field(default=RetrainConfig(), description="For retraining the policy.")
+    retrain: RetrainConfig = Field(
+        default=RetrainConfig(), description="For retraining the policy."
+    )
     accepted: Annotated[tuple[AcceptedGapConfig, ...], BeforeValidator(as_list)] = Field(
         default=(), description="Standing gaps that should not warn."
     )

@@ -194,6 +194,8 @@ File = Annotated[Path, AfterValidator(_existing_file)]
 Folder = Annotated[Path, AfterValidator(_existing_folder)]
 #: ``module:function`` or ``file.py:function``. Loading a config does not import it.
 Function = Annotated[str, AfterValidator(_function_reference)]
+#: The keys whose value is a ``Function``.
+FUNCTION_KEYS = ("callable", "reward")
 Topic = Annotated[str, AfterValidator(_topic_name)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Names = Annotated[Texts, AfterValidator(_distinct)]

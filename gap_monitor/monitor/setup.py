@@ -11,6 +11,7 @@ from gap_monitor.checks.dynamics.baseline_file import BASELINE, Origin, baseline
 from gap_monitor.checks.perception.watch import SensorBaselines
 from gap_monitor.config.load import load_config
 from gap_monitor.config.schema import Config
+from gap_monitor.config.values import FUNCTION_KEYS
 from gap_monitor.episodes.provenance import residual_settings
 from gap_monitor.episodes.task import Task
 from gap_monitor.io.logs.csv_columns import column_map
@@ -190,9 +191,8 @@ def paths_in(entry: object) -> Iterator[Path]:
             yield from paths_in(element)
     elif isinstance(entry, dict):
         yield from paths_in(list(entry.values()))
-        module = str(entry.get("callable") or entry.get("reward")).rpartition(":")[0]
-        if module.endswith(".py"):
-            yield Path(module)
+        modules = (str(entry.get(key)).rpartition(":")[0] for key in FUNCTION_KEYS)
+        yield from (Path(module) for module in modules if module.endswith(".py"))
 
 
 def _load_perception(config: Config, robot: Robot) -> "PerceptionReferences | None":

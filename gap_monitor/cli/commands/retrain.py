@@ -19,7 +19,9 @@ NOT_OFFERED = 1
 def add_arguments(parser: ArgumentParser) -> None:
     defaults = RetrainOptions()
     arguments.add_config(parser)
-    parser.add_argument("--fit", type=Path, required=True, metavar="DIR", help="from gap-monitor fit")
+    parser.add_argument(
+        "--fit", type=Path, required=True, metavar="DIR", help="from gap-monitor fit"
+    )
     arguments.add_output(parser, "OUT", "the folder for policy.onnx and its report")
     parser.add_argument(
         "--method",
@@ -36,7 +38,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"of the policy in training (default: {defaults.steps})",
     )
     parser.add_argument(
-        "--seed", type=arguments.number(int, 0, 2**32), default=defaults.seed, metavar="N",
+        "--seed",
+        type=arguments.number(int, 0, 2**32),
+        default=defaults.seed,
+        metavar="N",
         help="of all random draws",
     )
     arguments.add_jobs(parser)

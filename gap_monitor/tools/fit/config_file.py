@@ -10,6 +10,7 @@ from typing import Any
 from gap_monitor.config.load import MAX_BYTES, load_config
 from gap_monitor.config.mechanics import ActuatorsConfig
 from gap_monitor.config.schema import Config
+from gap_monitor.config.values import FUNCTION_KEYS
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.fit.model_file import MODEL_FILE, ModelFile, MovedKeys
 from gap_monitor.tools.fit.yaml_text import dump_yaml, edit_yaml
@@ -172,7 +173,7 @@ def _settings_of(config: Config, write_path: Callable[[Path], str]) -> JsonObjec
             return [convert(item) for item in value]
         if isinstance(value, Path):
             return write_path(value)
-        if key == "callable" and isinstance(value, str):
+        if key in FUNCTION_KEYS and isinstance(value, str):
             module, _, function = value.rpartition(":")
             if module.endswith(".py"):
                 return f"{write_path(Path(module))}:{function}"

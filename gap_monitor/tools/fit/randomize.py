@@ -5,8 +5,9 @@
     mjlab               env_cfg.events.update(mjlab_events())
     MuJoCo Playground   randomization_fn=playground_randomizer(env.mj_model)
 
-Each takes a stage: narrow, medium or wide. Delay is set on the trainer's actuators, from
-``delay_steps``. Rotors, drives and IMU offsets have no stock term: read them with ``ranges``.
+Each takes a stage: narrow, medium or wide, and is for the trainer's own model, as it was before the
+fit. Delay is set on the trainer's actuators, from ``delay_steps``. Read whatever else has no term
+here with ``ranges``: rotors, drives, inertias, effort limits and sensor offsets.
 Pass a simulated LiDAR or depth camera through ``measured_ranges``.
 
 It needs only NumPy, PyYAML and the trainer, and nothing of gap_monitor.
@@ -14,7 +15,6 @@ It needs only NumPy, PyYAML and the trainer, and nothing of gap_monitor.
 
 import math
 import re
-import statistics
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -96,10 +96,7 @@ def _flaw_curve(topic: str, flaw: str) -> tuple[list[float], list[float]]:
 
 
 def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
-    """Isaac Lab event terms that randomize the asset as it was before the fit.
-
-    Joint friction is given as an effort, which is its meaning from Isaac Sim 5 on.
-    """
+    """Isaac Lab event terms. They need Isaac Sim 5 or later, where joint friction is an effort."""
     from isaaclab.envs import mdp
     from isaaclab.managers import EventTermCfg, SceneEntityCfg
 
@@ -114,7 +111,6 @@ def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, obj
 
     for quantity, function, selector, argument in (
         ("mass", mdp.randomize_rigid_body_mass, "body_names", "mass"),
-        ("friction", mdp.randomize_joint_parameters, "joint_names", "friction"),
         ("armature", mdp.randomize_joint_parameters, "joint_names", "armature"),
         ("kp", mdp.randomize_actuator_gains, "joint_names", "stiffness"),
         ("kd", mdp.randomize_actuator_gains, "joint_names", "damping"),
@@ -122,6 +118,17 @@ def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, obj
         for part, ends in _by_part(by_name, quantity).items():
             distribution = {f"{argument}_distribution_params": ends}
             add(function, {selector: [re.escape(part)]}, operation="abs", **distribution)
+    for joint, ends in _joint_strengths(by_name).items():
+        add(
+            mdp.randomize_actuator_gains,
+            {"joint_names": [re.escape(joint)]},
+            operation="scale",
+            stiffness_distribution_params=ends,
+            damping_distribution_params=ends,
+        )
+    for joint, dry in _by_part(by_name, "friction").items():
+        viscous = by_name.get(f"{joint}/damping")
+        add(_isaac_lab_friction, {"joint_names": [re.escape(joint)]}, dry=dry, viscous=viscous)
     for body in _by_part(by_name, "com_x"):
         axes = {axis: shifts[f"{body}/com_{axis}"] for axis in "xyz"}
         add(mdp.randomize_rigid_body_com, {"body_names": [re.escape(body)]}, com_range=axes)
@@ -137,13 +144,35 @@ def isaac_lab_events(stage: str = "wide", asset: str = "robot") -> dict[str, obj
     return terms
 
 
-def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
-    """mjlab event terms that randomize the calibrated model.
+def _isaac_lab_friction(
+    env: Any, env_ids: Any, asset_cfg: Any, dry: Range, viscous: Range | None
+) -> None:
+    """Draw one joint's friction. Isaac Lab's own term takes both kinds from one range."""
+    import torch
 
-    mjlab sets gains by actuator group, so the gains are scaled around those of that model.
-    """
+    asset = env.scene[asset_cfg.name]
+    if env_ids is None:
+        env_ids = torch.arange(env.scene.num_envs, device=asset.device)
+
+    def draw(ends: Range) -> Any:
+        return torch.empty(len(env_ids), 1, device=asset.device).uniform_(*ends)
+
+    name = "write_joint_friction_coefficient_to_sim"
+    write = getattr(asset, f"{name}_index", None) or getattr(asset, name)  # Isaac Lab 3, or 2.
+    effort = draw(dry)
+    write(
+        joint_friction_coeff=effort,
+        joint_dynamic_friction_coeff=effort,
+        joint_viscous_friction_coeff=draw(viscous) if viscous else None,
+        joint_ids=asset_cfg.joint_ids,
+        env_ids=env_ids,
+    )
+
+
+def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]:
+    """mjlab event terms."""
     from mjlab.envs.mdp import dr
-    from mjlab.managers.event_manager import EventTermCfg
+    from mjlab.managers.event_manager import EventTermCfg, requires_model_fields
     from mjlab.managers.scene_entity_config import SceneEntityCfg
 
     by_name = ranges(stage)
@@ -165,27 +194,41 @@ def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]
     for body in _by_part(by_name, "com_x"):
         axes = {i: by_name[f"{body}/com_{axis}"] for i, axis in enumerate("xyz")}
         add(dr.body_com_offset, {"body_names": (re.escape(body),)}, operation="abs", ranges=axes)
-    for joint, ends in _by_part(by_name, "sensor_offset").items():
+    # mjlab's bias shifts the servo's target along with the reading, as a wrong zero does.
+    for joint, ends in _by_part(by_name, "zero_offset").items():
         add(dr.encoder_bias, {"joint_names": (re.escape(joint),)}, bias_range=ends)
-    if _by_part(by_name, "kp"):
-        kp_range, kd_range = _median_factors(by_name, "kp"), _median_factors(by_name, "kd")
-        add(dr.pd_gains, {}, operation="scale", kp_range=kp_range, kd_range=kd_range)
+    add(requires_model_fields(*dr.pd_gains.model_fields)(_mjlab_gains), {}, stage=stage)
     if friction := by_name.get("contact_friction"):
         add(dr.geom_friction, {}, operation="abs", ranges=friction, shared_random=True)
     return terms
 
 
-def _median_factors(by_name: dict[str, Range], quantity: str) -> Range:
-    """The ends of a quantity's ranges as factors on their centres: the medians over the joints."""
-    entries = _read("parameters")
-    lows, highs = [], []
-    for part, (low, high) in _by_part(by_name, quantity).items():
-        if centre := entries[f"{part}/{quantity}"]["centre"]:
-            lows.append(low / centre)
-            highs.append(high / centre)
-    if not lows:
-        return 1.0, 1.0
-    return statistics.median_high(lows), statistics.median_high(highs)
+def _mjlab_gains(env: Any, env_ids: Any, asset_cfg: Any, stage: str) -> None:
+    """Draw each servo's gains. mjlab sets a group of joints at once, so it gets a range for each."""
+    from mjlab.envs.mdp import dr
+    from mjlab.managers.scene_entity_config import SceneEntityCfg
+
+    by_name = ranges(stage)
+    kp, kd, strengths = _by_part(by_name, "kp"), _by_part(by_name, "kd"), _joint_strengths(by_name)
+    for index, group in enumerate(env.scene[asset_cfg.name].actuators):
+        joints, selected = group.target_names, SceneEntityCfg(asset_cfg.name, actuator_ids=[index])
+        if any(joint in kp for joint in joints):
+            if missing := [joint for joint in joints if joint not in kp or joint not in kd]:
+                raise ValueError(f"ranges.yaml needs a kp and a kd for {missing[0]} too")
+            operation, kps, kds = "abs", [kp[j] for j in joints], [kd[j] for j in joints]
+        elif any(joint in strengths for joint in joints):
+            operation = "scale"
+            kps = kds = [strengths.get(joint, (1.0, 1.0)) for joint in joints]
+        else:
+            continue
+        kp_range, kd_range = (tuple(zip(*ends, strict=True)) for ends in (kps, kds))
+        dr.pd_gains(env, env_ids, kp_range, kd_range, selected, operation=operation)
+
+
+def _joint_strengths(by_name: dict[str, Range]) -> dict[str, Range]:
+    """The factor on the gains of each servo that gets its gains with its commands."""
+    joints = _by_part(by_name, "friction").keys() | _by_part(by_name, "lag").keys()
+    return {part: ends for part, ends in _by_part(by_name, "strength").items() if part in joints}
 
 
 class _Target(NamedTuple):
@@ -210,7 +253,9 @@ def playground_randomizer(mj_model: Any, stage: str = "wide") -> Callable[..., t
     by_name = ranges(stage)
     draws = _passive_draws(mj_model, by_name) + _gain_draws(mj_model, by_name)
     if friction := by_name.get("contact_friction"):
-        draws.append(_Draw(friction, [_Target("geom_friction", (slice(None), 0))]))
+        # A contact pair has a friction of its own, for each of two directions.
+        of_pairs = _Target("pair_friction", np.s_[:, :2])
+        draws.append(_Draw(friction, [_Target("geom_friction", np.s_[:, 0]), of_pairs]))
     lows, highs = jax.numpy.array([draw.ends for draw in draws]).reshape(-1, 2).T
 
     def domain_randomize(model: Any, rng: Any) -> tuple[Any, Any]:
@@ -246,7 +291,7 @@ def _passive_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
 
 
 def _gain_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
-    """The draws for ``kp`` and ``kd`` of each position servo.
+    """The draws for ``kp`` and ``kd``, or for the strength, of each position servo.
 
     A gain at the joint is the actuator's gain times its gear ratio squared.
     """
@@ -263,4 +308,10 @@ def _gain_draws(mj_model: Any, by_name: dict[str, Range]) -> list[_Draw]:
             draws.append(_Draw(ends, [gain, _Target("actuator_biasprm", (actuator, 1), to_bias)]))
         if ends := by_name.get(f"{joint}/kd"):
             draws.append(_Draw(ends, [_Target("actuator_biasprm", (actuator, 2), to_bias)]))
+        if ends := by_name.get(f"{joint}/strength"):
+            gain = _Target(
+                "actuator_gainprm", (actuator, 0), mj_model.actuator_gainprm[actuator, 0]
+            )
+            biases = [_Target("actuator_biasprm", (actuator, i), bias[i]) for i in (1, 2)]
+            draws.append(_Draw(ends, [gain, *biases]))
     return draws

@@ -122,7 +122,12 @@ def cut_segments(
 
 
 def _build_segment(
-    config: Config, layout: Layout, log: int, frames: Sequence[Frame], commands: Sequence[Series], goals: Sequence[Series],
+    config: Config,
+    layout: Layout,
+    log: int,
+    frames: Sequence[Frame],
+    commands: Sequence[Series],
+    goals: Sequence[Series],
 ) -> LogSegment | None:
     """Join ``frames`` into a segment. None if they are too few, or no command is complete."""
     if len(frames) <= MIN_SEGMENT_HORIZONS * config.horizon_ticks or not commands:

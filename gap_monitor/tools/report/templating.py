@@ -34,7 +34,11 @@ def page_kind(noun: str, title: str) -> FileKind:
 
 #: The page of ``report --html`` and ``replay --out``.
 PAGE_KIND = page_kind("report page", "Sim-to-real gap")
-_KINDS_BY_TEMPLATE = {"report.html": PAGE_KIND, "fit.html": page_kind("fit's page", "Calibration"), "retrain.html": page_kind("retraining's page", "Retraining")}
+_KINDS_BY_TEMPLATE = {
+    "report.html": PAGE_KIND,
+    "fit.html": page_kind("fit's page", "Calibration"),
+    "retrain.html": page_kind("retraining's page", "Retraining"),
+}
 
 
 def write_html(path: Path, template: str, **values: object) -> None:

@@ -96,7 +96,9 @@ class _FallWatch:
         self._outcome = EpisodeOutcome(setup.task)
         self._period = 1 / setup.config.rate
         robot = setup.robot
-        self._height = robot.layout.index["state"]["base/position_z"] if is_grounded(robot) else None
+        self._height = (
+            robot.layout.index["state"]["base/position_z"] if is_grounded(robot) else None
+        )
         self._start = start
 
     def has_fallen(self, state: Floats, command: Floats, goal: Floats) -> bool:

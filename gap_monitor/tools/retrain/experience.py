@@ -104,6 +104,8 @@ class Collector:
     def _raw_situations(self, run: Trajectory, case: ReferenceCase) -> Floats:
         """(ticks, situation): all that is known before each action of the rewards to come."""
         errors = self._problem.comparison.errors(run, case)
-        after_tick = np.hstack([errors.goal, errors.deviation, errors.leading_deviation, run.actions])
+        after_tick = np.hstack(
+            [errors.goal, errors.deviation, errors.leading_deviation, run.actions]
+        )
         before_tick = np.vstack([np.zeros_like(after_tick[:1]), after_tick[:-1]])
         return np.hstack([run.inputs, run.states[:-1, self._columns], before_tick])

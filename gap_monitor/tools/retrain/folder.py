@@ -29,7 +29,9 @@ def _is_ours(member: Path) -> bool:
     return result.is_file() and _RESULT.recognizes(result)
 
 
-def write_folder(output: OutputFolder, result: RetrainResult, model: onnx.ModelProto | None) -> None:
+def write_folder(
+    output: OutputFolder, result: RetrainResult, model: onnx.ModelProto | None
+) -> None:
     """Only a policy that has passed the gate gets the name ``policy.onnx``."""
     with output.writing() as draft:
         if model:

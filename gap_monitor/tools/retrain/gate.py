@@ -30,7 +30,9 @@ class TrialScore(NamedTuple):
     """How one policy did on one trial."""
 
     has_fallen: bool
-    reward: float  # The mean over the whole case, with ``fallen_reward`` for the ticks after a fall.
+    reward: (
+        float  # The mean over the whole case, with ``fallen_reward`` for the ticks after a fall.
+    )
     goal_errors: Floats  # (followed signals,): the rms until any fall, in each signal's unit.
     goal_cost: float  # The mean square of those errors, each over its scale in the reward.
 
@@ -102,10 +104,14 @@ def run_gate(problem: Problem, new: PolicyNetwork) -> GateResult:
         return _score(problem, problem.run(network, twin, case, rng), case)
 
     scores = parallel_map(
-        lambda index: [trial(index, network) for network in networks], range(len(causes)), problem.jobs
+        lambda index: [trial(index, network) for network in networks],
+        range(len(causes)),
+        problem.jobs,
     )
     groups = [
-        _group(name or ORDINARY, [pair for pair, c in zip(scores, causes, strict=True) if c == name])
+        _group(
+            name or ORDINARY, [pair for pair, c in zip(scores, causes, strict=True) if c == name]
+        )
         for name in dict.fromkeys(causes)
     ]
     if problem.setup.task.panel:
@@ -165,10 +171,14 @@ def _run_panel(problem: Problem, networks: Sequence[PolicyNetwork]) -> GroupResu
         runner = PanelRunner(config, twin.robot, problem.policy_with(network), task)
         metrics = runner.run(*trials[index])
         has_broken_down = not metrics.keys() - {"success"} and bool(runner.notes)
-        return has_broken_down or any(metrics.get(event) for event in EVENTS), metrics.get("success")
+        return has_broken_down or any(metrics.get(event) for event in EVENTS), metrics.get(
+            "success"
+        )
 
     pairs = parallel_map(
-        lambda index: [trial(index, network) for network in networks], range(len(trials)), problem.jobs
+        lambda index: [trial(index, network) for network in networks],
+        range(len(trials)),
+        problem.jobs,
     )
     sides = list(zip(*pairs, strict=True))
     is_judged = any(success is not None for side in sides for _, success in side)

@@ -9,8 +9,7 @@ from onnx import TensorProto
 
 #: The operators that gradients can pass. ``torch_graph`` implements each.
 DIFFERENTIABLE = frozenset(
-    "Add Sub Mul Div Gemm MatMul Relu LeakyRelu Elu Sigmoid Softplus Tanh Clip Identity Split "
-    "Concat".split()
+    ["Add", "Sub", "Mul", "Div", "Gemm", "MatMul", "Relu", "LeakyRelu", "Elu", "Sigmoid", "Softplus", "Tanh", "Clip", "Identity", "Split", "Concat"]
 )
 
 

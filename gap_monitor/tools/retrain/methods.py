@@ -112,7 +112,9 @@ class _Column:
         mean, gain = np.hstack([old.inputs, old.actions])
         centred = editor.node("Sub", joined, editor.constant(mean))
         #: The old network's inputs and its action, standardized.
-        self.observation = self.feature(editor.node("Mul", centred, editor.constant(gain)), len(mean))
+        self.observation = self.feature(
+            editor.node("Mul", centred, editor.constant(gain)), len(mean)
+        )
 
     def feature(self, tensor: str, width: int) -> str:
         """Make a tensor of the frozen graph available to the column."""
@@ -131,7 +133,9 @@ class _Column:
         editor, old = self._editor, self._old
         in_units = self._dense(inputs, len(old.action_unit), gain=0.0)
         share = editor.node("Mul", in_units, editor.constant(old.action_unit / old.max_correction))
-        correction = editor.node("Mul", editor.node("Tanh", share), editor.constant(old.max_correction))
+        correction = editor.node(
+            "Mul", editor.node("Tanh", share), editor.constant(old.max_correction)
+        )
         self._head = editor.node("Add", self._old_action, correction)
 
         (port,) = (port for port in editor.graph.output if port.name == old.network.output)

@@ -61,8 +61,12 @@ class _ActorAndCritic(torch.nn.Module):
 class _GraphPolicy(ActorCriticPolicy):
     """A Gaussian policy whose mean is the candidate's output itself."""
 
-    def __init__(self, *spaces_and_schedule: Any, networks: _ActorAndCritic, **options: Any) -> None:
-        self._networks = [networks]  # In a list, as a module cannot be assigned before its parent's.
+    def __init__(
+        self, *spaces_and_schedule: Any, networks: _ActorAndCritic, **options: Any
+    ) -> None:
+        self._networks = [
+            networks
+        ]  # In a list, as a module cannot be assigned before its parent's.
         super().__init__(*spaces_and_schedule, ortho_init=False, **options)
         self.action_net = torch.nn.Identity()
         self.optimizer = torch.optim.Adam(self.parameters(), eps=1e-5)

@@ -1,6 +1,7 @@
 """The learning problem: the cases with their references, the twins, the noise and the reward."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -93,7 +94,9 @@ class Problem:
         self.comparison = Comparison(setup.robot, setup.policy, setup.config.rate, self.cases[0])
         self._noise_sigma = self._sensor_noise()
 
-        self.survey = parallel_map(self._surveyed, range(min(SURVEYED_CASES, len(self.cases))), jobs)
+        self.survey = parallel_map(
+            self._surveyed, range(min(SURVEYED_CASES, len(self.cases))), jobs
+        )
         surveyed = list(zip(self.survey, self.cases, strict=False))
         self.usual_errors = [self.comparison.errors(run, case) for run, case in surveyed]
         self.default_reward = DefaultReward(self.comparison, self.usual_errors)
@@ -102,6 +105,23 @@ class Problem:
         )
         self.usual_rewards = np.concatenate([self.reward(run, case) for run, case in surveyed])
         self.fallen_reward = float(self.usual_rewards.min() - (self.usual_rewards.std() or 1.0))
+
+    def shortfall(self) -> float:
+        """How much worse the old policy does on the fitted unit than on the model as trained.
+
+        It is the share of its runs that end in a fall, or the share of its error from the goals
+        that is new, if that is more. Without goals, it is the deviation over the size of the motion.
+        """
+        cases = self.cases[: len(self.survey)]
+        falls = float(np.mean([run.has_fallen for run in self.survey]))
+        if self.comparison.followed:
+            as_trained = [self.comparison.errors(case.reference, case) for case in cases]
+            before, now = map(self.default_reward.goal_error, (as_trained, self.usual_errors))
+            return max(falls, 1 - before / now if now else 0.0)
+        columns = self.comparison.imitated_columns
+        motion = np.vstack([case.reference.states[1:, columns] for case in cases]).std(axis=0)
+        deviation = rms([errors.deviation for errors in self.usual_errors])
+        return max(falls, math.hypot(*deviation) / max(math.hypot(*motion), MIN_SCALE))
 
     def rng(self, stream: Stream, *indices: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, *indices])

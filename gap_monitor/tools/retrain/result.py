@@ -19,7 +19,7 @@ class RetrainResult:
     options: RetrainOptions
     fit_hash: str
     old_policy_hash: str
-    #: How much worse the old policy does on the fitted unit than as trained. See ``run.shortfall``.
+    #: How much worse the old policy does on the fitted unit than as trained. See ``Problem``.
     shortfall: float
     #: Both are missing if there was nothing to gain, so that nothing was trained.
     gate: GateResult | None = None
@@ -49,7 +49,9 @@ class RetrainResult:
         """Each table of the gate, with its title."""
         if not (gate := self.gate):
             return []
-        trials = [["trials", "count", "falls, old", "new", "reward, old", "new", "successes, old", "new"]]
+        trials = [
+            ["trials", "count", "falls, old", "new", "reward, old", "new", "successes, old", "new"]
+        ]
         for group in gate.groups:
             pairs = group.falls, group.reward, group.successes
             trials.append([group.name, str(group.trials), *(c for p in pairs for c in _cells(p))])

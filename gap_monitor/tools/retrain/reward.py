@@ -127,6 +127,10 @@ class DefaultReward:
         )
         return 1 / (1 + cost)
 
+    def goal_error(self, runs: Sequence[Errors]) -> float:
+        """The rms of all errors from the goals, each over its scale."""
+        return math.sqrt(np.concatenate([self.goal_cost(errors) for errors in runs]).mean())
+
     def goal_cost(self, errors: Errors) -> Floats:
         return _mean_square(errors.goal / self._goal_scale)
 
@@ -166,5 +170,7 @@ class UserReward:
             problem = f"{type(error).__name__}: {one_line(error)}"
             raise InputError(f"retrain.reward raised {problem}") from None
         if rewards.shape != (run.ticks,) or not np.isfinite(rewards).all():
-            raise InputError("retrain.reward must return an array with a finite number for each tick")
+            raise InputError(
+                "retrain.reward must return an array with a finite number for each tick"
+            )
         return rewards

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
+import onnx
 from tqdm import tqdm
 
 from gap_monitor.episodes.provenance import provenance
@@ -20,7 +20,7 @@ from gap_monitor.tools.retrain.checkpoint import Checkpoint
 from gap_monitor.tools.retrain.experience import EPISODES_PER_ROUND
 from gap_monitor.tools.retrain.folder import claim_folder, write_folder
 from gap_monitor.tools.retrain.gate import run_gate
-from gap_monitor.tools.retrain.options import RetrainOptions
+from gap_monitor.tools.retrain.options import Method, RetrainOptions
 from gap_monitor.tools.retrain.problem import SURVEYED_CASES, Problem
 from gap_monitor.tools.retrain.result import RetrainResult
 from gap_monitor.tools.retrain.reward import UserReward
@@ -33,7 +33,7 @@ from gap_monitor.version import __version__
 
 #: The most cases to train on. A short training has one for each of its rounds.
 MAX_CASES = 192
-#: Below this ``shortfall`` there is nothing to gain: what training would win in the twin is less
+#: Below this ``Problem.shortfall`` there is nothing to gain: what training would win in the twin is less
 #: than the twin's own error may take back.
 MIN_SHORTFALL = 0.05
 
@@ -62,7 +62,9 @@ def retrain(
     goals = workload.load_workload(goals_path, setup.robot.layout)
 
     output = claim_folder(folder, [*setup.files(), fit.path, ranges_path, goals_path])
-    file_hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (ranges_path, goals_path)]
+    file_hashes = [
+        hashlib.sha256(path.read_bytes()).hexdigest() for path in (ranges_path, goals_path)
+    ]
     config_hash = provenance(config, setup.robot, setup.policy, setup.task).config_hash
     depends_on = [__version__, config_hash, fit.hash, file_hashes, reward_hash, asdict(options)]
     checkpoint = Checkpoint(folder, digest(depends_on))
@@ -83,43 +85,19 @@ def retrain(
         options=options,
         fit_hash=fit.hash,
         old_policy_hash=setup.policy.network.hash,
-        shortfall=shortfall(problem),
+        shortfall=problem.shortfall(),
     )
     model = None
     if user_reward or result.shortfall >= MIN_SHORTFALL:
-        from gap_monitor.tools.retrain.training import train  # It loads PyTorch.
-
         if checkpoint.rounds:
             say(f"Going on from round {checkpoint.rounds} of {rounds}.")
-        with _TrainingBar(checkpoint.rounds, rounds) as bar:
-            model = train(problem, options.method, rounds, checkpoint, bar.show)
+        model = _train_with_progress(problem, options.method, rounds, checkpoint)
         say("Running the old and the new policy through the gate ...")
         network = load_network(model, setup.policy.network.output)
         result = replace(result, gate=run_gate(problem, network), new_policy_hash=network.hash)
     write_folder(output, result, model)
     checkpoint.delete()
     return result
-
-
-def shortfall(problem: Problem) -> float:
-    """How much worse the old policy does on the fitted unit than on the model as trained.
-
-    It is the share of its runs that end in a fall, or the share by which its error from the goals
-    has grown if that is more. Without goals, it is the deviation over the size of the motion.
-    """
-    comparison, reward = problem.comparison, problem.default_reward
-    cases = problem.cases[: len(problem.survey)]
-    falls = float(np.mean([run.has_fallen for run in problem.survey]))
-    if comparison.followed:
-        as_trained = [comparison.errors(case.reference, case) for case in cases]
-        before, now = (
-            np.concatenate([reward.goal_cost(errors) for errors in runs]).mean()
-            for runs in (as_trained, problem.usual_errors)
-        )
-        return max(falls, 1 - math.sqrt(before / now) if now else 0.0)
-    motion = np.vstack([case.reference.states[1:, comparison.imitated_columns] for case in cases])
-    deviation = np.vstack([errors.deviation for errors in problem.usual_errors])
-    return max(falls, math.sqrt(np.square(deviation).sum(axis=1).mean() / max(motion.var(axis=0).sum(), 1e-12)))
 
 
 def _user_reward(setup: Setup, *, allow_code: bool) -> tuple[UserReward | None, str]:
@@ -135,10 +113,17 @@ def _user_reward(setup: Setup, *, allow_code: bool) -> tuple[UserReward | None, 
     return UserReward(function, setup.task.names, setup.config.rate), code_hash
 
 
-class _TrainingBar(tqdm):
-    def __init__(self, done: int, rounds: int) -> None:
-        super().__init__(desc="training", initial=done, total=rounds, unit="round", mininterval=2)
+def _train_with_progress(
+    problem: Problem, method: Method, rounds: int, checkpoint: Checkpoint
+) -> onnx.ModelProto:
+    from gap_monitor.tools.retrain.training import train  # It loads PyTorch.
 
-    def show(self, done: int, reward: float) -> None:
-        self.set_postfix_str(f"reward {reward:.2f}", refresh=False)
-        self.update(done - self.n)
+    with tqdm(
+        desc="training", initial=checkpoint.rounds, total=rounds, unit="round", mininterval=2
+    ) as bar:
+
+        def show(reward: float) -> None:
+            bar.set_postfix_str(f"reward {reward:.2f}", refresh=False)
+            bar.update()
+
+        return train(problem, method, rounds, checkpoint, show)

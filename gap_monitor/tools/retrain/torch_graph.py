@@ -80,7 +80,9 @@ class TorchGraph(torch.nn.Module):
         for node, attributes in self._nodes:
             inputs = [tensors[name] if name else None for name in node.input]
             outputs = OPERATORS[node.op_type](attributes, *inputs)
-            tensors |= zip(node.output, outputs if node.op_type == "Split" else [outputs], strict=True)
+            tensors |= zip(
+                node.output, outputs if node.op_type == "Split" else [outputs], strict=True
+            )
         return tensors[self._candidate.head].reshape(len(features), -1)
 
     def weights(self) -> dict[str, Floats]:

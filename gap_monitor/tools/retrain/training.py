@@ -25,8 +25,8 @@ TEACHER_SHARE = 0.85
 #: An added network changes an action by at most this share of the old policy's largest action.
 MAX_CORRECTION = 1.0
 
-#: Called after each round, with the rounds done and their last mean reward over the old policy's.
-OnRound = Callable[[int, float], None]
+#: Called after each round, with its mean reward over the old policy's.
+OnRound = Callable[[float], None]
 
 
 def train(
@@ -64,7 +64,7 @@ def train(
         if (done := number + 1) % ROUNDS_PER_CHECKPOINT == 0 or done == rounds:
             checkpoint.save(done, _state_of(learners))
         ticks = len(episodes) * len(problem.cases[0].case.goals)
-        on_round(done, sum(float(episode.rewards.sum()) for episode in episodes) / ticks)
+        on_round(sum(float(episode.rewards.sum()) for episode in episodes) / ticks)
     return trained.with_weights(learners[-1].graph.weights())
 
 

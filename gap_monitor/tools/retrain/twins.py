@@ -1,7 +1,8 @@
 """The twins that ``retrain`` simulates: the model as trained, and draws around the fitted unit."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from gap_monitor.tools.retrain.curriculum import load_curriculum
 from gap_monitor.tools.stress.changes import StressChange, changed_robot
 from gap_monitor.twin.calibration import Calibration
 from gap_monitor.twin.parameters.adjusting import adjustable_robot
-from gap_monitor.twin.parameters.parameter import with_values
+from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.parameters.registry import fit_parameters, stress_axes
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.physics import make_accurate
@@ -52,14 +53,14 @@ class FittedTwins:
                 raise InputError(f"{ranges_path}: {unknown('parameter', name, by_name)}")
         self._drawn = [by_name[name] for name in self._curriculum.parameters]
 
-        estimates = [fit.estimates[parameter.name] for parameter in self._parameters]
+        self._fit = fit
+        self._is_fitted = bool(setup.robot.calibration and setup.robot.calibration.hash == fit.hash)
+        estimates = {parameter: fit.estimates[parameter.name] for parameter in self._parameters}
         #: The model that the fit started from, with the solver options of the user's file.
-        self.as_trained = with_values(robot, self._parameters, [e.before for e in estimates])
-        self._fitted = {p: e.value for p, e in zip(self._parameters, estimates, strict=True)}
+        self.as_trained = self._robot_with({p: e.before for p, e in estimates.items()})
+        self._fitted = {p: e.value for p, e in estimates.items()}
         # A limit that lies below its own interval is one that the robot exceeded, so it has none.
-        self._left_out = {
-            p: math.inf for p, e in zip(self._parameters, estimates, strict=True) if e.value < e.low
-        }
+        self._left_out = {p: math.inf for p, e in estimates.items() if e.value < e.low}
         identified = {name for name, estimate in fit.estimates.items() if estimate.identifiable}
         self._is_identified = np.array([p.name in identified for p in self._drawn], bool)
         self.identified_count = int(self._is_identified.sum())
@@ -76,12 +77,8 @@ class FittedTwins:
         It takes steps of at most ``timestep`` s. With a ``cause``, it has such a fault as well.
         """
         values = rng.uniform(*self._curriculum.at(progress))
-        chosen = self._fitted | {
-            parameter: min(max(value, parameter.minimum), parameter.maximum)
-            for parameter, value in zip(self._drawn, values.tolist(), strict=True)
-        }
-        chosen |= self._left_out
-        robot = with_values(self._robot, list(chosen), list(chosen.values()))
+        drawn = dict(zip(self._drawn, values.tolist(), strict=True))
+        robot = self._robot_with(self._fitted | drawn | self._left_out)
         robot.command_delay += nanoseconds(rng.uniform(0, MAX_READING_AGE * self._period))
         make_accurate(robot.model, timestep)
         changes = [self._stress_change(rng, cause)] if cause else []
@@ -90,6 +87,22 @@ class FittedTwins:
         low, high = self._curriculum.at(1.0)
         places = (2 * values - low - high) / np.where(high > low, high - low, np.inf)
         return DrawnTwin(robot, places[self._is_identified], changes)
+
+    def _robot_with(self, values: Mapping[Parameter, float]) -> Robot:
+        return with_values(self._robot, list(values), list(starmap(self._settable, values.items())))
+
+    def _settable(self, parameter: Parameter, value: float) -> float:
+        """A value of the fit's, as ``parameter`` takes it.
+
+        Some parameters are a factor on the model's value, or an offset from it. A fitted config's
+        model has the fitted factor in it already.
+        """
+        if self._is_fitted and (estimate := self._fit.estimates.get(parameter.name)):
+            if parameter.is_logarithmic:
+                value *= parameter.nominal / estimate.value
+            else:
+                value += parameter.nominal - estimate.value
+        return min(max(value, parameter.minimum), parameter.maximum)
 
     def _stress_change(self, rng: np.random.Generator, cause: str) -> StressChange:
         axes = self.stress_axes[cause]
