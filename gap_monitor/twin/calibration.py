@@ -37,6 +37,8 @@ class Estimate(NamedTuple):
     identifiable: bool  # Whether the logs narrowed that interval.
     #: For a limit that the logs never reached, the most that they show, if that is over ``before``.
     exceeded_by_logs: float | None = None
+    #: The share of the interval in which it can move while all other parameters keep their values.
+    share_alone: float = 1.0
 
 
 class Calibration(NamedTuple):

@@ -1,7 +1,7 @@
 """Estimating one unit's parameters from its logs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from gap_monitor.tools.fit import sampling
 from gap_monitor.tools.fit.batched_shooting import BatchedShooting
 from gap_monitor.tools.fit.excitation import excited_parameters
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95, confidence_intervals
+from gap_monitor.tools.fit.inverse_dynamics import InverseDynamics, suits_inverse_dynamics, with_room_for_rotors
 from gap_monitor.tools.fit.limits import can_be_left_out, unreached_limits
 from gap_monitor.tools.fit.pruning import MAX_REVERT_COST, MAX_REVERT_SHARE, prune
-from gap_monitor.tools.fit.rollouts import TwinRollout, roll_out_all
+from gap_monitor.tools.fit.rollouts import TwinRollout, nan_rms, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment
 from gap_monitor.tools.fit.shooting import LogShooting, ShootingWindow, StepTwinShooting
 from gap_monitor.tools.parallel import Jobs, parallel_map
@@ -22,9 +23,10 @@ from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.identification.descent import Progress, optimize
 from gap_monitor.twin.identification.problem import FitProblem, robot_at
 from gap_monitor.twin.identification.search import coarse_search
+from gap_monitor.twin.identification.shooting import Shooting
 from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.commands import delay_doubt
-from gap_monitor.twin.parameters.parameter import Parameter
+from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Flags, Floats
@@ -43,6 +45,11 @@ class FitData(NamedTuple):
     segments: Sequence[LogSegment]
     held_out: Sequence[Flags]  # For each tick, whether it is kept from the fit.
     nominal: Sequence[TwinRollout]  # The rollouts with the model's values from before the fit.
+
+
+class _Fit(NamedTuple):
+    estimates: list[Estimate]
+    shooting: Shooting  # Whose errors they minimize.
 
 
 def estimate_unit(
@@ -70,7 +77,11 @@ def estimate_unit(
             jobs=jobs,
             progress=progress,
         )
-        for parameter, estimate in zip(excited, estimator.run(), strict=True):
+        fits = [estimator.run()]
+        if estimator.shooting is BatchedShooting and suits_inverse_dynamics(robot, data.segments):
+            with_rotors = with_room_for_rotors(config, robot, excited, data.nominal)
+            fits.append(replace(estimator, parameters=with_rotors, shooting=InverseDynamics).run())
+        for parameter, estimate in zip(excited, _best(robot, excited, fits), strict=True):
             estimates[parameters.index(parameter)] = estimate
     return [
         _with_doubt_of_stamps(config, parameter, estimate, data.segments)
@@ -78,6 +89,21 @@ def estimate_unit(
         else estimate
         for parameter, estimate in zip(parameters, estimates, strict=True)
     ]
+
+
+def _best(robot: Robot, parameters: Sequence[Parameter], fits: Sequence[_Fit]) -> list[Estimate]:
+    """The estimates with the least geometric mean of the errors of all ``fits``' kinds.
+
+    Forward dynamics favour too heavy a robot, and inverse dynamics too light a one. Values that
+    only exploit one kind of error do badly on the other.
+    """
+
+    def log_error(fit: _Fit) -> float:
+        fitted = with_values(robot, parameters, [estimate.value for estimate in fit.estimates])
+        sizes = (nan_rms(other.shooting.errors(fitted)) for other in fits)
+        return float(sum(np.log(size[size > 0]).mean() if (size > 0).any() else 0 for size in sizes))
+
+    return (min(fits, key=log_error) if len(fits) > 1 else fits[0]).estimates
 
 
 def _with_doubt_of_stamps(
@@ -116,7 +142,7 @@ class _Estimator:
     jobs: Jobs
     progress: Progress
 
-    def run(self) -> list[Estimate]:
+    def run(self) -> _Fit:
         x: Floats = np.zeros(len(self.parameters))
         x = coarse_search(self._pose_problem(x, self.data.nominal), x, self.progress)
         # Pose the problem again: the windows start from the twin's state estimates, which are
@@ -143,7 +169,7 @@ class _Estimator:
             estimates.update(
                 zip(problem.parameters, self._estimates(problem, x, jacobian), strict=True)
             )
-        return [estimates[parameter] for parameter in self.parameters]
+        return _Fit([estimates[parameter] for parameter in self.parameters], problem.shooting)
 
     def _unreached_estimate(self, parameter: Parameter, shown: float | None) -> Estimate:
         """``shown`` is the most that the logs show, in steps, if the robot exceeds the limit."""
@@ -163,7 +189,7 @@ class _Estimator:
         if self.shooting is StepTwinShooting:
             self.progress("intervals")
             jacobian = problem.jacobian(x, np.eye(len(x)), two_sided=True)
-        half_widths, share_of_prior = confidence_intervals(problem, x, jacobian)
+        half_widths, share_of_prior, share_alone = confidence_intervals(problem, x, jacobian)
         simplified = prune(problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE)
         lows = np.minimum(x - half_widths, simplified)
         highs = np.maximum(x + half_widths, simplified)
@@ -174,6 +200,7 @@ class _Estimator:
                 low=parameter.value(lows[i]),
                 high=parameter.value(highs[i]),
                 identifiable=bool(share_of_prior[i] < IDENTIFIABLE_SHARE),
+                share_alone=float(share_alone[i]),
             )
             for i, parameter in enumerate(problem.parameters)
         ]
@@ -199,7 +226,7 @@ class _Estimator:
     ) -> list[ShootingWindow]:
         horizons, max_windows = self.shooting.HORIZONS, self.shooting.MAX_WINDOWS
         windows = sampling.choose_windows(rollouts, self.data.held_out, horizons, max_windows)
-        if self.shooting is not BatchedShooting:
+        if self.shooting is StepTwinShooting:
             return windows
         contacts = sampling.contact_masks(robot, rollouts)
         excluded = [

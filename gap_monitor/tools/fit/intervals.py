@@ -30,6 +30,7 @@ class Intervals(NamedTuple):
 
     half_widths: Floats  # In steps.
     share_of_prior: Floats  # The interval's width over the width of the prior's interval.
+    share_alone: Floats  # See ``Estimate``.
 
 
 def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> Intervals:
@@ -44,13 +45,21 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
     # halving the time step does.
     refinement = problem.residuals_at_half_timestep(x) - residuals
     integration_error = 2 * np.abs(covariance @ (refinement @ jacobian))
-    half_widths = Z_95 * np.sqrt(variance) + integration_error + MIN_HALF_WIDTH
+    estimated = Z_95 * np.sqrt(variance) + integration_error
+    half_widths = estimated + MIN_HALF_WIDTH
 
     timestep = problem.shooting.timestep(problem.robot)
     for i, parameter in enumerate(problem.parameters):
         if parameter.unit == "s":  # The twin resolves a time only to half of its time step.
             half_widths[i] += timestep / 2 / parameter.sigma
-    return Intervals(half_widths, half_widths * np.sqrt(precision) / Z_95)
+
+    conditional_variance = 1 / (np.square(jacobian).sum(axis=0) + precision)
+    from_others = estimated * (1 - np.sqrt(conditional_variance / covariance.diagonal()))
+    return Intervals(
+        half_widths=half_widths,
+        share_of_prior=half_widths * np.sqrt(precision) / Z_95,
+        share_alone=1 - from_others / half_widths,
+    )
 
 
 def _sandwich_variance(

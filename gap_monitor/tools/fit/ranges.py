@@ -43,6 +43,9 @@ class TrainingRange:
     centre: float
     identifiable: bool
     by_stage: dict[str, tuple[float, float]]  # The low and the high end.
+    #: The share of each range that agrees with the logs if all parameters are drawn independently.
+    #: The rest needs other parameters to make up for it, as more thrust does for more mass.
+    share_alone: float
 
     def to_json(self) -> JsonObject:
         return {
@@ -51,6 +54,7 @@ class TrainingRange:
             "centre": self.centre,
             "identifiable": self.identifiable,
             **{stage: list(ends) for stage, ends in self.by_stage.items()},
+            "share_alone": self.share_alone,
         }
 
 
@@ -68,8 +72,13 @@ def _training_range(fitted: FittedParameter) -> TrainingRange:
     centre = parameter.steps(estimate.value)
     above = parameter.steps(estimate.high) - centre
     below = centre - parameter.steps(estimate.low)
-    uncertainty = min(max(above, below), MAX_UNCERTAINTY)
-    half_range = max(math.hypot(uncertainty, UNIT_SIGMAS * fitted.unit_sigma), MIN_HALF_RANGE)
+
+    def half_range_for(half_interval: float) -> float:
+        uncertainty = min(half_interval, MAX_UNCERTAINTY)
+        return max(math.hypot(uncertainty, UNIT_SIGMAS * fitted.unit_sigma), MIN_HALF_RANGE)
+
+    half_range = half_range_for(max(above, below))
+    half_range_alone = half_range_for(estimate.share_alone * max(above, below))
     return TrainingRange(
         unit=parameter.unit,
         before=round_significant(estimate.before),
@@ -82,6 +91,7 @@ def _training_range(fitted: FittedParameter) -> TrainingRange:
             )
             for stage in CURRICULUM
         },
+        share_alone=round_significant(half_range_alone / half_range, 2),
     )
 
 

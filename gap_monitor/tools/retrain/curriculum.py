@@ -1,7 +1,7 @@
 """Reading a fit's ``ranges.yaml``, which the user may have edited, as a curriculum."""
 
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -16,7 +16,10 @@ from gap_monitor.utils.jit import Floats
 
 
 class Curriculum(NamedTuple):
-    """The range of each randomized parameter, at each stage of training."""
+    """The range of each randomized parameter, at each stage of training.
+
+    Parameters are drawn independently, so these are the file's ranges cut to their ``share_alone``.
+    """
 
     parameters: list[str]
     starts: Floats  # (stages,): the share of training that is done when each begins, ascending.
@@ -33,11 +36,16 @@ class _StoredStage(BaseModel):
     start: Annotated[float, Field(ge=0, le=1, alias="from")]
 
 
+class _StoredRange(BaseModel, extra="allow"):  # Each stage is a further key.
+    centre: FiniteNumber
+    share_alone: Annotated[float, Field(ge=0, le=1)] = 1.0
+
+
 class _StoredRanges(BaseModel):
     format: str
     version: int
     curriculum: list[_StoredStage] = Field(min_length=1, fail_fast=True)
-    parameters: dict[str, dict[str, Any]]
+    parameters: dict[str, _StoredRange]
 
 
 _ENDS = TypeAdapter(tuple[FiniteNumber, FiniteNumber])
@@ -56,14 +64,16 @@ def load_curriculum(path: Path) -> Curriculum:
     stages = sorted(stored.curriculum, key=lambda stage: stage.start)
 
     def ends(name: str, stage: str) -> tuple[float, float]:
+        entry = stored.parameters[name]
         problem = InputError(f"{path}: {name} needs two numbers under {stage}, the lower first")
         try:
-            low, high = _ENDS.validate_python(stored.parameters[name].get(stage))
+            low, high = _ENDS.validate_python((entry.model_extra or {}).get(stage))
         except ValidationError:
             raise problem from None
         if low > high:
             raise problem
-        return low, high
+        centre, share = min(max(entry.centre, low), high), entry.share_alone
+        return centre + share * (low - centre), centre + share * (high - centre)
 
     ranges = [[ends(name, stage.stage) for name in stored.parameters] for stage in stages]
     return Curriculum(

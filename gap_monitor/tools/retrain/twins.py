@@ -52,6 +52,7 @@ class FittedTwins:
             if name not in by_name:
                 raise InputError(f"{ranges_path}: {unknown('parameter', name, by_name)}")
         self._drawn = [by_name[name] for name in self._curriculum.parameters]
+        self._limits = [p.minimum for p in self._drawn], [p.maximum for p in self._drawn]
 
         self._fit = fit
         self._is_fitted = bool(setup.robot.calibration and setup.robot.calibration.hash == fit.hash)
@@ -76,7 +77,7 @@ class FittedTwins:
 
         It takes steps of at most ``timestep`` s. With a ``cause``, it has such a fault as well.
         """
-        values = rng.uniform(*self._curriculum.at(progress))
+        values = rng.uniform(*self._curriculum.at(progress)).clip(*self._limits)
         drawn = dict(zip(self._drawn, values.tolist(), strict=True))
         robot = self._robot_with(self._fitted | drawn | self._left_out)
         robot.command_delay += nanoseconds(rng.uniform(0, MAX_READING_AGE * self._period))
@@ -102,7 +103,7 @@ class FittedTwins:
                 value *= parameter.nominal / estimate.value
             else:
                 value += parameter.nominal - estimate.value
-        return min(max(value, parameter.minimum), parameter.maximum)
+        return value
 
     def _stress_change(self, rng: np.random.Generator, cause: str) -> StressChange:
         axes = self.stress_axes[cause]

@@ -34,6 +34,13 @@ NOTABLE_MASS = 0.1
 MAX_PAYLOAD_LEVER = 0.4
 #: No floor is slicker than wet ice. A fit that asks for less mimics a robot that is held back.
 LEAST_FLOOR_FRICTION = 0.04
+#: A body's mass and inertia lie within this factor of the model's, unless it carries a payload.
+MAX_MASS_FACTOR = 3.0
+#: The heaviest payload, in units of the robot's own mass.
+MAX_PAYLOAD = 4.0
+#: A centre of mass lies within this many radii of gyration of the model's, on each axis. That is
+#: about as far as the body reaches.
+MAX_CENTRE_SHIFT = 2.0
 
 
 @BODY_LOADS.declare("payload")
@@ -61,9 +68,17 @@ def mass(body: BodyPlace) -> Uses:
     if body.holds_tools and body.mass and not (body.model.body_simple[body.id] or carries_load):
         yield _off_centre_payload(body)
     if body.is_named and body.mass and not carries_load:
-        yield Parameter(f"{body.name}/mass", mass, sigma=0.15, is_logarithmic=True)
+        heaviest = body.mass + MAX_PAYLOAD * body.robot_mass
+        yield Parameter(
+            f"{body.name}/mass",
+            mass,
+            sigma=0.15,
+            is_logarithmic=True,
+            minimum=body.mass / MAX_MASS_FACTOR,
+            maximum=heaviest if body.can_carry else MAX_MASS_FACTOR * body.mass,
+        )
     if body.is_named:
-        yield StressAxis(effect=add_payload, unit="kg", end=4 * body.robot_mass)
+        yield StressAxis(effect=add_payload, unit="kg", end=MAX_PAYLOAD * body.robot_mass)
 
 
 def _add_uncompensated_mass(model: mujoco.MjModel, body: int, added: float) -> None:
@@ -128,9 +143,11 @@ def centre_of_mass(body: BodyPlace) -> Uses:
         return
     gyration_radius = math.sqrt(body.model.body_inertia[body.id].max() / body.mass)
     sigma = max(0.002, 0.2 * gyration_radius)
+    reach = max(MAX_CENTRE_SHIFT * gyration_radius, MAX_PAYLOAD_LEVER if body.can_carry else sigma)
     for index, axis in enumerate("xyz"):
         coordinate = model_entry(body, "body_ipos", (body.id, index), "m")
-        yield Parameter(f"{body.name}/com_{axis}", coordinate, sigma=sigma)
+        low, high = coordinate.nominal - reach, coordinate.nominal + reach
+        yield Parameter(f"{body.name}/com_{axis}", coordinate, sigma=sigma, minimum=low, maximum=high)
 
 
 @MASS_DISTRIBUTION.declare("inertia")
@@ -145,7 +162,15 @@ def rotational_inertia(body: BodyPlace) -> Uses:
     yield Hypothesis.ratio(on_robot(moments.scale))
     if body.is_named and body.mass:
         factor = CustomVariable(1.0, "", set_factor)
-        yield Parameter(f"{body.name}/inertia", factor, sigma=0.3, is_logarithmic=True)
+        of_payload = MAX_PAYLOAD * body.robot_mass / body.mass if body.can_carry else 0.0
+        yield Parameter(
+            f"{body.name}/inertia",
+            factor,
+            sigma=0.3,
+            is_logarithmic=True,
+            minimum=1 / MAX_MASS_FACTOR,
+            maximum=MAX_MASS_FACTOR + of_payload,
+        )
 
 
 @ENVIRONMENT.declare("surface_friction")

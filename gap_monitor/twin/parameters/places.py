@@ -2,10 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gap_monitor.config.schema import Config
+from gap_monitor.twin.features import payload_links
 from gap_monitor.twin.parameters.adjusting import commanded_joints
 from gap_monitor.twin.parameters.scenario import Window
 from gap_monitor.twin.robot import Robot
@@ -104,6 +106,11 @@ class BodyPlace(Place):
         self.is_named = bool(model.body(body).name)
         self.mass = float(model.body_mass[body])
         self.robot_mass = float(model.body_subtreemass[model.body_rootid[body]])
+
+    @cached_property
+    def can_carry(self) -> bool:
+        """Whether a payload may sit on it."""
+        return self.id in payload_links(self.robot)
 
 
 class RotorPlace(Place):
