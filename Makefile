@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-EXTRAS := .venv/extras
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 
 .PHONY: demo test test-slow test-live test-data test-extras test-all
@@ -26,13 +25,10 @@ test-data: setup-dev kernels
 	$(BIN)/pip install --quiet --no-compile pybullet
 	$(PYTEST) -m data $(ARGS)
 
-# Dask, Rerun, a browser and PyTorch. PyTorch takes several GB, so it gets an environment of its own.
+# Dask, Rerun, a browser and PyTorch, which takes several GB.
 test-extras: setup-dev
-	$(BIN)/pip install --quiet --no-compile -e ".[view]" playwright
-	$(BIN)/pytest -m extras test/tools/parallel test/tools/report test/tools/view $(ARGS)
-	test -d $(EXTRAS) || $(BIN)/python -m venv $(EXTRAS)
-	$(EXTRAS)/bin/pip install --quiet --no-compile -e ".[dev,images]"
-	$(EXTRAS)/bin/pytest -m extras test/tools/images $(ARGS)
+	$(BIN)/pip install --quiet --no-compile -e ".[images,retrain,view]" playwright
+	$(BIN)/pytest -m extras $(ARGS)
 
 test-all: test test-slow test-live test-data test-extras
 

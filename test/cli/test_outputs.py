@@ -41,7 +41,7 @@ WRITTEN_NAMES = {
     "demo": ["records.jsonl", "replays", "baseline.json", "learned.json", "monitor_owner.json"],
     "fit": [
         *("calibration.json", "config.yaml", "model.xml", "model.diff", "ranges.yaml"),
-        *("randomize.py", "report.html", "units"),
+        *("randomize.py", "report.html", "units", "workload.json"),
     ],
     "replay": ["records.jsonl", "replays", "report.html"],
     "run": [

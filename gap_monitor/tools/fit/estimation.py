@@ -12,7 +12,11 @@ from gap_monitor.tools.fit import sampling
 from gap_monitor.tools.fit.batched_shooting import BatchedShooting
 from gap_monitor.tools.fit.excitation import excited_parameters
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95, confidence_intervals
-from gap_monitor.tools.fit.inverse_dynamics import InverseDynamics, suits_inverse_dynamics, with_room_for_rotors
+from gap_monitor.tools.fit.inverse_dynamics import (
+    InverseDynamics,
+    suits_inverse_dynamics,
+    with_room_for_rotors,
+)
 from gap_monitor.tools.fit.limits import can_be_left_out, unreached_limits
 from gap_monitor.tools.fit.pruning import MAX_REVERT_COST, MAX_REVERT_SHARE, prune
 from gap_monitor.tools.fit.rollouts import TwinRollout, nan_rms, roll_out_all
@@ -101,7 +105,9 @@ def _best(robot: Robot, parameters: Sequence[Parameter], fits: Sequence[_Fit]) -
     def log_error(fit: _Fit) -> float:
         fitted = with_values(robot, parameters, [estimate.value for estimate in fit.estimates])
         sizes = (nan_rms(other.shooting.errors(fitted)) for other in fits)
-        return float(sum(np.log(size[size > 0]).mean() if (size > 0).any() else 0 for size in sizes))
+        return float(
+            sum(np.log(size[size > 0]).mean() if (size > 0).any() else 0 for size in sizes)
+        )
 
     return (min(fits, key=log_error) if len(fits) > 1 else fits[0]).estimates
 

@@ -56,14 +56,19 @@ def with_room_for_rotors(
 ) -> list[Parameter]:
     """The parameters, with a prior for each armature that suits the joint's torque and motion.
 
-    The usual prior goes by the link's inertia, and a geared wrist's rotor has a thousand times that.
+    The usual prior goes by the link's inertia, and a geared rotor can have far more.
     """
     torques = nan_rms(np.concatenate([rollout.effort for rollout in rollouts]))
     changes = rms_errors(all_comparisons(rollouts)).hold
     sigmas = {}
     for joint, column in zip(robot.layout.joints, robot.layout.of_joints("velocity"), strict=True):
-        if not robot.model.dof_armature[dof := robot.model.joint(joint).dofadr[0]] and changes[column] > 0:
-            sigmas[f"{joint}/armature"] = ROTOR_TORQUE_SHARE * torques[dof] * config.horizon / changes[column]
+        if (
+            not robot.model.dof_armature[dof := robot.model.joint(joint).dofadr[0]]
+            and changes[column] > 0
+        ):
+            sigmas[f"{joint}/armature"] = (
+                ROTOR_TORQUE_SHARE * torques[dof] * config.horizon / changes[column]
+            )
     return [replace(p, sigma=max(p.sigma, sigmas.get(p.name, 0.0))) for p in parameters]
 
 
@@ -170,5 +175,7 @@ def _interpolated(at: Ints, times: Ints, rows: Floats, columns: Ints, wrapping: 
         is_read = ~np.isnan(rows[:, column])
         if is_read.any():
             read = rows[is_read, column]
-            values[:, index] = np.interp(at, times[is_read], np.unwrap(read) if column in wrapping else read)
+            values[:, index] = np.interp(
+                at, times[is_read], np.unwrap(read) if column in wrapping else read
+            )
     return values

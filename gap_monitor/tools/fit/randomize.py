@@ -204,7 +204,7 @@ def mjlab_events(stage: str = "wide", asset: str = "robot") -> dict[str, object]
 
 
 def _mjlab_gains(env: Any, env_ids: Any, asset_cfg: Any, stage: str) -> None:
-    """Draw each servo's gains. mjlab sets a group of joints at once, so it gets a range for each."""
+    """Draw each servo's gains. mjlab sets a group of joints at once, with a range for each."""
     from mjlab.envs.mdp import dr
     from mjlab.managers.scene_entity_config import SceneEntityCfg
 

@@ -57,7 +57,7 @@ class GraphEditor:
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """A policy to be trained. With its initial weights, it acts exactly as the old one does."""
+    """A policy to be trained. With its initial weights, it acts as the one it was built on."""
 
     model: onnx.ModelProto
     output: str  # The graph's output with the actions.

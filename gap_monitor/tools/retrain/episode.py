@@ -33,7 +33,7 @@ class Trajectory(NamedTuple):
     commands: Floats  # (ticks, commands)
     inputs: Floats  # (ticks, inputs): all inputs of the network, end to end.
     actions: Floats  # (ticks, actions): its output.
-    #: Whether it ended in a fall, a collision or a safety stop, or the twin or the policy broke down.
+    #: Whether it ended in a fall, a collision, a safety stop, or a breakdown of twin or policy.
     has_fallen: bool
 
     @property

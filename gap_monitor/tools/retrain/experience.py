@@ -17,8 +17,6 @@ EPISODES_PER_ROUND = 24
 #: The share of training episodes with a fault from ``stress``. They keep the policy as robust as it
 #: was, which training on one unit would otherwise wear away.
 STRESSED_SHARE = 0.2
-#: Training takes physics steps this many times as long as ``twin.timestep``, which the gate takes.
-TIMESTEP_FACTOR = 2
 #: The critic's inputs are clipped at this many standard deviations.
 MAX_SIGMAS = 10
 
@@ -67,8 +65,7 @@ class Collector:
         case = problem.cases[rng.integers(len(problem.cases))]
         is_stressed = rng.random() < STRESSED_SHARE
         cause = str(rng.choice(list(problem.twins.stress_axes))) if is_stressed else ""
-        timestep = TIMESTEP_FACTOR * problem.setup.config.twin.timestep
-        twin = problem.twins.draw(rng, progress, timestep, cause)
+        twin = problem.twins.draw(rng, progress, problem.training_timestep, cause)
         noise = sigma * rng.normal(size=(len(case.case.goals), len(sigma)))
         hidden = problem.old_policy.slots.actor_hidden
         features: list[Floats] = []

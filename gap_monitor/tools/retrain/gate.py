@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
 from scipy import stats
 
 from gap_monitor.episodes.panel import PanelRunner
@@ -30,9 +29,7 @@ class TrialScore(NamedTuple):
     """How one policy did on one trial."""
 
     has_fallen: bool
-    reward: (
-        float  # The mean over the whole case, with ``fallen_reward`` for the ticks after a fall.
-    )
+    reward: float  # See ``Problem.mean_reward``.
     goal_errors: Floats  # (followed signals,): the rms until any fall, in each signal's unit.
     goal_cost: float  # The mean square of those errors, each over its scale in the reward.
 
@@ -53,7 +50,7 @@ class GroupResult(NamedTuple):
 
 
 class Gain(NamedTuple):
-    """The new policy's mean reward minus the old one's on the ordinary trials, with its interval."""
+    """The new policy's mean reward minus the old one's in ordinary trials, with its interval."""
 
     mean: float
     low: float
@@ -66,8 +63,8 @@ class GateResult:
     gain: Gain
     goal_errors: dict[str, Pair]  # By signal: the rms on the ordinary trials.
     as_trained: dict[str, float]  # The same for the old policy on the model as trained.
-    #: The ratio of the new policy's goal error to the old one's, over all signals. None if there are
-    #: no goals, or the user's reward says what matters.
+    #: The ratio of the new policy's goal error to the old one's, over all signals. None if there
+    #: are no goals, or the user's reward says what matters.
     goal_ratio: float | None
 
     def objections(self) -> list[str]:
@@ -143,11 +140,9 @@ def mean_gain(differences: Sequence[float]) -> Gain:
 
 
 def _score(problem: Problem, run: Trajectory, case: ReferenceCase) -> TrialScore:
-    rewards = np.full(len(case.case.goals), problem.fallen_reward)
-    rewards[: run.ticks] = problem.reward(run, case)
     errors = problem.comparison.errors(run, case)
     goal_cost = float(problem.default_reward.goal_cost(errors).mean())
-    return TrialScore(run.has_fallen, float(rewards.mean()), rms([errors.goal]), goal_cost)
+    return TrialScore(run.has_fallen, problem.mean_reward(run, case), rms([errors.goal]), goal_cost)
 
 
 def _group(name: str, pairs: Sequence[Sequence[TrialScore]]) -> GroupResult:

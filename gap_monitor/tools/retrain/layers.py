@@ -9,7 +9,24 @@ from onnx import TensorProto
 
 #: The operators that gradients can pass. ``torch_graph`` implements each.
 DIFFERENTIABLE = frozenset(
-    ["Add", "Sub", "Mul", "Div", "Gemm", "MatMul", "Relu", "LeakyRelu", "Elu", "Sigmoid", "Softplus", "Tanh", "Clip", "Identity", "Split", "Concat"]
+    [
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Gemm",
+        "MatMul",
+        "Relu",
+        "LeakyRelu",
+        "Elu",
+        "Sigmoid",
+        "Softplus",
+        "Tanh",
+        "Clip",
+        "Identity",
+        "Split",
+        "Concat",
+    ]
 )
 
 

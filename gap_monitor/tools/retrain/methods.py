@@ -166,7 +166,7 @@ class _Column:
         )
 
     def _dense(self, inputs: Sequence[str], width: int, gain: float) -> str:
-        """A bias, plus a matrix times each of the ``inputs``. They start with a spread of ``gain``."""
+        """A bias, plus a matrix times each of the ``inputs``. ``gain`` is its first spread."""
         total = self._weight(np.zeros(width))
         for tensor in inputs:
             fan_in = self._widths[tensor]

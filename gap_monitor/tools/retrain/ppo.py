@@ -33,7 +33,7 @@ CRITIC_WIDTH = 128
 
 
 class _ActorAndCritic(torch.nn.Module):
-    """What Stable-Baselines3 calls the MLP extractor. An observation is features, then situation."""
+    """What Stable-Baselines3 calls the MLP extractor. It takes features, then situation."""
 
     def __init__(self, graph: TorchGraph, action_unit: Floats, situation_width: int) -> None:
         super().__init__()
@@ -121,7 +121,7 @@ class PpoLearner:
         ppo.train()
 
     def _buffer(self, episodes: Sequence[Experience]) -> Any:
-        """The episodes end to end, as the library would have collected them from one environment."""
+        """The episodes end to end, as the library would collect them from one environment."""
         ppo = self._ppo
         observations = np.vstack([np.hstack([e.features, e.situations]) for e in episodes])
         actions = (np.vstack([e.actions for e in episodes]) / self._action_unit).astype(np.float32)
@@ -138,7 +138,7 @@ class PpoLearner:
         buffer.rewards[:, 0] = (1 - ppo.gamma) * np.concatenate([e.rewards for e in episodes])
         ends = np.cumsum([len(e.rewards) for e in episodes])
         buffer.episode_starts[[0, *ends[:-1]]] = 1
-        # An episode that ends without a fall would have gone on, worth what it was on its last tick.
+        # An episode without a fall would have gone on, worth what it was on its last tick.
         cut_off = ends[[not e.has_fallen for e in episodes]] - 1
         buffer.rewards[cut_off] += ppo.gamma * buffer.values[cut_off]
         buffer.compute_returns_and_advantage(torch.zeros(1), dones=np.ones(1, bool))

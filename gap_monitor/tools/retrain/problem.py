@@ -35,6 +35,8 @@ MIN_USABLE_SHARE = 0.5
 #: noise is at least a share of its spread.
 NOISE_PER_CHANGE = 0.2
 VELOCITY_NOISE_PER_SPREAD = 0.05
+#: Training takes physics steps this many times as long as ``twin.timestep``, which the gate takes.
+TIMESTEP_FACTOR = 2
 
 
 class Stream(IntEnum):
@@ -47,6 +49,7 @@ class Stream(IntEnum):
     GATE_CASES = 4
     GATE = 5
     PANEL = 6
+    TRIM = 7
 
 
 class Standardizer(NamedTuple):
@@ -89,6 +92,7 @@ class Problem:
         assert setup.policy is not None
         self.setup, self.old_policy, self.twins = setup, setup.policy, twins
         self.seed, self.jobs = seed, jobs
+        self.training_timestep = TIMESTEP_FACTOR * setup.config.twin.timestep
         self._workload = workload
         self.cases = self.draw_cases(Stream.TRAINING_CASES, case_count)
         self.comparison = Comparison(setup.robot, setup.policy, setup.config.rate, self.cases[0])
@@ -110,7 +114,7 @@ class Problem:
         """How much worse the old policy does on the fitted unit than on the model as trained.
 
         It is the share of its runs that end in a fall, or the share of its error from the goals
-        that is new, if that is more. Without goals, it is the deviation over the size of the motion.
+        that is new, if that is more. Without goals, it is the deviation over the motion's size.
         """
         cases = self.cases[: len(self.survey)]
         falls = float(np.mean([run.has_fallen for run in self.survey]))
@@ -122,6 +126,12 @@ class Problem:
         motion = np.vstack([case.reference.states[1:, columns] for case in cases]).std(axis=0)
         deviation = rms([errors.deviation for errors in self.usual_errors])
         return max(falls, math.hypot(*deviation) / max(math.hypot(*motion), MIN_SCALE))
+
+    def mean_reward(self, run: Trajectory, case: ReferenceCase) -> float:
+        """The mean over the whole case, with ``fallen_reward`` for the ticks after a fall."""
+        rewards = np.full(len(case.case.goals), self.fallen_reward)
+        rewards[: run.ticks] = self.reward(run, case)
+        return float(rewards.mean())
 
     def rng(self, stream: Stream, *indices: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, *indices])

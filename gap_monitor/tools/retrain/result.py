@@ -32,8 +32,8 @@ class RetrainResult:
     def verdict(self) -> str:
         if self.gate is None:
             return (
-                "There is nothing to gain: on the fitted unit, the old policy does as it did on the "
-                "model that it was trained on. Keep it."
+                "There is nothing to gain: on the fitted unit, the old policy does as it did on "
+                "the model that it was trained on. Keep it."
             )
         if objections := self.gate.objections():
             return (

@@ -112,7 +112,7 @@ class DefaultReward:
     def __init__(self, comparison: Comparison, usual: Sequence[Errors]) -> None:
         self._comparison = comparison
         self._goal_scale = _pooled(rms([e.goal for e in usual]), comparison.followed)
-        self._deviation_scale = _pooled(rms([e.deviation for e in usual]), comparison.imitated)
+        self.deviation_scale = _pooled(rms([e.deviation for e in usual]), comparison.imitated)
         self._change_scale = np.maximum(rms([e.action_change for e in usual]), MIN_SCALE)
 
     def __call__(self, run: Trajectory, of: ReferenceCase) -> Floats:
@@ -135,7 +135,7 @@ class DefaultReward:
         return _mean_square(errors.goal / self._goal_scale)
 
     def deviation_cost(self, errors: Errors) -> Floats:
-        return _mean_square(errors.deviation / self._deviation_scale)
+        return _mean_square(errors.deviation / self.deviation_scale)
 
 
 def _pooled(sizes: Floats, signals: Sequence[str]) -> Floats:

@@ -33,8 +33,8 @@ from gap_monitor.version import __version__
 
 #: The most cases to train on. A short training has one for each of its rounds.
 MAX_CASES = 192
-#: Below this ``Problem.shortfall`` there is nothing to gain: what training would win in the twin is less
-#: than the twin's own error may take back.
+#: Below this ``Problem.shortfall`` there is nothing to gain: what training would win in the twin
+#: is less than the twin's own error may take back.
 MIN_SHORTFALL = 0.05
 
 

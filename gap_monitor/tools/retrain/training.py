@@ -18,6 +18,7 @@ from gap_monitor.tools.retrain.options import Method
 from gap_monitor.tools.retrain.ppo import PpoLearner
 from gap_monitor.tools.retrain.problem import Problem, Standardizer, Stream
 from gap_monitor.tools.retrain.reward import MIN_SCALE, rms
+from gap_monitor.tools.retrain.trim import find_trim
 
 ROUNDS_PER_CHECKPOINT = 5
 #: The share of the rounds in which the teacher learns. In the rest, the student does.
@@ -75,7 +76,9 @@ def _old_network(problem: Problem) -> methods.OldNetwork:
     changes = rms([errors.action_change for errors in problem.usual_errors])
     largest = max(float(np.abs(run.actions).max()) for run in runs)
     return methods.OldNetwork(
-        model=read_model(policy.settings.path),
+        model=find_trim(problem).applied_to(
+            read_model(policy.settings.path), policy.network.output
+        ),
         network=policy.network,
         input_widths=dict(zip(policy.network.inputs, widths, strict=True)),
         inputs=Standardizer.of([run.inputs for run in runs]),

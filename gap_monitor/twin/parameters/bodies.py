@@ -147,7 +147,9 @@ def centre_of_mass(body: BodyPlace) -> Uses:
     for index, axis in enumerate("xyz"):
         coordinate = model_entry(body, "body_ipos", (body.id, index), "m")
         low, high = coordinate.nominal - reach, coordinate.nominal + reach
-        yield Parameter(f"{body.name}/com_{axis}", coordinate, sigma=sigma, minimum=low, maximum=high)
+        yield Parameter(
+            f"{body.name}/com_{axis}", coordinate, sigma=sigma, minimum=low, maximum=high
+        )
 
 
 @MASS_DISTRIBUTION.declare("inertia")

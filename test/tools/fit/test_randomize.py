@@ -23,15 +23,14 @@ def randomize(tmp_path):
     return module
 
 
-@pytest.mark.parametrize(
-    ("trainer", "function", "argument"),
-    [
-        ("isaac_lab", "randomize_rigid_body_mass", "mass_distribution_params"),
-        ("mjlab", "body_mass", "ranges"),
-    ],
-)
-def test_a_trainer_gets_a_term_for_each_range(randomize, monkeypatch, trainer, function, argument):
-    fake = MagicMock(EventTermCfg=SimpleNamespace, SceneEntityCfg=lambda asset, **names: names)
+@pytest.fixture
+def trainer(monkeypatch):
+    """A mock of every module of Isaac Lab and of mjlab."""
+    fake = MagicMock(
+        EventTermCfg=SimpleNamespace,
+        SceneEntityCfg=lambda asset, **names: names,
+        requires_model_fields=lambda *fields: lambda function: function,
+    )
     for name in ("isaaclab", "mjlab"):
         for submodule in (
             "",
@@ -42,8 +41,19 @@ def test_a_trainer_gets_a_term_for_each_range(randomize, monkeypatch, trainer, f
             ".managers.scene_entity_config",
         ):
             monkeypatch.setitem(sys.modules, name + submodule, fake)
-    terms = getattr(randomize, f"{trainer}_events")("narrow").values()
-    mass_function = getattr(fake.mdp if trainer == "isaac_lab" else fake.dr, function)
+    return fake
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "argument"),
+    [
+        ("isaac_lab", "randomize_rigid_body_mass", "mass_distribution_params"),
+        ("mjlab", "body_mass", "ranges"),
+    ],
+)
+def test_a_trainer_gets_a_term_for_each_range(randomize, trainer, name, function, argument):
+    terms = getattr(randomize, f"{name}_events")("narrow").values()
+    mass_function = getattr(trainer.mdp if name == "isaac_lab" else trainer.dr, function)
     masses = {
         term.params["asset_cfg"]["body_names"][0]: term.params[argument]
         for term in terms
@@ -62,3 +72,49 @@ def test_the_curriculum_and_the_delay_in_steps(randomize):
     ]
     low, high = randomize.delay_steps(0.005, "narrow")
     assert 2 <= low <= 4 <= high <= 7
+
+
+def test_mjlab_gets_the_zero_as_its_bias_and_each_joint_its_own_gains(randomize, trainer):
+    terms = randomize.mjlab_events("narrow").values()
+    by_name = randomize.ranges("narrow")
+    biases = [term.params["bias_range"] for term in terms if term.func is trainer.dr.encoder_bias]
+    assert biases == [by_name["hip/zero_offset"], by_name["knee/zero_offset"]]
+
+    (gains,) = (term for term in terms if "stage" in term.params)
+    group = SimpleNamespace(target_names=["knee", "hip"])
+    env = SimpleNamespace(scene={"robot": SimpleNamespace(actuators=[group])})
+    gains.func(env, None, SimpleNamespace(name="robot"), "narrow")
+    (_, _, kp, kd, _), options = trainer.dr.pd_gains.call_args
+    assert options == {"operation": "abs"}
+    assert list(zip(*kp, strict=True)) == [by_name["knee/kp"], by_name["hip/kp"]]
+    assert list(zip(*kd, strict=True)) == [by_name["knee/kd"], by_name["hip/kd"]]
+
+
+@pytest.mark.extras
+@pytest.mark.parametrize("suffix", ["", "_index"], ids=["Isaac Lab 2", "Isaac Lab 3"])
+def test_isaac_lab_gets_dry_and_viscous_friction_apart(randomize, trainer, suffix):
+    torch = pytest.importorskip("torch")
+    terms = randomize.isaac_lab_events().values()
+    assert not any("friction_distribution_params" in term.params for term in terms)
+    knee = next(
+        t for t in terms if t.params["asset_cfg"] == {"joint_names": ["knee"]} and "dry" in t.params
+    )
+
+    write = MagicMock()
+    asset = SimpleNamespace(
+        device="cpu", **{f"write_joint_friction_coefficient_to_sim{suffix}": write}
+    )
+    selected = SimpleNamespace(name="robot", joint_ids=[1])
+    knee.func(
+        SimpleNamespace(scene={"robot": asset}),
+        torch.arange(500),
+        **knee.params | {"asset_cfg": selected},
+    )
+    written = write.call_args.kwargs
+    for key, quantity in (
+        ("joint_friction_coeff", "friction"),
+        ("joint_viscous_friction_coeff", "damping"),
+    ):
+        low, high = randomize.ranges()[f"knee/{quantity}"]
+        ends = written[key].min().item(), written[key].max().item()
+        assert ends == pytest.approx((low, high), abs=0.02 * (high - low))
