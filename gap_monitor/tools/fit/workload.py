@@ -36,7 +36,7 @@ class Workload(NamedTuple):
     def goals_at(self, times: Floats) -> Floats:
         """(times, goal signals): the goals at these times in s. After the last they repeat."""
         ends = self.durations.cumsum()
-        return self.goals[ends.searchsorted(times % ends[-1], "right")]
+        return np.asarray(self.goals[ends.searchsorted(times % ends[-1], "right")])
 
 
 class _StoredGoal(BaseModel):

@@ -27,7 +27,7 @@ class Curriculum(NamedTuple):
 
     def at(self, progress: float) -> tuple[Floats, Floats]:
         """The low and the high ends, each (parameters,), once this share of training is done."""
-        stage = max(self.starts.searchsorted(progress, "right") - 1, 0)
+        stage = max(int(self.starts.searchsorted(progress, "right")) - 1, 0)
         return self.ranges[stage, :, 0], self.ranges[stage, :, 1]
 
 

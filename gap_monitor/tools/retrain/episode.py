@@ -60,7 +60,8 @@ def run_episode(
     noise = noise_sigma * rng.normal(size=(len(case.goals), len(shadow.readings)))
     states = [shadow.readings - robot.offsets]
     watch = _FallWatch(setup, states[0])
-    commands, inputs, actions, has_fallen = [], [], [], False
+    actions: list[Floats] = []
+    commands, inputs, has_fallen = [], [], False
 
     for goal, tick_noise in zip(case.goals, noise, strict=True):
         readings = sensors.read(shadow.readings) + tick_noise

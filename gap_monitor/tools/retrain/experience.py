@@ -16,7 +16,7 @@ from gap_monitor.utils.jit import Floats
 EPISODES_PER_ROUND = 24
 #: The share of training episodes with a fault from ``stress``. They keep the policy as robust as it
 #: was, which training on one unit would otherwise wear away.
-STRESSED_SHARE = 0.2
+STRESSED_SHARE = 0.3
 #: The critic's inputs are clipped at this many standard deviations.
 MAX_SIGMAS = 10
 

@@ -18,7 +18,7 @@ from gap_monitor.tools.retrain.reward import ReferenceCase, rms
 from gap_monitor.utils.jit import Floats
 
 ORDINARY_TRIALS = 48
-TRIALS_PER_CAUSE = 8
+TRIALS_PER_CAUSE = 16
 PANEL_SEEDS = 5
 #: The confidence of the interval of the gain in reward, which must lie above 0.
 CONFIDENCE = 0.99

@@ -69,6 +69,8 @@ class _GraphPolicy(ActorCriticPolicy):
         ]  # In a list, as a module cannot be assigned before its parent's.
         super().__init__(*spaces_and_schedule, ortho_init=False, **options)
         self.action_net = torch.nn.Identity()
+        torch.nn.init.zeros_(self.value_net.weight)
+        torch.nn.init.ones_(self.value_net.bias)  # The old policy's value.
         self.optimizer = torch.optim.Adam(self.parameters(), eps=1e-5)
 
     def _build_mlp_extractor(self) -> None:
@@ -134,7 +136,7 @@ class PpoLearner:
         )
         buffer.observations[:, 0], buffer.actions[:, 0] = observations, actions
         buffer.values[:], buffer.log_probs[:, 0] = values.numpy(), log_probs.numpy()
-        # With this factor, a value is about as large as one reward, as a new critic's output is.
+        # With this factor, a value is about as large as one reward.
         buffer.rewards[:, 0] = (1 - ppo.gamma) * np.concatenate([e.rewards for e in episodes])
         ends = np.cumsum([len(e.rewards) for e in episodes])
         buffer.episode_starts[[0, *ends[:-1]]] = 1

@@ -2,10 +2,12 @@
 
 import importlib.util
 import sys
+from itertools import product
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
+import yaml
 
 from rigs.leg import ROOT
 
@@ -21,6 +23,19 @@ def randomize(tmp_path):
     spec = importlib.util.spec_from_file_location("randomize", tmp_path / "randomize.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     return module
+
+
+@pytest.fixture
+def of_every_joint(randomize, tmp_path):
+    """Gives each quantity of each joint a range of its own."""
+    content = yaml.safe_load((tmp_path / "ranges.yaml").read_text())
+    quantities = ("kp", "kd", "friction", "damping", "zero_offset", "sensor_offset")
+    for low, (joint, quantity) in enumerate(product(("hip", "knee"), quantities)):
+        content["parameters"][f"{joint}/{quantity}"] = {
+            "narrow": [low, low + 0.5],
+            "wide": [low, low + 1],
+        }
+    (tmp_path / "ranges.yaml").write_text(yaml.safe_dump(content))
 
 
 @pytest.fixture
@@ -74,6 +89,7 @@ def test_the_curriculum_and_the_delay_in_steps(randomize):
     assert 2 <= low <= 4 <= high <= 7
 
 
+@pytest.mark.usefixtures("of_every_joint")
 def test_mjlab_gets_the_zero_as_its_bias_and_each_joint_its_own_gains(randomize, trainer):
     terms = randomize.mjlab_events("narrow").values()
     by_name = randomize.ranges("narrow")
@@ -92,6 +108,7 @@ def test_mjlab_gets_the_zero_as_its_bias_and_each_joint_its_own_gains(randomize,
 
 @pytest.mark.extras
 @pytest.mark.parametrize("suffix", ["", "_index"], ids=["Isaac Lab 2", "Isaac Lab 3"])
+@pytest.mark.usefixtures("of_every_joint")
 def test_isaac_lab_gets_dry_and_viscous_friction_apart(randomize, trainer, suffix):
     torch = pytest.importorskip("torch")
     terms = randomize.isaac_lab_events().values()
