@@ -33,6 +33,7 @@ WORDS = {
     "panel": ["leg.yaml", "panel.yaml", "--allow-code"],
     "replay": WITH_LOG,
     "report": ["pairs.csv"],
+    "retrain": ["leg.yaml", "--fit=.", "--allow-code"],
     "run": ["leg.yaml", "--allow-code"],
     "view": [min(ROOT.glob("test/fixtures/v1/replays/*"))],
 }
@@ -44,6 +45,7 @@ WRITTEN_NAMES = {
         *("randomize.py", "report.html", "units", "workload.json"),
     ],
     "replay": ["records.jsonl", "replays", "report.html"],
+    "retrain": ["policy.onnx", "rejected.onnx", "report.html", "retraining.json"],
     "run": [
         "records.jsonl",
         "alerts.jsonl",
@@ -72,7 +74,7 @@ def output_options():
                 and action.option_strings
                 and INPUT_OPTIONS.isdisjoint(action.option_strings)
             ):
-                yield command, action.option_strings[-1], action.metavar == "DIR"
+                yield command, action.option_strings[-1], action.metavar in ("DIR", "OUT")
 
 
 OUTPUTS = list(output_options())

@@ -49,19 +49,20 @@ def retrain(
     say: Callable[[str], None],
 ) -> RetrainResult:
     """Train, gate and write ``folder``. Raises ``InputError``, before any training if it can."""
+    fit_folder = fit_path if fit_path.is_dir() else fit_path.parent
+    ranges_path, goals_path = fit_folder / RANGES_FILE, fit_folder / workload.FILE
+    output = claim_folder(folder, setup.files())
     if not (setup.policy and setup.policy.settings.path):
         raise InputError("retrain starts from an ONNX policy, and the config has no policy.path")
     if not find_spec("stable_baselines3"):
-        raise InputError("retrain needs Stable-Baselines3: pip install '.[retrain]' in the clone")
+        raise InputError('retrain needs Stable-Baselines3: pip install ".[retrain]" in the clone')
     config = setup.config
     setup.check_code()
     user_reward, reward_hash = _user_reward(setup, allow_code=allow_code)
     fit = load_fit(fit_path, setup)
-    ranges_path, goals_path = fit.path.with_name(RANGES_FILE), fit.path.with_name(workload.FILE)
     twins = FittedTwins(setup, fit, ranges_path)
     goals = workload.load_workload(goals_path, setup.robot.layout)
 
-    output = claim_folder(folder, [*setup.files(), fit.path, ranges_path, goals_path])
     file_hashes = [
         hashlib.sha256(path.read_bytes()).hexdigest() for path in (ranges_path, goals_path)
     ]
