@@ -4,10 +4,10 @@ Start at ``fit.py``. The stages, in order:
 
 1. ``dataset`` reads the logs into ``segments`` of unbroken data, and ``rollouts`` runs the twin
    through them.
-2. ``estimation`` fits each unit: ``sampling`` picks short windows, ``shooting`` simulates them,
-   ``problem`` turns their errors into a cost, ``solver`` lowers it, and ``intervals`` says how well
-   each value is known. ``limits`` finds those that the logs never reached. ``pooling`` joins
-   the units.
+2. ``estimation`` fits each unit: ``sampling`` picks short windows, ``shooting`` simulates them or
+   ``inverse_dynamics`` explains their torques, ``twin.identification`` lowers their errors, and
+   ``intervals`` says how well each value is known. ``limits`` finds those that the logs never
+   reached. ``pooling`` joins the units.
 3. ``folder`` writes the files, and ``evaluation`` judges them on data that was not fitted.
 
 A *unit* is one physical robot. A *step* is a parameter's standard deviation before any data. The

@@ -1,4 +1,4 @@
-"""Errors of the inverse dynamics, for an arm under torque commands (Gautier, 1997).
+"""Errors of the inverse dynamics, for an arm under torque commands.
 
 A logged torque is noisy, and answers the very disturbances that the twin lacks. Simulated forward,
 more inertia would then shrink every error, however untrue it is. The measured motion is far more

@@ -62,7 +62,7 @@ def fine_tuned(old: OldNetwork) -> Candidate:
 
 
 def residual(old: OldNetwork, rng: np.random.Generator, privileged_width: int = 0) -> Candidate:
-    """Add a small network's correction to the frozen one's action (Silver et al., 2018).
+    """Add a small network's correction to the frozen one's action.
 
     With ``privileged_width``, it has a further input, as a teacher does. The weights for that input
     come last, so that all others have the same names with it and without.
@@ -78,7 +78,7 @@ def residual(old: OldNetwork, rng: np.random.Generator, privileged_width: int = 
 
 
 def progressive(old: OldNetwork, rng: np.random.Generator) -> Candidate:
-    """Train a column beside the frozen network, fed by each of its layers (Rusu et al., 2016)."""
+    """Train a column beside the frozen network, fed by each of its layers."""
     dense = layers.dense_layers(old.model.graph, old.network.output)
     if len(dense) < 2:
         raise InputError(
