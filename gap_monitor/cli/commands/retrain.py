@@ -27,8 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--method",
         type=str.lower,
         choices=[method.value for method in Method],
-        default=defaults.method,
-        help=f"default: {defaults.method}",
+        help="default: fine-tune if that reaches all dense layers, and else residual",
     )
     parser.add_argument(
         "--steps",
@@ -55,7 +54,9 @@ def run(args: Namespace) -> int:
     from gap_monitor.tools.retrain.run import retrain
 
     setup = load_setup(args, None, partial(recorded_description, ()))
-    options = RetrainOptions(method=Method(args.method), steps=args.steps, seed=args.seed)
+    options = RetrainOptions(
+        method=args.method and Method(args.method), steps=args.steps, seed=args.seed
+    )
     jobs = args.jobs or available_cores()
     with redirect_stdout(sys.stderr):  # A user's reward may print.
         result = retrain(

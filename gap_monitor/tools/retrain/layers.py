@@ -65,6 +65,20 @@ def dense_layers(graph: onnx.GraphProto, output: str) -> list[DenseLayer]:
     return layers
 
 
+def tunable_layers(graph: onnx.GraphProto, output: str) -> list[DenseLayer]:
+    """Those of ``dense_layers`` that a gradient can reach from ``output``."""
+    dense = dense_layers(graph, output)
+    layer_inputs = {layer.input for layer in dense}
+    tunable: list[DenseLayer] = []
+    for layer in reversed(dense):
+        weights = [name for tried in (layer, *tunable) for name in tried.weights]
+        nodes = nodes_between(graph, weights, output)
+        has_gradient = {node.op_type for node in nodes} <= DIFFERENTIABLE
+        if has_gradient and inflows(graph, nodes) <= layer_inputs:
+            tunable.insert(0, layer)
+    return tunable
+
+
 def nodes_before(graph: onnx.GraphProto, tensor: str) -> list[onnx.NodeProto]:
     """The nodes that ``tensor`` depends on, in the order in which they run."""
     needed, nodes = {tensor}, []

@@ -11,6 +11,7 @@ from onnx import TensorProto, helper
 from gap_monitor.policy.network import PolicyNetwork
 from gap_monitor.tools.retrain import layers
 from gap_monitor.tools.retrain.candidate import Candidate, GraphEditor
+from gap_monitor.tools.retrain.options import Method
 from gap_monitor.tools.retrain.problem import Standardizer
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
@@ -38,19 +39,21 @@ class OldNetwork:
     max_correction: float  # The most that an added network may change an action.
 
 
+def default_method(model: onnx.ModelProto, output: str) -> Method:
+    """Fine-tuning gains the most, if it can reach all the dense layers."""
+    tunable = layers.tunable_layers(model.graph, output)
+    is_whole = tunable and tunable == layers.dense_layers(model.graph, output)
+    return Method.FINE_TUNE if is_whole else Method.RESIDUAL
+
+
 def fine_tuned(old: OldNetwork) -> Candidate:
     """Train the network's own layers: all from the last operator on that has no gradient here."""
     graph, output = old.model.graph, old.network.output
-    rates: dict[str, float] = {}
-    features: dict[str, int] = {}
-    dense = layers.dense_layers(graph, output)
-    widths = {layer.input: layer.width for layer in dense}
-    for layer in reversed(dense):
-        tried = rates | dict.fromkeys(layer.weights, FINE_TUNING_RATE)
-        nodes = layers.nodes_between(graph, tried, output)
-        inflows = layers.inflows(graph, nodes)
-        if {node.op_type for node in nodes} <= layers.DIFFERENTIABLE and inflows <= set(widths):
-            rates, features = tried, {name: widths[name] for name in sorted(inflows)}
+    tunable = layers.tunable_layers(graph, output)
+    rates = {name: FINE_TUNING_RATE for layer in tunable for name in layer.weights}
+    widths = {layer.input: layer.width for layer in layers.dense_layers(graph, output)}
+    inflows = layers.inflows(graph, layers.nodes_between(graph, rates, output))
+    features = {name: widths[name] for name in sorted(inflows)}
     if not rates:
         raise InputError(
             f"policy {old.network.name} does not end in dense layers that can be fine-tuned; "

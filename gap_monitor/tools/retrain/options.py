@@ -14,6 +14,6 @@ class Method(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class RetrainOptions:
-    method: Method = Method.RESIDUAL
+    method: Method | None = None  # By default, the best that suits the network.
     steps: int = 2_000_000  # Of the policy, in all training episodes together.
     seed: int = 0

@@ -20,6 +20,8 @@ from gap_monitor.tools.retrain.checkpoint import Checkpoint
 from gap_monitor.tools.retrain.experience import EPISODES_PER_ROUND
 from gap_monitor.tools.retrain.folder import claim_folder, write_folder
 from gap_monitor.tools.retrain.gate import run_gate
+from gap_monitor.tools.retrain.layers import read_model
+from gap_monitor.tools.retrain.methods import default_method
 from gap_monitor.tools.retrain.options import Method, RetrainOptions
 from gap_monitor.tools.retrain.problem import SURVEYED_CASES, Problem
 from gap_monitor.tools.retrain.result import RetrainResult
@@ -56,7 +58,11 @@ def retrain(
         raise InputError("retrain starts from an ONNX policy, and the config has no policy.path")
     if not find_spec("stable_baselines3"):
         raise InputError('retrain needs Stable-Baselines3: pip install ".[retrain]" in the clone')
-    config = setup.config
+    config, old_network = setup.config, setup.policy.network
+    method = options.method or default_method(
+        read_model(setup.policy.settings.path), old_network.output
+    )
+    options = replace(options, method=method)
     setup.check_code()
     user_reward, reward_hash = _user_reward(setup, allow_code=allow_code)
     fit = load_fit(fit_path, setup)
@@ -85,16 +91,16 @@ def retrain(
         unit=config.name,
         options=options,
         fit_hash=fit.hash,
-        old_policy_hash=setup.policy.network.hash,
+        old_policy_hash=old_network.hash,
         shortfall=problem.shortfall(),
     )
     model = None
     if user_reward or result.shortfall >= MIN_SHORTFALL:
         if checkpoint.rounds:
             say(f"Going on from round {checkpoint.rounds} of {rounds}.")
-        model = _train_with_progress(problem, options.method, rounds, checkpoint)
+        model = _train_with_progress(problem, method, rounds, checkpoint)
         say("Running the old and the new policy through the gate ...")
-        network = load_network(model, setup.policy.network.output)
+        network = load_network(model, old_network.output)
         result = replace(result, gate=run_gate(problem, network), new_policy_hash=network.hash)
     write_folder(output, result, model)
     checkpoint.delete()

@@ -113,7 +113,7 @@ def test_reinforcement_learning_alone_raises_a_users_reward(fit, retrain, tmp_pa
 
 
 @pytest.mark.usefixtures("briefly")
-@pytest.mark.parametrize("method", ["teacher", "fine-tune"])
+@pytest.mark.parametrize("method", ["teacher", "residual"])
 def test_an_interrupted_training_ends_in_the_same_policy(fit, retrain, monkeypatch, method):
     from gap_monitor.tools.retrain import training
 

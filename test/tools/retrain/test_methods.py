@@ -89,3 +89,9 @@ def test_a_progressive_network_needs_a_hidden_layer(tmp_path):
     save_network(path := tmp_path / "linear.onnx", {"obs": INPUTS})
     with pytest.raises(InputError, match="no hidden layer"):
         build("progressive", old_network(path))
+
+
+@pytest.mark.parametrize(("activation", "method"), [("Elu", "fine-tune"), ("Sin", "residual")])
+def test_the_default_is_fine_tuning_where_that_reaches_every_layer(tmp_path, activation, method):
+    model = onnx.load(save_mlp(tmp_path / "old.onnx", activation))
+    assert methods.default_method(model, "actions") == method
