@@ -1,4 +1,4 @@
-"""A Go1 fit's ``randomize.py`` in a real trainer, on the CPU: a few steps, and the values read back.
+"""A Go1 fit's ``randomize.py`` in a real trainer on the CPU, with the drawn values read back.
 
 Usage: python benchmarks/trainers.py mjlab|playground FIT
 Run it in the trainer's own environment. It needs nothing of gap_monitor.

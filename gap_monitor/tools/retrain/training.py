@@ -34,7 +34,8 @@ def train(
     problem: Problem, method: Method, rounds: int, checkpoint: Checkpoint, on_round: OnRound
 ) -> onnx.ModelProto:
     """The new policy. The same problem gives the same policy, with an interruption or without."""
-    torch.set_num_threads(problem.jobs)
+    # On a busy computer threads that wait for each other are far slower.
+    torch.set_num_threads(1)
     collector, old = Collector(problem), _old_network(problem)
     candidate = trained = _candidate(problem, old, method, collector.privileged_width)
     _seed_libraries(problem, 0)

@@ -105,11 +105,11 @@ def test_a_policy_that_is_no_better_is_not_offered(fit, retrain, tmp_path):
 
 @pytest.mark.usefixtures("briefly")
 def test_reinforcement_learning_alone_raises_a_users_reward(fit, retrain, tmp_path):
-    code = "def climb(signals):\n    return signals['base/linear_velocity_z']\n"
+    code = "def spin(signals):\n    return signals['base/angular_velocity_z']\n"
     (tmp_path / "reward.py").write_text(code)
-    reward = f"--set=retrain.reward={tmp_path / 'reward.py'}:climb"
+    reward = f"--set=retrain.reward={tmp_path / 'reward.py'}:spin"
     _, result = retrain(fit, reward, "--allow-code", rounds=6)
-    assert result["gate"]["gain"]["low"] > 0
+    assert result["gate"]["gain"]["low"] > 0, result["gate"]["gain"]
 
 
 @pytest.mark.usefixtures("briefly")
