@@ -76,7 +76,9 @@ def sure_fits(
         fits += impulse_fits(fitter, hypotheses, fits)
     elif evidence.is_early:
         fits += impulse_fits(fitter, [guess.hypothesis for guess in guesses], fits)
-    return best_first(fitter, fits)
+    fits = best_first(fitter, fits)
+    # A rare form of a cause, which mimics a common one, must win in the full search.
+    return [] if fits[0].hypothesis.is_rare else fits
 
 
 def _holding(

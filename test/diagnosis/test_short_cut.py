@@ -68,6 +68,22 @@ def test_a_plain_fault_gets_the_full_searchs_name_for_less(leg, diagnoses, monke
     assert_cheaper_than_the_full_search(diagnoses, rig.setup(), monkeypatch, factor=1.3)
 
 
+def test_a_constant_torque_is_left_to_the_full_search(leg, monkeypatch):
+    """While a joint moves one way, friction looks the same, and the short cut may overlook it."""
+    rig, baseline = leg
+    sure, sure_fits = [], explain.sure_fits
+
+    def noted(*arguments, **options):
+        fits = sure_fits(*arguments, **options)
+        sure.extend(fits[:1])
+        return fits
+
+    monkeypatch.setattr(explain, "sure_fits", noted)
+    (alert,) = rig.replay(record(5, push=(ONSET, 9, 1.0)), baseline=baseline)["alerts"]
+    assert (alert["cause"], alert["where"]) == ("external_force", "knee")
+    assert not any(fit.hypothesis.is_rare for fit in sure)
+
+
 def test_a_sure_cause_is_the_incumbent_of_its_recheck(leg, diagnoses):
     rig, baseline = leg
     rig.replay(record(18, alter=weak_knee), baseline=baseline)
