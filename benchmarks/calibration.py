@@ -8,6 +8,7 @@ import tempfile
 import time
 
 import gap_monitor
+from gap_monitor.diagnosis import jobs
 from rigs.field import DATA, config_of, pooled_rms
 from rigs.fitting import SPLITS, fit_recordings
 
@@ -37,6 +38,8 @@ def print_held_out_errors(robot, log, fitted_config):
 
 
 def main(robots):
+    # The errors do not depend on the search for causes, which would take most of the time.
+    jobs.find_standing_gaps = jobs.explain_change = lambda *_, **__: []
     for robot in robots or SPLITS:
         with tempfile.TemporaryDirectory() as out:
             print_fit(robot, out)

@@ -105,6 +105,11 @@ class ActuatorsConfig(ConfigSection):
     armature: PerJoint | None = Field(
         default=None, description="The inertia of the motor's rotor at the joint, in kg m² or kg."
     )
+    backlash: PerJoint | None = Field(
+        default=None,
+        description="The play in the gears of a joint that is sent positions, in rad or m. The "
+        "servo feels no error within half of it.",
+    )
     max_speed: PerJoint | None = Field(
         default=None, description="The speed at which a motor can no longer drive, in rad/s or m/s."
     )

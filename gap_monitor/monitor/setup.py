@@ -29,6 +29,7 @@ from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.json_types import JsonObject
 from gap_monitor.utils.output import OutputFile
 from gap_monitor.utils.unit_names import may_be_same_unit, unit_name
+from gap_monitor.utils.user_code import not_allowed
 
 if TYPE_CHECKING:  # Only a robot with cameras or range sensors loads these at run time.
     from gap_monitor.checks.perception.references import PerceptionReferences
@@ -175,11 +176,7 @@ class Setup:
         if self.policy and not self.policy.hash:
             withheld.append(("policy.callable", str(self.policy.settings.callable)))
         if withheld:
-            key, target = withheld[0]
-            raise InputError(
-                f"{key} would run Python code ({target}). "
-                "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
-            )
+            raise not_allowed(*withheld[0])
 
 
 def paths_in(entry: object) -> Iterator[Path]:

@@ -114,7 +114,11 @@ class Physics:
         states = np.empty((len(commands), robot.physics_size))
         self._options.timestep = timestep
         try:
-            if robot.external_forces is not None or robot.actuation.needs_feedback(commands):
+            if (
+                robot.external_forces is not None
+                or any(robot.actuation.joints.backlash.tolist())
+                or robot.actuation.changes_servos(commands)
+            ):
                 self._step_in_python(start[0], commands, voltage, states)
             else:
                 self._step_in_one_call(start, commands, voltage, states)
@@ -153,8 +157,16 @@ class Physics:
         mujoco.mj_setState(model, data, start, FULL_STATE)
         data.qacc_warmstart[:] = 0
         self._warning_counts[:] = 0
+        ctrl, qpos = data.ctrl, data.qpos
+        has_backlash = actuation.joints.backlash.any()
+        changes_servos = actuation.changes_servos(commands)
+        if not changes_servos:
+            actuation.adjust(model, data, commands[0], voltage)
         for control, command, next_state in zip(controls, commands, out, strict=True):
-            data.ctrl[:] = control
-            actuation.adjust(model, data, command, voltage)
+            ctrl[:] = control
+            if has_backlash:
+                actuation.joints.controls_past_backlash(command, qpos, ctrl)
+            if changes_servos:
+                actuation.adjust(model, data, command, voltage)
             mujoco.mj_step(model, data)
             mujoco.mj_getState(model, data, next_state, FULL_STATE)

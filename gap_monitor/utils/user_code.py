@@ -55,3 +55,11 @@ def _import(location: str) -> ModuleType:
 def _public_functions(module: ModuleType) -> list[str]:
     members = vars(module).items()
     return [name for name, value in members if callable(value) and not name.startswith("_")]
+
+
+def not_allowed(key: str, target: str | None) -> InputError:
+    """The refusal of code that the config names under ``key``."""
+    return InputError(
+        f"{key} would run Python code ({target}). "
+        "If you trust it, pass --allow-code (allow_code:=true to ros2 launch)"
+    )

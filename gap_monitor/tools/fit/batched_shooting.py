@@ -1,4 +1,4 @@
-"""Multiple shooting in one call to MuJoCo, for a robot whose whole state is measured."""
+"""Multiple shooting on all windows at once, for a robot whose whole state is measured."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from mujoco.rollout import Rollout
 
 from gap_monitor.signals.frame import Series
-from gap_monitor.signals.kernels import average_held, hold_latest
+from gap_monitor.signals.kernels import hold_latest
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.rollouts import TwinRollout
 from gap_monitor.tools.fit.shooting import LogShooting
@@ -45,13 +45,6 @@ class BatchedShooting(LogShooting):
     def _prepare(self, robot: Robot, rollouts: Sequence[TwinRollout]) -> None:
         self._duration = nanoseconds(self.HORIZONS * self._config.horizon)
         self._start_offsets = robot.offsets.copy()  # The sensor offsets that the starts assume.
-        self._has_contact = any(
-            rollouts[segment].touching[first : first + self.HORIZONS + 1].any()
-            for segment, first in self._windows
-        )
-        self._start_times = [
-            int(self._segments[segment].ticks[first]) for segment, first in self._windows
-        ]
         self._command_cache: dict[tuple[int, int, int], Floats] = {}
 
         samples, progress, voltages = [], [], []
@@ -74,19 +67,21 @@ class BatchedShooting(LogShooting):
         physics = Physics(robot)
         model = physics.model
         make_accurate(model, self.timestep(robot, half_timestep=half_timestep))
-        if not self._has_contact:
+        if not self.has_contact:
             model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_CONTACT
         steps = max(1, round(self._duration / SECOND / model.opt.timestep))
         model.opt.timestep = timestep = self._duration / SECOND / steps
 
         lead = _lead_steps(model)
-        controls = self._controls(robot, physics, lead, steps)
-        starts = self._starting_states(robot, model, controls[:, :lead])
+        commands = self._resample_commands(robot.command_delay, lead, steps)
+        robot.actuation.adjust(model, physics.data, commands[0, 0], math.nan)
+        earlier = robot.actuation.joints.past_backlash(
+            commands[:, :lead], self._starts[:, None, 1:]
+        )
+        starts = self._starting_states(robot, model, self._controls(robot, earlier))
         paths = np.repeat(starts[:, None], steps + 1, axis=1)
         try:
-            paths[:, 1:, : robot.physics_size] = Rollout(nthread=0).rollout(
-                model, physics.data, starts[:, : robot.physics_size], controls[:, lead:]
-            )[0]
+            self._simulate(robot, physics, commands[:, lead:], paths[..., : robot.physics_size])
         except mujoco.FatalError:
             return np.full(self._measured.shape, np.nan)
 
@@ -98,13 +93,26 @@ class BatchedShooting(LogShooting):
         errors[~is_stable[self.window_of_row]] = np.nan
         return errors
 
-    def _controls(self, robot: Robot, physics: Physics, lead: int, steps: int) -> Floats:
-        """MuJoCo's ``ctrl`` before and within each window: (windows, lead + steps, controls)."""
-        commands = self._resample_commands(robot.command_delay, lead, steps)
-        rows = commands.reshape(-1, commands.shape[2])
-        robot.actuation.adjust(physics.model, physics.data, rows[0], math.nan)
-        voltages = np.repeat(self._voltages, lead + steps)[:, None]
-        return robot.actuation.controls(rows, voltages).reshape(*commands.shape[:2], -1)
+    def _simulate(self, robot: Robot, physics: Physics, commands: Floats, paths: Floats) -> None:
+        """Fill in ``paths`` (windows, steps + 1, state size), each from its first state.
+
+        Backlash depends on the joints' positions, so with any, all windows take a step at a time.
+        """
+        servos, steps = robot.actuation.joints, commands.shape[1]
+        stride = 1 if servos.backlash.any() else steps
+        runner = Rollout(nthread=0)
+        for step in range(0, steps, stride):
+            felt = servos.past_backlash(commands[:, step : step + stride], paths[:, step, None, 1:])
+            paths[:, step + 1 : step + 1 + stride] = runner.rollout(
+                physics.model, physics.data, paths[:, step], self._controls(robot, felt)
+            )[0]
+
+    def _controls(self, robot: Robot, commands: Floats) -> Floats:
+        """MuJoCo's ``ctrl`` for ``commands`` (windows, steps, command signals)."""
+        windows, steps, signals = commands.shape
+        voltages = np.repeat(self._voltages, steps)[:, None]
+        controls = robot.actuation.controls(commands.reshape(-1, signals), voltages)
+        return controls.reshape(windows, steps, -1)
 
     def _resample_commands(self, delay: int, lead: int, steps: int) -> Floats:
         """Each window's commands, delayed by ``delay`` ns and averaged over each time step.
@@ -116,14 +124,8 @@ class BatchedShooting(LogShooting):
             return self._command_cache[key]
         if len(self._command_cache) >= MAX_CACHED_COMMANDS:
             self._command_cache.clear()
-        signals = self._segments[0].commands.rows.shape[1]
-        commands = np.empty((len(self._windows), lead + steps, signals))
-        for window, start, out in zip(self._windows, self._start_times, commands, strict=True):
-            times, rows = self._segments[window.segment].commands
-            since = start - delay - lead * self._duration // steps
-            if times[0] > since:  # The first command is taken to have been in force before.
-                times = np.concatenate([[since], times[1:]])
-            average_held(times, rows, since, start - delay + self._duration, out)
+        start = -delay - lead * self._duration // steps
+        commands = self._mean_commands(start, self._duration - delay, lead + steps)
         self._command_cache[key] = commands
         return commands
 

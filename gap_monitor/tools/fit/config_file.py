@@ -88,6 +88,7 @@ def _actuator_overrides(
         "kp": (servos.kp, model_file.servos),
         "kd": (servos.kd, model_file.servos),
         "strength": (servos.strength, set()),
+        "backlash": (servos.backlash, set()),
         "lag": (model.actuator_dynprm[servos.ids, 0], set(model_file.actuators)),
         "effort_limit": (model.actuator_forcerange[servos.ids, 1], set(model_file.actuators)),
         "armature": (model.dof_armature[servos.dofs], set(joints)),

@@ -1,7 +1,7 @@
 """Estimating one unit's parameters from its logs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -15,16 +15,17 @@ from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95, confidence
 from gap_monitor.tools.fit.inverse_dynamics import (
     InverseDynamics,
     suits_inverse_dynamics,
-    with_room_for_rotors,
 )
 from gap_monitor.tools.fit.limits import can_be_left_out, unreached_limits
 from gap_monitor.tools.fit.pruning import MAX_REVERT_COST, MAX_REVERT_SHARE, prune
 from gap_monitor.tools.fit.rollouts import TwinRollout, nan_rms, roll_out_all
 from gap_monitor.tools.fit.segments import LogSegment
 from gap_monitor.tools.fit.shooting import LogShooting, ShootingWindow, StepTwinShooting
-from gap_monitor.tools.parallel import Jobs, parallel_map
+from gap_monitor.tools.parallel import Jobs, parallel_imap
 from gap_monitor.twin.calibration import Estimate
-from gap_monitor.twin.identification.descent import Progress, optimize
+from gap_monitor.twin.identification.descent import Optimum, Progress, optimize
+from gap_monitor.twin.identification.jacobian import Jacobian
+from gap_monitor.twin.identification.limbs import MAX_LIMB_JOINTS, Limbs, find_limbs
 from gap_monitor.twin.identification.problem import FitProblem, robot_at
 from gap_monitor.twin.identification.search import coarse_search
 from gap_monitor.twin.identification.shooting import Shooting
@@ -38,6 +39,8 @@ from gap_monitor.utils.jit import Flags, Floats
 #: The most rounds in which every parameter moves independently. Each round takes one simulation per
 #: parameter.
 MAX_ROUNDS = 8
+#: The number of windows is never cut below this to save time.
+FEWEST_WINDOWS = 40
 #: Windows with contact are left out if the contact-free windows number more than this share of all.
 #: The error from a contact that is a millimetre off would outweigh all others.
 MIN_CONTACT_FREE_SHARE = 0.2
@@ -72,19 +75,19 @@ def estimate_unit(
     """
     estimates = [_prior_estimate(parameter) for parameter in parameters]
     if excited := excited_parameters(robot, parameters, data.segments):
-        estimator = _Estimator(
-            config=config,
-            robot=robot,
-            parameters=excited,
-            data=data,
-            shooting=_choose_shooting(robot, data.segments),
-            jobs=jobs,
-            progress=progress,
-        )
-        fits = [estimator.run()]
-        if estimator.shooting is BatchedShooting and suits_inverse_dynamics(robot, data.segments):
-            with_rotors = with_room_for_rotors(config, robot, excited, data.nominal)
-            fits.append(replace(estimator, parameters=with_rotors, shooting=InverseDynamics).run())
+        fits = [
+            _Estimator(
+                config=config,
+                robot=robot,
+                parameters=shooting.with_priors(config, robot, excited, data.nominal),
+                limbs=find_limbs(robot),
+                data=data,
+                shooting=shooting,
+                jobs=jobs,
+                progress=progress,
+            ).run()
+            for shooting in _suitable_shootings(robot, data.segments)
+        ]
         for parameter, estimate in zip(excited, _best(robot, excited, fits), strict=True):
             estimates[parameters.index(parameter)] = estimate
     return [
@@ -130,12 +133,14 @@ def _prior_estimate(parameter: Parameter) -> Estimate:
     return Estimate(parameter.nominal, parameter.nominal, low, high, identifiable=False)
 
 
-def _choose_shooting(robot: Robot, segments: Sequence[LogSegment]) -> type[LogShooting]:
+def _suitable_shootings(robot: Robot, segments: Sequence[LogSegment]) -> list[type[LogShooting]]:
     has_hidden_state = is_grounded(robot) or robot.drive or robot.load
     commands = np.concatenate([segment.commands.rows for segment in segments])
-    if has_hidden_state or robot.actuation.needs_feedback(commands):
-        return StepTwinShooting
-    return BatchedShooting
+    if has_hidden_state or robot.actuation.changes_servos(commands):
+        return [StepTwinShooting]
+    if suits_inverse_dynamics(robot, segments):
+        return [BatchedShooting, InverseDynamics]
+    return [BatchedShooting]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +148,7 @@ class _Estimator:
     config: Config
     robot: Robot
     parameters: Sequence[Parameter]
+    limbs: Limbs
     data: FitData
     shooting: type[LogShooting]
     jobs: Jobs
@@ -154,7 +160,10 @@ class _Estimator:
         # Pose the problem again: the windows start from the twin's state estimates, which are
         # better with the coarse values.
         problem = self._pose_problem(x)
-        x, jacobian = optimize(problem, x, np.eye(len(x)), MAX_ROUNDS, self.progress)
+        # A dead band can mimic friction and a softer servo, so it gets only what those leave.
+        if (is_backlash := problem.has_quantity("backlash")).any() and not is_backlash.all():
+            x = self._optimize(problem, x, held=is_backlash).x
+        x, jacobian = self._optimize(problem, x)
 
         # A limit that was never reached returns to the model's value, unless the robot exceeds it.
         is_unreached = unreached_limits(problem, x, jacobian)
@@ -169,13 +178,25 @@ class _Estimator:
             has_changed = not np.allclose(problem.residuals(x), problem.residuals(held))
             if is_unreached.any():
                 problem = problem.holding(is_unreached, held)
-                x, jacobian = x[~is_unreached], jacobian[:, ~is_unreached]
+                x, jacobian = x[~is_unreached], jacobian.along(~is_unreached)
             if has_changed:
-                x, jacobian = optimize(problem, x, np.eye(len(x)), MAX_ROUNDS, self.progress)
+                x, jacobian = self._optimize(problem, x)
             estimates.update(
                 zip(problem.parameters, self._estimates(problem, x, jacobian), strict=True)
             )
         return _Fit([estimates[parameter] for parameter in self.parameters], problem.shooting)
+
+    def _optimize(self, problem: FitProblem, x: Floats, held: Flags | None = None) -> Optimum:
+        """On a large robot, the search takes even limbs that feel each other to be independent."""
+        is_large = len(self.robot.layout.joints) > MAX_LIMB_JOINTS
+        limbs = self.limbs if is_large or self._is_sparse(problem) else None
+        directions = np.eye(len(x)) if held is None else np.eye(len(x))[~held]
+        return optimize(problem, x, directions, MAX_ROUNDS, self.progress, limbs)
+
+    def _is_sparse(self, problem: FitProblem) -> bool:
+        """Whether the Jacobian by limbs is exact."""
+        assert isinstance(problem.shooting, LogShooting)
+        return self.limbs.are_independent and not problem.shooting.has_contact
 
     def _unreached_estimate(self, parameter: Parameter, shown: float | None) -> Estimate:
         """``shown`` is the most that the logs show, in steps, if the robot exceeds the limit."""
@@ -190,13 +211,19 @@ class _Estimator:
             exceeded_by_logs=least,
         )
 
-    def _estimates(self, problem: FitProblem, x: Floats, jacobian: Floats) -> list[Estimate]:
+    def _estimates(self, problem: FitProblem, x: Floats, jacobian: Jacobian) -> list[Estimate]:
         """The value and the interval of each parameter of ``problem``, from its optimum ``x``."""
-        if self.shooting is StepTwinShooting:
+        is_rough, is_sparse = self.shooting is StepTwinShooting, self._is_sparse(problem)
+        if is_rough or (jacobian.is_by_limbs and not is_sparse):
             self.progress("intervals")
-            jacobian = problem.jacobian(x, np.eye(len(x)), two_sided=True)
+            limbs = self.limbs if is_sparse else None
+            jacobian = problem.jacobian(x, np.eye(len(x)), limbs, two_sided=is_rough)
         half_widths, share_of_prior, share_alone = confidence_intervals(problem, x, jacobian)
-        simplified = prune(problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE)
+        # Any backlash at all slows the twin down, so it is kept only if the logs rule out none.
+        is_doubtful = problem.has_quantity("backlash") & (np.abs(x) < half_widths)
+        simplified = prune(
+            problem, x, jacobian, share_of_prior > IDENTIFIABLE_SHARE, must_revert=is_doubtful
+        )
         lows = np.minimum(x - half_widths, simplified)
         highs = np.maximum(x + half_widths, simplified)
         return [
@@ -224,13 +251,20 @@ class _Estimator:
             raise InputError("the logs have too little motion with commands to fit on")
         shooting = self.shooting(self.config, robot, segments, rollouts, windows)
         return FitProblem(
-            self.robot, self.parameters, shooting, x, partial(parallel_map, jobs=self.jobs)
+            self.robot, self.parameters, shooting, x, partial(parallel_imap, jobs=self.jobs)
         )
+
+    def _max_windows(self) -> int:
+        """Fewer where many joints feel each other, as the cost grows with their number squared."""
+        limbs, most = self.limbs, self.shooting.MAX_WINDOWS
+        coupled = limbs.most_joints if limbs.are_independent else len(self.robot.layout.joints)
+        affordable = round(most * (MAX_LIMB_JOINTS / max(coupled, 1)) ** 2)
+        return min(most, max(affordable, FEWEST_WINDOWS))
 
     def _choose_windows(
         self, robot: Robot, rollouts: Sequence[TwinRollout]
     ) -> list[ShootingWindow]:
-        horizons, max_windows = self.shooting.HORIZONS, self.shooting.MAX_WINDOWS
+        horizons, max_windows = self.shooting.HORIZONS, self._max_windows()
         windows = sampling.choose_windows(rollouts, self.data.held_out, horizons, max_windows)
         if self.shooting is StepTwinShooting:
             return windows

@@ -150,7 +150,7 @@ class FitFolder:
                 moved[item.parameter] = math.inf
         robot = with_values(self.robot, list(moved), list(moved.values()))
         if self.model_file:
-            model_text, diff = self.model_file.render(robot, list(moved))
+            model_text, diff = self.model_file.render(robot, moved)
             self._write(MODEL_FILE, model_text)
             self._write(DIFF_FILE, diff)
 

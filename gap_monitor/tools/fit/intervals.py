@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from gap_monitor.twin.identification.jacobian import Jacobian
 from gap_monitor.twin.identification.problem import (
     FitProblem,
     posterior_covariance,
@@ -33,7 +34,7 @@ class Intervals(NamedTuple):
     share_alone: Floats  # See ``Estimate``.
 
 
-def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> Intervals:
+def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Jacobian) -> Intervals:
     """Each parameter's 95% interval at the optimum ``x``: statistical plus integration error."""
     residuals = problem.residuals(x)
     precision = prior_precision(x)
@@ -44,7 +45,7 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
     # Richardson extrapolation: shrinking the time step to zero would move a value twice as far as
     # halving the time step does.
     refinement = problem.residuals_at_half_timestep(x) - residuals
-    integration_error = 2 * np.abs(covariance @ (refinement @ jacobian))
+    integration_error = 2 * np.abs(covariance @ jacobian.transposed_times(refinement))
     estimated = Z_95 * np.sqrt(variance) + integration_error
     half_widths = estimated + MIN_HALF_WIDTH
 
@@ -53,7 +54,7 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
         if parameter.unit == "s":  # The twin resolves a time only to half of its time step.
             half_widths[i] += timestep / 2 / parameter.sigma
 
-    conditional_variance = 1 / (np.square(jacobian).sum(axis=0) + precision)
+    conditional_variance = 1 / (jacobian.gram.diagonal() + precision)
     from_others = estimated * (1 - np.sqrt(conditional_variance / covariance.diagonal()))
     return Intervals(
         half_widths=half_widths,
@@ -63,7 +64,7 @@ def confidence_intervals(problem: FitProblem, x: Floats, jacobian: Floats) -> In
 
 
 def _sandwich_variance(
-    problem: FitProblem, residuals: Floats, jacobian: Floats, covariance: Floats
+    problem: FitProblem, residuals: Floats, jacobian: Jacobian, covariance: Floats
 ) -> Floats:
     """Each parameter's cluster-robust variance, which allows any correlation within a block.
 
@@ -73,7 +74,7 @@ def _sandwich_variance(
     windows = int(window_rank.max()) + 1
     blocks = min(BLOCKS, windows)
     block_of = window_rank * blocks // windows
-    scores = [residuals[block_of == block] @ jacobian[block_of == block] for block in range(blocks)]
+    scores = [jacobian.transposed_times(residuals * (block_of == block)) for block in range(blocks)]
     influences = np.array(scores) @ covariance
     degrees_of_freedom = max(blocks - 1, 1)
     scatter = np.square(influences - influences.mean(axis=0)).sum(axis=0)

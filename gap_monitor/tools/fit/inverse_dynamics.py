@@ -15,7 +15,6 @@ from scipy.signal import lfilter
 
 from gap_monitor.config.schema import Config
 from gap_monitor.signals.frame import Series
-from gap_monitor.signals.kernels import average_held
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.rollouts import TwinRollout, all_comparisons, nan_rms, rms_errors
 from gap_monitor.tools.fit.segments import LogSegment
@@ -51,27 +50,6 @@ def suits_inverse_dynamics(robot: Robot, segments: Sequence[LogSegment]) -> bool
     return is_plain_tree and has_only_motors and is_measured and not model.jnt_actgravcomp.any()
 
 
-def with_room_for_rotors(
-    config: Config, robot: Robot, parameters: Sequence[Parameter], rollouts: Sequence[TwinRollout]
-) -> list[Parameter]:
-    """The parameters, with a prior for each armature that suits the joint's torque and motion.
-
-    The usual prior goes by the link's inertia, and a geared rotor can have far more.
-    """
-    torques = nan_rms(np.concatenate([rollout.effort for rollout in rollouts]))
-    changes = rms_errors(all_comparisons(rollouts)).hold
-    sigmas = {}
-    for joint, column in zip(robot.layout.joints, robot.layout.of_joints("velocity"), strict=True):
-        if (
-            not robot.model.dof_armature[dof := robot.model.joint(joint).dofadr[0]]
-            and changes[column] > 0
-        ):
-            sigmas[f"{joint}/armature"] = (
-                ROTOR_TORQUE_SHARE * torques[dof] * config.horizon / changes[column]
-            )
-    return [replace(p, sigma=max(p.sigma, sigmas.get(p.name, 0.0))) for p in parameters]
-
-
 class InverseDynamics(LogShooting):
     """Each window has one row, with a joint's mean error of torque on its velocity's channel."""
 
@@ -79,10 +57,31 @@ class InverseDynamics(LogShooting):
     MAX_WINDOWS = 240
     DIFFERENCE_STEP = 0.002
 
+    @staticmethod
+    def with_priors(
+        config: Config,
+        robot: Robot,
+        parameters: Sequence[Parameter],
+        rollouts: Sequence[TwinRollout],
+    ) -> Sequence[Parameter]:
+        """Each armature gets a prior that suits the joint's torque and motion.
+
+        The usual prior goes by the link's inertia, and a geared rotor can have far more.
+        """
+        torques = nan_rms(np.concatenate([rollout.effort for rollout in rollouts]))
+        accelerations = rms_errors(all_comparisons(rollouts)).hold / config.horizon
+        layout, sigmas = robot.layout, {}
+        for joint, column in zip(layout.joints, layout.of_joints("velocity"), strict=True):
+            dof = robot.model.joint(joint).dofadr[0]
+            if not robot.model.dof_armature[dof] and accelerations[column] > 0:
+                sigmas[f"{joint}/armature"] = (
+                    ROTOR_TORQUE_SHARE * torques[dof] / accelerations[column]
+                )
+        return [replace(p, sigma=max(p.sigma, sigmas.get(p.name, 0.0))) for p in parameters]
+
     def _prepare(self, robot: Robot, rollouts: Sequence[TwinRollout]) -> None:
         self.window_of_row = np.arange(len(self._windows))
         self._part = nanoseconds(self.HORIZONS * self._config.horizon) // SAMPLES  # ns
-        self._start_times = [int(self._segments[s].ticks[first]) for s, first in self._windows]
         joints = [robot.model.joint(joint).name for joint in range(robot.model.njnt)]
         self._position_columns, self._velocity_columns = (
             robot.layout.columns("state", [f"{joint}/{quantity}" for joint in joints])
@@ -150,13 +149,9 @@ class InverseDynamics(LogShooting):
     def _delivered_torques(self, robot: Robot) -> Floats:
         """(windows, samples, servos): the commands after the delay, the lag and the limit."""
         model, servos = robot.model, robot.actuation.joints
-        commands = np.empty((len(self._windows), LEAD_SAMPLES + SAMPLES, len(servos.ids)))
-        for window, start, out in zip(self._windows, self._start_times, commands, strict=True):
-            times, rows = self._segments[window.segment].commands
-            since = start - robot.command_delay - LEAD_SAMPLES * self._part
-            if times[0] > since:  # The first command is taken to have been in force before.
-                times = np.concatenate([[since], times[1:]])
-            average_held(times, rows, since, since + len(out) * self._part, out)
+        start = -robot.command_delay - LEAD_SAMPLES * self._part
+        steps = LEAD_SAMPLES + SAMPLES
+        commands = self._mean_commands(start, start + steps * self._part, steps)
         controls = robot.actuation.controls(commands.reshape(-1, len(servos.ids)))
         torques = controls[:, servos.slots].reshape(commands.shape)
         for index, actuator in enumerate(servos.ids):

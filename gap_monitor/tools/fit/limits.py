@@ -14,6 +14,7 @@ from gap_monitor.signals.frame import Series
 from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, confidence_intervals
 from gap_monitor.tools.fit.shooting import LogShooting
+from gap_monitor.twin.identification.jacobian import Jacobian
 from gap_monitor.twin.identification.problem import MAX_STEPS, FitProblem, robot_at
 from gap_monitor.twin.parameters.drive import RATE_LIMITS
 from gap_monitor.twin.parameters.parameter import Parameter
@@ -29,6 +30,8 @@ MIN_DEMAND_RATIO = 1.1
 #: Where it is tested, a limit must predict better than one that is this many times as high. A rate
 #: limit is tested only where that one binds too, since a slightly slower ramp looks like a delay.
 RIVAL_RATIO = 1.5
+#: A limit that changes the residuals by less than this norm for each step has never acted.
+MIN_EFFECT = 1e-3
 #: Changes of a command that are at most this far apart, in s, are samples of one ramp.
 MAX_RAMP_INTERVAL = 0.3
 #: The time step on which the set points are simulated, in s.
@@ -38,7 +41,7 @@ RAMP_TIMESTEP = 0.01
 MIN_INTERVALS_BEHIND = 1.25
 
 
-def unreached_limits(problem: FitProblem, x: Floats, jacobian: Floats) -> Flags:
+def unreached_limits(problem: FitProblem, x: Floats, jacobian: Jacobian) -> Flags:
     """For each parameter, whether it is a limit that the fitted windows have not reached at ``x``.
 
     A limit is reached if the commands ask for clearly more, and the robot does not deliver it. One
@@ -49,7 +52,8 @@ def unreached_limits(problem: FitProblem, x: Floats, jacobian: Floats) -> Flags:
     if not is_limit.any():
         return is_limit
     is_vague = confidence_intervals(problem, x, jacobian).share_of_prior >= IDENTIFIABLE_SHARE
-    is_unreached: Flags = is_limit & is_vague & (x < 0)
+    has_no_effect = jacobian.column_norms < MIN_EFFECT
+    is_unreached: Flags = is_limit & ((is_vague & (x < 0)) | has_no_effect)
     for index in np.flatnonzero(is_limit & ~is_unreached).tolist():
         is_unreached[index] = not _is_reached(problem, x, index)
     return is_unreached

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import mujoco
@@ -13,6 +13,7 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.loading.model import LoadedModel, load_model
 from gap_monitor.twin.parameters.adjusting import NO_LAG, commanded_joints
 from gap_monitor.twin.parameters.bodies import BODY_QUANTITIES
+from gap_monitor.twin.parameters.ground import stiffened
 from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parts.actuators import actuators_by_joint, is_simple, servo_of, set_lag
 from gap_monitor.twin.robot import Robot
@@ -69,10 +70,10 @@ class ModelFile:
     def _load(self) -> LoadedModel:
         return load_model(self._settings, self._description, whole=self._whole)
 
-    def render(self, robot: Robot, moved: Sequence[Parameter]) -> RenderedModel:
+    def render(self, robot: Robot, moved: Mapping[Parameter, float]) -> RenderedModel:
         """The fitted model's MJCF and its diff.
 
-        ``robot`` has the fitted values, and ``moved`` lists the parameters that the fit changed.
+        ``robot`` has the fitted values, and ``moved`` holds those that the fit changed.
         """
         loaded = self._load()
         keys = {(parameter.part, parameter.quantity) for parameter in moved}
@@ -82,6 +83,9 @@ class ModelFile:
             self._set_actuator(loaded.spec, robot, joint, keys)
         if ("", "contact_friction") in keys:
             _set_contact_friction(loaded.spec, robot.model.geom_friction[0, 0])
+        for parameter, value in moved.items():
+            if parameter.name == "contact_stiffness":
+                _stiffen_contacts(loaded.spec, value / parameter.nominal)
         loaded.compile()
         text = _to_mjcf(loaded)
         old_lines = self._original_text.splitlines(keepends=True)
@@ -168,6 +172,12 @@ def _set_contact_friction(spec: mujoco.MjSpec, friction: float) -> None:
             geom.friction[0] = friction
     for pair in spec.pairs:
         pair.friction[:2] = friction
+
+
+def _stiffen_contacts(spec: mujoco.MjSpec, factor: float) -> None:
+    colliding = [geom for geom in spec.geoms if geom.contype or geom.conaffinity]
+    for element in (*colliding, *spec.pairs):
+        element.solref = stiffened(element.solref, factor)
 
 
 def _copy_inertia(source: mujoco.MjModel, body: mujoco.MjsBody) -> None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.twin.identification.descent import CONVERGED_SHARE, descend
+from gap_monitor.twin.identification.jacobian import Jacobian
 from gap_monitor.twin.identification.problem import FitProblem, posterior_covariance
 from gap_monitor.utils.jit import Flags, Floats
 
@@ -24,22 +25,29 @@ class Reverted(NamedTuple):
     is_reverted: Flags
 
 
-def prune(problem: FitProblem, x: Floats, jacobian: Floats, may_revert: Flags) -> Floats:
-    """The optimum ``x``, with each insignificant parameter reverted to the model's value."""
-    simplified, is_reverted = _revert_insignificant(x, jacobian, may_revert)
+def prune(
+    problem: FitProblem, x: Floats, jacobian: Jacobian, may_revert: Flags, must_revert: Flags
+) -> Floats:
+    """The optimum ``x``, with each insignificant parameter reverted to the model's value.
+
+    Those of ``must_revert`` are already known to be insignificant.
+    """
+    simplified, is_reverted = _revert_insignificant(x, jacobian, may_revert, must_revert)
     if not is_reverted.all():
         simplified = np.clip(simplified, *problem.bounds)
         directions = np.eye(len(x))[~is_reverted]
-        simplified = descend(problem, simplified, directions, jacobian[:, ~is_reverted]).x
+        simplified = descend(problem, simplified, directions, jacobian.along(~is_reverted)).x
     if problem.cost(simplified) > (1 + MAX_REVERT_SHARE) * problem.cost(x) + is_reverted.sum():
         # The remaining parameters did not compensate as the linearization predicted, so revert only
         # the parameters that have almost no effect.
-        has_no_effect = np.abs(x) * np.linalg.norm(jacobian, axis=0) < NEGLIGIBLE_EFFECT
+        has_no_effect = np.abs(x) * jacobian.column_norms < NEGLIGIBLE_EFFECT
         return np.where(is_reverted & has_no_effect, 0.0, x)
     return simplified
 
 
-def _revert_insignificant(x: Floats, jacobian: Floats, may_revert: Flags) -> Reverted:
+def _revert_insignificant(
+    x: Floats, jacobian: Jacobian, may_revert: Flags, must_revert: Flags
+) -> Reverted:
     """Backward elimination: return to the model's value each parameter that the data do not need.
 
     The least significant goes first, and the others make up for it as their covariance says.
@@ -47,8 +55,9 @@ def _revert_insignificant(x: Floats, jacobian: Floats, may_revert: Flags) -> Rev
     x = x.copy()
     is_reverted = np.zeros(len(x), bool)
     covariance = posterior_covariance(x, jacobian)
-    while (candidates := np.flatnonzero(may_revert & ~is_reverted)).size:
+    while (candidates := np.flatnonzero((may_revert | must_revert) & ~is_reverted)).size:
         costs = x[candidates] ** 2 / covariance[candidates, candidates]
+        costs[must_revert[candidates]] = 0.0
         if costs.min() > MAX_REVERT_COST:
             break
         cheapest = candidates[costs.argmin()]

@@ -7,8 +7,8 @@
 
 Each takes a stage: narrow, medium or wide, and is for the trainer's own model, as it was before the
 fit. Delay is set on the trainer's actuators, from ``delay_steps``. Read whatever else has no term
-here with ``ranges``: rotors, drives, inertias, effort limits and sensor offsets.
-Pass a simulated LiDAR or depth camera through ``measured_ranges``.
+here with ``ranges``: rotors, drives, inertias, effort limits, backlash, contact stiffness and
+sensor offsets. Pass a simulated LiDAR or depth camera through ``measured_ranges``.
 
 It needs only NumPy, PyYAML and the trainer, and nothing of gap_monitor.
 """

@@ -114,54 +114,56 @@ def _fit_weights(training: ResidualExamples, bounds: Floats, has_low_skill: Flag
     sigmas[sigmas < MIN_INPUT_SIGMA] = np.inf
 
     weights = np.zeros((count + channels + 1, channels))
-    for channel, errors in enumerate(training.targets.T):
-        is_known = ~np.isnan(errors)
-        if is_known.sum() < MIN_ROWS:
+    is_known = ~np.isnan(training.targets)
+    for rows in np.unique(is_known, axis=1).T:  # Channels that are read together share the work.
+        if rows.sum() < MIN_ROWS:
             continue
-        recent_weight = 1.0 if has_low_skill[channel] else 0.0
-        coefficients = _cross_validated_ridge(
-            (regressors[is_known] - means) / sigmas,
-            errors[is_known],
-            offsets=recent_weight * recent_means[is_known, channel],
-        )
-        if coefficients is not None:
-            weights[:count, channel] = coefficients[:-1] / sigmas
-            weights[count + channel, channel] = recent_weight
-            weights[-1, channel] = coefficients[-1] - coefficients[:-1] @ (means / sigmas)
+        ridge = _CrossValidatedRidge((regressors[rows] - means) / sigmas)
+        for channel in np.flatnonzero((rows == is_known.T).all(axis=1)):
+            recent_weight = 1.0 if has_low_skill[channel] else 0.0
+            offsets = recent_weight * recent_means[rows, channel]
+            coefficients = ridge.fit(training.targets[rows, channel], offsets)
+            if coefficients is not None:
+                weights[:count, channel] = coefficients[:-1] / sigmas
+                weights[count + channel, channel] = recent_weight
+                weights[-1, channel] = coefficients[-1] - coefficients[:-1] @ (means / sigmas)
     return weights
 
 
-def _cross_validated_ridge(regressors: Floats, errors: Floats, offsets: Floats) -> Floats | None:
-    """Ridge regression of ``errors - offsets``, with the penalty chosen by cross-validation.
+class _CrossValidatedRidge:
+    """Ridge regression on fixed ``regressors`` (rows, inputs), with a cross-validated penalty."""
 
-    Returns the coefficients and then the constant, or None if they do not generalize.
-    """
-    targets = errors - offsets
-    design = np.column_stack([regressors, np.ones(len(regressors))])
-    limit = OUTLIER_RMS * nan_rms(targets)
-    clipped = np.clip(targets, -limit, limit)
-    folds = np.array_split(np.arange(len(targets)), FOLDS)
-    grams = np.array([design[fold].T @ design[fold] for fold in folds])
-    moments = np.array([clipped[fold] @ design[fold] for fold in folds])
-    # Offsets mean that physics has little skill. Then any reduction of the mean error is enough,
-    # and a single fold may get a little worse.
-    max_mean_share = 1.0 if offsets.any() else MAX_ERROR_SHARE
-    max_fold_share = 1 + (1 - MAX_ERROR_SHARE) if offsets.any() else 1.0
+    def __init__(self, regressors: Floats) -> None:
+        self._design = design = np.column_stack([regressors, np.ones(len(regressors))])
+        self._folds = np.array_split(np.arange(len(design)), FOLDS)
+        whole = design.T @ design
+        #: The eigendecomposition of the Gram matrix without each fold, and then with all.
+        self._spectra = [np.linalg.eigh(whole - design[f].T @ design[f]) for f in self._folds]
+        self._spectra.append(np.linalg.eigh(whole))
 
-    def solve(penalty: float, uses_fold: Flags) -> Floats:
-        gram = grams[uses_fold].sum(axis=0) + penalty * len(targets) * np.eye(design.shape[1])
-        return np.asarray(np.linalg.solve(gram, moments[uses_fold].sum(axis=0)), float)
+    def fit(self, errors: Floats, offsets: Floats) -> Floats | None:
+        """The coefficients for ``errors - offsets``, then the constant. None if of no help."""
+        design, targets = self._design, errors - offsets
+        limit = OUTLIER_RMS * nan_rms(targets)
+        clipped = np.clip(targets, -limit, limit)
+        whole_moment = clipped @ design
+        # Offsets mean that physics has little skill. Then any reduction of the mean error is
+        # enough, and a single fold may get a little worse.
+        max_mean_share = 1.0 if offsets.any() else MAX_ERROR_SHARE
+        max_fold_share = 1 + (1 - MAX_ERROR_SHARE) if offsets.any() else 1.0
 
-    def remaining_share(penalty: float) -> float:
-        """The mean share of the error that remains on a left-out fold.
+        shares = np.empty((FOLDS, len(PENALTIES)))  # Of the error that remains on a left-out fold.
+        for index, fold in enumerate(self._folds):
+            coefficients = self._solve(index, whole_moment - clipped[fold] @ design[fold])
+            remaining = targets[fold, None] - design[fold] @ coefficients
+            shares[index] = nan_rms(remaining) / (nan_rms(errors[fold]) + 1e-12)
+        mean_shares = np.where(shares.max(axis=0) < max_fold_share, shares.mean(axis=0), 1.0)
+        if mean_shares.min() >= max_mean_share:
+            return None
+        return self._solve(FOLDS, whole_moment)[:, int(mean_shares.argmin())]
 
-        Returns 1 if the share on any fold reaches ``max_fold_share``.
-        """
-        shares = []
-        for fold, others in zip(folds, ~np.eye(FOLDS, dtype=bool), strict=True):
-            remaining = targets[fold] - design[fold] @ solve(penalty, others)
-            shares.append(nan_rms(remaining) / (nan_rms(errors[fold]) + 1e-12))
-        return float(np.mean(shares)) if max(shares) < max_fold_share else 1.0
-
-    best_share, best_penalty = min((remaining_share(penalty), penalty) for penalty in PENALTIES)
-    return solve(best_penalty, np.ones(FOLDS, bool)) if best_share < max_mean_share else None
+    def _solve(self, spectrum: int, moment: Floats) -> Floats:
+        """(inputs + 1, penalties): the coefficients under each penalty."""
+        eigenvalues, eigenvectors = self._spectra[spectrum]
+        penalized = eigenvalues[:, None] + len(self._design) * np.array(PENALTIES)
+        return np.asarray(eigenvectors @ ((moment @ eigenvectors)[:, None] / penalized))

@@ -37,7 +37,8 @@ class ParameterResult:
         parameter, estimate = fitted.parameter, fitted.estimate
 
         def reported(value: float) -> float:
-            return 0.0 if parameter.quantity == "lag" and value <= NO_LAG else value
+            is_no_lag = parameter.quantity == "lag" and value <= NO_LAG
+            return 0.0 if is_no_lag or not value else value  # A model's gain can be -0.
 
         return cls(
             name=parameter.name,

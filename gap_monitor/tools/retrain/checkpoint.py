@@ -23,7 +23,7 @@ class Checkpoint:
 
     Attributes:
         rounds: How many rounds were done when it was saved; 0 if there is none.
-        arrays: The weights and the optimizers' state at that time, by name.
+        arrays: The trim, the weights and the optimizers' state at that time, by name.
     """
 
     def __init__(self, folder: Path, fingerprint: str) -> None:

@@ -17,6 +17,8 @@ EPISODES_PER_ROUND = 24
 #: The share of training episodes with a fault from ``stress``. They keep the policy as robust as it
 #: was, which training on one unit would otherwise wear away.
 STRESSED_SHARE = 0.3
+#: This share of those has a fault under which the old policy falls, as often as it does.
+WEAKNESS_SHARE = 0.6
 #: The critic's inputs are clipped at this many standard deviations.
 MAX_SIGMAS = 10
 
@@ -39,6 +41,10 @@ class Collector:
         self._states = Standardizer.of([run.states[:, self._columns] for run in problem.survey])
         surveyed = zip(problem.survey, problem.cases, strict=False)
         self._situations = Standardizer.of([self._raw_situations(*pair) for pair in surveyed])
+        falls = np.array(list(problem.falls_by_cause().values()))
+        evenly = np.full(len(falls), 1 / len(falls))
+        by_falls = falls / falls.sum() if falls.any() else evenly
+        self._cause_chances = WEAKNESS_SHARE * by_falls + (1 - WEAKNESS_SHARE) * evenly
         self.privileged_width = len(self._columns) + problem.twins.identified_count
         self.situation_width = len(self._situations.mean)
 
@@ -64,7 +70,8 @@ class Collector:
         problem = self._problem
         case = problem.cases[rng.integers(len(problem.cases))]
         is_stressed = rng.random() < STRESSED_SHARE
-        cause = str(rng.choice(list(problem.twins.stress_axes))) if is_stressed else ""
+        causes = list(problem.twins.stress_axes)
+        cause = str(rng.choice(causes, p=self._cause_chances)) if is_stressed else ""
         twin = problem.twins.draw(rng, progress, problem.training_timestep, cause)
         noise = sigma * rng.normal(size=(len(case.case.goals), len(sigma)))
         hidden = problem.old_policy.slots.actor_hidden

@@ -1,10 +1,10 @@
 """The gate: the old and the new policy on the same trials, none of which was trained on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from scipy import stats
 
@@ -23,6 +23,7 @@ PANEL_SEEDS = 5
 #: The confidence of the interval of the gain in reward, which must lie above 0.
 CONFIDENCE = 0.99
 ORDINARY, PANEL = "ordinary", "panel"
+_Score = TypeVar("_Score")
 
 
 class TrialScore(NamedTuple):
@@ -100,11 +101,7 @@ def run_gate(problem: Problem, new: PolicyNetwork) -> GateResult:
         twin = problem.twins.draw(rng, 1.0, problem.setup.config.twin.timestep, causes[index])
         return _score(problem, problem.run(network, twin, case, rng), case)
 
-    scores = parallel_map(
-        lambda index: [trial(index, network) for network in networks],
-        range(len(causes)),
-        problem.jobs,
-    )
+    scores = _paired(problem, trial, len(causes), networks)
     groups = [
         _group(
             name or ORDINARY, [pair for pair, c in zip(scores, causes, strict=True) if c == name]
@@ -117,7 +114,7 @@ def run_gate(problem: Problem, new: PolicyNetwork) -> GateResult:
     before, after = zip(*scores[: len(cases)], strict=True)
     followed = problem.comparison.followed
     errors = [rms([score.goal_errors[None] for score in side]).tolist() for side in (before, after)]
-    as_trained = rms([problem.comparison.errors(case.reference, case).goal for case in cases])
+    as_trained = rms([errors.goal for errors in problem.errors_as_trained(cases)])
     goal_ratio = None
     if followed and problem.reward is problem.default_reward:
         old_cost, new_cost = (fmean(s.goal_cost for s in side) for side in (before, after))
@@ -128,6 +125,18 @@ def run_gate(problem: Problem, new: PolicyNetwork) -> GateResult:
         goal_errors={name: Pair(*pair) for name, *pair in zip(followed, *errors, strict=True)},
         as_trained=dict(zip(followed, as_trained.tolist(), strict=True)),
         goal_ratio=goal_ratio,
+    )
+
+
+def _paired(
+    problem: Problem,
+    trial: Callable[[int, PolicyNetwork], _Score],
+    count: int,
+    networks: Sequence[PolicyNetwork],
+) -> list[list[_Score]]:
+    """The score of each network in each of ``count`` trials."""
+    return parallel_map(
+        lambda index: [trial(index, network) for network in networks], range(count), problem.jobs
     )
 
 
@@ -170,11 +179,7 @@ def _run_panel(problem: Problem, networks: Sequence[PolicyNetwork]) -> GroupResu
             "success"
         )
 
-    pairs = parallel_map(
-        lambda index: [trial(index, network) for network in networks],
-        range(len(trials)),
-        problem.jobs,
-    )
+    pairs = _paired(problem, trial, len(trials), networks)
     sides = list(zip(*pairs, strict=True))
     is_judged = any(success is not None for side in sides for _, success in side)
     successes = Pair(*(sum(success or 0 for _, success in side) for side in sides))

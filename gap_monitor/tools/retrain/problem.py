@@ -19,6 +19,7 @@ from gap_monitor.tools.retrain.reward import (
     MIN_SCALE,
     Comparison,
     DefaultReward,
+    Errors,
     ReferenceCase,
     UserReward,
     rms,
@@ -29,6 +30,8 @@ from gap_monitor.utils.jit import Floats
 
 #: The old policy runs this many cases on the fitted unit, to give the reward its scales.
 SURVEYED_CASES = 32
+#: It runs this many more with each cause of ``stress``, to show which of them make it fall.
+RUNS_PER_CAUSE = 12
 #: The old policy must get through this share of the cases on the model as trained.
 MIN_USABLE_SHARE = 0.5
 #: A reading's noise is this share of its rms change in a tick. A velocity is estimated, so its
@@ -50,6 +53,8 @@ class Stream(IntEnum):
     GATE = 5
     PANEL = 6
     TRIM = 7
+    AS_TRAINED = 8
+    WEAKNESSES = 9
 
 
 class Standardizer(NamedTuple):
@@ -114,18 +119,45 @@ class Problem:
         """How much worse the old policy does on the fitted unit than on the model as trained.
 
         It is the share of its runs that end in a fall, or the share of its error from the goals
-        that is new, if that is more. Without goals, it is the deviation over the motion's size.
+        that is new, if that is more. Without goals, it is the new deviation over the motion's size.
         """
         cases = self.cases[: len(self.survey)]
         falls = float(np.mean([run.has_fallen for run in self.survey]))
+        as_trained = self.errors_as_trained(cases)
         if self.comparison.followed:
-            as_trained = [self.comparison.errors(case.reference, case) for case in cases]
             before, now = map(self.default_reward.goal_error, (as_trained, self.usual_errors))
             return max(falls, 1 - before / now if now else 0.0)
         columns = self.comparison.imitated_columns
         motion = np.vstack([case.reference.states[1:, columns] for case in cases]).std(axis=0)
-        deviation = rms([errors.deviation for errors in self.usual_errors])
-        return max(falls, math.hypot(*deviation) / max(math.hypot(*motion), MIN_SCALE))
+        before, now = (
+            math.hypot(*rms([errors.deviation for errors in runs]))
+            for runs in (as_trained, self.usual_errors)
+        )
+        return max(falls, (now - before) / max(math.hypot(*motion), MIN_SCALE))
+
+    def errors_as_trained(self, cases: Sequence[ReferenceCase]) -> list[Errors]:
+        """The old policy's errors on the model as trained, with sensors like the fitted unit's."""
+
+        def errors(index: int) -> Errors:
+            rng, case = self.rng(Stream.AS_TRAINED, index), cases[index]
+            twin = self.twins.draw_as_trained(rng, self.setup.config.twin.timestep)
+            return self.comparison.errors(self.run(self.old_policy.network, twin, case, rng), case)
+
+        return parallel_map(errors, range(len(cases)), self.jobs)
+
+    def falls_by_cause(self) -> dict[str, int]:
+        """How often the old policy falls on the fitted unit, in a few runs with each fault."""
+        causes = [cause for cause in self.twins.stress_axes for _ in range(RUNS_PER_CAUSE)]
+
+        def has_fallen(index: int) -> bool:
+            rng, case = self.rng(Stream.WEAKNESSES, index), self.cases[index % len(self.cases)]
+            twin = self.twins.draw(rng, 0.0, self.training_timestep, causes[index])
+            return self.run(self.old_policy.network, twin, case, rng).has_fallen
+
+        falls = np.reshape(
+            parallel_map(has_fallen, range(len(causes)), self.jobs), (-1, RUNS_PER_CAUSE)
+        )
+        return dict(zip(self.twins.stress_axes, falls.sum(axis=1).tolist(), strict=True))
 
     def mean_reward(self, run: Trajectory, case: ReferenceCase) -> float:
         """The mean over the whole case, with ``fallen_reward`` for the ticks after a fall."""

@@ -30,7 +30,7 @@ from gap_monitor.tools.retrain.twins import FittedTwins
 from gap_monitor.twin.calibration import RANGES_FILE
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import digest
-from gap_monitor.utils.user_code import load_function
+from gap_monitor.utils.user_code import load_function, not_allowed
 from gap_monitor.version import __version__
 
 #: The most cases to train on. A short training has one for each of its rounds.
@@ -59,9 +59,8 @@ def retrain(
     if not find_spec("stable_baselines3"):
         raise InputError('retrain needs Stable-Baselines3: pip install ".[retrain]" in the clone')
     config, old_network = setup.config, setup.policy.network
-    method = options.method or default_method(
-        read_model(setup.policy.settings.path), old_network.output
-    )
+    old_model = read_model(setup.policy.settings.path)
+    method = options.method or default_method(old_model, old_network.output)
     options = replace(options, method=method)
     setup.check_code()
     user_reward, reward_hash = _user_reward(setup, allow_code=allow_code)
@@ -98,7 +97,7 @@ def retrain(
     if user_reward or result.shortfall >= MIN_SHORTFALL:
         if checkpoint.rounds:
             say(f"Going on from round {checkpoint.rounds} of {rounds}.")
-        model = _train_with_progress(problem, method, rounds, checkpoint)
+        model = _train_with_progress(problem, old_model, method, rounds, checkpoint)
         say("Running the old and the new policy through the gate ...")
         network = load_network(model, old_network.output)
         result = replace(result, gate=run_gate(problem, network), new_policy_hash=network.hash)
@@ -113,15 +112,17 @@ def _user_reward(setup: Setup, *, allow_code: bool) -> tuple[UserReward | None, 
     if not target:
         return None, ""
     if not allow_code:
-        raise InputError(
-            f"retrain.reward would run Python code ({target}). If you trust it, pass --allow-code"
-        )
+        raise not_allowed("retrain.reward", target)
     function, code_hash = load_function("retrain.reward", target)
     return UserReward(function, setup.task.names, setup.config.rate), code_hash
 
 
 def _train_with_progress(
-    problem: Problem, method: Method, rounds: int, checkpoint: Checkpoint
+    problem: Problem,
+    old_model: onnx.ModelProto,
+    method: Method,
+    rounds: int,
+    checkpoint: Checkpoint,
 ) -> onnx.ModelProto:
     from gap_monitor.tools.retrain.training import train  # It loads PyTorch.
 
@@ -133,4 +134,4 @@ def _train_with_progress(
             bar.set_postfix_str(f"reward {reward:.2f}", refresh=False)
             bar.update()
 
-        return train(problem, method, rounds, checkpoint, show)
+        return train(problem, old_model, method, rounds, checkpoint, show)

@@ -13,30 +13,35 @@ from gap_monitor.tools.retrain.candidate import Candidate
 from gap_monitor.tools.retrain.checkpoint import Checkpoint
 from gap_monitor.tools.retrain.distillation import Student
 from gap_monitor.tools.retrain.experience import Collector
-from gap_monitor.tools.retrain.layers import read_model
 from gap_monitor.tools.retrain.options import Method
 from gap_monitor.tools.retrain.ppo import PpoLearner
 from gap_monitor.tools.retrain.problem import Problem, Standardizer, Stream
 from gap_monitor.tools.retrain.reward import MIN_SCALE, rms
-from gap_monitor.tools.retrain.trim import find_trim
+from gap_monitor.tools.retrain.trim import Trim, find_trim
 
 ROUNDS_PER_CHECKPOINT = 5
 #: The share of the rounds in which the teacher learns. In the rest, the student does.
 TEACHER_SHARE = 0.85
-#: An added network changes an action by at most this share of the old policy's largest action.
-MAX_CORRECTION = 1.0
+_TRIM = "trim"  # Its entry in a checkpoint.
 
 #: Called after each round, with its mean reward over the old policy's.
 OnRound = Callable[[float], None]
 
 
 def train(
-    problem: Problem, method: Method, rounds: int, checkpoint: Checkpoint, on_round: OnRound
+    problem: Problem,
+    old_model: onnx.ModelProto,
+    method: Method,
+    rounds: int,
+    checkpoint: Checkpoint,
+    on_round: OnRound,
 ) -> onnx.ModelProto:
     """The new policy. The same problem gives the same policy, with an interruption or without."""
     # On a busy computer threads that wait for each other are far slower.
     torch.set_num_threads(1)
-    collector, old = Collector(problem), _old_network(problem)
+    trim = Trim(*checkpoint.arrays[_TRIM]) if checkpoint.rounds else find_trim(problem)
+    old = _old_network(problem, trim.applied_to(old_model, problem.old_policy.network.output))
+    collector = Collector(problem)
     candidate = trained = _candidate(problem, old, method, collector.privileged_width)
     _seed_libraries(problem, 0)
     period = 1 / problem.setup.config.rate
@@ -64,28 +69,25 @@ def train(
         episodes = collector.collect(probe, learner.sigma, number, stage)
         learner.update(episodes, progress)
         if (done := number + 1) % ROUNDS_PER_CHECKPOINT == 0 or done == rounds:
-            checkpoint.save(done, _state_of(learners))
+            checkpoint.save(done, {_TRIM: np.array(trim), **_state_of(learners)})
         ticks = len(episodes) * len(problem.cases[0].case.goals)
         on_round(sum(float(episode.rewards.sum()) for episode in episodes) / ticks)
     return trained.with_weights(learners[-1].graph.weights())
 
 
-def _old_network(problem: Problem) -> methods.OldNetwork:
+def _old_network(problem: Problem, model: onnx.ModelProto) -> methods.OldNetwork:
     policy, runs = problem.old_policy, problem.survey
-    assert policy.settings.path is not None
     widths = map(len, policy.observation.actor_indices)
     changes = rms([errors.action_change for errors in problem.usual_errors])
     largest = max(float(np.abs(run.actions).max()) for run in runs)
     return methods.OldNetwork(
-        model=find_trim(problem).applied_to(
-            read_model(policy.settings.path), policy.network.output
-        ),
+        model=model,
         network=policy.network,
         input_widths=dict(zip(policy.network.inputs, widths, strict=True)),
         inputs=Standardizer.of([run.inputs for run in runs]),
         actions=Standardizer.of([run.actions for run in runs]),
         action_unit=np.maximum(changes, MIN_SCALE),
-        max_correction=max(MAX_CORRECTION * largest, MIN_SCALE),
+        max_correction=max(largest, MIN_SCALE),
     )
 
 

@@ -13,7 +13,7 @@ from gap_monitor.signals.time import nanoseconds
 from gap_monitor.tools.retrain.curriculum import load_curriculum
 from gap_monitor.tools.stress.changes import StressChange, changed_robot
 from gap_monitor.twin.calibration import Calibration
-from gap_monitor.twin.parameters.adjusting import adjustable_robot
+from gap_monitor.twin.parameters.adjusting import adjustable_robot, copy_robot
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.parameters.registry import fit_parameters, stress_axes
 from gap_monitor.twin.parameters.stress_axis import StressAxis
@@ -45,7 +45,6 @@ class FittedTwins:
         self._period = 1 / config.rate
         self._robot = robot = adjustable_robot(config, setup.robot)
         known = fit_parameters(config, robot, np.zeros(robot.model.nv), robot.layout.state)
-        self._parameters = [parameter for parameter in known if parameter.name in fit.estimates]
         self._curriculum = load_curriculum(ranges_path)
         by_name = {parameter.name: parameter for parameter in known}
         for name in self._curriculum.parameters:
@@ -56,7 +55,7 @@ class FittedTwins:
 
         self._fit = fit
         self._is_fitted = bool(setup.robot.calibration and setup.robot.calibration.hash == fit.hash)
-        estimates = {parameter: fit.estimates[parameter.name] for parameter in self._parameters}
+        estimates = {p: fit.estimates[p.name] for p in known if p.name in fit.estimates}
         #: The model that the fit started from, with the solver options of the user's file.
         self.as_trained = self._robot_with({p: e.before for p, e in estimates.items()})
         self._fitted = {p: e.value for p, e in estimates.items()}
@@ -80,14 +79,23 @@ class FittedTwins:
         values = rng.uniform(*self._curriculum.at(progress)).clip(*self._limits)
         drawn = dict(zip(self._drawn, values.tolist(), strict=True))
         robot = self._robot_with(self._fitted | drawn | self._left_out)
-        robot.command_delay += nanoseconds(rng.uniform(0, MAX_READING_AGE * self._period))
-        make_accurate(robot.model, timestep)
+        self._deploy(robot, rng, timestep)
         changes = [self._stress_change(rng, cause)] if cause else []
         if changes:
             robot = changed_robot(robot, changes, sibling=0)
         low, high = self._curriculum.at(1.0)
         places = (2 * values - low - high) / np.where(high > low, high - low, np.inf)
         return DrawnTwin(robot, places[self._is_identified], changes)
+
+    def draw_as_trained(self, rng: np.random.Generator, timestep: float) -> DrawnTwin:
+        """The model from before the fit, simulated and read as ``draw``'s twins are."""
+        robot = copy_robot(self.as_trained)
+        self._deploy(robot, rng, timestep)
+        return DrawnTwin(robot)
+
+    def _deploy(self, robot: Robot, rng: np.random.Generator, timestep: float) -> None:
+        robot.command_delay += nanoseconds(rng.uniform(0, MAX_READING_AGE * self._period))
+        make_accurate(robot.model, timestep)
 
     def _robot_with(self, values: Mapping[Parameter, float]) -> Robot:
         return with_values(self._robot, list(values), list(starmap(self._settable, values.items())))

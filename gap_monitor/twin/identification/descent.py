@@ -10,6 +10,8 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from gap_monitor.twin.identification.jacobian import Jacobian
+from gap_monitor.twin.identification.limbs import Limbs
 from gap_monitor.twin.identification.problem import FitProblem, prior
 from gap_monitor.utils.jit import Floats
 
@@ -37,7 +39,7 @@ class Descent(NamedTuple):
 
 class Optimum(NamedTuple):
     x: Floats
-    jacobian: Floats  # The last that was measured: (residuals, directions).
+    jacobian: Jacobian  # The last that was measured.
 
 
 def optimize(
@@ -46,19 +48,22 @@ def optimize(
     directions: Floats,
     max_rounds: int,
     progress: Progress = lambda _: None,
+    limbs: Limbs | None = None,
 ) -> Optimum:
     """Iteratively reweighted least squares: each round has a new Jacobian and new sigmas."""
-    for number in range(1, max_rounds + 1):
+    number = 0
+    while True:
+        number += 1
         progress(f"round {number}, {len(directions)} values")
-        jacobian = problem.jacobian(x, directions)
+        jacobian = problem.jacobian(x, directions, limbs)
         x, cost_decrease = descend(problem, x, directions, jacobian)
         if cost_decrease < CONVERGED_SHARE * problem.cost(x) or number == max_rounds:
-            break
+            return Optimum(x, jacobian)
+        del jacobian  # It is the largest thing in memory.
         problem.update_sigmas(x)
-    return Optimum(x, jacobian)
 
 
-def descend(problem: FitProblem, x: Floats, directions: Floats, jacobian: Floats) -> Descent:
+def descend(problem: FitProblem, x: Floats, directions: Floats, jacobian: Jacobian) -> Descent:
     """Lower the cost from ``x``, moving only along ``directions`` (directions, parameters).
 
     No two directions may share a parameter. ``jacobian`` is the Jacobian along them at ``x``.
@@ -67,9 +72,9 @@ def descend(problem: FitProblem, x: Floats, directions: Floats, jacobian: Floats
     first_cost, radius = cost, 1.0  # The radius is in steps.
     for _ in range(MAX_EVALUATIONS):
         from_prior = prior(x)
-        slopes = np.vstack([jacobian, (directions * from_prior.derivatives).T])
-        hessian = slopes.T @ slopes
-        gradient = slopes.T @ np.concatenate([residuals, from_prior.values])
+        hessian = jacobian.gram + np.diag(directions @ from_prior.derivatives**2)
+        gradient = jacobian.transposed_times(residuals)
+        gradient += directions @ (from_prior.derivatives * from_prior.values)
         move = _trusted_move(hessian, gradient, _room(problem, x, directions), radius)
         promised = -move @ (2 * gradient + hessian @ move)
         if promised <= MIN_PROMISED_SHARE * cost:
@@ -83,7 +88,7 @@ def descend(problem: FitProblem, x: Floats, directions: Floats, jacobian: Floats
         elif kept_share > GOOD_SHARE:
             radius = max(radius, 2 * length)
         if trial_cost < cost:
-            jacobian = _corrected(jacobian, move, trial_residuals - residuals)
+            jacobian = jacobian.corrected(move, trial_residuals - residuals)
             x, residuals, cost = trial, trial_residuals, trial_cost
     return Descent(x, first_cost - cost)
 
@@ -107,13 +112,3 @@ def _trusted_move(
         if np.linalg.norm(move) <= radius or np.linalg.norm(gradient) <= damping * radius:
             return move
         damping *= 2
-
-
-def _corrected(jacobian: Floats, move: Floats, change: Floats) -> Floats:
-    """Broyden's rank-one update, by the ``change`` of the residuals that ``move`` has brought.
-
-    Measuring the Jacobian again would take a simulation for each direction. The update is spread
-    over the columns in proportion to their effect on the residuals.
-    """
-    blame = move * (np.square(jacobian).sum(axis=0) + 1)
-    return np.asarray(jacobian + np.outer(change - jacobian @ move, blame / (blame @ move)))

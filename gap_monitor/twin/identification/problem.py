@@ -5,12 +5,14 @@ sum of squares of the data's residuals and of the prior's, both under Cauchy's l
 """
 
 import copy
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gap_monitor.twin.identification.jacobian import Block, Jacobian
+from gap_monitor.twin.identification.limbs import TRUNK, Limbs
 from gap_monitor.twin.identification.shooting import Shooting
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.residuals import CONTEXT
@@ -51,11 +53,7 @@ POOLED_VARIANCE_SHARE = 0.03
 
 
 #: Applies a function to each of some points, perhaps in parallel, and keeps their order.
-MapOver = Callable[[Callable[[Floats], Any], Sequence[Floats]], list[Any]]
-
-
-def in_turn(function: Callable[[Floats], Any], points: Sequence[Floats]) -> list[Any]:
-    return [function(point) for point in points]
+MapOver = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 class CauchyResiduals(NamedTuple):
@@ -75,8 +73,8 @@ def prior(x: Floats) -> CauchyResiduals:
     return cauchy(x, PRIOR_SCALE_SQUARED)
 
 
-def posterior_covariance(x: Floats, jacobian: Floats) -> Floats:
-    return np.asarray(np.linalg.inv(jacobian.T @ jacobian + np.diag(prior_precision(x))))
+def posterior_covariance(x: Floats, jacobian: Jacobian) -> Floats:
+    return np.asarray(np.linalg.inv(jacobian.gram + np.diag(prior_precision(x))))
 
 
 def prior_precision(x: Floats) -> Floats:
@@ -104,7 +102,7 @@ class FitProblem:
         parameters: Sequence[Parameter],
         shooting: Shooting,
         x: Floats,
-        map_over: MapOver = in_turn,
+        map_over: MapOver = map,
     ) -> None:
         """The errors at ``x`` decide which readings are compared, and their first sigmas."""
         self.robot = robot
@@ -132,6 +130,10 @@ class FitProblem:
         self._log_channel_of = logs * len(robot.signals) + self._channel_of
         self._weights = self._observation_weights()
         self.update_sigmas(x)
+
+    def has_quantity(self, quantity: str) -> Flags:
+        """For each parameter, whether it is that quantity of some part."""
+        return np.array([parameter.quantity == quantity for parameter in self.parameters])
 
     def holding(self, is_held: Flags, x: Floats) -> "FitProblem":
         """The same problem in fewer parameters, with those of ``is_held`` fixed at ``x``."""
@@ -177,36 +179,55 @@ class FitProblem:
     def cost(self, x: Floats) -> float:
         return float(np.square(self.residuals(x)).sum() + np.square(prior(x).values).sum())
 
-    def jacobian(self, x: Floats, directions: Floats, *, two_sided: bool = False) -> Floats:
-        """The finite-difference Jacobian of ``residuals``: (residuals, rows of ``directions``).
+    def jacobian(
+        self, x: Floats, directions: Floats, limbs: Limbs | None = None, *, two_sided: bool = False
+    ) -> Jacobian:
+        """The finite-difference Jacobian of ``residuals`` along the rows of ``directions``.
 
+        With ``limbs``, their parameters are taken to have no effect outside their own limb.
         ``two_sided`` takes the lesser of the forward and the backward difference, and zero if their
         signs differ, so that a contact which comes or goes does not pass for information.
         """
-        at_x = self._standardized(self.errors(x))
-        columns = self.map_over(
-            lambda direction: self._derivative(x, at_x, direction, two_sided),
-            list(directions),
-        )
-        loss_derivatives = cauchy(at_x, OUTLIER_SIGMAS**2).derivatives
-        return np.asarray((np.array(columns) * self._weights * loss_derivatives).T)
+        limb_of_direction, limb_of_residual = self._limbs_of(directions, limbs)
+        blocks = []
+        for limb in np.unique(limb_of_residual):
+            residuals = np.flatnonzero(limb_of_residual == limb)
+            felt = np.flatnonzero(np.isin(limb_of_direction, (limb, TRUNK)))
+            blocks.append(Block(residuals, felt, np.empty((len(felt), len(residuals)))))
 
-    def _derivative(self, x: Floats, at_x: Floats, direction: Floats, two_sided: bool) -> Floats:
-        """The derivative of the standardized errors along ``direction``, staying within bounds."""
+        at_x = self._standardized(self.errors(x))
+        scales = self._weights * cauchy(at_x, OUTLIER_SIGMAS**2).derivatives
+        steps = [self._steps(x, direction)[: 2 if two_sided else 1] for direction in directions]
+
+        def changes(group: list[int]) -> list[Floats]:
+            moves = zip_longest(*(steps[index] for index in group), fillvalue=0.0)
+            points = (x + np.array(move) @ directions[group] for move in moves)
+            return [scales * (self._standardized(self.errors(point)) - at_x) for point in points]
+
+        groups = _simultaneous_directions(limb_of_direction)
+        for group, group_changes in zip(groups, self.map_over(changes, groups), strict=True):
+            for residuals, felt, derivatives in blocks:
+                for row in np.flatnonzero(np.isin(felt, group)):
+                    pairs = zip(group_changes, steps[felt[row]], strict=False)
+                    derivatives[row] = _least([change[residuals] / step for change, step in pairs])
+        return Jacobian(blocks, len(directions))
+
+    def _limbs_of(self, directions: Floats, limbs: Limbs | None) -> tuple[Ints, Ints]:
+        """The limb of each direction, and of each residual."""
+        if limbs is None:
+            return np.full(len(directions), TRUNK), np.full(len(self._channel_of), TRUNK)
+        of_parameter = limbs.of_parameters(self.parameters)
+        moved = [set(of_parameter[direction > 0].tolist()) for direction in directions]
+        of_direction = [limb.pop() if len(limb) == 1 else TRUNK for limb in moved]
+        return np.array(of_direction), limbs.of_channels(self.robot.layout.state)[self._channel_of]
+
+    def _steps(self, x: Floats, direction: Floats) -> list[float]:
+        """Of the forward and the backward step along ``direction``, those within the bounds."""
         size = self.shooting.DIFFERENCE_STEP
         if self.parameters[int(direction.argmax())].quantity == "lag":
             size = max(size, MIN_LAG_DIFFERENCE)
-        differences = []
-        for step in (size, -size):
-            moved = x + step * direction
-            if (np.clip(moved, *self.bounds) == moved)[direction > 0].all():
-                differences.append((self._standardized(self.errors(moved)) - at_x) / step)
-                if not two_sided:
-                    break
-        zeros = np.zeros_like(at_x)
-        if len(differences) == 2:
-            return np.asarray(np.median([*differences, zeros], axis=0))
-        return differences[0] if differences else zeros
+        start, (lower, upper) = x[direction > 0], self.bounds[:, direction > 0]
+        return [s for s in (size, -size) if ((lower <= start + s) & (start + s <= upper)).all()]
 
     def errors(self, x: Floats) -> Floats:
         """The shooting errors at ``x``. The last result is cached, as the solver repeats points."""
@@ -222,6 +243,24 @@ class FitProblem:
     def _robust(self, errors: Floats) -> Floats:
         residuals = cauchy(self._standardized(errors), OUTLIER_SIGMAS**2).values
         return np.asarray(self._weights * residuals)
+
+
+def _simultaneous_directions(limb_of_direction: Ints) -> list[list[int]]:
+    """Groups that can share a simulation: one direction of the trunk, or one from each limb."""
+    by_limb = {
+        limb: np.flatnonzero(limb_of_direction == limb).tolist()
+        for limb in np.unique(limb_of_direction).tolist()
+    }
+    alone = [[index] for index in by_limb.pop(TRUNK, [])]
+    together = zip_longest(*by_limb.values())
+    return alone + [[index for index in group if index is not None] for group in together]
+
+
+def _least(differences: Sequence[Floats]) -> Floats | float:
+    """Of up to two difference quotients, the one nearer to zero; zero if their signs differ."""
+    if len(differences) == 2:
+        return np.asarray(np.median([*differences, np.zeros_like(differences[0])], axis=0))
+    return differences[0] if differences else 0.0
 
 
 def _group_means(values: Floats, groups: Ints) -> Floats:

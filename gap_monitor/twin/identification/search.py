@@ -9,7 +9,7 @@ import numpy as np
 from gap_monitor.twin.identification.descent import Progress, optimize
 from gap_monitor.twin.identification.problem import FitProblem
 from gap_monitor.twin.parameters.drive import RATE_LIMITS
-from gap_monitor.utils.jit import Flags, Floats
+from gap_monitor.utils.jit import Floats
 
 #: The command delays that the grid search tries, in steps above the lower bound of no delay. A grid
 #: is needed because the cost has several minima under periodic motion.
@@ -17,6 +17,9 @@ DELAY_GRID = (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 7.5)
 #: The values of ``kp`` that the grid search tries, in steps from the model's value. A grid is
 #: needed because a saturated servo gives the cost no gradient.
 KP_GRID = (-9, -6, -3, -1.4, 0, 1.4, 3)
+#: The contact stiffnesses that are tried, in steps. Any change of it makes feet land and slip at
+#: other times, which drowns its gradient.
+STIFFNESS_GRID = (-4, -3, -2.5, -2, -1.5, -1, -0.5, 0.5, 1, 1.5, 2, 3)
 #: Quantities that first move together on all parts, since a model tends to be off alike on each.
 SHARED_QUANTITIES = (
     "command_delay",
@@ -40,7 +43,11 @@ MAX_SHARED_ROUNDS = 5
 
 def coarse_search(problem: FitProblem, x: Floats, progress: Progress = lambda _: None) -> Floats:
     x, directions = grid_search(problem, x), _shared_directions(problem)
-    return optimize(problem, x, directions, MAX_SHARED_ROUNDS, progress).x if len(directions) else x
+    if len(directions):
+        x = optimize(problem, x, directions, MAX_SHARED_ROUNDS, progress).x
+    if (is_stiffness := problem.has_quantity("contact_stiffness")).any():
+        x = _cheapest(problem, x, [np.where(is_stiffness, steps, x) for steps in STIFFNESS_GRID])
+    return x
 
 
 def _shared_directions(problem: FitProblem) -> Floats:
@@ -48,10 +55,10 @@ def _shared_directions(problem: FitProblem) -> Floats:
 
     Returns (directions, parameters), with 1 for each parameter that a direction moves, else 0.
     """
-    masks = [_has_quantity(problem, quantity) for quantity in SHARED_QUANTITIES]
+    masks = [problem.has_quantity(quantity) for quantity in SHARED_QUANTITIES]
     base = problem.robot.base
     # Thrust and the base's mass explain the same errors, so only one of them moves at first.
-    if base and not _has_quantity(problem, "max_thrust").any():
+    if base and not problem.has_quantity("max_thrust").any():
         mass = f"{problem.robot.model.body(base.id).name}/mass"
         masks.append(np.array([parameter.name == mass for parameter in problem.parameters]))
     return np.array([mask for mask in masks if mask.any()], float)
@@ -71,29 +78,25 @@ def grid_search(problem: FitProblem, x: Floats) -> Floats:
 
 
 def _delay_trials(problem: FitProblem, x: Floats) -> list[Floats]:
-    is_delay = _has_quantity(problem, "command_delay")
+    is_delay = problem.has_quantity("command_delay")
     if not is_delay.any():
         return []
     return [np.where(is_delay, steps + problem.bounds[0], x) for steps in DELAY_GRID]
 
 
 def _kp_trials(problem: FitProblem, x: Floats) -> list[Floats]:
-    is_kp = _has_quantity(problem, "kp")
+    is_kp = problem.has_quantity("kp")
     if not is_kp.any():
         return []
     trials = []
     for steps in KP_GRID:
         trial = np.where(is_kp, steps, x)
         # kd follows the square root of kp, which keeps the servo's damping ratio.
-        trial[_has_quantity(problem, "kd")] = 2 * np.expm1(steps / 4)
+        trial[problem.has_quantity("kd")] = 2 * np.expm1(steps / 4)
         trials.append(trial)
     return trials
 
 
 def _cheapest(problem: FitProblem, x: Floats, trials: list[Floats]) -> Floats:
     candidates = [x, *(np.clip(trial, *problem.bounds) for trial in trials)]
-    return candidates[int(np.argmin(problem.map_over(problem.cost, candidates)))]
-
-
-def _has_quantity(problem: FitProblem, quantity: str) -> Flags:
-    return np.array([parameter.quantity == quantity for parameter in problem.parameters])
+    return candidates[int(np.argmin(list(problem.map_over(problem.cost, candidates))))]

@@ -1,16 +1,14 @@
-"""What can differ in a rigid body, and in the world around the robot."""
+"""What can differ in a rigid body."""
 
 import math
-from dataclasses import replace
 
 import mujoco
 import numpy as np
 
-from gap_monitor.twin.parameters.adjusting import is_grounded
 from gap_monitor.twin.parameters.group import QuantityGroup, Uses
-from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant, logarithms, on_robot
+from gap_monitor.twin.parameters.hypothesis import Hypothesis, Variant, on_robot
 from gap_monitor.twin.parameters.parameter import Parameter
-from gap_monitor.twin.parameters.places import BodyPlace, Place
+from gap_monitor.twin.parameters.places import BodyPlace
 from gap_monitor.twin.parameters.scenario import Scenario
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
@@ -19,8 +17,6 @@ from gap_monitor.utils.jit import Floats
 
 BODY_LOADS = QuantityGroup[BodyPlace]()
 MASS_DISTRIBUTION = QuantityGroup[BodyPlace]()
-#: The quantities that belong to no one part of the robot. This group is visited once per robot.
-ENVIRONMENT = QuantityGroup[Place]()
 
 #: The last part of the name of each ``Parameter`` of a body.
 BODY_QUANTITIES = ("mass", "com_x", "com_y", "com_z", "inertia")
@@ -32,8 +28,6 @@ GRAVITY = 9.81
 NOTABLE_MASS = 0.1
 #: The farthest, in m, that a payload's centre of mass can be from that of the body that carries it.
 MAX_PAYLOAD_LEVER = 0.4
-#: No floor is slicker than wet ice. A fit that asks for less mimics a robot that is held back.
-LEAST_FLOOR_FRICTION = 0.04
 #: A body's mass and inertia lie within this factor of the model's, unless it carries a payload.
 MAX_MASS_FACTOR = 3.0
 #: The heaviest payload, in units of the robot's own mass.
@@ -173,45 +167,3 @@ def rotational_inertia(body: BodyPlace) -> Uses:
             minimum=1 / MAX_MASS_FACTOR,
             maximum=MAX_MASS_FACTOR + of_payload,
         )
-
-
-@ENVIRONMENT.declare("surface_friction")
-def contact_friction(place: Place) -> Uses:
-    """One coefficient of sliding friction, for every contact."""
-    if not is_grounded(place.robot):
-        return
-    model = place.model
-
-    def set_friction(robot: Robot, coefficient: float) -> None:
-        robot.model.geom_friction[:, 0] = coefficient
-        robot.model.pair_friction[:, :2] = coefficient
-
-    if place.context.window is not None:
-        # The diagnosis starts from the floor's coefficient, which needs no simulation to find.
-        fixed_geoms = np.flatnonzero(model.body_weldid[model.geom_bodyid] == 0)
-        floor = fixed_geoms[model.geom_priority[fixed_geoms].argmax()]
-        reference, grid = float(model.geom_friction[floor, 0]), logarithms(0.7, 0.45, 0.25)
-        slip = Hypothesis.limit(set_friction, reference, "", step=0.1, bounds=(-4, 1), grid=grid)
-        yield replace(
-            slip,
-            where=model.geom(floor).name,
-            is_possible=lambda parameters: slip.estimate(parameters) >= LEAST_FLOOR_FRICTION,
-        )
-    elif nominal := ground_friction(place.robot):
-        friction = CustomVariable(nominal, "", set_friction)
-        yield Parameter(
-            "contact_friction", friction, sigma=0.5, is_logarithmic=True, maximum=max(nominal, 3.0)
-        )
-        yield StressAxis(effect=set_friction, unit="", start=nominal, end=0.0, where="floor")
-
-
-def ground_friction(robot: Robot) -> float:
-    """The median friction coefficient of the standing robot's contacts; 0 if it has none."""
-    if not robot.base:
-        return 0.0
-    state = robot.home.copy()
-    robot.base.put_on_ground(state)
-    data = mujoco.MjData(robot.model)
-    data.qpos[:] = state[1 : 1 + robot.model.nq]
-    mujoco.mj_forward(robot.model, data)
-    return float(np.median(data.contact.friction[:, 0])) if data.ncon else 0.0

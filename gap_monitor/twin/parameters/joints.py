@@ -11,7 +11,7 @@ from gap_monitor.twin.parameters.parameter import Parameter
 from gap_monitor.twin.parameters.places import JointPlace
 from gap_monitor.twin.parameters.scenario import COMMAND_STEP, Scenario
 from gap_monitor.twin.parameters.stress_axis import StressAxis
-from gap_monitor.twin.parameters.variables import CustomVariable, model_entry
+from gap_monitor.twin.parameters.variables import ArrayEntry, CustomVariable, model_entry
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
@@ -126,6 +126,9 @@ def backlash(joint: JointPlace) -> Uses:
         scenario.commands[:, servo.index] -= np.clip(error, -play[0] / 2, play[0] / 2)
 
     yield Hypothesis(apply=apply, steps=(step,), unit=joint.position_unit, bounds=(0, 10 * step))
+    play = ArrayEntry(joint, "actuation.joints.backlash", servo.index, joint.position_unit)
+    widest = max(10 * step, play.nominal)
+    yield Parameter(f"{joint.name}/backlash", play, sigma=step / 2, minimum=0, maximum=widest)
 
 
 @JOINT_KINEMATICS.declare("geometry")

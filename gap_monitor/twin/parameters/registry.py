@@ -13,7 +13,7 @@ from gap_monitor.twin.features import payload_links
 from gap_monitor.twin.parameters.adjusting import commanded_joints
 from gap_monitor.twin.parameters.assembly import DRIVER_ASSEMBLY, JOINT_ASSEMBLY, ROTOR_ASSEMBLY
 from gap_monitor.twin.parameters.base_frames import IMU_MOUNTING, VELOCITY_AXES
-from gap_monitor.twin.parameters.bodies import BODY_LOADS, ENVIRONMENT, MASS_DISTRIBUTION
+from gap_monitor.twin.parameters.bodies import BODY_LOADS, MASS_DISTRIBUTION
 from gap_monitor.twin.parameters.commands import COMMAND_ROUTING, COMMAND_TIMING
 from gap_monitor.twin.parameters.drive import (
     DRIVE_ASSEMBLY,
@@ -21,6 +21,7 @@ from gap_monitor.twin.parameters.drive import (
     DRIVE_LIMITS,
     DRIVE_MOTORS,
 )
+from gap_monitor.twin.parameters.ground import ENVIRONMENT
 from gap_monitor.twin.parameters.group import Uses
 from gap_monitor.twin.parameters.hypothesis import Hypothesis
 from gap_monitor.twin.parameters.joints import JOINT_KINEMATICS, JOINT_MECHANICS

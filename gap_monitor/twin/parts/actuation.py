@@ -62,10 +62,10 @@ class Actuation:
             controls[:, self.rotors.slots] = thrusts
         return controls
 
-    def needs_feedback(self, commands: Floats) -> bool:
+    def changes_servos(self, commands: Floats) -> bool:
         """Whether ``adjust`` must run before every step, and not just the first."""
         has_rate_loop = self.rotors is not None and self.rotors.by_rates
-        return has_rate_loop or self.joints.needs_feedback(commands)
+        return has_rate_loop or self.joints.changes_servos(commands)
 
     def adjust(
         self, model: mujoco.MjModel, data: mujoco.MjData, command: Floats, voltage: float

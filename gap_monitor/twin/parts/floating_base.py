@@ -52,7 +52,7 @@ def prepare_base(
     if not should_float:
         return None
     if not config.rotors and not _has_ground(model, root):
-        _add_floor(spec)
+        _add_floor(spec, model)
     body.name = body.name or "gap_monitor_base"
     return str(body.name)
 
@@ -87,8 +87,11 @@ def _has_ground(model: mujoco.MjModel, root: int) -> bool:
     return bool((is_fixed & is_scenery).any())
 
 
-def _add_floor(spec: mujoco.MjSpec) -> None:
+def _add_floor(spec: mujoco.MjSpec, model: mujoco.MjModel) -> None:
     floor = spec.worldbody.add_geom(
         type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1], conaffinity=0xFFFF
     )
     floor.friction[0] = 0.0  # A contact takes the larger friction of its two geoms: the robot's.
+    collides = (model.geom_contype | model.geom_conaffinity) != 0
+    if collides.any():  # The floor is as soft as the robot, so a fitted stiffness holds for both.
+        floor.solref = np.quantile(model.geom_solref[collides], 0.5, axis=0, method="lower")

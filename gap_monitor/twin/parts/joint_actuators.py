@@ -15,7 +15,7 @@ from gap_monitor.twin.parts.actuators import (
     configured_mode,
     servo_of,
 )
-from gap_monitor.twin.parts.joint_kernels import servo_controls
+from gap_monitor.twin.parts.joint_kernels import servo_controls, set_controls_past_backlash
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -49,6 +49,7 @@ class JointActuators:
         kp: (servos,) N m/rad.
         kd: (servos,) N m s/rad.
         strength: (servos,) the ratio of the effort delivered to the effort requested.
+        backlash: (servos,) rad: the width of a dead band in the position error.
         actions: The name of each servo's main command.
         signals: The names of all the columns of a command row.
         defaults: The value of each ``PD_EXTRAS`` signal, for when the robot does not send it.
@@ -75,6 +76,9 @@ class JointActuators:
         for i, limit in enumerate(_setting(settings, "effort_limit", joints).tolist()):
             self._rewrite_actuator(model, i, servos[i], limit)
         self._init_speed_limits(model, joints, settings)
+        self._position_slots = model.jnt_qposadr[model.actuator_trnid[self.ids, 0]].astype(np.int64)
+        self.backlash = _setting(settings, "backlash", joints)
+        self.backlash *= [mode in _POSITION_MODES for mode in self.modes]
 
         #: (servos,) the share of its gravity compensation that each servo fails to deliver.
         self._gravity_shortfall = np.zeros(len(joints))
@@ -188,6 +192,31 @@ class JointActuators:
             idle,
         )
 
+    def past_backlash(self, commands: Floats, qpos: Floats) -> Floats:
+        """Commands (..., signals) as the servos feel them, with the joints at ``qpos`` (..., nq).
+
+        Each target moves towards its joint's position, by up to half the backlash.
+        """
+        if not self.backlash.any():
+            return commands
+        felt = commands.copy()
+        targets, half = felt[..., : len(self.ids)], self.backlash / 2
+        targets -= np.clip(targets - qpos[..., self._position_slots], -half, half)
+        return felt
+
+    def controls_past_backlash(self, command: Floats, qpos: Floats, controls: Floats) -> None:
+        """The same for one command, fast: it sets the servos' entries of ``controls`` (nu,)."""
+        set_controls_past_backlash(
+            command,
+            (qpos, self._position_slots, self.backlash),
+            self._target_range,
+            self._target_gains,
+            self._pd_servos,
+            self._scales,
+            self.slots,
+            controls,
+        )
+
     def springs(self, command: Floats) -> Floats:
         """(2, servos) kp and kd under a command, without the effect of ``scale``."""
         springs = np.array([self.kp, self.kd])
@@ -195,7 +224,7 @@ class JointActuators:
             springs[:, self._pd_servos] = self._commanded_gains(command)
         return springs
 
-    def needs_feedback(self, commands: Floats) -> bool:
+    def changes_servos(self, commands: Floats) -> bool:
         """Whether ``adjust`` would do something different on some step of these commands."""
         if len(self._speed_limited) or self._lacks_gravity:
             return True

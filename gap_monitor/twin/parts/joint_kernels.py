@@ -95,3 +95,28 @@ def servo_controls(
             else:
                 out[i, slots[j]] = target * gains[j]
     return out
+
+
+@kernel("void(f8[:], Tuple((f8[:], i8[:], f8[:])), f8[:, :], f8[:], i8[:], f8[:, :], i8[:], f8[:])")
+def set_controls_past_backlash(
+    command: Floats,
+    joints: tuple[Floats, Ints, Floats],
+    target_range: Floats,
+    gains: Floats,
+    pd_servos: Ints,
+    scales: Floats,
+    slots: Ints,
+    controls: Floats,
+) -> None:
+    """``servo_controls`` of one command, in place, with a dead band in each position error.
+
+    ``joints`` holds MuJoCo's qpos, each servo's index in it, and each dead band's width in rad.
+    """
+    qpos, position_slots, backlash = joints
+    felt = np.empty((1, len(command)))
+    copy_row(command, felt[0])
+    for j in range(len(backlash)):
+        error = command[j] - qpos[position_slots[j]]
+        felt[0, j] -= min(max(error, -backlash[j] / 2), backlash[j] / 2)
+    new = servo_controls(felt, target_range, gains, pd_servos, scales, slots, controls)
+    copy_row(new[0], controls)

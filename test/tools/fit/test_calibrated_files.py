@@ -108,7 +108,7 @@ def test_every_parameter_reaches_the_files(rig, name, request):
     model_file = ModelFile(config, setup.robot)
     folder = rig.folder / "fit"
     folder.mkdir()
-    (folder / "model.xml").write_text(model_file.render(fitted, parameters).mjcf)
+    (folder / "model.xml").write_text(model_file.render(fitted, moved).mjcf)
     (folder / "calibration.json").touch()
     settings = fitted_settings(config, fitted, moved, model_file=model_file, folder=folder)
     text = config_text(settings, path, folder)
