@@ -27,7 +27,7 @@ test-data: setup-dev kernels
 
 # Dask, Rerun, a browser and PyTorch, which takes several GB.
 test-extras: setup-dev
-	$(BIN)/pip install --quiet --no-compile -e ".[images,retrain,view]" playwright
+	$(BIN)/pip install --quiet --no-compile -e ".[images,retrain,view]" lpips playwright
 	$(BIN)/pytest -m extras $(ARGS)
 
 test-all: test test-slow test-live test-data test-extras

@@ -6,11 +6,13 @@ Usage: PYTHONPATH=test python -m benchmarks.fit_scaling [--shapes ...] [--joints
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,18 +22,24 @@ from rigs.many_joints import SHAPES, record
 LOG_SECONDS = 30
 
 
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float  # These vary less with what else the computer does.
+    peak_mb: float  # Of all its processes together.
+
+
 def timed_fit(recorded, out):
-    """The seconds that ``fit`` takes, and the most MB that its processes hold together."""
     words = [sys.executable, "-m", "gap_monitor", "fit", recorded.config, recorded.log, "-o", out]
-    began, peak = time.monotonic(), 0.0
+    before, peak = os.times(), 0.0
     with subprocess.Popen(words, stdout=subprocess.DEVNULL) as fit:
         while fit.poll() is None:
             with contextlib.suppress(OSError, TypeError):  # A worker has just ended.
                 peak = max(peak, joint_resident_mb(process_tree(fit.pid)))
-            time.sleep(0.5)
+            time.sleep(1)
     if fit.returncode:
         sys.exit(fit.returncode)
-    return time.monotonic() - began, peak
+    _, _, user, system, elapsed = np.subtract(os.times(), before)
+    return Cost(elapsed, user + system, peak)
 
 
 def accuracy(truth, out):
@@ -49,18 +57,18 @@ def main():
     parser.add_argument("--joints", nargs="+", type=int, default=[10, 30, 100])
     options = parser.parse_args()
     for shape in options.shapes:
-        first_seconds = None
+        first = None
         for joints in options.joints:
             with tempfile.TemporaryDirectory() as scratch:
-                recorded, out = (
-                    record(Path(scratch), shape, joints, LOG_SECONDS),
-                    Path(scratch, "fit"),
-                )
-                seconds, peak = timed_fit(recorded, out)
-                first_seconds = first_seconds or seconds
-                cost = f"{seconds:.0f} s ({seconds / first_seconds:.1f} times), {peak:.0f} MB"
+                recorded = record(Path(scratch), shape, joints, LOG_SECONDS)
+                cost = timed_fit(recorded, out := Path(scratch, "fit"))
+                first = first or cost
                 print(
-                    f"{shape}, {joints} joints: {cost}; {accuracy(recorded.truth, out)}", flush=True
+                    f"{shape}, {joints} joints: {cost.seconds:.0f} s "
+                    f"({cost.seconds / first.seconds:.1f} times), {cost.cpu_seconds:.0f} s of CPU "
+                    f"({cost.cpu_seconds / first.cpu_seconds:.1f} times), {cost.peak_mb:.0f} MB; "
+                    + accuracy(recorded.truth, out),
+                    flush=True,
                 )
 
 

@@ -23,6 +23,10 @@ class Scope(StrEnum):
     TWIN = "twin"  # Whether the twins run.
     CHANGE = "change"  # The step twin's residuals against the baseline.
     GROUND = "ground"  # Whether the ground under the robot is level.
+    ACCELEROMETER = "accelerometer"  # Against the base's motion.
+    WRENCH = "wrench"  # Force-torque sensors.
+    CONTACTS = "contacts"  # Tactile pads, and the sensors of feet.
+    GRASP = "grasp"  # Whether an object stays in the hand.
     BASELINE = "baseline"  # Whether the baseline is this unit's.
     POLICY = "policy"  # The commands against the policy's.
     POLICY_RUNS = "policy_runs"  # Whether the monitor's copy of the policy gives actions.
@@ -46,6 +50,8 @@ SINGLE_ALERT_SCOPES = frozenset(
         Scope.STAMPS,
         Scope.READINGS,
         Scope.RESPONSE,
+        Scope.ACCELEROMETER,
+        Scope.GRASP,
     }
 )
 
@@ -61,6 +67,10 @@ DIAGNOSTIC_TASKS = {
     Scope.GRIPPERS: "twin",
     Scope.CHANGE: "twin",
     Scope.GROUND: "twin",
+    Scope.ACCELEROMETER: "twin",
+    Scope.WRENCH: "twin",
+    Scope.CONTACTS: "twin",
+    Scope.GRASP: "twin",
     Scope.BASELINE: "twin",
     Scope.DIAGNOSIS: "twin",
     Scope.POLICY: "policy",

@@ -33,6 +33,7 @@ _TITLES = {
     "sensor_frozen": "Frozen sensor",
     "sensor_scale": "Wrong scale or sign of a sensor",
     "sensor_stale": "No usable data",
+    "slip": "Slipping grasp",
     "surface_friction": "Different grip on the ground",
     "terrain": "Uneven ground",
     "timestamps": "Bad time stamps",

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator, model_validator
 
+from gap_monitor.config.touch import TaxelGridConfig
 from gap_monitor.config.values import (
     ConfigSection,
     Number,
@@ -34,6 +35,8 @@ UNITS = {
     "cm/s": 1e-2,
     "mm/s": 1e-3,
     "km/h": 1 / 3.6,
+    "m/s^2": 1.0,
+    "g": 9.80665,
     "V": 1.0,
     "mV": 1e-3,
     "percent": 1e-2,
@@ -76,6 +79,9 @@ class SignalConfig(ConfigSection):
     )
     mount: tuple[Number, Number, Number] | None = Field(
         default=None, description="The roll, pitch and yaw of the sensor on its body, in rad."
+    )
+    grid: TaxelGridConfig | None = Field(
+        default=None, description="For `SITE/taxels`: the cells of the tactile array."
     )
     unset: float | None = Field(
         default=None,

@@ -109,6 +109,12 @@ def _twist(prefix: str) -> Preset:
     )
 
 
+def _wrench(prefix: str) -> Preset:
+    return Preset(
+        state={"site/force": _at(f"{prefix}force"), "site/torque": _at(f"{prefix}torque")}
+    )
+
+
 def _ackermann(prefix: str) -> Preset:
     command = {
         "base/linear_velocity_x": _at(f"{prefix}speed"),
@@ -158,6 +164,8 @@ _STANDARD = {
     ),
     "geometry_msgs/msg/Twist": _twist(""),
     "geometry_msgs/msg/TwistStamped": _twist("twist."),
+    "geometry_msgs/msg/Wrench": _wrench(""),
+    "geometry_msgs/msg/WrenchStamped": _wrench("wrench."),
     "sensor_msgs/msg/BatteryState": Preset(
         state={"battery/voltage": _at("voltage", unset="nan")}, timeout=_BATTERY_TIMEOUT
     ),

@@ -15,6 +15,7 @@ from gap_monitor.config.presets import (
     STRING,
     Preset,
 )
+from gap_monitor.config.touch import is_touch_signal
 from gap_monitor.config.values import ConfigSection, Flag, Number, Slots, Topic
 from gap_monitor.utils.errors import unknown
 
@@ -158,15 +159,36 @@ class StateSourceConfig(SourceConfig):
         description="The body whose pose the topic gives: `base`, or an object that is a free "
         "body of the model.",
     )
+    site: str | None = Field(
+        default=None,
+        description="For a force-torque sensor: its site in the model, on the tool's first body.",
+    )
     partial: Flag = Field(
         default=False,
         description="Whether some joints may go unreported. The twin then simulates them without "
         "measurements, and holds those that get no command in the model's first pose.",
     )
 
+    @model_validator(mode="after")
+    def _check_site(self) -> "StateSourceConfig":
+        is_wrench = "site/force" in self.preset.state
+        if is_wrench != bool(self.site):
+            raise ValueError(
+                "a force-torque sensor needs its site in the model"
+                if is_wrench
+                else "site is only for a Wrench or a WrenchStamped"
+            )
+        return self
+
     def _preset_entries(self) -> dict[str, MessageFieldConfig]:
-        entries = super()._preset_entries().items()
-        return {signal.replace("base/", f"{self.body}/", 1): entry for signal, entry in entries}
+        """The preset's fields, for this body or site. A bare array of touch has no joints."""
+        if self.preset.offset_path and not self.joints and any(map(is_touch_signal, self.fields)):
+            return {}
+        parts = {"base": self.body, "site": self.site}
+        entries = ((s.partition("/"), entry) for s, entry in super()._preset_entries().items())
+        return {
+            f"{parts.get(part, part)}{slash}{rest}": entry for (part, slash, rest), entry in entries
+        }
 
     @property
     def stale_after(self) -> float | None:

@@ -17,6 +17,7 @@ BATTERY = "sensor_msgs/msg/BatteryState"
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
 TWIST = "geometry_msgs/msg/Twist"
+WRENCH = "geometry_msgs/msg/WrenchStamped"
 SCAN = "sensor_msgs/msg/LaserScan"
 IMAGE = "sensor_msgs/msg/Image"
 STRING = "std_msgs/msg/String"
@@ -88,6 +89,11 @@ def pose(stamp: int, position: ArrayLike, wxyz: ArrayLike) -> bytes:
 
 def twist(linear: ArrayLike, angular: ArrayLike) -> bytes:
     return _serialize(TWIST, linear=_vector(linear), angular=_vector(angular))
+
+
+def wrench(stamp: int, force: ArrayLike, torque: ArrayLike) -> bytes:
+    both = _message("geometry_msgs/msg/Wrench", force=_vector(force), torque=_vector(torque))
+    return _serialize(WRENCH, header=_header(stamp), wrench=both)
 
 
 def battery(stamp: int, voltage: float) -> bytes:

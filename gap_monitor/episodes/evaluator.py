@@ -8,6 +8,7 @@ import numpy as np
 
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes import kernels
+from gap_monitor.episodes.force_metrics import ForceMetrics, ForceMetricsState
 from gap_monitor.episodes.outcome import EpisodeOutcome, OutcomeState
 from gap_monitor.episodes.task import Task
 from gap_monitor.episodes.user_metrics import UserMetrics
@@ -48,6 +49,7 @@ class EvaluatorState(ComponentState):
     recent_actions: Floats  # (NUM_JERK_ROWS, commands)
     jerk_totals: Floats  # (NUM_JERK_TOTALS,)
     outcome: OutcomeState
+    forces: ForceMetricsState | None
 
 
 class Evaluator:
@@ -74,6 +76,7 @@ class Evaluator:
         self._period = 1 / config.rate
         self.outcome = EpisodeOutcome(task)
         self.user_metrics = UserMetrics(task)
+        self._forces = ForceMetrics(layout) if task.has_forces else None
         self.state = EvaluatorState(
             joint_totals=np.zeros(kernels.NUM_JOINT_TOTALS),
             base_totals=np.zeros((2, len(_BASE_VECTORS))),
@@ -81,6 +84,7 @@ class Evaluator:
             recent_actions=np.zeros((kernels.NUM_JERK_ROWS, len(layout.command))),
             jerk_totals=np.zeros(kernels.NUM_JERK_TOTALS),
             outcome=self.outcome.state,
+            forces=self._forces.state if self._forces else None,
         )
 
     def start(self, case_id: str) -> None:
@@ -89,6 +93,8 @@ class Evaluator:
             totals.fill(0.0)
         self.outcome.start(case_id)
         self.user_metrics.start()
+        if self._forces:
+            self._forces.start()
 
     def step(self, seconds: float, row: Floats, real_row: Floats) -> None:
         """Add a tick of ``seconds`` to the totals, from this side's ``row``.
@@ -112,6 +118,8 @@ class Evaluator:
         )
         self.outcome.step(seconds, row)
         self.user_metrics.step(seconds, row)
+        if self._forces:
+            self._forces.step(seconds, row)
 
     def add_commands(self, time: int, sent: History) -> None:
         """Add the commands sent since the last call, up to ``time`` in ns, to ``action_jerk``.
@@ -135,6 +143,7 @@ class Evaluator:
         """The episode's metrics. A metric whose signals were not measured is absent, never zero."""
         state = self.state
         metrics = self.outcome.results() | self.user_metrics.results()
+        metrics |= self._forces.results() if self._forces else {}
         metrics |= _joint_metrics(state.joint_totals.tolist())
         for name, (squares, seconds) in zip(_BASE_VECTORS, state.base_totals.T, strict=True):
             if seconds:

@@ -7,6 +7,7 @@ from gap_monitor.config.conditions import Condition
 from gap_monitor.config.episodes import CaseConfig
 from gap_monitor.config.load import load_panel
 from gap_monitor.config.schema import Config
+from gap_monitor.episodes.force_metrics import force_columns
 from gap_monitor.signals.conditions import Predicate, all_of, qualified
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
@@ -48,6 +49,14 @@ METRICS = {
     "safety_stops": Metric("", "Times that the rule came true, or the mode emergency_stop began"),
     "recovery_time": Metric("s", "Mean time for which one of those rules then stayed true"),
 }
+#: The further metrics of a robot that has sensors of force or touch.
+FORCE_METRICS = {
+    "peak_wrist_force": Metric(
+        "N", "Largest change of a force-torque sensor's force from its first"
+    ),
+    "peak_contact_force": Metric("N", "Largest normal force on any pad or foot"),
+    "mean_contact_force": Metric("N", "Mean of the sum of those normal forces"),
+}
 #: The counted events, by the name of the metric that counts each.
 EVENTS = {
     "collisions": CountedEvent(rule="collision", mode="collision"),
@@ -87,7 +96,8 @@ class Task:
             for case in self.cases.values()
         }
 
-        self.metrics = dict(METRICS)
+        self.has_forces = any(columns.size for columns in force_columns(layout))
+        self.metrics = METRICS | (FORCE_METRICS if self.has_forces else {})
         #: The user's metrics. Without ``allow_code`` there are none.
         self.functions: dict[str, Callable[..., Any]] = {}
         self._add_user_metrics(allow_code=allow_code)
@@ -123,7 +133,7 @@ class Task:
 
     def _add_user_metrics(self, *, allow_code: bool) -> None:
         for name, metric in self.settings.metrics.items():
-            if name in METRICS:
+            if name in self.metrics:
                 raise InputError(f"episodes.metrics: {name} is built in; choose another name")
             if allow_code:
                 function, code_hash = load_function(f"episodes.metrics.{name}", metric.callable)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gap_monitor.alerts.rules import ALL_RULES
 from gap_monitor.checks.base import CheckInput
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
@@ -35,7 +36,7 @@ class Background:
         self._config, self._robot = config, robot
         self._executor, self._learner, self._sensor_watch = executor, learner, sensor_watch
         self.scheduler = DiagnosisScheduler(config, robot)
-        self._was_ruled_out = False
+        self._was_unfit = False
 
     @property
     def jobs_shed(self) -> int:
@@ -86,11 +87,12 @@ class Background:
         self._diagnose(inputs, alerting, detector)
         frame, estimate = inputs.frame, inputs.twin.estimate
         is_ruled_out = alerting.state.is_health_ruled_out
-        if is_ruled_out and not self._was_ruled_out:
+        is_unfit = is_ruled_out or any(ALL_RULES[r].pauses_learning for r in alerting.manager.rules)
+        if is_unfit and not self._was_unfit:
             self.submit(self._learner.take_back(frame.time))
-        self._was_ruled_out = is_ruled_out
+        self._was_unfit = is_unfit
         # An alarm counts even if the change has no alert of its own.
-        if is_ruled_out or detector.is_alarmed or detector.ground.is_uneven:
+        if is_unfit or detector.is_alarmed or detector.ground.is_uneven:
             self._learner.interrupt()
         else:
             self.submit(self._learner.add(frame, estimate))

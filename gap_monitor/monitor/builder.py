@@ -7,6 +7,7 @@ from gap_monitor.checks.dynamics.baseline import MIN_SECONDS
 from gap_monitor.checks.dynamics.baseline_unit import BaselineUnitCheck
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.dynamics.learner import BaselineLearner
+from gap_monitor.checks.forces.checks import force_checks
 from gap_monitor.checks.jobs import Executor, InlineExecutor
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.perception.watch import SensorBaselines, SensorWatch
@@ -62,6 +63,7 @@ def build_checks(
         BaseMotionCheck(robot),
         *([OdometryCheck(layout)] if is_wheeled else []),
         *_vital_checks(setup),
+        *force_checks(config, robot, setup.baseline),
         DynamicsCheck(config, robot, setup.baseline),
         BaselineUnitCheck(config.name, setup.other_unit),
         PolicyCheck(Cadence(config, layout) if config.policy else None, comparison),

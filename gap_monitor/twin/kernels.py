@@ -243,8 +243,8 @@ def split_errors(
     has_first_readings = False
     has_residuals = False
     for c in range(len(kinds)):
-        # Effort is predicted only for the end of the horizon, so it is not averaged.
-        error = comparison[RESIDUAL if kinds[c] == EFFORT else MEAN_RESIDUAL, c]
+        # A force is predicted only for the end of the horizon, so it is not averaged.
+        error = comparison[RESIDUAL if kinds[c] >= EFFORT else MEAN_RESIDUAL, c]
         is_first = math.isnan(start_readings[c]) and not math.isnan(error)
         out[PREDICTION_ERROR, c] = math.nan if is_first else error
         out[FIRST_READING_ERROR, c] = error if is_first else math.nan

@@ -8,6 +8,7 @@ from mujoco import rollout
 
 from gap_monitor.signals.kernels import all_within
 from gap_monitor.twin.parts.base import FULL_STATE, qpos_slot
+from gap_monitor.twin.parts.force_sensors import TwinForces
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import one_line
 from gap_monitor.utils.jit import Floats
@@ -37,7 +38,8 @@ def make_accurate(model: mujoco.MjModel, timestep: float) -> None:
     options.solver = mujoco.mjtSolver.mjSOL_NEWTON
     if options.integrator == mujoco.mjtIntegrator.mjINT_EULER:
         options.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    options.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
+    if not model.nsensor:
+        options.disableflags |= mujoco.mjtDisableBit.mjDSBL_SENSOR
 
 
 class Physics:
@@ -56,6 +58,8 @@ class Physics:
         self._bias_force = self.data.qfrc_bias
         #: (nv,) the actuators' effort in the last step, in N m or N.
         self.effort: Floats = self.data.qfrc_actuator
+        #: What the sensors of force read at the end of the last run. None if there are none.
+        self.forces: TwinForces | None = None
 
         layout = robot.layout
         wrapping = [name for name in layout.continuous if name in layout.command]
@@ -85,6 +89,12 @@ class Physics:
             raise DivergedError("its state is huge or NaN")
         return states
 
+    def observe(self, states: Floats) -> Floats:
+        """``Robot.observe``, with the efforts and the forces at the end of the last run."""
+        return self._robot.observe(
+            states, self.effort, self.forces.readings if self.forces else None
+        )
+
     def read_dynamics(self, inertia: Floats, bias_force: Floats) -> None:
         """Fill in the last step's mass matrix (dofs, dofs), and its gravity and Coriolis forces.
 
@@ -112,6 +122,7 @@ class Physics:
         robot = self._robot
         start = state[None, : robot.physics_size]
         states = np.empty((len(commands), robot.physics_size))
+        sensed = np.empty((len(commands), self.model.nsensordata)) if robot.force_sensors else None
         self._options.timestep = timestep
         try:
             if (
@@ -119,9 +130,9 @@ class Physics:
                 or any(robot.actuation.joints.backlash.tolist())
                 or robot.actuation.changes_servos(commands)
             ):
-                self._step_in_python(start[0], commands, voltage, states)
+                self._step_in_python(start[0], commands, voltage, states, sensed)
             else:
-                self._step_in_one_call(start, commands, voltage, states)
+                self._step_in_one_call(start, commands, voltage, states, sensed)
         except mujoco.FatalError as error:
             mujoco.mj_resetData(self.model, self.data)
             raise DivergedError(one_line(error)) from None
@@ -129,10 +140,12 @@ class Physics:
         if any(self._warning_counts.tolist()):
             warning = mujoco.mjtWarning(int(self._warning_counts.argmax())).name
             raise DivergedError(f"MuJoCo reports {warning.removeprefix('mjWARN_')}")
+        if robot.force_sensors and sensed is not None:
+            self.forces = robot.force_sensors.read(sensed, timestep)
         return states
 
     def _step_in_one_call(
-        self, start: Floats, commands: Floats, voltage: float, out: Floats
+        self, start: Floats, commands: Floats, voltage: float, out: Floats, sensed: Floats | None
     ) -> None:
         """Step in one fast rollout, with controls known in advance. ``start`` is one row."""
         actuation = self._robot.actuation
@@ -146,9 +159,12 @@ class Physics:
             skip_checks=True,
             nstep=len(commands),
             state=out[None],
+            sensordata=None if sensed is None else sensed[None],
         )
 
-    def _step_in_python(self, start: Floats, commands: Floats, voltage: float, out: Floats) -> None:
+    def _step_in_python(
+        self, start: Floats, commands: Floats, voltage: float, out: Floats, sensed: Floats | None
+    ) -> None:
         """Step in a slow loop, which can apply external forces and adjust actuators every step."""
         model, data, actuation = self.model, self.data, self._robot.actuation
         controls = actuation.controls(commands, voltage)
@@ -162,11 +178,13 @@ class Physics:
         changes_servos = actuation.changes_servos(commands)
         if not changes_servos:
             actuation.adjust(model, data, commands[0], voltage)
-        for control, command, next_state in zip(controls, commands, out, strict=True):
+        for step, (control, command) in enumerate(zip(controls, commands, strict=True)):
             ctrl[:] = control
             if has_backlash:
                 actuation.joints.controls_past_backlash(command, qpos, ctrl)
             if changes_servos:
                 actuation.adjust(model, data, command, voltage)
             mujoco.mj_step(model, data)
-            mujoco.mj_getState(model, data, next_state, FULL_STATE)
+            mujoco.mj_getState(model, data, out[step], FULL_STATE)
+            if sensed is not None:
+                sensed[step] = data.sensordata

@@ -19,6 +19,7 @@ from gap_monitor.twin import kernels, residuals
 from gap_monitor.twin.features import FeatureExtractor
 from gap_monitor.twin.learned import ResidualCorrector
 from gap_monitor.twin.parts.drive import average_since
+from gap_monitor.twin.parts.force_sensors import TwinForces
 from gap_monitor.twin.physics import Physics, make_accurate
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.history import History
@@ -57,6 +58,7 @@ class Prediction(NamedTuple):
     ground: Floats = np.zeros(0)
     #: The comparison before the learned residual corrected it. None if there is no such residual.
     uncorrected: Floats | None = None
+    forces: TwinForces | None = None  # None for a robot with no sensor of force.
 
 
 class _Horizon(NamedTuple):
@@ -204,6 +206,8 @@ class StepTwin:
 
         prediction, has_residuals = self._predict(horizon, measured.times, rows)
         self._remember(time)
+        if self._physics.forces:
+            prediction = prediction._replace(forces=self._physics.forces)
         if self._corrector:
             prediction = prediction._replace(uncorrected=prediction.comparison.copy())
             self._corrector.correct(time, prediction.comparison)
@@ -321,9 +325,9 @@ class StepTwin:
         if robot.load:
             heavier = robot.load.with_trial_mass(horizon.start_state)
             trial_states = physics.run(heavier, commands, timestep, voltage)
-            trial_end = robot.observe(trial_states[-1:], physics.effort)
+            trial_end = physics.observe(trial_states[-1:])
         states = physics.run(horizon.start_state, commands, timestep, voltage)
-        path = robot.observe(states, physics.effort)
+        path = physics.observe(states)
         if trial_end is None:
             return states, path, None
         loaded, nominal = robot.linearized(np.concatenate([trial_end, path[-1:]]), path[-1])

@@ -16,6 +16,7 @@ POSITION = 0
 VELOCITY = 1
 EFFORT = 2  # A force or a torque.
 CONTEXT = 3  # Such as a voltage: an input to the twin, which is not predicted.
+FORCE_SENSOR = 4  # Such as an accelerometer or a foot's force, which is of no dof.
 
 # The rows of a comparison, which has a column for each channel.
 OBSERVED = 0  # The newest reading.
@@ -123,7 +124,7 @@ def as_forces(
 
     Args:
         residual: (channels,), along the dofs.
-        kinds: (channels,) POSITION, VELOCITY, EFFORT or CONTEXT.
+        kinds: (channels,) the kind of each channel.
         dofs: (channels,) the dof of each channel.
         inertia: (dofs, dofs) mass matrix, in kg m².
         springs: (2, dofs) STIFFNESS and DAMPING.

@@ -20,6 +20,11 @@ from gap_monitor.twin.parts.bodies import FreeBody
 from gap_monitor.twin.parts.drive import DRIVE_DOFS, WheeledDrive
 from gap_monitor.twin.parts.feet import BIPED_FEET, Feet
 from gap_monitor.twin.parts.floating_base import prepare_base
+from gap_monitor.twin.parts.force_sensors import (
+    DeclaredSensors,
+    ForceSensors,
+    add_force_sensors,
+)
 from gap_monitor.twin.parts.joint_actuators import JointActuators
 from gap_monitor.twin.parts.joints import WatchedJoints, choose_joints
 from gap_monitor.twin.parts.load import CarriedLoad
@@ -59,6 +64,7 @@ class Robot:
         drive: The wheeled base, if there is one.
         load: The load whose mass is estimated, if there is one.
         actuation: Turns commands into MuJoCo's controls.
+        force_sensors: The accelerometer and the sensors of force and touch, if there are any.
         home: The state of the model's first keyframe, or else its default state.
         signals: The channels. ``kinds`` and ``dofs`` are arrays of each channel's ``kind`` and
             ``dof``, for kernels.
@@ -91,6 +97,8 @@ class Robot:
         provide_actuators(loaded.spec, original, commanded, _actuator_settings(config))
         if config.rotors:
             provide_rotors(loaded.spec, original, config.rotors)
+        if declared := DeclaredSensors.of(config):
+            add_force_sensors(loaded.spec, original, config, declared, base_name)
         if prepare:
             prepare(loaded.spec)
         self.model = loaded.compile()
@@ -103,6 +111,7 @@ class Robot:
         self.external_forces: Floats | None = None
         self._init_base(config, base_name)
         self.actuation = self._build_actuation(config, commanded)
+        self.force_sensors = ForceSensors(self.model, declared, config.rate) if declared else None
         self._init_signals(config, joints)
         self._init_home(config)
         self.feet: Feet | None = None
@@ -162,7 +171,9 @@ class Robot:
         for part in parts:
             self._part_columns.append((part, slice(first, first + len(part.signals))))
             first += len(part.signals)
-        self.signals = state_signals(config, self.model, parts)
+        of_force = self.force_sensors.signals if self.force_sensors else []
+        self._force_columns = slice(first, first + len(of_force))
+        self.signals = state_signals(config, self.model, parts, of_force)
         self.kinds = np.array([signal.kind for signal in self.signals], np.int64)
         self.dofs = np.array([signal.dof for signal in self.signals], np.int64)
 
@@ -218,10 +229,13 @@ class Robot:
             springs[:, self.model.nv :] = self.drive.springs
         return springs
 
-    def observe(self, states: Floats, effort: Floats | None = None) -> Floats:
+    def observe(
+        self, states: Floats, effort: Floats | None = None, forces: Floats | None = None
+    ) -> Floats:
         """(rows, channels): what noiseless sensors read in ``states`` (rows, state size).
 
-        Effort channels take ``effort`` (nv,), and are NaN without it. Context is always NaN.
+        Effort channels take ``effort`` (nv,), and sensors of force take ``forces``. They are NaN
+        without those. Context is always NaN.
         """
         rows = np.empty((len(states), len(self.signals)))
         rows.fill(math.nan)
@@ -229,6 +243,8 @@ class Robot:
             effort = np.full(self.model.nv, np.nan)
         for part, columns in self._part_columns:
             part.observe(states, effort, rows[:, columns])
+        if forces is not None:
+            rows[:, self._force_columns] = forces
         rows += self.offsets
         return rows
 

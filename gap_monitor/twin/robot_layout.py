@@ -21,8 +21,10 @@ _CONTEXT_SIGNALS = (Signal(VOLTAGE, "V", CONTEXT), Signal("base/resets", "", CON
 _TILT_SIGNALS = tuple(Signal(name, "rad", CONTEXT) for name in WHEELED_TILT)
 
 
-def state_signals(config: Config, model: mujoco.MjModel, parts: Sequence[Part]) -> list[Signal]:
-    """List the robot's channels: each part's signals in turn, and then the CONTEXT signals."""
+def state_signals(
+    config: Config, model: mujoco.MjModel, parts: Sequence[Part], of_force: Sequence[Signal]
+) -> list[Signal]:
+    """List the robot's channels: each part's in turn, those ``of_force``, and the context."""
     joint_names = [model.joint(j).name for j in range(model.njnt)]
     for gripper in config.grippers:
         if gripper not in joint_names:
@@ -34,6 +36,7 @@ def state_signals(config: Config, model: mujoco.MjModel, parts: Sequence[Part]) 
             # A grasped object stops a gripper, so an unexpected force on a gripper is not a fault.
             is_gripper = signal.name.rpartition("/")[0] in config.grippers
             signals.append(signal._replace(force_unit="") if is_gripper else signal)
+    signals += of_force
     declared = declared_names(config, "state")
     signals += [signal for signal in _CONTEXT_SIGNALS if signal.name in declared]
     if config.drive and config.drive.measures_tilt:

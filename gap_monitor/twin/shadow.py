@@ -143,7 +143,7 @@ class ShadowTwin:
         timestep = span / SECOND / count
         states = self._physics.run(self.physics_state, substeps, timestep, voltage)
         self.physics_state[:] = states[-1]
-        self.readings[:] = self._robot.observe(states[-1:], self._physics.effort)
+        self.readings[:] = self._physics.observe(states[-1:])
         state.time += span
         self.command[:] = commands.rows[commands.index_at(state.time - 1)]
 

@@ -2,12 +2,18 @@
 
 from gap_monitor.alerts.alert import Kind, Level
 from gap_monitor.alerts.causes import CAUSES
-from gap_monitor.alerts.rules import dynamics, monitor, perception, policy, streams, vitals
+from gap_monitor.alerts.rules import dynamics, forces, monitor, perception, policy, streams, vitals
 from gap_monitor.alerts.rules.rule import Rule
 from gap_monitor.alerts.scope import Scope
 
 CHECK_RULES = (
-    vitals.RULES | dynamics.RULES | streams.RULES | policy.RULES | perception.RULES | monitor.RULES
+    vitals.RULES
+    | dynamics.RULES
+    | streams.RULES
+    | forces.RULES
+    | policy.RULES
+    | perception.RULES
+    | monitor.RULES
 )
 
 

@@ -31,6 +31,8 @@ class Rule:
     #: Whether no healthy robot can show this, whatever its model. While such a finding holds,
     #: nothing is learned. ``baseline`` refuses a log that has one, and ``check`` fails on it.
     rules_out_health: bool = False
+    #: Whether a baseline would take this fault for normal, so that none is learned while it lasts.
+    pauses_learning: bool = False
 
 
 # Release times, all in s.

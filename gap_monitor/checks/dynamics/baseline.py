@@ -17,6 +17,7 @@ from gap_monitor.checks.dynamics.stored_arrays import (
     NonNegativeArray,
 )
 from gap_monitor.checks.dynamics.thresholds import thresholds_for
+from gap_monitor.checks.forces.baseline import ForceBaseline
 from gap_monitor.checks.results import Diagnosis
 from gap_monitor.utils.jit import Floats
 
@@ -41,6 +42,7 @@ class Baseline(BaseModel):
     #: The highest TOTAL_EFFORT_RATE in those data.
     top_effort_rate: float = Field(ge=0, lt=LARGEST)
     level_ground: LevelGround = LevelGround()
+    forces: ForceBaseline | None = None  # None for a robot with no sensor of force.
     #: If it was migrated from version 1, the hash by which that version's replays refer to it.
     version_1_id: str = Field(default="", max_length=64)
 

@@ -48,7 +48,7 @@ class StoredBaseline(NamedTuple):
 
 def baseline_json(baseline: Baseline) -> JsonObject:
     """The baseline as JSON. ``Baseline.model_validate`` is the inverse."""
-    return baseline.model_dump(mode="json")
+    return baseline.model_dump(mode="json", exclude=None if baseline.forces else {"forces"})
 
 
 def baseline_id(baseline: Baseline | None) -> str:

@@ -18,6 +18,7 @@ from gap_monitor.checks.dynamics.regression import Regression, regress
 from gap_monitor.checks.dynamics.rerun import Rerun, rerun
 from gap_monitor.checks.dynamics.sampling import Sampling, is_moving
 from gap_monitor.checks.dynamics.thresholds import SHORT_RUN, UNTESTED, in_sigmas, shared_peaks
+from gap_monitor.checks.forces.learning import learn_forces
 from gap_monitor.checks.jobs import note_progress
 from gap_monitor.config.schema import Config
 from gap_monitor.twin.feature_kernels import SPEED, TOTAL_EFFORT_RATE, TOTAL_SPEED
@@ -50,7 +51,8 @@ def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]])
     Raises ``DivergedError`` or ``TooLittleDataError``.
     """
     sampling = Sampling(config)
-    calibration = calibrate(config, robot, [window for run in runs for window in run])
+    windows = [window for run in runs for window in run]
+    calibration = calibrate(config, robot, windows)
     twin = calibrated_robot(config, robot, calibration)
     reruns = [
         [
@@ -63,7 +65,11 @@ def fit_baseline(config: Config, robot: Robot, runs: Sequence[Sequence[Window]])
     folds = deal([[piece.features for piece in run] for run in reruns])
     del reruns  # The folds hold a copy of their features, which take tens of MB.
     baseline = fit_folds(folds, sampling, ChannelTraits.of(robot))
-    fitted = {"calibration": calibration, "residuals": baseline.residuals.with_floors(floors)}
+    fitted = {
+        "calibration": calibration,
+        "residuals": baseline.residuals.with_floors(floors),
+        "forces": learn_forces(config, robot, windows),
+    }
     return baseline.model_copy(update=fitted)
 
 

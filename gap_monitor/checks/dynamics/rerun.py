@@ -1,5 +1,6 @@
 """Running the step twin again over a window, in one scenario."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from gap_monitor.twin.feature_kernels import FORCE
 from gap_monitor.twin.features import feature_count
 from gap_monitor.twin.parameters.adjusting import is_grounded, update_constants
 from gap_monitor.twin.parameters.scenario import READING_MARGIN, Scenario, Window
-from gap_monitor.twin.predictor import Detail, StepTwin
+from gap_monitor.twin.predictor import Detail, Prediction, StepTwin
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -23,6 +24,9 @@ from gap_monitor.utils.jit import Floats, Ints
 FIRST_COMMAND_AGE = 10 * SECOND
 #: The command timeout of a rerun, in ns. It is so long that a rerun never takes a command for lost.
 UNLIMITED_HOLD = 2**62
+
+#: Gets a tick's time, its readings, the prediction and the estimate of the state.
+OnPrediction = Callable[[int, Series, Prediction, Floats], None]
 
 
 class Rerun(NamedTuple):
@@ -44,6 +48,7 @@ def rerun(
     window: Window,
     stride: int,
     detail: Detail = Detail.COMPARISON,
+    on_prediction: OnPrediction | None = None,
 ) -> Rerun:
     """Predict every ``stride``-th tick of each piece of the window. Raises ``DivergedError``."""
     note_progress()
@@ -76,6 +81,8 @@ def rerun(
                 run.residual[row] = result.comparison[residuals.RESIDUAL] * scenario.weights
                 run.hold_residual[row] = result.comparison[residuals.HOLD_RESIDUAL]
                 run.effort[row] = twin.effort
+                if on_prediction:
+                    on_prediction(time, readings, result, twin.estimate)
                 if features:
                     run.features[row] = result.features
                     run.features[row, :, FORCE] *= scenario.weights

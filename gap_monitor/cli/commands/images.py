@@ -14,11 +14,16 @@ from gap_monitor.utils.errors import InputError, printable
 
 if TYPE_CHECKING:
     from gap_monitor.tools.images.compare import Shot
-    from gap_monitor.tools.images.results import ImageComparison, SetDistances
+    from gap_monitor.tools.images.results import ImageComparison, InceptionDistances, SetDistances
 
 PURPOSE = "Compare simulated pictures with real ones"
 
-_TITLES = {"psnr": "PSNR (dB)", "ssim": "SSIM", "perceptual": "perceptual distance"}
+_TITLES = {
+    "psnr": "PSNR (dB)",
+    "ssim": "SSIM",
+    "perceptual": "perceptual distance",
+    "lpips": "LPIPS (VGG)",
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,14 +32,32 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--network", metavar="NAME|DIR|none", help="on Hugging Face, or a folder with its weights"
     )
+    parser.add_argument(
+        "--lpips",
+        nargs="?",
+        const="",
+        metavar="DIR",
+        help="add LPIPS; its backbone of 553 MB is downloaded once, unless DIR has it",
+    )
+    parser.add_argument(
+        "--inception", type=Path, metavar="FILE", help="add FID and KID, from these weights"
+    )
     arguments.add_json(parser)
 
 
 def run(args: Namespace) -> None:
     from gap_monitor.tools.images.compare import compare_folders
+    from gap_monitor.tools.images.published import LPIPS_BACKBONE
 
     try:
-        comparison = compare_folders(args.sim, args.real, args.network, _with_progress)
+        comparison = compare_folders(
+            args.sim,
+            args.real,
+            args.network,
+            _with_progress,
+            lpips_backbone=LPIPS_BACKBONE if args.lpips == "" else args.lpips,
+            inception_path=args.inception,
+        )
     except InputError as error:  # The message may quote file names with unprintable characters.
         raise InputError(printable(str(error))) from None
     if args.json:
@@ -61,6 +84,7 @@ def _report_lines(comparison: ImageComparison) -> list[str]:
     sections = [
         _statistics_lines(comparison),
         _set_lines(comparison.sets) if comparison.sets else [],
+        _inception_lines(comparison.inception) if comparison.inception else [],
         _worst_pair_lines(comparison),
         comparison.notes,
     ]
@@ -86,6 +110,13 @@ def _set_lines(sets: SetDistances) -> list[str]:
         ["kernel distance", _figure(sets.kernel), remark],
     ]
     return [f"Between the sets, of {sets.sim} simulated and {sets.real} real", *table(rows)]
+
+
+def _inception_lines(sets: InceptionDistances) -> list[str]:
+    error = sets.kid_standard_error
+    remark = "" if error is None else f"standard error {error:.2g}"
+    rows = [["FID", _figure(sets.fid), ""], ["KID", _figure(sets.kid), remark]]
+    return [f"On Inception, of {sets.sim} simulated and {sets.real} real", *table(rows)]
 
 
 def _worst_pair_lines(comparison: ImageComparison) -> list[str]:

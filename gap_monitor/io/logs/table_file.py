@@ -95,7 +95,7 @@ class TableFile:
 
     def _check_header(self, table: Table, reading: Reading, key: Key) -> None:
         header = table.header[address_of(table, key).column].strip()
-        is_converted = not np.isclose(abs(np.linalg.det(reading.matrix)), 1)
+        is_converted = not np.isclose(np.linalg.svd(reading.matrix, compute_uv=False).prod(), 1)
         has_unit_in_name = any(map(table.has, possible_headers(key)))
         if (unit := unit_in(header)) and not (is_converted or has_unit_in_name):
             raise MismatchError(

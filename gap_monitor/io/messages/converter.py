@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.io.messages.kernels import MAX_TERMS, QUATERNION, SCALAR, convert
+from gap_monitor.io.messages.kernels import QUATERNION, SCALAR, convert
 from gap_monitor.io.messages.readings import Key, Reading
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.jit import Floats, Ints
@@ -97,14 +97,15 @@ def _kernel_tables(
     equations: Sequence[_Equation], index_of: dict[int, int]
 ) -> tuple[Ints, Floats, Ints]:
     """The ``indices``, ``weights`` and ``targets`` of ``kernels.convert``."""
-    indices = np.zeros((len(equations), MAX_TERMS), np.int64)
-    weights = np.zeros((len(equations), MAX_TERMS + 1))
+    most_terms = max((len(equation.indices) for equation in equations), default=0)
+    indices = np.zeros((len(equations), most_terms), np.int64)
+    weights = np.zeros((len(equations), most_terms + 1))
     targets = np.zeros((len(equations), 2), np.int64)
     for i, equation in enumerate(equations):
         terms = len(equation.indices)
         indices[i, :terms] = equation.indices
         weights[i, :terms] = equation.weights
-        weights[i, MAX_TERMS] = equation.offset
+        weights[i, -1] = equation.offset
         targets[i, 0] = QUATERNION if equation.reading.is_quaternion else SCALAR
         targets[i, 1] = index_of.get(equation.column, -1)
     return indices, weights, targets

@@ -5,8 +5,6 @@ import math
 from gap_monitor.utils.jit import Floats, Ints, kernel
 from gap_monitor.utils.rotations import to_angles
 
-#: The most raw numbers in one row's weighted sum (see ``convert``). A quaternion needs four.
-MAX_TERMS = 4
 #: The kind of a row that gives one signal.
 SCALAR = 0
 #: The kind of the four rows in succession that give a quaternion's w, x, y and z.
@@ -19,9 +17,9 @@ MAX_SQUARED_NORM = 2.0
 
 @kernel("void(f8[:], i8[:, :], f8[:, :], i8[:, :], f8[:])")
 def convert(raw: Floats, indices: Ints, weights: Floats, targets: Ints, out: Floats) -> None:
-    """Write ``raw[indices[i]] @ weights[i, :4] + weights[i, 4]`` of each row ``i`` to ``out``.
+    """Write ``raw[indices[i]] @ weights[i, :-1] + weights[i, -1]`` of each row to ``out``.
 
-    ``indices`` is (rows, 4) and ``weights`` (rows, 5). ``targets`` is (rows, 2): the row's kind,
+    ``indices`` is (rows, terms), ``weights`` one wider, and ``targets`` (rows, 2): the row's kind,
     and its index in ``out`` or -1 for none. A quaternion's first three targets get roll, pitch and
     yaw in rad, or NaN if it is far from unit length. Terms of zero weight are left out, so that a
     NaN on one axis does not spread to the others.
@@ -29,8 +27,8 @@ def convert(raw: Floats, indices: Ints, weights: Floats, targets: Ints, out: Flo
     w = x = y = 0.0
     quaternion_rows = 0
     for i in range(len(indices)):
-        value = weights[i, MAX_TERMS]
-        for j in range(MAX_TERMS):
+        value = weights[i, -1]
+        for j in range(indices.shape[1]):
             if weights[i, j]:
                 value += weights[i, j] * raw[indices[i, j]]
         if targets[i, 0] == SCALAR:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gap_monitor.config.entries import ColumnConfig, MessageFieldConfig, SignalConfig
+from gap_monitor.config.touch import TAXELS
 from gap_monitor.config.values import per_joint
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils import rotations
@@ -40,8 +41,8 @@ class Reading:
     joint: str | None
     columns: tuple[int, ...]  # The signals' columns in their group; -1 for an axis the robot lacks.
     keys: tuple[Key, ...]  # One for each raw number. A quaternion's are in the order w, x, y, z.
-    matrix: Floats  # (keys, keys)
-    offset: Floats  # (keys,), in SI units.
+    matrix: Floats  # (outputs, keys). Only a tactile array has more keys than outputs.
+    offset: Floats  # (outputs,), in SI units.
     unset: float | None  # The raw number that stands for no reading.
     #: Whether the result is the direction of gravity, which is yet to be turned into angles.
     is_gravity: bool = False
@@ -61,7 +62,8 @@ class Reading:
         values = np.nan_to_num(values)
         if self.is_quaternion:
             values = np.array(rotations.from_angles(*values))
-        return list(np.linalg.solve(self.matrix, values - self.offset))
+        invert = np.linalg.inv if len(self.matrix) == len(self.keys) else np.linalg.pinv
+        return list(invert(self.matrix) @ (values - self.offset))
 
 
 def readings_of(
@@ -79,6 +81,9 @@ def readings_of(
     column_of = layout.index[group]
     main_signals = layout.main_signals(group)
     for name, entry in entries.items():
+        if entry.grid or name.endswith(f"/{TAXELS}"):
+            yield _tactile_reading(name, entry, layout, group)
+            continue
         if "{joint}" not in name:
             columns = (
                 [column_of[name]] if name in column_of else layout.vector(group, name).tolist()
@@ -99,6 +104,31 @@ def readings_of(
                     for path in own_entry.locations
                 ]
                 yield _reading(name, own_entry, joint, (column_of[signal],), paths)
+
+
+def _tactile_reading(name: str, entry: SignalConfig, layout: Layout, group: str) -> Reading:
+    """A tactile array as its normal force, and that force's first moments along x and y."""
+    site, _, quantity = name.rpartition("/")
+    if not (grid := entry.grid) or quantity != TAXELS or group != "state":
+        raise InputError(f"{name}: a tactile array is the state SITE/{TAXELS}, with its grid")
+    cells, paths = range(grid.rows * grid.columns), entry.locations
+    if len(paths) == 1:
+        pattern = paths[0] if "{index}" in paths[0] else f"{paths[0]}[{{index}}]"
+        paths = tuple(pattern.replace("{index}", str(cell)) for cell in cells)
+    if len(paths) != len(cells) or not isinstance(entry.scale, float) or entry.offset:
+        raise InputError(f"{name} needs {len(cells)} cells, and takes one scale and no offset")
+    rows, columns = np.divmod(cells, grid.columns)
+    x, y = grid.pitch * (columns - columns.mean()), grid.pitch * (rows - rows.mean())
+    signals = [f"{site}/{signal}" for signal in ("normal_force", "moment_x", "moment_y")]
+    return Reading(
+        name=name,
+        joint=None,
+        columns=tuple(layout.columns(group, signals).tolist()),
+        keys=tuple((path,) for path in paths),
+        matrix=entry.scale * np.array([np.ones(len(cells)), x, y]),
+        offset=np.zeros(3),
+        unset=entry.unset,
+    )
 
 
 def _entries_by_joint(

@@ -10,7 +10,8 @@ from gap_monitor.tools.images import distances, pixel_metrics
 from gap_monitor.tools.images.feature_sets import FeatureSets
 from gap_monitor.tools.images.network import DEFAULT_NETWORK, FeatureNetwork, load_network
 from gap_monitor.tools.images.pairing import Domain, Pairing, PictureFile, pair_pictures
-from gap_monitor.tools.images.results import ImageComparison, PairScores
+from gap_monitor.tools.images.published import LPIPS_MAX_PIXELS, FidInception, Lpips
+from gap_monitor.tools.images.results import ImageComparison, InceptionDistances, PairScores
 from gap_monitor.utils.errors import InputError
 
 #: The most files that one note names.
@@ -23,17 +24,24 @@ ShotProgress = Callable[[list[Shot]], Iterable[Shot]]
 
 
 def compare_folders(
-    sim: Path, real: Path, network_name: str | None, progress: ShotProgress = iter
+    sim: Path,
+    real: Path,
+    network_name: str | None,
+    progress: ShotProgress = iter,
+    *,
+    lpips_backbone: str | None = None,
+    inception_path: Path | None = None,
 ) -> ImageComparison:
     """Compare two folders, or two files. Raises ``InputError`` if nothing can be compared.
 
     ``network_name`` is a name on Hugging Face, a folder, or "none". With None, the default network
-    is used if it can be loaded.
+    is used if it can be loaded. The last two arguments add LPIPS, and FID and KID.
     """
     pairing = pair_pictures(sim, real)
     network, network_notes = _choose_network(network_name)
-    scorer = _ShotScorer(network)
-    shots = _shuffled_shots(pairing, with_unpaired=network is not None)
+    inception = FidInception(inception_path) if inception_path else None
+    scorer = _ShotScorer(network, Lpips(lpips_backbone) if lpips_backbone else None, inception)
+    shots = _shuffled_shots(pairing, with_unpaired=bool(network or inception))
     for shot in progress(shots):
         scorer.add(shot)
     for domain, errors in scorer.read_errors.items():
@@ -44,6 +52,7 @@ def compare_folders(
         network=network.info if network else None,
         pairs=sorted(scorer.pairs, key=lambda pair: pair.sim),
         sets=scorer.sets.distances(),
+        inception=scorer.inception_distances(),
         unpaired_sim=[picture.name for picture in pairing.sim_only],
         unpaired_real=[picture.name for picture in pairing.real_only],
         other_proportions=sorted(scorer.other_proportions),
@@ -51,9 +60,11 @@ def compare_folders(
         notes=[],
     )
     notes = _file_notes(pairing, comparison) + network_notes
-    if network:
-        notes += scorer.sets.notes()
-    if not comparison.pairs and not comparison.sets:
+    if network or inception:
+        notes += (scorer.inception_sets if inception else scorer.sets).notes()
+    if scorer.has_shrunk_for_lpips:
+        notes.append(f"For LPIPS, pictures of over {LPIPS_MAX_PIXELS} pixels were shrunk to that.")
+    if not (comparison.pairs or comparison.sets or comparison.inception):
         raise InputError("\n  ".join(["nothing to compare", *notes]))
     return replace(comparison, notes=notes)
 
@@ -90,21 +101,29 @@ def _shuffled_shots(pairing: Pairing, *, with_unpaired: bool) -> list[Shot]:
 class _ShotScorer:
     """Reads each shot, scores it if it is a pair, and adds its features to the sets."""
 
-    def __init__(self, network: FeatureNetwork | None) -> None:
-        self._network = network
-        self.sets = FeatureSets()
+    def __init__(
+        self, network: FeatureNetwork | None, lpips: Lpips | None, inception: FidInception | None
+    ) -> None:
+        self._network, self._lpips, self._inception = network, lpips, inception
+        self.sets, self.inception_sets = FeatureSets(), FeatureSets()
+        self.has_shrunk_for_lpips = False
         self.pairs: list[PairScores] = []
         self.other_proportions: list[str] = []
         self.read_errors: dict[Domain, list[str]] = {domain: [] for domain in Domain}
 
     def add(self, shot: Shot) -> None:
-        if len(shot) == 1 and not any(map(self.sets.has_room, shot)):
+        sets = self.sets if self._network else self.inception_sets
+        if len(shot) == 1 and not any(map(sets.has_room, shot)):
             return
         pictures = self._read(shot)
         features = {}
         if self._network:
             features = {domain: self._network.features(pictures[domain]) for domain in pictures}
             self.sets.add({domain: features[domain].vector for domain in features})
+        # One at a time, since KID as published does not know of pairs.
+        for domain, pixels in pictures.items():
+            if self._inception and self.inception_sets.has_room(domain):
+                self.inception_sets.add({domain: self._inception.features(pixels)})
         if len(pictures) < 2:
             return
         perceptual = None
@@ -112,6 +131,18 @@ class _ShotScorer:
             sim, real = features[Domain.SIM], features[Domain.REAL]
             perceptual = distances.perceptual_distance(sim.layers, real.layers)
         self._score_pair(shot, pictures[Domain.SIM], pictures[Domain.REAL], perceptual)
+
+    def inception_distances(self) -> InceptionDistances | None:
+        if not (self._inception and (sets := self.inception_sets.distances())):
+            return None
+        return InceptionDistances(
+            sha256=self._inception.sha256,
+            sim=sets.sim,
+            real=sets.real,
+            fid=sets.frechet,
+            kid=sets.kernel,
+            kid_standard_error=sets.kernel_standard_error,
+        )
 
     def _read(self, shot: Shot) -> dict[Domain, Pixels]:
         pictures = {}
@@ -135,7 +166,10 @@ class _ShotScorer:
             psnr=pixel_metrics.psnr(*same_size),
             ssim=pixel_metrics.ssim(*same_size),
             perceptual=perceptual,
+            lpips=self._lpips.distance(*same_size) if self._lpips else None,
         )
+        is_large = same_size[0][..., 0].size > LPIPS_MAX_PIXELS
+        self.has_shrunk_for_lpips |= bool(self._lpips) and is_large
         self.pairs.append(scores)
 
 

@@ -1,8 +1,6 @@
 """A pretrained network that turns a picture into features. PyTorch is imported only on use."""
 
-import hashlib
 from importlib.util import find_spec
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +10,12 @@ from gap_monitor.tools.images.backbones import timm_backbone, transformers_backb
 from gap_monitor.tools.images.distances import FeatureArray
 from gap_monitor.tools.images.pixel_metrics import FULL_SCALE, resize
 from gap_monitor.tools.images.results import NetworkInfo
-from gap_monitor.tools.images.weights import PREPROCESSOR_FILE, NetworkFiles, locate_network
+from gap_monitor.tools.images.weights import (
+    PREPROCESSOR_FILE,
+    NetworkFiles,
+    locate_network,
+    sha256_of,
+)
 from gap_monitor.utils.errors import InputError, one_line
 
 DEFAULT_NETWORK = "facebook/dinov2-small"
@@ -52,7 +55,7 @@ class FeatureNetwork:
         self.info = NetworkInfo(
             name=name,
             library=self._backbone.library,
-            sha256=_sha256(files.weights),
+            sha256=sha256_of(files.weights),
             input_size=self._backbone.input_size,
             dimensions=len(sample.vector),
             layers=len(sample.layers),
@@ -101,11 +104,3 @@ def load_network(name: str) -> FeatureNetwork:
     except Exception as error:  # A config can make the libraries raise anything.
         reason = one_line(error)
     raise InputError(f"cannot load the network {name}: {reason}")
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

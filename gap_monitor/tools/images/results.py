@@ -15,6 +15,7 @@ class PairMetric(StrEnum):
     PSNR = "psnr"
     SSIM = "ssim"
     PERCEPTUAL = "perceptual"
+    LPIPS = "lpips"
 
 
 class MetricStatistics(NamedTuple):
@@ -32,6 +33,7 @@ class PairScores:
     psnr: float | None  # dB. None for identical pictures.
     ssim: float | None  # None for pictures smaller than its window.
     perceptual: float | None  # None without a network.
+    lpips: float | None  # None unless it was asked for.
 
     @property
     def is_identical(self) -> bool:
@@ -54,6 +56,18 @@ class SetDistances:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InceptionDistances:
+    """The same on Inception's features, which makes them FID and KID."""
+
+    sha256: str  # The hash of the weights file.
+    sim: int  # Pictures in the set.
+    real: int
+    fid: float
+    kid: float
+    kid_standard_error: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class NetworkInfo:
     """What identifies a network. Distances are comparable only if it is the same."""
 
@@ -70,6 +84,7 @@ class ImageComparison:
     network: NetworkInfo | None
     pairs: list[PairScores]  # Sorted by name.
     sets: SetDistances | None  # None without a network, or with too few pictures.
+    inception: InceptionDistances | None  # None without its weights, or with too few pictures.
     unpaired_sim: list[str]
     unpaired_real: list[str]
     other_proportions: list[str]  # Pairs that were not compared, with their sizes.
@@ -89,6 +104,8 @@ class ImageComparison:
 
     @property
     def ranking_metric(self) -> PairMetric:
+        if any(pair.lpips is not None for pair in self.pairs):
+            return PairMetric.LPIPS
         return PairMetric.PERCEPTUAL if self.network else PairMetric.SSIM
 
     def worst_pairs(self) -> list[PairScores]:
@@ -99,7 +116,7 @@ class ImageComparison:
             for pair in self.pairs
             if not pair.is_identical and (score := pair.score(metric)) is not None
         }
-        is_distance = metric is PairMetric.PERCEPTUAL
+        is_distance = metric is not PairMetric.SSIM
         return sorted(scores, key=lambda pair: scores[pair], reverse=is_distance)[:MAX_WORST_PAIRS]
 
     def to_json(self) -> JsonObject:
@@ -110,6 +127,7 @@ class ImageComparison:
             "identical": sum(pair.is_identical for pair in self.pairs),
             **{metric.value: statistics.get(metric) for metric in PairMetric},
             "sets": asdict(self.sets) if self.sets else None,
+            "inception": asdict(self.inception) if self.inception else None,
             "worst_by": self.ranking_metric.value,
             "worst": [asdict(pair) for pair in self.worst_pairs()],
             "pairs": [asdict(pair) for pair in self.pairs],

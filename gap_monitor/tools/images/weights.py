@@ -1,5 +1,6 @@
 """Finding a network's files: in a folder, in Hugging Face's cache, or on the hub."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable
@@ -110,3 +111,11 @@ def _find_on_hub(name: str, file: str) -> Path | None:
             reason = f"it is not cached, and Hugging Face cannot be reached ({one_line(error)})"
         raise InputError(reason) from None
     return Path(huggingface_hub.hf_hub_download(name, file))
+
+
+def sha256_of(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

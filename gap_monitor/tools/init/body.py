@@ -42,6 +42,8 @@ class RobotBody:
     objects: list[str] = field(default_factory=list)  # Free bodies other than the robot.
     chassis: Chassis | None = None
     legs: int = 0
+    feet: list[str] = field(default_factory=list)  # Each leg's last link that has a shape.
+    sites: list[str] = field(default_factory=list)  # The named ones on links that move.
     #: Whether an MJCF file fixes a legged robot's base, as for one that hangs on a stand.
     is_on_a_stand: bool = False
     notes: list[str] = field(default_factory=list)  # What the user should know of the draft.
@@ -96,6 +98,12 @@ def _draft_joints(anatomy: Anatomy, draft: Draft) -> RobotBody:
         objects=[name for i in free_bodies if i != skeleton.root and (name := model.body(i).name)],
         chassis=anatomy.chassis,
         legs=len(anatomy.legs),
+        feet=[name for leg in anatomy.legs if (name := _foot_of(skeleton, leg))],
+        sites=[
+            site.name
+            for site in map(model.site, range(model.nsite))
+            if site.name and model.body_weldid[site.bodyid[0]]
+        ],
     )
     draft.joints = joints or None
     if grippers := [joint for joint in joints if _GRIPPER_NAME.search(joint)]:
@@ -109,6 +117,14 @@ def _draft_joints(anatomy: Anatomy, draft: Draft) -> RobotBody:
     if (model.jnt_type == mujoco.mjtJoint.mjJNT_BALL).any():
         body.notes.append("the model's ball joints cannot be watched or driven, and swing freely")
     return body
+
+
+def _foot_of(skeleton: Skeleton, leg: int) -> str:
+    model = skeleton.model
+    collides = (model.geom_contype | model.geom_conaffinity) != 0
+    on_leg = np.isin(model.body_weldid[model.geom_bodyid], skeleton.subtree(leg))
+    bodies = model.geom_bodyid[collides & on_leg]
+    return str(model.body(bodies.max()).name) if len(bodies) else ""
 
 
 def _draft_base(anatomy: Anatomy, body: RobotBody, draft: Draft, *, is_urdf: bool) -> None:

@@ -12,13 +12,16 @@ from gap_monitor.tools.init.draft import Draft
 from gap_monitor.tools.init.lerobot import draft_lerobot
 from gap_monitor.tools.init.sensors import draft_sensors
 from gap_monitor.tools.init.topics import draft_topics
+from gap_monitor.tools.init.touch import draft_touch, is_of_touch
 from gap_monitor.tools.init.ulog import draft_ulog
 
 
 def draft_log(log: Path, body: RobotBody, draft: Draft) -> float | None:
     """Fill in ``draft`` from a log. Returns the control rate in Hz, if the log shows it."""
     if storage_files(log):
-        rate = draft_topics(survey_bag(log), body, draft)
+        topics = survey_bag(log)
+        rate = draft_topics([topic for topic in topics if not is_of_touch(topic)], body, draft)
+        draft_touch(topics, body, draft)
         draft_sensors(log, draft)
         return rate
     if root := dataset_root(log):

@@ -84,8 +84,9 @@ def assume_rotors(skeleton: Skeleton) -> list[Rotor]:
     base = max(skeleton.bodies(skeleton.root), key=lambda body: model.body_mass[body])
     least, middle, most = np.sort(model.body_inertia[base])
     is_flat = most > FLATNESS * middle and least > middle / FLATNESS**2
+    is_jointed = not skeleton.is_free and model.body_jntnum[skeleton.root] > 0
     is_airframe = is_flat and not (
-        skeleton.parents or skeleton.is_named(_WHEEL_NAME, skeleton.root)
+        skeleton.parents or is_jointed or skeleton.is_named(_WHEEL_NAME, skeleton.root)
     )
     has_thrust = skeleton.is_free and bool(_thrust_sites(model))
     name = model.names.partition(b"\0")[0].decode(errors="replace")  # The model's own comes first.

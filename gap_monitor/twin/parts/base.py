@@ -17,7 +17,7 @@ class Signal(NamedTuple):
 
     name: str
     unit: str
-    kind: int  # POSITION, VELOCITY, EFFORT or CONTEXT, from ``twin.residuals``.
+    kind: int  # Such as POSITION, from ``twin.residuals``.
     dof: int = 0  # The degree of freedom that it measures.
     force_unit: str = ""  # The unit of its residual as a force; empty if the channel is not judged.
     continuous: bool = False  # Whether it is an angle that wraps.

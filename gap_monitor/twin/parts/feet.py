@@ -24,7 +24,7 @@ class Feet:
         sole_depths: (feet,) m from each geom's centre down to its sole.
         legs: (feet, nv) whether a dof moves the foot. The base's dofs move all feet.
         joints: The same without the base's dofs.
-        link_count: The number of links that they are on.
+        links: The ids of the bodies that they are on, and ``link_count`` their number.
     """
 
     def __init__(self, model: mujoco.MjModel, base: FreeBody, home: Floats) -> None:
@@ -37,7 +37,8 @@ class Feet:
         mujoco.mj_kinematics(model, data)
         self.sole_depths: Floats = data.geom_xpos[self.geoms, 2] - distances[is_foot]
         links = model.body_weldid[model.geom_bodyid[self.geoms]].tolist()
-        self.link_count = len(set(links))
+        self.links = set(links)
+        self.link_count = len(self.links)
         self.legs = np.zeros((len(links), model.nv), bool)
         for leg, link in zip(self.legs, links, strict=True):
             dof = model.body_dofadr[link] + model.body_dofnum[link] - 1

@@ -64,6 +64,10 @@ class BulletGo1(BulletPlant):
         if fault.cause == "surface_friction":
             pybullet.changeDynamics(self._floor, -1, lateralFriction=fault.size)
 
+    def specific_force(self):
+        """This IMU has a placeholder."""
+        return np.zeros(3)
+
     def sense(self, stamp, position, velocity):
         rng = self.rng
         orientation = Rotation.from_quat(pybullet.getBasePositionAndOrientation(self.robot)[1])
@@ -75,7 +79,10 @@ class BulletGo1(BulletPlant):
         gravity = -orientation.as_matrix()[2]
         self._terms = linear, angular, gravity, position - self.HOME, velocity
         return [
-            ("imu", wire.imu(stamp, np.roll(orientation.as_quat(), 1), angular, [0, 0, 0])),
+            (
+                "imu",
+                wire.imu(stamp, np.roll(orientation.as_quat(), 1), angular, self.specific_force()),
+            ),
             ("velocity_estimate", wire.twist(linear, [0, 0, 0])),
         ]
 

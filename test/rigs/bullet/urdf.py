@@ -1,4 +1,4 @@
-"""Rewriting a MuJoCo model of hinges as a URDF file, for PyBullet to load."""
+"""Rewriting a MuJoCo model of hinges and slides as a URDF file, for PyBullet to load."""
 
 import mujoco
 import numpy as np
@@ -32,14 +32,22 @@ def _link(model, body, mass_factor, rotor_inertias):
     if _is_hinged(model, body):
         hinge = model.joint(body.jntadr[0])
         inertia += rotor_inertias[hinge.name] * (np.eye(3) + np.outer(hinge.axis, hinge.axis)) / 2
-    feet = [
-        f'<collision>{_origin(geom.pos)}<geometry><sphere radius="{geom.size[0]}"/></geometry>'
-        "</collision>"
-        for geom in map(model.geom, np.flatnonzero(model.geom_bodyid == body.id))
-        if geom.type[0] == mujoco.mjtGeom.mjGEOM_SPHERE and geom.conaffinity[0]
+    geoms = map(model.geom, np.flatnonzero(model.geom_bodyid == body.id))
+    shapes = [
+        f"<collision>{_origin(geom.pos)}<geometry>{shape}</geometry></collision>"
+        for geom in geoms
+        if (shape := _colliding_shape(geom))
     ]
     inertial = _inertial(mass_factor * body.mass[0], body.ipos, inertia)
-    return f'<link name="{body.name}">{inertial}{"".join(feet)}</link>'
+    return f'<link name="{body.name}">{inertial}{"".join(shapes)}</link>'
+
+
+def _colliding_shape(geom):
+    if geom.type[0] == mujoco.mjtGeom.mjGEOM_SPHERE and geom.conaffinity[0]:
+        return f'<sphere radius="{geom.size[0]}"/>'
+    if geom.type[0] == mujoco.mjtGeom.mjGEOM_BOX and geom.contype[0]:
+        return f'<box size="{_words(2 * geom.size)}"/>'
+    return None
 
 
 def _is_hinged(model, body):
@@ -49,12 +57,12 @@ def _is_hinged(model, body):
 def _joint(model, body):
     parent = model.body(body.parentid[0]).name
     frame = f'<parent link="{parent}"/><child link="{body.name}"/>{_origin(body.pos, body.quat)}'
-    if not _is_hinged(model, body):
+    if not body.jntnum[0]:
         return f'<joint name="{body.name}_mount" type="fixed">{frame}</joint>'
-    hinge = model.joint(body.jntadr[0])
-    low, high = hinge.range
+    joint = model.joint(body.jntadr[0])
+    kind, (low, high) = "revolute" if _is_hinged(model, body) else "prismatic", joint.range
     return (
-        f'<joint name="{hinge.name}" type="revolute">{frame}<axis xyz="{_words(hinge.axis)}"/>'
+        f'<joint name="{joint.name}" type="{kind}">{frame}<axis xyz="{_words(joint.axis)}"/>'
         f'<limit lower="{low}" upper="{high}" effort="1000" velocity="1000"/></joint>'
     )
 
@@ -63,7 +71,7 @@ def as_urdf(model, mass_factors, rotor_inertias, carrier, load_position):
     """The text of a URDF file for a model with one tree, whose hinges are at their bodies' origins.
 
     Args:
-        model: A compiled MuJoCo model. Of its shapes, only spheres that collide are kept.
+        model: A compiled MuJoCo model. Of its shapes, only spheres and boxes that collide are kept.
         mass_factors: (bodies,) on each body's mass and inertia.
         rotor_inertias: kg m², by the name of the hinge.
         carrier: The name of the body to which the link ``LOAD`` is fixed.
