@@ -10,7 +10,12 @@ import numpy as np
 
 from benchmarks.common import limit_blas_to_one_thread, markdown_table
 from benchmarks.verdicts.running import learn, watch
-from benchmarks.verdicts.simulated import Simulated
+from benchmarks.verdicts.simulated import (
+    BASELINE_RUNS,
+    BASELINE_SECONDS,
+    FIRST_BASELINE_RUN,
+    Simulated,
+)
 from benchmarks.verdicts.trials import Run, Trial
 from gap_monitor.demo.faults import Fault
 from gap_monitor.monitor.summary import final_alerts
@@ -18,7 +23,7 @@ from gap_monitor.tools.parallel import available_cores, parallel_imap
 from rigs.bullet.feeling_go1 import FEET, FeelingGo1
 from rigs.bullet.picker import BulletPicker
 
-BASELINE_SECONDS, HEALTHY_SECONDS, WATCHED_SECONDS = 40, 40, 14
+HEALTHY_SECONDS, WATCHED_SECONDS = 40, 14
 ONSET_RANGE = (5, 10)  # s
 #: By name: the cause, the places at which it is planted, and the range of its size.
 PICKER_FAULTS = {
@@ -73,7 +78,10 @@ def verdict(run, alerts):
 
 def judge_unit(robot, seed, options):
     plant, faults, overrides = ROBOTS[robot]
-    baseline = tuple(Simulated(plant, seed, run, BASELINE_SECONDS / 2) for run in (0, 1))
+    baseline = tuple(
+        Simulated(plant, seed, FIRST_BASELINE_RUN + run, BASELINE_SECONDS)
+        for run in range(BASELINE_RUNS)
+    )
     trial = Trial(robot, plant.CONFIG, baseline, (), tuple(overrides))
     learned = learn(trial)
     assert not learned.refusal, learned.refusal
@@ -95,7 +103,7 @@ def judge_unit(robot, seed, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--robots", nargs="+", choices=ROBOTS, default=list(ROBOTS))
-    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[102, 103])
     parser.add_argument("--repeats", type=int, default=1, help="of each fault on each unit")
     parser.add_argument("--only", default="", help="a part of the names of the runs to make")
     options = parser.parse_args()

@@ -80,3 +80,16 @@ class CommandsExplained(JobResult):
     """The mistake with which the policy gives the commands that were sent; None if none does."""
 
     finding: Finding | None
+
+
+@dataclass(frozen=True)
+class EpisodePlayed(JobResult):
+    """The shadow twin's run, under a camera policy, of the episode that began at ``start`` ns."""
+
+    start: int
+    #: Times in s from its start, each with the metrics until then. Empty if there is a ``problem``.
+    moments: tuple[tuple[float, dict[str, float]], ...] = ()
+    problem: str = ""
+
+    def metrics_at(self, seconds: float) -> dict[str, float]:
+        return dict(min(self.moments, key=lambda moment: abs(moment[0] - seconds))[1])

@@ -73,7 +73,7 @@ def _rebuild_setup(
     config = unfinished.keywords["config"]
     robot = unfinished.keywords["robot"]
     setup = unfinished(task=Task(config, robot.layout, allow_code=allow_code))
-    if config.policy and not config.policy.external:
+    if config.policy and config.policy.runs_on_tick:
         setup = replace(setup, policy=Policy(config, robot.layout, allow_code=allow_code))
     if config.perception.sensors:
         from gap_monitor.checks.perception.references import PerceptionReferences

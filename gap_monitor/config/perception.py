@@ -149,6 +149,11 @@ class CameraConfig(SensorConfig):
     training: Folder | None = Field(
         default=None, description="A folder of the pictures that the policy was trained on."
     )
+    model_camera: str | None = Field(
+        default=None,
+        description="The model's camera that stands for it. Its pictures are then [compared with "
+        "the twin's renders](sight.md).",
+    )
 
 
 class PerceptionConfig(ConfigSection):

@@ -12,6 +12,7 @@ from gap_monitor.config.values import (
     Names,
     Number,
     PerJoint,
+    Topic,
     as_list,
     choice,
 )
@@ -170,7 +171,7 @@ class PolicyConfig(ConfigSection):
     )
     external: Flag = Field(
         default=False,
-        description="True for a policy whose input the twin cannot make, such as a camera policy. "
+        description="True for a policy whose input the twin cannot make. "
         "Only its commands are checked.",
     )
     contract: File | None = Field(
@@ -188,6 +189,16 @@ class PolicyConfig(ConfigSection):
         default=(), description="The terms of its input, in order."
     )
     encoder: EncoderConfig | None = None
+    images: dict[str, Topic] = Field(
+        default={},
+        description="For a [camera policy](sight.md): the topic of each input that takes a "
+        "picture, by the input's name.",
+    )
+    action_steps: int | None = Field(
+        default=None,
+        ge=1,
+        description="How many actions of a camera policy's chunk are carried out. Default: all.",
+    )
     output: str | None = Field(
         default=None,
         description="The network's output that holds the actions. Default: found by its name.",
@@ -272,6 +283,8 @@ class PolicyConfig(ConfigSection):
             raise ValueError("give one of path, callable and external: true")
         if self.external and (useless := self.model_fields_set - _EXTERNAL_POLICY_KEYS):
             raise ValueError(f"{min(useless)} has no effect on an external policy")
+        if (self.images and not self.path) or (self.action_steps and not self.images):
+            raise ValueError("images needs an ONNX file as path, and action_steps needs images")
         return self
 
     @model_validator(mode="after")
@@ -283,6 +296,11 @@ class PolicyConfig(ConfigSection):
         if len({term.period for term in self.terms_of("gait_phase")}) > 1:
             raise ValueError("all gait_phase terms need the same period")
         return self
+
+    @property
+    def runs_on_tick(self) -> bool:
+        """Whether the monitor can compute each of its commands as they are sent."""
+        return not (self.external or self.images)
 
     @property
     def terms(self) -> tuple[TermConfig, ...]:

@@ -166,8 +166,13 @@ class Config(ConfigSection):
     def _check_policy_inputs(self) -> "Config":
         if self.goal is None and self.policy and self.policy.terms_of("goal", "goal_error"):
             raise ValueError("policy.observation uses the goal, but there is no goal topic")
-        if self.observation and (not self.policy or self.policy.external):
+        if self.observation and (not self.policy or not self.policy.runs_on_tick):
             raise ValueError("an observation topic needs a policy with its contract")
+        rendered = {camera.topic for camera in self.perception.camera if camera.model_camera}
+        if self.policy and (missing := set(self.policy.images.values()) - rendered):
+            raise ValueError(
+                f"policy.images: {min(missing)} needs a perception.camera with a model_camera"
+            )
         return self
 
     @cached_property

@@ -48,7 +48,7 @@ def pick_and_place(locate_part: Callable[[], Floats], rng: np.random.Generator) 
 def _random_move(fingers: float, rng: np.random.Generator) -> Move:
     """A move to a random point well above the table, with the hand tilted."""
     bearing, radius, height = rng.uniform([-1.2, 0.25, 0.18], [1.2, 0.45, 0.35])
-    goal = _inverse_kinematics(bearing, radius, height, fingers)
+    goal = inverse_kinematics(bearing, radius, height, fingers)
     goal[_WRIST] -= rng.uniform(0.0, 1.0)
     return Move(goal, rng.uniform(0.6, 0.9))
 
@@ -59,7 +59,7 @@ def _visit_table(
     """Approach, descend, move the fingers, and rise."""
 
     def goal(height: float, fingers: float) -> Floats:
-        return _inverse_kinematics(bearing, radius, height, fingers)
+        return inverse_kinematics(bearing, radius, height, fingers)
 
     return [
         Move(goal(APPROACH_HEIGHT, fingers_before), 0.9),
@@ -69,7 +69,7 @@ def _visit_table(
     ]
 
 
-def _inverse_kinematics(bearing: float, radius: float, height: float, fingers: float) -> Floats:
+def inverse_kinematics(bearing: float, radius: float, height: float, fingers: float) -> Floats:
     """The joint positions that put the fingertips at a point, with the hand pointing down.
 
     The point is in cylindrical coordinates. The elbow's angle comes from the law of cosines.

@@ -4,6 +4,7 @@ from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import ALL_RULES
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.base import Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.results import EpisodePlayed
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.episodes.tracker import EpisodeTracker, TrackerState
 from gap_monitor.signals.frame import JobResult
@@ -38,6 +39,8 @@ class ShadowTwinCheck(Check):
         return CheckResult([failure] if failure else (), _COVERAGE)
 
     def receive(self, time: int, event: JobResult | Request) -> None:
+        if isinstance(event, EpisodePlayed):
+            self._episodes.pairing.take_played(event)
         for alert in event.alerts if isinstance(event, RestoreAlerts) else ():
             if alert.rule == "twin_diverged" and alert.message.startswith(_SHADOW):
                 text = alert.message.removesuffix(f". {ALL_RULES[alert.rule].remedy}")

@@ -1,13 +1,15 @@
 """One episode, scored on the robot and on the shadow twin beside it."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.checks.jobs import Job
 from gap_monitor.checks.policy.comparison import PolicyComparison
+from gap_monitor.checks.results import EpisodePlayed
 from gap_monitor.config.episodes import FAILURE, SUCCESS
 from gap_monitor.config.schema import Config
 from gap_monitor.episodes.evaluator import Evaluator, EvaluatorState, signal_row
@@ -59,6 +61,11 @@ class PairingState(ComponentState):
     is_running: bool = False  # Whether the twin has been started, and has not failed or ended.
     time: int = 0  # The time of the episode's latest tick, in ns.
     deadline: int = 0  # The time at which the case's duration is over, in ns.
+    started_at: int = 0  # ns
+    #: Under a camera policy: this episode as the twin has played it off the tick, once it has.
+    played: EpisodePlayed | None = None
+    has_new_goal: bool = False  # Whether the goal has changed since the start, under that policy.
+    first_goal: list[float] = field(default_factory=list)
 
 
 class EpisodePairing:
@@ -79,6 +86,8 @@ class EpisodePairing:
         self._real = Evaluator(config, robot, task)
         self._sim = Evaluator(config, robot, task)
         self._last_tick: RobotTick | None = None
+        self._has_camera_policy = bool(config.policy and config.policy.images)
+        self._job: Job | None = None
         sampled = np.full(len(robot.signals), np.nan)
         self.state = PairingState(self.shadow.state, self._real.state, self._sim.state, sampled)
 
@@ -96,9 +105,38 @@ class EpisodePairing:
 
     @property
     def notes(self) -> list[str]:
-        """The errors that the user's metric functions raised, on the robot or in the twin."""
+        """The errors that the user's metric functions raised, and why a policy did not run."""
         problems = self._real.user_metrics.problems + self._sim.user_metrics.problems
+        if why := self._why_unplayed:
+            problems.append(f"The twin followed the robot's commands, and not the policy: {why}")
         return list(dict.fromkeys(problems))
+
+    @property
+    def kind(self) -> ShadowKind:
+        """What has driven the twin whose metrics count."""
+        return ShadowKind.POLICY if self._played else self.shadow.kind
+
+    @property
+    def _played(self) -> EpisodePlayed | None:
+        return None if self._why_unplayed else self.state.played
+
+    @property
+    def _why_unplayed(self) -> str:
+        """Why a camera policy has no run to compare with; otherwise empty."""
+        state = self.state
+        if not self._has_camera_policy:
+            return ""
+        if state.has_new_goal:
+            return "the goal changed during the episode"
+        return state.played.problem if state.played else "it was not rendered in time"
+
+    def due_job(self) -> Job | None:
+        job, self._job = self._job, None
+        return job
+
+    def take_played(self, played: EpisodePlayed) -> None:
+        if played.start == self.state.started_at:
+            self.state.played = played
 
     def start(self, case_id: str, tick: RobotTick) -> None:
         """Start an episode, with the shadow twin in the robot's state."""
@@ -111,6 +149,13 @@ class EpisodePairing:
         state.deadline = tick.time + nanoseconds(self._task.duration(case_id)) - self._period // 2
         self._start_shadow(tick)
         state.sampled[:] = tick.readings
+        if self._has_camera_policy:
+            from gap_monitor.episodes.rendered import RenderedEpisodeJob  # It loads the renderer.
+
+            state.started_at, state.played, state.has_new_goal = tick.time, None, False
+            state.first_goal = tick.goals.latest.tolist()
+            now = tick.estimate.copy(), tick.readings.copy(), tick.goals.latest.copy()
+            self._job = RenderedEpisodeJob(tick.time, case_id, *now)
 
     def step(self, tick: RobotTick) -> None:
         """Add a tick to both sides."""
@@ -118,6 +163,10 @@ class EpisodePairing:
         seconds = (tick.time - state.time) / SECOND
         state.time = tick.time
         self._last_tick = tick
+        if state.first_goal:
+            state.has_new_goal |= not np.allclose(
+                tick.goals.latest, state.first_goal, equal_nan=True
+            )
 
         # Both sides are scored against the same commands. A twin that runs the policy has not yet
         # acted on this tick's state, so the robot's answer to that state does not count yet either.
@@ -168,9 +217,12 @@ class EpisodePairing:
         cut the episode short. Either may be empty.
         """
         real = self._real_metrics(ended_by.ran_its_course, verdict, mode.lower())
-        if self._has_overtime(ended_by, is_decided=bool(verdict or real.get("success"))):
+        is_decided = bool(verdict or real.get("success"))
+        if self._has_overtime(ended_by, is_decided=is_decided):
             self._play_overtime()
         sim = self._sim_metrics(ended_by.ran_its_course)
+        if played := self._played:
+            sim = self._played_metrics(played, ended_by, is_decided=is_decided)
         self.state.is_running = False
         self.state.sampled[:] = np.nan
         return {
@@ -252,6 +304,21 @@ class EpisodePairing:
             metrics.pop("time_to_complete", None)
         elif not ran_its_course:
             _drop_failure(metrics)
+        return metrics
+
+    def _played_metrics(
+        self, played: EpisodePlayed, ended_by: EndedBy, *, is_decided: bool
+    ) -> dict[str, float]:
+        """Its metrics over the robot's time. It has ``OVERTIME`` to succeed, as on the tick."""
+        elapsed = self.state.time - self.state.started_at
+        metrics = played.metrics_at(elapsed / SECOND)
+        if not ended_by.ran_its_course:
+            _drop_failure(metrics)
+        elif is_decided and not metrics.get("success"):
+            later = played.metrics_at((elapsed + OVERTIME) / SECOND)
+            metrics |= {
+                name: later[name] for name in ("success", "time_to_complete") if name in later
+            }
         return metrics
 
     def _has_overtime(self, ended_by: EndedBy, *, is_decided: bool) -> bool:

@@ -111,7 +111,7 @@ def build_monitor(
     episodes = EpisodeTracker(
         setup.task,
         EpisodePairing(config, robot, comparison, setup.task),
-        provenance(config, robot, setup.policy, setup.task),
+        provenance(config, robot, setup.named_policy, setup.task),
     )
     sensor_baselines = SensorBaselines.stored(setup.sensor_baselines, is_resumed=setup.is_resumed)
     perception = PerceptionCheck(config.perception, sensor_watch, sensor_baselines, is_live=is_live)

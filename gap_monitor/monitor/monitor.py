@@ -199,6 +199,7 @@ class Monitor:
 
     def _schedule_jobs(self, inputs: CheckInput) -> None:
         self.background.submit(self._policy.due_job(inputs.frame.time))
+        self.background.submit(self.episodes.pairing.due_job())
         if inputs.twin.error:
             self.background.reset()
         # ``predicted_at`` is None after a reset, until valid frames let the twin predict again.

@@ -95,7 +95,7 @@ class Setup:
         robot = Robot(config, description)
         config = with_trained_ranges(config, robot)
         policy = None
-        if config.policy and not config.policy.external:
+        if config.policy and config.policy.runs_on_tick:
             policy = Policy(config, robot.layout, allow_code=allow_code)
             if config.observation:
                 robot.layout = replace(robot.layout, observation=policy.observation.names())
@@ -109,6 +109,12 @@ class Setup:
             perception=_load_perception(config, robot),
         )
         return setup.with_baseline(baseline) if baseline else setup
+
+    @property
+    def named_policy(self) -> Policy | None:
+        """The policy that records name: the one that runs on the tick, or a camera policy."""
+        camera_policy = self.perception.policy if self.perception else None
+        return camera_policy.contract if camera_policy else self.policy
 
     def in_namespace(self, namespace: str) -> "Setup":
         """The setup of the unit that runs in a ROS namespace. Its ``config.name`` is the unit's."""

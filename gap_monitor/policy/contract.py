@@ -38,10 +38,18 @@ class Policy:
     of ``Layout``.
     """
 
-    def __init__(self, config: Config, layout: Layout, *, allow_code: bool) -> None:
+    def __init__(
+        self,
+        config: Config,
+        layout: Layout,
+        *,
+        allow_code: bool,
+        network: PolicyNetwork | None = None,
+    ) -> None:
+        """``network`` stands in for the one that the config names."""
         assert config.policy is not None
         self.settings = settings = config.policy
-        self.network = _load_actor(settings, allow_code=allow_code)
+        self.network = network or _load_actor(settings, allow_code=allow_code)
         self._encoder = load_onnx(settings.encoder.path) if settings.encoder else None
         self.hash = _combined_hash(self.network, self._encoder)
         self.tolerance = settings.tolerance
@@ -64,6 +72,7 @@ class Policy:
         if settings.relative_to == "state" and len(self._state_columns) < len(self.joints):
             raise InputError("policy.relative_to: these commands have no counterpart in the state")
         self._zeros = np.zeros(len(self.joints))
+        self._sets_positions = all(name.endswith("/position") for name in driven.signals)
         #: rad by which the gait's phase advances in a step; 0 if the policy has no gait.
         self.phase_step = _phase_step(settings, config.rate)
 
@@ -185,6 +194,10 @@ class Policy:
         offsets: Floats = self._action_table[kernels.ACTION_OFFSET]
         return offsets
 
+    def holding_command(self, state: Floats) -> Floats:
+        """(actions,): the commands that ask for no motion in ``state``."""
+        return state[self._state_columns] if self._sets_positions else self.command_at_rest()
+
     def shift_phase(self, memory: Floats, angle: float) -> None:
         """Advance the gait by ``angle`` rad, in place and throughout the history."""
         memory[kernels.GAIT_PHASE] += angle
@@ -256,13 +269,18 @@ def _phase_step(settings: PolicyConfig, rate: float) -> float:
 
 
 def _run(network: PolicyNetwork, inputs: list[Floats], hidden: Floats, width: int) -> Floats:
-    """The network's output, checked to be ``width`` usable numbers."""
+    output = checked_output(network, inputs, hidden)
+    if len(output) != width:
+        raise PolicyError(f"returned {len(output)} values, not {width}")
+    return output
+
+
+def checked_output(network: PolicyNetwork, inputs: list[Floats], hidden: Floats) -> Floats:
+    """The network's output, flat. Raises ``PolicyError`` unless it is usable numbers."""
     try:
         output = np.array(network.run(inputs, hidden), float).ravel()
     except (Exception, SystemExit) as error:  # The user's code may raise anything.
         raise PolicyError(f"raised {type(error).__name__}: {one_line(error)}") from None
-    if len(output) != width:
-        raise PolicyError(f"returned {len(output)} values, not {width}")
     if not all_within(output, MAX_OUTPUT):
         raise PolicyError("returned NaN or a huge value")
     return output

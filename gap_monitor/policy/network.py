@@ -49,6 +49,7 @@ _DTYPES = {
     "tensor(float16)": np.float16,
     "tensor(int64)": np.int64,
     "tensor(int32)": np.int32,
+    "tensor(uint8)": np.uint8,
     "tensor(bool)": np.bool_,
 }
 #: What exporters call the output with the actions, in order of preference.
@@ -68,6 +69,7 @@ class PolicyNetwork:
     output: str = ""  # The name of the output with the actions.
     output_width: int | None = None
     hidden_width: int = 0
+    ports: dict[str, Port] = field(default_factory=dict)  # An ONNX network's inputs, by name.
     metadata: dict[str, str] = field(default_factory=dict)
 
 
@@ -87,7 +89,9 @@ def withheld_callable() -> PolicyNetwork:
     return PolicyNetwork(name="", hash="", run=lambda *_: None, inputs={"observation": None})
 
 
-def load_onnx(path: Path, output: str | None = None) -> PolicyNetwork:
+def load_onnx(
+    path: Path, output: str | None = None, max_values: int = MAX_INPUT_VALUES
+) -> PolicyNetwork:
     """Load an ONNX network. ``output`` names its action output, which by default is guessed."""
     content = _read_model(path)
     model_hash = _hash_with_weights(path, content)
@@ -98,7 +102,7 @@ def load_onnx(path: Path, output: str | None = None) -> PolicyNetwork:
         metadata = dict(session.get_modelmeta().custom_metadata_map)
     except UnicodeError:
         raise InputError(f"policy {path} is damaged: a name in it is no text") from None
-    _check_ports(path, inputs, outputs)
+    _check_ports(path, inputs, outputs, max_values)
     action, recurrent = _assign_outputs(inputs, outputs, output)
     infer = _with_timeout(session) if _LOOP_NODE in content else session.run
     runner = _OnnxRunner(infer, inputs, action.name, recurrent)
@@ -110,6 +114,7 @@ def load_onnx(path: Path, output: str | None = None) -> PolicyNetwork:
         output=action.name,
         output_width=action.width,
         hidden_width=runner.hidden_width,
+        ports={port.name: port for port in inputs},
         metadata=metadata,
     )
 
@@ -196,13 +201,13 @@ def _open_session(path: Path) -> Any:
         raise InputError(message) from None
 
 
-def _check_ports(path: Path, inputs: Sequence[Port], outputs: Sequence[Port]) -> None:
+def _check_ports(
+    path: Path, inputs: Sequence[Port], outputs: Sequence[Port], max_values: int
+) -> None:
     if not (0 < len(inputs) <= MAX_PORTS and 0 < len(outputs) <= MAX_PORTS):
         raise InputError(f"policy {path} needs 1 to {MAX_PORTS} inputs, and as many outputs")
-    if sum(abs(math.prod(port.feed_shape)) for port in inputs) > MAX_INPUT_VALUES:
-        raise InputError(
-            f"policy {path}: its inputs are over the limit of {MAX_INPUT_VALUES} values"
-        )
+    if sum(abs(math.prod(port.feed_shape)) for port in inputs) > max_values:
+        raise InputError(f"policy {path}: its inputs are over the limit of {max_values} values")
     for port in inputs:
         if port.type not in _DTYPES:
             raise InputError(f"policy {path}: its input {port.name} is a {port.type}")

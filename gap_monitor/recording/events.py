@@ -14,6 +14,7 @@ from gap_monitor.checks.results import (
     ChangeExplained,
     CommandsExplained,
     Diagnosis,
+    EpisodePlayed,
     SensorReport,
     StandingGapsFound,
 )
@@ -94,6 +95,11 @@ class _StoredReport(BaseModel):
     generation: int | None = None
 
 
+class _StoredEpisode(BaseModel):
+    kind: Literal["episode"] = "episode"
+    played: EpisodePlayed
+
+
 class _StoredWorker(BaseModel):
     kind: Literal["worker"] = "worker"
     condition: WorkerCondition
@@ -105,6 +111,7 @@ _Stored = (
     | _StoredExplanation
     | _StoredMistake
     | _StoredReport
+    | _StoredEpisode
     | _StoredWorker
 )
 _STORED: TypeAdapter[_Stored] = TypeAdapter(Annotated[_Stored, Field(discriminator="kind")])
@@ -132,6 +139,8 @@ def encode_result(result: JobResult) -> str:
                 blind_spots=result.blind_spots,
                 generation=result.generation,
             )
+        case EpisodePlayed():
+            stored = _StoredEpisode(played=result)
         case WorkerStatus(condition):
             stored = _StoredWorker(condition=condition)
         case _:
@@ -151,6 +160,8 @@ def decode_result(text: str) -> JobResult:
         return ChangeExplained(stored.alert, stored.causes)
     if isinstance(stored, _StoredMistake):
         return CommandsExplained(stored.finding)
+    if isinstance(stored, _StoredEpisode):
+        return stored.played
     if isinstance(stored, _StoredWorker):
         return WorkerStatus(stored.condition)
     return SensorReport(

@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from rclpy.node import Node
@@ -127,6 +128,8 @@ class SensorNode:
             sensor_topics=self._sensor_topics,
             sensor_messages=tuple(self._take_messages(newest)),
         )
+        if newest.goal:
+            frame = replace(frame, goal=newest.goal)
         watcher.step(frame, active=newest.active)
         for report in watcher.collect():
             self._link.send(report)

@@ -31,6 +31,7 @@ class StateBatch(NamedTuple):
     jumped: bool
     orders: WatchOrders
     states: list[Series]
+    goal: Series | None = None  # The newest.
 
 
 class SensorStart(NamedTuple):
@@ -75,6 +76,7 @@ class SensorLink:
         self._endpoint = Endpoint(self._ends[0])
         self._orders = WatchOrders()
         self._states: list[Series] = []
+        self._goal: Series | None = None
         self._reports: list[SensorReport] = []
         self._sent_at = -BATCH_PERIOD
         self._jumped = False  # Kept until a batch has got through.
@@ -88,6 +90,8 @@ class SensorLink:
     def step(self, frame: Frame, *, active: bool) -> None:
         self._states.append(frame.state)
         self._jumped |= frame.jumped
+        if len(frame.goal.times):
+            self._goal = frame.goal
         if frame.time - self._sent_at < BATCH_PERIOD:
             return
         batch = StateBatch(
@@ -98,6 +102,7 @@ class SensorLink:
             jumped=self._jumped,
             orders=self._orders,
             states=self._states,
+            goal=self._goal,
         )
         self._sent_at, self._states = frame.time, []
         if self._endpoint.send(batch):

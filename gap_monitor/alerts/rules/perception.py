@@ -128,6 +128,28 @@ RULES = {
         meaning="Pictures differ from those of training in colour, light or texture.",
         remedy="Compare them with gap-monitor images, and widen training.",
     ),
+    "unlike_render": Rule(
+        scope=Scope.PERCEPTION,
+        kind=Kind.CHANGE,
+        level=Level.WARN,
+        cause="image_shift",
+        label=Label.PERCEPTION,
+        onset=0.5,  # So that a fault which the picture alone shows is named first.
+        release=RELEASE_SITUATIONAL,
+        meaning="Against the twin's render, the view, the light, a colour or the policy's commands "
+        "have changed. It is `info` if the policy's commands have not.",
+        remedy="Check the camera's mount, the light and the objects.",
+    ),
+    "always_acts_otherwise": Rule(
+        scope=Scope.PERCEPTION,
+        kind=Kind.STANDING,
+        level=Level.WARN,
+        cause="image_shift",
+        label=Label.PERCEPTION,
+        release=RELEASE_INTERMITTENT,
+        meaning="The policy has always acted otherwise on real pictures than on renders.",
+        remedy="Make the model look like the scene, or train on more varied pictures.",
+    ),
     "blocked_lens": Rule(
         scope=Scope.PERCEPTION,
         kind=Kind.CHANGE,

@@ -70,6 +70,7 @@ class ContactMeterState(ComponentState):
     held_for: float = 0.0  # s
     firmest: float = 0.0  # The highest reading in this grasp.
     has_lost_grasp: bool = False
+    has_outlasted_grip: bool = False  # Whether the gripper has reversed during this contact.
     time: int = 0  # ns; 0 after a break.
 
 
@@ -132,7 +133,9 @@ class ContactMeter:
         is_expected &= not state.has_lost_grasp
         if state.has_contact:
             state.unfelt = 0.0
-            state.unreleased += seconds * (not has_partner and not twin_has_contact)
+            # Without the twin, only an opened gripper tells a stuck pad from a dead partner.
+            must_be_free = twin_can_tell or not self._grasps or state.has_outlasted_grip
+            state.unreleased += seconds * (must_be_free and not (has_partner or twin_has_contact))
         else:
             state.unfelt += seconds * is_expected
             state.unreleased = 0.0
@@ -167,6 +170,8 @@ class ContactMeter:
             last_command[is_new] = command[is_new]
         if not state.held_for:
             closing[:] = direction
+        has_reversed = state.has_outlasted_grip or bool((direction != closing).any())
+        state.has_outlasted_grip = state.has_contact and has_reversed
         if not state.has_contact:
             was_held = state.held_for > SETTLING_TIME
             if was_held and has_partner:  # Either this sensor has failed, or the other is next.

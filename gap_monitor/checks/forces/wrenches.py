@@ -191,14 +191,16 @@ def _explained(name: str, blocks: Floats, tool: ToolModel, limits: Floats) -> Fi
     left_by_bias = np.linalg.norm((excess - bias) * weights)
     left_by_load = np.linalg.norm((excess * weights).ravel() - design @ load)
 
-    if min(left_by_bias, left_by_load) > STEADY_SHARE * size:
+    # Fast moves scatter a healthy sensor too, so a contact must vary by as much as a touch does.
+    is_unsteady = min(left_by_bias, left_by_load) > STEADY_SHARE * size
+    if is_unsteady and (_sizes(np.ptp(excess, axis=0)) > BRIEF_FACTOR * limits).any():
         force = float(_sizes(excess)[:, 0].mean())
         return Finding("wrench_touch", name, f"{name} feels a contact of {force:.2g} N", force, "N")
     if left_by_load < CLEAR_SHARE * left_by_bias:
         text = f"The tool at {name} has changed by {load[0]:+.2g} kg"
         return Finding("wrench_payload", name, text, float(load[0]), "kg")
     rivals = ["payload"] if CLEAR_SHARE * left_by_load < left_by_bias else []
-    rivals += ["external_force"] if along.std(axis=0).max() < MIN_MOTION else []
+    rivals += ["external_force"] if is_unsteady or along.std(axis=0).max() < MIN_MOTION else []
     axis = int(np.abs(bias * weights).argmax())
     unit, direction = ("N", "along") if axis < 3 else ("N m", "about")
     text = f"{name} is off by {bias[axis]:+.2g} {unit} {direction} {'xyz'[axis % 3]}"

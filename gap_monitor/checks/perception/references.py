@@ -1,4 +1,4 @@
-"""Loads what the sensors are compared with: the scene and the training pictures."""
+"""Loads what the sensors are compared with: the scene, the training pictures and the policy."""
 
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from gap_monitor.checks.perception.scenes.base import Scene
 from gap_monitor.checks.perception.scenes.mjcf import MjcfScene
 from gap_monitor.checks.perception.scenes.occupancy_map import OccupancyMap
 from gap_monitor.config.schema import Config
+from gap_monitor.policy.camera import CameraPolicy
+from gap_monitor.twin.rendering import TwinCameras
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 
@@ -24,6 +26,13 @@ class PerceptionReferences:
             )
         check_body_names(settings, robot)
         self.scene = _load_scene(settings.scene, robot) if settings.scene else None
+        #: The policy, if it takes pictures.
+        self.policy = (
+            CameraPolicy(config, robot.layout) if config.policy and config.policy.images else None
+        )
+        self.is_rendered = any(camera.model_camera for camera in settings.camera)
+        if self.is_rendered:
+            TwinCameras(config, robot)  # It refuses a camera that the model lacks.
         #: The distribution of each camera's training pictures, by topic.
         self.training = {
             camera.topic: TrainingDistribution(camera.training)

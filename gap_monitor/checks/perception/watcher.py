@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from gap_monitor.checks.perception.cameras.feed import CameraFeed
+from gap_monitor.checks.perception.cameras.sight import TwinSight
 from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.feed import WatchClock
 from gap_monitor.checks.perception.common.messages import deserialize
@@ -67,9 +68,16 @@ class SensorWatcher:
                 transforms=self._transforms,
                 calibrations=self._calibrations,
             )
+        self._sight = (
+            TwinSight(config, robot, references.policy, self._poses)
+            if references.is_rendered
+            else None
+        )
         for camera in settings.camera:
             training = references.training.get(camera.topic)
-            self._feeds[camera.topic] = CameraFeed(camera, training, learning, self._poses)
+            self._feeds[camera.topic] = CameraFeed(
+                camera, training, learning, self._poses, self._sight
+            )
         self._restore(baselines)
 
     def _restore(self, baselines: SensorBaselines) -> None:
@@ -106,6 +114,8 @@ class SensorWatcher:
             return
         clock = self._advance_clock(frame, active)
         self._poses.record(frame.state, clock.robot_offset)
+        if self._sight:
+            self._sight.note(frame)
         for message in frame.sensor_messages:
             if active or message.topic not in self._feeds:
                 self._route(message, clock)

@@ -97,7 +97,7 @@ class Cadence:
         self._period = nanoseconds(1 / config.rate)
         self._wandering = max(WANDERING_SHARE * self._period, MIN_WANDERING)
         self._merge_window = merge_window(config)
-        self._is_external = config.policy.external
+        self._is_external = not config.policy.runs_on_tick
         self._max_changes = np.array(rate_limits(config.policy, self._driven.names)) / config.rate
         self.state = CadenceState(History(RATE_GAPS + 1, len(self._driven.names)), config.rate)
 

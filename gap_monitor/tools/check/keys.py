@@ -101,7 +101,7 @@ class ConfigKeys:
             source = next((s for s in config.sources if s.topic == alert.where), usual)
             is_slow = cause == "sensor_stale" and alert.unit == "Hz"
             return self.of_source(source, "rate" if is_slow else _TOPIC_KEY_BY_CAUSE[cause])
-        if cause == "action_offset" and config.policy and not config.policy.external:
+        if cause == "action_offset" and config.policy and config.policy.runs_on_tick:
             return ("policy", "default_pose")
         if cause == "joint_order" and self._mapped is Mapped.BY_TOPICS:
             return self.of_source(config.command[-1], "joints")
@@ -113,7 +113,7 @@ class ConfigKeys:
 
     def _of_mechanics(self, alert: Alert) -> Key:
         drive = self._config.drive
-        has_policy = self._config.policy and not self._config.policy.external
+        has_policy = self._config.policy and self._config.policy.runs_on_tick
         if alert.cause == "action_scale" and not has_policy:
             return self.of_signal("command", self._command_at(alert.where))
         if self._config.rotors and alert.cause in ("joint_order", "geometry"):

@@ -59,7 +59,7 @@ def replay_logs(
     store.check()
     OutputFile.claim(out / PAGE, PAGE_KIND, inputs)
     store.recover()
-    config_hash = provenance(setup.config, setup.robot, setup.policy, setup.task).config_hash
+    config_hash = provenance(setup.config, setup.robot, setup.named_policy, setup.task).config_hash
     known = KnownEpisodes(store.records, config_hash)
 
     runs = []

@@ -15,9 +15,9 @@ from gap_monitor.utils.state import dump_state, restore_state
 pytestmark = pytest.mark.usefixtures("undiagnosed")
 
 
-def learned(plant, seconds, folder):
+def learned(plant, seconds, folder, overrides=()):
     """The plant and its setup, with a baseline that has been through its file."""
-    setup = Setup.load(plant.CONFIG, plant.OVERRIDES)
+    setup = Setup.load(plant.CONFIG, (*plant.OVERRIDES, *overrides))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jobs, "find_standing_gaps", lambda *_, **__: [])
         fitted, _ = learn_baseline(setup, [Simulated(plant, 0, 0, seconds).frames(setup)])
@@ -76,10 +76,22 @@ class TestGrasping:
         assert (alert.cause, alert.where) == (fault.cause, where)
         assert alert.estimate == (size and pytest.approx(size, rel=0.3))
 
+    def test_a_small_bias_keeps_its_name_through_later_grasps(self, picker):
+        (alert,) = alerts_of(picker, 18, Fault("sensor_bias", 1.0, "force_z", 1.1))
+        assert alert.cause == "sensor_bias"
+
     @pytest.mark.parametrize("start", [1.0, 4.5])
     def test_a_slip_is_named_before_the_lift_and_after_it(self, picker, start):
         (alert,) = alerts_of(picker, 7, Fault("slip", start, "pads", 0.03))
         assert alert.cause == "slip"
+
+
+@pytest.mark.xdist_group("picker")
+def test_a_dead_pad_does_not_make_its_partner_stuck_where_the_twin_has_no_object(picker, tmp_path):
+    plant, _ = picker
+    untracked = learned(plant, 15, tmp_path, plant.WITHOUT_TRACKER)
+    (alert,) = alerts_of(untracked, 8, Fault("sensor_frozen", 0.0, "left_pad", 1))
+    assert (alert.cause, alert.where) == ("sensor_frozen", "left_pad")
 
 
 @pytest.mark.xdist_group("feeling_go1")

@@ -50,7 +50,7 @@ class BulletPicker(BulletPlant):
     COMMAND_TOPIC, SAMPLES_PER_COMMAND = "commands", 2
 
     def __init__(self, model=None, faults=(), seed=0, run=0):
-        spec = mujoco.MjSpec.from_file(str(self.CONFIG.with_suffix(".xml")))
+        spec = mujoco.MjSpec.from_file(str(self.CONFIG.with_name("picker.xml")))
         spec.delete(spec.keys[0])
         spec.delete(spec.body("part"))
         self._model = spec.compile()

@@ -4,14 +4,16 @@
   <option timestep="0.002" integrator="implicitfast" cone="elliptic" impratio="10"/>
   <default>
     <joint axis="0 1 0" damping="0.3" armature="0.03" frictionloss="0.1"/>
-    <geom type="capsule" contype="0" conaffinity="0"/>
+    <geom type="capsule" contype="0" conaffinity="0" rgba="0.3 0.35 0.45 1"/>
     <default class="finger">
       <joint type="slide" range="0 0.045" damping="2" armature="0" frictionloss="0.2"/>
       <geom type="box" size="0.012 0.004 0.012" mass="0.1" contype="1"/>
     </default>
   </default>
   <worldbody>
-    <geom name="table" type="plane" size="1 1 0.1" contype="1"/>
+    <geom name="table" type="plane" size="1 1 0.1" contype="1" rgba="0.7 0.7 0.6 1"/>
+    <light directional="true" dir="-0.3 0.2 -1" diffuse="0.5 0.5 0.5" specular="0 0 0" castshadow="false"/>
+    <camera name="front" pos="0.85 0 0.45" xyaxes="0 1 0 -0.6 0 0.8"/>
     <body name="mount">
       <geom type="sphere" size="0.03" mass="1"/>
       <body name="turret" pos="0 0 0.1">
@@ -50,7 +52,7 @@
     </body>
     <body name="part" pos="0.38 0 0.025">
       <freejoint/>
-      <geom type="box" size="0.025 0.02 0.025" mass="0.15" conaffinity="1"/>
+      <geom type="box" size="0.025 0.02 0.025" mass="0.15" conaffinity="1" rgba="0.8 0.15 0.1 1"/>
     </body>
   </worldbody>
   <actuator>

@@ -1,5 +1,7 @@
 """Rewriting a MuJoCo model of hinges and slides as a URDF file, for PyBullet to load."""
 
+import warnings
+
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -13,7 +15,9 @@ def _words(numbers):
 
 
 def _origin(position, wxyz=(1, 0, 0, 0)):
-    angles = Rotation.from_quat(np.roll(wxyz, -1)).as_euler("xyz")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Gimbal lock")  # The angles are right all the same.
+        angles = Rotation.from_quat(np.roll(wxyz, -1)).as_euler("xyz")
     return f'<origin xyz="{_words(position)}" rpy="{_words(angles)}"/>'
 
 
@@ -32,12 +36,14 @@ def _link(model, body, mass_factor, rotor_inertias):
     if _is_hinged(model, body):
         hinge = model.joint(body.jntadr[0])
         inertia += rotor_inertias[hinge.name] * (np.eye(3) + np.outer(hinge.axis, hinge.axis)) / 2
-    geoms = map(model.geom, np.flatnonzero(model.geom_bodyid == body.id))
+    geoms = [model.geom(index) for index in np.flatnonzero(model.geom_bodyid == body.id)]
     shapes = [
         f"<collision>{_origin(geom.pos)}<geometry>{shape}</geometry></collision>"
         for geom in geoms
         if (shape := _colliding_shape(geom))
     ]
+    if model.ncam:
+        shapes += filter(None, map(_visual, geoms))
     inertial = _inertial(mass_factor * body.mass[0], body.ipos, inertia)
     return f'<link name="{body.name}">{inertial}{"".join(shapes)}</link>'
 
@@ -48,6 +54,18 @@ def _colliding_shape(geom):
     if geom.type[0] == mujoco.mjtGeom.mjGEOM_BOX and geom.contype[0]:
         return f'<box size="{_words(2 * geom.size)}"/>'
     return None
+
+
+def _visual(geom):
+    kinds, (radius, half_length, _) = mujoco.mjtGeom, geom.size
+    shape = {
+        kinds.mjGEOM_SPHERE: f'<sphere radius="{radius}"/>',
+        kinds.mjGEOM_CAPSULE: f'<capsule radius="{radius}" length="{2 * half_length}"/>',
+        kinds.mjGEOM_BOX: f'<box size="{_words(2 * geom.size)}"/>',
+    }.get(kinds(geom.type[0]))
+    paint = f'<material name="paint_{geom.id}"><color rgba="{_words(geom.rgba)}"/></material>'
+    origin = _origin(geom.pos, geom.quat)
+    return shape and f"<visual>{origin}<geometry>{shape}</geometry>{paint}</visual>"
 
 
 def _is_hinged(model, body):
@@ -71,7 +89,8 @@ def as_urdf(model, mass_factors, rotor_inertias, carrier, load_position):
     """The text of a URDF file for a model with one tree, whose hinges are at their bodies' origins.
 
     Args:
-        model: A compiled MuJoCo model. Of its shapes, only spheres and boxes that collide are kept.
+        model: A compiled MuJoCo model. Of its shapes, only spheres and boxes collide. If it has
+            a camera, those and its capsules can be seen.
         mass_factors: (bodies,) on each body's mass and inertia.
         rotor_inertias: kg m², by the name of the hinge.
         carrier: The name of the body to which the link ``LOAD`` is fixed.

@@ -34,39 +34,39 @@ _OPENCV_ENCODING = re.compile(r"(?P<bits>8|16)uc(?P<channels>[134])")
 _OPENCV_LAYOUTS = {"1": "mono", "3": "bgr", "4": "bgra"}
 
 
-def decode_frame(message: Any, message_type: str) -> Pixels:
-    """The subsampled RGB pixels of an ``Image`` or a ``CompressedImage``.
+def decode_frame(message: Any, message_type: str, width: int = WORKING_WIDTH) -> Pixels:
+    """The RGB pixels of an ``Image`` or a ``CompressedImage``, subsampled to about ``width``.
 
     Raises ``BadMessageError``.
     """
     if message_type == COMPRESSED:
-        return _decode_compressed(message.data.tobytes())
-    pixels = subsample(_rgb_or_grey(message))
+        return _decode_compressed(message.data.tobytes(), width)
+    pixels = subsample(_rgb_or_grey(message), width)
     surplus_bits = 8 * (pixels.itemsize - 1)
     pixels = (pixels >> surplus_bits).astype(np.uint8)
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
 
 
-def subsample(pixels: NDArray[Any]) -> NDArray[Any]:
-    """Skip rows and columns down to about ``WORKING_WIDTH``. Averaging them would hide blur."""
+def subsample(pixels: NDArray[Any], least_width: int = WORKING_WIDTH) -> NDArray[Any]:
+    """Skip rows and columns down to about ``least_width``. Averaging them would hide blur."""
     height, width = pixels.shape[:2]
     if height > MAX_ASPECT_RATIO * max(width, WORKING_WIDTH):
         raise BadMessageError(
             f"a picture over the limit of {MAX_ASPECT_RATIO} times as high as wide"
         )
-    stride = max(1, width // WORKING_WIDTH)
+    stride = max(1, width // least_width)
     pixels = pixels[::stride, ::stride]
     if min(pixels.shape[:2]) < MIN_SUBSAMPLED_SIDE:
         raise BadMessageError(f"a picture under {MIN_SUBSAMPLED_SIDE} pixels wide or high")
     return pixels
 
 
-def _decode_compressed(content: bytes) -> Pixels:
+def _decode_compressed(content: bytes, width: int) -> Pixels:
     try:
         picture = decode_picture(
-            content, "a frame that", min_width=WORKING_WIDTH, max_pixels=MAX_FRAME_PIXELS
+            content, "a frame that", min_width=width, max_pixels=MAX_FRAME_PIXELS
         )
-        return subsample(as_rgb(picture))
+        return subsample(as_rgb(picture), width)
     except InputError as error:
         raise BadMessageError(str(error)) from None
 

@@ -12,6 +12,8 @@ from gap_monitor.checks.perception.cameras.picture_stats import (
     PictureStats,
     measure_picture,
 )
+from gap_monitor.checks.perception.cameras.sight import Comparison
+from gap_monitor.checks.perception.cameras.sight_faults import SightJudge
 from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.judge import Look, SensorJudge
 from gap_monitor.checks.perception.common.robot_poses import Posture
@@ -35,27 +37,29 @@ MAX_BLANK_CONTRAST = 2
 
 
 class LevelStats(NamedTuple):
-    """The minimum, maximum and sum of one level over all looks, as shares of full scale."""
+    """The minimum, maximum and sum of one level over all looks that had it."""
 
     low: float
     high: float
-    total: float
+    total: float = 0.0
+    looks: int = 0
 
     def including(self, value: float) -> "LevelStats":
-        return LevelStats(min(self.low, value), max(self.high, value), self.total + value)
+        low, high = min(self.low, value), max(self.high, value)
+        return LevelStats(low, high, self.total + value, self.looks + 1)
 
 
 @dataclass(frozen=True)
 class CameraSummary:
     looks: int
-    levels: dict[str, LevelStats]  # Brightness, contrast and noise; empty before the first look.
+    levels: dict[str, LevelStats]  # Brightness, contrast and noise, and any gaps from the render.
     drift: float | None  # The newest ``Drift.distance``; None without training pictures.
 
     def to_json(self) -> JsonObject:
         levels = {
             name: {
                 "low": round(stats.low, 4),
-                "mean": round(stats.total / self.looks, 4),
+                "mean": round(stats.total / stats.looks, 4),
                 "high": round(stats.high, 4),
             }
             for name, stats in self.levels.items()
@@ -67,7 +71,7 @@ class CameraSummary:
 class CameraJudge(SensorJudge):
     """Looks for frozen frames, noise, latency, picture faults and drift in each picture."""
 
-    BENIGN_RULES = ("image_drift", "always_late")
+    BENIGN_RULES = ("image_drift", "always_late", "always_acts_otherwise")
 
     def __init__(
         self, topic: str, training: TrainingDistribution | None, learning: LearningSettings
@@ -81,6 +85,8 @@ class CameraJudge(SensorJudge):
         self._pictures = SlidingWindow[PictureStats](PICTURE_WINDOW, MIN_PICTURES)
         self._levels: dict[str, LevelStats] = {}
         self._drift: float | None = None
+        self._sight = SightJudge()
+        self.why_uncompared = ""  # Why its pictures cannot be compared with the twin's render.
 
     def _recall(self, finding: Finding) -> None:
         if finding.rule == "frozen_frame":
@@ -88,11 +94,17 @@ class CameraJudge(SensorJudge):
         elif finding.rule == "late_frame":
             self._latency.recall(finding.estimate)
 
+    def add_comparison(self, comparison: Comparison) -> None:
+        self.why_uncompared = ""
+        self._sight.add(comparison)
+        self._record_levels(self._sight.levels())
+
     def look_at(self, pixels: Pixels, capture: Capture, postures: Posture) -> None:
         """``postures`` are the robot's at each of ``motion_lag.LAGS`` before the picture came."""
         look = self._begin_look(capture.arrived)
         stats = measure_picture(pixels)
-        self._record_levels(stats)
+        levels = {"brightness": stats.brightness, "contrast": stats.contrast, "noise": stats.noise}
+        self._record_levels({name: level / FULL_SCALE for name, level in levels.items()})
         is_stale = self._freeze.judge(look, capture, is_blank=stats.contrast <= MAX_BLANK_CONTRAST)
         if not (is_stale or self._white_noise.judge(look, is_noise_picture(pixels))):
             self._latency.judge(look, capture)
@@ -101,6 +113,7 @@ class CameraJudge(SensorJudge):
             if pictures := self._pictures.add(look.time, stats):
                 timing_findings = len(look.findings)
                 judge_pictures(look, pictures)
+                self._judge_sight(look)
                 self._judge_drift(look, pictures, is_explained=len(look.findings) > timing_findings)
             elif stats.contrast < MIN_CONTRAST:
                 look.is_new = False
@@ -119,12 +132,15 @@ class CameraJudge(SensorJudge):
             text = f"{self.topic} shows the robot's motion {1e3 * by_motion:.0f} ms late"
             look.report("always_late", text, by_motion, "s")
 
-    def _record_levels(self, stats: PictureStats) -> None:
-        levels = {"brightness": stats.brightness, "contrast": stats.contrast, "noise": stats.noise}
+    def _record_levels(self, levels: dict[str, float]) -> None:
         for name, level in levels.items():
-            share = level / FULL_SCALE
-            so_far = self._levels.get(name, LevelStats(low=share, high=share, total=0.0))
-            self._levels[name] = so_far.including(share)
+            self._levels[name] = self._levels.get(name, LevelStats(level, level)).including(level)
+
+    def _judge_sight(self, look: Look) -> None:
+        if self.why_uncompared:
+            look.note_blind(f"{self.topic} against the twin", self.why_uncompared)
+        else:
+            self._sight.judge(look)
 
     def _judge_drift(self, look: Look, pictures: list[PictureStats], *, is_explained: bool) -> None:
         """Report pictures that are unlike those of training, unless a named fault explains that.

@@ -154,6 +154,10 @@ class SensorBaseline:
                 if sums.samples >= MIN_SAMPLES and not self.is_learning:
                     self._first.setdefault(name, sums)
 
+    def has(self, name: str) -> bool:
+        """Whether a measure has had a healthy value."""
+        return name in self._sums
+
     def sums(self, name: str) -> MeasureSums:
         """The sums of all of a measure's healthy values."""
         return self._sums.get(name, _NEVER_MEASURED)

@@ -141,14 +141,17 @@ class RobotPoses:
                 values[:, column] = np.interp(times - start, history.times[is_read] - start, known)
         return Posture(values, wraps)
 
-    def seek(self, time: int) -> None:
-        """Put the robot where it was at a time."""
+    def state_at(self, time: int) -> Floats:
+        """The twin's state with the positions that the robot and its objects had at a time."""
         robot, history = self._robot, self._history
         readings = np.full(len(robot.layout.state), np.nan)
         for column, wraps, values in zip(self._columns, self._wraps, history.rows.T, strict=True):
             readings[column] = _interpolate(history.times, values, time, wraps=wraps)
-        state = robot.state_from_readings(readings, robot.home)
-        self._model_pose, self._base_pose = self._shapes.set_state(state)
+        return robot.state_from_readings(readings, robot.home)
+
+    def seek(self, time: int) -> None:
+        """Put the robot where it was at a time."""
+        self._model_pose, self._base_pose = self._shapes.set_state(self.state_at(time))
 
     def pose_of(self, frame: str) -> Pose:
         """The world pose of the model's link named ``frame``. Any other name means the base."""

@@ -1,0 +1,99 @@
+"""What the twin would see at the moment of a real picture, and what the policy would do then."""
+
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from gap_monitor.checks.perception.cameras.action_gap import ActionGap, Situation
+from gap_monitor.checks.perception.cameras.render_gap import RenderGap, measure_gap
+from gap_monitor.checks.perception.common.robot_poses import RobotPoses
+from gap_monitor.config.schema import Config
+from gap_monitor.io.pictures import Pixels
+from gap_monitor.policy.camera import CameraPolicy
+from gap_monitor.signals.frame import Frame
+from gap_monitor.signals.kernels import hold_latest
+from gap_monitor.twin.rendering import MAX_SIDE, TwinCameras, View
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
+
+#: Pictures are compared at no more than this width, in pixels.
+COMPARED_WIDTH = 160
+
+
+class Comparison(NamedTuple):
+    gap: RenderGap
+    focal_length: float  # In the pixels of ``gap``.
+    body_names: dict[int, str]  # For ``gap.hues``.
+    action: ActionGap | None  # None if no policy takes this camera's pictures.
+
+
+def policy_views(config: Config, policy: CameraPolicy) -> dict[str, View]:
+    """By topic, what is rendered in place of each picture that the policy takes."""
+    cameras = {camera.topic: str(camera.model_camera) for camera in config.perception.camera}
+    return {
+        image.topic: View(
+            cameras[image.topic], min(image.width, MAX_SIDE), min(image.height, MAX_SIDE)
+        )
+        for image in policy.images.values()
+    }
+
+
+def resized(picture: Pixels, view: View) -> Pixels:
+    size = view.width, view.height
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))
+
+
+class TwinSight:
+    """Compares the pictures of all cameras that have a ``model_camera``."""
+
+    def __init__(
+        self, config: Config, robot: Robot, policy: CameraPolicy | None, poses: RobotPoses
+    ) -> None:
+        self._robot, self._policy, self._poses = robot, policy, poses
+        self._cameras = TwinCameras(config, robot)
+        self._views = policy_views(config, policy) if policy else {}
+        self._readings = np.zeros(len(robot.layout.state))
+        self._goal = np.zeros(len(robot.layout.goal))
+
+    def note(self, frame: Frame) -> None:
+        hold_latest(frame.state.rows, self._readings)
+        if len(frame.goal.times):
+            hold_latest(frame.goal.rows, self._goal)
+
+    def width_needed(self, topic: str) -> int:
+        return self._views[topic].width if topic in self._views else COMPARED_WIDTH
+
+    def compare(self, topic: str, camera: str, real: Pixels, time: int) -> Comparison:
+        """``time`` is the picture's, in ns on the robot's clock.
+
+        Raises ``RenderingError`` or ``PolicyError``.
+        """
+        state, cameras = self._poses.state_at(time), self._cameras
+        height, width, _ = real.shape
+        scale = min(1.0, COMPARED_WIDTH / width)
+        view = View(camera, round(scale * width), min(max(round(scale * height), 8), MAX_SIDE))
+        gap = measure_gap(
+            resized(real, view), cameras.picture(state, view), cameras.bodies(state, view)
+        )
+        return Comparison(
+            gap=gap,
+            focal_length=cameras.focal_length(view),
+            body_names={body: cameras.model.body(body).name or f"#{body}" for body in gap.hues},
+            action=self._action_gap(topic, real, state, aspect=width / height),
+        )
+
+    def _action_gap(
+        self, topic: str, real: Pixels, state: Floats, aspect: float
+    ) -> ActionGap | None:
+        if not self._policy or topic not in self._views:
+            return None
+        views = dict(self._views)
+        # The real picture is squeezed to the policy's size, so the render has to be too.
+        as_taken = views[topic]._replace(width=min(round(aspect * views[topic].height), MAX_SIDE))
+        renders = {
+            name: resized(self._cameras.picture(state, as_taken if name == topic else view), view)
+            for name, view in views.items()
+        }
+        situation = Situation(self._readings.copy(), self._goal.copy(), renders)
+        return ActionGap(self._policy, situation, topic, resized(real, views[topic]))

@@ -1,0 +1,136 @@
+"""A moved camera, other light or another colour, against the twin's render; and what that does."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+import numpy as np
+
+from gap_monitor.checks.perception.cameras.sight import Comparison
+from gap_monitor.checks.perception.common.baseline import Threshold
+from gap_monitor.checks.perception.common.judge import Look
+
+#: Each figure is the median of this many comparisons, so that something passing is no fault.
+COMPARISONS = 5
+#: rad by which the view has turned.
+TURNED = Threshold(min_excess=0.02, max_margin=0.01)
+#: The change in the logarithm of the light, either way.
+LIGHT = Threshold(min_excess=0.25, max_margin=0.1)
+#: The change in a body's shares of red and green.
+HUE = Threshold(min_excess=0.08, max_margin=0.04)
+#: The policy's commands differ by this share of how far they usually move the robot.
+ACTION = Threshold(min_excess=0.25, max_margin=0.15)
+#: A policy whose commands have always differed by this share cannot be tested in the twin.
+STANDING_ACTION_GAP = 0.6
+#: s of healthy looks that the baseline must hold before its mean counts.
+MIN_STANDING_TIME = 2.0
+
+
+class SightJudge:
+    """Judges one camera by its latest comparisons with the twin's render."""
+
+    def __init__(self) -> None:
+        self._recent: deque[Comparison] = deque(maxlen=COMPARISONS)
+        self._squared_travel, self._count = 0.0, 0
+        self._region: str | None = None
+        self._has_region = False  # Whether it has been sought for the present gap.
+
+    def add(self, comparison: Comparison) -> None:
+        self._recent.append(comparison)
+        if comparison.action:
+            self._squared_travel += comparison.action.travel**2
+            self._count += 1
+
+    def levels(self) -> dict[str, float]:
+        """The figures of the recent comparisons that are known, by their names in the summary."""
+        recent = self._recent
+        if len(recent) < COMPARISONS:
+            return {}
+        yaw, pitch = np.transpose([np.divide(c.gap.shift, c.focal_length) for c in recent]).tolist()
+        levels = {
+            "light": median(c.gap.light for c in recent),
+            "blur": median(c.gap.blur / c.focal_length for c in recent),
+            # Content that lies further right and down means a camera turned left and up.
+            "yaw": _median_if_known(yaw),
+            "pitch": _median_if_known(pitch),
+        }
+        if gaps := [c.action.size for c in recent if c.action]:
+            travel = math.sqrt(self._squared_travel / self._count)
+            levels["action_gap"] = median(gaps) / travel if travel else math.nan
+        return {name: level for name, level in levels.items() if not math.isnan(level)}
+
+    def judge(self, look: Look) -> None:
+        """Report at most one change. A fault that ``look`` has already gets its effect added."""
+        if not (levels := self.levels()):
+            return
+        changes = list(self._changes(look, levels))
+        gap = levels.get("action_gap")
+        matters = gap is not None and look.exceeds("action_gap", gap, ACTION)
+        self._has_region &= matters
+        effect = "" if gap is None else f". {self._effect(gap, matters=matters)}"
+        if look.findings:
+            first = look.findings[0]
+            look.findings[0] = first._replace(text=first.text + effect)
+            return
+        look.compared.add("unlike_render")
+        if changes:
+            text, size, unit = changes[0]
+            is_harmless = gap is not None and not matters
+            look.report("unlike_render", text + effect, size, unit, expected=is_harmless)
+        elif matters:
+            look.report("unlike_render", f"Something has changed on {look.topic}{effect}", gap)
+        if gap is not None and look.baseline.seconds >= MIN_STANDING_TIME:
+            look.tested.add("always_acts_otherwise")
+            if (usual := look.baseline.mean("action_gap")) > STANDING_ACTION_GAP:
+                text = (
+                    f"The policy acts otherwise on {look.topic} than on its render, by {usual:.0%}"
+                )
+                look.report("always_acts_otherwise", text, usual)
+
+    def _changes(self, look: Look, levels: dict[str, float]) -> Iterator[tuple[str, float, str]]:
+        """The text, the size and the unit of each change. An earlier one can mimic a later one."""
+        topic = look.topic
+        if "yaw" in levels:
+            turn = _departure(look, {"yaw": levels["yaw"], "pitch": levels["pitch"]})
+            if look.exceeds("turned", turn, TURNED):
+                yield (
+                    f"The view of {topic} has moved by {math.degrees(turn):.1f} degrees",
+                    turn,
+                    "rad",
+                )
+        else:
+            look.note_blind(f"the aim of {topic}", "its pictures are too unlike the twin's")
+        light = math.log(levels["light"])
+        if look.exceeds("relit", _departure(look, {"light": light}), LIGHT):
+            ratio = math.exp(light - look.baseline.mean("light"))
+            yield f"The light on {topic} is {ratio:.0%} of what it was", ratio, ""
+        for body, name in self._recent[-1].body_names.items():
+            hues = [c.gap.hues[body] for c in self._recent if body in c.gap.hues]
+            if len(hues) == COMPARISONS:
+                red, green = np.median(hues, axis=0).tolist()
+                change = _departure(look, {f"{name}/red": red, f"{name}/green": green})
+                if look.exceeds(f"{name}/hue", change, HUE):
+                    yield f"{name} has another colour on {topic}", change, ""
+
+    def _effect(self, gap: float, *, matters: bool) -> str:
+        if not matters:
+            return "The policy's commands are hardly changed"
+        if not self._has_region and (action := self._recent[-1].action):
+            self._region, self._has_region = action.region(), True
+        where = f", most by the picture's {self._region}" if self._region else ""
+        return f"It changes the policy's commands by {gap:.0%} of their usual travel{where}"
+
+
+def _departure(look: Look, values: dict[str, float]) -> float:
+    """Record some measures, and return their distance from their healthy means, if those exist."""
+    for name, value in values.items():
+        look.record(name, value)
+    if not all(map(look.baseline.has, values)):
+        return 0.0
+    return math.dist(list(values.values()), [look.baseline.mean(name) for name in values])
+
+
+def _median_if_known(values: Sequence[float]) -> float:
+    known = [value for value in values if not math.isnan(value)]
+    return median(known) if 2 * len(known) > len(values) else math.nan

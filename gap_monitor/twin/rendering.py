@@ -1,0 +1,122 @@
+"""Pictures from the model's cameras, rendered with EGL, which needs no screen and no GPU."""
+
+import math
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from gap_monitor.config.schema import Config
+from gap_monitor.twin.loading.model import load_model
+from gap_monitor.twin.parts.floating_base import prepare_base
+from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError, one_line, unknown
+from gap_monitor.utils.jit import Floats, Ints
+
+#: The most pixels along a side of a picture. A larger one is to be shrunk before it is compared.
+MAX_SIDE = 1280
+#: In place of a body's id: no shape is seen there.
+BACKGROUND = -1
+_MAX_SHAPES = 10_000
+
+
+class RenderingError(Exception):
+    """This computer cannot render."""
+
+
+class View(NamedTuple):
+    camera: str  # The name of one of the model's cameras.
+    width: int
+    height: int
+
+
+class TwinCameras:
+    """Renders the twin's state. Use one instance in one thread only, and not across a fork.
+
+    The constructor raises ``InputError`` if the model lacks a camera that the config names. OpenGL
+    is started on the first picture.
+    """
+
+    def __init__(self, config: Config, robot: Robot) -> None:
+        if robot.drive:
+            raise InputError("perception.camera.model_camera: a wheeled base cannot be rendered")
+        loaded = load_model(config.model, robot.description, whole=True, with_visuals=True)
+        prepare_base(loaded.spec, loaded.compile(), config, robot.layout.joints)
+        self.model = model = loaded.compile()
+        names = [model.camera(index).name for index in range(model.ncam)]
+        for camera in config.perception.camera:
+            if camera.model_camera and camera.model_camera not in names:
+                problem = unknown("camera", camera.model_camera, names)
+                raise InputError(f"perception.camera.model_camera: {problem}")
+        self._data = mujoco.MjData(model)
+        self._gl: Any = None
+        self._context: mujoco.MjrContext | None = None
+        self._scene = mujoco.MjvScene(model, _MAX_SHAPES)
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+
+    def focal_length(self, view: View) -> float:
+        """In pixels."""
+        return view.height / 2 / math.tan(math.radians(self.model.camera(view.camera).fovy[0]) / 2)
+
+    def picture(self, state: Floats, view: View) -> NDArray[np.uint8]:
+        """(height, width, 3): the twin in ``state``, as RGB. Raises ``RenderingError``."""
+        return self._render(state, view, with_ids=False)
+
+    def bodies(self, state: Floats, view: View) -> Ints:
+        """(height, width): the id of the body that each pixel shows. Raises ``RenderingError``."""
+        shape_at = self._render(state, view, with_ids=True) @ np.array([1, 1 << 8, 1 << 16])
+        body_of = np.full(self._scene.ngeom + 2, BACKGROUND)
+        for shape in self._scene.geoms[: self._scene.ngeom]:
+            if shape.objtype == mujoco.mjtObj.mjOBJ_GEOM:
+                body_of[shape.segid + 1] = self.model.geom_bodyid[shape.objid]
+        return np.asarray(body_of[np.minimum(shape_at, len(body_of) - 1)])
+
+    def close(self) -> None:
+        if self._context:
+            self._gl.make_current()
+            self._context.free()
+            self._gl.free()
+        self._context = None
+
+    def _render(self, state: Floats, view: View, *, with_ids: bool) -> NDArray[np.uint8]:
+        model, data, scene, context = self.model, self._data, self._scene, self._ready_for(view)
+        data.qpos[:] = state[1 : 1 + model.nq]
+        for stage in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+            stage(model, data)
+        camera = mujoco.MjvCamera()
+        camera.type, camera.fixedcamid = (
+            mujoco.mjtCamera.mjCAMERA_FIXED,
+            model.camera(view.camera).id,
+        )
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(model, data, self._options, None, camera, everything, scene)
+        for flag in mujoco.mjtRndFlag.mjRND_SEGMENT, mujoco.mjtRndFlag.mjRND_IDCOLOR:
+            scene.flags[flag] = with_ids
+        viewport = mujoco.MjrRect(0, 0, view.width, view.height)
+        pixels = np.empty((view.height, view.width, 3), np.uint8)
+        mujoco.mjr_render(viewport, scene, context)
+        mujoco.mjr_readPixels(pixels, None, viewport, context)
+        return pixels[::-1]
+
+    def _ready_for(self, view: View) -> mujoco.MjrContext:
+        if self._context and (
+            view.width > self._context.offWidth or view.height > self._context.offHeight
+        ):
+            self.close()
+        try:
+            if not self._context:
+                from mujoco import egl
+
+                size = self.model.vis.global_
+                size.offwidth = max(size.offwidth, view.width)
+                size.offheight = max(size.offheight, view.height)
+                self._gl = egl.GLContext(size.offwidth, size.offheight)
+                self._gl.make_current()
+                self._context = mujoco.MjrContext(self.model, mujoco.mjtFontScale.mjFONTSCALE_50)
+                mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+            self._gl.make_current()
+        except Exception as error:  # PyOpenGL raises anything where a library is missing.
+            raise RenderingError(f"EGL cannot render here ({one_line(error)})") from None
+        return self._context
