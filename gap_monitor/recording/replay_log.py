@@ -3,9 +3,9 @@
 import json
 import math
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, starmap
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,15 @@ from gap_monitor.recording.replay_file import (
     VERSION,
     register_frame_type,
 )
-from gap_monitor.signals.frame import Frame, Sample, Series, StampFault, StampProblem, TopicActivity
+from gap_monitor.signals.frame import (
+    Frame,
+    Sample,
+    SensorMessage,
+    Series,
+    StampFault,
+    StampProblem,
+    TopicActivity,
+)
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError
@@ -146,9 +154,13 @@ class ReplayLog(Log):
             raise ValueError("snapshot") from None
 
     def frames(self) -> Iterator[Frame]:
+        return self.frames_with(())
+
+    def frames_with(self, topics: Collection[str]) -> Iterator[Frame]:
+        """The frames, each with the last that ``episodes.record`` kept of ``topics`` before it."""
         register_frame_type()
         previous = None
-        for part, frame_type, raw in self._raw_frames():
+        for part, frame_type, raw, kept in self._raw_frames(topics):
             try:
                 frame = self._decode(typestore().deserialize_cdr(raw, frame_type))
             except _DAMAGE:
@@ -156,12 +168,19 @@ class ReplayLog(Log):
             if _time_step(previous, frame) > MAX_TIME_STEP:
                 raise InputError(f"{part.path} is damaged: its time leaps by over a day")
             previous = frame
+            if kept:
+                messages = (SensorMessage(topic, frame.stamp, raw) for topic, raw in kept.items())
+                frame = replace(frame, sensor_messages=tuple(messages))
             yield frame
 
-    def _raw_frames(self) -> Iterator[tuple[ReplayPart, str, bytes]]:
-        """Each frame's file, message type and serialized content."""
+    def _raw_frames(
+        self, topics: Collection[str]
+    ) -> Iterator[tuple[ReplayPart, str, bytes, dict[str, bytes]]]:
+        """Each frame's file, message type and content, and the newest of ``topics`` before it."""
+        kept: dict[str, bytes] = {}
         for parts_done, part in enumerate(self.parts):
-            channel, frame_type = None, FRAME_TYPE
+            channel, frame_type, frame_time = None, FRAME_TYPE, 0
+            wanted: dict[int, str] = {}  # By channel.
             for record, share_done in mcap_records(part.path, self.notes):
                 self.progress = (parts_done + share_done) / len(self.parts)
                 if (
@@ -171,8 +190,18 @@ class ReplayLog(Log):
                     frame_type = FRAME_TYPE_1
                 elif isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
                     channel = record.id
-                elif isinstance(record, records.Message) and record.channel_id == channel:
-                    yield part, frame_type, record.data
+                elif isinstance(record, records.Channel):
+                    for topic in topics:
+                        if f"/{record.topic}".endswith(f"/{topic.lstrip('/')}"):
+                            wanted[record.id] = topic
+                elif not isinstance(record, records.Message):
+                    continue
+                elif record.channel_id == channel:
+                    yield part, frame_type, record.data, kept
+                    kept, frame_time = {}, record.log_time
+                # An alert's lead-in is older than the frame before it.
+                elif record.channel_id in wanted and record.log_time >= frame_time:
+                    kept[wanted[record.channel_id]] = record.data
 
     def _decode(self, message: Any) -> Frame:
         sources = len(self._sources)

@@ -1,6 +1,8 @@
 """Pictures from the model's cameras, rendered with EGL, which needs no screen and no GPU."""
 
 import math
+import os
+from functools import cache
 from typing import Any, NamedTuple
 
 import mujoco
@@ -23,6 +25,12 @@ _MAX_SHAPES = 10_000
 
 class RenderingError(Exception):
     """This computer cannot render."""
+
+
+@cache
+def _first_to_render() -> int:
+    """The id of this process, or of the one that had rendered before it forked this one."""
+    return os.getpid()
 
 
 class View(NamedTuple):
@@ -101,6 +109,8 @@ class TwinCameras:
         return pixels[::-1]
 
     def _ready_for(self, view: View) -> mujoco.MjrContext:
+        if _first_to_render() != os.getpid():  # Mesa would wait for ever for its lost threads.
+            raise RenderingError("a process cannot render if it was forked from one that has")
         if self._context and (
             view.width > self._context.offWidth or view.height > self._context.offHeight
         ):

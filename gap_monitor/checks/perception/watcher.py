@@ -69,9 +69,7 @@ class SensorWatcher:
                 calibrations=self._calibrations,
             )
         self._sight = (
-            TwinSight(config, robot, references.policy, self._poses)
-            if references.is_rendered
-            else None
+            TwinSight(config, robot, references.policy) if references.is_rendered else None
         )
         for camera in settings.camera:
             training = references.training.get(camera.topic)

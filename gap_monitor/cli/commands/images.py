@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
@@ -27,8 +29,8 @@ _TITLES = {
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("sim", type=Path, metavar="SIM", help="a folder, or one picture")
-    parser.add_argument("real", type=Path, metavar="REAL", help="likewise; equal names are pairs")
+    parser.add_argument("sim", type=Path, metavar="SIM", help="a folder, a picture, or a config")
+    parser.add_argument("real", type=Path, metavar="REAL", help="likewise, or that config's log")
     parser.add_argument(
         "--network", metavar="NAME|DIR|none", help="on Hugging Face, or a folder with its weights"
     )
@@ -42,6 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--inception", type=Path, metavar="FILE", help="add FID and KID, from these weights"
     )
+    arguments.add_overrides(parser)
+    parser.set_defaults(allow_code=False)
     arguments.add_json(parser)
 
 
@@ -50,20 +54,39 @@ def run(args: Namespace) -> None:
     from gap_monitor.tools.images.published import LPIPS_BACKBONE
 
     try:
-        comparison = compare_folders(
-            args.sim,
-            args.real,
-            args.network,
-            _with_progress,
-            lpips_backbone=LPIPS_BACKBONE if args.lpips == "" else args.lpips,
-            inception_path=args.inception,
-        )
+        with _folders(args) as (sim, real, notes):
+            comparison = compare_folders(
+                sim,
+                real,
+                args.network,
+                _with_progress,
+                lpips_backbone=LPIPS_BACKBONE if args.lpips == "" else args.lpips,
+                inception_path=args.inception,
+            )
+        comparison.notes.extend(notes)
     except InputError as error:  # The message may quote file names with unprintable characters.
         raise InputError(printable(str(error))) from None
     if args.json:
         print_json(comparison.to_json())
     else:
         print(printable("\n".join(_report_lines(comparison))))
+
+
+@contextmanager
+def _folders(args: Namespace) -> Iterator[tuple[Path, Path, list[str]]]:
+    """The simulated and the real pictures, and notes. A config and a log are rendered first."""
+    if args.sim.suffix.lower() not in (".yaml", ".yml"):
+        yield args.sim, args.real, []
+        return
+    from gap_monitor.cli.loading import load_with_logs
+    from gap_monitor.tools.images.run_pairs import save_pairs
+
+    args.config = args.sim
+    setup, logs = load_with_logs(args, [str(args.real)])
+    if len(logs) > 1:
+        raise InputError(f"{args.real} holds {len(logs)} recordings; give one of them")
+    with TemporaryDirectory() as sim, TemporaryDirectory() as real:
+        yield Path(sim), Path(real), save_pairs(setup, logs[0], Path(sim), Path(real))
 
 
 def _with_progress(shots: list[Shot]) -> Iterable[Shot]:

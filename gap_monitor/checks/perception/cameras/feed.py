@@ -49,12 +49,12 @@ class CameraFeed(SensorFeed[CameraJudge]):
         self._note_judged(clock)
 
     def _compare(self, sight: TwinSight, message: Any, arrived: int) -> None:
-        topic, stamp = self._sensor.topic, header_stamp(message)
-        taken = stamp if self._poses.oldest_time <= stamp <= arrived else arrived
+        topic = self._sensor.topic
+        state = self._poses.state_when_taken(header_stamp(message), arrived)
         # Twice the width, so that shrinking it averages as the controller's does.
         pixels = decode_frame(message, self._sensor.type, 2 * sight.width_needed(topic))
         try:
-            self.judge.add_comparison(sight.compare(topic, str(self._model_camera), pixels, taken))
+            self.judge.add_comparison(sight.compare(topic, str(self._model_camera), pixels, state))
         except RenderingError as error:
             self.judge.why_uncompared = str(error)
         except PolicyError as error:

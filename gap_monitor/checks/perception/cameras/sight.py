@@ -7,7 +7,6 @@ from PIL import Image
 
 from gap_monitor.checks.perception.cameras.action_gap import ActionGap, Situation
 from gap_monitor.checks.perception.cameras.render_gap import RenderGap, measure_gap
-from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.config.schema import Config
 from gap_monitor.io.pictures import Pixels
 from gap_monitor.policy.camera import CameraPolicy
@@ -47,10 +46,8 @@ def resized(picture: Pixels, view: View) -> Pixels:
 class TwinSight:
     """Compares the pictures of all cameras that have a ``model_camera``."""
 
-    def __init__(
-        self, config: Config, robot: Robot, policy: CameraPolicy | None, poses: RobotPoses
-    ) -> None:
-        self._robot, self._policy, self._poses = robot, policy, poses
+    def __init__(self, config: Config, robot: Robot, policy: CameraPolicy | None) -> None:
+        self._policy = policy
         self._cameras = TwinCameras(config, robot)
         self._views = policy_views(config, policy) if policy else {}
         self._readings = np.zeros(len(robot.layout.state))
@@ -64,12 +61,12 @@ class TwinSight:
     def width_needed(self, topic: str) -> int:
         return self._views[topic].width if topic in self._views else COMPARED_WIDTH
 
-    def compare(self, topic: str, camera: str, real: Pixels, time: int) -> Comparison:
-        """``time`` is the picture's, in ns on the robot's clock.
+    def compare(self, topic: str, camera: str, real: Pixels, state: Floats) -> Comparison:
+        """``state`` is the twin's at the moment of the picture.
 
         Raises ``RenderingError`` or ``PolicyError``.
         """
-        state, cameras = self._poses.state_at(time), self._cameras
+        cameras = self._cameras
         height, width, _ = real.shape
         scale = min(1.0, COMPARED_WIDTH / width)
         view = View(camera, round(scale * width), min(max(round(scale * height), 8), MAX_SIDE))

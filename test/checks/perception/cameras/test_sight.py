@@ -1,6 +1,8 @@
 """A camera policy whose plant is drawn by PyBullet, against the twin's renders."""
 
+import json
 import math
+import subprocess
 import sys
 from contextlib import closing
 
@@ -9,10 +11,14 @@ import pytest
 
 from gap_monitor import InputError
 from gap_monitor.checks.results import EpisodePlayed
+from gap_monitor.config.perception import IMAGE
 from gap_monitor.diagnosis import jobs
 from gap_monitor.io.logs.message_log import StreamLog
+from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.events import decode_result, encode_result
+from gap_monitor.recording.recorder import Recorder
+from gap_monitor.tools.parallel.local import forked_imap
 from gap_monitor.tools.replay.baseline import learn_baseline
 from gap_monitor.twin.rendering import RenderingError, TwinCameras, View
 
@@ -106,6 +112,44 @@ def test_without_a_renderer_the_state_and_the_record_say_so(monkeypatch):
     assert any("EGL cannot render here" in spot.why for spot in watched.blind_spots)
     assert "EGL cannot render here" in " ".join(watched.records[0].notes)
     assert watched.records[0].shadow != "policy"
+
+
+def images_of_run(folder, looks, has_pictures=True):
+    setup = load("policy=null")
+    recorder = Recorder(offline_monitor(setup), folder)
+    messages = BulletReacher(looks).messages(2.2)
+    for frame in StreamLog(messages, 2.2, setup.config, setup.robot.layout).frames():
+        for message in frame.sensor_messages * has_pictures:
+            recorder.add(f"/{message.topic}", IMAGE, message.raw)
+        recorder.step(frame)
+    recorder.finish()
+    words = ["images", BulletReacher.CONFIG, folder, "--network=none", "--json"]
+    command = [sys.executable, "-m", "gap_monitor", *words]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_images_pairs_the_frames_of_a_replay_with_renders(rendered, tmp_path):
+    likenesses = []
+    for name, looks in ("as modelled", Looks()), ("turned", Looks(yaw=0.05)):
+        pairs = json.loads(images_of_run(tmp_path / name, looks).stdout)["pairs"]
+        assert len(pairs) in (4, 5)
+        likenesses.append([pair["ssim"] for pair in pairs])
+    assert min(likenesses[0]) > max(likenesses[1])
+
+
+def test_images_says_why_a_replay_has_no_pictures(rendered, tmp_path):
+    refused = images_of_run(tmp_path, Looks(), has_pictures=False)
+    assert "only if episodes.record lists the topic" in refused.stderr
+
+
+def test_a_fork_of_a_process_that_has_rendered_refuses_and_does_not_hang(rendered):
+    def render(_):
+        setup = load()
+        with pytest.raises(RenderingError) as refusal:
+            TwinCameras(setup.config, setup.robot).picture(setup.robot.home, View("front", 8, 8))
+        return str(refusal.value)
+
+    assert "forked" in next(forked_imap(render, [None], 1))
 
 
 def test_a_played_episode_is_stored_whole_in_a_replay():
