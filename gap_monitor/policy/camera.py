@@ -63,6 +63,7 @@ class CameraPolicy:
     """
 
     def __init__(self, config: Config, layout: Layout) -> None:
+        self._made_from = config, layout
         settings = config.policy
         assert settings is not None
         assert settings.path is not None
@@ -84,6 +85,10 @@ class CameraPolicy:
                 f"policy {network.name} gives {network.output_width} numbers, which are no chunk "
                 f"of actions for {actions} joints"
             )
+
+    def __reduce__(self) -> tuple[type["CameraPolicy"], tuple[Config, Layout]]:
+        """The worker loads the network anew, as a session of ONNX Runtime cannot be sent."""
+        return CameraPolicy, self._made_from
 
     def chunk(self, memory: Floats, pictures: Pictures) -> Floats:
         """(steps, actions): those that are carried out before the policy looks again.

@@ -352,6 +352,41 @@ def test_the_worker_watches_the_scanner_and_is_replaced_if_it_dies(graph, tmp_pa
     assert replayed["alerts"] == graph.alerts
 
 
+def test_the_worker_plays_a_camera_policy_and_finds_a_moved_camera(data, graph, tmp_path):
+    pytest.importorskip("pybullet", reason="needs PyBullet: make test-data")
+    from rigs.bullet.reacher import TOPIC, BulletReacher, Looks
+
+    config = BulletReacher.CONFIG
+    overrides = {"detector.learning_time": 4, "episodes.duration": 5}
+    overrides |= {f"{key}.timeout": PATIENT for key in ("state.0", "state.1", "command")}
+    settings = [f"--set={key}={value}" for key, value in overrides.items()]
+    kinds = {source.topic: source.type for source in Setup.load(config).config.sources}
+    messages = (
+        BagMessage(f"/{topic}", kinds.get(topic, "sensor_msgs/msg/Image"), stamp, raw)
+        for topic, stamp, raw in BulletReacher(Looks(yaw=0.06), start=12).messages(60)
+    )
+    node = graph.tool("run", config, *settings, "--out", tmp_path / "out", ros=SIM_TIME)
+    graph.until(lambda: graph.listener.values.get("worker") == "working")
+    graph.start_robot(messages)
+
+    def is_found():
+        return any(alert["message"].startswith(f"The view of {TOPIC}") for alert in graph.alerts)
+
+    def was_played():
+        return any(record["shadow"] == "policy" for record in graph.records)
+
+    def cannot_render():
+        return any("EGL cannot render" in " ".join(record["notes"]) for record in graph.records)
+
+    graph.until(lambda: (is_found() and was_played()) or cannot_render())
+    if cannot_render():
+        pytest.skip("EGL cannot render here")
+    graph.interrupt(node)
+    replayed = replay(config, tmp_path / "out", overrides=overrides)
+    assert replayed["alerts"] == graph.alerts
+    assert [e["shadow"] for e in replayed["episodes"]] == [e["shadow"] for e in graph.records]
+
+
 def press_ctrl_c(graph, process):
     os.killpg(process.pid, signal.SIGINT)
     graph.finish(process)
