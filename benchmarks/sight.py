@@ -41,7 +41,7 @@ CHANGES = {
 def measure(looks, options):
     """The share of trials that succeed, the gap in action, and the mean SSIM to the render."""
     setup = Setup.load(BulletReacher.CONFIG)
-    cameras = TwinCameras(setup.config, setup.robot)
+    cameras = TwinCameras(setup.perception.visual_model)
     successes, likenesses = [], []
     for run in range(options.trials):
         plant = BulletReacher(looks, seed=options.seed, run=run, is_still=True)

@@ -50,7 +50,7 @@ def pose_above(x: float, y: float) -> np.ndarray:
 def demonstrations(rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
     """Pictures, lit from any side, of the arm anywhere on its way, and the teacher's poses."""
     setup = Setup.load(BulletReacher.CONFIG, ["policy=null"])
-    cameras = TwinCameras(setup.config, setup.robot)
+    cameras = TwinCameras(setup.perception.visual_model)
     pictures, poses = [], []
     for _ in range(SAMPLES):
         part, other = PART_MIDDLE + 1.2 * PART_SPREAD * rng.uniform(-1, 1, (2, 2))

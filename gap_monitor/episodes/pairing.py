@@ -75,8 +75,14 @@ class EpisodePairing:
     """
 
     def __init__(
-        self, config: Config, robot: Robot, comparison: PolicyComparison | None, task: Task
+        self,
+        config: Config,
+        robot: Robot,
+        comparison: PolicyComparison | None,
+        task: Task,
+        policy_hash: str,
     ) -> None:
+        self._policy_hash = policy_hash
         self._robot = robot
         self._comparison = comparison
         self._task = task
@@ -155,7 +161,7 @@ class EpisodePairing:
             state.started_at, state.played, state.has_new_goal = tick.time, None, False
             state.first_goal = tick.goals.latest.tolist()
             now = tick.estimate.copy(), tick.readings.copy(), tick.goals.latest.copy()
-            self._job = RenderedEpisodeJob(tick.time, case_id, *now)
+            self._job = RenderedEpisodeJob(tick.time, case_id, *now, self._policy_hash)
 
     def step(self, tick: RobotTick) -> None:
         """Add a tick to both sides."""

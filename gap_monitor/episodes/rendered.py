@@ -21,8 +21,9 @@ from gap_monitor.episodes.task import Task
 from gap_monitor.policy.camera import CameraPolicy
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.twin.physics import DivergedError
-from gap_monitor.twin.rendering import RenderingError, TwinCameras
+from gap_monitor.twin.rendering import RenderingError, TwinCameras, visual_model
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
 #: The most moments at which the metrics are kept.
@@ -38,18 +39,21 @@ class RenderedEpisodeJob:
     state: Floats  # The robot's full state then.
     readings: Floats  # NaN for what it does not measure, which the twin's metrics leave out too.
     goal: Floats
+    policy_hash: str  # As it was loaded at the start. The job reads the file again.
 
     def run(self, config: Config, robot: Robot) -> EpisodePlayed:
-        with closing(TwinCameras(config, robot)) as cameras:
-            try:
+        try:
+            with closing(TwinCameras(visual_model(config, robot))) as cameras:
                 return self._play(config, robot, cameras)
-            except PolicyError as error:
-                return EpisodePlayed(self.start, problem=f"the policy {error}")
-            except (DivergedError, RenderingError) as error:
-                return EpisodePlayed(self.start, problem=str(error))
+        except PolicyError as error:
+            return EpisodePlayed(self.start, problem=f"the policy {error}")
+        except (DivergedError, InputError, RenderingError) as error:
+            return EpisodePlayed(self.start, problem=str(error))
 
     def _play(self, config: Config, robot: Robot, cameras: TwinCameras) -> EpisodePlayed:
         policy, task = CameraPolicy(config, robot.layout), Task(config, robot.layout)
+        if policy.contract.hash != self.policy_hash:
+            return EpisodePlayed(self.start, problem="its file has changed since the start")
         views, contract = policy_views(config, policy), policy.contract
         rollout = SoloRollout(config, robot, contract, self.state, self.goal)
         if rollout.missing_input:

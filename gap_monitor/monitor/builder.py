@@ -108,10 +108,11 @@ def build_monitor(
     setup.check_code()
     config, robot, layout = setup.config, setup.robot, setup.robot.layout
     comparison = PolicyComparison(config, layout, setup.policy) if setup.policy else None
+    origin = provenance(config, robot, setup.named_policy, setup.task)
     episodes = EpisodeTracker(
         setup.task,
-        EpisodePairing(config, robot, comparison, setup.task),
-        provenance(config, robot, setup.named_policy, setup.task),
+        EpisodePairing(config, robot, comparison, setup.task, origin.policy_hash),
+        origin,
     )
     sensor_baselines = SensorBaselines.stored(setup.sensor_baselines, is_resumed=setup.is_resumed)
     perception = PerceptionCheck(config.perception, sensor_watch, sensor_baselines, is_live=is_live)

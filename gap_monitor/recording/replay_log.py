@@ -18,6 +18,7 @@ from rosbags.serde import SerdeError
 from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.base import Log
 from gap_monitor.io.logs.mcap_file import mcap_records
+from gap_monitor.io.logs.storage import channels_of
 from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.recording.events import decode_request, decode_result
 from gap_monitor.recording.migration import migrate_snapshot
@@ -178,6 +179,7 @@ class ReplayLog(Log):
     ) -> Iterator[tuple[ReplayPart, str, bytes, dict[str, bytes]]]:
         """Each frame's file, message type and content, and the newest of ``topics`` before it."""
         kept: dict[str, bytes] = {}
+        topic_of = self._recorded_names(topics)
         for parts_done, part in enumerate(self.parts):
             channel, frame_type, frame_time = None, FRAME_TYPE, 0
             wanted: dict[int, str] = {}  # By channel.
@@ -190,10 +192,8 @@ class ReplayLog(Log):
                     frame_type = FRAME_TYPE_1
                 elif isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
                     channel = record.id
-                elif isinstance(record, records.Channel):
-                    for topic in topics:
-                        if f"/{record.topic}".endswith(f"/{topic.lstrip('/')}"):
-                            wanted[record.id] = topic
+                elif isinstance(record, records.Channel) and record.topic in topic_of:
+                    wanted[record.id] = topic_of[record.topic]
                 elif not isinstance(record, records.Message):
                     continue
                 elif record.channel_id == channel:
@@ -202,6 +202,15 @@ class ReplayLog(Log):
                 # An alert's lead-in is older than the frame before it.
                 elif record.channel_id in wanted and record.log_time >= frame_time:
                     kept[wanted[record.channel_id]] = record.data
+
+    def _recorded_names(self, topics: Collection[str]) -> dict[str, str]:
+        """Each of the config's topics by its name in the files: the shortest that ends in it."""
+        names = channels_of([part.path for part in self.parts], []) if topics else {}
+        return {
+            min(matches, key=len): topic
+            for topic in topics
+            if (matches := [name for name in names if f"/{name}".endswith(f"/{topic.lstrip('/')}")])
+        }
 
     def _decode(self, message: Any) -> Frame:
         sources = len(self._sources)

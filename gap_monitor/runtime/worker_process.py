@@ -30,7 +30,10 @@ SensorService = Callable[[Config, Robot, SensorStart], AbstractContextManager[No
 
 
 class WorkerSetup(NamedTuple):
-    """What the node has loaded. The worker reads no user's file, which may since have changed."""
+    """What the node has loaded. A user's file may since have changed.
+
+    So the worker reads none, but a camera policy and what that looks at.
+    """
 
     config: Config
     robot: Robot

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from gap_monitor.config.schema import Config
 from gap_monitor.twin.loading.model import load_model
@@ -39,24 +40,38 @@ class View(NamedTuple):
     height: int
 
 
-class TwinCameras:
-    """Renders the twin's state. Use one instance in one thread only, and not across a fork.
+def resized(picture: NDArray[np.uint8], view: View) -> NDArray[np.uint8]:
+    size = view.width, view.height
+    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))
 
-    The constructor raises ``InputError`` if the model lacks a camera that the config names. OpenGL
-    is started on the first picture.
+
+def visual_model(config: Config, robot: Robot) -> mujoco.MjModel:
+    """The twin's model with all that is only seen. Raises ``InputError`` if it lacks a camera."""
+    key = "perception.camera.model_camera"
+    if robot.drive:
+        raise InputError(f"{key}: a wheeled base cannot be rendered")
+    if robot.base and not robot.is_located:
+        raise InputError(f"{key} needs the base's position; add a topic with it to state")
+    loaded = load_model(config.model, robot.description, whole=True, with_visuals=True)
+    prepare_base(loaded.spec, loaded.compile(), config, robot.layout.joints)
+    model = loaded.compile()
+    names = [model.camera(index).name for index in range(model.ncam)]
+    for name in filter(None, (camera.model_camera for camera in config.perception.camera)):
+        if name not in names:
+            raise InputError(f"{key}: {unknown('camera', name, names)}")
+        if model.cam_resolution[names.index(name)].min() < 2:
+            raise InputError(f"{key}: give the model's camera {name} the real one's resolution")
+    return model
+
+
+class TwinCameras:
+    """Renders a ``visual_model``. Use one instance in one thread only, and not across a fork.
+
+    OpenGL is started on the first picture.
     """
 
-    def __init__(self, config: Config, robot: Robot) -> None:
-        if robot.drive:
-            raise InputError("perception.camera.model_camera: a wheeled base cannot be rendered")
-        loaded = load_model(config.model, robot.description, whole=True, with_visuals=True)
-        prepare_base(loaded.spec, loaded.compile(), config, robot.layout.joints)
-        self.model = model = loaded.compile()
-        names = [model.camera(index).name for index in range(model.ncam)]
-        for camera in config.perception.camera:
-            if camera.model_camera and camera.model_camera not in names:
-                problem = unknown("camera", camera.model_camera, names)
-                raise InputError(f"perception.camera.model_camera: {problem}")
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self.model = model
         self._data = mujoco.MjData(model)
         self._gl: Any = None
         self._context: mujoco.MjrContext | None = None
@@ -68,9 +83,19 @@ class TwinCameras:
         """In pixels."""
         return view.height / 2 / math.tan(math.radians(self.model.camera(view.camera).fovy[0]) / 2)
 
+    def aspect(self, camera: str) -> float:
+        """The width of a camera's field of view, over its height."""
+        width, height = self.model.cam_resolution[self.model.camera(camera).id]
+        return float(width / height)
+
     def picture(self, state: Floats, view: View) -> NDArray[np.uint8]:
-        """(height, width, 3): the twin in ``state``, as RGB. Raises ``RenderingError``."""
-        return self._render(state, view, with_ids=False)
+        """(height, width, 3): the twin in ``state``, as RGB. Raises ``RenderingError``.
+
+        The camera's whole field of view is squeezed to that size.
+        """
+        whole = view._replace(width=min(round(self.aspect(view.camera) * view.height), MAX_SIDE))
+        whole = whole._replace(height=round(whole.width / self.aspect(view.camera)))
+        return resized(self._render(state, whole, with_ids=False), view)
 
     def bodies(self, state: Floats, view: View) -> Ints:
         """(height, width): the id of the body that each pixel shows. Raises ``RenderingError``."""

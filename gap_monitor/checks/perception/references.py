@@ -9,7 +9,7 @@ from gap_monitor.checks.perception.scenes.mjcf import MjcfScene
 from gap_monitor.checks.perception.scenes.occupancy_map import OccupancyMap
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.camera import CameraPolicy
-from gap_monitor.twin.rendering import TwinCameras
+from gap_monitor.twin.rendering import visual_model
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError
 
@@ -30,9 +30,8 @@ class PerceptionReferences:
         self.policy = (
             CameraPolicy(config, robot.layout) if config.policy and config.policy.images else None
         )
-        self.is_rendered = any(camera.model_camera for camera in settings.camera)
-        if self.is_rendered:
-            TwinCameras(config, robot)  # It refuses a camera that the model lacks.
+        is_rendered = any(camera.model_camera for camera in settings.camera)
+        self.visual_model = visual_model(config, robot) if is_rendered else None
         #: The distribution of each camera's training pictures, by topic.
         self.training = {
             camera.topic: TrainingDistribution(camera.training)

@@ -69,7 +69,9 @@ class SensorWatcher:
                 calibrations=self._calibrations,
             )
         self._sight = (
-            TwinSight(config, robot, references.policy) if references.is_rendered else None
+            TwinSight(config, robot, references.visual_model, references.policy)
+            if references.visual_model
+            else None
         )
         for camera in settings.camera:
             training = references.training.get(camera.topic)

@@ -4,9 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
+import mujoco
 from PIL import Image
 
-from gap_monitor.checks.perception.cameras.decoding import decode_frame
+from gap_monitor.checks.perception.cameras.decoding import decode_in_colour
 from gap_monitor.checks.perception.common.messages import deserialize, header_stamp
 from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.io.logs.base import Log
@@ -28,29 +29,30 @@ def save_pairs(setup: Setup, log: Log, sim: Path, real: Path) -> list[str]:
 
     A child process renders them, as PyTorch can crash in a process that has loaded Mesa.
     """
-    if not any(camera.model_camera for camera in setup.config.perception.camera):
+    model = setup.perception.visual_model if setup.perception else None
+    if not model:
         raise InputError("to render a run, give a perception.camera its model_camera")
-    (notes,) = forked_imap(lambda _: _save_pairs(setup, log, sim, real), [None], 1)
+    (notes,) = forked_imap(lambda _: _save_pairs(setup, model, log, sim, real), [None], 1)
     return notes
 
 
-def _save_pairs(setup: Setup, log: Log, sim: Path, real: Path) -> list[str]:
+def _save_pairs(setup: Setup, model: mujoco.MjModel, log: Log, sim: Path, real: Path) -> list[str]:
     settings = {c.topic: c for c in setup.config.perception.camera if c.model_camera}
     poses, due, count = RobotPoses(setup.config, setup.robot), dict.fromkeys(settings, 0), 0
     notes: dict[str, None] = {}
     frames = log.frames_with(settings) if isinstance(log, ReplayLog) else log.frames()
-    with closing(TwinCameras(setup.config, setup.robot)) as cameras:
+    with closing(TwinCameras(model)) as cameras:
         for frame in frames:
             poses.record(frame.state, frame.stamp - frame.time)
             for topic, arrived, raw in frame.sensor_messages:
                 if topic not in settings or frame.time < due[topic] or not frame.has_state:
                     continue
                 if count == MAX_PAIRS:
-                    return [*notes, f"Only the first {MAX_PAIRS} pairs were compared."]
+                    return [*notes, *log.notes, f"Only the first {MAX_PAIRS} pairs were compared."]
                 camera = settings[topic]
                 try:
                     message = deserialize(raw, camera.type)
-                    picture = Image.fromarray(decode_frame(message, camera.type, MAX_SIDE))
+                    picture = Image.fromarray(decode_in_colour(message, camera.type, MAX_SIDE))
                     picture.thumbnail((MAX_SIDE, MAX_SIDE))
                     state = poses.state_when_taken(header_stamp(message), arrived)
                     render = cameras.picture(state, View(str(camera.model_camera), *picture.size))

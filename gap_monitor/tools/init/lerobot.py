@@ -48,7 +48,7 @@ def draft_lerobot(root: Path, body: RobotBody, draft: Draft) -> float:
         note = f"in the order of {_listing(command_names)}, by the position that follows each"
         section["command_joints"] = Guess(driven, note)
     draft.lerobot = section
-    draft.policy = Guess(PolicyDraft(external=True), "the twin cannot feed a camera policy")
+    draft.policy = Guess(PolicyDraft(external=True), "a dataset does not hold its policy")
     return info.rate
 
 

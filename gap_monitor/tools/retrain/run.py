@@ -54,6 +54,8 @@ def retrain(
     fit_folder = fit_path if fit_path.is_dir() else fit_path.parent
     ranges_path, goals_path = fit_folder / RANGES_FILE, fit_folder / workload.FILE
     output = claim_folder(folder, setup.files())
+    if setup.config.policy and setup.config.policy.images:
+        raise InputError("retrain cannot train a camera policy; give fit's ranges to your trainer")
     if not (setup.policy and setup.policy.settings.path):
         raise InputError("retrain starts from an ONNX policy, and the config has no policy.path")
     if not find_spec("stable_baselines3"):

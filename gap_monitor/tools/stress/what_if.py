@@ -61,7 +61,7 @@ class WhatIf:
         self, setup: Setup, frames: Iterable[Frame], at: float | None, seconds: float
     ) -> None:
         if not setup.policy:
-            raise InputError("stress needs a policy that the twin can run; the config has none")
+            raise InputError("stress needs a policy that the twin can run without cameras")
         self._setup = setup
         self.seconds = seconds
         self.alerts: list[Alert] = []

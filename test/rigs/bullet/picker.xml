@@ -13,7 +13,7 @@
   <worldbody>
     <geom name="table" type="plane" size="1 1 0.1" contype="1" rgba="0.7 0.7 0.6 1"/>
     <light directional="true" dir="-0.3 0.2 -1" diffuse="0.5 0.5 0.5" specular="0 0 0" castshadow="false"/>
-    <camera name="front" pos="0.85 0 0.45" xyaxes="0 1 0 -0.6 0 0.8"/>
+    <camera name="front" pos="0.85 0 0.45" xyaxes="0 1 0 -0.6 0 0.8" resolution="128 96"/>
     <body name="mount">
       <geom type="sphere" size="0.03" mass="1"/>
       <body name="turret" pos="0 0 0.1">

@@ -46,6 +46,7 @@ class BulletPlant(ABC):
     CARRIER: str  # The body that takes a payload or a push.
     LOAD_POSITION: tuple  # m, in that body's frame.
     IS_FIXED: bool
+    IS_VISIBLE = False  # To PyBullet's camera.
     COMMAND_TOPIC: str
     SAMPLES_PER_COMMAND: int
 
@@ -85,7 +86,9 @@ class BulletPlant(ABC):
         """Adds a copy of the robot to the world, and returns its id."""
         rotors = np.broadcast_to(self.ROTOR_INERTIA, len(self.JOINTS))
         rotors = dict(zip(self.JOINTS, rotors, strict=True))
-        text = as_urdf(model, mass_factors, rotors, self.CARRIER, self.LOAD_POSITION)
+        text = as_urdf(
+            model, mass_factors, rotors, self.CARRIER, self.LOAD_POSITION, self.IS_VISIBLE
+        )
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "robot.urdf")
             path.write_text(text)

@@ -55,6 +55,7 @@ class BulletReacher(BulletPicker):
     """It has ``looks`` from ``start`` s on. The part drifts, unless ``is_still``."""
 
     CONFIG = Path(__file__).with_name("reacher.yaml")
+    IS_VISIBLE = True
 
     def __init__(self, looks=AS_MODELLED, start=0.0, seed=0, run=0, is_still=False):
         super().__init__(seed=seed, run=run)

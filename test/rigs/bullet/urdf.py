@@ -29,7 +29,7 @@ def _inertial(mass, position, inertia):
     return f'<inertial>{_origin(position)}<mass value="{mass:.9g}"/><inertia {entries}/></inertial>'
 
 
-def _link(model, body, mass_factor, rotor_inertias):
+def _link(model, body, mass_factor, rotor_inertias, is_visible):
     """PyBullet has no armature, so a hinge's rotor is a disc that turns with its link."""
     axes = Rotation.from_quat(np.roll(body.iquat, -1)).as_matrix()
     inertia = mass_factor * axes @ np.diag(body.inertia) @ axes.T
@@ -42,7 +42,7 @@ def _link(model, body, mass_factor, rotor_inertias):
         for geom in geoms
         if (shape := _colliding_shape(geom))
     ]
-    if model.ncam:
+    if is_visible:
         shapes += filter(None, map(_visual, geoms))
     inertial = _inertial(mass_factor * body.mass[0], body.ipos, inertia)
     return f'<link name="{body.name}">{inertial}{"".join(shapes)}</link>'
@@ -85,19 +85,21 @@ def _joint(model, body):
     )
 
 
-def as_urdf(model, mass_factors, rotor_inertias, carrier, load_position):
+def as_urdf(model, mass_factors, rotor_inertias, carrier, load_position, is_visible=False):
     """The text of a URDF file for a model with one tree, whose hinges are at their bodies' origins.
 
     Args:
-        model: A compiled MuJoCo model. Of its shapes, only spheres and boxes collide. If it has
-            a camera, those and its capsules can be seen.
+        model: A compiled MuJoCo model. Of its shapes, only spheres and boxes collide.
         mass_factors: (bodies,) on each body's mass and inertia.
         rotor_inertias: kg m², by the name of the hinge.
         carrier: The name of the body to which the link ``LOAD`` is fixed.
         load_position: Where that link is, in m in the carrier's frame.
+        is_visible: Whether its spheres, boxes and capsules are drawn.
     """
     bodies = [model.body(index) for index in range(1, model.nbody)]
-    links = [_link(model, body, mass_factors[body.id], rotor_inertias) for body in bodies]
+    links = [
+        _link(model, body, mass_factors[body.id], rotor_inertias, is_visible) for body in bodies
+    ]
     joints = [_joint(model, body) for body in bodies[1:]]
     load = (
         f'<link name="{LOAD}">{_inertial(1e-6, [0, 0, 0], 1e-9 * np.eye(3))}</link>'

@@ -25,6 +25,9 @@ MIN_SUBSAMPLED_SIDE = 8
 
 #: For the packed YUV encodings, which byte of each pair is the brightness.
 _LUMA_BYTE = {"yuv422": 1, "uyvy": 1, "yuv422_yuy2": 0, "yuyv": 0}
+#: ITU-R BT.601, in its studio range.
+_YUV_OF_BLACK = np.array([16.0, 128, 128])
+_RGB_FROM_YUV = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]])
 #: Encodings that start with a whole plane of brightness.
 _PLANAR_YUV = ("nv12", "nv21", "nv24")
 _NAMED_ENCODING = re.compile(
@@ -45,6 +48,21 @@ def decode_frame(message: Any, message_type: str, width: int = WORKING_WIDTH) ->
     surplus_bits = 8 * (pixels.itemsize - 1)
     pixels = (pixels >> surplus_bits).astype(np.uint8)
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels
+
+
+def decode_in_colour(message: Any, message_type: str, width: int) -> Pixels:
+    """As ``decode_frame``, but YUV keeps its colours, as it does for a policy."""
+    encoding = "" if message_type == COMPRESSED else message.encoding.lower()
+    if encoding in _PLANAR_YUV:
+        raise BadMessageError(f"the encoding {encoding!r}, whose colours cannot be read")
+    if encoding not in _LUMA_BYTE:
+        return decode_frame(message, message_type, width)
+    pairs, luma_byte = image_array(message, "u1", 2), _LUMA_BYTE[encoding]
+    pairs = pairs[:, : pairs.shape[1] // 2 * 2]
+    # Two neighbours share one U and one V.
+    u, v = (pairs[:, first::2, 1 - luma_byte].repeat(2, axis=1) for first in (0, 1))
+    yuv = subsample(np.dstack([pairs[..., luma_byte], u, v]), width)
+    return np.asarray(((yuv - _YUV_OF_BLACK) @ _RGB_FROM_YUV.T).round().clip(0, 255), np.uint8)
 
 
 def subsample(pixels: NDArray[Any], least_width: int = WORKING_WIDTH) -> NDArray[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gap_monitor.checks.perception.cameras.decoding import decode_frame
+from gap_monitor.checks.perception.cameras.decoding import decode_frame, decode_in_colour
 from gap_monitor.checks.perception.cameras.drift import TrainingDistribution
 from gap_monitor.checks.perception.cameras.judge import CameraJudge
 from gap_monitor.checks.perception.cameras.motion_lag import LAGS
@@ -15,6 +15,7 @@ from gap_monitor.checks.perception.common.feed import SensorFeed, WatchClock
 from gap_monitor.checks.perception.common.messages import header_stamp
 from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.config.perception import CameraConfig
+from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.rendering import RenderingError
@@ -51,10 +52,12 @@ class CameraFeed(SensorFeed[CameraJudge]):
     def _compare(self, sight: TwinSight, message: Any, arrived: int) -> None:
         topic = self._sensor.topic
         state = self._poses.state_when_taken(header_stamp(message), arrived)
-        # Twice the width, so that shrinking it averages as the controller's does.
-        pixels = decode_frame(message, self._sensor.type, 2 * sight.width_needed(topic))
         try:
+            # Twice the width, so that shrinking it averages as the controller's does.
+            pixels = decode_in_colour(message, self._sensor.type, 2 * sight.width_needed(topic))
             self.judge.add_comparison(sight.compare(topic, str(self._model_camera), pixels, state))
+        except BadMessageError as error:
+            self.judge.why_uncompared = f"it sent {error}"
         except RenderingError as error:
             self.judge.why_uncompared = str(error)
         except PolicyError as error:

@@ -113,8 +113,9 @@ class CameraJudge(SensorJudge):
             if pictures := self._pictures.add(look.time, stats):
                 timing_findings = len(look.findings)
                 judge_pictures(look, pictures)
-                self._judge_sight(look)
-                self._judge_drift(look, pictures, is_explained=len(look.findings) > timing_findings)
+                self._judge_sight(look, timing_findings)
+                faults = {finding.rule for finding in look.findings[timing_findings:]}
+                self._judge_drift(look, pictures, is_explained=bool(faults - {*self.BENIGN_RULES}))
             elif stats.contrast < MIN_CONTRAST:
                 look.is_new = False
         self._end_look(look)
@@ -136,11 +137,11 @@ class CameraJudge(SensorJudge):
         for name, level in levels.items():
             self._levels[name] = self._levels.get(name, LevelStats(level, level)).including(level)
 
-    def _judge_sight(self, look: Look) -> None:
+    def _judge_sight(self, look: Look, first_fault: int) -> None:
         if self.why_uncompared:
             look.note_blind(f"{self.topic} against the twin", self.why_uncompared)
         else:
-            self._sight.judge(look)
+            self._sight.judge(look, first_fault)
 
     def _judge_drift(self, look: Look, pictures: list[PictureStats], *, is_explained: bool) -> None:
         """Report pictures that are unlike those of training, unless a named fault explains that.

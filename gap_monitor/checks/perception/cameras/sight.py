@@ -1,23 +1,27 @@
 """What the twin would see at the moment of a real picture, and what the policy would do then."""
 
+import math
 from typing import NamedTuple
 
+import mujoco
 import numpy as np
-from PIL import Image
 
 from gap_monitor.checks.perception.cameras.action_gap import ActionGap, Situation
 from gap_monitor.checks.perception.cameras.render_gap import RenderGap, measure_gap
 from gap_monitor.config.schema import Config
+from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.io.pictures import Pixels
 from gap_monitor.policy.camera import CameraPolicy
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.kernels import hold_latest
-from gap_monitor.twin.rendering import MAX_SIDE, TwinCameras, View
+from gap_monitor.twin.rendering import MAX_SIDE, TwinCameras, View, resized
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 
 #: Pictures are compared at no more than this width, in pixels.
 COMPARED_WIDTH = 160
+#: The share by which subsampling may change a picture's proportions.
+ASPECT_TOLERANCE = 0.03
 
 
 class Comparison(NamedTuple):
@@ -38,25 +42,24 @@ def policy_views(config: Config, policy: CameraPolicy) -> dict[str, View]:
     }
 
 
-def resized(picture: Pixels, view: View) -> Pixels:
-    size = view.width, view.height
-    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))
-
-
 class TwinSight:
     """Compares the pictures of all cameras that have a ``model_camera``."""
 
-    def __init__(self, config: Config, robot: Robot, policy: CameraPolicy | None) -> None:
+    def __init__(
+        self, config: Config, robot: Robot, model: mujoco.MjModel, policy: CameraPolicy | None
+    ) -> None:
         self._policy = policy
-        self._cameras = TwinCameras(config, robot)
+        self._cameras = TwinCameras(model)
         self._views = policy_views(config, policy) if policy else {}
         self._readings = np.zeros(len(robot.layout.state))
         self._goal = np.zeros(len(robot.layout.goal))
+        self._lacks_goal = bool(config.policy and config.policy.terms_of("goal", "goal_error"))
 
     def note(self, frame: Frame) -> None:
         hold_latest(frame.state.rows, self._readings)
         if len(frame.goal.times):
             hold_latest(frame.goal.rows, self._goal)
+            self._lacks_goal = False
 
     def width_needed(self, topic: str) -> int:
         return self._views[topic].width if topic in self._views else COMPARED_WIDTH
@@ -64,10 +67,12 @@ class TwinSight:
     def compare(self, topic: str, camera: str, real: Pixels, state: Floats) -> Comparison:
         """``state`` is the twin's at the moment of the picture.
 
-        Raises ``RenderingError`` or ``PolicyError``.
+        Raises ``BadMessageError``, ``RenderingError`` or ``PolicyError``.
         """
         cameras = self._cameras
         height, width, _ = real.shape
+        if not math.isclose(width / height, cameras.aspect(camera), rel_tol=ASPECT_TOLERANCE):
+            raise BadMessageError(f"pictures of other proportions than the model's camera {camera}")
         scale = min(1.0, COMPARED_WIDTH / width)
         view = View(camera, round(scale * width), min(max(round(scale * height), 8), MAX_SIDE))
         gap = measure_gap(
@@ -77,20 +82,12 @@ class TwinSight:
             gap=gap,
             focal_length=cameras.focal_length(view),
             body_names={body: cameras.model.body(body).name or f"#{body}" for body in gap.hues},
-            action=self._action_gap(topic, real, state, aspect=width / height),
+            action=self._action_gap(topic, real, state),
         )
 
-    def _action_gap(
-        self, topic: str, real: Pixels, state: Floats, aspect: float
-    ) -> ActionGap | None:
-        if not self._policy or topic not in self._views:
+    def _action_gap(self, topic: str, real: Pixels, state: Floats) -> ActionGap | None:
+        if not self._policy or topic not in self._views or self._lacks_goal:
             return None
-        views = dict(self._views)
-        # The real picture is squeezed to the policy's size, so the render has to be too.
-        as_taken = views[topic]._replace(width=min(round(aspect * views[topic].height), MAX_SIDE))
-        renders = {
-            name: resized(self._cameras.picture(state, as_taken if name == topic else view), view)
-            for name, view in views.items()
-        }
+        renders = {name: self._cameras.picture(state, view) for name, view in self._views.items()}
         situation = Situation(self._readings.copy(), self._goal.copy(), renders)
-        return ActionGap(self._policy, situation, topic, resized(real, views[topic]))
+        return ActionGap(self._policy, situation, topic, resized(real, self._views[topic]))

@@ -23,6 +23,8 @@ HUE = Threshold(min_excess=0.08, max_margin=0.04)
 ACTION = Threshold(min_excess=0.25, max_margin=0.15)
 #: A policy whose commands have always differed by this share cannot be tested in the twin.
 STANDING_ACTION_GAP = 0.6
+#: The least usual travel, in the unit of a command. A robot that holds still has none.
+MIN_TRAVEL = 0.01
 #: s of healthy looks that the baseline must hold before its mean counts.
 MIN_STANDING_TIME = 2.0
 
@@ -33,6 +35,7 @@ class SightJudge:
     def __init__(self) -> None:
         self._recent: deque[Comparison] = deque(maxlen=COMPARISONS)
         self._squared_travel, self._count = 0.0, 0
+        self._learned_travel: float | None = None  # Once the baseline has it, it stays.
         self._region: str | None = None
         self._has_region = False  # Whether it has been sought for the present gap.
 
@@ -56,22 +59,32 @@ class SightJudge:
             "pitch": _median_if_known(pitch),
         }
         if gaps := [c.action.size for c in recent if c.action]:
-            travel = math.sqrt(self._squared_travel / self._count)
-            levels["action_gap"] = median(gaps) / travel if travel else math.nan
+            travel = self._learned_travel or math.sqrt(self._squared_travel / self._count)
+            levels["action_gap"] = median(gaps) / max(travel, MIN_TRAVEL)
         return {name: level for name, level in levels.items() if not math.isnan(level)}
 
-    def judge(self, look: Look) -> None:
-        """Report at most one change. A fault that ``look`` has already gets its effect added."""
+    def judge(self, look: Look, first_fault: int) -> None:
+        """Report at most one change, or add its effect to a fault that the picture alone shows.
+
+        Such faults are the findings of ``look`` from the index ``first_fault`` on.
+        """
+        baseline = look.baseline
+        if baseline.has("squared_travel") and not baseline.is_learning:
+            self._learned_travel = math.sqrt(baseline.mean("squared_travel"))
         if not (levels := self.levels()):
             return
-        changes = list(self._changes(look, levels))
         gap = levels.get("action_gap")
+        if action := self._recent[-1].action:
+            look.record("squared_travel", action.travel**2)
+        changes = list(self._changes(look, levels))
         matters = gap is not None and look.exceeds("action_gap", gap, ACTION)
+        if not all(map(baseline.has, levels.keys() & {"light", "action_gap"})):
+            look.note_blind(f"{look.topic} against the twin", "its baseline has no such comparison")
+            return
         self._has_region &= matters
         effect = "" if gap is None else f". {self._effect(gap, matters=matters)}"
-        if look.findings:
-            first = look.findings[0]
-            look.findings[0] = first._replace(text=first.text + effect)
+        if faults := look.findings[first_fault:]:
+            look.findings[first_fault] = faults[0]._replace(text=faults[0].text + effect)
             return
         look.compared.add("unlike_render")
         if changes:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gap_monitor.checks.perception.cameras.decoding import decode_frame
+from gap_monitor.checks.perception.cameras.decoding import decode_frame, decode_in_colour
 from gap_monitor.checks.perception.common.messages import deserialize
 from gap_monitor.config.perception import IMAGE
 from gap_monitor.io.messages.cdr import BadMessageError
@@ -48,6 +48,15 @@ for (row, column), colour in zip(np.ndindex(2, 2), (1, 2, 0, 1), strict=True):
 def test_encodings_give_the_same_picture(raw, expected):
     picture = decode_frame(deserialize(raw, IMAGE), IMAGE)
     assert np.array_equal(picture, np.broadcast_to(expected, RGB.shape))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "red"), [("yuyv", [81, 90, 81, 240]), ("uyvy", [90, 81, 240, 81])]
+)
+def test_a_policy_gets_the_colours_of_yuv(encoding, red):
+    raw = image_message(np.tile(np.uint8(red), (16, 8)).reshape(16, 16, 2), encoding)
+    picture = decode_in_colour(deserialize(raw, IMAGE), IMAGE, 16)
+    assert np.abs(picture - np.array([255, 0, 0])).max() <= 1
 
 
 def test_too_few_bytes_are_refused():

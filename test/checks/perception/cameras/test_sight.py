@@ -5,14 +5,18 @@ import math
 import subprocess
 import sys
 from contextlib import closing
+from dataclasses import replace
 
 import mujoco
+import numpy as np
 import pytest
 
 from gap_monitor import InputError
+from gap_monitor.checks.perception.cameras.judge import CameraJudge
 from gap_monitor.checks.results import EpisodePlayed
 from gap_monitor.config.perception import IMAGE
 from gap_monitor.diagnosis import jobs
+from gap_monitor.episodes.rendered import RenderedEpisodeJob
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.setup import Setup
@@ -20,7 +24,7 @@ from gap_monitor.recording.events import decode_result, encode_result
 from gap_monitor.recording.recorder import Recorder
 from gap_monitor.tools.parallel.local import forked_imap
 from gap_monitor.tools.replay.baseline import learn_baseline
-from gap_monitor.twin.rendering import RenderingError, TwinCameras, View
+from gap_monitor.twin.rendering import RenderingError, TwinCameras, View, resized
 
 pytest.importorskip("pybullet", reason="needs PyBullet: make test-data")
 from rigs.bullet.reacher import TOPIC, BulletReacher, Looks, watch
@@ -36,7 +40,7 @@ def load(*overrides):
 @pytest.fixture(scope="module")
 def rendered():
     setup = load()
-    with closing(TwinCameras(setup.config, setup.robot)) as cameras:
+    with closing(TwinCameras(setup.perception.visual_model)) as cameras:
         try:
             cameras.picture(setup.robot.home, View("front", 16, 16))
         except RenderingError as error:
@@ -86,6 +90,48 @@ def test_a_distractor_is_found_by_its_region_only_if_it_misleads_the_policy(lear
     assert alerts_with(learned, Looks(clutter=(0.5, 0.5, 0.5))) == []
 
 
+def test_a_standing_delay_hides_no_moved_camera(learned, monkeypatch):
+    def always_late(_, look):
+        look.report("always_late", "It is late", 0.2, "s")
+
+    monkeypatch.setattr(CameraJudge, "_judge_standing_age", always_late)
+    alerts = watch(learned, BulletReacher(Looks(yaw=0.05), ONSET, run=1), SECONDS).alerts
+    assert [alert.cause for alert in alerts] == ["sensor_delay", "image_shift"]
+
+
+def test_a_robot_that_holds_still_keeps_its_gap_in_action(learned):
+    watched = watch(learned, BulletReacher(run=1, is_still=True), SECONDS)
+    assert [alert for alert in watched.alerts if alert.where == TOPIC] == []
+    assert watched.summary["action_gap"]["high"] < 0.3
+
+
+def test_a_baseline_from_before_the_renders_is_a_blind_spot_and_no_fault(learned):
+    entry = learned.sensor_baselines[TOPIC]
+    new = "light", "action_gap", "squared_travel"
+    entry = entry | {
+        part: {name: sums for name, sums in entry.get(part, {}).items() if name not in new}
+        for part in ("measures", "first")
+    }
+    older = replace(learned, sensor_baselines={TOPIC: entry})
+    watched = watch(older, BulletReacher(Looks(part=(0.15, 0.7, 0.1))), 3.5)
+    assert [alert for alert in watched.alerts if alert.where == TOPIC] == []
+    assert "its baseline has no such comparison" in [spot.why for spot in watched.blind_spots]
+
+
+def test_a_square_picture_is_the_whole_view_squeezed(rendered):
+    setup, square = load(), View("front", 96, 96)
+    with closing(TwinCameras(setup.perception.visual_model)) as cameras:
+        whole = cameras.picture(setup.robot.home, View("front", 128, 96))
+        assert (cameras.picture(setup.robot.home, square) == resized(whole, square)).all()
+
+
+def test_an_episode_is_not_played_with_a_replaced_policy():
+    setup = load()
+    readings = np.zeros(len(setup.robot.layout.state))
+    job = RenderedEpisodeJob(0, "case", setup.robot.home, readings, np.zeros(0), "another hash")
+    assert "has changed" in job.run(setup.config, setup.robot).problem
+
+
 def test_the_summary_has_the_cameras_pose_and_blur_for_training(rendered):
     summary = watch(load(), BulletReacher(Looks(yaw=0.04, pitch=-0.03, blur=2)), 2).summary
     focal_length = 48 / math.tan(math.radians(22.5))
@@ -121,6 +167,7 @@ def images_of_run(folder, looks, has_pictures=True):
     for frame in StreamLog(messages, 2.2, setup.config, setup.robot.layout).frames():
         for message in frame.sensor_messages * has_pictures:
             recorder.add(f"/{message.topic}", IMAGE, message.raw)
+            recorder.add(f"/wrist/{message.topic}", IMAGE, b"another camera's")
         recorder.step(frame)
     recorder.finish()
     words = ["images", BulletReacher.CONFIG, folder, "--network=none", "--json"]
@@ -146,7 +193,9 @@ def test_a_fork_of_a_process_that_has_rendered_refuses_and_does_not_hang(rendere
     def render(_):
         setup = load()
         with pytest.raises(RenderingError) as refusal:
-            TwinCameras(setup.config, setup.robot).picture(setup.robot.home, View("front", 8, 8))
+            TwinCameras(setup.perception.visual_model).picture(
+                setup.robot.home, View("front", 8, 8)
+            )
         return str(refusal.value)
 
     assert "forked" in next(forked_imap(render, [None], 1))
