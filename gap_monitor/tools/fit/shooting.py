@@ -74,9 +74,8 @@ class LogShooting(Shooting):
         commands = np.empty((len(self._windows), steps, signals))
         for window, origin, out in zip(self._windows, self._start_times, commands, strict=True):
             times, rows = self._segments[window.segment].commands
-            if (
-                times[0] > origin + start
-            ):  # The first command is taken to have been in force before.
+            # The first command is taken to have been in force before it was sent.
+            if times[0] > origin + start:
                 times = np.concatenate([[origin + start], times[1:]])
             average_held(times, rows, origin + start, origin + end, out)
         return commands
