@@ -45,6 +45,7 @@ GO1_FAULTS = {
     "weak foot sensor": ("sensor_scale", FEET, (0.4, 0.5)),
     "late foot sensor": ("sensor_delay", FEET, (0.06, 0.08)),
     "load": ("payload", ("trunk",), (1.5, 3.0)),
+    "slippery floor": ("surface_friction", ("floor",), (0.15, 0.3)),
     "push": ("external_force", ("trunk",), (15, 25)),
 }
 ROBOTS = {

@@ -11,12 +11,13 @@ from benchmarks.common import limit_blas_to_one_thread
 from benchmarks.faults import report
 from benchmarks.faults.plans import PLANTS, Unit, healthy_plans, pair_plans, single_fault_plans
 from benchmarks.faults.runs import commission, run_plan
-from gap_monitor.demo.robots import ROBOTS
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
-    parser.add_argument("--robots", nargs="+", default=list(ROBOTS), choices=PLANTS)
+    parser.add_argument(
+        "--robots", nargs="+", default=["arm", "quadruped", "drone", "forklift"], choices=PLANTS
+    )
     parser.add_argument("--causes", nargs="*", help="default: all that apply")
     parser.add_argument(
         "--sizes", nargs="+", type=float, default=[0.5, 1, 2], help="factors on the stated size"

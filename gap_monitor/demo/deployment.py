@@ -2,12 +2,25 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from gap_monitor.demo.faults import ActiveFaults, Floats
 from gap_monitor.utils.errors import InputError
+
+
+def load_network(file: Path) -> Any:
+    """An ONNX Runtime session that uses one thread."""
+    try:
+        import onnxruntime
+    except ImportError:
+        raise InputError("this demo needs onnxruntime; see docs/install.md") from None
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(str(file), options)
 
 
 class DeployedPolicy:
@@ -21,14 +34,7 @@ class DeployedPolicy:
         scale: ArrayLike,
         faults: ActiveFaults,
     ) -> None:
-        try:
-            import onnxruntime
-        except ImportError:
-            raise InputError("this demo needs onnxruntime; see docs/install.md") from None
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.inter_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(str(file), options)
+        self._session = load_network(file)
         self._joints = joints
         self._offset = np.array(offset, float)
         self._scale = np.array(scale, float)

@@ -15,6 +15,7 @@ FAULTS = {
     "occlusion": math.radians(30),  # The sector that is covered.
     "range_bias": 0.05,  # m
     "range_noise": 4.0,  # A factor on the healthy noise.
+    "dirty_window": 0.4,  # A factor on the light that returns.
     "unexpected_object": 4.0,  # m to a pallet.
     "walking_person": 1.2,  # m/s
 }
@@ -28,6 +29,7 @@ NOISE_PER_METRE = 0.001
 EDGE_STEP = 0.3  # m between neighbouring ranges that make an edge.
 MIXED_PIXEL_CHANCE = 0.4  # The probability that a beam at an edge gives a range in between.
 DARK_REFLECTANCE = 0.3  # The reflectance of every seventh wall. The others have 1.
+COUNTS = 100  # The intensity of a white wall at 12 m.
 DUST_CHANCE = 0.001  # The probability that a beam returns from dust in the air.
 #: What different drivers report for a beam that is covered.
 COVERED_READINGS = (np.inf, -np.inf, 0.0, 0.12)
@@ -59,13 +61,15 @@ class SimulatedLidar:
         hits = cast_rays(sides, x, y, yaw + self._angles)
         ranges = hits.ranges.clip(max=2 * MAX_RANGE)
         self._add_errors(ranges, rng)
-        self._lose_returns(ranges, hits, rng)
+        light = self._returning_light(ranges, hits)
+        self._lose_returns(ranges, light, rng)
         if width := self._faults.size("occlusion", TOPIC, 0):
             self._cover(ranges, width, rng)
         return wire.scan(
             stamp - round(1e9 * self._ages[0]),  # A scan is stamped with its first ray.
             self._angles,
             ranges.round(3),
+            intensities=np.where(np.isfinite(ranges), COUNTS * light, 0).round(),
             time_increment=float(self._ages[0] - self._ages[1]),
             scan_time=self._period,
             range_limits=(MIN_RANGE, MAX_RANGE),
@@ -83,12 +87,18 @@ class SimulatedLidar:
         bias = self._bias + self._faults.size("range_bias", TOPIC, 0)
         ranges += bias + scale * rng.standard_t(5, count)
 
-    def _lose_returns(self, ranges: Floats, hits: RayHits, rng: np.random.Generator) -> None:
-        """Dark, far and slanting surfaces return less light. A few beams end in dust."""
-        count = len(ranges)
+    def _returning_light(self, ranges: Floats, hits: RayHits) -> Floats:
+        """Dark, far and slanting surfaces return less. A white wall at 12 m gives 1."""
         reflectance = np.where(hits.side % 7 == 3, DARK_REFLECTANCE, 1.0)
-        intensity = reflectance * hits.cos_incidence * (12 / ranges.clip(0.1)) ** 2
-        healthy_chance = 0.995 * (1 - np.exp(-6 * intensity))
+        through_window = self._faults.size("dirty_window", TOPIC, 1)
+        return np.asarray(
+            through_window * reflectance * hits.cos_incidence * (12 / ranges.clip(0.1)) ** 2
+        )
+
+    def _lose_returns(self, ranges: Floats, light: Floats, rng: np.random.Generator) -> None:
+        """The less light returns, the likelier a beam is lost. A few end in dust."""
+        count = len(ranges)
+        healthy_chance = 0.995 * (1 - np.exp(-6 * light))
         return_chance = healthy_chance * (1 - self._faults.size("ray_dropout", TOPIC, 0))
         ranges[(rng.random(count) > return_chance) | (ranges > MAX_RANGE)] = np.inf
         is_dust = rng.random(count) < DUST_CHANCE

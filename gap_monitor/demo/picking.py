@@ -39,10 +39,10 @@ def pick_and_place(locate_part: Callable[[], Floats], rng: np.random.Generator) 
         x, y, _ = locate_part()
         radius = math.hypot(x, y)
         if 0.8 * MIN_RADIUS < radius < 1.1 * MAX_RADIUS and x > 0:  # It may have been dropped.
-            yield from _visit_table(math.atan2(y, x), radius, OPEN, CLOSED)
+            yield from visit_table(math.atan2(y, x), radius, OPEN, CLOSED)
             yield _random_move(CLOSED, rng)
             bearing = rng.uniform(-MAX_BEARING, MAX_BEARING)
-            yield from _visit_table(bearing, rng.uniform(MIN_RADIUS, MAX_RADIUS), CLOSED, OPEN)
+            yield from visit_table(bearing, rng.uniform(MIN_RADIUS, MAX_RADIUS), CLOSED, OPEN)
 
 
 def _random_move(fingers: float, rng: np.random.Generator) -> Move:
@@ -53,7 +53,7 @@ def _random_move(fingers: float, rng: np.random.Generator) -> Move:
     return Move(goal, rng.uniform(0.6, 0.9))
 
 
-def _visit_table(
+def visit_table(
     bearing: float, radius: float, fingers_before: float, fingers_after: float
 ) -> list[Move]:
     """Approach, descend, move the fingers, and rise."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from gap_monitor.demo.arm import Arm
 from gap_monitor.demo.drone import Drone
+from gap_monitor.demo.picker import Picker
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
 from gap_monitor.demo.sighted_forklift import SightedForklift
@@ -18,6 +19,7 @@ ROBOTS: dict[str, type[Plant]] = {
     "quadruped": Quadruped,
     "drone": Drone,
     "forklift": SightedForklift,
+    "picker": Picker,
 }
 #: When the demo's fault starts, in s. By then the monitor has seen enough motion for a baseline.
 DEFAULT_FAULT_START = 15.0

@@ -48,6 +48,7 @@ class SightedForklift(Forklift):
         "colour_cast": "image_shift",
         "walking_person": "unexpected_object",
         "range_noise": "sensor_noise",
+        "dirty_window": "sensor_scale",
         "blocked_lens": "occlusion",
         "frozen_frame": "sensor_frozen",
         "late_frame": "sensor_delay",

@@ -131,6 +131,7 @@ def scan(
     time_increment: float,
     scan_time: float,
     range_limits: tuple[float, float],
+    intensities: ArrayLike = (),
 ) -> bytes:
     """A serialized ``LaserScan``.
 
@@ -147,7 +148,7 @@ def scan(
         range_min=range_limits[0],
         range_max=range_limits[1],
         ranges=np.array(ranges, np.float32),
-        intensities=np.zeros(0, np.float32),
+        intensities=np.array(intensities, np.float32),
     )
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.contract import Policy, PolicyError, checked_output
@@ -15,6 +14,7 @@ from gap_monitor.policy.ports import Port
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.resizing import resized
 
 #: The limit on the values in all inputs together. It holds four pictures of 1280 by 720.
 MAX_INPUT_VALUES = 12_000_000
@@ -47,10 +47,9 @@ class ImageInput(NamedTuple):
         return cls(topic, width, height, has_channels_first, 255 if "uint8" in port.type else 1)
 
     def values(self, picture: NDArray[np.uint8]) -> Floats:
-        resized = Image.fromarray(picture).resize(
-            (self.width, self.height), Image.Resampling.BILINEAR
+        values: Floats = resized(picture, self.width, self.height).astype(float) * (
+            self.white / 255
         )
-        values: Floats = np.asarray(resized, float) * (self.white / 255)
         return (values.transpose(2, 0, 1) if self.has_channels_first else values).ravel()
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from gap_monitor.config.schema import Config
 from gap_monitor.twin.loading.model import load_model
@@ -16,6 +15,7 @@ from gap_monitor.twin.parts.floating_base import prepare_base
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.errors import InputError, one_line, unknown
 from gap_monitor.utils.jit import Floats, Ints
+from gap_monitor.utils.resizing import resized
 
 #: The most pixels along a side of a picture. A larger one is to be shrunk before it is compared.
 MAX_SIDE = 1280
@@ -38,11 +38,6 @@ class View(NamedTuple):
     camera: str  # The name of one of the model's cameras.
     width: int
     height: int
-
-
-def resized(picture: NDArray[np.uint8], view: View) -> NDArray[np.uint8]:
-    size = view.width, view.height
-    return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BILINEAR))
 
 
 def visual_model(config: Config, robot: Robot) -> mujoco.MjModel:
@@ -95,7 +90,7 @@ class TwinCameras:
         """
         whole = view._replace(width=min(round(self.aspect(view.camera) * view.height), MAX_SIDE))
         whole = whole._replace(height=round(whole.width / self.aspect(view.camera)))
-        return resized(self._render(state, whole, with_ids=False), view)
+        return resized(self._render(state, whole, with_ids=False), view.width, view.height)
 
     def bodies(self, state: Floats, view: View) -> Ints:
         """(height, width): the id of the body that each pixel shows. Raises ``RenderingError``."""

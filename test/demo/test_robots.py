@@ -81,3 +81,24 @@ def test_a_fault_raises_an_alert_within_two_seconds(name, cause):
 )
 def test_a_fault_is_named_as_the_cause(name, cause):
     assert {alert["cause"] for alert in alerts_after(name, cause)} - {"unknown"} == {cause}
+
+
+@pytest.mark.xdist_group("picker")
+def test_the_camera_policy_picks_the_part_up_on_the_robot_and_in_the_twin():
+    setup = setup_with_baseline("picker")
+    (episode,) = replay_log(setup, log_of("picker", setup, "none", 4)).to_json()["episodes"]
+    assert (episode["metrics"]["success"]["real"], episode["metrics"]["success"]["sim"]) == (1, 1)
+    assert not episode["notes"]
+
+
+@pytest.mark.xdist_group("picker")
+@pytest.mark.parametrize("fault", ["moved_camera", "dim_light"])
+def test_a_change_of_what_the_picker_sees_is_its_first_alert(fault):
+    first, *others = alerts_after("picker", fault)
+    assert first["cause"] == "image_shift"
+    assert "sensor_delay" not in [alert["cause"] for alert in others]
+
+
+@pytest.mark.xdist_group("picker")
+def test_a_moved_camera_matters_although_the_policy_looks_only_while_it_aims():
+    assert alerts_after("picker", "moved_camera")[0]["level"] == "warn"

@@ -180,6 +180,9 @@ class Room:
         self.odom_in_map = None
         #: How far the scanner's clock is ahead, in s.
         self.clock_offset = 0.0
+        #: The share of the light that the sensor's window lets through from the onset on. With
+        #: None, it sends no intensities.
+        self.window = None
         #: MuJoCo's model and data, without the extra geom and with it.
         self.worlds = []
         for geom in ("", extra):
@@ -234,6 +237,12 @@ class Room:
             ranges = self.fault(ranges, np.arctan2(rays[:, 1], rays[:, 0]), self.rng)
         return np.where(ranges == np.inf, self.no_return_value, ranges)
 
+    def intensities(self, time, ranges, azimuths):
+        """They fall with range, and a third of all directions is dark."""
+        dark = np.where(np.sin(2 * azimuths + self.pose(time)[1]) > 0.5, 0.2, 1.0)
+        window = self.window if time >= self.onset else 1.0
+        return window * dark * self.rng.normal(900, 60, len(ranges)) / (1 + ranges)
+
     def scan(self, time):
         """A LaserScan of 360 rays, swept in 0.1 s from ``time`` s on."""
         azimuths = np.radians(np.arange(-180, 180.0))
@@ -250,7 +259,7 @@ class Room:
             range_min=0.05,
             range_max=12.0,
             ranges=ranges.astype(np.float32),
-            intensities=np.zeros(0, np.float32),
+            intensities=np.float32(self.intensities(time, ranges, azimuths) if self.window else []),
         )
 
     def cloud(self, time):
@@ -264,12 +273,14 @@ class Room:
         delays = np.linspace(0, 0.1, len(rays))
         ranges = self.ranges(time, rays, delays)
         hit = np.isfinite(ranges)
-        points = np.column_stack([rays[hit] * ranges[hit, None], delays[hit]]).astype(np.float32)
+        columns = [*(rays[hit] * ranges[hit, None]).T, delays[hit]]
+        columns += [self.intensities(time, ranges, azimuths)[hit]] if self.window else []
+        points = np.column_stack(columns).astype(np.float32)
         fields = [
             ros_message(
                 "sensor_msgs/PointField", name=name, offset=4 * i, datatype=FLOAT32, count=1
             )
-            for i, name in enumerate(["x", "y", "z", "time"])
+            for i, name in enumerate(["x", "y", "z", "time", "intensity"][: len(columns)])
         ]
         return serialized(
             CLOUD,
@@ -278,7 +289,7 @@ class Room:
             width=len(points),
             fields=fields,
             is_bigendian=False,
-            point_step=16,
+            point_step=4 * len(columns),
             row_step=points.nbytes,
             data=points.view(np.uint8).ravel(),
             is_dense=True,

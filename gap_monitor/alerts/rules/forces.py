@@ -12,7 +12,7 @@ _fault = partial(
 )
 _sensor = partial(_fault, label=Label.SENSING)
 #: While the robot departs from its twin, what the twin expects of a sensor is wrong too.
-_REAL_FORCES = ("fall", "change", "foot_load")
+_REAL_FORCES = ("fall", "change", "foot_load", "foot_slip")
 _accelerometer = partial(_sensor, scope=Scope.ACCELEROMETER, onset=1.0, explained_by=_REAL_FORCES)
 _contact = partial(_sensor, scope=Scope.CONTACTS, explained_by=_REAL_FORCES)
 
@@ -96,6 +96,15 @@ RULES = {
         explains_change=True,
         meaning="An object moves in the grasp, or is lost with no command to open.",
         remedy="Clean the pads, or grip harder.",
+    ),
+    "foot_slip": _fault(
+        scope=Scope.CONTACTS,
+        cause="surface_friction",
+        label=Label.CONTACT,
+        release=RELEASE_SITUATIONAL,
+        explains_change=True,
+        meaning="Feet that bear weight slide faster than they did.",
+        remedy="Check the ground and the feet.",
     ),
     "foot_load": _fault(
         scope=Scope.CONTACTS,

@@ -55,6 +55,16 @@ RULES = {
         meaning="Ranges scatter over twice as much as when healthy.",
         remedy="Check its window and mount; look for sunlight or another scanner.",
     ),
+    "weak_returns": Rule(
+        scope=Scope.PERCEPTION,
+        kind=Kind.CHANGE,
+        level=Level.WARN,
+        cause="sensor_scale",
+        label=Label.SENSING,
+        release=RELEASE_SENSOR,
+        meaning="A LiDAR's intensities have fallen in nearly all directions.",
+        remedy="Clean its window; look for fog or dust.",
+    ),
     "occlusion": Rule(
         scope=Scope.PERCEPTION,
         kind=Kind.CHANGE,
@@ -149,6 +159,16 @@ RULES = {
         release=RELEASE_INTERMITTENT,
         meaning="The policy has always acted otherwise on real pictures than on renders.",
         remedy="Make the model look like the scene, or train on more varied pictures.",
+    ),
+    "rolling_shutter": Rule(
+        scope=Scope.PERCEPTION,
+        kind=Kind.STANDING,
+        level=Level.INFO,
+        cause="sensor_delay",
+        label=Label.SENSING,
+        release=RELEASE_INTERMITTENT,
+        meaning="A camera takes its rows one after another, and so skews what moves.",
+        remedy="Train with such pictures, or use a camera with a global shutter.",
     ),
     "blocked_lens": Rule(
         scope=Scope.PERCEPTION,

@@ -84,3 +84,5 @@ class ForceBaseline(_Stored):
     wrenches: dict[str, WrenchBaseline] = {}
     contacts: dict[str, ContactBaseline] = {}
     weight: WeightBaseline | None = None
+    #: m/s: the fastest that feet which bore weight slid. None if no two ever did together.
+    peak_sliding: _Size | None = None

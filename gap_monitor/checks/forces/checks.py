@@ -34,6 +34,8 @@ from gap_monitor.utils.state import ComponentState
 VERDICT_LIFETIME = SECOND
 #: The least share by which the feet must bear more than they did, for a payload.
 MIN_WEIGHT_SHARE = 0.05
+#: The least m/s at which they must slide, for a slippery floor.
+MIN_SLIDING = 0.05
 
 
 def force_checks(config: Config, robot: Robot, baseline: Baseline | None) -> Iterator[Check]:
@@ -169,6 +171,15 @@ class TouchCheck(Check):
             return
         # Each finger sees the same slip.
         yield from [slip for pair in contacts if (slip := judge_grasp(*pair))][:1]
+        yield from self._judge_feet(baseline)
+
+    def _judge_feet(self, baseline: ForceBaseline) -> Iterator[Finding]:
+        meters = self._meters
+        if meters.footing and baseline.peak_sliding is not None:
+            speed = meters.footing.speed
+            if speed > threshold(baseline.peak_sliding, MIN_SLIDING):
+                text = f"The feet slide at {speed:.2f} m/s while they bear weight"
+                yield Finding("foot_slip", "floor", text)
         if baseline.weight and meters.weight:
             share = meters.weight / baseline.weight.total - 1
             if share > threshold(baseline.weight.peak_share, MIN_WEIGHT_SHARE):

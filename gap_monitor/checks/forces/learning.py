@@ -111,7 +111,7 @@ class _Learner:
         contact_peaks = {name: np.zeros(len(ContactStatistics._fields)) for name in contacts}
         wrench_peaks = {name: np.zeros((2, 2)) for name in tools}
         masses: dict[str, list[float]] = {name: [] for name in tools}
-        weights = []
+        weights, sliding = [], 0.0
         for meters, blocks in self._replay(contacts):
             for meter in meters.contacts:
                 if meter.name in contacts:
@@ -125,6 +125,7 @@ class _Learner:
                     )
                     masses[wrench.name] += [] if mass is None else [mass]
             weights += [meters.weight] if meters.weight else []
+            sliding = max(sliding, meters.footing.speed) if meters.footing else 0.0
 
         for name, peaks in contact_peaks.items():
             by_name = ContactStatistics(*peaks.tolist())._asdict()
@@ -139,7 +140,12 @@ class _Learner:
             )
             for name, tool in tools.items()
         }
-        return ForceBaseline(contacts=contacts, wrenches=wrenches, weight=_weight(weights))
+        return ForceBaseline(
+            contacts=contacts,
+            wrenches=wrenches,
+            weight=_weight(weights),
+            peak_sliding=sliding or None,
+        )
 
     def _replay(
         self, contacts: Mapping[str, ContactBaseline]

@@ -17,6 +17,7 @@ class ForceTick(NamedTuple):
     rows: Floats  # (samples, channels): the frame's readings, less the config's offsets.
     measured: Floats  # (channels,): the mean of those; NaN for a sensor that had none.
     predicted: Floats  # (channels,): for sensors of force the twin's, and else its estimate's.
+    state: Floats  # The twin's estimate of the robot's.
     twin: TwinForces
     command: Floats  # The newest.
 
@@ -35,4 +36,4 @@ class ForceTick(NamedTuple):
         counts = np.isfinite(rows).sum(axis=0)
         measured = np.nansum(rows, axis=0) / np.where(counts, counts, np.nan)
         predicted = robot.observe(estimate[None], forces=twin.mean_readings)[0] - robot.offsets
-        return cls(time, rows, measured, predicted, twin, command.copy())
+        return cls(time, rows, measured, predicted, estimate.copy(), twin, command.copy())

@@ -8,6 +8,7 @@ import numpy as np
 
 from gap_monitor.checks.forces.baseline import ContactBaseline
 from gap_monitor.checks.forces.contacts import ContactMeter, ContactMeterState
+from gap_monitor.checks.forces.footing import FootingMeter, FootingState
 from gap_monitor.checks.forces.ticks import ForceTick
 from gap_monitor.checks.forces.wrenches import WrenchMeter, WrenchMeterState
 from gap_monitor.checks.vitals.window import MeanWindow, MeanWindowState
@@ -25,6 +26,7 @@ class TouchMetersState(ComponentState):
     contacts: dict[str, ContactMeterState]
     wrenches: dict[str, WrenchMeterState]
     weight: MeanWindowState
+    footing: FootingState | None
 
 
 class TouchMeters:
@@ -41,14 +43,19 @@ class TouchMeters:
         has_all_feet = robot.feet and len({meter.body for meter in feet}) >= robot.feet.link_count
         self._feet = feet if has_all_feet else []
         self._weight = MeanWindow(1, 1.1 * WEIGHING_TIME)
+        on_feet = [meter for meter in self.contacts if meter.is_on_foot]
+        self.footing = FootingMeter(robot, on_feet) if len(on_feet) > 1 else None
         self.state = TouchMetersState(
             contacts={meter.name: meter.state for meter in self.contacts},
             wrenches={meter.name: meter.state for meter in self.wrenches},
             weight=self._weight.state,
+            footing=self.footing.state if self.footing else None,
         )
 
     def reset(self) -> None:
         self._weight.reset()
+        if self.footing:
+            self.footing.reset()
         for contact in self.contacts:
             contact.reset()
         for wrench in self.wrenches:
@@ -62,6 +69,8 @@ class TouchMeters:
         contacts = {meter.name: meter.state.has_contact for meter in known}
         for meter in known:
             meter.step(tick, baselines[meter.name], contacts)
+        if self.footing:
+            self.footing.step(tick)
         if self._feet:
             self._weight.add(tick.time, np.array([sum(foot.state.reading for foot in self._feet)]))
         blocks = {

@@ -80,6 +80,7 @@ class WrenchMeterState(ComponentState):
     free: History  # The last blocks of a free tool.
     held: History  # Those of the present grasp.
     free_for: int = 0  # Blocks.
+    held_for: int = 0
 
 
 class WrenchMeter:
@@ -102,7 +103,7 @@ class WrenchMeter:
     def reset(self) -> None:
         self._blocks.reset()
         self.state.held.clear()
-        self.state.free_for = 0
+        self.state.free_for = self.state.held_for = 0
 
     def step(self, tick: ForceTick, pads: Sequence[bool]) -> Floats | None:
         """Returns the block that this tick closes, if any.
@@ -124,7 +125,8 @@ class WrenchMeter:
         state = self.state
         block: Floats = state.blocks.means.rows[-1].copy()
         state.free_for = 0 if block[IS_LOADED] else state.free_for + 1
-        if block[IS_LOADED] == 1:
+        state.held_for = state.held_for + 1 if block[IS_LOADED] == 1 else 0
+        if state.held_for:
             state.held.append(tick.time, block)
         else:
             state.held.clear()
@@ -167,7 +169,9 @@ def judge_wrench(meter: WrenchMeter, baseline: WrenchBaseline) -> Finding | None
         if now.mass > max(HEAVIER_FACTOR * heaviest, heaviest + limits[0] / GRAVITY):
             excess = now.mass - baseline.usual_mass
             text = f"The object at {name} weighs {now.mass:.2g} kg, {excess:.2g} kg more than usual"
-            return Finding("wrench_payload", name, text, excess, "kg")
+            # The tare is from before the grasp, so whatever has come since looks like weight.
+            rivals = ("sensor_bias",) if meter.state.held_for > WEIGHING_BLOCKS else ()
+            return Finding("wrench_payload", name, text, excess, "kg", rivals=rivals)
     brief_limits = list(map(threshold, baseline.peak_brief, BRIEF_FACTOR * np.array(MIN_EXCESS)))
     if (now.brief > brief_limits).any():
         force = float(now.brief[0])

@@ -9,7 +9,7 @@ from gap_monitor.signals.frame import Frame
 from gap_monitor.utils.json_types import JsonObject
 
 #: The flaws of a range sensor, with their units. Dropout is a share of the rays.
-FLAW_UNITS = {"dropout": "", "bias": "m", "noise": "m"}
+FLAW_UNITS = {"dropout": "", "bias": "m", "noise": "m", "intensity": ""}
 #: The rules whose findings explain why a sensor could not be measured.
 _PROBLEM_RULES = ("unseen", "misplaced", "ray_order")
 

@@ -54,7 +54,7 @@ def _save_pairs(setup: Setup, model: mujoco.MjModel, log: Log, sim: Path, real: 
                     message = deserialize(raw, camera.type)
                     picture = Image.fromarray(decode_in_colour(message, camera.type, MAX_SIDE))
                     picture.thumbnail((MAX_SIDE, MAX_SIDE))
-                    state = poses.state_when_taken(header_stamp(message), arrived)
+                    state = poses.state_at(poses.when_taken(header_stamp(message), arrived))
                     render = cameras.picture(state, View(str(camera.model_camera), *picture.size))
                 except BadMessageError as error:
                     notes[f"{topic} sent {error}"] = None

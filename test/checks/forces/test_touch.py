@@ -102,6 +102,7 @@ def test_a_dead_pad_does_not_make_its_partner_stuck_where_the_twin_has_no_object
         (Fault("sensor_delay", 2.0, "RR", 0.07), 0.07),
         (Fault("sensor_scale", 0.0, "RL", 0.5), 0.5),
         (Fault("payload", 2.0, "trunk", 2.5), 2.5),
+        (Fault("surface_friction", 2.0, "floor", 0.15), None),
     ],
 )
 def test_a_walking_robots_feet(go1, fault, size):

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from gap_monitor.demo import wire
 from gap_monitor.demo.picking import HOME, pick_and_place
+from gap_monitor.demo.plant import config_folder
 from rigs.bullet.plant import BulletPlant
 
 PART_MASS = 0.15  # kg. Each run's part differs by up to a tenth.
@@ -50,7 +51,7 @@ class BulletPicker(BulletPlant):
     COMMAND_TOPIC, SAMPLES_PER_COMMAND = "commands", 2
 
     def __init__(self, model=None, faults=(), seed=0, run=0):
-        spec = mujoco.MjSpec.from_file(str(self.CONFIG.with_name("picker.xml")))
+        spec = mujoco.MjSpec.from_file(str(config_folder() / "picker/picker.xml"))
         spec.delete(spec.keys[0])
         spec.delete(spec.body("part"))
         self._model = spec.compile()

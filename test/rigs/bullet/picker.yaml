@@ -1,6 +1,6 @@
 name: picker
 rate: 50
-model: {path: picker.xml}
+model: {path: ../../../config/picker/picker.xml}
 grippers: [left_slide, right_slide]
 state:
   - {topic: joint_states, rate: 100}

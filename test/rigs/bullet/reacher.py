@@ -1,7 +1,7 @@
 """The picker's arm under a camera policy that holds its hand above the part.
 
-PyBullet's own software renderer draws the pictures. ``scripts/train_reacher.py`` trains the policy,
-on MuJoCo's.
+PyBullet's own software renderer draws the pictures. ``scripts/train_camera_policies.py`` trains the
+policy, on MuJoCo's.
 """
 
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ from scipy.spatial.transform import Rotation
 
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.demo import wire
+from gap_monitor.demo.picker import POLICY_SIZE
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.summary import final_alerts
 from rigs.bullet.picker import TRACKER_NOISE, BulletPicker
 
 TOPIC = "camera/image_raw"
-#: Pixels across and down: of the camera, and of the policy's input.
-CAMERA_SIZE, POLICY_SIZE = (128, 96), (64, 48)
+CAMERA_SIZE = (128, 96)  # Pixels across and down.
 SAMPLES_PER_PICTURE = 10
 PIXEL_NOISE = 1.5
 #: The part is within this many m of this point, along each axis.

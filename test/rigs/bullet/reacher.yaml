@@ -1,6 +1,6 @@
 name: reacher
 rate: 50
-model: {path: picker.xml}
+model: {path: ../../../config/picker/picker.xml}
 state:
   - {topic: joint_states, rate: 100}
   - {topic: part/pose, type: PoseStamped, body: part}

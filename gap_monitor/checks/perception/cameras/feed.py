@@ -9,6 +9,7 @@ from gap_monitor.checks.perception.cameras.decoding import decode_frame, decode_
 from gap_monitor.checks.perception.cameras.drift import TrainingDistribution
 from gap_monitor.checks.perception.cameras.judge import CameraJudge
 from gap_monitor.checks.perception.cameras.motion_lag import LAGS
+from gap_monitor.checks.perception.cameras.shutter import RENDER_INTERVAL
 from gap_monitor.checks.perception.cameras.sight import TwinSight
 from gap_monitor.checks.perception.common.baseline import LearningSettings
 from gap_monitor.checks.perception.common.feed import SensorFeed, WatchClock
@@ -17,7 +18,7 @@ from gap_monitor.checks.perception.common.robot_poses import RobotPoses
 from gap_monitor.config.perception import CameraConfig
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.policy.contract import PolicyError
-from gap_monitor.signals.time import SECOND
+from gap_monitor.signals.time import SECOND, nanoseconds
 from gap_monitor.twin.rendering import RenderingError
 
 #: The least ns between two comparisons with the twin's render. Each takes far longer than a look.
@@ -51,11 +52,14 @@ class CameraFeed(SensorFeed[CameraJudge]):
 
     def _compare(self, sight: TwinSight, message: Any, arrived: int) -> None:
         topic = self._sensor.topic
-        state = self._poses.state_when_taken(header_stamp(message), arrived)
+        taken = self._poses.when_taken(header_stamp(message), arrived)
+        states = [self._poses.state_at(taken - nanoseconds(ago)) for ago in (0, RENDER_INTERVAL)]
         try:
             # Twice the width, so that shrinking it averages as the controller's does.
             pixels = decode_in_colour(message, self._sensor.type, 2 * sight.width_needed(topic))
-            self.judge.add_comparison(sight.compare(topic, str(self._model_camera), pixels, state))
+            self.judge.add_comparison(
+                sight.compare(topic, str(self._model_camera), pixels, *states)
+            )
         except BadMessageError as error:
             self.judge.why_uncompared = f"it sent {error}"
         except RenderingError as error:

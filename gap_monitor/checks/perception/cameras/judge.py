@@ -71,7 +71,7 @@ class CameraSummary:
 class CameraJudge(SensorJudge):
     """Looks for frozen frames, noise, latency, picture faults and drift in each picture."""
 
-    BENIGN_RULES = ("image_drift", "always_late", "always_acts_otherwise")
+    BENIGN_RULES = ("image_drift", "always_late", "always_acts_otherwise", "rolling_shutter")
 
     def __init__(
         self, topic: str, training: TrainingDistribution | None, learning: LearningSettings

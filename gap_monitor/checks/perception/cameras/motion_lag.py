@@ -21,6 +21,8 @@ MIN_LOOKS = 40
 MAX_LOOKS = 200
 #: A fit is repeated after this many looks.
 REFIT_LOOKS = 10
+#: Changes are clipped here. One leap, as when a lamp goes out, would fit some motion by chance.
+CLIPPED_PERCENTILE = 95
 #: At the best lag, the motion must explain this share of the variance of the picture's change.
 MIN_EXPLAINED = 0.6
 #: It must leave at most this share of what the best lag up to ``USUAL_AGE`` leaves.
@@ -50,7 +52,8 @@ class MotionLag:
             self._fit()
 
     def _fit(self) -> None:
-        changes = np.array(self._changes) - np.mean(self._changes)
+        changes = np.minimum(self._changes, np.percentile(self._changes, CLIPPED_PERCENTILE))
+        changes -= changes.mean()
         motions = np.array(self._motions).swapaxes(0, 1)
         motions -= motions.mean(axis=1, keepdims=True)
         fitted = (motions @ (np.linalg.pinv(motions) @ changes)[..., None])[..., 0]

@@ -39,7 +39,7 @@ class RenderGap(NamedTuple):
 
 def measure_gap(real: Pixels, render: Pixels, bodies: Ints) -> RenderGap:
     """All three have the same size. ``bodies`` has the body that each pixel of ``render`` shows."""
-    shift = _shift(_edges(real), _edges(render))
+    shift = _shift(edges_of(real), edges_of(render))
     right, down = np.nan_to_num(shift).round().astype(int)
     aligned = np.roll(real, (-down, -right), axis=(0, 1))
     return RenderGap(
@@ -50,7 +50,7 @@ def measure_gap(real: Pixels, render: Pixels, bodies: Ints) -> RenderGap:
     )
 
 
-def _edges(picture: Pixels) -> Floats:
+def edges_of(picture: Pixels) -> Floats:
     """(height, width): the strength of edges in any colour, compressed so that none dominates."""
     down, right = np.gradient(picture.astype(float), axis=(0, 1))
     return np.asarray(np.sqrt(np.sqrt(np.square(down) + np.square(right)).max(axis=2)))

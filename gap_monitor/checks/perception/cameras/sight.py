@@ -8,15 +8,17 @@ import numpy as np
 
 from gap_monitor.checks.perception.cameras.action_gap import ActionGap, Situation
 from gap_monitor.checks.perception.cameras.render_gap import RenderGap, measure_gap
+from gap_monitor.checks.perception.cameras.shutter import shutter_evidence
 from gap_monitor.config.schema import Config
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.io.pictures import Pixels
 from gap_monitor.policy.camera import CameraPolicy
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.kernels import hold_latest
-from gap_monitor.twin.rendering import MAX_SIDE, TwinCameras, View, resized
+from gap_monitor.twin.rendering import MAX_SIDE, TwinCameras, View
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
+from gap_monitor.utils.resizing import resized
 
 #: Pictures are compared at no more than this width, in pixels.
 COMPARED_WIDTH = 160
@@ -28,6 +30,7 @@ class Comparison(NamedTuple):
     gap: RenderGap
     focal_length: float  # In the pixels of ``gap``.
     body_names: dict[int, str]  # For ``gap.hues``.
+    shutter: Floats | None  # As ``shutter_evidence`` gives it.
     action: ActionGap | None  # None if no policy takes this camera's pictures.
 
 
@@ -64,8 +67,10 @@ class TwinSight:
     def width_needed(self, topic: str) -> int:
         return self._views[topic].width if topic in self._views else COMPARED_WIDTH
 
-    def compare(self, topic: str, camera: str, real: Pixels, state: Floats) -> Comparison:
-        """``state`` is the twin's at the moment of the picture.
+    def compare(
+        self, topic: str, camera: str, real: Pixels, state: Floats, earlier: Floats
+    ) -> Comparison:
+        """``state`` is the twin's as the picture was taken, and ``earlier`` is a moment before.
 
         Raises ``BadMessageError``, ``RenderingError`` or ``PolicyError``.
         """
@@ -75,13 +80,13 @@ class TwinSight:
             raise BadMessageError(f"pictures of other proportions than the model's camera {camera}")
         scale = min(1.0, COMPARED_WIDTH / width)
         view = View(camera, round(scale * width), min(max(round(scale * height), 8), MAX_SIDE))
-        gap = measure_gap(
-            resized(real, view), cameras.picture(state, view), cameras.bodies(state, view)
-        )
+        small, render = resized(real, view.width, view.height), cameras.picture(state, view)
+        gap = measure_gap(small, render, cameras.bodies(state, view))
         return Comparison(
             gap=gap,
             focal_length=cameras.focal_length(view),
             body_names={body: cameras.model.body(body).name or f"#{body}" for body in gap.hues},
+            shutter=shutter_evidence(small, render, cameras.picture(earlier, view)),
             action=self._action_gap(topic, real, state),
         )
 
@@ -90,4 +95,5 @@ class TwinSight:
             return None
         renders = {name: self._cameras.picture(state, view) for name, view in self._views.items()}
         situation = Situation(self._readings.copy(), self._goal.copy(), renders)
-        return ActionGap(self._policy, situation, topic, resized(real, self._views[topic]))
+        _, width, height = self._views[topic]
+        return ActionGap(self._policy, situation, topic, resized(real, width, height))

@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 
+from gap_monitor.checks.perception.cameras.shutter import ShutterEstimator
 from gap_monitor.checks.perception.cameras.sight import Comparison
 from gap_monitor.checks.perception.common.baseline import Threshold
 from gap_monitor.checks.perception.common.judge import Look
@@ -27,6 +28,10 @@ STANDING_ACTION_GAP = 0.6
 MIN_TRAVEL = 0.01
 #: s of healthy looks that the baseline must hold before its mean counts.
 MIN_STANDING_TIME = 2.0
+#: A readout time is given once its standard error is under this many s.
+MAX_READOUT_ERROR = 0.005
+#: It is reported if it is over this many s by three standard errors.
+MIN_READOUT = 0.01
 
 
 class SightJudge:
@@ -36,11 +41,16 @@ class SightJudge:
         self._recent: deque[Comparison] = deque(maxlen=COMPARISONS)
         self._squared_travel, self._count = 0.0, 0
         self._learned_travel: float | None = None  # Once the baseline has it, it stays.
+        self._shutter = ShutterEstimator()
+        self._has_rolling_shutter = False
+        self._worst_gap = 0.0
         self._region: str | None = None
         self._has_region = False  # Whether it has been sought for the present gap.
 
     def add(self, comparison: Comparison) -> None:
         self._recent.append(comparison)
+        if comparison.shutter is not None:
+            self._shutter.add(comparison.shutter)
         if comparison.action:
             self._squared_travel += comparison.action.travel**2
             self._count += 1
@@ -58,10 +68,16 @@ class SightJudge:
             "yaw": _median_if_known(yaw),
             "pitch": _median_if_known(pitch),
         }
+        if (readout := self._shutter.readout) and readout.error < MAX_READOUT_ERROR:
+            levels["readout_time"] = readout.time
         if gaps := [c.action.size for c in recent if c.action]:
-            travel = self._learned_travel or math.sqrt(self._squared_travel / self._count)
-            levels["action_gap"] = median(gaps) / max(travel, MIN_TRAVEL)
+            levels["action_gap"] = median(gaps) / self._travel
         return {name: level for name, level in levels.items() if not math.isnan(level)}
+
+    @property
+    def _travel(self) -> float:
+        travel = self._learned_travel or math.sqrt(self._squared_travel / self._count)
+        return max(travel, MIN_TRAVEL)
 
     def judge(self, look: Look, first_fault: int) -> None:
         """Report at most one change, or add its effect to a fault that the picture alone shows.
@@ -81,9 +97,13 @@ class SightJudge:
         if not all(map(baseline.has, levels.keys() & {"light", "action_gap"})):
             look.note_blind(f"{look.topic} against the twin", "its baseline has no such comparison")
             return
+        faults = look.findings[first_fault:]
+        worst = self._worst_gap_of_change(look, has_changed=bool(changes or faults))
+        if gap is not None and worst and not matters:
+            gap, matters = worst, True
         self._has_region &= matters
         effect = "" if gap is None else f". {self._effect(gap, matters=matters)}"
-        if faults := look.findings[first_fault:]:
+        if faults:
             look.findings[first_fault] = faults[0]._replace(text=faults[0].text + effect)
             return
         look.compared.add("unlike_render")
@@ -93,6 +113,7 @@ class SightJudge:
             look.report("unlike_render", text + effect, size, unit, expected=is_harmless)
         elif matters:
             look.report("unlike_render", f"Something has changed on {look.topic}{effect}", gap)
+        self._judge_shutter(look)
         if gap is not None and look.baseline.seconds >= MIN_STANDING_TIME:
             look.tested.add("always_acts_otherwise")
             if (usual := look.baseline.mean("action_gap")) > STANDING_ACTION_GAP:
@@ -100,6 +121,32 @@ class SightJudge:
                     f"The policy acts otherwise on {look.topic} than on its render, by {usual:.0%}"
                 )
                 look.report("always_acts_otherwise", text, usual)
+
+    def _worst_gap_of_change(self, look: Look, *, has_changed: bool) -> float:
+        """The highest gap in action since the picture changed; 0 unless it was unusually high.
+
+        A policy may need its eyes only for a moment, as when it aims a grasp.
+        """
+        if action := self._recent[-1].action:
+            newest = action.size / self._travel
+            look.record("newest_action_gap", newest)
+            if has_changed and newest > look.baseline.limit("newest_action_gap", ACTION):
+                self._worst_gap = max(self._worst_gap, newest)
+        self._worst_gap *= has_changed
+        return self._worst_gap
+
+    def _judge_shutter(self, look: Look) -> None:
+        if not (readout := self._shutter.readout):
+            return
+        is_known = self._has_rolling_shutter and abs(readout.time) > MIN_READOUT
+        self._has_rolling_shutter = is_known or abs(readout.time) - 3 * readout.error > MIN_READOUT
+        look.tested.add("rolling_shutter")
+        if self._has_rolling_shutter:
+            text = (
+                f"{look.topic} takes its rows over {1e3 * abs(readout.time):.0f} ms, "
+                "and the twin's camera all at once"
+            )
+            look.report("rolling_shutter", text, readout.time, "s")
 
     def _changes(self, look: Look, levels: dict[str, float]) -> Iterator[tuple[str, float, str]]:
         """The text, the size and the unit of each change. An earlier one can mimic a later one."""

@@ -149,9 +149,9 @@ class RobotPoses:
             readings[column] = _interpolate(history.times, values, time, wraps=wraps)
         return robot.state_from_readings(readings, robot.home)
 
-    def state_when_taken(self, stamp: int, arrived: int) -> Floats:
-        """The state at a message's stamp; at its arrival, if that stamp cannot be right."""
-        return self.state_at(stamp if self.oldest_time <= stamp <= arrived else arrived)
+    def when_taken(self, stamp: int, arrived: int) -> int:
+        """A message's stamp; its arrival, if that stamp cannot be right."""
+        return stamp if self.oldest_time <= stamp <= arrived else arrived
 
     def seek(self, time: int) -> None:
         """Put the robot where it was at a time."""

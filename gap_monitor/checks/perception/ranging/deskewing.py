@@ -31,6 +31,7 @@ class PosedSweep(NamedTuple):
     directions: Floats  # (cells, 3)
     ranges: Floats  # As ``Sweep.ranges``.
     counts: Floats  # As ``Sweep.counts``.
+    intensities: Floats | None  # As ``Sweep.intensities``.
     max_range: float  # m
     yaw_offsets: Floats  # For each ray, the sensor's yaw relative to mid-sweep, in rad.
     masked: Flags  # Cells that are not judged: on the robot itself, ignored, or without a ray.
@@ -74,6 +75,7 @@ def pose_sweep(
         directions=rays.directions,
         ranges=rays.ranges,
         counts=sweep.counts,
+        intensities=sweep.intensities,
         max_range=sweep.max_range,
         yaw_offsets=rays.yaw_offsets,
         masked=_masked_cells(sweep, sensor, poses, pose),

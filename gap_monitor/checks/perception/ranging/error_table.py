@@ -1,4 +1,4 @@
-"""A range sensor's dropout, bias and noise over a whole run, by sector and by range."""
+"""A range sensor's dropout, bias, noise and intensity over a run, by sector and by range."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ class RayError(IntEnum):
     DROPOUT = 0  # The share of rays that do not return.
     BIAS = 1  # m
     NOISE = 2  # m
+    INTENSITY = 3  # In the sensor's own unit. The twin has none, so all of it is an error.
 
 
 @dataclass(frozen=True)

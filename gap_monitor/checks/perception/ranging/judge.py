@@ -17,6 +17,7 @@ from gap_monitor.checks.perception.ranging.dropout import DropoutDetector
 from gap_monitor.checks.perception.ranging.error_table import ErrorSummary, ErrorTable
 from gap_monitor.checks.perception.ranging.expectation import ExpectedSweep
 from gap_monitor.checks.perception.ranging.grid import AngularGrid, describe_arc
+from gap_monitor.checks.perception.ranging.intensity import IntensityDetector
 from gap_monitor.checks.perception.ranging.local_map_predictor import LocalMapPredictor
 from gap_monitor.checks.perception.ranging.noise import NoiseDetector
 from gap_monitor.checks.perception.ranging.occlusion import (
@@ -73,7 +74,7 @@ class _PerCell(NamedTuple):
 
 
 class RangeJudge(SensorJudge):
-    """Predicts each sweep, and runs the detectors of occlusion, dropout and noise on it."""
+    """Predicts each sweep, and runs the detectors of occlusion, dropout, noise and intensity."""
 
     BENIGN_RULES = ("unexpected_object", "standing_range_bias", "blind_sector", "misplaced")
 
@@ -96,6 +97,7 @@ class RangeJudge(SensorJudge):
         self._occlusion = OcclusionDetector(has_scene=self._has_scene)
         self._dropout = DropoutDetector(self._errors, has_scene=self._has_scene)
         self._noise = NoiseDetector(self._errors)
+        self._intensity = IntensityDetector(self._errors)
         self._freeze = FreezeDetector(must_show_noise=True)
         self._white_noise = WhiteNoiseDetector()
         self._latency = LatencyDetector()
@@ -170,6 +172,7 @@ class RangeJudge(SensorJudge):
         unobstructed = in_view & ~covered & (silence.latched == 0)
         self._dropout.judge(look, sweep, expected, unobstructed, baseline.fill_ratios(sweep.counts))
         self._noise.judge(look, sweep, np.where(returned, expected.detrended, np.nan))
+        self._intensity.judge(look, sweep, returned)
         self.marker_points = self._marker_points(sweep, expected, in_view, covered)
 
     def _per_cell(self, baseline: CellBaseline) -> _PerCell:

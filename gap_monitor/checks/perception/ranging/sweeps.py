@@ -40,6 +40,7 @@ BODY_IN_OPTICAL = np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
 _TYPE_CODES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 #: What drivers call the time of a point.
 _TIME_FIELDS = ("time", "t", "timestamp", "offset_time")
+_INTENSITY_FIELDS = ("intensity", "reflectivity")
 
 
 class Sweep(NamedTuple):
@@ -52,6 +53,7 @@ class Sweep(NamedTuple):
     delays: Floats  # s after the stamp.
     max_range: float  # m
     is_optical: bool = False  # Whether the message's TF frame has optical axes.
+    intensities: Floats | None = None  # In the sensor's own unit; 0 where there is none.
 
 
 def clean_ranges(ranges: Floats, min_range: float, max_range: float) -> Floats:
@@ -96,7 +98,13 @@ def sweep_from_scan(scan: Any, sensor: RangeSensorConfig, grid: AngularGrid | No
         counts=np.where(has_no_ray, np.nan, np.isfinite(ranges)),
         delays=rays * (scan.time_increment if has_valid_timing else 0.0),
         max_range=max_range,
+        intensities=_finite(scan.intensities[rays]) if len(scan.intensities) == count else None,
     )
+
+
+def _finite(values: NDArray[Any]) -> Floats:
+    with np.errstate(invalid="ignore"):  # Signalling NaNs.
+        return np.asarray(np.nan_to_num(values.astype(float), posinf=0.0, neginf=0.0))
 
 
 def _scan_grid(count: int, angle_min: float, increment: float) -> AngularGrid:
@@ -128,7 +136,7 @@ def sweep_from_cloud(cloud: Any, sensor: RangeSensorConfig, stamp: float) -> Swe
     stride = (cloud.width * cloud.height // MAX_CLOUD_POINTS + 1) | 1
     try:
         with np.errstate(all="ignore"):
-            points, point_delays = _read_points(cloud, stride, stamp)
+            points, point_delays, intensities = _read_points(cloud, stride, stamp)
             distances = np.linalg.norm(points, axis=1)
     except (KeyError, ValueError, TypeError):
         raise BadMessageError("a cloud without x, y and z, or with too few bytes") from None
@@ -147,21 +155,27 @@ def sweep_from_cloud(cloud: Any, sensor: RangeSensorConfig, stamp: float) -> Swe
         delays=np.zeros(grid.size),
         max_range=max_range,
         is_optical=is_optical,
+        intensities=None if intensities is None else np.zeros(grid.size),
     )
     sweep.directions[cells] = points / distances[in_range, None]
     sweep.ranges[cells] = distances[in_range]
     sweep.delays[cells] = point_delays[in_range]
+    if sweep.intensities is not None and intensities is not None:
+        sweep.intensities[cells] = _finite(intensities[in_range])
     return sweep
 
 
-def _read_points(cloud: Any, stride: int, stamp: float) -> tuple[Floats, Floats]:
-    """Every ``stride``-th point, as (n, 3), and each point's time after the stamp, in s."""
+def _read_points(cloud: Any, stride: int, stamp: float) -> tuple[Floats, Floats, Floats | None]:
+    """Every ``stride``-th point, as (n, 3), its time after the stamp in s, and its intensity."""
     fields = {field.name: field for field in cloud.fields if field.datatype in _TYPE_CODES}
+
+    def first_of(names: tuple[str, ...]) -> Floats | None:
+        return next((_read_field(cloud, fields[n], stride) for n in names if n in fields), None)
+
     points = np.column_stack([_read_field(cloud, fields[axis], stride) for axis in "xyz"])
-    time_field = next((fields[name] for name in _TIME_FIELDS if name in fields), None)
-    if time_field is None:
-        return points, np.zeros(len(points))
-    return points, _delays_from_times(_read_field(cloud, time_field, stride), stamp)
+    times = first_of(_TIME_FIELDS)
+    delays = np.zeros(len(points)) if times is None else _delays_from_times(times, stamp)
+    return points, delays, first_of(_INTENSITY_FIELDS)
 
 
 def _read_field(cloud: Any, field: Any, stride: int) -> Floats:

@@ -24,7 +24,8 @@ from gap_monitor.recording.events import decode_result, encode_result
 from gap_monitor.recording.recorder import Recorder
 from gap_monitor.tools.parallel.local import forked_imap
 from gap_monitor.tools.replay.baseline import learn_baseline
-from gap_monitor.twin.rendering import RenderingError, TwinCameras, View, resized
+from gap_monitor.twin.rendering import RenderingError, TwinCameras, View
+from gap_monitor.utils.resizing import resized
 
 pytest.importorskip("pybullet", reason="needs PyBullet: make test-data")
 from rigs.bullet.reacher import TOPIC, BulletReacher, Looks, watch
@@ -122,7 +123,9 @@ def test_a_square_picture_is_the_whole_view_squeezed(rendered):
     setup, square = load(), View("front", 96, 96)
     with closing(TwinCameras(setup.perception.visual_model)) as cameras:
         whole = cameras.picture(setup.robot.home, View("front", 128, 96))
-        assert (cameras.picture(setup.robot.home, square) == resized(whole, square)).all()
+        assert (
+            cameras.picture(setup.robot.home, square) == resized(whole, square.width, square.height)
+        ).all()
 
 
 def test_an_episode_is_not_played_with_a_replaced_policy():
