@@ -1,6 +1,6 @@
 """Feet that slide. Two feet that both bear weight keep their distance, unless one of them slips.
 
-That needs only the encoders and the feet's own sensors: no twin, and no velocity of the base.
+The encoders show that distance, so this needs no velocity of the base.
 """
 
 import math
@@ -45,7 +45,8 @@ class FootingMeter:
         state, model = self.state, self._robot.model
         self._data.qpos[:] = tick.state[1 : 1 + model.nq]
         mujoco.mj_kinematics(model, self._data)
-        bears = np.array([foot.state.has_contact for foot in self._feet])
+        # A sensor that is late still has contact as its foot swings, so the twin must agree.
+        bears = np.array([f.state.has_contact and f.state.twin_has_contact for f in self._feet])
         places = np.where(bears[:, None], self._data.geom_xpos[self._geoms], np.nan)
         distances = np.linalg.norm(places[:, None] - places, axis=2)
         changes = np.abs(distances - state.distances)[np.triu_indices(len(bears), 1)]
