@@ -49,7 +49,8 @@ lint: packages-dev
 
 # Compiled once, beside the linters and the messages, and not by each test process.
 kernels: packages-dev
-	@$(BIN)/python -c "import gap_monitor.api, gap_monitor.checks.perception.watcher"
+	@$(BIN)/python -c "import gap_monitor.api, gap_monitor.checks.perception.watcher, \
+	  gap_monitor.checks.agents.behavior, gap_monitor.tools.fit.agents.estimation"
 
 format: setup-dev
 	$(BIN)/ruff format .

@@ -15,6 +15,7 @@ class Label(StrEnum):
     SENSING = "sensing"
     CONTRACT = "contract"
     PERCEPTION = "perception"
+    BEHAVIOR = "behavior"
     MONITOR = "monitor"
     OTHER = "other"
 

@@ -34,6 +34,9 @@ class Scope(StrEnum):
     JUMPS = "jumps"  # Whether an external policy's commands are smooth.
     STALLS = "stalls"  # Whether they keep coming in mid-motion.
     PERCEPTION = "perception"  # Range sensors and cameras.
+    BEHAVIOR = "behavior"  # People and vehicles against the baseline.
+    AGENT_MODEL = "agent_model"  # The same against the twin's.
+    SWARM = "swarm"  # The robot's peers.
     DIAGNOSIS = "diagnosis"  # Causes that background jobs have named.
 
 
@@ -52,6 +55,7 @@ SINGLE_ALERT_SCOPES = frozenset(
         Scope.RESPONSE,
         Scope.ACCELEROMETER,
         Scope.GRASP,
+        Scope.BEHAVIOR,
     }
 )
 
@@ -79,4 +83,7 @@ DIAGNOSTIC_TASKS = {
     Scope.GAINS: "policy",
     Scope.JUMPS: "policy",
     Scope.PERCEPTION: "perception",
+    Scope.BEHAVIOR: "agents",
+    Scope.AGENT_MODEL: "agents",
+    Scope.SWARM: "agents",
 }

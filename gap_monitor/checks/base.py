@@ -10,6 +10,7 @@ from gap_monitor.config.modes import CheckGroup
 from gap_monitor.signals.frame import Frame, JobResult
 from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.requests import Request
+from gap_monitor.twin.agents.scene import Scene
 from gap_monitor.twin.predictor import Prediction
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Floats
@@ -23,6 +24,16 @@ class TwinOutput(NamedTuple):
     prediction: Prediction | None = None  # None until a horizon of state and commands is there.
     max_hold: int = 0  # ns for which a command may be held before the next counts as lost.
     error: str = ""  # How the simulation diverged, if it did.
+
+
+class AgentsInput(NamedTuple):
+    """The people and vehicles around the robot."""
+
+    scene: Scene | None = None  # None on the ticks between two scenes.
+    is_crowded: bool = False  # There are more than ``agents.max_count``.
+
+
+NO_AGENTS = AgentsInput()
 
 
 class CheckInput(NamedTuple):
@@ -43,6 +54,7 @@ class CheckInput(NamedTuple):
     is_at_work: bool
     is_down: bool  # A fall has been reported, and the robot has not got up since.
     degraded: bool  # The node is short of CPU time, so optional work is to be left out.
+    agents: AgentsInput = NO_AGENTS
 
 
 class BlindSpot(NamedTuple):

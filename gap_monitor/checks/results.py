@@ -93,3 +93,22 @@ class EpisodePlayed(JobResult):
 
     def metrics_at(self, seconds: float) -> dict[str, float]:
         return dict(min(self.moments, key=lambda moment: abs(moment[0] - seconds))[1])
+
+
+@dataclass(frozen=True)
+class SwarmFigures:
+    """Of the real swarm or of its twin, over one window."""
+
+    spacing: float  # m: the least between any two units.
+    nearest: tuple[str, str]  # Those two.
+    formation_error: float | None  # m: the rms from their goals, less what all share.
+    near_misses: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class SwarmCompared(JobResult):
+    real: SwarmFigures
+    sim: SwarmFigures | None  # None if the twin cannot run.
+    deviations: dict[str, float]  # m by unit: how far it strays from its twin, unlike the others.
+    delays: dict[str, float]  # s by peer.
+    problem: str = ""  # Why the twin has failed.

@@ -24,8 +24,6 @@ from gap_monitor.tools.replay.baseline import learn_baseline
 from gap_monitor.tools.replay.run import replay_log
 from gap_monitor.utils.json_types import JsonObject
 
-#: s that the demo goes on after the fault, unless ``--seconds`` says otherwise.
-TIME_AFTER_FAULT = 7.0
 #: In a short run, the fault starts after this fraction of ``--seconds``.
 FAULT_START_SHARE = 0.7
 #: The demo expects learning a baseline live to take this many times ``detector.learning_time``,
@@ -33,9 +31,6 @@ FAULT_START_SHARE = 0.7
 LEARNING_FACTOR = 1.3
 #: s that the worker may then take to calibrate the twin and fit the baseline, on a busy computer.
 FITTING_TIME = 20
-#: Length in s of the separate healthy run from which the baseline is learned, if the fault comes
-#: too early to learn live.
-BASELINE_RUN_TIME = 20.0
 
 
 def run_fault_demo(args: Namespace) -> None:
@@ -46,9 +41,11 @@ def run_fault_demo(args: Namespace) -> None:
     start_afresh(setup, out)
     if fault:
         say(f"Due at {fault.start:g} s, unknown to the monitor: {_describe(fault)}.")
-        if fault.start < LEARNING_FACTOR * setup.config.detector.learning_time + FITTING_TIME:
+        live = LEARNING_FACTOR * setup.config.detector.learning_time + FITTING_TIME
+        if fault.start < max(live, robot.plant_type.BASELINE_TIME):
             say("That is too early to learn live, so a baseline comes first, from a healthy run.")
-            healthy = log_of(robot.plant_type((), args.seed, run=1), BASELINE_RUN_TIME, setup)
+            plant = robot.plant_type((), args.seed, run=1)
+            healthy = log_of(plant, plant.BASELINE_TIME, setup)
             setup = learn_baseline(setup, [read(healthy)])[0]
 
     why_no_ros = environment.why_unavailable()
@@ -81,7 +78,7 @@ def _schedule(args: Namespace, robot: DemoRobot) -> tuple[Fault | None, float]:
         start = min(DEFAULT_FAULT_START, FAULT_START_SHARE * args.seconds)
     else:
         start = DEFAULT_FAULT_START
-    seconds = args.seconds or start + TIME_AFTER_FAULT
+    seconds = args.seconds or start + robot.plant_type.TIME_AFTER_FAULT
     faults = robot.plant_type.plan(args.fault, start)
     if faults and start >= seconds:
         say("The run ends before the fault would strike.")

@@ -72,7 +72,11 @@ def episode_table(records: Sequence[Record]) -> list[str]:
 def print_summary(summary: RunSummary) -> None:
     horizon = f"{1e3 * summary.horizon:.0f} ms"
     title = f"Gap per channel: observed minus predicted {horizon} ahead, over {summary.ticks} ticks"
-    lines = [title, *channel_table(summary.channels)]
+    lines = (
+        [title, *channel_table(summary.channels)]
+        if summary.channels
+        else [f"{summary.ticks} ticks"]
+    )
     if summary.log:
         lines += _detail_lines(summary.log)
     lines += ["", "Alerts" if summary.alerts else "No alerts"]
@@ -92,6 +96,11 @@ def _detail_lines(log: LogDetails) -> list[str]:
     if (policy := log.policy) and policy.rms is not None and policy.max is not None:
         sizes = f"{_figure(policy.rms)} rms, {_figure(policy.max)} at most"
         lines += ["", f"Sent minus the policy's command, over {policy.steps} steps: {sizes}"]
+    if (agents := log.agents) and agents.count:
+        errors = (
+            f"{agents.error:.2f} m, and by constant velocity {agents.constant_velocity_error:.2f} m"
+        )
+        lines += ["", f"Mean error of the agents' positions after {agents.horizon:g} s: {errors}"]
     for topic, sensor_summary in log.perception.items():
         title, rows = sensor_figures(topic, sensor_summary)
         lines += ["", title, *table(rows)]

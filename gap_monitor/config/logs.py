@@ -34,6 +34,12 @@ class CsvConfig(ConfigSection):
         description="The unit of that time: `s`, `ms`, `us` or `ns`. Default: the unit in the "
         "column's name, or else `s`.",
     )
+    frame_rate: Number | None = Field(
+        default=None,
+        ge=MIN_ROW_RATE,
+        le=MAX_ROW_RATE,
+        description="If that time is the number of a video's frame: the frames in a second.",
+    )
     day_first: Flag | None = Field(
         default=None,
         description="Whether a date such as 01/02/2024 starts with the day. Such a date needs it.",
@@ -66,7 +72,9 @@ class CsvConfig(ConfigSection):
         default=None, description="The column with the mode, in place of the modes' topics."
     )
     state: dict[str, ColumnConfig] = Field(description="The measured state's columns, by signal.")
-    command: dict[str, ColumnConfig] = Field(description="The commands' columns, by signal.")
+    command: dict[str, ColumnConfig] = Field(
+        default={}, description="The commands' columns, by signal."
+    )
     goal: dict[str, ColumnConfig] = Field(default={}, description="The goal's columns, by signal.")
     observation: ColumnConfig | None = Field(
         default=None, description="The columns with the policy's input, such as `obs_{index}`."
@@ -76,6 +84,8 @@ class CsvConfig(ConfigSection):
     def _check_rate(self) -> "CsvConfig":
         if self.rate and self.joint:
             raise ValueError("with one joint in each row, the rows need a time, and not a rate")
+        if self.frame_rate and (self.rate or self.time_unit):
+            raise ValueError("frame_rate takes the place of rate and time_unit")
         return self
 
     def columns(self, group: str) -> dict[str, ColumnConfig]:

@@ -19,6 +19,7 @@ class CheckGroup(StrEnum):
     TWIN = "twin"
     POLICY = "policy"
     PERCEPTION = "perception"
+    AGENTS = "agents"
     EPISODES = "episodes"
 
 

@@ -30,7 +30,7 @@ MAX_SENSORS = 16
 Vector = tuple[Number, Number, Number]
 
 
-def _type_among(*types: str) -> BeforeValidator:
+def type_among(*types: str) -> BeforeValidator:
     """Takes one of these message types, with or without its package, and gives its full name."""
     full_names = {name.rpartition("/")[2]: name for name in types}
     choose = one_of("type", full_names)
@@ -85,7 +85,7 @@ class SensorConfig(ConfigSection):
 class RangeSensorConfig(SensorConfig):
     """A LiDAR or a depth camera. Bare text is short for `{topic: ...}`."""
 
-    type: Annotated[str, _type_among(SCAN, CLOUD, IMAGE)] = Field(
+    type: Annotated[str, type_among(SCAN, CLOUD, IMAGE)] = Field(
         default=SCAN,
         description="The message type: `LaserScan`, `PointCloud2`, or `Image` for depth.",
     )
@@ -143,7 +143,7 @@ class RangeSensorConfig(SensorConfig):
 class CameraConfig(SensorConfig):
     """A colour or grey camera. Bare text is short for `{topic: ...}`."""
 
-    type: Annotated[str, _type_among(IMAGE, COMPRESSED)] = Field(
+    type: Annotated[str, type_among(IMAGE, COMPRESSED)] = Field(
         default=IMAGE, description="The message type: `Image` or `CompressedImage`."
     )
     training: Folder | None = Field(

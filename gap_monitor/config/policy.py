@@ -31,6 +31,7 @@ TERMS = {
     "gait_phase": ("period", "phases", "order", "still_below"),
     "state": ("signals",),
     "constant": ("value", "width"),
+    "nearest_agents": ("count", "range"),
     "encoder": (),
     "unmeasured": ("value", "width"),
 }
@@ -130,6 +131,13 @@ class TermConfig(ConfigSection):
         default=0.0,
         ge=0,
         description="For `gait_phase`: the term reads zero while the goal's norm is below this.",
+    )
+
+    count: int = Field(
+        default=1, ge=1, le=100, description="For `nearest_agents`: how many the network gets."
+    )
+    range: Number = Field(
+        default=10.0, gt=0, description="For `nearest_agents`: the distance up to which, in m."
     )
 
     @classmethod

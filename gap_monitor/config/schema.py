@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
+from gap_monitor.config.agents import AgentsConfig
 from gap_monitor.config.detection import AcceptedGapConfig, DetectorConfig, TwinConfig
 from gap_monitor.config.entries import MessageFieldConfig, SignalConfig, without_axis
 from gap_monitor.config.episodes import EpisodesConfig
@@ -64,7 +65,9 @@ class Config(ConfigSection):
         min_length=1, description="The topic with the measured state, or a list of topics."
     )
     command: Annotated[tuple[CommandSourceConfig, ...], BeforeValidator(as_list)] = Field(
-        min_length=1, description="The topic with the commands, or a list of topics."
+        default=(),
+        description="The topic with the commands, or a list of topics. It is required, unless only "
+        "the `agents` around the robot are to be judged.",
     )
     goal: GoalSourceConfig | None = Field(
         default=None, description="The topic with the controller's goal."
@@ -96,6 +99,9 @@ class Config(ConfigSection):
     policy: PolicyConfig | None = Field(default=None, description="The policy, as it was trained.")
     perception: PerceptionConfig = Field(
         default=PerceptionConfig(), description="Range sensors and cameras."
+    )
+    agents: AgentsConfig | None = Field(
+        default=None, description="People, vehicles and other robots."
     )
     detector: DetectorConfig = Field(default=DetectorConfig(), description="The change detector.")
     training: dict[str, tuple[Number, Number]] = Field(
@@ -131,6 +137,27 @@ class Config(ConfigSection):
             raise ValueError("model is required, unless the robot is only a drive")
         if self.drive and (self.rotors or self.base.floating):
             raise ValueError("with a drive, the base cannot also float or have rotors")
+        return self
+
+    @model_validator(mode="after")
+    def _check_commands(self) -> "Config":
+        if not self.command and (self.policy or not self.agents):
+            raise ValueError("command is required")
+        if self.csv and self.command and not self.csv.command:
+            raise ValueError("csv.command is required")
+        if self.csv and self.csv.command and not self.command:
+            raise ValueError("csv.command needs a command topic")
+        return self
+
+    @model_validator(mode="after")
+    def _check_agents(self) -> "Config":
+        if self.policy and self.policy.terms_of("nearest_agents") and not self.agents:
+            raise ValueError("the term nearest_agents needs an agents section")
+        if self.agents and self.agents.table:
+            if not (self.csv and all(column.file for column in self.csv.state.values())):
+                raise ValueError("agents.table needs csv.state, with a file for every column")
+            if self.csv.rate or self.csv.episode:
+                raise ValueError("agents.table needs a time in each row, and one run in a folder")
         return self
 
     @model_validator(mode="after")
@@ -186,6 +213,24 @@ class Config(ConfigSection):
         if self.episodes.topic:
             sources.append(CaseSourceConfig(topic=self.episodes.topic))
         return tuple(sources)
+
+    @cached_property
+    def agent_topics(self) -> tuple[tuple[str, str], ...]:
+        """The name and the message type of each of ``AgentsConfig.sources``."""
+        sources = self.agents.sources if self.agents else ()
+        return tuple((source.settings.topic, source.settings.type) for source in sources)
+
+    @cached_property
+    def logged_topics(self) -> tuple[tuple[str, str], ...]:
+        """The same for all that is read of a bag: the sources, the agents, and then perception."""
+        of_sources = ((source.topic, source.type) for source in self.sources)
+        return (*of_sources, *self.agent_topics, *self.perception.topics.items())
+
+    @property
+    def false_alert_share(self) -> float:
+        """The false alerts an hour for the robot's dynamics, and as many for people's behaviour."""
+        is_shared = bool(self.command and self.agents and self.agents.topics)
+        return self.detector.false_alerts_per_hour / (2 if is_shared else 1)
 
     def entries(self, source: SourceConfig) -> dict[str, MessageFieldConfig]:
         """What is read from a source, by signal.

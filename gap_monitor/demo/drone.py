@@ -79,7 +79,7 @@ class Drone(Plant):
             folder / "policy.onnx", tuple(ROTORS), HOVER_THROTTLE, ACTION_SCALE, faults
         )
         self._estimator = StateEstimator(ESTIMATOR_NOISE, faults)
-        self._goal = np.zeros(3)
+        self.goal = np.zeros(3)
         self._goal_until = 0
         self._voltage = FULL_VOLTAGE
         self._wind = np.zeros(3)
@@ -115,13 +115,16 @@ class Drone(Plant):
         drag = DRAG + self.active_faults.size("drag", "frame", 0)
         self.data.qfrc_applied[:3] = drag * (self._wind - self.data.qvel[:3])
 
-    def control(self, stamp: int, publish: Publish) -> ControlOutput:
+    def choose_goal(self, stamp: int, publish: Publish) -> None:
         if stamp >= self._goal_until:
-            self._goal = self.rng.uniform([-3, -3, 2], [3, 3, 4])
+            self.goal = self.rng.uniform([-3, -3, 2], [3, 3, 4])
             self._goal_until = stamp + round(self.rng.uniform(1.2, 2.5) * SECOND)
-            publish("waypoint", wire.pose(stamp, self._goal, [1, 0, 0, 0]))
+            publish("waypoint", wire.pose(stamp, self.goal, [1, 0, 0, 0]))
+
+    def control(self, stamp: int, publish: Publish) -> ControlOutput:
+        self.choose_goal(stamp, publish)
         state = self._estimator
-        goal_error = state.in_body_frame(self._goal - state.position)
+        goal_error = state.in_body_frame(self.goal - state.position)
         throttles = self._policy.command(
             {
                 "goal_error": np.clip(goal_error, -MAX_GOAL_ERROR, MAX_GOAL_ERROR),

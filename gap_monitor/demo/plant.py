@@ -52,6 +52,9 @@ class Plant(ABC):
     FAULTS: ClassVar[dict[str, dict[str, float]]]
     #: Maps a planted fault to the cause that the monitor should name, where the two names differ.
     CAUSES: ClassVar[dict[str, str]] = {}
+    #: s of healthy running from which the demo learns a baseline, and that it runs after a fault.
+    BASELINE_TIME = 20.0
+    TIME_AFTER_FAULT = 7.0
     #: rad of play in each hinge's position servo, when healthy.
     BACKLASH = 0.0
     TIMESTEP = SECOND // 2000

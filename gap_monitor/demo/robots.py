@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.demo.arm import Arm
+from gap_monitor.demo.crowd import CrowdedForklift
 from gap_monitor.demo.drone import Drone
 from gap_monitor.demo.picker import Picker
 from gap_monitor.demo.plant import SECOND, Plant, config_folder
 from gap_monitor.demo.quadruped import Quadruped
 from gap_monitor.demo.sighted_forklift import SightedForklift
+from gap_monitor.demo.swarm import Swarm
 from gap_monitor.utils.errors import InputError, unknown
 
 ROBOTS: dict[str, type[Plant]] = {
@@ -20,6 +22,8 @@ ROBOTS: dict[str, type[Plant]] = {
     "drone": Drone,
     "forklift": SightedForklift,
     "picker": Picker,
+    "crowd": CrowdedForklift,
+    "swarm": Swarm,
 }
 #: When the demo's fault starts, in s. By then the monitor has seen enough motion for a baseline.
 DEFAULT_FAULT_START = 15.0

@@ -16,6 +16,7 @@ IMU = "sensor_msgs/msg/Imu"
 BATTERY = "sensor_msgs/msg/BatteryState"
 ODOMETRY = "nav_msgs/msg/Odometry"
 POSE = "geometry_msgs/msg/PoseStamped"
+POSES = "geometry_msgs/msg/PoseArray"
 TWIST = "geometry_msgs/msg/Twist"
 WRENCH = "geometry_msgs/msg/WrenchStamped"
 SCAN = "sensor_msgs/msg/LaserScan"
@@ -85,6 +86,12 @@ def odometry(
 
 def pose(stamp: int, position: ArrayLike, wxyz: ArrayLike) -> bytes:
     return _serialize(POSE, header=_header(stamp, "world"), pose=_pose(position, wxyz))
+
+
+def poses(stamp: int, places: ArrayLike) -> bytes:
+    """A serialized ``PoseArray`` of (n, 2) places on the floor, in the odometry's frame."""
+    upright = [_pose([x, y, 0], [1, 0, 0, 0]) for x, y in np.reshape(places, (-1, 2))]
+    return _serialize(POSES, header=_header(stamp, "odom"), poses=upright)
 
 
 def twist(linear: ArrayLike, angular: ArrayLike) -> bytes:

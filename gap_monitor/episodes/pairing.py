@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,13 +17,18 @@ from gap_monitor.episodes.record import EndedBy, PairedMetric
 from gap_monitor.episodes.task import EVENTS, Task
 from gap_monitor.policy.contract import PolicyError
 from gap_monitor.signals.goals import Goals
+from gap_monitor.signals.sightings import Sighting
 from gap_monitor.signals.time import SECOND, nanoseconds
+from gap_monitor.twin.agents.scene import Scene
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
 from gap_monitor.twin.shadow import ShadowKind, ShadowTwin, ShadowTwinState, command_at
 from gap_monitor.utils.history import History
 from gap_monitor.utils.jit import Flags, Floats
 from gap_monitor.utils.state import ComponentState
+
+if TYPE_CHECKING:  # Only a robot among other agents loads their kernels.
+    from gap_monitor.episodes.agent_metrics import AgentMetrics
 
 #: The extra time in ns that a shadow twin gets to succeed after the robot's episode has ended, but
 #: never past the case's duration. It is short because all of it is simulated on the episode's last
@@ -46,6 +51,8 @@ class RobotTick(NamedTuple):
     estimate: Floats  # The step twin's estimate of the robot's full state.
     commands: History
     goals: Goals
+    scene: Scene | None = None
+    sightings: tuple[Sighting, ...] = ()
 
 
 @dataclass
@@ -54,6 +61,7 @@ class PairingState(ComponentState):
     real: EvaluatorState
     sim: EvaluatorState
     sampled: Floats  # (channels,): the twin's readings at the times of the robot's newest ones.
+    agents: ComponentState | None
     shadow_error: str = ""  # Why the shadow twin stopped in this episode, if it did.
     #: The finding for a failed shadow twin. It stays until the twin has passed a retest.
     failure: Finding | None = None
@@ -95,7 +103,13 @@ class EpisodePairing:
         self._has_camera_policy = bool(config.policy and config.policy.images)
         self._job: Job | None = None
         sampled = np.full(len(robot.signals), np.nan)
-        self.state = PairingState(self.shadow.state, self._real.state, self._sim.state, sampled)
+        self._has_commands = bool(config.command)
+        self.agents = _agent_metrics(config, robot)
+        self._sees_agents = bool(comparison and comparison.policy.sees_agents)
+        of_agents = self.agents.state if self.agents else None
+        self.state = PairingState(
+            self.shadow.state, self._real.state, self._sim.state, sampled, of_agents
+        )
 
     @property
     def time(self) -> int:
@@ -153,7 +167,12 @@ class EpisodePairing:
         state.shadow_error = ""
         # The deadline is half a period early, so that jitter cannot lengthen the episode by a tick.
         state.deadline = tick.time + nanoseconds(self._task.duration(case_id)) - self._period // 2
-        self._start_shadow(tick)
+        if self._has_commands:
+            self._start_shadow(tick)
+        else:
+            state.shadow_error = "the config has no commands"
+        if self.agents:
+            self.agents.start()
         state.sampled[:] = tick.readings
         if self._has_camera_policy:
             from gap_monitor.episodes.rendered import RenderedEpisodeJob  # It loads the renderer.
@@ -165,6 +184,14 @@ class EpisodePairing:
 
     def step(self, tick: RobotTick) -> None:
         """Add a tick to both sides."""
+        if self.agents and self._sees_agents:
+            self.agents.see_peers(tick.sightings)
+            self.shadow.others = self.agents.others
+        self._step_robots(tick)
+        if self.agents and tick.scene:
+            self.agents.step(tick.scene, None if self.shadow_error else self.shadow.readings)
+
+    def _step_robots(self, tick: RobotTick) -> None:
         state, shadow = self.state, self.shadow
         seconds = (tick.time - state.time) / SECOND
         state.time = tick.time
@@ -229,6 +256,9 @@ class EpisodePairing:
         sim = self._sim_metrics(ended_by.ran_its_course)
         if played := self._played:
             sim = self._played_metrics(played, ended_by, is_decided=is_decided)
+        if self.agents:
+            real |= self.agents.state.real.results()
+            sim |= self.agents.state.sim.results()
         self.state.is_running = False
         self.state.sampled[:] = np.nan
         return {
@@ -355,6 +385,14 @@ class EpisodePairing:
                 shadow.advance(time, tick.commands, tick.goals, voltage)
                 row = signal_row(shadow.readings, shadow.command, tick.goals.latest)
                 outcome.step_success(self._period / SECOND, row)
+
+
+def _agent_metrics(config: Config, robot: Robot) -> "AgentMetrics | None":
+    if not config.agents:
+        return None
+    from gap_monitor.episodes import agent_metrics
+
+    return agent_metrics.AgentMetrics(config, robot)
 
 
 def _drop_failure(metrics: dict[str, float]) -> None:

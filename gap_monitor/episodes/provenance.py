@@ -28,6 +28,7 @@ _UNHASHED_KEYS: Any = {
     "frame": True,
     "calibration": True,
     "retrain": True,
+    "agents": {"table"},
     "perception": {"scene": True, "camera": {"__all__": {"training"}}},
     "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},
     "policy": {
@@ -107,6 +108,8 @@ def _calibration(config: Config, robot: Robot) -> JsonObject:
         values["twin.offsets"] = config.twin.offsets
     if edits := _non_defaults(config.model, exclude={"path", "topic", "packages"}):
         values["model edits"] = edits
+    if agents := config.agents:
+        values["agents' model"] = [_non_defaults(agents.people), _non_defaults(agents.vehicles)]
     if robot.calibration:
         values["fit"] = robot.calibration.to_json()
     return values

@@ -57,6 +57,19 @@ FORCE_METRICS = {
     "peak_contact_force": Metric("N", "Largest normal force on any pad or foot"),
     "mean_contact_force": Metric("N", "Mean of the sum of those normal forces"),
 }
+#: Those of a robot among people or vehicles, and of one in a swarm.
+CROWD_METRICS = {
+    "agent_speed": Metric("m/s", "Mean speed of the people and vehicles that move"),
+    "clearance": Metric("m", "Least free space between the robot and any of them", "more"),
+    "time_to_collision": Metric("s", "Least, at constant velocities, and 5 at most", "more"),
+    "giving_way": Metric("", "Their mean share of the detours that settled conflicts", "more"),
+}
+SWARM_METRICS = {
+    "spacing": Metric("m", "Least distance between any two units", "more"),
+    "formation_error": Metric("m", "Rms distance of the units from their goals, less their mean"),
+    "near_misses": Metric("", "Times that two units came within agents.near_miss"),
+    "peer_delay": Metric("s", "Mean age of the slowest peer's messages on arrival"),
+}
 #: The counted events, by the name of the metric that counts each.
 EVENTS = {
     "collisions": CountedEvent(rule="collision", mode="collision"),
@@ -98,6 +111,10 @@ class Task:
 
         self.has_forces = any(columns.size for columns in force_columns(layout))
         self.metrics = METRICS | (FORCE_METRICS if self.has_forces else {})
+        if agents := config.agents:
+            self.metrics |= (CROWD_METRICS if agents.topics else {}) | (
+                SWARM_METRICS if agents.peers else {}
+            )
         #: The user's metrics. Without ``allow_code`` there are none.
         self.functions: dict[str, Callable[..., Any]] = {}
         self._add_user_metrics(allow_code=allow_code)

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gap_monitor.alerts.alert import Alert, Kind
+from gap_monitor.checks.base import CheckInput
 from gap_monitor.episodes.evaluator import signal_row
 from gap_monitor.episodes.pairing import EpisodePairing, PairingState, RobotTick
 from gap_monitor.episodes.record import EndedBy, PairedMetric, Provenance, Record
 from gap_monitor.episodes.task import Task
 from gap_monitor.signals.frame import Frame
-from gap_monitor.signals.goals import Goals
 from gap_monitor.signals.requests import EndEpisode, StartEpisode
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.history import History
@@ -55,6 +55,8 @@ class EpisodeTracker:
     def __init__(self, task: Task, pairing: EpisodePairing, provenance: Provenance) -> None:
         self.task, self.pairing, self.provenance = task, pairing, provenance
         self.state = TrackerState(pairing.state)
+        self._no_commands = History(1, len(pairing.shadow.command))
+        self._no_commands.append(0, np.full(len(pairing.shadow.command), np.nan))
 
     @property
     def is_open(self) -> bool:
@@ -71,17 +73,22 @@ class EpisodeTracker:
             return self.state.episode.case_id
         return self.state.requested[0] if self.state.requested else ""
 
-    def step(
-        self, frame: Frame, readings: Floats, estimate: Floats, commands: History, goals: Goals
-    ) -> None:
-        """Add a tick to the open episode, or start an episode if one is due.
-
-        ``estimate`` is the step twin's estimate of the robot's state.
-        """
-        state, real = self.state, signal_row(readings, commands.rows[-1], goals.latest)
+    def step(self, inputs: CheckInput) -> None:
+        """Add a tick to the open episode, or start an episode if one is due."""
+        state, frame, readings, goals = self.state, inputs.frame, inputs.readings, inputs.goals
+        commands = inputs.commands if len(inputs.commands) else self._no_commands
+        real = signal_row(readings, commands.rows[-1], goals.latest)
         starts, ends = self._becomes_true("start", real), self._becomes_true("end", real)
-        is_new = np.logical_or.reduce(np.isfinite(frame.state.rows))
-        tick = RobotTick(frame.time, readings, is_new, estimate, commands, goals)
+        tick = RobotTick(
+            time=frame.time,
+            readings=readings,
+            is_new=np.logical_or.reduce(np.isfinite(frame.state.rows)),
+            estimate=inputs.twin.estimate,
+            commands=commands,
+            goals=goals,
+            scene=inputs.agents.scene,
+            sightings=frame.agents,
+        )
         if state.episode:
             self.pairing.step(tick)
             if ends or self.pairing.is_out_of_time:

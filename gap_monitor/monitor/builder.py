@@ -55,7 +55,7 @@ def build_checks(
     is_wheeled = robot.drive is not None
     return [
         StampCheck(config.sources),
-        InterleavingCheck(config, layout),
+        *([InterleavingCheck(config, layout)] if config.command else []),
         TopicCheck(config),
         GainOrderCheck(robot),
         JointCheck(layout),
@@ -67,9 +67,26 @@ def build_checks(
         DynamicsCheck(config, robot, setup.baseline),
         BaselineUnitCheck(config.name, setup.other_unit),
         PolicyCheck(Cadence(config, layout) if config.policy else None, comparison),
-        ShadowTwinCheck(episodes),
+        ShadowTwinCheck(episodes, has_commands=bool(config.command)),
         perception,
+        *_agent_checks(setup),
     ]
+
+
+def _agent_checks(setup: Setup) -> Iterator[Check]:
+    config, agents = setup.config, setup.config.agents
+    if agents and agents.topics:
+        from gap_monitor.checks.agents.behavior import BehaviorCheck
+
+        yield BehaviorCheck(config, setup.behavior, is_final=not setup.is_resumed)
+    if agents and agents.peers:
+        from gap_monitor.checks.agents.swarm import SwarmCheck
+
+        # The worker loads the policy anew, and runs no user's code.
+        is_loadable = setup.policy and setup.policy.settings.path
+        yield SwarmCheck(
+            config, setup.robot, setup.policy.hash if setup.policy and is_loadable else ""
+        )
 
 
 def _vital_checks(setup: Setup) -> Iterator[Check]:

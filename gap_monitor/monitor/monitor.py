@@ -7,10 +7,12 @@ from a log. ``docs/architecture.md`` follows one tick, and ``builder`` assembles
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+
+import numpy as np
 
 from gap_monitor.alerts.alert import Alert
-from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage
+from gap_monitor.checks.base import NO_AGENTS, BlindSpot, Check, CheckInput, CheckResult, Coverage
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
@@ -25,11 +27,18 @@ from gap_monitor.monitor.background import Background
 from gap_monitor.monitor.buffers import BuffersState, SignalBuffers
 from gap_monitor.monitor.gate import GateState, InputGate
 from gap_monitor.monitor.prediction import PredictionStage, PredictionStageState
+from gap_monitor.monitor.surroundings import Surroundings, SurroundingsState
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import Relearn
+from gap_monitor.twin.agents.scene import AGENT_SIZE
 from gap_monitor.twin.predictor import Prediction
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
+
+if TYPE_CHECKING:  # Only a robot among other agents loads these.
+    from gap_monitor.checks.agents.behavior import BehaviorCheck
+    from gap_monitor.checks.agents.swarm import SwarmCheck
 
 _SomeCheck = TypeVar("_SomeCheck", bound=Check)
 
@@ -53,6 +62,7 @@ class MonitorState(ComponentState):
     predictor: PredictionStageState
     checks: dict[str, ComponentState]
     alerting: AlertingState
+    surroundings: SurroundingsState
     time: int = 0  # The time of the last frame, in ns.
     worker: WorkerCondition = WorkerCondition.WORKING
 
@@ -77,6 +87,7 @@ class Monitor:
         self.gate, self.modes = gate, gate.modes
         self.buffers = buffers
         self.predictor = predictor
+        self.surroundings = Surroundings(config, robot)
         self.checks = checks
         self.alerting, self.alerts = alerting, alerting.manager
         self.background = background
@@ -86,6 +97,9 @@ class Monitor:
         self._perception = self.check(PerceptionCheck)
         self._policy = self.check(PolicyCheck)
         self._odometry = self.check(OdometryCheck) if robot.drive else None
+        by_name = {check.name: check for check in checks}
+        self.behavior = cast("BehaviorCheck | None", by_name.get("behavior"))
+        self._swarm = cast("SwarmCheck | None", by_name.get("swarm"))
         #: What each check judged on the last tick, by its name.
         self.coverage = {check.name: Coverage.of() for check in checks}
         self.state = MonitorState(
@@ -94,6 +108,7 @@ class Monitor:
             predictor=predictor.state,
             checks={check.name: check.state for check in checks},
             alerting=alerting.state,
+            surroundings=self.surroundings.state,
         )
 
     def check(self, check_type: type[_SomeCheck]) -> _SomeCheck:
@@ -111,6 +126,14 @@ class Monitor:
         if self.state.alerting.is_health_ruled_out and not self.alerts.ruling_out_health:
             spots.append(BlindSpot("the robot", "it has not yet been seen to work again"))
         return spots
+
+    @property
+    def doubles(self) -> Floats:
+        """The people and vehicles in the shadow twin, with a row for each; see ``agents.scene``."""
+        agents = self.episodes.pairing.agents
+        return (
+            agents.crowd.agents if agents and self.episodes.is_open else np.zeros((0, AGENT_SIZE))
+        )
 
     def step(self, frame: Frame) -> Tick:
         """Judge one frame. Frames come in order of time, one for each control tick."""
@@ -169,6 +192,7 @@ class Monitor:
         self.buffers.reset(frame)
         self.predictor.reset()
         self.background.reset()
+        self.surroundings.reset()
         for check in self.checks:
             check.reset()
 
@@ -195,11 +219,16 @@ class Monitor:
             is_at_work=CheckGroup.TWIN in self.modes.enabled,
             is_down=self.alerts.has_open("fall"),
             degraded=self.gate.is_degraded,
+            agents=self.surroundings.step(frame, buffers.readings)
+            if CheckGroup.AGENTS in enabled
+            else NO_AGENTS,
         )
 
     def _schedule_jobs(self, inputs: CheckInput) -> None:
         self.background.submit(self._policy.due_job(inputs.frame.time))
         self.background.submit(self.episodes.pairing.due_job())
+        if self._swarm:
+            self.background.submit(self._swarm.due_job())
         if inputs.twin.error:
             self.background.reset()
         # ``predicted_at`` is None after a reset, until valid frames let the twin predict again.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from gap_monitor.checks.agents.baseline import BehaviorBaseline
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.checks.dynamics.baseline_file import BASELINE, Origin, baseline_text, load_baseline
 from gap_monitor.checks.perception.watch import SensorBaselines
@@ -61,6 +62,7 @@ class Setup:
     baseline_unit: str = ""  # The unit that the baseline's file names, if it names one.
     #: The baseline of each range sensor and camera, by topic, as stored in a baseline file.
     sensor_baselines: Mapping[str, JsonObject] = field(default_factory=dict)
+    behavior: BehaviorBaseline = field(default_factory=dict)  # Of the people and vehicles around.
     #: Whether the node learned ``baseline`` itself in an earlier run. If so, a fit to more healthy
     #: motion may replace it.
     is_resumed: bool = False
@@ -100,6 +102,8 @@ class Setup:
             if config.observation:
                 robot.layout = replace(robot.layout, observation=policy.observation.names())
         _validate_sources(config, robot.layout)
+        if config.agents and (robot.base or robot.drive) and not robot.is_located:
+            raise InputError("agents needs the base's position; add a topic with it to state")
         setup = cls(
             config_path=path.absolute(),
             config=config,
@@ -129,9 +133,13 @@ class Setup:
         return [path for path in named if path.is_file()]
 
     @property
+    def has_baseline(self) -> bool:
+        return bool(self.baseline or self.behavior)
+
+    @property
     def other_unit(self) -> str:
         """The unit that the baseline was learned on, if that is another than this; else empty."""
-        is_named = self.baseline and self.baseline_unit
+        is_named = self.has_baseline and self.baseline_unit
         is_other = is_named and not may_be_same_unit(self.baseline_unit, self.config.name)
         return self.baseline_unit if is_other else ""
 
@@ -143,14 +151,15 @@ class Setup:
             baseline_path=path.absolute(),
             baseline_unit=stored.unit,
             sensor_baselines=stored.sensors,
+            behavior=stored.behavior,
         )
         setup.watcher()  # Building a watcher raises if a sensor's baseline is damaged.
         return setup
 
     def baseline_text(self) -> str:
         """The content of the baseline's file, which names this unit."""
-        assert self.baseline is not None
-        return baseline_text(self.baseline, self.sensor_baselines, self._origin())
+        assert self.has_baseline
+        return baseline_text(self.baseline, self.sensor_baselines, self.behavior, self._origin())
 
     def save_baseline(self, path: Path) -> None:
         """Write the baseline. Raises ``InputError`` rather than replace another kind of file."""
@@ -216,7 +225,7 @@ def _validate_sources(config: Config, layout: Layout) -> None:
         if codec.source.GROUP == "command":
             columns = (column for reading in codec.readings for column in reading.columns)
             commanded.update(layout.command[column] for column in columns if column >= 0)
-    if missing := [name for name in layout.command if name not in commanded]:
+    if missing := [name for name in layout.command if name not in commanded and config.command]:
         raise InputError(f"no command topic gives {', '.join(missing)}")
     if config.csv:
         column_map(config.csv, layout)

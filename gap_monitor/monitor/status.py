@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import asdict
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ _GROUP_OF_TASK = {
     "twin": CheckGroup.TWIN,
     "policy": CheckGroup.POLICY,
     "perception": CheckGroup.PERCEPTION,
+    "agents": CheckGroup.AGENTS,
 }
 #: In these states no task can be judged, so every task repeats the summary's level and message.
 _UNJUDGED = (Health.WAITING, Health.PAUSED, Health.STALE, Health.OVERLOADED)
@@ -59,7 +61,8 @@ class Status(NamedTuple):
 
 def task_names(monitor: Monitor) -> list[str]:
     names = ["summary", "streams", "twin", "policy"]
-    return [*names, "perception"] if monitor.config.perception.sensors else names
+    names += ["perception"] if monitor.config.perception.sensors else []
+    return [*names, "agents"] if monitor.config.agents else names
 
 
 def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, Status]:
@@ -79,6 +82,8 @@ def statuses(monitor: Monitor, intake: Intake, last: Frame | None) -> dict[str, 
     }
     if monitor.config.perception.sensors:
         tasks["perception"] = _perception(monitor)
+    if monitor.config.agents:
+        tasks["agents"] = _agents(monitor)
     for name, status in tasks.items():
         if health in _UNJUDGED:
             tasks[name] = Status(summary.level, summary.message, status.values)
@@ -218,6 +223,15 @@ def _perception(monitor: Monitor) -> Status:
         message = f"learning what is normal on {', '.join(check.still_learning)}"
         return Status(StatusLevel.WARN, message, values)
     return status
+
+
+def _agents(monitor: Monitor) -> Status:
+    around = monitor.surroundings
+    figures: dict[str, float | None] = {"agents": len(around.agents), "peers": len(around.peers)}
+    if monitor.behavior:
+        figures |= asdict(monitor.behavior.forecasts.errors())
+    values = {name: f"{value:.4g}" for name, value in figures.items() if value is not None}
+    return _task_status(monitor, "agents", "the others behave as usual", values)
 
 
 def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, str]) -> Status:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING
 
 from gap_monitor.alerts.alert import Alert
 from gap_monitor.checks.base import Untestable
@@ -12,6 +13,9 @@ from gap_monitor.monitor.timeline import Timeline
 from gap_monitor.twin.parameters.running import RunningParameter
 from gap_monitor.utils.json_types import JsonObject
 
+if TYPE_CHECKING:
+    from gap_monitor.twin.agents.forecasts import ForecastErrors
+
 
 @dataclass(frozen=True, kw_only=True)
 class LogDetails:
@@ -21,6 +25,7 @@ class LogDetails:
     notes: list[str]
     perception: dict[str, JsonObject]  # Each range sensor's and camera's summary, by topic.
     policy: CommandErrors | None
+    agents: "ForecastErrors | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +55,8 @@ class RunSummary:
         if self.log:
             content["perception"] = self.log.perception
             content["policy"] = self.log.policy.to_json() if self.log.policy else None
+            if self.log.agents:
+                content["agents"] = asdict(self.log.agents)
             content["log"], content["notes"] = self.log.path, self.log.notes
         return content
 

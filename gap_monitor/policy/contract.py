@@ -11,6 +11,7 @@ from gap_monitor.config.values import per_joint
 from gap_monitor.policy import kernels
 from gap_monitor.policy.actions import action_table, driven_commands
 from gap_monitor.policy.memory import MemorySlots
+from gap_monitor.policy.neighbours import Neighbours
 from gap_monitor.policy.network import PolicyNetwork, load_callable, load_onnx, withheld_callable
 from gap_monitor.policy.observation import ObservationLayout
 from gap_monitor.policy.terms import TermSources
@@ -76,6 +77,13 @@ class Policy:
         #: rad by which the gait's phase advances in a step; 0 if the policy has no gait.
         self.phase_step = _phase_step(settings, config.rate)
 
+        self._neighbours = [
+            (block.columns, Neighbours(block.term, layout))
+            for block in self.observation.blocks
+            if block.term.term == "nearest_agents"
+        ]
+        self.sees_agents = bool(self._neighbours)
+
         self._lay_out_memory()
         # The cached result of ``missing_input``, and the pattern of NaN inputs that it is valid
         # for.
@@ -105,9 +113,17 @@ class Policy:
         memory[self.slots.command] = np.nan if last_command is None else last_command[self.columns]
         return memory
 
-    def step(self, memory: Floats, state: Floats, goal: Floats) -> Floats:
-        """A new memory, one step later, with that step's command in it. Raises ``PolicyError``."""
+    def step(
+        self, memory: Floats, state: Floats, goal: Floats, others: Floats | None = None
+    ) -> Floats:
+        """A new memory, one step later, with that step's command in it. Raises ``PolicyError``.
+
+        ``others`` (n, 4) has the x, y, vx and vy of each agent around, in the world.
+        """
         after = self.observe(memory, state, goal)
+        if others is not None:
+            for columns, neighbours in self._neighbours:
+                after[self.slots.newest][columns] = neighbours.entries(state, others)
         self.act(after, state)
         return after
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gap_monitor.config.policy import TermConfig
 from gap_monitor.policy import kernels
+from gap_monitor.policy.neighbours import QUANTITIES, no_agents
 from gap_monitor.signals.layout import Layout
 from gap_monitor.utils.errors import InputError, unknown
 
@@ -71,6 +72,12 @@ class TermSources:
             return self._last_action()
         if kind == "gait_phase":
             return self._gait_phase(term)
+        if kind == "nearest_agents":  # ``Policy.step`` puts them in place of these constants.
+            return [
+                TermEntry(f"{name}_{rank}", "", self._zero, self._zero, -value)
+                for rank, row in enumerate(no_agents(term).tolist())
+                for name, value in zip(QUANTITIES, row, strict=True)
+            ]
         return self._without_source(term, width)
 
     def _column(self, group: str, signal: str) -> int:

@@ -17,6 +17,7 @@ from gap_monitor.checks.results import (
     EpisodePlayed,
     SensorReport,
     StandingGapsFound,
+    SwarmCompared,
 )
 from gap_monitor.checks.worker import WorkerCondition, WorkerStatus
 from gap_monitor.signals.frame import JobResult
@@ -100,6 +101,11 @@ class _StoredEpisode(BaseModel):
     played: EpisodePlayed
 
 
+class _StoredSwarm(BaseModel):
+    kind: Literal["swarm"] = "swarm"
+    compared: SwarmCompared
+
+
 class _StoredWorker(BaseModel):
     kind: Literal["worker"] = "worker"
     condition: WorkerCondition
@@ -112,6 +118,7 @@ _Stored = (
     | _StoredMistake
     | _StoredReport
     | _StoredEpisode
+    | _StoredSwarm
     | _StoredWorker
 )
 _STORED: TypeAdapter[_Stored] = TypeAdapter(Annotated[_Stored, Field(discriminator="kind")])
@@ -141,6 +148,8 @@ def encode_result(result: JobResult) -> str:
             )
         case EpisodePlayed():
             stored = _StoredEpisode(played=result)
+        case SwarmCompared():
+            stored = _StoredSwarm(compared=result)
         case WorkerStatus(condition):
             stored = _StoredWorker(condition=condition)
         case _:
@@ -162,6 +171,8 @@ def decode_result(text: str) -> JobResult:
         return CommandsExplained(stored.finding)
     if isinstance(stored, _StoredEpisode):
         return stored.played
+    if isinstance(stored, _StoredSwarm):
+        return stored.compared
     if isinstance(stored, _StoredWorker):
         return WorkerStatus(stored.condition)
     return SensorReport(

@@ -46,6 +46,8 @@ def log_files(log: Log) -> list[Path]:
         files = [log.path]
     elif isinstance(log, TableLog):
         patterns = file_patterns(log._config.csv)
+        if (agents := log._config.agents) and agents.table:
+            patterns.append(agents.table.file)
         files = [file for pattern in patterns for file in files_like(pattern, log.path)]
     else:
         files = storage_files(log.path)

@@ -57,11 +57,11 @@ class NodeFolder:
         with ExitStack() as resources:
             self._lock(resources, robot_id)
             clear_leftovers(self.state_path)
-            if not (relearn or setup.baseline):
+            if not (relearn or setup.has_baseline):
                 self._resume_baseline()
             self.open_alerts = self._load_open_alerts()
             #: For the first frame. Being in a frame, they reach the replay too.
-            self.first_requests = self._requests(relearn=relearn and not setup.baseline)
+            self.first_requests = self._requests(relearn=relearn and not setup.has_baseline)
             self._resources = resources.pop_all()
 
     def close(self) -> None:

@@ -80,17 +80,22 @@ class _BaselineSaver:
         self._set_aside_as = 0
         # The baselines as of the last ``update``, to detect changes.
         self._baseline, self._sensors = self._dynamics.baseline, self._perception.baselines
+        self._behavior_check, self._behavior = monitor.behavior, folder.setup.behavior
 
     def update(self, tick: Tick) -> None:
         if any(isinstance(request, Relearn) for request in tick.frame.requests):
             self._may_replace = False
             self._write(None)
         baseline, sensors = self._dynamics.baseline, self._perception.baselines
-        if baseline is not self._baseline or sensors is not self._sensors:
-            self._baseline, self._sensors = baseline, sensors
-            if baseline:
-                entries = sensors.entries
-                self._write(replace(self._setup, baseline=baseline, sensor_baselines=entries))
+        behavior = self._behavior_check.state.baseline if self._behavior_check else self._behavior
+        if baseline is self._baseline and sensors is self._sensors and behavior is self._behavior:
+            return
+        self._baseline, self._sensors, self._behavior = baseline, sensors, behavior
+        if baseline or behavior:
+            learned = replace(
+                self._setup, baseline=baseline, sensor_baselines=sensors.entries, behavior=behavior
+            )
+            self._write(learned)
 
     def how_to_restore(self) -> str:
         setup = self._setup

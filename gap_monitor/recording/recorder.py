@@ -7,9 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from gap_monitor.alerts.alert import Alert, Kind
-from gap_monitor.checks.dynamics.baseline_file import baseline_id
+from gap_monitor.checks.dynamics.baseline_file import baseline_id, behavior_id
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.monitor import Monitor, Tick
@@ -24,10 +25,12 @@ from gap_monitor.recording.replay_file import (
     ReplayMessage,
     ReplayWriter,
     frame_message,
+    sighting_messages,
 )
 from gap_monitor.recording.replay_series import ReplaySeries
+from gap_monitor.recording.sightings import SIGHTINGS_TOPIC
 from gap_monitor.recording.store import Store
-from gap_monitor.recording.viewer_topics import ViewerTopics, alert_message
+from gap_monitor.recording.viewer_topics import ViewerTopics, agent_messages, alert_message
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import MILLISECOND, SECOND, nanoseconds
 from gap_monitor.twin.residuals import OBSERVED, PREDICTED
@@ -48,10 +51,13 @@ MAX_LISTED_SHARE = 0.5
 #: Minimum time in ns between the observed and predicted states that are written for viewers. It is
 #: just under 40 ms, so that every other tick at 50 Hz is written despite jitter.
 VIEW_PERIOD = 38 * MILLISECOND
+#: The same for the other agents.
+AGENTS_PERIOD = 190 * MILLISECOND
 #: A replay has the rest of the config, so that ``view`` can draw the robot.
-_NOT_OF_THE_BODY = {
-    *("policy", "observation", "goal", "modes", "episodes"),
-    *("perception", "calibration", "csv", "lerobot"),
+_NOT_OF_THE_BODY: Any = {
+    **dict.fromkeys(("policy", "observation", "goal", "modes", "episodes"), True),
+    **dict.fromkeys(("perception", "calibration", "csv", "lerobot"), True),
+    "agents": {"table"},
 }
 
 
@@ -99,9 +105,11 @@ class Recorder:
             "baseline": baseline_id(monitor.check(DynamicsCheck).baseline),
             "robot": monitor.config.model_dump_json(exclude_unset=True, exclude=_NOT_OF_THE_BODY),
         }
+        if monitor.behavior:
+            self._about["behavior"] = behavior_id(monitor.behavior.state.baseline)
         self._viewer_topics = ViewerTopics(monitor.layout)
         self._lead_in = LeadIn(nanoseconds(settings.lead_in))
-        self._time = self._epoch = self._flushed_at = self._viewed_at = 0
+        self._time = self._epoch = self._flushed_at = self._viewed_at = self._agents_viewed_at = 0
         self._retry_due = 0
         self._newest_alert_id = 0
         self._files_opened = 0
@@ -159,13 +167,26 @@ class Recorder:
 
     def _messages_of(self, tick: Tick, carried_over: list[Alert]) -> list[ReplayMessage]:
         frame = tick.frame
-        messages = [frame_message(frame)]
+        messages = [*sighting_messages(frame), frame_message(frame)]
         messages += [alert_message(frame, alert) for alert in carried_over + tick.alerts]
-        is_view_due = frame.time - self._viewed_at >= VIEW_PERIOD
-        if tick.prediction and is_view_due and not self.monitor.gate.is_degraded:
-            self._viewed_at, comparison = frame.time, tick.prediction.comparison
-            messages += self._viewer_topics.messages("observed", frame, comparison[OBSERVED])
-            messages += self._viewer_topics.messages("predicted", frame, comparison[PREDICTED])
+        if frame.time - self._viewed_at < VIEW_PERIOD or self.monitor.gate.is_degraded:
+            return messages
+        rows = {}
+        if tick.prediction:
+            comparison = tick.prediction.comparison
+            rows = {"observed": comparison[OBSERVED], "predicted": comparison[PREDICTED]}
+        elif frame.has_state and not self.monitor.config.command:
+            rows = {"observed": self.monitor.buffers.readings}
+        for side, row in rows.items():
+            self._viewed_at = frame.time
+            messages += self._viewer_topics.messages(side, frame, row)
+        if (
+            rows
+            and self.monitor.config.agents
+            and frame.time - self._agents_viewed_at >= AGENTS_PERIOD
+        ):
+            self._agents_viewed_at = frame.time
+            messages += agent_messages(self.monitor, frame)
         return messages
 
     def add(self, topic: str, type_name: str, raw: bytes) -> None:
@@ -210,7 +231,10 @@ class Recorder:
         if not self._has_lead_in:
             self._has_lead_in = True
             for message in self._lead_in:
-                if message.time < self._opened_at and message.topic != FRAMES_TOPIC:
+                if message.time < self._opened_at and message.topic not in (
+                    FRAMES_TOPIC,
+                    SIGHTINGS_TOPIC,
+                ):
                     self._replays.add(message)
 
     def _needs_new_replay(self, frame: Frame, *, is_retry_due: bool) -> bool:

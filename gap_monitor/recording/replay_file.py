@@ -20,6 +20,12 @@ from gap_monitor.config.schema import Config
 from gap_monitor.io.messages.definitions import Definitions, typestore
 from gap_monitor.recording.events import encode_request, encode_result
 from gap_monitor.recording.locks import try_lock
+from gap_monitor.recording.sightings import (
+    SIGHTING_DEFINITION,
+    SIGHTING_TYPE,
+    SIGHTINGS_TOPIC,
+    serialize_sighting,
+)
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.layout import GROUPS, Layout
 from gap_monitor.version import __version__
@@ -111,6 +117,12 @@ def frame_message(frame: Frame) -> ReplayMessage:
     return ReplayMessage(FRAMES_TOPIC, FRAME_TYPE, frame.time, raw)
 
 
+def sighting_messages(frame: Frame) -> list[ReplayMessage]:
+    """They go before their frame."""
+    raws = map(serialize_sighting, frame.agents)
+    return [ReplayMessage(SIGHTINGS_TOPIC, SIGHTING_TYPE, frame.time, raw) for raw in raws]
+
+
 class ReplayWriter:
     """Writes one replay file. Every method may raise OSError.
 
@@ -136,7 +148,10 @@ class ReplayWriter:
         self._writer = Writer(self._file)
         self._writer.start("ros2", f"gap_monitor {__version__}")
         columns = {group: list(layout.signals(group)) for group in GROUPS}
-        shape = json.dumps(columns | {"topics": [source.topic for source in config.sources]})
+        columns["topics"] = [source.topic for source in config.sources]
+        if config.agents:
+            columns["agents"] = [topic for topic, _ in config.agent_topics]
+        shape = json.dumps(columns)
         self._writer.add_metadata(FORMAT, {**about, "version": str(VERSION), "shape": shape})
         for name, text in attachments.items():
             packed = zlib.compress(text.encode(), _COMPRESSION_LEVEL)
@@ -154,8 +169,8 @@ class ReplayWriter:
         self._writer.add_message(self._channels[message.topic], time, message.raw, time)
 
     def _register(self, message: ReplayMessage) -> int:
-        is_frame = message.topic == FRAMES_TOPIC
-        definition = FRAME_DEFINITION if is_frame else self._definitions.schema(message.type)
+        own = {FRAMES_TOPIC: FRAME_DEFINITION, SIGHTINGS_TOPIC: SIGHTING_DEFINITION}
+        definition = own.get(message.topic) or self._definitions.schema(message.type)
         schema = self._writer.register_schema(message.type, "ros2msg", definition.encode())
         return self._writer.register_channel(message.topic, "cdr", schema)
 

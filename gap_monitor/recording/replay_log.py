@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, starmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from mcap import records
@@ -31,6 +31,7 @@ from gap_monitor.recording.replay_file import (
     VERSION,
     register_frame_type,
 )
+from gap_monitor.recording.sightings import SIGHTINGS_TOPIC, deserialize_sighting
 from gap_monitor.signals.frame import (
     Frame,
     Sample,
@@ -41,6 +42,7 @@ from gap_monitor.signals.frame import (
     TopicActivity,
 )
 from gap_monitor.signals.layout import GROUPS, Layout
+from gap_monitor.signals.sightings import Sighting
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.files import check_version
@@ -63,6 +65,7 @@ class _Shape(BaseModel):
     mode: list[str]
     observation: list[str]
     topics: list[str]
+    agents: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,14 @@ class ReplayPart:
         return self.about.get("follows") == other.about.get("id")
 
 
+class _RawFrame(NamedTuple):
+    part: ReplayPart
+    type: str
+    content: bytes
+    kept: dict[str, bytes]  # By topic, the newest message before it.
+    sightings: list[bytes]
+
+
 class ReplayLog(Log):
     """A log made of consecutive replay files of one run.
 
@@ -136,6 +147,13 @@ class ReplayLog(Log):
                     f"{self.path} was recorded with other {key} than the config has: "
                     f"{', '.join(recorded[key]) or 'none'}"
                 )
+        # Topics of agents are matched by name, and one that the config lacks is left out.
+        names = [topic for topic, _ in config.agent_topics]
+        self._agent_sources = {
+            index: index if names == recorded["agents"] else names.index(topic)
+            for index, topic in enumerate(recorded["agents"])
+            if topic in names
+        }
         self._widths = {group: len(recorded[group]) for group in GROUPS}
         # A signal that was not recorded gets the column after the last, which holds NaN.
         self._columns = {
@@ -161,9 +179,11 @@ class ReplayLog(Log):
         """The frames, each with the last that ``episodes.record`` kept of ``topics`` before it."""
         register_frame_type()
         previous = None
-        for part, frame_type, raw, kept in self._raw_frames(topics):
+        for part, frame_type, raw, kept, sightings in self._raw_frames(topics):
             try:
                 frame = self._decode(typestore().deserialize_cdr(raw, frame_type))
+                if sightings:
+                    frame = replace(frame, agents=tuple(self._sightings(sightings)))
             except _DAMAGE:
                 raise InputError(f"{part.path} is damaged: a frame cannot be read") from None
             if _time_step(previous, frame) > MAX_TIME_STEP:
@@ -174,15 +194,18 @@ class ReplayLog(Log):
                 frame = replace(frame, sensor_messages=tuple(messages))
             yield frame
 
-    def _raw_frames(
-        self, topics: Collection[str]
-    ) -> Iterator[tuple[ReplayPart, str, bytes, dict[str, bytes]]]:
-        """Each frame's file, message type and content, and the newest of ``topics`` before it."""
+    def _sightings(self, raws: list[bytes]) -> Iterator[Sighting]:
+        for sighting in map(deserialize_sighting, raws):
+            if (source := self._agent_sources.get(sighting.source)) is not None:
+                yield sighting._replace(source=source)
+
+    def _raw_frames(self, topics: Collection[str]) -> Iterator[_RawFrame]:
         kept: dict[str, bytes] = {}
         topic_of = self._recorded_names(topics)
         for parts_done, part in enumerate(self.parts):
             channel, frame_type, frame_time = None, FRAME_TYPE, 0
             wanted: dict[int, str] = {}  # By channel.
+            of_sightings, sightings = None, list[bytes]()
             for record, share_done in mcap_records(part.path, self.notes):
                 self.progress = (parts_done + share_done) / len(self.parts)
                 if (
@@ -192,13 +215,17 @@ class ReplayLog(Log):
                     frame_type = FRAME_TYPE_1
                 elif isinstance(record, records.Channel) and record.topic == FRAMES_TOPIC:
                     channel = record.id
+                elif isinstance(record, records.Channel) and record.topic == SIGHTINGS_TOPIC:
+                    of_sightings = record.id
                 elif isinstance(record, records.Channel) and record.topic in topic_of:
                     wanted[record.id] = topic_of[record.topic]
                 elif not isinstance(record, records.Message):
                     continue
                 elif record.channel_id == channel:
-                    yield part, frame_type, record.data, kept
-                    kept, frame_time = {}, record.log_time
+                    yield _RawFrame(part, frame_type, record.data, kept, sightings)
+                    kept, sightings, frame_time = {}, [], record.log_time
+                elif record.channel_id == of_sightings:
+                    sightings.append(record.data)
                 # An alert's lead-in is older than the frame before it.
                 elif record.channel_id in wanted and record.log_time >= frame_time:
                     kept[wanted[record.channel_id]] = record.data
@@ -261,11 +288,14 @@ class ReplayLog(Log):
     def samples(self) -> Iterator[Sample]:
         """The frames' rows as samples to publish again: each row once per source of its group."""
         for frame in self.frames():
-            samples = []
+            origin, samples = frame.stamp - frame.time, []
+            self._intake.aligner.sightings.waiting.extend(
+                sighting._replace(time=origin + sighting.time) for sighting in frame.agents
+            )
             for index, source in enumerate(self._sources):
                 for time, row in zip(*getattr(frame, source.GROUP), strict=True):
                     columns = np.flatnonzero(~np.isnan(row))
-                    stamp = int(time) + frame.stamp - frame.time
+                    stamp = int(time) + origin
                     sample = Sample(
                         source=index,
                         columns=tuple(columns.tolist()),

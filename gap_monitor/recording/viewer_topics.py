@@ -10,7 +10,9 @@ from gap_monitor.io.messages.cdr import HEADER_SIZE, FieldMap
 from gap_monitor.io.messages.cdr_writer import serialize
 from gap_monitor.io.messages.definitions import TIME, Definitions, typestore
 from gap_monitor.io.messages.stamps import with_first_stamp
+from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.recording.replay_file import ReplayMessage
+from gap_monitor.recording.sightings import AGENTS_TOPIC, AGENTS_TYPE, serialize_positions
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.kernels import take_columns
 from gap_monitor.signals.layout import Layout
@@ -45,6 +47,18 @@ def alert_message(frame: Frame, alert: Alert) -> ReplayMessage:
     )
     raw = bytes(typestore().serialize_cdr(message, LOG_TYPE))
     return ReplayMessage(LOG_TOPIC, LOG_TYPE, frame.time, raw)
+
+
+def agent_messages(monitor: Monitor, frame: Frame) -> list[ReplayMessage]:
+    """The places of the real agents and peers, and of the doubles in the shadow twin."""
+    messages = []
+    for side, agents in ("observed", monitor.surroundings.agents), ("predicted", monitor.doubles):
+        places = np.column_stack([agents[:, :2], np.zeros(len(agents))])
+        if side == "observed":
+            places = np.vstack([places, *monitor.surroundings.peers.values()])
+        raw = serialize_positions(places, monitor.robot.frame, frame.stamp)
+        messages.append(ReplayMessage(AGENTS_TOPIC.format(side), AGENTS_TYPE, frame.time, raw))
+    return messages
 
 
 class _Template:

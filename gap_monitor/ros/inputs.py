@@ -60,6 +60,9 @@ class Inputs:
             codec.check_paths()
         if node.get_parameter("use_sim_time").value:
             self._subscriptions.append(self._subscribe(CLOCK_TOPIC, "rosgraph_msgs/msg/Clock"))
+        self._agent_subscriptions = [
+            self._subscribe(topic, type_name) for topic, type_name in config.agent_topics
+        ]
         self._sender_clocks = [SenderClock() for _ in self._subscriptions]
         self._losses = LossDetector(config.sources)
         self.joiner = None
@@ -104,7 +107,19 @@ class Inputs:
                 push(sample)
         if self.joiner and not messages:
             self.joiner.release()
+        self._take_agents()
         return self._losses.marked(aligner.poll(now), now)
+
+    def _take_agents(self) -> None:
+        """Their times of reception count, since a slow link lies between sending and that."""
+        now = time.time_ns()
+        messages = [
+            (info["received_timestamp"] or now, source, raw)
+            for source, subscription in enumerate(self._agent_subscriptions)
+            for raw, info in take_raw(subscription, MAX_DEPTH)
+        ]
+        for received, source, raw in sorted(messages, key=itemgetter(0)):
+            self._intake.push_agents(source, raw, received)
 
     def _inspect_publishers(self, index: int, source: SourceConfig) -> None:
         """Count a source's publishers, check their type, and match their latching QoS."""

@@ -50,7 +50,7 @@ def play(
     with running("gap_monitor_play", ros_args) as (node, stop):
         schedule = ScheduleWriter(node)
         by_topic = _create_publishers(node, config, say)
-        topics = [*(source.topic for source in config.sources), *config.perception.topics]
+        topics = [topic for topic, _ in config.logged_topics]
         publishers = [by_topic.get(topic) for topic in topics]
         in_use = [by_topic[source.topic] for source in (*config.command, *config.state)]
         in_use += filter(None, (publishers[message.source] for message in first))
@@ -81,8 +81,7 @@ def _create_publishers(
     node: Node, config: Config, say: Callable[[str], None]
 ) -> dict[str, Publisher]:
     publishers = {}
-    types = {source.topic: source.type for source in config.sources} | config.perception.topics
-    for topic, type_name in types.items():
+    for topic, type_name in dict(config.logged_topics).items():
         depth = BULKY_DEPTH if type_name in (IMAGE, COMPRESSED, CLOUD) else DEPTH
         qos = LATCHED if topic == f"{config.perception.tf}_static" else depth
         try:

@@ -12,8 +12,9 @@ from gap_monitor.alerts.wording import title
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.monitor.health import Health, health_of
 from gap_monitor.monitor.monitor import Monitor
+from gap_monitor.twin.agents import scene
 from gap_monitor.twin.pose import ORIGIN, Pose
-from gap_monitor.twin.shapes import BALL, Drawing, RobotShapes
+from gap_monitor.twin.shapes import BALL, BOX, CYLINDER, Drawing, RobotShapes
 from gap_monitor.utils.jit import Floats
 
 #: Kinds of item, beside the solids of ``twin.shapes``.
@@ -50,6 +51,8 @@ TEXT_WIDTH = 50
 TEXT_LINES = 5
 
 PATH_POINTS = 100
+#: At most this many people and vehicles are drawn, each this many m high.
+MAX_AGENTS, AGENT_HEIGHT = 100, 1.6
 #: At most ``MAX_RETURNS`` missing and as many unexpected returns are drawn for each range sensor,
 #: as points of ``RETURN_SIZE`` m.
 MAX_RETURNS = 300
@@ -112,6 +115,7 @@ class RobotScene:
                 pose = view.compose(Pose(anchor, np.eye(3)))
                 items.append(SceneItem("gaps", BALL, pose, size, self._colour_of(name, health)))
             items += self._fault_items(base, view)
+        items += self._agent_items()
         above = Pose(
             view.compose(base).position + np.array([0, 0, TEXT_ELEVATION * extent]), np.eye(3)
         )
@@ -119,8 +123,52 @@ class RobotScene:
         text = textwrap.fill(summary, width=TEXT_WIDTH, max_lines=TEXT_LINES)
         return [*items, SceneItem("status", TEXT, above, extent * TEXT_SIZE, colour, text)]
 
+    def _agent_items(self) -> list[SceneItem]:
+        """The people and vehicles, their doubles in the shadow twin, and the peers by name."""
+        monitor, items = self._monitor, []
+        if not (settings := monitor.config.agents):
+            return []
+        sizes = {
+            scene.PERSON: np.array([2 * scene.PERSON_RADIUS] * 2 + [AGENT_HEIGHT]),
+            scene.VEHICLE: np.array(
+                [settings.vehicles.length, settings.vehicles.width, AGENT_HEIGHT]
+            ),
+        }
+        for side, agents in ("robot", monitor.surroundings.agents), ("twin", monitor.doubles):
+            for agent in agents[:MAX_AGENTS]:
+                yaw, kind = (
+                    math.atan2(agent[scene.COURSE_Y], agent[scene.COURSE_X]),
+                    int(agent[scene.KIND]),
+                )
+                cos, sin = math.cos(yaw), math.sin(yaw)
+                axes = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+                pose = Pose(np.array([*agent[:2], AGENT_HEIGHT / 2]), axes)
+                shape = CYLINDER if kind == scene.PERSON else BOX
+                items.append(
+                    SceneItem(
+                        f"{side}_agents_{shape}", shape, pose, sizes[kind], _BODY_COLOURS[side]
+                    )
+                )
+        at_fault = {
+            part for alert in monitor.alerts.open if alert.needs_attention for part in alert.parts
+        }
+        extent = self._shapes.extent
+        for name, position in monitor.surroundings.peers.items():
+            colour, pose = (
+                RED if name in at_fault else _BODY_COLOURS["robot"],
+                Pose(position, np.eye(3)),
+            )
+            above = Pose(position + np.array([0, 0, extent]), np.eye(3))
+            items.append(SceneItem("peers", BALL, pose, np.full(3, extent), colour))
+            items.append(SceneItem("peer_names", TEXT, above, 5 * extent * TEXT_SIZE, colour, name))
+        return items
+
     def _drawings(self) -> dict[str, Drawing]:
         twin, episodes = self._monitor.predictor.twin, self._monitor.episodes
+        if not self._monitor.config.command:
+            robot = self._monitor.robot
+            state = robot.state_from_readings(self._monitor.buffers.readings, robot.home)
+            return {"robot": self._shapes.draw(state)}
         if not twin.has_state:
             return {}
         drawings = {"robot": self._shapes.draw(twin.estimate)}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.signals.requests import Request
+from gap_monitor.signals.sightings import Sighting
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -101,6 +102,7 @@ class Frame:
     goal: Series = _NO_ROWS
     mode: Series = _NO_ROWS
     observation: Series = _NO_ROWS
+    agents: tuple[Sighting, ...] = ()  # In order of arrival.
     topics: TopicActivity = _NO_TOPICS
     jumped: bool = False  # The robot's clock or state estimate jumped just before this frame.
 

@@ -23,6 +23,7 @@ OTHER = "other"
 DEFAULT_SILENCE = 0.5
 #: A time in ns that precedes every frame, yet can be subtracted without overflowing 64 bits.
 _LONG_AGO = -(2**61)
+_NEED_COMMANDS = (CheckGroup.TWIN, CheckGroup.POLICY)
 
 
 @dataclass
@@ -61,6 +62,9 @@ class Modes:
                 conditions.append(Condition("", f"mode.{name}", "==", 1.0))
             key = f"modes.{name}.when"
             self._tests[name] = [self._test_of(key, condition) for condition in conditions]
+        self._has_commands = bool(config.command)
+        for name, groups in self._groups.items() if not config.command else ():
+            self._groups[name] = tuple(group for group in groups if group not in _NEED_COMMANDS)
 
     def _test_of(self, key: str, condition: Condition) -> Callable[[Frame], bool | None]:
         if condition.function != "silent":
@@ -89,6 +93,8 @@ class Modes:
 
     @property
     def why_paused(self) -> str:
+        if self.enabled and not self._has_commands:
+            return "the config has no commands"
         return "paused by the operator" if self.paused else f"paused in mode {self.name}"
 
     def set_paused(self, paused: bool) -> None:

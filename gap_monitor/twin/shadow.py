@@ -64,6 +64,8 @@ class ShadowTwin:
         self._gain_columns = robot.layout.columns("command", gains)
         self._trained_gains = np.array(list(gains.values()))
 
+        #: What a policy sees of the agents around, as ``Policy.step`` takes it.
+        self.others: Floats | None = None
         self.physics_state = robot.home.copy()
         self.readings = np.full(len(robot.signals), np.nan)
         self.command = np.full(width, np.nan)
@@ -115,7 +117,7 @@ class ShadowTwin:
             while state.time + self._period // 2 <= time:
                 # The robot's policy steps up to half a period before or after this one.
                 goal = goals.at(state.time + self._period // 2)
-                memory = self._policy.step(state.policy_memory, self.readings, goal)
+                memory = self._policy.step(state.policy_memory, self.readings, goal, self.others)
                 self.carry_out(memory, commands, voltage)
         elif time > state.time:
             self._simulate(time - state.time, commands, voltage)

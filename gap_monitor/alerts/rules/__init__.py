@@ -2,7 +2,16 @@
 
 from gap_monitor.alerts.alert import Kind, Level
 from gap_monitor.alerts.causes import CAUSES
-from gap_monitor.alerts.rules import dynamics, forces, monitor, perception, policy, streams, vitals
+from gap_monitor.alerts.rules import (
+    agents,
+    dynamics,
+    forces,
+    monitor,
+    perception,
+    policy,
+    streams,
+    vitals,
+)
 from gap_monitor.alerts.rules.rule import Rule
 from gap_monitor.alerts.scope import Scope
 
@@ -13,6 +22,7 @@ CHECK_RULES = (
     | forces.RULES
     | policy.RULES
     | perception.RULES
+    | agents.RULES
     | monitor.RULES
 )
 

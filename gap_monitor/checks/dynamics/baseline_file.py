@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from gap_monitor.checks.agents.baseline import BehaviorBaseline
 from gap_monitor.checks.dynamics.baseline import Baseline
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import json_of_format
@@ -36,13 +37,15 @@ class Origin(BaseModel):
     assets: dict[str, str] = {}  # The hash of each of the model's meshes and the like, by name.
 
 
-class _Sensors(BaseModel):
+class _OtherParts(BaseModel):
     sensors: JsonObject = {}
+    behavior: BehaviorBaseline = {}
 
 
 class StoredBaseline(NamedTuple):
-    baseline: Baseline
+    baseline: Baseline | None  # None for a robot whose config has no commands.
     sensors: dict[str, JsonObject]  # Each range sensor's and camera's baseline, by topic.
+    behavior: BehaviorBaseline
     unit: str
 
 
@@ -56,14 +59,28 @@ def baseline_id(baseline: Baseline | None) -> str:
     return (baseline.version_1_id or digest(baseline_json(baseline))) if baseline else ""
 
 
-def baseline_text(baseline: Baseline, sensors: Mapping[str, JsonObject], origin: Origin) -> str:
+def _behavior_json(behavior: BehaviorBaseline) -> JsonObject:
+    return {key: known.model_dump(mode="json") for key, known in behavior.items()}
+
+
+def behavior_id(behavior: BehaviorBaseline) -> str:
+    return digest(_behavior_json(behavior))
+
+
+def baseline_text(
+    baseline: Baseline | None,
+    sensors: Mapping[str, JsonObject],
+    behavior: BehaviorBaseline,
+    origin: Origin,
+) -> str:
     """The content of a baseline file."""
     content = {
         "format": FORMAT,
         "version": VERSION,
         **origin.model_dump(),
-        **baseline_json(baseline),
+        **(baseline_json(baseline) if baseline else {}),
         "sensors": dict(sensors),
+        **({"behavior": _behavior_json(behavior)} if behavior else {}),
     }
     return json.dumps(content) + "\n"
 
@@ -78,10 +95,12 @@ def load_baseline(path: Path, now: Origin) -> StoredBaseline:
         then = Origin.model_validate(saved)
         if difference := _difference(then, now):
             raise InputError(f"baseline {path} was learned with another {difference}. {_REMEDY}")
-        baseline = Baseline.model_validate(saved)
-        if baseline.channels != len(now.settings["channels"]):
+        others = _OtherParts.model_validate(saved)
+        is_of_agents_alone = others.behavior and "residuals" not in saved
+        baseline = None if is_of_agents_alone else Baseline.model_validate(saved)
+        if baseline and baseline.channels != len(now.settings["channels"]):
             raise ValueError("channels")
-        return StoredBaseline(baseline, _Sensors.model_validate(saved).sensors, then.unit)
+        return StoredBaseline(baseline, others.sensors, others.behavior, then.unit)
     except (ValueError, RecursionError):
         raise InputError(f"{path} is not a baseline that gap-monitor baseline wrote") from None
 

@@ -102,6 +102,7 @@ class DynamicsCheck(Check):
 
     def __init__(self, config: Config, robot: Robot, baseline: Baseline | None) -> None:
         self._settings, self._signals = config.detector, robot.signals
+        self._budget = config.false_alert_share
         self._traits, sampling = ChannelTraits.of(robot), Sampling(config)
         self._verdict_lifetime = max(
             VERDICT_LIFETIME, nanoseconds(VERDICT_HORIZONS * config.horizon)
@@ -147,7 +148,7 @@ class DynamicsCheck(Check):
             return None
         if not self._adopted or self._adopted[0] is not state.baseline:
             baseline = state.baseline.with_regressors(self._features - CONSTANT)
-            budget = self._settings.false_alerts_per_hour
+            budget = self._budget
             self._thresholds = baseline.thresholds(budget, self._traits)
             self.twin.calibrate(baseline.calibration)
             self._adopted = state.baseline, baseline

@@ -373,7 +373,9 @@ class PolicyComparison:
 
 
 def _missing_sensor(policy: Policy) -> str | None:
-    """Describe the sensor that the first ``unmeasured`` term needs; None with no such term."""
+    """Describe what the monitor lacks to make the observation; None if it lacks nothing."""
+    if policy.sees_agents:  # The controller's tracker is not the monitor's.
+        return "an observation topic, for the agents as the controller saw them"
     unmeasured = policy.settings.terms_of("unmeasured")
     return f"a sensor for {unmeasured[0].name or unmeasured[0].term}" if unmeasured else None
 

@@ -44,7 +44,7 @@ PAIR_SECONDS = 1
 MIN_PAIRS = 20
 
 #: Kinds of term whose newest step the contract cannot give.
-_UNPREDICTED_KINDS = ("unmeasured", "encoder")
+_UNPREDICTED_KINDS = ("unmeasured", "nearest_agents", "encoder")
 
 
 class InputPart(NamedTuple):

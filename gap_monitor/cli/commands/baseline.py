@@ -5,9 +5,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from functools import partial
+from typing import TYPE_CHECKING
 
 from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import alert_line, print_json, say
+
+if TYPE_CHECKING:
+    from gap_monitor.monitor.setup import Setup
 
 PURPOSE = "Learn what healthy looks like on this unit"
 
@@ -22,8 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from gap_monitor.checks.dynamics.baseline_file import claim_baseline
-    from gap_monitor.checks.dynamics.channels import ChannelTraits
-    from gap_monitor.checks.dynamics.kernels import SUDDEN
     from gap_monitor.cli.loading import (
         input_files,
         load_with_logs,
@@ -64,15 +66,25 @@ def run(args: Namespace) -> None:
         lead = "note: this unit has" if alert.low is not None else "warning: these logs have"
         say(f"{lead} {alert_line(alert)}")
 
-    assert setup.baseline is not None
-    seconds, budget = setup.baseline.seconds, setup.config.detector.false_alerts_per_hour
-    threshold = float(
-        setup.baseline.thresholds(budget, ChannelTraits.of(setup.robot))[:-1, SUDDEN].min()
-    )
+    _describe(setup, args)
+
+
+def _describe(setup: "Setup", args: Namespace) -> None:
+    from gap_monitor.checks.dynamics.channels import ChannelTraits
+    from gap_monitor.checks.dynamics.kernels import SUDDEN
+
+    seconds = max((known.seconds for known in setup.behavior.values()), default=0.0)
+    budget, threshold = setup.config.false_alert_share, None
+    if baseline := setup.baseline:
+        thresholds = baseline.thresholds(budget, ChannelTraits.of(setup.robot))
+        seconds, threshold = baseline.seconds, float(thresholds[:-1, SUDDEN].min())
     if args.json:
         print_json({"baseline": str(args.output), "seconds": seconds, "threshold": threshold})
         return
     print(f"Wrote {args.output}, learned from {seconds:.0f} s of healthy running.")
-    print(f"For {budget:g} false alerts an hour, the threshold is {threshold:.1f} sigma.")
-    if seconds / 3600 * budget < 1:
-        print(f"That is extrapolated: showing it would take over {1 / budget:.2g} h of logs.")
+    if counts := [f"{sum(map(len, k.groups))} of {key}" for key, k in setup.behavior.items()]:
+        print(f"Samples of behaviour: {', '.join(counts)}.")
+    if threshold is not None:
+        print(f"For {budget:g} false alerts an hour, the threshold is {threshold:.1f} sigma.")
+        if seconds / 3600 * budget < 1:
+            print(f"That is extrapolated: showing it would take over {1 / budget:.2g} h of logs.")

@@ -11,10 +11,16 @@ from gap_monitor.cli.printing import print_json, say, table
 from gap_monitor.utils.errors import printable
 
 if TYPE_CHECKING:
-    from gap_monitor.tools.stress.results import StressMargin, StressResult, StressTrial
+    from gap_monitor.tools.stress.results import (
+        StressMargin,
+        StressResult,
+        StressTrial,
+        WorstEncounter,
+    )
 
 PURPOSE = "Find how much change the policy survives in the twin"
 _MARGIN_COLUMNS = ("cause", "where", "unit", "fails at", "surely at", "how", "on the robot", "used")
+_ENCOUNTER_COLUMNS = ("with", "approach", "degrees", "m/s", "after s", "clearance in m", "outcome")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -84,7 +90,15 @@ def _lines(result: "StressResult") -> list[str]:
         lines += _comparison(result.unchanged, result.changed)
     if result.margins:
         lines += table([_MARGIN_COLUMNS, *map(_margin_row, result.margins)])
+    if result.encounters:
+        rows = [_ENCOUNTER_COLUMNS, *map(_encounter_row, result.encounters)]
+        lines += ["", "The worst encounter of each kind", *table(rows)]
     return lines
+
+
+def _encounter_row(worst: "WorstEncounter") -> list[str]:
+    figures = map(_figure, (worst.angle, worst.speed, worst.time, worst.clearance))
+    return [worst.agents, worst.approach, *figures, worst.failure or "it does not fail"]
 
 
 def _comparison(unchanged: "StressTrial", changed: "StressTrial") -> list[str]:

@@ -49,11 +49,12 @@ class BagLog(MessageLog):
                 sources_of[topic].append(index)
         sensors = {sensor.topic for sensor in perception.sensors}
         present = []
-        for index, (name, type_name) in enumerate(perception.topics.items(), len(sources)):
-            if topic := self._match_perception(name, type_name, channels):
+        others = self._config.logged_topics[len(sources) :]
+        for index, (name, type_name) in enumerate(others, len(sources)):
+            if topic := self._match_optional(name, type_name, channels):
                 sources_of[topic].append(index)
                 present.append(name)
-            elif name in sensors:
+            elif name in sensors or (name, type_name) in self._config.agent_topics:
                 self.notes.append(f"{self.path} has no {name}")
         self._sensor_topics = tuple(name for name in present if name in sensors)
         return dict(sources_of)
@@ -77,7 +78,7 @@ class BagLog(MessageLog):
             )
         return topic
 
-    def _match_perception(
+    def _match_optional(
         self, name: str, type_name: str, channels: dict[str, BagChannel]
     ) -> str | None:
         topic = _find_topic(self.path, name, channels, self._topics)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gap_monitor.config.schema import Config
+from gap_monitor.io.agents.encoder import encode_sighting
 from gap_monitor.io.sync.intake import Intake
 from gap_monitor.signals.frame import Frame, Sample
 from gap_monitor.signals.layout import Layout
@@ -21,7 +22,7 @@ _STAMP_RANGE = 2**30 * SECOND
 class LoggedMessage(NamedTuple):
     """A serialized message of one source."""
 
-    source: int  # Its position in ``Config.sources``. Perception's topics are numbered after those.
+    source: int  # Its position in ``Config.logged_topics``.
     time: int  # ns; when it was sent.
     raw: bytes
 
@@ -45,6 +46,7 @@ class Log(ABC):
         """The log's samples, serialized as messages on the config's topics."""
         topics = [source.topic for source in self._config.sources]
         for sample in self.samples():
+            yield from self._agent_messages(sample)
             topic = topics[sample.source]
             if topics.count(topic) > 1:
                 raise InputError(f"{topic} serves twice, so only a bag can be played")
@@ -52,6 +54,16 @@ class Log(ABC):
             raw = self._intake.codecs[sample.source].encode(sample, stamp)
             if raw is not None:
                 yield LoggedMessage(sample.source, sample.arrived, raw)
+
+    def _agent_messages(self, sample: Sample) -> Iterator[LoggedMessage]:
+        """The sightings that ``samples`` has queued before ``sample``."""
+        waiting, agents = self._intake.aligner.sightings.waiting, self._config.agents
+        while agents and waiting:
+            if not (sighting := waiting.popleft()).problem:
+                settings = agents.sources[sighting.source].settings
+                raw = encode_sighting(sighting, settings, sighting.time % _STAMP_RANGE + 1)
+                source = len(self._config.sources) + sighting.source
+                yield LoggedMessage(source, sample.arrived, raw)
 
     def frames(self) -> Iterator[Frame]:
         """The frames that the node would have made of the log's samples."""

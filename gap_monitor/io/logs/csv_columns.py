@@ -25,7 +25,7 @@ def column_map(settings: CsvConfig, layout: Layout) -> list[CsvReading]:
     readings = [each for group in GROUPS for each in _readings_of_group(settings, layout, group)]
     # Of two readings of the same signals, the later one counts.
     readings = list({(each.group, each.reading.columns): each for each in readings}.values())
-    _check_complete(readings, layout)
+    _check_complete(readings, layout, has_commands=bool(settings.command))
     _check_gyro(readings, layout)
     if len({each.file_pattern is None for each in readings}) > 1:
         raise InputError("csv: give a file for every column, or for none")
@@ -65,10 +65,11 @@ def needed_signals(layout: Layout) -> list[tuple[str, str]]:
     return needed + [("command", name) for name in layout.command if name not in layout.defaults]
 
 
-def _check_complete(readings: Sequence[CsvReading], layout: Layout) -> None:
+def _check_complete(readings: Sequence[CsvReading], layout: Layout, *, has_commands: bool) -> None:
     mapped = {(each.group, column) for each in readings for column in each.reading.columns}
     for group, signal in needed_signals(layout):
-        if (group, layout.index[group][signal]) not in mapped:
+        is_needed = has_commands or group != "command"
+        if is_needed and (group, layout.index[group][signal]) not in mapped:
             raise InputError(f"csv.{group} has no column for {signal}")
 
 

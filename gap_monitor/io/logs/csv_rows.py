@@ -78,6 +78,15 @@ def read_rows(
     notes += [note for note in bad_rows.finish() if note not in notes]
 
 
+def read_unordered_rows(
+    table: Table, settings: CsvConfig, keys: Sequence[Key], notes: list[str]
+) -> Iterator[TableRow]:
+    """As ``read_rows``, for a table whose time may go back and forth."""
+    bad_rows = BadRows(table)
+    yield from _RowParser(table, settings, keys, notes).rows(bad_rows)
+    notes += [note for note in bad_rows.finish() if note not in notes]
+
+
 class _RowParser:
     def __init__(
         self, table: Table, settings: CsvConfig, keys: Sequence[Key], notes: list[str]
@@ -90,6 +99,8 @@ class _RowParser:
         if self._times and not unit:
             unit = stated_unit(table.header[self._times[0].column])
         self._time_unit = NANOSECONDS[unit or "s"]
+        if settings.frame_rate:
+            self._time_unit = round(SECOND / settings.frame_rate)
         # The mode is only in the main file, which ``TableFile`` checks.
         mode = table.find(settings.mode) if settings.mode else None
         joint = table.require(settings.joint) if settings.joint else None

@@ -31,7 +31,7 @@ class MessageLog(Log):
     def __init__(self, path: Path, config: Config, layout: Layout) -> None:
         super().__init__(path, config, layout)
         #: The topic of each source number, as in ``LoggedMessage.source``.
-        self._topics = [*(source.topic for source in config.sources), *config.perception.topics]
+        self._topics = [topic for topic, _ in config.logged_topics]
         self._sensor_topics: tuple[str, ...] = ()  # The sensors' topics that the log has.
         self._sensor_messages: deque[SensorMessage] = deque(maxlen=MAX_SENSOR_MESSAGES)
         # Static transforms come only once, so they have a queue that other messages cannot fill.
@@ -40,14 +40,18 @@ class MessageLog(Log):
 
     @abstractmethod
     def _read(self) -> Iterator[LoggedMessage]:
-        """Every message of a source, of perception or of the clock, in order of arrival."""
+        """Every message of the config's topics and of the clock, in order of arrival."""
 
     def samples(self) -> Iterator[Sample]:
         source_count = len(self._config.sources)
+        first_of_perception = source_count + len(self._config.agent_topics)
         clock = SteadyClock(start=0)
         for source, time, raw in self._read():
-            if source >= source_count:
+            if source >= first_of_perception:
                 self._hold_for_next_frame(self._topics[source], time, raw)
+                continue
+            if source >= source_count:
+                self._intake.push_agents(source - source_count, raw, time)
                 continue
             arrived = clock.advance(time)
             if source == CLOCK_SOURCE:

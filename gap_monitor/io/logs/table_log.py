@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from gap_monitor.config.logs import MAX_ROW_RATE
+from gap_monitor.io.agents.table import sightings_in
 from gap_monitor.io.logs.base import Log
 from gap_monitor.io.logs.clock_steps import SteadyClock
 from gap_monitor.io.logs.columns import PREVIEW_ROWS
@@ -62,9 +63,24 @@ class TableLog(Log):
                 path = self._find_file(pattern)
                 file = TableFile(path, self._config, readings, self._layout, self.notes)
                 streams.append(self._samples_of(resources.enter_context(closing(file))))
-            for sample in heapq.merge(*streams, key=lambda sample: (sample.arrived, sample.source)):
+            samples = heapq.merge(*streams, key=lambda sample: (sample.arrived, sample.source))
+            for sample in self._with_agents(samples):
                 is_state = sample.source < len(self._config.state)
                 yield gravity.convert(sample) if gravity and is_state else sample
+
+    def _with_agents(self, samples: Iterator[Sample]) -> Iterator[Sample]:
+        """The same samples. Before each, the rows of agents up to its time go to the aligner."""
+        agents = self._config.agents
+        if not (agents and agents.table):
+            yield from samples
+            return
+        sightings = sightings_in(self._find_file(agents.table.file), self._config, self.notes)
+        upcoming = next(sightings, None)
+        for sample in samples:
+            while upcoming and upcoming.time <= sample.stamp:
+                self._intake.aligner.sightings.push(upcoming, upcoming.time)
+                upcoming = next(sightings, None)
+            yield sample
 
     def _source_of(self, group: str, reading: Reading) -> int:
         """The index of the source that would carry a reading, or else of its group's first source.

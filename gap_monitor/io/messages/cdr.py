@@ -108,7 +108,7 @@ class FieldMap:
         self._offset = HEADER_SIZE
         self._fields_left = MAX_FIELDS
         try:
-            self._byte_order = _byte_order(raw)
+            self._byte_order = byte_order(raw)
             self._walk_message(type_name, set(wanted))
         except struct.error:
             raise BadMessageError(f"a message that is no {type_name}") from None
@@ -221,7 +221,8 @@ class FieldMap:
         return struct.Struct("".join(parts))
 
 
-def _byte_order(raw: bytes) -> str:
+def byte_order(raw: bytes) -> str:
+    """``struct``'s character for it. Raises ``struct.error`` unless the message is plain CDR."""
     if len(raw) < HEADER_SIZE or raw[0] != 0 or raw[1] > 1:
         raise struct.error("the header is not that of plain CDR")
     return "<" if raw[1] else ">"

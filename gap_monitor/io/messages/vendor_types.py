@@ -28,6 +28,15 @@ VENDOR_DEFINITIONS = {
         f"std_msgs/Header header; string[] joint_names; {_POINT} reference; {_POINT} feedback; "
         f"{_POINT} error; {_POINT} output"
     ),
+    "vision_msgs/msg/Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
+    "vision_msgs/msg/Detection3D": (
+        "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox3D bbox; string id"
+    ),
+    "vision_msgs/msg/ObjectHypothesisWithPose": (
+        "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose"
+    ),
+    "vision_msgs/msg/ObjectHypothesis": "string class_id; float64 score",
+    "vision_msgs/msg/BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
     "unitree_go/msg/IMUState": f"{_UNITREE_IMU}; int8 temperature",
     "unitree_go/msg/MotorState": (
         f"{_MOTOR_MOTION}; float32 ddq; float32 tau_est; float32 q_raw; float32 dq_raw; "

@@ -15,6 +15,7 @@ from gap_monitor.io.sync.activity import ActivityCounter
 from gap_monitor.io.sync.clock import Timeline
 from gap_monitor.io.sync.held import HeldSignals
 from gap_monitor.io.sync.limits import MAX_QUEUED
+from gap_monitor.io.sync.sightings import SightingQueue
 from gap_monitor.io.sync.stamp_watch import StampNews, StampWatch
 from gap_monitor.io.sync.state_joiner import StateJoiner
 from gap_monitor.signals.frame import Frame, Sample, Series, StampFault, StampProblem
@@ -45,6 +46,7 @@ class FrameAligner:
         self.activity = ActivityCounter(len(sources))
         self.publishers = self.activity.publishers
         self.joiner = StateJoiner(config, layout, self.timeline, self.activity, self._add_row)
+        self.sightings = SightingQueue(self.timeline)
         self.has_heard_lead_source = False
         self._held = {
             group: HeldSignals(sources, layout, group, self.activity)
@@ -228,6 +230,7 @@ class FrameAligner:
             goal=held["goal"].take(time),
             mode=held["mode"].take(time),
             observation=held["observation"].take(time),
+            agents=self.sightings.take(time, self._origin) if self.sightings.waiting else (),
             # This must follow the held groups' ``take`` calls, which count their messages.
             topics=self.activity.take(time, self.joiner.last_heard(time), skew),
             jumped=self._jumped,

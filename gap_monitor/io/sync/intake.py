@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from gap_monitor.config.schema import Config
+from gap_monitor.io.agents.decoder import SightingDecoder
 from gap_monitor.io.messages.cdr import BadMessageError
 from gap_monitor.io.messages.codec import Codec
 from gap_monitor.io.messages.definitions import Definitions
@@ -19,6 +20,7 @@ class Intake:
         self._layout = layout
         self.aligner = FrameAligner(config, layout)
         self.codecs = self._make_codecs({})
+        self._agents = [SightingDecoder(config, i) for i in range(len(config.agent_topics))]
 
     def use_schemas(self, schemas: Mapping[str, str]) -> None:
         """Decode with a bag's own definitions, given as text by type name."""
@@ -31,6 +33,11 @@ class Intake:
         except BadMessageError as error:
             self.aligner.reject(source, str(error))
             return None
+
+    def push_agents(self, source: int, raw: bytes, received: int) -> None:
+        """Take a message of one of ``AgentsConfig.sources``, with its time on the wall clock."""
+        if sighting := self._agents[source].decode(raw):
+            self.aligner.sightings.push(sighting, received)
 
     def why_waiting(self) -> str:
         """Why there has been no frame yet, for the user to read."""

@@ -16,6 +16,7 @@ from gap_monitor.monitor.channels import ChannelErrors, channel_errors
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.check.agents import AgentCounts
 from gap_monitor.tools.check.alerts import AlertJudge
 from gap_monitor.tools.check.columns import column_items
 from gap_monitor.tools.check.excerpt import ExcerptKeeper
@@ -59,6 +60,7 @@ class DataInspection:
         self._seconds = 0.0  # Time from the first state sample to the last.
         self._paused_seconds = 0.0  # Of those, the ones in pauses of the state.
         self._ranges = SignalRanges(setup.robot, self._keys)
+        self._agents = AgentCounts(setup.config.agents) if setup.config.agents else None
 
     def feed(self, frames: Iterable[Frame]) -> None:
         for frame in frames:
@@ -80,6 +82,8 @@ class DataInspection:
             if len(frame.goal.rows):
                 self.last_goal = frame.goal.rows[-1]
             self._ranges.add(frame)
+            if self._agents:
+                self._agents.add(frame)
 
     def channels(self) -> dict[str, ChannelErrors]:
         return channel_errors(self.monitor)
@@ -94,7 +98,8 @@ class DataInspection:
         items += list(self._model_items(items))
         faulted = {item.check for item in items if item.level is not ItemLevel.OK}
         items += [item for item in self._items_if_no_fault() if item.check not in faulted]
-        return [*items, _skill_item(self.channels())]
+        items += self._agents.items() if self._agents else ()
+        return [*items, _skill_item(self.channels())] if self._setup.config.command else items
 
     def alert_items(self) -> list[PreflightItem]:
         """An item for each cause and place: of its first alert, or of a worse one."""
@@ -165,7 +170,7 @@ class DataInspection:
         if config.goal and np.isnan(self.last_goal).all():
             remedy = "Send one while the check runs, or publish it as transient local."
             yield PreflightItem.warning("topics", f"No goal came on {config.goal.topic}", remedy)
-        if config.modes and not self.channels():
+        if config.modes and config.command and not self.channels():
             text = f"The robot was in mode {self.monitor.modes.name}, where the twin does not run"
             remedy = "Check while the robot works, and compare modes."
             yield PreflightItem.warning("modes", text, remedy, ("modes",))

@@ -95,9 +95,8 @@ class ConfigKeys:
             return ("csv", "time")
         is_of_commands = alert.label is Label.CONTRACT or cause in _OF_COMMANDS
         if cause in _TOPIC_KEY_BY_CAUSE:
-            usual = (
-                config.command[0] if is_of_commands or cause == "control_rate" else config.state[0]
-            )
+            of_commands = config.command if is_of_commands or cause == "control_rate" else ()
+            usual = (*of_commands, *config.state)[0]
             source = next((s for s in config.sources if s.topic == alert.where), usual)
             is_slow = cause == "sensor_stale" and alert.unit == "Hz"
             return self.of_source(source, "rate" if is_slow else _TOPIC_KEY_BY_CAUSE[cause])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gap_monitor.config.schema import Config
 from gap_monitor.io.logs.bag import BagLog
@@ -24,6 +24,9 @@ from gap_monitor.tools.parallel import Jobs, parallel_imap
 from gap_monitor.tools.replay.run import FrameReader
 from gap_monitor.utils.errors import InputError, MismatchError
 
+if TYPE_CHECKING:  # Only a robot among other agents loads their kernels.
+    from gap_monitor.tools.fit.agents.clips import Clip
+
 #: A log, or frames that are already being read. Only a log can be sent to a cluster.
 FrameSource = Log | Iterable[Frame]
 
@@ -35,6 +38,7 @@ class FitDataset(NamedTuple):
     surveys: list[SurveysByTopic]  # One for each log.
     repeated: float  # s of its logs that were left out, because they repeat earlier data.
     problems: list[str]  # Why other parts were left out, once for each kind of reason.
+    clips: "list[Clip]"  # Of the people and vehicles around.
 
 
 class FitLogs(NamedTuple):
@@ -48,6 +52,7 @@ class _LogContent(NamedTuple):
     surveys: SurveysByTopic
     notes: list[str]
     problems: dict[str, str]  # As ``cut_segments`` gives them.
+    clips: "list[Clip]"
 
 
 def without_repeated_logs(
@@ -88,13 +93,14 @@ def read_datasets(
     with closing(contents):
         for group in groups:
             decimated = DecimatedSegments()
-            surveys = []
+            surveys, clips = [], []
             problems: dict[str, str] = {}
             for source in group:
                 content = next(contents)
                 decimated.extend(content.segments)
                 surveys.append(content.surveys)
                 problems |= content.problems
+                clips += content.clips
                 if isinstance(source, Log):
                     source.notes = content.notes
             seen = SeenRows()
@@ -104,7 +110,7 @@ def read_datasets(
             new = [part for whole in decimated.segments for part in _new_parts(whole, seen)]
             repeated = count_ticks(decimated.segments) - count_ticks(new)
             seconds = repeated * setup.config.horizon
-            datasets.append(FitDataset(new, surveys, seconds, list(problems.values())))
+            datasets.append(FitDataset(new, surveys, seconds, list(problems.values()), clips))
     return datasets
 
 
@@ -127,7 +133,7 @@ def _read_source(setup: Setup, number: int, source: FrameSource, read: FrameRead
     except MismatchError as error:
         if isinstance(source, BagLog) and (surveys := _survey_only(setup, source.path, read)):
             note = f"{error}. Only its sensors were used"
-            return _LogContent(DecimatedSegments(), surveys, [note], {})
+            return _LogContent(DecimatedSegments(), surveys, [note], {}, [])
         raise
 
 
@@ -137,10 +143,16 @@ def _read_frames(
     survey = SensorSurvey(setup)
     decimated = DecimatedSegments()
     problems: dict[str, str] = {}
-    surveyed = map(survey.step, frames)
+    surveyed, cutter = map(survey.step, frames), None
+    if setup.config.agents and setup.config.agents.topics:
+        from gap_monitor.tools.fit.agents.clips import ClipCutter
+
+        cutter = ClipCutter(setup.config, setup.robot)
+        surveyed = map(cutter.step, surveyed)
     for segment in cut_segments(setup.config, setup.robot.layout, number, surveyed, problems):
         decimated.add(segment)
-    return _LogContent(decimated, survey.results(), notes, problems)
+    clips = cutter.clips() if cutter else []
+    return _LogContent(decimated, survey.results(), notes, problems, clips)
 
 
 def _survey_only(setup: Setup, path: Path, read: FrameReader) -> SurveysByTopic:

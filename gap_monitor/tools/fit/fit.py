@@ -13,6 +13,7 @@ from gap_monitor.io.logs.base import Log
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.identity import log_files
 from gap_monitor.tools.fit import sampling
+from gap_monitor.tools.fit.agents.results import AgentFit
 from gap_monitor.tools.fit.dataset import (
     FitDataset,
     FrameSource,
@@ -87,11 +88,15 @@ def fit(
     if repeated := sum(dataset.repeated for dataset in (*unit_sets, validation_set)):
         notes.append(f"{repeated:.3g} s of the logs repeat earlier data, and count once.")
 
+    agents = _fit_agents(config, unit_sets, options)
+    notes += agents.notes
+
     if shortages := _data_shortages(config, datasets):
-        if not sensors.by_topic or len(shortages) < len(datasets) or options.only:
+        has_others = sensors.by_topic or agents.estimates
+        if not has_others or len(shortages) < len(datasets) or options.only:
             raise InputError(". ".join([shortages[0], *notes[:1]]))
-        with FitFolder.open(output, setup, robot, list(units)) as folder:
-            return _publish_sensors_only(folder, sensors, shortages[0], notes)
+        with FitFolder.open(output, setup, robot, list(units), agents) as folder:
+            return _publish_without_mechanics(folder, sensors, shortages[0], notes)
     if validation and not validation_set.segments:
         if logs.validation and not validation_set.repeated:
             raise InputError(
@@ -115,7 +120,7 @@ def fit(
         pool_units(parameter, [unit[i] for unit in estimates.values()])
         for i, parameter in enumerate(parameters)
     ]
-    with FitFolder.open(output, setup, robot, list(units)) as folder:
+    with FitFolder.open(output, setup, robot, list(units), agents) as folder:
         by_unit = {}
         for name, dataset in datasets.items() if len(datasets) > 1 else ():
             fitted = list(map(FittedParameter, parameters, estimates[name]))
@@ -134,8 +139,20 @@ def fit(
         )
 
 
+def _fit_agents(config: Config, datasets: Sequence[FitDataset], options: FitOptions) -> AgentFit:
+    """All units meet the same people, so those are fitted once."""
+    if options.only or not (config.agents and config.agents.topics):
+        return AgentFit()
+    from gap_monitor.tools.fit.agents.estimation import fit_agents
+
+    options.progress("fitting the people and vehicles")
+    return fit_agents(config.agents, [clip for dataset in datasets for clip in dataset.clips])
+
+
 def _data_shortages(config: Config, datasets: Mapping[str, FitDataset]) -> list[str]:
     """A message for each unit whose logs are too short to fit its mechanics on."""
+    if not config.command:
+        return ["the config has no commands"] * len(datasets)
     return [
         f"a fit needs {MIN_HORIZONS * config.horizon:.3g} s of state with commands, "
         "in a mode that the twin follows; "
@@ -264,6 +281,7 @@ class _Publisher:
             ParameterResult.of(item, {name: unit.parameters[i] for name, unit in units.items()})
             for i, item in enumerate(fitted)
         ]
+        parameters += folder.agents.parameters
         result = FitResult(
             folder=folder.path, horizon=horizon, sensors=sensors, parameters=parameters, units=units
         )
@@ -296,15 +314,21 @@ def _rounded(fitted: FittedParameter) -> FittedParameter:
     return replace(fitted, estimate=fitted.estimate._replace(value=value))
 
 
-def _publish_sensors_only(
+def _publish_without_mechanics(
     folder: FitFolder, sensors: SensorModels, reason: str, notes: Sequence[str]
 ) -> FitResult:
-    """Write a fit's usual files with only the sensor models, and the robot's model unchanged."""
+    """Write a fit's usual files, with the robot's model unchanged."""
+    parts = [
+        name
+        for name, found in (("sensors", sensors.by_topic), ("agents", folder.agents.estimates))
+        if found
+    ]
     result = FitResult(
         folder=folder.path,
         horizon=folder.config.horizon,
         sensors=sensors,
-        notes=[f"Only the sensors were modelled: {reason}.", *sensors.notes, *notes],
+        parameters=folder.agents.parameters,
+        notes=[f"Only the {' and '.join(parts)} were modelled: {reason}.", *sensors.notes, *notes],
     )
     folder.write_calibration(result)
     folder.write_simulator((), sensors)

@@ -11,6 +11,7 @@ from gap_monitor.config.load import MAX_BYTES
 from gap_monitor.config.schema import Config
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.tools.fit import ranges, tables, workload
+from gap_monitor.tools.fit.agents.results import AgentFit, agent_ranges
 from gap_monitor.tools.fit.config_file import HEADER, config_text, fitted_settings, load_text
 from gap_monitor.tools.fit.evaluation import FitEvaluation
 from gap_monitor.tools.fit.identity import dimensions
@@ -85,11 +86,17 @@ class FitFolder:
     units: Sequence[str]  # The names that the fitted unit goes by. Empty for the mean of several.
     robot: Robot  # From ``adjustable_robot``, with the model's values from before the fit.
     model_file: ModelFile | None  # None for a drive with no model.
+    agents: AgentFit
 
     @classmethod
     @contextmanager
     def open(
-        cls, output: OutputFolder, setup: Setup, robot: Robot, units: Sequence[str]
+        cls,
+        output: OutputFolder,
+        setup: Setup,
+        robot: Robot,
+        units: Sequence[str],
+        agents: AgentFit,
     ) -> Iterator["FitFolder"]:
         """The folder for a fit of ``units``. Its files appear together, when the block ends."""
         config = setup.config
@@ -103,6 +110,7 @@ class FitFolder:
                 units=list(dict.fromkeys([*units, config.name])) if len(units) == 1 else [],
                 robot=robot,
                 model_file=model_file,
+                agents=agents,
             )
 
     def for_unit(self, name: str) -> "FitFolder":
@@ -155,6 +163,9 @@ class FitFolder:
             self._write(DIFF_FILE, diff)
 
         proposed = ranges.ranges_document(ranges.training_ranges(fitted), sensors)
+        if self.config.agents and self.agents.estimates:
+            of_agents = agent_ranges(self.config.agents, self.agents.estimates)
+            proposed["agents"] = {name: entry.to_json() for name, entry in of_agents.items()}
         self._write(RANGES_FILE, dump_yaml(proposed))
         self._write(RANDOMIZE_FILE, Path(__file__).with_name(RANDOMIZE_FILE).read_text("utf-8"))
 
@@ -169,6 +180,10 @@ class FitFolder:
             )
             for folder in (self.draft, self.path)
         )
+        for name, estimate in self.agents.estimates.items():
+            section, key = name.split("/")
+            for settings in in_draft, in_place:
+                settings["agents"].setdefault(section, {})[key] = estimate.value
         self._write(CONFIG_FILE, config_text(in_draft, self.config_path, self.draft, in_place))
         return load_text(dump_yaml(in_draft), self.draft)
 

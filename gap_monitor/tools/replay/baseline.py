@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from gap_monitor.alerts.alert import Alert
+from gap_monitor.checks.agents.baseline import GROUP_SIZE, MIN_GROUPS, BehaviorBaseline, merged
 from gap_monitor.checks.dynamics.baseline import MIN_SECONDS, Baseline
 from gap_monitor.checks.dynamics.fitting import TooLittleDataError, fit_baseline
 from gap_monitor.checks.dynamics.learner import BaselineLearner
@@ -34,6 +35,7 @@ class _HealthyRun(NamedTuple):
     windows: list[Window]
     alerts: list[Alert]
     standing_gaps: tuple[Diagnosis, ...] | None  # None if it was too short to be searched.
+    behavior: BehaviorBaseline
 
 
 def learn_baseline(
@@ -49,7 +51,7 @@ def learn_baseline(
     progress, ``on_done`` is called after each run, and the fit runs in the context ``fitting()``.
     Raises ``InputError`` if a run shows what no healthy robot does.
     """
-    setup = replace(setup, baseline=None, sensor_baselines={})
+    setup = replace(setup, baseline=None, sensor_baselines={}, behavior={})
     watcher = setup.watcher(math.inf)
     watch = partial(_watch, setup, watcher, MAX_NUMBERS // max(1, len(runs)))
     watched = []
@@ -59,13 +61,20 @@ def learn_baseline(
         on_done()
     alerts = [alert for run in watched for alert in run.alerts]
     searches = [run.standing_gaps for run in watched if run.standing_gaps is not None]
-    with fitting():
-        baseline = _fit(setup, [run.windows for run in watched], alerts)
-    if searches and not baseline.is_of_rest:
-        baseline = baseline.model_copy(update={"standing_gaps": usual_gaps(searches)})
+    behavior, baseline = merged([run.behavior for run in watched]), None
+    if setup.config.command:
+        with fitting():
+            baseline = _fit(setup, [run.windows for run in watched], alerts)
+        if searches and not baseline.is_of_rest:
+            baseline = baseline.model_copy(update={"standing_gaps": usual_gaps(searches)})
+    elif not any(known.is_enough for known in behavior.values()):
+        raise InputError(
+            f"with no commands, a baseline needs {MIN_GROUPS * GROUP_SIZE} people or vehicles "
+            "that move; the logs have too few"
+        )
     learned = watcher.baselines() if watcher else {}
     sensors = {topic: saved for topic, saved in learned.items() if saved["seconds"] >= MIN_SECONDS}
-    return replace(setup, baseline=baseline, sensor_baselines=sensors), alerts
+    return replace(setup, baseline=baseline, sensor_baselines=sensors, behavior=behavior), alerts
 
 
 def _watch(
@@ -79,7 +88,8 @@ def _watch(
     )
     alerts, attribution = _run_healthy(monitor, frames), monitor.state.alerting.attribution
     gaps = attribution.standing_gaps if attribution.has_searched else None
-    return _HealthyRun(buffer.windows(), alerts, gaps)
+    behavior = monitor.behavior.learned() if monitor.behavior else {}
+    return _HealthyRun(buffer.windows(), alerts, gaps, behavior)
 
 
 def _fit(setup: Setup, runs: Sequence[Sequence[Window]], alerts: Sequence[Alert]) -> Baseline:

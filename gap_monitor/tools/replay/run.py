@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from gap_monitor.checks.dynamics.baseline_file import baseline_id
+from gap_monitor.checks.dynamics.baseline_file import baseline_id, behavior_id
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.checks.perception.check import PerceptionCheck
 from gap_monitor.checks.policy.check import PolicyCheck
@@ -94,7 +94,7 @@ def _run(
         raise InputError(f"cannot write the output: {recorder.error}")
 
     channels = channel_errors(monitor)
-    if not channels and not alerts:
+    if not channels and not alerts and monitor.config.command:
         log.notes.append(
             "nothing was compared: the log is shorter than a horizon, has no commands, "
             "or has no mode in which the twin runs"
@@ -114,6 +114,7 @@ def _run(
             notes=monitor.robot.notes + log.notes,
             perception=monitor.check(PerceptionCheck).summaries(),
             policy=comparison.command_errors() if comparison else None,
+            agents=monitor.behavior.forecasts.errors() if monitor.behavior else None,
         ),
     )
 
@@ -131,6 +132,8 @@ def _resumed_monitor(setup: Setup, log: ReplayLog) -> Monitor:
     differences = {
         "config": about.get("config_hash") != config_hash,
         "baseline": setup.baseline and about.get("baseline") != baseline_id(setup.baseline),
+        "baseline of behaviour": setup.behavior
+        and about.get("behavior") != behavior_id(setup.behavior),
         "version": about.get("engine") not in RESUMABLE_RELEASES,
     }
     if what := next((name for name, differs in differences.items() if differs), None):

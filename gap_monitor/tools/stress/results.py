@@ -40,6 +40,23 @@ class StressMargin:
 
 
 @dataclass(frozen=True, kw_only=True)
+class WorstEncounter:
+    """The worst that one agent can do to the policy by one kind of approach."""
+
+    agents: str  # ``people`` or ``vehicles``.
+    approach: str
+    angle: float  # Degrees from the robot's heading to the agent's course, anticlockwise.
+    #: It heads for the point this many m ahead of where the robot would be after this many s.
+    ahead: float
+    time: float
+    speed: float  # m/s
+    parameters: dict[str, float]  # Of how it reacts, within their fitted ranges.
+    #: m: the least while the robot moved. None if it never did, or the agent had no room to start.
+    clearance: float | None
+    failure: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class StressResult:
     """The result of ``stress``.
 
@@ -54,6 +71,7 @@ class StressResult:
     changes: tuple[StressChange, ...] = ()
     changed: StressTrial | None = None
     margins: tuple[StressMargin, ...] = ()
+    encounters: tuple[WorstEncounter, ...] = ()
 
     def to_json(self) -> JsonObject:
         changed = None
@@ -67,4 +85,5 @@ class StressResult:
             "unchanged": self.unchanged.to_json(),
             "changed": changed,
             "margins": [margin.to_json() for margin in self.margins],
+            "encounters": [asdict(encounter) for encounter in self.encounters],
         }

@@ -20,6 +20,8 @@ from gap_monitor.twin.parameters.adjusting import adjustable_robot
 from gap_monitor.twin.parameters.registry import fit_parameters, stress_axes
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 
+#: The name in ``--causes`` of the search over what people and vehicles do.
+BEHAVIOR = "behavior"
 _LIMIT_FORM = "METRIC=NUMBER, such as tracking_error=0.2"
 
 
@@ -32,6 +34,8 @@ class StressRequest:
     axes: Sequence[StressAxis]
     limits: Mapping[str, float]  # By metric, the value above which a trial has failed.
     fitted: Mapping[str, Estimate]  # By parameter, from a fit of the real robot.
+    #: The same for the agents around. None if their behaviour is not to be searched.
+    of_agents: Mapping[str, Estimate] | None = None
 
     @classmethod
     def parse(
@@ -46,13 +50,18 @@ class StressRequest:
         """Parse ``--change``, ``--causes``, ``--limit`` and ``--fit``. Raises ``InputError``."""
         axes = stress_axes(setup.config, setup.robot)
         parsed_changes = tuple(parse_change(text, axes) for text in changes)
+        has_agents = bool(setup.config.agents and setup.config.agents.topics)
         for cause in causes:
-            axes_of_cause(cause, axes, "--causes")
+            if not (has_agents and cause == BEHAVIOR):
+                axes_of_cause(cause, axes, "--causes")
+        calibration = load_fit(fit, setup) if fit else setup.robot.calibration
+        estimates = calibration.estimates if calibration else {}
         return cls(
             changes=parsed_changes,
             axes=[axis for axis in axes if axis.cause in causes or not causes],
             limits=dict(parse_assignment("--limit", text, _LIMIT_FORM) for text in limits),
-            fitted=_against_this_model(load_fit(fit, setup).estimates, setup) if fit else {},
+            fitted=_against_this_model(estimates, setup) if fit else {},
+            of_agents=estimates if has_agents and (BEHAVIOR in causes or not causes) else None,
         )
 
 
@@ -88,5 +97,12 @@ def run_stress(
         return replace(result, changes=request.changes, changed=what_if.run(request.changes))
     if unchanged.failure:
         return result
+    if request.of_agents is not None:
+        from gap_monitor.tools.stress.encounters import find_encounters
+
+        progress("Searching for the worst encounter with another agent ...")
+        result = replace(
+            result, encounters=tuple(find_encounters(what_if, request.of_agents, jobs))
+        )
     progress("Searching for the smallest change of each kind that makes the policy fail ...")
     return replace(result, margins=tuple(find_margins(what_if, request.axes, request.fitted, jobs)))

@@ -2,7 +2,7 @@
 
 import copy
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from gap_monitor.alerts.alert import Alert
@@ -36,6 +36,9 @@ TASK_ERRORS = ("position_error", "velocity_error", "tracking_error")
 #: time. This gives the twin and the policy check time to catch up with the robot.
 LEAD_IN = 1.0
 
+#: Takes the twin's readings on each tick, and gives the agents around, as ``others`` of a policy.
+Company = Callable[[Floats], Floats]
+
 
 @dataclass(frozen=True, kw_only=True)
 class _StartingPoint:
@@ -62,7 +65,7 @@ class WhatIf:
     ) -> None:
         if not setup.policy:
             raise InputError("stress needs a policy that the twin can run without cameras")
-        self._setup = setup
+        self.setup = setup
         self.seconds = seconds
         self.alerts: list[Alert] = []
         self._robot = adjustable_robot(setup.config, setup.robot)
@@ -103,23 +106,26 @@ class WhatIf:
             self._limits = {task_error: FAILING_ERROR_FACTOR * metrics[task_error]}
         return unchanged
 
-    def run(self, changes: Sequence[StressChange], sibling: int = 0) -> StressTrial:
+    def run(
+        self, changes: Sequence[StressChange], sibling: int = 0, company: Company | None = None
+    ) -> StressTrial:
         """Run one trial with ``changes``.
 
         ``sibling`` is as in ``changed_robot``, and also seeds the sensors' noise.
         """
-        config, origin = self._setup.config, self._origin
+        config, origin = self.setup.config, self._origin
         period = 1 / config.rate
         robot = changed_robot(self._robot, changes, sibling)
         sensors = FaultySensors(changes, period, seed=sibling)
         goals, later_goals = copy.deepcopy(origin.goals), deque(self._later_goals)
         twin = self._started_twin(robot, goals)
-        evaluator = Evaluator(config, robot, self._setup.task)
+        evaluator = Evaluator(config, robot, self.setup.task)
         evaluator.start("")
         for tick in range(1, round(self.seconds / period) + 1):
             time = origin.time + tick * nanoseconds(period)
             while later_goals and later_goals[0].times[0] < time:
                 goals.extend(later_goals.popleft())
+            twin.others = company(twin.readings) if company else None
             twin.readings[:] = sensors.read(twin.readings)
             try:
                 twin.advance(time, origin.commands, goals, origin.voltage)
@@ -149,7 +155,7 @@ class WhatIf:
 
         Also keeps the log's alerts, and the goals that arrive during a trial.
         """
-        monitor = offline_monitor(replace(self._setup, robot=self._robot))
+        monitor = offline_monitor(replace(self.setup, robot=self._robot))
         alerts: dict[int, Alert] = {}
         origin = None
         for frame in frames:
@@ -182,9 +188,9 @@ class WhatIf:
         )
 
     def _started_twin(self, robot: Robot, goals: Goals) -> ShadowTwin:
-        policy, origin = self._setup.policy, self._origin
+        policy, origin = self.setup.policy, self._origin
         assert policy is not None
-        twin = ShadowTwin(self._setup.config, robot, policy)
+        twin = ShadowTwin(self.setup.config, robot, policy)
         twin.start(origin.time, origin.state, origin.commands, goals.latest, origin.policy_memory)
         if missing := policy.missing_input(twin.readings, goals.latest):
             raise InputError(f"the twin cannot run the policy without {missing}")

@@ -22,6 +22,8 @@ _LOG_LEVELS = {Level.INFO: "INFO", Level.WARN: "WARN", Level.ERROR: "ERROR"}
 TWIN_SCALE = 1.04
 #: The radius of the mark on a part at fault, as a share of the robot's extent.
 MARK_RADIUS = 0.07
+#: The radius of the ball that stands for another agent, in m.
+AGENT_RADIUS = 0.25
 #: The most alerts that are marked on the robot. All are listed.
 MAX_MARKED = 100
 
@@ -40,6 +42,7 @@ def write_recording(
         _log_channels(stream, signals)
         if figure:
             _log_scene(stream, signals, figure)
+        _log_agents(stream, signals)
         stream.flush()
     finally:
         stream.disconnect()
@@ -78,11 +81,21 @@ def _log_channels(stream: rr.RecordingStream, signals: RunSignals) -> None:
         log_line(layout.channel_path(channel, "differences"), "difference", _RED, differences)
 
 
+def _log_agents(stream: rr.RecordingStream, signals: RunSignals) -> None:
+    for side, by_time in signals.agents.items():
+        for time, places in by_time.items():
+            stream.set_time(layout.TIMELINE, duration=time)
+            balls = rr.Points3D(places, colors=_BODY_COLOURS[side], radii=AGENT_RADIUS)
+            stream.log(f"scene/agents/{_NAMES[side]}", balls)
+
+
 def _log_scene(stream: rr.RecordingStream, signals: RunSignals, figure: RobotFigure) -> None:
     stream.log("scene", rr.ViewCoordinates.RIGHT_HAND_Z_UP, static=True)
     states = {side: figure.states(signals.channels[side], len(signals.times)) for side in _NAMES}
     for side in _NAMES:
-        _log_robot(stream, figure, side, signals.times, states[side])
+        # A robot whose config has no commands has no twin.
+        if side == OBSERVED or any(np.isfinite(v).any() for v in signals.channels[side].values()):
+            _log_robot(stream, figure, side, signals.times, states[side])
     for alert_id in list(dict.fromkeys(alert.id for alert in signals.alerts))[:MAX_MARKED]:
         versions = [alert for alert in signals.alerts if alert.id == alert_id]
         _log_mark(stream, figure, versions, signals.times, states[OBSERVED])

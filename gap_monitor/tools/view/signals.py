@@ -14,6 +14,7 @@ from gap_monitor.io.logs.mcap_file import mcap_records
 from gap_monitor.io.messages.definitions import typestore
 from gap_monitor.recording.replay_file import FRAMES_TOPIC
 from gap_monitor.recording.replay_log import ReplayPart
+from gap_monitor.recording.sightings import AGENTS_TYPE
 from gap_monitor.recording.viewer_topics import LOG_LEVELS, LOG_TOPIC, LOG_TYPE
 from gap_monitor.signals.time import SECOND
 from gap_monitor.utils import rotations
@@ -27,6 +28,7 @@ _TYPES = {LOG_TOPIC: LOG_TYPE} | {
     for name, kind in (
         ("joint_states", "sensor_msgs/msg/JointState"),
         ("odom", "nav_msgs/msg/Odometry"),
+        ("agents", AGENTS_TYPE),
     )
 }
 _LEVELS = {number: level for level, number in LOG_LEVELS.items()}
@@ -55,6 +57,8 @@ class RunSignals:
     #: By side and then by channel: (points,), with NaN where there is no value.
     channels: dict[str, dict[str, Floats]]
     alerts: list[LoggedAlert] = field(default_factory=list)
+    #: By side and then by time: (agents, 3) m, where the people, vehicles and peers were.
+    agents: dict[str, dict[float, Floats]] = field(default_factory=dict)
 
 
 def read_signals(parts: Sequence[ReplayPart], notes: list[str]) -> RunSignals:
@@ -66,8 +70,12 @@ def read_signals(parts: Sequence[ReplayPart], notes: list[str]) -> RunSignals:
     }
     names_seen: dict[tuple[str, ...], tuple[str, ...]] = {}
     lines: list[LoggedAlert] = []
+    agents: dict[str, dict[float, Floats]] = {}
     for topic, time, message in (each for part in parts for each in _messages(part, notes)):
-        if topic != LOG_TOPIC:
+        if topic.endswith("agents"):
+            places = [(p.position.x, p.position.y, p.position.z) for p in message.poses]
+            agents.setdefault(topic.split("/")[2], {})[time / SECOND] = np.reshape(places, (-1, 3))
+        elif topic != LOG_TOPIC:
             names, values = _of_odometry(message) if topic.endswith("odom") else _of_joints(message)
             sample = samples[topic.split("/")[2]].setdefault(time, {})
             sample[topic] = names_seen.setdefault(names, names), values
@@ -88,6 +96,7 @@ def read_signals(parts: Sequence[ReplayPart], notes: list[str]) -> RunSignals:
         np.array(times) / SECOND,
         channels,
         _without_repeats(sorted(dict.fromkeys(lines), key=lambda line: line.time)),
+        agents,
     )
 
 

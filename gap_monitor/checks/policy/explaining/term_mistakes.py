@@ -25,7 +25,7 @@ STALE_STEPS = (1, 2, 3, 5)
 #: Single signs and offsets are tried on terms of up to this many entries.
 MAX_ENTRIES = 40
 
-_COMPUTED = ("encoder", "constant", "unmeasured")
+_COMPUTED = ("encoder", "constant", "unmeasured", "nearest_agents")
 
 
 def term_mistakes(policy: Policy, layout: Layout) -> Iterator[Mistake]:

@@ -1,0 +1,170 @@
+"""A swarm against its twin, in which every unit runs this robot's policy towards its own goal."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gap_monitor.checks.jobs import note_progress
+from gap_monitor.checks.results import SwarmCompared, SwarmFigures
+from gap_monitor.config.schema import Config
+from gap_monitor.policy.contract import Policy, PolicyError
+from gap_monitor.signals.frame import Series
+from gap_monitor.signals.sightings import ODOMETRY_SIGNALS, planar_motion
+from gap_monitor.signals.time import nanoseconds
+from gap_monitor.twin.physics import DivergedError
+from gap_monitor.twin.robot import Robot
+from gap_monitor.twin.shadow import ShadowTwin
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.history import History
+from gap_monitor.utils.jit import Floats, Ints
+
+#: The fewest units among which one can differ from the rest.
+MIN_UNITS = 3
+
+
+class UnitMotion(NamedTuple):
+    name: str
+    states: Series  # As in ``ODOMETRY_SIGNALS``. They cover the job's time.
+    goals: Series  # Of its position. Empty if that is not known.
+    delay: float | None  # s: the median age of its messages as they arrived. None for this robot.
+
+
+@dataclass(frozen=True)
+class CompareSwarmJob:
+    may_be_shed: ClassVar[bool] = True
+
+    start: int  # ns
+    end: int
+    units: tuple[UnitMotion, ...]
+    goal: Floats  # This robot's. It stands in for all of a peer's but the position.
+    voltage: float
+    policy_hash: str  # As it was loaded at the start. Empty if the twin cannot run one.
+
+    def run(self, config: Config, robot: Robot) -> SwarmCompared:
+        assert config.agents is not None
+        times = np.arange(self.start, self.end, nanoseconds(1 / config.rate))
+        real = np.array([_positions(unit.states, times) for unit in self.units])
+        goals = np.array([_held(unit.goals, times) for unit in self.units])
+        names, near_miss = [unit.name for unit in self.units], config.agents.near_miss
+        try:
+            sim, problem = self._simulate(config, robot, times, goals), ""
+        except PolicyError as error:
+            sim, problem = None, f"the policy {error}"
+        except (DivergedError, InputError) as error:
+            sim, problem = None, str(error)
+        # With no twin, a unit is judged by how it keeps to its goal.
+        deviations = _deviations(real - (goals if sim is None else sim))
+        return SwarmCompared(
+            real=_figures(names, real, goals, near_miss),
+            sim=None if sim is None else _figures(names, sim, goals, near_miss),
+            deviations=dict(zip(names, deviations, strict=False)),
+            delays={unit.name: unit.delay for unit in self.units if unit.delay is not None},
+            problem=problem,
+        )
+
+    def _simulate(self, config: Config, robot: Robot, times: Ints, goals: Floats) -> Floats | None:
+        """(units, times, 3) m. None if there is no policy, or a unit has no goal."""
+        columns = robot.layout.vector("goal", "base/position")
+        if not self.policy_hash or columns.max() < 0 or np.isnan(goals).any():
+            return None
+        policy = Policy(config, robot.layout, allow_code=False)
+        if policy.hash != self.policy_hash:
+            raise InputError("the policy's file has changed since the start")
+        rows = np.tile(self.goal, (*goals.shape[:2], 1))
+        rows[..., columns[columns >= 0]] = goals[..., columns >= 0]
+        units = [
+            _UnitTwin(config, robot, policy, _state_at(unit.states, self.start), goal, self.voltage)
+            for unit, goal in zip(self.units, rows[:, 0], strict=True)
+        ]
+        path = []
+        for tick in range(len(times)):
+            note_progress()
+            states = np.array([unit.state for unit in units])
+            path.append(states[:, :3])
+            seen = np.array(list(map(planar_motion, states))) if policy.sees_agents else states[:0]
+            for index, unit in enumerate(units):
+                unit.step(rows[index, tick], seen[np.arange(len(seen)) != index])
+        return np.array(path).swapaxes(0, 1)
+
+
+class _UnitTwin:
+    """A shadow twin that starts from a unit's odometry, with its motors already running."""
+
+    def __init__(
+        self,
+        config: Config,
+        robot: Robot,
+        policy: Policy,
+        start: Floats,
+        goal: Floats,
+        voltage: float,
+    ) -> None:
+        layout = robot.layout
+        self._policy, self._voltage = policy, voltage
+        self._columns = np.array([layout.index["state"].get(name, -1) for name in ODOMETRY_SIGNALS])
+        readings = np.full(len(layout.state) + 1, np.nan)  # The last stands for what it lacks.
+        readings[self._columns] = start
+        state = robot.state_from_readings(readings[:-1], robot.home)
+        readings = robot.observe(state[None])[0]
+        if missing := policy.missing_input(readings, goal):
+            raise InputError(f"the policy needs {missing}")
+        command = np.array([layout.defaults.get(signal, 0.0) for signal in layout.command])
+        first = policy.step(policy.initial_memory(), readings, goal)
+        command[policy.columns] = first[policy.slots.command]
+        robot.settle(state, command, voltage)
+        self._commands = History(1, len(command))
+        self._commands.append(0, command)
+        self._twin = ShadowTwin(config, robot, policy)
+        self._twin.start(0, state, self._commands, goal, None)
+
+    @property
+    def state(self) -> Floats:
+        """As in ``ODOMETRY_SIGNALS``."""
+        return np.asarray(np.append(self._twin.readings, 0.0)[self._columns])
+
+    def step(self, goal: Floats, others: Floats) -> None:
+        twin = self._twin
+        memory = self._policy.step(twin.state.policy_memory, twin.readings, goal, others)
+        twin.carry_out(memory, self._commands, self._voltage)
+
+
+def _positions(states: Series, times: Ints) -> Floats:
+    return np.column_stack([np.interp(times, states.times, axis) for axis in states.rows.T[:3]])
+
+
+def _state_at(states: Series, time: int) -> Floats:
+    """The nearest state, at the interpolated position."""
+    state: Floats = states.rows[np.abs(states.times - time).argmin()].copy()
+    state[:3] = _positions(states, np.array([time]))[0]
+    return state
+
+
+def _held(goals: Series, times: Ints) -> Floats:
+    if not len(goals.times):
+        return np.full((len(times), 3), np.nan)
+    return np.asarray(goals.rows[np.maximum(goals.times.searchsorted(times, "right") - 1, 0)])
+
+
+def _deviations(residuals: Floats) -> list[float]:
+    """Each unit's rms distance in m from the median residual, which all of them share."""
+    if len(residuals) < MIN_UNITS or np.isnan(residuals).any():
+        return []
+    own = residuals - np.median(residuals, axis=0)
+    return [float(each) for each in np.sqrt(np.square(own).sum(axis=2).mean(axis=1))]
+
+
+def _figures(names: list[str], paths: Floats, goals: Floats, near_miss: float) -> SwarmFigures:
+    pairs = list(combinations(range(len(names)), 2))
+    distances = np.array([np.linalg.norm(paths[a] - paths[b], axis=1) for a, b in pairs])
+    first, second = pairs[int(distances.min(axis=1).argmin())]
+    off_slot = paths - goals
+    error = float(np.sqrt(np.square(off_slot - off_slot.mean(axis=0)).sum(axis=2).mean()))
+    is_near = distances < near_miss
+    return SwarmFigures(
+        spacing=float(distances.min()),
+        nearest=(names[first], names[second]),
+        formation_error=None if np.isnan(error) else error,
+        near_misses=int((is_near[:, 1:] & ~is_near[:, :-1]).sum()),
+    )

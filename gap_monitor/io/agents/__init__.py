@@ -1,0 +1,1 @@
+"""Agents in messages and in tables."""

@@ -1,0 +1,1 @@
+"""Fitting the model of people and vehicles."""
