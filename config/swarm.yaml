@@ -31,12 +31,12 @@ episodes:
   duration: 6
 agents:
   peers:                      # each one's goal is this drone's, plus its offset
-    - {name: drone_2, topic: drone_2/odom, offset: [2, 0, 0]}
-    - {name: drone_3, topic: drone_3/odom, offset: [4, 0, 0]}
-    - {name: drone_4, topic: drone_4/odom, offset: [6, 0, 0]}
-    - {name: drone_5, topic: drone_5/odom, offset: [8, 0, 0]}
-    - {name: drone_6, topic: drone_6/odom, offset: [0, 2, 0]}
-    - {name: drone_7, topic: drone_7/odom, offset: [2, 2, 0]}
-    - {name: drone_8, topic: drone_8/odom, offset: [4, 2, 0]}
-    - {name: drone_9, topic: drone_9/odom, offset: [6, 2, 0]}
-    - {name: drone_10, topic: drone_10/odom, offset: [8, 2, 0]}
+    - {name: drone_2, topic: drone_2/odom, offset: [4, 0, 0]}
+    - {name: drone_3, topic: drone_3/odom, offset: [8, 0, 0]}
+    - {name: drone_4, topic: drone_4/odom, offset: [12, 0, 0]}
+    - {name: drone_5, topic: drone_5/odom, offset: [16, 0, 0]}
+    - {name: drone_6, topic: drone_6/odom, offset: [0, 4, 0]}
+    - {name: drone_7, topic: drone_7/odom, offset: [4, 4, 0]}
+    - {name: drone_8, topic: drone_8/odom, offset: [8, 4, 0]}
+    - {name: drone_9, topic: drone_9/odom, offset: [12, 4, 0]}
+    - {name: drone_10, topic: drone_10/odom, offset: [16, 4, 0]}

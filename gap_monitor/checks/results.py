@@ -109,6 +109,7 @@ class SwarmFigures:
 class SwarmCompared(JobResult):
     real: SwarmFigures
     sim: SwarmFigures | None  # None if the twin cannot run.
-    deviations: dict[str, float]  # m by unit: how far it strays from its twin, unlike the others.
+    #: By unit, its mean x, y and z in m from its twin, less the median of all units.
+    deviations: dict[str, tuple[float, float, float]]
     delays: dict[str, float]  # s by peer.
     problem: str = ""  # Why the twin has failed.

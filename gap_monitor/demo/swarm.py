@@ -12,7 +12,7 @@ from gap_monitor.demo.faults import Fault, Floats, apply_mechanical_fault, sizes
 from gap_monitor.demo.plant import SECOND, Publish
 
 #: By name: each peer's place in m from the first drone's, in two rows of five.
-OFFSETS = {f"drone_{n + 1}": np.array([2.0 * (n % 5), 2.0 * (n // 5), 0]) for n in range(1, 10)}
+OFFSETS = {f"drone_{n + 1}": np.array([4.0 * (n % 5), 4.0 * (n // 5), 0]) for n in range(1, 10)}
 #: s that a healthy radio link takes, at least and at most.
 LINK_DELAYS = (0.01, 0.03)
 

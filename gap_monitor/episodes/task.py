@@ -62,7 +62,9 @@ CROWD_METRICS = {
     "agent_speed": Metric("m/s", "Mean speed of the people and vehicles that move"),
     "clearance": Metric("m", "Least free space between the robot and any of them", "more"),
     "time_to_collision": Metric("s", "Least, at constant velocities, and 5 at most", "more"),
-    "giving_way": Metric("", "Their mean share of the detours that settled conflicts", "more"),
+    "giving_way": Metric(
+        "", "Share of the conflicts that their own moves would have settled", "more"
+    ),
 }
 SWARM_METRICS = {
     "spacing": Metric("m", "Least distance between any two units", "more"),

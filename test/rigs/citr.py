@@ -42,7 +42,7 @@ def behavior_alerts(result):
 
 
 def sped_up(run, factor, folder):
-    """A copy of a run in which everything happens ``factor`` times as fast, at the same frame rate."""
+    """A copy of a run in which all happens ``factor`` times as fast, at the same frame rate."""
     folder.mkdir()
     for name in "people.csv", "vehicle.csv":
         with (run / name).open() as original, (folder / name).open("w") as copy:

@@ -19,7 +19,7 @@ _OF_CROWDS = {
 #: By cause: what is wrong with a unit of a swarm, and the remedy.
 _OF_UNITS = {
     "odd_unit": (
-        "A peer strays from its twin far more than the others do",
+        "A peer strays from its twin as the others do not",
         "Check its motors, battery and load, and its own monitor.",
     ),
     "slow_link": (

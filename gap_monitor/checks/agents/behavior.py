@@ -1,6 +1,5 @@
 """The check of how people and vehicles behave: against the baseline, and against the twin's."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -30,17 +29,19 @@ from gap_monitor.utils.state import ComponentState
 AGENTS = ("people", "vehicles")
 #: The least s between two groups that are learned, so that a baseline is not of one moment's crowd.
 GROUP_PERIOD = 4.0
+#: A change is sought in the last group of agents, and in this many.
+LONG_WINDOW = 3 * GROUP_SIZE
 #: A change has ended once it is under this share of its threshold.
 RELEASE_SHARE = 0.6
 _CHANGE_TEXTS = {
     "speed": "{agents} move at {size:.2g} times their usual speed",
-    "giving_way": "{agents} do {percent:.0f} points less of the giving way than usual",
+    "giving_way": "{agents} give way in {percent:.0f} fewer of 100 conflicts than usual",
     "clearance": "{agents} pass {less:.2g} m closer than usual",
     "time_to_collision": "{agents} come {less:.2g} s nearer to a collision than usual",
 }
 _STANDING_TEXTS = {
     "speed": "{agents} move at {size:.2g} times the speed of the twin's",
-    "giving_way": "{agents} do {percent:.0f} points less of the giving way than the twin's",
+    "giving_way": "{agents} give way in {percent:.0f} fewer of 100 conflicts than the twin's",
     "clearance": "{agents} pass {less:.2g} m closer than the twin's",
     "time_to_collision": "{agents} come {less:.2g} s nearer to a collision than the twin's",
 }
@@ -48,7 +49,7 @@ _STANDING_TEXTS = {
 
 @dataclass
 class Recent:
-    """The last samples of one measure. Each is learned once it has left them with no alert."""
+    """The last samples of one measure. Each is learned once a group has followed with no alert."""
 
     pairs: list[Pair] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)  # Of the agents. Each counts once.
@@ -120,7 +121,7 @@ class BehaviorCheck(Check):
         """The baseline with the last samples too, for a run that the user says was ordinary."""
         baseline = dict(self.state.baseline)
         for key, recent in self.state.recent.items():
-            pairs = recent.passed + recent.pairs
+            pairs = recent.passed + recent.pairs[-GROUP_SIZE:]
             for start in range(0, len(pairs) - MIN_GROUP_SIZE + 1, GROUP_SIZE):
                 group = pairs[start : start + GROUP_SIZE]
                 baseline[key] = self._with_group(
@@ -152,8 +153,8 @@ class BehaviorCheck(Check):
         recent.pairs.append(pair)
         if len(recent.pairs) <= GROUP_SIZE:
             return
-        del recent.numbers[0]
-        recent.passed = [*recent.passed[1 - GROUP_SIZE :], recent.pairs.pop(0)]
+        recent.passed = [*recent.passed[1 - GROUP_SIZE :], recent.pairs[-1 - GROUP_SIZE]]
+        del recent.numbers[:-LONG_WINDOW], recent.pairs[:-LONG_WINDOW]
         known = state.baseline.get(key)
         is_due = (
             len(recent.passed) == GROUP_SIZE and state.seconds - recent.learned_at > GROUP_PERIOD
@@ -189,12 +190,13 @@ class BehaviorCheck(Check):
     def _test(self, key: str, measure: Measure) -> None:
         recent, limits = self.state.recent[key], self._limits_of(key, measure)
         if limits and len(recent.pairs) >= MIN_AGENTS:
-            departure, threshold = (
-                limits.departure(recent.pairs),
-                limits.threshold(len(recent.pairs)),
+            share = 1.0 if recent.departure is None else RELEASE_SHARE
+            windows = recent.pairs[-GROUP_SIZE:], recent.pairs
+            departures = [(limits.departure(pairs), len(pairs)) for pairs in windows]
+            found = (
+                d for d, count in departures if measure.harm(d) > share * limits.threshold(count)
             )
-            threshold *= 1.0 if recent.departure is None else RELEASE_SHARE
-            recent.departure = departure if measure.harm(departure) > threshold else None
+            recent.departure = next(found, None)
         if any(other.departure is not None for other in self.state.recent.values()):
             for other in self.state.recent.values():
                 other.passed = []
@@ -232,7 +234,9 @@ def _keys() -> Iterator[tuple[str, Measure, str]]:
 def _finding(
     rule: str, texts: dict[str, str], agents: str, measure: Measure, gap: float
 ) -> Finding:
-    size = math.exp(gap) if measure.is_speed else gap
+    size = gap
+    if measure.is_speed:  # Both gaps are shares of the usual real speed.
+        size = 1 + gap if texts is _CHANGE_TEXTS else 1 / max(1 - gap, 1e-3)
     text = texts[measure.name].format(
         agents=agents.title(), size=size, less=-gap, percent=-100 * gap
     )

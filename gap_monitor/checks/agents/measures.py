@@ -1,7 +1,7 @@
 """The measures of behaviour, and the tests of whether one has changed or differs from the twin's.
 
-Speed is judged by itself. The others depend on how the robot happens to meet each agent, so they
-are judged by how far each lies from its double's, which has met it in the same way.
+How near an agent comes depends on how the robot happens to meet it. Its double has met the robot in
+the same way, so a change is sought in what is left once the double's value is regressed out.
 """
 
 import math
@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean, variance
 from typing import NamedTuple
 
+import numpy as np
+
 from gap_monitor.checks.agents.baseline import GROUP_SIZE, MeasureBaseline
 from gap_monitor.twin.agents.scene import MIN_SPEED
 
-#: The fewest agents on which a change is judged. The highest and the lowest are left out.
+#: The fewest agents on which a change is judged.
 MIN_AGENTS = 5
 #: The fewest on which the twin is judged.
 MIN_STANDING_AGENTS = 16
@@ -26,21 +28,12 @@ class Measure(NamedTuple):
     name: str
     cause: str
     unit: str  # Of a gap in it.
-    least_gap: float  # The smallest that is reported. For speed, these two are of its logarithm.
+    least_gap: float  # The smallest that is reported. For speed, these two are shares of the usual.
     day_to_day: float  # The spread between groups that is assumed until the baseline shows it.
 
     @property
     def is_speed(self) -> bool:
         return self.name == "speed"
-
-    def gap(self, pair: Pair) -> float:
-        """The agent's value less its double's."""
-        real, sim = pair
-        return math.log(real / max(sim, MIN_SPEED)) if self.is_speed else real - sim
-
-    def level(self, pair: Pair) -> float:
-        """The value in which a change is sought."""
-        return math.log(pair[0]) if self.is_speed else self.gap(pair)
 
     def harm(self, departure: float) -> float:
         """Any other speed matters. Of the other measures, only less does."""
@@ -49,13 +42,13 @@ class Measure(NamedTuple):
 
 #: In the order of ``twin.agents.crowd_kernels``. An earlier one can explain a later one.
 MEASURES = (
-    Measure("speed", "agent_speed", "", math.log(1.2), 0.07),
-    Measure("giving_way", "giving_way", "share", 0.15, 0.03),
+    Measure("speed", "agent_speed", "", 0.25, 0.07),
+    Measure("giving_way", "giving_way", "share", 0.3, 0.03),
     Measure("clearance", "clearance", "m", 0.4, 0.1),
     Measure("time_to_collision", "time_to_collision", "s", 1.0, 0.2),
 )
-#: Speed is tested both ways.
-_TESTS = len(MEASURES) + 1
+#: Each is tested over a short and a long window, and speed both ways.
+_TESTS = 2 * (len(MEASURES) + 1)
 
 
 class Scatter(NamedTuple):
@@ -79,7 +72,9 @@ class Scatter(NamedTuple):
 
 
 def _trimmed(values: Sequence[float]) -> list[float]:
-    return sorted(values)[1:-1] if len(values) >= MIN_AGENTS else list(values)
+    """Without the highest and the lowest eighth, and at least one of each."""
+    count = max(1, len(values) // GROUP_SIZE) * (len(values) >= MIN_AGENTS)
+    return sorted(values)[count : len(values) - count]
 
 
 def trimmed_mean(values: Sequence[float]) -> float:
@@ -92,36 +87,48 @@ def _winsorized_squares(values: Sequence[float]) -> float:
     kept = _trimmed(values)
     clipped = [min(max(value, min(kept)), max(kept)) for value in values]
     widening = len(values) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
-    return variance(clipped) * (len(values) - 1) * widening
+    return float(np.var(clipped, ddof=1)) * (len(values) - 1) * widening
 
 
 class Limits(NamedTuple):
-    """What a measure's baseline allows."""
+    """What a measure's baseline allows. Speeds are in shares of ``scale``."""
 
     measure: Measure
+    scale: float
+    slope: float  # Of an agent's value on its double's.
     usual: Scatter
     sigmas: float  # By which a group may depart, within the budget of false alerts.
-    standing_gap: float  # The mean gap to the twin, if it is clear and large enough; else 0.
+    standing_gap: float  # The mean of real less sim, if that is clear and large enough; else 0.
 
     @classmethod
     def of(cls, measure: Measure, baseline: MeasureBaseline, alerts_per_hour: float) -> "Limits":
         # Half a group of new agents is a new chance of a false alert.
         per_hour = 3600 * baseline.samples / max(baseline.seconds, 1.0) / (GROUP_SIZE / 2)
         sigmas = -NormalDist().inv_cdf(min(alerts_per_hour / _TESTS / max(per_hour, 1.0), 0.01))
-        levels, gaps = (
-            Scatter.of([list(map(value, group)) for group in baseline.groups], measure.day_to_day)
-            for value in (measure.level, measure.gap)
+        real, sim = np.concatenate(baseline.groups).T
+        scale, slope = max(float(real.mean()), MIN_SPEED), 0.0
+        if not measure.is_speed:
+            covariance = np.cov(real, sim)
+            scale, slope = 1.0, float(np.clip(covariance[0, 1] / max(covariance[1, 1], 1e-9), 0, 1))
+        usual, gaps = (
+            Scatter.of(
+                [_left(group, share, scale) for group in baseline.groups], measure.day_to_day
+            )
+            for share in (slope, 1.0)
         )
         least = max(measure.least_gap, sigmas * math.sqrt(gaps.mean_variance))
-        has_enough = sum(map(len, baseline.groups)) >= MIN_STANDING_AGENTS
-        is_clear = has_enough and measure.harm(gaps.mean) > least
-        return cls(measure, levels, sigmas, gaps.mean if is_clear else 0.0)
+        is_clear = len(real) >= MIN_STANDING_AGENTS and measure.harm(gaps.mean) > least
+        return cls(measure, scale, slope, usual, sigmas, gaps.mean if is_clear else 0.0)
 
     def departure(self, pairs: Sequence[Pair]) -> float:
-        return trimmed_mean(list(map(self.measure.level, pairs))) - self.usual.mean
+        return trimmed_mean(_left(pairs, self.slope, self.scale)) - self.usual.mean
 
     def threshold(self, count: int) -> float:
         """The departure of ``count`` agents that is a change."""
         usual = self.usual
         sigma = math.sqrt(usual.between + usual.within / count + usual.mean_variance)
         return max(self.sigmas * sigma, self.measure.least_gap)
+
+
+def _left(pairs: Sequence[Pair], slope: float, scale: float) -> list[float]:
+    return [(real - slope * sim) / scale for real, sim in pairs]

@@ -1,9 +1,10 @@
 """The check of a swarm: which unit or link differs from the rest. Times are in ns."""
 
+import math
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import median, median_low
 
 import numpy as np
 
@@ -31,11 +32,14 @@ MAX_ROWS, MIN_SPACING = 400, SECOND // 100
 VERDICT_LIFETIME = 4 * WINDOW
 #: A unit differs if its deviation is this many times the median unit's, and at least this many m.
 ODD_FACTOR, MIN_DEVIATION = 4.0, 0.15
+#: The share of the way by which a unit's usual deviation follows each window's.
+HABIT_SHARE = 0.15
 #: A link is slow if its delay is this many times the median link's, and this many s longer.
 SLOW_FACTOR, MIN_EXTRA_DELAY = 2.0, 0.05
 #: A finding needs this many windows in a row.
 WINDOWS_IN_A_ROW = 2
 
+Offset = tuple[float, float, float]
 _Rows = deque[tuple[int, Floats]]
 
 
@@ -43,9 +47,9 @@ _Rows = deque[tuple[int, Floats]]
 class SwarmState(ComponentState):
     reception: ReceptionState
     findings: tuple[Finding, ...] = ()
-    streaks: dict[str, int] = field(default_factory=dict)  # Windows in a row, by rule and unit.
-    #: The rules and units that have had a window without a finding, so that one is now a change.
-    were_usual: list[str] = field(default_factory=list)
+    streaks: dict[str, int] = field(default_factory=dict)  # Windows in a row, by test and unit.
+    habits: dict[str, Offset] = field(default_factory=dict)  # Each unit's usual deviation.
+    were_fast: list[str] = field(default_factory=list)  # The links that once were.
     compared: SwarmCompared | None = None  # The newest.
     compared_at: int = 0
 
@@ -156,22 +160,8 @@ class SwarmCheck(Check):
                 yield UnitMotion(peer.name if peer else self._name, states, goals, delay)
 
     def _judge(self, compared: SwarmCompared) -> Iterator[Finding]:
-        usual = median(compared.deviations.values()) if compared.deviations else 0.0
-        limit = max(ODD_FACTOR * usual, MIN_DEVIATION)
-        # This robot's own faults are named by the other checks.
-        of_peers = {name: size for name, size in compared.deviations.items() if name != self._name}
-        for rule, name, size in self._outliers("odd_unit", of_peers, limit):
-            text = f"{name} strays {size:.2g} m from its twin, and the others {usual:.2g} m"
-            yield Finding(rule, name, text, size, "m")
-        # The lower median, so that of two links the slower stands out.
-        delays = sorted(compared.delays.values())
-        usual = delays[(len(delays) - 1) // 2] if delays else 0.0
-        limit = max(SLOW_FACTOR * usual, usual + MIN_EXTRA_DELAY)
-        for rule, name, size in self._outliers("slow_link", compared.delays, limit):
-            text = (
-                f"{name}'s messages take {1e3 * size:.0f} ms, and the others' {1e3 * usual:.0f} ms"
-            )
-            yield Finding(rule, name, text, size, "s")
+        yield from self._odd_units(compared.deviations)
+        yield from self._slow_links(compared.delays)
         real, sim = compared.real, compared.sim
         if real.near_misses > (sim.near_misses if sim else 0):
             pair = " and ".join(real.nearest)
@@ -179,18 +169,49 @@ class SwarmCheck(Check):
                 "near_miss", pair, f"{pair} came within {real.spacing:.2g} m", real.spacing, "m"
             )
 
-    def _outliers(
-        self, rule: str, sizes: Mapping[str, float], limit: float
-    ) -> Iterator[tuple[str, str, float]]:
-        """The rule, name and size of each unit that has been over the limit for long enough."""
-        state = self.state
+    def _odd_units(self, deviations: Mapping[str, Offset]) -> Iterator[Finding]:
+        """A unit has changed if it strays unlike it used to. Some always stray more than others."""
+        habits = self.state.habits
+        changes = {name: math.dist(now, habits.get(name, now)) for name, now in deviations.items()}
+        sizes = {name: math.hypot(*now) for name, now in deviations.items()}
+        has_changed, is_odd = self._stands_out("changed", changes), self._stands_out("odd", sizes)
+        for name, now in deviations.items():
+            if not self.state.streaks[f"changed {name}"]:
+                habit = np.array(habits.get(name, now))
+                x, y, z = (habit + HABIT_SHARE * (now - habit)).tolist()
+                habits[name] = x, y, z
+            if name == self._name:  # The other checks name this robot's own faults.
+                continue
+            if name in has_changed:
+                text = f"{name} strays from its twin by {changes[name]:.2g} m, unlike before"
+                yield Finding("odd_unit", name, text, changes[name], "m")
+            elif name in is_odd and not self.state.streaks[f"changed {name}"]:
+                text = f"{name} strays {sizes[name]:.2g} m from its twin, far more than the others"
+                yield Finding("standing_odd_unit", name, text, sizes[name], "m")
+
+    def _stands_out(self, test: str, sizes: Mapping[str, float]) -> list[str]:
+        limit = max(ODD_FACTOR * median(sizes.values()), MIN_DEVIATION) if sizes else 0.0
+        return self._lasting(test, sizes, limit)
+
+    def _slow_links(self, delays: Mapping[str, float]) -> Iterator[Finding]:
+        usual = median_low(delays.values()) if delays else 0.0  # Of two, the slower stands out.
+        limit = max(SLOW_FACTOR * usual, usual + MIN_EXTRA_DELAY)
+        were_fast = self.state.were_fast
+        were_fast += [
+            name for name, delay in delays.items() if delay <= limit and name not in were_fast
+        ]
+        for name in self._lasting("slow", delays, limit):
+            own_ms, usual_ms = 1e3 * delays[name], 1e3 * usual
+            text = f"{name}'s messages take {own_ms:.0f} ms, and the others' {usual_ms:.0f} ms"
+            rule = "slow_link" if name in were_fast else "standing_slow_link"
+            yield Finding(rule, name, text, delays[name], "s")
+
+    def _lasting(self, test: str, sizes: Mapping[str, float], limit: float) -> list[str]:
+        """The units that have been over the limit for enough windows in a row."""
+        streaks = self.state.streaks
         for name, size in sizes.items():
-            key = f"{rule} {name}"
-            state.streaks[key] = state.streaks.get(key, 0) + 1 if size > limit else 0
-            if not state.streaks[key] and key not in state.were_usual:
-                state.were_usual.append(key)
-            if state.streaks[key] >= WINDOWS_IN_A_ROW:
-                yield (rule if key in state.were_usual else f"standing_{rule}"), name, size
+            streaks[f"{test} {name}"] = streaks.get(f"{test} {name}", 0) + 1 if size > limit else 0
+        return [name for name in sizes if streaks[f"{test} {name}"] >= WINDOWS_IN_A_ROW]
 
 
 def _append(rows: _Rows, time: int, row: Floats, *, is_held: bool = False) -> None:

@@ -147,12 +147,12 @@ def _held(goals: Series, times: Ints) -> Floats:
     return np.asarray(goals.rows[np.maximum(goals.times.searchsorted(times, "right") - 1, 0)])
 
 
-def _deviations(residuals: Floats) -> list[float]:
-    """Each unit's rms distance in m from the median residual, which all of them share."""
+def _deviations(residuals: Floats) -> list[tuple[float, float, float]]:
+    """Each unit's mean residual less the median one, which is the wind's or the model's."""
     if len(residuals) < MIN_UNITS or np.isnan(residuals).any():
         return []
-    own = residuals - np.median(residuals, axis=0)
-    return [float(each) for each in np.sqrt(np.square(own).sum(axis=2).mean(axis=1))]
+    own = (residuals - np.median(residuals, axis=0)).mean(axis=1)
+    return [(x, y, z) for x, y, z in own.tolist()]
 
 
 def _figures(names: list[str], paths: Floats, goals: Floats, near_miss: float) -> SwarmFigures:

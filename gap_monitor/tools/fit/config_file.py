@@ -4,6 +4,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -172,6 +173,8 @@ def _settings_of(config: Config, write_path: Callable[[Path], str]) -> JsonObjec
             return {name: convert(item, name) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return [convert(item) for item in value]
+        if isinstance(value, Enum):
+            return value.value
         if isinstance(value, Path):
             return write_path(value)
         if key in FUNCTION_KEYS and isinstance(value, str):

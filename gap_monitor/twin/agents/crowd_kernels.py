@@ -8,7 +8,7 @@ model alone. An encounter is a *conflict* if the two would nearly collide, shoul
 import math
 
 from gap_monitor.twin.agents.model_kernels import advance
-from gap_monitor.twin.agents.outline_kernels import clearance, time_to_reach
+from gap_monitor.twin.agents.outline_kernels import clearance, length, time_to_reach
 from gap_monitor.twin.agents.scene import (
     COURSE_X,
     COURSE_Y,
@@ -18,19 +18,20 @@ from gap_monitor.twin.agents.scene import (
     MAX_UNSEEN,
     MIN_SPEED,
     NUMBER,
+    OUTLINE_SIZE,
     PERSON,
     UNSEEN,
     VX,
     VY,
     WALKING_SPEED,
     WALKING_SPREAD,
-    YAW,
     X,
     Y,
 )
 from gap_monitor.utils.jit import Floats, inner_kernel, kernel
 
-#: The measures. Giving way is the agent's share of how far it and the robot left their courses.
+#: The measures. Giving way is 1 if the agent's own moves would have settled a conflict, had the
+#: robot kept its velocity, and 0 if the two would then have touched.
 SPEED, GIVING_WAY, CLEARANCE, TIME_TO_COLLISION = range(4)
 MEASURES = 4
 #: The columns of a sample: which measure of which agent, and its value for it and for its double.
@@ -44,10 +45,10 @@ ENCOUNTER_MARGIN, ENCOUNTER_LEAD = 2.5, 3.0
 PARTING_DISTANCE, MAX_ENCOUNTER_TIME = 0.5, 20.0
 #: An agent that is first seen nearer than this, in m, is in the midst of one. That is left out.
 MIN_FIRST_CLEARANCE = 1.5
-#: A conflict starts if they will be within this many m in this many s. It is judged after as long.
-CONFLICT_MARGIN, CONFLICT_TIME = 0.3, 3.0
-#: m. If both together left their courses by less, there was nothing to give way to.
-MIN_DETOUR = 0.5
+#: A conflict starts if they will be within this many m in this many s.
+CONFLICT_MARGIN, CONFLICT_LEAD = 0.1, 3.0
+#: It is judged over this many s, and is settled by a clearance of this many m.
+CONFLICT_TIME, SETTLING_CLEARANCE = 4.0, 0.5
 #: s. A longer time to collision counts as this.
 MAX_TIME_TO_COLLISION = 5.0
 #: A speed is measured over this many s, and an agent's is the mean of about this many of those.
@@ -58,10 +59,10 @@ STRIDE_TIME, STRIDES_KEPT = 1.5, 4
 _ENCOUNTER_AGE, _CONFLICT_AGE, _STRIDE_AGE, _STRIDES = range(4)
 PROGRESS_SIZE = 4
 _IDLE, _OVER = -1.0, math.inf
-# The columns of ``meters``, for each side. The last two are each an x, y, vx and vy.
-_MIN_CLEARANCE, _MIN_TIME, _STRIDE_X, _STRIDE_Y, _MEAN_SPEED = range(5)
-_AGENT_AT_CONFLICT, _ROBOT_AT_CONFLICT = 5, 9
-METER_SIZE = 13
+# The columns of ``meters``, for each side. At the end is the outline of a *steady* robot, which
+# keeps the velocity that the robot had when the conflict began.
+_MIN_CLEARANCE, _MIN_TIME, _STRIDE_X, _STRIDE_Y, _MEAN_SPEED, _FROM_STEADY, _STEADY = range(7)
+METER_SIZE = _STEADY + OUTLINE_SIZE
 
 
 @inner_kernel
@@ -77,7 +78,7 @@ def _preferred_speed(agent: Floats, model: Floats) -> float:
 @inner_kernel
 def _keep_beside(agent: Floats, double: Floats, model: Floats) -> None:
     """Give a double the real agent's place and direction. It keeps its own speed."""
-    course = math.hypot(agent[COURSE_X], agent[COURSE_Y])
+    course = length(agent[COURSE_X], agent[COURSE_Y])
     factor = _preferred_speed(agent, model) / course if course >= MIN_SPEED else 0.0
     was_moving = double[NUMBER] == agent[NUMBER] and (double[COURSE_X] or double[COURSE_Y])
     vx, vy = double[VX], double[VY]
@@ -106,49 +107,41 @@ def _finishes_stride(
     age, is_lost = progress[_STRIDE_AGE], pair[REAL][UNSEEN] > MAX_UNSEEN
     if age < STRIDE_TIME - 1e-6 and not is_lost:
         return False
-    has_moved = math.hypot(meters[REAL, _STRIDE_X], meters[REAL, _STRIDE_Y]) > MIN_SPEED * age
+    has_moved = length(meters[REAL, _STRIDE_X], meters[REAL, _STRIDE_Y]) > MIN_SPEED * age
     if has_moved and not is_lost:
         progress[_STRIDES] = min(progress[_STRIDES] + 1, STRIDES_KEPT)
         for meter in meters:
-            speed = math.hypot(meter[_STRIDE_X], meter[_STRIDE_Y]) / age
+            speed = length(meter[_STRIDE_X], meter[_STRIDE_Y]) / age
             meter[_MEAN_SPEED] += (speed - meter[_MEAN_SPEED]) / progress[_STRIDES]
     progress[_STRIDE_AGE], meters[:, _STRIDE_X], meters[:, _STRIDE_Y] = 0.0, 0.0, 0.0
     return has_moved and not is_lost
 
 
 @inner_kernel
-def _detour(now: Floats, then: Floats, seconds: float) -> float:
-    """m between a place and the one that the earlier velocity would have led to."""
-    return math.hypot(now[X] - then[X] - seconds * then[VX], now[Y] - then[Y] - seconds * then[VY])
-
-
-@inner_kernel
-def _follow_conflict(
+def _finishes_conflict(
     pair: tuple[Floats, Floats],
     robots: Floats,
     model: Floats,
     seconds: float,
     progress: Floats,
     meters: Floats,
-) -> tuple[float, float]:
-    """Each side's share of giving way, when a conflict has just been settled. Otherwise NaN."""
-    age = progress[_CONFLICT_AGE]
-    if age == _IDLE:
-        if 0 < time_to_reach(pair[REAL], robots[REAL], model, CONFLICT_MARGIN) < CONFLICT_TIME:
+) -> bool:
+    """Whether a conflict has just been judged. ``_FROM_STEADY`` then has its least clearances."""
+    if progress[_CONFLICT_AGE] == _IDLE:
+        if 0 < time_to_reach(pair[REAL], robots[REAL], model, CONFLICT_MARGIN) < CONFLICT_LEAD:
             progress[_CONFLICT_AGE], pair[SIM][:] = 0.0, pair[REAL]  # Both face the same conflict.
-            for side in range(2):
-                meters[side, _AGENT_AT_CONFLICT:_ROBOT_AT_CONFLICT] = pair[side][:YAW]
-                meters[side, _ROBOT_AT_CONFLICT:] = robots[side, :YAW]
-        return math.nan, math.nan
-    progress[_CONFLICT_AGE] = age = age + seconds
-    if not CONFLICT_TIME - 1e-6 < age < _OVER:
-        return math.nan, math.nan
-    progress[_CONFLICT_AGE] = _OVER
-    own = _detour(pair[REAL], meters[REAL, _AGENT_AT_CONFLICT:], age)
-    both = own + _detour(robots[REAL], meters[REAL, _ROBOT_AT_CONFLICT:], age)
-    own_sim = _detour(pair[SIM], meters[SIM, _AGENT_AT_CONFLICT:], age)
-    both_sim = own_sim + _detour(robots[SIM], meters[SIM, _ROBOT_AT_CONFLICT:], age)
-    return own / both if both > MIN_DETOUR else math.nan, own_sim / max(both_sim, MIN_DETOUR)
+            meters[:, _FROM_STEADY], meters[:, _STEADY:] = SETTLING_CLEARANCE, robots
+        return False
+    if progress[_CONFLICT_AGE] == _OVER:
+        return False
+    progress[_CONFLICT_AGE] += seconds
+    for side in range(2):
+        meter, steady = meters[side], meters[side, _STEADY:]
+        steady[X], steady[Y] = steady[X] + seconds * steady[VX], steady[Y] + seconds * steady[VY]
+        meter[_FROM_STEADY] = min(meter[_FROM_STEADY], clearance(pair[side], steady, model))
+    if progress[_CONFLICT_AGE] > CONFLICT_TIME - 1e-6:
+        progress[_CONFLICT_AGE] = _OVER
+    return bool(progress[_CONFLICT_AGE] == _OVER)
 
 
 @inner_kernel
@@ -216,9 +209,9 @@ def follow_crowd(
         if agent[UNSEEN] > MAX_UNSEEN or progress[_ENCOUNTER_AGE] > MAX_ENCOUNTER_TIME:
             progress[_ENCOUNTER_AGE] = _OVER
             continue
-        share, share_sim = _follow_conflict(pair, robots, model, seconds, progress, meters)
-        if not math.isnan(share):
-            count = _emit(samples, count, GIVING_WAY, agent, share, share_sim)
+        if _finishes_conflict(pair, robots, model, seconds, progress, meters):
+            shares = meters[:, _FROM_STEADY] / SETTLING_CLEARANCE
+            count = _emit(samples, count, GIVING_WAY, agent, shares[REAL], shares[SIM])
         if _has_parted(pair, robots, model, meters) and not 0 <= progress[_CONFLICT_AGE] < _OVER:
             progress[_ENCOUNTER_AGE] = _OVER
             for measure, column in (CLEARANCE, _MIN_CLEARANCE), (TIME_TO_COLLISION, _MIN_TIME):
@@ -238,6 +231,6 @@ def crowd_figures(
         if agent[NUMBER] and agent[UNSEEN] <= MAX_UNSEEN:
             nearest = min(nearest, clearance(agent, robot, model))
             soonest = min(soonest, time_to_reach(agent, robot, model, 0.0), MAX_TIME_TO_COLLISION)
-            if math.hypot(agent[COURSE_X], agent[COURSE_Y]) >= MIN_SPEED:
-                total_speed, moving = total_speed + math.hypot(agent[VX], agent[VY]), moving + 1
+            if length(agent[COURSE_X], agent[COURSE_Y]) >= MIN_SPEED:
+                total_speed, moving = total_speed + length(agent[VX], agent[VY]), moving + 1
     return nearest, soonest, total_speed, moving

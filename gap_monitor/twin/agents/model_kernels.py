@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from gap_monitor.twin.agents.grid_kernels import build_grid, find_near
-from gap_monitor.twin.agents.outline_kernels import relative_motion
+from gap_monitor.twin.agents.outline_kernels import length, relative_motion
 from gap_monitor.twin.agents.scene import (
     ACCELERATION,
     COURSE_X,
@@ -66,17 +66,17 @@ LANE_MARGIN = 0.3
 def person_repulsion(person: Floats, other: Floats, model: Floats) -> tuple[float, float]:
     """The acceleration with which one person avoids another, by an elliptical potential."""
     x, y = person[X] - other[X], person[Y] - other[Y]
-    step_x, step_y = STEP_TIME * other[VX], STEP_TIME * other[VY]
-    now, later = math.hypot(x, y), math.hypot(x - step_x, y - step_y)
-    if not 0 < now < WALKING_SIGHT or not later:
+    if not 0 < x * x + y * y < WALKING_SIGHT**2:
         return 0.0, 0.0
+    step_x, step_y = STEP_TIME * other[VX], STEP_TIME * other[VY]
+    now, later = length(x, y), max(length(x - step_x, y - step_y), 1e-9)
     width = math.sqrt(max((now + later) ** 2 - step_x**2 - step_y**2, 0.0)) / 2
     size = model[REPULSION] * math.exp(-width / model[REPULSION_RANGE])
     size *= (now + later) / (4 * max(width, MIN_ELLIPSE_WIDTH))
     ax, ay = size * (x / now + (x - step_x) / later), size * (y / now + (y - step_y) / later)
-    course = math.hypot(person[COURSE_X], person[COURSE_Y])
+    course = length(person[COURSE_X], person[COURSE_Y])
     ahead = -(ax * person[COURSE_X] + ay * person[COURSE_Y])
-    weight = 1.0 if ahead >= VIEW_COSINE * course * math.hypot(ax, ay) else BEHIND_WEIGHT
+    weight = 1.0 if ahead >= VIEW_COSINE * course * length(ax, ay) else BEHIND_WEIGHT
     return weight * ax, weight * ay
 
 
@@ -89,7 +89,7 @@ def outline_repulsion(person: Floats, outline: Floats, model: Floats) -> tuple[f
     """
     x, y, vx, _ = relative_motion(person, outline)
     gap_x, gap_y = max(abs(x) - outline[HALF_LENGTH], 0.0), max(abs(y) - outline[HALF_WIDTH], 0.0)
-    gap, closing = math.hypot(gap_x, gap_y), -vx * math.copysign(1.0, x)
+    gap, closing = length(gap_x, gap_y), -vx * math.copysign(1.0, x)
     urgency = 1.0 if not gap_x else math.exp(-gap_x / max(closing, 1e-3) / model[LOOK_AHEAD])
     aside = urgency * math.exp(-gap_y / model[VEHICLE_RANGE])
     away = (1 - urgency) * math.exp(-gap / model[VEHICLE_RANGE]) / max(gap, 1e-9)
@@ -130,20 +130,20 @@ def _walk(person: Floats, ax: float, ay: float, model: Floats, step: float) -> t
     """The velocity after a step under the repulsion ``ax``, ``ay``."""
     ax += (person[COURSE_X] - person[VX]) / model[RELAXATION_TIME]
     ay += (person[COURSE_Y] - person[VY]) / model[RELAXATION_TIME]
-    share = min(1.0, MAX_WALKING_ACCELERATION / max(math.hypot(ax, ay), 1e-9))
+    share = min(1.0, MAX_WALKING_ACCELERATION / max(length(ax, ay), 1e-9))
     vx, vy = person[VX] + share * step * ax, person[VY] + share * step * ay
-    preferred = max(math.hypot(person[COURSE_X], person[COURSE_Y]), model[WALKING_SPEED])
-    top_speed = max(TOP_SPEED_FACTOR * preferred, math.hypot(person[VX], person[VY]))
-    share = min(1.0, top_speed / max(math.hypot(vx, vy), 1e-9))
+    preferred = max(length(person[COURSE_X], person[COURSE_Y]), model[WALKING_SPEED])
+    top_speed = max(TOP_SPEED_FACTOR * preferred, length(person[VX], person[VY]))
+    share = min(1.0, top_speed / max(length(vx, vy), 1e-9))
     return share * vx, share * vy
 
 
 @inner_kernel
 def _drive(vehicle: Floats, braking: float, model: Floats, step: float) -> tuple[float, float]:
-    preferred = math.hypot(vehicle[COURSE_X], vehicle[COURSE_Y])
+    preferred = length(vehicle[COURSE_X], vehicle[COURSE_Y])
     if preferred < MIN_SPEED:
         return 0.0, 0.0
-    speed = math.hypot(vehicle[VX], vehicle[VY])
+    speed = length(vehicle[VX], vehicle[VY])
     free_road = 1 - (speed / preferred) ** 4
     # Above its preferred speed it slows gently, where the paper's term would brake hard.
     rate = (
@@ -182,7 +182,7 @@ def interactions(agents: Floats, robot: Floats, model: Floats) -> Floats:
             effects[row, 0], effects[row, 1] = ax, ay
         elif is_vehicle[row]:
             fill_outline(agent, model, own)
-            speed = math.hypot(own[VX], own[VY])
+            speed = length(own[VX], own[VY])
             effects[row, 0] = braking_for(own, robot, speed, model)
             for index in range(find_near(everyone, DRIVING_SIGHT, own[X], own[Y], near)):
                 fill_outline(agents[near[index]], model, other)
@@ -203,11 +203,11 @@ def infer_courses(agents: Floats, robot: Floats, model: Floats) -> None:
         x, y = (agent[VX] + agent[COURSE_X]) / 2, (agent[VY] + agent[COURSE_Y]) / 2
         if agent[KIND] == PERSON:
             time = min(
-                model[RELAXATION_TIME], model[WALKING_SPEED] / max(math.hypot(first, second), 1e-9)
+                model[RELAXATION_TIME], model[WALKING_SPEED] / max(length(first, second), 1e-9)
             )
             agent[COURSE_X], agent[COURSE_Y] = x - time * first, y - time * second
         else:
-            speed = max(math.hypot(x, y), 1e-9)
+            speed = max(length(x, y), 1e-9)
             factor = min(max(1 - first, 1e-9) ** -0.25, max(model[DRIVING_SPEED] / speed, 1.0))
             agent[COURSE_X], agent[COURSE_Y] = factor * x, factor * y
 

@@ -22,6 +22,12 @@ from gap_monitor.utils.jit import Floats, inner_kernel
 
 
 @inner_kernel
+def length(x: float, y: float) -> float:
+    """Several times as fast as ``math.hypot``, which guards against overflow."""
+    return math.sqrt(x * x + y * y)
+
+
+@inner_kernel
 def relative_motion(agent: Floats, outline: Floats) -> tuple[float, float, float, float]:
     """The agent's position and velocity relative to the outline, along the outline's axes."""
     cos, sin = math.cos(outline[YAW]), math.sin(outline[YAW])
@@ -40,10 +46,10 @@ def _reach(agent: Floats, outline: Floats, model: Floats) -> tuple[float, float]
         return outline[HALF_LENGTH] + PERSON_RADIUS, outline[HALF_WIDTH] + PERSON_RADIUS
     angle = math.atan2(agent[COURSE_Y], agent[COURSE_X]) - outline[YAW]
     cos, sin = abs(math.cos(angle)) / 2, abs(math.sin(angle)) / 2
-    length, width = model[VEHICLE_LENGTH], model[VEHICLE_WIDTH]
+    long, wide = model[VEHICLE_LENGTH], model[VEHICLE_WIDTH]
     return (
-        outline[HALF_LENGTH] + cos * length + sin * width,
-        outline[HALF_WIDTH] + sin * length + cos * width,
+        outline[HALF_LENGTH] + cos * long + sin * wide,
+        outline[HALF_WIDTH] + sin * long + cos * wide,
     )
 
 
@@ -52,7 +58,7 @@ def clearance(agent: Floats, outline: Floats, model: Floats) -> float:
     """m of free space between the two; 0 if they touch."""
     x, y, _, _ = relative_motion(agent, outline)
     reach_x, reach_y = _reach(agent, outline, model)
-    return math.hypot(max(abs(x) - reach_x, 0.0), max(abs(y) - reach_y, 0.0))
+    return length(max(abs(x) - reach_x, 0.0), max(abs(y) - reach_y, 0.0))
 
 
 @inner_kernel

@@ -19,7 +19,7 @@ from gap_monitor.utils.jit import Floats, Ints
 from gap_monitor.utils.state import ComponentState
 
 #: The least ns between two scenes. It is under 100 ms, so that jitter skips no tick at 10 Hz.
-SCENE_PERIOD = 75 * MILLISECOND
+SCENE_PERIOD = 85 * MILLISECOND
 #: After a longer time without a scene, in ns, nothing is compared with the earlier ones.
 MAX_SCENE_GAP = 5 * SECOND // 2
 #: The time constant in s with which the robot's velocity follows the change of its position.

@@ -37,7 +37,7 @@ FORECAST_SIGMA = 0.5
 #: One sigma of each measure's quantiles. That of the speed is of its logarithm.
 MEASURE_SIGMAS = {
     crowd.SPEED: 0.05,
-    crowd.GIVING_WAY: 0.15,
+    crowd.GIVING_WAY: 0.3,
     crowd.CLEARANCE: 0.25,
     crowd.TIME_TO_COLLISION: 0.8,
 }
