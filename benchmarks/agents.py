@@ -163,7 +163,7 @@ def measure_swarm(options):
 
 
 def with_people(frames, count):
-    """The frames, with people seen at 10 Hz. They walk straight, on a floor that grows with them."""
+    """The frames, with people seen at 10 Hz. They walk straight, and the floor grows too."""
     rng, side = np.random.default_rng(0), math.sqrt(ROOM_EACH * count)
     starts = np.column_stack([rng.uniform(-side / 2, side / 2, (count, 2)), np.zeros(count)])
     angles, ids, due = rng.uniform(0, math.tau, count), np.arange(1, count + 1), 0
