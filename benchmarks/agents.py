@@ -18,7 +18,6 @@ from gap_monitor.checks.agents.baseline import merged
 from gap_monitor.demo.faults import Fault
 from gap_monitor.demo.robots import robot_named
 from gap_monitor.demo.swarm import OFFSETS, Swarm
-from gap_monitor.demo.walkers import MEETING_TIME
 from gap_monitor.monitor.builder import build_monitor, offline_monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.summary import final_alerts
@@ -111,14 +110,14 @@ def plant_rows(seed):
         _, alerts = crowds.watched(setup, plant, ONSET + WATCHED_SECONDS, until_alert=True)
         changes = [f"{a.cause} after {a.start - ONSET:.0f} s" for a in alerts if a.kind == "change"]
         rows.append(
-            [seed, cause, "; ".join(changes) or "missed", have_met(plant) - have_met(at_onset)]
+            [
+                seed,
+                cause,
+                "; ".join(changes) or "missed",
+                crowds.have_met(plant) - crowds.have_met(at_onset),
+            ]
         )
     return rows
-
-
-def have_met(plant):
-    """How many people have reached the point at which they were to meet the robot."""
-    return plant.walkers.count - sum(walker.age < MEETING_TIME for walker in plant.walkers.present)
 
 
 def measure_plant(options):

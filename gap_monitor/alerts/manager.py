@@ -22,6 +22,8 @@ CLEARED_KEPT = 20
 def alert_key(finding: Finding) -> str:
     """The key that groups findings into alerts: findings with equal keys share one alert."""
     scope = ALL_RULES[finding.rule].scope
+    if scope is Scope.BEHAVIOR:  # One alert for people, and one for vehicles.
+        return f"{scope.value} {finding.where}"
     return scope.value if scope in SINGLE_ALERT_SCOPES else f"{finding.rule} {finding.where}"
 
 
@@ -309,9 +311,9 @@ class AlertManager:
             restored.append(alert)
         return restored
 
-    def withdraw(self, time: int, scope: Scope) -> list[Alert]:
-        """Clear a scope's alerts at once, and those of earlier runs that no check has confirmed."""
+    def withdraw(self, time: int, *scopes: Scope) -> list[Alert]:
+        """Clear the scopes' alerts at once, and those of earlier runs that are unconfirmed."""
         entries = self.state.tracked.items()
-        keys = [key for key, tracked in entries if tracked.scope is scope or tracked.is_restored]
+        keys = [key for key, tracked in entries if tracked.scope in scopes or tracked.is_restored]
         alerts = [self.state.tracked.pop(key).alert for key in keys]
         return [replace(alert, end=time / SECOND) for alert in alerts if alert]

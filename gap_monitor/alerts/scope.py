@@ -55,7 +55,6 @@ SINGLE_ALERT_SCOPES = frozenset(
         Scope.RESPONSE,
         Scope.ACCELEROMETER,
         Scope.GRASP,
-        Scope.BEHAVIOR,
     }
 )
 

@@ -107,9 +107,10 @@ class SwarmFigures:
 
 @dataclass(frozen=True, kw_only=True)
 class SwarmCompared(JobResult):
-    real: SwarmFigures
+    start: int  # Of the window, in ns.
+    real: SwarmFigures | None  # None if no peer was heard all through it.
     sim: SwarmFigures | None  # None if the twin cannot run.
-    #: By unit, its mean x, y and z in m from its twin, less the median of all units.
+    #: By unit, how far it is ahead of, left of and above its twin in m, less all units' median.
     deviations: dict[str, tuple[float, float, float]]
     delays: dict[str, float]  # s by peer.
     problem: str = ""  # Why the twin has failed.

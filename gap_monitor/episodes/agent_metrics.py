@@ -16,6 +16,9 @@ from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
 from gap_monitor.utils.state import ComponentState
 
+#: The metrics that are the means of a measure's samples.
+_MEANS = {crowd_kernels.SPEED: "agent_speed", crowd_kernels.GIVING_WAY: "giving_way"}
+
 
 @dataclass
 class Tally:
@@ -46,6 +49,7 @@ class AgentMetricsState(ComponentState):
     peers: Floats  # (peers, 4): the newest x, y, vx and vy of each; NaN before the first.
     real: Tally = field(default_factory=Tally)
     sim: Tally = field(default_factory=Tally)
+    started_at: int = 0  # ns
     has_scene: bool = False  # In this episode.
 
 
@@ -57,8 +61,9 @@ class AgentMetrics:
         peers = np.full((len(config.agents.peers), YAW), np.nan)
         self.state = AgentMetricsState(self.crowd.state, self._twin.outline, peers)
 
-    def start(self) -> None:
+    def start(self, time: int) -> None:
         self.crowd.reset()
+        self.state.started_at = time
         self.state.real, self.state.sim, self.state.has_scene = Tally(), Tally(), False
 
     @property
@@ -84,24 +89,24 @@ class AgentMetrics:
             twin = state.twin
         state.has_scene = True
         for measure, _, _, real, sim in self.crowd.step(scene, twin).tolist():
-            if measure == crowd_kernels.GIVING_WAY:
-                state.real.add("giving_way", real, 1.0)
-                state.sim.add("giving_way", sim, 1.0)
+            if name := _MEANS.get(int(measure)):
+                state.real.add(name, real, 1.0)
+                state.sim.add(name, sim, 1.0)
         doubles = state.crowd.doubles[: len(scene.agents)]
         for tally, agents, robot in (
             (state.real, scene.agents, scene.robot),
             (state.sim, doubles, twin),
         ):
-            nearest, soonest, speeds, count = crowd_kernels.crowd_figures(
-                agents, robot, self.crowd.model
-            )
+            nearest, soonest = crowd_kernels.nearest_and_soonest(agents, robot, self.crowd.model)
             if math.isfinite(nearest):
                 tally.lower("clearance", nearest)
                 tally.lower("time_to_collision", soonest)
-                tally.add("agent_speed", speeds, count)
 
     def take(self, compared: SwarmCompared) -> None:
+        """Only a window that lies within the episode counts."""
         state, delay = self.state, max(compared.delays.values(), default=None)
+        if compared.start < state.started_at:
+            return
         for tally, figures in (state.real, compared.real), (state.sim, compared.sim):
             if figures:
                 tally.lower("spacing", figures.spacing)

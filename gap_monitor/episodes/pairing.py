@@ -172,7 +172,7 @@ class EpisodePairing:
         else:
             state.shadow_error = "the config has no commands"
         if self.agents:
-            self.agents.start()
+            self.agents.start(tick.time)
         state.sampled[:] = tick.readings
         if self._has_camera_policy:
             from gap_monitor.episodes.rendered import RenderedEpisodeJob  # It loads the renderer.

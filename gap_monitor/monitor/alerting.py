@@ -114,5 +114,6 @@ class Alerting:
                 return acknowledged
             case Relearn():
                 self._attribution.forget_change()
-                return self.manager.withdraw(time, Scope.CHANGE)
+                of_agents = Scope.BEHAVIOR, Scope.AGENT_MODEL, Scope.SWARM
+                return self.manager.withdraw(time, Scope.CHANGE, *of_agents)
         return []

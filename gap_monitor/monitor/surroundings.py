@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 #: ns for which the scene counts as crowded after an agent has found no room.
 CROWDED_TIME = 2 * SECOND
+#: ns after which a silent peer is no longer drawn.
+PEER_MEMORY = 2 * SECOND
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Surroundings:
             self._tracker = tracker.AgentTracker(config, robot)
         self.state = SurroundingsState(self._tracker.state if self._tracker else None)
         self.peers: dict[str, Floats] = {}
+        self._heard_at: dict[str, int] = {}
 
     @property
     def agents(self) -> Floats:
@@ -58,7 +61,11 @@ class Surroundings:
         for sighting in frame.agents:
             _, peer, is_goal = self._settings.sources[sighting.source]
             if peer is not None and not is_goal and len(sighting.rows):
-                self.peers[self._settings.peers[peer].name] = sighting.rows[0, :3]
+                name = self._settings.peers[peer].name
+                self.peers[name], self._heard_at[name] = sighting.rows[0, :3], frame.time
+        for name, time in self._heard_at.items():
+            if frame.time - time > PEER_MEMORY:
+                self.peers.pop(name, None)
         if not self._tracker:
             return NO_AGENTS
         scene, crowded_at = self._tracker.step(frame, readings), self._tracker.state.crowded_at

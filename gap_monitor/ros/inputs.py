@@ -63,6 +63,8 @@ class Inputs:
         self._agent_subscriptions = [
             self._subscribe(topic, type_name) for topic, type_name in config.agent_topics
         ]
+        agent_sources = enumerate(config.agents.sources if config.agents else ())
+        self._peer_goals = {i: source.settings for i, source in agent_sources if source.is_goal}
         self._sender_clocks = [SenderClock() for _ in self._subscriptions]
         self._losses = LossDetector(config.sources)
         self.joiner = None
@@ -95,6 +97,7 @@ class Inputs:
             self._graph_due = now + GRAPH_PERIOD
             for index, source in enumerate(self._sources):
                 self._inspect_publishers(index, source)
+            self._match_peer_goals()
         taken = self._drain()
         self._look_for_losses(taken)
         messages = self._in_order_of_sending(taken)
@@ -141,6 +144,18 @@ class Inputs:
                     source.topic, source.type, source.rate, latched=latched
                 )
 
+    def _match_peer_goals(self) -> None:
+        """A peer's goal may be latched, as this robot's may."""
+        for index, goal in self._peer_goals.items():
+            subscription = self._agent_subscriptions[index]
+            publishers = self._node.get_publishers_info_by_topic(subscription.topic_name)
+            latched = all(map(_is_latched, publishers))
+            if publishers and latched != _is_latched(subscription):
+                self._node.destroy_subscription(subscription)
+                self._agent_subscriptions[index] = self._subscribe(
+                    goal.topic, goal.type, latched=latched
+                )
+
     def _drain(self) -> list[list[RawMessage]]:
         """Take each subscription's waiting messages.
 
@@ -177,7 +192,7 @@ class Inputs:
         return messages
 
 
-def _is_latched(publisher: Any) -> bool:
-    qos = publisher.qos_profile
+def _is_latched(endpoint: Any) -> bool:
+    qos = endpoint.qos_profile
     is_reliable = qos.reliability == ReliabilityPolicy.RELIABLE
     return bool(is_reliable and qos.durability == DurabilityPolicy.TRANSIENT_LOCAL)

@@ -1,5 +1,6 @@
 """What the robot's tracker, or another robot, says of where agents are."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -34,3 +35,24 @@ def planar_motion(row: Floats) -> tuple[float, float, float, float]:
     x, y, _, roll, pitch, yaw, forward, left, up, *_ = row.tolist()
     vx, vy, _ = rotations.rotated(rotations.from_angles(roll, pitch, yaw), (forward, left, up))
     return x, y, vx, vy
+
+
+def along_own_axes(row: Floats, world: Collection[str]) -> Floats:
+    """A row of ``ODOMETRY_SIGNALS`` as this robot would measure it. ``world`` is the layout's."""
+    return _turned(row, world, 1.0)
+
+
+def along_body_axes(row: Floats, world: Collection[str]) -> Floats:
+    """The inverse of ``along_own_axes``."""
+    return _turned(row, world, -1.0)
+
+
+def _turned(row: Floats, world: Collection[str], sense: float) -> Floats:
+    row = row.copy()
+    for first in 6, 9:
+        if ODOMETRY_SIGNALS[first].removesuffix("_x") in world:
+            w, x, y, z = rotations.from_angles(*row[3:6].tolist())
+            row[first : first + 3] = rotations.rotated(
+                (sense * w, x, y, z), tuple(row[first : first + 3])
+            )
+    return row

@@ -54,7 +54,7 @@ def test_the_table_shows_channels_and_episodes(tool):
         ("baseline leg.yaml log.csv -o log.csv", "exists and is no baseline"),
         ("run leg.yaml --set joints=toe", "Valid: hip, knee"),
         ("demo --fault gremlins", "Valid: none, payload"),
-        ("demo submarine", "Valid: arm, quadruped, drone, forklift, picker"),
+        ("demo submarine", "Valid: arm, quadruped, drone, forklift, picker, crowd, swarm"),
         ("demo --seconds nan", "is no number"),
     ],
 )

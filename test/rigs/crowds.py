@@ -7,6 +7,7 @@ import numpy as np
 from gap_monitor.config.agents import DETECTIONS, AgentTopicConfig
 from gap_monitor.demo.crowd import TRACKER_NOISE, CrowdedForklift
 from gap_monitor.demo.robots import robot_named, simulate
+from gap_monitor.demo.walkers import MEETING_TIME
 from gap_monitor.io.agents.encoder import encode_sighting
 from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import build_monitor
@@ -67,3 +68,8 @@ def watched(setup, plant, seconds, until_alert=False):
         if until_alert and any(alert.kind == "change" for alert in alerts):
             break
     return monitor, final_alerts(alerts)
+
+
+def have_met(plant):
+    """How many people have reached the point at which they were to meet the robot."""
+    return plant.walkers.count - sum(walker.age < MEETING_TIME for walker in plant.walkers.present)

@@ -16,7 +16,7 @@ _GO_HEADER = (
 _IMU = "float32[4] quaternion; float32[3] gyroscope; float32[3] accelerometer; float32[3] rpy"
 _MOTOR_COMMAND = "uint8 mode; float32 q; float32 dq; float32 tau; float32 kp; float32 kd"
 _MOTOR_STATE = "uint8 mode; float32 q; float32 dq; float32 ddq; float32 tau_est"
-#: Whole layouts, as in unitree_ros2, px4_msgs, ackermann_msgs and control_msgs.
+#: Whole layouts, as in unitree_ros2, px4_msgs, ackermann_msgs, control_msgs and vision_msgs.
 UPSTREAM = {
     "unitree_go/IMUState": f"{_IMU}; int8 temperature",
     "unitree_go/MotorState": f"{_MOTOR_STATE}; float32 q_raw; float32 dq_raw; "
@@ -56,6 +56,13 @@ UPSTREAM = {
     "control_msgs/JointTrajectoryControllerState": "std_msgs/Header header; string[] joint_names; "
     + "".join(f"{_POINT} {name}; " for name in ("reference", "feedback", "error", "output"))
     + f"{_POINT} desired; {_POINT} actual",
+    "vision_msgs/ObjectHypothesis": "string class_id; float64 score",
+    "vision_msgs/ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; "
+    "geometry_msgs/PoseWithCovariance pose",
+    "vision_msgs/BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
+    "vision_msgs/Detection3D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; "
+    "BoundingBox3D bbox; string id",
+    "vision_msgs/Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
     "acme/Servo": "uint8 id; float64 degrees; float32 rpm",
     "acme/Servos": "string note; uint64 micros; Servo[] servos",
 }

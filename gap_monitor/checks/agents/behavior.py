@@ -1,5 +1,6 @@
 """The check of how people and vehicles behave: against the baseline, and against the twin's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -29,6 +30,10 @@ from gap_monitor.utils.state import ComponentState
 AGENTS = ("people", "vehicles")
 #: The least s between two groups that are learned, so that a baseline is not of one moment's crowd.
 GROUP_PERIOD = 4.0
+#: s. Within this time an agent's new sample replaces its last. After it, the agent counts again.
+RENEWAL_TIME = 20.0
+#: The fewest different agents from which a baseline is learned.
+MIN_DIFFERENT = 3
 #: A change is sought in the last group of agents, and in this many.
 LONG_WINDOW = 3 * GROUP_SIZE
 #: A change has ended once it is under this share of its threshold.
@@ -52,11 +57,18 @@ class Recent:
     """The last samples of one measure. Each is learned once a group has followed with no alert."""
 
     pairs: list[Pair] = field(default_factory=list)
-    numbers: list[int] = field(default_factory=list)  # Of the agents. Each counts once.
+    numbers: list[int] = field(default_factory=list)  # Of the agents.
+    times: list[float] = field(default_factory=list)  # ``BehaviorState.seconds`` as each came.
     passed: list[Pair] = field(default_factory=list)  # Towards the baseline's next group.
     count: int = 0  # Of the samples since the last group.
     learned_at: float = 0.0  # ``BehaviorState.seconds`` then.
     departure: float | None = None  # From the baseline, while that is a change.
+
+    def windows(self, size: int) -> list[list[Pair]]:
+        """The last ``size`` pairs, and the same without each agent that is in them repeatedly."""
+        last = list(zip(self.numbers, self.pairs, strict=True))[-size:]
+        repeated = [number for number, count in Counter(self.numbers[-size:]).items() if count > 1]
+        return [[pair for n, pair in last if n != left_out] for left_out in (None, *repeated)]
 
 
 @dataclass
@@ -121,6 +133,8 @@ class BehaviorCheck(Check):
         """The baseline with the last samples too, for a run that the user says was ordinary."""
         baseline = dict(self.state.baseline)
         for key, recent in self.state.recent.items():
+            if len(set(recent.numbers)) < MIN_DIFFERENT:
+                continue
             pairs = recent.passed + recent.pairs[-GROUP_SIZE:]
             for start in range(0, len(pairs) - MIN_GROUP_SIZE + 1, GROUP_SIZE):
                 group = pairs[start : start + GROUP_SIZE]
@@ -145,16 +159,20 @@ class BehaviorCheck(Check):
     def _add(self, key: str, number: int, pair: Pair) -> None:
         state = self.state
         recent = state.recent.get(key) or state.recent.setdefault(key, Recent())
-        if number in recent.numbers:
-            recent.pairs[recent.numbers.index(number)] = pair
-            return
+        for index, known_number in enumerate(recent.numbers):
+            if known_number == number and state.seconds - recent.times[index] < RENEWAL_TIME:
+                recent.pairs[index] = pair
+                return
         recent.count += 1
         recent.numbers.append(number)
+        recent.times.append(state.seconds)
         recent.pairs.append(pair)
         if len(recent.pairs) <= GROUP_SIZE:
             return
         recent.passed = [*recent.passed[1 - GROUP_SIZE :], recent.pairs[-1 - GROUP_SIZE]]
-        del recent.numbers[:-LONG_WINDOW], recent.pairs[:-LONG_WINDOW]
+        del recent.numbers[:-LONG_WINDOW], recent.times[:-LONG_WINDOW], recent.pairs[:-LONG_WINDOW]
+        if len(set(recent.numbers)) < MIN_DIFFERENT:
+            return
         known = state.baseline.get(key)
         is_due = (
             len(recent.passed) == GROUP_SIZE and state.seconds - recent.learned_at > GROUP_PERIOD
@@ -191,12 +209,8 @@ class BehaviorCheck(Check):
         recent, limits = self.state.recent[key], self._limits_of(key, measure)
         if limits and len(recent.pairs) >= MIN_AGENTS:
             share = 1.0 if recent.departure is None else RELEASE_SHARE
-            windows = recent.pairs[-GROUP_SIZE:], recent.pairs
-            departures = [(limits.departure(pairs), len(pairs)) for pairs in windows]
-            found = (
-                d for d, count in departures if measure.harm(d) > share * limits.threshold(count)
-            )
-            recent.departure = next(found, None)
+            changes = (limits.change(recent.windows(n), share) for n in (GROUP_SIZE, LONG_WINDOW))
+            recent.departure = next(filter(None, changes), None)
         if any(other.departure is not None for other in self.state.recent.values()):
             for other in self.state.recent.values():
                 other.passed = []

@@ -123,6 +123,14 @@ class Limits(NamedTuple):
     def departure(self, pairs: Sequence[Pair]) -> float:
         return trimmed_mean(_left(pairs, self.slope, self.scale)) - self.usual.mean
 
+    def change(self, windows: Sequence[Sequence[Pair]], share: float) -> float | None:
+        """The departure of the first window, if each is beyond this share of its threshold."""
+        for pairs in windows:
+            limit = share * self.threshold(max(len(pairs), 1))
+            if len(pairs) < MIN_AGENTS or self.measure.harm(self.departure(pairs)) <= limit:
+                return None
+        return self.departure(windows[0])
+
     def threshold(self, count: int) -> float:
         """The departure of ``count`` agents that is a change."""
         usual = self.usual

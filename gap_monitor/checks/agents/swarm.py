@@ -11,14 +11,14 @@ import numpy as np
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.scope import Scope
 from gap_monitor.checks.agents.reception import Reception, ReceptionState
-from gap_monitor.checks.agents.swarm_job import CompareSwarmJob, UnitMotion
+from gap_monitor.checks.agents.swarm_job import MIN_UNITS, CompareSwarmJob, UnitMotion
 from gap_monitor.checks.base import BlindSpot, Check, CheckInput, CheckResult, Coverage, Untestable
 from gap_monitor.checks.results import SwarmCompared
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.config.schema import Config
-from gap_monitor.signals.frame import JobResult, Series
-from gap_monitor.signals.requests import Request
-from gap_monitor.signals.sightings import ODOMETRY_SIGNALS, Sighting
+from gap_monitor.signals.frame import Frame, JobResult, Series
+from gap_monitor.signals.requests import Relearn, Request
+from gap_monitor.signals.sightings import ODOMETRY_SIGNALS, Sighting, along_body_axes
 from gap_monitor.signals.time import SECOND
 from gap_monitor.twin.robot import Robot
 from gap_monitor.utils.jit import Floats
@@ -75,7 +75,7 @@ class SwarmCheck(Check):
         count = len(config.agents.peers) + 1  # This robot is the last.
         self._states = [_Rows(maxlen=MAX_ROWS) for _ in range(count)]
         self._goals = [_Rows(maxlen=MAX_ROWS) for _ in range(count)]
-        self._delays = [deque[float](maxlen=MAX_ROWS) for _ in range(count)]
+        self._delays = [deque[float](maxlen=MAX_ROWS) for _ in config.agents.peers]
         self._start: int | None = None  # Of the next window.
         self._job: CompareSwarmJob | None = None
         self.state = SwarmState(self._reception.state)
@@ -83,6 +83,11 @@ class SwarmCheck(Check):
     def reset(self) -> None:
         self._reception.reset()
         self._start = None
+
+    def skip(self, frame: Frame) -> None:
+        for sighting in frame.agents:
+            if self._settings.sources[sighting.source].is_goal:  # It may not be sent again.
+                self._take(sighting)
 
     def due_job(self) -> CompareSwarmJob | None:
         job, self._job = self._job, None
@@ -98,6 +103,9 @@ class SwarmCheck(Check):
             return CheckResult((), Coverage.of(blind_spots=spots))
         if compared.problem:
             spots.append(BlindSpot("the swarm's twin", compared.problem))
+        elif left_out := self._left_out(compared):
+            why = "their goals are unknown, or their odometry is late or has gaps"
+            spots.append(BlindSpot(", ".join(left_out), why))
         untested = [
             (f"{kind}{rule}", peer.name)
             for rule, judged in (("odd_unit", compared.deviations), ("slow_link", compared.delays))
@@ -108,6 +116,13 @@ class SwarmCheck(Check):
         coverage = Coverage.of(Scope.SWARM, blind_spots=spots, untested=untested)
         return CheckResult(state.findings, coverage)
 
+    def _left_out(self, compared: SwarmCompared) -> list[str]:
+        """The peers that were not compared, although the config allows it."""
+        peers = self._settings.peers
+        names = [peer.name for peer in peers if peer.offset or (peer.goal and self._policy_hash)]
+        is_possible = len(names) + 1 >= MIN_UNITS
+        return [name for name in names if is_possible and name not in compared.deviations]
+
     def untestable(self) -> list[Untestable]:
         has_judged = self.state.compared and self.state.compared.deviations
         return [] if has_judged else [Untestable("odd_unit", "three units with known goals")]
@@ -116,12 +131,16 @@ class SwarmCheck(Check):
         if isinstance(event, SwarmCompared):
             self.state.compared, self.state.compared_at = event, time
             self.state.findings = tuple(self._judge(event))
+        elif isinstance(event, Relearn):
+            state = self.state
+            state.findings, state.streaks, state.habits, state.were_fast = (), {}, {}, []
 
     def _collect(self, inputs: CheckInput) -> None:
         time = inputs.frame.time
         for sighting in inputs.frame.agents:
             self._take(sighting)
-        _append(self._states[-1], time, np.append(inputs.readings, 0.0)[self._columns])
+        own = np.append(inputs.readings, 0.0)[self._columns]
+        _append(self._states[-1], time, along_body_axes(own, self._robot.layout.world))
         if self._goal_columns.max() >= 0:
             _append(self._goals[-1], time, np.append(inputs.goals.latest, 0.0)[self._goal_columns])
         if self._start is None:
@@ -129,9 +148,10 @@ class SwarmCheck(Check):
         if time >= (end := self._start + WINDOW) + WAIT:
             units = tuple(self._units(self._start, end))
             goal, voltage = inputs.goals.latest.copy(), self._robot.voltage(inputs.readings)
-            if len(units) > 1 and not inputs.degraded:
+            delays = dict(self._take_delays())
+            if delays and not inputs.degraded:
                 self._job = CompareSwarmJob(
-                    self._start, end, units, goal, voltage, self._policy_hash
+                    self._start, end, units, delays, goal, voltage, self._policy_hash
                 )
             self._start = end
 
@@ -145,35 +165,43 @@ class SwarmCheck(Check):
             _append(self._states[peer], sighting.time, sighting.rows[0])
             self._delays[peer].append((sighting.arrived - sighting.time) / SECOND)
 
+    def _take_delays(self) -> Iterator[tuple[str, float]]:
+        for peer, delays in zip(self._settings.peers, self._delays, strict=True):
+            if delays:
+                yield peer.name, median(delays)
+                delays.clear()
+
     def _units(self, start: int, end: int) -> Iterator[UnitMotion]:
         """Those that were heard all through a window."""
         own_goals = Series.of(list(self._goals[-1]), 3)
         for index, peer in enumerate([*self._settings.peers, None]):
             states = Series.of(list(self._states[index]), len(ODOMETRY_SIGNALS))
-            delay = median(self._delays[index]) if self._delays[index] else None
-            self._delays[index].clear()
             times = states.times
             if len(times) and times[0] <= start and times[-1] >= end and _is_whole(states, start):
                 goals = Series.of(list(self._goals[index]), 3)
                 if peer and peer.offset:
                     goals = Series(own_goals.times, own_goals.rows + peer.offset)
-                yield UnitMotion(peer.name if peer else self._name, states, goals, delay)
+                name = peer.name if peer else self._name
+                yield UnitMotion(name, states, goals, not peer or bool(peer.offset))
 
     def _judge(self, compared: SwarmCompared) -> Iterator[Finding]:
         yield from self._odd_units(compared.deviations)
         yield from self._slow_links(compared.delays)
         real, sim = compared.real, compared.sim
-        if real.near_misses > (sim.near_misses if sim else 0):
+        if real and real.near_misses > (sim.near_misses if sim else 0):
             pair = " and ".join(real.nearest)
             yield Finding(
                 "near_miss", pair, f"{pair} came within {real.spacing:.2g} m", real.spacing, "m"
             )
 
     def _odd_units(self, deviations: Mapping[str, Offset]) -> Iterator[Finding]:
-        """A unit has changed if it strays unlike it used to. Some always stray more than others."""
+        """A unit has changed if it strays further than it used to. Some always stray more."""
         habits = self.state.habits
-        changes = {name: math.dist(now, habits.get(name, now)) for name, now in deviations.items()}
         sizes = {name: math.hypot(*now) for name, now in deviations.items()}
+        changes = dict.fromkeys(deviations, 0.0)
+        for name in deviations.keys() & habits.keys():
+            if sizes[name] > math.hypot(*habits[name]):
+                changes[name] = math.dist(deviations[name], habits[name])
         has_changed, is_odd = self._stands_out("changed", changes), self._stands_out("odd", sizes)
         for name, now in deviations.items():
             if not self.state.streaks[f"changed {name}"]:

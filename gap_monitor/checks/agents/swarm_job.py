@@ -1,5 +1,7 @@
 """A swarm against its twin, in which every unit runs this robot's policy towards its own goal."""
 
+import cmath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar, NamedTuple
@@ -11,7 +13,12 @@ from gap_monitor.checks.results import SwarmCompared, SwarmFigures
 from gap_monitor.config.schema import Config
 from gap_monitor.policy.contract import Policy, PolicyError
 from gap_monitor.signals.frame import Series
-from gap_monitor.signals.sightings import ODOMETRY_SIGNALS, planar_motion
+from gap_monitor.signals.sightings import (
+    ODOMETRY_SIGNALS,
+    along_body_axes,
+    along_own_axes,
+    planar_motion,
+)
 from gap_monitor.signals.time import nanoseconds
 from gap_monitor.twin.physics import DivergedError
 from gap_monitor.twin.robot import Robot
@@ -22,13 +29,14 @@ from gap_monitor.utils.jit import Floats, Ints
 
 #: The fewest units among which one can differ from the rest.
 MIN_UNITS = 3
+_YAW = ODOMETRY_SIGNALS.index("base/orientation_z")
 
 
 class UnitMotion(NamedTuple):
     name: str
     states: Series  # As in ``ODOMETRY_SIGNALS``. They cover the job's time.
     goals: Series  # Of its position. Empty if that is not known.
-    delay: float | None  # s: the median age of its messages as they arrived. None for this robot.
+    is_in_formation: bool  # Its goal moves with this robot's.
 
 
 @dataclass(frozen=True)
@@ -38,12 +46,17 @@ class CompareSwarmJob:
     start: int  # ns
     end: int
     units: tuple[UnitMotion, ...]
+    delays: dict[str, float]  # By peer: the median age in s of its messages as they arrived.
     goal: Floats  # This robot's. It stands in for all of a peer's but the position.
     voltage: float
     policy_hash: str  # As it was loaded at the start. Empty if the twin cannot run one.
 
     def run(self, config: Config, robot: Robot) -> SwarmCompared:
         assert config.agents is not None
+        if len(self.units) < 2:
+            return SwarmCompared(
+                start=self.start, real=None, sim=None, deviations={}, delays=self.delays
+            )
         times = np.arange(self.start, self.end, nanoseconds(1 / config.rate))
         real = np.array([_positions(unit.states, times) for unit in self.units])
         goals = np.array([_held(unit.goals, times) for unit in self.units])
@@ -54,39 +67,57 @@ class CompareSwarmJob:
             sim, problem = None, f"the policy {error}"
         except (DivergedError, InputError) as error:
             sim, problem = None, str(error)
-        # With no twin, a unit is judged by how it keeps to its goal.
-        deviations = _deviations(real - (goals if sim is None else sim))
+        if sim is None:
+            # Units whose goals move alike should follow them alike.
+            is_alike = np.array([unit.is_in_formation and not problem for unit in self.units])
+            residuals = np.where(is_alike[:, None, None], real - goals, np.nan)
+        else:
+            residuals = real - sim
+        has_all = sim is not None and not np.isnan(sim).any()
         return SwarmCompared(
+            start=self.start,
             real=_figures(names, real, goals, near_miss),
-            sim=None if sim is None else _figures(names, sim, goals, near_miss),
-            deviations=dict(zip(names, deviations, strict=False)),
-            delays={unit.name: unit.delay for unit in self.units if unit.delay is not None},
+            sim=_figures(names, sim, goals, near_miss) if sim is not None and has_all else None,
+            deviations=_deviations(self.units, residuals, self.start),
+            delays=self.delays,
             problem=problem,
         )
 
     def _simulate(self, config: Config, robot: Robot, times: Ints, goals: Floats) -> Floats | None:
-        """(units, times, 3) m. None if there is no policy, or a unit has no goal."""
+        """(units, times, 3) m, with NaN for a unit with no goal. None if there is no policy."""
         columns = robot.layout.vector("goal", "base/position")
-        if not self.policy_hash or columns.max() < 0 or np.isnan(goals).any():
+        if not self.policy_hash or columns.max() < 0:
             return None
         policy = Policy(config, robot.layout, allow_code=False)
         if policy.hash != self.policy_hash:
             raise InputError("the policy's file has changed since the start")
+        has_goal = [not np.isnan(of_unit).any() for of_unit in goals]
+        if policy.sees_agents and (not all(has_goal) or (config.agents and config.agents.topics)):
+            raise InputError("the policy reacts to agents that this twin lacks")
         rows = np.tile(self.goal, (*goals.shape[:2], 1))
         rows[..., columns[columns >= 0]] = goals[..., columns >= 0]
-        units = [
-            _UnitTwin(config, robot, policy, _state_at(unit.states, self.start), goal, self.voltage)
-            for unit, goal in zip(self.units, rows[:, 0], strict=True)
-        ]
-        path = []
+        twins = {
+            index: _UnitTwin(
+                config,
+                robot,
+                policy,
+                _state_at(unit.states, self.start),
+                rows[index, 0],
+                self.voltage,
+            )
+            for index, unit in enumerate(self.units)
+            if has_goal[index]
+        }
+        paths = np.full(goals.shape, np.nan)
         for tick in range(len(times)):
             note_progress()
-            states = np.array([unit.state for unit in units])
-            path.append(states[:, :3])
-            seen = np.array(list(map(planar_motion, states))) if policy.sees_agents else states[:0]
-            for index, unit in enumerate(units):
-                unit.step(rows[index, tick], seen[np.arange(len(seen)) != index])
-        return np.array(path).swapaxes(0, 1)
+            states = {index: twin.state for index, twin in twins.items()}
+            seen = {i: planar_motion(state) for i, state in states.items() if policy.sees_agents}
+            for index, twin in twins.items():
+                paths[index, tick] = states[index][:3]
+                others = [motion for other, motion in seen.items() if other != index]
+                twin.step(rows[index, tick], np.reshape(others, (-1, 4)))
+        return paths
 
 
 class _UnitTwin:
@@ -102,10 +133,10 @@ class _UnitTwin:
         voltage: float,
     ) -> None:
         layout = robot.layout
-        self._policy, self._voltage = policy, voltage
+        self._policy, self._voltage, self._world = policy, voltage, layout.world
         self._columns = np.array([layout.index["state"].get(name, -1) for name in ODOMETRY_SIGNALS])
         readings = np.full(len(layout.state) + 1, np.nan)  # The last stands for what it lacks.
-        readings[self._columns] = start
+        readings[self._columns] = along_own_axes(start, layout.world)
         state = robot.state_from_readings(readings[:-1], robot.home)
         readings = robot.observe(state[None])[0]
         if missing := policy.missing_input(readings, goal):
@@ -122,7 +153,7 @@ class _UnitTwin:
     @property
     def state(self) -> Floats:
         """As in ``ODOMETRY_SIGNALS``."""
-        return np.asarray(np.append(self._twin.readings, 0.0)[self._columns])
+        return along_body_axes(np.append(self._twin.readings, 0.0)[self._columns], self._world)
 
     def step(self, goal: Floats, others: Floats) -> None:
         twin = self._twin
@@ -147,12 +178,23 @@ def _held(goals: Series, times: Ints) -> Floats:
     return np.asarray(goals.rows[np.maximum(goals.times.searchsorted(times, "right") - 1, 0)])
 
 
-def _deviations(residuals: Floats) -> list[tuple[float, float, float]]:
-    """Each unit's mean residual less the median one, which is the wind's or the model's."""
-    if len(residuals) < MIN_UNITS or np.isnan(residuals).any():
-        return []
-    own = (residuals - np.median(residuals, axis=0)).mean(axis=1)
-    return [(x, y, z) for x, y, z in own.tolist()]
+def _deviations(
+    units: Sequence[UnitMotion], residuals: Floats, start: int
+) -> dict[str, tuple[float, float, float]]:
+    """Each unit's mean residual less the median one, which is the wind's or the model's.
+
+    It is along the unit's heading, because a lopsided unit's error turns with it.
+    """
+    judged = [index for index, of_unit in enumerate(residuals) if not np.isnan(of_unit).any()]
+    if len(judged) < MIN_UNITS:
+        return {}
+    own = (residuals[judged] - np.median(residuals[judged], axis=0)).mean(axis=1)
+    deviations = {}
+    for index, (x, y, z) in zip(judged, own.tolist(), strict=True):
+        yaw = _state_at(units[index].states, start)[_YAW]
+        turned = complex(x, y) * cmath.exp(-1j * yaw)
+        deviations[units[index].name] = turned.real, turned.imag, z
+    return deviations
 
 
 def _figures(names: list[str], paths: Floats, goals: Floats, near_miss: float) -> SwarmFigures:

@@ -1,11 +1,12 @@
 """From a message of agents to a ``Sighting``, in the frame of the robot's own position."""
 
+import re
 import zlib
 from fnmatch import fnmatchcase
 
 import numpy as np
 
-from gap_monitor.config.agents import KINDS, ODOMETRY, AgentsConfig, OriginConfig
+from gap_monitor.config.agents import KINDS, ODOMETRY, POSE, AgentsConfig, OriginConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.io.agents.parsing import Entry, entries_in
 from gap_monitor.io.messages.cdr import BadMessageError
@@ -33,6 +34,8 @@ class SightingDecoder:
         self._source, (self._settings, peer, _) = source, config.agents.sources[source]
         self._base_frames = BASE_FRAMES if peer is None else ()
         self._world_frame = (config.frame or "odom").lstrip("/")
+        self._frames_start = re.split(r"[*?\[]", self._settings.frames or "")[0].strip("/").encode()
+        self._only_id = self._settings.topic if self._settings.type in (ODOMETRY, POSE) else ""
 
     def decode(self, raw: bytes) -> Sighting | None:
         """None for a TF message without agents."""
@@ -43,7 +46,7 @@ class SightingDecoder:
 
     def _decode(self, raw: bytes) -> Sighting | None:
         settings = self._settings
-        if settings.frames and settings.frames.partition("*")[0].strip("/?").encode() not in raw:
+        if self._frames_start not in raw:
             return None  # Most are about joints, and not worth decoding.
         entries = entries_in(raw, settings.type)
         if settings.frames:
@@ -55,7 +58,7 @@ class SightingDecoder:
         rows = np.array([entry.values for entry in entries] or np.zeros((0, 3)), float)
         is_kept = (kinds >= 0) & (np.abs(rows) < MAX_VALUE).all(axis=1)
         rows, is_on_base = self._placed(rows[is_kept], {entry.frame for entry in entries})
-        ids = np.array([id_hash(entry.id) for entry in entries], np.int64)
+        ids = np.array([id_hash(entry.id or self._only_id) for entry in entries], np.int64)
         return Sighting(self._source, stamp, 0, rows, ids[is_kept], kinds[is_kept], is_on_base)
 
     def _kind_of(self, entry: Entry) -> int:

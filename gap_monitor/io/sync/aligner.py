@@ -46,7 +46,7 @@ class FrameAligner:
         self.activity = ActivityCounter(len(sources))
         self.publishers = self.activity.publishers
         self.joiner = StateJoiner(config, layout, self.timeline, self.activity, self._add_row)
-        self.sightings = SightingQueue(self.timeline)
+        self.sightings = SightingQueue(self.timeline, config.agents)
         self.has_heard_lead_source = False
         self._held = {
             group: HeldSignals(sources, layout, group, self.activity)

@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from functools import partial
 
+from gap_monitor.config.agents import AgentsConfig
 from gap_monitor.io.sync.clock import SAME_CLOCK, ClockOffset, Timeline
 from gap_monitor.signals.sightings import Sighting
 from gap_monitor.signals.time import SECOND
@@ -20,8 +21,10 @@ class SightingQueue:
         waiting: Oldest first, with their times on the robot's clock.
     """
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: Timeline, settings: AgentsConfig | None) -> None:
         self._timeline = timeline
+        sources = enumerate(settings.sources if settings else ())
+        self._goals = {index for index, source in sources if source.is_goal}
         self.waiting: deque[Sighting] = deque(maxlen=MAX_WAITING)
         self._offsets: dict[int, ClockOffset] = defaultdict(
             partial(ClockOffset, MAX_DELAY, SAME_CLOCK)
@@ -43,6 +46,7 @@ class SightingQueue:
         """Those that have arrived by a frame's ``time``. ``origin`` is the robot's clock at 0.
 
         What lies far from that time is from the other side of a jump of the clock, and is dropped.
+        A goal is not, since it holds until the next.
         """
         taken, waiting = [], self.waiting
         while waiting and not 0 < waiting[0].arrived - origin - time <= MAX_DELAY:
@@ -50,4 +54,6 @@ class SightingQueue:
             arrived = sighting.arrived - origin
             if abs(arrived - time) <= MAX_DELAY:
                 taken.append(sighting._replace(time=sighting.time - origin, arrived=arrived))
+            elif sighting.source in self._goals:
+                taken.append(sighting._replace(time=time, arrived=time))
         return tuple(taken)

@@ -116,7 +116,7 @@ class TransitionReader:
             return None
         readings, goals = self._monitor.buffers.readings, self._monitor.buffers.goals
         memory = self._comparison.memory_before(time, goals)
-        if memory is None or policy.missing_input(readings, goals.latest):
+        if memory is None or policy.sees_agents or policy.missing_input(readings, goals.latest):
             return None
         try:
             memory = policy.step(memory, readings, goals.latest)

@@ -58,6 +58,8 @@ def retrain(
         raise InputError("retrain cannot train a camera policy; give fit's ranges to your trainer")
     if not (setup.policy and setup.policy.settings.path):
         raise InputError("retrain starts from an ONNX policy, and the config has no policy.path")
+    if setup.policy.sees_agents:
+        raise InputError("retrain's twin has no agents to avoid; give fit's ranges to your trainer")
     if not find_spec("stable_baselines3"):
         raise InputError('retrain needs Stable-Baselines3: pip install ".[retrain]" in the clone')
     config, old_network = setup.config, setup.policy.network

@@ -14,7 +14,7 @@ from gap_monitor.tools.parallel import Jobs, parallel_map
 from gap_monitor.tools.stress.results import WorstEncounter
 from gap_monitor.tools.stress.what_if import WhatIf
 from gap_monitor.twin.agents import scene
-from gap_monitor.twin.agents.crowd_kernels import crowd_figures
+from gap_monitor.twin.agents.crowd_kernels import nearest_and_soonest
 from gap_monitor.twin.agents.model_kernels import advance
 from gap_monitor.twin.agents.tracker import RobotOutline
 from gap_monitor.twin.calibration import Estimate
@@ -55,7 +55,7 @@ class Visitor:
         seconds, outline = self._period if self.path else 0.0, self._outline.outline
         self._outline.move(readings, seconds)
         advance(self._agents, outline, self._model, seconds)
-        clearance = crowd_figures(self._agents, outline, self._model)[0]
+        clearance = nearest_and_soonest(self._agents, outline, self._model)[0]
         self.first_clearance = self.first_clearance if self.path else clearance
         if (speed := math.hypot(outline[scene.VX], outline[scene.VY])) > MIN_STRIKING_SPEED:
             self.clearance = min(self.clearance, clearance)

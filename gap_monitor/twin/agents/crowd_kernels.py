@@ -97,13 +97,16 @@ def _emit(samples: Floats, count: int, measure: int, agent: Floats, real: float,
 
 @inner_kernel
 def _finishes_stride(
-    pair: tuple[Floats, Floats], seconds: float, progress: Floats, meters: Floats
+    pair: tuple[Floats, Floats], model: Floats, seconds: float, progress: Floats, meters: Floats
 ) -> bool:
     """Whether the agent has just gone a stride, which ``_MEAN_SPEED`` then includes."""
     progress[_STRIDE_AGE] += seconds
-    for side in range(2):
-        meters[side, _STRIDE_X] += seconds * pair[side][VX]
-        meters[side, _STRIDE_Y] += seconds * pair[side][VY]
+    # In a conflict a double borrows the real agent's speed, which must not count as the model's.
+    course = length(pair[SIM][COURSE_X], pair[SIM][COURSE_Y])
+    own_share = _preferred_speed(pair[SIM], model) / course if course >= MIN_SPEED else 1.0
+    for side, share in (REAL, 1.0), (SIM, own_share):
+        meters[side, _STRIDE_X] += seconds * share * pair[side][VX]
+        meters[side, _STRIDE_Y] += seconds * share * pair[side][VY]
     age, is_lost = progress[_STRIDE_AGE], pair[REAL][UNSEEN] > MAX_UNSEEN
     if age < STRIDE_TIME - 1e-6 and not is_lost:
         return False
@@ -193,7 +196,7 @@ def follow_crowd(
             progress[:], meters[:] = 0.0, 0.0
             is_near = clearance(agent, robots[REAL], model) < MIN_FIRST_CLEARANCE
             progress[_ENCOUNTER_AGE] = _OVER if is_near else _IDLE
-        elif _finishes_stride(pair, seconds, progress, meters):
+        elif _finishes_stride(pair, model, seconds, progress, meters):
             speeds = meters[:, _MEAN_SPEED]
             count = _emit(samples, count, SPEED, agent, speeds[REAL], speeds[SIM])
 
@@ -220,17 +223,13 @@ def follow_crowd(
     return count
 
 
-@kernel("UniTuple(f8, 4)(f8[:, ::1], f8[::1], f8[::1])")
-def crowd_figures(
-    agents: Floats, robot: Floats, model: Floats
-) -> tuple[float, float, float, float]:
-    """The least clearance and time to collision, and the moving agents' total speed and count."""
-    nearest, soonest, total_speed, moving = math.inf, math.inf, 0.0, 0.0
+@kernel("UniTuple(f8, 2)(f8[:, ::1], f8[::1], f8[::1])")
+def nearest_and_soonest(agents: Floats, robot: Floats, model: Floats) -> tuple[float, float]:
+    """The least clearance in m and time to collision in s. Both are infinite with nobody there."""
+    nearest, soonest = math.inf, math.inf
     for row in range(len(agents)):
         agent = agents[row]
         if agent[NUMBER] and agent[UNSEEN] <= MAX_UNSEEN:
             nearest = min(nearest, clearance(agent, robot, model))
             soonest = min(soonest, time_to_reach(agent, robot, model, 0.0), MAX_TIME_TO_COLLISION)
-            if length(agent[COURSE_X], agent[COURSE_Y]) >= MIN_SPEED:
-                total_speed, moving = total_speed + length(agent[VX], agent[VY]), moving + 1
-    return nearest, soonest, total_speed, moving
+    return nearest, soonest

@@ -1,7 +1,7 @@
 """Following agents from sighting to sighting, with a Kalman filter of constant velocity for each.
 
-A *track* is a row that starts as an agent's does. A tracker's ids only break ties, since they
-switch and are reused. Times are in s.
+A *track* is a row that starts as an agent's does. A tracker's ids switch and are reused, so
+they only keep new tracks apart, and break ties. Times are in s.
 """
 
 import math
@@ -36,6 +36,8 @@ FIRST_SPEED = (1.5, 15.0)
 GATE_SIGMAS, MIN_SIGMA, MAX_GATE = 4.0, 0.1, 5.0
 #: The same id counts as much as this drop in the squared sigmas.
 ID_BONUS = 4.0
+#: By kind, in m. Two agents cannot be nearer, so within this a new track may change its id.
+SAME_PLACE = (0.35, 1.5)
 #: A sighting has at most this many tracks to choose from, on average.
 MAX_CANDIDATES = 16
 #: A track is an agent from this age, when its velocity is known, until it has been unseen so long.
@@ -94,8 +96,11 @@ def _matches(
             track = tracks[row]
             variance = _variance_after(track, abs(time - track[_TIME])) + noise**2 + MIN_SIGMA**2
             squared = (x - expected[row, X]) ** 2 + (y - expected[row, Y]) ** 2
-            is_near = squared < min(GATE_SIGMAS**2 * variance, MAX_GATE**2)
-            if is_near and track[KIND] == kinds[index] and count < len(costs):
+            gate = min(GATE_SIGMAS * math.sqrt(variance), MAX_GATE)
+            if track[_ID] != ids[index] and track[_TIME] - track[_FIRST_TIME] < MIN_AGE:
+                # Its velocity is unknown, so its gate would take in a neighbour's own message.
+                gate = min(gate, SAME_PLACE[0] if track[KIND] == PERSON else SAME_PLACE[1])
+            if squared < gate**2 and track[KIND] == kinds[index] and count < len(costs):
                 has_same_id = ids[index] != 0 and track[_ID] == ids[index]
                 costs[count] = squared / variance + 2 * math.log(variance) - ID_BONUS * has_same_id
                 pairs[count, 0], pairs[count, 1] = index, row

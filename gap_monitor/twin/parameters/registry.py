@@ -39,6 +39,7 @@ from gap_monitor.twin.parameters.sensors import BASE_SENSORS, ENCODER, GYRO, STE
 from gap_monitor.twin.parameters.servos import ALL_SERVOS, SERVO_GAINS, SERVO_MOTOR
 from gap_monitor.twin.parameters.stress_axis import StressAxis
 from gap_monitor.twin.robot import Robot
+from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.jit import Floats
 
 #: On a fixed base, a payload is tried on this many of the last links. Each link costs simulations.
@@ -200,6 +201,8 @@ def _visit_each_rotor(context: RobotContext) -> Uses:
 
 
 def _command_topic(context: RobotContext) -> Place:
+    if not context.config.command:
+        raise InputError("this needs the robot's commands, and the config has none")
     return Place(context, context.config.command[0].topic)
 
 
