@@ -231,12 +231,7 @@ def _agents(monitor: Monitor) -> Status:
     if monitor.behavior:
         figures |= asdict(monitor.behavior.forecasts.errors())
     values = {name: f"{value:.4g}" for name, value in figures.items() if value is not None}
-    status = _task_status(monitor, "agents", "the others behave as usual", values)
-    coverages = filter(None, map(monitor.coverage.get, ("behavior", "swarm")))
-    spot = next((spot for coverage in coverages for spot in coverage.blind_spots), None)
-    if spot and status.level is StatusLevel.OK:
-        return Status(StatusLevel.WARN, str(spot), values)
-    return status
+    return _task_status(monitor, "agents", "the others behave as usual", values)
 
 
 def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, str]) -> Status:

@@ -105,10 +105,12 @@ class CameraJudge(SensorJudge):
         stats = measure_picture(pixels)
         levels = {"brightness": stats.brightness, "contrast": stats.contrast, "noise": stats.noise}
         self._record_levels({name: level / FULL_SCALE for name, level in levels.items()})
-        is_stale = self._freeze.judge(look, capture, is_blank=stats.contrast <= MAX_BLANK_CONTRAST)
+        is_blank = stats.contrast <= MAX_BLANK_CONTRAST
+        is_stale = self._freeze.judge(look, capture, is_blank=is_blank)
         if not (is_stale or self._white_noise.judge(look, is_noise_picture(pixels))):
             self._latency.judge(look, capture)
-            self._motion_lag.add(look, stats.tile_brightness, postures)
+            if not is_blank:  # A covered lens shows no motion, late or not.
+                self._motion_lag.add(look, stats.tile_brightness, postures)
             self._judge_standing_age(look)
             if pictures := self._pictures.add(look.time, stats):
                 timing_findings = len(look.findings)
