@@ -24,9 +24,11 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/EpisodeMetric.msg
   msg/EpisodeRecord.msg
   msg/GapAlert.msg
+  msg/GapStatus.msg
   msg/GapTick.msg
   srv/Acknowledge.srv
   srv/EndEpisode.srv
+  srv/Mark.srv
   srv/StartEpisode.srv
   DEPENDENCIES diagnostic_msgs std_msgs
 )
@@ -42,7 +44,7 @@ endif()
 install(DIRECTORY config deploy launch views DESTINATION share/${PROJECT_NAME}
   PATTERN __pycache__ EXCLUDE)
 install(FILES plugin.xml DESTINATION share/${PROJECT_NAME})
-install(PROGRAMS scripts/gap-monitor DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/gap-monitor examples/safety_guard.py DESTINATION lib/${PROJECT_NAME})
 install(PROGRAMS scripts/gap-monitor DESTINATION bin)
 
 ament_export_dependencies(rosidl_default_runtime)

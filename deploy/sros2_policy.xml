@@ -18,13 +18,14 @@
           <topics publish="ALLOW">
             <topic>gap_monitor/tick</topic>
             <topic>gap_monitor/alerts</topic>
+            <topic>gap_monitor/status</topic>
             <topic>gap_monitor/episodes</topic>
             <topic>gap_monitor/markers</topic>
             <topic>/diagnostics</topic>
             <topic>/parameter_events</topic>
             <topic>/rosout</topic>
           </topics>
-          <!-- The seven services, and ROS's own for parameters and types. -->
+          <!-- The eight services, and ROS's own for parameters and types. -->
           <services reply="ALLOW">
             <service>gap_monitor/*</service>
           </services>
@@ -59,6 +60,7 @@
             <service>gap_monitor/resume</service>
             <service>gap_monitor/relearn</service>
             <service>gap_monitor/save</service>
+            <service>gap_monitor/mark</service>
             <service>gap_monitor/start_episode</service>
             <service>gap_monitor/end_episode</service>
           </services>

@@ -15,6 +15,7 @@ from gap_monitor.alerts.causes import CAUSES, Cause
 from gap_monitor.alerts.rules import CAUSE_LABELS, CHECK_RULES
 from gap_monitor.alerts.rules.rule import Rule
 from gap_monitor.config.episodes import PanelConfig
+from gap_monitor.config.limits import LimitsConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import ConfigSection
 
@@ -156,6 +157,7 @@ def limits_of(field: FieldInfo) -> str:
 def config_page() -> list[str]:
     reference = ConfigReference()
     keys = reference.lines(Config, "") + reference.lines(PanelConfig, "panel")
+    keys += reference.lines(LimitsConfig, "limits")
     return ["# Config", "", NOTICE, "", CONFIG_INTRO, *keys]
 
 

@@ -12,12 +12,12 @@ NOTABLE_SHARE = 0.25
 ACKNOWLEDGED_GROWTH = 1.5
 
 
-def is_news(finding: Finding, alert: Alert) -> bool:
+def is_news(finding: Finding, level: Level, alert: Alert) -> bool:
     """Whether the finding differs enough from its alert for the alert to be republished."""
     named = ALL_RULES[finding.rule].cause, finding.where, finding.rivals
     if named != (alert.cause, alert.where, alert.rivals):
         return True
-    if finding.expected != (alert.level is Level.INFO):
+    if level is not alert.level:
         return True
     if alert.estimate is None or finding.estimate is None:
         return False
@@ -42,19 +42,19 @@ def has_grown(finding: Finding, acknowledged_size: float | None) -> bool:
     return abs(finding.estimate - no_gap) > ACKNOWLEDGED_GROWTH * abs(acknowledged_size - no_gap)
 
 
-def rewritten(alert: Alert, finding: Finding) -> Alert:
+def rewritten(alert: Alert, finding: Finding, level: Level) -> Alert:
     """An unacknowledged alert with the id and start of ``alert``, and the finding's content."""
-    return new_alert(finding, alert.id, alert.start)
+    return new_alert(finding, level, alert.id, alert.start)
 
 
-def new_alert(finding: Finding, alert_id: int, start: float) -> Alert:
+def new_alert(finding: Finding, level: Level, alert_id: int, start: float) -> Alert:
     rule = ALL_RULES[finding.rule]
     return Alert(
         id=alert_id,
         start=start,
         end=None,
         kind=rule.kind,
-        level=Level.INFO if finding.expected else rule.level,
+        level=level,
         label=rule.label,
         cause=rule.cause,
         rivals=finding.rivals,

@@ -7,6 +7,7 @@ from typing import Protocol
 from gap_monitor.alerts.alert import Alert, Kind, Level
 from gap_monitor.alerts.content import has_grown, is_news, names_same_fault, new_alert, rewritten
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.levels import Levels
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import SINGLE_ALERT_SCOPES, Scope
 from gap_monitor.signals.requests import OpenAlert
@@ -86,7 +87,8 @@ class AlertManager:
     replays always know what the manager knows. Times are ns since the first state sample.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, levels: Levels | None = None) -> None:
+        self._level_of = (levels or Levels()).of
         self.state = AlertManagerState()
 
     @property
@@ -161,13 +163,15 @@ class AlertManager:
                 return None
             return self._raise(time, tracked, finding)
         may_update = not tracked.is_diagnosed and time - tracked.updated_at >= UPDATE_PERIOD
-        if not (may_update and is_news(finding, tracked.alert)):
+        if not (may_update and is_news(finding, self._level_of(finding), tracked.alert)):
             return None
         return self._revise(time, key, finding)
 
     def _raise(self, time: int, tracked: TrackedFinding, finding: Finding) -> Alert:
         self.state.last_id += 1
-        tracked.alert = new_alert(finding, self.state.last_id, time / SECOND)
+        tracked.alert = new_alert(
+            finding, self._level_of(finding), self.state.last_id, time / SECOND
+        )
         tracked.note_update(time, finding)
         return tracked.alert
 
@@ -181,10 +185,11 @@ class AlertManager:
             return self._raise_beside(time, key, finding)
         if (finding.unit, ALL_RULES[finding.rule].cause) != (alert.unit, alert.cause):
             tracked.acknowledged_size = finding.estimate
-        has_escalated = alert.level is Level.INFO and not finding.expected
+        level = self._level_of(finding)
+        has_escalated = level.severity > alert.level.severity
         is_larger = not finding.expected and has_grown(finding, tracked.acknowledged_size)
         acknowledged = alert.acknowledged and not (has_escalated or is_larger)
-        tracked.alert = replace(rewritten(alert, finding), acknowledged=acknowledged)
+        tracked.alert = replace(rewritten(alert, finding, level), acknowledged=acknowledged)
         tracked.note_update(time, finding)
         return tracked.alert
 
@@ -223,12 +228,14 @@ class AlertManager:
     def set_diagnosis(self, time: int, alert_id: int, finding: Finding) -> list[Alert]:
         """Name the cause of a change, whose alert may have cleared while the diagnosis ran."""
         change = self.change
-        if change and change.id == alert_id and is_news(finding, change):
+        if change and change.id == alert_id and is_news(finding, self._level_of(finding), change):
             return [self._revise(time, Scope.CHANGE.value, finding)]
         for i, cleared in enumerate(self.state.cleared):
-            if cleared.id == alert_id and is_news(finding, cleared):
+            if cleared.id == alert_id and is_news(finding, self._level_of(finding), cleared):
                 self.state.cleared[i] = replace(
-                    rewritten(cleared, finding), end=cleared.end, acknowledged=cleared.acknowledged
+                    rewritten(cleared, finding, self._level_of(finding)),
+                    end=cleared.end,
+                    acknowledged=cleared.acknowledged,
                 )
                 return [self.state.cleared[i]]
         return []
@@ -238,7 +245,7 @@ class AlertManager:
         key, all_tracked = alert_key(finding), self.state.tracked
         tracked = all_tracked.pop(Scope.CHANGE.value)
         assert tracked.alert is not None
-        alert = rewritten(tracked.alert, finding)
+        alert = rewritten(tracked.alert, finding, self._level_of(finding))
         all_tracked[key] = replace(tracked, alert=alert, rule=finding.rule, is_diagnosed=False)
         for earlier in all_tracked.values():
             if earlier.follows == Scope.CHANGE.value:
@@ -292,7 +299,7 @@ class AlertManager:
             is_diagnosed = ALL_RULES[stored.rule].scope is Scope.CHANGE and named in ALL_RULES
             shown = finding._replace(rule=named) if is_diagnosed else finding
             alert = replace(
-                new_alert(shown, stored.id, time / SECOND),
+                new_alert(shown, self._level_of(shown), stored.id, time / SECOND),
                 message=stored.message,
                 acknowledged=stored.acknowledged,
             )

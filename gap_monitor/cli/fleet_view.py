@@ -1,5 +1,6 @@
 """Running monitors as text, for ``watch``."""
 
+import json
 import math
 import shutil
 import sys
@@ -14,6 +15,7 @@ from gap_monitor.ros.convert import record_of
 from gap_monitor.ros.watched import SILENCE_TIMEOUT, WatchedMonitor
 from gap_monitor.tools.report.wording import format_number
 from gap_monitor.utils.errors import printable
+from gap_monitor.utils.json_types import JsonObject
 
 MAX_CHANNELS = 12
 MAX_EPISODES = 3
@@ -36,11 +38,11 @@ class FleetView:
     """Prints the monitors' status, redrawing the screen if standard output is a terminal.
 
     A pipe gets the view once at the end and, with ``print_changes``, whenever a monitor's state or
-    alerts change.
+    alerts change. So does a terminal ``as_json``.
     """
 
-    def __init__(self, *, print_changes: bool) -> None:
-        self._print_changes = print_changes
+    def __init__(self, *, print_changes: bool, as_json: bool = False) -> None:
+        self._print_changes, self._as_json = print_changes, as_json
         self._last_shown: object = []
         #: By namespace: the monitor's count of ticks, and when that last changed, in s.
         self._progress: dict[str, tuple[int, float]] = {}
@@ -49,11 +51,16 @@ class FleetView:
         self, monitors: dict[str, WatchedMonitor], ticks: Mapping[str, GapTick], is_last: bool
     ) -> None:
         shown = [(name, monitor.state, monitor.alerts) for name, monitor in monitors.items()]
-        lines = _fleet_lines(monitors, self._current_ticks(monitors, ticks))
-        if sys.stdout.isatty():
-            _redraw(lines)
-        elif is_last or (self._print_changes and shown != self._last_shown):
-            print("\n".join(lines), end="\n\n", flush=True)
+        ticks = self._current_ticks(monitors, ticks)
+        is_due = is_last or (self._print_changes and shown != self._last_shown)
+        if self._as_json:
+            entries = [_to_json(name, each, ticks.get(name)) for name, each in monitors.items()]
+            if is_due:
+                print(json.dumps({"monitors": entries}, allow_nan=False), flush=True)
+        elif sys.stdout.isatty():
+            _redraw(_fleet_lines(monitors, ticks))
+        elif is_due:
+            print("\n".join(_fleet_lines(monitors, ticks)), end="\n\n", flush=True)
         self._last_shown = shown
 
     def _current_ticks(
@@ -69,6 +76,19 @@ class FleetView:
             if now - changed_at <= SILENCE_TIMEOUT and monitors[namespace].state not in _NOT_SEEING:
                 ticks[namespace] = tick
         return ticks
+
+
+def _to_json(namespace: str, monitor: WatchedMonitor, tick: GapTick | None) -> JsonObject:
+    return {
+        "namespace": namespace or "/",
+        "robot_id": monitor.robot_id,
+        "run_id": monitor.run_id,
+        "state": monitor.state,
+        "message": "" if monitor.is_silent else monitor.summary,
+        "seconds_unheard": round(monitor.seconds_unheard, 1),
+        "score": tick.score if tick and math.isfinite(tick.score) else None,
+        "alerts": [alert.to_json() for alert in monitor.alerts],
+    }
 
 
 def _fleet_lines(monitors: dict[str, WatchedMonitor], ticks: Mapping[str, GapTick]) -> list[str]:

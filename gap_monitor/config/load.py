@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from gap_monitor.config import document
 from gap_monitor.config.episodes import PanelConfig
+from gap_monitor.config.limits import LimitsConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.config.values import ConfigSection
 from gap_monitor.utils.errors import InputError
@@ -52,6 +53,11 @@ def load_panel(path: Path) -> PanelConfig:
     """Read a panel file, which may be just the list of its cases."""
     raw = document.parse(read_text("panel", path, MAX_BYTES), str(path))
     return _validate(PanelConfig, {"cases": raw} if isinstance(raw, list) else raw, path)
+
+
+def load_limits(path: Path) -> LimitsConfig:
+    raw = document.parse(read_text("limits", path, MAX_BYTES), str(path))
+    return _validate(LimitsConfig, raw, path)
 
 
 def _validate(section: type[_SectionT], raw: Any, path: Path) -> _SectionT:

@@ -14,6 +14,7 @@ from gap_monitor.config.mechanics import ActuatorsConfig, BaseConfig, LoadConfig
 from gap_monitor.config.modes import ModeConfig
 from gap_monitor.config.perception import PerceptionConfig
 from gap_monitor.config.policy import PolicyConfig
+from gap_monitor.config.prometheus import PrometheusConfig
 from gap_monitor.config.retrain import RetrainConfig
 from gap_monitor.config.sources import (
     CaseSourceConfig,
@@ -24,7 +25,16 @@ from gap_monitor.config.sources import (
     SourceConfig,
     StateSourceConfig,
 )
-from gap_monitor.config.values import ConfigSection, File, Folder, Names, Number, Texts, as_list
+from gap_monitor.config.values import (
+    ConfigSection,
+    File,
+    Folder,
+    Names,
+    Number,
+    Texts,
+    as_list,
+    choice,
+)
 from gap_monitor.config.vehicles import DriveConfig, RotorsConfig
 
 #: The longest horizon, in ticks. The step twin simulates the whole horizon on every tick, so this
@@ -104,6 +114,14 @@ class Config(ConfigSection):
         default=None, description="People, vehicles and other robots."
     )
     detector: DetectorConfig = Field(default=DetectorConfig(), description="The change detector.")
+    levels: dict[str, Annotated[str, choice("level", ("info", "warn", "error"))]] = Field(
+        default={},
+        description="By cause, the [level](safety.md#levels) of its alerts: `info`, `warn` or "
+        "`error`. A gap that is accepted or was trained for stays at `info`.",
+    )
+    prometheus: PrometheusConfig | None = Field(
+        default=None, description="Metrics for Prometheus. Default: none are served."
+    )
     training: dict[str, tuple[Number, Number]] = Field(
         default={},
         description="The range that training covered, by `cause` or `where/cause`, such as "

@@ -28,6 +28,7 @@ _UNHASHED_KEYS: Any = {
     "frame": True,
     "calibration": True,
     "retrain": True,
+    "prometheus": True,
     "agents": {"table"},
     "perception": {"scene": True, "camera": {"__all__": {"training"}}},
     "episodes": {"panel", "panel_hash", "metrics", "record", "lead_in", "disk_limit"},

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gap_monitor.alerts.acceptance import Acceptance, AcceptanceState
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.levels import Levels
 from gap_monitor.alerts.manager import AlertManager, AlertManagerState
 from gap_monitor.alerts.rules import ALL_RULES, diagnosed_rule
 from gap_monitor.alerts.scope import Scope
@@ -43,7 +44,7 @@ class Alerting:
     def __init__(self, config: Config) -> None:
         self._attribution = Attribution(config)
         self._acceptance = Acceptance(config)
-        self.manager = AlertManager()
+        self.manager = AlertManager(Levels(config.levels))
         self.state = AlertingState(
             self._attribution.state, self._acceptance.state, self.manager.state
         )

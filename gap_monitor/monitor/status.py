@@ -170,24 +170,30 @@ def _summary_values(monitor: Monitor, health: Health) -> dict[str, str]:
 
 
 def _streams(monitor: Monitor, intake: Intake, last: Frame | None) -> Status:
-    values, meter = {}, monitor.buffers.rate_meter
+    values, meter = {"units": "rate in Hz, jitter in ms, age in s"}, monitor.buffers.rate_meter
     for i, source in enumerate(monitor.config.sources):
         values[f"{source.topic} publishers"] = str(intake.aligner.publishers[i])
-        values[f"{source.topic} rate"] = _quantity(meter.rates[i], "Hz")
-        values[f"{source.topic} jitter"] = _quantity(1e3 * meter.jitter[i], "ms")
-        values[f"{source.topic} age"] = _quantity(last.topics.ages[i] if last else math.nan, "s")
+        values[f"{source.topic} rate"] = f"{meter.rates[i]:.4g}"
+        values[f"{source.topic} jitter"] = f"{1e3 * meter.jitter[i]:.3g}"
+        values[f"{source.topic} age"] = f"{last.topics.ages[i] if last else math.nan:.3g}"
     return _task_status(monitor, "streams", "all topics arrive", values)
 
 
 def _twin(monitor: Monitor) -> Status:
     channels = channel_errors(monitor)
-    values = {
-        name: f"rms {errors.rms:.3g}, bias {errors.bias:.3g}, "
-        f"hold_rms {errors.hold_rms:.3g} {errors.unit}"
-        for name, errors in channels.items()
-    }
-    parameters = monitor.check(DynamicsCheck).parameters()
-    values |= {f"parameters/{parameter.name}": str(parameter) for parameter in parameters}
+    dynamics = monitor.check(DynamicsCheck)
+    numbers = {"score": dynamics.score}
+    for name, errors in channels.items():
+        numbers |= {
+            name: errors.rms,
+            f"{name}/bias": errors.bias,
+            f"{name}/hold_rms": errors.hold_rms,
+        }
+    for parameter in dynamics.parameters():
+        numbers[f"parameters/{parameter.name}"] = (
+            parameter.value if parameter.identifiable else math.nan
+        )
+    values = {name: f"{number:.4g}" for name, number in numbers.items()}
     weak = [name for name, errors in channels.items() if not errors.has_skill]
     if not weak:
         return _task_status(monitor, "twin", "predicting", values)
@@ -247,7 +253,3 @@ def _task_status(monitor: Monitor, task: str, if_quiet: str, values: dict[str, s
 def _most_severe(alerts: list[Alert]) -> Alert | None:
     serious = (alert for alert in alerts if alert.needs_attention)
     return max(serious, key=lambda alert: alert.urgency, default=None)
-
-
-def _quantity(value: float, unit: str) -> str:
-    return "unknown" if math.isnan(value) else f"{value:.3g} {unit}"

@@ -7,10 +7,13 @@ from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
+from gap_monitor.alerts.levels import Levels
 from gap_monitor.alerts.manager import AlertManager
 from gap_monitor.episodes.record import Record
 from gap_monitor.monitor.monitor import Monitor, Tick
+from gap_monitor.recording.alert_log import date_of
 from gap_monitor.recording.disk_queue import DiskQueue, ThreadedDiskQueue
+from gap_monitor.recording.marks import Mark, append_mark, new_mark
 from gap_monitor.recording.node_folder import NodeFolder
 from gap_monitor.recording.persistence import Persistence
 from gap_monitor.recording.recorder import Recorder, new_run_id
@@ -35,7 +38,9 @@ class LiveRecorder(Recorder):
         super().__init__(monitor, folder.path, disk=disk or ThreadedDiskQueue(folder.path))
         self.persistence = Persistence(folder, monitor, self._disk)
         #: The alerts that the last run left open, to publish before the robot has spoken.
-        self.restored_alerts = AlertManager().restore(0, folder.open_alerts)
+        self.restored_alerts = AlertManager(Levels(monitor.config.levels)).restore(
+            0, folder.open_alerts
+        )
         self._first_requests = folder.first_requests
         self._saved = folder.state_path / "saved"
         self._saving: Future[Path] | None = None
@@ -80,6 +85,28 @@ class LiveRecorder(Recorder):
             self._saving, size = saving, sum(len(message.raw) for message in messages)
             disk.submit(partial(self._answer_save, saving, messages, self._epoch, size), size)
         return saving
+
+    def mark(self, kind: str, note: str) -> Future[str]:
+        """Have a mark stored. The result comes once it is on the disk, or is an ``InputError``."""
+        marking: Future[str] = Future()
+        # Records are stamped by the robot's clock, which may be far from this computer's.
+        is_heard = self.monitor.gate.ticks > 0
+        time = date_of(self._epoch + self._time) if is_heard else datetime.now(timezone.utc)
+        try:
+            mark = new_mark(time=time, robot_id=self.monitor.config.name, kind=kind, note=note)
+            if self._disk.is_stalled or self._disk.is_full:
+                raise InputError("not marked: the disk is busy with earlier writes")
+            self._disk.submit(partial(self._answer_mark, marking, mark), len(note))
+        except InputError as error:
+            marking.set_exception(error)
+        return marking
+
+    def _answer_mark(self, marking: Future[str], mark: Mark) -> None:
+        try:
+            append_mark(self.store.folder, mark)
+            marking.set_result(f"marked a {mark.kind}; trends start again from here")
+        except (OSError, InputError) as error:
+            marking.set_exception(InputError(f"not marked: {self._disk.explain(error)}"))
 
     def _answer_save(
         self, saving: Future[Path], messages: list[ReplayMessage], epoch: int, size: int

@@ -1,6 +1,7 @@
 """A monitor whose frames and records go to an output folder."""
 
 import json
+import math
 import secrets
 from collections.abc import Iterable
 from dataclasses import replace
@@ -30,10 +31,15 @@ from gap_monitor.recording.replay_file import (
 from gap_monitor.recording.replay_series import ReplaySeries
 from gap_monitor.recording.sightings import SIGHTINGS_TOPIC
 from gap_monitor.recording.store import Store
-from gap_monitor.recording.viewer_topics import ViewerTopics, agent_messages, alert_message
+from gap_monitor.recording.viewer_topics import (
+    ViewerTopics,
+    agent_messages,
+    alert_message,
+    score_message,
+)
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.time import MILLISECOND, SECOND, nanoseconds
-from gap_monitor.twin.residuals import OBSERVED, PREDICTED
+from gap_monitor.twin.residuals import OBSERVED, PREDICTED, RESIDUAL
 from gap_monitor.utils.state import dump_state
 from gap_monitor.version import __version__
 
@@ -175,6 +181,9 @@ class Recorder:
         if tick.prediction:
             comparison = tick.prediction.comparison
             rows = {"observed": comparison[OBSERVED], "predicted": comparison[PREDICTED]}
+            rows["residual"] = comparison[RESIDUAL]
+            if not math.isnan(score := self.monitor.check(DynamicsCheck).score):
+                messages.append(score_message(frame, score))
         elif frame.has_state and not self.monitor.config.command:
             rows = {"observed": self.monitor.buffers.readings}
         for side, row in rows.items():

@@ -1,12 +1,13 @@
 """Results as standard ROS messages, so that any viewer can show a replay."""
 
 import math
+import struct
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from gap_monitor.alerts.alert import Alert, Level
-from gap_monitor.io.messages.cdr import HEADER_SIZE, FieldMap
+from gap_monitor.io.messages.cdr import HEADER_SIZE, LITTLE_ENDIAN_HEADER, FieldMap
 from gap_monitor.io.messages.cdr_writer import serialize
 from gap_monitor.io.messages.definitions import TIME, Definitions, typestore
 from gap_monitor.io.messages.stamps import with_first_stamp
@@ -47,6 +48,11 @@ def alert_message(frame: Frame, alert: Alert) -> ReplayMessage:
     )
     raw = bytes(typestore().serialize_cdr(message, LOG_TYPE))
     return ReplayMessage(LOG_TOPIC, LOG_TYPE, frame.time, raw)
+
+
+def score_message(frame: Frame, score: float) -> ReplayMessage:
+    raw = LITTLE_ENDIAN_HEADER + struct.pack("<d", score)
+    return ReplayMessage("/gap_monitor/score", "std_msgs/msg/Float64", frame.time, raw)
 
 
 def agent_messages(monitor: Monitor, frame: Frame) -> list[ReplayMessage]:
@@ -98,7 +104,7 @@ class ViewerTopics:
             self._odometry = _Template("nav_msgs/msg/Odometry", {}, _ODOMETRY_FIELDS)
 
     def messages(self, side: str, frame: Frame, row: Floats) -> list[ReplayMessage]:
-        """The messages for ``row`` (channels,). ``side`` is ``observed`` or ``predicted``."""
+        """The messages for ``row`` (channels,). ``side`` is the first part of their topics."""
         messages = []
         if self._joint_state:
             topic = f"/gap_monitor/{side}/joint_states"

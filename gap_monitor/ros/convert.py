@@ -28,11 +28,14 @@ _SAME_IN_JSON = [
 _MAX_STAMP_SECONDS = 2**31 - 1
 
 
-def alert_message(alert: Alert, stamp: int, run_id: str) -> GapAlert:
+def alert_message(alert: Alert, stamp: int, robot_id: str, run_id: str) -> GapAlert:
     """The alert as a ``GapAlert`` message. ``stamp`` is in ns on the robot's clock."""
     message = GapAlert(**_with_nan(alert.to_json()))
     set_time(message.header.stamp, stamp)
-    message.details = [KeyValue(key="run_id", value=run_id)]
+    message.details = [
+        KeyValue(key="run_id", value=run_id),
+        KeyValue(key="robot_id", value=robot_id),
+    ]
     return message
 
 

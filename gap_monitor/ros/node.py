@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
@@ -18,6 +20,7 @@ from gap_monitor.io.sync.intake import Intake
 from gap_monitor.monitor.builder import build_monitor
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.monitor.health import health_of
+from gap_monitor.monitor.monitor import Monitor
 from gap_monitor.monitor.setup import Setup
 from gap_monitor.monitor.status import Status, statuses
 from gap_monitor.recording.live_recorder import LiveRecorder
@@ -37,7 +40,11 @@ from gap_monitor.runtime.worker import Worker
 from gap_monitor.runtime.worker_process import SensorService
 from gap_monitor.signals.frame import Frame
 from gap_monitor.signals.requests import SetDegraded
+from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.memory import release_compiler
+
+if TYPE_CHECKING:
+    from gap_monitor.runtime.prometheus import Exporter
 
 #: Period in s at which the topics are polled. One poll can bring several ticks, which saves CPU
 #: time because only the first of them runs with cold caches.
@@ -81,6 +88,16 @@ def _sensor_service(setup: Setup, ros_args: Sequence[str]) -> SensorService | No
     return partial(watch_sensors, references=setup.perception, ros_args=tuple(ros_args))
 
 
+def _exporter(monitor: Monitor) -> "Exporter | None":
+    if not monitor.config.prometheus:
+        return None
+    if not find_spec("prometheus_client"):
+        raise InputError('prometheus needs its client: pip install ".[prometheus]" in the clone')
+    from gap_monitor.runtime.prometheus import Exporter
+
+    return Exporter(monitor.config.prometheus, monitor)
+
+
 class MonitorNode:
     """Polls the topics, steps the monitor on each frame, and publishes what comes of it.
 
@@ -95,6 +112,7 @@ class MonitorNode:
         self._monitor = build_monitor(
             setup, executor=worker, sensor_watch=worker.sensor_link, is_live=True
         )
+        self._exporter = _exporter(self._monitor)
         self._recorder = LiveRecorder(self._monitor, folder)
         submit = self._intake.aligner.ask
         self._shedder = LoadShedder(submit, time.monotonic())
@@ -126,6 +144,7 @@ class MonitorNode:
                 self._process(self._inputs.poll())
                 self._recorder.flush()
                 now = time.monotonic()
+                self._outputs.heartbeat.update(now, partial(health_of, self._monitor))
                 self._update_diagnostics(now)
                 if not self._shedder.is_degraded:
                     self._extra_topics.poll()
@@ -160,6 +179,8 @@ class MonitorNode:
                 outputs.publish_alert(alert, frame.stamp)
             for record in tick.records:
                 outputs.publish_record(record)
+            if self._exporter:
+                self._exporter.count(tick.alerts, tick.records)
         if link := self._worker.sensor_link:
             link.baselines = self._monitor.check(PerceptionCheck).baselines
 
@@ -190,6 +211,8 @@ class MonitorNode:
         if reported != self._last_reported or elapsed >= DIAGNOSTICS_PERIOD:
             self._last_reported, self._reported_at = reported, now
             self._outputs.publish_statuses(health, self._statuses())
+            if self._exporter:
+                self._exporter.update(health, self._outputs.open_alerts)
 
     def _statuses(self) -> dict[str, Status]:
         by_task = statuses(self._monitor, self._intake, self._last_frame)
@@ -225,3 +248,5 @@ class MonitorNode:
         if self._recorder.error:
             self._node.get_logger().error(f"not all was saved: {self._recorder.error}")
         self._outputs.sign_off(self._statuses())
+        if self._exporter:
+            self._exporter.close()

@@ -1,6 +1,7 @@
 """The operator's services."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future as Writing
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from std_srvs.srv import Trigger
 
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.recording.live_recorder import LiveRecorder
-from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
+from gap_monitor.srv import Acknowledge, EndEpisode, Mark, StartEpisode
 from gap_monitor.utils.errors import InputError
 
 
@@ -20,12 +21,16 @@ def offer_services(node: Node, controls: Controls, recorder: LiveRecorder) -> No
         sentences = controls.relearn(), recorder.persistence.how_to_undo_relearn()
         return ". ".join(filter(None, sentences))
 
-    async def save(request: Any, response: Any) -> Any:
-        """Answer once the file is on the disk. The node goes on ticking meanwhile."""
-        saving, done = recorder.save(), Future(executor=node.executor)
-        saving.add_done_callback(done.set_result)
-        await done
-        return _answer(lambda _: saving.result(), request, response)
+    def after_writing(start: Callable[[Any], Writing[Any]]) -> Callable[[Any, Any], Awaitable[Any]]:
+        """A service that answers once its file is on the disk. The node ticks on meanwhile."""
+
+        async def serve(request: Any, response: Any) -> Any:
+            writing, done = start(request), Future(executor=node.executor)
+            writing.add_done_callback(done.set_result)
+            await done
+            return _answer(lambda _: writing.result(), request, response)
+
+        return serve
 
     services: dict[str, tuple[Any, Callable[[Any], object]]] = {
         "acknowledge": (Acknowledge, lambda request: controls.acknowledge(request.id)),
@@ -38,8 +43,12 @@ def offer_services(node: Node, controls: Controls, recorder: LiveRecorder) -> No
     for name, (service_type, handler) in services.items():
         node.create_service(service_type, f"gap_monitor/{name}", partial(_answer, handler))
     # In a group of its own, a call that waits for the disk holds up no other service.
-    group = MutuallyExclusiveCallbackGroup()
-    node.create_service(Trigger, "gap_monitor/save", save, callback_group=group)
+    for name, service_type, serve in (
+        ("save", Trigger, after_writing(lambda _: recorder.save())),
+        ("mark", Mark, after_writing(lambda request: recorder.mark(request.kind, request.note))),
+    ):
+        group = MutuallyExclusiveCallbackGroup()
+        node.create_service(service_type, f"gap_monitor/{name}", serve, callback_group=group)
 
 
 def _answer(handler: Callable[[Any], object], request: Any, response: Any) -> Any:

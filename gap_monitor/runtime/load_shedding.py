@@ -95,10 +95,11 @@ class LoadShedder:
         self._submit(SetDegraded(True))
 
     def diagnostic_values(self) -> dict[str, str]:
+        """In ms."""
         if not self._tick_durations:
             return {}
         durations = np.sort(self._tick_durations)
         return {
-            name: f"{1e3 * durations[int(quantile * len(durations))]:.3g} ms"
+            name: f"{1e3 * durations[int(quantile * len(durations))]:.3g}"
             for name, quantile in (("tick_median", 0.5), ("tick_p99", 0.99))
         }

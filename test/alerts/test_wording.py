@@ -3,7 +3,7 @@
 import pytest
 
 from gap_monitor.alerts import wording
-from gap_monitor.alerts.alert import Alert
+from gap_monitor.alerts.alert import Alert, Level
 from gap_monitor.alerts.content import new_alert
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS
@@ -12,7 +12,7 @@ from rigs.alerts import weak_motor
 
 def test_every_rule_ends_in_one_next_step_that_can_be_told_from_the_finding():
     for name, rule in ALL_RULES.items():
-        alert = new_alert(Finding(name, "a. b", "It is 0.5. That is odd"), 1, 0.0)
+        alert = new_alert(Finding(name, "a. b", "It is 0.5. That is odd"), Level.WARN, 1, 0.0)
         assert (alert.finding, alert.remedy) == ("It is 0.5. That is odd", rule.remedy)
 
 

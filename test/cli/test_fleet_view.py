@@ -67,3 +67,16 @@ def test_a_silent_monitor_is_not_healthy_and_keeps_its_alerts(watch):
     expected = json.loads((ROOT / "test/fixtures/mid_run/expected_1.json").read_text())
     watch.monitor.history["run", 2] = TypeAdapter(Alert).validate_python(expected["alerts"][1])
     assert "when last heard: alert 2" in watch()
+
+
+def test_json_has_a_line_with_each_monitors_state_and_only_current_figures(watch, capsys):
+    def shown():
+        view = FleetView(print_changes=False, as_json=True)
+        view.show({"/arm": watch.monitor}, {"/arm": watch.tick}, is_last=True)
+        (entry,) = json.loads(capsys.readouterr().out)["monitors"]
+        return entry["namespace"], entry["state"], entry["score"], entry["alerts"]
+
+    watch("healthy: all is well")
+    assert shown() == ("/arm", "healthy", 0.375, [])
+    watch(seconds=9)
+    assert shown() == ("/arm", "silent", None, [])

@@ -18,6 +18,7 @@ HEAVY = {
     "matplotlib",
     "onnx",
     "pandas",
+    "prometheus_client",
     "pyarrow",
     "PyQt5",
     "pyulog",

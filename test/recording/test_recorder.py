@@ -1,16 +1,22 @@
 import errno
+import json
 import shutil
+from functools import reduce
 
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
 from gap_monitor import InputError
+from gap_monitor.demo.robots import robot_named, simulate
+from gap_monitor.io.logs.message_log import StreamLog
 from gap_monitor.monitor.builder import offline_monitor
+from gap_monitor.monitor.setup import Setup
 from gap_monitor.recording.opening import open_logs
 from gap_monitor.recording.recorder import Recorder
 from gap_monitor.recording.store import Store
-from rigs.leg import POLICY, Rig, column, comparable, record, records_in
+from gap_monitor.tools.replay.run import replay_log
+from rigs.leg import POLICY, ROOT, Rig, column, comparable, record, records_in
 
 
 @pytest.fixture(scope="module")
@@ -145,3 +151,24 @@ def test_over_the_disk_limit_quiet_replays_go_first(run, tmp_path):
     Store(copy, sum((copy / "replays" / name).stat().st_size for name in survivors) / 1e6).prune()
     assert {file.name for file in copy.glob("replays/*")} == survivors
     assert records_in(copy) == result["episodes"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("undiagnosed")
+def test_every_path_of_the_foxglove_layout_is_in_a_replay(tmp_path):
+    robot = robot_named("forklift")
+    setup = Setup.load(robot.config, ["perception=null", "episodes.duration=99"])
+    log = StreamLog(simulate(robot.plant_type(), 16), 16, setup.config, setup.robot.layout)
+    replay_log(setup, log, tmp_path)
+    with AnyReader([max(tmp_path.glob("replays/*.mcap"))]) as reader:
+        last = {c.topic: (raw, c.msgtype) for c, _, raw in reader.messages()}
+        last = {topic: reader.deserialize(*message) for topic, message in last.items()}
+    panels = json.loads((ROOT / "views/foxglove_layout.json").read_text())["configById"]
+    for path in (line["value"] for panel in panels.values() for line in panel.get("paths", [])):
+        topic, *fields = path.partition("[")[0].split(".")
+        assert np.isfinite(reduce(getattr, fields, last[topic])).any(), path
+    observed, predicted, residual = (
+        last[f"/gap_monitor/{side}/odom"].twist.twist.linear.x
+        for side in ("observed", "predicted", "residual")
+    )
+    assert residual == pytest.approx(observed - predicted)

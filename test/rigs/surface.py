@@ -7,6 +7,7 @@ import gap_monitor
 from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.cli.main import build_parser
 from gap_monitor.config.episodes import PanelConfig
+from gap_monitor.config.limits import LimitsConfig
 from gap_monitor.config.schema import Config
 from gap_monitor.utils.files import digest
 from rigs.leg import ROOT
@@ -81,6 +82,7 @@ def current():
         *commands(),
         *config_keys(Config, "config "),
         *config_keys(PanelConfig, "panel "),
+        *config_keys(LimitsConfig, "limits "),
         *python_api(),
         *ros_interfaces(),
         *causes,

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from gap_monitor.recording.marks import read_marks
 from gap_monitor.ros import environment
 from rigs.alerts import weak_motor
 from rigs.bags import leg_messages
@@ -26,7 +27,7 @@ from gap_monitor.ros.fleet import Fleet
 from gap_monitor.ros.outputs import AlertPublisher
 from gap_monitor.ros.scene import RED
 from gap_monitor.ros.subscriptions import LATCHED
-from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
+from gap_monitor.srv import Acknowledge, EndEpisode, Mark, StartEpisode
 from rigs.live import SIM_TIME, TOOL, patient
 
 pytestmark = pytest.mark.live
@@ -69,7 +70,7 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     picture, sent = CompressedImage(format="jpeg", data=b"image"), []
     node.create_timer(0.05, lambda: sent.append(camera.publish(picture)))
 
-    def call(name, kind=Trigger, **fields):
+    def call(name, kind=Trigger, /, **fields):
         client = node.create_client(kind, f"{prefix}/{name}")
         graph.until(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))
@@ -125,6 +126,14 @@ def test_an_operator_sees_and_handles_a_fault(rig, graph):
     saved_path = call("save").message
     assert call("end_episode", EndEpisode, outcome="failure").success
     graph.until(lambda: any(episode["case_id"] == "../x" for episode in graph.records))
+    assert "Valid: repair" in call("mark", Mark, kind="wash").message
+    assert call("mark", Mark, kind="repair", note="a belt").success
+    (mark,) = read_marks(out, [])
+    assert 0 < mark.time.timestamp() - graph.records[0]["stamp"] / 1e9 < 60
+    assert mark.robot_id == graph.records[0]["robot_id"]
+    twin = next(status for status in reversed(graph.statuses) if status.name.endswith("twin"))
+    numbers = {entry.key: float(entry.value) for entry in twin.values if entry.key != "remedy"}
+    assert {"score", "knee/velocity/bias", "parameters/knee/friction"} <= numbers.keys()
     assert call("pause").success
     graph.until(lambda: graph.state == "paused")
     assert call("resume").success
@@ -181,7 +190,7 @@ def test_watch_keeps_the_alerts_that_a_restarted_monitor_has_reopened(graph):
 
 
 def test_a_storm_of_open_alerts_takes_a_few_messages_each(graph):
-    publisher, sent = AlertPublisher(graph.node, "run"), []
+    publisher, sent = AlertPublisher(graph.node, "leg", "run"), []
     publisher.publisher = SimpleNamespace(publish=sent.append)
     for number in range(1, 301):
         publisher.publish(weak_motor(id=number), 0)
@@ -191,7 +200,7 @@ def test_a_storm_of_open_alerts_takes_a_few_messages_each(graph):
 
 
 def test_a_late_subscriber_gets_an_open_alert_however_many_have_come_since(graph):
-    publisher = AlertPublisher(graph.node, "run")
+    publisher = AlertPublisher(graph.node, "leg", "run")
     publisher.publish(weak_motor(id=1), 0)
     for number in range(2, 2 * LATCHED.depth):
         publisher.publish(weak_motor(id=number, end=9.0), 0)

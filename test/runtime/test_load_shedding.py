@@ -66,4 +66,4 @@ def test_diagnostics_give_the_median_and_p99_tick_cost():
     assert shedder.diagnostic_values() == {}
     for cost in range(1, 201):
         shedder.note_tick(cost / 1e4)
-    assert shedder.diagnostic_values() == {"tick_median": "10.1 ms", "tick_p99": "19.9 ms"}
+    assert shedder.diagnostic_values() == {"tick_median": "10.1", "tick_p99": "19.9"}

@@ -7,11 +7,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gap_monitor.cli import arguments
+from gap_monitor.cli import arguments, results_options
 from gap_monitor.cli.printing import print_json, say, table
 from gap_monitor.utils.errors import InputError, printable, unknown
 
 if TYPE_CHECKING:
+    from gap_monitor.config.limits import LimitsConfig
+    from gap_monitor.tools.gate.results import GateResult
     from gap_monitor.tools.report.changes import Change
     from gap_monitor.tools.report.evidence import Evidence
     from gap_monitor.tools.report.results import Report
@@ -23,7 +25,7 @@ MAX_ROWS = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("records", nargs="+", type=Path, metavar="RECORDS", help="files or folders")
+    results_options.add_arguments(parser, needs_policies=False)
     parser.add_argument("--sim", type=Path, metavar="CSV", help="sim results to join by case id")
     parser.add_argument("--metric", metavar="NAME", help="report only this one")
     parser.add_argument(
@@ -46,29 +48,39 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from gap_monitor.tools.gate.wording import gate_tables
     from gap_monitor.tools.report.csv_file import CASES_KIND, write_cases
     from gap_monitor.tools.report.evidence import read_evidence
     from gap_monitor.tools.report.templating import PAGE_KIND
+    from gap_monitor.tools.report.wording import wear_sentence
     from gap_monitor.utils.output import OutputFile
 
     inputs = _input_files(args)
     page = args.html and OutputFile.claim(args.html, PAGE_KIND, inputs)
     cases = args.csv and OutputFile.claim(args.csv, CASES_KIND, inputs)
-    evidence = read_evidence(args.records)
+    limits = results_options.limits_of(args)
+    evidence = read_evidence(args.records, results_options.selection_of(args))
     changes = evidence.changes()
-    report = _requested_report(args, evidence)
+    report = _requested_report(args, evidence, limits)
+    comparison = _comparison(args, evidence, report, limits)
+    comparison_tables = gate_tables(comparison) if comparison else []
     if page:
         from gap_monitor.tools.report.page import write_report_page
 
-        write_report_page(page.path, report, evidence.history, changes)
+        write_report_page(page.path, report, evidence.history, changes, (), comparison_tables)
     if cases:
         write_cases(cases, report)
     for note in report.notes:
         say(f"note: {note}")
     if args.json:
-        print_json(report.to_json())
+        print_json(report.to_json() | {"comparison": comparison.to_json() if comparison else None})
     else:
         _print_changes(changes)
+        if report.wear:
+            print(printable("\n".join(map(wear_sentence, report.wear[:MAX_ROWS]))), end="\n\n")
+        if comparison:
+            results_options.print_tables(comparison_tables)
+            print()
         print_report(report)
 
 
@@ -82,10 +94,10 @@ def _input_files(args: Namespace) -> list[Path]:
             raise InputError(f"{output} is a name for records; choose another for the report")
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError(f"--html and --csv both name {args.csv}; give each its own file")
-    return [*find_results(args.records), *filter(None, [args.sim])]
+    return [*find_results(args.records), *filter(None, [args.sim, args.limits])]
 
 
-def _requested_report(args: Namespace, evidence: Evidence) -> Report:
+def _requested_report(args: Namespace, evidence: Evidence, limits: LimitsConfig) -> Report:
     from gap_monitor.tools.report.build import build_report
     from gap_monitor.tools.report.evidence import read_sim_trials
     from gap_monitor.tools.report.results import WarningKind
@@ -96,7 +108,7 @@ def _requested_report(args: Namespace, evidence: Evidence) -> Report:
             raise InputError(f"--metric: {unknown('metric', args.metric, metric_names)}")
         metric_names = [args.metric]
     sim_trials = read_sim_trials(args.sim, evidence, metric_names) if args.sim else []
-    report = build_report(evidence, sim_trials, args.alpha, args.budget)
+    report = build_report(evidence, sim_trials, args.alpha, args.budget, limits.parts)
     if args.metric:
         report = report.restricted_to(args.metric)
 
@@ -112,6 +124,27 @@ def _requested_report(args: Namespace, evidence: Evidence) -> Report:
             "or give another simulator's results with --sim"
         )
     return report
+
+
+def _comparison(
+    args: Namespace, evidence: Evidence, report: Report, limits: LimitsConfig
+) -> GateResult | None:
+    """As ``gate`` gives it. By default it is of the newest policy, against the one before."""
+    from gap_monitor.tools.report.results import metric_of_pool
+
+    names = [metric_of_pool(name) for name, each in report.metrics.items() if each.policies]
+    if not (names or args.candidate or args.against):
+        return None
+    from gap_monitor.tools.gate.decision import decide, default_metric
+    from gap_monitor.tools.gate.outcomes import outcomes_of
+
+    metric = args.metric or default_metric(evidence) or [*names, *evidence.metric_names][0]
+    outcomes = outcomes_of(evidence, metric)
+    others = [name for name in outcomes.by_age if name not in (args.candidate, args.against)]
+    if len(others) < [args.candidate, args.against].count(None):
+        return None
+    candidate = args.candidate or others.pop()
+    return decide(evidence, outcomes, candidate, args.against or others.pop(), limits)
 
 
 def _print_changes(changes: list[Change]) -> None:

@@ -17,6 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="end after this long",
     )
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each view")
 
 
 def run(args: Namespace) -> None:
@@ -24,5 +25,5 @@ def run(args: Namespace) -> None:
     from gap_monitor.cli.fleet_view import FleetView
     from gap_monitor.ros.fleet import follow
 
-    view = FleetView(print_changes=not args.seconds)
+    view = FleetView(print_changes=not args.seconds, as_json=args.json)
     follow(args.namespaces, args.seconds or math.inf, args.ros_args, view.show)

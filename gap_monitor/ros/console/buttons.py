@@ -4,7 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from python_qt_binding.QtCore import Qt
-from python_qt_binding.QtWidgets import QHBoxLayout, QLineEdit, QMessageBox, QPushButton, QWidget
+from python_qt_binding.QtWidgets import (
+    QHBoxLayout,
+    QLineEdit,
+    QMenu,
+    QMessageBox,
+    QPushButton,
+    QWidget,
+)
 
 from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.ros.console.link import RobotLink
@@ -19,6 +26,9 @@ _ACCEPT = (
     "Accept this as normal for {robot}?\n\n{findings}.\n\nIt raises no more warnings, even "
     "after a restart, unless it grows."
 )
+
+_MARK = "Note a {kind} of {robot} now?\n\nIts trends in reports start again from here."
+_MARK_KINDS = ("repair", "part_swap", "recalibration")
 
 
 class ButtonRow(QWidget):
@@ -51,6 +61,13 @@ class ButtonRow(QWidget):
             if text == "Start episode":
                 layout.addWidget(self.case, 1)
             layout.addWidget(button)
+        self.marks = QMenu(self)
+        for kind in _MARK_KINDS:
+            words, mark = kind.replace("_", " "), partial(self._call, "mark", kind=kind)
+            self.marks.addAction(words.capitalize(), partial(self._ask, _MARK, mark, kind=words))
+        self.buttons["Mark"] = QPushButton("Mark")
+        self.buttons["Mark"].setMenu(self.marks)
+        layout.addWidget(self.buttons["Mark"])
 
     def show_monitor(self, monitor: WatchedMonitor, link: RobotLink | None) -> None:
         if link is not self._link:

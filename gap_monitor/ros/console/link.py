@@ -11,7 +11,7 @@ from gap_monitor.msg import GapTick
 from gap_monitor.ros.console.trace import TickTrace
 from gap_monitor.ros.fleet import TICK_TOPIC, take
 from gap_monitor.ros.subscriptions import best_effort, subscribe_polled
-from gap_monitor.srv import Acknowledge, EndEpisode, StartEpisode
+from gap_monitor.srv import Acknowledge, EndEpisode, Mark, StartEpisode
 
 #: Enough for the ticks of a robot at 1 kHz between two polls.
 TICK_DEPTH = 500
@@ -23,6 +23,7 @@ SERVICES = {
     "resume": Trigger,
     "relearn": Trigger,
     "save": Trigger,
+    "mark": Mark,
     "start_episode": StartEpisode,
     "end_episode": EndEpisode,
 }

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from statistics import fmean
 
 from gap_monitor.tools.report.cases import CaseKey
-from gap_monitor.tools.report.history import Source
 from gap_monitor.tools.report.pools import CasePool
 from gap_monitor.tools.report.results import MetricResult, Omission, ReportWarning, WarningKind
+from gap_monitor.tools.report.trial_batch import Source
 from gap_monitor.tools.report.trials import ROUNDING_ERROR, UNNAMED_METRIC
 
 #: The advice for a priority case, by its failure label.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
 
 from gap_monitor.recording.records_file import GONE_SCHEME
 from gap_monitor.tools.report import advice
@@ -16,10 +17,12 @@ from gap_monitor.tools.report.results import (
     GapDirection,
     LabelResult,
     MetricResult,
+    PolicyGap,
     Report,
 )
 from gap_monitor.tools.report.schedule import plan_trials
 from gap_monitor.tools.report.trials import ROUNDING_ERROR, Trial
+from gap_monitor.tools.report.wear import wearing_parts
 
 #: A case has priority if its absolute gap exceeds this many standard deviations of the cases' gaps.
 DEFAULT_ALPHA = 2.0
@@ -42,13 +45,16 @@ def build_report(
     sim_trials: Sequence[Trial] = (),
     alpha: float = DEFAULT_ALPHA,
     budget: int = DEFAULT_BUDGET,
+    part_limits: Mapping[str, float] = MappingProxyType({}),
 ) -> Report:
     """Compute each metric's gaps, priority cases and warnings from the evidence.
 
     ``sim_trials`` are another simulator's results, and replace the twin's values of their metrics.
     """
     max_cases = max(MIN_LISTED_CASES, MAX_LISTED_CASES // max(1, len(evidence.metric_names)))
-    pools = pool_trials(evidence.trials(), SimResults(sim_trials), max_cases)
+    pools = pool_trials(
+        evidence.csv_trials, evidence.history.batches(), SimResults(sim_trials), max_cases
+    )
     failing = advice.cases_failing_on_both_sides(pools.values())
     metrics = {}
     warnings = list(advice.source_warnings(list(pools.values()), evidence.history.sources))
@@ -58,7 +64,8 @@ def build_report(
             warnings += advice.result_warnings(name, pool, metrics[name], failing)
         warnings += advice.omission_warnings(name, pool)
     notes = [*evidence.notes, *_notes_on_pools(pools), *_notes_on_replays(metrics)]
-    return Report(alpha=alpha, metrics=metrics, warnings=warnings, notes=notes)
+    wear = wearing_parts(evidence.history.parameters(), part_limits)
+    return Report(alpha=alpha, metrics=metrics, warnings=warnings, notes=notes, wear=wear)
 
 
 def _metric_result(pool: CasePool, evidence: Evidence, alpha: float, budget: int) -> MetricResult:
@@ -66,6 +73,7 @@ def _metric_result(pool: CasePool, evidence: Evidence, alpha: float, budget: int
     margin = mean_margin(pool.gaps)
     priority_gap = max(alpha * pool.gaps.sigma, pool.negligible_gap, MIN_PRIORITY_GAP)
     labels = sorted(pool.labels.items(), key=lambda entry: entry[1].worst.rank, reverse=True)
+    policies = {name: PolicyGap(g.count, g.mean) for name, g in pool.policies.items() if g.count}
     return MetricResult(
         unit=pool.unit,
         better=pool.first_trial.better,
@@ -83,6 +91,7 @@ def _metric_result(pool: CasePool, evidence: Evidence, alpha: float, budget: int
         next_trials=plan_trials(pool, budget),
         ranking=rank_policies(pool.cases, pool.first_trial.better),
         units=pool.fleet.compare(mean, pool.negligible_gap),
+        policies=policies if len(policies) > 1 else {},
     )
 
 

@@ -42,6 +42,8 @@ _TEXT_COLUMNS = (
     "unit",
     "better",
 )
+#: An optional column: the attempts that a row with a rate stands for.
+_COUNT_COLUMN = "trials"
 #: Optional columns that say which trial a row is.
 _NAMING_COLUMNS = ("trial", "trial_id", "episode", "episode_id", "seed", "timestamp", "replay_uri")
 #: The columns that ``write_cases`` takes from a ``CaseResult``, and from a ``MetricResult``.
@@ -120,7 +122,7 @@ def _read_rows(path: Path, value_columns: Sequence[str]) -> list[_Row]:
     required = ["case_id", *value_columns]
     rows = []
     with closing(CsvTable(path, required)) as table:
-        names = [*required, *filter(table.has, _TEXT_COLUMNS)]
+        names = [*required, *filter(table.has, (SIM_COLUMN, _COUNT_COLUMN, *_TEXT_COLUMNS))]
         indices = {name: table.column(name) for name in names}
         others = [i for i in range(len(table.header)) if i not in indices.values()]
         indices |= {name: table.column(name) for name in filter(table.has, _NAMING_COLUMNS)}
@@ -157,7 +159,15 @@ def _parse_trial(cells: dict[str, str], reader: NumberReader) -> Trial:
         bare_config_hash=text("bare_config_hash"),
         unit=text("unit"),
         better=text("better").lower(),
+        attempts=_parse_count(cells.get(_COUNT_COLUMN, ""), reader),
     )
+
+
+def _parse_count(cell: str, reader: NumberReader) -> int:
+    count = _parse_value(cell, reader)
+    if count is not None and not (1 <= count <= MAX_TRIALS and count.is_integer()):
+        raise ValueError(f"{cell[:40]!r} is no number of trials from 1 to {MAX_TRIALS}")
+    return int(count or 1)
 
 
 def _parse_value(cell: str, reader: NumberReader) -> float | None:

@@ -1,6 +1,7 @@
 """Whether a unit's gap changes over time."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,19 @@ class GapSeries:
         if len(self.points) > 2 * self.max_bins:
             self._average()
 
+    def add_all(self, times: Floats, gaps: Floats) -> None:
+        self.points += zip(times.tolist(), gaps.tolist(), [1.0] * len(times), strict=True)
+        if len(self.points) > 2 * self.max_bins:
+            self._average()
+
+    @property
+    def trials(self) -> float:
+        return sum(trials for _, _, trials in self.points)
+
+    @property
+    def mean(self) -> float:
+        return sum(gap * trials for _, gap, trials in self.points) / self.trials
+
     def merge(self, other: "GapSeries", shift: float) -> None:
         """Add the points of ``other``, with ``shift`` added to each gap."""
         for time, gap, trials in other.points:
@@ -62,36 +76,69 @@ class GapSeries:
         self.points = list(zip(means[0], means[1], counts.tolist(), strict=True))
 
 
-def fit_drift(series: GapSeries, negligible_gap: float) -> GapDrift | None:
-    """Fit a least-squares line to the gaps. None if the data are too few.
+class Line(NamedTuple):
+    """A least-squares line through values over time. Times are in s."""
 
-    The slope's interval treats the residuals as an AR(1) process, which lowers the effective sample
-    size. A change of under ``negligible_gap`` in all is no drift.
+    slope: float  # Per day.
+    margin: float  # Half the width of the slope's interval.
+    mean: float  # Its value at ``middle``.
+    mean_margin: float
+    middle: float
+    end: float  # The time of its last point.
+    days: float  # From its first point to its last.
+    strays: int  # Trials that are left out, as their stamps lie far from all others.
+
+
+def fit_line(points: Floats, confidence: float) -> Line | None:
+    """``points`` are as ``GapSeries.columns`` gives them. None if they are too few.
+
+    The intervals treat the residuals as an AR(1) process, which lowers the effective sample size.
     """
-    points = series.columns()
-    times, gaps, trials = _on_one_clock(points)
+    times, values, trials = _on_one_clock(points)
     if len(times) < MIN_DRIFT_POINTS or not np.ptp(times):
         return None
     weights = np.sqrt(trials)
-    days = weights * (times - np.average(times, weights=trials)) / SECONDS_PER_DAY
-    centred_gaps = weights * (gaps - np.average(gaps, weights=trials))
-    slope = days @ centred_gaps / (days @ days)
-    residuals = centred_gaps - slope * days
+    middle, mean = np.average([times, values], axis=1, weights=trials)
+    days = weights * (times - middle) / SECONDS_PER_DAY
+    centred = weights * (values - mean)
+    slope = days @ centred / (days @ days)
+    residuals = centred - slope * days
     sum_of_squares = residuals @ residuals
 
     correlation = residuals[1:] @ residuals[:-1] / (sum_of_squares or 1.0)
     correlation = float(np.clip(correlation, 0.0, MAX_AUTOCORRELATION))
     degrees_of_freedom = max(1.0, (len(times) - 2) * (1 - correlation) / (1 + correlation))
-    standard_error = np.sqrt(sum_of_squares / degrees_of_freedom / (days @ days))
-    margin = student_t(degrees_of_freedom, DRIFT_CONFIDENCE) * standard_error
-    span = float(np.ptp(times)) / SECONDS_PER_DAY
+    spread = student_t(degrees_of_freedom, confidence) * np.sqrt(
+        sum_of_squares / degrees_of_freedom
+    )
+    return Line(
+        slope=float(slope),
+        margin=float(spread / np.sqrt(days @ days)),
+        mean=float(mean),
+        mean_margin=float(spread / np.sqrt(trials.sum())),
+        middle=float(middle),
+        end=float(times[-1]),
+        days=float(np.ptp(times)) / SECONDS_PER_DAY,
+        strays=round(points[2].sum() - trials.sum()),
+    )
+
+
+def fit_drift(series: GapSeries, negligible_gap: float, units: int) -> GapDrift | None:
+    """None if the data are too few. A change of under ``negligible_gap`` in all is no drift.
+
+    The confidence that nothing is flagged by chance holds for all ``units`` together.
+    """
+    points = series.columns()
+    line, strict = (fit_line(points, 1 - (1 - DRIFT_CONFIDENCE) / count) for count in (1, units))
+    if not (line and strict):
+        return None
     return GapDrift(
-        per_day=float(slope),
-        low=float(slope - margin),
-        high=float(slope + margin),
-        days=span,
-        drifts=bool(abs(slope) > margin and abs(slope) * span > negligible_gap),
-        stray_stamps=round(points[2].sum() - trials.sum()),
+        per_day=line.slope,
+        low=line.slope - line.margin,
+        high=line.slope + line.margin,
+        days=line.days,
+        drifts=abs(line.slope) > strict.margin and abs(line.slope) * line.days > negligible_gap,
+        stray_stamps=line.strays,
     )
 
 

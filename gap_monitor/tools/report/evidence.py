@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
 from gap_monitor.episodes.record import Record
 from gap_monitor.recording.alert_log import alert_files, alerts_beside, read_events
+from gap_monitor.recording.marks import read_marks
 from gap_monitor.recording.records_file import GONE_SCHEME, RECORDS_NAME, current_uri
+from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report.changes import Change, changes_of_alerts, changes_of_episodes
 from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_trials
 from gap_monitor.tools.report.history import History
-from gap_monitor.tools.report.records import ReportedEpisode, read_episodes
+from gap_monitor.tools.report.records import ReadEpisode, as_read, read_episodes
 from gap_monitor.tools.report.repeats import RepeatFilter
+from gap_monitor.tools.report.selection import EVERYTHING, Selection
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import head_of
@@ -28,11 +31,11 @@ class Evidence:
     history: History = field(default_factory=History)
     notes: list[str] = field(default_factory=list)  # Notes on input that was skipped.
     folders: list[Path] = field(default_factory=list)  # Those that the records were read from.
+    selection: Selection = EVERYTHING
 
     @classmethod
     def from_records(cls, records: Iterable[Record]) -> "Evidence":
-        episodes = [ReportedEpisode.from_record(record) for record in records]
-        return cls(history=History([lambda: episodes]))
+        return cls(history=History(map(as_read, records)))
 
     @property
     def metric_names(self) -> list[str]:
@@ -41,13 +44,16 @@ class Evidence:
 
     def trials(self) -> Iterator[Trial]:
         yield from self.csv_trials
-        yield from self.history.trials()
+        for batch in self.history.batches():
+            yield from batch.trials()
 
     def changes(self) -> list[Change]:
         """What has changed, by the alerts beside the records, or else by the latest records."""
         records = [folder / RECORDS_NAME for folder in dict.fromkeys(self.folders)]
         files = [file for each in records for file in alert_files(each)]
-        changes = changes_of_alerts(e for file in files for e in read_events(file, self.notes))
+        events = (event for file in files for event in read_events(file, self.notes))
+        has_moment = self.selection.has_moment
+        changes = changes_of_alerts(e for e in events if has_moment(e.robot_id, e.time.timestamp()))
         if not all(alerts_beside(each).is_file() for each in records):
             known = {(change.robot_id, change.title) for change in changes}
             episodes = (episode for run in self.history.latest_runs for episode in run)
@@ -76,19 +82,45 @@ def find_results(paths: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(file.resolve() for path in paths for file in _files_at(path)))
 
 
-def read_evidence(paths: Sequence[Path]) -> Evidence:
-    """Read the CSV files at ``paths``, and survey the records there. See ``find_results``."""
-    evidence, repeats = Evidence(), RepeatFilter()
-    readers = []
+def read_evidence(
+    paths: Sequence[Path],
+    selection: Selection = EVERYTHING,
+    columns: Sequence[str] = (SIM_COLUMN, REAL_COLUMN),
+) -> Evidence:
+    """Read the records at ``paths``, and the CSV files, which must have these ``columns``."""
+    evidence, repeats = Evidence(selection=selection), RepeatFilter()
+    histories = []
     damage: dict[Path, str] = {}
     for file in find_results(paths):
         if _holds_records(file):
-            readers.append(partial(read_episodes, file, damage))
+            histories.append(read_episodes(file, damage))
             evidence.folders.append(file.parent)
+        elif selection.has_dates:
+            raise InputError(f"{file} is a CSV of results, which has no dates to select by")
         else:
-            columns = (SIM_COLUMN, REAL_COLUMN)
-            evidence.csv_trials += read_trials(file, columns, evidence.notes, repeats)
-    evidence.history = History(readers)
+            evidence.csv_trials += [
+                trial
+                for trial in read_trials(file, columns, evidence.notes, repeats)
+                if selection.has_unit(trial.robot_id)
+                and selection.has_policy(trial.policy_id, trial.policy_hash)
+            ]
+    marks = [
+        mark
+        for folder in dict.fromkeys(evidence.folders)
+        for mark in read_marks(folder, evidence.notes)
+        if selection.has_moment(mark.robot_id, mark.time.timestamp())
+    ]
+    episodes: Iterable[ReadEpisode] = chain.from_iterable(histories)
+    if selection != EVERYTHING:
+        episodes = (
+            (episode, parameters)
+            for episode, parameters in episodes
+            if selection.has_moment(episode.robot_id, episode.stamp / SECOND)
+            and selection.has_policy(episode.policy_id, episode.policy_hash)
+        )
+    evidence.history = History(episodes, marks)
+    if selection != EVERYTHING and not (evidence.csv_trials or evidence.history.sources):
+        raise InputError("no result has these dates, units and policies")
     evidence.notes += damage.values()
     if count := evidence.history.repeat_count:
         evidence.notes.append(

@@ -12,6 +12,7 @@ from gap_monitor.tools.report.drift import GapSeries, fit_drift
 from gap_monitor.tools.report.moments import Moments
 from gap_monitor.tools.report.results import UnitGap
 from gap_monitor.tools.report.trials import NUMBERED_EPISODE
+from gap_monitor.utils.jit import Floats
 
 #: A unit differs if its mean lies more than this many standard deviations from the mean of the
 #: other units. The threshold is high because every unit is tested, and the standard deviation may
@@ -54,10 +55,18 @@ class FleetTally:
             else:
                 unit.unshared.merge(gaps)
             # Single trials of different cases would pass for a drift if run from easy to hard.
-            if gaps.count > 1:
-                unit.repeats.merge(series, -gaps.mean)
+            if series.trials > 1:
+                unit.repeats.merge(series, -series.mean)
             elif NUMBERED_EPISODE.search(case.key.case_id):
                 unit.numbered.merge(series, 0.0)
+
+    def add_lone(self, robot_id: str, gaps: Floats, times: Floats) -> None:
+        """Add cases of one trial each. ``times`` is 0 for those that count towards no drift."""
+        if robot_id and len(gaps):
+            unit, moments = self._units[robot_id], Moments.of_array(gaps)
+            unit.gaps.merge(moments)
+            unit.unshared.merge(moments)
+            unit.numbered.add_all(times[times != 0], gaps[times != 0])
 
     def compare(self, overall_gap: float, negligible_gap: float) -> dict[str, UnitGap]:
         """Each unit's gap, outlier flag and drift, by robot id.
@@ -68,9 +77,9 @@ class FleetTally:
         for unit in self._units.values():
             excess, series = deepcopy((unit.shared_excess, unit.repeats))
             excess.merge(unit.unshared, -overall_gap)
-            series.merge(unit.numbered, -overall_gap)
+            series.merge(unit.numbered, -unit.numbered.mean if unit.numbered.points else 0.0)
             excesses.append(excess)
-            drifts.append(fit_drift(series, negligible_gap))
+            drifts.append(fit_drift(series, negligible_gap, len(self._units)))
         outliers = _find_outliers(excesses, negligible_gap)
         return {
             robot_id: UnitGap(

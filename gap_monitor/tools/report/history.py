@@ -1,17 +1,29 @@
 """A history of episodes that may be too long to hold in memory, with each episode counted once."""
 
+import math
 from array import array
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import numpy as np
 
+from gap_monitor.recording.marks import Mark
 from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.report.records import ReportedEpisode
-from gap_monitor.tools.report.trials import NUMBERED_EPISODE, SHORT_HASH, UNNAMED_METRIC, Trial
-from gap_monitor.utils.jit import Flags
+from gap_monitor.tools.report import batches
+from gap_monitor.tools.report.batches import EpisodeBatch, EpisodeBatches, MetricKind
+from gap_monitor.tools.report.parameters import (
+    ParameterSample,
+    ParameterSampler,
+    ParameterSeries,
+    baseline_since,
+    series_of,
+)
+from gap_monitor.tools.report.records import ReadEpisode, ReportedEpisode
+from gap_monitor.tools.report.selection import with_hash
+from gap_monitor.tools.report.trial_batch import Origins, Source, TrialBatch
+from gap_monitor.tools.report.trials import NUMBERED_EPISODE
+from gap_monitor.utils.jit import Flags, Floats
 
 #: The latest episodes of the latest runs are kept whole, for the plots of a page.
 KEPT_RUNS = 8
@@ -21,148 +33,173 @@ _SCORED_ON_COMMANDS = frozenset(
     {"action_jerk", "tracking_error", "final_error", "velocity_error", "turn_error"}
 )
 
-#: Yields the same episodes on each call, oldest first, perhaps with newer ones after them.
-EpisodeReader = Callable[[], Iterable[ReportedEpisode]]
 
-
-class Source(NamedTuple):
-    """What the episodes of a run were computed from."""
-
-    run_id: str
-    log_id: str
-    robot_id: str
-    policy_id: str
-    simulator: str
-    config_hash: str
-    model_hash: str
-    calibration_hash: str
-    policy_hash: str
-    metric_hash: str
-    panel_hash: str
+_SOURCE_OF = attrgetter(*Source._fields)
+#: Episodes that differ in these are never averaged.
+_SCORING = attrgetter("policy_id", "policy_hash", "metric_hash", "panel_hash")
+#: A trend does not reach across a change of these.
+_SETUP = attrgetter("policy_id", "policy_hash", "model_hash", "calibration_hash")
 
 
 class History:
-    """Reads the episodes once to survey them, and again for each call of ``trials``.
+    """Reads the episodes once, and gives their trials as often as needed.
 
     Of the records of one episode, as from a log that was replayed twice, only the last counts.
     Another config may cut a log into other episodes, so only the config of a log's last replay
-    counts. The survey needs some 60 bytes for each record, and keeps 2.
+    counts. Reading needs some 60 bytes of memory for each record, and keeps 3.
+
+    A unit's episode is *current* if it came after the unit's last mark, and has the policy, the
+    model and the baseline of its newest episode. Trends are fitted to those alone.
     """
 
-    def __init__(self, readers: Sequence[EpisodeReader] = ()) -> None:
-        self._readers: list[tuple[EpisodeReader, int]] = []  # Each with its number of episodes.
+    def __init__(self, episodes: Iterable[ReadEpisode] = (), marks: Sequence[Mark] = ()) -> None:
+        self.marks = marks
+        self._batches, self._sampler = EpisodeBatches(), ParameterSampler()
+        self._latest: dict[str, deque[tuple[int, ReportedEpisode]]] = {}
+        self._newest: dict[str, ReportedEpisode] = {}  # By unit.
         identities, cases, source_numbers = array("q"), array("q"), array("i")
-        sources: dict[Source, int] = {}
-        metric_names: dict[str, object] = {}
-        last_configs: dict[tuple[str, ...], str] = {}
-        latest: dict[str, deque[tuple[int, ReportedEpisode]]] = {}
-        for reader in readers:
-            first = len(identities)
-            for number, episode in enumerate(reader(), first):
-                identities.append(_identity(episode))
-                cases.append(_case_identity(episode))
-                source_numbers.append(sources.setdefault(_source(episode), len(sources)))
-                last_configs[_replayed_log(episode)] = episode.config_hash
-                metric_names |= episode.metrics
-                run = latest.pop(episode.run_id, None) or deque(maxlen=KEPT_EPISODES)
-                run.append((number, episode))
-                latest[episode.run_id] = run
-                if len(latest) > KEPT_RUNS:
-                    del latest[next(iter(latest))]
-            self._readers.append((reader, len(identities) - first))
+        sources: dict[tuple[str, ...], int] = {}
+        last_configs: dict[tuple[object, ...], str] = {}
+        for number, (episode, read_parameters) in enumerate(episodes):
+            source, scoring = (
+                sources.setdefault(_SOURCE_OF(episode), len(sources)),
+                _SCORING(episode),
+            )
+            numbering = NUMBERED_EPISODE.search(episode.case_id)
+            is_of_its_run = numbering and not numbering.start() and not episode.panel_hash
+            identities.append(_identity(episode, scoring))
+            cases.append(hash((episode.run_id if is_of_its_run else "", episode.case_id, scoring)))
+            source_numbers.append(source)
+            last_configs[episode.log_id, episode.robot_id, scoring] = episode.config_hash
+            self._batches.add(episode, source, self._keep(number, episode), bool(numbering))
+            if episode.stamp:
+                time = episode.stamp / SECOND
+                self._sampler.add(episode.robot_id, time, number, source, read_parameters)
 
-        is_current = np.array(
-            [not s.log_id or s.config_hash == last_configs[_replayed_log(s)] for s in sources], bool
+        self._sources = list(map(Source._make, sources))
+        is_last_config = [
+            not s.log_id or s.config_hash == last_configs[s.log_id, s.robot_id, _SCORING(s)]
+            for s in self._sources
+        ]
+        of_episodes = np.asarray(source_numbers)
+        self._counts = (
+            _is_last_of_its_value(identities) & np.array(is_last_config, bool)[of_episodes]
         )
-        self._counts = _is_last_of_its_value(identities) & is_current[np.asarray(source_numbers)]
         self._ends_case = _is_last_of_its_value(cases)
+        self._starts_case = _is_last_of_its_value(cases[::-1])[::-1]
         #: The number of records that repeat an episode, and are left out.
         self.repeat_count = int(np.count_nonzero(~self._counts))
-        self.metric_names = [name or UNNAMED_METRIC for name in metric_names]
-        totals = np.bincount(np.asarray(source_numbers)[self._counts], minlength=len(sources))
+        self.metric_names = list(dict.fromkeys(name for name, *_ in self._batches.metrics))
+        totals = np.bincount(of_episodes[self._counts], minlength=len(sources)).tolist()
         #: The number of episodes from each source.
-        self.sources = {source: int(totals[i]) for source, i in sources.items() if totals[i]}
+        self.sources = {s: total for s, total in zip(self._sources, totals, strict=True) if total}
         #: The latest episodes of each of the latest runs.
         self.latest_runs = [
-            [episode for number, episode in run if self._counts[number]] for run in latest.values()
+            [episode for number, episode in run if self._counts[number]]
+            for run in self._latest.values()
         ]
+        self._samples = self._sampler.samples(self._counts)
+        self._current_from = self._find_current()
 
-    def trials(self) -> Iterator[Trial]:
+    def _keep(self, number: int, episode: ReportedEpisode) -> int:
+        """Note the latest episodes. Returns how many alerts this one is the first to list."""
+        latest, newest = self._latest, self._newest.get(episode.robot_id)
+        run = latest.pop(episode.run_id, None) or deque(maxlen=KEPT_EPISODES)
+        run.append((number, episode))
+        latest[episode.run_id] = run
+        if len(latest) > KEPT_RUNS:
+            del latest[next(iter(latest))]
+        if newest is None or episode.stamp >= newest.stamp or episode.run_id == newest.run_id:
+            self._newest[episode.robot_id] = episode
+        listed = newest.alert_starts if newest and newest.run_id == episode.run_id else ()
+        return len([start for start in episode.alert_starts if start not in listed])
+
+    def _find_current(self) -> Floats:
+        """By source: the time in s from which its episodes are current."""
+        since = {robot_id: baseline_since(samples) for robot_id, samples in self._samples.items()}
+        for mark in self.marks:
+            since[mark.robot_id] = max(since.get(mark.robot_id, -math.inf), mark.time.timestamp())
+        return np.array(
+            [
+                since.get(source.robot_id, -math.inf)
+                if _SETUP(source) == _SETUP(self._newest[source.robot_id])
+                else math.inf
+                for source in self._sources
+            ]
+        )
+
+    def parameters(self) -> dict[str, dict[str, ParameterSeries]]:
+        """By unit, and then by name."""
+
+        def is_current(sample: ParameterSample) -> bool:
+            return bool(sample.time >= self._current_from[sample.source])
+
+        return {unit: series_of(each, is_current) for unit, each in self._samples.items() if each}
+
+    def batches(self) -> Iterator[TrialBatch]:
         """One trial for each metric of each episode.
 
         With several runs, a case id that is only an episode's number is prefixed with its run's id,
         since the same number is another case in another run. Two policies with the same file name
         are told apart by their hashes.
         """
-        has_several_runs = len({source.run_id for source in self.sources}) > 1
-        policies = {(source.policy_id, source.policy_hash) for source in self.sources}
-        names = [name for name, _ in policies]
-        shared_names = {name for name in names if names.count(name) > 1}
-
-        episodes = (one for reader, count in self._readers for one in islice(reader(), count))
-        for episode, counts, ends_case in zip(
-            episodes, self._counts, self._ends_case, strict=False
-        ):
-            if not counts:
-                continue
-            case_id, suffix = episode.case_id, ""
-            if has_several_runs and _is_numbered(episode):
-                case_id = f"{episode.run_id}/{case_id}"
-            if episode.policy_id in shared_names:
-                suffix = f"@{episode.policy_hash[:SHORT_HASH]}"
-            for name, metric in episode.metrics.items():
-                yield Trial(
-                    case_id=case_id,
-                    metric=name or UNNAMED_METRIC,
-                    sim=metric.sim,
-                    real=metric.real,
-                    policy_id=episode.policy_id + suffix,
-                    robot_id=episode.robot_id,
-                    failure_label=episode.failure_label,
-                    replay_uri=episode.replay_uri,
-                    metric_hash=episode.metric_hash,
-                    panel_hash=episode.panel_hash,
-                    policy_hash=episode.policy_hash,
-                    config_hash=episode.config_hash,
-                    unit=metric.unit,
-                    better=metric.better,
-                    time=episode.stamp / SECOND if episode.stamp else None,
-                    policy_suffix=suffix,
-                    ends_case=bool(ends_case),
+        names = Counter(name for name, _ in {(s.policy_id, s.policy_hash) for s in self.sources})
+        origins = Origins(
+            sources=self._sources,
+            policy_ids=[
+                with_hash(s.policy_id, s.policy_hash) if names[s.policy_id] > 1 else s.policy_id
+                for s in self._sources
+            ],
+            labels=list(self._batches.labels),
+            has_several_runs=len({source.run_id for source in self.sources}) > 1,
+        )
+        metrics = list(map(MetricKind._make, self._batches.metrics))
+        definitions = [hash((source.metric_hash, source.panel_hash)) for source in self._sources]
+        definition_numbers = np.unique(definitions, return_inverse=True)[1]
+        for batch in self._batches:
+            rows = batch.scores[:, batches.ROW].astype(int)
+            sources = batch.episodes[rows, batches.SOURCE].astype(int)
+            groups = (
+                batch.scores[:, batches.METRIC] * len(definitions) + definition_numbers[sources]
+            )
+            groups[~self._counts[batch.first + rows]] = -1
+            for group in filter(lambda group: group >= 0, dict.fromkeys(groups.tolist())):
+                metric, scores = (
+                    metrics[int(group) // len(definitions)],
+                    batch.scores[groups == group],
                 )
+                yield self._trial_batch(batch, scores, metric, origins)
+
+    def _trial_batch(
+        self, batch: EpisodeBatch, scores: Floats, metric: MetricKind, origins: Origins
+    ) -> TrialBatch:
+        rows = scores[:, batches.ROW].astype(int)
+        episodes, numbers = batch.episodes[rows], batch.first + rows
+        times, sources = episodes[:, batches.TIME], episodes[:, batches.SOURCE].astype(int)
+        return TrialBatch(
+            metric=metric,
+            origins=origins,
+            of_episodes=batch,
+            rows=rows,
+            sources=sources,
+            sim=scores[:, batches.SIM],
+            real=scores[:, batches.REAL],
+            trend_times=np.where(times >= self._current_from[sources], times, 0.0),
+            starts_case=self._starts_case[numbers],
+            ends_case=self._ends_case[numbers],
+        )
 
 
-def _identity(episode: ReportedEpisode) -> int:
+def _identity(episode: ReportedEpisode, scoring: tuple[str, ...]) -> int:
     """A hash of what the robot did, and when. The run and the twin do not enter it."""
     if not (episode.stamp or episode.end):  # With no time, only a copy is known to be the same.
         return hash(repr(episode))
-    reals = {name: metric.real for name, metric in episode.metrics.items()}
-    if episode.shadow == "policy" and "energy" in reals:  # The energy tells episodes apart.
-        reals = {name: real for name, real in reals.items() if name not in _SCORED_ON_COMMANDS}
-    when = (episode.stamp, episode.start, episode.end)
-    return hash((episode.robot_id, episode.case_id, _scoring(episode), repr((when, reals))))
-
-
-def _case_identity(episode: ReportedEpisode) -> int:
-    run_id = episode.run_id if _is_numbered(episode) else ""
-    return hash((run_id, episode.case_id, _scoring(episode)))
-
-
-def _replayed_log(episode: ReportedEpisode | Source) -> tuple[str, ...]:
-    return episode.log_id, episode.robot_id, *_scoring(episode)
-
-
-def _scoring(episode: ReportedEpisode | Source) -> tuple[str, ...]:
-    """Episodes that differ in these are never averaged."""
-    return episode.policy_id, episode.policy_hash, episode.metric_hash, episode.panel_hash
-
-
-def _is_numbered(episode: ReportedEpisode) -> bool:
-    return not episode.panel_hash and bool(NUMBERED_EPISODE.match(episode.case_id))
-
-
-def _source(episode: ReportedEpisode) -> Source:
-    return Source._make(getattr(episode, name) for name in Source._fields)
+    metrics = episode.metrics
+    if episode.shadow == "policy" and "energy" in metrics:  # The energy tells episodes apart.
+        metrics = {name: each for name, each in metrics.items() if name not in _SCORED_ON_COMMANDS}
+    reals = [math.nan if metric.real is None else metric.real for metric in metrics.values()]
+    numbers = array("d", [episode.start, episode.end, *reals]).tobytes()
+    return hash((episode.robot_id, episode.case_id, scoring, episode.stamp, *metrics, numbers))
 
 
 def _is_last_of_its_value(values: "array[int]") -> Flags:

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gap_monitor.utils.jit import Floats
+
 
 @dataclass(slots=True)
 class Moments:
@@ -19,6 +21,11 @@ class Moments:
         for value in values:
             moments.add(value)
         return moments
+
+    @classmethod
+    def of_array(cls, values: Floats) -> "Moments":
+        squares = float(values.var()) * len(values) if len(values) else 0.0
+        return cls(len(values), float(values.sum()), squares)
 
     @property
     def mean(self) -> float:

@@ -18,14 +18,16 @@ from gap_monitor.tools.report import wording
 from gap_monitor.tools.report.build import build_report
 from gap_monitor.tools.report.changes import Change, changes_of_alerts, drift_sentences
 from gap_monitor.tools.report.evidence import Evidence
-from gap_monitor.tools.report.history import History, Source
+from gap_monitor.tools.report.history import History
 from gap_monitor.tools.report.links import replay_link
+from gap_monitor.tools.report.parameter_plots import parameter_plots
 from gap_monitor.tools.report.plots import AlertSpan, Plotter, TimeLine, open_plotter
 from gap_monitor.tools.report.records import ReportedEpisode
 from gap_monitor.tools.report.results import CaseResult, GapDirection, Report
 from gap_monitor.tools.report.sensors import sensor_figures
 from gap_monitor.tools.report.templating import write_html
 from gap_monitor.tools.report.traces import ChannelTrace, TracedRun
+from gap_monitor.tools.report.trial_batch import Source
 from gap_monitor.tools.report.trials import SHORT_HASH
 from gap_monitor.tools.report.wording import Rows, TitledTable
 
@@ -78,6 +80,7 @@ def write_report_page(
     history: History,
     changes: Sequence[Change],
     runs: Sequence[TracedRun] = (),
+    comparison: Sequence[TitledTable] = (),
 ) -> None:
     metric_names = list(report.metrics)
     if metric_names:
@@ -85,13 +88,18 @@ def write_report_page(
     with open_plotter() as plotter:
         run_sections = [_run_section(plotter, run) for run in runs[:MAX_RUNS]]
         metric_sections = [_metric_section(plotter, report, name, history) for name in metric_names]
+        parameters = list(parameter_plots(plotter, history, report.wear))
     write_html(
         path,
         "report.html",
         alpha=report.alpha,
         changes=changes[:MAX_CHANGES],
         omitted_changes=len(changes[MAX_CHANGES:]),
-        drifts=list(drift_sentences(report))[:MAX_CHANGES],
+        drifts=[*map(wording.wear_sentence, report.wear), *drift_sentences(report)][:MAX_CHANGES],
+        comparison=comparison,
+        parameters=parameters,
+        unfolded_parameters=len({part.name for part in report.wear}),
+        mark_rows=_mark_rows(history),
         largest_gap=_largest_gap(report),
         knows_alerts=bool(runs or history.sources),
         replay_link=partial(replay_link, page=path),
@@ -199,6 +207,12 @@ def _episode_plot(plotter: Plotter, metric_name: str, run: Sequence[ReportedEpis
     times, reals, sims = np.array(points, float).T  # None becomes NaN, which breaks a line.
     title = f"{metric_name} of each episode: {run[0].robot_id}"
     return plotter.time_line(title, times, reals, sims, alerts=sorted(spans.values()))
+
+
+def _mark_rows(history: History) -> Rows:
+    marks = sorted(history.marks, key=lambda mark: mark.time, reverse=True)[:MAX_ROWS]
+    rows = [[f"{m.time:%Y-%m-%d %H:%M %Z}", m.robot_id, m.kind, m.note] for m in marks]
+    return [["when", "unit", "what", "note"], *rows]
 
 
 def _source_rows(history: History) -> Rows:

@@ -71,6 +71,14 @@ class AlertSpan(NamedTuple):
     cause: str
 
 
+class UnitLine(NamedTuple):
+    name: str
+    days: np.ndarray
+    values: np.ndarray
+    marks: list[tuple[float, str]]  # The day and the text of each.
+    is_wearing: bool
+
+
 class TimeLine(NamedTuple):
     """A plot for the ``time_lines`` macro, which puts its title and legend above it as text."""
 
@@ -112,6 +120,13 @@ class Plotter:
     def _time_line(self) -> SvgCanvas:
         canvas = SvgCanvas("time-line", _TIME_LINE_BOX)
         canvas.axes.set_xlabel("s")
+        canvas.axes.xaxis.set_major_locator(_round_ticks(10))
+        canvas.axes.yaxis.set_major_locator(_round_ticks(5))
+        return canvas
+
+    @cached_property
+    def _days(self) -> SvgCanvas:
+        canvas = SvgCanvas("days", _TIME_LINE_BOX)
         canvas.axes.xaxis.set_major_locator(_round_ticks(10))
         canvas.axes.yaxis.set_major_locator(_round_ticks(5))
         return canvas
@@ -179,6 +194,39 @@ class Plotter:
         causes = [alert.cause for alert in alerts]
         tooltips = {"solid": [names[0]], "dashed": [names[1]], "alert": causes}
         return TimeLine(title, *names, self._time_line.take_svg(title, tooltips))
+
+    def fleet_lines(
+        self,
+        title: str,
+        origin: str,
+        units: Sequence[UnitLine],
+        median: tuple[ArrayLike, ArrayLike],
+    ) -> TimeLine:
+        """Plot each unit's values over the days since ``origin``, with a dot at each mark."""
+        axes = self._days.axes
+        axes.set_xlabel(f"days since {origin}")
+        axes.set_xlim(_limits(np.concatenate([unit.days for unit in units]), margin=0.005))
+        axes.set_ylim(_limits(np.concatenate([unit.values for unit in units])))
+        units = sorted(units, key=lambda unit: unit.is_wearing)  # Those are drawn on top.
+        for unit in units:
+            colour = _RED if unit.is_wearing else _FAINT
+            axes.plot(unit.days, unit.values, color=colour, linewidth=1, gid="solid")
+        axes.plot(*median, color=_BLUE, dashes=(3.5, 1.5), gid="dashed")
+        marks = [
+            (day, np.interp(day, unit.days, unit.values), f"{unit.name}: {text}")
+            for unit in units
+            for day, text in unit.marks
+        ][:MAX_ALERT_SPANS]
+        if marks:
+            days, values, _ = zip(*marks, strict=True)
+            axes.plot(days, values, "o", color=_INK, markersize=4, gid="case")
+        names = "each unit, with a dot at each mark", "the fleet's median"
+        tooltips = {
+            "solid": [unit.name for unit in units],
+            "dashed": [names[1]],
+            "case": [text for *_, text in marks],
+        }
+        return TimeLine(title, *names, self._days.take_svg(title, tooltips))
 
 
 def _draw_bar(axes: Axes, row: int, case: CaseResult, name: str) -> None:

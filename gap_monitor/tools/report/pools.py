@@ -5,12 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
+from gap_monitor.tools.report.batches import HAS_NUMBER, LABEL
 from gap_monitor.tools.report.cases import CaseKey, CaseTally
 from gap_monitor.tools.report.fleet import FleetTally
 from gap_monitor.tools.report.joining import SimResults, SimSample, has_same_definition
 from gap_monitor.tools.report.moments import Moments
 from gap_monitor.tools.report.results import Omission
+from gap_monitor.tools.report.trial_batch import TrialBatch
 from gap_monitor.tools.report.trials import ROUNDING_ERROR, SHORT_HASH, Trial, common_unit
+from gap_monitor.utils.jit import Flags
 
 #: A gap under this share of the metric's mean absolute value is negligible. No sensor of a robot
 #: is calibrated more closely, and a twin that starts from an estimated state differs by as much.
@@ -38,6 +43,7 @@ class CasePool:
         self.cases: list[CaseTally] = []  # The largest gap first.
         self.gaps = Moments()  # Of the cases' mean gaps.
         self.labels: dict[str, LabelTally] = {}
+        self.policies = defaultdict[str, Moments](Moments)  # Of each one's cases' gaps.
         self.fleet = FleetTally()
         self.trial_count = 0
         self.incomplete_count = 0  # Trials with no real value, or none from their own twin.
@@ -89,6 +95,44 @@ class CasePool:
             push = heapq.heappush if len(self._largest) < self._max_cases else heapq.heappushpop
             push(self._largest, (case.rank, case))
 
+    def add_batch(self, batch: TrialBatch) -> None:
+        """As ``add`` for each trial. Most of a long history is only summed, which is far faster."""
+        is_summed = self._never_shown(batch)
+        for trial in batch.trials(~is_summed):
+            self.add(trial)
+        if is_summed.any():
+            self._sum(batch, is_summed)
+
+    def _never_shown(self, batch: TrialBatch) -> Flags:
+        """The cases of one trial whose gap is too small to be listed, or to be a label's worst."""
+        sizes, labels = np.abs(batch.real - batch.sim), batch.column(LABEL)
+        is_lone = batch.starts_case & batch.ends_case & ~np.isnan(sizes) & (not self._joined)
+        # Of equal gaps, the first ranks higher.
+        ranked = np.flatnonzero(is_lone)[np.argsort(-sizes[is_lone], kind="stable")]
+        is_shown = np.zeros(len(sizes), bool)
+        is_shown[ranked[: self._max_cases]] = True
+        if len(self._largest) == self._max_cases:
+            is_shown &= sizes >= self._largest[0][0][0]
+        is_shown[ranked[np.unique(labels[ranked], return_index=True)[1]]] = True
+        return np.asarray(is_lone & ~is_shown)
+
+    def _sum(self, batch: TrialBatch, which: Flags) -> None:
+        gaps, values = batch.real - batch.sim, np.array([batch.real[which], batch.sim[which]])
+        self.trial_count += values.shape[1]
+        self.is_rate &= bool(values.min() >= 0 and values.max() <= 1)
+        self.gaps.merge(Moments.of_array(gaps[which]))
+        self._absolute_gaps += float(np.abs(gaps[which]).sum())
+        self._absolute_values += float(np.abs(values).max(axis=0).sum())
+        labels = batch.column(LABEL).astype(int)
+        for label in np.unique(labels[which]):
+            labelled = self.labels[batch.origins.labels[label] or "none"]
+            labelled.gaps.merge(Moments.of_array(gaps[which & (labels == label)]))
+        for policy_id, is_of_it in batch.by_policy():
+            self.policies[policy_id].merge(Moments.of_array(gaps[which & is_of_it]))
+        times = batch.trend_times * batch.column(HAS_NUMBER)
+        for robot_id, is_of_it in batch.by_unit():
+            self.fleet.add_lone(robot_id, gaps[which & is_of_it], times[which & is_of_it])
+
     def finish(self) -> None:
         self.cases = [case for _, case in self._largest]
         self.cases += [case for case in self._open.values() if self._close(case)]
@@ -117,6 +161,7 @@ class CasePool:
             return False
         gap, label = case.gap, case.failure_label
         self.gaps.add(gap)
+        self.policies[case.key.policy_id].add(gap)
         self._absolute_gaps += abs(gap)
         self._absolute_values += max(abs(case.real), abs(case.sim))
         if (labelled := self.labels.get(label)) is None:
@@ -130,7 +175,7 @@ class CasePool:
 
 
 def pool_trials(
-    trials: Iterable[Trial], sim_results: SimResults, max_cases: int
+    trials: Iterable[Trial], batches: Iterable[TrialBatch], sim_results: SimResults, max_cases: int
 ) -> dict[str, CasePool]:
     """Sum up the trials in pools, and return the pools by name.
 
@@ -138,11 +183,17 @@ def pool_trials(
     hashes to that name. ``sim_results`` replace the twin's values of their metrics.
     """
     by_metric = defaultdict[str, dict[tuple[str, str], CasePool]](dict)
-    for trial in trials:
+
+    def pool_of(trial: Trial) -> CasePool:
         by_hashes, hashes = by_metric[trial.metric], (trial.metric_hash, trial.panel_hash)
         if hashes not in by_hashes:
             by_hashes[hashes] = CasePool(trial, sim_results, max_cases)
-        by_hashes[hashes].add(trial)
+        return by_hashes[hashes]
+
+    for trial in trials:
+        pool_of(trial).add(trial)
+    for batch in batches:
+        pool_of(next(batch.trials(slice(1)))).add_batch(batch)
 
     pools: dict[str, CasePool] = {}
     for metric, by_hashes in by_metric.items():

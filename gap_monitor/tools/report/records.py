@@ -1,9 +1,11 @@
 """Episode records as a report uses them, from a ``records.jsonl`` or straight from a monitor."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from unicodedata import normalize
 
 from pydantic import AfterValidator, Field, TypeAdapter
@@ -21,24 +23,35 @@ MAX_DAMAGED_AT_START = 1000
 MAX_LISTED_LINES = 10
 
 _Value = Annotated[float, Field(gt=-MAX_VALUE, lt=MAX_VALUE)]
-#: A metric's value. One that is NaN or out of range is missing, and spares the rest of its record.
-_Score = Annotated[float, AfterValidator(lambda value: value if abs(value) < MAX_VALUE else None)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ReportedMetric:
-    sim: _Score | None = None
-    real: _Score | None = None
+    sim: float | None = None
+    real: float | None = None
     unit: str = ""
     better: str = ""
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
+@dataclass(slots=True)
+class ReportedParameter:
+    name: str
+    value: _Value
+    low: _Value
+    high: _Value
+    baseline: _Value
+    unit: str = ""
+    identifiable: bool = True
+
+
+@dataclass(kw_only=True, slots=True)
 class ReportedEpisode:
     """The fields of a ``Record`` that a report uses. A file may leave out those with a default."""
 
     case_id: Annotated[str, AfterValidator(lambda text: normalize("NFC", text))]
     metrics: dict[str, ReportedMetric]
+    format: Literal["gap_monitor.record"] = "gap_monitor.record"
+    version: int = 1
     run_id: str = ""
     log_id: str = ""
     robot_id: str = ""
@@ -90,10 +103,19 @@ class ReportedEpisode:
         )
 
 
-_EPISODE_SCHEMA = TypeAdapter(ReportedEpisode)
+#: An episode, and a function that gives its running parameters. Few of those are ever needed.
+ReadEpisode = tuple[ReportedEpisode, Callable[[], Sequence[ReportedParameter]]]
+
+_EPISODE_SCHEMA = TypeAdapter(ReportedEpisode).validator
+_PARAMETERS_SCHEMA = TypeAdapter(list[ReportedParameter])
 
 
-def read_episodes(path: Path, damage: dict[Path, str]) -> Iterator[ReportedEpisode]:
+def as_read(record: Record) -> ReadEpisode:
+    parameters = [ReportedParameter(**asdict(parameter)) for parameter in record.parameters]
+    return ReportedEpisode.from_record(record), lambda: parameters
+
+
+def read_episodes(path: Path, damage: dict[Path, str]) -> Iterator[ReadEpisode]:
     """Yield the episodes of the history that ends with the file ``path``, oldest first.
 
     A damaged line, such as one that a crash cut off, is skipped. ``damage`` gets a note for each
@@ -106,7 +128,7 @@ def read_episodes(path: Path, damage: dict[Path, str]) -> Iterator[ReportedEpiso
         position += 1
 
 
-def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterator[ReportedEpisode]:
+def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterator[ReadEpisode]:
     has_episodes = False
     damaged_count, listed_lines = 0, []
     for number, line in numbered_lines(path):
@@ -120,7 +142,7 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
                 break
         else:
             has_episodes = True
-            yield episode
+            yield episode, partial(_parameters_in, line)
     if damaged_count and is_alone and not has_episodes:
         raise InputError(f"{path} has no episode record: each line should be one, in JSON")
     if damaged_count:
@@ -129,8 +151,19 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
 
 
 def _parse_line(path: Path, line: str) -> ReportedEpisode:
-    content = from_json(line)
-    if not isinstance(content, dict) or content.get("format", RECORD_FORMAT) != RECORD_FORMAT:
-        raise ValueError("not an episode record")
-    check_version(path, content.get("version", 1), RECORD_VERSION)
-    return _EPISODE_SCHEMA.validate_python(content)
+    try:
+        episode: ReportedEpisode = _EPISODE_SCHEMA.validate_json(line)
+    except ValueError:
+        content = from_json(line)  # A newer format may differ in anything but these two.
+        if isinstance(content, dict) and content.get("format", RECORD_FORMAT) == RECORD_FORMAT:
+            check_version(path, content.get("version", 1), RECORD_VERSION)
+        raise
+    if episode.version != RECORD_VERSION:
+        check_version(path, episode.version, RECORD_VERSION)
+    return episode
+
+
+def _parameters_in(line: str) -> list[ReportedParameter]:
+    with suppress(ValueError):
+        return _PARAMETERS_SCHEMA.validate_python(from_json(line).get("parameters", []))
+    return []

@@ -97,7 +97,7 @@ class GapDrift:
     low: float
     high: float
     days: float  # From the first trial to the last.
-    drifts: bool  # Whether the interval excludes zero, and the change is not negligible.
+    drifts: bool  # Whether it is clear, among this many units, and is not negligible.
     stray_stamps: int  # Trials that are left out, as their stamps lie far from all others.
 
 
@@ -109,6 +109,28 @@ class UnitGap:
     mean_gap: float
     differs: bool | None  # Whether it is an outlier among the units; None if they are too few.
     drift: GapDrift | None
+
+
+@dataclass(frozen=True)
+class PolicyGap:
+    cases: int
+    mean_gap: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class WearingPart:
+    """A unit's parameter that drifts towards its limit. Values are in ``unit``."""
+
+    robot_id: str
+    name: str
+    unit: str
+    value: float  # At the unit's last episode.
+    per_day: float
+    limit: float
+    days_left: float  # From that episode. Negative if it has crossed.
+    crosses: str  # The day, in ISO 8601.
+    earliest: str  # The ends of that day's 95% interval, if the drift stays steady.
+    latest: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,14 +153,15 @@ class MetricResult:
     next_trials: list[PlannedTrials]
     ranking: dict[str, PolicyRanking]  # By the id of each case that has several policies.
     units: dict[str, UnitGap]  # By robot id.
+    policies: dict[str, PolicyGap]  # By policy id. Empty if there is only one.
 
     @property
     def has_several_policies(self) -> bool:
-        return len({case.policy_id for case in self.cases}) > 1
+        return bool(self.policies)
 
     def to_json(self) -> JsonObject:
         content = asdict(self) | {"direction": self.direction.value}
-        for optional in ("ranking", "units"):
+        for optional in ("ranking", "units", "policies"):
             if not content[optional]:
                 del content[optional]
         return content
@@ -150,6 +173,7 @@ class Report:
     metrics: dict[str, MetricResult]  # By the name of each pool; see ``pools.pool_trials``.
     warnings: list[ReportWarning]
     notes: list[str]
+    wear: list[WearingPart]
 
     def restricted_to(self, metric: str) -> "Report":
         """A copy of the report without the results and the warnings of other metrics."""
@@ -166,6 +190,7 @@ class Report:
             "metrics": {name: metric.to_json() for name, metric in self.metrics.items()},
             "warnings": [warning.to_json() for warning in self.warnings],
             "notes": self.notes,
+            "wear": list(map(asdict, self.wear)),
         }
 
 

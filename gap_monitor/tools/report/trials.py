@@ -34,9 +34,11 @@ class Trial(NamedTuple):
     bare_config_hash: str = ""
     unit: str = ""
     better: str = ""  # ``more``, ``less``, or empty if it is not known.
-    time: float | None = None  # s since 1970.
+    #: s since 1970. None if it is not known, or the unit has since been changed.
+    time: float | None = None
     policy_suffix: str = ""  # The end of ``policy_id``, if that was added to make it unique.
     ends_case: bool = False  # Whether it is known that no later trial has this case and policy.
+    attempts: int = 1  # How many a row with a rate stands for.
 
 
 def common_unit(metric: str, one: str, other: str) -> str:

@@ -12,6 +12,7 @@ from gap_monitor.tools.report.results import (
     Report,
     ReportWarning,
     UnitGap,
+    WearingPart,
 )
 
 #: A table's cells. The first row is the header.
@@ -50,7 +51,7 @@ def overview_rows(report: Report) -> Rows:
     ]
     for name, metric in report.metrics.items():
         row = [
-            name,
+            f"{name} ({len(metric.policies)} policies pooled)" if metric.policies else name,
             metric.unit,
             str(metric.case_count),
             format_number(metric.mean_gap, "+"),
@@ -101,6 +102,7 @@ def detail_tables(metric: MetricResult, max_rows: int) -> list[TitledTable]:
     tables = {
         "Next actions": _action_rows(metric),
         "By label": _label_rows(metric),
+        "By policy": _policy_rows(metric),
         "Ranking of policies": _ranking_rows(metric),
         "Units": _unit_rows(metric),
         "Run next on hardware": _planned_rows(metric),
@@ -128,6 +130,23 @@ def _label_rows(metric: MetricResult) -> Rows:
         gaps = [format_number(group.mean_gap, "+"), format_number(group.worst_gap, "+")]
         rows.append([label, str(group.cases), *gaps, group.worst_case])
     return rows
+
+
+def _policy_rows(metric: MetricResult) -> Rows:
+    rows = [
+        [policy_id, str(policy.cases), format_number(policy.mean_gap, "+")]
+        for policy_id, policy in metric.policies.items()
+    ]
+    return [["policy", "cases", "mean gap"], *rows]
+
+
+def wear_sentence(part: WearingPart) -> str:
+    value, limit = (f"{number:.3g} {part.unit}".rstrip() for number in (part.value, part.limit))
+    verb = "will cross" if part.days_left > 0 else "has crossed"
+    return (
+        f"{part.robot_id}: {part.name} has drifted to {value}, and {verb} its limit of {limit} "
+        f"around {part.crosses} ({part.earliest} to {part.latest})."
+    )
 
 
 def _ranking_rows(metric: MetricResult) -> Rows:

@@ -14,7 +14,3 @@ class RunningParameter:
     unit: str
     identifiable: bool  # Whether the recent motion has narrowed that interval.
     baseline: float  # The value on the healthy unit, which stays fixed.
-
-    def __str__(self) -> str:
-        doubt = f"{self.low:.3g} to {self.high:.3g}" if self.identifiable else "not identifiable"
-        return f"{self.value:.3g} {self.unit}".strip() + f" ({doubt}; baseline {self.baseline:.3g})"

@@ -69,6 +69,9 @@ def test_an_operator_joins_late_and_handles_a_fault(rig, graph, open_console):
     click(question.button(QMessageBox.Cancel))
     assert not question.isVisible()
     assert console.link.reply == "Done: resumed"
+    console.buttons.marks.actions()[1].trigger()
+    click(question.button(QMessageBox.Yes))
+    graph.until(lambda: is_told("marked a part_swap"))
     press("Relearn baseline…")
     click(question.button(QMessageBox.Yes))
     graph.until(lambda: graph.state == "learning" and is_told("count as healthy"))

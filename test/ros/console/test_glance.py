@@ -29,7 +29,7 @@ def watched(state, *alerts, **values):
     values = {"state": state, "run_id": "run", "time": "64.0", "remedy": "Wait."} | values
     monitor.on_status("summary", TaskStatus(1, f"{state}: why", values))
     for alert in alerts:
-        monitor.on_alert(convert.alert_message(alert, 0, "run"))
+        monitor.on_alert(convert.alert_message(alert, 0, "leg", "run"))
     return monitor
 
 

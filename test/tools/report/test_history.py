@@ -9,7 +9,7 @@ import pytest
 
 from gap_monitor import replay
 from gap_monitor.recording import journal, records_file
-from gap_monitor.tools.report import build, history
+from gap_monitor.tools.report import batches, build, history, parameters
 from gap_monitor.tools.report.evidence import read_evidence
 from rigs.leg import POLICY, ROOT, record, records_in
 from rigs.records import line
@@ -85,6 +85,8 @@ def test_a_long_history_has_exact_statistics_in_bounded_memory(tmp_path, monkeyp
     monkeypatch.setattr(build, "MAX_LISTED_CASES", 20)
     monkeypatch.setattr(build, "MIN_LISTED_CASES", 20)
     monkeypatch.setattr(history, "KEPT_EPISODES", 20)
+    monkeypatch.setattr(parameters, "MAX_SAMPLES", 20)
+    monkeypatch.setattr(batches, "BATCH_SIZE", 100)
     path, peaks = tmp_path / "records.jsonl", []
     for count in (10, 1200, 3200):  # The first loads the libraries.
         gaps = np.random.default_rng(0).normal(0, 0.1, count) + np.arange(count) / 1440 * 0.2

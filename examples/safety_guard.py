@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""An example of a safety layer: it slows a base on a warning, and stops it on an error.
+
+It passes ``cmd_vel_in`` on to ``cmd_vel``. It is not a certified safety function, and
+docs/safety.md says what it cannot guarantee. Copy it, and change ``Guard.allowed`` to your needs.
+"""
+
+import math
+import time
+from contextlib import suppress
+
+import rclpy
+from geometry_msgs.msg import Twist
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import ExternalShutdownException
+from rclpy.node import Node
+from std_srvs.srv import Trigger
+
+from gap_monitor.msg import GapStatus
+
+PERIOD = 0.02  # s between its commands.
+#: s after which the monitor counts as dead, and the controller's last command as void.
+STATUS_TIMEOUT, COMMAND_TIMEOUT = 0.6, 0.5
+#: The share of the commanded speed that it allows under a warning.
+SLOW = 0.3
+#: s in which it goes from full speed to none, or back.
+RAMP_TIME = 0.3
+#: The states in which the monitor sees the robot. In any other, silence on alerts means nothing.
+SEEING = ("healthy", "learning", "limited", "gap")
+
+
+class Guard(Node):
+    def __init__(self) -> None:
+        super().__init__("safety_guard")
+        self._status, self._status_at = GapStatus(), -math.inf
+        self._command, self._command_at = Twist(), -math.inf
+        self._stopped_by = ""  # An error holds the base until someone resets this.
+        self._share, self._reason = 0.0, ""
+        self._output = self.create_publisher(Twist, "cmd_vel", 1)
+        self.create_subscription(GapStatus, "gap_monitor/status", self._on_status, 10)
+        self.create_subscription(Twist, "cmd_vel_in", self._on_command, 1)
+        self.create_service(Trigger, "~/reset", self._reset)
+        # The steady clock goes on if a simulator's stops.
+        self.create_timer(PERIOD, self._publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def allowed(self, now: float) -> tuple[float, str]:
+        """The share of the commanded speed, and why."""
+        if self._stopped_by:
+            return 0.0, f"stopped until reset: {self._stopped_by}"
+        if now - self._status_at > STATUS_TIMEOUT:
+            return 0.0, "stopped: the monitor is silent"
+        if self._status.state not in SEEING:
+            return 0.0, f"stopped: the monitor is {self._status.state}"
+        if causes := [alert.cause for alert in self._status.alerts if alert.level != "info"]:
+            return SLOW, f"slowed: {', '.join(causes)}"
+        return 1.0, "free"
+
+    def _unseen_errors(self) -> list[str]:
+        alerts = self._status.alerts
+        return [a.message for a in alerts if a.level == "error" and not a.acknowledged]
+
+    def _on_status(self, status: GapStatus) -> None:
+        self._status, self._status_at = status, time.monotonic()
+        self._stopped_by = self._stopped_by or "; ".join(self._unseen_errors())
+
+    def _on_command(self, command: Twist) -> None:
+        self._command, self._command_at = command, time.monotonic()
+
+    def _reset(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        """A base at rest cannot show that its fault is gone, so an acknowledged one may creep."""
+        response.success = not self._unseen_errors()
+        if response.success:
+            self._stopped_by = ""
+        response.message = "reset" if response.success else "acknowledge the monitor's errors first"
+        return response
+
+    def _publish(self) -> None:
+        now, step = time.monotonic(), PERIOD / RAMP_TIME
+        target, reason = self.allowed(now)
+        self._share = min(max(target, self._share - step), self._share + step)
+        if reason != self._reason:
+            self._reason = reason
+            self.get_logger().info(reason)
+        share = self._share if now - self._command_at < COMMAND_TIMEOUT else 0.0
+        output = Twist()
+        for part in "linear", "angular":
+            for axis in "xyz":
+                value = getattr(getattr(self._command, part), axis)
+                setattr(getattr(output, part), axis, share * value if share else 0.0)
+        self._output.publish(output)
+
+
+if __name__ == "__main__":
+    rclpy.init()
+    with suppress(KeyboardInterrupt, ExternalShutdownException):
+        rclpy.spin(Guard())

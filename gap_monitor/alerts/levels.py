@@ -1,0 +1,31 @@
+"""The level of a finding's alert: its rule's, unless the config sets another for its cause."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.finding import Finding
+from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS
+from gap_monitor.utils.errors import InputError, unknown
+
+
+class Levels:
+    """Raises ``InputError`` on a cause that is unknown, or that may not be ``info``."""
+
+    def __init__(self, by_cause: Mapping[str, str] = MappingProxyType({})) -> None:
+        self._by_cause = {cause: Level(level) for cause, level in by_cause.items()}
+        blinding = {
+            r.cause for r in ALL_RULES.values() if r.kind is Kind.DATA or r.rules_out_health
+        }
+        for cause, level in self._by_cause.items():
+            if cause not in CAUSE_LABELS:
+                raise InputError(f"levels: {unknown('cause', cause, CAUSE_LABELS)}")
+            if level is Level.INFO and cause in blinding:
+                raise InputError(
+                    f"levels: {cause} cannot be info, or a monitor that cannot judge the robot "
+                    "would seem to find it healthy"
+                )
+
+    def of(self, finding: Finding) -> Level:
+        rule = ALL_RULES[finding.rule]
+        return Level.INFO if finding.expected else self._by_cause.get(rule.cause, rule.level)

@@ -1,0 +1,37 @@
+"""The ``mark`` subcommand."""
+
+from argparse import ArgumentParser, Namespace
+from datetime import datetime
+from pathlib import Path
+
+from gap_monitor.cli.results_options import moment
+from gap_monitor.utils.errors import InputError, printable, unknown
+
+PURPOSE = "Note a repair, a part swap or a recalibration, at which trends split"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="the folder with the records")
+    parser.add_argument("kind", metavar="KIND", help="repair, part_swap or recalibration")
+    parser.add_argument("--note", default="", metavar="TEXT", help="what was done")
+    parser.add_argument("--at", type=moment, metavar="DATE", help="when (default: now)")
+    parser.add_argument("--unit", metavar="ID", help="needed if the folder has several robots")
+
+
+def run(args: Namespace) -> None:
+    from gap_monitor.recording.marks import append_mark, new_mark
+    from gap_monitor.recording.records_file import RECORDS_NAME
+    from gap_monitor.tools.report.records import read_episodes
+
+    time = args.at or datetime.now().astimezone()
+    mark = new_mark(time=time, robot_id=args.unit or "", kind=args.kind, note=args.note)
+    if not (records := args.folder / RECORDS_NAME).is_file():
+        raise InputError(f"{args.folder} holds no {RECORDS_NAME}. Give the folder that --out named")
+    units = list(dict.fromkeys(episode.robot_id for episode, _ in read_episodes(records, {})))
+    if args.unit and args.unit not in units:
+        raise InputError(f"--unit: {unknown('unit', args.unit, units)}")
+    if not args.unit and len(units) != 1:
+        raise InputError(f"give --unit, since {records} has these: {', '.join(units) or 'none'}")
+    mark = mark.model_copy(update={"robot_id": args.unit or units[0]})
+    append_mark(args.folder, mark)
+    print(printable(f"Marked a {mark.kind} of {mark.robot_id} at {time:%Y-%m-%d %H:%M %Z}."))

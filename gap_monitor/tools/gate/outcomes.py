@@ -1,0 +1,161 @@
+"""One metric's real results, as arrays with an entry for each episode."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval
+from gap_monitor.tools.report.batches import HAS_NUMBER, TIME
+from gap_monitor.tools.report.csv_file import MAX_TRIALS
+from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.trial_batch import TrialBatch
+from gap_monitor.tools.report.trials import NUMBERED_EPISODE, UNNAMED_METRIC, Trial, common_unit
+from gap_monitor.utils.errors import InputError
+from gap_monitor.utils.jit import Floats
+
+#: The columns of ``Outcomes.rows``. The first three are positions in its lists of names.
+POLICY, UNIT, CASE, STAMP, REAL, SIM = range(6)
+
+_Name = TypeVar("_Name")
+
+
+class Case(NamedTuple):
+    """Episodes are compared only within one of these."""
+
+    case_id: str  # Empty for episodes that are only numbered.
+    metric_hash: str
+    panel_hash: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcomes:
+    metric: str
+    unit: str
+    more_is_better: bool
+    policies: list[str]
+    units: list[str]
+    cases: list[Case]
+    #: (episodes, 6), oldest first. Those with no time are shuffled. A missing value is NaN.
+    rows: Floats
+    notes: list[str]
+
+    def of_policy(self, policy_id: str) -> Floats:
+        """Its rows that have a real value."""
+        number = self.policies.index(policy_id) if policy_id in self.policies else -1
+        rows = self.rows[self.rows[:, POLICY] == number]
+        return np.asarray(rows[~np.isnan(rows[:, REAL])])
+
+    @property
+    def by_age(self) -> list[str]:
+        """The policies in the order of their first episodes, or else of the files."""
+        numbers, stamps = self.rows[:, POLICY].astype(int), self.rows[:, STAMP]
+        firsts = np.unique(numbers, return_index=True)[1]
+        return [self.policies[number] for number in np.argsort(stamps[firsts], kind="stable")]
+
+    @property
+    def is_rate(self) -> bool:
+        real = self.rows[:, REAL]
+        return _is_rate_name(self.metric) and not ((real < 0) | (real > 1)).any()
+
+    @property
+    def bounds(self) -> Interval:
+        """Of a success or a count, which may all be alike by chance. Others count as normal."""
+        real = self.rows[~np.isnan(self.rows[:, REAL]), REAL]
+        is_count = len(real) and real.min() in (0, 1) and (real == real.round()).all()
+        return Interval(0.0, max(float(real.max()), 1.0)) if is_count else UNBOUNDED
+
+
+def _is_rate_name(metric: str) -> bool:
+    return metric == UNNAMED_METRIC or "success" in metric.casefold()
+
+
+class _Numbering(dict[_Name, int]):
+    def __missing__(self, name: _Name) -> int:
+        self[name] = len(self)
+        return self[name]
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.policies, self.units, self.cases = (
+            _Numbering[str](),
+            _Numbering[str](),
+            _Numbering[Case](),
+        )
+
+    def of_table(self, trials: Sequence[Trial]) -> Floats:
+        """A row with a rate of success and a number of trials stands for that many episodes."""
+        rows = np.array([self._row(trial) for trial in trials], float).reshape(-1, SIM + 1)
+        counts, real = np.array([trial.attempts for trial in trials], int), rows[:, REAL]
+        if not trials or not _is_rate_name(trials[0].metric) or ((real < 0) | (real > 1)).any():
+            return rows
+        counts[np.isnan(real)] = 1
+        if counts.sum() > MAX_TRIALS:
+            raise InputError(f"the column trials adds up to over the limit of {MAX_TRIALS}")
+        rows = np.repeat(rows, counts, axis=0)
+        totals = np.repeat(counts, counts)
+        ranks = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
+        rows[totals > 1, REAL] = (ranks < (rows[:, REAL] * totals).round())[totals > 1]
+        return rows
+
+    def _row(self, trial: Trial) -> tuple[float | None, ...]:
+        is_numbered = not trial.panel_hash and NUMBERED_EPISODE.search(trial.case_id)
+        case = Case("" if is_numbered else trial.case_id, trial.metric_hash, trial.panel_hash)
+        names = self.policies[trial.policy_id], self.units[trial.robot_id], self.cases[case]
+        return *names, 0.0, trial.real, trial.sim
+
+    def of_batch(self, batch: TrialBatch) -> Floats:
+        rows = np.zeros((len(batch.rows), SIM + 1))
+        rows[:, STAMP], rows[:, REAL], rows[:, SIM] = batch.column(TIME), batch.real, batch.sim
+        for policy_id, is_of_it in batch.by_policy():
+            rows[is_of_it, POLICY] = self.policies[policy_id]
+        for robot_id, is_of_it in batch.by_unit():
+            rows[is_of_it, UNIT] = self.units[robot_id]
+        source = batch.origins.sources[batch.sources[0]]
+        case_ids = np.array(batch.of_episodes.case_ids, object)[batch.rows]
+        case_ids[(batch.column(HAS_NUMBER) > 0) & (not source.panel_hash)] = ""
+        numbers = {
+            case_id: self.cases[Case(case_id, source.metric_hash, source.panel_hash)]
+            for case_id in dict.fromkeys(case_ids)
+        }
+        rows[:, CASE] = [numbers[case_id] for case_id in case_ids]
+        return rows
+
+
+def batches_of(evidence: Evidence, metric: str) -> Iterator[TrialBatch]:
+    return (batch for batch in evidence.history.batches() if batch.metric.name == metric)
+
+
+def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
+    """Raises ``InputError`` if the metric comes in two units."""
+    reader, trials = _Reader(), [trial for trial in evidence.csv_trials if trial.metric == metric]
+    parts, kinds = [reader.of_table(trials)], {(trial.unit, trial.better) for trial in trials}
+    for batch in batches_of(evidence, metric):
+        parts.append(reader.of_batch(batch))
+        kinds.add((batch.metric.unit, batch.metric.better))
+    unit, rows = "", np.concatenate(parts)
+    for other, _ in sorted(kinds):
+        unit = common_unit(metric, unit, other)
+    # A table may be sorted by outcome, which would pair successes with successes.
+    rows = rows[np.random.default_rng(0).permutation(len(rows))]
+    rows = rows[np.argsort(rows[:, STAMP], kind="stable")]
+    cases, notes = list(reader.cases), []
+    if len(cases) == len(rows) > 2 and all(case.case_id for case in cases):
+        notes.append("No case was run twice, so the ids are taken for those of episodes")
+        plain = _Numbering[Case]()
+        rows[:, CASE] = np.array([plain[c._replace(case_id="")] for c in cases])[
+            rows[:, CASE].astype(int)
+        ]
+        cases = list(plain)
+    return Outcomes(
+        metric=metric,
+        unit=unit,
+        more_is_better=all(better != "less" for _, better in kinds),
+        policies=list(reader.policies),
+        units=list(reader.units),
+        cases=cases,
+        rows=rows,
+        notes=notes,
+    )
