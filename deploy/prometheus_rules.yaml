@@ -14,11 +14,11 @@ groups:
         annotations:
           summary: "{{ $labels.robot }} differs from its model: {{ $labels.cause }} at {{ $labels.where }}"
       - alert: GapMonitorBlind
-        expr: gap_monitor_state{state=~"stale|overloaded"} == 1
+        expr: gap_monitor_open_alerts{kind="data", level!="info"} > 0
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The monitor of {{ $labels.robot }} is {{ $labels.state }}"
+          summary: "The monitor of {{ $labels.robot }} is impaired: {{ $labels.cause }} at {{ $labels.where }}"
       # The second half finds a node that hangs while its server still answers.
       - alert: GapMonitorDown
         expr: up{job="gap_monitor"} == 0 or changes(gap_monitor_updated_timestamp_seconds[3m]) == 0

@@ -51,7 +51,11 @@ class Guard(Node):
             return 0.0, "stopped: the monitor is silent"
         if self._status.state not in SEEING:
             return 0.0, f"stopped: the monitor is {self._status.state}"
-        if causes := [alert.cause for alert in self._status.alerts if alert.level != "info"]:
+        alerts = [alert for alert in self._status.alerts if alert.level != "info"]
+        # Beside a fault of the robot, the state is "gap" even while the monitor is blind.
+        if causes := [a.cause for a in alerts if a.kind == "data" and a.cause != "disk"]:
+            return 0.0, f"stopped: the monitor cannot see: {', '.join(causes)}"
+        if causes := [alert.cause for alert in alerts]:
             return SLOW, f"slowed: {', '.join(causes)}"
         return 1.0, "free"
 

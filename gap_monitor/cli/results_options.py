@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -58,6 +60,17 @@ def add_arguments(parser: ArgumentParser, *, needs_policies: bool) -> None:
         parser.add_argument(
             option, action="append", default=[], metavar="ID", help=f"count this {noun}; repeatable"
         )
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """At its usual pace, Python's garbage collector doubles the time that a long history takes."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def selection_of(args: Namespace) -> Selection:

@@ -16,6 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
+@results_options.collecting_rarely()
 def run(args: Namespace) -> int:
     from gap_monitor.tools.gate.decision import decide, default_metric
     from gap_monitor.tools.gate.outcomes import outcomes_of

@@ -23,7 +23,9 @@ def run(args: Namespace) -> None:
     from gap_monitor.recording.records_file import RECORDS_NAME
     from gap_monitor.tools.report.records import read_episodes
 
-    time = args.at or datetime.now().astimezone()
+    now = datetime.now().astimezone()
+    if (time := args.at or now) > now:
+        raise InputError(f"--at: {time:%Y-%m-%d %H:%M} is still to come, and would hide all trends")
     mark = new_mark(time=time, robot_id=args.unit or "", kind=args.kind, note=args.note)
     if not (records := args.folder / RECORDS_NAME).is_file():
         raise InputError(f"{args.folder} holds no {RECORDS_NAME}. Give the folder that --out named")

@@ -47,6 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_json(parser)
 
 
+@results_options.collecting_rarely()
 def run(args: Namespace) -> None:
     from gap_monitor.tools.gate.wording import gate_tables
     from gap_monitor.tools.report.csv_file import CASES_KIND, write_cases
@@ -139,12 +140,18 @@ def _comparison(
     from gap_monitor.tools.gate.outcomes import outcomes_of
 
     metric = args.metric or default_metric(evidence) or [*names, *evidence.metric_names][0]
-    outcomes = outcomes_of(evidence, metric)
-    others = [name for name in outcomes.by_age if name not in (args.candidate, args.against)]
-    if len(others) < [args.candidate, args.against].count(None):
+    try:
+        outcomes = outcomes_of(evidence, metric)
+        others = [name for name in outcomes.by_age if name not in (args.candidate, args.against)]
+        if len(others) < [args.candidate, args.against].count(None):
+            return None
+        candidate = args.candidate or others.pop()
+        return decide(evidence, outcomes, candidate, args.against or others.pop(), limits)
+    except InputError as error:
+        if args.candidate or args.against:
+            raise
+        report.notes.append(f"the policies are not compared: {error}")
         return None
-    candidate = args.candidate or others.pop()
-    return decide(evidence, outcomes, candidate, args.against or others.pop(), limits)
 
 
 def _print_changes(changes: list[Change]) -> None:

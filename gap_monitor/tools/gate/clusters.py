@@ -68,7 +68,9 @@ class Sample(NamedTuple):
             return math.inf
         without = (values.sum() - sums) / (len(values) - counts)
         variance = (units - 1) * without.var() - values.var(ddof=1) / len(values)
-        return student_t(units - 1, CONFIDENCE) * math.sqrt(max(variance, 0.0))
+        # If the policies ran on different units, two means are estimated from those.
+        is_across = bool(np.mean(self.units[:, 0] != self.units[:, 1]) > 0.5)
+        return student_t(max(units - 1 - is_across, 1), CONFIDENCE) * math.sqrt(max(variance, 0.0))
 
     def _by_unit(self) -> tuple[Floats, Floats]:
         """The sum and the count of the values that each unit has a part in."""

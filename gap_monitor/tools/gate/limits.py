@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from gap_monitor.tools.report.batches import NEW_ALERTS, SECONDS
 from gap_monitor.tools.report.evidence import Evidence
 from gap_monitor.utils.errors import InputError, unknown
 from gap_monitor.utils.jit import Floats
+
+_MISHAPS = ("falls", "collisions", "safety_stops")
 
 
 def finite(value: float) -> float | None:
@@ -37,10 +40,24 @@ def judge_limits(
         elif name == ALERT_RATE:
             yield _alert_rate(evidence, outcomes.metric, policy_id, limit)
         elif name in evidence.metric_names:
-            yield _metric(outcomes_of(evidence, name), policy_id, limit)
+            yield _metric(
+                _with_direction(outcomes_of(evidence, name)).only(policy_id), policy_id, limit
+            )
         else:
             valid = [*evidence.metric_names, GAP, ALERT_RATE]
             raise InputError(f"limits: {unknown('metric', name, valid)}")
+
+
+def _with_direction(outcomes: Outcomes) -> Outcomes:
+    """A limit that pointed the wrong way would be kept by the worst policy."""
+    if outcomes.better:
+        return outcomes
+    if outcomes.metric in _MISHAPS:
+        return replace(outcomes, better="less")
+    raise InputError(
+        f"limits: nothing says whether more or less {outcomes.metric} is better. "
+        "Give the results a column better"
+    )
 
 
 def _sample(values: Floats, rows: Floats, bounds: Interval) -> Sample:
@@ -79,7 +96,7 @@ def _gap(outcomes: Outcomes, policy_id: str, limit: float) -> LimitResult:
     if not len(rows := rows[~np.isnan(rows[:, SIM])]):
         return _result(GAP, limit, math.nan, UNBOUNDED, Verdict.INSUFFICIENT)
     gaps = rows[:, REAL] - rows[:, SIM]
-    span = max(outcomes.bounds.high, float(np.abs(gaps).max()))
+    span = max(outcomes.bounds.high - outcomes.bounds.low, float(np.abs(gaps).max()))
     sample = _sample(gaps, rows, Interval(-span, span))
     as_it_is, mirrored = sample.interval(), sample.negated().interval()
     verdict = Verdict.of_all(_verdict_on(each, -limit) for each in (as_it_is, mirrored))

@@ -1,7 +1,9 @@
 """One metric's real results, as arrays with an entry for each episode."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -10,6 +12,7 @@ from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval
 from gap_monitor.tools.report.batches import HAS_NUMBER, TIME
 from gap_monitor.tools.report.csv_file import MAX_TRIALS
 from gap_monitor.tools.report.evidence import Evidence
+from gap_monitor.tools.report.selection import with_hash
 from gap_monitor.tools.report.trial_batch import TrialBatch
 from gap_monitor.tools.report.trials import NUMBERED_EPISODE, UNNAMED_METRIC, Trial, common_unit
 from gap_monitor.utils.errors import InputError
@@ -18,6 +21,8 @@ from gap_monitor.utils.jit import Floats
 #: The columns of ``Outcomes.rows``. The first three are positions in its lists of names.
 POLICY, UNIT, CASE, STAMP, REAL, SIM = range(6)
 
+_DIRECTIONS = {"more": "more", "higher": "more", "less": "less", "lower": "less"}
+_SERIAL = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+", re.IGNORECASE)
 _Name = TypeVar("_Name")
 
 
@@ -33,13 +38,17 @@ class Case(NamedTuple):
 class Outcomes:
     metric: str
     unit: str
-    more_is_better: bool
+    better: str  # ``more``, ``less``, or empty if nothing says.
     policies: list[str]
     units: list[str]
     cases: list[Case]
     #: (episodes, 6), oldest first. Those with no time are shuffled. A missing value is NaN.
     rows: Floats
     notes: list[str]
+
+    @property
+    def more_is_better(self) -> bool:
+        return self.better != "less"
 
     def of_policy(self, policy_id: str) -> Floats:
         """Its rows that have a real value."""
@@ -61,10 +70,21 @@ class Outcomes:
 
     @property
     def bounds(self) -> Interval:
-        """Of a success or a count, which may all be alike by chance. Others count as normal."""
+        """Of a success, a count or a score that ties, which may all be alike by chance.
+
+        Any other metric counts as normal.
+        """
         real = self.rows[~np.isnan(self.rows[:, REAL]), REAL]
-        is_count = len(real) and real.min() in (0, 1) and (real == real.round()).all()
-        return Interval(0.0, max(float(real.max()), 1.0)) if is_count else UNBOUNDED
+        is_whole = bool((real == real.round()).all())
+        if not is_whole and len(np.unique(real)) > len(real) / 2:
+            return UNBOUNDED
+        return Interval(
+            float(real.min(initial=0)), float(real.max(initial=is_whole or self.is_rate))
+        )
+
+    def only(self, *policy_ids: str) -> "Outcomes":
+        numbers = [n for n, policy_id in enumerate(self.policies) if policy_id in policy_ids]
+        return replace(self, rows=self.rows[np.isin(self.rows[:, POLICY], numbers)])
 
 
 def _is_rate_name(metric: str) -> bool:
@@ -124,13 +144,35 @@ class _Reader:
         return rows
 
 
+def _direction(metric: str, words: set[str]) -> str:
+    directions = {_DIRECTIONS.get(word) for word in words if word}
+    if None in directions or len(directions) > 1:
+        raise InputError(f"{metric!r}: better must be either more or less, not {sorted(words)}")
+    return next(filter(None, directions), "more" if _is_rate_name(metric) else "")
+
+
+def _with_hashes(trials: list[Trial]) -> list[Trial]:
+    """As in records, two policies of one name are told apart by their hashes."""
+    names = Counter(name for name, _ in {(t.policy_id, t.policy_hash) for t in trials})
+    return [
+        t._replace(policy_id=with_hash(t.policy_id, t.policy_hash)) if names[t.policy_id] > 1 else t
+        for t in trials
+    ]
+
+
+def _are_serial_numbers(cases: Sequence[Case]) -> bool:
+    """Whether the ids differ only in a number or a UUID."""
+    return len({_SERIAL.sub("#", case.case_id) for case in cases}) == 1 and bool(cases[0].case_id)
+
+
 def batches_of(evidence: Evidence, metric: str) -> Iterator[TrialBatch]:
     return (batch for batch in evidence.history.batches() if batch.metric.name == metric)
 
 
 def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
     """Raises ``InputError`` if the metric comes in two units."""
-    reader, trials = _Reader(), [trial for trial in evidence.csv_trials if trial.metric == metric]
+    reader = _Reader()
+    trials = _with_hashes([trial for trial in evidence.csv_trials if trial.metric == metric])
     parts, kinds = [reader.of_table(trials)], {(trial.unit, trial.better) for trial in trials}
     for batch in batches_of(evidence, metric):
         parts.append(reader.of_batch(batch))
@@ -142,7 +184,9 @@ def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
     rows = rows[np.random.default_rng(0).permutation(len(rows))]
     rows = rows[np.argsort(rows[:, STAMP], kind="stable")]
     cases, notes = list(reader.cases), []
-    if len(cases) == len(rows) > 2 and all(case.case_id for case in cases):
+    if len(parts[0]) == len(trials) and any(trial.attempts > 1 for trial in trials):
+        notes.append("The column trials counts only for a success from 0 to 1, so each row is one")
+    if len(cases) == len(rows) > 2 and _are_serial_numbers(cases):
         notes.append("No case was run twice, so the ids are taken for those of episodes")
         plain = _Numbering[Case]()
         rows[:, CASE] = np.array([plain[c._replace(case_id="")] for c in cases])[
@@ -152,7 +196,7 @@ def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
     return Outcomes(
         metric=metric,
         unit=unit,
-        more_is_better=all(better != "less" for _, better in kinds),
+        better=_direction(metric, {better for _, better in kinds}),
         policies=list(reader.policies),
         units=list(reader.units),
         cases=cases,

@@ -1,15 +1,22 @@
 """Matching the candidate's episodes with the incumbent's, so that both meet the same conditions."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gap_monitor.tools.gate.clusters import Sample
 from gap_monitor.tools.gate.outcomes import CASE, REAL, UNIT
-from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval
+from gap_monitor.tools.gate.sequences import Interval
 from gap_monitor.utils.jit import Floats, Ints
 
 
-def differences(candidate: Floats, incumbent: Floats, bounds: Interval) -> Sample | None:
-    """Candidate minus incumbent for each pair. None if they share no case.
+class Pairs(NamedTuple):
+    differences: Sample | None  # Candidate minus incumbent. None if they share no case.
+    unused: int  # The candidate's episodes that are in none.
+
+
+def paired(candidate: Floats, incumbent: Floats, bounds: Interval) -> Pairs:
+    """Match the episodes of two policies.
 
     Both are rows of ``Outcomes``. The n-th episodes of a case on one unit are a pair. What is left
     of a case is paired across units, unless one unit would then be in every pair. Any episode that
@@ -29,17 +36,14 @@ def differences(candidate: Floats, incumbent: Floats, bounds: Interval) -> Sampl
     if within.size and _has_one_unit_in_all(_units(sides, pairs)):
         pairs = within
     if not pairs.size:
-        return None
+        return Pairs(None, len(candidate))
     first, second = (
-        _with_leftovers(side[:, REAL], of_side, paired)
-        for side, of_side, paired in zip(sides, cells, pairs, strict=True)
+        _with_leftovers(side[:, REAL], of_side, taken)
+        for side, of_side, taken in zip(sides, cells, pairs, strict=True)
     )
     span = bounds.high - bounds.low
-    return Sample(
-        first - second,
-        _units(sides, pairs),
-        bounds if bounds == UNBOUNDED else Interval(-span, span),
-    )
+    sample = Sample(first - second, _units(sides, pairs), Interval(-span, span))
+    return Pairs(sample, int(np.count_nonzero(~np.isin(cells[0], cells[0][pairs[0]]))))
 
 
 def _units(sides: tuple[Floats, Floats], pairs: Ints) -> Ints:
@@ -65,16 +69,16 @@ def _matched(first: Ints, second: Ints) -> Ints:
     return np.array(np.intersect1d(*codes, assume_unique=True, return_indices=True)[1:])
 
 
-def _with_leftovers(values: Floats, cells: Ints, paired: Ints) -> Floats:
-    """For each of ``paired``, the mean of its value and its share of its cell's unpaired ones."""
+def _with_leftovers(values: Floats, cells: Ints, taken: Ints) -> Floats:
+    """For each of ``taken``, the mean of its value and its share of its cell's unpaired ones."""
     left, order = (
-        np.delete(np.arange(len(values)), paired),
-        np.argsort(cells[paired], kind="stable"),
+        np.delete(np.arange(len(values)), taken),
+        np.argsort(cells[taken], kind="stable"),
     )
     starts, ends = (
-        np.searchsorted(cells[paired][order], cells[left], side) for side in ("left", "right")
+        np.searchsorted(cells[taken][order], cells[left], side) for side in ("left", "right")
     )
     left, starts, sizes = left[ends > starts], starts[ends > starts], (ends - starts)[ends > starts]
     hosts = order[starts + _ranks(cells[left]) % sizes]
-    sums = values[paired] + np.bincount(hosts, values[left], len(paired))
-    return np.asarray(sums / (1 + np.bincount(hosts, minlength=len(paired))))
+    sums = values[taken] + np.bincount(hosts, values[left], len(taken))
+    return np.asarray(sums / (1 + np.bincount(hosts, minlength=len(taken))))

@@ -16,7 +16,7 @@ from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC
 from gap_monitor.utils.jit import Floats
 
 #: Episodes in a batch. Only one batch is in memory at a time.
-BATCH_SIZE = 16_384
+BATCH_SIZE = 65_536
 #: The columns of an episode: the numbers of its source and of its label, its start in s since 1970
 #: or 0, its length in s, the alerts that it is the first to list, and whether its id is a number.
 SOURCE, LABEL, TIME, SECONDS, NEW_ALERTS, HAS_NUMBER = range(6)

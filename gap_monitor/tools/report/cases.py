@@ -1,8 +1,12 @@
 """The trials of one case, as running sums."""
 
 import math
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 from gap_monitor.tools.report.drift import GapSeries
 from gap_monitor.tools.report.intervals import Margins, mean_margin, rate_difference_margins
@@ -10,6 +14,7 @@ from gap_monitor.tools.report.joining import SimSample
 from gap_monitor.tools.report.moments import Moments
 from gap_monitor.tools.report.results import Omission
 from gap_monitor.tools.report.trials import Trial
+from gap_monitor.utils.jit import Floats
 
 #: The bins of time in which one unit's many trials of one case are kept.
 CASE_BINS = 64
@@ -67,6 +72,22 @@ class CaseTally:
         robot.moments.add(gap)
         if trial.time:
             robot.series.add(trial.time, gap)
+
+    def add_all(
+        self, robot_id: str, real: Floats, sim: Floats, times: Floats, labels: Iterable[str]
+    ) -> None:
+        """Further trials of a unit, of which none has its largest gap. An unknown time is 0."""
+        gaps, robot = real - sim, self.by_robot[robot_id]
+        moments, values = Moments.of_array(gaps), np.concatenate([real, sim])
+        self.is_binary &= bool(((values == 0) | (values == 1)).all())
+        self.gaps.merge(moments)
+        self.real_total += float(real.sum())
+        self.sim_total += float(sim.sum())
+        for label, count in Counter(labels).items():
+            if label not in ("", "none"):
+                self.label_counts[label] = self.label_counts.get(label, 0) + count
+        robot.moments.merge(moments)
+        robot.series.add_all(times[times != 0], gaps[times != 0])
 
     @property
     def real(self) -> float:

@@ -101,7 +101,9 @@ def read_trials(
             if cells["case_id"].startswith("#"):  # With no numbers after it, this is a comment.
                 continue
             raise InputError(f"{path}, line {line}: {error}") from None
-        if not trial.case_id or (trial.sim is None and trial.real is None):
+        is_missing = trial.sim is None and trial.real is None
+        # With no sim side, a policy's missing values are the only trace of its broken episodes.
+        if not trial.case_id or (is_missing and SIM_COLUMN in value_columns):
             incomplete_lines.append(str(line))
         else:
             parsed.append(TrialRow(trial, other_cells, any(map(cells.get, _NAMING_COLUMNS))))

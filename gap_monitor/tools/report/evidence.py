@@ -16,7 +16,8 @@ from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_tria
 from gap_monitor.tools.report.history import History
 from gap_monitor.tools.report.records import ReadEpisode, as_read, read_episodes
 from gap_monitor.tools.report.repeats import RepeatFilter
-from gap_monitor.tools.report.selection import EVERYTHING, Selection
+from gap_monitor.tools.report.selection import EVERYTHING, Selection, with_hash
+from gap_monitor.tools.report.trial_batch import Source
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import head_of
@@ -119,8 +120,8 @@ def read_evidence(
             and selection.has_policy(episode.policy_id, episode.policy_hash)
         )
     evidence.history = History(episodes, marks)
-    if selection != EVERYTHING and not (evidence.csv_trials or evidence.history.sources):
-        raise InputError("no result has these dates, units and policies")
+    if selection != EVERYTHING:
+        _check_selected(selection, [*evidence.csv_trials, *evidence.history.sources])
     evidence.notes += damage.values()
     if count := evidence.history.repeat_count:
         evidence.notes.append(
@@ -128,6 +129,19 @@ def read_evidence(
             "Each episode counts once, by its last record"
         )
     return evidence
+
+
+def _check_selected(selection: Selection, found: Sequence[Trial | Source]) -> None:
+    """A mistyped name would otherwise leave its results out unnoticed."""
+    if not found:
+        raise InputError("no result has these dates, units and policies")
+    policies = {n for e in found for n in (e.policy_id, with_hash(e.policy_id, e.policy_hash))}
+    for option, asked, known in (
+        ("--unit", selection.units, {each.robot_id for each in found}),
+        ("--policy", selection.policies, policies),
+    ):
+        if absent := [name for name in asked if name not in known]:
+            raise InputError(f"{option}: none of the selected results is of {absent[0]!r}")
 
 
 def read_sim_trials(path: Path, evidence: Evidence, metric_names: Sequence[str]) -> list[Trial]:

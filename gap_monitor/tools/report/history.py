@@ -13,6 +13,7 @@ from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report import batches
 from gap_monitor.tools.report.batches import EpisodeBatch, EpisodeBatches, MetricKind
 from gap_monitor.tools.report.parameters import (
+    PAST,
     ParameterSample,
     ParameterSampler,
     ParameterSeries,
@@ -38,7 +39,8 @@ _SOURCE_OF = attrgetter(*Source._fields)
 #: Episodes that differ in these are never averaged.
 _SCORING = attrgetter("policy_id", "policy_hash", "metric_hash", "panel_hash")
 #: A trend does not reach across a change of these.
-_SETUP = attrgetter("policy_id", "policy_hash", "model_hash", "calibration_hash")
+_TWIN = attrgetter("model_hash", "calibration_hash")
+_POLICY = attrgetter("policy_id", "policy_hash")
 
 
 class History:
@@ -99,7 +101,9 @@ class History:
             for run in self._latest.values()
         ]
         self._samples = self._sampler.samples(self._counts)
-        self._current_from = self._find_current()
+        self._same_twin_from = self._find_same_twin()
+        has_last_policy = [_POLICY(s) == _POLICY(self._newest[s.robot_id]) for s in self._sources]
+        self._current_from = np.where(has_last_policy, self._same_twin_from, math.inf)
 
     def _keep(self, number: int, episode: ReportedEpisode) -> int:
         """Note the latest episodes. Returns how many alerts this one is the first to list."""
@@ -114,15 +118,15 @@ class History:
         listed = newest.alert_starts if newest and newest.run_id == episode.run_id else ()
         return len([start for start in episode.alert_starts if start not in listed])
 
-    def _find_current(self) -> Floats:
-        """By source: the time in s from which its episodes are current."""
+    def _find_same_twin(self) -> Floats:
+        """By source: the time in s from which its episodes are current, but for the policy."""
         since = {robot_id: baseline_since(samples) for robot_id, samples in self._samples.items()}
         for mark in self.marks:
             since[mark.robot_id] = max(since.get(mark.robot_id, -math.inf), mark.time.timestamp())
         return np.array(
             [
                 since.get(source.robot_id, -math.inf)
-                if _SETUP(source) == _SETUP(self._newest[source.robot_id])
+                if _TWIN(source) == _TWIN(self._newest[source.robot_id])
                 else math.inf
                 for source in self._sources
             ]
@@ -131,10 +135,18 @@ class History:
     def parameters(self) -> dict[str, dict[str, ParameterSeries]]:
         """By unit, and then by name."""
 
-        def is_current(sample: ParameterSample) -> bool:
-            return bool(sample.time >= self._current_from[sample.source])
+        policies = list(dict.fromkeys(map(_POLICY, self._sources)))
 
-        return {unit: series_of(each, is_current) for unit, each in self._samples.items() if each}
+        def stretch_of(sample: ParameterSample) -> int:
+            is_current = sample.time >= self._same_twin_from[sample.source]
+            return policies.index(_POLICY(self._sources[sample.source])) if is_current else PAST
+
+        swapped = {mark.robot_id for mark in self.marks if mark.kind == "part_swap"}
+        return {
+            unit: series_of(samples, stretch_of, was_swapped=unit in swapped)
+            for unit, samples in self._samples.items()
+            if samples
+        }
 
     def batches(self) -> Iterator[TrialBatch]:
         """One trial for each metric of each episode.

@@ -11,9 +11,11 @@ from gap_monitor.tools.report.records import ReportedParameter
 from gap_monitor.utils.jit import Floats
 
 #: Of a unit's episodes, this many at most are kept, and at least half as many, evenly spread.
-MAX_SAMPLES = 2000
+MAX_SAMPLES = 1000
 #: The columns of a parameter's values. All but the last are NaN while it is not identifiable.
 VALUE, WIDTH, BASELINE = range(3)
+#: The stretch of the samples from before the unit's last mark, or change of model or baseline.
+PAST = -1
 
 
 class ParameterSample(NamedTuple):
@@ -34,7 +36,8 @@ class ParameterSeries(NamedTuple):
     unit: str
     times: Floats  # (samples,) s since 1970.
     values: Floats  # (samples, 3)
-    is_current: np.ndarray  # (samples,): whether the unit has been the same since.
+    stretches: Floats  # (samples,): a number for each policy, or ``PAST``.
+    when_new: float  # Its first baseline, or its last if a part was swapped.
 
 
 @dataclass
@@ -92,17 +95,22 @@ def baseline_since(samples: Sequence[ParameterSample]) -> float:
 
 
 def series_of(
-    samples: Sequence[ParameterSample], is_current: Callable[[ParameterSample], bool]
+    samples: Sequence[ParameterSample],
+    stretch_of: Callable[[ParameterSample], int],
+    *,
+    was_swapped: bool,
 ) -> dict[str, ParameterSeries]:
     """By name, of the parameters that were ever identifiable."""
     rows = defaultdict[tuple[str, str], list[list[float]]](list)
     for sample in samples:
-        when = [sample.time, is_current(sample)]
+        when = [sample.time, stretch_of(sample)]
         for key, values in zip(sample.names, sample.values.tolist(), strict=True):
             rows[key].append(when + values)
     series = {}
     for (name, unit), of_one in rows.items():
         table = np.array(of_one)
         if len(table := table[~np.isnan(table).any(axis=1)]):
-            series[name] = ParameterSeries(unit, table[:, 0], table[:, 2:], table[:, 1] > 0)
+            times, stretches, values = table[:, 0], table[:, 1], table[:, 2:]
+            when_new = float(values[-1 if was_swapped else 0, BASELINE])
+            series[name] = ParameterSeries(unit, times, values, stretches, when_new)
     return series

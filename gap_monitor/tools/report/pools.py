@@ -15,11 +15,13 @@ from gap_monitor.tools.report.moments import Moments
 from gap_monitor.tools.report.results import Omission
 from gap_monitor.tools.report.trial_batch import TrialBatch
 from gap_monitor.tools.report.trials import ROUNDING_ERROR, SHORT_HASH, Trial, common_unit
-from gap_monitor.utils.jit import Flags
+from gap_monitor.utils.jit import Flags, Floats, Ints
 
 #: A gap under this share of the metric's mean absolute value is negligible. No sensor of a robot
 #: is calibrated more closely, and a twin that starts from an estimated state differs by as much.
 NEGLIGIBLE_SHARE = 1e-3
+#: Fewer trials than this are added faster one by one than as arrays.
+MIN_SUMMED_REPEATS = 16
 
 
 @dataclass
@@ -97,11 +99,47 @@ class CasePool:
 
     def add_batch(self, batch: TrialBatch) -> None:
         """As ``add`` for each trial. Most of a long history is only summed, which is far faster."""
-        is_summed = self._never_shown(batch)
-        for trial in batch.trials(~is_summed):
+        is_lone, sizes = self._never_shown(batch), np.abs(batch.real - batch.sim)
+        may_be_summed = ~np.isnan(sizes) & ~batch.ends_case & (not self._joined)
+        # The first of some repeats opens their case, and the largest gives its replay.
+        repeats = [
+            np.delete(each, [0, sizes[each].argmax()])
+            for each in batch.repeats(may_be_summed, MIN_SUMMED_REPEATS)
+        ]
+        is_single = ~is_lone
+        for positions in repeats:
+            is_single[positions] = False
+        ending = []
+        for trial in batch.trials(is_single):
+            if repeats and trial.ends_case and (trial.case_id, trial.policy_id) in self._open:
+                ending.append(trial)
+            else:
+                self.add(trial)
+        self._sum_repeats(batch, repeats)
+        for trial in ending:
             self.add(trial)
-        if is_summed.any():
-            self._sum(batch, is_summed)
+        if is_lone.any():
+            self._sum_lone(batch, is_lone)
+
+    def _sum_repeats(self, batch: TrialBatch, repeats: Iterable[Ints]) -> None:
+        origins = batch.origins
+        labels = np.array(origins.labels, object)[batch.column(LABEL).astype(int)]
+        for positions in repeats:
+            source, real, sim = (
+                batch.sources[positions[0]],
+                batch.real[positions],
+                batch.sim[positions],
+            )
+            case_id = batch.of_episodes.case_ids[batch.rows[positions[0]]]
+            case = self._open[CaseKey(case_id, origins.policy_ids[source])]
+            times = batch.trend_times[positions]
+            case.add_all(origins.sources[source].robot_id, real, sim, times, labels[positions])
+            self._count(np.array([real, sim]))
+
+    def _count(self, values: Floats) -> None:
+        """``values`` is (2, trials): the real and the sim ones."""
+        self.trial_count += values.shape[1]
+        self.is_rate &= bool(values.min() >= 0 and values.max() <= 1)
 
     def _never_shown(self, batch: TrialBatch) -> Flags:
         """The cases of one trial whose gap is too small to be listed, or to be a label's worst."""
@@ -116,10 +154,9 @@ class CasePool:
         is_shown[ranked[np.unique(labels[ranked], return_index=True)[1]]] = True
         return np.asarray(is_lone & ~is_shown)
 
-    def _sum(self, batch: TrialBatch, which: Flags) -> None:
+    def _sum_lone(self, batch: TrialBatch, which: Flags) -> None:
         gaps, values = batch.real - batch.sim, np.array([batch.real[which], batch.sim[which]])
-        self.trial_count += values.shape[1]
-        self.is_rate &= bool(values.min() >= 0 and values.max() <= 1)
+        self._count(values)
         self.gaps.merge(Moments.of_array(gaps[which]))
         self._absolute_gaps += float(np.abs(gaps[which]).sum())
         self._absolute_values += float(np.abs(values).max(axis=0).sum())

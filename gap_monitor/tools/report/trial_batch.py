@@ -69,6 +69,21 @@ class TrialBatch:
     def by_policy(self) -> Iterator[tuple[str, Flags]]:
         return self.by_source(self.origins.policy_ids.__getitem__)
 
+    def repeats(self, among: Flags, least: int) -> Iterator[Ints]:
+        """The positions of each unit's trials of each case and policy, if they are so many."""
+        positions = np.flatnonzero(among & (self.column(HAS_NUMBER) == 0))
+        numbers: dict[str, int] = {}
+        case_ids = map(self.of_episodes.case_ids.__getitem__, self.rows[positions].tolist())
+        keys = np.array([numbers.setdefault(case_id, len(numbers)) for case_id in case_ids], int)
+        for groups in list(self.by_unit()), list(self.by_policy()):
+            keys *= len(groups)
+            for number, (_, is_of_it) in enumerate(groups):
+                keys[is_of_it[positions]] += number
+        order = np.argsort(keys, kind="stable")
+        _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        for start, count in zip(starts[counts >= least], counts[counts >= least], strict=True):
+            yield positions[order[start : start + count]]
+
     def trials(self, which: Flags | slice = slice(None)) -> Iterator[Trial]:
         origins, batch, (name, unit, better) = self.origins, self.of_episodes, self.metric
         arrays = self.rows, self.sources, self.sim, self.real, self.trend_times, self.ends_case

@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from gap_monitor.tools.report.drift import DRIFT_CONFIDENCE, SECONDS_PER_DAY, fit_line
-from gap_monitor.tools.report.parameters import BASELINE, VALUE, WIDTH, ParameterSeries
+from gap_monitor.tools.report.parameters import PAST, VALUE, WIDTH, ParameterSeries
 from gap_monitor.tools.report.results import WearingPart
+from gap_monitor.utils.jit import Floats
 
 #: The default limits: times the value on the new unit, the strength that is left, and s more delay.
 WORN_FACTOR, WORN_STRENGTH, WORN_DELAY = 2.0, 0.8, 0.01
@@ -19,6 +20,8 @@ WINDOWS = (1.0, 0.5, 0.25)
 MIN_SHARE = 0.15
 #: It must have been seen for this many days. Within a shift, parts warm up and batteries run down.
 MIN_DAYS = 3.0
+#: The line under an earlier policy counts for this many days after that last ran.
+POLICY_MEMORY = 30
 #: A crossing further ahead than this many days is not reported.
 MAX_DAYS_AHEAD = 365
 
@@ -46,21 +49,28 @@ def _limit_of(name: str, series: ParameterSeries, limits: Mapping[str, float]) -
     matching = [limit for pattern, limit in limits.items() if fnmatchcase(name, pattern)]
     if matching:
         return matching[-1]
-    when_new, quantity = float(series.values[0, BASELINE]), name.rpartition("/")[2]
+    when_new, quantity = series.when_new, name.rpartition("/")[2]
     if quantity in ("friction", "damping", "armature"):
         # A joint may have had none to speak of.
         return WORN_FACTOR * max(when_new, float(np.median(series.values[:, WIDTH])))
     return {"strength": WORN_STRENGTH, "command_delay": when_new + WORN_DELAY}.get(quantity)
 
 
+def _windows(series: ParameterSeries) -> Iterator[Floats]:
+    """Points for ``fit_line``. The trial of a new policy must not hide what the last one showed."""
+    is_recent = series.times > series.times[-1] - POLICY_MEMORY * SECONDS_PER_DAY
+    for stretch in set(series.stretches[is_recent]) - {PAST}:
+        points = np.array([series.times, series.values[:, VALUE], np.ones(len(series.times))])
+        points = points[:, series.stretches == stretch]
+        for share in WINDOWS:
+            yield points[:, round((1 - share) * points.shape[1]) :]
+
+
 def _crossings(
     robot_id: str, name: str, series: ParameterSeries, limit: float, confidence: float
 ) -> Iterator[WearingPart]:
-    room = limit - series.values[0, BASELINE]
-    times, values = series.times[series.is_current], series.values[series.is_current, VALUE]
-    for share in WINDOWS:
-        first = round((1 - share) * len(times))
-        points = np.array([times[first:], values[first:], np.ones(len(times) - first)])
+    room = limit - series.when_new
+    for points in _windows(series):
         strict, line = fit_line(points, confidence), fit_line(points, 0.95)
         if not (strict and line and line.days >= MIN_DAYS and abs(line.slope) > strict.margin):
             continue
@@ -73,6 +83,7 @@ def _crossings(
             + SECONDS_PER_DAY * (way + sign * line.mean_margin) / (line.slope - sign * line.margin)
             for sign in (-1, 0, 1)
         )
+        earliest, expected, latest = (max(t, points[0, 0]) for t in (earliest, expected, latest))
         if (days_left := (expected - line.end) / SECONDS_PER_DAY) <= MAX_DAYS_AHEAD:
             yield WearingPart(
                 robot_id=robot_id,

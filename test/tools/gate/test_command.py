@@ -91,13 +91,15 @@ def test_dates_units_and_policies_select_the_records(rig, tool):
         ("--metric=fals", "Did you mean 'falls'"),
         ("--since=03/04/2025", "no date like"),
         ("--since=2031-01-01", "no result has these dates"),
+        ("--metric=falls", "give --margin"),
+        ("--unit=unit1 --unit=unit9", "is of 'unit9'"),
         ("--limits=limits.yaml", "Did you mean 'success'"),
     ],
 )
 def test_bad_input_is_named(rig, tool, words, message):
     write_records(rig.folder, 5, 9, 4)
     (rig.folder / "limits.yaml").write_text("limits: {sucess: 0.9}")
-    code, text = tool(*GATE, words)
+    code, text = tool(*GATE, *words.split())
     assert (code, message in text) == (2, True), text
 
 

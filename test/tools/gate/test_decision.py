@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gap_monitor.tools.report.trials import Trial
+from gap_monitor.utils.errors import InputError
 from rigs import releases
 
 
@@ -75,3 +76,46 @@ def test_less_is_better_for_an_error(factor, verdict):
     result = releases.gate(outcomes("old", old, **about) + outcomes("new", factor * new, **about))
     assert (result.verdict, result.margin) == (verdict, pytest.approx(0.001, rel=0.05))
     assert result.low < 0.02 * (factor - 1) < result.high
+
+
+GOOD = outcomes("old", [1] * 150) + outcomes("new", [1] * 150)
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        (outcomes("new", [0] * 50, unit="b"), "no like one"),
+        (outcomes("new", [0] * 50, panel_hash="other"), "no like one"),
+        (outcomes("old", [1] * 50, case="hard"), "not run all"),
+        ([Trial("x", "success", 1.0, None, "new", "a")] * 50, "no value"),
+    ],
+)
+def test_what_the_pairs_leave_out_withholds_a_pass(more, reason):
+    assert releases.gate(GOOD).verdict == "pass"
+    result = releases.gate(GOOD + more)
+    assert (result.verdict, reason in result.reasons[0]) == ("insufficient", True)
+
+
+@pytest.mark.parametrize("value", [0.8, 1, 2, 100])
+def test_a_few_ties_prove_nothing(value):
+    trials = outcomes("old", [value] * 6) + outcomes("new", [value] * 6) + outcomes("third", [0.5])
+    assert releases.gate(trials).verdict == "insufficient"
+
+
+@pytest.mark.parametrize(("stem", "verdict"), [("run", "pass"), ("easy", "insufficient")])
+def test_only_serial_numbers_are_taken_for_episodes_of_one_case(stem, verdict):
+    old = [Trial(f"run{n}", "success", 1.0, float(n % 2), "old") for n in range(60)]
+    new = [Trial(f"{stem}{n}", "success", 1.0, 1.0, "new") for n in range(60, 120)]
+    assert releases.gate(old + new).verdict == verdict
+
+
+def test_a_limit_in_a_table_never_points_the_wrong_way():
+    falls, slips = (outcomes("new", [0, 1] * 75, metric=name) for name in ("falls", "slips"))
+    assert releases.gate(GOOD + falls, limits={"falls": 0.05}).verdict == "fail"
+    with pytest.raises(InputError, match="more or less slips"):
+        releases.gate(GOOD + slips, limits={"slips": 0.05})
+
+
+def test_two_policies_of_one_name_are_not_pooled():
+    with pytest.raises(InputError, match="new@bbbb"):
+        releases.gate(GOOD + outcomes("new", [0] * 9, policy_hash="bbbb"))

@@ -47,6 +47,16 @@ def test_a_limit_of_the_users_replaces_the_default(year, rig, tool):
     assert (part["limit"], part["days_left"] < 0) == (0.35, True)
 
 
+@pytest.mark.xdist_group("year")
+def test_the_trial_of_a_new_policy_hides_no_wear(year, rig, tool):
+    lines = (year[0] / "records.jsonl").read_text().splitlines()
+    *earlier, last = [text for text in lines if '"unit3"' in text]
+    trial = json.dumps(json.loads(last) | {"policy_id": "next.onnx"})
+    (rig.folder / "records.jsonl").write_text("\n".join([*earlier, trial]))
+    shutil.copy(year[0] / "marks.jsonl", rig.folder)
+    assert [part["name"] for part in tool("report", ".", "--json")[1]["wear"]] == ["knee/friction"]
+
+
 def test_a_repair_is_a_drift_until_it_is_marked(rig, tool):
     gaps = np.random.default_rng(0).normal(np.repeat([0.3, 0.1], 40), 0.05)
     stamps = [(years.START + day * years.DAY) * 10**9 for day in range(80)]
@@ -67,6 +77,7 @@ def test_a_repair_is_a_drift_until_it_is_marked(rig, tool):
         (". repair", "give --unit"),
         (". repair --unit=c", "Valid: a, b"),
         (". wash", "Valid: repair"),
+        (". repair --unit=a --at=2999-01-01", "still to come"),
         ("nowhere repair", "no records"),
     ],
 )
@@ -90,6 +101,7 @@ def test_summing_a_history_in_batches_gives_what_each_trial_in_turn_gives(
     monkeypatch.setattr(batches, "BATCH_SIZE", 700)
     monkeypatch.setattr(build, "MAX_LISTED_CASES", 30)
     monkeypatch.setattr(build, "MIN_LISTED_CASES", 30)
+    monkeypatch.setattr("gap_monitor.tools.report.cases.CASE_BINS", 1000)  # Bins are approximate.
     years.write_many(tmp_path, 2000, cases)
     evidence = read_evidence([tmp_path])
     summed, in_turn = (
