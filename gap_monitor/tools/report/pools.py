@@ -103,7 +103,7 @@ class CasePool:
         may_be_summed = ~np.isnan(sizes) & ~batch.ends_case & (not self._joined)
         # The first of some repeats opens their case, and the largest gives its replay.
         repeats = [
-            np.delete(each, [0, sizes[each].argmax()])
+            np.delete(each, [0, int(sizes[each].argmax())])
             for each in batch.repeats(may_be_summed, MIN_SUMMED_REPEATS)
         ]
         is_single = ~is_lone
