@@ -42,12 +42,13 @@ def offer_services(node: Node, controls: Controls, recorder: LiveRecorder) -> No
     }
     for name, (service_type, handler) in services.items():
         node.create_service(service_type, f"gap_monitor/{name}", partial(_answer, handler))
+    writers: dict[str, tuple[Any, Callable[[Any], Writing[Any]]]] = {
+        "save": (Trigger, lambda _: recorder.save()),
+        "mark": (Mark, lambda request: recorder.mark(request.kind, request.note)),
+    }
     # In a group of its own, a call that waits for the disk holds up no other service.
-    for name, service_type, serve in (
-        ("save", Trigger, after_writing(lambda _: recorder.save())),
-        ("mark", Mark, after_writing(lambda request: recorder.mark(request.kind, request.note))),
-    ):
-        group = MutuallyExclusiveCallbackGroup()
+    for name, (service_type, start) in writers.items():
+        serve, group = after_writing(start), MutuallyExclusiveCallbackGroup()
         node.create_service(service_type, f"gap_monitor/{name}", serve, callback_group=group)
 
 

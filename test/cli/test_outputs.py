@@ -20,7 +20,16 @@ from rigs.deployed import save_network
 from rigs.leg import POLICY, ROOT, as_text, record
 
 #: Any other option that takes a path counts as an output, so that a new one is tested too.
-INPUT_OPTIONS = {"--baseline", "--fit", "--sim", "--policy", "--config", "--lpips", "--inception"}
+INPUT_OPTIONS = {
+    "--limits",
+    "--baseline",
+    "--fit",
+    "--sim",
+    "--policy",
+    "--config",
+    "--lpips",
+    "--inception",
+}
 WITH_LOG = ["leg.yaml", "log.csv", "--allow-code"]
 #: For each command that has an output, the other words of a valid command line.
 WORDS = {

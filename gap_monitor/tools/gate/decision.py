@@ -21,6 +21,8 @@ from gap_monitor.utils.jit import Floats
 DEFAULT_MARGIN = 0.05
 #: Nothing passes while a larger share of the episodes is left out of the comparison.
 MAX_LEFT_OUT = 0.1
+#: The most policies that a note names.
+MAX_NAMED = 10
 _LIMIT_TEXTS = {
     Verdict.FAIL: "It breaks the limit on {}",
     Verdict.INSUFFICIENT: "It has yet to show that it keeps the limit on {}",
@@ -81,7 +83,7 @@ def decide(
         next_trials=next_trials(outcomes, candidate, against)
         if verdict is Verdict.INSUFFICIENT
         else [],
-        notes=[*outcomes.notes, *_notes(sample, totals)],
+        notes=[*outcomes.notes, *_notes(sample, totals, outcomes.policies)],
     )
 
 
@@ -124,7 +126,11 @@ def _reason(comparison: Verdict, gains: Sample | None, margin: float) -> str:
     return f"The candidate is worse, and by more than the margin of {margin:.3g} so far"
 
 
-def _notes(sample: Sample | None, totals: dict[str, PolicyTotals]) -> Iterator[str]:
+def _notes(
+    sample: Sample | None, totals: dict[str, PolicyTotals], policies: list[str]
+) -> Iterator[str]:
+    if others := [repr(policy_id) for policy_id in policies if policy_id not in totals]:
+        yield f"The results of other policies are left out: {', '.join(others[:MAX_NAMED])}"
     if sample and len(sample.means_by_unit()) == 1:
         yield "All pairs are of one unit, so the verdict says nothing of others"
     for policy_id, total in totals.items():

@@ -103,7 +103,8 @@ def read_trials(
             raise InputError(f"{path}, line {line}: {error}") from None
         is_missing = trial.sim is None and trial.real is None
         # With no sim side, a policy's missing values are the only trace of its broken episodes.
-        if not trial.case_id or (is_missing and SIM_COLUMN in value_columns):
+        is_broken_episode = trial.policy_id and SIM_COLUMN not in value_columns
+        if not trial.case_id or (is_missing and not is_broken_episode):
             incomplete_lines.append(str(line))
         else:
             parsed.append(TrialRow(trial, other_cells, any(map(cells.get, _NAMING_COLUMNS))))
