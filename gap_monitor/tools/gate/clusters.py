@@ -67,10 +67,12 @@ class Sample(NamedTuple):
         if counts.max() == len(values):  # One unit is in every pair, so its effect is unknown.
             return math.inf
         without = (values.sum() - sums) / (len(values) - counts)
-        variance = (units - 1) * without.var() - values.var(ddof=1) / len(values)
-        # If the policies ran on different units, two means are estimated from those.
-        is_across = bool(np.mean(self.units[:, 0] != self.units[:, 1]) > 0.5)
-        return student_t(max(units - 1 - is_across, 1), CONFIDENCE) * math.sqrt(max(variance, 0.0))
+        variance = (units - 1) * float(without.var())
+        if np.mean(self.units[:, 0] != self.units[:, 1]) > 0.5:
+            # The policies ran on different units, so a unit's whole level enters, and two means.
+            return student_t(max(units - 2, 1), CONFIDENCE) * math.sqrt(variance)
+        by_chance = values.var(ddof=1) / len(values)
+        return student_t(units - 1, CONFIDENCE) * math.sqrt(max(variance - by_chance, 0.0))
 
     def _by_unit(self) -> tuple[Floats, Floats]:
         """The sum and the count of the values that each unit has a part in."""
