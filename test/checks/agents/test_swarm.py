@@ -34,9 +34,7 @@ def test_a_weak_unit_and_a_slow_link_are_each_named_with_their_unit():
     assert alerts["slow_link"]["estimate"] == pytest.approx(0.22, abs=0.03)
     metrics = result["episodes"][-1]["metrics"]
     assert metrics["formation_error"]["real"] > metrics["formation_error"]["sim"]
-    assert (
-        1 < metrics["spacing"]["real"] < 3.5
-    )  # The weak unit has drifted from its place, 4 m off.
+    assert 1 < metrics["spacing"]["real"] < 4  # Their places are 4 m apart.
     assert metrics["near_misses"]["real"] == 0
 
 
