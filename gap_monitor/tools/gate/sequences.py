@@ -65,7 +65,7 @@ def normal_mean(values: Floats, repeats: float = 1.0) -> Interval:
     """For values that are about normal, with any variance. Three give no bound.
 
     This is the Gaussian mixture in Wang and Ramdas, "Anytime-valid t-tests and confidence sequences
-    for Gaussian means with unknown variance" (Sequential Analysis 44, 2025).
+    for Gaussian means with unknown variance" (arXiv 2310.03722).
     """
     if len(values) <= 3:
         return UNBOUNDED
