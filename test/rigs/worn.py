@@ -124,5 +124,5 @@ class WornDrone(Scored, Drone):
 
     def control(self, stamp, publish):
         output = super().control(stamp, publish)
-        self.score(self.data.qpos[:3] - self._goal, self.data.body("frame").xmat[8])
+        self.score(self.data.qpos[:3] - self.goal, self.data.body("frame").xmat[8])
         return output
