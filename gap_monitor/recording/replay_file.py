@@ -169,8 +169,8 @@ class ReplayWriter:
         self._writer.add_message(self._channels[message.topic], time, message.raw, time)
 
     def _register(self, message: ReplayMessage) -> int:
-        own = {FRAMES_TOPIC: FRAME_DEFINITION, SIGHTINGS_TOPIC: SIGHTING_DEFINITION}
-        definition = own.get(message.topic) or self._definitions.schema(message.type)
+        definitions = {FRAMES_TOPIC: FRAME_DEFINITION, SIGHTINGS_TOPIC: SIGHTING_DEFINITION}
+        definition = definitions.get(message.topic) or self._definitions.schema(message.type)
         schema = self._writer.register_schema(message.type, "ros2msg", definition.encode())
         return self._writer.register_channel(message.topic, "cdr", schema)
 

@@ -56,7 +56,7 @@ class AlertPublisher:
 
 
 class Heartbeat:
-    """Publishes ``GapStatus`` while it has a subscriber. A kept one could outlive its truth."""
+    """Publishes ``GapStatus`` while it has a subscriber. A latched one could be out of date."""
 
     def __init__(self, node: Node, alerts: AlertPublisher, robot_id: str, run_id: str) -> None:
         self.publisher = node.create_publisher(GapStatus, "gap_monitor/status", HEARTBEAT_DEPTH)

@@ -18,7 +18,7 @@ def trials(rng, old, new, each, units=5, spread=0.08, layout="in turn"):
     The ``layout`` is ``in turn``, ``at random``, or ``apart``, where no unit runs both policies.
     """
     room = min(min(rate, 1 - rate) for rate in (old, new))
-    shared, own = rng.uniform(-1, 1, (2, units)) * min(spread, room / 3)
+    shared, of_new = rng.uniform(-1, 1, (2, units)) * min(spread, room / 3)
     hardness = np.linspace(-1, 1, CASES) * room / 3
     for number in range(each):
         for policy, rate in ("old", old), ("new", new):
@@ -28,7 +28,10 @@ def trials(rng, old, new, each, units=5, spread=0.08, layout="in turn"):
             if layout == "apart":
                 unit = unit // 2 * 2 % (units - 1) + (policy == "new")
             chance = (
-                rate + shared[unit] + hardness[case] + own[unit] * (policy == "new" and units > 1)
+                rate
+                + shared[unit]
+                + hardness[case]
+                + of_new[unit] * (policy == "new" and units > 1)
             )
             outcome = float(rng.random() < chance)
             yield Trial(f"case{case}", "success", 1.0, outcome, policy, f"unit{unit}")

@@ -139,8 +139,8 @@ class SwarmCheck(Check):
         time = inputs.frame.time
         for sighting in inputs.frame.agents:
             self._take(sighting)
-        own = np.append(inputs.readings, 0.0)[self._columns]
-        _append(self._states[-1], time, along_body_axes(own, self._robot.layout.world))
+        odometry = np.append(inputs.readings, 0.0)[self._columns]
+        _append(self._states[-1], time, along_body_axes(odometry, self._robot.layout.world))
         if self._goal_columns.max() >= 0:
             _append(self._goals[-1], time, np.append(inputs.goals.latest, 0.0)[self._goal_columns])
         if self._start is None:

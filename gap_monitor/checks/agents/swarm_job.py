@@ -188,9 +188,9 @@ def _deviations(
     judged = [index for index, of_unit in enumerate(residuals) if not np.isnan(of_unit).any()]
     if len(judged) < MIN_UNITS:
         return {}
-    own = (residuals[judged] - np.median(residuals[judged], axis=0)).mean(axis=1)
+    off_median = (residuals[judged] - np.median(residuals[judged], axis=0)).mean(axis=1)
     deviations = {}
-    for index, (x, y, z) in zip(judged, own.tolist(), strict=True):
+    for index, (x, y, z) in zip(judged, off_median.tolist(), strict=True):
         yaw = _state_at(units[index].states, start)[_YAW]
         turned = complex(x, y) * cmath.exp(-1j * yaw)
         deviations[units[index].name] = turned.real, turned.imag, z

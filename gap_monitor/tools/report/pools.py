@@ -99,7 +99,8 @@ class CasePool:
 
     def add_batch(self, batch: TrialBatch) -> None:
         """As ``add`` for each trial. Most of a long history is only summed, which is far faster."""
-        is_lone, sizes = self._never_shown(batch), np.abs(batch.real - batch.sim)
+        sizes = np.abs(batch.real - batch.sim)
+        is_lone = self._never_shown(batch, sizes)
         may_be_summed = ~np.isnan(sizes) & ~batch.ends_case & (not self._joined)
         # The first of some repeats opens their case, and the largest gives its replay.
         repeats = [
@@ -141,9 +142,9 @@ class CasePool:
         self.trial_count += values.shape[1]
         self.is_rate &= bool(values.min() >= 0 and values.max() <= 1)
 
-    def _never_shown(self, batch: TrialBatch) -> Flags:
+    def _never_shown(self, batch: TrialBatch, sizes: Floats) -> Flags:
         """The cases of one trial whose gap is too small to be listed, or to be a label's worst."""
-        sizes, labels = np.abs(batch.real - batch.sim), batch.column(LABEL)
+        labels = batch.column(LABEL)
         is_lone = batch.starts_case & batch.ends_case & ~np.isnan(sizes) & (not self._joined)
         # Of equal gaps, the first ranks higher.
         ranked = np.flatnonzero(is_lone)[np.argsort(-sizes[is_lone], kind="stable")]

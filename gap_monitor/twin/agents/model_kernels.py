@@ -164,7 +164,7 @@ def interactions(agents: Floats, robot: Floats, model: Floats) -> Floats:
     vehicles = build_grid(agents, is_vehicle, DRIVING_SIGHT) if has_vehicles else people
     everyone = build_grid(agents, is_there, DRIVING_SIGHT) if has_vehicles else people
     near, effects = np.empty(len(agents), np.int64), np.zeros((len(agents), 2))
-    own, other = np.empty(OUTLINE_SIZE), np.empty(OUTLINE_SIZE)
+    vehicle, other = np.empty(OUTLINE_SIZE), np.empty(OUTLINE_SIZE)
     for row in range(len(agents)):
         agent = agents[row]
         if is_person[row]:
@@ -181,12 +181,12 @@ def interactions(agents: Floats, robot: Floats, model: Floats) -> Floats:
                 ax, ay = ax + more_x, ay + more_y
             effects[row, 0], effects[row, 1] = ax, ay
         elif is_vehicle[row]:
-            fill_outline(agent, model, own)
-            speed = length(own[VX], own[VY])
-            effects[row, 0] = braking_for(own, robot, speed, model)
-            for index in range(find_near(everyone, DRIVING_SIGHT, own[X], own[Y], near)):
+            fill_outline(agent, model, vehicle)
+            speed = length(vehicle[VX], vehicle[VY])
+            effects[row, 0] = braking_for(vehicle, robot, speed, model)
+            for index in range(find_near(everyone, DRIVING_SIGHT, vehicle[X], vehicle[Y], near)):
                 fill_outline(agents[near[index]], model, other)
-                effects[row, 0] = max(effects[row, 0], braking_for(own, other, speed, model))
+                effects[row, 0] = max(effects[row, 0], braking_for(vehicle, other, speed, model))
     return effects
 
 
