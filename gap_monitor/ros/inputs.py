@@ -91,6 +91,8 @@ class Inputs:
         now = time.monotonic_ns()
         if now - self._polled_at > STALL_TIME:
             self._losses.note_stall(now)
+            for clock in self._sender_clocks:
+                clock.note_stall(now - self._polled_at)
             time.sleep(CATCH_UP_TIME)
         self._polled_at = now
         if now >= self._graph_due:
@@ -186,8 +188,8 @@ class Inputs:
         for index, batch in enumerate(taken):
             stamps = [(info["source_timestamp"], info["received_timestamp"]) for _, info in batch]
             send_times = self._sender_clocks[index].send_times(stamps, wall, steady)
-            for sent, (stamp, _), (raw, _) in zip(send_times, stamps, batch, strict=True):
-                messages.append((sent - self._schedule.lateness(stamp), index, raw))
+            due_times = self._schedule.due_times(send_times, [stamp for stamp, _ in stamps])
+            messages += [(due, index, raw) for due, (raw, _) in zip(due_times, batch, strict=True)]
         messages.sort(key=itemgetter(0))
         return messages
 

@@ -6,7 +6,8 @@ publishes the time at which they were due, and the node goes by that.
 """
 
 from bisect import bisect_right
-from operator import itemgetter
+from itertools import accumulate
+from operator import itemgetter, sub
 
 from builtin_interfaces.msg import Time
 from rclpy.node import Node
@@ -53,7 +54,13 @@ class ScheduleReader:
         for raw, info in take_raw(self._subscription, DEPTH):
             self._entries.append((info["source_timestamp"], first_stamp(raw)))
 
-    def lateness(self, sent: int) -> int:
+    def due_times(self, send_times: list[int], source_stamps: list[int]) -> list[int]:
+        """One topic's times of sending, less the player's lateness. They keep their order."""
+        if not self._entries:
+            return send_times
+        return list(accumulate(map(sub, send_times, map(self._lateness, source_stamps)), max))
+
+    def _lateness(self, sent: int) -> int:
         """How late a message with this source stamp was published; 0 if no player says."""
         if index := bisect_right(self._entries, sent, key=itemgetter(0)):
             announced, due = self._entries[index - 1]

@@ -63,6 +63,10 @@ class ClockOffset:
         self.ignored = largest if -self.behind <= largest <= self._ahead else 0
         self.value = largest - self.ignored
 
+    def postpone(self, duration: int) -> None:
+        """Leave ``duration`` ns that have just passed out of the window."""
+        self._peaks = deque((time + duration, ahead) for time, ahead in self._peaks)
+
     def forget(self) -> None:
         self._peaks.clear()
         self.value = self.ignored = 0
@@ -221,6 +225,13 @@ class SenderClock:
         _, *rising = accumulate(times, max, initial=min(self._newest, now))
         self._newest = rising[-1]
         return rising
+
+    def note_stall(self, duration: int) -> None:
+        """Keep the offset through a pause of this process, of ``duration`` ns.
+
+        What waited in a socket is received late, and would alone look like a clock that is behind.
+        """
+        self._offset.postpone(duration)
 
     def _note_wait(self, received: int, now: int) -> None:
         """Stamps of reception that mostly precede the poll are real, and show a small offset."""

@@ -63,3 +63,24 @@ def test_times_do_not_run_back_when_a_backlog_comes_in_two_parts():
     times = first + clock.send_times(rest, now + 40 * MS, now + 40 * MS)
     assert times == sorted(times)
     assert clock.send_times([], now, now) == []
+
+
+@pytest.mark.parametrize("offset", [0, 500 * MS])
+@pytest.mark.parametrize("parts", [1, 2])
+@pytest.mark.parametrize("middleware", RECEPTION_STAMPS)
+def test_a_backlog_after_a_pause_keeps_its_times(offset, parts, middleware):
+    """A socket holds the pause's first messages until it is full. Those after it are lost."""
+    clock, woke = SenderClock(), START + 3600 * MS
+
+    def assert_kept(sent, now):
+        received = [max(time, woke) if now > woke else time for time in sent]
+        received = [RECEPTION_STAMPS[middleware](time, now) for time in received]
+        stamps = list(zip(np.add(sent, offset).tolist(), received, strict=True))
+        assert np.abs(np.subtract(clock.send_times(stamps, now, now), sent)).max() <= MS
+
+    assert_kept([START - MS // 2], START)
+    clock.note_stall(woke - START)
+    backlog = [START + time * MS for time in range(10, 2000, 10)]
+    fresh = [woke + time * MS for time in range(10, 100, 10)]
+    for sent in [backlog + fresh] if parts == 1 else [backlog, fresh]:
+        assert_kept(sent, woke + 100 * MS)
