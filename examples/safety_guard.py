@@ -16,9 +16,10 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
-from gap_monitor.msg import GapStatus
+from gap_monitor.msg import GapAlert, GapStatus
 
-PERIOD = 0.02  # s between its commands.
+#: Hz, the default of the parameter ``rate``. The monitor expects the command's rate in its config.
+RATE = 50.0
 #: s after which the monitor counts as dead, and the controller's last command as void.
 STATUS_TIMEOUT, COMMAND_TIMEOUT = 0.6, 0.5
 #: The share of the commanded speed that it allows under a warning.
@@ -35,13 +36,16 @@ class Guard(Node):
         self._status, self._status_at = GapStatus(), -math.inf
         self._command, self._command_at = Twist(), -math.inf
         self._stopped_by = ""  # An error holds the base until someone resets this.
+        self._released: set[tuple[int, str]] = set()  # The open errors under which it may creep.
+        self._period = 1 / self.declare_parameter("rate", RATE).value
         self._share, self._reason = 0.0, ""
         self._output = self.create_publisher(Twist, "cmd_vel", 1)
         self.create_subscription(GapStatus, "gap_monitor/status", self._on_status, 10)
         self.create_subscription(Twist, "cmd_vel_in", self._on_command, 1)
         self.create_service(Trigger, "~/reset", self._reset)
         # The steady clock goes on if a simulator's stops.
-        self.create_timer(PERIOD, self._publish, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(self._period, self._publish, clock=steady)
 
     def allowed(self, now: float) -> tuple[float, str]:
         """The share of the commanded speed, and why."""
@@ -59,27 +63,29 @@ class Guard(Node):
             return SLOW, f"slowed: {', '.join(causes)}"
         return 1.0, "free"
 
-    def _unseen_errors(self) -> list[str]:
+    def _errors(self) -> dict[tuple[int, str], GapAlert]:
+        """The robot's open errors. Those of the data stop it only while they last."""
         alerts = self._status.alerts
-        return [a.message for a in alerts if a.level == "error" and not a.acknowledged]
+        return {(a.id, a.cause): a for a in alerts if a.level == "error" and a.kind != "data"}
 
     def _on_status(self, status: GapStatus) -> None:
         self._status, self._status_at = status, time.monotonic()
-        self._stopped_by = self._stopped_by or "; ".join(self._unseen_errors())
+        errors = self._errors()
+        self._released &= errors.keys()
+        messages = [alert.message for key, alert in errors.items() if key not in self._released]
+        self._stopped_by = self._stopped_by or "; ".join(messages)
 
     def _on_command(self, command: Twist) -> None:
         self._command, self._command_at = command, time.monotonic()
 
     def _reset(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        """A base at rest cannot show that its fault is gone, so an acknowledged one may creep."""
-        response.success = not self._unseen_errors()
-        if response.success:
-            self._stopped_by = ""
-        response.message = "reset" if response.success else "acknowledge the monitor's errors first"
+        """A base at rest cannot show that its fault is gone, so it may then creep."""
+        self._stopped_by, self._released = "", set(self._errors())
+        response.success, response.message = True, self.allowed(time.monotonic())[1]
         return response
 
     def _publish(self) -> None:
-        now, step = time.monotonic(), PERIOD / RAMP_TIME
+        now, step = time.monotonic(), self._period / RAMP_TIME
         target, reason = self.allowed(now)
         self._share = min(max(target, self._share - step), self._share + step)
         if reason != self._reason:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gap_monitor.alerts.alert import Kind
+from gap_monitor.alerts.alert import Kind, Level
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS
 from gap_monitor.config.schema import Config
@@ -56,7 +56,9 @@ class Acceptance:
             return False
         # The estimate of a robot with no gap: 1 for a ratio, and the declared rate for a rate.
         no_gap = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
-        for gap in self._configured + self.state.accepted:
+        # An operator cannot wave through what the config calls an error.
+        is_error = self._config.levels.get(rule.cause) == Level.ERROR
+        for gap in self._configured + (() if is_error else self.state.accepted):
             if gap.cause == rule.cause and gap.where in (None, finding.where):
                 if gap.estimate is None or size is None:
                     return size is None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from gap_monitor.alerts.alert import Kind, Level
+from gap_monitor.alerts.alert import Alert, Kind, Level
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.rules import ALL_RULES, CAUSE_LABELS
 from gap_monitor.utils.errors import InputError, unknown
@@ -27,5 +27,16 @@ class Levels:
                 )
 
     def of(self, finding: Finding) -> Level:
-        rule = ALL_RULES[finding.rule]
-        return Level.INFO if finding.expected else self._by_cause.get(rule.cause, rule.level)
+        """A rival may as well be the cause, so a graver level that is set for it counts."""
+        if finding.expected:
+            return Level.INFO
+        rule, by_cause = ALL_RULES[finding.rule], self._by_cause
+        levels = [by_cause.get(rule.cause, rule.level)]
+        if levels[0] is Level.INFO and any(rival not in by_cause for rival in finding.rivals):
+            levels.append(rule.level)
+        levels += [by_cause[rival] for rival in finding.rivals if rival in by_cause]
+        return max(levels, key=lambda level: level.severity)
+
+    def is_expected(self, alert: Alert) -> bool:
+        """Whether the alert is ``info`` whatever level the config may set for its cause."""
+        return alert.level is Level.INFO and self._by_cause.get(alert.cause) is not Level.INFO

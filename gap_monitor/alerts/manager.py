@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from gap_monitor.alerts.alert import Alert, Kind, Level
+from gap_monitor.alerts.alert import Alert, Kind
 from gap_monitor.alerts.content import has_grown, is_news, names_same_fault, new_alert, rewritten
 from gap_monitor.alerts.finding import Finding
 from gap_monitor.alerts.levels import Levels
@@ -88,7 +88,8 @@ class AlertManager:
     """
 
     def __init__(self, levels: Levels | None = None) -> None:
-        self._level_of = (levels or Levels()).of
+        self._levels = levels or Levels()
+        self._level_of = self._levels.of
         self.state = AlertManagerState()
 
     @property
@@ -274,8 +275,9 @@ class AlertManager:
                 message=alert.message,
                 estimate=alert.estimate,
                 unit=alert.unit,
-                expected=alert.level is Level.INFO,
+                expected=self._levels.is_expected(alert),
                 acknowledged=alert.acknowledged,
+                rivals=alert.rivals,
             )
             for tracked in self.state.tracked.values()
             if (alert := tracked.alert)
@@ -293,6 +295,7 @@ class AlertManager:
                 "",
                 stored.estimate,
                 stored.unit,
+                rivals=stored.rivals,
                 expected=stored.expected,
             )
             key, named = alert_key(finding), diagnosed_rule(Kind.CHANGE, stored.cause)

@@ -1,7 +1,8 @@
 """The operator's controls (acknowledge, pause, relearn, episodes), independent of ROS."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from gap_monitor.alerts.alert import Alert
 from gap_monitor.config.episodes import END_WORDS, FAILURE, MAX_ID, SUCCESS
 from gap_monitor.config.modes import CheckGroup
 from gap_monitor.monitor.monitor import Monitor
@@ -23,12 +24,19 @@ class Controls:
     Each method returns what to tell the operator, or raises ``InputError`` with the refusal.
     """
 
-    def __init__(self, monitor: Monitor, submit: Callable[[Request], None]) -> None:
-        self._monitor, self._submit = monitor, submit
+    def __init__(
+        self, monitor: Monitor, submit: Callable[[Request], None], restored: Sequence[Alert] = ()
+    ) -> None:
+        """``restored`` are the last run's open alerts, which come with the first frame."""
+        self._monitor, self._submit, self._restored = monitor, submit, restored
 
     def acknowledge(self, alert_id: int = 0) -> str:
         """Acknowledge the open alert ``alert_id``, or all open alerts if it is 0."""
-        open_ids = [alert.id for alert in self._monitor.alerts.open]
+        monitor = self._monitor
+        alerts = (
+            monitor.alerts.open if monitor.gate.ticks else monitor.alerts.open or self._restored
+        )
+        open_ids = [alert.id for alert in alerts]
         listed = ", ".join(map(str, open_ids))
         if not open_ids:
             raise InputError("no alert is open")

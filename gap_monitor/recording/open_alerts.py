@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from gap_monitor.alerts.rules import CAUSE_LABELS
 from gap_monitor.signals.requests import OpenAlert
 from gap_monitor.utils.errors import MAX_MESSAGE, InputError, abridged
 from gap_monitor.utils.file_kinds import json_of_format
@@ -55,4 +56,5 @@ def _publishable(alert: OpenAlert) -> OpenAlert:
         message=abridged(alert.message, MAX_MESSAGE),
         unit=abridged(alert.unit, MAX_MESSAGE),
         estimate=alert.estimate if is_finite else None,
+        rivals=tuple(cause for cause in alert.rivals if cause in CAUSE_LABELS),
     )

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gap_monitor.alerts.alert import Alert, Kind
+from gap_monitor.alerts.alert import Alert, Kind, Level
 from gap_monitor.checks.dynamics.baseline_file import baseline_id, behavior_id
 from gap_monitor.checks.dynamics.check import DynamicsCheck
 from gap_monitor.episodes.record import Record
@@ -146,7 +146,11 @@ class Recorder:
         carried_over: list[Alert] = []
         if self._needs_new_replay(frame, is_retry_due=is_retry_due):
             self._open_replay()
-            carried_over = [a for a in self.monitor.alerts.open if a.kind is not Kind.STANDING]
+            # A replay with an alert is kept longer, which a gap that lasts for months is not worth.
+            alerts = self.monitor.alerts.open
+            carried_over = [
+                a for a in alerts if a.kind is not Kind.STANDING or a.level is Level.ERROR
+            ]
         if not frame.disk_error and (error := self.error):
             frame = replace(frame, disk_error=error)
         tick = self.monitor.step(frame)

@@ -120,7 +120,8 @@ class MonitorNode:
         self._outputs = Outputs(node, self._monitor, self._recorder.run_id)
         for alert in self._recorder.restored_alerts:
             self._outputs.publish_alert(alert, node.get_clock().now().nanoseconds)
-        offer_services(node, Controls(self._monitor, submit), self._recorder)
+        controls = Controls(self._monitor, submit, self._recorder.restored_alerts)
+        offer_services(node, controls, self._recorder)
         self._markers = MarkerPublisher(node, setup.robot.frame)
         self._scene = RobotScene(self._monitor)
         self._extra_topics = ExtraTopics(node, setup.config, self._recorder)
@@ -220,6 +221,9 @@ class MonitorNode:
         summary.values.update(
             self._shedder.diagnostic_values(), run_id=self._recorder.run_id, worker=condition.value
         )
+        if self._last_frame is None:
+            restored = self._recorder.restored_alerts
+            summary.values["open_alerts"] = str(sum(alert.needs_attention for alert in restored))
         if self._last_frame is None and condition in FAILURES:  # No alert comes without a frame.
             message = f"{summary.message}; the monitor's worker {FAILURES[condition]}"
             by_task["summary"] = summary._replace(message=message)

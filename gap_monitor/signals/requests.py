@@ -25,8 +25,9 @@ class OpenAlert:
     message: str
     estimate: float | None
     unit: str
-    expected: bool  # Its level is ``info``.
+    expected: bool  # As ``Finding.expected``.
     acknowledged: bool
+    rivals: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

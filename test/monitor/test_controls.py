@@ -8,11 +8,14 @@ import pytest
 from rosbags.highlevel import AnyReader
 
 from gap_monitor import InputError
+from gap_monitor.alerts.alert import Level
+from gap_monitor.alerts.content import new_alert
+from gap_monitor.alerts.finding import Finding
 from gap_monitor.monitor.builder import offline_monitor
 from gap_monitor.monitor.controls import Controls
 from gap_monitor.recording.accepted import load_accepted
 from gap_monitor.recording.node_folder import NodeFolder
-from gap_monitor.signals.requests import SetDegraded
+from gap_monitor.signals.requests import Acknowledge, SetDegraded
 from rigs.leg import ROOT, record, records_in
 from rigs.operating import operate
 
@@ -149,3 +152,9 @@ def test_an_impossible_request_is_refused_with_its_reason(rig):
     ):
         with pytest.raises(InputError, match=answer):
             act()
+
+
+def test_an_alert_of_the_last_run_can_be_acknowledged_before_the_robot_speaks(rig):
+    requests, alert = [], new_alert(Finding("fall", "base", "It fell"), Level.ERROR, 7, 0.0)
+    Controls(offline_monitor(rig.setup()), requests.append, [alert]).acknowledge(7)
+    assert requests == [Acknowledge(7)]

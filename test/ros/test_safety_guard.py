@@ -19,7 +19,7 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from std_srvs.srv import Trigger
 
-from gap_monitor.msg import GapStatus
+from gap_monitor.msg import GapAlert, GapStatus
 from gap_monitor.ros.convert import by_key
 from gap_monitor.srv import Acknowledge
 from rigs.live import PATIENT
@@ -85,6 +85,10 @@ class Cart:
         self._graph.until(lambda: speeds.append(self.speed) or condition())
         return max(speeds)
 
+    def top_speed_for(self, seconds):
+        end = time.monotonic() + seconds
+        return self.top_speed_until(lambda: time.monotonic() > end)
+
 
 def monitor_arguments(folder, **settings):
     (folder / "cart.yaml").write_text(yaml.safe_dump(CONFIG | settings))
@@ -127,12 +131,11 @@ def test_a_late_guard_stops_the_base_and_holds_it_across_a_restart(graph, tmp_pa
     cart.start_guard()
     assert cart.top_speed_until(lambda: graph.output.count("stopped until reset") == 2) < 0.01
 
-    assert not call(graph, Trigger, "safety_guard/reset").success
     assert call(graph, Acknowledge, "gap_monitor/acknowledge").success
     graph.until(lambda: all(alert.acknowledged for alert in cart.errors()))
-    graph.until(lambda: call(graph, Trigger, "safety_guard/reset").success, seconds=5)
-    graph.until(lambda: cart.speed > 0.03)
-    assert 0 < cart.commanded <= 0.3
+    assert cart.top_speed_for(1) < 0.01
+    assert call(graph, Trigger, "safety_guard/reset").message.startswith("slowed")
+    assert 0.03 < cart.top_speed_for(2) <= 0.5 * 0.3
 
 
 def test_the_guard_lets_a_sound_base_drive_until_the_monitor_dies(graph, tmp_path):
@@ -144,3 +147,27 @@ def test_the_guard_lets_a_sound_base_drive_until_the_monitor_dies(graph, tmp_pat
     monitor.kill()
     graph.until(lambda: cart.commanded == 0, seconds=1)
     assert "the monitor is silent" in graph.output
+
+
+def test_the_guard_slows_on_a_warning_and_only_a_fault_of_the_robot_holds_it(graph):
+    cart, status = Cart(graph, strength=1.0), GapStatus(state="healthy")
+    monitor = graph.node.create_publisher(GapStatus, f"{graph.namespace}/gap_monitor/status", 10)
+    graph.node.create_timer(0.1, lambda: monitor.publish(status))
+    cart.start_guard()
+
+    def top_speed_under(*alerts, state="gap"):
+        status.state, status.alerts = state, list(alerts)
+        graph.until(lambda: cart.statuses and cart.statuses[-1] == status)
+        cart.top_speed_for(1.2)
+        return cart.top_speed_for(1.6)  # Half of the controller's swing, so over 0.69 of its top.
+
+    warning = GapAlert(id=1, kind="change", level="warn", cause="payload")
+    silence = GapAlert(id=2, kind="data", level="error", cause="sensor_stale", message="silent")
+    error = GapAlert(id=3, kind="change", level="error", cause="fall", message="fell")
+    assert top_speed_under(warning, silence) < 0.01
+    assert 0.15 < top_speed_under(warning) <= 0.3
+    assert top_speed_under(state="paused") < 0.01
+    assert top_speed_under(state="healthy") > 0.6
+    assert top_speed_under(error) < 0.01
+    assert top_speed_under(state="healthy") < 0.01
+    assert call(graph, Trigger, "safety_guard/reset").message == "free"

@@ -1,6 +1,7 @@
 """The check of whether a wheeled base, or a joint in velocity mode, moves as it is told at all."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -23,6 +24,7 @@ ANSWERED_SHARE = 0.4
 #: A speed is on its way to its command if, over ``LONGEST_LAG``, it has closed in by this share of
 #: the least speed that counts as moving.
 CLOSING_SHARE = 0.5
+NO_AXIS = -1
 
 
 @dataclass
@@ -33,7 +35,7 @@ class SpeedsState(ComponentState):
     #: (axes,): a command under this may lie in a dead band, as only larger ones have been answered.
     dead_bands: Floats
     finding: Finding | None = None
-    failed_axis: int = 0
+    failed_axis: int = NO_AXIS  # The last that failed in this run.
 
 
 def speed_axes(robot: Robot, *, is_steered: bool) -> list[str]:
@@ -85,16 +87,21 @@ class SpeedsCheck(Check):
             row = np.concatenate([commanded, inputs.readings[self._state_columns]])
             if self._window.add(inputs.frame.time, row) and self._window.spans(LONGEST_LAG):
                 self._judge()
-        answered = {
-            part for part, flag in zip(self._parts, state.has_answered, strict=True) if flag
-        }
         untested = [
             (rule, part)
-            for part in set(self._parts) - answered
+            for part in self._untested_parts()
             for rule in ("unresponsive", "uncommanded", "reversed", "wrong_order")
         ]
         findings = [state.finding] if state.finding else []
         return CheckResult(findings, Coverage.of(Scope.RESPONSE, untested=untested))
+
+    def _untested_parts(self) -> set[str]:
+        """An alert from an earlier run may be of any axis, so all of a part's must answer."""
+        state, axis = self.state, self.state.failed_axis
+        parts = set(compress(self._parts, ~state.has_answered))
+        if axis != NO_AXIS and state.has_answered[axis]:
+            parts.discard(self._parts[axis])
+        return parts
 
     def _judge(self) -> None:
         state = self.state

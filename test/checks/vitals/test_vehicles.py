@@ -8,6 +8,8 @@ import pytest
 from gap_monitor.checks.dynamics.calibrated_twin import CalibratedTwin
 from gap_monitor.demo.robots import robot_named
 from gap_monitor.monitor.setup import Setup
+from gap_monitor.recording.opening import open_log
+from gap_monitor.signals.requests import OpenAlert, RestoreAlerts
 from gap_monitor.tools.replay.baseline import learn_baseline
 from rigs.messages import bag_of
 from rigs.stand_ins import simulated_log
@@ -138,6 +140,17 @@ def drive(rig, told, done):
 
 def test_a_base_that_stands_while_told_to_drive_stays_unresponsive_when_told_to_stop(rig):
     assert drive(rig, lambda t: 0.5 * (t < 4), lambda t: 0) == [("unresponsive", None)]
+
+
+@pytest.mark.parametrize("yaw_rate", [0.0, 0.8])
+def test_an_unresponsive_base_of_the_last_run_must_drive_and_turn_again(rig, yaw_rate):
+    commands = [twist(i / 10, 0.5, yaw_rate) for i in range(90)]
+    odometry = base_odometry(lambda time: np.add([0.5, yaw_rate], 1e-4 * np.sin(99 * time)), 9)
+    setup = drive_rig(rig, type="differential").setup()
+    log = open_log(bag_of(rig.folder, commands + odometry), setup.config, setup.robot.layout)
+    stored = OpenAlert(1, "unresponsive", "unresponsive", "base", "", None, "", False, False)
+    (alert,), _ = watch(setup, log.frames(), {0: RestoreAlerts((stored,))})
+    assert (alert.end is not None) == bool(yaw_rate)
 
 
 def test_a_base_that_drives_while_told_to_stand_is_uncommanded(rig):
