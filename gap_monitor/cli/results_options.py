@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gap_monitor.cli import arguments
 from gap_monitor.cli.printing import table
 from gap_monitor.utils.errors import printable
 
@@ -38,6 +37,15 @@ def _end_of(text: str) -> datetime:
     return moment(text) + timedelta(days=len(text.strip()) <= len("2026-03-31"))
 
 
+def _margin(text: str) -> float | None:
+    from gap_monitor.config.limits import LimitsConfig
+
+    try:
+        return LimitsConfig.model_validate({"margin": text}).margin
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is no margin like 0.05 or 5%") from None
+
+
 def add_arguments(parser: ArgumentParser, *, needs_policies: bool) -> None:
     parser.add_argument("records", nargs="+", type=Path, metavar="RECORDS", help="files or folders")
     for option, what in (
@@ -49,10 +57,7 @@ def add_arguments(parser: ArgumentParser, *, needs_policies: bool) -> None:
         "--limits", type=Path, metavar="FILE", help="the margin and limits, in YAML"
     )
     parser.add_argument(
-        "--margin",
-        type=arguments.number(float, 0, 10**15),
-        metavar="M",
-        help="how much worse is fine",
+        "--margin", type=_margin, metavar="M", help="how much worse is fine, like 0.05 or 5%%"
     )
     parser.add_argument("--since", type=moment, metavar="DATE", help="the first day to count")
     parser.add_argument("--until", type=_end_of, metavar="DATE", help="the last day to count")

@@ -69,8 +69,11 @@ def write_year(folder, seed, *, is_marked=True):
     return crossing
 
 
-def write_many(folder, count, cases):
-    """Whole records of 4 kB, of ten units and two policies, with six metrics and ten parameters."""
+def write_many(folder, count, cases, parameters=10):
+    """Whole records of ten units and two policies, with six metrics.
+
+    With ten parameters a record has 3.6 kB, and with 70 it has the 12 kB of a quadruped's.
+    """
     record = json.loads((ROOT / "test/fixtures/v1/records.jsonl").read_text().splitlines()[0])
     names = "success", "tracking_error", "final_error", "energy", "peak_effort", "peak_speed"
     metric = {"sim": "%f", "real": "%f", "gap": 0.0123456789012, "unit": "", "better": "more"}
@@ -78,7 +81,7 @@ def write_many(folder, count, cases):
     record |= {"case_id": "%s", "stamp": "%d", "robot_id": "unit%d", "policy_id": "%s"}
     record |= {"run_id": "run%d", "metrics": dict.fromkeys(names, metric)}
     record["parameters"] = [
-        {"name": f"joint{n}/friction", "unit": "N m", **values} for n in range(10)
+        {"name": f"joint{n}/friction", "unit": "N m", **values} for n in range(parameters)
     ]
     first = "case_id", "stamp", "robot_id", "policy_id", "run_id"
     text = json.dumps({key: record.pop(key) for key in first} | record)

@@ -19,19 +19,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 @results_options.collecting_rarely()
 def run(args: Namespace) -> int:
     from gap_monitor.tools.gate.decision import decide, default_metric
-    from gap_monitor.tools.gate.outcomes import outcomes_of
+    from gap_monitor.tools.gate.outcomes import metric_names, outcomes_of
     from gap_monitor.tools.gate.wording import gate_tables
     from gap_monitor.tools.report.csv_file import REAL_COLUMN
     from gap_monitor.tools.report.evidence import read_evidence
 
     limits = results_options.limits_of(args)
     evidence = read_evidence(args.records, results_options.selection_of(args), [REAL_COLUMN])
-    metric, names = args.metric or default_metric(evidence), evidence.metric_names
+    metric, names = args.metric or default_metric(evidence), metric_names(evidence)
     if not names:
         raise InputError("these files hold no result")
     if metric is None:
-        raise InputError(f"no result has a success, so give --metric: {', '.join(names)}")
-    if metric not in names:
+        raise InputError(
+            f"no result has a success, which a config's episodes.success defines. "
+            f"Give --metric: {', '.join(names)}"
+        )
+    if metric not in (*names, *evidence.metric_names):
         raise InputError(f"--metric: {unknown('metric', metric, names)}")
     result = decide(evidence, outcomes_of(evidence, metric), args.candidate, args.against, limits)
     for note in *evidence.notes, *result.notes:

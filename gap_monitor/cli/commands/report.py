@@ -50,7 +50,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 @results_options.collecting_rarely()
 def run(args: Namespace) -> None:
     from gap_monitor.tools.gate.wording import gate_tables
-    from gap_monitor.tools.report.csv_file import CASES_KIND, write_cases
+    from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN
+    from gap_monitor.tools.report.csv_output import CASES_KIND, write_cases
     from gap_monitor.tools.report.evidence import read_evidence
     from gap_monitor.tools.report.templating import PAGE_KIND
     from gap_monitor.tools.report.wording import wear_sentence
@@ -60,7 +61,9 @@ def run(args: Namespace) -> None:
     page = args.html and OutputFile.claim(args.html, PAGE_KIND, inputs)
     cases = args.csv and OutputFile.claim(args.csv, CASES_KIND, inputs)
     limits = results_options.limits_of(args)
-    evidence = read_evidence(args.records, results_options.selection_of(args))
+    needs_twin = not (args.sim or _names_policies(args))
+    columns = [SIM_COLUMN, REAL_COLUMN] if needs_twin else [REAL_COLUMN]
+    evidence = read_evidence(args.records, results_options.selection_of(args), columns)
     changes = evidence.changes()
     report = _requested_report(args, evidence, limits)
     comparison = _comparison(args, evidence, report, limits)
@@ -82,7 +85,12 @@ def run(args: Namespace) -> None:
         if comparison:
             results_options.print_tables(comparison_tables)
             print()
-        print_report(report)
+        if report.metrics or not comparison:
+            print_report(report)
+
+
+def _names_policies(args: Namespace) -> bool:
+    return bool(args.candidate or args.against)
 
 
 def _input_files(args: Namespace) -> list[Path]:
@@ -119,7 +127,11 @@ def _requested_report(args: Namespace, evidence: Evidence, limits: LimitsConfig)
             f"{args.sim} has results of another policy or config than the robot ran, or of "
             "several. Simulate the robot's, or name them in the columns policy_id and config_hash"
         )
-    if not report.metrics and WarningKind.METRIC_MISMATCH not in kinds:
+    if (
+        not report.metrics
+        and WarningKind.METRIC_MISMATCH not in kinds
+        and not _names_policies(args)
+    ):
         raise InputError(
             "no case has both a sim and a real value. For the sim side, run gap-monitor panel, "
             "or give another simulator's results with --sim"
@@ -134,7 +146,7 @@ def _comparison(
     from gap_monitor.tools.report.results import metric_of_pool
 
     names = [metric_of_pool(name) for name, each in report.metrics.items() if each.policies]
-    if not (names or args.candidate or args.against):
+    if not (names or _names_policies(args)):
         return None
     from gap_monitor.tools.gate.decision import decide, default_metric
     from gap_monitor.tools.gate.outcomes import outcomes_of
@@ -144,11 +156,13 @@ def _comparison(
         outcomes = outcomes_of(evidence, metric)
         others = [name for name in outcomes.by_age if name not in (args.candidate, args.against)]
         if len(others) < [args.candidate, args.against].count(None):
+            if _names_policies(args):
+                raise InputError(f"no second policy has results for {metric}")
             return None
         candidate = args.candidate or others.pop()
         return decide(evidence, outcomes, candidate, args.against or others.pop(), limits)
     except InputError as error:
-        if args.candidate or args.against:
+        if _names_policies(args) or args.limits or args.margin is not None:
             raise
         report.notes.append(f"the policies are not compared: {error}")
         return None

@@ -15,7 +15,7 @@ from gap_monitor.tools.excite.dry_run import METRES_PER_RADIAN, DryRun
 from gap_monitor.tools.excite.motions import DURATION, MotionKind, random_motion
 from gap_monitor.tools.fit.intervals import IDENTIFIABLE_SHARE, Z_95
 from gap_monitor.tools.parallel import parallel_map
-from gap_monitor.tools.report.csv_file import csv_text
+from gap_monitor.tools.report.csv_output import csv_text
 from gap_monitor.twin.calibration import Estimate
 from gap_monitor.twin.parameters.parameter import Parameter, with_values
 from gap_monitor.twin.parameters.registry import fit_parameters

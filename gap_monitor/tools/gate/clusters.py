@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.tools.gate.results import Verdict
-from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval, bounded_mean, normal_mean
+from gap_monitor.tools.gate.sequences import Interval, mean_within
 from gap_monitor.tools.report.intervals import CONFIDENCE, student_t
 from gap_monitor.utils.jit import Floats, Ints
 
@@ -31,10 +31,7 @@ class Sample(NamedTuple):
 
     def interval(self, repeats: float = 1.0) -> Interval:
         """With ``repeats``, what it would be after so many times the episodes on the same units."""
-        if self.bounds == UNBOUNDED:
-            low, high = normal_mean(self.values, repeats)
-        else:
-            low, high = bounded_mean(self.values, self.bounds, repeats)
+        low, high = mean_within(self.values, self.bounds, repeats)
         mean, margin = self.mean, self.margin_between_units()
         # What is bad on every unit is bad, however much those differ.
         best_unit = float(self.means_by_unit().max())

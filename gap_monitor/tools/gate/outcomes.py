@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from gap_monitor.episodes.metric_table import BUILT_IN
 from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval
-from gap_monitor.tools.report.batches import HAS_NUMBER, TIME
+from gap_monitor.tools.report.batches import HAS_NUMBER, TIME, Numbering
 from gap_monitor.tools.report.csv_file import MAX_TRIALS
 from gap_monitor.tools.report.evidence import Evidence
 from gap_monitor.tools.report.selection import with_hash
@@ -20,10 +21,10 @@ from gap_monitor.utils.jit import Floats
 
 #: The columns of ``Outcomes.rows``. The first three are positions in its lists of names.
 POLICY, UNIT, CASE, STAMP, REAL, SIM = range(6)
+SUCCESS = "success"
 
 _DIRECTIONS = {"more": "more", "higher": "more", "less": "less", "lower": "less"}
 _SERIAL = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+", re.IGNORECASE)
-_Name = TypeVar("_Name")
 
 
 class Case(NamedTuple):
@@ -66,7 +67,7 @@ class Outcomes:
     @property
     def is_rate(self) -> bool:
         real = self.rows[:, REAL]
-        return _is_rate_name(self.metric) and not ((real < 0) | (real > 1)).any()
+        return is_rate_name(self.metric) and not ((real < 0) | (real > 1)).any()
 
     @property
     def bounds(self) -> Interval:
@@ -87,29 +88,23 @@ class Outcomes:
         return replace(self, rows=self.rows[np.isin(self.rows[:, POLICY], numbers)])
 
 
-def _is_rate_name(metric: str) -> bool:
-    return metric == UNNAMED_METRIC or "success" in metric.casefold()
-
-
-class _Numbering(dict[_Name, int]):
-    def __missing__(self, name: _Name) -> int:
-        self[name] = len(self)
-        return self[name]
+def is_rate_name(metric: str) -> bool:
+    return metric == UNNAMED_METRIC or SUCCESS in metric.casefold()
 
 
 class _Reader:
     def __init__(self) -> None:
         self.policies, self.units, self.cases = (
-            _Numbering[str](),
-            _Numbering[str](),
-            _Numbering[Case](),
+            Numbering[str](),
+            Numbering[str](),
+            Numbering[Case](),
         )
 
     def of_table(self, trials: Sequence[Trial]) -> Floats:
         """A row with a rate of success and a number of trials stands for that many episodes."""
-        rows = np.array([self._row(trial) for trial in trials], float).reshape(-1, SIM + 1)
+        rows = np.fromiter(map(self._row, trials), (float, SIM + 1), len(trials))
         counts, real = np.array([trial.attempts for trial in trials], int), rows[:, REAL]
-        if not trials or not _is_rate_name(trials[0].metric) or ((real < 0) | (real > 1)).any():
+        if not trials or not is_rate_name(trials[0].metric) or ((real < 0) | (real > 1)).any():
             return rows
         counts[np.isnan(real)] = 1
         if counts.sum() > MAX_TRIALS:
@@ -148,7 +143,11 @@ def _direction(metric: str, words: set[str]) -> str:
     directions = {_DIRECTIONS.get(word) for word in words if word}
     if None in directions or len(directions) > 1:
         raise InputError(f"{metric!r}: better must be either more or less, not {sorted(words)}")
-    return next(filter(None, directions), "more" if _is_rate_name(metric) else "")
+    if directions:
+        return str(directions.pop())
+    if built_in := BUILT_IN.get(metric.casefold()):
+        return built_in.better
+    return "more" if is_rate_name(metric) else ""
 
 
 def _with_hashes(trials: list[Trial]) -> list[Trial]:
@@ -165,6 +164,19 @@ def _are_serial_numbers(cases: Sequence[Case]) -> bool:
     return len({_SERIAL.sub("#", case.case_id) for case in cases}) == 1 and bool(cases[0].case_id)
 
 
+def _is_success(trials: Sequence[Trial]) -> bool:
+    """Whether the rows that name no metric are successes, or rates of success."""
+    values = [trial.real or 0.0 for trial in trials if trial.metric == UNNAMED_METRIC]
+    return bool(values) and 0 <= min(values) <= max(values) <= 1
+
+
+def metric_names(evidence: Evidence) -> list[str]:
+    names = evidence.metric_names
+    if _is_success(evidence.csv_trials):
+        names = [SUCCESS if name == UNNAMED_METRIC else name for name in names]
+    return list(dict.fromkeys(names))
+
+
 def batches_of(evidence: Evidence, metric: str) -> Iterator[TrialBatch]:
     return (batch for batch in evidence.history.batches() if batch.metric.name == metric)
 
@@ -172,7 +184,9 @@ def batches_of(evidence: Evidence, metric: str) -> Iterator[TrialBatch]:
 def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
     """Raises ``InputError`` if the metric comes in two units."""
     reader = _Reader()
-    trials = _with_hashes([trial for trial in evidence.csv_trials if trial.metric == metric])
+    is_alias = metric == SUCCESS and _is_success(evidence.csv_trials)
+    names = (metric, UNNAMED_METRIC) if is_alias else (metric,)
+    trials = _with_hashes([trial for trial in evidence.csv_trials if trial.metric in names])
     parts, kinds = [reader.of_table(trials)], {(trial.unit, trial.better) for trial in trials}
     for batch in batches_of(evidence, metric):
         parts.append(reader.of_batch(batch))
@@ -188,7 +202,7 @@ def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
         notes.append("The column trials counts only for a success from 0 to 1, so each row is one")
     if len(cases) == len(rows) > 2 and _are_serial_numbers(cases):
         notes.append("No case was run twice, so the ids are taken for those of episodes")
-        plain = _Numbering[Case]()
+        plain = Numbering[Case]()
         rows[:, CASE] = np.array([plain[c._replace(case_id="")] for c in cases])[
             rows[:, CASE].astype(int)
         ]

@@ -12,6 +12,7 @@ from gap_monitor.utils.jit import Floats, Ints
 
 class Pairs(NamedTuple):
     differences: Sample | None  # Candidate minus incumbent. None if they share no case.
+    cases: Ints  # Of each pair.
     unused: int  # The candidate's episodes that are in none.
 
 
@@ -36,14 +37,15 @@ def paired(candidate: Floats, incumbent: Floats, bounds: Interval) -> Pairs:
     if within.size and _has_one_unit_in_all(_units(sides, pairs)):
         pairs = within
     if not pairs.size:
-        return Pairs(None, len(candidate))
+        return Pairs(None, np.zeros(0, np.int64), len(candidate))
     first, second = (
         _with_leftovers(side[:, REAL], of_side, taken)
         for side, of_side, taken in zip(sides, cells, pairs, strict=True)
     )
     span = bounds.high - bounds.low
     sample = Sample(first - second, _units(sides, pairs), Interval(-span, span))
-    return Pairs(sample, int(np.count_nonzero(~np.isin(cells[0], cells[0][pairs[0]]))))
+    unused = int(np.count_nonzero(~np.isin(cells[0], cells[0][pairs[0]])))
+    return Pairs(sample, candidate[pairs[0], CASE].astype(np.int64), unused)
 
 
 def _units(sides: tuple[Floats, Floats], pairs: Ints) -> Ints:

@@ -39,6 +39,17 @@ class LimitResult:
     verdict: Verdict
 
 
+@dataclass(frozen=True, kw_only=True)
+class GroupResult:
+    """The difference in one case, or on one unit. The intervals of all hold together."""
+
+    name: str
+    pairs: int
+    difference: float
+    low: float | None
+    high: float | None
+
+
 @dataclass(frozen=True)
 class NextTrials:
     policy_id: str
@@ -62,6 +73,8 @@ class GateResult:
     high: float | None
     pairs: int
     policies: dict[str, PolicyTotals]
+    by_case: list[GroupResult]  # The worst first. Empty if there is only one.
+    by_unit: list[GroupResult]
     limits: list[LimitResult]
     next_trials: list[NextTrials]
     notes: list[str]

@@ -34,8 +34,23 @@ class Interval(NamedTuple):
 UNBOUNDED = Interval(-math.inf, math.inf)
 
 
-def bounded_mean(values: Floats, bounds: Interval, repeats: float = 1.0) -> Interval:
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def mean_within(values: Floats, bounds: Interval, repeats: float = 1.0, among: int = 1) -> Interval:
+    """``bounded_mean``, or ``normal_mean`` for values that are ``UNBOUNDED``."""
+    if bounds == UNBOUNDED:
+        return normal_mean(values, repeats, among)
+    return bounded_mean(values, bounds, repeats, among)
+
+
+def bounded_mean(
+    values: Floats, bounds: Interval, repeats: float = 1.0, among: int = 1
+) -> Interval:
     """For values within ``bounds``, of any distribution. Each counts ``repeats`` times.
+
+    The chances of error are shared ``among`` so many intervals, by Bonferroni's bound.
 
     This is the mixture of constant bets in Waudby-Smith and Ramdas, "Estimating means of bounded
     random variables by betting" (Journal of the Royal Statistical Society B 86, 2024).
@@ -43,8 +58,8 @@ def bounded_mean(values: Floats, bounds: Interval, repeats: float = 1.0) -> Inte
     span = bounds.high - bounds.low
     shares, counts = np.unique(np.round((values - bounds.low) / span * _STEPS), return_counts=True)
     weights = (repeats * counts).astype(float)
-    low = _lowest(shares / _STEPS, weights, LOW_TAIL)
-    from_top = _lowest(1 - shares / _STEPS, weights, HIGH_TAIL)
+    low = _lowest(shares / _STEPS, weights, LOW_TAIL / among)
+    from_top = _lowest(1 - shares / _STEPS, weights, HIGH_TAIL / among)
     return Interval(bounds.low + span * low, bounds.high - span * from_top)
 
 
@@ -61,7 +76,7 @@ def _lowest(shares: Floats, counts: Floats, tail: float) -> float:
     return float(brentq(beyond_threshold, least, seen))
 
 
-def normal_mean(values: Floats, repeats: float = 1.0) -> Interval:
+def normal_mean(values: Floats, repeats: float = 1.0, among: int = 1) -> Interval:
     """For values that are about normal, with any variance. Three give no bound.
 
     This is the Gaussian mixture in Wang and Ramdas, "Anytime-valid t-tests and confidence sequences
@@ -79,7 +94,7 @@ def normal_mean(values: Floats, repeats: float = 1.0) -> Interval:
         return float(values.std()) * math.sqrt(total * (1 - root) / room) if room > 0 else math.inf
 
     mean = float(values.mean())
-    return Interval(mean - radius(LOW_TAIL), mean + radius(HIGH_TAIL))
+    return Interval(mean - radius(LOW_TAIL / among), mean + radius(HIGH_TAIL / among))
 
 
 def poisson_rate(events: float, hours: float) -> Interval:

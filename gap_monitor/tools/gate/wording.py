@@ -1,7 +1,7 @@
 """A gate's result as tables of text, for the terminal and the page alike."""
 
-from gap_monitor.tools.gate.results import GateResult
-from gap_monitor.tools.report.wording import TitledTable, format_number
+from gap_monitor.tools.gate.results import GateResult, GroupResult
+from gap_monitor.tools.report.wording import Rows, TitledTable, format_number
 
 
 def gate_tables(result: GateResult) -> list[TitledTable]:
@@ -27,10 +27,20 @@ def gate_tables(result: GateResult) -> list[TitledTable]:
     tables = {
         f"{result.verdict}: {'. '.join(result.reasons)}.": totals,
         f"{result.candidate} minus {result.against}": difference,
+        "By case, the worst first": _group_rows("case", result.by_case),
+        "By unit": _group_rows("unit", result.by_unit),
         f"Limits of {result.candidate}": limits,
         "Run next": planned,
     }
     return [TitledTable(title, rows) for title, rows in tables.items() if rows[1:]]
+
+
+def _group_rows(noun: str, groups: list[GroupResult]) -> Rows:
+    rows = [[noun, "difference", "95% interval", "pairs"]]
+    for group in groups:
+        figures = format_number(group.difference, "+"), _interval(group.low, group.high, "+")
+        rows.append([group.name or "any", *figures, str(group.pairs)])
+    return rows
 
 
 def _interval(low: float | None, high: float | None, sign: str = "") -> str:

@@ -10,7 +10,7 @@ from gap_monitor.episodes.panel import PanelRunner
 from gap_monitor.episodes.provenance import provenance
 from gap_monitor.episodes.record import Provenance
 from gap_monitor.monitor.setup import Setup
-from gap_monitor.tools.report.csv_file import csv_text
+from gap_monitor.tools.report.csv_output import csv_text
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import starting_with
 from gap_monitor.utils.json_types import JsonObject

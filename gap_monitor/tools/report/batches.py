@@ -6,22 +6,35 @@ import tempfile
 import weakref
 from array import array
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
 
 from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.report.records import ReportedEpisode
+from gap_monitor.tools.report.records import ReportedEpisode, ReportedMetric
 from gap_monitor.tools.report.trials import MAX_VALUE, UNNAMED_METRIC
 from gap_monitor.utils.jit import Floats
 
 #: Episodes in a batch. Only one batch is in memory at a time.
 BATCH_SIZE = 65_536
+#: The episodes whose metrics are converted together, which is faster than one by one.
+_SCORED_AT_ONCE = 256
 #: The columns of an episode: the numbers of its source and of its label, its start in s since 1970
 #: or 0, its length in s, the alerts that it is the first to list, and whether its id is a number.
 SOURCE, LABEL, TIME, SECONDS, NEW_ALERTS, HAS_NUMBER = range(6)
 #: The columns of a score: its episode's row, its metric's number, and its values or NaN.
 ROW, METRIC, SIM, REAL = range(4)
+
+
+_Name = TypeVar("_Name")
+
+
+class Numbering(dict[_Name, int]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, name: _Name) -> int:
+        self[name] = len(self)
+        return self[name]
 
 
 class MetricKind(NamedTuple):
@@ -47,8 +60,8 @@ class EpisodeBatches:
     """
 
     def __init__(self) -> None:
-        self.metrics: dict[tuple[str, str, str], int] = {}
-        self.labels: dict[str, int] = {}
+        self.metrics, self.labels = Numbering[tuple[str, str, str]](), Numbering[str]()
+        self._waiting: list[dict[str, ReportedMetric]] = []
         self._file: IO[bytes] | None = None
         self._stored = 0  # Batches in the file.
         self._start_batch()
@@ -61,18 +74,27 @@ class EpisodeBatches:
     def add(self, episode: ReportedEpisode, source: int, new_alerts: int, has_number: bool) -> None:
         if len(self._case_ids) == BATCH_SIZE:
             self._store()
-        row, metrics, scores = len(self._case_ids), self.metrics, []
-        for name, metric in episode.metrics.items():
-            key = name or UNNAMED_METRIC, metric.unit, metric.better
-            sim = math.nan if metric.sim is None else metric.sim
-            real = math.nan if metric.real is None else metric.real
-            scores += [row, metrics.setdefault(key, len(metrics)), sim, real]
-        self._scores.fromlist(scores)
-        label = self.labels.setdefault(episode.failure_label, len(self.labels))
+        label = self.labels[episode.failure_label]
         time, seconds = episode.stamp / SECOND, episode.end - episode.start
         self._episodes.fromlist([source, label, time, seconds, new_alerts, has_number])
         self._case_ids.append(episode.case_id)
         self._replay_uris.append(episode.replay_uri)
+        self._waiting.append(episode.metrics)
+        if len(self._waiting) == _SCORED_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        """Turn the waiting episodes' metrics into scores. Call it after the last ``add``."""
+        waiting, self._waiting = self._waiting, []
+        metrics = [metric for by_name in waiting for metric in by_name.values()]
+        names = [name or UNNAMED_METRIC for by_name in waiting for name in by_name]
+        kinds = zip(names, [m.unit for m in metrics], [m.better for m in metrics], strict=True)
+        scores, end = np.empty((len(metrics), REAL + 1)), len(self._case_ids)
+        scores[:, ROW] = np.repeat(np.arange(end - len(waiting), end), list(map(len, waiting)))
+        scores[:, METRIC] = list(map(self.metrics.__getitem__, kinds))
+        scores[:, SIM] = [math.nan if m.sim is None else m.sim for m in metrics]
+        scores[:, REAL] = [math.nan if m.real is None else m.real for m in metrics]
+        self._scores.frombytes(scores.tobytes())
 
     def __iter__(self) -> Iterator[EpisodeBatch]:
         position = 0
@@ -98,6 +120,7 @@ class EpisodeBatches:
         if self._file is None:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
+        self.flush()
         batch = self._newest()
         np.save(self._file, batch.episodes)
         np.save(self._file, batch.scores)

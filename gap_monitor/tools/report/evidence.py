@@ -10,14 +10,12 @@ from gap_monitor.episodes.record import Record
 from gap_monitor.recording.alert_log import alert_files, alerts_beside, read_events
 from gap_monitor.recording.marks import read_marks
 from gap_monitor.recording.records_file import GONE_SCHEME, RECORDS_NAME, current_uri
-from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report.changes import Change, changes_of_alerts, changes_of_episodes
 from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_trials
 from gap_monitor.tools.report.history import History
-from gap_monitor.tools.report.records import ReadEpisode, as_read, read_episodes
+from gap_monitor.tools.report.records import as_read, read_episodes
 from gap_monitor.tools.report.repeats import RepeatFilter
-from gap_monitor.tools.report.selection import EVERYTHING, Selection, with_hash
-from gap_monitor.tools.report.trial_batch import Source
+from gap_monitor.tools.report.selection import EVERYTHING, Selection, Sieve
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
 from gap_monitor.utils.errors import InputError
 from gap_monitor.utils.file_kinds import head_of
@@ -90,38 +88,23 @@ def read_evidence(
 ) -> Evidence:
     """Read the records at ``paths``, and the CSV files, which must have these ``columns``."""
     evidence, repeats = Evidence(selection=selection), RepeatFilter()
-    histories = []
+    histories, sieve = [], Sieve(selection)
     damage: dict[Path, str] = {}
     for file in find_results(paths):
         if _holds_records(file):
             histories.append(read_episodes(file, damage))
             evidence.folders.append(file.parent)
-        elif selection.has_dates:
-            raise InputError(f"{file} is a CSV of results, which has no dates to select by")
         else:
-            evidence.csv_trials += [
-                trial
-                for trial in read_trials(file, columns, evidence.notes, repeats)
-                if selection.has_unit(trial.robot_id)
-                and selection.has_policy(trial.policy_id, trial.policy_hash)
-            ]
+            trials = read_trials(file, columns, evidence.notes, repeats, selection)
+            evidence.csv_trials += sieve.trials(trials)
     marks = [
         mark
         for folder in dict.fromkeys(evidence.folders)
         for mark in read_marks(folder, evidence.notes)
         if selection.has_moment(mark.robot_id, mark.time.timestamp())
     ]
-    episodes: Iterable[ReadEpisode] = chain.from_iterable(histories)
-    if selection != EVERYTHING:
-        episodes = (
-            (episode, parameters)
-            for episode, parameters in episodes
-            if selection.has_moment(episode.robot_id, episode.stamp / SECOND)
-            and selection.has_policy(episode.policy_id, episode.policy_hash)
-        )
-    evidence.history = History(episodes, marks)
-    if selection != EVERYTHING:
-        _check_selected(selection, [*evidence.csv_trials, *evidence.history.sources])
+    evidence.history = History(sieve.episodes(chain.from_iterable(histories)), marks)
+    sieve.check()
     evidence.notes += damage.values()
     if count := evidence.history.repeat_count:
         evidence.notes.append(
@@ -129,19 +112,6 @@ def read_evidence(
             "Each episode counts once, by its last record"
         )
     return evidence
-
-
-def _check_selected(selection: Selection, found: Sequence[Trial | Source]) -> None:
-    """A mistyped name would otherwise leave its results out unnoticed."""
-    if not found:
-        raise InputError("no result has these dates, units and policies")
-    policies = {n for e in found for n in (e.policy_id, with_hash(e.policy_id, e.policy_hash))}
-    for option, asked, known in (
-        ("--unit", selection.units, {each.robot_id for each in found}),
-        ("--policy", selection.policies, policies),
-    ):
-        if absent := [name for name in asked if name not in known]:
-            raise InputError(f"{option}: none of the selected results is of {absent[0]!r}")
 
 
 def read_sim_trials(path: Path, evidence: Evidence, metric_names: Sequence[str]) -> list[Trial]:

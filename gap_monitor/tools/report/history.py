@@ -78,6 +78,8 @@ class History:
                 time = episode.stamp / SECOND
                 self._sampler.add(episode.robot_id, time, number, source, read_parameters)
 
+        self._batches.flush()
+
         self._sources = list(map(Source._make, sources))
         is_last_config = [
             not s.log_id or s.config_hash == last_configs[s.log_id, s.robot_id, _SCORING(s)]

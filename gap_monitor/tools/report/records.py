@@ -1,15 +1,16 @@
 """Episode records as a report uses them, from a ``records.jsonl`` or straight from a monitor."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 from unicodedata import normalize
 
-from pydantic import AfterValidator, Field, TypeAdapter
-from pydantic_core import from_json
+import msgspec
+from msgspec import Meta, Struct
 
 from gap_monitor.episodes.record import RECORD_FORMAT, RECORD_VERSION, Record
 from gap_monitor.recording.journal import history_of, numbered_lines
@@ -22,19 +23,18 @@ MAX_DAMAGED_AT_START = 1000
 #: The most damaged lines whose numbers a note lists.
 MAX_LISTED_LINES = 10
 
-_Value = Annotated[float, Field(gt=-MAX_VALUE, lt=MAX_VALUE)]
+_Value = Annotated[float, Meta(gt=-MAX_VALUE, lt=MAX_VALUE)]
 
 
-@dataclass(slots=True)
-class ReportedMetric:
-    sim: float | None = None
-    real: float | None = None
+# msgspec skips the fields that are not listed, which makes it several times as fast as pydantic.
+class ReportedMetric(Struct, gc=False):
+    sim: float | bool | None = None
+    real: float | bool | None = None
     unit: str = ""
     better: str = ""
 
 
-@dataclass(slots=True)
-class ReportedParameter:
+class ReportedParameter(Struct, gc=False):
     name: str
     value: _Value
     low: _Value
@@ -44,11 +44,14 @@ class ReportedParameter:
     identifiable: bool = True
 
 
-@dataclass(kw_only=True, slots=True)
-class ReportedEpisode:
+class _Parameters(Struct):
+    parameters: list[ReportedParameter] = []
+
+
+class ReportedEpisode(Struct, kw_only=True, gc=False):
     """The fields of a ``Record`` that a report uses. A file may leave out those with a default."""
 
-    case_id: Annotated[str, AfterValidator(lambda text: normalize("NFC", text))]
+    case_id: str
     metrics: dict[str, ReportedMetric]
     format: Literal["gap_monitor.record"] = "gap_monitor.record"
     version: int = 1
@@ -58,12 +61,12 @@ class ReportedEpisode:
     policy_id: str = ""
     start: _Value = 0.0
     end: _Value = 0.0
-    stamp: Annotated[int, Field(gt=-(2**63), lt=2**63)] = 0
+    stamp: Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)] = 0
     shadow: str = ""
     failure_label: str = ""
     replay_uri: str = ""
-    alert_starts: list[_Value] = field(default_factory=list)
-    alert_causes: list[str] = field(default_factory=list)
+    alert_starts: list[_Value] = []
+    alert_causes: list[str] = []
     simulator: str = ""
     config_hash: str = ""
     model_hash: str = ""
@@ -71,6 +74,9 @@ class ReportedEpisode:
     policy_hash: str = ""
     metric_hash: str = ""
     panel_hash: str = ""
+
+    def __post_init__(self) -> None:
+        self.case_id = normalize("NFC", self.case_id)
 
     @classmethod
     def from_record(cls, record: Record) -> "ReportedEpisode":
@@ -106,8 +112,8 @@ class ReportedEpisode:
 #: An episode, and a function that gives its running parameters. Few of those are ever needed.
 ReadEpisode = tuple[ReportedEpisode, Callable[[], Sequence[ReportedParameter]]]
 
-_EPISODE_SCHEMA = TypeAdapter(ReportedEpisode).validator
-_PARAMETERS_SCHEMA = TypeAdapter(list[ReportedParameter])
+_decode_episode = msgspec.json.Decoder(ReportedEpisode, strict=False).decode
+_decode_parameters = msgspec.json.Decoder(_Parameters, strict=False).decode
 
 
 def as_read(record: Record) -> ReadEpisode:
@@ -134,7 +140,7 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
     for number, line in numbered_lines(path):
         try:
             episode = _parse_line(path, line)
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, RecursionError):
             damaged_count += 1
             if damaged_count <= MAX_LISTED_LINES:
                 listed_lines.append(str(number))
@@ -151,19 +157,19 @@ def _read_file(path: Path, damage: dict[Path, str], *, is_alone: bool) -> Iterat
 
 
 def _parse_line(path: Path, line: str) -> ReportedEpisode:
-    try:
-        episode: ReportedEpisode = _EPISODE_SCHEMA.validate_json(line)
-    except ValueError:
-        content = from_json(line)  # A newer format may differ in anything but these two.
-        if isinstance(content, dict) and content.get("format", RECORD_FORMAT) == RECORD_FORMAT:
-            check_version(path, content.get("version", 1), RECORD_VERSION)
-        raise
-    if episode.version != RECORD_VERSION:
-        check_version(path, episode.version, RECORD_VERSION)
-    return episode
+    with suppress(msgspec.DecodeError):
+        if (episode := _decode_episode(line)).version == RECORD_VERSION:
+            return episode
+    # A user's script may have written NaN, which is no JSON. A newer format may differ in anything.
+    content = json.loads(line)
+    if isinstance(content, dict) and content.get("format", RECORD_FORMAT) == RECORD_FORMAT:
+        check_version(path, content.get("version", 1), RECORD_VERSION)
+    return msgspec.convert(content, ReportedEpisode, strict=False)
 
 
 def _parameters_in(line: str) -> list[ReportedParameter]:
-    with suppress(ValueError):
-        return _PARAMETERS_SCHEMA.validate_python(from_json(line).get("parameters", []))
+    with suppress(msgspec.DecodeError):
+        return _decode_parameters(line).parameters
+    with suppress(msgspec.ValidationError):
+        return msgspec.convert(json.loads(line), _Parameters, strict=False).parameters
     return []

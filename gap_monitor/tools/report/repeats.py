@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
+from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,11 +36,12 @@ class RepeatFilter:
         block = _shortest_block(rows)
         tallies = _tally_metrics(rows)
         trials, kept_repeats = [], 0
-        for row in () if block in self._files else block:
+        known = max((_shared_start(block, earlier) for earlier in self._files), default=0)
+        for row in islice(block, known, None):
             if row not in self._rows:
                 self._rows.add(row)
                 trials.append(row.trial)
-            elif row.trial.metric in tallies and not row.is_named:
+            elif not row.is_named and (row.trial.metric in tallies or _often_ties(row.trial)):
                 kept_repeats += 1
                 trials.append(row.trial)
         self._files.append(block)
@@ -49,16 +52,28 @@ class RepeatFilter:
             )
         if kept_repeats:
             notes.append(
-                f"{path}: {kept_repeats} rows have the same success or count as an earlier one, "
-                "and are taken for separate trials. A column named trial would tell"
+                f"{path}: {kept_repeats} rows equal an earlier one, and count as separate trials. "
+                "To have copies left out, number the trials in a column named trial"
             )
         return trials
+
+
+def _shared_start(one: Sequence[TrialRow], other: Sequence[TrialRow]) -> int:
+    """The length of the shorter, if the longer is that with rows added, like a later export."""
+    length = min(len(one), len(other))
+    is_telling = length >= MIN_PASTED_ROWS or len(one) == len(other)
+    return length if is_telling and all(map(eq, one, other)) else 0
+
+
+def _often_ties(trial: Trial) -> bool:
+    """A rate of a few attempts does, and so does one side's value with no other beside it."""
+    return trial.attempts > 1 or (trial.sim is None and bool(trial.policy_id))
 
 
 def _shortest_block(rows: Sequence[TrialRow]) -> Sequence[TrialRow]:
     """The block of which ``rows`` is several copies, or else ``rows`` itself."""
     for length in range(1, len(rows) // 2 + 1):
-        if len(rows) % length == 0 and rows[length:] == rows[:-length]:
+        if len(rows) % length == 0 and all(map(eq, rows, islice(rows, length, None))):
             return rows[:length] if length >= MIN_PASTED_ROWS else rows
     return rows
 
@@ -67,7 +82,7 @@ def _tally_metrics(rows: Sequence[TrialRow]) -> set[str]:
     """The metrics that look like a success or a count: whole numbers with a 0, or only ones."""
     values = defaultdict[str, set[float]](set)
     for trial, _, _ in rows:
-        values[trial.metric] |= {value for value in (trial.sim, trial.real) if value is not None}
+        values[trial.metric].update(value for value in (trial.sim, trial.real) if value is not None)
     return {
         metric
         for metric, seen in values.items()

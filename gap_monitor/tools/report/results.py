@@ -7,6 +7,8 @@ interval unless a class says otherwise, and None where there is only one value t
 from dataclasses import asdict, dataclass, replace
 from enum import Enum, auto
 
+import msgspec
+
 from gap_monitor.utils.enums import StrEnum
 from gap_monitor.utils.json_types import JsonObject
 
@@ -160,7 +162,7 @@ class MetricResult:
         return bool(self.policies)
 
     def to_json(self) -> JsonObject:
-        content = asdict(self) | {"direction": self.direction.value}
+        content: JsonObject = msgspec.to_builtins(self)  # Many times as fast as ``asdict``.
         for optional in ("ranking", "units", "policies"):
             if not content[optional]:
                 del content[optional]

@@ -1,10 +1,14 @@
 """Which results ``report`` and ``gate`` look at."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date
 from typing import NamedTuple
 
-from gap_monitor.tools.report.trials import SHORT_HASH
+from gap_monitor.signals.time import SECOND
+from gap_monitor.tools.report.records import ReadEpisode
+from gap_monitor.tools.report.trials import SHORT_HASH, Trial
+from gap_monitor.utils.errors import InputError, unknown
 
 
 class Selection(NamedTuple):
@@ -33,6 +37,73 @@ class Selection(NamedTuple):
 
 
 EVERYTHING = Selection()
+
+
+class Sieve:
+    """Lets the selected results through, and notes what there was, to explain a wrong selection."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+        #: For each unit, policy and policy hash: whether it has a selected result.
+        self._origins: dict[tuple[str, str, str], bool] = {}
+        self._first, self._last = math.inf, -math.inf  # s since 1970, of the episodes left out.
+
+    def trials(self, trials: Iterable[Trial]) -> Iterable[Trial]:
+        if self._selection == EVERYTHING:
+            return trials
+        return (t for t in trials if self._passes((t.robot_id, t.policy_id, t.policy_hash)))
+
+    def episodes(self, episodes: Iterable[ReadEpisode]) -> Iterable[ReadEpisode]:
+        return episodes if self._selection == EVERYTHING else self._selected(episodes)
+
+    def _selected(self, episodes: Iterable[ReadEpisode]) -> Iterator[ReadEpisode]:
+        for episode, parameters in episodes:
+            origin = episode.robot_id, episode.policy_id, episode.policy_hash
+            if (
+                not self._selection.since
+                <= (time := episode.stamp / SECOND)
+                < self._selection.until
+            ):
+                self._first, self._last = min(self._first, time), max(self._last, time)
+                self._origins.setdefault(origin, False)
+            elif self._passes(origin):
+                yield episode, parameters
+
+    def _passes(self, origin: tuple[str, str, str]) -> bool:
+        unit, *policy = origin
+        passes = self._selection.has_unit(unit) and self._selection.has_policy(*policy)
+        self._origins[origin] = passes
+        return passes
+
+    def check(self) -> None:
+        """Raises ``InputError``, since a mistyped name would leave its results out unnoticed."""
+        selection = self._selection
+        selected = [origin for origin, passes in self._origins.items() if passes]
+        if selection != EVERYTHING and not self._origins:
+            raise InputError("no result has these dates")
+        asked = [("unit", name) for name in selection.units]
+        asked += [("policy", name) for name in selection.policies]
+        for noun, name in asked:
+            if name not in (known := _names(noun, self._origins)):
+                raise InputError(f"--{noun}: {unknown(noun, name, known)}")
+        if selection != EVERYTHING and not selected:
+            raise InputError(f"no result has these dates, units and policies{self._dates_text()}")
+        for noun, name in asked:
+            if name not in _names(noun, selected):
+                raise InputError(f"--{noun}: none of the selected results is of {name!r}")
+
+    def _dates_text(self) -> str:
+        if self._first > self._last:
+            return ""
+        first, last = (date.fromtimestamp(max(time, 0)) for time in (self._first, self._last))
+        return f". The dates leave out records from {first} to {last}"
+
+
+def _names(noun: str, origins: Iterable[tuple[str, str, str]]) -> list[str]:
+    if noun == "unit":
+        return sorted({unit for unit, _, _ in origins})
+    policies = {(policy_id, policy_hash) for _, policy_id, policy_hash in origins}
+    return sorted({name for name, _ in policies} | {with_hash(*p) for p in policies if p[1]})
 
 
 def with_hash(policy_id: str, policy_hash: str) -> str:

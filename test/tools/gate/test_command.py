@@ -90,9 +90,9 @@ def test_dates_units_and_policies_select_the_records(rig, tool):
         ("--candidate=old", "the same policy"),
         ("--metric=fals", "Did you mean 'falls'"),
         ("--since=03/04/2025", "no date like"),
-        ("--since=2031-01-01", "no result has these dates"),
+        ("--since=2031-01-01", "records from 2025-06-1"),
         ("--metric=falls", "give --margin"),
-        ("--unit=unit1 --unit=unit9", "is of 'unit9'"),
+        ("--unit=unit1 --unit=unit9", "unknown unit 'unit9'"),
         ("--limits=limits.yaml", "Did you mean 'success'"),
     ],
 )

@@ -56,6 +56,7 @@ def test_many_episodes_do_not_outweigh_units_that_disagree():
     result = releases.gate(trials)
     assert (result.verdict, result.difference) == ("insufficient", pytest.approx(0.2))
     assert "more units" in result.reasons[0]
+    assert (result.by_unit[0].name, result.next_trials[0].robot_id) == ("c", "a further unit")
     assert releases.gate(trial._replace(robot_id="a") for trial in trials).verdict == "pass"
 
 
