@@ -164,7 +164,9 @@ def test_every_path_of_the_foxglove_layout_is_in_a_replay(tmp_path):
         last = {c.topic: (raw, c.msgtype) for c, _, raw in reader.messages()}
         last = {topic: reader.deserialize(*message) for topic, message in last.items()}
     panels = json.loads((ROOT / "views/foxglove_layout.json").read_text())["configById"]
-    for path in (line["value"] for panel in panels.values() for line in panel.get("paths", [])):
+    lines = [line["value"] for panel in panels.values() for line in panel.get("paths", [])]
+    lines.remove("1")  # The score's threshold.
+    for path in lines:
         topic, *fields = path.partition("[")[0].split(".")
         assert np.isfinite(reduce(getattr, fields, last[topic])).any(), path
     observed, predicted, residual = (

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from gap_monitor.recording.marks import Mark, append_mark
+from gap_monitor.tools.report.records import ReportedEpisode, ReportedMetric, ReportedParameter
 from gap_monitor.tools.report.selection import Selection
 from gap_monitor.tools.report.wear import date_text
 from rigs.leg import ROOT
@@ -67,6 +68,43 @@ def write_year(folder, seed, *, is_marked=True):
             lines.append(json.dumps(record) + "\n")
     (folder / "records.jsonl").write_text("".join(lines))
     return crossing
+
+
+def fleet_year(seed, *, every=0, change="calibration", season=0.0, swap=None, stray_day=None):
+    """The episodes and marks of five units, and the day on which the first one's knee is worn.
+
+    Its friction doubles, and the others' stays. The units ``change`` their calibration or their
+    policy ``every`` so many days. All friction swings by the share ``season``, and by 2% from day
+    to day. On day 200 the part ``swap`` of the first unit is swapped, and its baseline is learned
+    again. On ``stray_day`` the clocks are twelve years ahead.
+    """
+    rng, days = np.random.default_rng(seed), np.arange(2 * 365) / 2 + 0.1
+    onset, crossing = rng.uniform(30, 100), rng.uniform(270, 330)
+    episodes, marks = [], []
+    for number in range(5):
+        unit, phase = f"unit{number}", rng.uniform(0, every)
+        wear = np.maximum(days - onset, 0) / (crossing - onset) * (number == 0)
+        versions = (days + phase) // (every or np.inf)
+        is_renewed = (days > 200) & bool(swap) & (number == 0)
+        if is_renewed.any():
+            time = datetime.fromtimestamp(START + 200 * DAY, timezone.utc)
+            marks.append(Mark(time=time, robot_id=unit, kind="part_swap"))
+            wear[is_renewed] *= swap != "knee"
+        daily = np.repeat(rng.normal(0, 0.02, 365), 2) + season * np.sin(2 * np.pi * days / 365)
+        values = 0.2 * (1 + wear + daily + rng.normal(0, 0.04, len(days)))
+        baselines = 0.2 * (1 + wear[400] * is_renewed)
+        for day, value, baseline, version in zip(days, values, baselines, versions, strict=True):
+            episode = ReportedEpisode(
+                case_id="route",
+                metrics={"error": ReportedMetric(0.0, float(value))},
+                robot_id=unit,
+                run_id=f"{unit}-{day:.0f}",
+                stamp=round((START + (day + 4383 * (int(day) == stray_day)) * DAY) * 1e9),
+                **{f"{change}_hash": str(version)},
+            )
+            knee = ReportedParameter("knee/friction", value, value - 0.02, value + 0.02, baseline)
+            episodes.append((day, (episode, lambda knee=knee: [knee])))
+    return episodes, marks, crossing
 
 
 def write_many(folder, count, cases, parameters=10):

@@ -25,7 +25,8 @@ def run(args: Namespace) -> int:
     from gap_monitor.tools.report.evidence import read_evidence
 
     limits = results_options.limits_of(args)
-    evidence = read_evidence(args.records, results_options.selection_of(args), [REAL_COLUMN])
+    selection = results_options.selection_of(args)
+    evidence = read_evidence(args.records, selection, [REAL_COLUMN], with_parameters=False)
     metric, names = args.metric or default_metric(evidence), metric_names(evidence)
     if not names:
         raise InputError("these files hold no result")

@@ -10,6 +10,7 @@ from gap_monitor.tools.report.cases import CaseTally
 from gap_monitor.tools.report.evidence import Evidence
 from gap_monitor.tools.report.intervals import mean_margin
 from gap_monitor.tools.report.joining import SimResults
+from gap_monitor.tools.report.part_life import unmatched_limits
 from gap_monitor.tools.report.pools import CasePool, LabelTally, pool_trials
 from gap_monitor.tools.report.ranking import rank_policies
 from gap_monitor.tools.report.results import (
@@ -64,7 +65,10 @@ def build_report(
             warnings += advice.result_warnings(name, pool, metrics[name], failing)
         warnings += advice.omission_warnings(name, pool)
     notes = [*evidence.notes, *_notes_on_pools(pools), *_notes_on_replays(metrics)]
-    wear = wearing_parts(evidence.history.parameters(), part_limits)
+    parameters = evidence.history.parameters()
+    names = list(dict.fromkeys(name for by_name in parameters.values() for name in by_name))
+    notes += unmatched_limits(names, part_limits)
+    wear = wearing_parts(parameters, part_limits)
     return Report(alpha=alpha, metrics=metrics, warnings=warnings, notes=notes, wear=wear)
 
 
@@ -90,7 +94,7 @@ def _metric_result(pool: CasePool, evidence: Evidence, alpha: float, budget: int
         labels={label: _label_result(tally) for label, tally in labels},
         next_trials=plan_trials(pool, budget),
         ranking=rank_policies(pool.cases, pool.first_trial.better),
-        units=pool.fleet.compare(mean, pool.negligible_gap),
+        units=pool.fleet.compare(pool.policies, pool.negligible_gap),
         policies=policies if len(policies) > 1 else {},
     )
 

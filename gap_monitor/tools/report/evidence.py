@@ -1,19 +1,22 @@
 """What a report is made from, and reading it from the files that the user names."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from urllib.parse import unquote
 
 from gap_monitor.episodes.record import Record
 from gap_monitor.recording.alert_log import alert_files, alerts_beside, read_events
-from gap_monitor.recording.marks import read_marks
+from gap_monitor.recording.marks import Mark, read_marks
 from gap_monitor.recording.records_file import GONE_SCHEME, RECORDS_NAME, current_uri
 from gap_monitor.tools.report.changes import Change, changes_of_alerts, changes_of_episodes
 from gap_monitor.tools.report.csv_file import REAL_COLUMN, SIM_COLUMN, read_trials
 from gap_monitor.tools.report.history import History
-from gap_monitor.tools.report.records import as_read, read_episodes
+from gap_monitor.tools.report.parameters import ParameterHistory
+from gap_monitor.tools.report.records import ReadEpisode, as_read, read_episodes
 from gap_monitor.tools.report.repeats import RepeatFilter
 from gap_monitor.tools.report.selection import EVERYTHING, Selection, Sieve
 from gap_monitor.tools.report.trials import UNNAMED_METRIC, Trial
@@ -34,7 +37,14 @@ class Evidence:
 
     @classmethod
     def from_records(cls, records: Iterable[Record]) -> "Evidence":
-        return cls(history=History(map(as_read, records)))
+        return cls.from_episodes(map(as_read, records))
+
+    @classmethod
+    def from_episodes(
+        cls, episodes: Iterable[ReadEpisode], marks: Sequence[Mark] = ()
+    ) -> "Evidence":
+        parameters = ParameterHistory(marks)
+        return cls(history=History(parameters.watch(episodes), parameters))
 
     @property
     def metric_names(self) -> list[str]:
@@ -85,6 +95,8 @@ def read_evidence(
     paths: Sequence[Path],
     selection: Selection = EVERYTHING,
     columns: Sequence[str] = (SIM_COLUMN, REAL_COLUMN),
+    *,
+    with_parameters: bool = True,
 ) -> Evidence:
     """Read the records at ``paths``, and the CSV files, which must have these ``columns``."""
     evidence, repeats = Evidence(selection=selection), RepeatFilter()
@@ -101,9 +113,12 @@ def read_evidence(
         mark
         for folder in dict.fromkeys(evidence.folders)
         for mark in read_marks(folder, evidence.notes)
-        if selection.has_moment(mark.robot_id, mark.time.timestamp())
+        if selection._replace(since=-math.inf).has_moment(mark.robot_id, mark.time.timestamp())
     ]
-    evidence.history = History(sieve.episodes(chain.from_iterable(histories)), marks)
+    # A part's limit rests on its first baseline, so its history starts before the selection does.
+    parameters, up_to_now = ParameterHistory(marks), sieve.episodes(chain.from_iterable(histories))
+    episodes = parameters.watch(up_to_now) if with_parameters else map(itemgetter(0), up_to_now)
+    evidence.history = History(sieve.since(episodes), parameters)
     sieve.check()
     evidence.notes += damage.values()
     if count := evidence.history.repeat_count:

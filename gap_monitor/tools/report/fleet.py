@@ -1,16 +1,16 @@
 """Which unit, or robot, of a fleet differs from the others, and whose gap drifts over time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gap_monitor.tools.report.cases import CaseTally
 from gap_monitor.tools.report.drift import GapSeries, fit_drift
 from gap_monitor.tools.report.moments import Moments
-from gap_monitor.tools.report.results import UnitGap
+from gap_monitor.tools.report.results import GapDrift, UnitGap
 from gap_monitor.tools.report.trials import NUMBERED_EPISODE
 from gap_monitor.utils.jit import Floats
 
@@ -29,8 +29,8 @@ class _UnitTally:
     gaps: Moments = field(default_factory=Moments)
     #: On cases that other units ran too: each gap minus the fleet's mean gap on that case.
     shared_excess: Moments = field(default_factory=Moments)
-    #: The gaps on the cases that no other unit ran.
-    unshared: Moments = field(default_factory=Moments)
+    #: By policy, the gaps on the cases that no other unit ran.
+    unshared: dict[str, Moments] = field(default_factory=lambda: defaultdict(Moments))
     #: On cases that the unit repeated: each gap minus the unit's mean gap on that case.
     repeats: GapSeries = field(default_factory=lambda: GapSeries(UNIT_BINS))
     #: The gaps of numbered episodes.
@@ -53,30 +53,33 @@ class FleetTally:
             if len(case.by_robot) > 1:
                 unit.shared_excess.merge(gaps, -case.gap)
             else:
-                unit.unshared.merge(gaps)
+                unit.unshared[case.key.policy_id].merge(gaps)
             # Single trials of different cases would pass for a drift if run from easy to hard.
             if series.trials > 1:
                 unit.repeats.merge(series, -series.mean)
             elif NUMBERED_EPISODE.search(case.key.case_id):
                 unit.numbered.merge(series, 0.0)
 
-    def add_lone(self, robot_id: str, gaps: Floats, times: Floats) -> None:
+    def add_lone(self, robot_id: str, policy_id: str, gaps: Floats, times: Floats) -> None:
         """Add cases of one trial each. ``times`` is 0 for those that count towards no drift."""
         if robot_id and len(gaps):
             unit, moments = self._units[robot_id], Moments.of_array(gaps)
             unit.gaps.merge(moments)
-            unit.unshared.merge(moments)
+            unit.unshared[policy_id].merge(moments)
             unit.numbered.add_all(times[times != 0], gaps[times != 0])
 
-    def compare(self, overall_gap: float, negligible_gap: float) -> dict[str, UnitGap]:
+    def compare(
+        self, by_policy: Mapping[str, Moments], negligible_gap: float
+    ) -> dict[str, UnitGap]:
         """Each unit's gap, outlier flag and drift, by robot id.
 
-        ``overall_gap``, the mean over all cases, is the reference of a gap that has no other.
+        ``by_policy`` has the gaps of all cases. A policy's mean is the last reference.
         """
         excesses, drifts = [], []
         for unit in self._units.values():
             excess, series = deepcopy((unit.shared_excess, unit.repeats))
-            excess.merge(unit.unshared, -overall_gap)
+            for policy_id, gaps in unit.unshared.items():
+                excess.merge(gaps, -by_policy[policy_id].mean)
             series.merge(unit.numbered, -unit.numbered.mean if unit.numbered.points else 0.0)
             excesses.append(excess)
             drifts.append(fit_drift(series, negligible_gap, len(self._units)))
@@ -86,9 +89,21 @@ class FleetTally:
                 trials=unit.gaps.count, mean_gap=unit.gaps.mean, differs=differs, drift=drift
             )
             for (robot_id, unit), differs, drift in zip(
-                self._units.items(), outliers, drifts, strict=True
+                self._units.items(), outliers, _with_sharing(drifts), strict=True
             )
         }
+
+
+def _with_sharing(drifts: Sequence[GapDrift | None]) -> list[GapDrift | None]:
+    """A drift is shared if the fleet's median has at least half of its slope."""
+    slopes = [drift.per_day for drift in drifts if drift]
+    median = float(np.median(slopes)) if len(slopes) >= MIN_UNITS else 0.0
+    return [
+        replace(drift, is_shared=True)
+        if drift and drift.drifts and median / drift.per_day > 0.5
+        else drift
+        for drift in drifts
+    ]
 
 
 def _find_outliers(samples: Sequence[Moments], negligible_gap: float) -> list[bool | None]:

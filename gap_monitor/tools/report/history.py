@@ -2,26 +2,19 @@
 
 import math
 from array import array
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 import numpy as np
 
-from gap_monitor.recording.marks import Mark
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report import batches
 from gap_monitor.tools.report.batches import EpisodeBatch, EpisodeBatches, MetricKind
-from gap_monitor.tools.report.parameters import (
-    PAST,
-    ParameterSample,
-    ParameterSampler,
-    ParameterSeries,
-    baseline_since,
-    series_of,
-)
-from gap_monitor.tools.report.records import ReadEpisode, ReportedEpisode
+from gap_monitor.tools.report.parameters import ParameterHistory, ParameterSeries
+from gap_monitor.tools.report.records import ReportedEpisode
 from gap_monitor.tools.report.selection import with_hash
+from gap_monitor.tools.report.trend import on_one_clock
 from gap_monitor.tools.report.trial_batch import Origins, Source, TrialBatch
 from gap_monitor.tools.report.trials import NUMBERED_EPISODE
 from gap_monitor.utils.jit import Flags, Floats
@@ -38,9 +31,8 @@ _SCORED_ON_COMMANDS = frozenset(
 _SOURCE_OF = attrgetter(*Source._fields)
 #: Episodes that differ in these are never averaged.
 _SCORING = attrgetter("policy_id", "policy_hash", "metric_hash", "panel_hash")
-#: A trend does not reach across a change of these.
-_TWIN = attrgetter("model_hash", "calibration_hash")
-_POLICY = attrgetter("policy_id", "policy_hash")
+#: A gap's trend does not reach across a change of these.
+_TREND = attrgetter("model_hash", "calibration_hash", "policy_id", "policy_hash")
 
 
 class History:
@@ -51,18 +43,23 @@ class History:
     counts. Reading needs some 60 bytes of memory for each record, and keeps 3.
 
     A unit's episode is *current* if it came after the unit's last mark, and has the policy, the
-    model and the baseline of its newest episode. Trends are fitted to those alone.
+    model and the baseline of its newest episode. The gaps' trends are fitted to those alone.
     """
 
-    def __init__(self, episodes: Iterable[ReadEpisode] = (), marks: Sequence[Mark] = ()) -> None:
-        self.marks = marks
-        self._batches, self._sampler = EpisodeBatches(), ParameterSampler()
+    def __init__(
+        self, episodes: Iterable[ReportedEpisode] = (), parameters: ParameterHistory | None = None
+    ) -> None:
+        """``parameters`` must have seen the episodes by the time that they have all been read."""
+        self._parameters = parameters or ParameterHistory()
+        self.marks = self._parameters.marks
+        self._batches = EpisodeBatches()
         self._latest: dict[str, deque[tuple[int, ReportedEpisode]]] = {}
-        self._newest: dict[str, ReportedEpisode] = {}  # By unit.
+        self._previous: dict[str, ReportedEpisode] = {}  # By unit.
+        last_stamps: dict[int, int] = {}  # By source.
         identities, cases, source_numbers = array("q"), array("q"), array("i")
         sources: dict[tuple[str, ...], int] = {}
         last_configs: dict[tuple[object, ...], str] = {}
-        for number, (episode, read_parameters) in enumerate(episodes):
+        for number, episode in enumerate(episodes):
             source, scoring = (
                 sources.setdefault(_SOURCE_OF(episode), len(sources)),
                 _SCORING(episode),
@@ -74,10 +71,7 @@ class History:
             source_numbers.append(source)
             last_configs[episode.log_id, episode.robot_id, scoring] = episode.config_hash
             self._batches.add(episode, source, self._keep(number, episode), bool(numbering))
-            if episode.stamp:
-                time = episode.stamp / SECOND
-                self._sampler.add(episode.robot_id, time, number, source, read_parameters)
-
+            last_stamps[source] = episode.stamp
         self._batches.flush()
 
         self._sources = list(map(Source._make, sources))
@@ -102,53 +96,40 @@ class History:
             [episode for number, episode in run if self._counts[number]]
             for run in self._latest.values()
         ]
-        self._samples = self._sampler.samples(self._counts)
-        self._same_twin_from = self._find_same_twin()
-        has_last_policy = [_POLICY(s) == _POLICY(self._newest[s.robot_id]) for s in self._sources]
-        self._current_from = np.where(has_last_policy, self._same_twin_from, math.inf)
+        self._current_from = self._find_current(last_stamps, totals)
 
     def _keep(self, number: int, episode: ReportedEpisode) -> int:
         """Note the latest episodes. Returns how many alerts this one is the first to list."""
-        latest, newest = self._latest, self._newest.get(episode.robot_id)
+        latest, previous = self._latest, self._previous.get(episode.robot_id)
         run = latest.pop(episode.run_id, None) or deque(maxlen=KEPT_EPISODES)
         run.append((number, episode))
         latest[episode.run_id] = run
         if len(latest) > KEPT_RUNS:
             del latest[next(iter(latest))]
-        if newest is None or episode.stamp >= newest.stamp or episode.run_id == newest.run_id:
-            self._newest[episode.robot_id] = episode
-        listed = newest.alert_starts if newest and newest.run_id == episode.run_id else ()
-        return len([start for start in episode.alert_starts if start not in listed])
+        self._previous[episode.robot_id] = episode
+        if not (starts := episode.alert_starts):
+            return 0
+        listed = previous.alert_starts if previous and previous.run_id == episode.run_id else ()
+        return len([start for start in starts if start not in listed])
 
-    def _find_same_twin(self) -> Floats:
-        """By source: the time in s from which its episodes are current, but for the policy."""
-        since = {robot_id: baseline_since(samples) for robot_id, samples in self._samples.items()}
-        for mark in self.marks:
-            since[mark.robot_id] = max(since.get(mark.robot_id, -math.inf), mark.time.timestamp())
-        return np.array(
-            [
-                since.get(source.robot_id, -math.inf)
-                if _TWIN(source) == _TWIN(self._newest[source.robot_id])
-                else math.inf
-                for source in self._sources
-            ]
-        )
+    def _find_current(self, last_stamps: dict[int, int], totals: list[int]) -> Floats:
+        """By source: the time in s from which its episodes are current."""
+        by_unit = defaultdict[str, list[int]](list)
+        for number in sorted(last_stamps, key=last_stamps.__getitem__):
+            if totals[number]:
+                by_unit[self._sources[number].robot_id].append(number)
+        changes, since = self._parameters.last_changes(), np.full(len(self._sources), math.inf)
+        for robot_id, numbers in by_unit.items():
+            times = np.array([last_stamps[number] / SECOND for number in numbers])
+            kept = on_one_clock(times, np.array([totals[n] for n in numbers]), only_by_holes=True)
+            newest = _TREND(self._sources[numbers[kept][-1]])
+            current = [number for number in numbers if _TREND(self._sources[number]) == newest]
+            since[current] = changes.get(robot_id, -math.inf)
+        return since
 
     def parameters(self) -> dict[str, dict[str, ParameterSeries]]:
         """By unit, and then by name."""
-
-        policies = list(dict.fromkeys(map(_POLICY, self._sources)))
-
-        def stretch_of(sample: ParameterSample) -> int:
-            is_current = sample.time >= self._same_twin_from[sample.source]
-            return policies.index(_POLICY(self._sources[sample.source])) if is_current else PAST
-
-        swapped = {mark.robot_id for mark in self.marks if mark.kind == "part_swap"}
-        return {
-            unit: series_of(samples, stretch_of, was_swapped=unit in swapped)
-            for unit, samples in self._samples.items()
-            if samples
-        }
+        return self._parameters.series(dict.fromkeys(source.robot_id for source in self.sources))
 
     def batches(self) -> Iterator[TrialBatch]:
         """One trial for each metric of each episode.

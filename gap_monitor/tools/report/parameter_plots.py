@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from gap_monitor.tools.report.drift import SECONDS_PER_DAY
 from gap_monitor.tools.report.history import History
-from gap_monitor.tools.report.parameters import VALUE, ParameterSeries
+from gap_monitor.tools.report.parameters import ParameterSeries
 from gap_monitor.tools.report.plots import Plotter, TimeLine, UnitLine
 from gap_monitor.tools.report.results import WearingPart
+from gap_monitor.tools.report.trend import SECONDS_PER_DAY
 from gap_monitor.tools.report.wear import date_text
 from gap_monitor.utils.jit import Floats
 
@@ -40,7 +40,7 @@ def parameter_plots(
             UnitLine(
                 robot_id,
                 _averaged((series.times - start) / SECONDS_PER_DAY),
-                _averaged(series.values[:, VALUE]),
+                _averaged(series.values),
                 [
                     ((m.time.timestamp() - start) / SECONDS_PER_DAY, f"{m.kind} {m.note}".rstrip())
                     for m in history.marks

@@ -165,11 +165,12 @@ class CasePool:
         for label in np.unique(labels[which]):
             labelled = self.labels[batch.origins.labels[label] or "none"]
             labelled.gaps.merge(Moments.of_array(gaps[which & (labels == label)]))
-        for policy_id, is_of_it in batch.by_policy():
-            self.policies[policy_id].merge(Moments.of_array(gaps[which & is_of_it]))
-        times = batch.trend_times * batch.column(HAS_NUMBER)
-        for robot_id, is_of_it in batch.by_unit():
-            self.fleet.add_lone(robot_id, gaps[which & is_of_it], times[which & is_of_it])
+        times, units = batch.trend_times * batch.column(HAS_NUMBER), list(batch.by_unit())
+        for policy_id, has_policy in batch.by_policy():
+            self.policies[policy_id].merge(Moments.of_array(gaps[which & has_policy]))
+            for robot_id, has_unit in units:
+                chosen = which & has_policy & has_unit
+                self.fleet.add_lone(robot_id, policy_id, gaps[chosen], times[chosen])
 
     def finish(self) -> None:
         self.cases = [case for _, case in self._largest]

@@ -101,6 +101,7 @@ class GapDrift:
     days: float  # From the first trial to the last.
     drifts: bool  # Whether it is clear, among this many units, and is not negligible.
     stray_stamps: int  # Trials that are left out, as their stamps lie far from all others.
+    is_shared: bool = False  # Most of its siblings move the same way, as with the season.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,12 +127,13 @@ class WearingPart:
     robot_id: str
     name: str
     unit: str
-    value: float  # At the unit's last episode.
+    value: float  # On the day ``last_seen``.
+    last_seen: str
     per_day: float
     limit: float
-    days_left: float  # From that episode. Negative if it has crossed.
+    days_left: float  # From that day. Negative if it has crossed.
     crosses: str  # The day, in ISO 8601.
-    earliest: str  # The ends of that day's 95% interval, if the drift stays steady.
+    earliest: str  # The ends of that day's 95% interval.
     latest: str
 
 

@@ -1,14 +1,17 @@
 """Which results ``report`` and ``gate`` look at."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from datetime import date
+from operator import attrgetter
 from typing import NamedTuple
 
 from gap_monitor.signals.time import SECOND
-from gap_monitor.tools.report.records import ReadEpisode
+from gap_monitor.tools.report.records import ReadEpisode, ReportedEpisode
 from gap_monitor.tools.report.trials import SHORT_HASH, Trial
 from gap_monitor.utils.errors import InputError, unknown
+
+_ORIGIN = attrgetter("robot_id", "policy_id", "policy_hash")
 
 
 class Selection(NamedTuple):
@@ -51,29 +54,37 @@ class Sieve:
     def trials(self, trials: Iterable[Trial]) -> Iterable[Trial]:
         if self._selection == EVERYTHING:
             return trials
-        return (t for t in trials if self._passes((t.robot_id, t.policy_id, t.policy_hash)))
+        return (trial for trial in trials if self._has_names(trial) and self._take(trial))
 
     def episodes(self, episodes: Iterable[ReadEpisode]) -> Iterable[ReadEpisode]:
-        return episodes if self._selection == EVERYTHING else self._selected(episodes)
+        """Those that are selected, and those that ``since`` has yet to leave out."""
+        if self._selection == EVERYTHING:
+            return episodes
+        return (
+            read
+            for read in episodes
+            if self._has_names(read[0]) and self._is_within(read[0], -math.inf)
+        )
 
-    def _selected(self, episodes: Iterable[ReadEpisode]) -> Iterator[ReadEpisode]:
-        for episode, parameters in episodes:
-            origin = episode.robot_id, episode.policy_id, episode.policy_hash
-            if (
-                not self._selection.since
-                <= (time := episode.stamp / SECOND)
-                < self._selection.until
-            ):
-                self._first, self._last = min(self._first, time), max(self._last, time)
-                self._origins.setdefault(origin, False)
-            elif self._passes(origin):
-                yield episode, parameters
+    def since(self, episodes: Iterable[ReportedEpisode]) -> Iterable[ReportedEpisode]:
+        if self._selection == EVERYTHING:
+            return episodes
+        return (e for e in episodes if self._is_within(e, self._selection.since) and self._take(e))
 
-    def _passes(self, origin: tuple[str, str, str]) -> bool:
-        unit, *policy = origin
-        passes = self._selection.has_unit(unit) and self._selection.has_policy(*policy)
-        self._origins[origin] = passes
-        return passes
+    def _has_names(self, result: Trial | ReportedEpisode) -> bool:
+        unit, *policy = origin = _ORIGIN(result)
+        self._origins.setdefault(origin, False)
+        return self._selection.has_unit(unit) and self._selection.has_policy(*policy)
+
+    def _is_within(self, episode: ReportedEpisode, since: float) -> bool:
+        if since <= (time := episode.stamp / SECOND) < self._selection.until:
+            return True
+        self._first, self._last = min(self._first, time), max(self._last, time)
+        return False
+
+    def _take(self, result: Trial | ReportedEpisode) -> bool:
+        self._origins[_ORIGIN(result)] = True
+        return True
 
     def check(self) -> None:
         """Raises ``InputError``, since a mistyped name would leave its results out unnoticed."""

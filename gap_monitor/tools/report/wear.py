@@ -1,102 +1,176 @@
 """The parts whose running parameters drift, and when each will cross its limit."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
-from fnmatch import fnmatchcase
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.tools.report.drift import DRIFT_CONFIDENCE, SECONDS_PER_DAY, fit_line
-from gap_monitor.tools.report.parameters import PAST, VALUE, WIDTH, ParameterSeries
+from gap_monitor.tools.report.drift import DRIFT_CONFIDENCE
+from gap_monitor.tools.report.fleet import MIN_UNITS
+from gap_monitor.tools.report.intervals import CONFIDENCE, student_t
+from gap_monitor.tools.report.parameters import ParameterSeries
+from gap_monitor.tools.report.part_life import MIN_SHARE, PartLife, part_life
 from gap_monitor.tools.report.results import WearingPart
-from gap_monitor.utils.jit import Floats
+from gap_monitor.tools.report.trend import SECONDS_PER_DAY, Points, Slope, fit_slope
 
-#: The default limits: times the value on the new unit, the strength that is left, and s more delay.
-WORN_FACTOR, WORN_STRENGTH, WORN_DELAY = 2.0, 0.8, 0.01
-#: Wear may set in late, so a line is fitted to each of these shares of the newest samples.
+#: Wear may set in late, so a line is fitted to each of these shares of the newest days.
 WINDOWS = (1.0, 0.5, 0.25)
-#: A drift counts once it has covered this share of the way from the new unit's value to the limit.
-MIN_SHARE = 0.15
-#: It must have been seen for this many days. Within a shift, parts warm up and batteries run down.
-MIN_DAYS = 3.0
-#: The line under an earlier policy counts for this many days after that last ran.
-POLICY_MEMORY = 30
+#: A drift that the unit's siblings share may be the season. It counts from this share of the way.
+MIN_SHARE_WITH_SIBLINGS = 0.5
+#: The part's level is that under the policy which ran on most of this many last days.
+LEVEL_DAYS = 30
 #: A crossing further ahead than this many days is not reported.
 MAX_DAYS_AHEAD = 365
+#: A part with no trend is named once it has been beyond the user's limit on so many days in a row.
+MIN_DAYS_BEYOND = 3
+
+
+class _Crossing(NamedTuple):
+    """Values are as ``PartLife`` turns them, and times are in s since 1970."""
+
+    expected: float
+    earliest: float
+    latest: float
+    level: float  # On the part's last day.
+    per_day: float
 
 
 def wearing_parts(
     parameters: Mapping[str, Mapping[str, ParameterSeries]], limits: Mapping[str, float]
 ) -> list[WearingPart]:
     """The soonest first. ``parameters`` are by unit and name, and ``limits`` by pattern."""
-    limited = [
-        (robot_id, name, series, limit)
-        for robot_id, by_name in parameters.items()
-        for name, series in by_name.items()
-        if (limit := _limit_of(name, series, limits)) is not None
-    ]
+    lives = defaultdict[str, dict[str, PartLife]](dict)
+    for robot_id, by_name in parameters.items():
+        for name, series in by_name.items():
+            if life := part_life(name, series, limits):
+                lives[name][robot_id] = life
     # By Bonferroni's bound, the confidence holds for the whole fleet.
-    confidence = 1 - (1 - DRIFT_CONFIDENCE) / max(len(limited) * len(WINDOWS), 1)
-    found = (
-        min(_crossings(*each, confidence), key=lambda part: part.days_left, default=None)
-        for each in limited
+    tests = len(WINDOWS) * sum(map(len, lives.values()))
+    confidence = 1 - (1 - DRIFT_CONFIDENCE) / max(tests, 1)
+    parts = []
+    for name, by_unit in lives.items():
+        for robot_id, life in by_unit.items():
+            siblings = [other for other in by_unit.values() if other is not life]
+            crossing = _soonest(life, siblings, confidence) or _already_beyond(life)
+            if crossing:
+                unit = parameters[robot_id][name].unit
+                parts.append(_result(robot_id, name, unit, life, crossing))
+    return sorted(parts, key=lambda part: part.crosses)
+
+
+def _soonest(life: PartLife, siblings: Sequence[PartLife], confidence: float) -> _Crossing | None:
+    crossings = [
+        crossing
+        for window, slope in _slopes(life.days)
+        if slope.per_day > slope.margin(confidence)
+        and _counts(crossing := _extrapolated(window, slope, life.limit), window, life, siblings)
+    ]
+    if not crossings:
+        return None
+    soonest = min(crossings)
+    return soonest._replace(earliest=min(soonest.earliest, _if_it_speeds_up(life, soonest)))
+
+
+def _slopes(days: Points) -> Iterator[tuple[Points, Slope]]:
+    for share in WINDOWS:
+        window = days.where(slice(round((1 - share) * len(days.times)), None))
+        if slope := fit_slope(window):
+            yield window, slope
+
+
+def _extrapolated(window: Points, slope: Slope, limit: float) -> _Crossing:
+    """The interval takes the line's level and its slope both at their ends."""
+    current = window.where(window.stretches == _current_stretch(window))
+    middle, mean = np.average([current.times, current.values], axis=1, weights=current.weights)
+    t = student_t(slope.degrees_of_freedom, CONFIDENCE)
+    level_margin = t * slope.sigma / math.sqrt(current.weights.sum())
+    times = [
+        middle
+        + SECONDS_PER_DAY
+        * (limit - mean + way * level_margin)
+        / (slope.per_day + steep * t * slope.error)
+        for way, steep in [(0, 0), *product((-1, 1), repeat=2)]
+    ]
+    times = [max(float(time), window.times[0]) for time in times]
+    level = mean + slope.per_day * (window.times[-1] - middle) / SECONDS_PER_DAY
+    return _Crossing(times[0], min(times), max(times), float(level), slope.per_day)
+
+
+def _current_stretch(window: Points) -> float:
+    """The trial of a new policy must not hide what the usual one shows."""
+    recent = window.stretches[window.times > window.times[-1] - LEVEL_DAYS * SECONDS_PER_DAY]
+    recent = recent[np.floor(recent) == np.floor(recent[-1])]
+    stretches, counts = np.unique(recent, return_counts=True)
+    return float(stretches[len(counts) - 1 - counts[::-1].argmax()])
+
+
+def _counts(
+    crossing: _Crossing, window: Points, life: PartLife, siblings: Sequence[PartLife]
+) -> bool:
+    """Whether a clear trend has gone far enough, and meets the limit soon enough, to be named."""
+    start, end = window.times[0], window.times[-1]
+    rise = crossing.per_day * (end - start) / SECONDS_PER_DAY
+    share = life.share_at(crossing.level)
+    if min(share, rise / life.room) <= MIN_SHARE:
+        return False
+    if crossing.expected > end + MAX_DAYS_AHEAD * SECONDS_PER_DAY:
+        return False
+    if share >= MIN_SHARE_WITH_SIBLINGS:
+        return True
+    spans = (s.days.where((s.days.times >= start) & (s.days.times <= end)) for s in siblings)
+    theirs = [slope.per_day for slope in map(fit_slope, spans) if slope]
+    return len(theirs) < MIN_UNITS - 1 or float(np.median(theirs)) < crossing.per_day / 2
+
+
+def _if_it_speeds_up(life: PartLife, crossing: _Crossing) -> float:
+    """The crossing if the slope seems to have grown, and goes on growing as fast as it may have."""
+    count = len(life.days.times)
+    thirds = [life.days.where(slice(count * n // 3, count * (n + 1) // 3)) for n in (1, 2)]
+    before, after = map(fit_slope, thirds)
+    if not (before and after) or (way := life.limit - crossing.level) <= 0:
+        return math.inf
+    gain = after.per_day - before.per_day
+    margin = math.hypot(before.margin(CONFIDENCE), after.margin(CONFIDENCE))
+    if after.per_day <= 0 or gain <= margin / 2:
+        return math.inf
+    earlier, later, end = thirds[0].times.mean(), thirds[1].times.mean(), life.days.times[-1]
+    growth = (gain + margin) * SECONDS_PER_DAY / (later - earlier)
+    now = after.per_day + growth * (end - later) / SECONDS_PER_DAY
+    days = 2 * way / (now + math.sqrt(now**2 + 2 * growth * way))
+    return float(end + days * SECONDS_PER_DAY)
+
+
+def _already_beyond(life: PartLife) -> _Crossing | None:
+    """A limit of the user's holds however the part got there."""
+    times, values = life.days.times, life.days.values
+    first = int(np.flatnonzero(values < life.limit).max(initial=-1)) + 1
+    if not life.has_users_limit or len(times) - first < MIN_DAYS_BEYOND:
+        return None
+    level = float(np.median(values[-MIN_DAYS_BEYOND:]))
+    return _Crossing(times[first], times[max(first - 1, 0)], times[first], level, 0.0)
+
+
+def _result(
+    robot_id: str, name: str, unit: str, life: PartLife, crossing: _Crossing
+) -> WearingPart:
+    end = life.days.times[-1]
+    return WearingPart(
+        robot_id=robot_id,
+        name=name,
+        unit=unit,
+        value=life.sign * crossing.level,
+        last_seen=date_text(end),
+        per_day=life.sign * crossing.per_day,
+        limit=life.sign * life.limit,
+        days_left=float(crossing.expected - end) / SECONDS_PER_DAY,
+        crosses=date_text(crossing.expected),
+        earliest=date_text(crossing.earliest),
+        latest=date_text(crossing.latest),
     )
-    return sorted(filter(None, found), key=lambda part: part.crosses)
-
-
-def _limit_of(name: str, series: ParameterSeries, limits: Mapping[str, float]) -> float | None:
-    matching = [limit for pattern, limit in limits.items() if fnmatchcase(name, pattern)]
-    if matching:
-        return matching[-1]
-    when_new, quantity = series.when_new, name.rpartition("/")[2]
-    if quantity in ("friction", "damping", "armature"):
-        # A joint may have had none to speak of.
-        return WORN_FACTOR * max(when_new, float(np.median(series.values[:, WIDTH])))
-    return {"strength": WORN_STRENGTH, "command_delay": when_new + WORN_DELAY}.get(quantity)
-
-
-def _windows(series: ParameterSeries) -> Iterator[Floats]:
-    """Points for ``fit_line``. The trial of a new policy must not hide what the last one showed."""
-    is_recent = series.times > series.times[-1] - POLICY_MEMORY * SECONDS_PER_DAY
-    for stretch in set(series.stretches[is_recent]) - {PAST}:
-        points = np.array([series.times, series.values[:, VALUE], np.ones(len(series.times))])
-        points = points[:, series.stretches == stretch]
-        for share in WINDOWS:
-            yield points[:, round((1 - share) * points.shape[1]) :]
-
-
-def _crossings(
-    robot_id: str, name: str, series: ParameterSeries, limit: float, confidence: float
-) -> Iterator[WearingPart]:
-    room = limit - series.when_new
-    for points in _windows(series):
-        strict, line = fit_line(points, confidence), fit_line(points, 0.95)
-        if not (strict and line and line.days >= MIN_DAYS and abs(line.slope) > strict.margin):
-            continue
-        if line.slope * line.days * math.copysign(1, room) <= MIN_SHARE * abs(room):
-            continue
-        # The interval takes the line's level and its slope both at their ends.
-        way = limit - line.mean
-        earliest, expected, latest = sorted(
-            line.middle
-            + SECONDS_PER_DAY * (way + sign * line.mean_margin) / (line.slope - sign * line.margin)
-            for sign in (-1, 0, 1)
-        )
-        earliest, expected, latest = (max(t, points[0, 0]) for t in (earliest, expected, latest))
-        if (days_left := (expected - line.end) / SECONDS_PER_DAY) <= MAX_DAYS_AHEAD:
-            yield WearingPart(
-                robot_id=robot_id,
-                name=name,
-                unit=series.unit,
-                value=line.mean + line.slope * (line.end - line.middle) / SECONDS_PER_DAY,
-                per_day=line.slope,
-                limit=limit,
-                days_left=days_left,
-                crosses=date_text(expected),
-                earliest=date_text(earliest),
-                latest=date_text(latest),
-            )
 
 
 def date_text(time: float) -> str:

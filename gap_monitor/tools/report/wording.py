@@ -142,11 +142,11 @@ def _policy_rows(metric: MetricResult) -> Rows:
 
 def wear_sentence(part: WearingPart) -> str:
     value, limit = (f"{number:.3g} {part.unit}".rstrip() for number in (part.value, part.limit))
-    verb = "will cross" if part.days_left > 0 else "has crossed"
-    return (
-        f"{part.robot_id}: {part.name} has drifted to {value}, and {verb} its limit of {limit} "
-        f"around {part.crosses} ({part.earliest} to {part.latest})."
-    )
+    state = f"{part.robot_id}: {part.name} has drifted to {value} by {part.last_seen}"
+    when = f"its limit of {limit} around {part.crosses} ({part.earliest} to {part.latest})"
+    if part.days_left > 0:
+        return f"{state}. At this rate it will cross {when}."
+    return f"{state}, and has crossed {when}."
 
 
 def _ranking_rows(metric: MetricResult) -> Rows:
@@ -158,7 +158,7 @@ def _ranking_rows(metric: MetricResult) -> Rows:
 
 
 def _unit_rows(metric: MetricResult) -> Rows:
-    rows = [["unit", "trials", "mean gap", ""]]
+    rows = [["unit", "trials", "mean gap, policies pooled" if metric.policies else "mean gap", ""]]
     for robot_id, unit in metric.units.items():
         remarks = _unit_remarks(unit)
         if remarks or len(metric.units) > 1:
@@ -173,7 +173,8 @@ def _unit_remarks(unit: UnitGap) -> str:
     if unit.drift and unit.drift.drifts:
         days = unit.drift.days
         span = f"{days:.1f} days" if days > MAX_DAYS_IN_MINUTES else f"{24 * 60 * days:.3g} min"
-        remarks.append(f"drifts by {unit.drift.per_day * days:+.2g} in {span}")
+        shared = ", as its siblings do" if unit.drift.is_shared else ""
+        remarks.append(f"drifts by {unit.drift.per_day * days:+.2g} in {span}{shared}")
     if unit.drift and unit.drift.stray_stamps:
         remarks.append(f"the drift leaves out {unit.drift.stray_stamps} trials with stray stamps")
     return "; ".join(remarks)

@@ -44,3 +44,24 @@ def test_stray_stamps_hide_no_drift(strays, days):
     drift = units_of(trials)["r"].drift
     assert (drift.drifts, drift.stray_stamps) == (True, len(strays))
     assert drift.per_day == pytest.approx(0.02, rel=0.2)
+
+
+def test_a_unit_does_not_differ_for_running_another_policy():
+    gaps = np.random.default_rng(0).normal(0, 0.01, (6, 20))
+    trials = [
+        Trial(f"r{r}/episode_{n}", "m", 0.0, gap + (r == 5), "new" if r == 5 else "old", f"r{r}")
+        for (r, n), gap in np.ndenumerate(gaps)
+    ]
+    assert [unit.differs for unit in units_of(trials).values()] == [False] * 6
+
+
+def test_days_that_differ_are_no_drift_however_many_trials_each_has():
+    rng, drifts = np.random.default_rng(0), []
+    for _ in range(20):
+        gaps = rng.normal(0, 0.1, (6, 1)) + rng.normal(0, 0.2, (6, 20))
+        trials = [
+            Trial("a", "m", 0.0, gap, robot_id="r", time=1e9 + 30 * 86400 * day + 60 * n)
+            for (day, n), gap in np.ndenumerate(gaps)
+        ]
+        drifts.append(units_of(trials)["r"].drift.drifts)
+    assert sum(drifts) <= 1

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from gap_monitor.tools.report import batches, build
+from gap_monitor.tools.report import batches, build, parameters
 from gap_monitor.tools.report.evidence import Evidence, read_evidence
 from rigs import years
 from rigs.leg import ROOT
@@ -55,6 +55,73 @@ def test_the_trial_of_a_new_policy_hides_no_wear(year, rig, tool):
     (rig.folder / "records.jsonl").write_text("\n".join([*earlier, trial]))
     shutil.copy(year[0] / "marks.jsonl", rig.folder)
     assert [part["name"] for part in tool("report", ".", "--json")[1]["wear"]] == ["knee/friction"]
+
+
+def report_on_day(day, episodes, marks, limits=None):
+    evidence = Evidence.from_episodes([each for when, each in episodes if when < day], marks)
+    return build.build_report(evidence, part_limits=limits or {})
+
+
+@pytest.mark.parametrize(
+    "routine",
+    [
+        {"every": 30},
+        {"every": 21, "change": "policy"},
+        {"swap": "hip"},
+        {"every": 120, "stray_day": 20},
+    ],
+    ids=str,
+)
+def test_routine_changes_neither_hide_wear_nor_move_its_limit(routine):
+    episodes, marks, crossing = years.fleet_year(0, **routine)
+    (part,) = report_on_day(crossing - 30, episodes, marks).wear
+    assert (part.robot_id, part.limit) == ("unit0", 0.4)
+    assert part.earliest <= years.date_of(crossing) <= part.latest
+    assert part.days_left == pytest.approx(30, abs=20)
+
+
+def test_a_worn_part_that_is_swapped_is_named_no_more():
+    episodes, marks, _ = years.fleet_year(0, swap="knee")
+    assert [len(report_on_day(day, episodes, marks).wear) for day in (199, 204, 365)] == [1, 0, 0]
+
+
+def test_the_season_is_no_wear_and_its_drift_is_said_to_be_shared():
+    episodes, marks, _ = years.fleet_year(0, season=0.2)
+    for day in 80, 170, 260, 365:
+        report = report_on_day(day, episodes, marks)
+        assert {part.robot_id for part in report.wear} <= {"unit0"}
+    assert report.wear
+    drift = report_on_day(60, episodes, marks).metrics["error"].units["unit1"].drift
+    assert (drift.drifts, drift.is_shared) == (True, True)
+
+
+def test_a_part_beyond_the_users_limit_is_named_with_no_drift_and_a_typo_is_noted():
+    episodes, marks, _ = years.fleet_year(0)
+    report = report_on_day(10, episodes, marks, {"*/friction": 0.15, "knee/fricton": 1})
+    assert [(part.per_day, part.days_left < 0) for part in report.wear] == [(0, True)] * 5
+    assert "Did you mean 'knee/friction'" in report.notes[-1]
+
+
+def test_thinning_keeps_a_task_that_comes_round_regularly(monkeypatch):
+    monkeypatch.setattr(parameters, "MAX_SAMPLES", 200)
+    episodes, marks, _ = years.fleet_year(0)
+    for _, (_, read) in episodes[1::2]:
+        read()[0].identifiable = False
+    assert [part.robot_id for part in report_on_day(365, episodes, marks).wear] == ["unit0"]
+
+
+@pytest.mark.xdist_group("year")
+def test_a_late_selection_keeps_the_limit_of_the_new_part(year, tool):
+    words = "report", year[0], "--unit=unit3", "--json"
+    assert tool(*words, f"--since={years.date_of(350)}")[1]["wear"] == tool(*words)[1]["wear"]
+
+
+def test_a_mark_for_a_fleets_folder_goes_beside_its_units_records(rig, tool):
+    for unit in "ab":
+        (rig.folder / "fleet" / unit).mkdir(parents=True)
+        (rig.folder / "fleet" / unit / "records.jsonl").write_text(line("x", 0, 0, robot_id=unit))
+    assert tool("mark", "fleet", "repair", "--unit=a")[0] == 0
+    assert [path.parent.name for path in rig.folder.rglob("marks.jsonl")] == ["a"]
 
 
 def test_a_repair_is_a_drift_until_it_is_marked(rig, tool):

@@ -1,0 +1,100 @@
+"""One part's daily values since it was last renewed, and the limit at which it is worn."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+import numpy as np
+
+from gap_monitor.tools.report.parameters import ParameterSeries
+from gap_monitor.tools.report.trend import SECONDS_PER_DAY, Points
+from gap_monitor.utils.errors import unknown
+
+#: The default limits: times the value on the new unit, the strength that is left, and s more delay.
+WORN_FACTOR, WORN_STRENGTH, WORN_DELAY = 2.0, 0.8, 0.01
+#: A drift or a step counts once it covers this share of the way from the new value to the limit.
+MIN_SHARE = 0.15
+#: A step is the difference between the medians of this many days on each side of it. It must also
+#: be ``STEP_SIGMAS`` times the usual change from one day to the next.
+STEP_DAYS = 5
+STEP_SIGMAS = 3.0
+#: A unit that has stood for this many s has not worn meanwhile, so its trend is split there.
+#: That is not done if it has three pauses of about that length, which are then its routine.
+LONG_PAUSE = 60 * SECONDS_PER_DAY
+
+
+class PartLife(NamedTuple):
+    """All values are multiplied by ``sign``, so that wear always raises them."""
+
+    sign: float
+    #: The whole part of a point's stretch counts the unit's changes, and the rest is its policy.
+    days: Points
+    when_new: float
+    limit: float
+    has_users_limit: bool
+
+    @property
+    def room(self) -> float:
+        """The way from new to worn. It is next to none if the new part breaks its limit."""
+        return max(self.limit - self.when_new, 1e-12)
+
+    def share_at(self, value: float) -> float:
+        return (value - self.when_new) / self.room
+
+
+def part_life(name: str, series: ParameterSeries, limits: Mapping[str, float]) -> PartLife | None:
+    """None for a parameter with no limit. Of ``limits``, the last pattern that matches counts."""
+    quantity = name.rpartition("/")[2]
+    sign = -1.0 if quantity == "strength" else 1.0
+    given = [limit for pattern, limit in limits.items() if fnmatchcase(name, pattern)]
+    if not given and _default_limit(quantity, series.first_baseline, series.width) is None:
+        return None
+    waits = np.diff(series.times, prepend=series.times[0])
+    pauses = np.cumsum(waits > max(LONG_PAUSE, 2 * np.sort(waits)[-3:][0]))
+    stretches = series.epochs + pauses + series.policies / (series.policies.max() + 1)
+    days = Points(series.times, sign * series.values, np.ones(len(stretches)), stretches).by_day()
+
+    def life_from(first: int, when_new: float) -> PartLife:
+        limit = given[-1] if given else _default_limit(quantity, sign * when_new, series.width)
+        assert limit is not None
+        return PartLife(sign, days.where(slice(first, None)), when_new, sign * limit, bool(given))
+
+    life = life_from(0, sign * series.first_baseline)
+    for first, before, after in _steps(days):
+        if abs(after - before) > MIN_SHARE * life.room:
+            was_swapped = any(days.times[first - 1] < t <= days.times[first] for t in series.swaps)
+            if was_swapped:  # By a part that may be stiffer than the first, even when new.
+                life = life_from(
+                    first, after if life.share_at(after) > MIN_SHARE else life.when_new
+                )
+            elif after < before:
+                life = life_from(first, life.when_new)
+    return life
+
+
+def _default_limit(quantity: str, when_new: float, width: float) -> float | None:
+    if quantity in ("friction", "damping", "armature"):
+        return WORN_FACTOR * max(when_new, width)  # A joint may have had none to speak of.
+    return {"strength": WORN_STRENGTH, "command_delay": when_new + WORN_DELAY}.get(quantity)
+
+
+def _steps(days: Points) -> Iterator[tuple[int, float, float]]:
+    """Each change of the unit at which this part has stepped: its first day, and both levels.
+
+    A mark names no part, so only the step shows whether this one was worked on.
+    """
+    changes = np.flatnonzero(np.diff(np.floor(days.stretches))) + 1
+    if len(changes):
+        usual = float(np.median(np.abs(np.diff(days.values))))
+        for first in changes.tolist():
+            before = float(np.median(days.values[max(first - STEP_DAYS, 0) : first]))
+            after = float(np.median(days.values[first : first + STEP_DAYS]))
+            if abs(after - before) > STEP_SIGMAS * usual:
+                yield first, before, after
+
+
+def unmatched_limits(names: list[str], limits: Mapping[str, float]) -> Iterator[str]:
+    """A note on each pattern that fits none of these parameters."""
+    for pattern in limits:
+        if not any(fnmatchcase(name, pattern) for name in names):
+            yield f"parts: {unknown('parameter', pattern, names)}"
