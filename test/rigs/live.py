@@ -1,9 +1,11 @@
 """Starting the tool as a process, and watching its topics."""
 
+import math
 import signal
 import subprocess
 import sys
 import time
+import warnings
 from collections import deque
 from itertools import islice
 
@@ -13,6 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rosgraph_msgs.msg import Clock
 
 from gap_monitor.monitor.summary import final_alerts
+from gap_monitor.recording.opening import open_logs
 from gap_monitor.ros.listener import Listener
 from gap_monitor.ros.process import message_class
 from rigs.forking import ForkedTool
@@ -32,6 +35,26 @@ def verdicts(alerts):
         for alert in alerts
         if alert["cause"] != "overloaded" and "gets no CPU time" not in alert["message"]
     ]
+
+
+def recorded_frames(setup, out):
+    return [
+        frame
+        for log in open_logs([out], setup.config, setup.robot.layout)
+        for frame in log.frames()
+    ]
+
+
+def finds_fault_or_is_overloaded(alerts, start):
+    """Whether a change alert is open within 2 s of a fault, or the node was overloaded by then.
+
+    A stand-in runs in real time, so on a full computer the monitor can neither learn nor judge it.
+    """
+    in_time = [alert for alert in alerts if alert["start"] < start + 2]
+    if any(alert["kind"] == "change" and (alert["end"] or math.inf) > start for alert in in_time):
+        return True
+    warnings.warn("the fault was not found within 2 s", stacklevel=2)
+    return any(alert["cause"] == "overloaded" for alert in in_time)
 
 
 def patient(rig, timeout=PATIENT, **sections):

@@ -110,7 +110,7 @@ def fleet_year(seed, *, every=0, change="calibration", season=0.0, swap=None, st
 def write_many(folder, count, cases, parameters=10):
     """Whole records of ten units and two policies, with six metrics.
 
-    With ten parameters a record has 3.6 kB, and with 70 it has the 12 kB of a quadruped's.
+    With ten parameters a record has 3.6 kB, and with 70 it has the 13 kB of a quadruped's.
     """
     record = json.loads((ROOT / "test/fixtures/v1/records.jsonl").read_text().splitlines()[0])
     names = "success", "tracking_error", "final_error", "energy", "peak_effort", "peak_speed"
@@ -133,3 +133,13 @@ def write_many(folder, count, cases, parameters=10):
                 case = f"case{n % cases}" if cases else f"episode_{n - first:04d}"
                 policy, stamp = "new" if run // 10 % 2 else "old", (START + 30 * n) * 10**9
                 file.write(template % (case, stamp, run % 10, policy, run, *row))
+
+
+def write_table(folder, count):
+    """A CSV of the successes of two policies, on ten units and 50 cases."""
+    successes = np.random.default_rng(0).random(count) < 0.9
+    with (folder / "results.csv").open("w") as file:
+        file.write("trial,case_id,policy_id,robot_id,sim_metric,real_metric\n")
+        for n, success in enumerate(successes.tolist()):
+            policy = "new" if n % 2 else "old"
+            file.write(f"{n},case{n // 20 % 50},{policy},unit{n // 2 % 10},1,{success:d}\n")

@@ -50,15 +50,15 @@ class _Unit:
 
 
 class ParameterSeries(NamedTuple):
-    """One parameter of one unit. The first four arrays are (samples,), oldest first."""
+    """One parameter of one unit. The arrays are (samples,), oldest first."""
 
     unit: str
     times: Floats  # s since 1970.
     values: Floats
+    widths: Floats  # Of each value's 95% interval.
     epochs: Floats  # A count that rises at each mark, and at each change of model or baseline.
     policies: Floats  # A number for each.
     first_baseline: float
-    width: float  # The median width of its interval.
     swaps: list[float]  # When some part of the unit was swapped, in s since 1970.
 
 
@@ -150,10 +150,10 @@ def _series_of(
                 unit=unit,
                 times=times[known],
                 values=values[known],
+                widths=widths[known],
                 epochs=epochs[known].astype(float),
                 policies=policies[known],
                 first_baseline=float(baselines[~np.isnan(baselines)][0]),
-                width=float(np.median(widths[known])),
                 swaps=swaps,
             )
     return series

@@ -1,5 +1,6 @@
 """One part's daily values since it was last renewed, and the limit at which it is worn."""
 
+import math
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class PartLife(NamedTuple):
     when_new: float
     limit: float
     has_users_limit: bool
+    bias: float  # How far all of the newest values may be off together, at 95%.
 
     @property
     def room(self) -> float:
@@ -47,7 +49,8 @@ def part_life(name: str, series: ParameterSeries, limits: Mapping[str, float]) -
     quantity = name.rpartition("/")[2]
     sign = -1.0 if quantity == "strength" else 1.0
     given = [limit for pattern, limit in limits.items() if fnmatchcase(name, pattern)]
-    if not given and _default_limit(quantity, series.first_baseline, series.width) is None:
+    width = float(np.median(series.widths))
+    if not given and _default_limit(quantity, series.first_baseline, width) is None:
         return None
     waits = np.diff(series.times, prepend=series.times[0])
     pauses = np.cumsum(waits > max(LONG_PAUSE, 2 * np.sort(waits)[-3:][0]))
@@ -55,9 +58,10 @@ def part_life(name: str, series: ParameterSeries, limits: Mapping[str, float]) -
     days = Points(series.times, sign * series.values, np.ones(len(stretches)), stretches).by_day()
 
     def life_from(first: int, when_new: float) -> PartLife:
-        limit = given[-1] if given else _default_limit(quantity, sign * when_new, series.width)
+        limit = given[-1] if given else _default_limit(quantity, sign * when_new, width)
         assert limit is not None
-        return PartLife(sign, days.where(slice(first, None)), when_new, sign * limit, bool(given))
+        since = days.where(slice(first, None))
+        return PartLife(sign, since, when_new, sign * limit, bool(given), _bias(series))
 
     life = life_from(0, sign * series.first_baseline)
     for first, before, after in _steps(days):
@@ -76,6 +80,15 @@ def _default_limit(quantity: str, when_new: float, width: float) -> float | None
     if quantity in ("friction", "damping", "armature"):
         return WORN_FACTOR * max(when_new, width)  # A joint may have had none to speak of.
     return {"strength": WORN_STRENGTH, "command_delay": when_new + WORN_DELAY}.get(quantity)
+
+
+def _bias(series: ParameterSeries) -> float:
+    """What the newest estimates' intervals allow beyond their scatter, which no mean removes."""
+    newest = slice(-max(len(series.values) // 4, 2), None)
+    changes = np.diff(series.values[newest])
+    variance = float(np.mean(changes**2)) / 2 if len(changes) else 0.0
+    half_width = float(np.median(series.widths[newest])) / 2
+    return math.sqrt(max(half_width**2 - 4 * variance, 0.0))
 
 
 def _steps(days: Points) -> Iterator[tuple[int, float, float]]:

@@ -27,6 +27,8 @@ LEVEL_DAYS = 30
 MAX_DAYS_AHEAD = 365
 #: A part with no trend is named once it has been beyond the user's limit on so many days in a row.
 MIN_DAYS_BEYOND = 3
+#: Beside a clearer drift of its joint, a parameter must have moved by this many times its bias.
+MIN_CLARITY = 2.0
 
 
 class _Crossing(NamedTuple):
@@ -51,15 +53,32 @@ def wearing_parts(
     # By Bonferroni's bound, the confidence holds for the whole fleet.
     tests = len(WINDOWS) * sum(map(len, lives.values()))
     confidence = 1 - (1 - DRIFT_CONFIDENCE) / max(tests, 1)
-    parts = []
+    parts, clarities = [], []
     for name, by_unit in lives.items():
         for robot_id, life in by_unit.items():
             siblings = [other for other in by_unit.values() if other is not life]
-            crossing = _soonest(life, siblings, confidence) or _already_beyond(life)
-            if crossing:
+            if crossing := _soonest(life, siblings, confidence) or _already_beyond(life):
                 unit = parameters[robot_id][name].unit
                 parts.append(_result(robot_id, name, unit, life, crossing))
-    return sorted(parts, key=lambda part: part.crosses)
+                change = crossing.level - life.when_new
+                clarities.append(change / life.bias if life.bias and crossing.per_day else math.inf)
+    return sorted(_without_side_effects(parts, clarities), key=lambda part: part.crosses)
+
+
+def _without_side_effects(parts: list[WearingPart], clarities: list[float]) -> list[WearingPart]:
+    """A change drags the estimates of its joint's other parameters along, and widens them.
+
+    ``clarities`` are the parts' changes, each over its ``PartLife.bias``.
+    """
+    joints = [(part.robot_id, part.name.rpartition("/")[0]) for part in parts]
+    clearest = defaultdict[tuple[str, str], float](float)
+    for joint, clarity in zip(joints, clarities, strict=True):
+        clearest[joint] = max(clearest[joint], clarity)
+    return [
+        part
+        for part, joint, clarity in zip(parts, joints, clarities, strict=True)
+        if clarity >= min(clearest[joint], MIN_CLARITY)
+    ]
 
 
 def _soonest(life: PartLife, siblings: Sequence[PartLife], confidence: float) -> _Crossing | None:
@@ -67,7 +86,7 @@ def _soonest(life: PartLife, siblings: Sequence[PartLife], confidence: float) ->
         crossing
         for window, slope in _slopes(life.days)
         if slope.per_day > slope.margin(confidence)
-        and _counts(crossing := _extrapolated(window, slope, life.limit), window, life, siblings)
+        and _counts(crossing := _extrapolated(window, slope, life), window, life, siblings)
     ]
     if not crossings:
         return None
@@ -82,16 +101,16 @@ def _slopes(days: Points) -> Iterator[tuple[Points, Slope]]:
             yield window, slope
 
 
-def _extrapolated(window: Points, slope: Slope, limit: float) -> _Crossing:
+def _extrapolated(window: Points, slope: Slope, life: PartLife) -> _Crossing:
     """The interval takes the line's level and its slope both at their ends."""
     current = window.where(window.stretches == _current_stretch(window))
     middle, mean = np.average([current.times, current.values], axis=1, weights=current.weights)
     t = student_t(slope.degrees_of_freedom, CONFIDENCE)
-    level_margin = t * slope.sigma / math.sqrt(current.weights.sum())
+    level_margin = math.hypot(t * slope.sigma / math.sqrt(current.weights.sum()), life.bias)
     times = [
         middle
         + SECONDS_PER_DAY
-        * (limit - mean + way * level_margin)
+        * (life.limit - mean + way * level_margin)
         / (slope.per_day + steep * t * slope.error)
         for way, steep in [(0, 0), *product((-1, 1), repeat=2)]
     ]
@@ -115,7 +134,7 @@ def _counts(
     start, end = window.times[0], window.times[-1]
     rise = crossing.per_day * (end - start) / SECONDS_PER_DAY
     share = life.share_at(crossing.level)
-    if min(share, rise / life.room) <= MIN_SHARE:
+    if min(share, rise / life.room) <= MIN_SHARE or crossing.level - life.when_new <= life.bias:
         return False
     if crossing.expected > end + MAX_DAYS_AHEAD * SECONDS_PER_DAY:
         return False
