@@ -24,10 +24,20 @@ RATE = 50.0
 STATUS_TIMEOUT, COMMAND_TIMEOUT = 0.6, 0.5
 #: The share of the commanded speed that it allows under a warning.
 SLOW = 0.3
+#: An error stops the base again once it has grown by this factor since the reset.
+GROWTH = 1.5
 #: s in which it goes from full speed to none, or back.
 RAMP_TIME = 0.3
 #: The states in which the monitor sees the robot. In any other, silence on alerts means nothing.
 SEEING = ("healthy", "learning", "limited", "gap")
+
+
+Fault = tuple[int, str, str]  # An alert's id, cause and place.
+
+
+def size_of(alert: GapAlert) -> float:
+    """How far its estimate is from that of a sound robot, which is 1 for a ratio."""
+    return abs(alert.estimate - (0.0 if alert.unit else 1.0))
 
 
 class Guard(Node):
@@ -36,7 +46,7 @@ class Guard(Node):
         self._status, self._status_at = GapStatus(), -math.inf
         self._command, self._command_at = Twist(), -math.inf
         self._stopped_by = ""  # An error holds the base until someone resets this.
-        self._released: set[tuple[int, str]] = set()  # The open errors under which it may creep.
+        self._released: dict[Fault, float] = {}  # The errors under which it may creep, by size.
         self._period = 1 / self.declare_parameter("rate", RATE).value
         self._share, self._reason = 0.0, ""
         self._output = self.create_publisher(Twist, "cmd_vel", 1)
@@ -63,16 +73,20 @@ class Guard(Node):
             return SLOW, f"slowed: {', '.join(causes)}"
         return 1.0, "free"
 
-    def _errors(self) -> dict[tuple[int, str], GapAlert]:
+    def _errors(self) -> dict[Fault, GapAlert]:
         """The robot's open errors. Those of the data stop it only while they last."""
-        alerts = self._status.alerts
-        return {(a.id, a.cause): a for a in alerts if a.level == "error" and a.kind != "data"}
+        errors = [a for a in self._status.alerts if a.level == "error" and a.kind != "data"]
+        return {(alert.id, alert.cause, alert.where): alert for alert in errors}
 
     def _on_status(self, status: GapStatus) -> None:
         self._status, self._status_at = status, time.monotonic()
         errors = self._errors()
-        self._released &= errors.keys()
-        messages = [alert.message for key, alert in errors.items() if key not in self._released]
+        self._released = {key: size for key, size in self._released.items() if key in errors}
+        messages = [
+            alert.message
+            for key, alert in errors.items()
+            if key not in self._released or size_of(alert) > GROWTH * self._released[key]
+        ]
         self._stopped_by = self._stopped_by or "; ".join(messages)
 
     def _on_command(self, command: Twist) -> None:
@@ -80,7 +94,8 @@ class Guard(Node):
 
     def _reset(self, _request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         """A base at rest cannot show that its fault is gone, so it may then creep."""
-        self._stopped_by, self._released = "", set(self._errors())
+        self._stopped_by = ""
+        self._released = {key: size_of(alert) for key, alert in self._errors().items()}
         response.success, response.message = True, self.allowed(time.monotonic())[1]
         return response
 

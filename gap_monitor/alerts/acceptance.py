@@ -57,7 +57,7 @@ class Acceptance:
         # The estimate of a robot with no gap: 1 for a ratio, and the declared rate for a rate.
         no_gap = {"": 1.0, "Hz": self._config.rate}.get(finding.unit, 0.0)
         # An operator cannot wave through what the config calls an error.
-        is_error = self._config.levels.get(rule.cause) == Level.ERROR
+        is_error = Level.ERROR in map(self._config.levels.get, (rule.cause, *finding.rivals))
         for gap in self._configured + (() if is_error else self.state.accepted):
             if gap.cause == rule.cause and gap.where in (None, finding.where):
                 if gap.estimate is None or size is None:

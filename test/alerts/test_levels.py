@@ -66,3 +66,11 @@ def test_an_operator_cannot_accept_what_the_config_calls_an_error(rig, level, is
     acceptance.accept([AcceptedGap("control_rate", "commands", 25.0)])
     (finding,) = acceptance.mark_expected([Finding("control_rate", "commands", "", 25.0, "Hz")])
     assert finding.expected is is_accepted
+
+
+def test_nor_can_an_operator_accept_it_under_a_rivals_name(rig):
+    acceptance = Acceptance(rig.configure(levels={"actuator_strength": "error"}).setup().config)
+    acceptance.accept([AcceptedGap("payload", "knee", 1.0)])
+    alone = Finding("standing:payload", "knee", "", 1.0, "kg")
+    findings = acceptance.mark_expected([alone, alone._replace(rivals=("actuator_strength",))])
+    assert [finding.expected for finding in findings] == [True, False]

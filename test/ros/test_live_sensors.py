@@ -1,6 +1,5 @@
 """The worker that watches scanners and cameras, on the real rclpy."""
 
-
 import psutil
 import pytest
 

@@ -163,11 +163,15 @@ def test_the_guard_slows_on_a_warning_and_only_a_fault_of_the_robot_holds_it(gra
 
     warning = GapAlert(id=1, kind="change", level="warn", cause="payload")
     silence = GapAlert(id=2, kind="data", level="error", cause="sensor_stale", message="silent")
-    error = GapAlert(id=3, kind="change", level="error", cause="fall", message="fell")
+    error = GapAlert(id=3, kind="change", level="error", cause="payload", message="heavy")
+    error.estimate, error.unit = 1.0, "kg"
     assert top_speed_under(warning, silence) < 0.01
     assert 0.15 < top_speed_under(warning) <= 0.3
     assert top_speed_under(state="paused") < 0.01
     assert top_speed_under(state="healthy") > 0.6
+    assert top_speed_under(error) < 0.01
+    assert call(graph, Trigger, "safety_guard/reset").message == "slowed: payload"
+    error.estimate = 2.0
     assert top_speed_under(error) < 0.01
     assert top_speed_under(state="healthy") < 0.01
     assert call(graph, Trigger, "safety_guard/reset").message == "free"

@@ -110,16 +110,21 @@ def _requested_report(args: Namespace, evidence: Evidence, limits: LimitsConfig)
     from gap_monitor.tools.report.build import build_report
     from gap_monitor.tools.report.evidence import read_sim_trials
     from gap_monitor.tools.report.results import WarningKind
+    from gap_monitor.tools.report.trials import UNNAMED_METRIC
 
     metric_names = evidence.metric_names
-    if args.metric:
-        if args.metric not in metric_names:
-            raise InputError(f"--metric: {unknown('metric', args.metric, metric_names)}")
-        metric_names = [args.metric]
+    if _names_policies(args) and not metric_names:
+        raise InputError("these files hold no result")
+    if metric := args.metric:
+        if metric == "success" and metric not in metric_names and UNNAMED_METRIC in metric_names:
+            metric = UNNAMED_METRIC
+        if metric not in metric_names:
+            raise InputError(f"--metric: {unknown('metric', metric, metric_names)}")
+        metric_names = [metric]
     sim_trials = read_sim_trials(args.sim, evidence, metric_names) if args.sim else []
     report = build_report(evidence, sim_trials, args.alpha, args.budget, limits.parts)
-    if args.metric:
-        report = report.restricted_to(args.metric)
+    if metric:
+        report = report.restricted_to(metric)
 
     kinds = {warning.kind for warning in report.warnings}
     if not report.metrics and WarningKind.SETUP_MISMATCH in kinds:

@@ -37,8 +37,6 @@ def worst_groups(gains: Sample, numbers: Ints, names: Sequence[str]) -> list[Gro
     """``numbers`` has each pair's position in ``names``. The clearly worse come first."""
     counts, sums = np.bincount(numbers), np.bincount(numbers, gains.values)
     present = np.flatnonzero(counts)
-    if len(present) < 2:
-        return []
     # The evidence against a group grows with the root of its pairs.
     ranked = present[np.argsort(sums[present] / np.sqrt(counts[present]), kind="stable")]
     groups = []

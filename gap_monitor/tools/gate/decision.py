@@ -21,7 +21,13 @@ from gap_monitor.tools.gate.outcomes import (
 )
 from gap_monitor.tools.gate.pairing import paired
 from gap_monitor.tools.gate.planning import next_trials, units_disagree, what_is_lacking
-from gap_monitor.tools.gate.results import GateResult, LimitResult, PolicyTotals, Verdict
+from gap_monitor.tools.gate.results import (
+    GateResult,
+    GroupResult,
+    LimitResult,
+    PolicyTotals,
+    Verdict,
+)
 from gap_monitor.tools.gate.sequences import UNBOUNDED, Interval, finite
 from gap_monitor.tools.report.evidence import Evidence
 from gap_monitor.utils.errors import InputError, unknown
@@ -96,12 +102,17 @@ def decide(
         high=finite(high),
         pairs=len(cases),
         policies=totals,
-        by_case=[group.to_result(more_is_better=more_is_better) for group in by_case],
-        by_unit=[group.to_result(more_is_better=more_is_better) for group in by_unit],
+        by_case=_listed(by_case, outcomes),
+        by_unit=_listed(by_unit, outcomes),
         limits=limits,
         next_trials=planned,
-        notes=list(_notes(outcomes, sample, totals)),
+        notes=[*_notes(outcomes, sample, totals), *_notes_on_limits(limits, totals[candidate])],
     )
+
+
+def _listed(groups: list[Group], outcomes: Outcomes) -> list[GroupResult]:
+    results = [group.to_result(more_is_better=outcomes.more_is_better) for group in groups]
+    return results if len(results) > 1 else []
 
 
 def _check_policies(outcomes: Outcomes, candidate: str, against: str) -> None:
@@ -190,11 +201,13 @@ def _on_limits(limits: list[LimitResult]) -> Iterator[_Reason]:
 
 def _on_groups(where: str, groups: list[Group], margin: float, limit: float) -> Iterator[_Reason]:
     """The groups that are clearly worse than the margin. Only one beyond ``limit`` fails."""
+    threshold = min(margin, limit) if len(groups) > 1 else limit  # One group is the whole.
     for group in groups:
-        if group.interval.high < -min(margin, limit):
+        if group.interval.high < -threshold:
             verdict = Verdict.FAIL if group.interval.high < -limit else Verdict.PASS
             yield _Reason(
-                verdict, f"It is clearly worse {where} {group.name!r}, by {-group.mean:.3g}"
+                verdict,
+                f"It is clearly worse {where} {group.name or 'any'!r}, by {-group.mean:.3g}",
             )
 
 
@@ -211,3 +224,9 @@ def _notes(
     for policy_id, total in totals.items():
         if total.missing:
             yield f"{total.missing} episodes of {policy_id} have no value, and are left out"
+
+
+def _notes_on_limits(limits: list[LimitResult], candidate: PolicyTotals) -> Iterator[str]:
+    for limit in limits:
+        if limit.episodes is not None and limit.episodes < (1 - MAX_LEFT_OUT) * candidate.episodes:
+            yield f"{limit.name} is known in only {limit.episodes} of {candidate.episodes} episodes"

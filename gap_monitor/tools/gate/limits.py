@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from gap_monitor.config.limits import ALERT_RATE, GAP
+from gap_monitor.config.limits import ALERT_RATE, GAP, Share
 from gap_monitor.tools.gate.clusters import Sample
 from gap_monitor.tools.gate.outcomes import (
     REAL,
     SIM,
+    SUCCESS,
     UNIT,
     Outcomes,
     batches_of,
@@ -42,8 +44,12 @@ def judge_limits(
 
     Raises ``InputError`` on a limit that no number of further episodes could settle.
     """
-    names, episodes = metric_names(evidence), len(outcomes.of_policy(policy_id))
+    names, episodes = metric_names(evidence), outcomes.episodes_of(policy_id)
     for name, limit in limits.items():
+        if isinstance(limit, Share) and not (_is_share(name) or (name == GAP and outcomes.is_rate)):
+            raise InputError(
+                f"limits: {name} is no rate, so give its limit in its unit and not in %"
+            )
         if name == GAP:
             yield _gap(outcomes, policy_id, limit)
         elif name == ALERT_RATE:
@@ -54,6 +60,10 @@ def judge_limits(
             yield _metric(of_metric, policy_id, limit, episodes)
         else:
             raise InputError(f"limits: {unknown('metric', name, [*names, GAP, ALERT_RATE])}")
+
+
+def _is_share(metric: str) -> bool:
+    return SUCCESS in metric.casefold() or metric.casefold().endswith(("share", "rate"))
 
 
 def _check_scale(outcomes: Outcomes, limit: float) -> None:
@@ -95,15 +105,15 @@ def _metric(outcomes: Outcomes, policy_id: str, limit: float, episodes: int) -> 
         1 if outcomes.more_is_better else -1,
     )
     oriented = sample if outcomes.more_is_better else sample.negated()
-    interval = oriented.interval()
+    interval, covered = oriented.interval(), outcomes.episodes_of(policy_id)
     verdict = _verdict_on(interval, sign * limit)
     if sign * limit == oriented.bounds.high == (1 if outcomes.more_is_better else 0):
         # No evidence can prove "never", so such a limit asks that it has not happened.
         verdict = Verdict.PASS if sample.mean == limit else Verdict.FAIL
-        if verdict is Verdict.PASS and len(rows) < (1 - MAX_LEFT_OUT) * episodes:
+        if verdict is Verdict.PASS and covered < (1 - MAX_LEFT_OUT) * episodes:
             verdict = Verdict.INSUFFICIENT
     ends = Interval(*sorted(sign * end + 0.0 for end in interval))
-    return _result(outcomes.metric, limit, sample.mean, ends, verdict)
+    return replace(_result(outcomes.metric, limit, sample.mean, ends, verdict), episodes=covered)
 
 
 def _gap(outcomes: Outcomes, policy_id: str, limit: float) -> LimitResult:

@@ -45,6 +45,8 @@ class Outcomes:
     cases: list[Case]
     #: (episodes, 6), oldest first. Those with no time are shuffled. A missing value is NaN.
     rows: Floats
+    #: By policy, the further episodes behind those rows of a table that count only once.
+    unlisted: Counter[str]
     notes: list[str]
 
     @property
@@ -57,6 +59,10 @@ class Outcomes:
         rows = self.rows[self.rows[:, POLICY] == number]
         return np.asarray(rows[~np.isnan(rows[:, REAL])])
 
+    def episodes_of(self, policy_id: str) -> int:
+        """How many have a real value."""
+        return len(self.of_policy(policy_id)) + self.unlisted[policy_id]
+
     @property
     def by_age(self) -> list[str]:
         """The policies in the order of their first episodes, or else of the files."""
@@ -67,6 +73,8 @@ class Outcomes:
     @property
     def is_rate(self) -> bool:
         real = self.rows[:, REAL]
+        if self.metric == UNNAMED_METRIC and (self.unit or not self.more_is_better):
+            return False
         return is_rate_name(self.metric) and not ((real < 0) | (real > 1)).any()
 
     @property
@@ -166,7 +174,10 @@ def _are_serial_numbers(cases: Sequence[Case]) -> bool:
 
 def _is_success(trials: Sequence[Trial]) -> bool:
     """Whether the rows that name no metric are successes, or rates of success."""
-    values = [trial.real or 0.0 for trial in trials if trial.metric == UNNAMED_METRIC]
+    unnamed = [trial for trial in trials if trial.metric == UNNAMED_METRIC]
+    if any(trial.unit or _DIRECTIONS.get(trial.better) == "less" for trial in unnamed):
+        return False
+    values = [trial.real or 0.0 for trial in unnamed]
     return bool(values) and 0 <= min(values) <= max(values) <= 1
 
 
@@ -197,9 +208,11 @@ def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
     # A table may be sorted by outcome, which would pair successes with successes.
     rows = rows[np.random.default_rng(0).permutation(len(rows))]
     rows = rows[np.argsort(rows[:, STAMP], kind="stable")]
-    cases, notes = list(reader.cases), []
+    cases, notes, unlisted = list(reader.cases), [], Counter[str]()
     if len(parts[0]) == len(trials) and any(trial.attempts > 1 for trial in trials):
         notes.append("The column trials counts only for a success from 0 to 1, so each row is one")
+        for trial in trials:
+            unlisted[trial.policy_id] += (trial.attempts - 1) * (trial.real is not None)
     if len(cases) == len(rows) > 2 and _are_serial_numbers(cases):
         notes.append("No case was run twice, so the ids are taken for those of episodes")
         plain = Numbering[Case]()
@@ -215,5 +228,6 @@ def outcomes_of(evidence: Evidence, metric: str) -> Outcomes:
         units=list(reader.units),
         cases=cases,
         rows=rows,
+        unlisted=unlisted,
         notes=notes,
     )

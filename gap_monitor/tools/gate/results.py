@@ -37,6 +37,7 @@ class LimitResult:
     low: float | None
     high: float | None
     verdict: Verdict
+    episodes: int | None = None  # Of a limit on a metric: those that have a value.
 
 
 @dataclass(frozen=True, kw_only=True)

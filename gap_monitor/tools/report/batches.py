@@ -20,8 +20,9 @@ BATCH_SIZE = 65_536
 #: The episodes whose metrics are converted together, which is faster than one by one.
 _SCORED_AT_ONCE = 256
 #: The columns of an episode: the numbers of its source and of its label, its start in s since 1970
-#: or 0, its length in s, the alerts that it is the first to list, and whether its id is a number.
-SOURCE, LABEL, TIME, SECONDS, NEW_ALERTS, HAS_NUMBER = range(6)
+#: or 0, its length in s, the alerts that it is the first to list, the number of its case's id
+#: within the batch, and whether that id only numbers the episode.
+SOURCE, LABEL, TIME, SECONDS, NEW_ALERTS, CASE_NUMBER, HAS_NUMBER = range(7)
 #: The columns of a score: its episode's row, its metric's number, and its values or NaN.
 ROW, METRIC, SIM, REAL = range(4)
 
@@ -45,7 +46,7 @@ class MetricKind(NamedTuple):
 
 class EpisodeBatch(NamedTuple):
     first: int  # The number of episodes before it.
-    episodes: Floats  # (episodes, 6)
+    episodes: Floats  # (episodes, 7)
     scores: Floats  # (scores, 4)
     case_ids: list[str]
     replay_uris: list[str]
@@ -69,6 +70,7 @@ class EpisodeBatches:
     def _start_batch(self) -> None:
         self._episodes, self._scores = array("d"), array("d")
         self._case_ids: list[str] = []
+        self._case_numbers: dict[str, int] = {}
         self._replay_uris: list[str] = []
 
     def add(self, episode: ReportedEpisode, source: int, new_alerts: int, has_number: bool) -> None:
@@ -76,7 +78,8 @@ class EpisodeBatches:
             self._store()
         label = self.labels[episode.failure_label]
         time, seconds = episode.stamp / SECOND, episode.end - episode.start
-        self._episodes.fromlist([source, label, time, seconds, new_alerts, has_number])
+        case = self._case_numbers.setdefault(episode.case_id, len(self._case_numbers))
+        self._episodes.fromlist([source, label, time, seconds, new_alerts, case, has_number])
         self._case_ids.append(episode.case_id)
         self._replay_uris.append(episode.replay_uri)
         self._waiting.append(episode.metrics)

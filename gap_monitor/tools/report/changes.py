@@ -157,7 +157,7 @@ def changes_of_episodes(episodes: Iterable[ReportedEpisode]) -> list[Change]:
     changes: dict[tuple[str, str], Change] = {}
     for episode in episodes:
         for start, cause in zip(episode.alert_starts, episode.alert_causes, strict=False):
-            since = _moment(date_of(episode.stamp) + _between(episode.start, start), start)
+            since = _moment(date_of(int(episode.stamp)) + _between(episode.start, start), start)
             title = wording.cause_title(cause)
             change = Change(
                 episode.robot_id, title, "", since, "", None, "", "", episode.replay_uri

@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from unicodedata import normalize
@@ -136,7 +137,8 @@ def read_trials(
             elif not selection.has_dates or _is_within(
                 cells[rows.date_column or ""], trial, selection
             ):
-                parsed.append(TrialRow(trial, other_cells, any(map(cells.get, _NAMING_COLUMNS))))
+                is_named = any(map(cells.get, _NAMING_COLUMNS))
+                parsed.append(TrialRow(trial, other_cells, is_named, bool(rows.date_column)))
         except ValueError as error:
             if not cells["case_id"].startswith("#"):  # With no numbers after it, this is a comment.
                 raise InputError(f"{path}, line {line}: {error}") from None
@@ -167,13 +169,15 @@ def _parse_date(cell: str) -> float:
     """In s since 1970. As in ``--since``, a date with no zone is this computer's."""
     from dateutil.parser import parse
 
-    if not re.search(r"\d{4}|\d\d?[-/.]\d\d?[-/.]\d\d", cell):  # dateutil would add the year.
-        raise ValueError(f"{cell[:40]!r} is no date like 2026-03-31")
+    if not re.search(r"\d{4}", cell):
+        raise ValueError(f"{cell[:40]!r} is no date with a whole year, like 2026-03-31")
     if re.fullmatch(r"\d{9,10}(\.\d*)?", cell):
         return float(cell)
     orders = [False] if re.match(r"\d{4}", cell) else [True] if "." in cell[:3] else [True, False]
     with suppress(ValueError, OverflowError):
-        times = {parse(cell, dayfirst=order).timestamp() for order in orders}
+        # What a cell lacks comes from the default, so two defaults show that.
+        defaults = datetime(2000, 1, 1), datetime(2001, 3, 2)
+        times = {parse(cell, dayfirst=o, default=d).timestamp() for o in orders for d in defaults}
         if len(times) == 1:
             return times.pop()
     raise ValueError(f"{cell[:40]!r} is no date that reads one way only, like 2026-03-31")

@@ -38,9 +38,10 @@ class GapSeries:
             self._average()
 
     def add_all(self, times: Floats, gaps: Floats) -> None:
-        self.points += zip(times.tolist(), gaps.tolist(), [1.0] * len(times), strict=True)
-        if len(self.points) > 2 * self.max_bins:
-            self._average()
+        if len(self.points) + len(times) > 2 * self.max_bins:
+            self._average(np.array([times, gaps, np.ones(len(times))]))
+        else:
+            self.points += zip(times.tolist(), gaps.tolist(), [1.0] * len(times), strict=True)
 
     @property
     def trials(self) -> float:
@@ -61,8 +62,9 @@ class GapSeries:
             self._average()
         return np.array(sorted(self.points)).reshape(-1, 3).T
 
-    def _average(self) -> None:
-        times, gaps, trials = np.array(self.points).T
+    def _average(self, *more: Floats) -> None:
+        """``more`` are further points, as ``columns`` gives them."""
+        times, gaps, trials = np.hstack([np.array(self.points).reshape(-1, 3).T, *more])
         self.bin_width = self.bin_width or MIN_BIN_WIDTH
         while True:
             starts, bins = np.unique(np.floor(times / self.bin_width), return_inverse=True)

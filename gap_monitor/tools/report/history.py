@@ -55,7 +55,7 @@ class History:
         self._batches = EpisodeBatches()
         self._latest: dict[str, deque[tuple[int, ReportedEpisode]]] = {}
         self._previous: dict[str, ReportedEpisode] = {}  # By unit.
-        last_stamps: dict[int, int] = {}  # By source.
+        last_stamps: dict[int, float] = {}  # By source.
         identities, cases, source_numbers = array("q"), array("q"), array("i")
         sources: dict[tuple[str, ...], int] = {}
         last_configs: dict[tuple[object, ...], str] = {}
@@ -112,7 +112,7 @@ class History:
         listed = previous.alert_starts if previous and previous.run_id == episode.run_id else ()
         return len([start for start in starts if start not in listed])
 
-    def _find_current(self, last_stamps: dict[int, int], totals: list[int]) -> Floats:
+    def _find_current(self, last_stamps: dict[int, float], totals: list[int]) -> Floats:
         """By source: the time in s from which its episodes are current."""
         by_unit = defaultdict[str, list[int]](list)
         for number in sorted(last_stamps, key=last_stamps.__getitem__):

@@ -30,7 +30,7 @@ def parameter_plots(
     for robot_id, of_unit in parameters.items():
         for name, series in of_unit.items():
             by_name[name][robot_id] = series
-    wearing = {(part.robot_id, part.name) for part in wear}
+    limits = {(part.robot_id, part.name): part.limit for part in wear}
     for name, by_unit in islice(by_name.items(), MAX_PLOTS):
         times = np.concatenate([series.times for series in by_unit.values()])
         if np.ptp(times) < MIN_SPAN:
@@ -46,7 +46,7 @@ def parameter_plots(
                     for m in history.marks
                     if m.robot_id == robot_id
                 ],
-                (robot_id, name) in wearing,
+                limits.get((robot_id, name)),
             )
             for robot_id, series in by_unit.items()
         ]

@@ -38,7 +38,7 @@ class _Sample(NamedTuple):
 
 @dataclass
 class _Unit:
-    samples: dict[int, _Sample] = field(default_factory=dict)  # By stamp, so a repeat replaces.
+    samples: dict[float, _Sample] = field(default_factory=dict)  # By stamp, so a repeat replaces.
     lots_under: int = 2**32  # An episode is kept if its ``_lot`` is under this.
 
     def in_order(self) -> list[tuple[float, _Sample]]:
@@ -117,9 +117,9 @@ class ParameterHistory:
         }
 
 
-def _lot(stamp: int) -> int:
+def _lot(stamp: float) -> int:
     """As good as random, since every n-th episode could always be the same task."""
-    return zlib.crc32(str(stamp).encode()) * 0x9E3779B1 % 2**32
+    return zlib.crc32(str(int(stamp)).encode()) * 0x9E3779B1 % 2**32
 
 
 def _series_of(

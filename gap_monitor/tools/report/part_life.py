@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gap_monitor.tools.report.parameters import ParameterSeries
-from gap_monitor.tools.report.trend import SECONDS_PER_DAY, Points
+from gap_monitor.tools.report.trend import SECONDS_PER_DAY, Points, fit_slope
 from gap_monitor.utils.errors import unknown
 
 #: The default limits: times the value on the new unit, the strength that is left, and s more delay.
 WORN_FACTOR, WORN_STRENGTH, WORN_DELAY = 2.0, 0.8, 0.01
 #: A drift or a step counts once it covers this share of the way from the new value to the limit.
 MIN_SHARE = 0.15
+#: A step of this share towards the limit, at a swap, shows a part that is stiffer even when new.
+STIFFER_SHARE = 0.3
 #: A step is the difference between the medians of this many days on each side of it. It must also
 #: be ``STEP_SIGMAS`` times the usual change from one day to the next.
 STEP_DAYS = 5
@@ -65,14 +67,14 @@ def part_life(name: str, series: ParameterSeries, limits: Mapping[str, float]) -
 
     life = life_from(0, sign * series.first_baseline)
     for first, before, after in _steps(days):
-        if abs(after - before) > MIN_SHARE * life.room:
-            was_swapped = any(days.times[first - 1] < t <= days.times[first] for t in series.swaps)
-            if was_swapped:  # By a part that may be stiffer than the first, even when new.
-                life = life_from(
-                    first, after if life.share_at(after) > MIN_SHARE else life.when_new
-                )
-            elif after < before:
-                life = life_from(first, life.when_new)
+        share = (after - before) / life.room
+        was_swapped = any(
+            days.times[first - 1] < time <= days.times[first] for time in series.swaps
+        )
+        if share < -MIN_SHARE:
+            life = life_from(first, life.when_new)
+        elif was_swapped and share > STIFFER_SHARE:
+            life = life_from(first, life.when_new + after - before)
     return life
 
 
@@ -97,17 +99,27 @@ def _steps(days: Points) -> Iterator[tuple[int, float, float]]:
     A mark names no part, so only the step shows whether this one was worked on.
     """
     changes = np.flatnonzero(np.diff(np.floor(days.stretches))) + 1
-    if len(changes):
-        usual = float(np.median(np.abs(np.diff(days.values))))
-        for first in changes.tolist():
-            before = float(np.median(days.values[max(first - STEP_DAYS, 0) : first]))
-            after = float(np.median(days.values[first : first + STEP_DAYS]))
+    usual = float(np.median(np.abs(np.diff(days.values)))) if len(changes) else 0.0
+    for first in changes.tolist():
+        before, after = _levels_around(days, first, 0.0)
+        if abs(after - before) > STEP_SIGMAS * usual:
+            # A part that wears fast differs on the two sides with no step at all.
+            near = days.where(slice(max(first - 3 * STEP_DAYS, 0), first + STEP_DAYS))
+            slope = fit_slope(near, STEP_DAYS)
+            before, after = _levels_around(days, first, slope.per_day if slope else 0.0)
             if abs(after - before) > STEP_SIGMAS * usual:
                 yield first, before, after
+
+
+def _levels_around(days: Points, first: int, per_day: float) -> tuple[float, float]:
+    """The medians of the days before ``first`` and from it on, each carried to it along a slope."""
+    values = days.values - per_day * (days.times - days.times[first]) / SECONDS_PER_DAY
+    before, after = values[max(first - STEP_DAYS, 0) : first], values[first : first + STEP_DAYS]
+    return float(np.median(before)), float(np.median(after))
 
 
 def unmatched_limits(names: list[str], limits: Mapping[str, float]) -> Iterator[str]:
     """A note on each pattern that fits none of these parameters."""
     for pattern in limits:
-        if not any(fnmatchcase(name, pattern) for name in names):
+        if names and not any(fnmatchcase(name, pattern) for name in names):
             yield f"parts: {unknown('parameter', pattern, names)}"

@@ -76,7 +76,7 @@ class UnitLine(NamedTuple):
     days: np.ndarray
     values: np.ndarray
     marks: list[tuple[float, str]]  # The day and the text of each.
-    is_wearing: bool
+    limit: float | None  # None unless the part is named as wearing.
 
 
 class TimeLine(NamedTuple):
@@ -206,10 +206,13 @@ class Plotter:
         axes = self._days.axes
         axes.set_xlabel(f"days since {origin}")
         axes.set_xlim(_limits(np.concatenate([unit.days for unit in units]), margin=0.005))
-        axes.set_ylim(_limits(np.concatenate([unit.values for unit in units])))
-        units = sorted(units, key=lambda unit: unit.is_wearing)  # Those are drawn on top.
+        limits = sorted({unit.limit for unit in units if unit.limit is not None})
+        axes.set_ylim(_limits(np.concatenate([limits, *(unit.values for unit in units)])))
+        for limit in limits:
+            axes.plot(axes.get_xlim(), [limit, limit], color=_RED, linewidth=1, dashes=(1, 2))
+        units = sorted(units, key=lambda unit: unit.limit is not None)  # Those are drawn on top.
         for unit in units:
-            colour = _RED if unit.is_wearing else _FAINT
+            colour = _FAINT if unit.limit is None else _RED
             axes.plot(unit.days, unit.values, color=colour, linewidth=1, gid="solid")
         axes.plot(*median, color=_BLUE, dashes=(3.5, 1.5), gid="dashed")
         marks = [
@@ -220,7 +223,8 @@ class Plotter:
         if marks:
             days, values, _ = zip(*marks, strict=True)
             axes.plot(days, values, "o", color=_INK, markersize=4, gid="case")
-        names = "each unit, with a dot at each mark", "the fleet's median"
+        worn = "; red if it wears, with its limit dotted" if limits else ""
+        names = f"each unit, with a dot at each mark{worn}", "the fleet's median"
         tooltips = {
             "solid": [unit.name for unit in units],
             "dashed": [names[1]],

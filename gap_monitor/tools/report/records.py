@@ -24,6 +24,8 @@ MAX_DAMAGED_AT_START = 1000
 MAX_LISTED_LINES = 10
 
 _Value = Annotated[float, Meta(gt=-MAX_VALUE, lt=MAX_VALUE)]
+#: In ns. A script may give a float.
+_Stamp = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)] | Annotated[float, Meta(gt=-9e18, lt=9e18)]
 
 
 # msgspec skips the fields that are not listed, which makes it several times as fast as pydantic.
@@ -61,7 +63,7 @@ class ReportedEpisode(Struct, kw_only=True, gc=False):
     policy_id: str = ""
     start: _Value = 0.0
     end: _Value = 0.0
-    stamp: Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)] = 0
+    stamp: _Stamp = 0
     shadow: str = ""
     failure_label: str = ""
     replay_uri: str = ""

@@ -1,6 +1,6 @@
 """Finding the rows of CSV files that repeat a trial, such as rows that were pasted twice."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from operator import eq
@@ -18,6 +18,7 @@ class TrialRow(NamedTuple):
     trial: Trial
     other_cells: tuple[str, ...]  # Those of the columns that ``trial`` does not hold.
     is_named: bool  # Whether a cell, such as a trial's number, says which trial this is.
+    is_dated: bool
 
 
 class RepeatFilter:
@@ -28,23 +29,27 @@ class RepeatFilter:
     """
 
     def __init__(self) -> None:
-        self._rows: set[TrialRow] = set()
+        self._most = Counter[TrialRow]()  # How often any one file has had each row.
         self._files: list[Sequence[TrialRow]] = []
 
     def distinct(self, path: Path, rows: Sequence[TrialRow], notes: list[str]) -> list[Trial]:
         """The trials of a file that are new. What is dropped is mentioned in ``notes``."""
         block = _shortest_block(rows)
-        tallies = _tally_metrics(rows)
+        tallies, counts = _tally_metrics(rows), Counter[TrialRow]()
         trials, kept_repeats = [], 0
         known = max((_shared_start(block, earlier) for earlier in self._files), default=0)
-        for row in islice(block, known, None):
-            if row not in self._rows:
-                self._rows.add(row)
+        for position, row in enumerate(block):
+            counts[row] = count = counts.get(row, 0) + 1
+            elsewhere = self._most.get(row, 0)
+            if position < known:
+                continue
+            if count == 1 and not elsewhere:
                 trials.append(row.trial)
-            elif not row.is_named and (row.trial.metric in tallies or _often_ties(row.trial)):
+            elif _is_separate(row, row.trial.metric in tallies, is_surplus=count > elsewhere):
                 kept_repeats += 1
                 trials.append(row.trial)
         self._files.append(block)
+        self._most = self._most | counts if self._most else counts
         if dropped := len(rows) - len(trials):
             notes.append(
                 f"{path}: {dropped} repeated rows count once. If they are separate trials, "
@@ -65,9 +70,18 @@ def _shared_start(one: Sequence[TrialRow], other: Sequence[TrialRow]) -> int:
     return length if is_telling and all(map(eq, one, other)) else 0
 
 
-def _often_ties(trial: Trial) -> bool:
-    """A rate of a few attempts does, and so does one side's value with no other beside it."""
-    return trial.attempts > 1 or (trial.sim is None and bool(trial.policy_id))
+def _is_separate(row: TrialRow, is_tally: bool, *, is_surplus: bool) -> bool:
+    """Whether a row that equals an earlier one is another trial.
+
+    It ``is_surplus`` if its file has it more often than any earlier file, which it may overlap.
+    """
+    if row.is_named:
+        return False
+    if is_tally:
+        return is_surplus or not row.is_dated
+    # A rate of a few attempts often ties, and so does a policy's value with no sim value beside it.
+    trial = row.trial
+    return is_surplus and (trial.attempts > 1 or (trial.sim is None and bool(trial.policy_id)))
 
 
 def _shortest_block(rows: Sequence[TrialRow]) -> Sequence[TrialRow]:
@@ -81,7 +95,7 @@ def _shortest_block(rows: Sequence[TrialRow]) -> Sequence[TrialRow]:
 def _tally_metrics(rows: Sequence[TrialRow]) -> set[str]:
     """The metrics that look like a success or a count: whole numbers with a 0, or only ones."""
     values = defaultdict[str, set[float]](set)
-    for trial, _, _ in rows:
+    for trial, *_ in rows:
         values[trial.metric].update(value for value in (trial.sim, trial.real) if value is not None)
     return {
         metric

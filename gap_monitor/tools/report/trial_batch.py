@@ -7,7 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gap_monitor.tools.report.batches import HAS_NUMBER, LABEL, EpisodeBatch, MetricKind
+from gap_monitor.tools.report.batches import (
+    CASE_NUMBER,
+    HAS_NUMBER,
+    LABEL,
+    EpisodeBatch,
+    MetricKind,
+)
 from gap_monitor.tools.report.trials import Trial
 from gap_monitor.utils.jit import Flags, Floats, Ints
 
@@ -72,9 +78,7 @@ class TrialBatch:
     def repeats(self, among: Flags, least: int) -> Iterator[Ints]:
         """The positions of each unit's trials of each case and policy, if they are so many."""
         positions = np.flatnonzero(among & (self.column(HAS_NUMBER) == 0))
-        numbers: dict[str, int] = {}
-        case_ids = map(self.of_episodes.case_ids.__getitem__, self.rows[positions].tolist())
-        keys = np.array([numbers.setdefault(case_id, len(numbers)) for case_id in case_ids], int)
+        keys = self.column(CASE_NUMBER)[positions].astype(int)
         for groups in list(self.by_unit()), list(self.by_policy()):
             keys *= len(groups)
             for number, (_, is_of_it) in enumerate(groups):

@@ -19,8 +19,8 @@ from gap_monitor.tools.report.trend import SECONDS_PER_DAY, Points, Slope, fit_s
 
 #: Wear may set in late, so a line is fitted to each of these shares of the newest days.
 WINDOWS = (1.0, 0.5, 0.25)
-#: A drift that the unit's siblings share may be the season. It counts from this share of the way.
-MIN_SHARE_WITH_SIBLINGS = 0.5
+#: Chance or the season seldom takes a part this share of the way from new to its limit.
+FAR_SHARE = 0.5
 #: The part's level is that under the policy which ran on most of this many last days.
 LEVEL_DAYS = 30
 #: A crossing further ahead than this many days is not reported.
@@ -57,11 +57,12 @@ def wearing_parts(
     for name, by_unit in lives.items():
         for robot_id, life in by_unit.items():
             siblings = [other for other in by_unit.values() if other is not life]
-            if crossing := _soonest(life, siblings, confidence) or _already_beyond(life):
+            beyond = _already_beyond(life)
+            if crossing := _soonest(life, siblings, confidence) or beyond:
                 unit = parameters[robot_id][name].unit
                 parts.append(_result(robot_id, name, unit, life, crossing))
                 change = crossing.level - life.when_new
-                clarities.append(change / life.bias if life.bias and crossing.per_day else math.inf)
+                clarities.append(change / life.bias if life.bias and not beyond else math.inf)
     return sorted(_without_side_effects(parts, clarities), key=lambda part: part.crosses)
 
 
@@ -82,12 +83,19 @@ def _without_side_effects(parts: list[WearingPart], clarities: list[float]) -> l
 
 
 def _soonest(life: PartLife, siblings: Sequence[PartLife], confidence: float) -> _Crossing | None:
-    crossings = [
-        crossing
-        for window, slope in _slopes(life.days)
-        if slope.per_day > slope.margin(confidence)
-        and _counts(crossing := _extrapolated(window, slope, life), window, life, siblings)
-    ]
+    crossings = []
+    for window, slope in _slopes(life.days):
+        if slope.per_day <= slope.margin(CONFIDENCE):
+            continue
+        crossing = _extrapolated(window, slope, life)
+        share, drifted = life.share_at(crossing.level), _drifted_share(crossing, window, life)
+        is_clear = slope.per_day > slope.margin(confidence)
+        if drifted >= FAR_SHARE or (
+            drifted > MIN_SHARE
+            and is_clear
+            and (share >= FAR_SHARE or not _is_shared(slope, window, siblings))
+        ):
+            crossings.append(crossing)
     if not crossings:
         return None
     soonest = min(crossings)
@@ -127,22 +135,24 @@ def _current_stretch(window: Points) -> float:
     return float(stretches[len(counts) - 1 - counts[::-1].argmax()])
 
 
-def _counts(
-    crossing: _Crossing, window: Points, life: PartLife, siblings: Sequence[PartLife]
-) -> bool:
-    """Whether a clear trend has gone far enough, and meets the limit soon enough, to be named."""
+def _drifted_share(crossing: _Crossing, window: Points, life: PartLife) -> float:
+    """The share of the way to its limit that the part has covered by this slope, and not by steps.
+
+    It is 0 if the estimates may all be off by as much, or the limit is too far ahead.
+    """
     start, end = window.times[0], window.times[-1]
-    rise = crossing.per_day * (end - start) / SECONDS_PER_DAY
-    share = life.share_at(crossing.level)
-    if min(share, rise / life.room) <= MIN_SHARE or crossing.level - life.when_new <= life.bias:
-        return False
-    if crossing.expected > end + MAX_DAYS_AHEAD * SECONDS_PER_DAY:
-        return False
-    if share >= MIN_SHARE_WITH_SIBLINGS:
-        return True
+    change = crossing.level - life.when_new
+    if change <= life.bias or crossing.expected > end + MAX_DAYS_AHEAD * SECONDS_PER_DAY:
+        return 0.0
+    return float(min(change, crossing.per_day * (end - start) / SECONDS_PER_DAY) / life.room)
+
+
+def _is_shared(slope: Slope, window: Points, siblings: Sequence[PartLife]) -> bool:
+    """Whether the siblings' median has half of this slope on the same days, as with the season."""
+    start, end = window.times[0], window.times[-1]
     spans = (s.days.where((s.days.times >= start) & (s.days.times <= end)) for s in siblings)
-    theirs = [slope.per_day for slope in map(fit_slope, spans) if slope]
-    return len(theirs) < MIN_UNITS - 1 or float(np.median(theirs)) < crossing.per_day / 2
+    theirs = [other.per_day for other in map(fit_slope, spans) if other]
+    return len(theirs) >= MIN_UNITS - 1 and float(np.median(theirs)) >= slope.per_day / 2
 
 
 def _if_it_speeds_up(life: PartLife, crossing: _Crossing) -> float:
@@ -167,7 +177,7 @@ def _already_beyond(life: PartLife) -> _Crossing | None:
     """A limit of the user's holds however the part got there."""
     times, values = life.days.times, life.days.values
     first = int(np.flatnonzero(values < life.limit).max(initial=-1)) + 1
-    if not life.has_users_limit or len(times) - first < MIN_DAYS_BEYOND:
+    if not life.has_users_limit or len(set(times[first:] // SECONDS_PER_DAY)) < MIN_DAYS_BEYOND:
         return None
     level = float(np.median(values[-MIN_DAYS_BEYOND:]))
     return _Crossing(times[first], times[max(first - 1, 0)], times[first], level, 0.0)

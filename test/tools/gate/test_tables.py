@@ -29,7 +29,7 @@ def test_outcomes_in_words_are_successes_that_a_limit_can_name(rig, tool, words)
 
 def test_the_report_compares_policies_that_have_no_sim_values(rig, tool):
     save(rig, BETTER)
-    _, report = tool("report", *GATE[1:], "--html=page.html", "--json")
+    _, report = tool("report", *GATE[1:], "--metric=success", "--html=page.html", "--json")
     assert report["comparison"] == tool(*GATE, "--json")[1]
     assert "new minus old" in (rig.folder / "page.html").read_text()
 
@@ -39,6 +39,8 @@ def test_the_report_compares_policies_that_have_no_sim_values(rig, tool):
     [
         (BETTER, "margin: 5", "write 0.05 or 5%"),
         (BETTER, "limits: {success: 80}", "write 80% or 0.8"),
+        (BETTER, "limits: {alerts_per_hour: 5%}", "not in %"),
+        ([], "{}", "hold no result"),
         (BETTER, "limits: {gap: 0.1}", "needs sim values"),
         (BETTER, "limits: {alerts_per_hour: 1}", "needs records"),
         (rows("old", [1]), "{}", "only 'old' has results"),
@@ -86,7 +88,12 @@ def test_rows_are_selected_by_their_date(rig, tool, spelling):
 
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
-    [("date", "3/4/2026", "one way only"), ("time", "9:30", "no date"), ("day", "", "no column")],
+    [
+        ("date", "3/4/2026", "one way only"),
+        ("date", "March 2026", "one way only"),
+        ("time", "26-03-02", "whole year"),
+        ("day", "", "no column"),
+    ],
 )
 def test_a_date_that_could_be_another_is_refused(rig, tool, column, cell, message):
     save(rig, rows("old", [1], cell) + rows("new", [1], cell), f",{column}")
@@ -115,3 +122,32 @@ def test_blank_failures_and_a_lone_count_of_falls_withhold_a_pass(rig, tool):
     lines = [f"{line},success" for line in BETTER] + rows("new", [0], "falls")
     save(rig, lines, ",metric", "limits: {falls: 0}")
     assert tool(*GATE, "--limits=limits.yaml")[0] == 3
+
+
+@pytest.mark.parametrize(("value", "trials"), [(0.9, 20), (1, 1)])
+def test_exports_that_overlap_count_each_dated_row_once(rig, tool, value, trials):
+    days = [f"2026-03-{day}" for day in range(30, 10, -1)]
+    lines = [f"a,{policy},{value},{day},{trials}" for day in days for policy in ("old", "new") * 2]
+    save(rig, lines[4:], ",date,trials")
+    (rig.folder / "results.csv").rename(rig.folder / "earlier.csv")
+    save(rig, lines, ",date,trials")
+    assert tool("gate", "earlier.csv", *GATE[1:], "--json")[1]["pairs"] == 40 * trials
+
+
+def test_an_unnamed_error_in_metres_is_no_success(rig, tool):
+    lines = rows("old", [0.01] * 400, "m", "less") + rows("new", [0.04] * 400, "m", "less")
+    save(rig, lines, ",unit,better")
+    _, result = tool(*GATE, "--json")
+    assert (result["verdict"], result["margin"]) == ("fail", pytest.approx(0.0005))
+
+
+def test_no_falls_in_a_row_of_many_trials_keep_the_limit(rig, tool):
+    lines = rows("old", [0.5], "success", 200) + rows("new", [0.9], "success", 200)
+    save(rig, lines + rows("new", [0], "falls", 200), ",metric,trials", "limits: {falls: 0}")
+    assert tool(*GATE, "--limits=limits.yaml")[0] == 0
+
+
+def test_the_margin_of_a_case_holds_where_there_is_only_one(rig, tool):
+    lines = rows("old", [0.95], 1500) + rows("new", [0.8], 1500)
+    save(rig, lines, ",trials", "{margin: 30%, case_margin: 2%}")
+    assert tool(*GATE, "--limits=limits.yaml")[0] == 1

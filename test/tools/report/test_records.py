@@ -34,6 +34,8 @@ def test_numbered_episodes_of_two_runs_are_two_cases(report):
 
 
 def test_a_record_from_a_script_may_have_nan_truth_values_and_numbers_as_text(report):
-    records = line("a", True, False) + line("b", "1", "0.5") + line("c", 1, float("nan"))
+    records = (
+        line("a", True, False, stamp=1.75e18) + line("b", "1", "0.5") + line("c", 1, float("nan"))
+    )
     cases = report(records)["metrics"]["success"]["cases"]
     assert [(case["case_id"], case["gap"]) for case in cases] == [("a", -1), ("b", -0.5)]

@@ -85,6 +85,14 @@ def test_a_worn_part_that_is_swapped_is_named_no_more():
     assert [len(report_on_day(day, episodes, marks).wear) for day in (199, 204, 365)] == [1, 0, 0]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_fast_wear_is_no_step_when_another_part_is_swapped(seed):
+    episodes, marks, crossing = years.fleet_year(seed, swap="hip")
+    sparse = episodes[: 2 * 365 : 30]  # Every 15 days, of the first unit.
+    (part,) = report_on_day(crossing + 20, sparse, marks).wear
+    assert part.limit == 0.4
+
+
 def test_the_season_is_no_wear_and_its_drift_is_said_to_be_shared():
     episodes, marks, _ = years.fleet_year(0, season=0.2)
     for day in 80, 170, 260, 365:
