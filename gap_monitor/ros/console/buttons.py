@@ -10,6 +10,7 @@ from python_qt_binding.QtWidgets import (
     QMenu,
     QMessageBox,
     QPushButton,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -29,6 +30,7 @@ _ACCEPT = (
 
 _MARK = "Note a {kind} of {robot} now?\n\nIts trends in reports start again from here."
 _MARK_KINDS = ("repair", "part_swap", "recalibration")
+_EPISODE_BUTTONS = ("Start episode", "End: success", "End: failure")
 
 
 class ButtonRow(QWidget):
@@ -54,20 +56,25 @@ class ButtonRow(QWidget):
             "Relearn baseline…": partial(self._ask, _RELEARN, partial(self._call, "relearn")),
         }
         self.buttons = {text: QPushButton(text) for text in actions}
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
         for text, button in self.buttons.items():
             button.clicked.connect(lambda _checked, action=actions[text]: action())
-            if text == "Start episode":
-                layout.addWidget(self.case, 1)
-            layout.addWidget(button)
         self.marks = QMenu(self)
         for kind in _MARK_KINDS:
             words, mark = kind.replace("_", " "), partial(self._call, "mark", kind=kind)
             self.marks.addAction(words.capitalize(), partial(self._ask, _MARK, mark, kind=words))
         self.buttons["Mark"] = QPushButton("Mark")
         self.buttons["Mark"].setMenu(self.marks)
-        layout.addWidget(self.buttons["Mark"])
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """The monitor's buttons, and below them the episode's. One row would cut their texts."""
+        rows, of_monitor, of_episode = QVBoxLayout(self), QHBoxLayout(), QHBoxLayout()
+        rows.setContentsMargins(0, 0, 0, 0)
+        rows.addLayout(of_monitor)
+        rows.addLayout(of_episode)
+        of_episode.addWidget(self.case, 1)
+        for text, button in self.buttons.items():
+            (of_episode if text in _EPISODE_BUTTONS else of_monitor).addWidget(button)
 
     def show_monitor(self, monitor: WatchedMonitor, link: RobotLink | None) -> None:
         if link is not self._link:
