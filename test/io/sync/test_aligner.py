@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gap_monitor.io.sync.aligner import FrameAligner
+from gap_monitor.io.sync.clock import SenderClock
 from gap_monitor.signals.frame import Sample
 from rigs.leg import Rig
 
@@ -90,3 +91,23 @@ def test_a_clock_jump_is_flagged_and_time_runs_on(setup, jump):
     assert sum(frame.jumped for frame in frames) == 1
     assert all(0 < step < 45 * MS for step in np.diff([frame.time for frame in frames]))
     assert frames[-1].time - frames[-1].command.times[-1] == pytest.approx(17 * MS, abs=11 * MS)
+
+
+@pytest.mark.parametrize("knows_of_pause", [True, False])
+def test_a_backlog_with_a_hole_is_no_jump_of_a_clock(setup, knows_of_pause):
+    """The node stands from 1 s to 4.6 s, and its socket is full from 3 s on."""
+    aligner, clock, frames = FrameAligner(setup.config, setup.robot.layout), SenderClock(), []
+    samples = [s for s in traffic(np.random.default_rng(0), 600) if s.source == 0]
+    batches = [samples[i : i + 4] for i in range(0, 100, 4)] + [samples[100:300] + samples[460:470]]
+    batches += [samples[i : i + 4] for i in range(470, 600, 4)]
+    for batch in batches:
+        now = batch[-1].sent + MS
+        if len(batch) > 4 and knows_of_pause:
+            clock.note_stall(3700 * MS)
+        stamps = [(s.sent, max(s.sent, now - 100 * MS)) for s in batch]
+        for sample, sent in zip(batch, clock.send_times(stamps, now, now), strict=True):
+            aligner.push(sample._replace(sent=sent, arrived=now))
+            aligner.push(sample._replace(source=1, columns=(3, 4), sent=sent, arrived=now))
+        frames += aligner.poll(now)
+    problems = {fault.problem for frame in frames for fault in frame.topics.stamp_faults}
+    assert problems == (set() if knows_of_pause else {"jumped"})
