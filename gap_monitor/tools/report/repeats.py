@@ -24,8 +24,8 @@ class TrialRow(NamedTuple):
 class RepeatFilter:
     """Drops each row that is equal in all cells to an earlier one, of any file.
 
-    Separate trials often have the same success or count, so such a row is dropped only if it names
-    its trial, or is part of a repeated file or block.
+    Separate trials often have the same success, count or rate, so ``_is_separate`` keeps some such
+    rows. It never keeps those of a repeated file or block.
     """
 
     def __init__(self) -> None:
