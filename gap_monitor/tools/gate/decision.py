@@ -71,8 +71,9 @@ def decide(
     by_unit = worst_groups(gains, gains.units[:, 0], outcomes.units) if gains else []
     limits = list(judge_limits(evidence, outcomes, candidate, settings.limits))
 
-    reasons = [_comparison(gains, margin)]
-    if reasons[0].verdict is Verdict.PASS:
+    comparison = _comparison(gains, margin)
+    reasons = [comparison]
+    if comparison.verdict is Verdict.PASS:
         holes = _holes(outcomes, new, old, unused, *totals.values())
         reasons = [_Reason(Verdict.INSUFFICIENT, hole) for hole in holes] or reasons
     reasons += _on_limits(limits)
@@ -85,7 +86,7 @@ def decide(
 
     planned = []
     if verdict is Verdict.INSUFFICIENT:
-        is_open = gains is not None and gains.verdict(margin) is Verdict.INSUFFICIENT
+        is_open = comparison.verdict is Verdict.INSUFFICIENT
         on_new_unit = bool(gains and is_open and units_disagree(gains, margin))
         planned = next_trials(outcomes, candidate, against, on_new_unit=on_new_unit)
     return GateResult(

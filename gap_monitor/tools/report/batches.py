@@ -70,7 +70,7 @@ class EpisodeBatches:
     def _start_batch(self) -> None:
         self._episodes, self._scores = array("d"), array("d")
         self._case_ids: list[str] = []
-        self._case_numbers: dict[str, int] = {}
+        self._case_numbers = Numbering[str]()
         self._replay_uris: list[str] = []
 
     def add(self, episode: ReportedEpisode, source: int, new_alerts: int, has_number: bool) -> None:
@@ -78,7 +78,7 @@ class EpisodeBatches:
             self._store()
         label = self.labels[episode.failure_label]
         time, seconds = episode.stamp / SECOND, episode.end - episode.start
-        case = self._case_numbers.setdefault(episode.case_id, len(self._case_numbers))
+        case = self._case_numbers[episode.case_id]
         self._episodes.fromlist([source, label, time, seconds, new_alerts, case, has_number])
         self._case_ids.append(episode.case_id)
         self._replay_uris.append(episode.replay_uri)

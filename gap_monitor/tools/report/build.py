@@ -65,7 +65,7 @@ def build_report(
             warnings += advice.result_warnings(name, pool, metrics[name], failing)
         warnings += advice.omission_warnings(name, pool)
     notes = [*evidence.notes, *_notes_on_pools(pools), *_notes_on_replays(metrics)]
-    parameters = evidence.history.parameters()
+    parameters = evidence.history.parameters
     names = list(dict.fromkeys(name for by_name in parameters.values() for name in by_name))
     notes += unmatched_limits(names, part_limits)
     wear = wearing_parts(parameters, part_limits)

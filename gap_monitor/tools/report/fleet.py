@@ -73,7 +73,8 @@ class FleetTally:
     ) -> dict[str, UnitGap]:
         """Each unit's gap, outlier flag and drift, by robot id.
 
-        ``by_policy`` has the gaps of all cases. A policy's mean is the last reference.
+        ``by_policy`` has the gaps of all cases. Where no other unit ran a case, its gap is
+        compared with the mean of its policy.
         """
         excesses, drifts = [], []
         for unit in self._units.values():

@@ -4,13 +4,14 @@ import math
 from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from operator import attrgetter
 
 import numpy as np
 
 from gap_monitor.signals.time import SECOND
 from gap_monitor.tools.report import batches
-from gap_monitor.tools.report.batches import EpisodeBatch, EpisodeBatches, MetricKind
+from gap_monitor.tools.report.batches import EpisodeBatch, EpisodeBatches, MetricKind, Numbering
 from gap_monitor.tools.report.parameters import ParameterHistory, ParameterSeries
 from gap_monitor.tools.report.records import ReportedEpisode
 from gap_monitor.tools.report.selection import with_hash
@@ -57,13 +58,10 @@ class History:
         self._previous: dict[str, ReportedEpisode] = {}  # By unit.
         last_stamps: dict[int, float] = {}  # By source.
         identities, cases, source_numbers = array("q"), array("q"), array("i")
-        sources: dict[tuple[str, ...], int] = {}
+        sources = Numbering[tuple[str, ...]]()
         last_configs: dict[tuple[object, ...], str] = {}
         for number, episode in enumerate(episodes):
-            source, scoring = (
-                sources.setdefault(_SOURCE_OF(episode), len(sources)),
-                _SCORING(episode),
-            )
+            source, scoring = sources[_SOURCE_OF(episode)], _SCORING(episode)
             numbering = NUMBERED_EPISODE.search(episode.case_id)
             is_of_its_run = numbering and not numbering.start() and not episode.panel_hash
             identities.append(_identity(episode, scoring))
@@ -127,6 +125,7 @@ class History:
             since[current] = changes.get(robot_id, -math.inf)
         return since
 
+    @cached_property
     def parameters(self) -> dict[str, dict[str, ParameterSeries]]:
         """By unit, and then by name."""
         return self._parameters.series(dict.fromkeys(source.robot_id for source in self.sources))

@@ -24,7 +24,7 @@ def parameter_plots(
     plotter: Plotter, history: History, wear: Sequence[WearingPart]
 ) -> Iterator[TimeLine]:
     by_name = defaultdict[str, dict[str, ParameterSeries]](dict)
-    parameters = history.parameters()
+    parameters = history.parameters
     for part in wear:
         by_name[part.name][part.robot_id] = parameters[part.robot_id][part.name]
     for robot_id, of_unit in parameters.items():

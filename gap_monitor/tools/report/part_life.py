@@ -58,12 +58,13 @@ def part_life(name: str, series: ParameterSeries, limits: Mapping[str, float]) -
     pauses = np.cumsum(waits > max(LONG_PAUSE, 2 * np.sort(waits)[-3:][0]))
     stretches = series.epochs + pauses + series.policies / (series.policies.max() + 1)
     days = Points(series.times, sign * series.values, np.ones(len(stretches)), stretches).by_day()
+    bias = _bias(series)
 
     def life_from(first: int, when_new: float) -> PartLife:
         limit = given[-1] if given else _default_limit(quantity, sign * when_new, width)
         assert limit is not None
         since = days.where(slice(first, None))
-        return PartLife(sign, since, when_new, sign * limit, bool(given), _bias(series))
+        return PartLife(sign, since, when_new, sign * limit, bool(given), bias)
 
     life = life_from(0, sign * series.first_baseline)
     for first, before, after in _steps(days):
